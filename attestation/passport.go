@@ -1,0 +1,82 @@
+package attestation
+
+import (
+	"time"
+
+	"moot/internal/refusal"
+	"moot/internal/shape"
+)
+
+// A Capability is what a passport allows.
+type Capability string
+
+// The capabilities that a root grants.
+const (
+	CapabilityMember   Capability = "federation-member"
+	CapabilityProvider Capability = "corpus-provider"
+)
+
+// PassportLifetime is how long a passport lasts before it is renewed.
+const PassportLifetime = 30 * 24 * time.Hour
+
+// ErrStranger refuses a credential that the federation's root did not issue
+// to the node that shows it.
+var ErrStranger = refusal.New(refusal.Federation, refusal.Denied, "not-a-member",
+	"the node is not a member of this federation", "ask the federation's root for a ticket, then run `moot join`")
+
+// PassportID names a passport.
+type PassportID string
+
+// A Passport is the root's statement that a node has a capability.
+type Passport struct {
+	_             struct{}      `additionalProperties:"true"`
+	Schema        string        `json:"schema" enum:"capability-passport.v1"`
+	ID            PassportID    `json:"passport_id" pattern:"^passport:capability:"`
+	Node          NodeID        `json:"node_id"`
+	Capability    Capability    `json:"capability_id" pattern:"^~?[a-z0-9][a-z0-9_/-]*(@(participant|node|org):did:key:z[1-9A-HJ-NP-Za-km-z]+)?$"`
+	Scope         Scope         `json:"scope"`
+	Issued        time.Time     `json:"issued_at"`
+	Expires       *time.Time    `json:"expires_at,omitzero" nullable:"true"`
+	Issuer        ParticipantID `json:"issuer/participant_id"`
+	IssuerNode    NodeID        `json:"issuer/node_id"`
+	RevocationRef *string       `json:"revocation_ref" nullable:"true" minLength:"1"`
+	Delegation    shape.Object  `json:"issuer_delegation,omitzero"`
+	Signature     Signature     `json:"signature"`
+}
+
+// Scope is a passport's particulars. moot's bind the node to its name in the
+// federation and to its owner's key.
+type Scope struct {
+	_     struct{}      `additionalProperties:"true"`
+	Name  string        `json:"moot/name,omitzero"`
+	Owner ParticipantID `json:"moot/owner,omitzero"`
+}
+
+// Signing implements Record.
+func (p Passport) Signing() Signing {
+	return Signing{Schema: "capability-passport.v1", Signer: string(p.Issuer), Input: Plain, Delegated: p.Delegation != nil}
+}
+
+// CheckPassport checks that the federation's root signed passport for this
+// node and capability. It judges neither lifetime nor revocation.
+func CheckPassport(passport Signed[Passport], federation ParticipantID, node NodeID, capability Capability) error {
+	p := passport.Value
+	switch {
+	case p.Issuer != federation:
+		return ErrStranger.Because("the passport was issued by another federation")
+	case p.Node != node:
+		return ErrStranger.Because("the passport belongs to another node")
+	case p.Capability != capability:
+		return ErrStranger.Because("the passport is not a %s passport", capability)
+	}
+	return passport.Verify()
+}
+
+// CheckLifetime refuses a passport that is not valid at the given time. moot
+// accepts none without an expiry.
+func (p Passport) CheckLifetime(at time.Time) error {
+	if p.Expires == nil {
+		return ErrExpired.Because("the passport has no expiry")
+	}
+	return CheckLifetime("passport", p.Issued, *p.Expires, at)
+}

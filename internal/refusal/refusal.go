@@ -1,0 +1,121 @@
+// Package refusal is the one error type that crosses a process boundary. A
+// refusal names the layer that said no, a stable code and what to do next.
+// Callers branch on the code or the kind, never on the prose. Peers see
+// refusals, so they hold no secrets.
+package refusal
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+)
+
+// Layer names the part of moot that refused.
+type Layer string
+
+// The layers, from authority toward the carrier.
+const (
+	CLI        Layer = "cli"
+	Config     Layer = "config"
+	API        Layer = "api"
+	Node       Layer = "node"
+	Approval   Layer = "approval"
+	Round      Layer = "round"
+	Corpus     Layer = "corpus"
+	Agent      Layer = "agent"
+	Inquirium  Layer = "inquirium"
+	Broker     Layer = "broker"
+	Room       Layer = "room"
+	Catalog    Layer = "catalog"
+	Directory  Layer = "directory"
+	Federation Layer = "federation"
+	Record     Layer = "record"
+	Store      Layer = "store"
+	Link       Layer = "link"
+	Relay      Layer = "relay"
+)
+
+// Code is a stable kebab-case name for one cause. It is never reused.
+type Code string
+
+// Kind sorts refusals by what the caller should do. Its value is the HTTP
+// status that carries it, on the local API and on the peer link alike.
+type Kind int
+
+// The kinds of refusal.
+const (
+	Invalid         Kind = http.StatusBadRequest
+	Unauthenticated Kind = http.StatusUnauthorized
+	Denied          Kind = http.StatusForbidden
+	NotFound        Kind = http.StatusNotFound
+	Conflict        Kind = http.StatusConflict
+	TooLarge        Kind = http.StatusRequestEntityTooLarge
+	Limited         Kind = http.StatusTooManyRequests
+	Internal        Kind = http.StatusInternalServerError
+	Unavailable     Kind = http.StatusServiceUnavailable
+)
+
+// A Refusal is a deliberate no.
+type Refusal struct {
+	Layer   Layer  `json:"layer"`
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	Next    string `json:"next"`
+	Kind    Kind   `json:"-"`
+}
+
+// Body is a refusal as it travels over HTTP and as `--json` prints it.
+type Body struct {
+	Error *Refusal `json:"error"`
+}
+
+// New starts a refusal. Packages declare theirs once, as variables, and add
+// the particulars with Because.
+func New(layer Layer, kind Kind, code Code, message, next string) *Refusal {
+	return &Refusal{Layer: layer, Kind: kind, Code: code, Message: message, Next: next}
+}
+
+// Because returns a copy of r with a more particular message.
+func (r *Refusal) Because(format string, args ...any) *Refusal {
+	c := *r
+	c.Message = fmt.Sprintf(format, args...)
+	return &c
+}
+
+// Then returns a copy of r with a more particular next step.
+func (r *Refusal) Then(format string, args ...any) *Refusal {
+	c := *r
+	c.Next = fmt.Sprintf(format, args...)
+	return &c
+}
+
+func (r *Refusal) Error() string {
+	return fmt.Sprintf("%s: %s (%s)", r.Layer, r.Message, r.Code)
+}
+
+// Is makes errors.Is match on layer and code, so a refusal that came over the
+// wire still equals the variable it was made from.
+func (r *Refusal) Is(target error) bool {
+	t, ok := target.(*Refusal)
+	return ok && t.Layer == r.Layer && t.Code == r.Code
+}
+
+// Retryable reports whether the same request may succeed later.
+func (r *Refusal) Retryable() bool {
+	return r.Kind == Limited || r.Kind == Unavailable || r.Kind == Internal
+}
+
+// From returns the refusal inside err, or wraps an unexpected failure as an
+// internal one of the given layer.
+func From(layer Layer, err error) *Refusal {
+	if r, ok := errors.AsType[*Refusal](err); ok {
+		return r
+	}
+	return New(layer, Internal, "internal", err.Error(), "try again; if it persists, read the node's log")
+}
+
+// Final reports whether err is a refusal that a retry cannot change.
+func Final(err error) bool {
+	r, ok := errors.AsType[*Refusal](err)
+	return ok && !r.Retryable()
+}

@@ -1,0 +1,79 @@
+package store
+
+import (
+	"fmt"
+	"strconv"
+
+	"moot/internal/wake"
+)
+
+// A Cursor is a position in a log. Entries count from 1; 0 is before the first.
+type Cursor uint64
+
+// An Entry is a value at its position.
+type Entry[V any] struct {
+	Cursor Cursor `json:"cursor"`
+	Value  V      `json:"value"`
+}
+
+// A Log is a family of append-only streams, each read by cursor. It carries
+// every replicated feed of signed records: the directory, room facts, ledgers.
+// The owner verifies a record before appending it. Stream names hold no NUL.
+type Log[S ~string, V any] struct {
+	entries Table[string, V]
+	heads   Table[S, Cursor]
+}
+
+// NewLog declares a log. It takes the table names name and name+"-entry".
+func NewLog[S ~string, V any](name string) Log[S, V] {
+	return Log[S, V]{NewTable[string, V](name + "-entry"), NewTable[S, Cursor](name)}
+}
+
+// Topic is announced when the stream grows.
+func (l Log[S, V]) Topic(stream S) wake.Topic { return l.heads.Row(stream) }
+
+func entryKey[S ~string](stream S, at Cursor) string {
+	return fmt.Sprintf("%s\x00%016x", stream, uint64(at))
+}
+
+// Head returns the cursor of the last entry ever appended.
+func (l Log[S, V]) Head(tx *Tx, stream S) (Cursor, error) {
+	head, _, err := l.heads.Get(tx, stream)
+	return head, err
+}
+
+// Append adds value at the end and returns its cursor.
+func (l Log[S, V]) Append(tx *Tx, stream S, value V) (Cursor, error) {
+	head, err := l.Head(tx, stream)
+	if err != nil {
+		return 0, err
+	}
+	head++
+	if err := l.entries.Put(tx, entryKey(stream, head), value); err != nil {
+		return 0, err
+	}
+	return head, l.heads.Put(tx, stream, head)
+}
+
+// At returns the entry at a cursor.
+func (l Log[S, V]) At(tx *Tx, stream S, at Cursor) (value V, found bool, err error) {
+	return l.entries.Get(tx, entryKey(stream, at))
+}
+
+// Drop removes an entry that a later one supersedes. Cursors are not reused.
+func (l Log[S, V]) Drop(tx *Tx, stream S, at Cursor) error {
+	return l.entries.Delete(tx, entryKey(stream, at))
+}
+
+// After returns up to limit entries that follow the cursor, oldest first.
+func (l Log[S, V]) After(tx *Tx, stream S, after Cursor, limit int) ([]Entry[V], error) {
+	prefix := string(stream) + "\x00"
+	var entries []Entry[V]
+	err := l.entries.Scan(tx, Range[string]{Prefix: prefix, From: entryKey(stream, after+1)},
+		func(key string, value V) (bool, error) {
+			at, err := strconv.ParseUint(key[len(prefix):], 16, 64)
+			entries = append(entries, Entry[V]{Cursor(at), value})
+			return len(entries) < limit, err
+		})
+	return entries, err
+}

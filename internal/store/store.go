@@ -1,0 +1,191 @@
+// Package store is the node's one database: typed tables and logs on Badger.
+//
+// Writers run one at a time, so a transaction sees no conflicts and no
+// phantoms, and whatever it commits (a fact, its idempotency record, its
+// outbox entry) is on disk together before Update returns. Every row written
+// is then announced on the store's hub as "table/key".
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+
+	"moot/internal/refusal"
+	"moot/internal/wake"
+)
+
+// Format is the version of the layout of keys and values.
+const Format = 1
+
+// Refusals of the store.
+var (
+	ErrLocked = refusal.New(refusal.Store, refusal.Conflict, "locked",
+		"another process has this home's store open", "stop it with `moot down`, or use another --home")
+	ErrNewer = refusal.New(refusal.Store, refusal.Conflict, "newer-format",
+		"the store was written by a newer moot", "upgrade moot")
+	ErrClosed = refusal.New(refusal.Store, refusal.Unavailable, "closed",
+		"the node is shutting down", "start it with `moot up` and try again")
+)
+
+var formats = NewTable[string, int]("format")
+
+// A DB is an open store.
+type DB struct {
+	// Hub announces committed rows. In-memory state may announce on it too.
+	Hub *wake.Hub
+
+	kv     *badger.DB
+	writer sync.Mutex
+}
+
+// Open opens or creates the store in dir.
+func Open(dir string) (*DB, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("create store: %w", err)
+	}
+	if err := dropEmptyLogs(dir); err != nil {
+		return nil, err
+	}
+	// Sized for a laptop. A transaction may hold 15% of a memtable, which
+	// leaves room for two records of the largest size.
+	kv, err := badger.Open(badger.DefaultOptions(dir).
+		WithSyncWrites(true).
+		WithLogger(nil).
+		WithMetricsEnabled(false).
+		WithDetectConflicts(false).
+		WithMemTableSize(16 << 20).
+		WithNumMemtables(2).
+		WithNumLevelZeroTables(2).
+		WithNumCompactors(2).
+		WithCompression(options.None).
+		WithBlockCacheSize(0).
+		WithValueLogFileSize(16 << 20))
+	if err != nil {
+		// Badger flattens the errno into text, so the text is all there is.
+		if strings.Contains(err.Error(), "Cannot acquire directory lock") {
+			return nil, ErrLocked
+		}
+		return nil, fmt.Errorf("open store: %w", err)
+	}
+	db := &DB{Hub: new(wake.Hub), kv: kv}
+	if err := db.Update(checkFormat); err != nil {
+		return nil, errors.Join(err, kv.Close())
+	}
+	return db, nil
+}
+
+// dropEmptyLogs removes log files of length zero. A kill between creating one
+// and sizing it leaves them behind; they hold nothing, yet Badger refuses to
+// start over them.
+func dropEmptyLogs(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return fmt.Errorf("read store: %w", err)
+	}
+	for _, entry := range entries {
+		if ext := filepath.Ext(entry.Name()); ext != ".mem" && ext != ".vlog" {
+			continue
+		}
+		if info, err := entry.Info(); err == nil && info.Size() == 0 {
+			if err := os.Remove(filepath.Join(dir, entry.Name())); err != nil {
+				return fmt.Errorf("repair store: %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+func checkFormat(tx *Tx) error {
+	found, ok, err := formats.Get(tx, "store")
+	switch {
+	case err != nil:
+		return err
+	case !ok:
+		return formats.Put(tx, "store", Format)
+	case found > Format:
+		return ErrNewer.Because("the store has format %d and this moot reads up to %d", found, Format)
+	}
+	return nil
+}
+
+// Close flushes and closes the store.
+func (db *DB) Close() error {
+	db.writer.Lock()
+	defer db.writer.Unlock()
+	return db.kv.Close()
+}
+
+// A Tx is one transaction. It is valid only inside the function it is given to.
+type Tx struct {
+	kv        *badger.Txn
+	topics    []wake.Topic
+	committed []func()
+}
+
+// Announce adds topics to those announced when the transaction commits.
+func (tx *Tx) Announce(topics ...wake.Topic) { tx.topics = append(tx.topics, topics...) }
+
+// OnCommit runs fn once the transaction is on disk, before sleepers wake and
+// before the next writer starts. So fn must be quick and must not call Update.
+func (tx *Tx) OnCommit(fn func()) { tx.committed = append(tx.committed, fn) }
+
+// View runs fn on a consistent snapshot.
+func (db *DB) View(fn func(*Tx) error) error {
+	return closed(db.kv.View(func(kv *badger.Txn) error { return fn(&Tx{kv: kv}) }))
+}
+
+// Update runs fn and commits what it wrote, or nothing if it fails. fn holds
+// the only write lock: it must not use the network or call Update.
+func (db *DB) Update(fn func(*Tx) error) error {
+	db.writer.Lock()
+	defer db.writer.Unlock()
+	tx := new(Tx)
+	err := db.kv.Update(func(kv *badger.Txn) error {
+		tx.kv = kv
+		return fn(tx)
+	})
+	if err != nil {
+		return closed(err)
+	}
+	for _, fn := range tx.committed {
+		fn()
+	}
+	db.Hub.Announce(tx.topics...)
+	return nil
+}
+
+// Until checks done on a fresh snapshot now and after each announcement of
+// the topics, until it reports true, fails, or ctx ends.
+func (db *DB) Until(ctx context.Context, done func(*Tx) (bool, error), topics ...wake.Topic) error {
+	return db.Hub.Until(ctx, func() (bool, error) { return Read(db, done) }, topics...)
+}
+
+// Read is View for a function with a result.
+func Read[T any](db *DB, fn func(*Tx) (T, error)) (T, error) { return result(db.View, fn) }
+
+// Write is Update for a function with a result.
+func Write[T any](db *DB, fn func(*Tx) (T, error)) (T, error) { return result(db.Update, fn) }
+
+func result[T any](run func(func(*Tx) error) error, fn func(*Tx) (T, error)) (T, error) {
+	var out T
+	err := run(func(tx *Tx) (err error) {
+		out, err = fn(tx)
+		return err
+	})
+	return out, err
+}
+
+func closed(err error) error {
+	if errors.Is(err, badger.ErrDBClosed) || errors.Is(err, badger.ErrBlockedWrites) {
+		return ErrClosed
+	}
+	return err
+}

@@ -1,0 +1,99 @@
+// Package wake tells sleepers that something changed. A wake-up carries no
+// data: whoever is woken reads the current state, so wake-ups can be merged
+// and a slow sleeper costs nothing. The store announces every commit here,
+// and the broker turns the same announcements into the API's event stream.
+package wake
+
+import (
+	"context"
+	"strings"
+	"sync"
+)
+
+// A Topic is "source" or "source/key". Announcing "source/key" also wakes
+// those who sleep on "source".
+type Topic string
+
+// A Hub connects announcers to sleepers. The zero value is ready to use.
+type Hub struct {
+	mu       sync.Mutex
+	sleepers map[Topic]map[chan struct{}]struct{}
+	taps     []func(Topic)
+}
+
+// Announce wakes everyone who sleeps on the topics. It never blocks.
+func (h *Hub) Announce(topics ...Topic) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, topic := range topics {
+		h.wake(topic)
+		if source, _, ok := strings.Cut(string(topic), "/"); ok {
+			h.wake(Topic(source))
+		}
+		for _, tap := range h.taps {
+			tap(topic)
+		}
+	}
+}
+
+func (h *Hub) wake(topic Topic) {
+	for c := range h.sleepers[topic] {
+		select {
+		case c <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Tap calls fn with every topic announced from now on. fn runs under the
+// hub's lock, so it must not block or call the hub.
+func (h *Hub) Tap(fn func(Topic)) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.taps = append(h.taps, fn)
+}
+
+// Subscribe returns a channel that is ready after any of the topics has been
+// announced. Subscribe first and read the state second, or a change between
+// the two is missed.
+func (h *Hub) Subscribe(topics ...Topic) (changed <-chan struct{}, cancel func()) {
+	c := make(chan struct{}, 1)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.sleepers == nil {
+		h.sleepers = map[Topic]map[chan struct{}]struct{}{}
+	}
+	for _, topic := range topics {
+		if h.sleepers[topic] == nil {
+			h.sleepers[topic] = map[chan struct{}]struct{}{}
+		}
+		h.sleepers[topic][c] = struct{}{}
+	}
+	return c, func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		for _, topic := range topics {
+			delete(h.sleepers[topic], c)
+			if len(h.sleepers[topic]) == 0 {
+				delete(h.sleepers, topic)
+			}
+		}
+	}
+}
+
+// Until checks done now and after each announcement of the topics, until it
+// reports true, fails, or ctx ends.
+func (h *Hub) Until(ctx context.Context, done func() (bool, error), topics ...Topic) error {
+	changed, cancel := h.Subscribe(topics...)
+	defer cancel()
+	for {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
