@@ -1,0 +1,155 @@
+// Package approval is the owner's one inbox. A domain registers a kind, files
+// items of that kind, and is told the decision in the transaction that records
+// it. An item names exactly what is asked: if that changes, the domain
+// withdraws the item and files another, so an old approval cannot apply to it.
+package approval
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/store"
+)
+
+// MaxPerPeer bounds the items that one peer can keep waiting.
+const MaxPerPeer = 64
+
+// decisionMemory is how long repeating a decision stays harmless.
+const decisionMemory = 7 * 24 * time.Hour
+
+// Refusals of the inbox.
+var (
+	ErrUnknown = refusal.New(refusal.Approval, refusal.NotFound, "unknown-item",
+		"nothing with that id is waiting; it may have been replaced or have expired", "run `moot inbox`")
+	ErrDecided = refusal.New(refusal.Approval, refusal.Conflict, "already-decided",
+		"the item was already decided the other way", "run `moot inbox` to see what still waits")
+	ErrFull = refusal.New(refusal.Approval, refusal.Limited, "inbox-full",
+		"too many of this peer's requests wait for the owner", "try again when the owner has decided them")
+)
+
+type (
+	// ID names an item. It is short enough to type.
+	ID string
+	// Kind names what an item asks for.
+	Kind string
+)
+
+// An Item waits for the owner.
+type Item struct {
+	ID      ID                 `json:"id"`
+	Kind    Kind               `json:"kind"`
+	Subject string             `json:"subject"` // the domain's own name for exactly what is asked
+	Summary string             `json:"summary"`
+	Detail  string             `json:"detail,omitzero"` // the text to approve; never stored
+	Peer    attestation.NodeID `json:"peer,omitzero"`   // who caused it, if not the owner
+	Filed   time.Time          `json:"filed"`
+}
+
+// A Decision is what the owner said.
+type Decision struct {
+	Item     Item `json:"item"`
+	Approved bool `json:"approved"`
+}
+
+// A Handler is a domain's side of one kind.
+type Handler struct {
+	// Detail, if set, returns the text that the owner should read first.
+	Detail func(tx *store.Tx, subject string) (string, error)
+	// Decide applies the decision. If it fails, the item goes on waiting.
+	Decide func(tx *store.Tx, subject string, approved bool) error
+}
+
+var (
+	waiting = store.NewTable[ID, Item]("inbox")
+	decided = store.NewTable[ID, Decision]("inbox-decided")
+)
+
+// An Inbox holds what waits for the owner.
+type Inbox struct {
+	now      attestation.Clock
+	handlers map[Kind]Handler
+}
+
+// New returns an inbox with no kinds.
+func New(now attestation.Clock) *Inbox { return &Inbox{now, map[Kind]Handler{}} }
+
+// Register adds a kind. Call it before the node serves.
+func (in *Inbox) Register(kind Kind, handler Handler) { in.handlers[kind] = handler }
+
+// IDOf returns the id that an item of this kind and subject has.
+func IDOf(kind Kind, subject string) ID {
+	sum := sha256.Sum256([]byte(string(kind) + "\x00" + subject))
+	return ID(hex.EncodeToString(sum[:8]))
+}
+
+// File puts an item in the inbox, unless it is there already.
+func (in *Inbox) File(tx *store.Tx, item Item) error {
+	item.ID, item.Filed = IDOf(item.Kind, item.Subject), in.now()
+	if _, found, err := waiting.Get(tx, item.ID); found || err != nil {
+		return err
+	}
+	if item.Peer != "" {
+		items, err := waiting.List(tx, "")
+		if err != nil {
+			return err
+		}
+		if len(slices.DeleteFunc(items, func(other Item) bool { return other.Peer != item.Peer })) >= MaxPerPeer {
+			return ErrFull
+		}
+	}
+	return waiting.Put(tx, item.ID, item)
+}
+
+// Withdraw removes an item that no longer needs a decision.
+func (in *Inbox) Withdraw(tx *store.Tx, kind Kind, subject string) error {
+	return waiting.Delete(tx, IDOf(kind, subject))
+}
+
+// List returns what waits, oldest first.
+func (in *Inbox) List(tx *store.Tx) ([]Item, error) {
+	items, err := waiting.List(tx, "")
+	if err != nil {
+		return nil, err
+	}
+	for i, item := range items {
+		if detail := in.handlers[item.Kind].Detail; detail != nil {
+			if items[i].Detail, err = detail(tx, item.Subject); err != nil {
+				return nil, err
+			}
+		}
+	}
+	slices.SortStableFunc(items, func(a, b Item) int { return a.Filed.Compare(b.Filed) })
+	return items, nil
+}
+
+// Decide approves or denies an item. Repeating a decision changes nothing.
+func (in *Inbox) Decide(tx *store.Tx, id ID, approve bool) (Decision, error) {
+	item, found, err := waiting.Get(tx, id)
+	if err != nil {
+		return Decision{}, err
+	}
+	if !found {
+		earlier, found, err := decided.Get(tx, id)
+		switch {
+		case err != nil:
+			return Decision{}, err
+		case !found:
+			return Decision{}, ErrUnknown
+		case earlier.Approved != approve:
+			return Decision{}, ErrDecided
+		}
+		return earlier, nil
+	}
+	if err := waiting.Delete(tx, id); err != nil {
+		return Decision{}, err
+	}
+	if err := in.handlers[item.Kind].Decide(tx, item.Subject, approve); err != nil {
+		return Decision{}, err
+	}
+	decision := Decision{item, approve}
+	return decision, decided.PutFor(tx, id, decision, decisionMemory)
+}
