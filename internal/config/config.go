@@ -1,0 +1,188 @@
+// Package config reads and updates a home's config.toml.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"moot/configs"
+	"moot/internal/home"
+	"moot/internal/refusal"
+	"moot/internal/text"
+)
+
+// ErrInvalid refuses a config file.
+var ErrInvalid = refusal.New(refusal.Config, refusal.Invalid, "bad-config",
+	"the config is not valid", "correct the file, then run `moot up` again")
+
+// Config is a node's settings. configs/node.toml explains each.
+type Config struct {
+	Name      string     `toml:"name"`
+	Listen    string     `toml:"listen"`
+	PublicURL string     `toml:"public_url"`
+	LogLevel  slog.Level `toml:"log_level"`
+	API       API        `toml:"api"`
+	Ask       Ask        `toml:"ask"`
+	Provider  Provider   `toml:"provider"`
+}
+
+// API is the settings of the local API.
+type API struct {
+	Listen netip.AddrPort `toml:"listen"`
+}
+
+// Ask is the defaults of a round that this node starts.
+type Ask struct {
+	Panel     int      `toml:"panel"`
+	MaxPrice  int64    `toml:"max_price"`
+	BidWindow Duration `toml:"bid_window"`
+	Timeout   Duration `toml:"timeout"`
+	Chair     string   `toml:"chair"`
+}
+
+// Provider is the policy for rounds that other members start.
+type Provider struct {
+	Roles         []string `toml:"roles"`
+	OverlayKinds  []string `toml:"overlay_kinds"`
+	QueriesPerDay int      `toml:"queries_per_day"`
+	OpenRounds    int      `toml:"open_rounds"`
+}
+
+// Duration is a length of time written as "3s" or "10m".
+type Duration struct{ time.Duration }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(b []byte) (err error) {
+	d.Duration, err = time.ParseDuration(string(b))
+	return err
+}
+
+// Default returns the settings of an empty file.
+func Default() Config {
+	return Config{
+		Listen: "127.0.0.1:0",
+		API:    API{netip.MustParseAddrPort("127.0.0.1:0")},
+		Ask:    Ask{Panel: 3, BidWindow: Duration{3 * time.Second}, Timeout: Duration{10 * time.Minute}},
+		Provider: Provider{
+			Roles:         []string{"implementer", "reviewer", "adversarial-critic", "summarizer"},
+			OverlayKinds:  []string{"task-guidance", "review-criteria", "adversarial-check", "summary-criteria"},
+			QueriesPerDay: 1000,
+			OpenRounds:    256,
+		},
+	}
+}
+
+// Load reads the file at path. A missing file gives the defaults.
+func Load(path string) (Config, error) {
+	source, err := read(path)
+	if err != nil {
+		return Config{}, err
+	}
+	return parse(path, source)
+}
+
+func read(path string) ([]byte, error) {
+	saved, err := os.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return configs.Node, nil
+	}
+	if err != nil {
+		return nil, ErrInvalid.Because("%v", err)
+	}
+	return text.Decode(saved)
+}
+
+func parse(path string, source []byte) (Config, error) {
+	c := Default()
+	err := toml.NewDecoder(bytes.NewReader(source)).DisallowUnknownFields().Decode(&c)
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		first := unknown.Errors[0]
+		line, _ := first.Position()
+		return c, ErrInvalid.Because("%s line %d: there is no setting %q", path, line, strings.Join(first.Key(), "."))
+	}
+	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := bad.Position()
+		return c, ErrInvalid.Because("%s line %d: %s", path, line, strings.TrimPrefix(bad.Error(), "toml: "))
+	}
+	if err == nil {
+		err = c.check()
+	}
+	if err != nil {
+		return c, ErrInvalid.Because("%s: %v", path, err)
+	}
+	return c, nil
+}
+
+func (c Config) check() error {
+	switch {
+	case !c.API.Listen.Addr().IsLoopback():
+		return errors.New("api.listen must be a loopback address")
+	case c.Ask.Panel < 1, c.Ask.BidWindow.Duration <= 0, c.Ask.Timeout.Duration <= 0:
+		return errors.New("ask.panel, ask.bid_window and ask.timeout must be above 0")
+	case c.Ask.MaxPrice < 0, c.Provider.QueriesPerDay < 0, c.Provider.OpenRounds < 0:
+		return errors.New("ask.max_price and the provider quotas cannot be negative")
+	}
+	all := Default().Provider
+	return errors.Join(
+		among("provider.roles", c.Provider.Roles, all.Roles),
+		among("provider.overlay_kinds", c.Provider.OverlayKinds, all.OverlayKinds))
+}
+
+func among(key string, values, known []string) error {
+	for _, value := range values {
+		if !slices.Contains(known, value) {
+			return fmt.Errorf("%s: %q is not one of %s", key, value, strings.Join(known, ", "))
+		}
+	}
+	return nil
+}
+
+var firstTable = regexp.MustCompile(`(?m)^[ \t]*\[`)
+
+// Remember sets top-level string settings in the file at path, creating it
+// from the commented template. The owner's comments and layout stay.
+func Remember(path string, settings map[string]string) error {
+	before, err := read(path)
+	if err != nil {
+		return err
+	}
+	split := len(before)
+	if at := firstTable.FindIndex(before); at != nil {
+		split = at[0]
+	}
+	top := before[:split]
+	for key, value := range settings {
+		line, err := toml.Marshal(map[string]string{key: value})
+		if err != nil {
+			return err
+		}
+		top = setLine(top, key, bytes.TrimSpace(line))
+	}
+	after := slices.Concat(top, before[split:])
+	if _, err := parse(path, after); err != nil {
+		return err
+	}
+	return home.WriteFile(path, after)
+}
+
+// setLine replaces the key's assignment, else its commented default, else adds
+// one at the top. A comment that trails the assignment stays.
+func setLine(top []byte, key string, line []byte) []byte {
+	for _, lead := range []string{`[ \t]*`, `# `} {
+		pattern := `(?mi)^` + lead + `["']?` + key + `["']?[ \t]*=[ \t]*("(\\.|[^"\\\n])*"|'[^'\n]*')`
+		if at := regexp.MustCompile(pattern).FindIndex(top); at != nil {
+			return slices.Concat(top[:at[0]], line, top[at[1]:])
+		}
+	}
+	return slices.Concat(line, []byte("\n"), top)
+}

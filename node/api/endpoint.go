@@ -1,0 +1,43 @@
+// Package api is the node's local HTTP API as its clients see it: a typed
+// list of endpoints, their bodies, and a client. The CLI and every other front
+// end go through it. Package server has the handlers.
+package api
+
+import (
+	"net/url"
+	"regexp"
+)
+
+// An Endpoint is one operation. In is its JSON body, or for GET and DELETE its
+// query parameters, which are all strings. Out is its JSON response.
+type Endpoint[In, Out any] struct {
+	Method  string
+	Path    string // with {placeholders}
+	Summary string
+}
+
+// A Stream is an operation that answers with one JSON value per line.
+type Stream[In, Out any] Endpoint[In, Out]
+
+// None is an empty body.
+type None struct{}
+
+// Bytes is a body that is sent or returned as it is.
+type Bytes []byte
+
+// Placeholder matches the {placeholders} of a path.
+var Placeholder = regexp.MustCompile(`\{(\w+)\}`)
+
+// At returns the endpoint with its placeholders filled in order.
+func (e Endpoint[In, Out]) At(args ...string) Endpoint[In, Out] {
+	e.Path = Placeholder.ReplaceAllStringFunc(e.Path, func(string) string {
+		arg := url.PathEscape(args[0])
+		args = args[1:]
+		// These would change the path's structure instead of filling a segment.
+		if arg == "" || arg == "." || arg == ".." {
+			return "%20" + arg
+		}
+		return arg
+	})
+	return e
+}
