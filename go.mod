@@ -24,6 +24,7 @@ require (
 	github.com/mr-tron/base58 v1.3.1 // indirect
 	github.com/openai/openai-go/v3 v3.105.0 // indirect
 	github.com/pelletier/go-toml/v2 v2.4.3 // indirect
+	github.com/quic-go/qpack v0.6.0 // indirect
 	github.com/quic-go/quic-go v0.66.0 // indirect
 	github.com/santhosh-tekuri/jsonschema/v6 v6.0.3 // indirect
 	github.com/spf13/cobra v1.10.2 // indirect
