@@ -65,6 +65,9 @@ type Panelist struct {
 	Outcome     string                    `json:"outcome" minLength:"1" maxLength:"1024"`
 }
 
+// Name returns the panelist as people write it, such as "bob/reviewer".
+func (p Panelist) Name() string { return p.Provider + "/" + p.Agent }
+
 // A MissingTurn is a turn that was asked for and never came.
 type MissingTurn struct {
 	Turn        int                       `json:"turn/no" minimum:"1" maximum:"256"`
