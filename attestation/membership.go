@@ -72,18 +72,23 @@ var ErrNotAttested = refusal.New(refusal.Room, refusal.Denied, "not-attested",
 // A Membership is a room authority's short-lived statement that a subject is
 // in the room. The authority's current projection overrules it.
 type Membership struct {
-	Version    int            `json:"schema/v" enum:"1"`
-	Room       RoomID         `json:"room/id"`
-	Subject    Subject        `json:"subject"`
-	Member     bool           `json:"member"`
-	Grants     []Grant        `json:"grants" uniqueItems:"true"`
-	HighWater  uint64         `json:"high-water/seq-no"`
-	Sources    []string       `json:"source/refs"`
-	Attested   time.Time      `json:"attested-at"`
-	Expires    time.Time      `json:"expires-at"`
-	Signer     string         `json:"signer/ref" maxLength:"512" pattern:"^(nym|participant|node|routing-subject|organization):did:key:z[1-9A-HJ-NP-Za-km-z]+$"`
-	Signature  Signature      `json:"signature"`
-	Extensions MembershipSeat `json:"extensions,omitzero"`
+	Version    int                 `json:"schema/v" enum:"1"`
+	Room       RoomID              `json:"room/id"`
+	Subject    Subject             `json:"subject"`
+	Member     bool                `json:"member"`
+	Grants     []Grant             `json:"grants" uniqueItems:"true"`
+	HighWater  uint64              `json:"high-water/seq-no"`
+	Sources    []string            `json:"source/refs" minLength:"1"`
+	Attested   time.Time           `json:"attested-at"`
+	Expires    time.Time           `json:"expires-at"`
+	Signer     string              `json:"signer/ref" maxLength:"512" pattern:"^(nym|participant|node|routing-subject|organization):did:key:z[1-9A-HJ-NP-Za-km-z]+$"`
+	Signature  membershipSignature `json:"signature"`
+	Extensions MembershipSeat      `json:"extensions,omitzero"`
+}
+
+type membershipSignature struct {
+	Alg   string `json:"alg" enum:"ed25519"`
+	Value string `json:"value" minLength:"1" maxLength:"256"`
 }
 
 // MembershipSeat names the node that acts for the subject. A relay knows its

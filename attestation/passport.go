@@ -40,8 +40,28 @@ type Passport struct {
 	Issuer        ParticipantID `json:"issuer/participant_id"`
 	IssuerNode    NodeID        `json:"issuer/node_id"`
 	RevocationRef *string       `json:"revocation_ref" nullable:"true" minLength:"1"`
-	Delegation    shape.Object  `json:"issuer_delegation,omitzero"`
-	Signature     Signature     `json:"signature"`
+	Signature     OpenSignature `json:"signature"`
+
+	// The format has these; moot sets none of them.
+	Profile     *CapabilityProfile `json:"capability_profile,omitzero"`
+	Delegation  *Delegation        `json:"issuer_delegation,omitzero"`
+	Annotations shape.Object       `json:"policy_annotations,omitzero"`
+}
+
+// Rules implements shape.Ruled.
+func (Passport) Rules() []shape.Rule {
+	ledger := shape.Is("capability_id", "network-ledger")
+	return []shape.Rule{
+		shape.If(ledger, shape.Has("scope.account_namespaces")),
+		shape.If(shape.Not(ledger), shape.Lacks("scope.account_namespaces")),
+	}
+}
+
+// OpenSignature is the signature of a record whose format lets it carry more members.
+type OpenSignature struct {
+	_     struct{} `additionalProperties:"true"`
+	Alg   string   `json:"alg" enum:"ed25519"`
+	Value string   `json:"value" minLength:"1"`
 }
 
 // Scope is a passport's particulars. moot's bind the node to its name in the
@@ -50,6 +70,11 @@ type Scope struct {
 	_     struct{}      `additionalProperties:"true"`
 	Name  string        `json:"moot/name,omitzero"`
 	Owner ParticipantID `json:"moot/owner,omitzero"`
+
+	// The format has these; moot sets none of them.
+	Accounts []string       `json:"account_namespaces,omitzero" minItems:"1" minLength:"1"`
+	Callers  []Caller       `json:"allowed_callers,omitzero" minItems:"1"`
+	Profiles []ScopeProfile `json:"profiles,omitzero" minItems:"1"`
 }
 
 // Signing implements Record.

@@ -13,19 +13,20 @@ var ErrRevoked = refusal.New(refusal.Federation, refusal.Denied, "revoked",
 
 // A Revocation ends a passport. Revoking a member passport bans the node key.
 type Revocation struct {
-	_          struct{}      `additionalProperties:"true"`
-	Schema     string        `json:"schema" enum:"capability-passport-revocation.v1"`
-	ID         string        `json:"revocation_id" pattern:"^passport-revocation:"`
-	Passport   PassportID    `json:"passport_id,omitzero" pattern:"^passport:capability:"`
-	Target     string        `json:"target_id,omitzero" pattern:"^delegation:key:"`
-	Node       NodeID        `json:"node_id"`
-	Capability Capability    `json:"capability_id" pattern:"^[a-z0-9-]+$"`
-	Revoked    time.Time     `json:"revoked_at"`
-	SignedBy   string        `json:"signed_by" enum:"issuer,subject"`
-	Issuer     ParticipantID `json:"issuer/participant_id,omitzero"`
-	Reason     string        `json:"reason,omitzero" minLength:"1"`
-	Delegation shape.Object  `json:"issuer_delegation,omitzero"`
-	Signature  Signature     `json:"signature"`
+	_           struct{}      `additionalProperties:"true"`
+	Schema      string        `json:"schema" enum:"capability-passport-revocation.v1"`
+	ID          string        `json:"revocation_id" pattern:"^passport-revocation:"`
+	Passport    PassportID    `json:"passport_id,omitzero" pattern:"^passport:capability:"`
+	Target      string        `json:"target_id,omitzero" pattern:"^delegation:key:"`
+	Node        NodeID        `json:"node_id"`
+	Capability  Capability    `json:"capability_id" pattern:"^[a-z0-9-]+$"`
+	Revoked     time.Time     `json:"revoked_at"`
+	SignedBy    string        `json:"signed_by" enum:"issuer,subject"`
+	Issuer      ParticipantID `json:"issuer/participant_id,omitzero"`
+	Reason      string        `json:"reason,omitzero" minLength:"1"`
+	Delegation  *Delegation   `json:"issuer_delegation,omitzero"`
+	Annotations shape.Object  `json:"policy_annotations,omitzero"`
+	Signature   OpenSignature `json:"signature"`
 }
 
 // Rules implements shape.Ruled.

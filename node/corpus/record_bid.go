@@ -62,6 +62,7 @@ func (Bid) Rules() []shape.Rule {
 		shape.If(shape.Is("decision", "accept", "counter"), shape.Has("procurement-offer")),
 		shape.If(shape.Is("decision", "decline"), shape.Has("decline/reason"), shape.Lacks("procurement-offer")),
 		shape.Is("signature.alg", attestation.AlgEd25519),
+		smallExtensions,
 	}
 }
 

@@ -3,6 +3,8 @@ package corpus
 import (
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"moot/attestation"
 	"moot/catalog"
 	"moot/internal/shape"
@@ -17,7 +19,7 @@ type Query struct {
 	Key           attestation.Digest           `json:"idempotency/key"`
 	Node          attestation.NodeID           `json:"requester/node-id"`
 	Requester     attestation.ParticipantID    `json:"requester/participant-id"`
-	Topic         catalog.Term                 `json:"topic/term" maxLength:"256" pattern:"^[A-Za-z0-9][A-Za-z0-9:._+/-]*$"`
+	Topic         catalog.Term                 `json:"topic/term"`
 	Taxonomy      attestation.Digest           `json:"corpus/taxonomy-digest"`
 	Keywords      []string                     `json:"query/keywords" minItems:"1" maxItems:"64" minLength:"1" maxLength:"128"`
 	Question      attestation.Signed[Question] `json:"question"`
@@ -52,9 +54,15 @@ type QueryExtensions struct {
 	BidBy time.Time `json:"moot/bid-by,omitzero"`
 }
 
+// smallExtensions bounds the one part of a query or bid that may hold anything.
+var smallExtensions = shape.If(shape.Has("extensions"), shape.Where("extensions", "is at most 16 KiB", func(members any) bool {
+	raw, err := json.Marshal(members)
+	return err == nil && len(raw) <= 16<<10
+}))
+
 // Rules implements shape.Ruled.
 func (Query) Rules() []shape.Rule {
-	return []shape.Rule{shape.AtMost("pricing/min-amount", "pricing/max-amount")}
+	return []shape.Rule{shape.AtMost("pricing/min-amount", "pricing/max-amount"), smallExtensions}
 }
 
 // DeriveKey returns the query's idempotency key.

@@ -27,14 +27,14 @@ type Question struct {
 	MaxPrice    *int64                    `json:"procurement/max-price-amount,omitzero" nullable:"false" minimum:"0"`
 	Currency    string                    `json:"procurement/price-currency,omitzero" minLength:"2" maxLength:"16"`
 	WaitSeconds int64                     `json:"procurement/max-wait-sec,omitzero" minimum:"1"`
-	Signature   openSignature             `json:"signature,omitzero"`
+	Signature   anySignature              `json:"signature,omitzero"`
 
 	// The format has these; moot sets none of them.
 	PodUser        string            `json:"sender/pod-user-id,omitzero" minLength:"1"`
 	PublicNym      string            `json:"sender/public-nym,omitzero" minLength:"1"`
 	Nym            attestation.NymID `json:"author/nym,omitzero"`
-	NymCertificate shape.Object      `json:"auth/nym-certificate,omitzero"`
-	NymSignature   openSignature     `json:"auth/nym-signature,omitzero"`
+	NymCertificate *nymCertificate   `json:"auth/nym-certificate,omitzero"`
+	NymSignature   anySignature      `json:"auth/nym-signature,omitzero"`
 	Urgency        string            `json:"question/urgency,omitzero" enum:"low,normal,high,critical"`
 	FollowUps      bool              `json:"follow-ups/allowed,omitzero"`
 	RoomProfile    string            `json:"room-policy/profile,omitzero" enum:"none,mediated-only,direct-live-allowed"`
@@ -45,10 +45,36 @@ type Question struct {
 	Annotations    shape.Object      `json:"policy_annotations,omitzero"`
 }
 
-type openSignature struct {
+// anySignature admits any algorithm in shape; only Ed25519 verifies.
+type anySignature struct {
 	_     struct{} `additionalProperties:"true"`
 	Alg   string   `json:"alg" minLength:"1"`
 	Value string   `json:"value" minLength:"1"`
+}
+
+type nymCertificate struct {
+	_           struct{}                  `additionalProperties:"true"`
+	Version     int                       `json:"schema/v" enum:"1"`
+	Nym         attestation.NymID         `json:"nym/id"`
+	Epoch       int64                     `json:"epoch" minimum:"1"`
+	Issued      time.Time                 `json:"issued-at"`
+	Expires     time.Time                 `json:"expires-at"`
+	Leniency    time.Time                 `json:"leniency-until"`
+	Issuer      string                    `json:"issuer/id" pattern:"^council:did:key:z[1-9A-HJ-NP-Za-km-z]+$"`
+	Predecessor attestation.NymID         `json:"line/predecessor-nym-id,omitzero" dependentRequired:"line/succession"`
+	Succession  *nymSuccession            `json:"line/succession,omitzero" dependentRequired:"line/predecessor-nym-id"`
+	Annotations shape.Object              `json:"policy_annotations,omitzero"`
+	Signature   attestation.OpenSignature `json:"signature"`
+}
+
+type nymSuccession struct {
+	_           struct{}                  `additionalProperties:"true"`
+	Version     int                       `json:"schema/v" enum:"1"`
+	Old         attestation.NymID         `json:"old-nym/id"`
+	New         attestation.NymID         `json:"new-nym/id"`
+	Epoch       int64                     `json:"epoch" minimum:"1"`
+	Annotations shape.Object              `json:"policy_annotations,omitzero"`
+	Signature   attestation.OpenSignature `json:"signature"`
 }
 
 // Rules implements shape.Ruled.

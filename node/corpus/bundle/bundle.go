@@ -61,6 +61,17 @@ func New(answer attestation.Signed[corpus.Answer], evidence Evidence) Bundle {
 	return Bundle{Schema, answer, evidence}
 }
 
+// Decode checks the shape of a saved bundle and of each record in it, but no
+// signature.
+func Decode(saved []byte) (Bundle, error) {
+	bundle, err := decode[Bundle]("bundle", saved)
+	if err != nil {
+		return Bundle{}, err
+	}
+	_, err = bundle.Evidence.parts()
+	return bundle, err
+}
+
 // Encode returns the bundle as an indented file.
 func (b Bundle) Encode() ([]byte, error) { return encode(b) }
 
