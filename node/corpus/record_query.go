@@ -44,14 +44,10 @@ type ReplyTarget struct {
 // QueryExtensions are moot's own members of a query.
 type QueryExtensions struct {
 	_ struct{} `additionalProperties:"true"`
-	// Agents are the agents on the recipient's node that are asked.
-	Agents []string `json:"moot/agents,omitzero" maxItems:"128" minLength:"1" maxLength:"128"`
 	// Transcript declares that the requester will keep the turns' text.
 	Transcript bool `json:"moot/transcript,omitzero"`
 	// Continues names the round that this one follows up.
 	Continues QueryID `json:"moot/continues,omitzero"`
-	// BidBy is when the requester stops waiting for bids.
-	BidBy time.Time `json:"moot/bid-by,omitzero"`
 }
 
 // smallExtensions bounds the one part of a query or bid that may hold anything.
