@@ -1,0 +1,149 @@
+package relay
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"moot/internal/refusal"
+)
+
+// maxRetryAfter bounds how long a server's hint can keep a node away.
+const maxRetryAfter = 10 * time.Minute
+
+// dial connects and authenticates. With an error it may return how long the
+// server asked to be left alone.
+func (p *Pool) dial(ctx context.Context, u URL) (c *Conn, retryAfter time.Duration, err error) {
+	if _, err := ParseURL(string(u)); err != nil {
+		return nil, 0, err
+	}
+	relay, err := keyOf(u.Node())
+	if err != nil {
+		return nil, 0, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, p.options.DialTimeout)
+	defer cancel()
+	// gorilla heeds ctx during some steps only; closing the socket ends them all.
+	keep := func() bool { return true }
+	dialer := websocket.Dialer{
+		TLSClientConfig: clientTLS(u.hostname(), relay, p.options.RootCAs),
+		ReadBufferSize:  readBufferBytes,
+		WriteBufferSize: writeBufferBytes,
+		WriteBufferPool: &writeBuffers,
+		NetDialContext: func(_ context.Context, network, address string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, network, address)
+			if err == nil {
+				keep = context.AfterFunc(ctx, func() { _ = conn.Close() })
+			}
+			return conn, err
+		},
+	}
+	if err := p.useProxy(&dialer, u); err != nil {
+		return nil, 0, err
+	}
+	ws, response, err := dialer.DialContext(context.WithoutCancel(ctx), u.address(), nil)
+	if response != nil {
+		_ = response.Body.Close()
+		if err != nil {
+			return nil, retryHint(response.Header), ErrUnreachable.Because("the relay's address answered with HTTP status %d", response.StatusCode)
+		}
+	}
+	if err == nil {
+		c = newConn(p, u, ws)
+		ws.SetReadLimit(maxMessageBytes)
+		if c.early, err = c.socket.prove(relay, p.options.Key, p.options.Credential(), p.options.Now); err == nil && keep() {
+			return c, 0, nil
+		}
+		c.socket.close()
+	}
+	if ctx.Err() != nil {
+		return nil, 0, ErrUnreachable.Because("the relay did not answer within %s", p.options.DialTimeout)
+	}
+	if r, ok := errors.AsType[*refusal.Refusal](err); ok {
+		return nil, 0, r
+	}
+	return nil, 0, ErrUnreachable.Because("the relay cannot be reached: %.200q", err)
+}
+
+func retryHint(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return min(max(time.Until(date), 0), maxRetryAfter)
+	}
+	return 0
+}
+
+// useProxy sends the dialer through the proxy for u, if there is one. No error
+// quotes the proxy's URL, which may hold a password.
+func (p *Pool) useProxy(dialer *websocket.Dialer, u URL) error {
+	request, err := http.NewRequest(http.MethodGet, "https"+strings.TrimPrefix(u.address(), "wss"), nil)
+	if err != nil {
+		return ErrBadURL
+	}
+	proxy, err := p.options.Proxy(request)
+	switch {
+	case err != nil:
+	case proxy == nil:
+		return nil
+	case proxy.Scheme == "socks5" || proxy.Scheme == "socks5h":
+		dialer.Proxy = http.ProxyURL(&url.URL{Scheme: "socks5", User: proxy.User, Host: net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), "1080"))})
+		return nil
+	case proxy.Scheme == "http" || proxy.Scheme == "https":
+		// gorilla's own CONNECT speaks no TLS to a proxy, and panics on a status
+		// line without a reason phrase.
+		direct := dialer.NetDialContext
+		dialer.NetDialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := direct(ctx, network, net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), proxy.Scheme)))
+			if err != nil {
+				return nil, fmt.Errorf("proxy: %w", err)
+			}
+			if proxy.Scheme == "https" {
+				conn = tls.Client(conn, &tls.Config{ServerName: proxy.Hostname(), RootCAs: p.options.RootCAs})
+			}
+			if err := connect(conn, proxy.User, address); err != nil {
+				hangUp(conn)
+				return nil, fmt.Errorf("proxy: %w", err)
+			}
+			return conn, nil
+		}
+		return nil
+	}
+	return ErrUnreachable.Because("the proxy setting is not an http, https or socks5 URL").Then("correct HTTPS_PROXY")
+}
+
+// connect asks an HTTP proxy for a tunnel.
+func connect(conn net.Conn, user *url.Userinfo, address string) error {
+	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{}}
+	if user != nil {
+		password, _ := user.Password()
+		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+	}
+	if err := request.Write(conn); err != nil {
+		return err
+	}
+	// The reader cannot swallow bytes of the tunnel, in which we speak first.
+	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, maxHandshakeBytes)), request) //nolint:bodyclose // the body is the tunnel
+	if err != nil {
+		return err
+	}
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("status %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+	}
+	return nil
+}

@@ -1,0 +1,209 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+)
+
+const (
+	firstDelay = 100 * time.Millisecond
+	maxDelay   = 30 * time.Second
+	// stableTime is how long a connection must last to earn a fresh backoff.
+	// Without it, a relay that accepts and drops would be redialled at full speed.
+	stableTime = 10 * time.Second
+)
+
+// A backoff counts the attempts since the last stable connection.
+type backoff int
+
+// next returns the delay after an attempt whose connection, if any, lasted so long.
+func (b *backoff) next(lasted time.Duration) time.Duration {
+	if lasted >= stableTime {
+		*b = 0
+	}
+	ceiling := min(firstDelay<<*b, maxDelay)
+	if ceiling < maxDelay {
+		*b++
+	}
+	return ceiling/2 + rand.N(ceiling/2)
+}
+
+// A keeper is the goroutine that keeps a pool connected to one relay.
+type keeper struct {
+	pool    *Pool
+	relay   attestation.NodeID
+	stop    context.CancelFunc
+	hurried chan struct{}
+
+	// The goroutine's.
+	hurries *rate.Limiter
+	warned  map[refusal.Code]bool // since the last stable connection
+
+	// Guarded by pool.mu.
+	urls []URL
+	conn *Conn
+	errs map[URL]error
+}
+
+// startKeeper, setURLs, live and hurry need pool.mu held.
+
+func (p *Pool) startKeeper(relay attestation.NodeID) *keeper {
+	ctx, stop := context.WithCancel(p.ctx)
+	k := &keeper{
+		pool: p, relay: relay, stop: stop, hurried: make(chan struct{}, 1),
+		hurries: rate.NewLimiter(1, 3), warned: map[refusal.Code]bool{}, errs: map[URL]error{},
+	}
+	p.running.Go(func() { k.run(ctx) })
+	return k
+}
+
+func (k *keeper) setURLs(urls []URL) {
+	if k.urls != nil && !slices.Equal(k.urls, urls) {
+		clear(k.errs)
+		if k.conn != nil && !slices.Contains(urls, k.conn.url) {
+			k.conn.socket.finish(nil)
+		}
+		k.hurry()
+	}
+	k.urls = urls
+}
+
+func (k *keeper) live() *Conn {
+	if k.conn == nil || k.conn.Err() != nil {
+		return nil
+	}
+	return k.conn
+}
+
+func (k *keeper) hurry() {
+	if k.live() == nil {
+		select {
+		case k.hurried <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (k *keeper) run(ctx context.Context) {
+	var delays backoff
+	for ctx.Err() == nil {
+		lasted, retryAfter := k.attempt(ctx)
+		if retryAfter > 0 {
+			sleep(ctx, retryAfter+rand.N(retryAfter/4+1), nil)
+		}
+		delay := delays.next(lasted)
+		due := time.Now().Add(delay)
+		if sleep(ctx, delay, k.hurried) {
+			// A hurry over the limit is put off, not lost: its cause may have been
+			// the only news that the relay is back.
+			turn := k.hurries.Reserve()
+			sleep(ctx, min(turn.Delay(), time.Until(due)), nil)
+			turn.Cancel() // gives the turn back if it had not come
+		}
+	}
+}
+
+// sleep reports whether it was interrupted.
+func sleep(ctx context.Context, d time.Duration, interrupt <-chan struct{}) bool {
+	select {
+	case <-interrupt:
+		return true
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return false
+}
+
+// attempt tries each URL, and holds the first connection until it ends.
+func (k *keeper) attempt(ctx context.Context) (lasted, retryAfter time.Duration) {
+	p := k.pool
+	p.mu.Lock()
+	urls, credentials := k.urls, p.credentials
+	p.mu.Unlock()
+	for _, u := range urls {
+		c, hint, err := p.dial(ctx, u)
+		if err != nil {
+			retryAfter = max(retryAfter, hint)
+			k.lost(ctx, u, err)
+			continue
+		}
+		began := time.Now()
+		k.hold(ctx, c, credentials)
+		if lasted = time.Since(began); lasted >= stableTime {
+			clear(k.warned)
+		}
+		k.lost(ctx, u, c.Err())
+		return lasted, 0
+	}
+	return 0, retryAfter
+}
+
+// hold hands c out, and pings until it ends.
+func (k *keeper) hold(ctx context.Context, c *Conn, credentials int) {
+	p := k.pool
+	p.mu.Lock()
+	k.conn = c
+	clear(k.errs)
+	p.sendRevocations(c)
+	stale := credentials != p.credentials
+	if !slices.Contains(k.urls, c.url) {
+		c.socket.finish(nil)
+	}
+	p.mu.Unlock()
+	if stale {
+		p.show(c) // the credential changed during the dial
+	}
+	p.running.Go(c.receive)
+	p.options.Log.Debug("relay connected", "relay", c.url.address())
+	p.options.Hub.Announce(Topic)
+
+	pings := time.NewTicker(p.options.PingInterval)
+	defer pings.Stop()
+	for {
+		select {
+		case <-pings.C:
+			c.ping(ctx, p.options.PingInterval)
+		case <-ctx.Done():
+			c.socket.finish(nil)
+			<-c.done
+			return
+		case <-c.done:
+			return
+		}
+	}
+}
+
+// ping drops a connection on which nothing at all arrives. A pong that is late
+// behind other traffic is no reason to.
+func (c *Conn) ping(ctx context.Context, patience time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	heard := c.heard.Load()
+	if errors.Is(c.Probe(ctx), context.DeadlineExceeded) && c.heard.Load() == heard {
+		c.fail(ErrDisconnected.Because("the relay did not answer a ping within %s", patience))
+	}
+}
+
+// lost records why u is not connected, and warns once for each cause.
+func (k *keeper) lost(ctx context.Context, u URL, err error) {
+	p := k.pool
+	if ctx.Err() == nil {
+		p.refusals.add(err)
+		if r := refusal.From(refusal.Relay, err); !k.warned[r.Code] && len(k.warned) < maxTallyCodes {
+			k.warned[r.Code] = true
+			p.options.Log.Warn("relay not connected; retrying quietly", "relay", u.address(), "error", err, "next", r.Next)
+		}
+	}
+	p.mu.Lock()
+	k.conn, k.errs[u] = nil, err
+	p.mu.Unlock()
+	p.options.Hub.Announce(Topic)
+}

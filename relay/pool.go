@@ -1,0 +1,258 @@
+package relay
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/wake"
+)
+
+// Topic is announced when a connection comes or goes, and when a dial fails.
+const Topic wake.Topic = "relay"
+
+// PoolOptions configure a Pool. Key and Credential are required.
+type PoolOptions struct {
+	Key        *attestation.Key
+	Credential func() attestation.Credential
+	Now        attestation.Clock
+	Log        *slog.Logger
+	Hub        *wake.Hub
+	// RootCAs replaces the system's roots, for relays behind a certificate.
+	RootCAs *x509.CertPool
+	// Proxy replaces http.ProxyFromEnvironment.
+	Proxy func(*http.Request) (*url.URL, error)
+	// DialTimeout bounds a dial with its handshake; the default is 10 s.
+	DialTimeout time.Duration
+	// PingInterval is the time between pings, and the time that a relay has to
+	// answer one; the default is 15 s.
+	PingInterval time.Duration
+}
+
+// Status is the state of one relay. While its first dial is under way it is
+// not connected and has no error.
+type Status struct {
+	URL       URL
+	Connected bool
+	Err       error // why it is not connected
+}
+
+// A Pool keeps a connection to every relay in its set. A relay allows a node one
+// connection, so URLs with the same key are tried in turn and share it.
+type Pool struct {
+	options  PoolOptions
+	ctx      context.Context // ends with Close
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+	refusals tally
+
+	onPacket            atomic.Pointer[func(*Conn, attestation.NodeID, []byte)]
+	onAbsent, onPresent atomic.Pointer[func(*Conn, attestation.NodeID)]
+
+	showing sync.Mutex // keeps an older credential from overtaking a newer one
+
+	mu          sync.Mutex
+	urls        []URL
+	keepers     []*keeper
+	credentials int // counts calls of Reauthenticate
+	revocations map[ban][]byte
+}
+
+// NewPool returns a pool with no relays.
+func NewPool(o PoolOptions) *Pool {
+	if o.Now == nil {
+		o.Now = attestation.SystemClock
+	}
+	if o.Proxy == nil {
+		o.Proxy = http.ProxyFromEnvironment
+	}
+	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	o.Hub = cmp.Or(o.Hub, new(wake.Hub))
+	o.DialTimeout = cmp.Or(o.DialTimeout, 10*time.Second)
+	o.PingInterval = cmp.Or(o.PingInterval, 15*time.Second)
+	p := &Pool{options: o, revocations: map[ban][]byte{}}
+	p.ctx, p.stop = context.WithCancel(context.Background())
+	return p
+}
+
+// OnPacket sets the handler of packets, which may keep the payload. Like the
+// other handlers it runs on the connection's reader, and must not block.
+func (p *Pool) OnPacket(handle func(via *Conn, from attestation.NodeID, payload []byte)) {
+	p.onPacket.Store(&handle)
+}
+
+// OnAbsent sets the handler of a relay's answer to a packet for a node that it
+// does not have, or that this node may not reach.
+func (p *Pool) OnAbsent(handle func(via *Conn, to attestation.NodeID)) { p.onAbsent.Store(&handle) }
+
+// OnPresent sets the handler that hears, once, when a node that was absent can
+// be reached. A relay remembers 1,024 such nodes, for as long as the connection lasts.
+func (p *Pool) OnPresent(handle func(via *Conn, node attestation.NodeID)) { p.onPresent.Store(&handle) }
+
+// Set replaces the set of relays. Connections to those that stay are kept; the
+// others close once they have sent what is queued.
+func (p *Pool) Set(urls []URL) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx.Err() != nil {
+		return
+	}
+	p.urls = nil
+	byRelay := map[attestation.NodeID][]URL{}
+	for _, u := range urls {
+		if !slices.Contains(p.urls, u) {
+			p.urls = append(p.urls, u)
+			byRelay[u.Node()] = append(byRelay[u.Node()], u)
+		}
+	}
+	var keepers []*keeper
+	for _, u := range p.urls {
+		if own := byRelay[u.Node()]; own[0] == u {
+			k := p.keeperOf(u)
+			if k == nil {
+				k = p.startKeeper(u.Node())
+			}
+			k.setURLs(own)
+			keepers = append(keepers, k)
+		}
+	}
+	for _, k := range p.keepers {
+		if byRelay[k.relay] == nil {
+			k.stop()
+		}
+	}
+	p.keepers = keepers
+}
+
+// keeperOf needs mu held.
+func (p *Pool) keeperOf(u URL) *keeper {
+	relay := u.Node()
+	for _, k := range p.keepers {
+		if k.relay == relay {
+			return k
+		}
+	}
+	return nil
+}
+
+// Status returns the state of each relay, in the order given to Set.
+func (p *Pool) Status() []Status {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	statuses := make([]Status, len(p.urls))
+	for i, u := range p.urls {
+		k := p.keeperOf(u)
+		statuses[i] = Status{URL: u, Connected: k.live() != nil, Err: k.errs[u]}
+		if k.conn != nil {
+			statuses[i].Err = k.conn.Err()
+		}
+	}
+	return statuses
+}
+
+// Refusals counts failed dials and lost connections by code.
+func (p *Pool) Refusals() map[refusal.Code]uint64 { return p.refusals.snapshot() }
+
+// Conn returns the connection to the relay whose key is in u, or nil.
+func (p *Pool) Conn(u URL) *Conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if k := p.keeperOf(u); k != nil {
+		return k.live()
+	}
+	return nil
+}
+
+// Conns returns the connections, in the order given to Set.
+func (p *Pool) Conns() []*Conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var conns []*Conn
+	for _, k := range p.keepers {
+		if c := k.live(); c != nil {
+			conns = append(conns, c)
+		}
+	}
+	return conns
+}
+
+// Retry redials the relays that are not connected without waiting out their
+// backoff: about once a second at most, and never against a Retry-After.
+func (p *Pool) Retry() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, k := range p.keepers {
+		k.hurry()
+	}
+}
+
+// Reauthenticate shows the current credential to every relay, ahead of anything
+// sent later. A relay that refuses it closes the connection.
+func (p *Pool) Reauthenticate() {
+	p.mu.Lock()
+	p.credentials++
+	p.mu.Unlock()
+	p.show(p.Conns()...)
+	p.Retry()
+}
+
+func (p *Pool) show(conns ...*Conn) {
+	p.showing.Lock()
+	defer p.showing.Unlock()
+	shown, err := encodeCredential(p.options.Credential())
+	for _, c := range conns {
+		if err != nil {
+			c.fail(err)
+			continue
+		}
+		c.socket.send(kindShow, shown)
+		p.mu.Lock()
+		p.sendRevocations(c) // an applicant's were refused
+		p.mu.Unlock()
+	}
+}
+
+// Revoke forwards a revocation to every relay, now and after each reconnect.
+func (p *Pool) Revoke(revocation attestation.Signed[attestation.Revocation]) {
+	b, err := banOf(revocation.Value)
+	if err = cmp.Or(err, checkRecord(revocation.Raw())); err != nil {
+		p.options.Log.Warn("a revocation cannot be forwarded to relays", "error", err)
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.revocations[b] != nil {
+		return
+	}
+	p.revocations[b] = revocation.Raw()
+	for _, k := range p.keepers {
+		if k.conn != nil {
+			k.conn.socket.send(kindRevoke, b.key[:], revocation.Raw())
+		}
+	}
+}
+
+// sendRevocations needs mu held.
+func (p *Pool) sendRevocations(c *Conn) {
+	for b, raw := range p.revocations {
+		c.socket.send(kindRevoke, b.key[:], raw)
+	}
+}
+
+// Close gives each connection up to a second to send what is queued, and waits
+// until all have ended.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.stop()
+	p.mu.Unlock()
+	p.running.Wait()
+}

@@ -1,0 +1,235 @@
+package relay
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"moot/attestation"
+)
+
+const (
+	// maxPerTicket bounds the keys that one ticket brings in at a time.
+	maxPerTicket = 16
+	// maxAwaited bounds the absent peers that a session is told about when they come.
+	maxAwaited = 1024
+	// maxSelfBans bounds revocations signed by their subject, since anyone can
+	// make a key and revoke it. The root's are not counted.
+	maxSelfBans = 4096
+)
+
+// A ban is a revoked key and the root that revoked it, or "" if it revoked itself.
+type ban struct {
+	key nodeKey
+	by  attestation.ParticipantID
+}
+
+// The roster knows who is connected, who is banned, and who awaits whom.
+type roster struct {
+	capacity int
+
+	mu         sync.RWMutex
+	federation attestation.ParticipantID
+	sessions   map[nodeKey]*session
+	tickets    map[attestation.Digest]int
+	waiters    map[nodeKey]map[*session]struct{}
+	bans       map[ban]struct{}
+	selfBans   int
+}
+
+func newRoster(federation attestation.ParticipantID, capacity int) *roster {
+	return &roster{
+		capacity: capacity, federation: federation,
+		sessions: map[nodeKey]*session{}, tickets: map[attestation.Digest]int{},
+		waiters: map[nodeKey]map[*session]struct{}{}, bans: map[ban]struct{}{},
+	}
+}
+
+func (r *roster) serves() attestation.ParticipantID {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.federation
+}
+
+func (r *roster) count() (sessions, bans int) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return len(r.sessions), len(r.bans)
+}
+
+// admit judges a session's first or next credential, and returns the session
+// that it replaces, if any.
+func (r *roster) admit(s *session, shown attestation.Credential, now time.Time) (replaced *session, err error) {
+	federation := r.serves()
+	admission, err := shown.Admit(federation, s.key.node(), now)
+	if err != nil {
+		return nil, err
+	}
+	root, err := keyOf(admission.Root)
+	if err != nil {
+		return nil, err
+	}
+	var ticket attestation.Digest
+	if admission.Standing == attestation.Applicant {
+		ticket = shown.Pass.Value.Secret
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	current, first := r.sessions[s.key], s.standing.Load() == nil
+	switch {
+	case r.isBanned(s.key):
+		return nil, attestation.ErrRevoked
+	case r.federation != federation, !first && current != s:
+		return nil, ErrDisconnected // dropped while its signature was being checked
+	case current == nil && len(r.sessions) >= r.capacity:
+		return nil, ErrFull.Because("the relay has its limit of %d connections", r.capacity)
+	case r.tickets[ticket] >= maxPerTicket && (current == nil || current.ticket != ticket):
+		return nil, ErrFull.Because("%d nodes are connected with this ticket already", maxPerTicket)
+	}
+	if first {
+		if replaced = current; replaced != nil {
+			r.forget(replaced)
+		}
+		r.sessions[s.key] = s
+		s.send(kindWelcome) // under the lock, so that no packet overtakes it
+	}
+	r.setTicket(s, ticket)
+	s.standing.Store(&standing{admission.Standing, root, admission.Until})
+	for waiter := range r.waiters[s.key] {
+		r.introduce(waiter, s, now)
+	}
+	for key := range s.awaited {
+		r.introduce(s, r.sessions[key], now)
+	}
+	return replaced, nil
+}
+
+// route returns the session that from may send to under that key. If there is
+// none it tells from so, and will tell it again when there is.
+func (r *roster) route(from *session, key nodeKey, now time.Time) *session {
+	r.mu.RLock()
+	to := r.sessions[key]
+	r.mu.RUnlock()
+	if from.reaches(to, now) {
+		return to
+	}
+
+	// Under one lock with admit, "absent" cannot arrive after its "present".
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if to = r.sessions[key]; from.reaches(to, now) {
+		return to
+	}
+	if r.sessions[from.key] == from {
+		r.await(from, key)
+	}
+	from.offer(from.key, kindAbsent, key, nil)
+	return nil
+}
+
+// ban records b, and returns whether it is new and the session that it ends.
+func (r *roster) ban(b ban) (added bool, banned *session, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if _, known := r.bans[b]; known {
+		return false, nil, nil
+	}
+	if b.by == "" {
+		if r.selfBans >= maxSelfBans {
+			return false, nil, ErrFull.Because("the relay holds its limit of revocations that the root did not sign")
+		}
+		r.selfBans++
+	}
+	r.bans[b] = struct{}{}
+	if banned = r.sessions[b.key]; banned == nil || !r.isBanned(b.key) {
+		return true, nil, nil
+	}
+	r.forget(banned)
+	return true, banned, nil
+}
+
+func (r *roster) banned(key nodeKey) bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.isBanned(key)
+}
+
+// reset empties the roster for another federation and returns who was on it.
+func (r *roster) reset(federation attestation.ParticipantID) []*session {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.federation = federation
+	sessions := slices.Collect(maps.Values(r.sessions))
+	for _, s := range sessions {
+		r.forget(s)
+	}
+	return sessions
+}
+
+func (r *roster) remove(s *session) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.sessions[s.key] == s {
+		r.forget(s)
+	}
+}
+
+// The methods below need mu held.
+
+func (r *roster) isBanned(key nodeKey) bool {
+	_, byRoot := r.bans[ban{key, r.federation}]
+	_, bySelf := r.bans[ban{key, ""}]
+	return byRoot || bySelf
+}
+
+func (r *roster) forget(s *session) {
+	delete(r.sessions, s.key)
+	r.setTicket(s, "")
+	for key := range s.awaited {
+		r.stopAwaiting(s, key)
+	}
+}
+
+func (r *roster) setTicket(s *session, ticket attestation.Digest) {
+	if r.tickets[s.ticket]--; r.tickets[s.ticket] <= 0 {
+		delete(r.tickets, s.ticket)
+	}
+	if s.ticket = ticket; ticket != "" {
+		r.tickets[ticket]++
+	}
+}
+
+func (r *roster) await(s *session, key nodeKey) {
+	if _, known := s.awaited[key]; known {
+		return
+	}
+	if len(s.awaited) >= maxAwaited {
+		for arbitrary := range s.awaited {
+			r.stopAwaiting(s, arbitrary)
+			break
+		}
+	}
+	if s.awaited == nil {
+		s.awaited = map[nodeKey]struct{}{}
+	}
+	if r.waiters[key] == nil {
+		r.waiters[key] = map[*session]struct{}{}
+	}
+	s.awaited[key], r.waiters[key][s] = struct{}{}, struct{}{}
+}
+
+func (r *roster) stopAwaiting(s *session, key nodeKey) {
+	delete(s.awaited, key)
+	if delete(r.waiters[key], s); len(r.waiters[key]) == 0 {
+		delete(r.waiters, key)
+	}
+}
+
+func (r *roster) introduce(waiter, peer *session, now time.Time) {
+	if waiter.reaches(peer, now) {
+		r.stopAwaiting(waiter, peer.key)
+		waiter.send(kindPresent, peer.key[:])
+	}
+}

@@ -1,0 +1,203 @@
+package relay
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+)
+
+// ServerOptions configure a Server. Key and Federation are required.
+type ServerOptions struct {
+	Key        *attestation.Key
+	Federation attestation.ParticipantID
+	Now        attestation.Clock
+	Log        *slog.Logger
+	// Bans keeps revocations across restarts.
+	Bans BanStore
+	// Certificate is shown to clients that ask for one of its names.
+	Certificate *tls.Certificate
+	// MaxConnections bounds admitted nodes; the default is 16,384.
+	MaxConnections int
+	// MaxReplayBytes bounds all rooms' rings together; the default is 256 MiB.
+	MaxReplayBytes int
+
+	// Tests shorten these.
+	admissionTime, silenceTime, emptyRoomTime time.Duration
+}
+
+// Stats counts what a relay holds now, and what it has done since it started.
+type Stats struct {
+	Connections    int                     `json:"connections"`
+	Rooms          int                     `json:"rooms"`
+	Channels       int64                   `json:"channels"`
+	ReplayBytes    int64                   `json:"replay_bytes"`
+	Bans           int                     `json:"bans"`
+	Packets        uint64                  `json:"packets"`
+	PacketsDropped uint64                  `json:"packets_dropped"`
+	Published      uint64                  `json:"published"`
+	Delivered      uint64                  `json:"delivered"`
+	Gaps           uint64                  `json:"gaps"`
+	Refusals       map[refusal.Code]uint64 `json:"refusals"`
+}
+
+// A Server is a relay.
+//
+// Locks are taken in this order: roster or rooms, room, session, socket.
+type Server struct {
+	options  ServerOptions
+	tls      *tls.Config
+	http     *http.Server
+	lobby    *lobby
+	roster   *roster
+	rooms    *rooms
+	refusals tally
+
+	packets, packetsDropped, published, delivered, gaps atomic.Uint64
+
+	ctx     context.Context // ends with Close
+	stop    context.CancelFunc
+	closing sync.Mutex // keeps Serve from joining running while Close waits for it
+	running sync.WaitGroup
+}
+
+var upgrader = websocket.Upgrader{
+	ReadBufferSize:  readBufferBytes,
+	WriteBufferSize: writeBufferBytes,
+	WriteBufferPool: &writeBuffers,
+}
+
+// NewServer returns a relay that has loaded its bans.
+func NewServer(o ServerOptions) (*Server, error) {
+	if _, err := attestation.PublicKey(o.Federation); err != nil {
+		return nil, err
+	}
+	if o.Now == nil {
+		o.Now = attestation.SystemClock
+	}
+	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	o.silenceTime = cmp.Or(o.silenceTime, silenceTime)
+	config, err := serverTLS(o.Key, o.Certificate)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{
+		options: o,
+		tls:     config,
+		lobby:   newLobby(cmp.Or(o.admissionTime, admissionTime)),
+		roster:  newRoster(o.Federation, cmp.Or(o.MaxConnections, 16384)),
+		rooms:   newRooms(cmp.Or(o.MaxReplayBytes, 256<<20), cmp.Or(o.emptyRoomTime, evictionTime)),
+	}
+	if err := s.loadBans(); err != nil {
+		return nil, err
+	}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.http = &http.Server{
+		Handler:        http.HandlerFunc(s.upgrade),
+		ConnState:      s.track,
+		MaxHeaderBytes: 4 << 10, // net/http allows 4 KiB more
+		ErrorLog:       slog.NewLogLogger(o.Log.Handler(), slog.LevelDebug),
+	}
+	s.http.SetKeepAlivesEnabled(false)
+	return s, nil
+}
+
+// Serve speaks TLS on the listener, at any path, until Close; then it returns nil.
+func (s *Server) Serve(listener net.Listener) error {
+	s.closing.Lock()
+	if s.ctx.Err() == nil {
+		s.running.Add(1)
+		defer s.running.Done()
+	}
+	s.closing.Unlock()
+	err := s.http.Serve(tls.NewListener(listener, s.tls))
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return err
+}
+
+// Close stops listening, drops every connection and waits for them to end.
+func (s *Server) Close() error {
+	s.closing.Lock()
+	s.stop()
+	s.closing.Unlock()
+	err := s.http.Close()
+	s.running.Wait()
+	s.rooms.clear()
+	return err
+}
+
+// SetFederation makes the relay serve another federation, and drops every connection.
+func (s *Server) SetFederation(federation attestation.ParticipantID) {
+	for _, session := range s.roster.reset(federation) {
+		session.finish(encodeRefusal(ErrDisconnected.Because("the relay now serves another federation")))
+	}
+	s.rooms.clear()
+}
+
+// Stats returns the relay's counters.
+func (s *Server) Stats() Stats {
+	stats := Stats{
+		Rooms: s.rooms.count(), Channels: s.rooms.seats.Load(), ReplayBytes: s.rooms.bytes.Load(),
+		Packets: s.packets.Load(), PacketsDropped: s.packetsDropped.Load(),
+		Published: s.published.Load(), Delivered: s.delivered.Load(), Gaps: s.gaps.Load(),
+		Refusals: s.refusals.snapshot(),
+	}
+	stats.Connections, stats.Bans = s.roster.count()
+	return stats
+}
+
+// track follows a connection for as long as net/http owns it.
+func (s *Server) track(conn net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		s.running.Add(1)
+		if s.lobby.enter(conn) {
+			s.refusals.add(ErrFull)
+		}
+	case http.StateClosed:
+		s.lobby.leave(conn)
+		s.running.Done()
+	case http.StateHijacked:
+		s.running.Done()
+	}
+}
+
+func (s *Server) upgrade(w http.ResponseWriter, r *http.Request) {
+	s.running.Add(1)
+	defer s.running.Done()
+	if !websocket.IsWebSocketUpgrade(r) {
+		http.Error(w, "This is a moot relay. A reverse proxy must pass on the Upgrade and Connection headers.", http.StatusUpgradeRequired)
+		return
+	}
+	ws, err := upgrader.Upgrade(w, r, nil)
+	if err != nil {
+		return // Upgrade has answered
+	}
+	session := newSession(s, ws)
+	release := context.AfterFunc(s.ctx, session.abort)
+	if err := session.admit(); err != nil {
+		session.refuse(err)
+	} else {
+		s.lobby.leave(ws.NetConn())
+	}
+	// A new goroutine leaves behind the request, its buffers, and a stack that
+	// the handshakes have grown.
+	s.running.Go(func() {
+		session.serve()
+		release()
+		s.lobby.leave(ws.NetConn())
+	})
+}

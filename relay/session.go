@@ -1,0 +1,349 @@
+package relay
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gorilla/websocket"
+	"golang.org/x/time/rate"
+
+	"moot/attestation"
+	"moot/internal/shape"
+)
+
+const (
+	// silenceTime without a message ends a connection; nodes ping more often.
+	silenceTime = time.Minute
+	// maxChannels bounds the rooms that one connection is in.
+	maxChannels = 1024
+	// Frames that cost a signature check are read no faster than this.
+	checksPerSecond, checkBurst = 200, 2 * maxChannels
+)
+
+// A standing is what a session's last credential proved.
+type standing struct {
+	level attestation.Standing
+	root  nodeKey
+	until time.Time
+}
+
+// at returns the level in force: a member lapses, and an applicant becomes
+// nobody (0). Asking at each use, not from a timer, holds across a clock jump.
+func (s *standing) at(now time.Time) attestation.Standing {
+	switch {
+	case s.level == attestation.Lapsed || !now.After(s.until):
+		return s.level
+	case s.level == attestation.Member:
+		return attestation.Lapsed
+	}
+	return 0
+}
+
+// A session is the relay's end of a connection. One goroutine reads it and does
+// all that its frames ask for.
+type session struct {
+	socket
+	server   *Server
+	key      nodeKey                  // set before the roster knows the session
+	standing atomic.Pointer[standing] // nil until admitted
+
+	// The reader's.
+	checks    *rate.Limiter
+	extended  time.Time // when the read deadline was last moved
+	published *room     // has new frames that its members have not been woken for
+
+	// Guarded by roster.mu.
+	ticket  attestation.Digest
+	awaited map[nodeKey]struct{}
+
+	seatsMu sync.Mutex
+	seats   map[uint32]*seat
+}
+
+func newSession(server *Server, ws *websocket.Conn) *session {
+	return &session{
+		socket: socket{ws: ws, maxQueue: 2 * maxPacketQueueBytes},
+		server: server,
+		checks: rate.NewLimiter(checksPerSecond, checkBurst),
+	}
+}
+
+func (s *session) admit() (err error) {
+	s.ws.SetReadLimit(maxHandshakeBytes)
+	var shown attestation.Credential
+	if s.key, shown, err = s.challenge(s.server.options.Key, s.server.options.Now); err != nil {
+		return err
+	}
+	replaced, err := s.server.roster.admit(s, shown, s.server.options.Now())
+	if err != nil {
+		return err
+	}
+	if replaced != nil {
+		replaced.refuse(ErrReplaced)
+	}
+	s.ws.SetReadLimit(maxMessageBytes)
+	return nil
+}
+
+// refuse ends the connection, and counts and tells the reason.
+func (s *session) refuse(err error) {
+	if errors.Is(err, ErrDisconnected) {
+		s.abort()
+	} else if !s.finished.Load() {
+		s.server.refusals.add(err)
+		s.server.options.Log.Debug("relay connection refused", "remote", s.ws.RemoteAddr(), "error", err)
+		s.finish(encodeRefusal(err))
+	}
+}
+
+// serve reads until the connection ends. After a refusal it only discards.
+func (s *session) serve() {
+	for {
+		// Moving a deadline costs more than a frame does, so it is done seldom.
+		if limit := s.server.options.silenceTime; time.Since(s.extended) > limit/16 {
+			s.extended = time.Now()
+			_ = s.ws.SetReadDeadline(s.extended.Add(limit))
+		}
+		message, err := s.read()
+		if err != nil {
+			s.refuse(err)
+			break
+		}
+		if err := s.handleMessage(message.b); err != nil {
+			s.refuse(err)
+			s.server.roster.remove(s)
+		}
+		message.release()
+	}
+	s.server.roster.remove(s)
+	for _, seat := range s.allSeats() {
+		seat.leave(nil)
+	}
+	s.writer.Wait() // for the close frame, or the end of lingerTime
+	s.close()
+}
+
+func (s *session) handleMessage(message []byte) error {
+	if s.finished.Load() {
+		return nil
+	}
+	now := s.server.options.Now()
+	if s.standing.Load().at(now) == 0 {
+		return attestation.ErrExpired.Because("the ticket has expired")
+	}
+	defer s.wakeMembers()
+	for len(message) > 0 && !s.finished.Load() {
+		k, payload, rest, err := cutFrame(message)
+		if err != nil {
+			return err
+		}
+		if err := s.handle(k, payload, now); err != nil {
+			return err
+		}
+		message = rest
+	}
+	return nil
+}
+
+// handle returns only the errors that end the connection.
+func (s *session) handle(k kind, payload fields, now time.Time) error {
+	switch k {
+	case kindPacket:
+		key := payload.key()
+		s.forward(key, payload, now)
+	case kindPublish:
+		return s.onPublish(payload, now)
+	case kindCredit, kindRefresh, kindEvict, kindLeave:
+		s.onChannel(k, payload, now)
+	case kindJoin:
+		return s.onJoin(payload, now)
+	case kindPing:
+		s.reviewSeats(now)
+		s.send(kindPong, payload)
+	case kindShow:
+		return s.onShow(payload, now)
+	case kindRevoke:
+		if err := s.onRevoke(payload, now); err != nil {
+			s.server.refusals.add(err)
+		}
+	case kindClose:
+		return ErrDisconnected
+	default:
+		return ErrProtocol.Because("an admitted node sends no frame of kind %#x", k)
+	}
+	return nil
+}
+
+// pace holds up this session alone when it asks for too much work.
+func (s *session) pace() {
+	s.wakeMembers()
+	_ = s.checks.Wait(s.server.ctx) // fails only when the server closes
+}
+
+func (s *session) isMember(now time.Time) bool {
+	return s.standing.Load().at(now) == attestation.Member
+}
+
+// reaches reports whether packets may pass between s and peer, which may be nil.
+func (s *session) reaches(peer *session, now time.Time) bool {
+	if peer == nil {
+		return false
+	}
+	ours, theirs := s.standing.Load(), peer.standing.Load()
+	least := min(ours.at(now), theirs.at(now))
+	return least == attestation.Member || least > 0 && (ours.root == peer.key || theirs.root == s.key)
+}
+
+func (s *session) forward(key nodeKey, payload []byte, now time.Time) {
+	switch to := s.server.roster.route(s, key, now); {
+	case to == nil:
+		if !s.isMember(now) && key != s.standing.Load().root {
+			s.server.refusals.add(ErrStanding)
+		}
+	case to.offer(s.key, kindPacket, s.key, payload):
+		s.server.packets.Add(1)
+	default:
+		s.server.packetsDropped.Add(1)
+	}
+}
+
+func (s *session) onShow(payload fields, now time.Time) error {
+	s.pace()
+	shown, err := shape.Decode[attestation.Credential](payload)
+	if err != nil {
+		return err
+	}
+	_, err = s.server.roster.admit(s, shown, now)
+	return err
+}
+
+func (s *session) onPublish(payload fields, now time.Time) error {
+	seat := s.seat(payload.u32())
+	frame, err := payload.frame()
+	if err != nil || seat == nil {
+		return err // no seat: the frame crossed the channel's end
+	}
+	if s.published != seat.room {
+		s.wakeMembers()
+		s.published = seat.room
+	}
+	seat.publish(frame, now)
+	return nil
+}
+
+// wakeMembers runs once per run of frames to one room, so that frames which
+// came in one message leave in one.
+func (s *session) wakeMembers() {
+	if s.published != nil {
+		s.published.wake()
+		s.published = nil
+		s.server.rooms.reclaim()
+	}
+}
+
+func (s *session) onJoin(payload fields, now time.Time) error {
+	s.pace()
+	seat := &seat{session: s, channel: payload.u32()}
+	request := JoinRequest{Epoch: payload.u64(), Ring: payload.ring(), After: payload.u64()}
+	seat.credit = int(min(payload.u32(), maxWindowBytes))
+	s.seatsMu.Lock()
+	taken, count := s.seats[seat.channel] != nil, len(s.seats)
+	s.seatsMu.Unlock()
+
+	var err error
+	switch {
+	case taken:
+		return ErrProtocol.Because("channel %d is in use", seat.channel)
+	case !s.isMember(now):
+		err = ErrStanding
+	case count >= maxChannels:
+		err = ErrFull.Because("the connection has its limit of %d channels", maxChannels)
+	default:
+		if request.Attestation, err = s.attested(payload, now); err == nil {
+			request.Room = request.Attestation.Value.Room
+			err = s.server.rooms.join(seat, request, now)
+		}
+	}
+	if err != nil {
+		s.endChannel(seat.channel, err)
+	}
+	return nil
+}
+
+// attested checks that raw puts this node in the room that it names.
+func (s *session) attested(raw []byte, now time.Time) (attestation.Signed[attestation.Membership], error) {
+	attested, err := attestation.Parse[attestation.Membership](raw)
+	if err != nil {
+		return attested, err
+	}
+	return attested, attestation.CheckMembership(attested, attested.Value.Room, s.key.node(), now)
+}
+
+func (s *session) onChannel(k kind, payload fields, now time.Time) {
+	seat := s.seat(payload.u32())
+	if seat == nil {
+		return // the frame crossed the channel's end
+	}
+	var err error
+	switch k {
+	case kindCredit:
+		seat.grant(int(min(payload.u32(), 2*maxWindowBytes)))
+	case kindLeave:
+		seat.leave(nil)
+	case kindEvict:
+		s.pace()
+		err = seat.evict(payload.key(), payload.u64(), now)
+	case kindRefresh:
+		s.pace()
+		var attested attestation.Signed[attestation.Membership]
+		if attested, err = s.attested(payload, now); err == nil {
+			err = seat.refresh(attested.Value)
+		}
+	}
+	if err != nil {
+		seat.leave(err)
+	}
+}
+
+func (s *session) endChannel(channel uint32, reason error) {
+	s.server.refusals.add(reason)
+	s.send(kindEnd, u32(channel), encodeRefusal(reason))
+}
+
+// reviewSeats ends the channels of quiet rooms; busy ones check at every frame.
+func (s *session) reviewSeats(now time.Time) {
+	for _, seat := range s.allSeats() {
+		seat.review(now)
+	}
+}
+
+func (s *session) seat(channel uint32) *seat {
+	s.seatsMu.Lock()
+	defer s.seatsMu.Unlock()
+	return s.seats[channel]
+}
+
+func (s *session) allSeats() []*seat {
+	s.seatsMu.Lock()
+	defer s.seatsMu.Unlock()
+	return slices.Collect(maps.Values(s.seats))
+}
+
+func (s *session) addSeat(added *seat) {
+	s.seatsMu.Lock()
+	defer s.seatsMu.Unlock()
+	if s.seats == nil {
+		s.seats = map[uint32]*seat{}
+	}
+	s.seats[added.channel] = added
+}
+
+func (s *session) removeSeat(removed *seat) {
+	s.seatsMu.Lock()
+	defer s.seatsMu.Unlock()
+	delete(s.seats, removed.channel)
+}
