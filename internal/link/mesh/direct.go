@@ -1,0 +1,233 @@
+package mesh
+
+import (
+	"context"
+	"net"
+	"slices"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/wake"
+)
+
+const (
+	minProbeWait = 200 * time.Millisecond
+	maxProbeWait = 2 * time.Minute
+	// settleTime is how long after an introduction a direct way is still
+	// expected: two rounds of probes.
+	settleTime    = 2 * minProbeWait
+	introduceWait = time.Minute // after an introduction that failed
+)
+
+// A Card is what peers swap, over their authenticated connection, to find a
+// direct way. It is empty if its sender has no use for UDP.
+type Card struct {
+	// Secret authenticates the probes that this one peer sends to the sender.
+	Secret    string   `json:"secret,omitzero" pattern:"^[0-9a-f]{32}$"`
+	Addresses []string `json:"addresses,omitzero" maxItems:"8"` // IP:PORT
+	_         struct{} `additionalProperties:"true"`
+}
+
+// directState is the part of a route that looks for a way over UDP. Once there
+// is one, QUIC's keep-alives hold it open through NATs.
+type directState struct {
+	ours, theirs *secret
+
+	introduced   bool
+	introducing  int
+	introduceAt  time.Time
+	settledAfter time.Time
+
+	candidates []way
+	seen       way // from which the peer's last probe came: the way through its NAT
+	seenAt     time.Time
+	probes     map[way]nonce // unanswered
+	probeAt    time.Time
+	probeWait  time.Duration
+}
+
+func (r *route) forgetDirect() {
+	r.theirs, r.candidates, r.seen, r.probes = nil, nil, way{}, nil
+	if r.way.direct() {
+		r.way = way{}
+	}
+}
+
+func (r *route) restartProbing(now time.Time) {
+	r.probeAt, r.probeWait, r.settledAfter = now, minProbeWait, now.Add(settleTime)
+}
+
+func (c *Conn) usesUDP() bool { return c.opts.UDP != nil || c.opts.DialUDP }
+
+// BeginIntroduction reports whether it is time to swap cards with a peer. If
+// so, the caller does that and then calls EndIntroduction.
+func (c *Conn) BeginIntroduction(peer attestation.NodeID) bool {
+	c.mu.Lock()
+	defer c.unlock()
+	now, r := time.Now(), c.routes[peer]
+	if !c.usesUDP() || r == nil || r.introduced || now.Before(r.introduceAt) {
+		return false
+	}
+	r.introducing++
+	r.introduceAt = now.Add(introduceWait)
+	return true
+}
+
+// EndIntroduction follows BeginIntroduction, whether or not a card came.
+func (c *Conn) EndIntroduction(peer attestation.NodeID) {
+	c.mu.Lock()
+	if r := c.routes[peer]; r != nil {
+		r.introducing = max(0, r.introducing-1)
+	}
+	c.unlock()
+	c.hub.Announce(wake.Topic(peer))
+}
+
+// Card returns our card for a peer.
+func (c *Conn) Card(ctx context.Context, peer attestation.NodeID) Card {
+	addresses := c.ownAddresses(ctx)
+	c.mu.Lock()
+	defer c.unlock()
+	if r := c.routes[peer]; r != nil && c.usesUDP() {
+		return Card{Secret: r.ours.text, Addresses: addresses}
+	}
+	return Card{}
+}
+
+// Learn takes a peer's card and probes its addresses.
+func (c *Conn) Learn(peer attestation.NodeID, card Card) {
+	c.mu.Lock()
+	r := c.routes[peer]
+	nearby := r != nil && r.nearby
+	c.unlock()
+	if r == nil || !c.usesUDP() {
+		return
+	}
+	candidates := c.ways(card.Addresses, nearby)
+
+	c.mu.Lock()
+	defer c.unlock()
+	if r.holds == 0 {
+		return
+	}
+	now := time.Now()
+	r.introduced = true
+	if r.theirs != nil && r.theirs.text != card.Secret {
+		if r.forgetDirect(); r.way == (way{}) {
+			c.search(r, now)
+		}
+	}
+	if card.Secret != "" && r.theirs == nil {
+		r.theirs, r.candidates, r.probes = newSecret(card.Secret), candidates, map[way]nonce{}
+		r.restartProbing(now)
+		if len(candidates) == 0 && c.opts.UDP == nil {
+			r.settledAfter = now // neither end can probe
+		}
+	}
+	c.review(r, now)
+}
+
+// Settle waits until the peer's path is direct or is not about to be.
+func (c *Conn) Settle(ctx context.Context, peer attestation.NodeID) {
+	changed, cancel := c.hub.Subscribe(wake.Topic(peer))
+	defer cancel()
+	for {
+		var wait time.Duration
+		c.mu.Lock()
+		if r := c.routes[peer]; r != nil && !r.way.direct() {
+			if wait = time.Until(r.settledAfter); r.introducing > 0 {
+				wait = settleTime
+			}
+		}
+		c.unlock()
+		if wait <= 0 {
+			return
+		}
+		select {
+		case <-changed:
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// probe tries every candidate, and waits twice as long before the next round.
+func (c *Conn) probe(r *route, now time.Time) {
+	for _, w := range r.candidates {
+		c.pingDirect(r, w)
+	}
+	r.probeAt, r.probeWait = now.Add(r.probeWait), min(2*r.probeWait, maxProbeWait)
+}
+
+func (c *Conn) pingDirect(r *route, w way) {
+	n, ok := r.probes[w]
+	if !ok {
+		n = newNonce()
+		r.probes[w] = n
+	}
+	c.send(w, r.peer, r.theirs.probe(kindPing, n))
+}
+
+func (c *Conn) fromSocket(by way, p []byte) {
+	if len(p) < headerSize {
+		return
+	}
+	c.mu.Lock()
+	defer c.unlock()
+	r := c.byTag[tag(p[1:headerSize])]
+	if r == nil || r.theirs == nil {
+		return
+	}
+	if p[0] == kindData {
+		c.deliver(r, by, p[headerSize:])
+		return
+	}
+	n, ok := r.ours.check(p)
+	switch {
+	case ok && p[0] == kindPing:
+		c.pinged(r, by, n, time.Now())
+	case ok && p[0] == kindPong:
+		for w, sent := range r.probes {
+			if sent == n {
+				delete(r.probes, w)
+				c.answered(r, w, time.Now())
+				return
+			}
+		}
+	}
+}
+
+// pinged answers a probe and returns it. A peer behind a NAT has no address
+// that we could have tried, but its probe has just opened one.
+func (c *Conn) pinged(r *route, by way, n nonce, now time.Time) {
+	c.send(by, r.peer, r.theirs.probe(kindPong, n))
+	if r.seen != by && r.seen != r.way && !slices.Contains(r.candidates, r.seen) {
+		delete(r.probes, r.seen)
+	}
+	r.seen = by
+	if (!r.way.direct() || r.searching()) && now.Sub(r.seenAt) >= minProbeWait/2 {
+		r.seenAt = now
+		c.pingDirect(r, by)
+	}
+}
+
+// listen reads a socket until it is closed.
+func (c *Conn) listen(socket net.PacketConn) {
+	if udp, ok := socket.(*net.UDPConn); ok {
+		_ = udp.SetReadBuffer(socketBuffer) // a smaller one only costs speed
+	}
+	c.tasks.Go(func() {
+		buf := make([]byte, headerSize+PacketSize)
+		for {
+			n, from, err := socket.ReadFrom(buf)
+			if err != nil {
+				c.opts.Log.Debug("UDP socket closed", "err", err)
+				return
+			}
+			if addr, ok := addrPort(from); ok {
+				c.fromSocket(way{socket: socket, addr: addr}, buf[:n])
+			}
+		}
+	})
+}

@@ -1,0 +1,227 @@
+package link
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/shape"
+	"moot/internal/store"
+	"moot/relay"
+)
+
+// maxAcks keeps one commit of acknowledgements within the store's limit.
+const maxAcks = 1024
+
+// An outbox mirrors the stored entries, without their bodies, as lanes. Each
+// lane that holds anything has one courier.
+type outbox struct {
+	link  *Link
+	db    *store.DB
+	acked chan struct{}
+
+	mu    sync.Mutex
+	peers map[attestation.NodeID]*backlog
+	acks  []entry // delivered, but still in the store
+}
+
+type backlog struct {
+	depth int
+	lanes map[string]*lane
+}
+
+type lane struct {
+	to       attestation.NodeID
+	name     string
+	retry    chan struct{} // cuts any backoff short
+	appeared chan struct{} // cuts it short if the peer had not answered
+
+	// Guarded by outbox.mu. Only the courier takes entries out.
+	queue   []entry
+	soonest time.Time // no entry expires earlier
+	cause   *refusal.Refusal
+	staffed bool
+}
+
+func loadOutbox(l *Link) (*outbox, error) {
+	o := &outbox{link: l, db: l.opts.DB, acked: make(chan struct{}, 1), peers: map[attestation.NodeID]*backlog{}}
+	return o, o.db.View(func(tx *store.Tx) error {
+		return entries.Scan(tx, store.Range[string]{}, func(_ string, e entry) (bool, error) {
+			o.enqueue(e)
+			return true, nil
+		})
+	})
+}
+
+// run starts the couriers of lanes from before Run, and then does the work
+// that all lanes share.
+func (o *outbox) run(ctx context.Context) {
+	relays, cancel := o.db.Hub.Subscribe(relay.Topic)
+	defer cancel()
+	o.eachLane(o.staff)
+	for {
+		select {
+		case <-relays:
+			o.eachLane(func(ln *lane) { signal(ln.appeared) })
+		case <-o.acked:
+			o.commitAcks()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (o *outbox) eachLane(visit func(*lane)) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, b := range o.peers {
+		for _, ln := range b.lanes {
+			visit(ln)
+		}
+	}
+}
+
+func (o *outbox) wake(peer attestation.NodeID, visit func(*lane)) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if b := o.peers[peer]; b != nil {
+		for _, ln := range b.lanes {
+			visit(ln)
+		}
+	}
+}
+
+func (o *outbox) enqueue(e entry) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	b := o.peers[e.To]
+	if b == nil {
+		b = &backlog{lanes: map[string]*lane{}}
+		o.peers[e.To] = b
+	}
+	ln := b.lanes[e.Lane]
+	if ln == nil {
+		ln = &lane{to: e.To, name: e.Lane, retry: make(chan struct{}, 1), appeared: make(chan struct{}, 1), soonest: e.Expires}
+		b.lanes[e.Lane] = ln
+	}
+	b.depth++
+	ln.queue = append(ln.queue, e)
+	if e.Expires.Before(ln.soonest) {
+		ln.soonest = e.Expires
+	}
+	signal(ln.retry)
+	o.staff(ln)
+}
+
+func (o *outbox) staff(ln *lane) {
+	if !ln.staffed {
+		ln.staffed = o.link.spawn(func(ctx context.Context) { o.courier(ctx, ln) })
+	}
+}
+
+func (o *outbox) depth(peer attestation.NodeID) int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if b := o.peers[peer]; b != nil {
+		return b.depth
+	}
+	return 0
+}
+
+func (o *outbox) cause(e entry) *refusal.Refusal {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if b := o.peers[e.To]; b != nil && b.lanes[e.Lane] != nil {
+		return b.lanes[e.Lane].cause
+	}
+	return nil
+}
+
+// front returns the lane's next batch. It retires an empty lane.
+func (o *outbox) front(ln *lane) []entry {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(ln.queue) == 0 {
+		b := o.peers[ln.to]
+		if delete(b.lanes, ln.name); len(b.lanes) == 0 {
+			delete(o.peers, ln.to)
+		}
+		return nil
+	}
+	// The attempt that follows answers every wake-up so far.
+	for _, c := range []chan struct{}{ln.retry, ln.appeared} {
+		select {
+		case <-c:
+		default:
+		}
+	}
+	n, size := 1, ln.queue[0].Size
+	for ; n < min(len(ln.queue), maxBatch) && size+ln.queue[n].Size <= shape.MaxBytes; n++ {
+		size += ln.queue[n].Size
+	}
+	return slices.Clone(ln.queue[:n])
+}
+
+// expired returns the lane's entries whose time has run out.
+func (o *outbox) expired(ln *lane, now time.Time) (expired []entry) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if now.Before(ln.soonest) {
+		return nil
+	}
+	ln.soonest = now.Add(MaxLifetime)
+	for _, e := range ln.queue {
+		if !now.Before(e.Expires) {
+			expired = append(expired, e)
+		}
+		if e.Expires.Before(ln.soonest) {
+			ln.soonest = e.Expires
+		}
+	}
+	return expired
+}
+
+// dequeue takes an entry out of its lane; a delivered one leaves the store later.
+func (o *outbox) dequeue(ln *lane, e entry, delivered bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if i := slices.IndexFunc(ln.queue, func(q entry) bool { return q.Row == e.Row }); i == 0 {
+		ln.queue = ln.queue[1:]
+	} else {
+		ln.queue = slices.Delete(ln.queue, i, i+1)
+	}
+	o.peers[ln.to].depth--
+	if delivered {
+		o.acks = append(o.acks, e)
+		signal(o.acked)
+	}
+}
+
+// commitAcks removes delivered entries from the store, all lanes' in one sync.
+// No courier waits for it: an entry that a crash leaves behind is sent again,
+// and the peer's receipt makes that a no-op.
+func (o *outbox) commitAcks() {
+	o.mu.Lock()
+	acks := o.acks
+	o.acks = nil
+	o.mu.Unlock()
+	for chunk := range slices.Chunk(acks, maxAcks) {
+		err := o.db.Update(func(tx *store.Tx) error {
+			for _, e := range chunk {
+				if err := remove(tx, e); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			o.link.opts.Log.Warn("delivered facts stay in the outbox", "count", len(chunk), "err", err)
+			o.mu.Lock()
+			o.acks = append(o.acks, chunk...)
+			o.mu.Unlock()
+		}
+	}
+}

@@ -1,0 +1,143 @@
+package link
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/link/carrier"
+	"moot/internal/link/mesh"
+	"moot/internal/refusal"
+	"moot/internal/text"
+)
+
+const (
+	maxPeers = 4096 // remembered at once; one ticket admits any number of keys
+	maxCodes = 256  // counted apart; a handler may pass on codes that a peer made up
+)
+
+// Path is how packets travel to a peer.
+type Path = mesh.Path
+
+// The paths.
+const (
+	PathNone   = mesh.None
+	PathRelay  = mesh.Relay
+	PathDirect = mesh.Direct
+)
+
+// PeerStatus is what the link knows of a peer. All but Path is as of Seen.
+type PeerStatus struct {
+	Path        Path
+	Version     string
+	Protocol    int
+	ClockOffset time.Duration // the peer's clock minus ours
+	Seen        time.Time     // zero if not since this node started
+}
+
+// Stats counts since the node started.
+type Stats struct {
+	Requests uint64                  `json:"requests"` // admitted from peers
+	Refusals map[refusal.Code]uint64 `json:"refusals"` // given to peers
+}
+
+type peer struct {
+	status      PeerStatus
+	shown       attestation.Credential // theirs, parsed once
+	shownDigest attestation.Digest
+	holds       attestation.Digest // ours, as they last admitted it
+}
+
+// A peerTable is a cache: forgetting a peer costs it one round trip.
+type peerTable struct {
+	mu     sync.Mutex
+	known  map[attestation.NodeID]peer
+	active map[attestation.NodeID]int // requests in progress
+	stats  Stats
+}
+
+func newPeerTable() *peerTable {
+	return &peerTable{
+		known: map[attestation.NodeID]peer{}, active: map[attestation.NodeID]int{},
+		stats: Stats{Refusals: map[refusal.Code]uint64{}},
+	}
+}
+
+func (t *peerTable) get(id attestation.NodeID) peer {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.known[id]
+}
+
+func (t *peerTable) update(id attestation.NodeID, change func(*peer)) (first bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p, known := t.known[id]
+	if !known && len(t.known) >= maxPeers {
+		for victim := range t.known {
+			delete(t.known, victim)
+			break
+		}
+	}
+	change(&p)
+	t.known[id] = p
+	return !known
+}
+
+func (t *peerTable) enter(id attestation.NodeID) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.active[id] >= maxRequests {
+		return false
+	}
+	t.active[id]++
+	t.stats.Requests++
+	return true
+}
+
+func (t *peerTable) leave(id attestation.NodeID) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.active[id]--; t.active[id] == 0 {
+		delete(t.active, id)
+	}
+}
+
+func (t *peerTable) count(code refusal.Code) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.stats.Refusals[code] == 0 && len(t.stats.Refusals) >= maxCodes {
+		code = "other"
+	}
+	t.stats.Refusals[code]++
+}
+
+// heard records a peer's stamp, along with another change.
+func (l *Link) heard(id attestation.NodeID, stamp carrier.Stamp, change func(*peer)) {
+	now := l.opts.Now()
+	status := PeerStatus{Version: text.Line(stamp.Version, 64), Protocol: stamp.Protocol, ClockOffset: stamp.Time.Sub(now), Seen: now}
+	if l.peers.update(id, func(p *peer) { p.status = status; change(p) }) {
+		l.announce(id)
+	}
+}
+
+// Peer reports on a peer without contacting it.
+func (l *Link) Peer(id attestation.NodeID) PeerStatus {
+	if id == l.self {
+		return PeerStatus{Path: PathDirect, Version: l.opts.Version, Protocol: Protocol, Seen: l.opts.Now()}
+	}
+	status := l.peers.get(id).status
+	status.Path = PathNone
+	if l.mesh != nil {
+		status.Path = l.mesh.Path(id)
+	}
+	return status
+}
+
+// Stats returns the link's counters.
+func (l *Link) Stats() Stats {
+	l.peers.mu.Lock()
+	defer l.peers.mu.Unlock()
+	return Stats{Requests: l.peers.stats.Requests, Refusals: maps.Clone(l.peers.stats.Refusals)}
+}
