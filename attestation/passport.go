@@ -67,9 +67,10 @@ type OpenSignature struct {
 // Scope is a passport's particulars. moot's bind the node to its name in the
 // federation and to its owner's key.
 type Scope struct {
-	_     struct{}      `additionalProperties:"true"`
-	Name  string        `json:"moot/name,omitzero"`
-	Owner ParticipantID `json:"moot/owner,omitzero"`
+	_      struct{}      `additionalProperties:"true"`
+	Name   string        `json:"moot/name,omitzero"`
+	Owner  ParticipantID `json:"moot/owner,omitzero"`
+	Serial uint64        `json:"moot/serial,omitzero"` // rises with each renewal, whatever the clock does
 
 	// The format has these; moot sets none of them.
 	Accounts []string       `json:"account_namespaces,omitzero" minItems:"1" minLength:"1"`
