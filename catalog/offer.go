@@ -69,6 +69,7 @@ type Annotations struct {
 	Agent       string                    `json:"moot/agent,omitzero" pattern:"^[a-z0-9][a-z0-9._-]*$" maxLength:"64"`
 	Participant attestation.ParticipantID `json:"moot/participant,omitzero"`
 	To          []attestation.NodeID      `json:"moot/to,omitzero" maxItems:"64"`
+	Passport    attestation.PassportID    `json:"moot/passport,omitzero"` // ends the offer with the membership it was made in
 	Review      bool                      `json:"moot/review,omitzero"`
 }
 

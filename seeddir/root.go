@@ -118,13 +118,15 @@ func (r Root) verify(raw []byte) error {
 	return nil
 }
 
-// SignRoot issues a version of the root of the federation that key founds.
-func SignRoot(key *attestation.Key, version uint64, directories []Source, now time.Time) (attestation.Signed[Root], error) {
+// SignRoot issues a version of the root of the federation that key founds. It
+// endorses the directories, and the pseudonym that issues the taxonomy.
+func SignRoot(key *attestation.Key, curator attestation.NymID, version uint64, directories []Source, now time.Time) (attestation.Signed[Root], error) {
 	var none attestation.Signed[Root]
 	id := string(key.Participant())
 	raw, err := json.Marshal(Root{
 		Schema: rootSchema, Federation: id, Version: version, Issued: now,
 		Authorities: []Authority{{ID: id, Kind: "participant"}}, Directories: directories,
+		EndorsementRefs: []string{string(curator)},
 	})
 	if err != nil {
 		return none, err

@@ -1,0 +1,189 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"moot/attestation"
+	"moot/configs"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/seeddir"
+)
+
+// Refusals of topics.
+var (
+	ErrTopic = refusal.New(refusal.Catalog, refusal.NotFound, "unknown-topic",
+		"the federation has no such topic", "see `moot topic list`; the root adds one with `moot topic add`")
+	ErrTerm = refusal.New(refusal.Catalog, refusal.Invalid, "bad-topic",
+		"that cannot name a topic", "use up to 64 letters, digits and : . _ + / -, starting with a letter or digit")
+	ErrTopicExists = refusal.New(refusal.Catalog, refusal.Conflict, "topic-exists",
+		"the federation has that topic already", "see `moot topic list`")
+	ErrNotCurator = refusal.New(refusal.Catalog, refusal.Denied, "not-root",
+		"only the federation's root changes its topics", "run `moot topic add` on the root")
+)
+
+// A taxonomy stands until the root supersedes it; the format wants an end.
+const taxonomyYears = 100
+
+var newTerm = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9:._+/-]{0,63}$`)
+
+type decodedTaxonomy struct {
+	attestation.Signed[Taxonomy]
+	stored  attestation.Digest
+	parents tree
+}
+
+func (t *decodedTaxonomy) covers(digest attestation.Digest) bool {
+	return digest == t.Value.Digest || slices.Contains(t.Value.Extensions.Earlier, digest)
+}
+
+func (t *decodedTaxonomy) check(terms ...Term) error {
+	for _, term := range terms {
+		if _, ok := t.parents[term]; !ok {
+			return ErrTopic.Because("the federation has no topic %.64q", term)
+		}
+	}
+	return nil
+}
+
+func (c *Catalog) taxonomy(tx *store.Tx) (*decodedTaxonomy, error) {
+	stored, err := c.taxonomies.Digest(tx, "", "")
+	if err != nil {
+		return nil, err
+	}
+	if t := c.decoded.Load(); t != nil && t.stored == stored {
+		return t, nil
+	}
+	signed, found, err := c.taxonomies.Get(tx, "", "")
+	if !found {
+		return nil, cmp.Or[error](err, ErrTaxonomy.Because("this node has not received the federation's topics yet").Then("check `moot status`, then try again"))
+	}
+	t := &decodedTaxonomy{signed, stored, signed.Value.tree()}
+	c.decoded.Store(t)
+	return t, nil
+}
+
+// Taxonomy returns the federation's current taxonomy. The caller must not change it.
+func (c *Catalog) Taxonomy(tx *store.Tx) (attestation.Signed[Taxonomy], error) {
+	t, err := c.taxonomy(tx)
+	if err != nil {
+		return attestation.Signed[Taxonomy]{}, err
+	}
+	return t.Signed, nil
+}
+
+// Trusts reports whether digest is the current taxonomy's, or that of one it supersedes.
+func (c *Catalog) Trusts(tx *store.Tx, digest attestation.Digest) (bool, error) {
+	t, err := c.taxonomy(tx)
+	return err == nil && t.covers(digest) && c.now().Before(t.Value.Until), err
+}
+
+func (c *Catalog) judgeTaxonomy(tx *store.Tx, taxonomy attestation.Signed[Taxonomy]) (seeddir.Claim, error) {
+	t := taxonomy.Value
+	root, err := c.directory.Root(tx)
+	if err != nil {
+		return seeddir.Claim{}, err
+	}
+	if t.Federation != root.Value.Federation || !slices.Contains(root.Value.EndorsementRefs, string(t.Issuer)) {
+		return seeddir.Claim{}, ErrNotCurator.Because("the root does not endorse the taxonomy's issuer")
+	}
+	version, err := strconv.ParseUint(t.Revision, 10, 64)
+	if err != nil {
+		return seeddir.Claim{}, ErrTaxonomy.Because("the taxonomy's version is not a sequence number")
+	}
+	return seeddir.Claim{Version: version}, CheckTaxonomy(taxonomy)
+}
+
+// DefaultTopics returns the topics that a new federation starts with.
+func DefaultTopics() ([]Topic, error) {
+	var file struct{ Topic []Topic }
+	err := toml.Unmarshal(configs.Taxonomy, &file)
+	return file.Topic, err
+}
+
+// Found issues the default taxonomy of the federation that this node is founding.
+func (c *Catalog) Found(tx *store.Tx) error {
+	topics, err := DefaultTopics()
+	if err != nil {
+		return err
+	}
+	_, err = c.issue(tx, Taxonomy{}, topics)
+	return err
+}
+
+// A NewTopic is a topic to add. Parent defaults to General. The term is always a label.
+type NewTopic struct {
+	Term   Term     `json:"term"`
+	Parent Term     `json:"parent,omitzero"`
+	Labels []string `json:"labels,omitzero" maxItems:"48"`
+}
+
+// AddTopic supersedes the taxonomy with one that has another topic. Offers
+// made under the earlier one stand.
+func (c *Catalog) AddTopic(ctx context.Context, add NewTopic) error {
+	if !newTerm.MatchString(string(add.Term)) {
+		return ErrTerm.Because("%.80q cannot name a topic", add.Term)
+	}
+	topic := Topic{Term: add.Term, Parent: new(cmp.Or(add.Parent, General)), Labels: []string{string(add.Term)}}
+	// Questions are matched word by word, so labels are split the same way.
+	for _, label := range append([]string{string(add.Term)}, add.Labels...) {
+		for _, word := range Keywords(label) {
+			if !slices.Contains(topic.Labels, word) {
+				topic.Labels = append(topic.Labels, word)
+			}
+		}
+	}
+	batch, err := store.Write(c.db, func(tx *store.Tx) (seeddir.Batch, error) {
+		last, err := c.taxonomy(tx)
+		switch {
+		case err != nil:
+			return seeddir.Batch{}, err
+		case last.Value.Issuer != c.identity.Nym.Nym():
+			return seeddir.Batch{}, ErrNotCurator
+		case last.Value.Has(topic.Term):
+			return seeddir.Batch{}, ErrTopicExists.Because("%s is a topic already", topic.Term)
+		}
+		if err := last.check(*topic.Parent); err != nil {
+			return seeddir.Batch{}, err
+		}
+		return c.issue(tx, last.Value, append(slices.Clone(last.Value.Topics), topic))
+	})
+	if err != nil {
+		return err
+	}
+	_, err = c.directory.Deliver(ctx, batch)
+	return err
+}
+
+// issue signs and publishes the taxonomy that follows last, which may be zero.
+func (c *Catalog) issue(tx *store.Tx, last Taxonomy, topics []Topic) (seeddir.Batch, error) {
+	now, nym := c.now(), c.identity.Nym
+	t := Taxonomy{
+		Version: 1, ID: "moot.topics", Federation: string(c.identity.Owner.Participant()), Scheme: "sequence",
+		Issuer: nym.Nym(), From: now, Until: now.AddDate(taxonomyYears, 0, 0), Topics: topics,
+	}
+	if last.Digest != "" {
+		proof, err := attestation.Wrapped("topic-taxonomy-supersession.v1")([]byte(last.Digest))
+		if err != nil {
+			return seeddir.Batch{}, err
+		}
+		t.Supersedes, t.Proof = last.Digest, &Signature{Alg: attestation.AlgEd25519, Value: nym.SignBytes(proof)}
+		t.Extensions.Earlier = append(slices.Clone(last.Extensions.Earlier), last.Digest)
+	}
+	t.Revision = strconv.Itoa(len(t.Extensions.Earlier) + 1)
+	var err error
+	if t.Digest, err = attestation.DigestJSON(t, "digest", "signature"); err != nil {
+		return seeddir.Batch{}, err
+	}
+	signed, err := attestation.Sign(nym, t)
+	if err != nil {
+		return seeddir.Batch{}, err
+	}
+	return c.directory.Publish(tx, seeddir.Pack(signed))
+}

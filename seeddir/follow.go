@@ -1,0 +1,182 @@
+package seeddir
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"moot/attestation"
+	"moot/internal/link"
+	"moot/internal/store"
+	"moot/relay"
+)
+
+// bookmarks holds, for each of our copies, how far it has read each directory.
+var bookmarks = store.NewTable[logID, map[attestation.NodeID]bookmark]("directory-bookmark")
+
+// A follower whose poll failed tries again when a relay or a peer appears, or
+// else after a pause that grows between these bounds.
+const (
+	minPause = 250 * time.Millisecond
+	maxPause = 15 * time.Second
+)
+
+// Run follows every directory and sweeps the copy, until ctx ends.
+func (d *Directory) Run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	var sweeper sync.WaitGroup
+	defer sweeper.Wait()
+	defer stop()
+	sweeper.Go(func() { d.sweepLoop(ctx) })
+	for ctx.Err() == nil {
+		if err := d.followAll(ctx); err != nil && ctx.Err() == nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// followAll follows the present directories until they, or the copy, change.
+func (d *Directory) followAll(ctx context.Context) error {
+	log, directories, err := d.followed()
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var followers sync.WaitGroup
+	defer d.away.Clear()
+	defer followers.Wait()
+	defer stop()
+	for _, node := range directories {
+		followers.Go(func() { d.follow(ctx, node) })
+	}
+	return d.db.Hub.Until(ctx, func() (bool, error) {
+		nowLog, nowDirectories, err := d.followed()
+		return nowLog != log || !slices.Equal(nowDirectories, directories), err
+	}, RootTopic, RevocationTopic)
+}
+
+func (d *Directory) followed() (log logID, directories []attestation.NodeID, err error) {
+	err = d.db.View(func(tx *store.Tx) error {
+		r, err := current(tx)
+		if err != nil {
+			return err
+		}
+		log = r.Log
+		directories, _, err = d.others(tx)
+		return err
+	})
+	return log, directories, err
+}
+
+func (d *Directory) follow(ctx context.Context, node attestation.NodeID) {
+	appeared, cancel := d.db.Hub.Subscribe(relay.Topic, link.Topic)
+	defer cancel()
+	// A failed call may itself announce the peer, which must not make a busy loop.
+	retries := rate.NewLimiter(rate.Every(minPause), 4)
+	for pause, reached := minPause, false; ctx.Err() == nil; {
+		// The first poll after a failure does not wait, so recovery shows at once.
+		_, err := d.poll(ctx, node, reached)
+		if reached = err == nil; reached {
+			d.away.Delete(node)
+			pause = minPause
+			continue
+		}
+		if _, known := d.away.Swap(node, err); !known && ctx.Err() == nil {
+			d.log.Debug("directory is away", "node", node, "err", err)
+		}
+		select {
+		case <-appeared:
+			_ = retries.Wait(ctx) // fails only when ctx has ended
+		case <-time.After(pause/2 + rand.N(pause/2)):
+			pause = min(2*pause, maxPause)
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Away returns why the last poll of a directory failed, or nil.
+func (d *Directory) Away(directory attestation.NodeID) error {
+	cause, _ := d.away.Load(directory)
+	err, _ := cause.(error)
+	return err
+}
+
+// poll fetches and stores one page, and reports whether another follows.
+func (d *Directory) poll(ctx context.Context, node attestation.NodeID, wait bool) (more bool, err error) {
+	var log logID
+	var from bookmark
+	if err := d.db.View(func(tx *store.Tx) error {
+		r, err := current(tx)
+		if err != nil {
+			return err
+		}
+		marks, _, err := bookmarks.Get(tx, r.Log)
+		log, from = r.Log, marks[node]
+		return err
+	}); err != nil {
+		return false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, holdFor+2*patience)
+	defer cancel()
+	p, err := link.Call(ctx, d.link, node, feedRoute, feedRequest{from, wait})
+	if err != nil || p.Next == from {
+		return false, err
+	}
+	refused, err := d.accept(p.Records)
+	if err != nil {
+		return false, err
+	}
+	for i, cause := range refused {
+		if cause != nil && !errors.Is(cause, ErrStale) {
+			d.log.Debug("skipped a directory's record", "node", node, "schema", p.Records[i].Schema, "err", cause)
+		}
+	}
+	return p.More, d.db.Update(func(tx *store.Tx) error { return advance(tx, log, node, from, p.Next) })
+}
+
+// advance moves a bookmark, unless the copy was switched or a poll running
+// beside this one has read further.
+func advance(tx *store.Tx, log logID, node attestation.NodeID, from, to bookmark) error {
+	r, err := current(tx)
+	if err != nil || r.Log != log {
+		return err
+	}
+	marks, found, err := bookmarks.Get(tx, log)
+	if err != nil {
+		return err
+	}
+	if at := marks[node]; at != from && at.Log == to.Log && at.After >= to.After {
+		return nil
+	}
+	if !found {
+		marks = map[attestation.NodeID]bookmark{}
+	}
+	marks[node] = to
+	return bookmarks.Put(tx, log, marks)
+}
+
+// Sync reads one directory's log to its end.
+func (d *Directory) Sync(ctx context.Context, directory attestation.NodeID) error {
+	for {
+		if more, err := d.poll(ctx, directory, false); !more || err != nil {
+			return err
+		}
+	}
+}
+
+// Refresh catches up with the directories that answer promptly. Their absence
+// is no error: the copy serves without them.
+func (d *Directory) Refresh(ctx context.Context) error {
+	_, directories, err := d.followed()
+	if err != nil {
+		return err
+	}
+	d.each(ctx, directories, d.Sync)
+	return ctx.Err()
+}

@@ -1,0 +1,142 @@
+package seeddir
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"moot/attestation"
+	"moot/internal/link"
+	"moot/internal/refusal"
+	"moot/internal/store"
+)
+
+// A Batch is one record, last, behind the records that it needs.
+type Batch struct {
+	Records []Record `json:"records" minItems:"1" maxItems:"8"`
+}
+
+// The same batch goes by both: the fact survives an absence, and the call
+// tells a waiting user whether it has arrived.
+const (
+	publishFact link.Fact[Batch]            = "directory/publish"
+	pushRoute   link.Route[Batch, struct{}] = "directory/push"
+)
+
+// publishFor is how long the outbox keeps a record for an absent directory.
+// Whatever still matters by then has been renewed.
+const publishFor = 7 * 24 * time.Hour
+
+// How long a user waits for a peer that neither answers nor is known to be
+// absent, and for a directory whose last poll failed.
+const (
+	patience     = 5 * time.Second
+	patienceAway = 500 * time.Millisecond
+)
+
+const concurrentCalls = 64
+
+// Publish stores a record in this copy and queues it for every directory.
+func (d *Directory) Publish(tx *store.Tx, record Record) (Batch, error) {
+	claim, err := d.put(tx, record)
+	if err != nil {
+		return Batch{}, err
+	}
+	needs, err := needed(tx, claim.Needs, 0)
+	if err != nil {
+		return Batch{}, err
+	}
+	directories, _, err := d.others(tx)
+	if err != nil {
+		return Batch{}, err
+	}
+	batch := Batch{append(needs, record)}
+	return batch, d.post(tx, directories, batch, publishFor)
+}
+
+func (d *Directory) post(tx *store.Tx, to []attestation.NodeID, batch Batch, keep time.Duration) error {
+	post := link.Post{Key: attestation.Nonce(), Lane: "directory", Expires: d.now().Add(keep)}
+	for _, node := range to {
+		if err := link.Send(tx, d.link, node, publishFact, batch, post); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Deliver hands a batch to the directories now, and reports whether one of
+// them has it. If none has, the error is a directory's refusal, or nil when
+// they are all away.
+func (d *Directory) Deliver(ctx context.Context, batch Batch) (held bool, refused error) {
+	var directories []attestation.NodeID
+	if err := d.db.View(func(tx *store.Tx) (err error) {
+		directories, held, err = d.others(tx)
+		return err
+	}); err != nil {
+		return false, err
+	}
+	for _, err := range d.Push(ctx, directories, batch) {
+		if held = held || err == nil; refusal.Final(err) {
+			refused = err
+		}
+	}
+	if held {
+		return true, nil
+	}
+	return false, refused
+}
+
+// Push hands a batch to each of the nodes and returns their answers, in order.
+func (d *Directory) Push(ctx context.Context, nodes []attestation.NodeID, batch Batch) []error {
+	return d.each(ctx, nodes, func(ctx context.Context, node attestation.NodeID) error {
+		_, err := link.Call(ctx, d.link, node, pushRoute, batch)
+		return err
+	})
+}
+
+// each calls the nodes side by side, and waits no longer than a user would.
+func (d *Directory) each(ctx context.Context, nodes []attestation.NodeID, call func(context.Context, attestation.NodeID) error) []error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	errs := make([]error, len(nodes))
+	var calls errgroup.Group
+	calls.SetLimit(concurrentCalls)
+	for i, node := range nodes {
+		calls.Go(func() error {
+			wait := patience
+			if d.Away(node) != nil {
+				wait = patienceAway
+			}
+			ctx, cancel := context.WithTimeout(ctx, wait)
+			defer cancel()
+			errs[i] = call(ctx, node)
+			return nil
+		})
+	}
+	_ = calls.Wait() // each call's error is in errs
+	return errs
+}
+
+func (d *Directory) servePush(_ context.Context, _ attestation.NodeID, batch Batch) (struct{}, error) {
+	refused, err := d.accept(batch.Records)
+	if err != nil {
+		return struct{}{}, err
+	}
+	return struct{}{}, refused[len(refused)-1]
+}
+
+// receive answers for a batch's last record. Those ahead of it may be older
+// than ours, which is no fault.
+func (d *Directory) receive(tx *store.Tx, _ attestation.NodeID, batch Batch) (err error) {
+	for _, record := range batch.Records {
+		if err = d.Put(tx, record); err != nil && !refusal.Final(err) {
+			return err
+		}
+	}
+	if errors.Is(err, ErrStale) {
+		return nil // a later version overtook it while it was queued
+	}
+	return err
+}

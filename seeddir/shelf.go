@@ -1,0 +1,140 @@
+package seeddir
+
+import (
+	"time"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/internal/wake"
+)
+
+// A Ref names a slot: "node/schema/key". The root's own records have no node.
+type Ref string
+
+func refOf(node attestation.NodeID, schema, key string) Ref {
+	return Ref(string(node) + "/" + schema + "/" + key)
+}
+
+// A Claim is where a good record belongs.
+type Claim struct {
+	Node    attestation.NodeID // the member it is about
+	Key     string             // among that member's records of this kind
+	Version uint64             // the highest holds the slot
+	Forget  time.Time          // when the record may be dropped; zero for never
+	Needs   []Ref              // the records it was judged by, in the order they must arrive
+	Index   []string           // the names under which Find reaches it; local to this copy
+	Clears  bool               // it ends all the member's records but those it needs
+}
+
+// A Kind describes one schema that the directory carries.
+type Kind[T attestation.Record] struct {
+	Topic    wake.Topic // announced when a record comes or goes
+	MaxBytes int        // of one record; at most 128 KiB
+	Quota    int        // slots per member, where the member chooses the key
+	// Judge decides whether the signer may say this. Shape and signature are
+	// checked before. It leaves lifetimes to readers: a record refused for a
+	// clock that is set right later would never be sent again.
+	Judge func(*store.Tx, attestation.Signed[T]) (Claim, error)
+	// Stored, if set, runs in the transaction that stores a new record.
+	Stored func(*store.Tx, attestation.Signed[T]) error
+}
+
+// kind is a Kind without its type.
+type kind struct {
+	topic    wake.Topic
+	maxBytes int
+	quota    int
+	verify   func(Record) (verified, error)
+}
+
+// verified is a record with a good shape and signature, ready to be judged.
+type verified struct {
+	Record
+	judge  func(*store.Tx) (Claim, error)
+	stored func(*store.Tx) error
+}
+
+// A Shelf reads the records of one kind.
+type Shelf[T attestation.Record] struct{ schema string }
+
+// Carry adds a kind of record to the directory. Call it before the link runs.
+func Carry[T attestation.Record](d *Directory, k Kind[T]) Shelf[T] {
+	var zero T
+	schema := zero.Signing().Schema
+	d.kinds[schema] = kind{k.Topic, k.MaxBytes, k.Quota, func(record Record) (verified, error) {
+		signed, err := attestation.Parse[T]([]byte(record.Body))
+		if err != nil {
+			return verified{}, err
+		}
+		v := verified{Record: record, judge: func(tx *store.Tx) (Claim, error) { return k.Judge(tx, signed) }}
+		if k.Stored != nil {
+			v.stored = func(tx *store.Tx) error { return k.Stored(tx, signed) }
+		}
+		return v, signed.Verify()
+	}}
+	return Shelf[T]{schema}
+}
+
+// Ref names a slot on this shelf.
+func (s Shelf[T]) Ref(node attestation.NodeID, key string) Ref { return refOf(node, s.schema, key) }
+
+// Digest returns the digest of the bytes in a slot, or "" if it is empty,
+// without decoding them.
+func (s Shelf[T]) Digest(tx *store.Tx, node attestation.NodeID, key string) (attestation.Digest, error) {
+	_, held, _, err := slotAt(tx, s.Ref(node, key))
+	return held.Digest, err
+}
+
+// Get returns the record in a slot, and whether there is one.
+func (s Shelf[T]) Get(tx *store.Tx, node attestation.NodeID, key string) (attestation.Signed[T], bool, error) {
+	log, held, found, err := slotAt(tx, s.Ref(node, key))
+	if !found {
+		return attestation.Signed[T]{}, false, err
+	}
+	signed, err := s.at(tx, log, held.Cursor)
+	return signed, err == nil, err
+}
+
+// Of returns all of one member's records.
+func (s Shelf[T]) Of(tx *store.Tx, node attestation.NodeID) ([]attestation.Signed[T], error) {
+	r, err := current(tx)
+	if err != nil {
+		return nil, err
+	}
+	held, err := slots.List(tx, r.Log.key(s.Ref(node, "")))
+	records := make([]attestation.Signed[T], len(held))
+	for i := 0; err == nil && i < len(held); i++ {
+		records[i], err = s.at(tx, r.Log, held[i].Cursor)
+	}
+	return records, err
+}
+
+// Find visits the records indexed under a name that starts with prefix, in the
+// order of the names, until visit returns false or fails.
+func (s Shelf[T]) Find(tx *store.Tx, prefix string, visit func(attestation.Signed[T]) (more bool, err error)) error {
+	return s.findFrom(tx, prefix, prefix, visit)
+}
+
+func (s Shelf[T]) findFrom(tx *store.Tx, prefix, from string, visit func(attestation.Signed[T]) (bool, error)) error {
+	r, err := current(tx)
+	if err != nil {
+		return err
+	}
+	names := store.Range[string]{Prefix: r.Log.indexKey(s.schema, prefix), From: r.Log.indexKey(s.schema, from)}
+	return index.Scan(tx, names, func(_ string, at store.Cursor) (bool, error) {
+		signed, err := s.at(tx, r.Log, at)
+		if err != nil {
+			return false, err
+		}
+		return visit(signed)
+	})
+}
+
+func (s Shelf[T]) at(tx *store.Tx, log logID, at store.Cursor) (signed attestation.Signed[T], err error) {
+	e, _, err := entries.At(tx, log, at)
+	if err != nil {
+		return signed, err
+	}
+	err = signed.UnmarshalJSON([]byte(e.Body))
+	return signed, err
+}
