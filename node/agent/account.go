@@ -1,0 +1,120 @@
+package agent
+
+import (
+	"fmt"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/store"
+)
+
+// An accountKey is "round/BINDING", "day/AGENT/DAY/" or "day/AGENT/DAY/PEER".
+type accountKey string
+
+var spend = store.NewTable[accountKey, Amount]("agent-spend")
+
+// An account is one limit and what has been spent against it.
+type account struct {
+	key          accountKey
+	agent        Name
+	scope        string // completes "its budget of calls …"
+	keep         time.Duration
+	limit, spent Amount
+}
+
+// accounts are all the limits that one call is charged to.
+type accounts []account
+
+// retention is how long rows outlive the day or the binding they belong to.
+const retention = 7 * 24 * time.Hour
+
+func dayOf(t time.Time) string { return t.UTC().Format(time.DateOnly) }
+
+func dayKey(name Name, day string, peer attestation.NodeID) accountKey {
+	return accountKey(fmt.Sprintf("day/%s/%s/%s", name, day, peer))
+}
+
+// dailyAccounts names the day's limits of an agent and of its parent: what a
+// child spends, its parent has spent.
+func dailyAccounts(line []Agent, day string, peer attestation.NodeID) accounts {
+	var list accounts
+	for _, agent := range line {
+		name, budget := agent.Profile.Name, agent.Profile.Budget
+		list = append(list, account{key: dayKey(name, day, ""), agent: name, scope: "for today", keep: retention, limit: budget.Day})
+		if peer != "" {
+			list = append(list, account{key: dayKey(name, day, peer), agent: name, scope: "for this peer today", keep: retention, limit: budget.Peer})
+		}
+	}
+	return list
+}
+
+func roundAccount(b binding, budget Budget, now time.Time) account {
+	return account{key: accountKey("round/" + b.ID), agent: b.Agent, scope: "for this round", keep: b.keep(now), limit: budget.Round}
+}
+
+// load reads what has been spent.
+func load(tx *store.Tx, list accounts) (accounts, error) {
+	for i := range list {
+		var err error
+		if list[i].spent, _, err = spend.Get(tx, list[i].key); err != nil {
+			return nil, err
+		}
+	}
+	return list, nil
+}
+
+// left returns the most that every account can still cover.
+func (list accounts) left() Amount {
+	left := Amount{maxAmount, maxAmount, maxAmount, maxAmount}
+	for _, a := range list {
+		left = left.least(a.limit.minus(a.spent))
+	}
+	return left
+}
+
+// cover refuses an amount that some account has no room for.
+func (list accounts) cover(need Amount) error {
+	for _, a := range list {
+		left := a.limit.minus(a.spent).parts()
+		for i, n := range need.parts() {
+			if n > 0 && n > left[i] {
+				return ErrBudget.Because("agent %s has too little left of its budget of %s %s", a.agent, units[i], a.scope).
+					Then("daily budgets start anew at 00:00 UTC; the agent's owner can see them with `moot agent show %s` and raise them with `moot agent add --replace`", a.agent)
+			}
+		}
+	}
+	return nil
+}
+
+// charge adds an amount, which is negative for a refund, to every account.
+func (list accounts) charge(tx *store.Tx, amount Amount) error {
+	for _, a := range list {
+		spent, _, err := spend.Get(tx, a.key)
+		if err != nil {
+			return err
+		}
+		if err := spend.PutFor(tx, a.key, spent.plus(amount), a.keep); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// PeerSpend is what an agent has spent for one peer.
+type PeerSpend struct {
+	Peer  attestation.NodeID `json:"peer"`
+	Spent Amount             `json:"spent"`
+}
+
+func spentOn(tx *store.Tx, name Name, day string) (total Amount, peers []PeerSpend, err error) {
+	prefix := dayKey(name, day, "")
+	err = spend.Scan(tx, store.Range[accountKey]{Prefix: prefix}, func(key accountKey, spent Amount) (bool, error) {
+		if key == prefix {
+			total = spent
+		} else {
+			peers = append(peers, PeerSpend{attestation.NodeID(key[len(prefix):]), spent})
+		}
+		return true, nil
+	})
+	return total, peers, err
+}

@@ -1,0 +1,199 @@
+// Package agent is bounded execution: which agents this node has, what each
+// may spend and for whom, and what it would like done.
+//
+//	Add ─▶ Bind ─▶ Invoke ─▶ Propose ─▶ Decide ─▶ Dispatch ─▶ Release
+//	               reserve, call, settle
+//
+// An agent never causes an effect or publishes by itself: Invoke only returns
+// text, and a proposal is inert until the host admits it. The store holds
+// profiles, spend, digests and a trace. Prompts and replies stay in memory.
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/internal/wake"
+	"moot/node/inquirium"
+)
+
+// State is where an agent is in its life: running ⇄ suspended → stopped.
+type State string
+
+// The states of an agent.
+const (
+	Running   State = "running"
+	Suspended State = "suspended"
+	Stopped   State = "stopped"
+)
+
+// An Agent is a profile with an identity and a state.
+type Agent struct {
+	Profile     Profile                   `json:"profile"`
+	Participant attestation.ParticipantID `json:"participant"`
+	State       State                     `json:"state" enum:"running,suspended,stopped"`
+	Added       time.Time                 `json:"added"`
+}
+
+var (
+	agents = store.NewTable[Name, Agent]("agent")
+	keys   = store.NewTable[Name, *attestation.Key]("agent-key")
+)
+
+// Topic is announced when the agent is added, changed or removed.
+func Topic(name Name) wake.Topic { return agents.Row(name) }
+
+// Options are what a Service needs.
+type Options struct {
+	DB       *store.DB
+	Runtimes inquirium.Drivers // runtimes.All(), outside tests
+	Dir      string            // scratch directory in the home; New empties it
+	Now      attestation.Clock
+	Log      *slog.Logger
+}
+
+// A Service runs a node's agents. It starts no goroutines: a call lives within
+// its Invoke.
+type Service struct {
+	db       *store.DB
+	runtimes inquirium.Drivers
+	host     inquirium.Host
+	now      attestation.Clock
+	log      *slog.Logger
+	landed   wake.Hub // announces an agent's name when one of its calls ends
+
+	mu       sync.Mutex
+	flights  map[stepKey]*flight
+	engines  map[Name]engine
+	failures map[Name]Failure
+	memory   memory
+}
+
+// New returns the service, with the built-in chair in place.
+func New(o Options) (*Service, error) {
+	// A killed node leaves its commands' working directories behind.
+	if err := errors.Join(os.RemoveAll(o.Dir), os.MkdirAll(o.Dir, 0o700)); err != nil {
+		return nil, fmt.Errorf("prepare the agents' scratch directory: %w", err)
+	}
+	s := &Service{
+		db: o.DB, runtimes: o.Runtimes, host: inquirium.Host{Dir: o.Dir}, now: o.Now, log: o.Log,
+		flights: map[stepKey]*flight{}, engines: map[Name]engine{}, failures: map[Name]Failure{},
+	}
+	chair := chairProfile()
+	if _, err := s.runtimes.Check(chair.Runtime); err != nil {
+		return nil, fmt.Errorf("set up the built-in chair: %w", err)
+	}
+	return s, s.db.Update(func(tx *store.Tx) error {
+		_, err := s.put(tx, chair, true)
+		return err
+	})
+}
+
+// Get returns an agent.
+func (s *Service) Get(tx *store.Tx, name Name) (Agent, error) {
+	agent, found, err := agents.Get(tx, name)
+	if err == nil && !found {
+		err = ErrUnknown.Because("there is no agent %.64q", name)
+	}
+	return agent, err
+}
+
+// List returns the agents that the owner added, by name.
+func (s *Service) List(tx *store.Tx) ([]Agent, error) {
+	var list []Agent
+	err := agents.Scan(tx, store.Range[Name]{}, func(name Name, agent Agent) (bool, error) {
+		if name != Chair {
+			list = append(list, agent)
+		}
+		return true, nil
+	})
+	return list, err
+}
+
+// Key returns the key that the agent signs with as a participant.
+func (s *Service) Key(tx *store.Tx, name Name) (*attestation.Key, error) {
+	key, found, err := keys.Get(tx, name)
+	if err == nil && !found {
+		err = ErrUnknown.Because("there is no agent %.64q", name)
+	}
+	return key, err
+}
+
+// A Report is an agent with its spend, for its owner only.
+type Report struct {
+	Agent
+	Day         string      `json:"day" doc:"The UTC day that the spend is for."`
+	Spent       Amount      `json:"spent" doc:"With its children's spend, and what is reserved for calls in flight."`
+	Peers       []PeerSpend `json:"peers"`
+	LastFailure *Failure    `json:"last_failure,omitzero" doc:"Since the node started."`
+}
+
+// A Failure is a failed call as the agent's owner sees it.
+type Failure struct {
+	At     time.Time `json:"at"`
+	Reason string    `json:"reason" doc:"What the peer was told."`
+	Detail string    `json:"detail"`
+}
+
+// Show returns an agent with today's spend and its last failure.
+func (s *Service) Show(tx *store.Tx, name Name) (Report, error) {
+	agent, err := s.Get(tx, name)
+	if err != nil {
+		return Report{}, err
+	}
+	report := Report{Agent: agent, Day: dayOf(s.now())}
+	s.mu.Lock()
+	if failure, ok := s.failures[name]; ok {
+		report.LastFailure = &failure
+	}
+	s.mu.Unlock()
+	report.Spent, report.Peers, err = spentOn(tx, name, report.Day)
+	return report, err
+}
+
+// Available refuses unless the agent is running and has budget left today for
+// the peer. An empty peer is the owner.
+func (s *Service) Available(tx *store.Tx, name Name, peer attestation.NodeID) error {
+	line, err := s.running(tx, name, peer)
+	if err != nil {
+		return err
+	}
+	accounts, err := load(tx, dailyAccounts(line, dayOf(s.now()), peer))
+	if err != nil {
+		return err
+	}
+	return accounts.cover(Amount{Calls: 1, Tokens: 1, Cost: 1, TimeMS: 1})
+}
+
+// running returns an agent followed by its parent, if it has one, provided
+// that all of them run.
+func (s *Service) running(tx *store.Tx, name Name, peer attestation.NodeID) ([]Agent, error) {
+	if name == Chair && peer != "" {
+		return nil, ErrBuiltIn.Because("the built-in chair works only for this node's owner")
+	}
+	var line []Agent
+	for name != "" {
+		agent, err := s.Get(tx, name)
+		if err != nil {
+			return nil, err
+		}
+		if agent.State != Running {
+			return nil, notRunning(name, agent.State)
+		}
+		line, name = append(line, agent), agent.Profile.Parent
+	}
+	return line, nil
+}
+
+func notRunning(name Name, state State) error {
+	if state == Suspended {
+		return ErrSuspended.Because("agent %s is disabled", name).Then("its owner can run `moot agent enable %s`", name)
+	}
+	return ErrStopped.Because("agent %s was stopped", name)
+}

@@ -1,0 +1,276 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/internal/wake"
+	"moot/node/inquirium"
+)
+
+// An Outcome is the finished text of one step.
+type Outcome struct {
+	Text   string
+	Digest attestation.Digest // of Text
+}
+
+type stepKey struct {
+	binding BindingID
+	step    string
+}
+
+func (k stepKey) row() string { return string(k.binding) + "\x00" + k.step }
+
+// A step is the durable fact that a call was started, and how it ended. With
+// neither field set it is in flight, or was when the node died.
+type step struct {
+	Digest  attestation.Digest `json:"digest,omitzero"`
+	Failure *refusal.Refusal   `json:"failure,omitzero"`
+}
+
+var steps = store.NewTable[string, step]("agent-step")
+
+// A flight is an Invoke in progress. Service.mu guards calling.
+type flight struct {
+	agent, parent Name
+	calling       bool // holds one of the agent's slots
+	cancel        context.CancelCauseFunc
+}
+
+// An engine is kept between calls for its connections and its index.
+type engine struct {
+	*inquirium.Engine
+	config inquirium.Config
+}
+
+// Invoke runs a step of a binding, at most once. The profile's instructions
+// replace the request's.
+//
+// The budget is reserved on disk before the call and settled after it, so a
+// call that a crash cuts short stays charged in full. Repeating a step gives
+// its outcome or its failure again; after a restart, ErrLost or ErrInterrupted.
+// A refusal that comes before the reservation leaves the step unused.
+func (s *Service) Invoke(ctx context.Context, id BindingID, name string, req inquirium.Request) (Outcome, error) {
+	m, err := store.Read(s.db, func(tx *store.Tx) (mandate, error) { return s.mandate(tx, id, CapInfer) })
+	if err != nil {
+		return Outcome{}, err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	key, f := stepKey{id, name}, &flight{agent: m.Agent, parent: m.profile().Parent, cancel: cancel}
+
+	// The flight is on the board before its reservation is checked, so a
+	// Suspend or Release either refuses the one or finds the other.
+	if err := s.await(ctx, f, func() bool { return s.board(key, f) }); err != nil {
+		return Outcome{}, err
+	}
+	defer s.land(key, f)
+	if outcome, done, err := s.replay(key); done {
+		return outcome, err
+	}
+	if err := s.await(ctx, f, func() bool { return s.takeSlot(f, m.profile().Budget.Concurrent) }); err != nil {
+		return Outcome{}, err
+	}
+	return s.call(ctx, key, req)
+}
+
+// await waits until try, which runs under s.mu, succeeds.
+func (s *Service) await(ctx context.Context, f *flight, try func() bool) error {
+	if ctx.Err() != nil || s.landed.Until(ctx, func() (bool, error) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return try(), nil
+	}, wake.Topic(f.agent)) != nil {
+		return context.Cause(ctx)
+	}
+	return nil
+}
+
+func (s *Service) board(key stepKey, f *flight) bool {
+	if s.flights[key] == nil {
+		s.flights[key] = f
+	}
+	return s.flights[key] == f
+}
+
+func (s *Service) takeSlot(f *flight, slots int64) bool {
+	for _, other := range s.flights {
+		if other.calling && other.agent == f.agent {
+			slots--
+		}
+	}
+	f.calling = slots > 0
+	return f.calling
+}
+
+func (s *Service) land(key stepKey, f *flight) {
+	s.mu.Lock()
+	delete(s.flights, key)
+	s.mu.Unlock()
+	s.landed.Announce(wake.Topic(f.agent))
+}
+
+// replay answers for a step that was started before.
+func (s *Service) replay(key stepKey) (outcome Outcome, done bool, err error) {
+	var past step
+	if err := s.db.View(func(tx *store.Tx) (err error) {
+		past, done, err = steps.Get(tx, key.row())
+		return err
+	}); err != nil || !done {
+		return Outcome{}, err != nil, err
+	}
+	if outcome, ok := s.Recall(key.binding, key.step); ok {
+		return outcome, true, nil
+	}
+	switch {
+	case past.Failure != nil:
+		past.Failure.Kind = refusal.Conflict // not stored
+		return Outcome{}, true, past.Failure
+	case past.Digest != "":
+		return Outcome{}, true, ErrLost
+	}
+	return Outcome{}, true, ErrInterrupted
+}
+
+// An attempt is one call between its reservation and its settlement.
+type attempt struct {
+	key      stepKey
+	mandate  mandate
+	accounts accounts
+	reserved reservation
+	event    Event
+}
+
+func (s *Service) call(ctx context.Context, key stepKey, req inquirium.Request) (Outcome, error) {
+	// Read again: the profile may have changed during the wait for a slot.
+	m, err := store.Read(s.db, func(tx *store.Tx) (mandate, error) { return s.mandate(tx, key.binding, CapInfer) })
+	if err != nil {
+		return Outcome{}, err
+	}
+	profile := m.profile()
+	engine, err := s.engine(profile)
+	if err != nil {
+		return Outcome{}, err
+	}
+	req.Instructions = profile.Instructions
+	call := engine.Prepare(req)
+	at := attempt{key: key, mandate: m, event: Event{
+		Binding: m.ID, Peer: m.Peer, Step: key.step, Purpose: req.Purpose,
+		Runtime: profile.Runtime.Runtime, Model: profile.Runtime.Model, Instructions: inquirium.InstructionHash(req),
+	}}
+	if err := s.db.Update(func(tx *store.Tx) error { return s.reserve(tx, &at, call.Prompt.Tokens()) }); err != nil {
+		return Outcome{}, err
+	}
+	call.MaxTokens, call.Session = at.reserved.replyTokens, m.session()
+
+	started := time.Now()
+	limited, cancel := context.WithTimeout(ctx, min(time.Duration(at.reserved.TimeMS)*time.Millisecond, m.Expires.Sub(s.now())))
+	defer cancel()
+	reply, failure := engine.Run(limited, call)
+	if failure != nil && ctx.Err() != nil {
+		failure = interruption(ctx)
+	}
+	return s.settle(at, reply, failure, time.Since(started))
+}
+
+// interruption says why a call was cancelled.
+func interruption(ctx context.Context) error {
+	cause := context.Cause(ctx)
+	if r, ok := errors.AsType[*refusal.Refusal](cause); ok && r.Layer == refusal.Agent {
+		return r
+	}
+	if errors.Is(cause, context.DeadlineExceeded) {
+		return inquirium.Fail(inquirium.Timeout, "the round's deadline passed")
+	}
+	return ErrInterrupted
+}
+
+// session names the conversation for a runtime that keeps one: the owner's
+// choice, or else one per agent and room, so that rooms learn nothing of each
+// other and no peer chooses the text.
+func (m mandate) session() string {
+	if chosen := m.profile().Runtime.Session; chosen != "" {
+		return chosen
+	}
+	digest := attestation.DigestOf(string(m.Participant) + " " + string(m.Room))
+	return "moot-" + strings.TrimPrefix(string(digest), "sha256:")[:22]
+}
+
+func (s *Service) engine(p Profile) (*inquirium.Engine, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e, ok := s.engines[p.Name]; ok && same(e.config, p.Runtime) {
+		return e.Engine, nil
+	}
+	opened, err := s.runtimes.Open(p.Runtime, s.host)
+	if err == nil {
+		s.engines[p.Name] = engine{opened, p.Runtime}
+	}
+	return opened, err
+}
+
+func (s *Service) reserve(tx *store.Tx, at *attempt, inputTokens int64) error {
+	m, err := s.mandate(tx, at.key.binding, CapInfer)
+	if err != nil {
+		return err
+	}
+	now := s.now()
+	at.accounts, err = load(tx, append(dailyAccounts(m.line, dayOf(now), m.Peer), roundAccount(m.binding, m.profile().Budget, now)))
+	if err != nil {
+		return err
+	}
+	at.reserved = m.profile().reserve(inputTokens, at.accounts.left())
+	if err := at.accounts.cover(at.reserved.Amount); err != nil {
+		return err
+	}
+	event := at.event
+	event.Kind, event.Spent = EventReserved, at.reserved.Amount
+	return errors.Join(
+		at.accounts.charge(tx, at.reserved.Amount),
+		steps.PutFor(tx, at.key.row(), step{}, m.keep(now)),
+		s.trace(tx, m.Agent, event))
+}
+
+// settle charges the accounts that the call was reserved from, also when
+// midnight has passed since, and records how it ended.
+func (s *Service) settle(at attempt, reply inquirium.Reply, failure error, took time.Duration) (Outcome, error) {
+	m, event := at.mandate, at.event
+	outcome := Outcome{reply.Text, attestation.DigestOf(reply.Text)}
+	event.Spent, event.Estimated = at.reserved.settle(reply.Usage, m.profile().Price, took), !reply.Usage.Known
+	err := s.db.Update(func(tx *store.Tx) error {
+		if failure == nil {
+			// A reply that beat its cancellation by a moment stays here too.
+			_, failure = s.mandate(tx, m.ID, CapInfer)
+		}
+		var ended step
+		if failure == nil {
+			ended.Digest, event.Digest, event.Kind = outcome.Digest, outcome.Digest, EventAnswered
+			tx.OnCommit(func() { s.remember(memo{m.Binding, at.key.step, outcome}) })
+		} else {
+			ended.Failure = refusal.From(refusal.Agent, failure)
+			event.Kind, event.Code = EventFailed, ended.Failure.Code
+		}
+		return errors.Join(
+			at.accounts.charge(tx, event.Spent.minus(at.reserved.Amount)),
+			steps.PutFor(tx, at.key.row(), ended, m.keep(s.now())),
+			s.traceLiving(tx, m.binding, event))
+	})
+	switch {
+	case err != nil:
+		return Outcome{}, err
+	case failure == nil:
+		return outcome, nil
+	}
+	s.log.Warn("agent call failed", "agent", m.Agent, "binding", m.ID, "code", event.Code)
+	if f, ok := errors.AsType[*inquirium.Failure](failure); ok {
+		s.mu.Lock()
+		s.failures[m.Agent] = Failure{At: s.now(), Reason: f.Class.Refusal().Message, Detail: f.Detail}
+		s.mu.Unlock()
+	}
+	return Outcome{}, failure
+}

@@ -1,0 +1,170 @@
+package agent
+
+import (
+	"context"
+	"slices"
+
+	"moot/attestation"
+	"moot/internal/store"
+)
+
+// Add creates an agent. The same profile again changes nothing; another under
+// the same name is refused.
+func (s *Service) Add(ctx context.Context, p Profile) (Agent, error) { return s.add(ctx, p, false) }
+
+// Replace is Add that changes an existing agent's profile. The agent keeps its
+// key, its bindings and what it has spent; a stopped one starts anew.
+func (s *Service) Replace(ctx context.Context, p Profile) (Agent, error) { return s.add(ctx, p, true) }
+
+func (s *Service) add(ctx context.Context, p Profile, replace bool) (Agent, error) {
+	err := p.check()
+	if err == nil && (p.Parent == "" || p.Runtime.Runtime != "") {
+		p.Runtime, err = s.runtimes.Check(p.Runtime)
+	}
+	if err == nil {
+		err = ctx.Err()
+	}
+	if err != nil {
+		return Agent{}, err
+	}
+	return store.Write(s.db, func(tx *store.Tx) (Agent, error) {
+		p, err := s.fit(tx, p)
+		if err != nil {
+			return Agent{}, err
+		}
+		return s.put(tx, p, replace)
+	})
+}
+
+// fit completes a profile, and checks it against its parent and its children.
+func (s *Service) fit(tx *store.Tx, p Profile) (Profile, error) {
+	if p.Parent == "" {
+		p = p.withDefaults()
+	} else {
+		line, err := s.running(tx, p.Parent, "")
+		if err != nil {
+			return p, err
+		}
+		p = p.inherit(line[0].Profile)
+		if err := p.narrows(line[0].Profile); err != nil {
+			return p, err
+		}
+	}
+	children, err := s.children(tx, p.Name)
+	for _, child := range children {
+		if err := child.Profile.narrows(p); err != nil {
+			return p, err
+		}
+	}
+	return p, err
+}
+
+func (s *Service) put(tx *store.Tx, p Profile, replace bool) (Agent, error) {
+	agent, found, err := agents.Get(tx, p.Name)
+	switch {
+	case err != nil:
+		return Agent{}, err
+	case found && agent.State != Stopped && same(agent.Profile, p):
+		return agent, nil
+	case found && !replace && agent.State == Stopped:
+		return Agent{}, notRunning(p.Name, Stopped)
+	case found && !replace:
+		return Agent{}, ErrExists.Because("agent %s exists, with other settings", p.Name)
+	case !found || agent.State == Stopped:
+		// A new key, so that nothing bound to the stopped agent comes back.
+		key := attestation.NewKey()
+		agent = Agent{Participant: key.Participant(), State: Running, Added: s.now()}
+		if err := keys.Put(tx, p.Name, key); err != nil {
+			return Agent{}, err
+		}
+	}
+	agent.Profile = p
+	return agent, agents.Put(tx, p.Name, agent)
+}
+
+func (s *Service) children(tx *store.Tx, name Name) ([]Agent, error) {
+	all, err := s.List(tx)
+	return slices.DeleteFunc(all, func(a Agent) bool { return a.Profile.Parent != name }), err
+}
+
+// Suspend cancels the calls of an agent and its children, and refuses new ones
+// until Resume.
+func (s *Service) Suspend(tx *store.Tx, name Name) error { return s.move(tx, name, Suspended) }
+
+// Resume lets a suspended agent work again.
+func (s *Service) Resume(tx *store.Tx, name Name) error { return s.move(tx, name, Running) }
+
+// Stop ends an agent and its children for good, with their calls, bindings and
+// memory. The profile and the trace stay until Remove.
+func (s *Service) Stop(tx *store.Tx, name Name) error {
+	children, err := s.children(tx, name)
+	if err != nil {
+		return err
+	}
+	for _, child := range children {
+		if err := s.move(tx, child.Profile.Name, Stopped); err != nil {
+			return err
+		}
+	}
+	return s.move(tx, name, Stopped)
+}
+
+func (s *Service) move(tx *store.Tx, name Name, to State) error {
+	agent, err := s.Get(tx, name)
+	switch {
+	case err != nil:
+		return err
+	case name == Chair:
+		return ErrBuiltIn.Because("the built-in chair is always there")
+	case agent.State == to:
+		return nil
+	case agent.State == Stopped:
+		return notRunning(name, Stopped)
+	}
+	if to != Running {
+		tx.OnCommit(func() { s.halt(name, to) })
+	}
+	agent.State = to
+	if err := s.trace(tx, name, Event{Kind: EventKind(to)}); err != nil {
+		return err
+	}
+	return agents.Put(tx, name, agent)
+}
+
+// halt cancels the calls that an agent no longer may make.
+func (s *Service) halt(name Name, state State) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range s.flights {
+		if f.agent == name || f.parent == name {
+			f.cancel(notRunning(name, state))
+		}
+	}
+	if state == Stopped {
+		s.memory.forget(func(m memo) bool { return m.binding.Agent == name })
+		delete(s.engines, name)
+		delete(s.failures, name)
+	}
+}
+
+// Remove stops an agent and forgets it, with its key and trace. Today's spend
+// stays with the name.
+func (s *Service) Remove(tx *store.Tx, name Name) error {
+	if err := s.move(tx, name, Stopped); err != nil {
+		return err
+	}
+	children, err := s.children(tx, name)
+	if err != nil {
+		return err
+	}
+	if len(children) > 0 {
+		return ErrHasChildren.Because("agent %s is the parent of %s", name, children[0].Profile.Name)
+	}
+	if err := dropTrace(tx, name); err != nil {
+		return err
+	}
+	if err := keys.Delete(tx, name); err != nil {
+		return err
+	}
+	return agents.Delete(tx, name)
+}

@@ -1,0 +1,134 @@
+package agent
+
+import (
+	"math"
+	"regexp"
+	"slices"
+	"unicode/utf8"
+
+	"moot/attestation"
+	"moot/node/inquirium"
+)
+
+// A Name is an agent's label on its node.
+type Name string
+
+// Chair is the built-in agent that drafts an answer from the panel's turns. It
+// is always there and is not listed.
+const Chair Name = "chair"
+
+// A Capability is something an agent may be granted.
+type Capability string
+
+// The capabilities.
+const (
+	CapInfer Capability = "inquirium.generate"
+	CapTurn  Capability = "corpus.room.turn"
+	CapDraft Capability = "corpus.answer.draft"
+)
+
+var capabilities = []Capability{CapDraft, CapTurn, CapInfer}
+
+// A Profile is all that the owner decides about an agent. Defaults fill the
+// zero fields; a child's defaults are its parent's values.
+type Profile struct {
+	Name         Name             `json:"name"`
+	Parent       Name             `json:"parent,omitzero" doc:"The agent that this one narrows, and whose budget it draws on."`
+	Runtime      inquirium.Config `json:"runtime,omitzero"`
+	Instructions string           `json:"instructions,omitzero"`
+	Grants       []Capability     `json:"grants,omitzero"`
+	Budget       Budget           `json:"budget,omitzero"`
+	Price        Price            `json:"price,omitzero"`
+}
+
+const maxInstructions = 16384 // characters
+
+var namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
+
+// chairProfile has no daily limit to speak of: it costs nothing, and only the
+// owner can call it.
+func chairProfile() Profile {
+	p := Profile{Name: Chair, Runtime: inquirium.Config{Runtime: "notes"}}
+	p.Budget.Day = Amount{Calls: math.MaxInt32, TimeMS: maxAmount}
+	return p.withDefaults()
+}
+
+// check refuses what is wrong with a profile apart from its runtime.
+func (p Profile) check() error {
+	switch {
+	case !namePattern.MatchString(string(p.Name)):
+		return ErrName.Because("%.64q is not a name for an agent", p.Name)
+	case p.Name == Chair || p.Parent == Chair:
+		return ErrBuiltIn
+	case p.Parent == p.Name:
+		return ErrProfile.Because("an agent cannot be its own parent")
+	case utf8.RuneCountInString(p.Instructions) > maxInstructions:
+		return ErrProfile.Because("the instructions are longer than %d characters", maxInstructions).Then("shorten them")
+	case min(p.Price.Input, p.Price.Output) < 0 || max(p.Price.Input, p.Price.Output) > maxPrice:
+		return ErrProfile.Because("a price must be between 0 and $%d per million tokens", maxPrice/microsPerDollar)
+	}
+	if c, ok := beyond(p.Grants, capabilities); ok {
+		return ErrProfile.Because("there is no capability %.64q", c).Then("grant any of %v", capabilities)
+	}
+	return p.Budget.check()
+}
+
+func (p Profile) withDefaults() Profile {
+	if len(p.Grants) == 0 {
+		p.Grants = capabilities
+	}
+	// A session is one conversation, and takes one turn at a time.
+	if p.Runtime.Session != "" && p.Budget.Concurrent == 0 {
+		p.Budget.Concurrent = 1
+	}
+	p.Budget = p.Budget.withDefaults()
+	return p
+}
+
+// inherit fills a child's zero fields from its parent.
+func (p Profile) inherit(parent Profile) Profile {
+	if p.Runtime.Runtime == "" {
+		p.Runtime = parent.Runtime
+	}
+	if len(p.Grants) == 0 {
+		p.Grants = parent.Grants
+	}
+	if p.Price == (Price{}) {
+		p.Price = parent.Price
+	}
+	p.Budget = p.Budget.or(parent.Budget)
+	return p
+}
+
+// narrows refuses a child that could do anything its parent cannot.
+func (p Profile) narrows(parent Profile) error {
+	switch {
+	case parent.Parent != "":
+		return ErrWidens.Because("%s is a child itself, and cannot have children", parent.Name)
+	case !same(p.Runtime, parent.Runtime) || p.Price != parent.Price:
+		return ErrWidens.Because("%s must have the runtime and price of its parent %s", p.Name, parent.Name)
+	case !p.Budget.within(parent.Budget):
+		return ErrWidens.Because("%s would have a larger budget than its parent %s", p.Name, parent.Name)
+	}
+	if c, ok := beyond(p.Grants, parent.Grants); ok {
+		return ErrWidens.Because("%s would have %s, which its parent %s lacks", p.Name, c, parent.Name)
+	}
+	return nil
+}
+
+// beyond returns a wanted capability that is not among those held.
+func beyond(wanted, held []Capability) (Capability, bool) {
+	for _, c := range wanted {
+		if !slices.Contains(held, c) {
+			return c, true
+		}
+	}
+	return "", false
+}
+
+// same reports whether two values would be stored alike.
+func same[T any](x, y T) bool {
+	dx, errX := attestation.DigestJSON(x)
+	dy, errY := attestation.DigestJSON(y)
+	return errX == nil && errY == nil && dx == dy
+}

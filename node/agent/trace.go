@@ -1,0 +1,95 @@
+package agent
+
+import (
+	"time"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/node/inquirium"
+)
+
+// An EventKind is one of the constants below, an agent's new State, or
+// "effect-" and an effect's new state.
+type EventKind string
+
+// The kinds of event around a call.
+const (
+	EventBound    EventKind = "bound"
+	EventReserved EventKind = "reserved"
+	EventAnswered EventKind = "answered"
+	EventFailed   EventKind = "failed"
+)
+
+// An Event is an entry in an agent's trace. No field can hold a prompt, a
+// reply or a program's output.
+type Event struct {
+	At           time.Time          `json:"at"`
+	Kind         EventKind          `json:"kind"`
+	Binding      BindingID          `json:"binding,omitzero"`
+	Peer         attestation.NodeID `json:"peer,omitzero"`
+	Step         string             `json:"step,omitzero"`
+	Purpose      inquirium.Purpose  `json:"purpose,omitzero"`
+	Runtime      string             `json:"runtime,omitzero"`
+	Model        string             `json:"model,omitzero"`
+	Instructions attestation.Digest `json:"instruction_hash,omitzero"`
+	Capability   Capability         `json:"capability,omitzero"`
+	Digest       attestation.Digest `json:"digest,omitzero" doc:"Of the reply, or of what was proposed."`
+	Spent        Amount             `json:"spent,omitzero"`
+	Estimated    bool               `json:"estimated,omitzero" doc:"The runtime gave no usage, so the reservation was charged."`
+	Code         refusal.Code       `json:"code,omitzero" doc:"Why the call failed."`
+}
+
+// MaxTrace is how many events are kept per agent.
+const MaxTrace = 1000
+
+var traces = store.NewLog[Name, Event]("agent-trace")
+
+// Trace returns an agent's last events, oldest first; all that are kept if
+// last is zero.
+func (s *Service) Trace(tx *store.Tx, name Name, last int) ([]Event, error) {
+	if _, err := s.Get(tx, name); err != nil {
+		return nil, err
+	}
+	if last <= 0 {
+		last = MaxTrace
+	}
+	head, err := traces.Head(tx, name)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := traces.After(tx, name, head-min(head, store.Cursor(last)), last)
+	events := make([]Event, len(entries))
+	for i, entry := range entries {
+		events[i] = entry.Value
+	}
+	return events, err
+}
+
+func (s *Service) trace(tx *store.Tx, name Name, event Event) error {
+	event.At = s.now()
+	at, err := traces.Append(tx, name, event)
+	if err != nil || at <= MaxTrace {
+		return err
+	}
+	return traces.Drop(tx, name, at-MaxTrace)
+}
+
+// traceLiving traces an event of a binding, unless its agent has been removed.
+func (s *Service) traceLiving(tx *store.Tx, b binding, event Event) error {
+	agent, _, err := agents.Get(tx, b.Agent)
+	if err != nil || agent.Participant != b.Participant {
+		return err
+	}
+	return s.trace(tx, b.Agent, event)
+}
+
+func dropTrace(tx *store.Tx, name Name) error {
+	entries, err := traces.After(tx, name, 0, MaxTrace)
+	for _, entry := range entries {
+		if err := traces.Drop(tx, name, entry.Cursor); err != nil {
+			return err
+		}
+	}
+	return err
+}

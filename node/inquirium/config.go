@@ -1,0 +1,142 @@
+package inquirium
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"moot/internal/refusal"
+)
+
+// Refusals of a runtime's configuration.
+var (
+	ErrUnknownRuntime = refusal.New(refusal.Inquirium, refusal.Invalid, "unknown-runtime",
+		"there is no such runtime", "choose another with --runtime")
+	ErrConfig = refusal.New(refusal.Inquirium, refusal.Invalid, "bad-runtime-config",
+		"the runtime's settings are wrong", "see `moot agent add --help`")
+)
+
+// A Config chooses a runtime and sets it up. It holds no secrets.
+type Config struct {
+	Runtime string   `json:"runtime" maxLength:"64" doc:"Name of the runtime."`
+	Notes   string   `json:"notes,omitzero" maxLength:"4096" doc:"Folder of text and code to quote from."`
+	URL     string   `json:"url,omitzero" maxLength:"2048" doc:"Base URL of the model server."`
+	Model   string   `json:"model,omitzero" maxLength:"256"`
+	KeyEnv  string   `json:"key_env,omitzero" maxLength:"256" doc:"Variable in the node's environment that holds the API key."`
+	Command string   `json:"command,omitzero" maxLength:"16384" doc:"Shell command line: prompt on stdin, reply on stdout."`
+	Env     []string `json:"env,omitzero" maxItems:"64" doc:"Further variables of the node's environment that the command may see."`
+	Session string   `json:"session,omitzero" maxLength:"256" doc:"Session id that replaces {session}."`
+	Dir     string   `json:"dir,omitzero" maxLength:"4096" doc:"Directory that relative paths were typed in. It is not kept."`
+}
+
+// A Setting is a field of Config, named as its command-line flag.
+type Setting string
+
+// The settings.
+const (
+	SetNotes   Setting = "notes"
+	SetURL     Setting = "url"
+	SetModel   Setting = "model"
+	SetKeyEnv  Setting = "key-env"
+	SetCommand Setting = "command"
+	SetEnv     Setting = "env"
+	SetSession Setting = "session"
+)
+
+func (c Config) given() []Setting {
+	var given []Setting
+	for setting, value := range map[Setting]string{
+		SetNotes: c.Notes, SetURL: c.URL, SetModel: c.Model, SetKeyEnv: c.KeyEnv,
+		SetCommand: c.Command, SetEnv: strings.Join(c.Env, ","), SetSession: c.Session,
+	} {
+		if strings.TrimSpace(value) != "" {
+			given = append(given, setting)
+		}
+	}
+	slices.Sort(given)
+	return given
+}
+
+// A Host is what the node lends to a runtime.
+type Host struct {
+	Dir string // private scratch space, emptied when the node starts
+}
+
+// A Driver is one kind of runtime.
+type Driver struct {
+	Name string
+	// Needs and Takes are the required and the optional settings.
+	Needs, Takes []Setting
+	// Extractive runtimes have no model: they get no prompt and spend no tokens.
+	Extractive bool
+	// Check refuses a config that cannot work, and returns it in the form to
+	// store. It uses no network.
+	Check func(Config) (Config, error)
+	// Open is cheap and cannot fail; whatever is missing fails a call.
+	Open func(Config, Host) Runtime
+}
+
+// Drivers is the set of runtimes that a node has.
+type Drivers []Driver
+
+// Names lists the runtimes.
+func (ds Drivers) Names() []string {
+	names := make([]string, len(ds))
+	for i, d := range ds {
+		names[i] = d.Name
+	}
+	return names
+}
+
+func (ds Drivers) named(name string) (Driver, error) {
+	i := slices.Index(ds.Names(), name)
+	if i < 0 {
+		return Driver{}, ErrUnknownRuntime.Because("there is no runtime %.64q", name).
+			Then("pass --runtime with one of: %s", strings.Join(ds.Names(), ", "))
+	}
+	return ds[i], nil
+}
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// Check refuses a config that cannot work, and returns it in the form to store.
+func (ds Drivers) Check(c Config) (Config, error) {
+	d, err := ds.named(c.Runtime)
+	if err != nil {
+		return c, err
+	}
+	given := c.given()
+	for _, s := range d.Needs {
+		if !slices.Contains(given, s) {
+			return c, ErrConfig.Because("the %s runtime needs --%s", d.Name, s).Then("add --%s", s)
+		}
+	}
+	for _, s := range given {
+		if !slices.Contains(d.Needs, s) && !slices.Contains(d.Takes, s) {
+			return c, ErrConfig.Because("the %s runtime does not use --%s", d.Name, s).
+				Then("leave --%s out, or choose another --runtime", s)
+		}
+	}
+	// The value is not repeated: it may be the secret itself.
+	if c.KeyEnv != "" && !variableName.MatchString(c.KeyEnv) ||
+		slices.ContainsFunc(c.Env, func(name string) bool { return !variableName.MatchString(name) }) {
+		return c, ErrConfig.Because("--key-env and --env take the name of an environment variable, not its value").
+			Then("export the variable before `moot up`, and pass its name, such as MODEL_KEY")
+	}
+	if c.Dir != "" && !filepath.IsAbs(c.Dir) {
+		return c, ErrConfig.Because("dir %q is not an absolute path", c.Dir).Then("give an absolute path")
+	}
+	c, err = d.Check(c)
+	c.Dir = ""
+	return c, err
+}
+
+// Open returns the engine for a config that has passed Check.
+func (ds Drivers) Open(c Config, host Host) (*Engine, error) {
+	d, err := ds.named(c.Runtime)
+	if err != nil {
+		return nil, err
+	}
+	return &Engine{runtime: d.Open(c, host), extractive: d.Extractive}, nil
+}

@@ -1,0 +1,185 @@
+// Package inquirium makes one inference call, whatever the provider. It holds
+// no authority, keeps no state and never loops over a model's replies.
+//
+//	Request ─ Compose ─▶ Prompt ─ Run ─▶ Runtime.Generate ─▶ finish ─▶ Reply
+//	                               └── retry, by class ◀── *Failure
+//
+// A runtime only translates. Prompt policy, retries and the checks on what may
+// leave the host are here, so that every runtime gets them. Each runtime is a
+// sub-package that exports a Driver; package runtimes lists them.
+package inquirium
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+	"unicode/utf8"
+
+	"moot/internal/text"
+)
+
+// A Purpose is the task that a call performs in a round.
+type Purpose string
+
+// The purposes.
+const (
+	Answer   Purpose = "answer"   // answer the question independently
+	Critique Purpose = "critique" // read the others' turns, and revise
+	Draft    Purpose = "draft"    // as chair, make one answer of the turns
+)
+
+// A Kind says what a piece of material is.
+type Kind string
+
+// The kinds of material.
+const (
+	Attachment    Kind = "attachment"
+	Turn          Kind = "turn"
+	EarlierAnswer Kind = "earlier-answer"
+)
+
+// Material is something to read besides the question. It is never trusted and
+// never stored.
+type Material struct {
+	Kind    Kind
+	Label   string // a file name, or "bob/reviewer, turn 1"
+	Own     bool   // a turn that the called agent spoke itself
+	Content []byte
+}
+
+// Text returns the content as text, or false if it is binary.
+func (m Material) Text() (string, bool) { return ReadText(m.Content) }
+
+// ReadText returns a saved file as UTF-8 with line feeds, or false if it is binary.
+func ReadText(saved []byte) (string, bool) {
+	decoded, err := text.Decode(saved)
+	if err != nil || bytes.IndexByte(decoded, 0) >= 0 {
+		return "", false
+	}
+	// A diff may touch one file in a legacy encoding and still be text.
+	valid := bytes.ToValidUTF8(decoded, []byte(string(utf8.RuneError)))
+	return string(bytes.ReplaceAll(valid, []byte("\r\n"), []byte("\n"))), true
+}
+
+// A Request is what a caller wants done.
+type Request struct {
+	Purpose      Purpose
+	Instructions string // the owner's, so trusted
+	Guidance     string // the requester's role and overlay, as the host rendered them
+	Question     string
+	Material     []Material // turns in the order spoken
+	MaxChars     int        // the longest reply; zero means DefaultMaxChars
+}
+
+// DefaultMaxChars is the length limit of a turn.
+const DefaultMaxChars = 16384
+
+// Limit returns the most characters that a reply may have.
+func (r Request) Limit() int {
+	if r.MaxChars <= 0 {
+		return DefaultMaxChars
+	}
+	return r.MaxChars
+}
+
+// A Call is a request as a runtime gets it.
+type Call struct {
+	Request
+	Prompt    Prompt // empty for an extractive runtime
+	Session   string // names the conversation, for a runtime that keeps one
+	MaxTokens int64  // the most that the model may generate
+}
+
+// Usage is what a call consumed. The zero value is unknown, not free.
+type Usage struct {
+	Known         bool
+	Input, Output int64 // tokens
+}
+
+// Unspent is the usage of a call that reached no model.
+var Unspent = Usage{Known: true}
+
+// A Reply is a runtime's answer. Beside an error, only Usage counts.
+type Reply struct {
+	Text  string
+	Usage Usage
+}
+
+// A Runtime answers calls, concurrently. Generate returns when ctx ends,
+// leaves nothing running, and fails with a *Failure.
+type Runtime interface {
+	Generate(ctx context.Context, call Call) (Reply, error)
+}
+
+// Bounds on retrying one call.
+const (
+	maxAttempts  = 3
+	firstBackoff = 200 * time.Millisecond
+	maxPause     = 30 * time.Second // a round is better off without us than waiting longer
+)
+
+// An Engine is a runtime under the host's policy.
+type Engine struct {
+	runtime    Runtime
+	extractive bool
+}
+
+// Prepare turns a request into a call.
+func (e *Engine) Prepare(req Request) Call {
+	if e.extractive {
+		return Call{Request: req}
+	}
+	return Call{Request: req, Prompt: Compose(req)}
+}
+
+// Run makes the call. It returns a finished reply, or a *Failure with what the
+// call consumed.
+func (e *Engine) Run(ctx context.Context, call Call) (Reply, error) {
+	for attempt := 1; ; attempt++ {
+		reply, err := e.runtime.Generate(ctx, call)
+		if err == nil {
+			reply.Text, err = finish(reply.Text, call.Limit(), !e.extractive)
+			return reply, err
+		}
+		failure := failureOf(ctx, err)
+		// One reservation pays for one generation, so an attempt that may
+		// have consumed anything is the last.
+		if attempt == maxAttempts || reply.Usage != Unspent || !failure.Class.retryable() ||
+			!pause(ctx, max(failure.RetryAfter, backoff(attempt))) {
+			return Reply{Usage: reply.Usage}, failure
+		}
+	}
+}
+
+func failureOf(ctx context.Context, err error) *Failure {
+	switch {
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return Fail(Timeout, "")
+	case ctx.Err() != nil:
+		return Fail(Cancelled, "")
+	}
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		return failure
+	}
+	return Fail(Crashed, "%v", err)
+}
+
+func backoff(attempt int) time.Duration {
+	ceiling := firstBackoff << (attempt - 1)
+	return ceiling/2 + rand.N(ceiling/2)
+}
+
+// pause waits, and reports whether there is still a point in trying again.
+func pause(ctx context.Context, d time.Duration) bool {
+	if deadline, ok := ctx.Deadline(); d > maxPause || ok && time.Until(deadline) <= d {
+		return false
+	}
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
