@@ -1,0 +1,40 @@
+package room
+
+import (
+	"cmp"
+	"slices"
+
+	"moot/attestation"
+	"moot/seeddir"
+)
+
+// A candidate is a connected, announced relay, with what counts against it.
+type candidate struct {
+	seeddir.Relay
+	shunned  bool // it failed the authority a short while ago
+	excluded int  // member nodes that say it does not work for them
+}
+
+// rank sorts relays, best first: those that work for most nodes, then by
+// priority tier, then by a hash of room and relay. The hash spreads rooms
+// evenly, and a relay's death moves no room but its own.
+func rank(room attestation.RoomID, candidates []candidate) {
+	shunned := func(c candidate) int {
+		if c.shunned {
+			return 1
+		}
+		return 0
+	}
+	lot := func(c candidate) attestation.Digest {
+		return attestation.DigestOf(string(room) + " " + string(c.URL.Node()))
+	}
+	slices.SortFunc(candidates, func(a, b candidate) int {
+		return cmp.Or(
+			cmp.Compare(shunned(a), shunned(b)),
+			cmp.Compare(a.excluded, b.excluded),
+			cmp.Compare(a.Priority, b.Priority),
+			cmp.Compare(lot(a), lot(b)),
+			cmp.Compare(a.URL, b.URL),
+		)
+	})
+}

@@ -1,0 +1,180 @@
+package room
+
+import (
+	"cmp"
+	"errors"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/node/room/seal"
+	"moot/relay"
+)
+
+const (
+	// pleasPerSender bounds the docket. A sender has one message in flight, and
+	// perhaps an earlier one that it gave up on.
+	pleasPerSender = 2
+	// bufferBytes bounds each of a session's buffers of messages.
+	bufferBytes = 4 << 20
+	// pageMessageBytes bounds a backlog, and holds the largest message.
+	pageMessageBytes = 512 << 10
+)
+
+// A plea is a message that waits for its verdict.
+type plea struct {
+	letter seal.Letter
+	from   attestation.ParticipantID
+	digest attestation.Digest
+}
+
+// send needs no relay: the frame is only for the other nodes to hear.
+func (l *leader) send(from *attestation.Key, payload []byte) {
+	if letter, err := l.publish(relay.Ordered, from, payload); err == nil {
+		l.file(plea{letter, from.Participant(), attestation.DigestOf(payload)})
+	}
+}
+
+func (l *leader) receive(letter seal.Letter, err error) {
+	l.echoed.Store(true)
+	if errors.Is(err, seal.ErrBroken) {
+		_ = l.service.count(err)
+	}
+	if err != nil || kindOf(letter) != kindMessage {
+		return
+	}
+	view, _ := l.snapshot()
+	p := plea{letter, letter.From(), attestation.DigestOf(letter.Payload)}
+	if err := view.checkSpeaker(p.from); err != nil {
+		l.pronounce(refuse(p.digest, l.service.count(err)))
+	} else if l.nodeOf(view, p.from) != l.service.self { // or it is the echo of one that send filed
+		l.file(p)
+	}
+}
+
+// file puts a message on the docket, unless it is there. One that finds no
+// place is dropped, and its sender tries again.
+func (l *leader) file(p plea) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	filed := 0
+	for _, other := range l.docket {
+		if other.digest == p.digest {
+			return
+		}
+		if other.from == p.from {
+			filed++
+		}
+	}
+	if filed < pleasPerSender {
+		l.docket = append(l.docket, p)
+		l.docketed.raise()
+	}
+}
+
+// judge gives verdicts in the order of filing. It has its own goroutine so that
+// a slow handler stops neither heartbeats nor failover.
+func (l *leader) judge() {
+	for l.ctx.Err() == nil {
+		l.mu.Lock()
+		docket := l.docket
+		l.mu.Unlock()
+		if len(docket) == 0 {
+			select {
+			case <-l.docketed:
+			case <-l.ctx.Done():
+			}
+			continue
+		}
+		v, err := l.try(docket[0])
+		// Off the docket first, so a resend is either answered by this verdict or filed.
+		l.mu.Lock()
+		shift(&l.docket)
+		l.mu.Unlock()
+		if err == nil {
+			l.pronounce(v)
+		} else if l.ctx.Err() == nil {
+			l.service.opts.Log.Warn("a room message could not be handled; its sender will try again", "room", l.room, "error", err)
+		}
+	}
+}
+
+// try returns a message's verdict, or an error if there is none yet.
+func (l *leader) try(p plea) (verdict, error) {
+	if v, ok := l.refused.get(p.digest); ok {
+		return v, nil
+	}
+	m, err := decodeMessage(l.room, p.letter)
+	if err != nil {
+		return refuse(p.digest, l.service.count(err)), nil
+	}
+	if v, ok := l.refs.get(m.Ref); ok {
+		if v.Message != p.digest {
+			return refuse(p.digest, l.service.count(ErrRefReused)), nil
+		}
+		return v, nil
+	}
+	// The sender may have lost its seat while the message waited.
+	view, _ := l.snapshot()
+	if err := cmp.Or(view.checkOpen(), view.checkSpeaker(p.from)); err != nil {
+		return refuse(p.digest, l.service.count(err)), nil
+	}
+	node := l.nodeOf(view, p.from)
+	switch err := l.service.hear(l.ctx, m, node); {
+	case refusal.Final(err):
+		// It does not bind the ref, or any member could spoil another's by using it first.
+		v := refuse(p.digest, err)
+		l.refused.put(p.digest, v)
+		return v, nil
+	case err != nil:
+		return verdict{}, err
+	}
+	l.mu.Lock()
+	v := verdict{Message: p.digest, At: l.history.add(accepted{node, p.letter}), Node: node}
+	l.mu.Unlock()
+	l.refs.put(m.Ref, v)
+	return v, nil
+}
+
+func (l *leader) pronounce(v verdict) {
+	l.proclaim(relay.Ordered, kindVerdict, v)
+	l.settle(v.Message, v.err())
+}
+
+// A history is the latest accepted messages, for members who missed them.
+type history struct {
+	latest   position
+	messages []accepted // the last one is at latest
+	bytes    int
+}
+
+func (h *history) add(m accepted) position {
+	h.latest.Count++
+	h.messages, h.bytes = append(h.messages, m), h.bytes+weight(m.Letter)
+	for h.bytes > bufferBytes {
+		h.bytes -= weight(shift(&h.messages).Letter)
+	}
+	return h.latest
+}
+
+// after returns a page of what follows heard, for a node that became a reader
+// after message since.
+func (h *history) after(heard position, since uint64, withMessages bool) *backlog {
+	if heard.Run == h.latest.Run {
+		since = max(since, min(heard.Count, h.latest.Count))
+	}
+	b := &backlog{After: position{h.latest.Run, since}, Total: h.latest.Count}
+	if !withMessages {
+		return b
+	}
+	dropped := h.latest.Count - uint64(len(h.messages))
+	b.After.Count = max(since, dropped)
+	b.Lost = b.After.Count - since
+	size := 0
+	for _, m := range h.messages[b.After.Count-dropped:] {
+		if size += weight(m.Letter); size > pageMessageBytes {
+			break
+		}
+		b.Messages = append(b.Messages, m)
+	}
+	return b
+}

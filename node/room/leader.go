@@ -1,0 +1,226 @@
+package room
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/node/room/seal"
+	"moot/relay"
+	"moot/seeddir"
+)
+
+// A leader is the authority's session. Its run goroutine keeps the room on a
+// relay (failover.go), another judges messages (judge.go), and one for each
+// reader pushes facts and keys (push.go).
+type leader struct {
+	*session
+	exposure Exposure
+	orders   chan order
+	docketed signal
+	echoed   atomic.Bool // the relay has delivered something since the last beat
+
+	// Guarded by session.mu.
+	peers   map[attestation.NodeID]*peer
+	docket  []plea
+	history history
+
+	// Owned by run.
+	spent   *carrier // the last one, to resume after
+	beats   uint64
+	quiet   int       // beats since the relay last delivered anything
+	renew   time.Time // when our own attestation is half spent
+	evicted map[attestation.NodeID]uint64
+	shunned map[relay.URL]time.Time
+	favours *rate.Limiter // moves that members ask for
+
+	// Owned by judge.
+	refs    memo[MessageRef, verdict]
+	refused memo[attestation.Digest, verdict]
+}
+
+// An order is a call of Activate or Move.
+type order struct {
+	move bool
+	done chan error
+}
+
+func newLeader(s *Service, held ledger) *leader {
+	return &leader{
+		session:  newSession(s, held.View, seal.Own(held.audience())),
+		exposure: held.Policy.Exposure,
+		orders:   make(chan order),
+		docketed: newSignal(),
+		peers:    map[attestation.NodeID]*peer{},
+		history:  history{latest: position{Run: attestation.Nonce()}},
+		shunned:  map[relay.URL]time.Time{},
+		favours:  rate.NewLimiter(rate.Every(20*time.Second), 2),
+	}
+}
+
+func (l *leader) adopt(view Projection) {
+	readers := view.readers()
+	delete(readers, l.service.self)
+	running := l.service.running
+
+	l.mu.Lock()
+	l.view = view
+	l.keys.SetReaders(slices.Collect(maps.Keys(readers)))
+	for node, p := range l.peers {
+		if _, reads := readers[node]; !reads {
+			p.member = ""
+		}
+	}
+	for node, member := range readers {
+		p := l.peers[node]
+		if p == nil {
+			p = &peer{node: node, next: view.HighWater}
+			l.peers[node] = p
+			l.service.tasks.Go(func() { l.push(running, p) })
+		}
+		if p.member == "" {
+			p.since = l.history.latest.Count
+		}
+		p.member = member.Participant
+	}
+	l.mu.Unlock()
+	l.hub.Announce(changed)
+	l.poke.raise()
+}
+
+func (l *leader) expel(tx *store.Tx) error {
+	view, _ := l.snapshot()
+	for who, member := range view.Members {
+		if member.Node == l.service.self || who == l.service.owner {
+			continue
+		}
+		revoked, err := l.service.opts.Directory.Revoked(tx, member.Node)
+		if err == nil && revoked {
+			err = l.service.Revoke(tx, l.room, who)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *leader) order(ctx context.Context, move bool) (Endpoint, error) {
+	o, orders := order{move, make(chan error, 1)}, l.orders
+	for {
+		select {
+		case orders <- o:
+			orders = nil
+		case err := <-o.done:
+			if err != nil {
+				return Endpoint{}, err
+			}
+			view, _ := l.snapshot()
+			return view.Endpoint, nil
+		case <-l.ctx.Done():
+			return Endpoint{}, context.Cause(l.ctx)
+		case <-ctx.Done():
+			return Endpoint{}, ctx.Err()
+		}
+	}
+}
+
+func (l *leader) run() {
+	var judging sync.WaitGroup
+	judging.Go(l.judge)
+	defer judging.Wait()
+	defer l.hangUp(ErrClosed)
+	relays, cancel := l.service.opts.DB.Hub.Subscribe(relay.Topic, seeddir.RelayTopic)
+	defer cancel()
+	ticker := time.NewTicker(beatInterval)
+	defer ticker.Stop()
+	for l.ctx.Err() == nil {
+		l.steer()
+		l.evict()
+		_, c := l.snapshot()
+		select {
+		case <-l.ctx.Done():
+		case <-l.poke:
+		case <-relays:
+		case <-c.ended():
+			l.spent = l.hangUp(c.err)
+		case o := <-l.orders:
+			o.done <- l.obey(o)
+		case <-ticker.C:
+			l.tick()
+		}
+	}
+}
+
+func (l *leader) tick() {
+	view, c := l.snapshot()
+	if l.quiet++; l.echoed.Swap(false) {
+		l.quiet = 0
+	}
+	switch {
+	case !view.Open():
+		if err := l.service.opts.DB.Update(func(tx *store.Tx) error { return l.service.Close(tx, l.room) }); err != nil {
+			l.service.opts.Log.Error("cannot record that a room has expired", "room", l.room, "error", err)
+		}
+		return
+	case c == nil:
+		return
+	case l.quiet >= leaderPatience:
+		l.publishState(c, ErrSilent.Because("the room's relay does not pass heartbeats on").Then("add a second relay with `moot relay add`"))
+	default:
+		l.publishState(c, nil)
+	}
+	if !l.service.opts.Now().Before(l.renew) {
+		if attested, err := l.attestSelf(view); err == nil {
+			_ = c.channel.Refresh(attested) // a failure ends the channel
+		}
+	}
+	l.heartbeat()
+}
+
+func (l *leader) attestSelf(view Projection) (attestation.Signed[attestation.Membership], error) {
+	l.renew = l.service.opts.Now().Add(l.exposure.lifetime() / 2)
+	return l.service.attest(view, l.exposure, l.service.owner)
+}
+
+// heartbeat goes as a Latest frame, so that an idle room does not fill its ring.
+func (l *leader) heartbeat() {
+	l.beats++
+	l.mu.Lock()
+	beat := heartbeat{Beat: l.beats, HighWater: l.view.HighWater, Accepted: l.history.latest}
+	l.mu.Unlock()
+	l.proclaim(relay.Latest, kindHeartbeat, beat)
+}
+
+func (l *leader) proclaim(class relay.Class, kind byte, notice any) {
+	payload, err := encode(kind, notice)
+	if err == nil {
+		_, err = l.publish(class, l.service.opts.Identity.Owner, payload)
+	}
+	if err != nil {
+		l.service.opts.Log.Error("cannot send to a room", "room", l.room, "error", err)
+	}
+}
+
+// evict has the relay shut out the nodes that lost their seats and may still
+// hold a valid attestation. Each new channel is told again.
+func (l *leader) evict() {
+	view, c := l.snapshot()
+	if c == nil {
+		return
+	}
+	horizon := l.service.opts.Now().Add(-l.exposure.lifetime() - 3*attestation.Skew) // the leaver's clock, ours and the relay's
+	for node, departure := range view.Departed {
+		if node != l.service.self && l.evicted[node] != departure.Seq && departure.At.After(horizon) &&
+			c.channel.Evict(node, departure.Seq) == nil {
+			l.evicted[node] = departure.Seq
+		}
+	}
+}

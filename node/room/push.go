@@ -1,0 +1,138 @@
+package room
+
+import (
+	"context"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/link"
+	"moot/internal/refusal"
+	"moot/node/room/seal"
+)
+
+// A peer is another node as the leader sees it, guarded by session.mu.
+type peer struct {
+	node     attestation.NodeID
+	member   attestation.ParticipantID // one that has joined there; empty once the node is no reader
+	since    uint64                    // messages accepted before it became one, which it may not have
+	next     uint64                    // the first fact that it has not been sent
+	key      seal.KeyID                // the last key that it has been sent
+	report   report
+	reported time.Time
+}
+
+// told notes an update that started at fact next. If that one is lost on the
+// way, the peer sees the gap later and syncs.
+func (l *leader) told(p *peer, next uint64, u update) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	p.next = max(p.next, next+uint64(len(u.Facts)))
+	if u.Key != nil && u.Key.ID.Replaces(p.key) {
+		p.key = u.Key.ID
+	}
+}
+
+// brief returns what a node lacks from fact next on, and the view that it is
+// taken from. Facts and key are of one moment, so a node that is told of a
+// revocation is handed the key that followed it.
+func (l *leader) brief(node attestation.NodeID, next uint64) (update, Projection, error) {
+	l.mu.Lock()
+	view := l.view
+	key, reads := l.keys.Hand(node)
+	l.mu.Unlock()
+	if view.visible(node) == 0 {
+		return update{}, view, ErrNoSeat
+	}
+	u, err := l.service.page(view, node, next)
+	if reads && view.Open() && !u.More {
+		u.Key = &key
+	}
+	return u, view, err
+}
+
+// answer serves a sync.
+func (l *leader) answer(node attestation.NodeID, req syncRequest) (update, error) {
+	u, view, err := l.brief(node, req.Next)
+	if err != nil || u.Key == nil {
+		return u, err
+	}
+	l.mu.Lock()
+	p := l.peers[node]
+	if p == nil || p.member == "" {
+		l.mu.Unlock()
+		return u, nil
+	}
+	var heard position
+	if req.Report != nil {
+		heard, p.report, p.reported = req.Report.Heard, *req.Report, l.service.opts.Now()
+		if heard.Run != l.history.latest.Run {
+			p.report.Stranded = 0 // what was silent was this node, not the relay
+		}
+		l.poke.raise()
+	}
+	// A step that a running session knows nothing of comes without its position,
+	// and gets an empty backlog that only says where the node's share begins.
+	u.Backlog = l.history.after(heard, p.since, req.Report != nil)
+	l.mu.Unlock()
+
+	l.told(p, req.Next, u)
+	u.Attestation, err = l.service.attest(view, l.exposure, view.readers()[node].Participant)
+	return u, err
+}
+
+// push keeps one node up to date, merging whatever happens while a call is
+// under way. It outlives the session by one attempt to tell of its end, so ctx
+// is the service's.
+func (l *leader) push(ctx context.Context, p *peer) {
+	news, cancel := l.hub.Subscribe(changed)
+	defer cancel()
+	wait := backoff{first: 20 * time.Millisecond, limit: 30 * time.Second}
+	for ctx.Err() == nil {
+		l.mu.Lock()
+		next, key, at := p.next, p.key, l.view.HighWater
+		last := p.member == "" || !l.view.Open()
+		l.mu.Unlock()
+
+		var retry <-chan time.Time
+		u, _, err := l.brief(p.node, next)
+		if err == nil && (len(u.Facts) > 0 || u.Key != nil && u.Key.ID != key) {
+			err = l.call(ctx, p.node, u)
+		}
+		if err == nil || refusal.Final(err) {
+			l.told(p, next, u)
+			wait.last = 0
+			if u.More {
+				continue
+			}
+		} else {
+			retry = time.After(wait.next())
+		}
+		if last && l.dismiss(p, at) {
+			return
+		}
+		select {
+		case <-news:
+		case <-retry:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (l *leader) call(ctx context.Context, node attestation.NodeID, u update) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	_, err := link.Call(ctx, l.service.opts.Link, node, pushRoute, u)
+	return err
+}
+
+// dismiss forgets a peer, unless facts have come since the high-water mark at:
+// they may have made it a reader again.
+func (l *leader) dismiss(p *peer, at uint64) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.view.HighWater != at {
+		return false
+	}
+	delete(l.peers, p.node)
+	return true
+}

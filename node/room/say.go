@@ -1,0 +1,203 @@
+package room
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"moot/attestation"
+	"moot/internal/shape"
+	"moot/node/room/seal"
+)
+
+// A Message is something to say in a room.
+type Message struct {
+	Room    attestation.RoomID
+	From    *attestation.Key // a joined member on this node, or the authority
+	Ref     MessageRef       // bound to all the other fields, once accepted
+	Seq     uint64           // the sender's own numbering
+	Type    string
+	Content string
+}
+
+// Heard is a message as a Handler gets it.
+type Heard struct {
+	Room      attestation.RoomID
+	From      attestation.ParticipantID
+	Node      attestation.NodeID // the node that acts for From
+	Ref       MessageRef
+	Seq       uint64
+	Content   string
+	Authority bool // this node is the authority, so the handler's result is the verdict
+}
+
+// A Handler hears a room's messages one at a time, in the same order on every
+// node; rooms do not wait for each other. Its ctx ends with the room's session.
+//
+// On the authority it is the judge. Nil accepts the message, and only then do
+// the other nodes hear it. A final refusal goes back to Say. Any other error
+// has the sender try again. It must not wait for a Say in the same room, which
+// would be waiting for it. On other nodes an error is only logged.
+type Handler func(context.Context, Heard) error
+
+// Hear sets the handler for a content type. Call it before Run: the authority
+// refuses a message that nothing hears.
+func (s *Service) Hear(contentType string, handler Handler) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.handlers[contentType] = handler
+}
+
+func (s *Service) hear(ctx context.Context, m LiveMessage, node attestation.NodeID) error {
+	s.mu.Lock()
+	handler := s.handlers[m.Type]
+	s.mu.Unlock()
+	if handler == nil {
+		return ErrUnheard.Because("this node takes no messages of type %q", m.Type)
+	}
+	return handler(ctx, Heard{
+		Room: m.Room, From: attestation.ParticipantID(m.From.Ref()), Node: node,
+		Ref: m.Ref, Seq: m.Seq, Content: m.Content, Authority: s.leads(m.Room),
+	})
+}
+
+// payload leaves the time of sending out, so that the same message is the same
+// bytes when it is said again after a restart.
+func (m Message) payload() ([]byte, error) {
+	if len(m.Content) > maxMessageBytes {
+		return nil, ErrTooLarge
+	}
+	payload, err := encode(kindMessage, LiveMessage{
+		Version: 2, Room: m.Room, From: m.From.Participant().Subject(), Seq: m.Seq, Ref: m.Ref,
+		Size: uint64(len(m.Content)), Type: m.Type, Content: m.Content, Digest: string(attestation.DigestOf(m.Content)),
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(payload) > 1+maxMessageBytes {
+		return nil, ErrTooLarge
+	}
+	_, err = shape.Decode[LiveMessage](payload[1:])
+	return payload, err
+}
+
+// Say sends a message, and again after every change of relay or key, until
+// the authority accepts or refuses it. One sender's messages go in the order
+// of the calls. If ctx or the room ends first, the message may have counted;
+// saying it again is safe.
+func (s *Service) Say(ctx context.Context, m Message) error {
+	payload, err := m.payload()
+	if err != nil {
+		return err
+	}
+	r, err := s.attend(ctx, m.Room)
+	if err != nil {
+		return err
+	}
+	session, who := r.core(), m.From.Participant()
+	if err := session.checkVoice(who); err != nil {
+		return err
+	}
+	// With one message of a sender in flight, no resend can overtake another.
+	turn := session.turn(who)
+	if err := turn.Acquire(ctx, 1); err != nil {
+		return session.gaveUp(ctx)
+	}
+	defer turn.Release(1)
+	return session.insist(ctx, who, attestation.DigestOf(payload), func() { r.send(m.From, payload) })
+}
+
+// checkVoice refuses whoever may not speak from this node.
+func (s *session) checkVoice(who attestation.ParticipantID) error {
+	view, _ := s.snapshot()
+	if err := view.checkOpen(); err != nil {
+		return err
+	}
+	if err := view.checkSpeaker(who); err != nil {
+		return err
+	}
+	if s.nodeOf(view, who) != s.service.self {
+		return ErrSeated
+	}
+	return nil
+}
+
+func (s *session) nodeOf(view Projection, who attestation.ParticipantID) attestation.NodeID {
+	if who == s.room.Authority() {
+		return s.keys.Owner
+	}
+	return view.Members[who].Node
+}
+
+func (s *session) turn(who attestation.ParticipantID) *semaphore.Weighted {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.turns[who] == nil {
+		s.turns[who] = semaphore.NewWeighted(1)
+	}
+	return s.turns[who]
+}
+
+// insist calls send until the message has a verdict: at once when the way to
+// the authority has changed, and otherwise, in case a frame was lost or the
+// handler failed, less and less often.
+func (s *session) insist(ctx context.Context, who attestation.ParticipantID, message attestation.Digest, send func()) error {
+	answer := make(chan error, 1)
+	s.mu.Lock()
+	s.waiting[message] = answer
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.waiting, message)
+	}()
+	news, cancel := s.hub.Subscribe(changed)
+	defer cancel()
+
+	type way struct {
+		carrier *carrier
+		key     seal.KeyID
+	}
+	var (
+		tried way
+		retry <-chan time.Time // nil when an attempt is due
+		wait  = backoff{first: 500 * time.Millisecond, limit: 4 * time.Second}
+	)
+	for {
+		var err error
+		if err = context.Cause(s.ctx); err == nil {
+			err = s.checkVoice(who)
+		}
+		if len(answer) > 0 {
+			return <-answer
+		} else if err != nil {
+			return err
+		}
+		_, c := s.snapshot()
+		if now := (way{c, s.keys.Current()}); retry == nil || now != tried {
+			send()
+			tried, retry = now, time.After(wait.next())
+		}
+		select {
+		case err := <-answer:
+			return err
+		case <-retry:
+			retry = nil
+		case <-news:
+		case <-s.ctx.Done():
+		case <-ctx.Done():
+			return s.gaveUp(ctx)
+		}
+	}
+}
+
+// settle gives a verdict to the Say that waits for it, if one does.
+func (s *session) settle(message attestation.Digest, verdict error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	select {
+	case s.waiting[message] <- verdict:
+	default:
+	}
+}

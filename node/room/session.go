@@ -1,0 +1,273 @@
+package room
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/internal/wake"
+	"moot/node/room/seal"
+	"moot/relay"
+)
+
+const (
+	// beatInterval is the time between heartbeats. Silence is counted in beats
+	// rather than read off a clock, so a node that was suspended does not wake
+	// up blaming its relay.
+	beatInterval = time.Second
+	// joinTimeout is how long a relay may take to let a node into a room.
+	joinTimeout = 1500 * time.Millisecond
+	// callTimeout bounds one sync or push.
+	callTimeout = 5 * time.Second
+	// shunFor is how long a relay that failed a node is its last choice.
+	shunFor = time.Minute
+
+	// roomAudience is the number of the audience that is the room itself.
+	roomAudience = 0
+
+	changed wake.Topic = "changed"
+)
+
+// A role is a session as the authority or as a member runs it.
+type role interface {
+	core() *session
+	// adopt takes a committed projection. It runs under the service's lock and
+	// the store's, so it only notes things and wakes goroutines.
+	adopt(Projection)
+	// run works until the session ends, and waits for what it started.
+	run()
+	// send makes one attempt to get a message to the authority.
+	send(from *attestation.Key, payload []byte)
+	// expel acts on the directory's revocations.
+	expel(*store.Tx) error
+}
+
+// A session is what the two roles share: the room's keys, its channel on the
+// current relay, and the messages that wait for a verdict.
+type session struct {
+	service *Service
+	room    attestation.RoomID
+	keys    *seal.Keyring
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	hub     wake.Hub // announces changed, for the fields below and for keys
+	poke    signal   // has run look at the room again
+
+	mu      sync.Mutex // also guards the fields that a role marks so
+	view    Projection
+	carrier *carrier // nil between relays; only run sets it
+	trouble error    // why the session is not live
+	missed  uint64
+	turns   map[attestation.ParticipantID]*semaphore.Weighted
+	waiting map[attestation.Digest]chan error
+}
+
+func newSession(s *Service, view Projection, keys *seal.Keyring) *session {
+	ctx, end := context.WithCancelCause(s.running)
+	return &session{
+		service: s, room: view.Room, keys: keys, ctx: ctx, end: end, poke: newSignal(),
+		view: view, trouble: ErrNoRelay,
+		turns:   map[attestation.ParticipantID]*semaphore.Weighted{},
+		waiting: map[attestation.Digest]chan error{},
+	}
+}
+
+func (held ledger) audience() seal.Audience {
+	return seal.Audience{Room: held.View.Room, Owner: held.Host, Number: roomAudience}
+}
+
+func (s *session) core() *session { return s }
+
+func (s *session) snapshot() (Projection, *carrier) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.service.present(s.view), s.carrier
+}
+
+func (s *session) status() SessionStatus {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	status := SessionStatus{
+		Running: true, Authority: s.service.leads(s.room), Live: s.trouble == nil,
+		Epoch: s.view.Epoch, Relay: s.view.Relay, HighWater: s.view.HighWater, Missed: s.missed,
+	}
+	if s.trouble != nil {
+		status.Trouble = refusal.From(refusal.Room, s.trouble)
+	} else if s.carrier.epoch != s.view.Epoch {
+		status.Live, status.Trouble = false, ErrStaleEpoch.Then("wait: this node is following")
+	}
+	return status
+}
+
+// publishState sets the carrier and, unless messages can pass, the reason.
+func (s *session) publishState(c *carrier, trouble error) {
+	s.mu.Lock()
+	same := s.carrier == c && errors.Is(s.trouble, trouble)
+	s.carrier, s.trouble = c, trouble
+	s.mu.Unlock()
+	if !same {
+		s.announce()
+	}
+}
+
+func (s *session) announce() {
+	s.hub.Announce(changed)
+	s.service.opts.DB.Hub.Announce(Topic(s.room))
+}
+
+func (s *session) awaitLive(ctx context.Context) error {
+	news, cancel := s.hub.Subscribe(changed)
+	defer cancel()
+	for !s.status().Live {
+		select {
+		case <-news:
+		case <-s.ctx.Done():
+			return context.Cause(s.ctx)
+		case <-ctx.Done():
+			return s.gaveUp(ctx)
+		}
+	}
+	return nil
+}
+
+// gaveUp adds to a caller's timeout what the session knows of its cause.
+func (s *session) gaveUp(ctx context.Context) error {
+	if trouble := s.status().Trouble; trouble != nil {
+		// Whatever it is, the session keeps trying, so the caller may too.
+		passing := *trouble
+		passing.Kind = refusal.Unavailable
+		return errors.Join(ctx.Err(), &passing)
+	}
+	return ctx.Err()
+}
+
+// A signal is a wake-up for one goroutine. Those that pile up count as one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// A backoff is a wait that doubles, with jitter, from one failure to the next.
+type backoff struct{ first, limit, last time.Duration }
+
+func (b *backoff) next() time.Duration {
+	b.last = min(max(b.first, 2*b.last), b.limit)
+	return b.last + rand.N(b.last/2)
+}
+
+// A carrier is a session's channel on the relay of one epoch.
+type carrier struct {
+	url     relay.URL
+	epoch   uint64
+	channel *relay.Channel
+	stop    context.CancelFunc
+	done    chan struct{} // closed when the reader has returned
+	// The reader owns these until done.
+	seq uint64
+	err error
+}
+
+// ended is ready once the channel has failed. It never is for no carrier.
+func (c *carrier) ended() <-chan struct{} {
+	if c == nil {
+		return nil
+	}
+	return c.done
+}
+
+// enter joins the room on a relay, without reading yet.
+func (s *session) enter(ctx context.Context, url relay.URL, request relay.JoinRequest) (*carrier, error) {
+	conn := s.service.opts.Relays.Conn(url)
+	if conn == nil {
+		return nil, ErrNoRelay.Because("this node is not connected to the room's relay")
+	}
+	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
+	defer cancel()
+	request.Room = s.room
+	channel, err := conn.Join(ctx, request)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, ErrNoRelay.Because("the room's relay did not answer within %s", joinTimeout)
+	} else if err != nil {
+		return nil, err
+	}
+	return &carrier{url: url, epoch: request.Epoch, channel: channel, seq: request.After, done: make(chan struct{})}, nil
+}
+
+// reenter joins the room's current epoch, after the last frame that the
+// previous carrier read of it.
+func (s *session) reenter(ctx context.Context, view Projection, attested attestation.Signed[attestation.Membership], previous *carrier) (*carrier, error) {
+	request := relay.JoinRequest{Epoch: view.Epoch, Attestation: attested}
+	if previous != nil && previous.epoch == view.Epoch {
+		request.Ring, request.After = previous.channel.Ring(), previous.seq
+	}
+	c, err := s.enter(ctx, view.Relay, request)
+	if err == nil && c.ring() != view.Endpoint.Extensions.Ring {
+		c.channel.Close()
+		return nil, ErrRingLost
+	}
+	return c, err
+}
+
+func (c *carrier) ring() string { return fmt.Sprint(c.channel.Ring()) }
+
+// listen makes c the session's carrier, and gives receive each of its frames
+// for the room's own audience, opened or with the reason why not.
+func (s *session) listen(c *carrier, receive func(seal.Letter, error)) {
+	var ctx context.Context
+	ctx, c.stop = context.WithCancel(s.ctx)
+	s.publishState(c, nil)
+	go func() {
+		defer close(c.done)
+		for {
+			var delivery relay.Delivery
+			if delivery, c.err = c.channel.Next(ctx); c.err != nil {
+				return
+			}
+			// A gap needs no remedy here: the next verdict or heartbeat shows what it held.
+			c.seq = max(c.seq, delivery.Seq)
+			if delivery.Audience == roomAudience && len(delivery.Body) > 0 {
+				receive(s.keys.Open(c.epoch, delivery.Body))
+			}
+		}
+	}()
+}
+
+// hangUp leaves the current relay, if any, and returns its spent carrier.
+func (s *session) hangUp(why error) *carrier {
+	_, c := s.snapshot()
+	s.publishState(nil, why)
+	if c != nil {
+		c.stop()
+		c.channel.Close()
+		<-c.done
+	}
+	return c
+}
+
+// publish seals a payload and, if there is a carrier, sends it. A failure shows
+// as the channel's end, and whatever matters is sent again on the next one.
+func (s *session) publish(class relay.Class, from *attestation.Key, payload []byte) (seal.Letter, error) {
+	view, c := s.snapshot()
+	if c != nil {
+		view.Epoch = c.epoch
+	}
+	letter, body, err := s.keys.Seal(view.Epoch, from, payload)
+	if err == nil && c != nil {
+		_ = c.channel.Publish(relay.Frame{Class: class, Audience: roomAudience, Body: body})
+	}
+	return letter, err
+}
