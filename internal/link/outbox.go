@@ -195,6 +195,7 @@ func (o *outbox) dequeue(ln *lane, e entry, delivered bool) {
 	}
 	o.peers[ln.to].depth--
 	if delivered {
+		ln.cause = nil
 		o.acks = append(o.acks, e)
 		signal(o.acked)
 	}

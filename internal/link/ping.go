@@ -32,6 +32,7 @@ type Pong struct {
 // direct path end, so that the result is what later requests will see.
 func (l *Link) Ping(ctx context.Context, to attestation.NodeID) (Pong, error) {
 	if l.mesh != nil && to != l.self {
+		l.opts.Relays.Retry() // someone is watching, so do not sit out a backoff
 		if _, err := Call(ctx, l, to, pingRoute, struct{}{}); err != nil {
 			return Pong{}, err
 		}

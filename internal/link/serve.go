@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -147,5 +148,7 @@ func (l *Link) refuse(from attestation.NodeID, route string, err error) *refusal
 	if !errors.Is(refused, errUnshown) {
 		l.peers.count(refused.Code)
 	}
-	return refused.Because("%s", text.Line(refused.Message, maxRefusalText)).Then("%s", text.Line(refused.Next, maxRefusalText))
+	// A refusal that was read back from JSON has lost its kind.
+	return refusal.New(refused.Layer, cmp.Or(refused.Kind, refusal.Invalid), refused.Code,
+		text.Line(refused.Message, maxRefusalText), text.Line(refused.Next, maxRefusalText))
 }

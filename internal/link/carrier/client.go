@@ -145,6 +145,7 @@ func (t peerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if out.err != nil {
 		return nil, out.err
 	}
+	defer t.carrier.mesh.Await(t.peer)()
 	resp, err := roundTrip(out.client, req)
 	if err != nil {
 		if cause := context.Cause(out.life); cause != nil {

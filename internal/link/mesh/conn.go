@@ -35,14 +35,15 @@ const (
 
 // Why a route ended.
 var (
-	ErrAbsent  = errors.New("no relay has the peer")
-	ErrNoRelay = errors.New("no relay is connected")
+	ErrAbsent    = errors.New("no relay has the peer")
+	ErrNoRelay   = errors.New("no relay is connected")
+	ErrRestarted = errors.New("the peer has restarted or given its connections up")
 )
 
 // The first byte of a packet.
 const (
 	kindData byte = 1 // a QUIC packet follows
-	kindPing byte = 2
+	kindPing byte = 2 // through a relay, the sender's route id follows
 	kindPong byte = 3
 )
 
@@ -152,7 +153,8 @@ func (c *Conn) unlock() {
 }
 
 // Hold keeps a route to the peer until release, for the sake of one connection.
-// The context ends, with ErrAbsent or ErrNoRelay, once no way leads to the peer.
+// The context ends, with one of the errors above as its cause, once the
+// connection cannot go on.
 func (c *Conn) Hold(peer attestation.NodeID) (reachable context.Context, release func()) {
 	c.mu.Lock()
 	defer c.unlock()
@@ -165,6 +167,8 @@ func (c *Conn) Hold(peer attestation.NodeID) (reachable context.Context, release
 	r.introduced, r.introduceAt = false, time.Time{}
 	if r.way == (way{}) {
 		c.search(r, now)
+	} else if r.theirID == (nonce{}) {
+		c.ping(r, r.way)
 	}
 	c.review(r, now)
 	return r.life, func() {
@@ -172,9 +176,28 @@ func (c *Conn) Hold(peer attestation.NodeID) (reachable context.Context, release
 		defer c.unlock()
 		if r.holds--; r.holds == 0 {
 			r.forgetDirect()
-			r.searchedSince, r.waitingSince, r.used = time.Time{}, time.Time{}, time.Now()
+			r.searchedSince, r.waitingSince, r.used, r.theirID = time.Time{}, time.Time{}, time.Now(), nonce{}
 		}
 		c.review(r, time.Now())
+	}
+}
+
+// Await watches the way to a peer until done. While a request waits for its
+// reply QUIC sends next to nothing, so without this the peer could die unseen.
+func (c *Conn) Await(peer attestation.NodeID) (done func()) {
+	c.mu.Lock()
+	defer c.unlock()
+	now, r := time.Now(), c.routes[peer]
+	if r == nil {
+		return func() {}
+	}
+	r.awaited++
+	r.beatAt, r.beatWait = now.Add(minBeatWait), minBeatWait
+	c.review(r, now)
+	return func() {
+		c.mu.Lock()
+		defer c.unlock()
+		r.awaited--
 	}
 }
 

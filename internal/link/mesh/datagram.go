@@ -13,11 +13,13 @@ import (
 //
 // The tag tells the receiver which peer is sending. Data needs no more, since
 // QUIC authenticates it. Probes are as long as the longest data, so a way that
-// drops large packets is never chosen, and a pong amplifies nothing.
+// drops large packets is never chosen. Only heartbeats leave the zeros out. A
+// pong is as long as its ping, and so amplifies nothing.
 const (
-	headerSize = 1 + len(tag{})
-	signedSize = headerSize + len(nonce{})
-	probeSize  = headerSize + PacketSize
+	headerSize     = 1 + len(tag{})
+	signedSize     = headerSize + len(nonce{})
+	shortProbeSize = signedSize + sha256.Size
+	probeSize      = headerSize + PacketSize
 )
 
 type (
@@ -62,7 +64,7 @@ func (s *secret) probe(kind byte, n nonce) []byte {
 
 // check returns the nonce of an authentic probe.
 func (s *secret) check(p []byte) (nonce, bool) {
-	if len(p) != probeSize || !hmac.Equal(p[signedSize:signedSize+sha256.Size], s.mac(p[:signedSize])) {
+	if len(p) < shortProbeSize || !hmac.Equal(p[signedSize:shortProbeSize], s.mac(p[:signedSize])) {
 		return nonce{}, false
 	}
 	return nonce(p[headerSize:signedSize]), true

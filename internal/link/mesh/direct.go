@@ -120,6 +120,7 @@ func (c *Conn) Learn(peer attestation.NodeID, card Card) {
 	if card.Secret != "" && r.theirs == nil {
 		r.theirs, r.candidates, r.probes = newSecret(card.Secret), candidates, map[way]nonce{}
 		r.restartProbing(now)
+		c.ping(r, r.seen)
 		if len(candidates) == 0 && c.opts.UDP == nil {
 			r.settledAfter = now // neither end can probe
 		}
@@ -155,18 +156,18 @@ func (c *Conn) Settle(ctx context.Context, peer attestation.NodeID) {
 // probe tries every candidate, and waits twice as long before the next round.
 func (c *Conn) probe(r *route, now time.Time) {
 	for _, w := range r.candidates {
-		c.pingDirect(r, w)
+		c.pingDirect(r, w, probeSize)
 	}
 	r.probeAt, r.probeWait = now.Add(r.probeWait), min(2*r.probeWait, maxProbeWait)
 }
 
-func (c *Conn) pingDirect(r *route, w way) {
+func (c *Conn) pingDirect(r *route, w way, size int) {
 	n, ok := r.probes[w]
 	if !ok {
 		n = newNonce()
 		r.probes[w] = n
 	}
-	c.send(w, r.peer, r.theirs.probe(kindPing, n))
+	c.send(w, r.peer, r.theirs.probe(kindPing, n)[:size])
 }
 
 func (c *Conn) fromSocket(by way, p []byte) {
@@ -176,7 +177,7 @@ func (c *Conn) fromSocket(by way, p []byte) {
 	c.mu.Lock()
 	defer c.unlock()
 	r := c.byTag[tag(p[1:headerSize])]
-	if r == nil || r.theirs == nil {
+	if r == nil {
 		return
 	}
 	if p[0] == kindData {
@@ -185,8 +186,11 @@ func (c *Conn) fromSocket(by way, p []byte) {
 	}
 	n, ok := r.ours.check(p)
 	switch {
+	case ok && r.theirs == nil:
+		r.seen = by // the probe overtook the card, which Learn will act on
 	case ok && p[0] == kindPing:
-		c.pinged(r, by, n, time.Now())
+		c.send(by, r.peer, r.theirs.probe(kindPong, n)[:len(p)])
+		c.pinged(r, by, time.Now())
 	case ok && p[0] == kindPong:
 		for w, sent := range r.probes {
 			if sent == n {
@@ -198,17 +202,16 @@ func (c *Conn) fromSocket(by way, p []byte) {
 	}
 }
 
-// pinged answers a probe and returns it. A peer behind a NAT has no address
+// pinged returns a probe. A peer behind a NAT has no address
 // that we could have tried, but its probe has just opened one.
-func (c *Conn) pinged(r *route, by way, n nonce, now time.Time) {
-	c.send(by, r.peer, r.theirs.probe(kindPong, n))
+func (c *Conn) pinged(r *route, by way, now time.Time) {
 	if r.seen != by && r.seen != r.way && !slices.Contains(r.candidates, r.seen) {
 		delete(r.probes, r.seen)
 	}
 	r.seen = by
 	if (!r.way.direct() || r.searching()) && now.Sub(r.seenAt) >= minProbeWait/2 {
 		r.seenAt = now
-		c.pingDirect(r, by)
+		c.pingDirect(r, by, probeSize)
 	}
 }
 

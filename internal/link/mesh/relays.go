@@ -85,25 +85,42 @@ func (c *Conn) fromRelay(via *relay.Conn, from attestation.NodeID, p []byte) {
 		return
 	}
 	c.watch(via)
-	by, r := way{relay: via}, c.routes[from]
-	if r != nil {
-		delete(r.absent, via)
+	by, r, now := way{relay: via}, c.routes[from], time.Now()
+	if r == nil {
+		if len(c.routes) >= maxRoutes {
+			return
+		}
+		r = c.open(from)
 	}
-	switch p[0] {
-	case kindPing:
-		c.send(by, from, []byte{kindPong})
-	case kindPong:
-		if r != nil {
-			c.answered(r, by, time.Now())
-		}
-	case kindData:
-		if r == nil && len(c.routes) < maxRoutes {
-			r = c.open(from)
-		}
-		if r != nil {
-			c.deliver(r, by, p[1:])
-		}
+	delete(r.absent, via)
+	switch kind, rest := p[0], p[1:]; {
+	case kind == kindData:
+		c.deliver(r, by, rest)
+	case kind == kindPing && len(rest) == len(nonce{}):
+		r = c.identify(r, nonce(rest), now)
+		c.send(by, from, append([]byte{kindPong}, r.id[:]...))
+	case kind == kindPong && len(rest) == len(nonce{}):
+		c.answered(c.identify(r, nonce(rest), now), by, now)
 	}
+}
+
+// identify notes the id of the peer's route, and replaces ours if that has changed.
+func (c *Conn) identify(r *route, id nonce, now time.Time) *route {
+	r.used = now
+	if r.holds == 0 {
+		return r
+	}
+	if r.theirID == (nonce{}) || r.theirID == id {
+		r.theirID = id
+		return r
+	}
+	c.end(r, ErrRestarted)
+	// The peer's new route may know our id already. Were that to change too,
+	// the two ends would replace their routes in turn without end.
+	next := c.open(r.peer)
+	next.id = r.id
+	c.after = append(c.after, func() { c.opts.Present(r.peer) })
+	return next
 }
 
 func (c *Conn) absent(via *relay.Conn, peer attestation.NodeID) {

@@ -23,6 +23,10 @@ const (
 	directGrace     = 250 * time.Millisecond
 	directLastGrace = 5 * time.Second
 
+	// Heartbeats, while a reply is awaited, slow down from the one to the other.
+	minBeatWait = 25 * time.Millisecond
+	maxBeatWait = time.Second
+
 	// linger keeps a route that nobody holds, so that a handshake can finish.
 	linger = 15 * time.Second
 
@@ -47,6 +51,11 @@ type route struct {
 	holds  int
 	used   time.Time // of the last packet or release
 
+	// Connections end with their route, so another id from the peer means that
+	// it has none of those we hold. A stateless reset says the same, but only
+	// in answer to a packet larger than a keep-alive.
+	id, theirID nonce
+
 	way      way
 	nearby   bool // the last relay that led to the peer was on loopback
 	reported Path
@@ -57,6 +66,10 @@ type route struct {
 	searchedSince time.Time // zero unless searching
 	searchAt      time.Time // of the next round of pings
 	absent        map[*relay.Conn]time.Time
+
+	awaited  int // replies
+	beatAt   time.Time
+	beatWait time.Duration
 
 	directState
 }
@@ -80,7 +93,7 @@ func (r *route) path() Path {
 }
 
 func (c *Conn) open(peer attestation.NodeID) *route {
-	r := &route{peer: peer, reported: None, used: time.Now(), absent: map[*relay.Conn]time.Time{}}
+	r := &route{peer: peer, id: newNonce(), reported: None, used: time.Now(), absent: map[*relay.Conn]time.Time{}}
 	r.life, r.cancel = context.WithCancelCause(context.Background())
 	r.ours = newSecret(attestation.Nonce())
 	r.timer = time.AfterFunc(linger, func() {
@@ -130,6 +143,10 @@ func (c *Conn) review(r *route, now time.Time) {
 		c.end(r, net.ErrClosed)
 		return
 	}
+	if r.awaited > 0 && r.holds > 0 && due(r.beatAt) {
+		c.beat(r, now)
+		due(r.beatAt)
+	}
 	if !r.searching() && !r.waitingSince.IsZero() {
 		if !r.asked && due(r.waitingSince.Add(askAfter)) {
 			// After a stall of this process, the ping still gets its time.
@@ -159,6 +176,22 @@ func (c *Conn) review(r *route, now time.Time) {
 	c.report(r)
 }
 
+func (c *Conn) beat(r *route, now time.Time) {
+	r.beatAt, r.beatWait = now.Add(r.beatWait), min(2*r.beatWait, maxBeatWait)
+	switch {
+	case r.searching():
+	case r.waitingSince.IsZero() && r.way.direct():
+		r.waitingSince, r.asked = now, false
+		c.pingDirect(r, r.way, shortProbeSize)
+	case r.waitingSince.IsZero():
+		r.waitingSince, r.asked = now, false
+		c.ping(r, r.way)
+	case r.way.direct():
+		// UDP is merely silent about a peer that died or restarted; relays tell.
+		c.pingRelays(r)
+	}
+}
+
 // hopeless says why no relay can lead to the peer, if none can, and how long
 // the search still waits for a direct way.
 func (c *Conn) hopeless(r *route) (grace time.Duration, cause error) {
@@ -184,14 +217,18 @@ func (c *Conn) search(r *route, now time.Time) {
 
 func (c *Conn) pingAll(r *route, now time.Time) {
 	r.searchAt = now.Add(searchEvery)
-	for _, via := range c.relays() {
-		c.ping(r, way{relay: via})
-	}
+	c.pingRelays(r)
 	if r.way.direct() {
 		c.ping(r, r.way)
 		if r.seen != r.way {
 			c.ping(r, r.seen)
 		}
+	}
+}
+
+func (c *Conn) pingRelays(r *route) {
+	for _, via := range c.relays() {
+		c.ping(r, way{relay: via})
 	}
 }
 
@@ -258,9 +295,9 @@ func (c *Conn) answered(r *route, w way, now time.Time) {
 func (c *Conn) ping(r *route, w way) {
 	switch {
 	case w.relay != nil:
-		c.send(w, r.peer, []byte{kindPing})
+		c.send(w, r.peer, append([]byte{kindPing}, r.id[:]...))
 	case w.direct():
-		c.pingDirect(r, w)
+		c.pingDirect(r, w, probeSize)
 	}
 }
 
