@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"moot/attestation"
+	"moot/relay"
 	"moot/seeddir"
 )
 
@@ -13,6 +14,11 @@ type candidate struct {
 	seeddir.Relay
 	shunned  bool // it failed the authority a short while ago
 	excluded int  // member nodes that say it does not work for them
+}
+
+// at matches a relay by its key, since it may have several addresses.
+func at(url relay.URL) func(candidate) bool {
+	return func(c candidate) bool { return c.URL.Node() == url.Node() }
 }
 
 // rank sorts relays, best first: those that work for most nodes, then by
@@ -34,7 +40,18 @@ func rank(room attestation.RoomID, candidates []candidate) {
 			cmp.Compare(a.excluded, b.excluded),
 			cmp.Compare(a.Priority, b.Priority),
 			cmp.Compare(lot(a), lot(b)),
-			cmp.Compare(a.URL, b.URL),
 		)
 	})
+}
+
+// improvements keeps the relays that work for more nodes than the current one.
+// Asking for strictly more is what stops two members, each of whom reaches only
+// its own relay, from pulling the room back and forth.
+func improvements(candidates []candidate, current relay.URL) []candidate {
+	i := slices.IndexFunc(candidates, at(current))
+	if i < 0 {
+		return candidates
+	}
+	worst := candidates[i].excluded
+	return slices.DeleteFunc(candidates, func(c candidate) bool { return c.shunned || c.excluded >= worst })
 }

@@ -45,18 +45,6 @@ func (l *leader) steer() {
 	}
 }
 
-// improvements keeps the relays that work for more nodes than the current one.
-// Asking for strictly more is what stops two members, each of whom reaches only
-// its own relay, from pulling the room back and forth.
-func improvements(candidates []candidate, current relay.URL) []candidate {
-	i := slices.IndexFunc(candidates, func(c candidate) bool { return c.URL == current })
-	if i < 0 {
-		return candidates
-	}
-	worst := candidates[i].excluded
-	return slices.DeleteFunc(candidates, func(c candidate) bool { return c.shunned || c.excluded >= worst })
-}
-
 func (l *leader) obey(o order) error {
 	view, c := l.snapshot()
 	switch {
@@ -64,7 +52,7 @@ func (l *leader) obey(o order) error {
 		return view.checkOpen()
 	case o.move:
 		candidates := l.candidates()
-		if i := slices.IndexFunc(candidates, func(c candidate) bool { return c.URL == view.Relay }); i >= 0 {
+		if i := slices.IndexFunc(candidates, at(view.Relay)); i >= 0 {
 			candidates = slices.Concat(candidates[:i], candidates[i+1:], candidates[i:i+1])
 		}
 		return l.relocate("asked to move", candidates)
@@ -78,7 +66,7 @@ func (l *leader) obey(o order) error {
 // starts a new one otherwise.
 func (l *leader) connect(view Projection) error {
 	candidates := l.candidates()
-	if !slices.ContainsFunc(candidates, func(c candidate) bool { return c.URL == view.Relay }) {
+	if !slices.ContainsFunc(candidates, at(view.Relay)) {
 		return l.relocate("the room has no relay", candidates)
 	}
 	attested, err := l.attestSelf(view)
@@ -147,17 +135,17 @@ func (l *leader) endorse(tx *store.Tx, chosen candidate, c *carrier) error {
 }
 
 func (l *leader) carry(c *carrier) {
-	l.quiet, l.evicted = 0, map[attestation.NodeID]uint64{}
+	l.quiet, l.evicted = 0, 0
 	l.listen(c, l.receive)
 	l.heartbeat()
 }
 
-func (l *leader) shun(url relay.URL) { l.shunned[url] = l.service.opts.Now().Add(shunFor) }
+func (l *leader) shun(url relay.URL) { l.shunned[url.Node()] = l.service.opts.Now().Add(shunFor) }
 
 // dialling reports whether the first attempt to reach a relay has no outcome yet.
 func (l *leader) dialling(url relay.URL) bool {
 	return !slices.ContainsFunc(l.service.opts.Relays.Status(), func(s relay.Status) bool {
-		return s.URL == url && (s.Connected || s.Err != nil)
+		return s.URL.Node() == url.Node() && (s.Connected || s.Err != nil)
 	})
 }
 
@@ -168,16 +156,16 @@ func (l *leader) candidates() []candidate {
 		l.service.opts.Log.Error("cannot list the federation's relays", "error", err)
 	}
 	now, reports := l.service.opts.Now(), l.reports()
-	maps.DeleteFunc(l.shunned, func(_ relay.URL, until time.Time) bool { return !now.Before(until) })
+	maps.DeleteFunc(l.shunned, func(_ attestation.NodeID, until time.Time) bool { return !now.Before(until) })
 	var candidates []candidate
 	for _, r := range announced {
-		if l.service.opts.Relays.Conn(r.URL) == nil {
+		if l.service.opts.Relays.Conn(r.URL) == nil || slices.ContainsFunc(candidates, at(r.URL)) {
 			continue
 		}
 		c := candidate{Relay: r}
-		_, c.shunned = l.shunned[r.URL]
+		_, c.shunned = l.shunned[r.URL.Node()]
 		for _, report := range reports {
-			if !slices.Contains(report.Relays, r.URL) {
+			if !slices.Contains(report.Relays, r.URL.Node()) {
 				c.excluded++
 			}
 		}

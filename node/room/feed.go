@@ -142,7 +142,7 @@ func (f *follower) onHeartbeat(letter seal.Letter) error {
 		return nil
 	}
 	f.beat, f.quiet = position{h.Accepted.Run, h.Beat}, 0
-	delete(f.shunned, f.view.Relay)
+	delete(f.shunned, f.view.Relay.Node())
 	if f.stranded {
 		f.stranded = false
 		f.stale.raise() // takes back the request for a move
@@ -162,7 +162,7 @@ func (f *follower) catchUp(b backlog) error {
 	if b.After.Run != f.feed.heard.Run {
 		// The authority is back from a restart, so the silence was not the relay's.
 		f.quiet, f.stranded = 0, false
-		delete(f.shunned, f.view.Relay)
+		delete(f.shunned, f.view.Relay.Node())
 	}
 	lost := f.feed.absorb(b)
 	f.missed += lost

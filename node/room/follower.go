@@ -40,14 +40,14 @@ type follower struct {
 	beat     position           // the last heartbeat
 	quiet    int                // beats since then, or since the epoch began
 	stranded bool               // for long enough to ask for a move
-	shunned  map[relay.URL]time.Time
-	reported []relay.URL // as the authority last heard them; nil before
+	shunned  map[attestation.NodeID]time.Time
+	reported []attestation.NodeID // as the authority last heard them; nil before
 	feed     feed
 
 	// Owned by run.
 	spent   *carrier
-	shown   attestation.Digest // the attestation that the relay has seen
-	doubted uint64             // the last epoch whose relay was not in the directory
+	shown   attestation.Membership // the last one that the relay has seen
+	doubted uint64                 // the last epoch whose relay was not in the directory
 }
 
 func newFollower(s *Service, held ledger) *follower {
@@ -57,7 +57,7 @@ func newFollower(s *Service, held ledger) *follower {
 		pushed:  newSignal(),
 		queued:  newSignal(),
 		abandon: func() {},
-		shunned: map[relay.URL]time.Time{},
+		shunned: map[attestation.NodeID]time.Time{},
 	}
 }
 
@@ -126,7 +126,10 @@ func (f *follower) take(u update) error {
 		// The relay is the one to judge it, and its refusal becomes our trouble.
 		life := min(u.Attestation.Value.Expires.Sub(u.Attestation.Value.Attested), attestation.MaxMembershipLifetime)
 		f.mu.Lock()
-		f.attested, f.renew = u.Attestation, f.service.opts.Now().Add(life/2)
+		// One that was overtaken on the way may have been evicted meanwhile.
+		if u.Attestation.Value.HighWater >= f.attested.Value.HighWater {
+			f.attested, f.renew = u.Attestation, f.service.opts.Now().Add(life/2)
+		}
 		f.mu.Unlock()
 	}
 	return nil
@@ -171,6 +174,9 @@ func (f *follower) steer() {
 	if c != nil && (c.epoch != view.Epoch || c.url != view.Relay) {
 		f.spent, c = f.hangUp(ErrStaleEpoch), nil
 	}
+	if c != nil && attested.Value.Subject != f.shown.Subject {
+		f.spent, c = f.hangUp(ErrNoSeat.Because("the member that this node joined the relay for has gone")), nil
+	}
 	switch {
 	case c == nil:
 		c, err := f.tune(ctx, view, attested)
@@ -180,7 +186,7 @@ func (f *follower) steer() {
 			}
 			return
 		}
-		f.shown = attested.Digest()
+		f.shown = attested.Value
 		f.listen(c, f.receive)
 		return
 	case stranded:
@@ -188,8 +194,8 @@ func (f *follower) steer() {
 	default:
 		f.publishState(c, nil)
 	}
-	if digest := attested.Digest(); digest != f.shown {
-		f.shown = digest
+	if attested.Value.Signature != f.shown.Signature {
+		f.shown = attested.Value
 		_ = c.channel.Refresh(attested) // a failure ends the channel
 	}
 }
@@ -215,9 +221,11 @@ func (f *follower) tune(ctx context.Context, view Projection, attested attestati
 	return f.reenter(ctx, view, attested, f.spent)
 }
 
+// announced goes by the relay's key. The address in an endpoint is never
+// dialled: the pool connects only to those in the directory.
 func (f *follower) announced(url relay.URL) bool {
 	relays, err := store.Read(f.service.opts.DB, f.service.opts.Directory.Relays)
-	return err == nil && slices.ContainsFunc(relays, func(r seeddir.Relay) bool { return r.URL == url })
+	return err == nil && slices.ContainsFunc(relays, func(r seeddir.Relay) bool { return r.URL.Node() == url.Node() })
 }
 
 func (f *follower) tick() {
@@ -232,7 +240,7 @@ func (f *follower) tick() {
 	defer f.mu.Unlock()
 	f.quiet++
 	if f.quiet >= patienceOnRelay || f.quiet >= patienceOffRelay && f.carrier == nil {
-		f.shunned[f.view.Relay] = now.Add(shunFor)
+		f.shunned[f.view.Relay.Node()] = now.Add(shunFor)
 		if !f.stranded {
 			f.stranded = true
 			f.stale.raise()
@@ -247,19 +255,18 @@ func (f *follower) tick() {
 }
 
 // working returns the relays that this node could follow the room to.
-func (f *follower) working() []relay.URL {
+func (f *follower) working() []attestation.NodeID {
 	now, conns := f.service.opts.Now(), f.service.opts.Relays.Conns()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	maps.DeleteFunc(f.shunned, func(_ relay.URL, until time.Time) bool { return !now.Before(until) })
-	var urls []relay.URL
+	maps.DeleteFunc(f.shunned, func(_ attestation.NodeID, until time.Time) bool { return !now.Before(until) })
+	var keys []attestation.NodeID
 	for _, conn := range conns {
-		if _, shunned := f.shunned[conn.URL()]; !shunned {
-			urls = append(urls, conn.URL())
+		if _, shunned := f.shunned[conn.URL().Node()]; !shunned {
+			keys = append(keys, conn.URL().Node())
 		}
 	}
-	slices.Sort(urls)
-	return urls[:min(len(urls), maxReportedRelays)]
+	return keys
 }
 
 // keepInSync syncs whenever that is wanted, one call at a time and until it

@@ -17,6 +17,10 @@ import (
 	"moot/seeddir"
 )
 
+// evictionSpan is how many facts back a departure is still worth an eviction.
+// It keeps within what a relay remembers; the change of key does not depend on it.
+const evictionSpan = 1024
+
 // A leader is the authority's session. Its run goroutine keeps the room on a
 // relay (failover.go), another judges messages (judge.go), and one for each
 // reader pushes facts and keys (push.go).
@@ -37,8 +41,8 @@ type leader struct {
 	beats   uint64
 	quiet   int       // beats since the relay last delivered anything
 	renew   time.Time // when our own attestation is half spent
-	evicted map[attestation.NodeID]uint64
-	shunned map[relay.URL]time.Time
+	evicted uint64    // the high-water mark up to which the relay knows who left
+	shunned map[attestation.NodeID]time.Time
 	favours *rate.Limiter // moves that members ask for
 
 	// Owned by judge.
@@ -60,7 +64,7 @@ func newLeader(s *Service, held ledger) *leader {
 		docketed: newSignal(),
 		peers:    map[attestation.NodeID]*peer{},
 		history:  history{latest: position{Run: attestation.Nonce()}},
-		shunned:  map[relay.URL]time.Time{},
+		shunned:  map[attestation.NodeID]time.Time{},
 		favours:  rate.NewLimiter(rate.Every(20*time.Second), 2),
 	}
 }
@@ -78,7 +82,7 @@ func (l *leader) adopt(view Projection) {
 			p.member = ""
 		}
 	}
-	for node, member := range readers {
+	for node, who := range readers {
 		p := l.peers[node]
 		if p == nil {
 			p = &peer{node: node, next: view.HighWater}
@@ -88,7 +92,10 @@ func (l *leader) adopt(view Projection) {
 		if p.member == "" {
 			p.since = l.history.latest.Count
 		}
-		p.member = member.Participant
+		// A channel is tied to one member's attestations, so stay with that one.
+		if member := view.Members[p.member]; !member.Joined || member.Node != node {
+			p.member = who
+		}
 	}
 	l.mu.Unlock()
 	l.hub.Announce(changed)
@@ -209,18 +216,17 @@ func (l *leader) proclaim(class relay.Class, kind byte, notice any) {
 	}
 }
 
-// evict has the relay shut out the nodes that lost their seats and may still
-// hold a valid attestation. Each new channel is told again.
+// evict has the relay shut out the nodes that lost their seats, since they may
+// still hold a valid attestation. Each new channel is told again, of the latest.
 func (l *leader) evict() {
 	view, c := l.snapshot()
 	if c == nil {
 		return
 	}
-	horizon := l.service.opts.Now().Add(-l.exposure.lifetime() - 3*attestation.Skew) // the leaver's clock, ours and the relay's
-	for node, departure := range view.Departed {
-		if node != l.service.self && l.evicted[node] != departure.Seq && departure.At.After(horizon) &&
-			c.channel.Evict(node, departure.Seq) == nil {
-			l.evicted[node] = departure.Seq
+	for node, seq := range view.Departed {
+		if seq > l.evicted && seq+evictionSpan > view.HighWater && node != l.service.self {
+			_ = c.channel.Evict(node, seq) // a failure ends the channel
 		}
 	}
+	l.evicted = view.HighWater
 }

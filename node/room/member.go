@@ -160,9 +160,9 @@ func (s *Service) petition(ctx context.Context, room attestation.RoomID, key *at
 		view    = held.View
 		learnt  []Fact
 		last    update
-		current bool // view has everything that the authority last had
+		current = view.Room != "" && !view.Open() // view has all that the authority last had
 	)
-	for races := 0; races <= maxRaces; {
+	for races := 0; ; {
 		due, refused := st.due(s.present(view), key.Participant(), s.self)
 		if !due && (refused == nil || current) {
 			if err := s.apply(held.Host, last, learnt); err != nil {
@@ -172,6 +172,9 @@ func (s *Service) petition(ctx context.Context, room attestation.RoomID, key *at
 		}
 		request := syncRequest{Room: room, Next: view.next()}
 		if due {
+			if races == maxRaces {
+				return ErrBusy
+			}
 			if request.Offers, err = st.offers(view, key, races, s.opts.Now()); err != nil {
 				return err
 			}
@@ -195,7 +198,6 @@ func (s *Service) petition(ctx context.Context, room attestation.RoomID, key *at
 			learnt = nil
 		}
 	}
-	return ErrBusy
 }
 
 // locate returns what is stored of a room or, for a new one, just its host.

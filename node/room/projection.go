@@ -31,12 +31,6 @@ type Member struct {
 	Source  uint64              `json:"source/seq-no"`
 }
 
-// A Departure is the fact by which a node lost its last seat.
-type Departure struct {
-	Seq uint64    `json:"seq/no"`
-	At  time.Time `json:"at"`
-}
-
 // State says whether a room is in use.
 type State string
 
@@ -67,11 +61,11 @@ type Projection struct {
 	// would otherwise grow with the room's age.
 	Sources []RecordID `json:"source/refs,omitzero"`
 
-	Head     RecordID                         `json:"moot/head"` // the fact at HighWater
-	Departed map[attestation.NodeID]Departure `json:"moot/departed,omitzero"`
-	Epoch    uint64                           `json:"moot/epoch"`          // 0 until the room has had a relay
-	Relay    relay.URL                        `json:"moot/relay,omitzero"` // empty while two facts claim the epoch
-	Endpoint Endpoint                         `json:"moot/endpoint,omitzero"`
+	Head     RecordID                      `json:"moot/head"`              // the fact at HighWater
+	Departed map[attestation.NodeID]uint64 `json:"moot/departed,omitzero"` // the fact that took each one's last seat
+	Epoch    uint64                        `json:"moot/epoch"`             // 0 until the room has had a relay
+	Relay    relay.URL                     `json:"moot/relay,omitzero"`    // empty while two facts claim the epoch
+	Endpoint Endpoint                      `json:"moot/endpoint,omitzero"`
 }
 
 // Open reports whether the room is in use.
@@ -129,11 +123,11 @@ func (p Projection) checkSpeaker(who attestation.ParticipantID) error {
 
 // readers returns the nodes that may open live frames, each with one of its
 // joined members.
-func (p Projection) readers() map[attestation.NodeID]Member {
-	readers := map[attestation.NodeID]Member{}
-	for _, member := range p.Members {
-		if other, ok := readers[member.Node]; member.Joined && (!ok || member.Source < other.Source) {
-			readers[member.Node] = member
+func (p Projection) readers() map[attestation.NodeID]attestation.ParticipantID {
+	readers := map[attestation.NodeID]attestation.ParticipantID{}
+	for who, member := range p.Members {
+		if member.Joined {
+			readers[member.Node] = who
 		}
 	}
 	return readers
@@ -151,8 +145,8 @@ func (p Projection) seats(node attestation.NodeID) bool {
 // visible returns how many of the room's facts a node may read: all while it
 // has a seat, and afterwards those up to the loss of its last one.
 func (p Projection) visible(node attestation.NodeID) uint64 {
-	if departure, ok := p.Departed[node]; ok {
-		return departure.Seq + 1
+	if last, ok := p.Departed[node]; ok {
+		return last + 1
 	}
 	if p.seats(node) {
 		return p.next()
@@ -274,7 +268,7 @@ func (p *Projection) applyMembership(fact Fact, m Membership) error {
 	case m.Op == OpJoin:
 		member.Joined = true // the grants in a join are the member's word, and count for nothing
 	default:
-		p.unseat(member, Departure{m.Seq, m.Created})
+		p.unseat(member, m.Seq)
 		return nil
 	}
 	member.Updated, member.Source = m.Created, m.Seq
@@ -282,10 +276,10 @@ func (p *Projection) applyMembership(fact Fact, m Membership) error {
 	return nil
 }
 
-func (p *Projection) unseat(member Member, departure Departure) {
+func (p *Projection) unseat(member Member, seq uint64) {
 	delete(p.Members, member.Participant)
 	if !p.seats(member.Node) {
-		departed := map[attestation.NodeID]Departure{member.Node: departure}
+		departed := map[attestation.NodeID]uint64{member.Node: seq}
 		maps.Copy(departed, p.Departed)
 		p.Departed = departed
 	}

@@ -32,27 +32,27 @@ func (l *leader) told(p *peer, next uint64, u update) {
 	}
 }
 
-// brief returns what a node lacks from fact next on, and the view that it is
-// taken from. Facts and key are of one moment, so a node that is told of a
-// revocation is handed the key that followed it.
-func (l *leader) brief(node attestation.NodeID, next uint64) (update, Projection, error) {
+// brief returns what a node lacks from fact next on. Facts and key are of one
+// moment, so a node that is told of a revocation is handed the key that
+// followed it.
+func (l *leader) brief(node attestation.NodeID, next uint64) (update, error) {
 	l.mu.Lock()
 	view := l.view
 	key, reads := l.keys.Hand(node)
 	l.mu.Unlock()
 	if view.visible(node) == 0 {
-		return update{}, view, ErrNoSeat
+		return update{}, ErrNoSeat
 	}
 	u, err := l.service.page(view, node, next)
 	if reads && view.Open() && !u.More {
 		u.Key = &key
 	}
-	return u, view, err
+	return u, err
 }
 
 // answer serves a sync.
 func (l *leader) answer(node attestation.NodeID, req syncRequest) (update, error) {
-	u, view, err := l.brief(node, req.Next)
+	u, err := l.brief(node, req.Next)
 	if err != nil || u.Key == nil {
 		return u, err
 	}
@@ -70,13 +70,14 @@ func (l *leader) answer(node attestation.NodeID, req syncRequest) (update, error
 		}
 		l.poke.raise()
 	}
-	// A step that a running session knows nothing of comes without its position,
-	// and gets an empty backlog that only says where the node's share begins.
+	// A join, ready or leave has no report. Its backlog only says where the
+	// node's share of the messages begins.
 	u.Backlog = l.history.after(heard, p.since, req.Report != nil)
+	view, who := l.view, p.member
 	l.mu.Unlock()
 
 	l.told(p, req.Next, u)
-	u.Attestation, err = l.service.attest(view, l.exposure, view.readers()[node].Participant)
+	u.Attestation, err = l.service.attest(view, l.exposure, who)
 	return u, err
 }
 
@@ -89,12 +90,12 @@ func (l *leader) push(ctx context.Context, p *peer) {
 	wait := backoff{first: 20 * time.Millisecond, limit: 30 * time.Second}
 	for ctx.Err() == nil {
 		l.mu.Lock()
-		next, key, at := p.next, p.key, l.view.HighWater
+		next, key, mark := p.next, p.key, l.view.HighWater
 		last := p.member == "" || !l.view.Open()
 		l.mu.Unlock()
 
 		var retry <-chan time.Time
-		u, _, err := l.brief(p.node, next)
+		u, err := l.brief(p.node, next)
 		if err == nil && (len(u.Facts) > 0 || u.Key != nil && u.Key.ID != key) {
 			err = l.call(ctx, p.node, u)
 		}
@@ -107,7 +108,7 @@ func (l *leader) push(ctx context.Context, p *peer) {
 		} else {
 			retry = time.After(wait.next())
 		}
-		if last && l.dismiss(p, at) {
+		if last && l.dismiss(p, mark) {
 			return
 		}
 		select {
@@ -125,12 +126,12 @@ func (l *leader) call(ctx context.Context, node attestation.NodeID, u update) er
 	return err
 }
 
-// dismiss forgets a peer, unless facts have come since the high-water mark at:
+// dismiss forgets a peer, unless facts have come since the high-water mark:
 // they may have made it a reader again.
-func (l *leader) dismiss(p *peer, at uint64) bool {
+func (l *leader) dismiss(p *peer, mark uint64) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.view.HighWater != at {
+	if l.view.HighWater != mark {
 		return false
 	}
 	delete(l.peers, p.node)

@@ -3,7 +3,6 @@ package room
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -222,7 +221,7 @@ func (s *session) reenter(ctx context.Context, view Projection, attested attesta
 	return c, err
 }
 
-func (c *carrier) ring() string { return fmt.Sprint(c.channel.Ring()) }
+func (c *carrier) ring() string { return c.channel.Ring().String() }
 
 // listen makes c the session's carrier, and gives receive each of its frames
 // for the room's own audience, opened or with the reason why not.

@@ -10,7 +10,6 @@ import (
 	"moot/internal/shape"
 	"moot/internal/store"
 	"moot/node/room/seal"
-	"moot/relay"
 )
 
 // Neither route is durable. Keys must not reach an outbox, and a member who
@@ -32,12 +31,10 @@ type syncRequest struct {
 	Report *report `json:"report,omitzero"`
 }
 
-const maxReportedRelays = 64
-
 // A report is the live state of a follower.
 type report struct {
-	Heard  position    `json:"heard"`
-	Relays []relay.URL `json:"relays" maxItems:"64"` // those that work for the node
+	Heard  position             `json:"heard"`
+	Relays []attestation.NodeID `json:"relays" maxItems:"64"` // those that work for the node, by key
 	// Stranded asks for a move: it is an epoch whose relay does not.
 	Stranded uint64 `json:"stranded,omitzero"`
 }
