@@ -119,14 +119,24 @@ func Check(t reflect.Type, raw []byte) error {
 	schema := schemaOf(t)
 	schemas.RLock()
 	defer schemas.RUnlock()
+	if err := checkLists(schema, tree, huma.NewPathBuffer(nil, 0)); err != nil {
+		return err
+	}
+	if err := validate(schema, tree, huma.NewPathBuffer(nil, 0)); err != nil {
+		return err
+	}
+	return checkRules(schema, tree, "")
+}
+
+func validate(schema *huma.Schema, tree any, at *huma.PathBuffer) error {
 	var result huma.ValidateResult
-	huma.Validate(schemas.registry, schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, tree, &result)
+	huma.Validate(schemas.registry, schema, at, huma.ModeWriteToServer, tree, &result)
 	if len(result.Errors) > 0 {
 		// The offending value is left out: it may be a secret or a megabyte.
 		detail, _ := errors.AsType[*huma.ErrorDetail](result.Errors[0])
 		return misshapen(detail.Location, detail.Message)
 	}
-	return checkRules(schema, tree, "")
+	return nil
 }
 
 func checkDepth(raw []byte) error {
