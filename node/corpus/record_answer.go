@@ -52,7 +52,7 @@ type AnswerExtensions struct {
 	Chair    string        `json:"moot/chair,omitzero" minLength:"1" maxLength:"256"`
 	Panel    []Panelist    `json:"moot/panel,omitzero" maxItems:"16"`
 	Missing  []MissingTurn `json:"moot/missing-turns,omitzero" maxItems:"256"`
-	// Inputs are the digests of the attachments and of an earlier answer.
+	// Inputs are the digests of the attachments, remarks and an earlier answer.
 	Inputs []attestation.Digest `json:"moot/inputs,omitzero" maxItems:"1024"`
 }
 

@@ -67,8 +67,7 @@ type TurnDigest struct {
 	Participant attestation.ParticipantID   `json:"participant"`
 	Turn        int                         `json:"turn/no" minimum:"1" maximum:"256"`
 	Content     attestation.Digest          `json:"content/digest"`
-	// Saw holds the digests of the attachments, the earlier answer and the
-	// turns that the speaker was given.
+	// Saw holds the digests of the inputs and turns that the speaker was given.
 	Saw       []attestation.Digest  `json:"saw" maxItems:"1024"`
 	Signed    time.Time             `json:"signed-at"`
 	Signer    attestation.NodeID    `json:"signer/ref"`

@@ -95,7 +95,7 @@ func (r Report) proves() []string {
 func (r Report) unproven() []string {
 	sentences := []string{
 		"That the answer is true, or a faithful summary of the turns.",
-		"That no later turn was left out, or why a turn is missing: both rest on the requester's word.",
+		"That a turn which nobody else read was not left out or called missing.",
 		"That the signers' clocks were right, or that no member had been revoked.",
 	}
 	if !r.Pinned {

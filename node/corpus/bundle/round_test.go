@@ -129,7 +129,7 @@ func sign[T attestation.Record](t *testing.T, r *round, records ...T) []attestat
 
 func (r *round) parts(t *testing.T) bundle.Parts {
 	t.Helper()
-	root, err := seeddir.SignRoot(r.keys[attestation.Bare(r.root)], 1, nil, noon)
+	root, err := seeddir.SignRoot(r.keys[attestation.Bare(r.root)], r.key().Nym(), 1, nil, noon)
 	testkit.Must(t, err)
 	query := r.query
 	query.Question = sign(t, r, r.question)[0]
