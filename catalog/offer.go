@@ -5,7 +5,6 @@ import (
 
 	"moot/attestation"
 	"moot/internal/shape"
-	"moot/seeddir"
 )
 
 // Currency is the unit of every price.
@@ -23,38 +22,38 @@ type OfferID string
 // An Offer is a provider's standing consent to serve. Per id, the highest
 // Sequence wins.
 type Offer struct {
-	_              struct{}              `additionalProperties:"true"`
-	Version        int                   `json:"schema/v" enum:"1"`
-	ID             OfferID               `json:"offer/id" pattern:"^offer:[A-Za-z0-9][A-Za-z0-9:-]*$"`
-	Status         string                `json:"offer/status,omitzero" enum:"active,withdrawn"`
-	Created        time.Time             `json:"created-at"`
-	Published      time.Time             `json:"published-at"`
-	Expires        time.Time             `json:"expires-at"`
-	Sequence       uint64                `json:"sequence/no"`
-	Node           string                `json:"provider/node-id" minLength:"1"`
-	Provider       string                `json:"provider/participant-id" minLength:"1"`
-	Service        string                `json:"service/type" minLength:"1"`
-	Description    string                `json:"service/description" minLength:"1"`
-	Price          int64                 `json:"pricing/amount" minimum:"0"`
-	Currency       string                `json:"pricing/currency" minLength:"2" maxLength:"16"`
-	Unit           string                `json:"pricing/unit" minLength:"1"`
-	UnitKind       string                `json:"pricing/unit-kind" enum:"per-item,per-character-block,per-request,per-task,flat"`
-	MaxSeconds     int64                 `json:"delivery/max-duration-sec" minimum:"1"`
-	AutoAccept     bool                  `json:"queue/auto-accept"`
-	MaxDepth       int                   `json:"queue/max-depth" minimum:"0"`
-	Depth          int                   `json:"queue/current-depth,omitzero" minimum:"0"`
-	Input          shape.Object          `json:"constraints/input,omitzero"`
-	Output         shape.Object          `json:"constraints/output,omitzero"`
-	Hybrid         bool                  `json:"hybrid"`
-	ModelFirst     bool                  `json:"model-first,omitzero"`
-	Confirmation   string                `json:"confirmation/mode,omitzero" enum:"arbiter-confirmed,self-confirmed,manual-review-only"`
-	Topics         []Term                `json:"corpus/topics,omitzero" minItems:"1" maxItems:"64" uniqueItems:"true"`
-	Taxonomy       attestation.Digest    `json:"corpus/taxonomy-digest,omitzero"`
-	TaxonomyIssuer string                `json:"corpus/taxonomy-issuer,omitzero" pattern:"^(nym|participant|organization):did:key:z[1-9A-HJ-NP-Za-km-z]+$"`
-	ModelClass     string                `json:"corpus/model-class,omitzero" enum:"local-llm,remote-llm,human-curated,hybrid-llm-curated"`
-	Reasoning      *Reasoning            `json:"corpus/reasoning,omitzero"`
-	Annotations    Annotations           `json:"policy_annotations,omitzero"`
-	Signature      seeddir.OpenSignature `json:"signature"`
+	_              struct{}                  `additionalProperties:"true"`
+	Version        int                       `json:"schema/v" enum:"1"`
+	ID             OfferID                   `json:"offer/id" pattern:"^offer:[A-Za-z0-9][A-Za-z0-9:-]*$"`
+	Status         string                    `json:"offer/status,omitzero" enum:"active,withdrawn"`
+	Created        time.Time                 `json:"created-at"`
+	Published      time.Time                 `json:"published-at"`
+	Expires        time.Time                 `json:"expires-at"`
+	Sequence       uint64                    `json:"sequence/no"`
+	Node           string                    `json:"provider/node-id" minLength:"1"`
+	Provider       string                    `json:"provider/participant-id" minLength:"1"`
+	Service        string                    `json:"service/type" minLength:"1"`
+	Description    string                    `json:"service/description" minLength:"1"`
+	Price          int64                     `json:"pricing/amount" minimum:"0"`
+	Currency       string                    `json:"pricing/currency" minLength:"2" maxLength:"16"`
+	Unit           string                    `json:"pricing/unit" minLength:"1"`
+	UnitKind       string                    `json:"pricing/unit-kind" enum:"per-item,per-character-block,per-request,per-task,flat"`
+	MaxSeconds     int64                     `json:"delivery/max-duration-sec" minimum:"1"`
+	AutoAccept     bool                      `json:"queue/auto-accept"`
+	MaxDepth       int                       `json:"queue/max-depth" minimum:"0"`
+	Depth          int                       `json:"queue/current-depth,omitzero" minimum:"0"`
+	Input          shape.Object              `json:"constraints/input,omitzero"`
+	Output         shape.Object              `json:"constraints/output,omitzero"`
+	Hybrid         bool                      `json:"hybrid"`
+	ModelFirst     bool                      `json:"model-first,omitzero"`
+	Confirmation   string                    `json:"confirmation/mode,omitzero" enum:"arbiter-confirmed,self-confirmed,manual-review-only"`
+	Topics         []Term                    `json:"corpus/topics,omitzero" minItems:"1" maxItems:"64" uniqueItems:"true"`
+	Taxonomy       attestation.Digest        `json:"corpus/taxonomy-digest,omitzero"`
+	TaxonomyIssuer string                    `json:"corpus/taxonomy-issuer,omitzero" pattern:"^(nym|participant|organization):did:key:z[1-9A-HJ-NP-Za-km-z]+$"`
+	ModelClass     string                    `json:"corpus/model-class,omitzero" enum:"local-llm,remote-llm,human-curated,hybrid-llm-curated"`
+	Reasoning      *Reasoning                `json:"corpus/reasoning,omitzero"`
+	Annotations    Annotations               `json:"policy_annotations,omitzero"`
+	Signature      attestation.OpenSignature `json:"signature"`
 }
 
 // Reasoning describes how a provider reasons. moot does not act on it.

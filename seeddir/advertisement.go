@@ -16,21 +16,21 @@ const advertisementSchema = "node-advertisement.v1"
 // An Advertisement is a node's own statement of where it listens. It shows
 // reachability and grants nothing. The highest Sequence wins.
 type Advertisement struct {
-	_           struct{}           `additionalProperties:"true"`
-	Version     int                `json:"schema/v" enum:"1"`
-	ID          string             `json:"advertisement/id" minLength:"1"`
-	Node        attestation.NodeID `json:"node/id"`
-	Sequence    uint64             `json:"sequence/no"`
-	Advertised  time.Time          `json:"advertised-at"`
-	Expires     time.Time          `json:"expires-at"`
-	KeyAlg      string             `json:"key/alg" enum:"ed25519"`
-	Key         string             `json:"key/public" pattern:"^z[1-9A-HJ-NP-Za-km-z]+$"`
-	Federation  string             `json:"federation/id,omitzero" minLength:"1"`
-	Succession  *Succession        `json:"succession,omitzero"`
-	Endpoints   []Endpoint         `json:"endpoints" minItems:"1"`
-	Transports  []string           `json:"transports/supported" minItems:"1" uniqueItems:"true" enum:"wss"`
-	Annotations shape.Object       `json:"policy_annotations,omitzero"`
-	Signature   OpenSignature      `json:"signature"`
+	_           struct{}                  `additionalProperties:"true"`
+	Version     int                       `json:"schema/v" enum:"1"`
+	ID          string                    `json:"advertisement/id" minLength:"1"`
+	Node        attestation.NodeID        `json:"node/id"`
+	Sequence    uint64                    `json:"sequence/no"`
+	Advertised  time.Time                 `json:"advertised-at"`
+	Expires     time.Time                 `json:"expires-at"`
+	KeyAlg      string                    `json:"key/alg" enum:"ed25519"`
+	Key         string                    `json:"key/public" pattern:"^z[1-9A-HJ-NP-Za-km-z]+$"`
+	Federation  string                    `json:"federation/id,omitzero" minLength:"1"`
+	Succession  *Succession               `json:"succession,omitzero"`
+	Endpoints   []Endpoint                `json:"endpoints" minItems:"1"`
+	Transports  []string                  `json:"transports/supported" minItems:"1" uniqueItems:"true" enum:"wss"`
+	Annotations shape.Object              `json:"policy_annotations,omitzero"`
+	Signature   attestation.OpenSignature `json:"signature"`
 }
 
 // An Endpoint is one address in an advertisement.
@@ -48,13 +48,6 @@ type Succession struct {
 	Successor      attestation.NodeID `json:"successor/node-id"`
 	ProofCurrent   string             `json:"proof/current,omitzero" minLength:"1"`
 	ProofSuccessor string             `json:"proof/successor,omitzero" minLength:"1"`
-}
-
-// OpenSignature is the signature of a record whose format lets it carry more members.
-type OpenSignature struct {
-	_     struct{} `additionalProperties:"true"`
-	Alg   string   `json:"alg" enum:"ed25519"`
-	Value string   `json:"value" minLength:"1"`
 }
 
 // Signing implements attestation.Record.
