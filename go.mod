@@ -21,6 +21,7 @@ require (
 	github.com/hashicorp/go-retryablehttp v0.7.8 // indirect
 	github.com/inconshreveable/mousetrap v1.1.0 // indirect
 	github.com/klauspost/compress v1.20.3 // indirect
+	github.com/kljensen/snowball v0.10.0 // indirect
 	github.com/mr-tron/base58 v1.3.1 // indirect
 	github.com/openai/openai-go/v3 v3.105.0 // indirect
 	github.com/pelletier/go-toml/v2 v2.4.3 // indirect

@@ -1,0 +1,174 @@
+// Package process runs a runtime's program so that it sees little and leaves
+// nothing: an empty private working directory, an allow-listed environment,
+// and a process group that ends with the call, or with the node.
+//
+// It is hygiene, not a sandbox. The program runs as the node's user, and one
+// that starts a session of its own leaves the group.
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+// Shell is the POSIX shell, on Linux and macOS alike.
+const Shell = "/bin/sh"
+
+// allowed lets a program find its files, its login and its language.
+var allowed = []string{
+	"PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "TZ", "LANG", "LC_ALL", "LC_CTYPE", "SSL_CERT_FILE", "SSL_CERT_DIR",
+}
+
+// guardScript leads the group, and kills it when its input ends. Only the node
+// holds that pipe, so the kernel ends it however the node dies. A parent-death
+// signal would reach one process of the group, and only on Linux.
+const guardScript = `trap '' HUP INT TERM; read line; kill -s KILL 0`
+
+// A Spec says what to run.
+type Spec struct {
+	Argv    []string
+	Scratch string   // where the working directory is made
+	Pass    []string // names of further variables to take from the node's environment
+	Set     []string // NAME=value
+}
+
+// A Process is a running program with everything that it starts.
+type Process struct {
+	Stdin  io.WriteCloser
+	Stdout io.Reader
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	dir     string
+	files   []*os.File // our ends of the pipes
+	guard   *exec.Cmd
+	workers sync.WaitGroup
+	exited  chan struct{}
+	exit    error // set before exited closes
+	drained chan struct{}
+	stderr  tail // complete once drained closes
+}
+
+// Start runs a program until it exits or ctx ends. The caller must Close it.
+func Start(ctx context.Context, spec Spec) (*Process, error) {
+	p := &Process{exited: make(chan struct{}), drained: make(chan struct{})}
+	p.ctx, p.cancel = context.WithCancel(ctx)
+	if err := p.start(spec); err != nil {
+		return nil, errors.Join(fmt.Errorf("start %s: %w", spec.Argv[0], err), p.Close())
+	}
+	return p, nil
+}
+
+func (p *Process) start(spec Spec) (err error) {
+	if p.dir, err = os.MkdirTemp(spec.Scratch, "run-"); err != nil {
+		return err
+	}
+	// The pipes are ours and not exec's, whose Wait would go on for as long as
+	// any stray child holds one open.
+	var theirs [4]*os.File // lifeline, stdin, stdout, stderr
+	for i := range theirs {
+		read, write, err := os.Pipe()
+		if err != nil {
+			return err
+		}
+		ours := read
+		if theirs[i] = write; i < 2 {
+			ours, theirs[i] = write, read
+		}
+		defer theirs[i].Close()
+		p.files = append(p.files, ours)
+	}
+	guard := exec.Command(Shell, "-c", guardScript)
+	guard.Stdin, guard.Env, guard.Dir = theirs[0], []string{}, "/"
+	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := guard.Start(); err != nil {
+		return err
+	}
+	p.guard = guard
+
+	cmd := exec.Command(spec.Argv[0], spec.Argv[1:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Dir, cmd.Env = theirs[1], theirs[2], theirs[3], p.dir, environment(spec)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: guard.Process.Pid}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	p.Stdin, p.Stdout = p.files[1], p.files[2]
+	p.workers.Go(func() {
+		p.exit = cmd.Wait()
+		p.killGroup()
+		close(p.exited)
+	})
+	p.workers.Go(func() {
+		_, _ = io.Copy(&p.stderr, p.files[3]) // ends with the pipe, either way
+		close(p.drained)
+	})
+	p.workers.Go(func() {
+		<-p.ctx.Done()
+		p.killGroup()
+		_ = cmd.Process.Kill() // in case it has left the group
+		p.closeFiles()
+	})
+	return nil
+}
+
+func environment(spec Spec) []string {
+	env := []string{} // nil would inherit everything
+	for _, name := range slices.Concat(allowed, spec.Pass) {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	return append(env, spec.Set...)
+}
+
+// killGroup cannot hit a stranger: the group's id is the guard's, which stays
+// taken until Close has reaped it.
+func (p *Process) killGroup() { _ = syscall.Kill(-p.guard.Process.Pid, syscall.SIGKILL) }
+
+func (p *Process) closeFiles() {
+	for _, f := range p.files {
+		_ = f.Close()
+	}
+}
+
+// Wait waits for the program to exit, and returns the end of what it wrote to
+// standard error. A failure is an *exec.ExitError.
+func (p *Process) Wait() (stderr string, err error) {
+	<-p.exited
+	if p.exit == nil {
+		return "", nil
+	}
+	<-p.drained
+	return strings.ToValidUTF8(string(p.stderr), ""), p.exit
+}
+
+// Close kills whatever still runs, waits for it and removes the working directory.
+func (p *Process) Close() error {
+	p.cancel()
+	p.workers.Wait()
+	p.closeFiles()
+	if p.guard != nil {
+		p.killGroup()
+		_ = p.guard.Wait() // always "killed"
+	}
+	return os.RemoveAll(p.dir)
+}
+
+// A tail keeps the last bytes written to it, where a program says why it fails.
+type tail []byte
+
+const tailBytes = 800
+
+func (t *tail) Write(b []byte) (int, error) {
+	*t = append(*t, b[max(0, len(b)-tailBytes):]...)
+	*t = (*t)[max(0, len(*t)-tailBytes):]
+	return len(b), nil
+}

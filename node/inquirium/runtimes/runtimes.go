@@ -1,0 +1,14 @@
+// Package runtimes lists the runtimes that a node is built with.
+package runtimes
+
+import (
+	"moot/node/inquirium"
+	"moot/node/inquirium/command"
+	"moot/node/inquirium/notes"
+	"moot/node/inquirium/openai"
+)
+
+// All returns every runtime.
+func All() inquirium.Drivers {
+	return inquirium.Drivers{notes.Driver(), openai.Driver(), command.Driver()}
+}
