@@ -38,6 +38,7 @@ const (
 	Attachment    Kind = "attachment"
 	Turn          Kind = "turn"
 	EarlierAnswer Kind = "earlier-answer"
+	Remark        Kind = "remark" // the requester's words during the round
 )
 
 // Material is something to read besides the question. It is never trusted and
