@@ -66,7 +66,10 @@ func (dir BanDir) Add(revocation attestation.Signed[attestation.Revocation]) err
 
 func banOf(r attestation.Revocation) (ban, error) {
 	key, err := keyOf(r.Node)
-	return ban{key, r.Issuer}, err
+	if r.Issuer == "" {
+		return leave(key, r.Passport), err
+	}
+	return ban{key: key, by: r.Issuer}, err
 }
 
 func (s *Server) loadBans() error {
@@ -95,7 +98,7 @@ func (s *session) onRevoke(payload fields, now time.Time) error {
 		return ErrStanding
 	}
 	// Every member repeats every revocation whenever it connects. The key in
-	// front spares the relay from parsing those that it knows.
+	// front spares the relay from parsing the root's bans that it knows.
 	if server.roster.banned(payload.key()) {
 		return nil
 	}

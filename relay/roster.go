@@ -19,10 +19,18 @@ const (
 	maxSelfBans = 4096
 )
 
-// A ban is a revoked key and the root that revoked it, or "" if it revoked itself.
+// A ban is a revoked key and the root that revoked it. A key that revoked
+// itself has left, and only the passport that it gave up is shut out: the root
+// may admit it again with another.
 type ban struct {
-	key nodeKey
-	by  attestation.ParticipantID
+	key      nodeKey
+	by       attestation.ParticipantID
+	passport attestation.Digest // of its id
+}
+
+// leave returns the ban that a key puts on its own passport.
+func leave(key nodeKey, passport attestation.PassportID) ban {
+	return ban{key: key, passport: attestation.DigestOf(passport)}
 }
 
 // The roster knows who is connected, who is banned, and who awaits whom.
@@ -36,6 +44,7 @@ type roster struct {
 	waiters    map[nodeKey]map[*session]struct{}
 	bans       map[ban]struct{}
 	selfBans   int
+	leaves     map[nodeKey]ban // the one that would end each session
 }
 
 func newRoster(federation attestation.ParticipantID, capacity int) *roster {
@@ -43,6 +52,7 @@ func newRoster(federation attestation.ParticipantID, capacity int) *roster {
 		capacity: capacity, federation: federation,
 		sessions: map[nodeKey]*session{}, tickets: map[attestation.Digest]int{},
 		waiters: map[nodeKey]map[*session]struct{}{}, bans: map[ban]struct{}{},
+		leaves: map[nodeKey]ban{},
 	}
 }
 
@@ -78,8 +88,10 @@ func (r *roster) admit(s *session, shown attestation.Credential, now time.Time) 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	current, first := r.sessions[s.key], s.standing.Load() == nil
+	own := leave(s.key, shown.Passport.Value.ID)
+	_, left := r.bans[own]
 	switch {
-	case r.isBanned(s.key):
+	case r.isBanned(s.key), left && ticket == "":
 		return nil, attestation.ErrRevoked
 	case r.federation != federation, !first && current != s:
 		return nil, ErrDisconnected // dropped while its signature was being checked
@@ -96,6 +108,7 @@ func (r *roster) admit(s *session, shown attestation.Credential, now time.Time) 
 		s.send(kindWelcome) // under the lock, so that no packet overtakes it
 	}
 	r.setTicket(s, ticket)
+	r.leaves[s.key] = own
 	s.standing.Store(&standing{admission.Standing, root, admission.Until})
 	for waiter := range r.waiters[s.key] {
 		r.introduce(waiter, s, now)
@@ -143,7 +156,7 @@ func (r *roster) ban(b ban) (added bool, banned *session, err error) {
 		r.selfBans++
 	}
 	r.bans[b] = struct{}{}
-	if banned = r.sessions[b.key]; banned == nil || !r.isBanned(b.key) {
+	if banned = r.sessions[b.key]; banned == nil || !r.isBanned(b.key) && r.leaves[b.key] != b {
 		return true, nil, nil
 	}
 	r.forget(banned)
@@ -179,13 +192,13 @@ func (r *roster) remove(s *session) {
 // The methods below need mu held.
 
 func (r *roster) isBanned(key nodeKey) bool {
-	_, byRoot := r.bans[ban{key, r.federation}]
-	_, bySelf := r.bans[ban{key, ""}]
-	return byRoot || bySelf
+	_, byRoot := r.bans[ban{key: key, by: r.federation}]
+	return byRoot
 }
 
 func (r *roster) forget(s *session) {
 	delete(r.sessions, s.key)
+	delete(r.leaves, s.key)
 	r.setTicket(s, "")
 	for key := range s.awaited {
 		r.stopAwaiting(s, key)
