@@ -1,0 +1,241 @@
+// Package federation makes a node a member: it owns the node's place in one
+// federation and assembles what that takes, from the hosted relay up to the catalog.
+//
+// A fresh node founds a federation of one and is its root. To join another:
+//
+//	root:    Invite ─▶ ticket ─ ─ (by hand) ─ ─▶ Join
+//	joiner:  pass ─▶ relay ─▶ root: secret and application
+//	root:    signed root, passports, relay announcement ─▶ joiner, which syncs the rest
+//
+// The directory is the only state. Commands write records to it, and loops
+// bring the carrier in line with what it holds: which relays to dial, which
+// passport to show, whom to shut out.
+package federation
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"moot/attestation"
+	"moot/catalog"
+	"moot/internal/link"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/relay"
+	"moot/seeddir"
+)
+
+// ErrNotRoot refuses on a member what only the root does.
+var ErrNotRoot = refusal.New(refusal.Federation, refusal.Denied, "not-root",
+	"only the federation's root does that", "run the command on the root")
+
+// Options configures a Federation.
+type Options struct {
+	DB       *store.DB
+	Identity attestation.Identity
+	// Name is the node's name in a federation that it founds, and the one it asks for in another.
+	Name string
+	// Listen is the HOST:PORT of the hosted relay and the UDP socket; "" for outbound only.
+	Listen string
+	// PublicURL is where others reach the hosted relay, if not at Listen.
+	PublicURL string
+	Version   string
+	Now       attestation.Clock
+	Log       *slog.Logger
+}
+
+// A Federation is a node's membership. Its exported fields stay the same across Join and Leave.
+type Federation struct {
+	Link      *link.Link
+	Relays    *relay.Pool
+	Directory *seeddir.Directory
+	Catalog   *catalog.Catalog
+
+	opts Options
+	db   *store.DB
+	self attestation.NodeID
+	host *host // nil unless the node listens
+
+	started  chan struct{} // closed once Run has begun to dial
+	moving   chan struct{} // held by a Join or a Leave
+	passport atomic.Pointer[attestation.Signed[attestation.Passport]]
+	keptUp   atomic.Int64  // the clock at the last upkeep, in Unix seconds
+	jumped   chan struct{} // the clock has moved far since
+
+	aligning sync.Mutex
+	ticketed []relay.URL // from a ticket, dialled while the announced ones may be out of date
+}
+
+// New founds a federation of one on first use, and binds the node's sockets.
+// Run releases them, even if its context has already ended.
+func New(o Options) (_ *Federation, err error) {
+	if err := seeddir.CheckName(o.Name); err != nil {
+		return nil, err
+	}
+	if o.Now == nil {
+		o.Now = attestation.SystemClock
+	}
+	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	f := &Federation{
+		opts: o, db: o.DB, self: o.Identity.Node.Node(),
+		started: make(chan struct{}), moving: make(chan struct{}, 1), jumped: make(chan struct{}, 1),
+	}
+	f.Relays = f.newPool(f.credential, o.DB.Hub)
+	linkOptions := link.Options{
+		Key: o.Identity.Node, DB: o.DB, Version: o.Version, Now: o.Now, Log: o.Log,
+		Relays: f.Relays, DialUDP: true, Credential: f.credential, Admit: f.admit,
+	}
+	if o.Listen != "" {
+		if f.host, err = bind(o.Listen, o.PublicURL, f.self); err != nil {
+			return nil, err
+		}
+		defer func() {
+			if err != nil {
+				f.host.release()
+			}
+		}()
+		linkOptions.UDP, linkOptions.Addresses = f.host.udp, []string{f.host.publicUDP()}
+	}
+	if f.Link, err = link.New(linkOptions); err != nil {
+		return nil, err
+	}
+	f.Directory = seeddir.New(seeddir.Options{DB: o.DB, Link: f.Link, Now: o.Now, Log: o.Log})
+	f.Catalog = catalog.New(catalog.Options{DB: o.DB, Directory: f.Directory, Identity: o.Identity, Now: o.Now})
+	link.Handle(f.Link, joinRoute, f.serveJoin)
+	link.Handle(f.Link, renewRoute, f.serveRenewal)
+
+	passport, err := store.Write(o.DB, f.open)
+	if err != nil {
+		return nil, err
+	}
+	f.passport.Store(&passport)
+	if f.host != nil {
+		f.host.relay, err = relay.NewServer(relay.ServerOptions{
+			Key: o.Identity.Node, Federation: f.ID(), Now: o.Now, Log: o.Log, Bans: directoryBans{f},
+		})
+	}
+	return f, err
+}
+
+// open readies the directory for this start, and returns the node's passport.
+// A root that slept renews its own here, before any relay sees it.
+func (f *Federation) open(tx *store.Tx) (none attestation.Signed[attestation.Passport], err error) {
+	root, err := f.rooted(tx)
+	if errors.Is(err, seeddir.ErrNoCopy) {
+		err = f.found(tx)
+	} else if root {
+		err = f.renewOwn(tx)
+	}
+	if err == nil {
+		err = f.advertise(tx)
+	}
+	if err == nil {
+		err = f.announce(tx)
+	}
+	if err != nil {
+		return none, err
+	}
+	passport, _, err := f.Directory.Passport(tx, f.self, attestation.CapabilityMember)
+	if passport.IsZero() && err == nil {
+		passport, _, err = lastPassport.Get(tx, "own")
+	}
+	return passport, err
+}
+
+// Run serves until ctx ends. Register handlers on Link first.
+func (f *Federation) Run(ctx context.Context) error {
+	defer f.Relays.Close()
+	group, ctx := errgroup.WithContext(ctx)
+	if f.host != nil {
+		group.Go(func() error { return f.host.serve(ctx) })
+	}
+	group.Go(func() error { return f.Link.Run(ctx) })
+	group.Go(func() error {
+		err := f.align()
+		close(f.started)
+		if err != nil {
+			return err
+		}
+		group.Go(func() error { return f.Directory.Run(ctx) })
+		group.Go(func() error { return f.keepAligned(ctx) })
+		group.Go(func() error { return f.enforceRevocations(ctx) })
+		f.keepUp(ctx)
+		return nil
+	})
+	return group.Wait()
+}
+
+// How long Ready waits for a first relay, and then for the rest.
+const (
+	firstRelayWait = 5 * time.Second
+	otherRelayWait = time.Second
+)
+
+// Ready returns once each relay has connected or failed, or has had long
+// enough. A node without a relay is still ready: it serves its owner.
+func (f *Federation) Ready(ctx context.Context) error {
+	select {
+	case <-f.started:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	wait := func(patience time.Duration, enough func() bool) {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		_ = f.db.Hub.Until(ctx, func() (bool, error) { return settled(f.Relays.Status()) || enough(), nil }, relay.Topic) // or time is up
+	}
+	wait(firstRelayWait, func() bool { return len(f.Relays.Conns()) > 0 })
+	wait(otherRelayWait, func() bool { return len(f.Relays.Conns()) == 0 })
+	return ctx.Err()
+}
+
+// Address returns the HOST:PORT that the node listens on, or "".
+func (f *Federation) Address() string {
+	if f.host == nil {
+		return ""
+	}
+	return f.host.tcp.Addr().String()
+}
+
+// ID returns the federation's id, which is its root's participant key.
+func (f *Federation) ID() attestation.ParticipantID { return f.passport.Load().Value.Issuer }
+
+// Name returns the node's name in the federation.
+func (f *Federation) Name() string { return f.passport.Load().Value.Scope.Name }
+
+// IsRoot reports whether this node is the federation's root.
+func (f *Federation) IsRoot() bool { return f.ID() == f.opts.Identity.Owner.Participant() }
+
+// asRoot runs a change that only the root may make.
+func (f *Federation) asRoot(command string, change func(*store.Tx) error) error {
+	return f.db.Update(func(tx *store.Tx) error {
+		if err := f.checkRoot(tx, command); err != nil {
+			return err
+		}
+		return change(tx)
+	})
+}
+
+// rooted is IsRoot as of a transaction.
+func (f *Federation) rooted(tx *store.Tx) (bool, error) {
+	federation, err := f.Directory.Federation(tx)
+	return federation == f.opts.Identity.Owner.Participant(), err
+}
+
+func (f *Federation) checkRoot(tx *store.Tx, command string) error {
+	if root, err := f.rooted(tx); root || err != nil {
+		return err
+	}
+	refused := ErrNotRoot.Because("only the federation's root can run `moot %s`", command)
+	if root, err := f.Directory.Owner(tx, f.ID()); err == nil {
+		return refused.Then("run it on %s", root.Name)
+	}
+	return refused
+}

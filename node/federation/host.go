@@ -1,0 +1,141 @@
+package federation
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"net/url"
+	"syscall"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/relay"
+	"moot/seeddir"
+)
+
+// Refusals of a listening address.
+var (
+	ErrPortBusy = refusal.New(refusal.Federation, refusal.Conflict, "port-busy",
+		"the port is in use", "stop what uses it, or pick another with `moot up --listen HOST:PORT`; port 0 picks a free one")
+	ErrListen = refusal.New(refusal.Federation, refusal.Invalid, "cannot-listen",
+		"the node cannot listen there", "give `moot up --listen` one of this machine's addresses as HOST:PORT, or use --no-listen")
+)
+
+// portAttempts bounds the search for a port that is free for TCP and UDP alike.
+const portAttempts = 16
+
+// A host is the listening side of a node: a relay under the node's own key,
+// and the link's UDP socket on the same port.
+type host struct {
+	tcp   net.Listener
+	udp   net.PacketConn
+	url   relay.URL
+	relay *relay.Server
+}
+
+func bind(listen, publicURL string, self attestation.NodeID) (*host, error) {
+	name, port, err := net.SplitHostPort(listen)
+	if err != nil {
+		return nil, ErrListen.Because("%.80q is not HOST:PORT", listen)
+	}
+	h := new(host)
+	for range portAttempts {
+		if h.tcp, err = net.Listen("tcp", listen); err != nil {
+			break
+		}
+		if h.udp, err = net.ListenPacket("udp", h.tcp.Addr().String()); err == nil {
+			break
+		}
+		if _ = h.tcp.Close(); port != "0" {
+			break
+		}
+	}
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, ErrPortBusy.Because("%s is in use, and the node needs it for both TCP and UDP", listen)
+	} else if err != nil {
+		return nil, ErrListen.Because("%v", err)
+	}
+	if publicURL == "" {
+		if ip, _ := netip.ParseAddr(name); name == "" || ip.IsUnspecified() {
+			name = interfaceAddress()
+		}
+		publicURL = net.JoinHostPort(name, h.port())
+	}
+	if h.url, err = relay.MakeURL(publicURL, self); err != nil {
+		h.release()
+		return nil, err
+	}
+	return h, nil
+}
+
+// interfaceAddress is where a node that listens on every interface is most
+// likely found: a public address before a private one, IPv4 before IPv6.
+func interfaceAddress() string {
+	rank := func(ip netip.Addr) (n int) {
+		if !ip.IsGlobalUnicast() {
+			return 0
+		}
+		if n = 1; ip.Is4() {
+			n += 2
+		}
+		if !ip.IsPrivate() {
+			n++
+		}
+		return n
+	}
+	best := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	addresses, _ := net.InterfaceAddrs() // without them, loopback is all there is
+	for _, address := range addresses {
+		if prefix, err := netip.ParsePrefix(address.String()); err == nil && rank(prefix.Addr()) > rank(best) {
+			best = prefix.Addr()
+		}
+	}
+	return best.String()
+}
+
+func (h *host) port() string {
+	_, port, _ := net.SplitHostPort(h.tcp.Addr().String())
+	return port
+}
+
+// publicUDP guesses that the relay's public host also passes UDP to our port.
+func (h *host) publicUDP() string { return net.JoinHostPort(hostname(h.url), h.port()) }
+
+func hostname(u relay.URL) string {
+	parsed, err := url.Parse(string(u))
+	if err != nil {
+		return ""
+	}
+	return parsed.Hostname()
+}
+
+func (h *host) release() { _, _ = h.tcp.Close(), h.udp.Close() }
+
+func (h *host) serve(ctx context.Context) error {
+	served := make(chan error, 1)
+	go func() { served <- h.relay.Serve(h.tcp) }()
+	select {
+	case err := <-served:
+		return errors.Join(err, h.relay.Close())
+	case <-ctx.Done():
+		return errors.Join(h.relay.Close(), <-served)
+	}
+}
+
+// directoryBans gives the hosted relay the directory's revocations from its
+// first connection on, and the directory those that members tell the relay.
+type directoryBans struct{ f *Federation }
+
+func (b directoryBans) Load() ([]attestation.Signed[attestation.Revocation], error) {
+	return store.Read(b.f.db, b.f.Directory.Revocations)
+}
+
+func (b directoryBans) Add(revocation attestation.Signed[attestation.Revocation]) error {
+	err := b.f.db.Update(func(tx *store.Tx) error { return b.f.Directory.Put(tx, seeddir.Pack(revocation)) })
+	if refusal.Final(err) {
+		return nil // of a membership that is long over, or of another federation
+	}
+	return err
+}

@@ -1,0 +1,191 @@
+package federation
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/link"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/seeddir"
+)
+
+// Refusals of an invitation, and of its redemption.
+var (
+	ErrNoRelay = refusal.New(refusal.Federation, refusal.Conflict, "no-relay",
+		"the federation has no relay, so nobody could reach it",
+		"listen with `moot up --listen HOST:PORT`, or start `moot relay serve` on a server and run `moot relay add URL`")
+	ErrTicketUsed = refusal.New(refusal.Federation, refusal.Conflict, "ticket-used",
+		"the ticket has been used", "ask the root for another with `moot invite`")
+	ErrTicketExpired = refusal.New(refusal.Federation, refusal.Denied, "ticket-expired",
+		"the ticket has expired", "ask the root for another with `moot invite`; if this one is fresh, check this machine's clock")
+	ErrTicketUnknown = refusal.New(refusal.Federation, refusal.Denied, "ticket-unknown",
+		"the root has no record of this ticket", "ask the root for another with `moot invite`")
+	ErrNameTaken = refusal.New(refusal.Federation, refusal.Conflict, "name-taken",
+		"a member has that name", "the ticket is still good: run `moot join TICKET --name NAME` with another name")
+)
+
+const (
+	ticketLifetime = 24 * time.Hour
+	ticketRelays   = 3 // each adds a line to the ticket
+	secretBytes    = 16
+)
+
+// An invitation is the root's side of a ticket.
+type invitation struct {
+	Expires  time.Time          `json:"expires"`
+	Name     string             `json:"name,omitzero"` // of the member to replace
+	Replaces attestation.NodeID `json:"replaces,omitzero"`
+	Redeemed seeddir.Membership `json:"redeemed,omitzero"`
+}
+
+// invitations are keyed by the secret's digest, and kept well past their end.
+var invitations = store.NewTable[attestation.Digest, invitation]("federation-ticket")
+
+const invitationMemory = 7 * ticketLifetime
+
+// An InviteRequest asks for a ticket.
+type InviteRequest struct {
+	// Replace names a member whose name the ticket's holder takes over. The
+	// old key is banned when the ticket is redeemed.
+	Replace string `json:"replace,omitzero"`
+}
+
+// An Invitation is a ticket, with what its issuer should know.
+type Invitation struct {
+	Ticket   string    `json:"ticket"`
+	Expires  time.Time `json:"expires"`
+	Loopback bool      `json:"loopback"` // it works on this machine only
+}
+
+// Invite issues a one-time ticket.
+func (f *Federation) Invite(req InviteRequest) (result Invitation, err error) {
+	now := f.opts.Now().UTC().Truncate(time.Second)
+	t := ticket{secret: make([]byte, secretBytes)}
+	_, _ = rand.Read(t.secret) // documented never to fail
+	result.Expires = now.Add(ticketLifetime)
+	err = f.asRoot("invite", func(tx *store.Tx) error {
+		kept := invitation{Expires: result.Expires}
+		if req.Replace != "" {
+			member, err := f.other(tx, req.Replace)
+			if err != nil {
+				return err
+			}
+			kept.Name, kept.Replaces = member.Name, member.Node
+		}
+		relays, err := f.Directory.Relays(tx)
+		if err != nil {
+			return err
+		}
+		if len(relays) == 0 {
+			return ErrNoRelay
+		}
+		var beyond, loopback []string
+		for _, r := range relays {
+			if r.URL.Loopback() {
+				loopback = append(loopback, string(r.URL))
+			} else {
+				beyond = append(beyond, string(r.URL))
+			}
+		}
+		result.Loopback = len(beyond) == 0
+		if t.pass, err = attestation.Sign(f.opts.Identity.Owner, attestation.Pass{
+			Federation: f.opts.Identity.Owner.Participant(), Root: f.self, Secret: attestation.DigestOf(t.secret),
+			Relays: slices.Concat(beyond, loopback)[:min(len(relays), ticketRelays)], Issued: now, Expires: result.Expires,
+		}); err != nil {
+			return err
+		}
+		if result.Ticket, err = t.text(); err != nil {
+			return err
+		}
+		return invitations.PutFor(tx, t.pass.Value.Secret, kept, invitationMemory)
+	})
+	return result, err
+}
+
+// An application is the owner's request that a node be admitted in their name.
+// Without it, an applicant could claim another person's key as its owner.
+type application struct {
+	Owner     attestation.ParticipantID `json:"signer/ref"`
+	Node      attestation.NodeID        `json:"node"`
+	Name      string                    `json:"name"`
+	Issued    time.Time                 `json:"issued-at"`
+	Signature attestation.Signature     `json:"signature"`
+}
+
+func (a application) Signing() attestation.Signing {
+	return attestation.Signing{Schema: "moot-application.v1", Signer: string(a.Owner)}
+}
+
+type joinRequest struct {
+	Secret      []byte                          `json:"secret"`
+	Application attestation.Signed[application] `json:"application"`
+}
+
+const joinRoute link.Route[joinRequest, papers] = "federation/join"
+
+func (f *Federation) serveJoin(_ context.Context, from attestation.NodeID, req joinRequest) (p papers, err error) {
+	a := req.Application.Value
+	if a.Node != from {
+		return p, attestation.ErrStranger.Because("the application is for another node")
+	}
+	if err := req.Application.Verify(); err != nil {
+		return p, err
+	}
+	// Worded for the applicant, who reads it.
+	if err := attestation.CheckClock("the root", f.opts.Now(), a.Issued); err != nil {
+		return p, err
+	}
+	err = f.asRoot("invite", func(tx *store.Tx) error {
+		if err := f.redeem(tx, attestation.DigestOf(req.Secret), a); err != nil {
+			return err
+		}
+		p, err = f.papersOf(tx, from)
+		return err
+	})
+	return p, err
+}
+
+func (f *Federation) redeem(tx *store.Tx, secret attestation.Digest, a application) error {
+	kept, found, err := invitations.Get(tx, secret)
+	switch {
+	case err != nil:
+		return err
+	case !found:
+		return ErrTicketUnknown
+	case kept.Redeemed != "":
+		// The same node again has lost our reply.
+		if member, err := f.Directory.Member(tx, a.Node); err == nil && seeddir.MembershipOf(member.Passport.Value.ID) == kept.Redeemed {
+			return nil
+		}
+		return ErrTicketUsed
+	case f.opts.Now().After(kept.Expires):
+		return ErrTicketExpired
+	}
+	if kept.Replaces != "" {
+		a.Name = kept.Name
+	}
+	if err := seeddir.CheckName(a.Name); err != nil {
+		return err
+	}
+	if kept.Replaces != "" && kept.Replaces != a.Node {
+		if _, err := f.ban(tx, kept.Replaces); err != nil {
+			return err
+		}
+	}
+	if holder, err := f.Directory.Named(tx, a.Name); err == nil && holder.Node != a.Node {
+		return ErrNameTaken.Because("the federation has a member named %s", a.Name)
+	} else if err != nil && !errors.Is(err, seeddir.ErrUnknown) {
+		return err
+	}
+	kept.Redeemed = newMembership()
+	if err := f.issue(tx, a.Node, kept.Redeemed, attestation.Scope{Name: a.Name, Owner: a.Owner}); err != nil {
+		return err
+	}
+	tx.OnCommit(func() { f.opts.Log.Info("member joined", "name", a.Name, "node", a.Node) })
+	return invitations.PutFor(tx, secret, kept, invitationMemory)
+}

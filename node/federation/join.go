@@ -1,0 +1,218 @@
+package federation
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/link"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/internal/wake"
+	"moot/relay"
+	"moot/seeddir"
+)
+
+// Refusals to change federation.
+var (
+	ErrHasMembers = refusal.New(refusal.Federation, refusal.Conflict, "root-has-members",
+		"this node is the root of a federation that has members", "revoke them with `moot member revoke NAME` first, or use another --home")
+	ErrMember = refusal.New(refusal.Federation, refusal.Conflict, "already-a-member",
+		"this node is a member of another federation", "run `moot leave` first, or use another --home")
+	ErrOwnFederation = refusal.New(refusal.Federation, refusal.Conflict, "own-federation",
+		"this node is the root of its own federation", "give the ticket to the node that is to join")
+	ErrRootAway = refusal.New(refusal.Federation, refusal.Unavailable, "root-away",
+		"the federation's root does not answer", "start the root with `moot up`, then run the same command again")
+	ErrMoving = refusal.New(refusal.Federation, refusal.Unavailable, "join-in-progress",
+		"another join or leave is under way", "wait for it, then see `moot status`")
+)
+
+const redeemWait = 30 * time.Second
+
+// A JoinRequest redeems a ticket.
+type JoinRequest struct {
+	Ticket string `json:"ticket"`
+	Name   string `json:"name,omitzero"` // instead of the node's own
+}
+
+func (f *Federation) beginMove() (end func(), err error) {
+	select {
+	case f.moving <- struct{}{}:
+		return func() { <-f.moving }, nil
+	default:
+		return nil, ErrMoving
+	}
+}
+
+func (f *Federation) checkAlone(tx *store.Tx) error {
+	members, err := f.Directory.Members(tx)
+	if len(members) > 1 {
+		return ErrHasMembers
+	}
+	return err
+}
+
+// Join makes the node a member of a ticket's federation, and returns once it
+// is connected and synced. Its offers stay behind. For a node that is a member
+// already, the ticket only says where the relays are now, and stays unused.
+func (f *Federation) Join(ctx context.Context, req JoinRequest) (Status, error) {
+	t, err := parseTicket(req.Ticket)
+	if err != nil {
+		return Status{}, err
+	}
+	end, err := f.beginMove()
+	if err != nil {
+		return Status{}, err
+	}
+	defer end()
+	switch same := t.pass.Value.Federation == f.ID(); {
+	case same && f.IsRoot():
+		err = ErrOwnFederation.Because("this node issued the ticket")
+	case same:
+		f.dialAlso(t.relays())
+		defer f.dialAlso(nil)
+		err = cmp.Or(f.align(), reach(ctx, f.Relays, f.db.Hub, func() error { return f.fetchPapers(ctx) }))
+	case !f.IsRoot():
+		err = ErrMember
+	default:
+		err = f.enter(ctx, t, cmp.Or(req.Name, f.opts.Name))
+	}
+	if err != nil {
+		return Status{}, explainAbsence(err)
+	}
+	if err := reach(ctx, f.Relays, f.db.Hub, func() error { return f.Directory.Sync(ctx, t.pass.Value.Root) }); err != nil {
+		r := refusal.From(refusal.Federation, explainAbsence(err))
+		return Status{}, r.Because("the node has joined, but has not caught up: %s", r.Message).Then("it keeps trying; see `moot status`")
+	}
+	if err := cmp.Or(f.align(), f.Ready(ctx)); err != nil {
+		return Status{}, err
+	}
+	return f.Status()
+}
+
+func explainAbsence(err error) error {
+	if errors.Is(err, link.ErrUnreachable) || errors.Is(err, link.ErrTimeout) || errors.Is(err, context.DeadlineExceeded) {
+		return ErrRootAway
+	}
+	return err
+}
+
+// dialAlso adds relays to the announced ones, from the next align on.
+func (f *Federation) dialAlso(urls []relay.URL) {
+	f.aligning.Lock()
+	defer f.aligning.Unlock()
+	f.ticketed = urls
+	f.db.Hub.Announce(seeddir.RelayTopic)
+}
+
+// enter redeems a ticket and moves to its federation in one transaction.
+func (f *Federation) enter(ctx context.Context, t ticket, name string) error {
+	if err := cmp.Or(seeddir.CheckName(name), f.db.View(f.checkAlone)); err != nil {
+		return err
+	}
+	pass := t.pass.Value
+	if late := f.opts.Now().Sub(pass.Expires); late > 0 {
+		return ErrTicketExpired.Because("the ticket expired %s ago by this machine's clock", late.Round(time.Second))
+	}
+	p, err := f.apply(ctx, t, name)
+	if err != nil {
+		return err
+	}
+	if err := f.db.Update(func(tx *store.Tx) error {
+		if err := f.checkAlone(tx); err != nil {
+			return err // one of our own tickets was redeemed meanwhile
+		}
+		if err := f.Directory.Switch(tx, pass.Federation, true); err != nil {
+			return err
+		}
+		if err := f.file(tx, p); err != nil {
+			return err
+		}
+		return f.advertise(tx)
+	}); err != nil {
+		return err
+	}
+	return f.align()
+}
+
+// apply reaches the root over a pool and a link of its own, so that the node
+// goes on serving, and a refusal changes nothing.
+func (f *Federation) apply(ctx context.Context, t ticket, name string) (p papers, err error) {
+	owner := f.opts.Identity.Owner
+	credential := func() attestation.Credential { return attestation.Credential{Pass: t.pass} }
+	hub := new(wake.Hub)
+	pool := f.newPool(credential, hub)
+	defer pool.Close()
+	l, err := link.New(link.Options{
+		Key: f.opts.Identity.Node, Version: f.opts.Version, Now: f.opts.Now, Log: f.opts.Log, Relays: pool, Credential: credential,
+	})
+	if err != nil {
+		return p, err
+	}
+	ctx, stop := context.WithTimeout(ctx, redeemWait)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() { _ = l.Run(ctx) }) // if it fails, so does the call
+	pool.Set(t.relays())
+	err = reach(ctx, pool, hub, func() error {
+		signed, err := attestation.Sign(owner, application{Owner: owner.Participant(), Node: f.self, Name: name, Issued: f.opts.Now()})
+		if err == nil {
+			p, err = link.Call(ctx, l, t.pass.Value.Root, joinRoute, joinRequest{t.secret, signed})
+		}
+		return err
+	})
+	if r, ok := errors.AsType[*refusal.Refusal](err); ok && r.Is(relay.ErrUnreachable) && t.relays()[0].Loopback() {
+		err = r.Then("the ticket works only on the root's machine, while the root runs; for another machine, " +
+			"restart the root with `moot up --listen HOST:PORT` or add a relay, and invite again")
+	}
+	return p, err
+}
+
+// A Departure is the result of Leave.
+type Departure struct {
+	Left       attestation.ParticipantID `json:"left"`
+	Federation attestation.ParticipantID `json:"federation"` // the node's own
+	// Confirmed is false if no member could be told. The root should then revoke the name.
+	Confirmed bool `json:"confirmed"`
+}
+
+// Leave revokes the node's own passport and founds a federation of one again.
+// A new ticket lets it back in.
+func (f *Federation) Leave(ctx context.Context) (Departure, error) {
+	end, err := f.beginMove()
+	if err != nil {
+		return Departure{}, err
+	}
+	defer end()
+	if f.IsRoot() {
+		return Departure{}, cmp.Or[error](f.db.View(f.checkAlone), ErrOwnFederation.Then("there is nothing to leave"))
+	}
+	passport := f.passport.Load().Value
+	revocation, err := attestation.Sign(f.opts.Identity.Node, f.revocationOf(passport, "subject"))
+	if err != nil {
+		return Departure{}, err
+	}
+	answers, err := f.tell(ctx, seeddir.Pack(revocation))
+	if err != nil {
+		return Departure{}, err
+	}
+	f.Relays.Revoke(revocation)
+	if err := f.db.Update(func(tx *store.Tx) error {
+		if err := f.found(tx); err != nil {
+			return err
+		}
+		return f.advertise(tx)
+	}); err != nil {
+		return Departure{}, err
+	}
+	departure := Departure{Left: passport.Issuer, Federation: f.opts.Identity.Owner.Participant()}
+	for _, a := range answers {
+		f.Link.Drop(a.member.Node)
+		departure.Confirmed = departure.Confirmed || a.err == nil || errors.Is(a.err, attestation.ErrRevoked)
+	}
+	return departure, f.align()
+}

@@ -1,0 +1,222 @@
+package federation
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"moot/attestation"
+	"moot/internal/link"
+	"moot/internal/store"
+	"moot/relay"
+	"moot/seeddir"
+)
+
+// papers are what a member needs in order to reach the directory, and so
+// cannot get from it.
+type papers struct {
+	Root     attestation.Signed[seeddir.Root]         `json:"root"`
+	Passport attestation.Signed[attestation.Passport] `json:"passport"`
+	Provider attestation.Signed[attestation.Passport] `json:"provider"`
+	Relays   attestation.Signed[seeddir.Announcement] `json:"relays,omitzero"`
+}
+
+const renewRoute link.Route[struct{}, papers] = "federation/renew"
+
+// found makes this node the root of its own federation, as it was when it
+// last had one. Keeping that copy keeps its bans.
+func (f *Federation) found(tx *store.Tx) error {
+	owner := f.opts.Identity.Owner
+	if err := f.Directory.Switch(tx, owner.Participant(), false); err != nil {
+		return err
+	}
+	_, err := f.Directory.Root(tx)
+	if errors.Is(err, seeddir.ErrNoCopy) {
+		if err = f.publishRoot(tx, 0, []seeddir.Source{seeddir.Endorse(f.self)}); err == nil {
+			err = f.Catalog.Found(tx)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return f.issue(tx, f.self, newMembership(), attestation.Scope{Name: f.opts.Name, Owner: owner.Participant()})
+}
+
+func (f *Federation) publishRoot(tx *store.Tx, last uint64, directories []seeddir.Source) error {
+	now, identity := f.opts.Now(), f.opts.Identity
+	root, err := seeddir.SignRoot(identity.Owner, identity.Nym.Nym(), seeddir.NextVersion(last, now), directories, now)
+	if err == nil {
+		_, err = f.Directory.Publish(tx, seeddir.Pack(root))
+	}
+	return err
+}
+
+func newMembership() seeddir.Membership { return seeddir.Membership(attestation.Nonce()) }
+
+// issue gives a node both its passports.
+func (f *Federation) issue(tx *store.Tx, node attestation.NodeID, membership seeddir.Membership, scope attestation.Scope) error {
+	last, _, err := f.Directory.Passport(tx, node, attestation.CapabilityMember)
+	if err != nil {
+		return err
+	}
+	now, owner := f.opts.Now(), f.opts.Identity.Owner
+	scope.Serial = seeddir.NextVersion(last.Value.Scope.Serial, now)
+	for _, capability := range []attestation.Capability{attestation.CapabilityMember, attestation.CapabilityProvider} {
+		passport, err := attestation.Sign(owner, attestation.Passport{
+			Schema: "capability-passport.v1", ID: membership.Passport(capability), Node: node, Capability: capability, Scope: scope,
+			Issued: now, Expires: new(now.Add(attestation.PassportLifetime)), Issuer: owner.Participant(), IssuerNode: f.self,
+		})
+		if err != nil {
+			return err
+		}
+		if _, err := f.Directory.Publish(tx, seeddir.Pack(passport)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *Federation) due(p attestation.Passport) bool {
+	return seeddir.Due(p.Issued, *p.Expires, f.opts.Now())
+}
+
+// renew reissues a member's passports if they are due.
+func (f *Federation) renew(tx *store.Tx, member seeddir.Member) error {
+	p := member.Passport.Value
+	if !f.due(p) && !member.Provider.IsZero() {
+		return nil
+	}
+	return f.issue(tx, p.Node, seeddir.MembershipOf(p.ID), p.Scope)
+}
+
+// renewOwn renews the root's passports. While it is alone, it also takes a new name.
+func (f *Federation) renewOwn(tx *store.Tx) error {
+	self, err := f.Directory.Member(tx, f.self)
+	if err != nil {
+		return err
+	}
+	if p := self.Passport.Value; self.Name != f.opts.Name && f.checkAlone(tx) == nil {
+		p.Scope.Name = f.opts.Name
+		return f.issue(tx, f.self, seeddir.MembershipOf(p.ID), p.Scope)
+	}
+	return f.renew(tx, self)
+}
+
+func (f *Federation) serveRenewal(_ context.Context, from attestation.NodeID, _ struct{}) (p papers, err error) {
+	err = f.db.Update(func(tx *store.Tx) error {
+		if root, err := f.rooted(tx); !root {
+			return cmp.Or[error](err, ErrNotRoot)
+		}
+		member, err := f.Directory.Member(tx, from)
+		if err == nil {
+			err = f.renew(tx, member)
+		}
+		if err == nil {
+			p, err = f.papersOf(tx, from)
+		}
+		return err
+	})
+	return p, err
+}
+
+func (f *Federation) papersOf(tx *store.Tx, node attestation.NodeID) (papers, error) {
+	member, err := f.Directory.Member(tx, node)
+	if err != nil {
+		return papers{}, err
+	}
+	p := papers{Passport: member.Passport, Provider: member.Provider}
+	if p.Root, err = f.Directory.Root(tx); err == nil {
+		p.Relays, err = f.Directory.Announcement(tx)
+	}
+	return p, err
+}
+
+// file verifies and stores our papers, the root first: it vouches for the rest.
+func (f *Federation) file(tx *store.Tx, p papers) error {
+	if v := p.Passport.Value; v.Node != f.self || v.Capability != attestation.CapabilityMember || v.Scope.Owner != f.opts.Identity.Owner.Participant() {
+		return attestation.ErrStranger.Because("the root sent a passport that is not this node's")
+	}
+	records := []seeddir.Record{seeddir.Pack(p.Root), seeddir.Pack(p.Passport), seeddir.Pack(p.Provider)}
+	if !p.Relays.IsZero() {
+		records = append(records, seeddir.Pack(p.Relays))
+	}
+	for _, record := range records {
+		if err := f.Directory.Put(tx, record); err != nil && !errors.Is(err, seeddir.ErrStale) {
+			return err
+		}
+	}
+	return lastPassport.Put(tx, "own", p.Passport)
+}
+
+// fetchPapers asks the root, which may be this node, for current papers.
+func (f *Federation) fetchPapers(ctx context.Context) error {
+	p, err := link.Call(ctx, f.Link, f.passport.Load().Value.IssuerNode, renewRoute, struct{}{})
+	if err != nil {
+		return err
+	}
+	if err := f.db.Update(func(tx *store.Tx) error {
+		if federation, err := f.Directory.Federation(tx); err != nil || federation != p.Passport.Value.Issuer {
+			return err // we have moved meanwhile
+		}
+		return f.file(tx, p)
+	}); err != nil {
+		return err
+	}
+	return f.align()
+}
+
+// Timers stand still while a machine sleeps, so none is set for the day that
+// something falls due. Upkeep runs hourly, when the network changes, and when
+// a request finds that the clock has jumped.
+const (
+	upkeepEvery = time.Hour
+	firstRetry  = time.Second
+	renewalWait = 15 * time.Second
+)
+
+func (f *Federation) noticeClock() {
+	if f.opts.Now().Sub(time.Unix(f.keptUp.Load(), 0)).Abs() > upkeepEvery {
+		select {
+		case f.jumped <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (f *Federation) keepUp(ctx context.Context) {
+	changed, cancel := f.db.Hub.Subscribe(relay.Topic, link.Topic)
+	defer cancel()
+	pace := rate.NewLimiter(2, 8) // the network may change all the time
+	for retry := firstRetry; pace.Wait(ctx) == nil; {
+		pause := upkeepEvery
+		if err := f.upkeep(ctx); err == nil {
+			retry = firstRetry
+		} else if ctx.Err() == nil {
+			if retry == firstRetry {
+				f.opts.Log.Info("renewal has to wait", "err", err)
+			}
+			pause, retry = retry, min(2*retry, upkeepEvery)
+		}
+		select {
+		case <-changed:
+		case <-f.jumped:
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// upkeep renews what is due: passports, the advertisement and offers.
+func (f *Federation) upkeep(ctx context.Context) error {
+	f.keptUp.Store(f.opts.Now().Unix())
+	var renewal error
+	if f.due(f.passport.Load().Value) {
+		ctx, cancel := context.WithTimeout(ctx, renewalWait)
+		defer cancel()
+		renewal = f.fetchPapers(ctx)
+	}
+	return errors.Join(renewal, f.db.Update(f.advertise), f.Catalog.Renew())
+}

@@ -1,0 +1,136 @@
+package federation
+
+import (
+	"encoding/base32"
+	"encoding/base64"
+	"encoding/binary"
+	"hash/crc32"
+	"strings"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+	"github.com/go-json-experiment/json"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/relay"
+)
+
+// ErrTicket refuses text that is not a whole ticket.
+var ErrTicket = refusal.New(refusal.Federation, refusal.Invalid, "bad-ticket",
+	"that is not a ticket", "copy all of what `moot invite` printed, from moot1 to the end, and put it in quotes")
+
+// The "1" is not in the alphabet, so the prefix cannot occur inside a ticket.
+const (
+	ticketPrefix   = "moot1"
+	maxTicketBytes = 32 << 10
+)
+
+var ticketEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
+
+// A ticket is a pass, which relays see, and the secret that only the root does.
+type ticket struct {
+	pass   attestation.Signed[attestation.Pass]
+	secret []byte
+}
+
+// packedTicket holds what it takes to rebuild the signed pass. As text it is
+// the prefix, then in base32 this array in CBOR and its CRC-32.
+type packedTicket struct {
+	_                struct{} `cbor:",toarray"`
+	Federation, Root [32]byte
+	Secret           []byte
+	Issued, Expires  int64 // Unix seconds
+	Relays           []packedRelay
+	Signature        []byte
+}
+
+type packedRelay struct {
+	_       struct{} `cbor:",toarray"`
+	Address string   // without the scheme
+	Key     []byte   // empty for the root's
+}
+
+func (t ticket) text() (string, error) {
+	pass := t.pass.Value
+	packed := packedTicket{Secret: t.secret, Issued: pass.Issued.Unix(), Expires: pass.Expires.Unix()}
+	// The pass was made here, so its keys and its signature decode.
+	federation, _ := attestation.PublicKey(pass.Federation)
+	root, _ := attestation.PublicKey(pass.Root)
+	packed.Federation, packed.Root = [32]byte(federation), [32]byte(root)
+	packed.Signature, _ = base64.RawURLEncoding.DecodeString(pass.Signature.Value)
+	for _, url := range pass.Relays {
+		address, key, _ := strings.Cut(strings.TrimPrefix(url, "wss://"), "#")
+		r := packedRelay{Address: address}
+		if key != attestation.Bare(pass.Root) {
+			r.Key, _ = attestation.PublicKey(key)
+		}
+		packed.Relays = append(packed.Relays, r)
+	}
+	raw, err := cbor.Marshal(packed)
+	return ticketPrefix + ticketEncoding.EncodeToString(binary.BigEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw))), err
+}
+
+// parseTicket reads a ticket as a chat program or a mail reader left it:
+// wrapped, indented, quoted or fenced. It verifies the pass.
+func parseTicket(text string) (ticket, error) {
+	if len(text) > maxTicketBytes {
+		return ticket{}, ErrTicket.Because("that is too long to be a ticket")
+	}
+	_, digits, found := strings.Cut(strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return -1
+	}, strings.ToLower(text)), ticketPrefix)
+	if !found {
+		return ticket{}, ErrTicket.Because("a ticket starts with %s", ticketPrefix)
+	}
+	raw, err := ticketEncoding.DecodeString(digits)
+	end := len(raw) - crc32.Size
+	if err != nil || end < 0 || crc32.ChecksumIEEE(raw[:end]) != binary.BigEndian.Uint32(raw[end:]) {
+		return ticket{}, ErrTicket.Because("the ticket was cut short or changed on its way")
+	}
+	var packed packedTicket
+	if err := cbor.Unmarshal(raw[:end], &packed); err != nil {
+		return ticket{}, ErrTicket.Because("the ticket's contents cannot be read").Then("run the same version of moot as the root")
+	}
+	return packed.unpack()
+}
+
+func (p packedTicket) unpack() (ticket, error) {
+	pass := attestation.Pass{
+		Federation: attestation.ParticipantID("participant:did:key:" + attestation.Multibase(p.Federation[:])),
+		Root:       attestation.NodeOf(p.Root[:]), Secret: attestation.DigestOf(p.Secret),
+		Issued: time.Unix(p.Issued, 0).UTC(), Expires: time.Unix(p.Expires, 0).UTC(),
+		Signature: attestation.Signature{Alg: attestation.AlgEd25519, Value: base64.RawURLEncoding.EncodeToString(p.Signature)},
+	}
+	for _, r := range p.Relays {
+		node := pass.Root
+		if len(r.Key) > 0 {
+			node = attestation.NodeOf(r.Key)
+		}
+		url, err := relay.MakeURL("wss://"+r.Address, node)
+		if err != nil {
+			return ticket{}, ErrTicket.Because("the ticket names a relay that cannot exist")
+		}
+		pass.Relays = append(pass.Relays, string(url))
+	}
+	t := ticket{secret: p.Secret}
+	raw, err := json.Marshal(pass)
+	if err == nil {
+		t.pass, err = attestation.Parse[attestation.Pass](raw)
+	}
+	if err != nil || t.pass.Verify() != nil {
+		return ticket{}, ErrTicket.Because("the ticket was not signed as it stands by its federation")
+	}
+	return t, nil
+}
+
+func (t ticket) relays() []relay.URL {
+	urls := make([]relay.URL, len(t.pass.Value.Relays))
+	for i, url := range t.pass.Value.Relays {
+		urls[i] = relay.URL(url)
+	}
+	return urls
+}
