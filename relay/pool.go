@@ -196,7 +196,8 @@ func (p *Pool) Retry() {
 }
 
 // Reauthenticate shows the current credential to every relay, ahead of anything
-// sent later. A relay that refuses it closes the connection.
+// sent later. A relay that refuses it closes the connection. It calls
+// PoolOptions.Credential, so the caller must hold no lock that Credential takes.
 func (p *Pool) Reauthenticate() {
 	p.mu.Lock()
 	p.credentials++

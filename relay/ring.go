@@ -56,8 +56,6 @@ func (r *ring) add(sender nodeKey, f Frame) {
 		i := slices.IndexFunc(r.latest, func(e latestEntry) bool { return e.Audience == f.Audience && e.sender == sender })
 		if i >= 0 {
 			spare = r.removeLatest(i).Body
-		} else if len(r.latest) == maxLatest {
-			r.lost = max(r.lost, r.removeLatest(0).seq)
 		}
 		if cap(spare) > 2*len(f.Body) {
 			spare = nil // or a small frame would hold memory that it is not charged for
@@ -77,7 +75,7 @@ func (r *ring) removeLatest(i int) entry {
 
 // trim drops the oldest frames until the rest fit in limit.
 func (r *ring) trim(limit int) {
-	for r.bytes > limit {
+	for r.bytes > limit || len(r.latest) > maxLatest {
 		var dropped entry
 		if r.ordered.len == 0 || len(r.latest) > 0 && r.latest[0].seq < r.ordered.at(0).seq {
 			dropped = r.removeLatest(0)
@@ -85,7 +83,7 @@ func (r *ring) trim(limit int) {
 			dropped = r.ordered.pop()
 			r.bytes -= entryBytes + len(dropped.Body)
 		}
-		r.lost = max(r.lost, dropped.seq)
+		r.lost = dropped.seq
 	}
 }
 
@@ -104,7 +102,7 @@ func (r *ring) after(cursor uint64, yield func(Delivery) bool) {
 		} else {
 			e, j = &r.latest[j].entry, j+1
 		}
-		if !yield(Delivery{Seq: e.seq, Frame: e.Frame, Gap: cursor < r.lost && r.lost < e.seq}) {
+		if !yield(Delivery{Seq: e.seq, Frame: e.Frame, Gap: cursor < r.lost}) {
 			return
 		}
 		cursor = e.seq

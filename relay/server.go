@@ -116,11 +116,14 @@ func NewServer(o ServerOptions) (*Server, error) {
 // Serve speaks TLS on the listener, at any path, until Close; then it returns nil.
 func (s *Server) Serve(listener net.Listener) error {
 	s.closing.Lock()
-	if s.ctx.Err() == nil {
-		s.running.Add(1)
-		defer s.running.Done()
+	if s.ctx.Err() != nil {
+		s.closing.Unlock()
+		_ = listener.Close()
+		return nil
 	}
+	s.running.Add(1)
 	s.closing.Unlock()
+	defer s.running.Done()
 	err := s.http.Serve(tls.NewListener(listener, s.tls))
 	if errors.Is(err, http.ErrServerClosed) {
 		return nil

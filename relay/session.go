@@ -54,6 +54,7 @@ type session struct {
 	// The reader's.
 	checks    *rate.Limiter
 	extended  time.Time // when the read deadline was last moved
+	reviewed  time.Time // when the seats were last checked for a lapse
 	published *room     // has new frames that its members have not been woken for
 
 	// Guarded by roster.mu.
@@ -93,11 +94,13 @@ func (s *session) admit() (err error) {
 func (s *session) refuse(err error) {
 	if errors.Is(err, ErrDisconnected) {
 		s.abort()
-	} else if !s.finished.Load() {
+		return
+	}
+	if !s.finished.Load() {
 		s.server.refusals.add(err)
 		s.server.options.Log.Debug("relay connection refused", "remote", s.ws.RemoteAddr(), "error", err)
-		s.finish(encodeRefusal(err))
 	}
+	s.finish(encodeRefusal(err))
 }
 
 // serve reads until the connection ends. After a refusal it only discards.
@@ -162,6 +165,7 @@ func (s *session) handle(k kind, payload fields, now time.Time) error {
 	case kindJoin:
 		return s.onJoin(payload, now)
 	case kindPing:
+		s.wakeMembers() // a pong says that all before it is done
 		s.reviewSeats(now)
 		s.send(kindPong, payload)
 	case kindShow:
@@ -316,6 +320,10 @@ func (s *session) endChannel(channel uint32, reason error) {
 
 // reviewSeats ends the channels of quiet rooms; busy ones check at every frame.
 func (s *session) reviewSeats(now time.Time) {
+	if now.Sub(s.reviewed).Abs() < time.Second {
+		return // or a flood of pings would multiply by the number of channels
+	}
+	s.reviewed = now
 	for _, seat := range s.allSeats() {
 		seat.review(now)
 	}
