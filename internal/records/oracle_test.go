@@ -10,7 +10,9 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
+	"moot/attestation"
 	"moot/internal/records"
 	"moot/internal/refusal"
 	"moot/internal/testkit"
@@ -47,42 +49,70 @@ func eachValidRecord(t *testing.T, test func(t *testing.T, schema string, raw []
 			run(example.File, example.Schema, upstream.Read(t, example.File))
 		}
 	}
-	files, err := filepath.Glob("testdata/*.json")
+	files, err := filepath.Glob("testdata/*.v1.json")
 	testkit.Must(t, err)
 	for _, file := range files {
 		raw, err := os.ReadFile(file)
 		testkit.Must(t, err)
-		run(file, strings.TrimSuffix(filepath.Base(file), ".json"), raw)
+		_, schema, _ := strings.Cut(strings.TrimSuffix(file, ".json"), ".")
+		run(file, schema, raw)
 	}
 }
 
-// agree requires moot's verdict on each mutant to be the schema's, except that
+// compare requires moot's verdict on a mutant to be the schema's, except that
 // moot may refuse for one of the stricter reasons.
-func agree(t *testing.T, schema string, raw []byte, replace func(any) []any, stricter ...string) {
-	for change, mutant := range upstream.Mutants(t, raw, replace) {
-		ours, theirs := records.Check(schema, mutant, false), upstream.Verdict(t, schema, mutant)
-		switch {
-		case ours == nil && theirs != nil:
-			t.Errorf("%s: accepted, but upstream says %v", change, theirs)
-		case ours != nil && !refusal.Final(ours):
-			t.Errorf("%s: %v is no refusal", change, ours)
-		case ours != nil && theirs == nil:
-			if !slices.ContainsFunc(stricter, func(reason string) bool { return strings.Contains(ours.Error(), reason) }) {
-				t.Errorf("%s: valid upstream, but %v", change, ours)
-			}
+func compare(t *testing.T, schema, change string, mutant []byte, stricter []string) {
+	ours, theirs := records.Check(schema, mutant, false), upstream.Verdict(t, schema, mutant)
+	switch {
+	case ours == nil && theirs != nil:
+		t.Errorf("%s: accepted, but upstream says %v", change, theirs)
+	case ours != nil && !refusal.Final(ours):
+		t.Errorf("%s: %v is no refusal", change, ours)
+	case ours != nil && theirs == nil:
+		if !slices.ContainsFunc(stricter, func(reason string) bool { return strings.Contains(ours.Error(), reason) }) {
+			t.Errorf("%s: valid upstream, but %v", change, ours)
 		}
 	}
 }
 
-var oneOfEachType = []any{nil, true, 7.0, "x", []any{}, map[string]any{}}
-
 func TestDroppedAndRetypedMembers(t *testing.T) {
 	eachValidRecord(t, func(t *testing.T, schema string, raw []byte) {
-		agree(t, schema, raw, func(value any) []any {
-			sameType := func(other any) bool { return reflect.TypeOf(other) == reflect.TypeOf(value) }
-			return append(slices.DeleteFunc(slices.Clone(oneOfEachType), sameType), upstream.Dropped{})
-		})
+		for change, mutant := range upstream.Mutants(t, raw, dropOrRetype) {
+			compare(t, schema, change, mutant, nil)
+		}
 	})
+}
+
+// Each profile goes into a small passport of its own, which keeps the test quick.
+func TestScopeProfiles(t *testing.T) {
+	const schema = "capability-passport.v1"
+	raw, err := os.ReadFile("testdata/scope-profiles.json")
+	testkit.Must(t, err)
+	var profiles []map[string]any
+	testkit.Must(t, json.Unmarshal(raw, &profiles))
+	words, key := vocabularyOf(t, schema), attestation.NewKey()
+	passport, err := attestation.Sign(key, attestation.Passport{
+		Schema: schema, ID: "passport:capability:1", Node: key.Node(), Capability: "archive", Issuer: key.Participant(), IssuerNode: key.Node(),
+	})
+	testkit.Must(t, err)
+	for _, profile := range profiles {
+		t.Run(profile["profile"].(string), func(t *testing.T) {
+			t.Parallel()
+			within := func(profile []byte) []byte {
+				raw, err := attestation.With(passport.Raw(), "scope", map[string][]jsontext.Value{"profiles": {profile}})
+				testkit.Must(t, err)
+				return raw
+			}
+			raw, err := json.Marshal(profile)
+			testkit.Must(t, err)
+			testkit.Must(t, records.Check(schema, within(raw), false))
+			for _, replace := range []func(any) []any{dropOrRetype, words.bounds, words.additions} {
+				for change, mutant := range upstream.Mutants(t, raw, replace) {
+					compare(t, schema, change, within(mutant), nil)
+				}
+			}
+		})
+	}
 }
 
 // stricter lists the ways in which moot refuses more than the schemas do.
@@ -93,49 +123,58 @@ var stricter = []string{
 	"policy/ref: expected length <= 1024",
 }
 
-func TestValuesAtAndPastTheirBounds(t *testing.T) {
+func TestOtherValuesAndAddedMembers(t *testing.T) {
 	eachValidRecord(t, func(t *testing.T, schema string, raw []byte) {
 		words := vocabularyOf(t, schema)
-		agree(t, schema, raw, func(value any) []any {
-			switch v := value.(type) {
-			case bool:
-				return []any{!v}
-			case float64:
-				return append([]any{-1.0, 0.0, 1.5, 2.0, float64(1 << 40)}, words.maxima...)
-			case string:
-				changed := []any{"", "x", v + " ", v + "_", " " + v}
-				for _, length := range words.lengths {
-					if padding := length - len([]rune(v)); padding > 0 {
-						changed = append(changed, v+strings.Repeat("a", padding))
-					}
-				}
-				return append(changed, words.siblings[v]...)
-			case []any:
-				return []any{[]any{}, slices.Concat(v, v), slices.Repeat(v, 129), append(slices.Clone(v), "")}
+		for _, replace := range []func(any) []any{words.bounds, words.additions} {
+			for change, mutant := range upstream.Mutants(t, raw, replace) {
+				compare(t, schema, change, mutant, stricter)
 			}
-			return nil
-		}, stricter...)
+		}
 	})
 }
 
-func TestAddedMembers(t *testing.T) {
-	values := append([]any{"", -1.0, "2026-03-01T12:00:00Z", []any{""}, []any{"xx"}}, oneOfEachType...)
-	eachValidRecord(t, func(t *testing.T, schema string, raw []byte) {
-		words := vocabularyOf(t, schema)
-		agree(t, schema, raw, func(value any) []any {
-			object, ok := value.(map[string]any)
-			if !ok {
-				return nil
+var oneOfEachType = []any{nil, true, 7.0, "x", []any{}, map[string]any{}}
+
+func dropOrRetype(value any) []any {
+	sameType := func(other any) bool { return reflect.TypeOf(other) == reflect.TypeOf(value) }
+	return append(slices.DeleteFunc(slices.Clone(oneOfEachType), sameType), upstream.Dropped{})
+}
+
+// bounds returns values of the same type, at and past what the schema allows.
+func (w *vocabulary) bounds(value any) []any {
+	switch v := value.(type) {
+	case bool:
+		return []any{!v}
+	case float64:
+		return append([]any{-1.0, 0.0, 1.5, 2.0, float64(1 << 40)}, w.maxima...)
+	case string:
+		changed := []any{"", "x", v + " ", v + "_", " " + v}
+		for _, length := range w.lengths {
+			if padding := length - len([]rune(v)); padding > 0 {
+				changed = append(changed, v+strings.Repeat("a", padding))
 			}
-			changed := []any{upstream.WithMember(object, "unknown", "x")}
-			for _, name := range words.absentFrom(object) {
-				for _, member := range values {
-					changed = append(changed, upstream.WithMember(object, name, member))
-				}
-			}
-			return changed
-		}, stricter...)
-	})
+		}
+		return append(changed, w.siblings[v]...)
+	case []any:
+		return []any{[]any{}, slices.Concat(v, v), slices.Repeat(v[:min(1, len(v))], 129), append(slices.Clone(v), "")}
+	}
+	return nil
+}
+
+// additions returns an object with one more member, known to the schema or not.
+func (w *vocabulary) additions(value any) []any {
+	object, ok := value.(map[string]any)
+	if !ok {
+		return nil
+	}
+	changed := []any{upstream.WithMember(object, "unknown", "x")}
+	for _, name := range w.absentFrom(object) {
+		for _, member := range append([]any{"", -1.0, "2026-03-01T12:00:00Z", []any{""}, []any{"xx"}}, oneOfEachType...) {
+			changed = append(changed, upstream.WithMember(object, name, member))
+		}
+	}
+	return changed
 }
 
 // A vocabulary is what a schema file mentions, to aim mutations with.
