@@ -23,6 +23,10 @@ type outbox struct {
 	db    *store.DB
 	acked chan struct{}
 
+	// Guarded by the store's write lock.
+	staging *store.Tx
+	staged  []entry
+
 	mu    sync.Mutex
 	peers map[attestation.NodeID]*backlog
 	acks  []entry // delivered, but still in the store
@@ -48,12 +52,9 @@ type lane struct {
 
 func loadOutbox(l *Link) (*outbox, error) {
 	o := &outbox{link: l, db: l.opts.DB, acked: make(chan struct{}, 1), peers: map[attestation.NodeID]*backlog{}}
-	return o, o.db.View(func(tx *store.Tx) error {
-		return entries.Scan(tx, store.Range[string]{}, func(_ string, e entry) (bool, error) {
-			o.enqueue(e)
-			return true, nil
-		})
-	})
+	stored, err := store.Read(o.db, func(tx *store.Tx) ([]entry, error) { return entries.List(tx, "") })
+	o.enqueue(stored)
+	return o, err
 }
 
 // run starts the couriers of lanes from before Run, and then does the work
@@ -94,9 +95,15 @@ func (o *outbox) wake(peer attestation.NodeID, visit func(*lane)) {
 	}
 }
 
-func (o *outbox) enqueue(e entry) {
+func (o *outbox) enqueue(committed []entry) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	for _, e := range committed {
+		o.add(e)
+	}
+}
+
+func (o *outbox) add(e entry) {
 	b := o.peers[e.To]
 	if b == nil {
 		b = &backlog{lanes: map[string]*lane{}}

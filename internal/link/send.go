@@ -107,7 +107,12 @@ func (o *outbox) put(tx *store.Tx, e entry, body []byte) error {
 	if err := entries.Put(tx, e.Row, e); err != nil {
 		return err
 	}
-	tx.OnCommit(func() { o.enqueue(e) })
+	// A transaction's entries join their lanes together, so that they leave together.
+	if o.staging != tx {
+		o.staging, o.staged = tx, nil
+		tx.OnCommit(func() { o.enqueue(o.staged) })
+	}
+	o.staged = append(o.staged, e)
 	return nil
 }
 
