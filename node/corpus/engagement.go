@@ -34,11 +34,12 @@ type Engagement struct {
 // never here: only in memory, under Content.
 type Duty struct {
 	Call
-	Content attestation.Digest             `json:"content,omitzero"`
-	Saw     []attestation.Digest           `json:"saw"`
-	Effect  string                         `json:"effect,omitzero"` // the agent's inert proposal to speak
-	Digest  attestation.Signed[TurnDigest] `json:"digest,omitzero"` // signed once the host admits it
-	Done    bool                           `json:"done,omitzero"`   // acknowledged, or excused
+	Content  attestation.Digest             `json:"content,omitzero"`
+	Saw      []attestation.Digest           `json:"saw"`
+	Effect   string                         `json:"effect,omitzero"`   // the agent's inert proposal to speak
+	Approved bool                           `json:"approved,omitzero"` // by the owner, where the offer asks for review
+	Digest   attestation.Signed[TurnDigest] `json:"digest,omitzero"`   // signed once the host admits it
+	Done     bool                           `json:"done,omitzero"`     // acknowledged, or excused
 }
 
 // Room returns the room that the agent was invited to.

@@ -71,6 +71,9 @@ const (
 	StateFailed       State = "failed"
 )
 
+// Final reports whether a round in this state is closed.
+func (s State) Final() bool { return s == StateSatisfied || s == StateCancelled || s == StateFailed }
+
 // Terms are the requester's choices that the query does not carry.
 type Terms struct {
 	Request    attestation.Digest `json:"request"` // of the request that started the round
@@ -161,7 +164,7 @@ func (r *Round) State() State {
 }
 
 // Closed reports whether the round has reached a final state.
-func (r *Round) Closed() bool { return r.Satisfied || r.Cancelled || r.Failure != nil }
+func (r *Round) Closed() bool { return r.State().Final() }
 
 // changeable refuses once the round is closed or its answer stands.
 func (r *Round) changeable() error {

@@ -96,12 +96,15 @@ func (r *Round) Due(phase Phase) time.Time {
 	return r.Selected.Add((r.Query.Deadline.Sub(r.Selected) * percent / 100).Truncate(time.Millisecond))
 }
 
+// TurnLabel names a turn to those who read it.
+func TurnLabel(speaker string, turn int) string { return fmt.Sprintf("%s, turn %d", speaker, turn) }
+
 // Reading returns the round's inputs and the spoken turns of the given phases.
 func (r *Round) Reading(phases ...Phase) []Input {
 	inputs := slices.Clone(r.Inputs)
 	for _, turn := range r.Turns {
 		if turn.Spoken() && slices.Contains(phases, turn.Phase) {
-			label := fmt.Sprintf("%s, turn %d", r.Seat(turn.Speaker()).Name(), turn.Overlay.Turn)
+			label := TurnLabel(r.Seat(turn.Speaker()).Name(), turn.Overlay.Turn)
 			inputs = append(inputs, Input{InputTurn, label, turn.Digest.Value.Content, turn.Size})
 		}
 	}

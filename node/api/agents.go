@@ -1,0 +1,80 @@
+package api
+
+import (
+	"moot/attestation"
+	"moot/catalog"
+	"moot/node/agent"
+)
+
+// This node's agents.
+var (
+	ListAgents   = Endpoint[None, Agents]{get, "/v1/agents", "List this node's agents"}
+	AddAgent     = Endpoint[NewAgent, agent.Agent]{post, "/v1/agents", "Add an agent, or replace its profile"}
+	ShowAgent    = Endpoint[None, agent.Report]{get, "/v1/agents/{name}", "Show an agent with its budget and spend"}
+	RemoveAgent  = Endpoint[None, None]{del, "/v1/agents/{name}", "Remove an agent and withdraw its offer"}
+	TraceAgent   = Endpoint[TraceQuery, Trace]{get, "/v1/agents/{name}/trace", "Show what an agent did, without content"}
+	EnableAgent  = Endpoint[None, agent.Agent]{post, "/v1/agents/{name}/resume", "Let a suspended agent work again"}
+	DisableAgent = Endpoint[None, agent.Agent]{post, "/v1/agents/{name}/suspend", "Cancel an agent's calls and refuse new ones"}
+	StopAgent    = Endpoint[None, agent.Agent]{post, "/v1/agents/{name}/stop", "End an agent for good, keeping its trace"}
+)
+
+// The catalog.
+var (
+	ListOffers    = Endpoint[TopicQuery, Offers]{get, "/v1/catalog/offers", "List the active offers"}
+	PublishOffer  = Endpoint[NewOffer, catalog.Listing]{post, "/v1/catalog/offers", "Offer an agent, or add topics to its offer"}
+	WithdrawOffer = Endpoint[TopicQuery, Withdrawal]{del, "/v1/catalog/offers/{agent}", "Withdraw an agent's offer, or one of its topics"}
+	ListTopics    = Endpoint[None, Topics]{get, "/v1/catalog/topics", "List the federation's topics"}
+	AddTopic      = Endpoint[catalog.NewTopic, Topics]{post, "/v1/catalog/topics", "Add a topic (root only)"}
+)
+
+// Agents is the agents that the owner added.
+type Agents struct {
+	Agents []agent.Agent `json:"agents"`
+}
+
+// NewAgent is a profile to add.
+type NewAgent struct {
+	agent.Profile
+	Replace bool `json:"replace,omitzero" doc:"Change the profile of an agent that exists."`
+}
+
+// TraceQuery selects the end of a trace.
+type TraceQuery struct {
+	Last int `json:"last,omitzero,string"`
+}
+
+// Trace is an agent's events, oldest first.
+type Trace struct {
+	Events []agent.Event `json:"events"`
+}
+
+// TopicQuery narrows an operation to one topic.
+type TopicQuery struct {
+	Topic string `json:"topic,omitzero"`
+}
+
+// Offers is the active offers.
+type Offers struct {
+	Offers []catalog.Listing `json:"offers"`
+}
+
+// NewOffer is standing consent for an agent to work for others, within its budget.
+type NewOffer struct {
+	Agent  agent.Name `json:"agent"`
+	Topics []string   `json:"topics,omitzero" maxItems:"64"`
+	Price  *int64     `json:"price,omitzero" minimum:"0" maximum:"1000000000000" doc:"Credits per round. Without it the offer keeps its price, which starts at 0."`
+	To     []string   `json:"to,omitzero" maxItems:"64" doc:"Names of the only members who may ask."`
+	Review bool       `json:"review,omitzero" doc:"The owner approves each turn."`
+	Manual bool       `json:"manual,omitzero" doc:"The owner's script joins, decides and sends, through this API."`
+}
+
+// Withdrawal is the result of withdrawing an offer.
+type Withdrawal struct {
+	Queued bool `json:"queued" doc:"No directory has heard yet. This node has stopped serving all the same."`
+}
+
+// Topics is the root's signed taxonomy.
+type Topics struct {
+	Digest attestation.Digest `json:"digest"`
+	Topics []catalog.Topic    `json:"topics"`
+}

@@ -1,0 +1,98 @@
+package api
+
+import (
+	"net/http"
+
+	"moot/attestation"
+	"moot/internal/link"
+	"moot/node/approval"
+	"moot/node/broker"
+	"moot/node/federation"
+)
+
+const (
+	get  = http.MethodGet
+	post = http.MethodPost
+	put  = http.MethodPut
+	del  = http.MethodDelete
+)
+
+// The node itself.
+var (
+	GetOpenAPI = Endpoint[None, Bytes]{get, "/v1/openapi.json", "Describe this API"}
+	GetStatus  = Endpoint[None, Status]{get, "/v1/status", "Report on the node; contacts nobody"}
+	Shutdown   = Endpoint[None, None]{post, "/v1/shutdown", "Stop the node"}
+	Watch      = Endpoint[WatchQuery, broker.Batch]{get, "/v1/events", "Wait for topics to change after a cursor"}
+	GetInbox   = Endpoint[None, Inbox]{get, "/v1/inbox", "List what waits for the owner"}
+	Approve    = Endpoint[None, approval.Decision]{post, "/v1/inbox/{item_id}/approve", "Approve an item"}
+	Deny       = Endpoint[None, approval.Decision]{post, "/v1/inbox/{item_id}/deny", "Deny an item"}
+)
+
+// The federation.
+var (
+	Invite       = Endpoint[federation.InviteRequest, federation.Invitation]{post, "/v1/federation/tickets", "Issue a one-time ticket (root only)"}
+	Join         = Endpoint[federation.JoinRequest, Status]{post, "/v1/federation/join", "Redeem a ticket"}
+	Leave        = Endpoint[None, federation.Departure]{post, "/v1/federation/leave", "Leave the federation"}
+	ListMembers  = Endpoint[None, Members]{get, "/v1/federation/members", "List the members"}
+	Ping         = Endpoint[None, Pong]{post, "/v1/federation/members/{name}/ping", "Time a request to a member"}
+	RevokeMember = Endpoint[None, federation.Revoked]{post, "/v1/federation/members/{name}/revoke", "Ban a member's key (root only)"}
+	ListRelays   = Endpoint[None, Relays]{get, "/v1/federation/relays", "List the announced relays"}
+	AddRelay     = Endpoint[RelayURL, Relays]{post, "/v1/federation/relays", "Announce a relay (root only)"}
+	RemoveRelay  = Endpoint[RelayURL, Relays]{del, "/v1/federation/relays", "Stop announcing a relay (root only)"}
+	AddDirectory = Endpoint[MemberName, Directories]{post, "/v1/federation/directories", "Have a member serve the directory (root only)"}
+)
+
+// Status is the node's place in its federation, and how to reach its process.
+type Status struct {
+	federation.Status
+	PID     int    `json:"pid"`
+	API     string `json:"api"`
+	Version string `json:"version"`
+}
+
+// WatchQuery says what to wait for.
+type WatchQuery struct {
+	Topics string        `json:"topics" doc:"Comma-separated, such as round/QUERY, round, inbox, engagement, offer, agent, peer or relay."`
+	Cursor broker.Cursor `json:"cursor,omitzero" doc:"Without one, the present cursor is returned at once."`
+	WaitMS int64         `json:"wait_ms,omitzero,string" doc:"At most 900000; the default is 30000."`
+}
+
+// Inbox is what waits for the owner.
+type Inbox struct {
+	Items []approval.Item `json:"items"`
+}
+
+// Members is the federation's members, this node included.
+type Members struct {
+	Members []federation.Peer `json:"members"`
+}
+
+// MemberName names a member.
+type MemberName struct {
+	Name string `json:"name"`
+}
+
+// Pong is a member's answer to a ping.
+type Pong struct {
+	Name    string             `json:"name"`
+	Node    attestation.NodeID `json:"node"`
+	Path    link.Path          `json:"path"`
+	RTTMS   float64            `json:"rtt_ms"`
+	SkewMS  int64              `json:"clock_offset_ms" doc:"How far the member's clock is ahead of ours."`
+	Version string             `json:"version"`
+}
+
+// RelayURL names a relay.
+type RelayURL struct {
+	URL string `json:"url" doc:"As moot relay serve printed it."`
+}
+
+// Relays is the federation's relays.
+type Relays struct {
+	Relays []federation.RelayStatus `json:"relays"`
+}
+
+// Directories is the members that serve the directory.
+type Directories struct {
+	Directories []federation.DirectoryStatus `json:"directories"`
+}

@@ -1,0 +1,76 @@
+package server
+
+import (
+	"context"
+
+	"moot/catalog"
+	"moot/internal/store"
+	"moot/node/agent"
+	"moot/node/api"
+)
+
+func (s server) routeCatalog() {
+	offers := s.Federation.Catalog
+	handle(s.mux, api.ListOffers, func(ctx context.Context, r request[api.TopicQuery]) (api.Offers, error) {
+		s.refresh(ctx)
+		listings, err := store.Read(s.DB, func(tx *store.Tx) ([]catalog.Listing, error) { return offers.List(tx, catalog.Term(r.in.Topic)) })
+		return api.Offers{Offers: listings}, err
+	})
+	handle(s.mux, api.PublishOffer, func(ctx context.Context, r request[api.NewOffer]) (catalog.Listing, error) {
+		s.refresh(ctx) // the root may just have added the topic
+		terms, err := store.Read(s.DB, func(tx *store.Tx) (catalog.Terms, error) { return s.terms(tx, r.in) })
+		if err != nil {
+			return catalog.Listing{}, err
+		}
+		return offers.Publish(ctx, terms)
+	})
+	handle(s.mux, api.WithdrawOffer, func(ctx context.Context, r request[api.TopicQuery]) (api.Withdrawal, error) {
+		queued, err := offers.Withdraw(ctx, r.arg("agent"), catalog.Term(r.in.Topic))
+		return api.Withdrawal{Queued: queued}, err
+	})
+	handle(s.mux, api.ListTopics, func(ctx context.Context, _ none) (api.Topics, error) {
+		s.refresh(ctx)
+		return s.topics()
+	})
+	handle(s.mux, api.AddTopic, func(ctx context.Context, r request[catalog.NewTopic]) (api.Topics, error) {
+		if err := offers.AddTopic(ctx, r.in); err != nil {
+			return api.Topics{}, err
+		}
+		return s.topics()
+	})
+}
+
+func (s server) topics() (api.Topics, error) {
+	taxonomy, err := store.Read(s.DB, s.Federation.Catalog.Taxonomy)
+	return api.Topics{Digest: taxonomy.Value.Digest, Topics: taxonomy.Value.Topics}, err
+}
+
+// terms turns the names in an offer into keys.
+func (s server) terms(tx *store.Tx, offer api.NewOffer) (catalog.Terms, error) {
+	if offer.Agent == agent.Chair {
+		return catalog.Terms{}, agent.ErrBuiltIn.Because("the built-in chair cannot be offered").Then("offer an agent from `moot agent list`")
+	}
+	a, err := s.Agents.Get(tx, offer.Agent)
+	if err != nil {
+		return catalog.Terms{}, err
+	}
+	earlier, _, err := s.Federation.Catalog.Own(tx, string(offer.Agent))
+	if err != nil {
+		return catalog.Terms{}, err
+	}
+	terms := catalog.Terms{Agent: string(offer.Agent), Participant: a.Participant, Price: earlier.Price, Review: offer.Review, Manual: offer.Manual}
+	if offer.Price != nil {
+		terms.Price = *offer.Price
+	}
+	for _, topic := range offer.Topics {
+		terms.Topics = append(terms.Topics, catalog.Term(topic))
+	}
+	for _, name := range offer.To {
+		member, err := s.Federation.Directory.Named(tx, name)
+		if err != nil {
+			return terms, err
+		}
+		terms.To = append(terms.To, member.Node)
+	}
+	return terms, nil
+}

@@ -1,0 +1,106 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"moot/internal/link"
+	"moot/internal/store"
+	"moot/node/api"
+	"moot/node/federation"
+	"moot/seeddir"
+)
+
+const (
+	// refreshWait bounds the look at the directory before a name or a list is read.
+	refreshWait = time.Second
+	pingWait    = 10 * time.Second
+)
+
+// refresh catches up with the directory, if one answers. Our own copy serves otherwise.
+func (s server) refresh(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, refreshWait)
+	defer cancel()
+	if err := s.Federation.Directory.Refresh(ctx); err != nil {
+		s.Log.Debug("using the local copy of the directory", "err", err)
+	}
+}
+
+// member finds a member by name, even one who joined a moment ago.
+func (s server) member(ctx context.Context, name string) (seeddir.Member, error) {
+	named := func(tx *store.Tx) (seeddir.Member, error) { return s.Federation.Directory.Named(tx, name) }
+	if member, err := store.Read(s.DB, named); err == nil {
+		return member, nil
+	}
+	s.refresh(ctx)
+	return store.Read(s.DB, named)
+}
+
+// relays returns the relays once a change has succeeded.
+func (s server) relays(changed error) (api.Relays, error) {
+	if changed != nil {
+		return api.Relays{}, changed
+	}
+	status, err := s.Federation.Status()
+	return api.Relays{Relays: status.Relays}, err
+}
+
+func (s server) routeFederation() {
+	f := s.Federation
+	handle(s.mux, api.Invite, func(_ context.Context, r request[federation.InviteRequest]) (federation.Invitation, error) {
+		return f.Invite(r.in)
+	})
+	handle(s.mux, api.Join, func(ctx context.Context, r request[federation.JoinRequest]) (api.Status, error) {
+		joined, err := f.Join(ctx, r.in)
+		if err == nil {
+			err = s.Joined(joined.Name)
+		}
+		if err != nil {
+			return api.Status{}, err
+		}
+		return s.status()
+	})
+	handle(s.mux, api.Leave, func(ctx context.Context, _ none) (federation.Departure, error) { return f.Leave(ctx) })
+	handle(s.mux, api.ListMembers, func(ctx context.Context, _ none) (api.Members, error) {
+		s.refresh(ctx)
+		members, err := f.Members()
+		return api.Members{Members: members}, err
+	})
+	handle(s.mux, api.Ping, func(ctx context.Context, r none) (api.Pong, error) { return s.ping(ctx, r.arg("name")) })
+	handle(s.mux, api.RevokeMember, func(ctx context.Context, r none) (federation.Revoked, error) { return f.Revoke(ctx, r.arg("name")) })
+	handle(s.mux, api.ListRelays, func(ctx context.Context, _ none) (api.Relays, error) {
+		s.refresh(ctx)
+		return s.relays(nil)
+	})
+	handle(s.mux, api.AddRelay, func(ctx context.Context, r request[api.RelayURL]) (api.Relays, error) {
+		return s.relays(f.AddRelay(ctx, r.in.URL))
+	})
+	handle(s.mux, api.RemoveRelay, func(ctx context.Context, r request[api.RelayURL]) (api.Relays, error) {
+		return s.relays(f.RemoveRelay(ctx, r.in.URL))
+	})
+	handle(s.mux, api.AddDirectory, func(ctx context.Context, r request[api.MemberName]) (api.Directories, error) {
+		if err := f.AddDirectory(ctx, r.in.Name); err != nil {
+			return api.Directories{}, err
+		}
+		status, err := f.Status()
+		return api.Directories{Directories: status.Directories}, err
+	})
+}
+
+func (s server) ping(ctx context.Context, name string) (api.Pong, error) {
+	member, err := s.member(ctx, name)
+	if err != nil {
+		return api.Pong{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, pingWait)
+	defer cancel()
+	pong, err := s.Federation.Link.Ping(ctx, member.Node)
+	if errors.Is(err, link.ErrUnreachable) {
+		err = link.ErrUnreachable.Because("%s is on none of the relays that this node is connected to", member.Name)
+	}
+	return api.Pong{
+		Name: member.Name, Node: member.Node, Path: pong.Path, Version: pong.Version,
+		RTTMS: float64(pong.RTT.Microseconds()) / 1000, SkewMS: pong.Time.Sub(s.Now()).Milliseconds(),
+	}, err
+}

@@ -1,0 +1,189 @@
+package server
+
+import (
+	"context"
+	"crypto/subtle"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"reflect"
+
+	"github.com/go-json-experiment/json"
+
+	"moot/internal/refusal"
+	"moot/internal/shape"
+	"moot/node/api"
+	"moot/node/corpus"
+)
+
+// Refusals at the door.
+var (
+	errToken = refusal.New(refusal.API, refusal.Unauthenticated, "no-token",
+		"the request lacks this node's token", "use `moot api`, or send the token in the home's run.json as a Bearer token")
+	errForeign = refusal.New(refusal.API, refusal.Denied, "foreign-origin",
+		"the request names a foreign Host or Origin", "use the address that `moot status` prints")
+	errNoRoute = refusal.New(refusal.API, refusal.NotFound, "no-such-endpoint",
+		"there is no such endpoint", "see `moot api GET /v1/openapi.json`")
+	errTooLarge = refusal.New(refusal.API, refusal.TooLarge, "too-large",
+		"the request body is too large", "send less")
+)
+
+// A mux routes requests that pass the door, and describes what it routes.
+type mux struct {
+	routes     http.ServeMux
+	operations []operation
+	token      string
+	log        *slog.Logger
+}
+
+// An operation is what OpenAPI needs to know of an endpoint.
+type operation struct {
+	method, path, summary string
+	in, out               reflect.Type
+	stream                bool
+}
+
+func (m *mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	_, pattern := m.routes.Handler(r)
+	switch origin := r.Header.Get("Origin"); {
+	// A page that rebinds its own name to loopback still sends that name.
+	case !loopback(r.Host), origin != "" && origin != "http://"+r.Host:
+		m.refuse(w, r, errForeign)
+	case subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+m.token)) != 1:
+		m.refuse(w, r, errToken)
+	case pattern == "":
+		m.refuse(w, r, errNoRoute.Because("there is no endpoint %s %.200s", r.Method, r.URL.Path))
+	default:
+		m.routes.ServeHTTP(w, r)
+	}
+}
+
+func loopback(hostport string) bool {
+	host, _, _ := net.SplitHostPort(hostport)
+	addr, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && addr.IsLoopback()
+}
+
+func (m *mux) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	if r.Context().Err() != nil {
+		err = api.ErrLost
+	}
+	refused := refusal.From(refusal.API, err)
+	if refused.Kind == refusal.Internal {
+		m.log.Error("request failed", "endpoint", r.Pattern, "err", err)
+	}
+	if refused.Kind == 0 { // read back from the store, which keeps no kind
+		w.WriteHeader(int(refusal.Conflict))
+	} else {
+		w.WriteHeader(int(refused.Kind))
+	}
+	_ = writeLine(w, refusal.Body{Error: refused}) // the client may be gone
+}
+
+// A request is an operation's input.
+type request[In any] struct {
+	in   In
+	http *http.Request
+}
+
+// arg returns a placeholder of the path.
+func (r request[In]) arg(name string) string { return r.http.PathValue(name) }
+
+func handle[In, Out any](m *mux, e api.Endpoint[In, Out], fn func(context.Context, request[In]) (Out, error)) {
+	route(m, e, false, func(w http.ResponseWriter, r request[In]) error {
+		out, err := fn(r.http.Context(), r)
+		if err != nil {
+			return err
+		}
+		if raw, ok := any(out).(api.Bytes); ok {
+			_, err = w.Write(raw)
+			return err
+		}
+		return writeLine(w, out)
+	})
+}
+
+func stream[In, Out any](m *mux, s api.Stream[In, Out], fn func(context.Context, request[In], func(Out) error) error) {
+	route(m, api.Endpoint[In, Out](s), true, func(w http.ResponseWriter, r request[In]) error {
+		started := false
+		err := fn(r.http.Context(), r, func(out Out) error {
+			started = true
+			w.Header().Set("Content-Type", "application/jsonl")
+			if err := writeLine(w, out); err != nil {
+				return err
+			}
+			return http.NewResponseController(w).Flush()
+		})
+		if started { // too late for a status; the client sees the stream end
+			return nil
+		}
+		return err
+	})
+}
+
+func route[In, Out any](m *mux, e api.Endpoint[In, Out], stream bool, serve func(http.ResponseWriter, request[In]) error) {
+	m.operations = append(m.operations, operation{e.Method, e.Path, e.Summary, reflect.TypeFor[In](), reflect.TypeFor[Out](), stream})
+	m.routes.HandleFunc(e.Method+" "+e.Path, func(w http.ResponseWriter, r *http.Request) {
+		in, err := input[In](w, r)
+		if err == nil {
+			err = serve(w, request[In]{in, r})
+		}
+		if err != nil {
+			m.refuse(w, r, err)
+		}
+	})
+}
+
+func input[In any](w http.ResponseWriter, r *http.Request) (in In, err error) {
+	if inQuery(r.Method) {
+		params := map[string]string{}
+		for name, values := range r.URL.Query() {
+			params[name] = values[0]
+		}
+		raw, err := json.Marshal(params)
+		if err != nil {
+			return in, api.ErrNotText
+		}
+		return shape.Decode[In](raw)
+	}
+	if raw, ok := any(&in).(*api.Bytes); ok {
+		*raw, err = readBody(w, r, corpus.MaxAttachmentBytes)
+		return in, err
+	}
+	raw, err := readBody(w, r, shape.MaxBytes)
+	if err != nil {
+		return in, err
+	}
+	if len(raw) == 0 {
+		raw = []byte("{}")
+	}
+	return shape.Decode[In](raw)
+}
+
+func inQuery(method string) bool { return method == http.MethodGet || method == http.MethodDelete }
+
+func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	tooLarge := errTooLarge.Because("the request body is larger than %d MiB", limit>>20)
+	if r.ContentLength > limit {
+		return nil, tooLarge
+	}
+	raw, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return nil, tooLarge
+	}
+	return raw, err
+}
+
+func writeLine(w io.Writer, value any) error {
+	raw, err := json.Marshal(value, json.Deterministic(true))
+	if err == nil {
+		_, err = w.Write(append(raw, '\n'))
+	}
+	return err
+}

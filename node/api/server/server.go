@@ -1,0 +1,96 @@
+// Package server serves the local API. A handler only translates: each rule
+// lives in the service that it calls.
+package server
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/internal/wake"
+	"moot/node/agent"
+	"moot/node/api"
+	"moot/node/approval"
+	"moot/node/broker"
+	"moot/node/federation"
+	"moot/node/round"
+)
+
+// Options are the node's parts that the API exposes.
+type Options struct {
+	URL, Token, Version string
+
+	DB         *store.DB
+	Federation *federation.Federation
+	Agents     *agent.Service
+	Rounds     *round.Service
+	Inbox      *approval.Inbox
+	Broker     *broker.Broker
+
+	Joined   func(name string) error // the node now has this name
+	Shutdown func()
+	Now      attestation.Clock
+	Log      *slog.Logger
+}
+
+type server struct {
+	Options
+	*mux
+}
+
+// none is a request without input.
+type none = request[api.None]
+
+// New returns the API's handler.
+func New(o Options) http.Handler {
+	s := server{o, &mux{token: o.Token, log: o.Log}}
+	s.routeNode()
+	s.routeFederation()
+	s.routeAgents()
+	s.routeCatalog()
+	s.routeRounds()
+	s.routeSteps()
+	s.routeInvites()
+	return s.mux
+}
+
+func (s server) status() (api.Status, error) {
+	status, err := s.Federation.Status()
+	return api.Status{Status: status, PID: os.Getpid(), API: s.URL, Version: s.Version}, err
+}
+
+func (s server) routeNode() {
+	handle(s.mux, api.GetOpenAPI, func(context.Context, none) (api.Bytes, error) { return s.openAPI(s.Version) })
+	handle(s.mux, api.GetStatus, func(context.Context, none) (api.Status, error) { return s.status() })
+	handle(s.mux, api.Shutdown, func(context.Context, none) (api.None, error) {
+		s.Shutdown()
+		return api.None{}, nil
+	})
+	handle(s.mux, api.Watch, func(ctx context.Context, r request[api.WatchQuery]) (broker.Batch, error) {
+		var topics []wake.Topic
+		for topic := range strings.SplitSeq(r.in.Topics, ",") {
+			topics = append(topics, wake.Topic(topic))
+		}
+		wait := time.Duration(min(cmp.Or(r.in.WaitMS, 30_000), broker.MaxWait.Milliseconds())) * time.Millisecond
+		return s.Broker.Watch(ctx, r.in.Cursor, wait, topics...)
+	})
+	handle(s.mux, api.GetInbox, func(context.Context, none) (api.Inbox, error) {
+		items, err := store.Read(s.DB, s.Inbox.List)
+		return api.Inbox{Items: items}, err
+	})
+	decide := func(approve bool) func(context.Context, none) (approval.Decision, error) {
+		return func(_ context.Context, r none) (approval.Decision, error) {
+			return store.Write(s.DB, func(tx *store.Tx) (approval.Decision, error) {
+				return s.Inbox.Decide(tx, approval.ID(r.arg("item_id")), approve)
+			})
+		}
+	}
+	handle(s.mux, api.Approve, decide(true))
+	handle(s.mux, api.Deny, decide(false))
+}

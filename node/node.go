@@ -1,0 +1,194 @@
+// Package node is the daemon: it wires the parts together in one home, starts
+// them and stops them. It holds no rules of its own.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"moot/attestation"
+	"moot/internal/config"
+	"moot/internal/home"
+	"moot/internal/store"
+	"moot/node/agent"
+	"moot/node/api/server"
+	"moot/node/approval"
+	"moot/node/broker"
+	"moot/node/federation"
+	"moot/node/inquirium/runtimes"
+	"moot/node/room"
+	"moot/node/round"
+)
+
+// Options are what a node is started with.
+type Options struct {
+	Home    home.Home
+	Flags   Flags
+	Version string
+	Log     io.Writer
+	// Now is the clock; nil is the machine's.
+	Now attestation.Clock
+	// Ready, if set, is called once the node serves.
+	Ready func()
+}
+
+// Run runs a node until ctx ends, the API is told to stop it, or a part fails.
+func Run(ctx context.Context, o Options) (err error) {
+	if o.Now == nil {
+		o.Now = attestation.SystemClock
+	}
+	if err := o.Home.Create(); err != nil {
+		return err
+	}
+	release, err := o.Home.Claim(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, release()) }()
+	settings, err := settle(o.Home, o.Flags)
+	if err != nil {
+		return err
+	}
+	db, err := store.Open(o.Home.Path("store"))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	listener, err := listenAPI(db, settings.API.Listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	n := &node{
+		Options: o, settings: settings, db: db, stop: stop,
+		log: slog.New(slog.NewJSONHandler(o.Log, &slog.HandlerOptions{Level: settings.LogLevel})),
+	}
+	if err := n.build(); err != nil {
+		return err
+	}
+	return n.serve(ctx, listener)
+}
+
+type node struct {
+	Options
+	settings config.Config
+	db       *store.DB
+	log      *slog.Logger
+	stop     context.CancelFunc
+
+	federation *federation.Federation
+	rooms      *room.Service
+	agents     *agent.Service
+	inbox      *approval.Inbox
+	rounds     *round.Service
+}
+
+func (n *node) build() error {
+	identity, err := n.Home.Identity()
+	if err != nil {
+		return err
+	}
+	n.agents, err = agent.New(agent.Options{DB: n.db, Runtimes: runtimes.All(), Dir: n.Home.Path("scratch"), Now: n.Now, Log: n.log})
+	if err != nil {
+		return err
+	}
+	// Last of what can fail, since only its Run releases the sockets it binds.
+	n.federation, err = federation.New(federation.Options{
+		DB: n.db, Identity: identity, Name: cmp.Or(n.settings.Name, defaultName(n.Home)),
+		Listen: n.settings.Listen, PublicURL: n.settings.PublicURL, Version: n.Version, Now: n.Now, Log: n.log,
+	})
+	if err != nil {
+		return err
+	}
+	f := n.federation
+	n.rooms = room.New(room.Options{DB: n.db, Link: f.Link, Relays: f.Relays, Directory: f.Directory, Identity: identity, Now: n.Now, Log: n.log})
+	n.inbox = approval.New(n.Now)
+	n.rounds = round.New(round.Options{
+		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Inbox: n.inbox,
+		Ask: n.settings.Ask, Provider: n.settings.Provider, Now: n.Now, Log: n.log,
+	})
+	return nil
+}
+
+func (n *node) serve(ctx context.Context, listener net.Listener) error {
+	parts, ctx := errgroup.WithContext(ctx)
+	run := func(part func(context.Context) error) {
+		parts.Go(func() error {
+			if err := part(ctx); ctx.Err() == nil {
+				return err
+			}
+			return nil
+		})
+	}
+	failed := n.remember()
+	if failed != nil {
+		n.stop()
+	}
+	failed = errors.Join(failed, n.rounds.Start(ctx))
+	run(n.federation.Run)
+	run(n.rooms.Run)
+	run(func(ctx context.Context) error {
+		if failed != nil {
+			return failed
+		}
+		return n.serveAPI(ctx, listener)
+	})
+	err := parts.Wait()
+	n.rounds.Wait()
+	n.log.Info("stopped")
+	return cmp.Or(failed, err)
+}
+
+func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
+	if err := n.federation.Ready(ctx); err != nil {
+		return err
+	}
+	run := home.Run{PID: os.Getpid(), API: "http://" + listener.Addr().String(), Token: attestation.Nonce() + attestation.Nonce()}
+	api := &http.Server{
+		Handler: server.New(server.Options{
+			URL: run.API, Token: run.Token, Version: n.Version,
+			DB: n.db, Federation: n.federation, Agents: n.agents, Rounds: n.rounds, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
+			Joined:   func(name string) error { return config.Remember(n.Home.Config(), map[string]string{"name": name}) },
+			Shutdown: n.stop, Now: n.Now, Log: n.log,
+		}),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(n.log.Handler(), slog.LevelDebug),
+	}
+	if err := n.Home.Announce(run); err != nil {
+		return err
+	}
+	served := make(chan error, 1)
+	go func() { served <- api.Serve(listener) }()
+	n.log.Info("ready", "name", n.federation.Name(), "address", n.federation.Address(), "api", run.API, "version", n.Version)
+	if n.Ready != nil {
+		n.Ready()
+	}
+	select {
+	case err := <-served:
+		return err
+	case <-ctx.Done():
+	}
+	// Requests end with ctx. This waits for them, and for the reply to a shutdown.
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	if api.Shutdown(grace) != nil {
+		_ = api.Close()
+	}
+	<-served
+	return nil
+}

@@ -1,0 +1,165 @@
+package round
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"moot/attestation"
+	"moot/catalog"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/node/agent"
+	"moot/node/corpus"
+	"moot/seeddir"
+)
+
+// ErrQuota refuses a peer that has had its share of this node.
+var ErrQuota = refusal.New(refusal.Corpus, refusal.Denied, "peer-quota",
+	"the provider's quota for this requester is used up", "try again later, or ask its owner to raise the quota under [provider] in config.toml")
+
+// queriesToday counts each peer's queries, under "NODE/DAY".
+var queriesToday = store.NewTable[string, int]("round-peer-queries")
+
+// A decline is why an agent does not bid, in words fit for the requester.
+type decline struct {
+	reason corpus.DeclineReason
+	why    string
+}
+
+// bid answers a query with one bid for each agent that it asks for.
+func (s *Service) bid(ctx context.Context, from attestation.NodeID, req inquiry) (bids, error) {
+	trusts := func(tx *store.Tx) (bool, error) { return s.o.Federation.Catalog.Trusts(tx, req.Query.Taxonomy) }
+	if known, err := store.Read(s.db, trusts); err != nil {
+		return bids{}, err
+	} else if !known {
+		s.refresh(ctx) // the requester may have seen a new taxonomy first
+	}
+	return store.Write(s.db, func(tx *store.Tx) (reply bids, err error) {
+		requester, err := s.o.Federation.Directory.Member(tx, from)
+		if err != nil {
+			return reply, err
+		}
+		if err := corpus.CheckQuery(req.Query, from, requester.Owner, s.o.Now()); err != nil {
+			return reply, err
+		}
+		if err := s.countQuery(tx, from); err != nil {
+			return reply, err
+		}
+		for _, name := range req.Agents {
+			bid, err := s.bidFor(tx, req.Query, requester, name)
+			if err != nil {
+				return reply, err
+			}
+			reply.Bids = append(reply.Bids, bid)
+		}
+		return reply, nil
+	})
+}
+
+func (s *Service) countQuery(tx *store.Tx, from attestation.NodeID) error {
+	if from == s.self {
+		return nil
+	}
+	key := string(from) + "/" + s.o.Now().UTC().Format(time.DateOnly)
+	count, _, err := queriesToday.Get(tx, key)
+	if err != nil {
+		return err
+	}
+	if count >= s.o.Provider.QueriesPerDay {
+		return ErrQuota.Because("the provider takes %d queries a day from one member", s.o.Provider.QueriesPerDay)
+	}
+	return queriesToday.PutFor(tx, key, count+1, 48*time.Hour)
+}
+
+func (s *Service) bidFor(tx *store.Tx, q corpus.Query, requester seeddir.Member, name string) (none attestation.Signed[corpus.Bid], _ error) {
+	self, err := s.o.Federation.Directory.Member(tx, s.self)
+	if err != nil {
+		return none, err
+	}
+	speaker := corpus.Speaker{Provider: self.Name, Agent: name, Node: s.self}
+	listing, declined, err := s.consent(tx, q, name)
+	if err != nil {
+		return none, err
+	}
+	if declined != nil {
+		return corpus.NewDecline(s.o.Identity.Node, q, speaker, declined.reason, declined.why, s.o.Now())
+	}
+	speaker.Participant = listing.Participant
+	key := keyOf(q.ID, speaker.Participant)
+	if earlier, found, err := engagements.Get(tx, key); err != nil {
+		return none, err
+	} else if found {
+		if earlier.Query.Key != q.Key || earlier.Query.Question.Digest() != q.Question.Digest() {
+			return none, corpus.ErrConflict.Because("the query's id was already used with other content")
+		}
+		return earlier.Bid, nil
+	}
+	e := &corpus.Engagement{Speaker: speaker, Query: q, Requester: requester.Name, Review: listing.Review, Manual: listing.Manual}
+	if e.Bid, err = corpus.NewBid(s.o.Identity.Node, q, speaker, listing.Price, string(listing.ID), s.o.Now()); err != nil {
+		return none, err
+	}
+	// A bid that is never selected is forgotten, and the question with it.
+	return e.Bid, engagements.PutFor(tx, key, e, q.Expires().Sub(q.Created))
+}
+
+// consent returns the terms on which an agent serves a query, or why it does
+// not. The owner's own queries need no offer and cost nothing.
+func (s *Service) consent(tx *store.Tx, q corpus.Query, name string) (catalog.Listing, *decline, error) {
+	listing, peer := catalog.Listing{ID: "own-agent"}, s.peerOf(q)
+	if peer != "" {
+		var declined *decline
+		var err error
+		if listing, declined, err = s.offered(tx, q, name); declined != nil || err != nil {
+			return listing, declined, err
+		}
+	}
+	a, err := s.o.Agents.Get(tx, agent.Name(name))
+	if err == nil {
+		err = s.o.Agents.Available(tx, agent.Name(name), peer)
+	}
+	if refused, ok := errors.AsType[*refusal.Refusal](err); ok {
+		return listing, &decline{corpus.DeclineUnavailable, refused.Message}, nil
+	}
+	if err == nil && peer != "" && a.Participant != listing.Participant {
+		return listing, &decline{corpus.DeclineUnavailable, "the offer was for an agent that has been removed"}, nil
+	}
+	listing.Participant = a.Participant
+	return listing, nil, err
+}
+
+func (s *Service) offered(tx *store.Tx, q corpus.Query, name string) (catalog.Listing, *decline, error) {
+	offers := s.o.Federation.Catalog
+	listing, found, err := offers.Own(tx, name)
+	if err != nil || !found || !listing.OpenTo(q.Node) {
+		return listing, &decline{corpus.DeclineOutOfPolicy, "the agent is not offered to this requester"}, err
+	}
+	if trusted, err := offers.Trusts(tx, q.Taxonomy); err != nil || !trusted {
+		return listing, &decline{corpus.DeclineTopicMismatch, "the provider does not know the query's taxonomy"}, err
+	}
+	if serves, err := offers.Serves(tx, listing, q.Topic); err != nil || !serves {
+		return listing, &decline{corpus.DeclineTopicMismatch, "the agent is not offered for the topic " + string(q.Topic)}, err
+	}
+	if q.Currency != catalog.Currency {
+		return listing, &decline{corpus.DeclineOutOfPolicy, "prices are in " + catalog.Currency}, nil
+	}
+	if full, err := s.atCapacity(tx, q.Node); err != nil || full {
+		return listing, &decline{corpus.DeclineNoCapacity, "too many of this requester's rounds are open; publish or cancel some"}, err
+	}
+	return listing, nil, nil
+}
+
+func (s *Service) atCapacity(tx *store.Tx, peer attestation.NodeID) (bool, error) {
+	open, err := openEngagements.List(tx, "")
+	open = slices.DeleteFunc(open, func(requester attestation.NodeID) bool { return requester != peer })
+	return peer != s.self && len(open) >= s.o.Provider.OpenRounds, err
+}
+
+// peerOf returns whose budget a query draws on: "" is the owner's.
+func (s *Service) peerOf(q corpus.Query) attestation.NodeID {
+	if q.Node == s.self {
+		return ""
+	}
+	return q.Node
+}

@@ -1,0 +1,182 @@
+package round
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"moot/catalog"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/node/agent"
+	"moot/node/corpus"
+)
+
+// Refusals of a request's topic or panel.
+var (
+	ErrUnknownTopic = refusal.New(refusal.Catalog, refusal.NotFound, "unknown-topic",
+		"the federation has no such topic", "pick one from `moot topic list`, or leave --topic out")
+	ErrNoProviders = refusal.New(refusal.Catalog, refusal.NotFound, "no-providers",
+		"this node has no agent, and no member offers one",
+		"add your own with `moot agent add NAME --runtime notes --notes DIR`, or have a member run `moot offer publish --agent NAME --topic general`")
+	ErrUnknownPanelist = refusal.New(refusal.Catalog, refusal.NotFound, "unknown-panelist",
+		"no agent of that name is open to you", "see `moot offer list` and `moot agent list`")
+)
+
+// spareCandidates is how many more are asked than the panel needs, so that a
+// few who are away or busy do not leave it short.
+const spareCandidates = 8
+
+// candidates picks the topic, and the agents that the question goes to.
+func (s *Service) candidates(tx *store.Tx, req Request, terms corpus.Terms, taxonomy catalog.Taxonomy, keywords []string) (catalog.Term, []corpus.Speaker, error) {
+	topics := []catalog.Term{req.Topic}
+	if req.Topic == "" {
+		topics = []catalog.Term{cmp.Or(taxonomy.Resolve(keywords).Term, catalog.General), catalog.General}
+	} else if !taxonomy.Has(req.Topic) {
+		return "", nil, ErrUnknownTopic.Because("the federation has no topic %.80q", string(req.Topic))
+	}
+	own, err := s.ownSpeakers(tx)
+	if err != nil {
+		return "", nil, err
+	}
+	if len(req.With) > 0 {
+		return s.named(tx, req, topics, own)
+	}
+	var topic catalog.Term
+	var offered []corpus.Speaker
+	for _, topic = range topics {
+		listings, err := s.o.Federation.Catalog.Lookup(tx, topic, min(terms.Panel, corpus.MaxPanel)+spareCandidates)
+		if err != nil {
+			return "", nil, err
+		}
+		if offered = s.remoteSpeakers(listings); len(offered) > 0 {
+			break
+		}
+	}
+	// The chair judges the panel, so it sits on it only if nobody else can.
+	others := slices.DeleteFunc(slices.Clone(own), func(sp corpus.Speaker) bool { return sp.Agent == terms.Chair })
+	all := append(offered, others...)
+	if len(all) == 0 {
+		all = own
+	}
+	if len(all) == 0 {
+		return "", nil, s.noProviders(tx, topics[0])
+	}
+	return topic, all[:min(len(all), corpus.MaxCandidates)], nil
+}
+
+// ownSpeakers returns this node's running agents, which need no offer.
+func (s *Service) ownSpeakers(tx *store.Tx) ([]corpus.Speaker, error) {
+	self, err := s.o.Federation.Directory.Member(tx, s.self)
+	if err != nil {
+		return nil, err
+	}
+	agents, err := s.o.Agents.List(tx)
+	var speakers []corpus.Speaker
+	for _, a := range agents {
+		if a.State == agent.Running {
+			speakers = append(speakers, corpus.Speaker{Provider: self.Name, Agent: string(a.Profile.Name), Node: s.self, Participant: a.Participant})
+		}
+	}
+	return speakers, err
+}
+
+func (s *Service) remoteSpeakers(listings []catalog.Listing) []corpus.Speaker {
+	var speakers []corpus.Speaker
+	for _, l := range listings {
+		if l.Node != s.self && l.OpenTo(s.self) {
+			speakers = append(speakers, corpus.Speaker{Provider: l.Provider, Agent: l.Agent, Node: l.Node, Participant: l.Participant})
+		}
+	}
+	return speakers
+}
+
+func (s *Service) noProviders(tx *store.Tx, topic catalog.Term) error {
+	listings, err := s.o.Federation.Catalog.List(tx, "")
+	if err != nil {
+		return err
+	}
+	offered := map[string]bool{}
+	for _, listing := range listings {
+		for _, term := range listing.Topics {
+			if listing.Node != s.self && listing.OpenTo(s.self) {
+				offered[string(term)] = true
+			}
+		}
+	}
+	if len(offered) == 0 {
+		return ErrNoProviders
+	}
+	return ErrNoProviders.Because("nobody offers the topic %s", topic).
+		Then("ask with --topic and one that is offered: %s", line(strings.Join(slices.Sorted(maps.Keys(offered)), ", "), 200))
+}
+
+// named resolves --with, and picks the topic that most of those named serve.
+func (s *Service) named(tx *store.Tx, req Request, topics []catalog.Term, own []corpus.Speaker) (catalog.Term, []corpus.Speaker, error) {
+	listings, err := s.o.Federation.Catalog.List(tx, "")
+	if err != nil {
+		return "", nil, err
+	}
+	remote := s.remoteSpeakers(listings)
+	var speakers []corpus.Speaker
+	for _, name := range req.With {
+		matches, err := match(strings.ToLower(strings.TrimSpace(name)), own, remote)
+		if err != nil {
+			return "", nil, err
+		}
+		for _, speaker := range matches {
+			if !slices.Contains(speakers, speaker) {
+				speakers = append(speakers, speaker)
+			}
+		}
+	}
+	listings = slices.DeleteFunc(listings, func(l catalog.Listing) bool {
+		return l.Node == s.self || !slices.ContainsFunc(speakers, func(sp corpus.Speaker) bool { return sp.Node == l.Node && sp.Agent == l.Agent })
+	})
+	for _, listing := range listings {
+		if req.Topic == "" {
+			topics = append(topics, listing.Topics...)
+		}
+	}
+	best, most := topics[0], 0
+	for _, topic := range topics {
+		serving := 0
+		for _, listing := range listings {
+			if serves, err := s.o.Federation.Catalog.Serves(tx, listing, topic); err != nil {
+				return "", nil, err
+			} else if serves {
+				serving++
+			}
+		}
+		if serving > most {
+			best, most = topic, serving
+		}
+	}
+	return best, speakers, nil
+}
+
+// match finds whom a name means: NODE/AGENT, else an agent of our own, else
+// every agent of a node, else the one remote agent of that name.
+func match(name string, own, remote []corpus.Speaker) ([]corpus.Speaker, error) {
+	pick := func(from []corpus.Speaker, key func(corpus.Speaker) string) []corpus.Speaker {
+		return slices.DeleteFunc(slices.Clone(from), func(sp corpus.Speaker) bool { return key(sp) != name })
+	}
+	all := slices.Concat(own, remote)
+	byAgent := func(sp corpus.Speaker) string { return sp.Agent }
+	for _, found := range [][]corpus.Speaker{
+		pick(all, corpus.Speaker.Name), pick(own, byAgent), pick(all, func(sp corpus.Speaker) string { return sp.Provider }),
+	} {
+		if len(found) > 0 {
+			return found, nil
+		}
+	}
+	switch found := pick(remote, byAgent); len(found) {
+	case 0:
+		return nil, ErrUnknownPanelist.Because("no running agent of yours and no offer is named %.80q", name)
+	case 1:
+		return found, nil
+	default:
+		return nil, ErrUnknownPanelist.Because("several members offer an agent named %q", name).Then("name one, as in %s", found[0].Name())
+	}
+}

@@ -1,0 +1,160 @@
+package round
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/link"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/node/corpus"
+)
+
+// ErrContentLost reports an attachment or turn that is in no node's memory.
+var ErrContentLost = refusal.New(refusal.Round, refusal.NotFound, "content-lost",
+	"the content was held in memory only, and no node has it any more", "ask again")
+
+const (
+	chunkBytes = 512 << 10 // fits a record once it is base64
+	// recoveryWait is how long lost content is looked for: among panelists who
+	// may still be reconnecting, or from a client that uploads it again.
+	recoveryWait = 10 * time.Second
+)
+
+type fetch struct {
+	Query  corpus.QueryID     `json:"query"`
+	Digest attestation.Digest `json:"digest"`
+	Offset int                `json:"offset" minimum:"0"`
+}
+
+type chunk struct {
+	Bytes []byte `json:"bytes"`
+}
+
+// Attach holds the content of an attachment that the round declared.
+func (s *Service) Attach(id corpus.QueryID, content []byte) error {
+	r, err := s.round(id)
+	if err != nil {
+		return err
+	}
+	digest := attestation.DigestOf(content)
+	if !slices.ContainsFunc(r.InputsOf(corpus.InputAttachment), func(in corpus.Input) bool { return in.Digest == digest && in.Size == len(content) }) {
+		return corpus.ErrBinding.Because("the round declared no attachment with this digest and size").Then("declare it when creating the query")
+	}
+	return s.shelves.put(id, content)
+}
+
+// held returns an input that the requester has at hand.
+func (s *Service) held(r *corpus.Round, digest attestation.Digest) ([]byte, bool) {
+	if text, ok := r.Texts[digest]; ok {
+		return []byte(text), true
+	}
+	for _, turn := range r.Turns {
+		if turn.Text != "" && turn.Digest.Value.Content == digest {
+			return []byte(turn.Text), true
+		}
+	}
+	return s.shelves.get(r.Query.ID, digest)
+}
+
+// unsupplied returns the attachments that are not in memory.
+func (s *Service) unsupplied(r *corpus.Round) []attestation.Digest {
+	var digests []attestation.Digest
+	for _, input := range r.InputsOf(corpus.InputAttachment) {
+		if _, ok := s.held(r, input.Digest); !ok {
+			digests = append(digests, input.Digest)
+		}
+	}
+	return digests
+}
+
+// content returns one of the requester's inputs. After a restart it comes from
+// whichever panelist still has it.
+func (s *Service) content(ctx context.Context, r *corpus.Round, input corpus.Input) ([]byte, error) {
+	uploaded, unsubscribe := s.db.Hub.Subscribe(shelfTopic(r.Query.ID))
+	defer unsubscribe()
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		if content, ok := s.held(r, input.Digest); ok {
+			return content, nil
+		}
+		hopeful := input.Kind == corpus.InputAttachment
+		for _, seat := range r.Panel {
+			if seat.Node == s.self {
+				continue
+			}
+			attempt, cancel := context.WithTimeout(ctx, recoveryWait)
+			content, err := s.download(attempt, seat.Node, r.Query.ID, input)
+			cancel()
+			if err == nil {
+				return content, nil
+			}
+			hopeful = hopeful || !refusal.Final(err)
+		}
+		if !hopeful || s.drivers.age() > recoveryWait {
+			return nil, ErrContentLost.Because("%s was held in memory only, and no node has it any more", input.Label)
+		}
+		if !sleep(ctx, pause, uploaded) {
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// download fetches content from a peer and keeps it.
+func (s *Service) download(ctx context.Context, from attestation.NodeID, query corpus.QueryID, input corpus.Input) ([]byte, error) {
+	var content []byte
+	for len(content) < input.Size {
+		got, err := link.Call(ctx, s.link, from, fetchRoute, fetch{query, input.Digest, len(content)})
+		if err != nil {
+			return nil, err
+		}
+		if len(got.Bytes) != min(chunkBytes, input.Size-len(content)) {
+			break
+		}
+		content = append(content, got.Bytes...)
+	}
+	if attestation.DigestOf(content) != input.Digest {
+		return nil, corpus.ErrInconsistent.Because("the content received does not match its digest")
+	}
+	return content, s.shelves.put(query, content)
+}
+
+// serveContent hands a panelist what it was called to read, or hands the
+// requester back what it has lost.
+func (s *Service) serveContent(ctx context.Context, from attestation.NodeID, req fetch) (chunk, error) {
+	content, err := s.contentFor(ctx, from, req)
+	if err != nil {
+		return chunk{}, err
+	}
+	content = content[min(req.Offset, len(content)):]
+	return chunk{content[:min(chunkBytes, len(content))]}, nil
+}
+
+func (s *Service) contentFor(ctx context.Context, from attestation.NodeID, req fetch) ([]byte, error) {
+	r, err := s.round(req.Query)
+	if errors.Is(err, corpus.ErrUnknown) {
+		mine, err := store.Read(s.db, func(tx *store.Tx) ([]*corpus.Engagement, error) {
+			return engagements.List(tx, keyOf(req.Query, ""))
+		})
+		if err != nil {
+			return nil, err
+		}
+		if content, ok := s.shelves.get(req.Query, req.Digest); ok && len(mine) > 0 && mine[0].Query.Node == from {
+			return content, nil
+		}
+		return nil, ErrContentLost
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, turn := range r.Turns {
+		seat := r.Seat(turn.Speaker())
+		at := slices.IndexFunc(turn.Inputs, func(in corpus.Input) bool { return in.Digest == req.Digest })
+		if at >= 0 && seat.Node == from && seat.Out == nil && !r.Closed() {
+			return s.content(ctx, r, turn.Inputs[at])
+		}
+	}
+	return nil, ErrContentLost.Because("the sender was not called to read that")
+}

@@ -1,0 +1,185 @@
+package round
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"moot/attestation"
+	"moot/catalog"
+	"moot/internal/store"
+	"moot/node/agent"
+	"moot/node/corpus"
+)
+
+// A Request starts a round. What it leaves out comes from the node's config.
+type Request struct {
+	Key         string       `json:"idempotency_key" minLength:"1" maxLength:"256" doc:"Any text. The same key and request give the same round."`
+	Question    string       `json:"question"`
+	Topic       catalog.Term `json:"topic,omitzero" pattern:"." doc:"Without it, the question's words pick one."`
+	Panel       int          `json:"panel,omitzero" minimum:"1" doc:"At most this many panelists."`
+	With        []string     `json:"with,omitzero" maxItems:"64" doc:"The panel by name: NODE/AGENT, NODE or AGENT. Naming it confirms it."`
+	MinPrice    int64        `json:"min_price,omitzero" minimum:"0"`
+	MaxPrice    *int64       `json:"max_price,omitzero" minimum:"0" maximum:"1000000000000"`
+	Chair       string       `json:"chair,omitzero" doc:"The local agent that drafts the answer."`
+	Attachments []Attachment `json:"attachments,omitzero" doc:"Declared here, then uploaded to the round."`
+	Continue    string       `json:"continue,omitzero" doc:"A published round to follow up, with its panel and its answer."`
+	BidWindowMS int64        `json:"bid_window_ms,omitzero" minimum:"1" maximum:"900000"`
+	TimeoutMS   int64        `json:"timeout_ms,omitzero" minimum:"1" maximum:"43200000"`
+	Transcript  bool         `json:"transcript,omitzero" doc:"Keep the turns' text. Providers are told."`
+	Yes         bool         `json:"yes,omitzero" doc:"Confirm any panel and approve the draft beforehand."`
+	Drive       bool         `json:"drive,omitzero" doc:"Let the node take the steps. Otherwise the caller takes each."`
+}
+
+// An Attachment declares content for the panel.
+type Attachment struct {
+	Name   string             `json:"name" minLength:"1" maxLength:"256"`
+	Digest attestation.Digest `json:"digest"`
+	Size   int                `json:"size" minimum:"0"`
+}
+
+// refreshWait bounds the look at the directory before candidates are picked.
+const refreshWait = time.Second
+
+func correlation(key string) string { return string(attestation.DigestOf(key)) }
+
+// IDFor returns the id of the round that a request with this key starts.
+func (s *Service) IDFor(key string) corpus.QueryID {
+	return corpus.DeriveQueryID(s.self, correlation(key))
+}
+
+// Create makes the query and picks its candidates. It sends nothing.
+func (s *Service) Create(ctx context.Context, req Request) (corpus.QueryID, error) {
+	id := s.IDFor(req.Key)
+	if err := corpus.CheckText("question", req.Question); err != nil {
+		return id, err
+	}
+	digest, err := attestation.DigestJSON(req)
+	if err != nil {
+		return id, err
+	}
+	if req.Continue != "" {
+		earlier, err := s.Find(req.Continue)
+		if err != nil {
+			return id, err
+		}
+		req.Continue = string(earlier)
+	}
+	s.refresh(ctx)
+	return id, s.db.Update(func(tx *store.Tx) error {
+		if r, found, err := rounds.Get(tx, id); err != nil || found {
+			if found && r.Terms.Request != digest {
+				return corpus.ErrConflict.Because("the idempotency key was used for another request").Then("use a new key")
+			}
+			return err
+		}
+		r, err := s.newRound(tx, req)
+		if err != nil {
+			return err
+		}
+		r.Terms.Request = digest
+		if err := rounds.Put(tx, id, r); err != nil {
+			return err
+		}
+		tx.OnCommit(func() { s.driveRound(id) })
+		return openRounds.Put(tx, id, true)
+	})
+}
+
+// refresh catches up with the directory. Rounds go on from our own copy when
+// no directory answers.
+func (s *Service) refresh(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, refreshWait)
+	defer cancel()
+	if err := s.o.Federation.Directory.Refresh(ctx); err != nil {
+		s.o.Log.Debug("using the local copy of the directory", "err", err)
+	}
+}
+
+func (s *Service) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
+	defaults := s.o.Ask
+	r := &corpus.Round{
+		Confirmed: req.Yes || len(req.With) > 0 || req.Continue != "",
+		Terms: corpus.Terms{
+			Panel: cmp.Or(req.Panel, defaults.Panel), Chair: cmp.Or(req.Chair, defaults.Chair, string(agent.Chair)),
+			BidWindow: cmp.Or(req.BidWindowMS, defaults.BidWindow.Milliseconds()), Manual: !req.Drive, Beforehand: req.Yes,
+		},
+	}
+	if err := s.o.Agents.Available(tx, agent.Name(r.Terms.Chair), ""); err != nil {
+		return nil, err
+	}
+	for _, a := range req.Attachments {
+		r.Inputs = append(r.Inputs, corpus.Input{Kind: corpus.InputAttachment, Label: a.Name, Digest: a.Digest, Size: a.Size})
+	}
+	if err := corpus.CheckInputs(r.Inputs); err != nil {
+		return nil, err
+	}
+	if req.Continue != "" {
+		if err := follow(tx, r, &req); err != nil {
+			return nil, err
+		}
+	}
+	taxonomy, err := s.o.Federation.Catalog.Taxonomy(tx)
+	if err != nil {
+		return nil, err
+	}
+	problem := corpus.Problem{
+		Correlation: correlation(req.Key), Federation: s.o.Federation.ID(), Text: req.Question,
+		Keywords: catalog.Keywords(req.Question), Taxonomy: taxonomy.Value.Digest,
+		MinPrice: req.MinPrice, MaxPrice: *cmp.Or(req.MaxPrice, &defaults.MaxPrice),
+		Timeout:    cmp.Or(time.Duration(req.TimeoutMS)*time.Millisecond, defaults.Timeout.Duration),
+		Extensions: corpus.QueryExtensions{Transcript: req.Transcript, Continues: corpus.QueryID(req.Continue)},
+	}
+	var speakers []corpus.Speaker
+	if problem.Topic, speakers, err = s.candidates(tx, req, r.Terms, taxonomy.Value, problem.Keywords); err != nil {
+		return nil, err
+	}
+	if len(req.With) > 0 {
+		r.Terms.Panel = len(speakers)
+	}
+	if r.Terms.Panel > corpus.MaxPanel {
+		return nil, corpus.ErrLimit.Because("a panel has at most %d members: its room holds %d, with the requester and the chair",
+			corpus.MaxPanel, corpus.MaxRoomMembers).Then("ask for a smaller panel")
+	}
+	for _, speaker := range speakers {
+		r.Candidates = append(r.Candidates, corpus.Candidate{Speaker: speaker, State: corpus.CandidateChosen})
+	}
+	problem.Candidates = len(speakers)
+	if r.Query, err = corpus.NewQuery(s.o.Identity, problem, s.o.Now()); err != nil {
+		return nil, err
+	}
+	return r, s.keepPassports(tx, r, s.self)
+}
+
+// follow makes r a follow-up: it has the earlier answer, and the earlier panel
+// and topic unless the request names others.
+func follow(tx *store.Tx, r *corpus.Round, req *Request) error {
+	earlier, err := loadRound(tx, corpus.QueryID(req.Continue))
+	if err != nil {
+		return err
+	}
+	if earlier.Draft.Revision == 0 {
+		return corpus.ErrOutOfOrder.Because("the round to continue has no answer").Then("continue one that `moot round list` shows as draft or satisfied")
+	}
+	r.AddText(corpus.InputEarlier, "the answer to: "+line(earlier.Query.Text(), 200), earlier.Draft.Text)
+	req.Topic = cmp.Or(req.Topic, earlier.Query.Topic)
+	if len(req.With) == 0 {
+		for _, seat := range earlier.Panel {
+			req.With = append(req.With, seat.Name())
+		}
+	}
+	return nil
+}
+
+// keepPassports adds a member's current passports to the round's evidence.
+func (s *Service) keepPassports(tx *store.Tx, r *corpus.Round, node attestation.NodeID) error {
+	member, err := s.o.Federation.Directory.Member(tx, node)
+	if err != nil {
+		return err
+	}
+	r.KeepPassports(member.Passport)
+	if node != s.self {
+		r.KeepPassports(member.Provider)
+	}
+	return nil
+}

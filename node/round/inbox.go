@@ -1,0 +1,136 @@
+package round
+
+import (
+	"fmt"
+	"strings"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/node/agent"
+	"moot/node/approval"
+	"moot/node/corpus"
+)
+
+// What a round can ask of its node's owner.
+const (
+	KindPanel   approval.Kind = "panel"   // may the attachments go to this panel?
+	KindPublish approval.Kind = "publish" // may this draft be signed?
+	KindTurn    approval.Kind = "turn"    // may this turn be sent?
+)
+
+// question returns what the round now asks of its owner, if anything. A draft's
+// item names its digest, so approving one draft can never publish another.
+func (s *Service) question(r *corpus.Round) approval.Item {
+	asked := line(r.Query.Text(), 120)
+	switch state := r.State(); {
+	case state == corpus.StateConfirming:
+		return approval.Item{
+			Kind: KindPanel, Subject: string(r.Query.ID),
+			Summary: fmt.Sprintf("send the attachments to %s for: %s", strings.Join(proposedPanel(r), ", "), asked),
+		}
+	case state == corpus.StateDraft && !r.Terms.Beforehand:
+		return approval.Item{Kind: KindPublish, Subject: string(r.Query.ID) + " " + string(r.Draft.Digest), Summary: "publish the answer to: " + asked}
+	}
+	return approval.Item{}
+}
+
+// proposedPanel names those whom the bids would seat.
+func proposedPanel(r *corpus.Round) []string {
+	chosen, _ := r.Choose(nil, r.BidsClosed) // no choice, no names
+	var names []string
+	for _, c := range chosen {
+		names = append(names, c.Name())
+	}
+	return names
+}
+
+func (s *Service) replaceQuestion(tx *store.Tx, old, current approval.Item) error {
+	if old == current {
+		return nil
+	}
+	if old.Kind != "" {
+		if err := s.o.Inbox.Withdraw(tx, old.Kind, old.Subject); err != nil {
+			return err
+		}
+	}
+	if current.Kind == "" {
+		return nil
+	}
+	return s.o.Inbox.File(tx, current)
+}
+
+func turnSubject(e *corpus.Engagement, duty *corpus.Duty) string {
+	return string(keyFor(e)) + " " + string(duty.Overlay.ID)
+}
+
+func split[A, B ~string](subject string) (A, B) {
+	a, b, _ := strings.Cut(subject, " ")
+	return A(a), B(b)
+}
+
+func (s *Service) registerApprovals() {
+	s.o.Inbox.Register(KindPanel, approval.Handler{Decide: s.decidePanel})
+	s.o.Inbox.Register(KindPublish, approval.Handler{Detail: draftText, Decide: s.decideDraft})
+	s.o.Inbox.Register(KindTurn, approval.Handler{Detail: s.turnText, Decide: s.decideTurn})
+}
+
+func (s *Service) decidePanel(tx *store.Tx, subject string, approved bool) error {
+	return s.change(tx, corpus.QueryID(subject), func(r *corpus.Round) error {
+		if !approved {
+			return r.Cancel()
+		}
+		// The panel is the one that was shown, even if a bid has lapsed since.
+		r.Confirmed = true
+		if err := r.Select(nil, r.BidsClosed); err != nil {
+			return err
+		}
+		r.Selected = s.o.Now()
+		return nil
+	})
+}
+
+func draftText(tx *store.Tx, subject string) (string, error) {
+	id, _ := split[corpus.QueryID, attestation.Digest](subject)
+	r, err := loadRound(tx, id)
+	if err != nil {
+		return "", err
+	}
+	return r.Draft.Text, nil
+}
+
+func (s *Service) decideDraft(tx *store.Tx, subject string, approved bool) error {
+	id, digest := split[corpus.QueryID, attestation.Digest](subject)
+	return s.change(tx, id, func(r *corpus.Round) error {
+		if !approved {
+			return r.Cancel()
+		}
+		if err := s.accept(tx, r, digest); err != nil {
+			return err
+		}
+		return s.publish(tx, r, digest)
+	})
+}
+
+func (s *Service) turnText(tx *store.Tx, subject string) (string, error) {
+	key, overlay := split[engagementKey, corpus.OverlayID](subject)
+	e, err := loadEngagement(tx, key)
+	if err != nil {
+		return "", err
+	}
+	content, _ := s.shelves.get(e.Query.ID, e.Duty(overlay).Content)
+	return string(content), nil
+}
+
+func (s *Service) decideTurn(tx *store.Tx, subject string, approved bool) error {
+	key, overlay := split[engagementKey, corpus.OverlayID](subject)
+	return engage(tx, key, func(e *corpus.Engagement) error {
+		duty := e.Duty(overlay)
+		if err := s.o.Agents.Decide(tx, agent.EffectID(duty.Effect), approved); err != nil {
+			return err
+		}
+		if duty.Approved = approved; approved {
+			return nil
+		}
+		return s.excused(tx, e, duty, corpus.Absence{Outcome: corpus.OutcomeDeclined, Reason: "its owner did not approve the turn"})
+	})
+}

@@ -1,0 +1,278 @@
+package round
+
+import (
+	"slices"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/node/corpus"
+)
+
+// An Action is a step that a driver can take.
+type Action string
+
+// The actions of both sides, then the requester's, then the provider's.
+const (
+	Wait Action = "wait"
+	Stop Action = "stop"
+
+	Dispatch       Action = "dispatch"
+	Select         Action = "select"
+	OpenRoom       Action = "open-room"
+	Activate       Action = "activate"
+	Invite         Action = "invite"
+	ProposeRole    Action = "propose-role"
+	ProposeOverlay Action = "propose-overlay"
+	Drop           Action = "drop"
+	Draft          Action = "draft"
+	Accept         Action = "accept"
+	Publish        Action = "publish"
+	Settle         Action = "settle"
+	Satisfy        Action = "satisfy"
+	Fail           Action = "fail"
+
+	Join          Action = "join"
+	Ready         Action = "ready"
+	DecideRole    Action = "decide-role"
+	DecideOverlay Action = "decide-overlay"
+	Think         Action = "think"
+	Speak         Action = "speak"
+	ReportLost    Action = "report-lost"
+	End           Action = "end"
+)
+
+// A Step is what to do now.
+type Step struct {
+	Do      Action
+	Seat    int              // ProposeRole, ProposeOverlay, Drop
+	Phase   corpus.Phase     // ProposeOverlay
+	Why     corpus.Absence   // Drop
+	Cause   *refusal.Refusal // Fail
+	Overlay corpus.OverlayID // DecideOverlay, Think, Speak, ReportLost
+
+	Until    time.Time            // Wait: when to look again if nothing changes; zero is never
+	Awaiting []attestation.NodeID // Wait: whose absence would change the step
+}
+
+// ErrDeadline ends a round that ran out of time before any turn was asked for.
+var ErrDeadline = refusal.New(refusal.Round, refusal.Conflict, "deadline",
+	"the round's deadline passed before the panel could begin", "run `moot doctor`, then ask again")
+
+const (
+	// awayAfter is how long a panelist may be out of reach, which is time
+	// enough for its node to restart.
+	awayAfter = 15 * time.Second
+	// receiptWait is how long closing waits for payees. Later receipts still count.
+	receiptWait = 2 * time.Second
+)
+
+// Facts are all that the requester's next step depends on.
+type Facts struct {
+	Round    *corpus.Round
+	Ready    map[attestation.ParticipantID]bool
+	Absent   map[attestation.NodeID]time.Time // since when each was out of reach
+	Revoked  map[attestation.NodeID]bool
+	Supplied bool      // the attachments are in memory
+	Started  time.Time // when this node last started
+}
+
+// Next returns the requester's next step.
+func Next(f Facts, now time.Time) Step {
+	r := f.Round
+	switch {
+	case r.Closed():
+		return Step{Do: Stop}
+	case r.Chairing.Attempts == 0 && len(r.Turns) == 0 && !f.invited() && !now.Before(r.Query.Deadline):
+		return Step{Do: Fail, Cause: ErrDeadline}
+	case r.Terms.Manual:
+		// The caller takes the steps. The node still names who is away or silent.
+		if step := f.watch(now); f.invited() && step.Do == Drop || len(step.Awaiting) > 0 {
+			return step
+		}
+		return f.idle(now)
+	case r.BidsClosed.IsZero():
+		return Step{Do: Dispatch}
+	case r.Confirming:
+		return f.idle(now)
+	case r.Selected.IsZero():
+		return Step{Do: Select}
+	case r.Policy.Room == "":
+		return Step{Do: OpenRoom}
+	case !r.Activated:
+		return Step{Do: Activate}
+	case !f.invited():
+		return Step{Do: Invite}
+	case r.Chairing.Attempts == 0:
+		if step, busy := f.deliberate(now); busy {
+			return step
+		}
+	}
+	return f.conclude(now)
+}
+
+func (f Facts) invited() bool {
+	return slices.ContainsFunc(f.Round.Panel, func(s corpus.Seat) bool { return !s.Invite.IsZero() })
+}
+
+// idle waits for someone else, waking for the deadline and for the room's end.
+func (f Facts) idle(now time.Time) Step {
+	for _, at := range []time.Time{f.Round.Query.Deadline, f.Round.Query.Expires()} {
+		if now.Before(at) {
+			return Step{Do: Wait, Until: at}
+		}
+	}
+	return Step{Do: Wait}
+}
+
+// deliberate moves each panelist on at its own pace. The one barrier is before
+// the critiques, which need every answer.
+func (f Facts) deliberate(now time.Time) (Step, bool) {
+	r := f.Round
+	watch := f.watch(now)
+	if watch.Do == Drop {
+		return watch, true
+	}
+	answering := false
+	for i := range r.Panel {
+		seat := &r.Panel[i]
+		if seat.Out != nil || r.Spoken(seat) > 0 {
+			continue
+		}
+		answering = true
+		switch {
+		case seat.Assignment.ID == "" && f.Ready[seat.Participant]:
+			return Step{Do: ProposeRole, Seat: i}, true
+		case seat.Assignment.Status == corpus.Accepted && r.Pending(seat) == nil && f.Supplied:
+			return Step{Do: ProposeOverlay, Seat: i, Phase: corpus.PhaseAnswer}, true
+		}
+	}
+	if !answering && r.Speakers() > 1 && now.Before(r.Due(corpus.PhaseCritique)) {
+		for i := range r.Panel {
+			if seat := &r.Panel[i]; seat.Out == nil && r.TurnOf(seat, corpus.PhaseCritique) == nil {
+				return Step{Do: ProposeOverlay, Seat: i, Phase: corpus.PhaseCritique}, true
+			}
+		}
+	}
+	return watch, len(watch.Awaiting) > 0
+}
+
+// watch drops the first panelist who owes a turn and is gone or late. Otherwise
+// it waits for those who owe one.
+func (f Facts) watch(now time.Time) Step {
+	r, wait := f.Round, Step{Do: Wait}
+	for i := range r.Panel {
+		seat := &r.Panel[i]
+		if !r.Awaited(seat) || seat.Invite.IsZero() {
+			continue
+		}
+		due := r.Due(corpus.PhaseAnswer)
+		if turn := r.Pending(seat); turn != nil {
+			due = turn.Overlay.Expires
+		}
+		// A turn that came while this node was down is about to be sent again.
+		if grace := f.Started.Add(awayAfter); f.Started.After(r.Selected) && grace.After(due) {
+			due = grace
+		}
+		since, absent := f.Absent[seat.Node]
+		switch {
+		case f.Revoked[seat.Node]:
+			return Step{Do: Drop, Seat: i, Why: corpus.Absence{Outcome: corpus.OutcomeAway, Reason: "its node is no longer a member"}}
+		case absent && (now.Sub(since) >= awayAfter || !now.Before(due)):
+			return Step{Do: Drop, Seat: i, Why: corpus.Absence{Outcome: corpus.OutcomeAway, Reason: "its node could not be reached"}}
+		case !now.Before(due):
+			return Step{Do: Drop, Seat: i, Why: f.late(seat)}
+		case wait.Until.IsZero() || due.Before(wait.Until):
+			wait.Until = due
+		}
+		wait.Awaiting = append(wait.Awaiting, seat.Node)
+	}
+	return wait
+}
+
+// late says at which step a panelist fell silent.
+func (f Facts) late(seat *corpus.Seat) corpus.Absence {
+	why := corpus.Absence{Outcome: corpus.OutcomeSilent, Reason: "its turn did not come in time"}
+	switch turn := f.Round.Pending(seat); {
+	case !f.Ready[seat.Participant]:
+		why.Reason = "it did not get ready in the room in time"
+	case seat.Assignment.Status == corpus.Proposed:
+		why.Reason = "it did not decide on its role in time"
+	case turn != nil && turn.Overlay.Status == corpus.Proposed:
+		why.Reason = "it did not decide on its overlay in time"
+	case turn == nil && !f.Supplied:
+		why = corpus.Absence{Outcome: corpus.OutcomeLost, Reason: "the attachments were not in the requester's memory"}
+	}
+	return why
+}
+
+// conclude takes the round from the last turn to its close. Only the
+// requester's approval gets it past the draft.
+func (f Facts) conclude(now time.Time) Step {
+	r := f.Round
+	unsigned := func(s corpus.Seat) bool { return s.Deal.State() == corpus.DealPending && s.Out == nil }
+	switch r.State() {
+	case corpus.StateDeliberating:
+		return Step{Do: Draft}
+	case corpus.StateDraft:
+		if r.Draft.Accepted == 0 {
+			return Step{Do: Accept}
+		}
+		if r.Terms.Beforehand {
+			return Step{Do: Publish}
+		}
+	case corpus.StatePublished:
+		return Step{Do: Settle}
+	case corpus.StateSettled:
+		if until := r.Settled.Add(receiptWait); now.Before(until) && slices.ContainsFunc(r.Panel, unsigned) {
+			return Step{Do: Wait, Until: until}
+		}
+		return Step{Do: Satisfy}
+	}
+	return f.idle(now)
+}
+
+// NextFor returns a provider's next step. holds reports whether a turn's text
+// is still in memory.
+func NextFor(e *corpus.Engagement, holds func(attestation.Digest) bool, now time.Time) Step {
+	wait := Step{Do: Wait, Until: e.Query.Expires()}
+	byPolicy := func(step Step) Step {
+		if e.Manual {
+			return wait
+		}
+		return step
+	}
+	switch {
+	case e.Ended:
+		return Step{Do: Stop}
+	case !now.Before(wait.Until):
+		return Step{Do: End}
+	case e.Out != nil:
+		return wait
+	case !e.Joined:
+		return byPolicy(Step{Do: Join})
+	case !e.Ready:
+		return byPolicy(Step{Do: Ready})
+	case e.Assignment.Status == corpus.Proposed:
+		return byPolicy(Step{Do: DecideRole})
+	}
+	for _, duty := range e.Duties {
+		id := duty.Overlay.ID
+		switch {
+		case duty.Done || duty.Overlay.Status == corpus.Declined:
+			continue
+		case duty.Overlay.Status == corpus.Proposed:
+			return byPolicy(Step{Do: DecideOverlay, Overlay: id})
+		case duty.Content == "":
+			return Step{Do: Think, Overlay: id}
+		case !holds(duty.Content):
+			return Step{Do: ReportLost, Overlay: id}
+		case !duty.Digest.IsZero():
+			return Step{Do: Speak, Overlay: id}
+		case e.Review && !duty.Approved:
+			return wait
+		}
+		return byPolicy(Step{Do: Speak, Overlay: id})
+	}
+	return wait
+}

@@ -1,0 +1,130 @@
+package round
+
+import (
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/node/corpus"
+	"moot/node/corpus/bundle"
+)
+
+// MarkShown records that the requester has been shown the draft with this digest.
+func (s *Service) MarkShown(id corpus.QueryID, digest attestation.Digest) error {
+	return s.update(id, func(_ *store.Tx, r *corpus.Round) error { return r.MarkShown(digest) })
+}
+
+// Accept takes the draft with this digest as the candidate answer. It publishes nothing.
+func (s *Service) Accept(id corpus.QueryID, digest attestation.Digest) error {
+	return s.update(id, func(tx *store.Tx, r *corpus.Round) error { return s.accept(tx, r, digest) })
+}
+
+func (s *Service) accept(tx *store.Tx, r *corpus.Round, digest attestation.Digest) error {
+	view, err := s.roomOf(tx, r)
+	if err != nil {
+		return err
+	}
+	return r.Accept(digest, view.HighWater)
+}
+
+// Publish signs exactly the draft with this digest, and writes its bundle.
+func (s *Service) Publish(id corpus.QueryID, digest attestation.Digest) error {
+	return s.update(id, func(tx *store.Tx, r *corpus.Round) error { return s.publish(tx, r, digest) })
+}
+
+func (s *Service) publish(tx *store.Tx, r *corpus.Round, digest attestation.Digest) error {
+	// Accepting is the driver's step in a driven round. It is repeated here
+	// because the room may have moved while a person read the draft.
+	if !r.Terms.Manual {
+		if err := s.accept(tx, r, digest); err != nil {
+			return err
+		}
+	}
+	view, err := s.roomOf(tx, r)
+	if err != nil {
+		return err
+	}
+	if err := r.CanPublish(digest, view.HighWater); err != nil || !r.Answer.IsZero() {
+		return err
+	}
+	self, err := s.o.Federation.Directory.Member(tx, s.self)
+	if err != nil {
+		return err
+	}
+	r.KeepPassports(self.Passport)
+	parts := bundle.Parts{Query: r.Query}
+	parts.Bids, parts.Turns, parts.Passports = r.Evidence()
+	if parts.Root, err = s.o.Federation.Directory.Root(tx); err != nil {
+		return err
+	}
+	evidence, err := bundle.Gather(parts)
+	if err != nil {
+		return err
+	}
+	approval := corpus.ApprovalShown
+	if r.Terms.Beforehand {
+		approval = corpus.ApprovalBeforehand
+	}
+	if err := r.Publish(s.o.Identity.Node, self.Name, evidence.Refs(), approval, s.o.Now()); err != nil {
+		return err
+	}
+	file, err := bundle.New(r.Answer, evidence).Encode()
+	if err != nil {
+		return err
+	}
+	// Never hand out an answer that its readers could not verify.
+	if _, err := bundle.Verify(file, bundle.Options{}); err != nil {
+		return err
+	}
+	return bundles.Put(tx, r.Query.ID, string(file))
+}
+
+// Bundle returns the published answer with its evidence, as a file.
+func (s *Service) Bundle(id corpus.QueryID) ([]byte, error) {
+	return store.Read(s.db, func(tx *store.Tx) ([]byte, error) {
+		file, found, err := bundles.Get(tx, id)
+		if err == nil && !found {
+			err = corpus.ErrOutOfOrder.Because("the round has no published answer").Then("publish its draft with `moot round publish %s`", id)
+		}
+		return []byte(file), err
+	})
+}
+
+// Transcript returns the turns' text as a file, if the query declared one.
+func (s *Service) Transcript(id corpus.QueryID) ([]byte, error) {
+	r, err := s.round(id)
+	if err != nil {
+		return nil, err
+	}
+	if !r.Query.Extensions.Transcript {
+		return nil, corpus.ErrUnknown.Because("the query declared no transcript, so none was kept").Then("ask with --transcript FILE")
+	}
+	transcript := bundle.Transcript{Query: id}
+	for _, turn := range r.Turns {
+		if turn.Spoken() {
+			transcript.Turns = append(transcript.Turns, bundle.TranscriptTurn{Turn: turn.Overlay.Turn, Speaker: r.Seat(turn.Speaker()).Name(), Text: turn.Text})
+		}
+	}
+	return transcript.Encode()
+}
+
+// Settle makes the contracts, and sends each receipt to its payee to sign.
+func (s *Service) Settle(id corpus.QueryID) error {
+	return s.update(id, func(tx *store.Tx, r *corpus.Round) error {
+		if !r.Settled.IsZero() {
+			return nil
+		}
+		if err := r.Settle(s.o.Identity.Owner, s.o.Now()); err != nil {
+			return err
+		}
+		for _, seat := range r.Panel {
+			if err := postDeal(tx, s, seat.Node, r.Query, settleFact, settlement{seat.Deal.Contract, seat.Deal.Draft}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Satisfy closes a settled round.
+func (s *Service) Satisfy(id corpus.QueryID) error {
+	return s.update(id, func(_ *store.Tx, r *corpus.Round) error { return r.Satisfy() })
+}

@@ -1,0 +1,213 @@
+package round
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/node/agent"
+	"moot/node/corpus"
+	"moot/node/room"
+)
+
+// A Selection is the requester's word on a panel.
+type Selection struct {
+	Consent []corpus.BidID `json:"consent,omitzero" maxItems:"64" doc:"Counter-bids that may be selected at their own price."`
+	Confirm bool           `json:"confirm,omitzero" doc:"The attachments may go to the panel."`
+}
+
+// Select seats the cheapest bids.
+func (s *Service) Select(id corpus.QueryID, selection Selection) error {
+	return s.update(id, func(_ *store.Tx, r *corpus.Round) error {
+		r.Confirmed = r.Confirmed || selection.Confirm
+		return r.Select(selection.Consent, s.o.Now())
+	})
+}
+
+// selectOrAsk seats the panel, or asks the owner first if attachments would go to it.
+func (s *Service) selectOrAsk(id corpus.QueryID) error {
+	return s.update(id, func(_ *store.Tx, r *corpus.Round) error {
+		err := r.Select(nil, s.o.Now())
+		if errors.Is(err, corpus.ErrUnconfirmed) {
+			r.Confirming = true
+			return nil
+		}
+		return err
+	})
+}
+
+// OpenRoom opens the round's room.
+func (s *Service) OpenRoom(id corpus.QueryID) error {
+	return s.update(id, func(tx *store.Tx, r *corpus.Round) error {
+		if r.Policy.Room != "" {
+			return nil
+		}
+		self, err := s.o.Federation.Directory.Member(tx, s.self)
+		if err != nil {
+			return err
+		}
+		chair, err := s.o.Agents.Get(tx, agent.Name(r.Terms.Chair))
+		if err != nil {
+			return err
+		}
+		if err := r.OpenRoom(attestation.NewRoomID(self.Owner), chair.Participant, self.Passport.Value.ID, s.o.Now()); err != nil {
+			return err
+		}
+		return s.o.Rooms.Open(tx, room.Spec{
+			ID: r.Policy.Room, Exposure: room.Private, MaxMembers: corpus.MaxRoomMembers,
+			Access: r.Policy.Access, Expires: r.Policy.Expires,
+		})
+	})
+}
+
+// Activate puts the room on a relay. A panel that is all on this node needs none.
+func (s *Service) Activate(ctx context.Context, id corpus.QueryID) error {
+	r, err := s.round(id)
+	if err != nil || r.Activated {
+		return err
+	}
+	if err := r.CanActivate(); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(r.Panel, func(seat corpus.Seat) bool { return seat.Node != s.self }) {
+		if _, err := s.o.Rooms.Activate(ctx, r.Policy.Room); err != nil {
+			return err
+		}
+	}
+	return s.update(id, func(_ *store.Tx, r *corpus.Round) error {
+		r.Activated = true
+		return nil
+	})
+}
+
+// Invite grants each panelist its seat and sends it the signed invite.
+func (s *Service) Invite(id corpus.QueryID) error {
+	return s.update(id, func(tx *store.Tx, r *corpus.Round) error {
+		if r.Activated && !r.Panel[0].Invite.IsZero() {
+			return nil
+		}
+		if err := r.CanInvite(); err != nil {
+			return err
+		}
+		for i := range r.Panel {
+			if err := s.invite(tx, r, &r.Panel[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (s *Service) invite(tx *store.Tx, r *corpus.Round, seat *corpus.Seat) error {
+	id := r.Policy.Room
+	err := s.o.Rooms.Grant(tx, id, room.Seat{Participant: seat.Participant, Node: seat.Node, Name: seat.Name(), Grants: corpus.PanelGrants})
+	if err != nil {
+		return err
+	}
+	attested, err := s.o.Rooms.Attest(tx, id, seat.Participant)
+	if err != nil {
+		return err
+	}
+	view, err := s.o.Rooms.View(tx, id)
+	if err != nil {
+		return err
+	}
+	if seat.Invite, err = r.NewInvite(s.o.Identity.Node, seat, attested, cmp.Or(string(view.Relay), "local"), s.o.Now()); err != nil {
+		return err
+	}
+	return post(tx, s, seat.Node, r.Query, inviteFact, invitation{seat.Invite, r.Participants()})
+}
+
+// roomOf returns the projection of a round's room, which is empty until it opens.
+func (s *Service) roomOf(tx *store.Tx, r *corpus.Round) (room.Projection, error) {
+	if r.Policy.Room == "" {
+		return room.Projection{}, nil
+	}
+	return s.o.Rooms.View(tx, r.Policy.Room)
+}
+
+func isReady(view room.Projection, participant attestation.ParticipantID) bool {
+	member, ok := view.Seat(participant)
+	return ok && member.Ready
+}
+
+// A RoleProposal proposes a role to a panelist.
+type RoleProposal struct {
+	Participant attestation.ParticipantID `json:"participant"`
+	Role        corpus.Role               `json:"role"`
+}
+
+// ProposeRole sends a ready panelist a role to accept or decline.
+func (s *Service) ProposeRole(id corpus.QueryID, p RoleProposal) (assignment corpus.Assignment, err error) {
+	err = s.update(id, func(tx *store.Tx, r *corpus.Round) error {
+		view, err := s.roomOf(tx, r)
+		if err != nil {
+			return err
+		}
+		seat, err := r.ProposeRole(p.Participant, p.Role, isReady(view, p.Participant), s.o.Now())
+		if err != nil {
+			return err
+		}
+		if assignment = seat.Assignment; assignment.Status != corpus.Proposed {
+			return nil
+		}
+		return post(tx, s, seat.Node, r.Query, roleFact, assignment)
+	})
+	return assignment, err
+}
+
+// An OverlayProposal calls a panelist for one turn.
+type OverlayProposal struct {
+	Assignment corpus.AssignmentID `json:"assignment_id"`
+	Phase      corpus.Phase        `json:"phase,omitzero" enum:"answer,critique" doc:"A critique is shown the panel's answers. The default is answer."`
+	Kind       corpus.OverlayKind  `json:"kind"`
+	Text       string              `json:"text" minLength:"1" maxLength:"8192"`
+}
+
+// ProposeOverlay sends a panelist the guidance for its next turn. Once its side
+// accepts, the agent works on that turn.
+func (s *Service) ProposeOverlay(id corpus.QueryID, p OverlayProposal) (overlay corpus.Overlay, err error) {
+	err = s.update(id, func(tx *store.Tx, r *corpus.Round) error {
+		turn, err := r.ProposeOverlay(p.Assignment, cmp.Or(p.Phase, corpus.PhaseAnswer), p.Kind, p.Text, s.o.Now())
+		if err != nil {
+			return err
+		}
+		if overlay = turn.Overlay; overlay.Status != corpus.Proposed {
+			return nil
+		}
+		return post(tx, s, r.Seat(turn.Speaker()).Node, r.Query, callFact, turn.Call)
+	})
+	return overlay, err
+}
+
+// hear records a turn. Returning nil acknowledges it to its speaker.
+func (s *Service) hear(heard room.Heard, speech corpus.Speech) error {
+	return s.update(speech.Turn.Query, func(tx *store.Tx, r *corpus.Round) error {
+		if err := r.Admit(heard.Node, heard.From, speech, s.o.Now()); err != nil {
+			return err
+		}
+		if err := s.shelves.put(r.Query.ID, []byte(speech.Turn.Content)); err != nil {
+			return err
+		}
+		return s.keepPassports(tx, r, heard.Node)
+	})
+}
+
+// Remark adds the requester's words to an open round.
+func (s *Service) Remark(id corpus.QueryID, text string) error {
+	return s.update(id, func(tx *store.Tx, r *corpus.Round) error {
+		self, err := s.o.Federation.Directory.Member(tx, s.self)
+		if err != nil {
+			return err
+		}
+		return r.Remark(self.Name, text)
+	})
+}
+
+// Cancel ends a round that has no answer. Its panel stops working.
+func (s *Service) Cancel(id corpus.QueryID) error {
+	return s.update(id, func(_ *store.Tx, r *corpus.Round) error { return r.Cancel() })
+}

@@ -1,0 +1,218 @@
+package round
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/internal/text"
+	"moot/node/agent"
+	"moot/node/approval"
+	"moot/node/corpus"
+	"moot/node/inquirium"
+	"moot/node/room"
+)
+
+// ErrAwaitsReview refuses to send a turn that its owner has yet to approve.
+var ErrAwaitsReview = refusal.New(refusal.Round, refusal.Conflict, "awaits-review",
+	"the turn waits for the owner's approval", "read it with `moot inbox`, then `moot approve ID`")
+
+func line(s string, limit int) string { return text.Line(s, limit) }
+
+// reason returns what may be told to a peer, or kept in an answer, of a failure.
+func reason(err error) string {
+	if refused, ok := errors.AsType[*refusal.Refusal](err); ok && refused.Kind != refusal.Internal && refused.Message != "" {
+		return line(refused.Message, 400)
+	}
+	return "an internal error"
+}
+
+// think has the agent write its turn, and proposes it. Nothing is sent.
+func (s *Service) think(ctx context.Context, e *corpus.Engagement, duty *corpus.Duty) error {
+	guidance, err := duty.Guidance()
+	if err != nil {
+		return err
+	}
+	req := inquirium.Request{Purpose: inquirium.Answer, Guidance: guidance, Question: e.Query.Text(), MaxChars: corpus.MaxTurnChars}
+	if duty.Phase == corpus.PhaseCritique {
+		req.Purpose = inquirium.Critique
+	}
+	var saw []attestation.Digest
+	for _, input := range duty.Inputs {
+		content, held := s.shelves.get(e.Query.ID, input.Digest)
+		if !held {
+			content, err = s.download(ctx, e.Query.Node, e.Query.ID, input)
+			if errors.Is(err, ErrContentLost) && input.Kind == corpus.InputTurn {
+				continue // the turn's digest will show that it went unread
+			} else if err != nil {
+				return err
+			}
+		}
+		read := material(input, content)
+		read.Own = input.Kind == corpus.InputTurn && slices.ContainsFunc(e.Duties, func(own corpus.Duty) bool {
+			return own.Content == input.Digest && input.Label == corpus.TurnLabel(e.Name(), own.Overlay.Turn)
+		})
+		req.Material, saw = append(req.Material, read), append(saw, input.Digest)
+	}
+	// The allowance is a difference of the requester's times, so skew does not shorten it.
+	thinking, cancel := context.WithTimeout(ctx, min(duty.Overlay.Expires.Sub(duty.Overlay.Proposed)+time.Second, corpus.MaxDuration))
+	defer cancel()
+	outcome, err := s.o.Agents.Invoke(thinking, bindingOf(e), string(duty.Phase), req)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err == nil {
+		err = s.shelves.put(e.Query.ID, []byte(outcome.Text))
+	}
+	if err != nil {
+		return s.excuse(keyFor(e), duty.Overlay.ID, absence(err))
+	}
+	return s.updateEngagement(keyFor(e), func(tx *store.Tx, e *corpus.Engagement) error {
+		duty := e.Duty(duty.Overlay.ID)
+		duty.Content, duty.Saw = outcome.Digest, saw
+		return s.propose(tx, e, duty)
+	})
+}
+
+func absence(err error) corpus.Absence {
+	switch {
+	case errors.Is(err, agent.ErrInterrupted):
+		return corpus.Absence{Outcome: corpus.OutcomeInterrupted, Reason: "its node stopped while the agent was working"}
+	case errors.Is(err, agent.ErrLost):
+		return lostTurn
+	}
+	return corpus.Absence{Outcome: corpus.OutcomeFailed, Reason: reason(err)}
+}
+
+var lostTurn = corpus.Absence{Outcome: corpus.OutcomeLost, Reason: "its node restarted before the turn was sent"}
+
+func (s *Service) propose(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty) error {
+	if err := e.Active(); err != nil {
+		return err
+	}
+	effect, err := s.o.Agents.Propose(tx, bindingOf(e), agent.Proposal{Key: string(duty.Phase), Capability: agent.CapTurn, Digest: duty.Content})
+	if duty.Effect = string(effect.ID); err != nil || !e.Review {
+		return err
+	}
+	return s.o.Inbox.File(tx, approval.Item{
+		Kind: KindTurn, Subject: turnSubject(e, duty), Peer: s.peerOf(e.Query),
+		Summary: fmt.Sprintf("%s would send turn %d in %s's round: %s", e.Agent, duty.Overlay.Turn, e.Requester, line(e.Query.Text(), 120)),
+	})
+}
+
+// Speak admits the turn that the agent proposed for an overlay, and sends it to
+// the room. It returns when the requester has acknowledged it.
+func (s *Service) Speak(ctx context.Context, invite corpus.InviteID, overlay corpus.OverlayID) error {
+	e, err := s.invitedTo(invite)
+	if err != nil {
+		return err
+	}
+	switch duty := e.Duty(overlay); {
+	case duty == nil || duty.Content == "" && !duty.Done:
+		return corpus.ErrOutOfOrder.Because("the agent has proposed no turn for that overlay").Then("accept the overlay, and wait for the agent")
+	case duty.Done && duty.Digest.IsZero():
+		return corpus.ErrClosed.Because("that turn was excused and will not be sent").Then("wait for the next query")
+	case duty.Done, e.Ended && !duty.Digest.IsZero():
+		return nil
+	case e.Review && !duty.Approved:
+		return ErrAwaitsReview
+	}
+	key := keyFor(e)
+	return s.drivers.alone(ctx, string(key), string(overlay), func(ctx context.Context) error { return s.speak(ctx, key, overlay) })
+}
+
+func (s *Service) speak(ctx context.Context, key engagementKey, overlay corpus.OverlayID) error {
+	var message room.Message
+	err := s.updateEngagement(key, func(tx *store.Tx, e *corpus.Engagement) (err error) {
+		duty := e.Duty(overlay)
+		if duty.Digest.IsZero() {
+			if err := s.admit(tx, e, duty); err != nil {
+				return err
+			}
+		}
+		message, err = s.message(tx, e, duty)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := s.o.Rooms.Say(ctx, message); err != nil {
+		return err
+	}
+	return s.updateEngagement(key, func(_ *store.Tx, e *corpus.Engagement) error {
+		e.Duty(overlay).Done = true
+		return nil
+	})
+}
+
+// admit is the host's decision that the proposed turn may leave. The offer is
+// the owner's consent, unless it asks for review.
+func (s *Service) admit(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty) error {
+	effect := agent.EffectID(duty.Effect)
+	if !e.Review {
+		if err := s.o.Agents.Decide(tx, effect, true); err != nil {
+			return err
+		}
+	}
+	if err := s.o.Agents.Dispatch(tx, effect, duty.Content); err != nil {
+		return err
+	}
+	return e.Sign(s.o.Identity.Node, duty, s.o.Now())
+}
+
+func (s *Service) message(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty) (room.Message, error) {
+	content, held := s.shelves.get(e.Query.ID, duty.Content)
+	if !held {
+		return room.Message{}, agent.ErrLost
+	}
+	key, err := s.agentKey(tx, e)
+	if err != nil {
+		return room.Message{}, err
+	}
+	speech, err := duty.Speech(string(content))
+	if err != nil {
+		return room.Message{}, err
+	}
+	body, err := json.Marshal(speech)
+	return room.Message{
+		Room: e.Room(), From: key, Ref: room.MessageRef("room-message:" + speech.Turn.ID), Seq: uint64(duty.Overlay.Turn),
+		Type: speechType, Content: string(body),
+	}, err
+}
+
+// excuse tells the requester that a turn will not come, or without an overlay
+// that none will.
+func (s *Service) excuse(key engagementKey, overlay corpus.OverlayID, why corpus.Absence) error {
+	return s.updateEngagement(key, func(tx *store.Tx, e *corpus.Engagement) error { return s.excused(tx, e, e.Duty(overlay), why) })
+}
+
+func (s *Service) excused(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty, why corpus.Absence) error {
+	m := excuse{Query: e.Query.ID, Participant: e.Participant, Why: why}
+	if duty == nil {
+		e.Out = &why
+	} else {
+		duty.Done, m.Turn = true, duty.Overlay.Turn
+		if err := s.o.Inbox.Withdraw(tx, KindTurn, turnSubject(e, duty)); err != nil {
+			return err
+		}
+	}
+	return post(tx, s, e.Query.Node, e.Query, excuseFact, m)
+}
+
+// overhear keeps a fellow panelist's turn, which saves fetching it for a critique.
+func (s *Service) overhear(heard room.Heard, speech corpus.Speech) error {
+	mine, err := store.Read(s.db, func(tx *store.Tx) ([]*corpus.Engagement, error) {
+		return engagements.List(tx, keyOf(speech.Turn.Query, ""))
+	})
+	if err != nil || !slices.ContainsFunc(mine, func(e *corpus.Engagement) bool { return e.Room() == heard.Room }) {
+		return err
+	}
+	return s.shelves.overhear(speech.Turn.Query, heard.From, []byte(speech.Turn.Content))
+}

@@ -1,0 +1,196 @@
+package round
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"moot/attestation"
+	"moot/catalog"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/internal/wake"
+	"moot/node/approval"
+	"moot/node/corpus"
+	"moot/node/room"
+)
+
+// A Summary is a round in a list.
+type Summary struct {
+	Query    corpus.QueryID `json:"query"`
+	State    corpus.State   `json:"state"`
+	Question string         `json:"question"`
+	Topic    catalog.Term   `json:"topic"`
+	Created  time.Time      `json:"created"`
+}
+
+// A View is a round as its requester sees it. Names, reasons and texts come
+// from peers and models: make them inert before showing them.
+type View struct {
+	Summary
+	Chair string             `json:"chair"`
+	Room  attestation.RoomID `json:"room,omitzero"`
+	Epoch uint64             `json:"epoch,omitzero"`
+	Relay string             `json:"relay,omitzero"`
+
+	Bids    []BidView      `json:"bids"`
+	Panel   []PanelistView `json:"panel"`
+	Skipped []Skipped      `json:"skipped"`
+	Turns   []TurnView     `json:"turns"`
+
+	Answer    string             `json:"answer" doc:"The text of the draft, or of the published answer."`
+	Digest    attestation.Digest `json:"digest,omitzero" doc:"Of answer. Accepting and publishing name it."`
+	Revision  int                `json:"revision,omitzero"`
+	Shown     bool               `json:"shown,omitzero"`
+	Accepted  bool               `json:"accepted,omitzero"`
+	Published bool               `json:"published,omitzero"`
+
+	Unsupplied []attestation.Digest `json:"unsupplied,omitzero" doc:"Attachments to upload."`
+	Confirm    []string             `json:"confirm,omitzero" doc:"Who would get the attachments."`
+	Inbox      approval.ID          `json:"inbox,omitzero" doc:"The inbox item that the round waits on."`
+	Failure    *refusal.Refusal     `json:"failure,omitzero" doc:"Why the round failed or stalled."`
+}
+
+// A BidView is one candidate.
+type BidView struct {
+	Provider string                `json:"provider"`
+	Agent    string                `json:"agent"`
+	State    corpus.CandidateState `json:"state"`
+	Bid      corpus.BidID          `json:"bid_id,omitzero"`
+	Price    int64                 `json:"price"`
+	Code     refusal.Code          `json:"code,omitzero"`
+	Reason   string                `json:"reason,omitzero"`
+}
+
+// A PanelistView is one seat.
+type PanelistView struct {
+	Provider    string                    `json:"provider"`
+	Agent       string                    `json:"agent"`
+	Turns       int                       `json:"turns"`
+	Outcome     corpus.Outcome            `json:"outcome"`
+	Reason      string                    `json:"reason,omitzero"`
+	Price       int64                     `json:"price"`
+	Participant attestation.ParticipantID `json:"participant"`
+	Invite      corpus.InviteID           `json:"invite_id,omitzero"`
+	Ready       bool                      `json:"ready"`
+	Assignment  corpus.AssignmentID       `json:"assignment_id,omitzero"`
+	Role        corpus.Role               `json:"role,omitzero"`
+	RoleStatus  corpus.ProposalStatus     `json:"role_status,omitzero"`
+	Settlement  corpus.DealState          `json:"settlement,omitzero"`
+}
+
+// Skipped is a candidate that is not on the panel.
+type Skipped struct {
+	Provider string `json:"provider"`
+	Agent    string `json:"agent"`
+	Reason   string `json:"reason"`
+}
+
+// A TurnView is a turn that was called for.
+type TurnView struct {
+	Turn          int                   `json:"turn"`
+	Speaker       string                `json:"speaker"`
+	Phase         corpus.Phase          `json:"phase"`
+	Overlay       corpus.OverlayID      `json:"overlay_id"`
+	OverlayStatus corpus.ProposalStatus `json:"overlay_status"`
+	Digest        attestation.Digest    `json:"digest,omitzero" doc:"Set once the turn has come."`
+	Text          string                `json:"text,omitzero" doc:"Until the round closes, unless it keeps a transcript."`
+}
+
+func summary(r *corpus.Round) Summary {
+	return Summary{r.Query.ID, r.State(), r.Query.Text(), r.Query.Topic, r.Query.Created}
+}
+
+// List returns this node's rounds, oldest first.
+func (s *Service) List() ([]Summary, error) {
+	var all []Summary
+	err := s.db.View(func(tx *store.Tx) error {
+		return rounds.Scan(tx, store.Range[corpus.QueryID]{}, func(_ corpus.QueryID, r *corpus.Round) (bool, error) {
+			all = append(all, summary(r))
+			return true, nil
+		})
+	})
+	slices.SortFunc(all, func(a, b Summary) int { return a.Created.Compare(b.Created) })
+	return all, err
+}
+
+// View returns a round.
+func (s *Service) View(id corpus.QueryID) (View, error) {
+	return store.Read(s.db, func(tx *store.Tx) (View, error) {
+		r, err := loadRound(tx, id)
+		if err != nil {
+			return View{}, err
+		}
+		projection, err := s.roomOf(tx, r)
+		return s.view(r, projection), err
+	})
+}
+
+func (s *Service) view(r *corpus.Round, projection room.Projection) View {
+	v := View{
+		Summary: summary(r), Chair: r.Terms.Chair, Room: r.Policy.Room, Epoch: projection.Epoch, Relay: string(projection.Relay),
+		Answer: r.Draft.Text, Digest: r.Draft.Digest, Revision: r.Draft.Revision, Shown: r.Draft.Shown,
+		Accepted: r.Draft.Accepted != 0, Published: !r.Answer.IsZero(), Failure: r.Failure,
+	}
+	switch v.State {
+	case corpus.StateStalled:
+		v.Failure = r.Chairing.Failure
+	case corpus.StateConfirming:
+		v.Confirm = proposedPanel(r)
+	}
+	if !r.Closed() && r.Draft.Revision == 0 {
+		v.Unsupplied = s.unsupplied(r)
+	}
+	if item := s.question(r); item.Kind != "" {
+		v.Inbox = approval.IDOf(item.Kind, item.Subject)
+	}
+	for _, c := range r.Candidates {
+		v.Bids = append(v.Bids, BidView{c.Provider, c.Agent, c.State, c.Bid.Value.ID, c.Bid.Value.Offer.Price, c.Code, c.Reason})
+		if c.Reason != "" {
+			v.Skipped = append(v.Skipped, Skipped{c.Provider, c.Agent, c.Reason})
+		}
+	}
+	for i := range r.Panel {
+		seat := &r.Panel[i]
+		p := PanelistView{
+			Provider: seat.Provider, Agent: seat.Agent, Turns: r.Spoken(seat), Outcome: r.Outcome(seat),
+			Price: seat.Bid.Value.Offer.Price, Participant: seat.Participant, Invite: seat.Invite.Value.ID,
+			Ready: isReady(projection, seat.Participant), Settlement: seat.Deal.State(),
+			Assignment: seat.Assignment.ID, Role: seat.Assignment.Role, RoleStatus: seat.Assignment.Status,
+		}
+		if seat.Out != nil {
+			p.Reason = seat.Out.Reason
+		}
+		v.Panel = append(v.Panel, p)
+	}
+	for _, turn := range r.Turns {
+		text, _ := s.held(r, turn.Digest.Value.Content)
+		v.Turns = append(v.Turns, TurnView{
+			turn.Overlay.Turn, r.Seat(turn.Speaker()).Name(), turn.Phase, turn.Overlay.ID, turn.Overlay.Status,
+			turn.Digest.Value.Content, string(text),
+		})
+	}
+	return v
+}
+
+// Topics returns what the broker announces when a round changes.
+func Topics(id corpus.QueryID) []wake.Topic { return []wake.Topic{rounds.Row(id), shelfTopic(id)} }
+
+// Ask starts a driven round, or finds the one that the same request started,
+// and shows each change of it until it closes or ctx ends. The turns' text
+// stays in memory until the last view has been shown.
+func (s *Service) Ask(ctx context.Context, req Request, show func(View) error) error {
+	req.Drive = true
+	defer s.shelves.hold(s.IDFor(req.Key), s.self)()
+	id, err := s.Create(ctx, req)
+	if err != nil {
+		return err
+	}
+	return s.db.Hub.Until(ctx, func() (bool, error) {
+		v, err := s.View(id)
+		if err != nil {
+			return false, err
+		}
+		return v.State.Final(), show(v)
+	}, Topics(id)...)
+}

@@ -1,0 +1,186 @@
+package round
+
+import (
+	"context"
+
+	"moot/attestation"
+	"moot/internal/link"
+	"moot/internal/shape"
+	"moot/internal/store"
+	"moot/node/corpus"
+	"moot/node/room"
+)
+
+// What the two sides of a round say to each other over the peer link.
+var (
+	queryRoute = link.Route[inquiry, bids]("corpus/query")
+	fetchRoute = link.Route[fetch, chunk]("corpus/content")
+
+	// From the requester.
+	inviteFact = link.Fact[invitation]("corpus/invite")
+	roleFact   = link.Fact[corpus.Assignment]("corpus/role")
+	callFact   = link.Fact[corpus.Call]("corpus/call")
+	settleFact = link.Fact[settlement]("corpus/settle")
+	endFact    = link.Fact[ending]("corpus/end")
+
+	// From a provider.
+	roleDecidedFact    = link.Fact[corpus.Assignment]("corpus/role-decided")
+	overlayDecidedFact = link.Fact[corpus.Overlay]("corpus/overlay-decided")
+	excuseFact         = link.Fact[excuse]("corpus/excuse")
+	receiptFact        = link.Fact[attestation.Signed[corpus.Receipt]]("corpus/receipt")
+)
+
+// speechType is the content type of a turn in the room.
+const speechType = "application/vnd.moot.turn+json"
+
+type inquiry struct {
+	Query  corpus.Query `json:"query"`
+	Agents []string     `json:"agents" minItems:"1" maxItems:"64" uniqueItems:"true" minLength:"1" maxLength:"128"`
+}
+
+// bids holds one bid for each agent asked, in order.
+type bids struct {
+	Bids []attestation.Signed[corpus.Bid] `json:"bids" maxItems:"64"`
+}
+
+type invitation struct {
+	Invite attestation.Signed[corpus.Invite] `json:"invite"`
+	Panel  []attestation.ParticipantID       `json:"panel" minItems:"1" maxItems:"16" uniqueItems:"true"`
+}
+
+type settlement struct {
+	Contract corpus.Contract     `json:"contract"`
+	Receipt  corpus.ReceiptDraft `json:"receipt"`
+}
+
+type ending struct {
+	Query       corpus.QueryID            `json:"query"`
+	Participant attestation.ParticipantID `json:"participant"`
+}
+
+type excuse struct {
+	Query       corpus.QueryID            `json:"query"`
+	Participant attestation.ParticipantID `json:"participant"`
+	Turn        int                       `json:"turn" minimum:"0"`
+	Why         corpus.Absence            `json:"why"`
+}
+
+// post queues a fact in the round's lane, until the round's room would end.
+func post[T any](tx *store.Tx, s *Service, to attestation.NodeID, q corpus.Query, fact link.Fact[T], body T) error {
+	return link.Send(tx, s.link, to, fact, body, link.Post{Lane: string(q.ID), Expires: q.Expires()})
+}
+
+// postDeal queues a fact about a receipt. It waits as long as the outbox allows,
+// so that ledgers agree even if a node is away for days.
+func postDeal[T any](tx *store.Tx, s *Service, to attestation.NodeID, q corpus.Query, fact link.Fact[T], body T) error {
+	return link.Send(tx, s.link, to, fact, body, link.Post{Lane: string(q.ID)})
+}
+
+func participantOf(subject attestation.Subject) attestation.ParticipantID {
+	return attestation.ParticipantID(subject.Ref())
+}
+
+// fromRequester applies a transition to an engagement whose requester sent it.
+func fromRequester(tx *store.Tx, from attestation.NodeID, key engagementKey, transition func(*corpus.Engagement) error) error {
+	return engage(tx, key, func(e *corpus.Engagement) error {
+		if e.Query.Node != from {
+			return corpus.ErrBinding.Because("only the round's requester may send this")
+		}
+		return transition(e)
+	})
+}
+
+func (s *Service) listen() {
+	link.Handle(s.link, queryRoute, s.bid)
+	link.Handle(s.link, fetchRoute, s.serveContent)
+	s.listenAsProvider()
+	s.listenAsRequester()
+	s.o.Rooms.Hear(speechType, func(_ context.Context, heard room.Heard) error {
+		speech, err := shape.Decode[corpus.Speech]([]byte(heard.Content))
+		if err != nil {
+			return err
+		}
+		if heard.Room != speech.Turn.Room {
+			return corpus.ErrBinding.Because("the turn is for another room")
+		}
+		if heard.Authority {
+			return s.hear(heard, speech)
+		}
+		return s.overhear(heard, speech)
+	})
+}
+
+func (s *Service) listenAsProvider() {
+	link.Receive(s.link, inviteFact, func(tx *store.Tx, from attestation.NodeID, m invitation) error {
+		key := keyOf(m.Invite.Value.Query, participantOf(m.Invite.Value.Subject))
+		return fromRequester(tx, from, key, func(e *corpus.Engagement) error { return s.invited(tx, key, e, m) })
+	})
+	link.Receive(s.link, roleFact, func(tx *store.Tx, from attestation.NodeID, a corpus.Assignment) error {
+		return fromRequester(tx, from, keyOf(a.Query, participantOf(a.Participant)), func(e *corpus.Engagement) error {
+			return e.RoleProposed(a, s.o.Now())
+		})
+	})
+	link.Receive(s.link, callFact, func(tx *store.Tx, from attestation.NodeID, call corpus.Call) error {
+		return fromRequester(tx, from, keyOf(call.Overlay.Query, call.Speaker()), func(e *corpus.Engagement) error {
+			return e.Called(call, s.o.Now())
+		})
+	})
+	link.Receive(s.link, settleFact, func(tx *store.Tx, from attestation.NodeID, m settlement) error {
+		return fromRequester(tx, from, keyOf(m.Contract.Query, m.Contract.Responder), func(e *corpus.Engagement) error {
+			return s.countersign(tx, e, m)
+		})
+	})
+	link.Receive(s.link, endFact, func(tx *store.Tx, from attestation.NodeID, m ending) error {
+		return fromRequester(tx, from, keyOf(m.Query, m.Participant), func(e *corpus.Engagement) error { return s.end(tx, e) })
+	})
+}
+
+func (s *Service) listenAsRequester() {
+	link.Receive(s.link, roleDecidedFact, func(tx *store.Tx, from attestation.NodeID, a corpus.Assignment) error {
+		return s.change(tx, a.Query, func(r *corpus.Round) error { return r.RoleDecided(from, a) })
+	})
+	link.Receive(s.link, overlayDecidedFact, func(tx *store.Tx, from attestation.NodeID, o corpus.Overlay) error {
+		return s.change(tx, o.Query, func(r *corpus.Round) error {
+			_, err := r.OverlayDecided(from, o)
+			return err
+		})
+	})
+	link.Receive(s.link, excuseFact, func(tx *store.Tx, from attestation.NodeID, m excuse) error {
+		return s.change(tx, m.Query, func(r *corpus.Round) error {
+			seat, err := r.SeatFrom(from, m.Participant)
+			if err == nil {
+				r.Excused(seat, m.Turn, m.Why)
+			}
+			return err
+		})
+	})
+	link.Receive(s.link, receiptFact, func(tx *store.Tx, from attestation.NodeID, receipt attestation.Signed[corpus.Receipt]) error {
+		return s.change(tx, receipt.Value.Query, func(r *corpus.Round) error { return r.Countersigned(from, receipt) })
+	})
+
+	link.Undelivered(s.link, inviteFact, func(tx *store.Tx, _ attestation.NodeID, m invitation, cause error) error {
+		return s.refusedBy(tx, m.Invite.Value.Query, participantOf(m.Invite.Value.Subject), cause)
+	})
+	link.Undelivered(s.link, roleFact, func(tx *store.Tx, _ attestation.NodeID, a corpus.Assignment, cause error) error {
+		return s.refusedBy(tx, a.Query, participantOf(a.Participant), cause)
+	})
+	link.Undelivered(s.link, callFact, func(tx *store.Tx, _ attestation.NodeID, call corpus.Call, cause error) error {
+		return s.refusedBy(tx, call.Overlay.Query, call.Speaker(), cause)
+	})
+	link.Undelivered(s.link, settleFact, func(tx *store.Tx, _ attestation.NodeID, m settlement, cause error) error {
+		return s.change(tx, m.Contract.Query, func(r *corpus.Round) error {
+			r.Seat(m.Contract.Responder).Deal.Failure = reason(cause)
+			return nil
+		})
+	})
+}
+
+// refusedBy drops a panelist whose node would not take a step of the round.
+func (s *Service) refusedBy(tx *store.Tx, id corpus.QueryID, participant attestation.ParticipantID, cause error) error {
+	return s.change(tx, id, func(r *corpus.Round) error {
+		if seat := r.Seat(participant); r.Awaited(seat) {
+			r.Drop(seat, corpus.Absence{Outcome: corpus.OutcomeFailed, Reason: reason(cause)})
+		}
+		return nil
+	})
+}
