@@ -72,7 +72,8 @@ func (r Resolution) Signing() attestation.Signing {
 	return attestation.Signing{Schema: "topic-resolution.v1", Signer: string(r.Resolver)}
 }
 
-// Sign stamps r and signs it as the node that resolved it.
+// Sign stamps r and signs it as the node that resolved it. The format needs at
+// least one keyword.
 func (r Resolution) Sign(node *attestation.Key, now time.Time) (attestation.Signed[Resolution], error) {
 	r.ID, r.Issued, r.Resolver = "topic-resolution:"+attestation.Nonce(), now, node.Node()
 	return attestation.Sign(node, r)

@@ -83,7 +83,6 @@ func (d *Directory) follow(ctx context.Context, node attestation.NodeID) {
 		// The first poll after a failure does not wait, so recovery shows at once.
 		_, err := d.poll(ctx, node, reached)
 		if reached = err == nil; reached {
-			d.away.Delete(node)
 			pause = minPause
 			continue
 		}
@@ -125,8 +124,11 @@ func (d *Directory) poll(ctx context.Context, node attestation.NodeID, wait bool
 	ctx, cancel := context.WithTimeout(ctx, holdFor+2*patience)
 	defer cancel()
 	p, err := link.Call(ctx, d.link, node, feedRoute, feedRequest{from, wait})
-	if err != nil || p.Next == from {
+	if err != nil {
 		return false, err
+	}
+	if d.away.Delete(node); p.Next == from {
+		return false, nil
 	}
 	refused, err := d.accept(p.Records)
 	if err != nil {
@@ -177,6 +179,10 @@ func (d *Directory) Refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.each(ctx, directories, d.Sync)
+	for i, err := range d.each(ctx, directories, d.Sync) {
+		if errors.Is(err, link.ErrTimeout) && ctx.Err() == nil {
+			d.away.Store(directories[i], err) // so that only one user waits it out
+		}
+	}
 	return ctx.Err()
 }

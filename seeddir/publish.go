@@ -30,10 +30,10 @@ const (
 const publishFor = 7 * 24 * time.Hour
 
 // How long a user waits for a peer that neither answers nor is known to be
-// absent, and for a directory whose last poll failed.
+// absent, and for a directory that has been silent before.
 const (
-	patience     = 5 * time.Second
-	patienceAway = 500 * time.Millisecond
+	patience      = 5 * time.Second
+	patienceAgain = 500 * time.Millisecond
 )
 
 const concurrentCalls = 64
@@ -106,8 +106,8 @@ func (d *Directory) each(ctx context.Context, nodes []attestation.NodeID, call f
 	for i, node := range nodes {
 		calls.Go(func() error {
 			wait := patience
-			if d.Away(node) != nil {
-				wait = patienceAway
+			if errors.Is(d.Away(node), link.ErrTimeout) {
+				wait = patienceAgain
 			}
 			ctx, cancel := context.WithTimeout(ctx, wait)
 			defer cancel()
