@@ -37,7 +37,7 @@ func finish(output string, limit int, generated bool) (string, error) {
 	return string(runes[:limit-len(notice)]) + notice, nil
 }
 
-var reasoningTag = regexp.MustCompile("(?i)`?<(/?)(?:think|thinking|reasoning)>`?")
+var reasoningTag = regexp.MustCompile("(?i)`?<(/?)(?:think|thinking)>`?")
 
 // dropReasoning removes <think> blocks, and reports whether all were closed.
 // A tag between backticks is being talked about, not used.

@@ -65,25 +65,33 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 	if err != nil {
 		return reply, err
 	}
-	lex := lexicon{}
+	lex, earlier, lines := lexicon{}, "", 0
+	question := lex.terms(call.Question)
 	for _, m := range call.Material {
-		// The chair leaves attachments to the panel.
-		if m.Kind == inquirium.Attachment && call.Purpose != inquirium.Draft {
-			if content, ok := m.Text(); ok {
-				passages = append(passages, lex.split(text.Line(m.Label, maxSource), content)...)
+		content, _ := m.Text()
+		switch {
+		case m.Kind == inquirium.Remark:
+			question = append(question, lex.terms(content)...)
+		case m.Kind == inquirium.EarlierAnswer && earlier == "":
+			earlier = content
+		case m.Kind == inquirium.Attachment && call.Purpose != inquirium.Draft: // the chair leaves them to the panel
+			if lines += strings.Count(content, "\n"); lines > maxAttachedLines {
+				return reply, inquirium.Fail(inquirium.ContextTooLarge, "the attachments have more than %d lines", maxAttachedLines)
 			}
+			passages = append(passages, lex.split(text.Line(m.Label, maxSource), content)...)
 		}
 		if err := ctx.Err(); err != nil {
 			return reply, err
 		}
 	}
-	question := lex.terms(call.Question)
-	found := relevant(rank(question, passages))
-	switch call.Purpose {
-	case inquirium.Critique:
-		reply.Text = critique(readTurns(call.Material), found, passages)
-	case inquirium.Draft:
-		reply.Text = draft(lex, question, readTurns(call.Material), found, call.Limit())
+	found, turns := relevant(rank(question, passages)), readTurns(call.Material)
+	switch {
+	case call.Purpose == inquirium.Critique:
+		reply.Text = critique(turns, found, passages)
+	case call.Purpose == inquirium.Draft && len(turns) == 0 && earlier != "":
+		reply.Text = earlier // a revision after the turns have left memory
+	case call.Purpose == inquirium.Draft:
+		reply.Text = draft(lex, question, turns, found, call.Limit())
 	default:
 		reply.Text = answer(found)
 	}
@@ -92,6 +100,10 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 
 const (
 	maxQuotes = 3 // in an answer
+
+	// maxAttachedLines bounds the passages that a peer can make us hold. It is
+	// about what the largest attachment has, if that is real text or code.
+	maxAttachedLines = 500_000
 
 	// signature ends every turn, and tells the chair that the rest is quotes
 	// and stock phrases, not prose.

@@ -26,7 +26,7 @@ type quote struct {
 }
 
 func (p *passage) quote() quote {
-	return quote{p.text, fmt.Sprintf("%s:%d", p.file, p.line), text.Line(p.heading, maxHeading)}
+	return quote{p.text, fmt.Sprintf("%s:%d", p.file, p.line), p.heading}
 }
 
 func (q quote) String() string {
@@ -75,7 +75,7 @@ func readTurns(material []inquirium.Material) []turn {
 		t := turn{label: text.Line(m.Label, maxSource), own: m.Own, prose: strings.TrimSpace(content)}
 		t.speaker, _, _ = strings.Cut(t.label, ",")
 		if strings.HasSuffix(t.prose, signature) {
-			for _, q := range citedQuote.FindAllStringSubmatch(t.prose, -1) {
+			for _, q := range citedQuote.FindAllStringSubmatch(t.prose, maxQuotes) {
 				quoted := quoteMark.ReplaceAllString(strings.TrimSuffix(q[1], "\n"), "")
 				t.quotes = append(t.quotes, quote{quoted, text.Line(q[2], maxSource+10), text.Line(q[3], maxHeading)})
 			}

@@ -21,15 +21,20 @@ const (
 
 const (
 	maxQueryTerms = 64
-	// A long question is judged by this many of its rarest terms, since no
-	// passage has all of its words.
+	// A long question counts as this many terms, since no passage has all of
+	// its words.
 	keyTerms = 6
 	// A relevant passage holds this share of the question, by rarity of terms,
 	// and scores this share of the best one's score.
-	minCoverage  = 0.45
-	minRelative  = 0.6
-	maxRelevant  = maxQuotes + 5 // leaves the critique some to choose from
-	adjacentGain = 0.3
+	minCoverage = 0.5
+	minRelative = 0.6
+	maxRelevant = maxQuotes + 5 // leaves the critique some to choose from
+)
+
+// Gains, as shares of a score.
+const (
+	adjacentGain = 0.3 // for two terms side by side, as in the question
+	titleGain    = 0.6 // for a heading made of the question's words
 )
 
 // A hit is a passage with how well it fits a question.
@@ -44,6 +49,7 @@ type hit struct {
 type match struct {
 	*passage
 	counts   []float64
+	titled   int    // words of the heading that the question has
 	adjacent uint64 // bit i: term i follows term i-1, as in the question
 }
 
@@ -87,15 +93,15 @@ func share(rarity float64) float64 { return 2 + rarity }
 // stake is the share of a passage that covers the whole question.
 func stake(rarity []float64) float64 {
 	sum := 0.0
-	for _, r := range slices.Sorted(slices.Values(rarity))[max(0, len(rarity)-keyTerms):] {
+	for _, r := range rarity {
 		sum += share(r)
 	}
-	return sum
+	return sum * min(1, keyTerms/float64(len(rarity)))
 }
 
 func (p *passage) match(query map[term]int) (match, bool) {
 	m := match{passage: p}
-	count := func(terms []term, weight float64) {
+	count := func(terms []term, weight float64) (found int) {
 		previous := -2
 		for _, t := range terms {
 			i, ok := query[t]
@@ -110,11 +116,12 @@ func (p *passage) match(query map[term]int) (match, bool) {
 			if i == previous+1 && weight >= 1 {
 				m.adjacent |= 1 << i
 			}
-			previous = i
+			previous, found = i, found+1
 		}
+		return found
 	}
 	count(p.body, 1)
-	count(p.title, titleWeight)
+	m.titled = count(p.title, titleWeight)
 	if m.counts == nil {
 		return m, false // where it is filed does not make it a match
 	}
@@ -138,6 +145,9 @@ func (m match) score(rarity []float64, whole, meanLength float64) hit {
 	}
 	// More of the question beats more of one word.
 	h.score *= m.weight * min(h.coverage, 1)
+	if m.titled > 0 {
+		h.score *= 1 + titleGain*float64(m.titled)/float64(max(len(m.title), min(len(m.counts), keyTerms)))
+	}
 	h.enough = shared >= min(2, len(m.counts))
 	return h
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"moot/internal/text"
 )
 
 // A passage is a piece of a file that can be quoted by itself.
@@ -27,6 +29,16 @@ const (
 	shortPassage = 80 // less is a label for what follows
 )
 
+// A manual answers a question more readably than the source does, and either
+// does better than tests, licences and change logs.
+const (
+	codeWeight  = 0.8
+	asideWeight = 0.6
+)
+
+// leadWeight favours the opening of a section, which states what the rest elaborates.
+const leadWeight = 1.2
+
 // A block is a run of lines with no blank one, or a whole fenced listing.
 type block struct {
 	start, end int      // indexes of the first line and of the one after the last
@@ -42,6 +54,8 @@ var (
 	underline  = regexp.MustCompile(`^(={3,}|-{3,}|~{3,})\s*$`)
 	comment    = regexp.MustCompile(`^\s*(//|#|/?\*|--|;|""")`)
 	quoteMarks = regexp.MustCompile(`^(> ?)+`)
+	// A short line without a full stop, alone in a long comment, starts a section.
+	commentHeading = regexp.MustCompile(`\n//\n// (# )?[A-Z][\w ]{2,50}\n//\n`)
 	// A link's address is not what a passage is about.
 	linkTarget = regexp.MustCompile(`\]\([^)\s]*\)|https?://\S+`)
 	linkLine   = regexp.MustCompile(`^\s*([-*+]|\d+\.)?\s*(\[.*\]\(\S*\)|\[.*\]: \S+)\s*$`)
@@ -53,21 +67,29 @@ func (lex lexicon) split(name, content string) []*passage {
 	// Piped input has no file name to tell by.
 	prose := proseFile.MatchString(path.Base(name)) && !strings.HasPrefix(content, "diff ") && !strings.HasPrefix(content, "#!")
 	weight := 1.0
+	if !prose {
+		weight *= codeWeight
+	}
 	if asideFile.MatchString(name) {
-		weight = 0.6
+		weight *= asideWeight
 	}
 	nameTerms := lex.terms(strings.TrimSuffix(name, path.Ext(name)))
 	var passages []*passage
+	section, shared := 0, passage{file: name, context: nameTerms}
 	for _, b := range join(lines, blocks(lines, prose), prose) {
-		shared := passage{file: name, context: nameTerms}
-		if n := len(b.headings); n > 0 {
+		lead := b.section != section
+		if n := len(b.headings); lead && n > 0 {
 			shared.heading, shared.title = b.headings[n-1], lex.terms(b.headings[n-1])
 			shared.context = slices.Concat(nameTerms, lex.terms(strings.Join(b.headings[:n-1], " ")))
 		}
+		section = b.section
 		for _, piece := range cut(lines, b) {
 			p := shared
 			p.line, p.text, p.body = piece.line, piece.text, lex.terms(withoutLinks(piece.text))
 			p.weight = weight * explains(piece.text, prose && !b.listing)
+			if lead {
+				p.weight, lead = p.weight*leadWeight, false
+			}
 			if len(p.body) > 0 {
 				passages = append(passages, &p)
 			}
@@ -75,6 +97,8 @@ func (lex lexicon) split(name, content string) []*passage {
 	}
 	return passages
 }
+
+var linkBrackets = strings.NewReplacer("[", "", "]", "")
 
 func withoutLinks(s string) string {
 	if !strings.Contains(s, "](") && !strings.Contains(s, "://") {
@@ -92,7 +116,7 @@ func explains(text string, prose bool) float64 {
 			wordy += len(line)
 		}
 	}
-	return 0.55 + 0.45*min(1, 1.5*float64(wordy)/float64(len(text)))
+	return 0.5 + 0.5*min(1, 1.5*float64(wordy)/float64(len(text)))
 }
 
 func isFence(line string) bool {
@@ -111,7 +135,7 @@ func blocks(lines []string, prose bool) []block {
 		open, fenced bool
 	)
 	enter := func(level int, title string) {
-		outline[level-1] = strings.TrimSpace(withoutLinks(title))
+		outline[level-1] = text.Line(linkBrackets.Replace(withoutLinks(title)), maxHeading)
 		clear(outline[level:])
 		headings = slices.DeleteFunc(slices.Clone(outline[:]), func(s string) bool { return s == "" })
 		section, open = section+1, false
@@ -151,7 +175,8 @@ func join(lines []string, blocks []block, prose bool) []block {
 		if len(joined) > 0 {
 			last := &joined[len(joined)-1]
 			first, ending := lines[b.start], strings.TrimSpace(lines[last.end-1])
-			continues := b.listing || first[0] == ' ' || first[0] == '\t'
+			afterword := isFence(ending) && size(lines[b.start:b.end]) < shortPassage && !strings.HasSuffix(lines[b.end-1], ":")
+			continues := b.listing || afterword || first[0] == ' ' || first[0] == '\t'
 			introduced := strings.HasSuffix(ending, ":") ||
 				size(lines[last.start:last.end]) < shortPassage && !last.listing && !strings.HasSuffix(ending, ".")
 			if !prose {
@@ -188,11 +213,13 @@ func cut(lines []string, b block) []piece {
 	rest, line := strings.Join(lines[b.start:b.end], "\n"), b.start+1
 	for rest != "" {
 		n := len(rest)
-		if n > maxPassage {
+		if at := commentHeading.FindStringIndex(rest[:min(n, maxPassage)]); at != nil && at[0] > shortPassage {
+			n = at[0] + len("\n//\n")
+		} else if n > maxPassage {
 			n = boundary(rest)
 		}
 		text := strings.TrimLeft(rest[:n], "\n")
-		if trimmed := strings.TrimRight(text, " \t\n"); trimmed != "" {
+		if trimmed := strings.TrimSuffix(strings.TrimRight(text, " \t\n"), "\n//"); trimmed != "" {
 			pieces = append(pieces, piece{line + n - len(text), trimmed})
 		}
 		rest, line = rest[n:], line+strings.Count(rest[:n], "\n")

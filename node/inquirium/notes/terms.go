@@ -2,6 +2,7 @@ package notes
 
 import (
 	"hash/maphash"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -19,7 +20,8 @@ var filler = map[string]bool{
 	"actually": true, "also": true, "anyone": true, "could": true, "describe": true, "didn": true, "doesn": true,
 	"explain": true, "happen": true, "happens": true, "isn": true, "know": true, "ll": true, "many": true, "may": true,
 	"mean": true, "might": true, "much": true, "must": true, "please": true, "really": true, "shall": true,
-	"tell": true, "us": true, "ve": true, "want": true, "whether": true, "would": true,
+	"tell": true, "us": true, "ve": true, "want": true, "whether": true, "work": true, "works": true, "difference": true, "gets": true,
+	"would": true,
 }
 
 // maxWord is in bytes. What is longer is a hash or an encoded blob.
@@ -57,6 +59,13 @@ func (lex lexicon) terms(s string) []term {
 	return terms
 }
 
+var (
+	// People ask how to "back up", and the manual says "backup".
+	compound = regexp.MustCompile(`^(\pL{3,})(?:up|out|down)s?$`)
+	// The stemmer leaves the s on a word without a vowel, such as RFCs.
+	pluralAcronym = regexp.MustCompile(`^([A-Z]{2,})s$`)
+)
+
 // word returns a word's term and, for an identifier such as SyncWrites, the
 // terms of its parts before that.
 func (lex lexicon) word(word string) []term {
@@ -64,7 +73,11 @@ func (lex lexicon) word(word string) []term {
 	if ok {
 		return terms
 	}
-	for _, part := range append(humps(word), word) {
+	parts := humps(word)
+	if m := compound.FindStringSubmatch(word); m != nil && parts == nil {
+		parts = m[1:]
+	}
+	for _, part := range append(parts, pluralAcronym.ReplaceAllString(word, "$1")) {
 		part = strings.ToLower(norm.NFKC.String(part))
 		if !english.IsStopWord(part) && !filler[part] {
 			terms = append(terms, term(maphash.String(termSeed, english.Stem(part, true))))

@@ -1,0 +1,137 @@
+package agent_test
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/internal/testkit"
+	"moot/node/agent"
+	"moot/node/inquirium"
+	"moot/node/inquirium/runtimes"
+)
+
+var bob, eve = attestation.NewKey().Node(), attestation.NewKey().Node()
+
+// A node is a service whose runtime "fake" does what the question says.
+type node struct {
+	*agent.Service
+	t       *testing.T
+	db      *store.DB
+	log     *slog.Logger
+	elapsed atomic.Int64
+	calls   atomic.Int64
+	entered chan struct{} // a "hang" call has begun
+	proceed chan struct{} // lets one go on
+}
+
+func start(t *testing.T, db *store.DB) *node {
+	n := &node{t: t, db: db, log: slog.New(slog.DiscardHandler), entered: make(chan struct{}, 64), proceed: make(chan struct{})}
+	n.restart()
+	return n
+}
+
+func (n *node) restart() {
+	fake := inquirium.Driver{
+		Name:  "fake",
+		Takes: []inquirium.Setting{inquirium.SetModel},
+		Check: func(c inquirium.Config) (inquirium.Config, error) { return c, nil },
+		Open:  func(inquirium.Config, inquirium.Host) inquirium.Runtime { return n },
+	}
+	var err error
+	n.Service, err = agent.New(agent.Options{
+		DB: n.db, Runtimes: append(runtimes.All(), fake), Dir: filepath.Join(n.t.TempDir(), "agents"), Now: n.now, Log: n.log,
+	})
+	testkit.Must(n.t, err)
+}
+
+func (n *node) now() time.Time {
+	return time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC).Add(time.Duration(n.elapsed.Load()))
+}
+
+func (n *node) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
+	n.calls.Add(1)
+	switch call.Question {
+	case "fail":
+		return inquirium.Reply{}, inquirium.Fail(inquirium.Crashed, "for the owner")
+	case "uncounted":
+		return inquirium.Reply{Text: "reply"}, nil
+	case "hang":
+		n.entered <- struct{}{}
+		select {
+		case <-n.proceed:
+		case <-ctx.Done():
+			return inquirium.Reply{}, ctx.Err()
+		}
+	}
+	return inquirium.Reply{Text: "reply", Usage: inquirium.Usage{Known: true, Input: 11, Output: 7}}, nil
+}
+
+func fake(name agent.Name, budget agent.Budget) agent.Profile {
+	return agent.Profile{Name: name, Runtime: inquirium.Config{Runtime: "fake"}, Budget: budget}
+}
+
+func (n *node) add(p agent.Profile) agent.Agent {
+	n.t.Helper()
+	a, err := n.Add(n.t.Context(), p)
+	testkit.Must(n.t, err)
+	return a
+}
+
+func (n *node) binding(id agent.BindingID, name agent.Name, peer attestation.NodeID) agent.Binding {
+	return agent.Binding{
+		ID: id, Agent: name, Consumer: agent.ParticipantConsumer, Peer: peer,
+		Grants: []agent.Capability{agent.CapInfer, agent.CapTurn}, Expires: n.now().Add(48 * time.Hour),
+	}
+}
+
+func (n *node) bind(id agent.BindingID, name agent.Name, peer attestation.NodeID) {
+	n.t.Helper()
+	testkit.Must(n.t, do(n, n.Bind, n.binding(id, name, peer)))
+}
+
+func do[A any](n *node, fn func(*store.Tx, A) error, arg A) error {
+	return n.db.Update(func(tx *store.Tx) error { return fn(tx, arg) })
+}
+
+func (n *node) ask(id agent.BindingID, step, question string) error {
+	_, err := n.Invoke(testkit.Context(n.t), id, step, inquirium.Request{Purpose: inquirium.Answer, Question: question})
+	return err
+}
+
+// hang starts a call and returns once the runtime has it.
+func (n *node) hang(id agent.BindingID, step string) <-chan error {
+	n.t.Helper()
+	result := make(chan error, 1)
+	go func() { result <- n.ask(id, step, "hang") }()
+	select {
+	case <-n.entered:
+	case err := <-result:
+		n.t.Fatalf("the call did not start: %v", err)
+	}
+	return result
+}
+
+func (n *node) show(name agent.Name) agent.Report {
+	n.t.Helper()
+	report, err := store.Read(n.db, func(tx *store.Tx) (agent.Report, error) { return n.Show(tx, name) })
+	testkit.Must(n.t, err)
+	return report
+}
+
+func (n *node) available(name agent.Name, peer attestation.NodeID) error {
+	return n.db.View(func(tx *store.Tx) error { return n.Available(tx, name, peer) })
+}
+
+func is(t *testing.T, got, want error) {
+	t.Helper()
+	if !errors.Is(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
