@@ -1,7 +1,6 @@
 package room
 
 import (
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -75,9 +74,7 @@ func (l *leader) connect(view Projection) error {
 	}
 	c, err := l.reenter(l.ctx, view, attested, l.spent)
 	if err != nil {
-		if errors.Is(err, ErrNoRelay) {
-			l.shun(view.Relay)
-		}
+		l.shun(view.Relay)
 		return l.relocate("the epoch cannot be resumed", l.candidates())
 	}
 	l.carry(c)

@@ -87,8 +87,9 @@ func TestASilentRelayIsLeft(t *testing.T) {
 	w.say(w.ana, room, "into the void")
 	w.say(w.hosts["bob"], room, "on the next relay")
 	w.allHear(room, "into the void", "on the next relay")
-	if got := w.ana.view(room).Relay; got != w.Relays[0].URL {
-		t.Errorf("the room is on %s", got)
+	// A move tries the silent relay, the only other one, and comes back.
+	if got := must(w.ana.rooms.Move(w.ctx, room)); relay.URL(got.URL) != w.Relays[0].URL {
+		t.Errorf("the room is on %s", got.URL)
 	}
 }
 

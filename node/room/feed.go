@@ -54,6 +54,12 @@ func (f *feed) offer(at position, m accepted) {
 	}
 }
 
+func (f *feed) pop() accepted {
+	next := shift(&f.queue)
+	f.queueBytes -= weight(next.Letter)
+	return next
+}
+
 // lags notes how far the authority has got, and reports whether a sync would
 // help. While the handlers are far behind, it would not.
 func (f *feed) lags(authority position) bool {
@@ -210,7 +216,5 @@ func (f *follower) dequeue() (accepted, bool) {
 		}
 		return accepted{}, false
 	}
-	next := shift(&f.feed.queue)
-	f.feed.queueBytes -= weight(next.Letter)
-	return next, true
+	return f.feed.pop(), true
 }

@@ -6,6 +6,7 @@ import (
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/shape"
+	"moot/internal/text"
 	"moot/node/room/seal"
 )
 
@@ -49,7 +50,7 @@ type verdict struct {
 	At      position           `json:"at,omitzero"`   // its place, if accepted
 	Node    attestation.NodeID `json:"node,omitzero"` // its sender's, if accepted
 	Refusal *refusal.Refusal   `json:"refusal,omitzero"`
-	Kind    refusal.Kind       `json:"kind,omitzero"`
+	Kind    refusal.Kind       `json:"kind,omitzero" minimum:"400" maximum:"599"`
 }
 
 func refuse(message attestation.Digest, err error) verdict {
@@ -57,13 +58,14 @@ func refuse(message attestation.Digest, err error) verdict {
 	return verdict{Message: message, Refusal: r, Kind: r.Kind}
 }
 
+// err returns the refusal, if any, safe to print: it is a peer's text.
 func (v verdict) err() error {
-	if v.Refusal == nil {
+	r := v.Refusal
+	if r == nil {
 		return nil
 	}
-	r := *v.Refusal
-	r.Kind = v.Kind
-	return &r
+	return refusal.New(refusal.Layer(text.Line(string(r.Layer), 32)), v.Kind,
+		refusal.Code(text.Line(string(r.Code), 64)), text.Line(r.Message, 500), text.Line(r.Next, 500))
 }
 
 // A heartbeat shows that the whole path from the authority works, and what a

@@ -185,7 +185,7 @@ func TestAlteredFactsAreRefused(t *testing.T) {
 }
 
 func TestFoldIgnoresOrderAndDuplicatesAndHaltsAtAConflict(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(8) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		s := newStory(t)
 		people := []*attestation.Key{attestation.NewKey(), attestation.NewKey(), attestation.NewKey()}

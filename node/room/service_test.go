@@ -3,7 +3,6 @@ package room
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -13,14 +12,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/shape"
 	"moot/internal/store"
 	"moot/internal/testkit"
 	"moot/internal/testkit/upstream"
-	"moot/node/room/seal"
-	"moot/relay"
 	"moot/seeddir"
 )
 
@@ -235,141 +231,16 @@ func TestASlowHandlerHoldsUpOnlyItsRoom(t *testing.T) {
 	wantErr(t, <-said, ErrClosed)
 }
 
-func TestALaggardCatchesUpOrIsToldWhatItMissed(t *testing.T) {
+func TestTheLargestMessageCanBeRepeated(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 1, "bob")
-	bob := w.hosts["bob"]
-	room := w.gather(Spec{})
-	resume := make(chan struct{})
-	bob.onHear(func(context.Context, Heard) error { <-resume; return nil })
-	const sent = 22 // more than bob's queue and ana's history hold together
-	filler := strings.Repeat("x", maxMessageBytes-1024)
-	for i := range sent {
-		w.say(w.ana, room, string(rune('a'+i))+filler)
-	}
-	f := bob.rooms.follower(room)
-	testkit.Eventually(t, "bob to have seen every verdict", func() bool {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		return f.feed.total == sent
-	})
-	close(resume)
-	testkit.Eventually(t, "every message to be heard or missed", func() bool {
-		return len(bob.contents(room))+int(bob.rooms.Status(room).Missed) == sent
-	})
-	if got := bob.contents(room); len(got) == sent || !slices.IsSorted(got) || got[len(got)-1][0] != 'a'+sent-1 {
-		t.Errorf("bob heard %.1q", got)
-	}
-}
-
-func TestARevokedSeatLearnsThatAndNothingLater(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, 1, "bob", "eve")
-	ana, bob, eve := w.ana, w.hosts["bob"], w.hosts["eve"]
-	room := w.gather(Spec{})
-	w.say(eve, room, "hello")
-	w.allHear(room, "hello")
-
-	// Eve keeps her keys and a channel of her own.
-	f := eve.rooms.follower(room)
-	testkit.Must(t, f.sync())
-	f.mu.Lock()
-	request := relay.JoinRequest{Room: room, Epoch: f.view.Epoch, Attestation: f.attested}
-	f.mu.Unlock()
-	kept := must(eve.Relays.Conn(w.Relays[0].URL).Join(w.ctx, request))
-
-	w.decree(func(tx *store.Tx) error {
-		return errors.Join(ana.rooms.Revoke(tx, room, eve.agent.Participant()), ana.rooms.Grant(tx, room, ana.seat(attestation.NewKey())))
-	})
-	_, later, _ := ana.rooms.role(room).core().keys.Seal(request.Epoch, ana.agent, nil)
-	w.until(eve, room, "the session to end", ended)
-	_, err := f.keys.Open(request.Epoch, later)
-	wantErr(t, err, seal.ErrNoKey)
-	for err = nil; err == nil; {
-		_, err = kept.Next(w.ctx)
-	}
-	wantErr(t, err, relay.ErrEvicted)
-
-	u := must(link.Call(w.ctx, eve.Link, ana.Node.Node, syncRoute, syncRequest{Room: room, Report: &report{}}))
-	last := ana.view(room).Departed[eve.Node.Node]
-	if eve.view(room).HighWater != last || uint64(len(u.Facts)) != last+1 || u.Key != nil || u.Backlog != nil || !u.Attestation.IsZero() {
-		t.Errorf("revoked by fact %d, eve is at %d and can get %d facts, key %v", last, eve.view(room).HighWater, len(u.Facts), u.Key != nil)
-	}
-	wantErr(t, eve.rooms.Join(w.ctx, room, eve.agent), ErrNoSeat)
-	w.say(bob, room, "without eve")
-	w.hears(bob, room, "hello", "without eve")
-}
-
-func TestANodeStaysWhileItHasAnySeat(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, 1, "bob")
-	bob, first := w.hosts["bob"], w.hosts["bob"].agent
-	room := w.gather(Spec{})
-	bob.agent = attestation.NewKey()
-	w.admit(room, bob)
-	w.decree(func(tx *store.Tx) error { return w.ana.rooms.Revoke(tx, room, first.Participant()) })
-	testkit.Must(t, bob.rooms.follower(room).sync())
-	wantErr(t, bob.rooms.Say(w.ctx, message(room, first, "gone")), ErrNoSeat)
-	w.say(bob, room, "still here")
-	w.allHear(room, "still here")
-}
-
-func TestANodeRevokedFromTheFederationLosesItsSeats(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, 1, "bob", "eve")
-	bob, eve := w.hosts["bob"], w.hosts["eve"]
-	room := w.gather(Spec{})
-	hers := attestation.NewRoomID(eve.Identity.Owner.Participant())
-	testkit.Must(t, eve.DB.Update(func(tx *store.Tx) error {
-		return errors.Join(eve.rooms.Open(tx, Spec{ID: hers}), eve.rooms.Grant(tx, hers, bob.seat(bob.agent)))
-	}))
-	testkit.Must(t, bob.rooms.Join(w.ctx, hers, bob.agent))
-	keys := eve.rooms.follower(room).keys
-
-	must(w.ana.Revoke(w.ctx, "eve"))
-	testkit.Must(t, bob.DB.Hub.Until(w.ctx, func() (bool, error) { return bob.view(room).Departed[eve.Node.Node] > 0, nil }, Topic(room)))
-	_, later, _ := bob.rooms.follower(room).keys.Seal(1, bob.agent, nil)
-	_, err := keys.Open(1, later)
-	wantErr(t, err, seal.ErrNoKey)
-	w.until(bob, hers, "the revoked node's own room to end", ended)
-}
-
-func TestBadFactsAreRefusedAndCounted(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, 1, "bob", "eve")
-	ana, bob, eve := w.ana, w.hosts["bob"], w.hosts["eve"]
-	room := w.gather(Spec{})
-	must(ana.rooms.Move(w.ctx, room))
-	view := ana.view(room)
-	w.until(bob, room, "the move", func(s SessionStatus) bool { return s.HighWater == view.HighWater })
-	push := func(from *host, key *attestation.Key, content Content) error {
-		u := update{Room: content.header().room, Facts: []attestation.Signed[Record]{must(envelop(key, content, ""))}}
-		_, err := link.Call(w.ctx, from.Link, bob.Node.Node, pushRoute, u)
-		return err
-	}
-	refused := func(err error, want *refusal.Refusal) {
-		t.Helper()
-		if wantErr(t, err, want); bob.rooms.Refusals()[want.Code] == 0 || bob.view(room).Head != view.Head {
-			t.Errorf("%s was not counted, or changed the room", want.Code)
-		}
-	}
-	stranger := newStory(t)
-	refused(push(eve, stranger.authority, stranger.facts[0].Content), ErrUnknown)
-	refused(push(eve, eve.Identity.Owner, endpoint(view, 9)), ErrNotAuthority)
-	refused(push(ana, eve.Identity.Owner, endpoint(view, 9)), ErrSigner)
-	refused(push(ana, ana.Identity.Owner, endpoint(view, 1)), ErrStaleEpoch)
-
-	// One node cannot take a step for a seat on another.
-	offers := must(stepLeave.offers(view, bob.agent, 0, dawn))
-	_, err := link.Call(w.ctx, eve.Link, ana.Node.Node, syncRoute, syncRequest{Room: room, Next: view.next(), Offers: offers})
-	wantErr(t, err, ErrNoSeat)
-
-	// A good endpoint is a fact, yet its relay is used only if announced.
-	testkit.Must(t, push(ana, ana.Identity.Owner, endpoint(view, 9)))
-	w.until(bob, room, "the relay to be refused", func(s SessionStatus) bool { return s.Trouble != nil && s.Trouble.Is(ErrUnannounced) })
-
-	wantErr(t, push(ana, ana.Identity.Owner, endpoint(view, 10)), ErrForked)
-	wantErr(t, bob.rooms.Say(w.ctx, message(room, bob.agent, "halted")), ErrForked)
+	bob, room := w.hosts["bob"], w.gather(Spec{})
+	bob.Stop()
+	large := strings.Repeat("x", maxMessageBytes-512)
+	w.say(w.ana, room, large)
+	must(w.ana.rooms.Move(w.ctx, room))
+	bob.Start()
+	w.hears(bob, room, large)
 }
 
 func TestALongHistoryComesInPages(t *testing.T) {

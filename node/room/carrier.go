@@ -1,0 +1,116 @@
+package room
+
+import (
+	"context"
+	"errors"
+
+	"moot/attestation"
+	"moot/node/room/seal"
+	"moot/relay"
+)
+
+// A carrier is a session's channel on the relay of one epoch.
+type carrier struct {
+	url     relay.URL
+	epoch   uint64
+	channel *relay.Channel
+	stop    context.CancelFunc
+	done    chan struct{} // closed when the reader has returned
+	// The reader owns these until done.
+	seq uint64
+	err error
+}
+
+// ended is ready once the channel has failed. It never is for no carrier.
+func (c *carrier) ended() <-chan struct{} {
+	if c == nil {
+		return nil
+	}
+	return c.done
+}
+
+// enter joins the room on a relay, without reading yet.
+func (s *session) enter(ctx context.Context, url relay.URL, request relay.JoinRequest) (*carrier, error) {
+	conn := s.service.opts.Relays.Conn(url)
+	if conn == nil {
+		return nil, ErrNoRelay.Because("this node is not connected to the room's relay")
+	}
+	if err := s.entries.Wait(ctx); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
+	defer cancel()
+	request.Room = s.room
+	channel, err := conn.Join(ctx, request)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, ErrNoRelay.Because("the room's relay did not answer within %s", joinTimeout)
+	} else if err != nil {
+		return nil, err
+	}
+	return &carrier{url: url, epoch: request.Epoch, channel: channel, seq: request.After, done: make(chan struct{})}, nil
+}
+
+// reenter joins the room's current epoch, after the last frame that the
+// previous carrier read of it.
+func (s *session) reenter(ctx context.Context, view Projection, attested attestation.Signed[attestation.Membership], previous *carrier) (*carrier, error) {
+	request := relay.JoinRequest{Epoch: view.Epoch, Attestation: attested}
+	if previous != nil && previous.epoch == view.Epoch {
+		request.Ring, request.After = previous.channel.Ring(), previous.seq
+	}
+	c, err := s.enter(ctx, view.Relay, request)
+	if err == nil && c.ring() != view.Endpoint.Extensions.Ring {
+		c.channel.Close()
+		return nil, ErrRingLost
+	}
+	return c, err
+}
+
+func (c *carrier) ring() string { return c.channel.Ring().String() }
+
+// listen makes c the session's carrier, and gives receive each of its frames
+// for the room's own audience, opened or with the reason why not.
+func (s *session) listen(c *carrier, receive func(seal.Letter, error)) {
+	var ctx context.Context
+	ctx, c.stop = context.WithCancel(s.ctx)
+	s.publishState(c, nil)
+	go func() {
+		defer close(c.done)
+		for {
+			var delivery relay.Delivery
+			if delivery, c.err = c.channel.Next(ctx); c.err != nil {
+				return
+			}
+			// A gap needs no remedy here: the next verdict or heartbeat shows what it held.
+			c.seq = max(c.seq, delivery.Seq)
+			if delivery.Audience == roomAudience && len(delivery.Body) > 0 {
+				receive(s.keys.Open(c.epoch, delivery.Body))
+			}
+		}
+	}()
+}
+
+// hangUp leaves the current relay, if any, and returns its spent carrier.
+func (s *session) hangUp(why error) *carrier {
+	_, c := s.snapshot()
+	s.publishState(nil, why)
+	if c != nil {
+		c.stop()
+		c.channel.Close()
+		<-c.done
+	}
+	return c
+}
+
+// publish seals a payload and, if there is a carrier, sends it. A failure shows
+// as the channel's end, and whatever matters is sent again on the next one.
+func (s *session) publish(class relay.Class, from *attestation.Key, payload []byte) (seal.Letter, error) {
+	view, c := s.snapshot()
+	if c != nil {
+		view.Epoch = c.epoch
+	}
+	letter, body, err := s.keys.Seal(view.Epoch, from, payload)
+	if err == nil && c != nil {
+		_ = c.channel.Publish(relay.Frame{Class: class, Audience: roomAudience, Body: body})
+	}
+	return letter, err
+}
