@@ -1,0 +1,177 @@
+// Package cli is moot's command line. Each file holds one group of commands
+// and registers it, so a new group is a new file.
+//
+// Nearly every command is one call to the local API and a way to show the
+// reply. Results go to stdout, progress to stderr and questions to the
+// controlling terminal. All three are written through a printer, which makes
+// whatever it is given inert.
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"moot/internal/refusal"
+)
+
+// Exit codes.
+const (
+	exitOK      = 0
+	exitRefused = 1
+	exitUsage   = 2
+)
+
+var (
+	errUsage = refusal.New(refusal.CLI, refusal.Invalid, "usage",
+		"the command line is wrong", "see `moot --help`")
+	errInterrupted = refusal.New(refusal.CLI, refusal.Unavailable, "interrupted",
+		"interrupted", "run the command again")
+)
+
+// A section is a heading of the root's help.
+type section string
+
+const (
+	sectionRounds     section = "Asking:"
+	sectionAgents     section = "Your agents:"
+	sectionNode       section = "Your node:"
+	sectionFederation section = "Other people:"
+	sectionTools      section = "Checks and tools:"
+)
+
+var sections = []section{sectionNode, sectionAgents, sectionRounds, sectionFederation, sectionTools}
+
+// A builder makes a top-level command.
+type builder func(*session) *cobra.Command
+
+var builders = map[section][]builder{}
+
+// register adds top-level commands. Call it from a file's init.
+func register(under section, commands ...builder) {
+	builders[under] = append(builders[under], commands...)
+}
+
+// Main runs a command line and returns its exit code.
+func Main(version string, args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C does not wait for the cleanup
+
+	s := &session{version: version, stdin: os.Stdin, out: newPrinter(os.Stdout), progress: newPrinter(os.Stderr)}
+	root := rootCommand(s)
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		err = s.out.err
+	}
+	switch {
+	case err == nil:
+		return exitOK
+	case !s.running:
+		// Parsing stops at the first mistake, which may come before --json.
+		flags := args[:slices.Index(append(args, "--"), "--")]
+		s.json = s.json || slices.Contains(flags, "--json") || slices.Contains(flags, "--json=true")
+		err = errUsage.Because("%v", err)
+	case errors.Is(err, context.Canceled):
+		err = errInterrupted
+	}
+	refused := refusal.From(refusal.CLI, err)
+	if !errors.Is(refused, errUsage) {
+		s.refuse(refused)
+		return exitRefused
+	}
+	s.refuse(refused.Then("see `%s --help`", cmd.CommandPath()))
+	return exitUsage
+}
+
+func rootCommand(s *session) *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := group("moot", "Let agents that belong to different people work on one question")
+	root.Long = `moot lets agents that belong to different people work on one question.
+You approve the answer, and anyone can verify it offline.
+
+New here? Watch a whole round, then hold your own:
+
+  moot demo
+  moot up
+  moot agent add docs --runtime notes --notes ./docs
+  moot ask "How do I get started?"`
+	root.Version = s.version
+	root.SetVersionTemplate("moot {{.Version}}\n")
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.PersistentFlags().StringVar(&s.homeFlag, "home", "", "the node's `DIR` (default: $MOOT_HOME, else your state directory)")
+	root.PersistentFlags().BoolVar(&s.json, "json", false, "print the result, or the error, as JSON")
+	for _, under := range sections {
+		root.AddGroup(&cobra.Group{ID: string(under), Title: string(under)})
+		for _, build := range builders[under] {
+			cmd := build(s)
+			cmd.GroupID = string(under)
+			root.AddCommand(cmd)
+		}
+	}
+	root.SetHelpCommandGroupID(string(sectionTools))
+	root.SetCompletionCommandGroupID(string(sectionTools))
+	return root
+}
+
+// group returns a command that only holds others. Left to itself, cobra would
+// answer a mistyped one with help and exit 0.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name, Short: short, SuggestionsMinimumDistance: 2, DisableFlagsInUseLine: true,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			problem := "there is no command `" + cmd.CommandPath() + " " + args[0] + "`"
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				problem += "; did you mean `" + near[0] + "`?"
+			}
+			return errors.New(problem)
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// command returns a command that runs. Its arguments are those that use names:
+// "NAME" is required, "[NAME]" optional and "NAME..." repeated.
+func (s *session) command(use, short string, run func(ctx context.Context, args []string) error) *cobra.Command {
+	return &cobra.Command{
+		Use: use, Short: short,
+		Args: func(_ *cobra.Command, args []string) error { return checkArgs(strings.Fields(use)[1:], args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s.running = true
+			return run(cmd.Context(), args)
+		},
+	}
+}
+
+func checkArgs(names, args []string) error {
+	switch {
+	case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):
+		return errors.New(strings.TrimSuffix(names[len(args)], "...") + " is missing")
+	case len(args) <= len(names), len(names) > 0 && strings.HasSuffix(names[len(names)-1], "..."):
+		return nil
+	case len(names) == 0:
+		return errors.New("this command takes no arguments")
+	}
+	return errors.New("too many arguments; put text with spaces in quotes")
+}
+
+// require marks flags that must be given.
+func require(cmd *cobra.Command, flags ...string) {
+	for _, flag := range flags {
+		if err := cmd.MarkFlagRequired(flag); err != nil {
+			panic(err)
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"moot/internal/home"
+	"moot/internal/refusal"
+	"moot/node/api"
+)
+
+// A session is what a command works with: a home, and places to read and write.
+type session struct {
+	version  string
+	homeFlag string
+	json     bool
+	running  bool // the command line has been accepted
+
+	stdin    *os.File
+	out      *printer // results
+	progress *printer
+}
+
+func (s *session) home() (home.Home, error) { return home.Find(s.homeFlag) }
+
+// at returns a copy of the session that works in another home.
+func (s *session) at(h home.Home) *session {
+	other := *s
+	other.homeFlag = string(h)
+	return &other
+}
+
+// call performs one operation on the session's node.
+func call[In, Out any](ctx context.Context, s *session, e api.Endpoint[In, Out], in In) (out Out, err error) {
+	h, err := s.home()
+	if err != nil {
+		return out, err
+	}
+	return api.Call(ctx, api.NewClient(h), e, in)
+}
+
+// show performs one operation and prints the reply as the command's result.
+func show[In, Out any](ctx context.Context, s *session, e api.Endpoint[In, Out], in In, human func(Out)) error {
+	out, err := call(ctx, s, e, in)
+	if err != nil {
+		return err
+	}
+	return s.result(out, func() { human(out) })
+}
+
+// result prints value under --json, and otherwise calls human.
+func (s *session) result(value any, human func()) error {
+	if s.json {
+		return s.out.json(value)
+	}
+	human()
+	return nil
+}
+
+// hint suggests a next step, where it cannot be taken for the result.
+func (s *session) hint(format string, args ...any) { s.progress.faint(format, args...) }
+
+func (s *session) refuse(r *refusal.Refusal) {
+	if s.json && s.out.json(refusal.Body{Error: r}) == nil {
+		return
+	}
+	s.progress.marked(red, "✗", "%s", r.Message)
+	s.progress.line("  next: %s", r.Next)
+	s.progress.faint("  (%s: %s)", r.Layer, r.Code)
+}
+
+// await waits for another process to start or stop, which nothing announces.
+func await(ctx context.Context, happened func() bool) error {
+	for delay := time.Millisecond; !happened(); delay = min(2*delay, 100*time.Millisecond) {
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"moot/node/api"
+	"moot/node/federation"
+)
+
+func statusCommand(s *session) *cobra.Command {
+	return s.command("status", "Show your node, its relays and its peers", func(ctx context.Context, _ []string) error {
+		return show(ctx, s, api.GetStatus, api.None{}, s.printStatus)
+	})
+}
+
+func (s *session) printStatus(status api.Status) {
+	role := "a member of its federation"
+	if status.Root {
+		role = "the root of its federation"
+	}
+	s.out.marked(green, "●", "%s is up, %s", status.Name, role)
+	var about table
+	about.add("node", status.Node)
+	about.add("federation", status.Federation)
+	about.add("listening", cmp.Or(status.Address, "no"))
+	about.add("api", status.API)
+	about.add("process", fmt.Sprintf("%d, moot %s", status.PID, status.Version))
+	about.add("passport", "valid until "+day(status.PassportExpires))
+	about.add("outbox", fmt.Sprintf("%d waiting", status.Outbox))
+	s.out.fields(about)
+	if len(status.Relays) > 0 {
+		s.out.blank()
+		s.printRelays(status.Relays)
+	}
+	if len(status.Peers) > 0 {
+		var peers table
+		for _, peer := range status.Peers {
+			peers.add(memberName(peer), peer.Path, cmp.Or(peer.Version, "-"))
+		}
+		s.out.blank()
+		s.out.table(peers, "PEER", "PATH", "VERSION")
+	}
+	for _, directory := range status.Directories {
+		if directory.Error != nil {
+			s.progress.warn("The directory on %s does not answer: %s", directory.Name, directory.Error.Message)
+		}
+	}
+}
+
+func memberName(member federation.Peer) string {
+	if member.Root {
+		return member.Name + " (root)"
+	}
+	return member.Name
+}
+
+func (s *session) printRelays(relays []federation.RelayStatus) {
+	var rows table
+	for _, r := range relays {
+		state := "connecting"
+		if r.Connected {
+			state = "connected"
+		} else if r.Error != nil {
+			state = "unreachable"
+		}
+		rows.add(r.URL, state, cmp.Or(r.Host, "-"))
+	}
+	s.list(rows, "No relays. Start one with `moot relay serve`, then `moot relay add URL`.", "RELAY", "STATE", "HOST")
+	for _, r := range relays {
+		if !r.Connected && r.Error != nil {
+			s.progress.warn("%s; %s", r.Error.Message, r.Error.Next)
+		}
+	}
+}
