@@ -75,6 +75,8 @@ func (e *Engagement) Invited(signed attestation.Signed[Invite], panel []attestat
 		return ErrBinding.Because("the invite is for another node or agent")
 	case !slices.Contains(panel, e.Participant) || slices.ContainsFunc(panel, offList):
 		return ErrBinding.Because("the panel does not match the invite's access list")
+	case invite.Policy.Version != 1:
+		return ErrBinding.Because("the room's policy gives the chair controls that this node does not honour")
 	case !slices.Contains(invite.Grants, attestation.GrantSpeak):
 		return ErrBinding.Because("the invite does not let the agent speak")
 	}

@@ -89,11 +89,12 @@ func (r *Round) Awaited(seat *Seat) bool {
 // Due returns when a phase's turns must be in. The time from selection to the
 // deadline is shared out so that a silent panelist cannot use up the chair's.
 func (r *Round) Due(phase Phase) time.Time {
-	percent := time.Duration(85)
+	whole := r.Query.Deadline.Sub(r.Selected)
+	share := whole * 85 / 100
 	if phase == PhaseAnswer && len(r.Panel) > 1 {
-		percent = 50
+		share = whole / 2
 	}
-	return r.Selected.Add((r.Query.Deadline.Sub(r.Selected) * percent / 100).Truncate(time.Millisecond))
+	return r.Selected.Add(share.Truncate(time.Millisecond))
 }
 
 // TurnLabel names a turn to those who read it.
