@@ -67,20 +67,44 @@ func (x *index) passages(ctx context.Context) ([]*passage, error) {
 	err = walk(ctx, root, func(path string, info fs.FileInfo) error {
 		f := known[path]
 		if !f.is(info) {
-			f = read(root, path, info, lex)
+			f = file{}
+			if content, ok := read(root, path, info); ok { // otherwise it is tried again next time
+				f = file{info, len(content), lex.split(text.Line(path, maxSource), content)}
+			}
 		}
 		seen[path], all, bytes = f, append(all, f.passages...), bytes+f.bytes
-		if bytes > maxFolderBytes || len(seen) > maxFiles {
-			return inquirium.Fail(inquirium.Misconfigured, "%s holds more than %d MiB of text or %d files; give --notes a smaller folder",
-				x.dir, maxFolderBytes>>20, maxFiles)
-		}
-		return nil
+		return checkSize(x.dir, len(seen), bytes)
 	})
 	if err != nil {
 		return nil, err
 	}
 	known = seen
 	return all, nil
+}
+
+func checkSize(dir string, files, bytes int) error {
+	if bytes > maxFolderBytes || files > maxFiles {
+		return inquirium.Fail(inquirium.Misconfigured, "%s holds more than %d MiB of text or %d files; give --notes a smaller folder",
+			dir, maxFolderBytes>>20, maxFiles)
+	}
+	return nil
+}
+
+// A Page is the text of one file, with the path that it is cited by.
+type Page struct{ Path, Text string }
+
+// Pages returns the text that an agent with this folder would quote from.
+func Pages(ctx context.Context, root *os.Root) (pages []Page, err error) {
+	files, bytes := 0, 0
+	err = walk(ctx, root, func(path string, info fs.FileInfo) error {
+		content, _ := read(root, path, info)
+		if strings.TrimSpace(content) != "" {
+			pages = append(pages, Page{path, content})
+		}
+		files, bytes = files+1, bytes+len(content)
+		return checkSize(root.Name(), files, bytes)
+	})
+	return pages, err
 }
 
 // walk visits the files that may be quoted. It follows no link: a target inside
@@ -110,22 +134,21 @@ func walk(ctx context.Context, root *os.Root, visit func(string, fs.FileInfo) er
 	})
 }
 
-// read returns the zero file for one that cannot be read, so that it is tried
-// again next time.
-func read(root *os.Root, path string, info fs.FileInfo, lex lexicon) file {
+// read returns a file's text, which is empty for a binary file, and whether it could be read.
+func read(root *os.Root, path string, info fs.FileInfo) (string, bool) {
 	// Without O_NONBLOCK, a pipe put in the file's place would hang the open.
 	f, err := root.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return file{}
+		return "", false
 	}
 	defer f.Close()
 	if opened, err := f.Stat(); err != nil || !os.SameFile(info, opened) {
-		return file{}
+		return "", false
 	}
 	saved, err := io.ReadAll(io.LimitReader(f, maxFileBytes))
 	if err != nil {
-		return file{}
+		return "", false
 	}
 	content, _ := inquirium.ReadText(saved)
-	return file{info, len(content), lex.split(text.Line(path, maxSource), content)}
+	return content, true
 }
