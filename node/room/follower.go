@@ -214,7 +214,7 @@ func (f *follower) tune(ctx context.Context, view Projection, attested attestati
 		}
 		// Our copy of the directory may just be older than the authority's.
 		f.doubted = view.Epoch
-		if f.service.opts.Directory.Refresh(ctx) != nil || !f.announced(view.Relay) {
+		if f.service.opts.Directory.Refresh(ctx); !f.announced(view.Relay) {
 			return nil, f.service.count(ErrUnannounced)
 		}
 	}

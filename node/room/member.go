@@ -212,7 +212,8 @@ func (s *Service) locate(ctx context.Context, room attestation.RoomID) (ledger, 
 	}
 	held, err := store.Read(s.opts.DB, find)
 	// The authority may have joined the federation since our copy was made.
-	if refusal.Final(err) && s.opts.Directory.Refresh(ctx) == nil {
+	if refusal.Final(err) {
+		s.opts.Directory.Refresh(ctx)
 		return store.Read(s.opts.DB, find)
 	}
 	return held, err
