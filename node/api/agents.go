@@ -40,7 +40,7 @@ type NewAgent struct {
 
 // TraceQuery selects the end of a trace.
 type TraceQuery struct {
-	Last int `json:"last,omitzero,string"`
+	Last Count `json:"last,omitzero,string"`
 }
 
 // Trace is an agent's events, oldest first.

@@ -6,6 +6,10 @@ package api
 import (
 	"net/url"
 	"regexp"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"moot/internal/shape"
 )
 
 // An Endpoint is one operation. In is its JSON body, or for GET and DELETE its
@@ -24,6 +28,13 @@ type None struct{}
 
 // Bytes is a body that is sent or returned as it is.
 type Bytes []byte
+
+// A Count is a number among query parameters, where it travels as a string.
+// Tag its field `string`.
+type Count int
+
+// Schema implements huma.SchemaProvider.
+func (Count) Schema(huma.Registry) *huma.Schema { return shape.Text(`^[0-9]+$`, 9) }
 
 // Placeholder matches the {placeholders} of a path.
 var Placeholder = regexp.MustCompile(`\{(\w+)\}`)

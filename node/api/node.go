@@ -54,7 +54,7 @@ type Status struct {
 type WatchQuery struct {
 	Topics string        `json:"topics" doc:"Comma-separated, such as round/QUERY, round, inbox, engagement, offer, agent, peer or relay."`
 	Cursor broker.Cursor `json:"cursor,omitzero" doc:"Without one, the present cursor is returned at once."`
-	WaitMS int64         `json:"wait_ms,omitzero,string" doc:"At most 900000; the default is 30000."`
+	WaitMS Count         `json:"wait_ms,omitzero,string" doc:"At most 900000; the default is 30000."`
 }
 
 // Inbox is what waits for the owner.

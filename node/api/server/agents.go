@@ -28,7 +28,7 @@ func (s server) routeAgents() {
 	})
 	handle(s.mux, api.TraceAgent, func(_ context.Context, r request[api.TraceQuery]) (api.Trace, error) {
 		events, err := store.Read(s.DB, func(tx *store.Tx) ([]agent.Event, error) {
-			return s.Agents.Trace(tx, agentIn(r), max(0, r.in.Last))
+			return s.Agents.Trace(tx, agentIn(r), int(r.in.Last))
 		})
 		return api.Trace{Events: events}, err
 	})

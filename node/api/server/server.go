@@ -77,7 +77,7 @@ func (s server) routeNode() {
 		for topic := range strings.SplitSeq(r.in.Topics, ",") {
 			topics = append(topics, wake.Topic(topic))
 		}
-		wait := time.Duration(min(cmp.Or(r.in.WaitMS, 30_000), broker.MaxWait.Milliseconds())) * time.Millisecond
+		wait := time.Duration(cmp.Or(r.in.WaitMS, 30_000)) * time.Millisecond
 		return s.Broker.Watch(ctx, r.in.Cursor, wait, topics...)
 	})
 	handle(s.mux, api.GetInbox, func(context.Context, none) (api.Inbox, error) {
