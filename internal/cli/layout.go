@@ -114,7 +114,7 @@ func wrap(line string, limit int) []string {
 }
 
 // count returns "1 turn" or "2 turns".
-func count[N int | int64](n N, noun string) string {
+func count[N ~int | ~int64](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}

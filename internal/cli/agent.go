@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"moot/internal/text"
+	"moot/node/agent"
+	"moot/node/api"
+)
+
+func init() { register(sectionAgents, agentCommand) }
+
+func agentCommand(s *session) *cobra.Command {
+	list := s.command("list", "List your agents", func(ctx context.Context, _ []string) error {
+		return show(ctx, s, api.ListAgents, api.None{}, func(all api.Agents) {
+			var rows table
+			for _, a := range all.Agents {
+				c := a.Profile.Runtime
+				rows.add(a.Profile.Name, a.State, c.Runtime, text.Line(cmp.Or(c.Model, c.Notes, c.Command), 60))
+			}
+			s.list(rows, "No agents yet. Add one with `moot agent add docs --runtime notes --notes DIR`.", "NAME", "STATE", "RUNTIME", "USES")
+		})
+	})
+	showOne := s.command("show NAME", "Show an agent, with its budget and today's spend", func(ctx context.Context, args []string) error {
+		return show(ctx, s, api.ShowAgent.At(args[0]), api.None{}, s.printAgent)
+	})
+	change := func(use, short string, e api.Endpoint[api.None, agent.Agent]) *cobra.Command {
+		return s.command(use, short, func(ctx context.Context, args []string) error {
+			return show(ctx, s, e.At(args[0]), api.None{}, func(a agent.Agent) { s.out.done("%s is %s.", a.Profile.Name, a.State) })
+		})
+	}
+	remove := s.command("remove NAME", "Remove an agent and withdraw its offer", func(ctx context.Context, args []string) error {
+		return show(ctx, s, api.RemoveAgent.At(args[0]), api.None{}, func(api.None) { s.out.done("Removed %s.", args[0]) })
+	})
+	return group("agent", "Add and control the agents on your node", agentAddCommand(s), list, showOne, traceCommand(s),
+		change("enable NAME", "Let a disabled agent work again", api.EnableAgent),
+		change("disable NAME", "Cancel an agent's calls, and refuse new ones", api.DisableAgent),
+		change("stop NAME", "End an agent for good, keeping its trace", api.StopAgent),
+		remove)
+}
+
+func (s *session) printAgent(r agent.Report) {
+	p, c := r.Profile, r.Profile.Runtime
+	var about table
+	about.add("runtime", c.Runtime)
+	about.addIf("notes", c.Notes)
+	about.addIf("url", c.URL)
+	about.addIf("model", c.Model)
+	about.addIf("key-env", c.KeyEnv)
+	about.addIf("command", c.Command)
+	about.addIf("env", joined(c.Env))
+	about.addIf("session", c.Session)
+	about.addIf("parent", string(p.Parent))
+	about.add("grants", joined(p.Grants))
+	about.add("calls", oneLine("%d at once, each at most %s and %s", p.Budget.Concurrent, millis(p.Budget.TimeoutMS), count(p.Budget.ReplyTokens, "token")))
+	if p.Price != (agent.Price{}) {
+		about.add("price", formatDollars(p.Price.Input)+" in, "+formatDollars(p.Price.Output)+" out, per million tokens")
+	}
+	about.add("key", r.Participant)
+	s.out.heading("%s is %s", p.Name, r.State)
+	s.out.fields(about)
+
+	var budget table
+	row := func(label string, a agent.Amount) {
+		budget.add(label, humanize.Comma(a.Calls), humanize.Comma(a.Tokens), formatDollars(a.Cost), millis(a.TimeMS))
+	}
+	row("spent today", r.Spent)
+	row("per day", p.Budget.Day)
+	row("per peer", p.Budget.Peer)
+	row("per round", p.Budget.Round)
+	s.out.blank()
+	s.out.table(budget, "BUDGET", "CALLS", "TOKENS", "COST", "TIME")
+	if p.Instructions != "" {
+		s.out.blank()
+		s.out.heading("Instructions")
+		s.out.quote(p.Instructions)
+	}
+	if failure := r.LastFailure; failure != nil {
+		s.out.blank()
+		s.out.warn("A call failed at %s: %s", minute(failure.At), failure.Reason)
+		if failure.Detail != "" {
+			s.out.quote(failure.Detail)
+		}
+	}
+}
+
+func traceCommand(s *session) *cobra.Command {
+	var query api.TraceQuery
+	cmd := s.command("trace NAME", "Show what an agent did, without any content", func(ctx context.Context, args []string) error {
+		return show(ctx, s, api.TraceAgent.At(args[0]), query, func(trace api.Trace) {
+			var rows table
+			for _, e := range trace.Events {
+				rows.add(e.At.Local().Format(time.DateTime), e.Kind, cmp.Or(string(e.Purpose), string(e.Capability), "-"), eventDetail(e))
+			}
+			s.list(rows, "The agent has done nothing yet.", "TIME", "EVENT", "FOR", "DETAIL")
+		})
+	})
+	cmd.Flags().Var(positive(&query.Last), "last", "show only the last `N` events")
+	return cmd
+}
+
+func eventDetail(e agent.Event) string {
+	var parts []string
+	if e.Code != "" {
+		parts = append(parts, string(e.Code))
+	}
+	if e.Spent.TimeMS > 0 {
+		parts = append(parts, millis(e.Spent.TimeMS).String())
+	}
+	if e.Spent.Tokens > 0 {
+		parts = append(parts, count(e.Spent.Tokens, "token"))
+	}
+	if e.Spent.Cost > 0 {
+		parts = append(parts, formatDollars(e.Spent.Cost))
+	}
+	if e.Estimated {
+		parts = append(parts, "estimated")
+	}
+	return joined(parts)
+}

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"moot/node/agent"
+	"moot/node/api"
+	"moot/node/inquirium"
+	"moot/node/inquirium/runtimes"
+)
+
+func agentAddCommand(s *session) *cobra.Command {
+	var add api.NewAgent
+	var grants []string
+	cmd := s.command("add NAME", "Add an agent", func(ctx context.Context, args []string) error {
+		add.Name = agent.Name(args[0])
+		for _, grant := range grants {
+			add.Grants = append(add.Grants, agent.Capability(grant))
+		}
+		if add.Runtime.Runtime != "" {
+			add.Runtime.Dir, _ = os.Getwd() // without one, only relative paths are refused
+		} else if add.Parent == "" || setsRuntime(add.Runtime) {
+			return errUsage.Because("--runtime is missing: one of %s", joined(runtimes.All().Names()))
+		}
+		return show(ctx, s, api.AddAgent, add, func(a agent.Agent) {
+			if add.Replace {
+				s.out.done("Replaced %s (%s).", a.Profile.Name, a.Profile.Runtime.Runtime)
+				return
+			}
+			s.out.done("Added %s (%s). It works only for you until you offer it.", a.Profile.Name, a.Profile.Runtime.Runtime)
+			s.hint("Next: `moot ask QUESTION`, or `moot offer publish --agent %s --topic general`.", a.Profile.Name)
+		})
+	})
+	cmd.Long = "Add an agent: a runtime, instructions and a budget. Every budget has a default,\nwhich `moot agent show` prints."
+	cmd.Example = `  moot agent add docs --runtime notes --notes ./docs
+  moot agent add local --runtime openai --url http://127.0.0.1:11434/v1 --model qwen3
+  moot agent add critic --runtime command --command ./review.sh --calls-per-day 20`
+	f := cmd.Flags()
+	f.SortFlags = false
+	runtimeFlags(f, &add.Runtime)
+	f.StringVar(&add.Instructions, "instructions", "", "`TEXT` that the agent is given with every call")
+	f.StringVar((*string)(&add.Parent), "parent", "", "narrow this `AGENT`, and draw on its budget")
+	f.StringSliceVar(&grants, "grant", nil, "allow only these `CAPABILITIES` (default: all)")
+	f.BoolVar(&add.Replace, "replace", false, "replace the whole profile of an agent that exists")
+	budgetFlags(f, &add.Budget)
+	f.Var(dollars(&add.Price.Input, 0), "input-price", "`DOLLARS` that the model costs per million input tokens")
+	f.Var(dollars(&add.Price.Output, 0), "output-price", "`DOLLARS` that the model costs per million output tokens")
+	return cmd
+}
+
+func setsRuntime(c inquirium.Config) bool {
+	return c.Notes+c.URL+c.Model+c.KeyEnv+c.Command+c.Session != "" || len(c.Env) > 0
+}
+
+func runtimeFlags(f *pflag.FlagSet, c *inquirium.Config) {
+	f.StringVar(&c.Runtime, "runtime", "", "the `RUNTIME`: "+joined(runtimes.All().Names()))
+	f.StringVar(&c.Notes, "notes", "", "a `DIR` of text and code to quote from")
+	f.StringVar(&c.URL, "url", "", "the model server's base `URL`")
+	f.StringVar(&c.Model, "model", "", "the `MODEL` to ask for")
+	f.StringVar(&c.KeyEnv, "key-env", "", "the `VARIABLE` in the node's environment that holds the API key")
+	f.StringVar(&c.Command, "command", "", "a shell command `LINE`: prompt on stdin, reply on stdout")
+	f.StringSliceVar(&c.Env, "env", nil, "further `VARIABLES` of the node's environment that the command may see")
+	f.StringVar(&c.Session, "session", "", "the `ID` that replaces {session} in the command")
+}
+
+func budgetFlags(f *pflag.FlagSet, b *agent.Budget) {
+	for _, scope := range []struct {
+		name, usage string
+		amount      *agent.Amount
+	}{
+		{"day", "a day, for everyone together", &b.Day},
+		{"round", "a round", &b.Round},
+		{"peer", "a day, for each other member", &b.Peer},
+	} {
+		f.Var(positive(&scope.amount.Calls), "calls-per-"+scope.name, "at most `N` calls "+scope.usage)
+		f.Var(positive(&scope.amount.Tokens), "tokens-per-"+scope.name, "at most `N` tokens "+scope.usage)
+		f.Var(dollars(&scope.amount.Cost, 1), "cost-per-"+scope.name, "at most `DOLLARS` "+scope.usage)
+		f.Var(duration(&scope.amount.TimeMS), "time-per-"+scope.name, "at most this `DURATION` of calls "+scope.usage)
+	}
+	f.Var(duration(&b.TimeoutMS), "timeout", "the longest `DURATION` of one call")
+	f.Var(positive(&b.ReplyTokens), "reply-tokens", "at most `N` tokens in one reply")
+	f.Var(positive(&b.Concurrent), "concurrent", "at most `N` calls at once")
+}

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+// The API reads a zero as "the default". These flags refuse one, so that
+// `--calls-per-day 0` cannot quietly mean 500.
+
+// A parsed flag hands its text to a function.
+type parsed func(string) error
+
+func (p parsed) Set(s string) error { return p(s) }
+func (parsed) String() string       { return "" }
+func (parsed) Type() string         { return "value" }
+
+func positive[N ~int | ~int64](n *N) pflag.Value { return atLeast(n, 1) }
+
+func natural(n *int64) pflag.Value { return atLeast(n, 0) }
+
+func atLeast[N ~int | ~int64](n *N, least int) pflag.Value {
+	return parsed(func(s string) error {
+		value, err := strconv.Atoi(s)
+		if err != nil || value < least {
+			return errors.New("give a whole number, at least " + strconv.Itoa(least))
+		}
+		*n = N(value)
+		return nil
+	})
+}
+
+// duration stores a length of time in milliseconds.
+func duration(ms *int64) pflag.Value {
+	return parsed(func(s string) error {
+		d, err := time.ParseDuration(s)
+		if err != nil || d < time.Millisecond {
+			return errors.New("give a length of time above zero, such as 500ms, 30s or 10m")
+		}
+		*ms = d.Milliseconds()
+		return nil
+	})
+}
+
+const microsPerDollar = 1e6
+
+// dollars stores an amount in millionths, of at least least of them.
+func dollars(micros *int64, least float64) pflag.Value {
+	return parsed(func(s string) error {
+		amount, err := strconv.ParseFloat(strings.TrimPrefix(s, "$"), 64)
+		amount = math.Round(amount * microsPerDollar)
+		if err != nil || math.IsNaN(amount) || amount < least || amount > 1<<53 {
+			return errors.New("give an amount of dollars above zero, such as 2.50")
+		}
+		*micros = int64(amount)
+		return nil
+	})
+}
+
+func formatDollars(micros int64) string {
+	decimals := 2
+	if micros%(microsPerDollar/100) != 0 {
+		decimals = 4
+	}
+	return "$" + strconv.FormatFloat(float64(micros)/microsPerDollar, 'f', decimals, 64)
+}

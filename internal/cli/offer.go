@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"moot/catalog"
+	"moot/internal/text"
+	"moot/node/api"
+)
+
+func init() {
+	register(sectionAgents, offerCommand)
+	register(sectionFederation, topicCommand)
+}
+
+func offerCommand(s *session) *cobra.Command {
+	return group("offer", "Let other members ask your agents, and see what they offer",
+		offerPublishCommand(s), offerListCommand(s), offerWithdrawCommand(s))
+}
+
+func offerPublishCommand(s *session) *cobra.Command {
+	var (
+		offer   api.NewOffer
+		credits int64
+		cmd     *cobra.Command
+	)
+	cmd = s.command("publish", "Offer an agent, or add topics to its offer", func(ctx context.Context, _ []string) error {
+		if cmd.Flags().Changed("price") {
+			offer.Price = &credits
+		}
+		if cmd.Flags().Changed("to") && len(offer.To) == 0 {
+			return errUsage.Because("--to names nobody")
+		}
+		return show(ctx, s, api.PublishOffer, offer, func(l catalog.Listing) {
+			s.out.done("%s is offered on %s: %s, %s.", speaker(l.Provider, l.Agent), joined(l.Topics), price(l.Price), offerTerms(l))
+			if l.Queued {
+				s.progress.warn("No directory has the offer yet. It is sent as soon as one answers.")
+			}
+			if l.Review {
+				s.hint("Each turn will wait for you in `moot inbox`.")
+			}
+		})
+	})
+	cmd.Long = "Offer an agent. An offer is your standing consent for it to work for other\nmembers, within its budget."
+	cmd.Example = "  moot offer publish --agent docs --topic general\n  moot offer publish --agent critic --topic general --to ana --review"
+	f := cmd.Flags()
+	f.StringVar((*string)(&offer.Agent), "agent", "", "the agent's `NAME`")
+	f.StringSliceVar(&offer.Topics, "topic", nil, "a `TOPIC` from moot topic list; may be repeated")
+	f.Var(natural(&credits), "price", "ask `N` credits a round (default: as before, at first 0)")
+	f.StringSliceVar(&offer.To, "to", nil, "serve only this `MEMBER`; may be repeated")
+	f.BoolVar(&offer.Review, "review", false, "approve each turn yourself before it is sent")
+	f.BoolVar(&offer.Manual, "manual", false, "take each of the provider's steps yourself, through the API")
+	require(cmd, "agent")
+	return cmd
+}
+
+func offerTerms(l catalog.Listing) string {
+	terms := []string{"for every member"}
+	if len(l.To) > 0 {
+		terms[0] = "for " + count(len(l.To), "member")
+	}
+	if l.Review {
+		terms = append(terms, "reviewed")
+	}
+	if l.Manual {
+		terms = append(terms, "manual")
+	}
+	return joined(terms)
+}
+
+func offerListCommand(s *session) *cobra.Command {
+	var query api.TopicQuery
+	cmd := s.command("list", "List the federation's offers", func(ctx context.Context, _ []string) error {
+		return show(ctx, s, api.ListOffers, query, func(all api.Offers) {
+			var rows table
+			for _, l := range all.Offers {
+				rows.add(speaker(l.Provider, l.Agent), joined(l.Topics), price(l.Price), offerTerms(l))
+			}
+			s.list(rows, "No offers. Make one with `moot offer publish --agent NAME --topic TOPIC`.", "AGENT", "TOPICS", "PRICE", "TERMS")
+		})
+	})
+	cmd.Flags().StringVar(&query.Topic, "topic", "", "list only those on this `TOPIC`")
+	return cmd
+}
+
+func offerWithdrawCommand(s *session) *cobra.Command {
+	var name string
+	var query api.TopicQuery
+	cmd := s.command("withdraw", "Withdraw an agent's offer, or one of its topics", func(ctx context.Context, _ []string) error {
+		return show(ctx, s, api.WithdrawOffer.At(name), query, func(w api.Withdrawal) {
+			if query.Topic == "" {
+				s.out.done("%s is no longer offered.", name)
+			} else {
+				s.out.done("%s is no longer offered on %s.", name, query.Topic)
+			}
+			if w.Queued {
+				s.progress.warn("No directory has heard yet. Your node has stopped serving all the same.")
+			}
+		})
+	})
+	cmd.Flags().StringVar(&name, "agent", "", "the agent's `NAME`")
+	cmd.Flags().StringVar(&query.Topic, "topic", "", "withdraw only this `TOPIC`")
+	require(cmd, "agent")
+	return cmd
+}
+
+func topicCommand(s *session) *cobra.Command {
+	list := s.command("list", "List the federation's topics", func(ctx context.Context, _ []string) error {
+		return show(ctx, s, api.ListTopics, api.None{}, func(all api.Topics) {
+			var rows table
+			for _, topic := range all.Topics {
+				parent := catalog.Term("-")
+				if topic.Parent != nil {
+					parent = *topic.Parent
+				}
+				rows.add(topic.Term, parent, text.Line(joined(topic.Labels), 48))
+			}
+			s.out.table(rows, "TOPIC", "UNDER", "WORDS")
+		})
+	})
+	var topic catalog.NewTopic
+	add := s.command("add TOPIC", "Add a topic (root only)", func(ctx context.Context, args []string) error {
+		topic.Term = catalog.Term(args[0])
+		return show(ctx, s, api.AddTopic, topic, func(api.Topics) {
+			s.out.done("Added the topic %s.", topic.Term)
+			s.hint("Next: `moot offer publish --agent NAME --topic %s`.", topic.Term)
+		})
+	})
+	add.Example = "  moot topic add billing --label invoice,refund"
+	add.Flags().StringVar((*string)(&topic.Parent), "parent", "", "put it under this `TOPIC` (default general)")
+	add.Flags().StringSliceVar(&topic.Labels, "label", nil, "`WORDS` in a question that pick this topic")
+	return group("topic", "List or add the topics that offers and questions meet on", list, add)
+}

@@ -1,0 +1,231 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"moot/attestation"
+	"moot/internal/text"
+	"moot/node/api"
+	"moot/node/corpus"
+	"moot/node/round"
+)
+
+func init() { register(sectionRounds, roundCommand, ledgerCommand) }
+
+// settleWait bounds the wait for a published round to close.
+const settleWait = 30 * time.Second
+
+func roundCommand(s *session) *cobra.Command {
+	list := s.command("list", "List your rounds", func(ctx context.Context, _ []string) error {
+		return show(ctx, s, api.ListRounds, api.None{}, func(all api.Rounds) {
+			var rows table
+			for _, r := range all.Rounds {
+				rows.add(shortID(r.Query), r.State, minute(r.Created), r.Topic, text.Line(r.Question, 60))
+			}
+			s.list(rows, "No rounds yet. Start one with `moot ask QUESTION`.", "QUERY", "STATE", "ASKED", "TOPIC", "QUESTION")
+		})
+	})
+	showOne := s.command("show QUERY", "Show a round, with its draft or answer", func(ctx context.Context, args []string) error {
+		return s.showRound(ctx, args[0])
+	})
+	say := s.command("say QUERY TEXT", "Add a remark, and have the chair revise its draft", func(ctx context.Context, args []string) error {
+		return show(ctx, s, api.Remark.At(args[0]), api.RemarkText{Text: args[1]}, func(v round.View) {
+			s.out.done("Added your remark.")
+			s.hint("Next: read the revised draft with `moot round show %s`.", shortID(v.Query))
+		})
+	})
+	cancel := s.command("cancel QUERY", "End a round without an answer", func(ctx context.Context, args []string) error {
+		return show(ctx, s, api.CancelRound.At(args[0]), api.None{}, func(v round.View) {
+			s.out.done("Cancelled round %s.", shortID(v.Query))
+		})
+	})
+	return group("round", "Read, revise, publish or cancel a round", list, showOne, say, publishCommand(s), cancel)
+}
+
+// A roundReport is a view as `round show` prints it. In the command line's
+// JSON, turns is always a count.
+type roundReport struct {
+	round.View
+	Turns      int              `json:"turns"`
+	Discussion []round.TurnView `json:"discussion"`
+	Bundle     string           `json:"bundle"` // if it has been written to the home
+}
+
+func (s *session) showRound(ctx context.Context, query string) error {
+	h, err := s.home()
+	if err != nil {
+		return err
+	}
+	v, err := call(ctx, s, api.GetRound.At(query), api.None{})
+	if err != nil {
+		return err
+	}
+	report := roundReport{View: v, Discussion: v.Turns}
+	for _, seat := range v.Panel {
+		report.Turns += seat.Turns
+	}
+	if _, err := os.Stat(bundlePath(h, v.Query)); err == nil {
+		report.Bundle = bundlePath(h, v.Query)
+	}
+	if err := s.result(report, func() { s.printView(report) }); err != nil || v.State != corpus.StateDraft {
+		return err
+	}
+	return s.markPrinted(ctx, v.Query, v.Digest)
+}
+
+func (s *session) printView(r roundReport) {
+	v := r.View
+	var about table
+	about.add("query", v.Query)
+	about.add("asked", minute(v.Created))
+	about.add("topic", v.Topic)
+	about.add("chair", v.Chair)
+	for _, seat := range v.Panel {
+		about.add("panelist", oneLine("%s: %s, %s, %s", speaker(seat.Provider, seat.Agent), seat.Outcome, count(seat.Turns, "turn"), price(seat.Price)))
+	}
+	for _, skipped := range v.Skipped {
+		about.add("skipped", speaker(skipped.Provider, skipped.Agent)+": "+text.Line(skipped.Reason, maxReason))
+	}
+	about.addIf("digest", string(v.Digest))
+	about.addIf("bundle", r.Bundle)
+	s.out.heading("Round %s: %s", shortID(v.Query), v.State)
+	s.out.fields(about)
+	s.out.blank()
+	s.out.heading("Question")
+	s.out.quote(v.Question)
+	newNarrator(s.out).tellTurns(v)
+	if v.Answer != "" {
+		s.out.blank()
+		switch {
+		case v.Published:
+			s.out.heading("Answer")
+		case v.State == corpus.StateDraft:
+			s.out.heading("Draft %d", v.Revision)
+		default:
+			s.out.heading("Earlier draft")
+		}
+		s.out.quote(v.Answer)
+	}
+	switch {
+	case v.Failure != nil:
+		s.out.blank()
+		s.out.warn("%s; %s", v.Failure.Message, v.Failure.Next)
+	case v.State == corpus.StateConfirming:
+		s.progress.blank()
+		s.hint("The attachments would go to %s. To allow that: moot approve %s", joined(v.Confirm), v.Inbox)
+	case v.State == corpus.StateDraft:
+		s.progress.blank()
+		s.hintDraft(v.Query, roundFiles{})
+	}
+}
+
+type publishOptions struct {
+	yes    bool
+	digest attestation.Digest
+	files  roundFiles
+}
+
+func publishCommand(s *session) *cobra.Command {
+	var o publishOptions
+	cmd := s.command("publish QUERY", "Sign a round's draft, and write the answer bundle", func(ctx context.Context, args []string) error {
+		result, err := s.publish(ctx, args[0], o)
+		if err != nil {
+			return err
+		}
+		return s.printRound(ctx, result)
+	})
+	cmd.Long = `Sign a round's draft, and write the answer bundle. On a terminal it shows the
+draft and asks. Otherwise it publishes only a draft that moot has shown you, or
+the one that --digest names. For a published round it writes the bundle again.`
+	f := cmd.Flags()
+	f.BoolVarP(&o.yes, "yes", "y", false, "do not ask, as if there were no terminal")
+	f.StringVar((*string)(&o.digest), "digest", "", "publish only the draft with this `DIGEST`")
+	f.StringVar(&o.files.bundle, "out", "", "write the answer bundle to `FILE` (default: in the home)")
+	f.StringVar(&o.files.transcript, "transcript", "", "write the turns' text to `FILE`, if the round kept it")
+	return cmd
+}
+
+func (s *session) publish(ctx context.Context, query string, o publishOptions) (roundResult, error) {
+	if err := o.files.prepare(); err != nil {
+		return roundResult{}, err
+	}
+	v, err := call(ctx, s, api.GetRound.At(query), api.None{})
+	switch {
+	case err != nil:
+		return roundResult{}, err
+	case !v.Published && v.State != corpus.StateDraft:
+		return roundResult{}, whyNoAnswer(v)
+	case o.digest != "" && o.digest != v.Digest:
+		return roundResult{}, corpus.ErrStaleDraft.Because("the round's text is not the one that --digest names")
+	}
+	var offered attestation.Digest
+	if !v.Published {
+		var t *terminal
+		if !o.yes {
+			t = openTerminal()
+		}
+		if t != nil {
+			defer t.close()
+			offered = v.Digest
+			if yes, err := s.askToPublish(ctx, t, v); err != nil {
+				return roundResult{}, err
+			} else if !yes {
+				return s.conclude(ctx, v, offered, o.files)
+			}
+		} else if !v.Shown && o.digest == "" {
+			return roundResult{}, corpus.ErrStaleDraft.Because("the current draft has not been shown to you").
+				Then("read it with `moot round show %s`, then publish again", shortID(v.Query))
+		}
+		if _, err := call(ctx, s, api.PublishDraft.At(string(v.Query)), api.DraftRef{Digest: v.Digest}); err != nil {
+			return roundResult{}, err
+		}
+	}
+	if v, err = s.awaitClosed(ctx, v.Query); err != nil {
+		return roundResult{}, err
+	}
+	return s.conclude(ctx, v, offered, o.files)
+}
+
+// awaitClosed returns a published round once it has closed. It does not wait
+// for ever: a round that a script takes step by step closes when the script says.
+func (s *session) awaitClosed(ctx context.Context, id corpus.QueryID) (round.View, error) {
+	waiting, cancel := context.WithTimeout(ctx, settleWait)
+	defer cancel()
+	watch := api.WatchQuery{Topics: "round/" + string(id)}
+	for {
+		changes, ended := call(waiting, s, api.Watch, watch)
+		if ended != nil && !errors.Is(ended, context.DeadlineExceeded) {
+			return round.View{}, ended
+		}
+		v, err := call(ctx, s, api.GetRound.At(string(id)), api.None{})
+		if err != nil || v.State.Final() || ended != nil {
+			return v, err
+		}
+		watch.Cursor = changes.Cursor
+	}
+}
+
+func ledgerCommand(s *session) *cobra.Command {
+	return s.command("ledger", "List the credits that you have paid and earned", func(ctx context.Context, _ []string) error {
+		return show(ctx, s, api.GetLedger, api.None{}, func(ledger round.Ledger) {
+			var rows table
+			for _, e := range ledger.Entries {
+				state := string(e.State)
+				if e.Reason != "" {
+					state += ": " + text.Line(e.Reason, 80)
+				}
+				rows.add(minute(e.Created), shortID(e.Query), e.Payer, e.Payee, e.Price, state)
+			}
+			s.list(rows, "No contracts yet. A published round makes one for each panelist.", "DATE", "QUERY", "PAYER", "PAYEE", "CREDITS", "STATE")
+			if len(rows) > 0 {
+				s.out.blank()
+				s.out.line("Paid %s, earned %d.", count(ledger.Paid, "credit"), ledger.Earned)
+			}
+		})
+	})
+}
