@@ -25,7 +25,7 @@ func (c *Cluster) StartRelay(ctx context.Context, root *Node, spec Spec) (*Relay
 	if err != nil {
 		return nil, err
 	}
-	r := &Relay{Process: p, Address: net.JoinHostPort(spec.Host, "0"), federation: root.Status.Federation}
+	r := &Relay{Process: p, federation: root.Status.Federation}
 	if err := r.Restart(ctx); err != nil {
 		return nil, err
 	}
@@ -37,7 +37,8 @@ func (c *Cluster) StartRelay(ctx context.Context, root *Node, spec Spec) (*Relay
 func (r *Relay) Restart(ctx context.Context) error {
 	r.Kill()
 	var ready api.RelayURL
-	if err := r.start(ctx, &ready, "relay", "serve", "--federation", string(r.federation), "--listen", r.Address); err != nil {
+	listen := net.JoinHostPort(r.Host, "0") // the home keeps the port
+	if err := r.start(ctx, &ready, "relay", "serve", "--federation", string(r.federation), "--listen", listen); err != nil {
 		return err
 	}
 	parsed, err := url.Parse(ready.URL)

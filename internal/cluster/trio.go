@@ -48,6 +48,7 @@ func (p Profile) Check() error {
 type Trio struct {
 	A, B, C *Node
 	Relay   *Relay
+	Profile Profile
 }
 
 // Nodes returns a, b and c.
@@ -60,7 +61,7 @@ func (c *Cluster) StartTrio(ctx context.Context, profile Profile) (Trio, error) 
 	if err != nil {
 		return Trio{}, err
 	}
-	t := Trio{A: nodes[0], B: nodes[1], C: nodes[2]}
+	t := Trio{A: nodes[0], B: nodes[1], C: nodes[2], Profile: profile}
 	if t.Relay, err = c.StartRelay(ctx, t.A, Spec{Name: "relay", Host: hosts[0]}); err != nil {
 		return Trio{}, err
 	}
