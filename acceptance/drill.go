@@ -73,7 +73,8 @@ func (story Story) Run(ctx context.Context, trio cluster.Trio, show func(Outcome
 				outcome.Error, report.OK = explain(err), false
 			}
 		}
-		outcome.OK, report.Steps = report.OK, append(report.Steps, outcome)
+		outcome.OK = report.OK
+		report.Steps = append(report.Steps, outcome)
 		show(outcome)
 	}
 	return report, nil
