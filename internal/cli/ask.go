@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 )
 
 func init() { register(sectionRounds, askCommand) }
+
+// maxBidWindow is the API's limit.
+const maxBidWindow = 15 * time.Minute
 
 // askOptions are what a round is asked with. Session.ask fills in the request's
 // key, attachments and transcript.
@@ -36,8 +40,8 @@ func askCommand(s *session) *cobra.Command {
 		if cmd.Flags().Changed("max-price") {
 			o.request.MaxPrice = &maxPrice
 		}
-		if cmd.Flags().Changed("with") && len(o.request.With) == 0 {
-			return errUsage.Because("--with names nobody")
+		if !o.piped && slices.Contains(o.attach, "-") {
+			return errUsage.Because("--attach - needs piped input")
 		}
 		result, err := s.ask(ctx, o)
 		if err != nil {
@@ -60,12 +64,12 @@ Piped input is an attachment. Attachments go only to a panel that you have confi
 	f.StringVar(&req.Chair, "chair", "", "your `AGENT` that drafts the answer (default: one that only quotes)")
 	f.StringArrayVar(&o.attach, "attach", nil, "give the panel this `FILE`; may be repeated")
 	f.StringVar(&req.Continue, "continue", "", "follow up the round `QUERY`, with its panel and its answer")
-	f.Var(duration(&req.BidWindowMS), "bid-window", "wait for bids at most this `DURATION` (default 3s)")
-	f.Var(duration(&req.TimeoutMS), "timeout", "give the round this `DURATION` (default 10m)")
+	f.Var(durationUpTo(&req.BidWindowMS, maxBidWindow), "bid-window", "wait for bids at most this `DURATION` (default 3s)")
+	f.Var(durationUpTo(&req.TimeoutMS, corpus.MaxDuration), "timeout", "give the round this `DURATION` (default 10m)")
 	f.StringVar(&o.files.transcript, "transcript", "", "keep the turns' text in `FILE`; the panel is told")
 	f.BoolVarP(&req.Yes, "yes", "y", false, "confirm any panel, and publish the draft unseen")
 	f.StringVar(&o.files.bundle, "out", "", "write the answer bundle to `FILE` (default: in the home)")
-	cmd.MarkFlagsMutuallyExclusive("panel", "with")
+	exclude(cmd, "panel", "with")
 	return cmd
 }
 

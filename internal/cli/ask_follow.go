@@ -191,8 +191,9 @@ func (f *follower) offerDraft(ctx context.Context, v round.View) (more bool, err
 		if err != nil {
 			return true, unlessStale(err)
 		}
-		if !yes {
-			return false, nil
+		if !yes { // the draft stays, unless the inbox has decided it meanwhile
+			now, err := api.Call(ctx, f.client, api.GetRound.At(string(v.Query)), api.None{})
+			return err == nil && (now.Published || now.State.Final()), nil
 		}
 		f.approved = v.Digest
 	}

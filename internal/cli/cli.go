@@ -8,6 +8,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -147,31 +148,12 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 func (s *session) command(use, short string, run func(ctx context.Context, args []string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: use, Short: short,
-		Args: func(_ *cobra.Command, args []string) error { return checkArgs(strings.Fields(use)[1:], args) },
+		Args: func(cmd *cobra.Command, args []string) error {
+			return cmp.Or(checkArgs(strings.Fields(use)[1:], args), checkValues(cmd.Flags()))
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			s.running = true
 			return run(cmd.Context(), args)
 		},
-	}
-}
-
-func checkArgs(names, args []string) error {
-	switch {
-	case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):
-		return errors.New(strings.TrimSuffix(names[len(args)], "...") + " is missing")
-	case len(args) <= len(names), len(names) > 0 && strings.HasSuffix(names[len(names)-1], "..."):
-		return nil
-	case len(names) == 0:
-		return errors.New("this command takes no arguments")
-	}
-	return errors.New("too many arguments; put text with spaces in quotes")
-}
-
-// require marks flags that must be given.
-func require(cmd *cobra.Command, flags ...string) {
-	for _, flag := range flags {
-		if err := cmd.MarkFlagRequired(flag); err != nil {
-			panic(err)
-		}
 	}
 }

@@ -75,7 +75,9 @@ func startChild(h home.Home, flags node.Flags, report *os.File) (*exec.Cmd, erro
 	if flags.Name != "" {
 		child.Args = append(child.Args, "--name="+flags.Name)
 	}
-	if flags.Listen != nil {
+	if flags.Listen != nil && *flags.Listen == "" {
+		child.Args = append(child.Args, "--no-listen")
+	} else if flags.Listen != nil {
 		child.Args = append(child.Args, "--listen="+*flags.Listen)
 	}
 	if flags.PublicURL != nil {

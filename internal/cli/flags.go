@@ -36,11 +36,16 @@ func atLeast[N ~int | ~int64](n *N, least int) pflag.Value {
 }
 
 // duration stores a length of time in milliseconds.
-func duration(ms *int64) pflag.Value {
+func duration(ms *int64) pflag.Value { return durationUpTo(ms, math.MaxInt64) }
+
+func durationUpTo(ms *int64, most time.Duration) pflag.Value {
 	return parsed(func(s string) error {
 		d, err := time.ParseDuration(s)
 		if err != nil || d < time.Millisecond {
 			return errors.New("give a length of time above zero, such as 500ms, 30s or 10m")
+		}
+		if d > most {
+			return errors.New("give at most " + most.String())
 		}
 		*ms = d.Milliseconds()
 		return nil
@@ -49,7 +54,7 @@ func duration(ms *int64) pflag.Value {
 
 const microsPerDollar = 1e6
 
-// dollars stores an amount in millionths, of at least least of them.
+// dollars stores an amount in millionths of a dollar, the unit of least too.
 func dollars(micros *int64, least float64) pflag.Value {
 	return parsed(func(s string) error {
 		amount, err := strconv.ParseFloat(strings.TrimPrefix(s, "$"), 64)

@@ -35,7 +35,7 @@ func upCommand(s *session) *cobra.Command {
 		cmd                            *cobra.Command
 	)
 	cmd = s.command("up", "Start your node, creating it the first time", func(ctx context.Context, _ []string) error {
-		if noListen || cmd.Flags().Changed("listen") {
+		if noListen || listen != "" {
 			flags.Listen = &listen
 		}
 		if cmd.Flags().Changed("public-url") {
@@ -62,8 +62,8 @@ func upCommand(s *session) *cobra.Command {
 	f.BoolVar(&foreground, "foreground", false, "stay attached and log to stderr, as under a service manager")
 	f.BoolVar(&detached, detachedFlag, false, "")
 	f.Lookup(detachedFlag).Hidden = true
-	cmd.MarkFlagsMutuallyExclusive("listen", "no-listen")
-	cmd.MarkFlagsMutuallyExclusive("public-url", "no-listen")
+	exclude(cmd, "listen", "no-listen")
+	exclude(cmd, "public-url", "no-listen")
 	return cmd
 }
 
@@ -71,6 +71,7 @@ func (s *session) up(ctx context.Context, h home.Home, flags node.Flags) error {
 	_, err := h.Running()
 	if errors.Is(err, home.ErrNotRunning) {
 		if err = detach(ctx, h, flags); err == nil {
+			ctx := context.WithoutCancel(ctx) // the node is up, and must not be reported as interrupted
 			return show(ctx, s, api.GetStatus, api.None{}, func(status api.Status) {
 				s.printStatus(status)
 				s.hintAfterUp(ctx)
@@ -157,9 +158,10 @@ func downCommand(s *session) *cobra.Command {
 			return err
 		}
 		result := struct {
-			Stopped bool `json:"stopped"` // false if it was not running
-		}{h.Claimed()}
-		if err := stopNode(ctx, h); err != nil {
+			*api.Status      // its last
+			Stopped     bool `json:"stopped"` // false if it was not running
+		}{Stopped: h.Claimed()}
+		if result.Status, err = stopNode(ctx, h); err != nil {
 			return err
 		}
 		return s.result(result, func() {
@@ -175,24 +177,27 @@ func downCommand(s *session) *cobra.Command {
 // stopNode returns once no node holds the home, which a node gives up after
 // its ports. It sends no signal: in a home that is shared with a container,
 // the node's pid is some other process's here.
-func stopNode(ctx context.Context, h home.Home) error {
+func stopNode(ctx context.Context, h home.Home) (last *api.Status, err error) {
 	ctx, cancel := context.WithTimeout(ctx, stopWait)
 	defer cancel()
-	told := false
-	err := await(ctx, func() bool {
+	client, told := api.NewClient(h), false
+	err = await(ctx, func() bool {
 		if !told { // a node that is still starting cannot be told yet
-			_, err := api.Call(ctx, api.NewClient(h), api.Shutdown, api.None{})
+			if status, err := api.Call(ctx, client, api.GetStatus, api.None{}); err == nil {
+				last = &status
+			}
+			_, err := api.Call(ctx, client, api.Shutdown, api.None{})
 			told = err == nil
 		}
 		return !h.Claimed()
 	})
 	if !errors.Is(err, context.DeadlineExceeded) {
-		return err
+		return last, err
 	}
 	if run, err := h.Running(); err == nil {
-		return errStuck.Because("the node, process %d, has not stopped after %s", run.PID, stopWait)
+		return nil, errStuck.Because("the node, process %d, has not stopped after %s", run.PID, stopWait)
 	}
-	return errStuck
+	return nil, errStuck
 }
 
 func versionCommand(s *session) *cobra.Command {

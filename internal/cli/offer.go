@@ -30,9 +30,6 @@ func offerPublishCommand(s *session) *cobra.Command {
 		if cmd.Flags().Changed("price") {
 			offer.Price = &credits
 		}
-		if cmd.Flags().Changed("to") && len(offer.To) == 0 {
-			return errUsage.Because("--to names nobody")
-		}
 		return show(ctx, s, api.PublishOffer, offer, func(l catalog.Listing) {
 			s.out.done("%s is offered on %s: %s, %s.", speaker(l.Provider, l.Agent), joined(l.Topics), price(l.Price), offerTerms(l))
 			if l.Queued {

@@ -59,7 +59,7 @@ func relayServeCommand(s *session) *cobra.Command {
 	f.StringVar(&flags.cert, "tls-cert", "", "a PEM `FILE` with a certificate chain for the relay's host name")
 	f.StringVar(&flags.key, "tls-key", "", "the PEM `FILE` with that certificate's key")
 	require(cmd, "federation", "listen")
-	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	pair(cmd, "tls-cert", "tls-key")
 	return cmd
 }
 
@@ -117,7 +117,7 @@ func (s *session) serveRelay(ctx context.Context, flags relayFlags) error {
 
 func (f relayFlags) options() (options relay.ServerOptions, err error) {
 	options.Log = slog.New(slog.NewJSONHandler(os.Stderr, nil))
-	if options.Federation, err = parseFederation(f.federation); err != nil || f.cert == "" && f.key == "" {
+	if options.Federation, err = parseFederation(f.federation); err != nil || f.cert == "" {
 		return options, err
 	}
 	certificate, err := tls.LoadX509KeyPair(f.cert, f.key)

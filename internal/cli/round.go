@@ -163,23 +163,22 @@ func (s *session) publish(ctx context.Context, query string, o publishOptions) (
 	case o.digest != "" && o.digest != v.Digest:
 		return roundResult{}, corpus.ErrStaleDraft.Because("the round's text is not the one that --digest names")
 	}
+	if o.files.transcript != "" { // refuse before signing, if none was kept
+		if _, err := call(ctx, s, api.GetTranscript.At(string(v.Query)), api.None{}); err != nil {
+			return roundResult{}, err
+		}
+	}
 	var offered attestation.Digest
 	if !v.Published {
-		var t *terminal
-		if !o.yes {
-			t = openTerminal()
+		yes, asked, err := s.consent(ctx, v, o)
+		if err != nil {
+			return roundResult{}, err
 		}
-		if t != nil {
-			defer t.close()
+		if asked {
 			offered = v.Digest
-			if yes, err := s.askToPublish(ctx, t, v); err != nil {
-				return roundResult{}, err
-			} else if !yes {
-				return s.conclude(ctx, v, offered, o.files)
-			}
-		} else if !v.Shown && o.digest == "" {
-			return roundResult{}, corpus.ErrStaleDraft.Because("the current draft has not been shown to you").
-				Then("read it with `moot round show %s`, then publish again", shortID(v.Query))
+		}
+		if !yes {
+			return s.conclude(ctx, v, offered, o.files)
 		}
 		if _, err := call(ctx, s, api.PublishDraft.At(string(v.Query)), api.DraftRef{Digest: v.Digest}); err != nil {
 			return roundResult{}, err
@@ -189,6 +188,23 @@ func (s *session) publish(ctx context.Context, query string, o publishOptions) (
 		return roundResult{}, err
 	}
 	return s.conclude(ctx, v, offered, o.files)
+}
+
+// consent reports whether the owner approves this very draft. The answer will
+// say that it was shown, so not even --yes publishes one unseen.
+func (s *session) consent(ctx context.Context, v round.View, o publishOptions) (yes, asked bool, err error) {
+	if !o.yes {
+		if t := openTerminal(); t != nil {
+			defer t.close()
+			yes, err = s.askToPublish(ctx, t, v)
+			return yes, true, err
+		}
+	}
+	if !v.Shown && o.digest == "" {
+		return false, false, corpus.ErrStaleDraft.Because("the current draft has not been shown to you").
+			Then("read it with `moot round show %s`, then publish again", shortID(v.Query))
+	}
+	return true, false, nil
 }
 
 // awaitClosed returns a published round once it has closed. It does not wait

@@ -15,12 +15,9 @@ func init() { register(sectionTools, verifyCommand, recordCommand) }
 
 func verifyCommand(s *session) *cobra.Command {
 	var federation, transcript string
-	var cmd *cobra.Command
-	cmd = s.command("verify FILE", "Check an answer bundle, offline and without a node", func(ctx context.Context, args []string) (err error) {
-		// A flag that is given but empty, as from an unset variable, must not
-		// quietly turn its check off.
+	cmd := s.command("verify FILE", "Check an answer bundle, offline and without a node", func(ctx context.Context, args []string) (err error) {
 		var options bundle.Options
-		if cmd.Flags().Changed("federation") {
+		if federation != "" {
 			if options.Federation, err = parseFederation(federation); err != nil {
 				return err
 			}
@@ -29,7 +26,7 @@ func verifyCommand(s *session) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if cmd.Flags().Changed("transcript") {
+		if transcript != "" {
 			if options.Transcript, err = s.read(ctx, transcript, bundle.MaxBytes); err != nil {
 				return err
 			}
