@@ -102,9 +102,8 @@ func (s *story011) hostDirectory() {
 // of b's offer through b's alone.
 func (s *story011) publishOffers() {
 	var pages []notes.Page
-	s.try("read the notes", func() error {
-		shares, err := demo.Share(s.ctx, "")
-		pages = slices.Concat(shares[:]...)
+	s.try("read the notes", func() (err error) {
+		pages, err = demo.BuiltIn()
 		return err
 	})
 	offer := func(n *cluster.Node, terms api.NewOffer) catalog.Listing {

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"moot/catalog"
 	"moot/internal/cluster"
@@ -33,27 +34,11 @@ var ErrNotes = refusal.New(refusal.CLI, refusal.Invalid, "bad-notes",
 //go:embed notes
 var builtIn embed.FS
 
-// Shares are the pages of b and of c.
-type Shares [2][]notes.Page
-
-// Share deals out a folder's pages in turn, or without a folder the built-in
-// ones. It takes what a notes agent would: no links, and no hidden, binary or
-// huge files.
-func Share(ctx context.Context, dir string) (shares Shares, err error) {
-	var pages []notes.Page
-	if dir == "" {
-		pages, err = builtInPages()
-	} else {
-		pages, err = pagesIn(ctx, dir)
-	}
-	for i, page := range pages {
-		shares[i%2] = append(shares[i%2], page)
-	}
-	return shares, err
-}
-
-func builtInPages() (pages []notes.Page, err error) {
+// BuiltIn returns the demo's own notes. Dealt out in turn, fresh water goes to
+// one provider and the sea to the other.
+func BuiltIn() ([]notes.Page, error) {
 	entries, err := builtIn.ReadDir("notes")
+	var pages []notes.Page
 	for _, entry := range entries {
 		content, err := builtIn.ReadFile("notes/" + entry.Name())
 		if err != nil {
@@ -64,7 +49,10 @@ func builtInPages() (pages []notes.Page, err error) {
 	return pages, err
 }
 
-func pagesIn(ctx context.Context, dir string) ([]notes.Page, error) {
+// Read returns what a notes agent would take from a folder: no links, and no
+// hidden, binary or huge files. It leaves out the file that the answer goes
+// to, or a second run would quote the first.
+func Read(ctx context.Context, dir, answer string) ([]notes.Page, error) {
 	root, err := os.OpenRoot(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrNotes.Because("there is no folder %q", dir)
@@ -73,6 +61,12 @@ func pagesIn(ctx context.Context, dir string) ([]notes.Page, error) {
 	}
 	defer root.Close()
 	pages, err := notes.Pages(ctx, root)
+	if earlier, err := os.Stat(answer); err == nil {
+		pages = slices.DeleteFunc(pages, func(page notes.Page) bool {
+			info, err := root.Stat(page.Path)
+			return err == nil && os.SameFile(info, earlier)
+		})
+	}
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
@@ -84,10 +78,15 @@ func pagesIn(ctx context.Context, dir string) ([]notes.Page, error) {
 	return pages, nil
 }
 
-// Stage has b and c offer an agent each, on any topic and for nothing.
-func Stage(ctx context.Context, trio cluster.Trio, shares Shares) error {
-	share := map[*cluster.Node][]notes.Page{trio.B: shares[0], trio.C: shares[1]}
-	return cluster.Each(ctx, []*cluster.Node{trio.B, trio.C}, func(ctx context.Context, n *cluster.Node) error {
+// Stage deals the pages out to b and c in turn. Each offers an agent that quotes
+// its share, on any topic and for nothing.
+func Stage(ctx context.Context, trio cluster.Trio, pages []notes.Page) error {
+	providers, share := []*cluster.Node{trio.B, trio.C}, map[*cluster.Node][]notes.Page{}
+	for i, page := range pages {
+		n := providers[i%len(providers)]
+		share[n] = append(share[n], page)
+	}
+	return cluster.Each(ctx, providers, func(ctx context.Context, n *cluster.Node) error {
 		if err := AddReader(ctx, n, share[n]); err != nil {
 			return err
 		}

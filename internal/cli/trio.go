@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"regexp"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -95,24 +93,14 @@ func (s *session) printKept(flags trioFlags, trio cluster.Trio) {
 	p := s.progress
 	p.blank()
 	p.heading("The nodes and the relay are still running. To use one, name its home:")
-	p.line("  %s --home %s status", program(), shellWord(string(trio.A.Home)))
-	p.line("  %s --home %s offer list", program(), shellWord(string(trio.A.Home)))
+	p.line("  %s --home %s status", program(), pasteable(string(trio.A.Home)))
+	p.line("  %s --home %s offer list", program(), pasteable(string(trio.A.Home)))
 	p.heading("To stop them:")
 	for _, n := range trio.Nodes() {
-		p.line("  %s --home %s down", program(), shellWord(string(n.Home)))
+		p.line("  %s --home %s down", program(), pasteable(string(n.Home)))
 	}
 	p.line("  kill %d  # the relay", trio.Relay.PID())
 }
 
 // program is how this binary was called. A newcomer's may not be on the PATH yet.
-func program() string { return shellWord(os.Args[0]) }
-
-var plainWord = regexp.MustCompile(`^[\w./:@%+,-]+$`)
-
-// shellWord quotes s for a command that is to be pasted into a shell.
-func shellWord(s string) string {
-	if plainWord.MatchString(s) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
-}
+func program() string { return pasteable(os.Args[0]) }
