@@ -81,18 +81,18 @@ func (u user) offer(name, script string, flags ...string) {
 }
 
 // refused runs a command that must exit with 1 and this code.
-func (u user) refused(code refusal.Code, args ...string) *refusal.Refusal {
+func (u user) refused(code refusal.Code, args ...string) refusal.Refusal {
 	u.t.Helper()
 	return refusalOf(u.t, u.Run(u.t, append(args, "--json")...), 1, code)
 }
 
-func refusalOf(t *testing.T, result clustertest.Result, exit int, code refusal.Code) *refusal.Refusal {
+func refusalOf(t *testing.T, result clustertest.Result, exit int, code refusal.Code) refusal.Refusal {
 	t.Helper()
 	r := clustertest.JSON[refusal.Body](t, result).Error
 	if result.Code != exit || r == nil || r.Code != code || r.Layer == "" || r.Message == "" || r.Next == "" {
 		t.Fatalf("want exit %d and a whole refusal %s, got %+v", exit, code, result)
 	}
-	return r
+	return *r
 }
 
 // get runs a command with --json, and checks that the result has the fields.
