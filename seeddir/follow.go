@@ -172,17 +172,19 @@ func (d *Directory) Sync(ctx context.Context, directory attestation.NodeID) erro
 	}
 }
 
+// refreshPatience is all that a silent directory may add to a round.
+const refreshPatience = 1500 * time.Millisecond
+
 // Refresh catches up with the directories that answer promptly. Their absence
-// is no error: the copy serves without them.
-func (d *Directory) Refresh(ctx context.Context) error {
-	_, directories, err := d.followed()
-	if err != nil {
-		return err
-	}
-	for i, err := range d.each(ctx, directories, d.Sync) {
+// is no error: the copy serves without them, and the read that follows reports
+// a store that has failed.
+func (d *Directory) Refresh(ctx context.Context) {
+	_, directories, _ := d.followed()
+	prompt, cancel := context.WithTimeout(ctx, refreshPatience)
+	defer cancel()
+	for i, err := range d.each(prompt, directories, d.Sync) {
 		if errors.Is(err, link.ErrTimeout) && ctx.Err() == nil {
 			d.away.Store(directories[i], err) // so that only one user waits it out
 		}
 	}
-	return ctx.Err()
 }

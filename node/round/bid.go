@@ -34,7 +34,7 @@ func (s *Service) bid(ctx context.Context, from attestation.NodeID, req inquiry)
 	if known, err := store.Read(s.db, trusts); err != nil {
 		return bids{}, err
 	} else if !known {
-		s.refresh(ctx) // the requester may have seen a new taxonomy first
+		s.o.Federation.Directory.Refresh(ctx) // the requester may have seen a new taxonomy first
 	}
 	return store.Write(s.db, func(tx *store.Tx) (reply bids, err error) {
 		requester, err := s.o.Federation.Directory.Member(tx, from)

@@ -38,9 +38,6 @@ type Attachment struct {
 	Size   int                `json:"size" minimum:"0"`
 }
 
-// refreshWait bounds the look at the directory before candidates are picked.
-const refreshWait = time.Second
-
 func correlation(key string) string { return string(attestation.DigestOf(key)) }
 
 // IDFor returns the id of the round that a request with this key starts.
@@ -65,7 +62,7 @@ func (s *Service) Create(ctx context.Context, req Request) (corpus.QueryID, erro
 		}
 		req.Continue = string(earlier)
 	}
-	s.refresh(ctx)
+	s.o.Federation.Directory.Refresh(ctx)
 	return id, s.db.Update(func(tx *store.Tx) error {
 		if r, found, err := rounds.Get(tx, id); err != nil || found {
 			if found && r.Terms.Request != digest {
@@ -84,16 +81,6 @@ func (s *Service) Create(ctx context.Context, req Request) (corpus.QueryID, erro
 		tx.OnCommit(func() { s.driveRound(id) })
 		return openRounds.Put(tx, id, true)
 	})
-}
-
-// refresh catches up with the directory. Rounds go on from our own copy when
-// no directory answers.
-func (s *Service) refresh(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, refreshWait)
-	defer cancel()
-	if err := s.o.Federation.Directory.Refresh(ctx); err != nil {
-		s.o.Log.Debug("using the local copy of the directory", "err", err)
-	}
 }
 
 func (s *Service) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {

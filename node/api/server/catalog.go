@@ -12,12 +12,12 @@ import (
 func (s server) routeCatalog() {
 	offers := s.Federation.Catalog
 	handle(s.mux, api.ListOffers, func(ctx context.Context, r request[api.TopicQuery]) (api.Offers, error) {
-		s.refresh(ctx)
+		s.Federation.Directory.Refresh(ctx)
 		listings, err := store.Read(s.DB, func(tx *store.Tx) ([]catalog.Listing, error) { return offers.List(tx, catalog.Term(r.in.Topic)) })
 		return api.Offers{Offers: listings}, err
 	})
 	handle(s.mux, api.PublishOffer, func(ctx context.Context, r request[api.NewOffer]) (catalog.Listing, error) {
-		s.refresh(ctx) // the root may just have added the topic
+		s.Federation.Directory.Refresh(ctx) // the root may just have added the topic
 		terms, err := store.Read(s.DB, func(tx *store.Tx) (catalog.Terms, error) { return s.terms(tx, r.in) })
 		if err != nil {
 			return catalog.Listing{}, err
@@ -29,7 +29,7 @@ func (s server) routeCatalog() {
 		return api.Withdrawal{Queued: queued}, err
 	})
 	handle(s.mux, api.ListTopics, func(ctx context.Context, _ none) (api.Topics, error) {
-		s.refresh(ctx)
+		s.Federation.Directory.Refresh(ctx)
 		return s.topics()
 	})
 	handle(s.mux, api.AddTopic, func(ctx context.Context, r request[catalog.NewTopic]) (api.Topics, error) {

@@ -12,20 +12,7 @@ import (
 	"moot/seeddir"
 )
 
-const (
-	// refreshWait bounds the look at the directory before a name or a list is read.
-	refreshWait = time.Second
-	pingWait    = 10 * time.Second
-)
-
-// refresh catches up with the directory, if one answers. Our own copy serves otherwise.
-func (s server) refresh(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, refreshWait)
-	defer cancel()
-	if err := s.Federation.Directory.Refresh(ctx); err != nil {
-		s.Log.Debug("using the local copy of the directory", "err", err)
-	}
-}
+const pingWait = 10 * time.Second
 
 // member finds a member by name, even one who joined a moment ago.
 func (s server) member(ctx context.Context, name string) (seeddir.Member, error) {
@@ -33,7 +20,7 @@ func (s server) member(ctx context.Context, name string) (seeddir.Member, error)
 	if member, err := store.Read(s.DB, named); err == nil {
 		return member, nil
 	}
-	s.refresh(ctx)
+	s.Federation.Directory.Refresh(ctx)
 	return store.Read(s.DB, named)
 }
 
@@ -63,14 +50,14 @@ func (s server) routeFederation() {
 	})
 	handle(s.mux, api.Leave, func(ctx context.Context, _ none) (federation.Departure, error) { return f.Leave(ctx) })
 	handle(s.mux, api.ListMembers, func(ctx context.Context, _ none) (api.Members, error) {
-		s.refresh(ctx)
+		s.Federation.Directory.Refresh(ctx)
 		members, err := f.Members()
 		return api.Members{Members: members}, err
 	})
 	handle(s.mux, api.Ping, func(ctx context.Context, r none) (api.Pong, error) { return s.ping(ctx, r.arg("name")) })
 	handle(s.mux, api.RevokeMember, func(ctx context.Context, r none) (federation.Revoked, error) { return f.Revoke(ctx, r.arg("name")) })
 	handle(s.mux, api.ListRelays, func(ctx context.Context, _ none) (api.Relays, error) {
-		s.refresh(ctx)
+		s.Federation.Directory.Refresh(ctx)
 		return s.relays(nil)
 	})
 	handle(s.mux, api.AddRelay, func(ctx context.Context, r request[api.RelayURL]) (api.Relays, error) {
