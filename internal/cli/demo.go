@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,12 +19,9 @@ import (
 
 func init() { register(sectionRounds, demoCommand) }
 
-const demoBundle = "moot-answer.json"
-
 type demoOptions struct {
 	trioFlags
 	question string
-	ownNotes bool
 	notes    string
 	files    roundFiles
 }
@@ -41,13 +39,9 @@ type demoResult struct {
 }
 
 func demoCommand(s *session) *cobra.Command {
-	var (
-		o   demoOptions
-		cmd *cobra.Command
-	)
-	cmd = s.command("demo [QUESTION]", "Watch a whole round, on three throwaway nodes", func(ctx context.Context, args []string) error {
-		o.question, o.ownNotes = append(args, demo.Question)[0], cmd.Flags().Changed("notes")
-		o.files.bundle = cmp.Or(o.files.bundle, demoBundle)
+	var o demoOptions
+	cmd := s.command("demo [QUESTION]", "Watch a whole round, on three throwaway nodes", func(ctx context.Context, args []string) error {
+		o.question = append(args, demo.Question)[0]
 		return s.demo(ctx, o)
 	})
 	cmd.Long = `Start three nodes and a relay, each a process of its own. Node a asks; b and c
@@ -55,7 +49,7 @@ each lend an agent that quotes from half of the notes. No model is needed,
 nothing leaves this machine, and your own node is not touched.`
 	cmd.Example = "  moot demo\n  moot demo \"How do I configure logging?\" --notes ./docs"
 	cmd.Flags().StringVar(&o.notes, "notes", "", "split the files in `DIR` between b and c (default: a few pages about nature)")
-	cmd.Flags().StringVar(&o.files.bundle, "out", "", "write the answer bundle to `FILE` (default "+demoBundle+")")
+	cmd.Flags().StringVar(&o.files.bundle, "out", "moot-answer.json", "write the answer bundle to `FILE`")
 	o.bind(cmd)
 	return cmd
 }
@@ -65,7 +59,7 @@ func (o *demoOptions) prepare(ctx context.Context) ([]notes.Page, error) {
 	if err := cmp.Or(corpus.CheckText("question", o.question), o.files.prepare()); err != nil {
 		return nil, err
 	}
-	if o.ownNotes {
+	if o.notes != "" {
 		return demo.Read(ctx, o.notes, o.files.bundle)
 	}
 	return demo.BuiltIn()
@@ -102,8 +96,8 @@ func (s *session) demoRound(ctx context.Context, o demoOptions, trio cluster.Tri
 	r.Nodes, r.Relay = describeTrio(trio)
 	s.progress.blank()
 	s.progress.heading("a asks: %s", o.question)
-	// Both providers are here, so the window closes early unless the machine is very busy.
-	request := round.Request{Question: o.question, Yes: true, BidWindowMS: restartWait.Milliseconds()}
+	// Bidding ends as soon as both have bid. A long window only spares a busy machine half an answer.
+	request := round.Request{Question: o.question, Yes: true, BidWindowMS: time.Minute.Milliseconds()}
 	if r.roundResult, err = s.ask(ctx, askOptions{request: request, files: o.files}); err != nil {
 		return r, err
 	}

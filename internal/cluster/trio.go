@@ -11,7 +11,7 @@ import (
 var ErrAddresses = refusal.New(refusal.CLI, refusal.Unavailable, "no-loopback-aliases",
 	"127.0.0.2 and 127.0.0.3 cannot be bound",
 	"add them with `sudo ifconfig lo0 alias 127.0.0.2 up` and `sudo ifconfig lo0 alias 127.0.0.3 up` "+
-		"(on Linux, `sudo ip address add 127.0.0.2/8 dev lo`), or pass --single-address")
+		"(on Linux, `sudo ip address add 127.0.0.2/8 dev lo` gives both), or pass --single-address")
 
 // A Profile names the network that a result was obtained on.
 type Profile string
