@@ -70,6 +70,7 @@ func (m market) killDrivenRound(t *testing.T, victim *cluster.Node, at moment) {
 	// A provider's death may cost its bid or one turn. The requester's costs
 	// nothing but a draft that the chair was writing.
 	chairCalls := m.calls(m.A, question)
+	t.Logf("b: %q, %d turns, %d skipped, %d calls of the chair", seatOf(v, m.B).Outcome, len(report.Turns), len(v.Skipped), chairCalls)
 	if victim == m.A && (len(report.Turns) != 4 || chairCalls > 2) {
 		t.Errorf("%d turns and %d calls of the chair: %+v", len(report.Turns), chairCalls, v)
 	}
