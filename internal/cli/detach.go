@@ -103,11 +103,11 @@ func runDetached(ctx context.Context, h home.Home, flags node.Flags, version str
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	err := node.Run(ctx, node.Options{Home: h, Flags: flags, Version: version, Log: os.Stderr, Ready: func() {
+	err := runNode(ctx, h, flags, version, func() {
 		if report(nil) != nil {
 			stop() // `moot up` was killed, so nobody knows of this node
 		}
-	}})
+	})
 	if err != nil {
 		_ = report(refusal.From(refusal.Node, err)) // closed, if the node had been ready
 	}

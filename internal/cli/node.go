@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -140,12 +141,22 @@ func covers(asked, address string) bool {
 	return asked == address || err == nil && asked == net.JoinHostPort(host, "0")
 }
 
+// runNode makes this process a node.
+func runNode(ctx context.Context, h home.Home, flags node.Flags, version string, ready func()) error {
+	// The store's memtable counts as 20 MiB of live heap even while it is empty,
+	// and by default the collector would let as much garbage pile up beside it.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40)
+	}
+	return node.Run(ctx, node.Options{Home: h, Flags: flags, Version: version, Log: os.Stderr, Ready: ready})
+}
+
 func (s *session) runForeground(ctx context.Context, h home.Home, flags node.Flags) error {
-	return node.Run(ctx, node.Options{Home: h, Flags: flags, Version: s.version, Log: os.Stderr, Ready: func() {
+	return runNode(ctx, h, flags, s.version, func() {
 		if err := show(ctx, s, api.GetStatus, api.None{}, s.printStatus); err != nil && ctx.Err() == nil {
 			s.progress.warn("cannot show the status: %v", err)
 		}
-	}})
+	})
 }
 
 func downCommand(s *session) *cobra.Command {
