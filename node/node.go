@@ -25,6 +25,7 @@ import (
 	"moot/node/broker"
 	"moot/node/federation"
 	"moot/node/inquirium/runtimes"
+	"moot/node/probe"
 	"moot/node/room"
 	"moot/node/round"
 )
@@ -93,6 +94,7 @@ type node struct {
 	agents     *agent.Service
 	inbox      *approval.Inbox
 	rounds     *round.Service
+	probe      *probe.Service
 }
 
 func (n *node) build() error {
@@ -114,6 +116,7 @@ func (n *node) build() error {
 	}
 	f := n.federation
 	n.rooms = room.New(room.Options{DB: n.db, Link: f.Link, Relays: f.Relays, Directory: f.Directory, Identity: identity, Now: n.Now, Log: n.log})
+	n.probe = probe.New(probe.Options{DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Now: n.Now, Log: n.log})
 	n.inbox = approval.New(n.Now)
 	n.rounds = round.New(round.Options{
 		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Inbox: n.inbox,
@@ -139,6 +142,7 @@ func (n *node) serve(ctx context.Context, listener net.Listener) error {
 	failed = errors.Join(failed, n.rounds.Start(ctx))
 	run(n.federation.Run)
 	run(n.rooms.Run)
+	run(n.probe.Run)
 	run(func(ctx context.Context) error {
 		if failed != nil {
 			return failed
@@ -159,7 +163,7 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 	api := &http.Server{
 		Handler: server.New(server.Options{
 			URL: run.API, Token: run.Token, Version: n.Version,
-			DB: n.db, Federation: n.federation, Agents: n.agents, Rounds: n.rounds, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
+			DB: n.db, Federation: n.federation, Agents: n.agents, Rounds: n.rounds, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
 			Joined:   func(name string) error { return config.Remember(n.Home.Config(), map[string]string{"name": name}) },
 			Shutdown: n.stop, Now: n.Now, Log: n.log,
 		}),
@@ -189,6 +193,5 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 	if api.Shutdown(grace) != nil {
 		_ = api.Close()
 	}
-	<-served
-	return nil
+	return <-served
 }

@@ -43,7 +43,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"[ask]\ntimeout = 'soon'\n":         "line 2",
 		"name = \n":                         "line 1",
 		"[api]\nlisten = '0.0.0.0:1'\n":     "loopback",
-		"[provider]\nroles = ['reviewr']\n": `"reviewr" is not one of`,
+		"[provider]\nroles = ['judge']\n":   `"judge" is not one of`,
 	} {
 		if _, err := config.Load(saved(t, content)); !errors.Is(err, config.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", content, err, want)
