@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,6 +23,8 @@ type CLI struct {
 	Dir   string    // the working directory; empty is a fresh one
 	Stdin string    // piped in, unless empty
 	Env   []string  // KEY=VALUE, on top of the test's environment
+	// Prefix is a command that execs the rest of its arguments, such as `ip netns exec NAME`.
+	Prefix []string
 }
 
 // A Result is how a command ended.
@@ -48,8 +51,8 @@ func (c CLI) Start(t testing.TB, args ...string) *Running {
 	if c.Home == "" {
 		c.Home = home.Home(filepath.Join(t.TempDir(), "home"))
 	}
-	binary := Binary(t)
-	r := &Running{t: t, cmd: exec.CommandContext(testkit.Context(t), binary, args...)}
+	argv := slices.Concat(c.Prefix, []string{Binary(t)}, args)
+	r := &Running{t: t, cmd: exec.CommandContext(testkit.Context(t), argv[0], argv[1:]...)}
 	r.cmd.Dir, r.cmd.Stdout, r.cmd.Stderr = c.Dir, &r.stdout, &r.stderr
 	r.cmd.Env = append(append(r.cmd.Environ(), "MOOT_HOME="+string(c.Home)), c.Env...)
 	r.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
