@@ -21,7 +21,7 @@ import (
 // bare returns a WebSocket to the relay on which nothing has been said.
 func (w *world) bare() *socket {
 	dialer := websocket.Dialer{TLSClientConfig: clientTLS("", nodeKey(w.key.Public()), nil)}
-	ws, response, err := dialer.DialContext(testkit.Context(w.t), w.url.address(), nil)
+	ws, response, err := dialer.DialContext(testkit.Context(w.t), w.url.Address(), nil)
 	testkit.Must(w.t, err)
 	testkit.Must(w.t, response.Body.Close())
 	s := &socket{ws: ws, maxQueue: maxClientQueueBytes}
@@ -266,7 +266,7 @@ func TestStrangersAreBoundedInBytesAndTime(t *testing.T) {
 	testkit.Eventually(t, "the refusal", func() bool { return w.server.Stats().Refusals[ErrTooLarge.Code] == 1 })
 
 	w.start(ServerOptions{admissionTime: 20 * time.Millisecond})
-	mute, err := net.Dial("tcp", strings.TrimPrefix(w.url.address(), "wss://"))
+	mute, err := net.Dial("tcp", strings.TrimPrefix(w.url.Address(), "wss://"))
 	testkit.Must(t, err)
 	defer mute.Close()
 	testkit.Must(t, mute.SetDeadline(time.Now().Add(testkit.Patience)))

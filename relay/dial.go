@@ -54,7 +54,7 @@ func (p *Pool) dial(ctx context.Context, u URL) (c *Conn, retryAfter time.Durati
 	if err := p.useProxy(&dialer, u); err != nil {
 		return nil, 0, err
 	}
-	ws, response, err := dialer.DialContext(context.WithoutCancel(ctx), u.address(), nil)
+	ws, response, err := dialer.DialContext(context.WithoutCancel(ctx), u.Address(), nil)
 	if response != nil {
 		_ = response.Body.Close()
 		if err != nil {
@@ -92,7 +92,7 @@ func retryHint(header http.Header) time.Duration {
 // useProxy sends the dialer through the proxy for u, if there is one. No error
 // quotes the proxy's URL, which may hold a password.
 func (p *Pool) useProxy(dialer *websocket.Dialer, u URL) error {
-	request, err := http.NewRequest(http.MethodGet, "https"+strings.TrimPrefix(u.address(), "wss"), nil)
+	request, err := http.NewRequest(http.MethodGet, "https"+strings.TrimPrefix(u.Address(), "wss"), nil)
 	if err != nil {
 		return ErrBadURL
 	}

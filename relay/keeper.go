@@ -162,7 +162,7 @@ func (k *keeper) hold(ctx context.Context, c *Conn, credentials int) {
 		p.show(c) // the credential changed during the dial
 	}
 	p.running.Go(c.receive)
-	p.options.Log.Debug("relay connected", "relay", c.url.address())
+	p.options.Log.Debug("relay connected", "relay", c.url.Address())
 	p.options.Hub.Announce(Topic)
 
 	pings := time.NewTicker(p.options.PingInterval)
@@ -199,7 +199,7 @@ func (k *keeper) lost(ctx context.Context, u URL, err error) {
 		p.refusals.add(err)
 		if r := refusal.From(refusal.Relay, err); !k.warned[r.Code] && len(k.warned) < maxTallyCodes {
 			k.warned[r.Code] = true
-			p.options.Log.Warn("relay not connected; retrying quietly", "relay", u.address(), "error", err, "next", r.Next)
+			p.options.Log.Warn("relay not connected; retrying quietly", "relay", u.Address(), "error", err, "next", r.Next)
 		}
 	}
 	p.mu.Lock()

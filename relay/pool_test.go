@@ -21,7 +21,7 @@ import (
 	"moot/internal/testkit"
 )
 
-func (w *world) hostPort() string { return strings.TrimPrefix(w.url.address(), "wss://") }
+func (w *world) hostPort() string { return strings.TrimPrefix(w.url.Address(), "wss://") }
 
 // serveTLS starts a server with a certificate for 127.0.0.1 and example.com,
 // and returns the roots that trust it.

@@ -89,14 +89,14 @@ func (u URL) Loopback() bool {
 	return host == "localhost" || strings.HasSuffix(host, ".localhost")
 }
 
-// address returns the URL without its key.
-func (u URL) address() string {
+// Address returns the URL without its key.
+func (u URL) Address() string {
 	address, _, _ := strings.Cut(string(u), "#")
 	return address
 }
 
 func (u URL) hostname() string {
-	parsed, err := url.Parse(u.address())
+	parsed, err := url.Parse(u.Address())
 	if err != nil {
 		return ""
 	}
