@@ -23,6 +23,7 @@ import (
 	"moot/node/api/server"
 	"moot/node/approval"
 	"moot/node/broker"
+	"moot/node/doctor"
 	"moot/node/federation"
 	"moot/node/inquirium/runtimes"
 	"moot/node/probe"
@@ -160,10 +161,13 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	run := home.Run{PID: os.Getpid(), API: "http://" + listener.Addr().String(), Token: attestation.Nonce() + attestation.Nonce()}
+	parts := doctor.Node{DB: n.db, Federation: n.federation, Rooms: n.rooms, Agents: n.agents, Rounds: n.rounds, Now: n.Now}
 	api := &http.Server{
 		Handler: server.New(server.Options{
 			URL: run.API, Token: run.Token, Version: n.Version,
 			DB: n.db, Federation: n.federation, Agents: n.agents, Rounds: n.rounds, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
+			Doctor:   doctor.Doctor{parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Carrier()},
+			Refusals: parts.Refusals,
 			Joined:   func(name string) error { return config.Remember(n.Home.Config(), map[string]string{"name": name}) },
 			Shutdown: n.stop, Now: n.Now, Log: n.log,
 		}),

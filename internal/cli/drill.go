@@ -16,7 +16,7 @@ var errDrill = refusal.New(refusal.CLI, refusal.Conflict, "drill-failed",
 	"a step of the drill failed", "run it with --keep DIR, and read the node.log in each home")
 
 func drillCommand(s *session) *cobra.Command {
-	cmd := group("drill", "Check moot step by step, on throwaway nodes")
+	cmd := group("drill", "Check moot on throwaway nodes, or check your own federation", failoverCommand(s), surveyCommand(s))
 	for _, story := range acceptance.Stories() {
 		cmd.AddCommand(storyCommand(s, story))
 	}
@@ -72,14 +72,18 @@ func (s *session) printDrill(report acceptance.Report, trio cluster.Trio) error 
 	if !report.OK {
 		result.Error = errDrill
 	}
-	err := s.result(result, func() {
+	return s.judge(result, result.Error, func() {
 		if s.out.blank(); report.OK {
 			s.out.heading("%s passed: %s, network profile %s.", report.Story, count(len(report.Steps), "step"), report.Network)
 		}
 	})
-	if err != nil || report.OK {
+}
+
+// judge prints a drill's result, which holds its failure if it has one, and then fails with that.
+func (s *session) judge(result any, failure *refusal.Refusal, human func()) error {
+	if err := s.result(result, human); err != nil || failure == nil {
 		return err
 	}
-	s.json = false // stdout has had its one value, with the error in it
-	return errDrill
+	s.json = false // stdout has had its one value
+	return failure
 }

@@ -7,11 +7,11 @@ import (
 )
 
 // awaited is the broker's topics for the state that callers wait on.
-const awaited = "round,round-content,engagement,inbox"
+const awaited = "round,round-content,engagement,inbox,relay"
 
-// Await reads an endpoint about rounds, invites or the inbox until its answer
-// is as wanted. In between it waits on the node's broker. On failure it returns
-// the last answer too.
+// Await reads an endpoint about rounds, invites, relays or the inbox until its
+// answer is as wanted. In between it waits on the node's broker. On failure it
+// returns the last answer too.
 func Await[Out any](ctx context.Context, n *Node, e api.Endpoint[api.None, Out], wanted func(Out) bool) (out Out, err error) {
 	// The first watch has no cursor, so it returns at once with one from before the read.
 	watch := api.WatchQuery{Topics: awaited}

@@ -65,6 +65,18 @@ func (l Log[S, V]) Drop(tx *Tx, stream S, at Cursor) error {
 	return l.entries.Delete(tx, entryKey(stream, at))
 }
 
+// Remove deletes a whole stream, whose name is then as good as new.
+func (l Log[S, V]) Remove(tx *Tx, stream S) error {
+	head, err := l.Head(tx, stream)
+	for at := head; err == nil && at > 0; at-- {
+		err = l.Drop(tx, stream, at)
+	}
+	if err != nil {
+		return err
+	}
+	return l.heads.Delete(tx, stream)
+}
+
 // After returns up to limit entries that follow the cursor, oldest first.
 func (l Log[S, V]) After(tx *Tx, stream S, after Cursor, limit int) ([]Entry[V], error) {
 	prefix := string(stream) + "\x00"

@@ -114,6 +114,17 @@ func (s *Service) save(tx *store.Tx, held ledger) error {
 	return attended.Delete(tx, room)
 }
 
+// Forget ends this node's session in a room and deletes all that it has stored
+// of it, telling nobody. It is for rooms whose history is worth nothing.
+func (s *Service) Forget(tx *store.Tx, room attestation.RoomID) error {
+	held, found, err := ledgers.Get(tx, room)
+	if !found {
+		return err
+	}
+	held.View.State = Closed
+	return errors.Join(s.save(tx, held), facts.Remove(tx, room), ledgers.Delete(tx, room))
+}
+
 // state signs the next fact of a room that this node is the authority of.
 func (s *Service) state(tx *store.Tx, held ledger, key *attestation.Key, content Content, parent RecordID) error {
 	record, err := envelop(key, content, parent)
@@ -149,9 +160,13 @@ func (s *Service) absorb(room attestation.RoomID, host attestation.NodeID, recei
 	}
 	var refused error
 	err := s.opts.DB.Update(func(tx *store.Tx) error {
-		held, _, err := ledgers.Get(tx, room)
+		held, found, err := ledgers.Get(tx, room)
 		if err != nil {
 			return err
+		}
+		// Or a reply that was on its way would bring a forgotten room back.
+		if !found && !s.isJoining(room) {
+			return ErrUnknown
 		}
 		held.Host = host
 		before := held.View

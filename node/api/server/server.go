@@ -18,7 +18,9 @@ import (
 	"moot/node/api"
 	"moot/node/approval"
 	"moot/node/broker"
+	"moot/node/doctor"
 	"moot/node/federation"
+	"moot/node/probe"
 	"moot/node/round"
 )
 
@@ -30,8 +32,11 @@ type Options struct {
 	Federation *federation.Federation
 	Agents     *agent.Service
 	Rounds     *round.Service
+	Probe      *probe.Service
 	Inbox      *approval.Inbox
 	Broker     *broker.Broker
+	Doctor     doctor.Doctor
+	Refusals   func() doctor.Refusals
 
 	Joined   func(name string) error // the node now has this name
 	Shutdown func()
@@ -57,12 +62,14 @@ func New(o Options) http.Handler {
 	s.routeRounds()
 	s.routeSteps()
 	s.routeInvites()
+	s.routeDoctor()
+	s.routeDrills()
 	return s.mux
 }
 
 func (s server) status() (api.Status, error) {
 	status, err := s.Federation.Status()
-	return api.Status{Status: status, PID: os.Getpid(), API: s.URL, Version: s.Version}, err
+	return api.Status{Status: status, PID: os.Getpid(), API: s.URL, Version: s.Version, Refusals: s.Refusals()}, err
 }
 
 func (s server) routeNode() {

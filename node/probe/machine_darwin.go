@@ -1,0 +1,5 @@
+package probe
+
+import "syscall"
+
+func bootID() (string, error) { return syscall.Sysctl("kern.bootsessionuuid") }
