@@ -32,7 +32,7 @@ func (w *world) bare() *socket {
 // admitted returns a member's socket that reads only when the test does.
 func (w *world) admitted(key *attestation.Key) *socket {
 	s := w.bare()
-	_, err := s.prove(nodeKey(w.key.Public()), key, w.passport(key), w.now)
+	_, _, err := s.prove(nodeKey(w.key.Public()), key, w.passport(key), w.now)
 	testkit.Must(w.t, err)
 	s.writer.Wait() // so that the test may write to the WebSocket itself
 	return s
@@ -153,6 +153,7 @@ func TestRevocationBansForGood(t *testing.T) {
 	testkit.Must(t, w.server.Close())
 	w.start(ServerOptions{Bans: bans})
 	wantError(t, w.peer(bob.key, w.passport(bob.key), PoolOptions{}).failure(w.url), attestation.ErrRevoked)
+	w.wantRefusals(attestation.ErrRevoked, 1)
 
 	// A relay without the file learns of the ban from the first member to connect.
 	w.start(ServerOptions{})
@@ -191,7 +192,7 @@ func TestSetFederationDropsEveryone(t *testing.T) {
 	w.root = attestation.NewIdentity()
 	w.server.SetFederation(w.root.Owner.Participant())
 	wantEnd(t, c, ErrDisconnected)
-	ana.until(func() bool { return ana.Refusals()[attestation.ErrStranger.Code] > 0 })
+	ana.until(func() bool { return ana.Refusals().Of(attestation.ErrStranger) > 0 })
 	ana.show(w.passport(ana.key))
 	ana.wantReach(w.member())
 }
@@ -263,7 +264,7 @@ func TestStrangersAreBoundedInBytesAndTime(t *testing.T) {
 	s.send(kindHello, make([]byte, maxHandshakeBytes))
 	_, _, err := s.expect(kindChallenge)
 	wantError(t, err, ErrDisconnected)
-	testkit.Eventually(t, "the refusal", func() bool { return w.server.Stats().Refusals[ErrTooLarge.Code] == 1 })
+	testkit.Eventually(t, "the refusal", func() bool { return w.server.Stats().Refusals.Of(ErrTooLarge) == 1 })
 
 	w.start(ServerOptions{admissionTime: 20 * time.Millisecond})
 	mute, err := net.Dial("tcp", strings.TrimPrefix(w.url.Address(), "wss://"))
@@ -275,7 +276,7 @@ func TestStrangersAreBoundedInBytesAndTime(t *testing.T) {
 
 	w.start(ServerOptions{silenceTime: 20 * time.Millisecond})
 	s = w.bare()
-	if _, err = s.prove(nodeKey(w.key.Public()), w.root.Node, w.passport(w.root.Node), w.now); err == nil {
+	if _, _, err = s.prove(nodeKey(w.key.Public()), w.root.Node, w.passport(w.root.Node), w.now); err == nil {
 		_, err = s.read()
 	}
 	wantError(t, err, ErrDisconnected)

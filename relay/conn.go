@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gorilla/websocket"
 
@@ -24,6 +25,7 @@ type Conn struct {
 	pool   *Pool
 	url    URL
 	done   chan struct{}
+	clock  reading       // the relay's, from the handshake
 	heard  atomic.Uint64 // counts messages, as a sign of life
 
 	// The reader's.
@@ -51,6 +53,15 @@ func newConn(pool *Pool, url URL, ws *websocket.Conn) *Conn {
 
 // URL returns the URL that was dialled.
 func (c *Conn) URL() URL { return c.url }
+
+// A reading is what another machine's clock showed, and when.
+type reading struct{ showed, at time.Time }
+
+// ClockOffset returns how far the relay's clock is ahead of ours. The reading
+// runs on by the monotonic clock, so a later jump of ours shows.
+func (c *Conn) ClockOffset() time.Duration {
+	return c.clock.showed.Add(time.Since(c.clock.at)).Sub(c.pool.options.Now())
+}
 
 // Done is closed when the connection has ended. By then the pool no longer
 // hands it out.

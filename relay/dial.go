@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -64,7 +65,7 @@ func (p *Pool) dial(ctx context.Context, u URL) (c *Conn, retryAfter time.Durati
 	if err == nil {
 		c = newConn(p, u, ws)
 		ws.SetReadLimit(maxMessageBytes)
-		if c.early, err = c.socket.prove(relay, p.options.Key, p.options.Credential(), p.options.Now); err == nil && keep() {
+		if c.early, c.clock, err = c.socket.prove(relay, p.options.Key, p.options.Credential(), p.options.Now); err == nil && keep() {
 			return c, 0, nil
 		}
 		c.socket.close()
@@ -92,19 +93,13 @@ func retryHint(header http.Header) time.Duration {
 // useProxy sends the dialer through the proxy for u, if there is one. No error
 // quotes the proxy's URL, which may hold a password.
 func (p *Pool) useProxy(dialer *websocket.Dialer, u URL) error {
-	request, err := http.NewRequest(http.MethodGet, "https"+strings.TrimPrefix(u.Address(), "wss"), nil)
-	if err != nil {
-		return ErrBadURL
-	}
-	proxy, err := p.options.Proxy(request)
+	proxy, err := p.proxyFor(u)
 	switch {
-	case err != nil:
 	case proxy == nil:
-		return nil
+		return err
 	case proxy.Scheme == "socks5" || proxy.Scheme == "socks5h":
 		dialer.Proxy = http.ProxyURL(&url.URL{Scheme: "socks5", User: proxy.User, Host: net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), "1080"))})
-		return nil
-	case proxy.Scheme == "http" || proxy.Scheme == "https":
+	default:
 		// gorilla's own CONNECT speaks no TLS to a proxy, and panics on a status
 		// line without a reason phrase.
 		direct := dialer.NetDialContext
@@ -122,9 +117,37 @@ func (p *Pool) useProxy(dialer *websocket.Dialer, u URL) error {
 			}
 			return conn, nil
 		}
-		return nil
 	}
-	return ErrUnreachable.Because("the proxy setting is not an http, https or socks5 URL").Then("correct HTTPS_PROXY")
+	return nil
+}
+
+// proxyFor returns the proxy for u, or nil if there is none.
+func (p *Pool) proxyFor(u URL) (*url.URL, error) {
+	request, err := http.NewRequest(http.MethodGet, "https"+strings.TrimPrefix(u.Address(), "wss"), nil)
+	if err != nil {
+		return nil, ErrBadURL
+	}
+	proxy, err := p.options.Proxy(request)
+	switch {
+	case err == nil && proxy == nil:
+		return nil, nil
+	case err != nil || !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, proxy.Scheme):
+		return nil, ErrUnreachable.Because("the proxy setting is not an http, https or socks5 URL").Then("correct HTTPS_PROXY")
+	case strings.Contains(proxy.Path+proxy.RawQuery+proxy.Fragment, "@"):
+		// What was read as the host is then the user and the start of the password.
+		return nil, ErrUnreachable.Because("the proxy's password holds a /, ? or #").Then("write those as %%2F, %%3F and %%23 in HTTPS_PROXY")
+	}
+	return proxy, nil
+}
+
+// Proxy names the proxy through which u is dialled, without user or password.
+// It is "" if there is none.
+func (p *Pool) Proxy(u URL) (string, error) {
+	proxy, err := p.proxyFor(u)
+	if proxy == nil {
+		return "", err
+	}
+	return proxy.Scheme + "://" + proxy.Host, nil
 }
 
 // connect asks an HTTP proxy for a tunnel.

@@ -109,32 +109,32 @@ func checkVersion(node uint16) error {
 }
 
 // prove is the node's half of the handshake. It returns the frames that came
-// in the same message as the welcome.
-func (s *socket) prove(relay nodeKey, key *attestation.Key, credential attestation.Credential, now attestation.Clock) ([]byte, error) {
+// in the same message as the welcome, and the relay's time.
+func (s *socket) prove(relay nodeKey, key *attestation.Key, credential attestation.Credential, now attestation.Clock) ([]byte, reading, error) {
 	shown, err := encodeCredential(credential)
 	if err != nil {
-		return nil, err
+		return nil, reading{}, err
 	}
 	ours := freshness(now())
 	hello := slices.Concat(binary.BigEndian.AppendUint16(nil, Version), key.Public(), ours)
 	s.send(kindHello, hello)
 	challenge, _, err := s.expect(kindChallenge)
 	if err != nil {
-		return nil, err
+		return nil, reading{}, err
 	}
 	theirs := challenge.take(len(ours))
 	if !ed25519.Verify(relay[:], transcript(relayLabel, relay, hello, theirs), challenge) {
-		return nil, ErrWrongKey
+		return nil, reading{}, ErrWrongKey
 	}
 	s.send(kindProof, ed25519.Sign(key.Private(), transcript(nodeLabel, relay, hello, theirs)), shown)
 	_, early, err := s.expect(kindWelcome)
 	if errors.Is(err, attestation.ErrClock) {
 		// The relay's wording is from where it stands; our user stands here.
 		if skew := attestation.CheckClock("the relay", timeIn(theirs), timeIn(ours)); skew != nil {
-			return nil, skew
+			return nil, reading{}, skew
 		}
 	}
-	return early, err
+	return early, reading{timeIn(theirs), time.Now()}, err
 }
 
 func encodeCredential(credential attestation.Credential) ([]byte, error) {

@@ -19,6 +19,8 @@ const (
 	// stableTime is how long a connection must last to earn a fresh backoff.
 	// Without it, a relay that accepts and drops would be redialled at full speed.
 	stableTime = 10 * time.Second
+	// maxWarnings bounds the codes remembered, which a relay chooses.
+	maxWarnings = 128
 )
 
 // A backoff counts the attempts since the last stable connection.
@@ -196,8 +198,8 @@ func (c *Conn) ping(ctx context.Context, patience time.Duration) {
 func (k *keeper) lost(ctx context.Context, u URL, err error) {
 	p := k.pool
 	if ctx.Err() == nil {
-		p.refusals.add(err)
-		if r := refusal.From(refusal.Relay, err); !k.warned[r.Code] && len(k.warned) < maxTallyCodes {
+		p.refusals.Add(refusal.Relay, err)
+		if r := refusal.From(refusal.Relay, err); !k.warned[r.Code] && len(k.warned) < maxWarnings {
 			k.warned[r.Code] = true
 			p.options.Log.Warn("relay not connected; retrying quietly", "relay", u.Address(), "error", err, "next", r.Next)
 		}

@@ -93,7 +93,7 @@ func (w *world) revocation(issuer *attestation.Key, node attestation.NodeID) att
 
 func (w *world) wantRefusals(r *refusal.Refusal, atLeast uint64) {
 	w.t.Helper()
-	if got := w.server.Stats().Refusals[r.Code]; got < atLeast {
+	if got := w.server.Stats().Refusals.Of(r); got < atLeast {
 		w.t.Fatalf("the relay counted %s %d times, want at least %d", r.Code, got, atLeast)
 	}
 }

@@ -53,7 +53,7 @@ type Pool struct {
 	ctx      context.Context // ends with Close
 	stop     context.CancelFunc
 	running  sync.WaitGroup
-	refusals tally
+	refusals refusal.Tally
 
 	onPacket            atomic.Pointer[func(*Conn, attestation.NodeID, []byte)]
 	onAbsent, onPresent atomic.Pointer[func(*Conn, attestation.NodeID)]
@@ -159,8 +159,8 @@ func (p *Pool) Status() []Status {
 	return statuses
 }
 
-// Refusals counts failed dials and lost connections by code.
-func (p *Pool) Refusals() map[refusal.Code]uint64 { return p.refusals.snapshot() }
+// Refusals counts failed dials and lost connections.
+func (p *Pool) Refusals() refusal.Counts { return p.refusals.Counts() }
 
 // Conn returns the connection to the relay whose key is in u, or nil.
 func (p *Pool) Conn(u URL) *Conn {

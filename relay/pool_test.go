@@ -95,7 +95,7 @@ func TestRelayMustProveItsKey(t *testing.T) {
 		testkit.Must(t, err)
 		ana := w.newPeer(PoolOptions{RootCAs: roots})
 		wantError(t, ana.failure(impostor), ErrWrongKey)
-		wantEqual(t, ana.Refusals()[ErrWrongKey.Code] > 0, true)
+		wantEqual(t, ana.Refusals().Of(ErrWrongKey) > 0, true)
 	}
 }
 
@@ -119,7 +119,7 @@ func TestProxyAndOperatorsCertificate(t *testing.T) {
 		ana := w.newPeer(PoolOptions{Proxy: via(plain, password), Log: slog.New(slog.NewTextHandler(&log, nil))})
 		err := ana.failure(w.at("relay.test"))
 		wantText(t, err.Error(), want)
-		ana.until(func() bool { return ana.Refusals()[ErrUnreachable.Code] >= 3 })
+		ana.until(func() bool { return ana.Refusals().Of(ErrUnreachable) >= 3 })
 		ana.Close()
 		wantEqual(t, strings.Count(log.String(), "level=WARN"), 1)
 		wantEqual(t, strings.Contains(log.String()+err.Error(), "-password"), false)

@@ -2,8 +2,6 @@ package relay
 
 import (
 	"fmt"
-	"maps"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 
@@ -82,31 +80,4 @@ func decodeRefusal(raw []byte) error {
 		return ErrProtocol.Because("the relay refused without a readable reason")
 	}
 	return refusal.New(r.Layer, r.Kind, r.Code, text.Line(r.Message, 512), text.Line(r.Next, 512))
-}
-
-// maxTallyCodes bounds a tally, since a client counts codes that a relay chose.
-const maxTallyCodes = 128
-
-// A tally counts refusals by code.
-type tally struct {
-	mu     sync.Mutex
-	counts map[refusal.Code]uint64
-}
-
-func (t *tally) add(err error) {
-	code := refusal.From(refusal.Relay, err).Code
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.counts == nil {
-		t.counts = map[refusal.Code]uint64{}
-	}
-	if t.counts[code] > 0 || len(t.counts) < maxTallyCodes {
-		t.counts[code]++
-	}
-}
-
-func (t *tally) snapshot() map[refusal.Code]uint64 {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return maps.Clone(t.counts)
 }

@@ -39,17 +39,17 @@ type ServerOptions struct {
 
 // Stats counts what a relay holds now, and what it has done since it started.
 type Stats struct {
-	Connections    int                     `json:"connections"`
-	Rooms          int                     `json:"rooms"`
-	Channels       int64                   `json:"channels"`
-	ReplayBytes    int64                   `json:"replay_bytes"`
-	Bans           int                     `json:"bans"`
-	Packets        uint64                  `json:"packets"`
-	PacketsDropped uint64                  `json:"packets_dropped"`
-	Published      uint64                  `json:"published"`
-	Delivered      uint64                  `json:"delivered"`
-	Gaps           uint64                  `json:"gaps"`
-	Refusals       map[refusal.Code]uint64 `json:"refusals"`
+	Connections    int            `json:"connections"`
+	Rooms          int            `json:"rooms"`
+	Channels       int64          `json:"channels"`
+	ReplayBytes    int64          `json:"replay_bytes"`
+	Bans           int            `json:"bans"`
+	Packets        uint64         `json:"packets"`
+	PacketsDropped uint64         `json:"packets_dropped"`
+	Published      uint64         `json:"published"`
+	Delivered      uint64         `json:"delivered"`
+	Gaps           uint64         `json:"gaps"`
+	Refusals       refusal.Counts `json:"refusals"`
 }
 
 // A Server is a relay.
@@ -62,7 +62,7 @@ type Server struct {
 	lobby    *lobby
 	roster   *roster
 	rooms    *rooms
-	refusals tally
+	refusals refusal.Tally
 
 	packets, packetsDropped, published, delivered, gaps atomic.Uint64
 
@@ -156,7 +156,7 @@ func (s *Server) Stats() Stats {
 		Rooms: s.rooms.count(), Channels: s.rooms.seats.Load(), ReplayBytes: s.rooms.bytes.Load(),
 		Packets: s.packets.Load(), PacketsDropped: s.packetsDropped.Load(),
 		Published: s.published.Load(), Delivered: s.delivered.Load(), Gaps: s.gaps.Load(),
-		Refusals: s.refusals.snapshot(),
+		Refusals: s.refusals.Counts(),
 	}
 	stats.Connections, stats.Bans = s.roster.count()
 	return stats
@@ -168,7 +168,7 @@ func (s *Server) track(conn net.Conn, state http.ConnState) {
 	case http.StateNew:
 		s.running.Add(1)
 		if s.lobby.enter(conn) {
-			s.refusals.add(ErrFull)
+			s.refusals.Add(refusal.Relay, ErrFull)
 		}
 	case http.StateClosed:
 		s.lobby.leave(conn)

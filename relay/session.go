@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"moot/attestation"
+	"moot/internal/refusal"
 	"moot/internal/shape"
 )
 
@@ -97,7 +98,7 @@ func (s *session) refuse(err error) {
 		return
 	}
 	if !s.finished.Load() {
-		s.server.refusals.add(err)
+		s.server.refusals.Add(refusal.Relay, err)
 		s.server.options.Log.Debug("relay connection refused", "remote", s.ws.RemoteAddr(), "error", err)
 	}
 	s.finish(encodeRefusal(err))
@@ -172,7 +173,7 @@ func (s *session) handle(k kind, payload fields, now time.Time) error {
 		return s.onShow(payload, now)
 	case kindRevoke:
 		if err := s.onRevoke(payload, now); err != nil {
-			s.server.refusals.add(err)
+			s.server.refusals.Add(refusal.Relay, err)
 		}
 	case kindClose:
 		return ErrDisconnected
@@ -206,7 +207,7 @@ func (s *session) forward(key nodeKey, payload []byte, now time.Time) {
 	switch to := s.server.roster.route(s, key, now); {
 	case to == nil:
 		if !s.isMember(now) && key != s.standing.Load().root {
-			s.server.refusals.add(ErrStanding)
+			s.server.refusals.Add(refusal.Relay, ErrStanding)
 		}
 	case to.offer(s.key, kindPacket, s.key, payload):
 		s.server.packets.Add(1)
@@ -314,7 +315,7 @@ func (s *session) onChannel(k kind, payload fields, now time.Time) {
 }
 
 func (s *session) endChannel(channel uint32, reason error) {
-	s.server.refusals.add(reason)
+	s.server.refusals.Add(refusal.Relay, reason)
 	s.send(kindEnd, u32(channel), encodeRefusal(reason))
 }
 

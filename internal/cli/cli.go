@@ -75,6 +75,8 @@ func Main(version string, args []string) int {
 	switch {
 	case err == nil:
 		return exitOK
+	case errors.Is(err, errReported):
+		return exitRefused
 	case !s.running:
 		// Parsing stops at the first mistake, which may come before --json.
 		flags := args[:slices.Index(append(args, "--"), "--")]

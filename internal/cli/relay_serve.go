@@ -11,7 +11,9 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -105,6 +107,16 @@ func (s *session) serveRelay(ctx context.Context, flags relayFlags) error {
 	}); err != nil {
 		return errors.Join(err, server.Close())
 	}
+	ctx, stop := context.WithCancel(ctx)
+	pace := time.NewTicker(countsPace)
+	var counting sync.WaitGroup
+	counting.Go(func() { logCounts(ctx, options.Log, server.Stats, pace.C) })
+	defer func() {
+		stop()
+		counting.Wait()
+		pace.Stop()
+		options.Log.Info("relay stopped", "counts", server.Stats())
+	}()
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
 	select {

@@ -1,7 +1,6 @@
 package link
 
 import (
-	"maps"
 	"sync"
 	"time"
 
@@ -12,10 +11,7 @@ import (
 	"moot/internal/text"
 )
 
-const (
-	maxPeers = 4096 // remembered at once; one ticket admits any number of keys
-	maxCodes = 256  // counted apart; a handler may pass on codes that a peer made up
-)
+const maxPeers = 4096 // remembered at once; one ticket admits any number of keys
 
 // Path is how packets travel to a peer.
 type Path = mesh.Path
@@ -38,8 +34,8 @@ type PeerStatus struct {
 
 // Stats counts since the node started.
 type Stats struct {
-	Requests uint64                  `json:"requests"` // admitted from peers
-	Refusals map[refusal.Code]uint64 `json:"refusals"` // given to peers
+	Requests uint64         `json:"requests"` // admitted from peers
+	Refusals refusal.Counts `json:"refusals"` // given to peers
 }
 
 type peer struct {
@@ -51,17 +47,16 @@ type peer struct {
 
 // A peerTable is a cache: forgetting a peer costs it one round trip.
 type peerTable struct {
-	mu     sync.Mutex
-	known  map[attestation.NodeID]peer
-	active map[attestation.NodeID]int // requests in progress
-	stats  Stats
+	mu       sync.Mutex
+	known    map[attestation.NodeID]peer
+	active   map[attestation.NodeID]int // requests in progress
+	requests uint64
+
+	refusals refusal.Tally
 }
 
 func newPeerTable() *peerTable {
-	return &peerTable{
-		known: map[attestation.NodeID]peer{}, active: map[attestation.NodeID]int{},
-		stats: Stats{Refusals: map[refusal.Code]uint64{}},
-	}
+	return &peerTable{known: map[attestation.NodeID]peer{}, active: map[attestation.NodeID]int{}}
 }
 
 func (t *peerTable) get(id attestation.NodeID) peer {
@@ -92,7 +87,7 @@ func (t *peerTable) enter(id attestation.NodeID) bool {
 		return false
 	}
 	t.active[id]++
-	t.stats.Requests++
+	t.requests++
 	return true
 }
 
@@ -102,15 +97,6 @@ func (t *peerTable) leave(id attestation.NodeID) {
 	if t.active[id]--; t.active[id] == 0 {
 		delete(t.active, id)
 	}
-}
-
-func (t *peerTable) count(code refusal.Code) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.stats.Refusals[code] == 0 && len(t.stats.Refusals) >= maxCodes {
-		code = "other"
-	}
-	t.stats.Refusals[code]++
 }
 
 // heard records a peer's stamp, along with another change.
@@ -139,5 +125,5 @@ func (l *Link) Peer(id attestation.NodeID) PeerStatus {
 func (l *Link) Stats() Stats {
 	l.peers.mu.Lock()
 	defer l.peers.mu.Unlock()
-	return Stats{Requests: l.peers.stats.Requests, Refusals: maps.Clone(l.peers.stats.Refusals)}
+	return Stats{Requests: l.peers.requests, Refusals: l.peers.refusals.Counts()}
 }

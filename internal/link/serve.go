@@ -146,7 +146,7 @@ func (l *Link) refuse(from attestation.NodeID, route string, err error) *refusal
 		refused = ErrInternal
 	}
 	if !errors.Is(refused, errUnshown) {
-		l.peers.count(refused.Code)
+		l.peers.refusals.Add(refusal.Link, refused)
 	}
 	// A refusal that was read back from JSON has lost its kind.
 	return refusal.New(refused.Layer, cmp.Or(refused.Kind, refusal.Invalid), refused.Code,

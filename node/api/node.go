@@ -7,6 +7,7 @@ import (
 	"moot/internal/link"
 	"moot/node/approval"
 	"moot/node/broker"
+	"moot/node/doctor"
 	"moot/node/federation"
 )
 
@@ -48,6 +49,8 @@ type Status struct {
 	PID     int    `json:"pid"`
 	API     string `json:"api"`
 	Version string `json:"version"`
+
+	Refusals doctor.Refusals `json:"refusals"`
 }
 
 // WatchQuery says what to wait for.

@@ -43,6 +43,7 @@ type Candidate struct {
 	Speaker
 	State  CandidateState          `json:"state"`
 	Reason string                  `json:"reason,omitzero"`
+	Layer  refusal.Layer           `json:"layer,omitzero"`
 	Code   refusal.Code            `json:"code,omitzero"`
 	Bid    attestation.Signed[Bid] `json:"bid,omitzero"`
 }
@@ -109,7 +110,7 @@ func (b Bid) current(now time.Time) bool {
 
 // Missed returns the candidate without a bid, for the given reason.
 func (c Candidate) Missed(state CandidateState, cause *refusal.Refusal) Candidate {
-	c.State, c.Code, c.Reason = state, cause.Code, fmt.Sprintf("%s: %.900s", state, cause.Message)
+	c.State, c.Layer, c.Code, c.Reason = state, cause.Layer, cause.Code, fmt.Sprintf("%s: %.900s", state, cause.Message)
 	return c
 }
 

@@ -40,6 +40,7 @@ type Duty struct {
 	Approved bool                           `json:"approved,omitzero"` // by the owner, where the offer asks for review
 	Digest   attestation.Signed[TurnDigest] `json:"digest,omitzero"`   // signed once the host admits it
 	Done     bool                           `json:"done,omitzero"`     // acknowledged, or excused
+	Excuse   *Absence                       `json:"excuse,omitzero"`
 }
 
 // Room returns the room that the agent was invited to.

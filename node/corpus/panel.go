@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"moot/attestation"
+	"moot/internal/refusal"
 )
 
 // PanelGrants are a panelist's rights in the round's room.
@@ -30,6 +31,9 @@ const (
 type Absence struct {
 	Outcome Outcome `json:"outcome" enum:"away,silent,declined,failed,interrupted,lost"`
 	Reason  string  `json:"reason" minLength:"1" maxLength:"512"`
+	// Layer and Code are those of the refusal behind it, if there was one.
+	Layer refusal.Layer `json:"layer,omitzero" maxLength:"64"`
+	Code  refusal.Code  `json:"code,omitzero" maxLength:"64"`
 }
 
 func (a Absence) String() string { return string(a.Outcome) + ": " + a.Reason }
@@ -191,7 +195,7 @@ func (r *Round) RoleDecided(from attestation.NodeID, decided Assignment) error {
 		return ErrConflict.Because("the role was already %s", seat.Assignment.Status)
 	}
 	if seat.Assignment = decided; decided.Status == Declined {
-		r.Drop(seat, Absence{OutcomeDeclined, "it does not take the role " + string(decided.Role)})
+		r.Drop(seat, Absence{Outcome: OutcomeDeclined, Reason: "it does not take the role " + string(decided.Role)})
 	}
 	return nil
 }

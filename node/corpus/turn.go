@@ -179,7 +179,7 @@ func (r *Round) OverlayDecided(from attestation.NodeID, decided Overlay) (*Turn,
 		return nil, ErrConflict.Because("the overlay was already %s", turn.Overlay.Status)
 	}
 	if turn.Overlay = decided; decided.Status == Declined {
-		r.Drop(seat, Absence{OutcomeDeclined, "it does not take the overlay for its turn"})
+		r.Drop(seat, Absence{Outcome: OutcomeDeclined, Reason: "it does not take the overlay for its turn"})
 	}
 	return turn, nil
 }

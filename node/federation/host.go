@@ -95,6 +95,14 @@ func interfaceAddress() string {
 	return best.String()
 }
 
+// HostedRefusals counts what the relay that this node hosts has refused.
+func (f *Federation) HostedRefusals() refusal.Counts {
+	if f.host == nil {
+		return nil
+	}
+	return f.host.relay.Stats().Refusals
+}
+
 func (h *host) port() string {
 	_, port, _ := net.SplitHostPort(h.tcp.Addr().String())
 	return port

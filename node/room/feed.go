@@ -141,6 +141,7 @@ func (f *follower) onHeartbeat(letter seal.Letter) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.claimed = max(f.claimed, h.HighWater)
 	if f.feed.lags(h.Accepted) || h.HighWater > f.view.HighWater || letter.Key.Replaces(f.keys.Current()) {
 		f.stale.raise()
 	}

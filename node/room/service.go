@@ -41,7 +41,8 @@ type Service struct {
 	roles    map[attestation.RoomID]role
 	joining  map[attestation.RoomID]int // steps under way whose facts are not stored yet
 	handlers map[string]Handler
-	refused  map[refusal.Code]uint64
+
+	refused refusal.Tally
 }
 
 // New registers the service's routes, so it comes before the link's Run.
@@ -54,7 +55,6 @@ func New(opts Options) *Service {
 		roles:    map[attestation.RoomID]role{},
 		joining:  map[attestation.RoomID]int{},
 		handlers: map[string]Handler{},
-		refused:  map[refusal.Code]uint64{},
 	}
 	link.Handle(opts.Link, syncRoute, counting(s, s.serveSync))
 	link.Handle(opts.Link, pushRoute, counting(s, s.servePush))
@@ -215,6 +215,7 @@ type SessionStatus struct {
 	Epoch     uint64    `json:"epoch"`
 	Relay     relay.URL `json:"relay,omitzero"`
 	HighWater uint64    `json:"high_water"`
+	Announced uint64    `json:"announced" doc:"The highest high-water mark in the authority's heartbeats."`
 	Missed    uint64    `json:"missed" doc:"Accepted messages that were gone from the authority before this node heard them."`
 	// Trouble says why a running session is not live.
 	Trouble *refusal.Refusal `json:"trouble,omitzero"`
@@ -228,20 +229,14 @@ func (s *Service) Status(room attestation.RoomID) SessionStatus {
 	return SessionStatus{Authority: s.leads(room)}
 }
 
-// Refusals counts, by code, the requests, facts and frames of peers that this
+// Refusals counts the requests, facts and frames of peers that this
 // process has refused.
-func (s *Service) Refusals() map[refusal.Code]uint64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return maps.Clone(s.refused)
-}
+func (s *Service) Refusals() refusal.Counts { return s.refused.Counts() }
 
 // count notes err if it is a final refusal, and returns it.
 func (s *Service) count(err error) error {
 	if refusal.Final(err) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.refused[refusal.From(refusal.Room, err).Code]++
+		s.refused.Add(refusal.Room, err)
 	}
 	return err
 }

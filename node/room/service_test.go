@@ -202,7 +202,7 @@ func TestVerdicts(t *testing.T) {
 	wantErr(t, cy.rooms.Say(w.ctx, message(room, cy.agent, "muted")), ErrMute)
 	// A node that skips its own check meets the authority's.
 	cy.rooms.role(room).send(cy.agent, must(message(room, cy.agent, "muted").payload()))
-	testkit.Eventually(t, "the refusal to be counted", func() bool { return ana.rooms.Refusals()[ErrMute.Code] > 0 })
+	testkit.Eventually(t, "the refusal to be counted", func() bool { return ana.rooms.Refusals().Of(ErrMute) > 0 })
 
 	w.say(bob, room, "last")
 	w.allHear(room, "once", "unlucky", "last")

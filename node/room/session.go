@@ -66,6 +66,7 @@ type session struct {
 	carrier *carrier // nil between relays; only run sets it
 	trouble error    // why the session is not live
 	missed  uint64
+	claimed uint64 // the authority's high-water mark, as a follower last heard it
 	turns   map[attestation.ParticipantID]*semaphore.Weighted
 	waiting map[attestation.Digest]chan error
 }
@@ -97,7 +98,7 @@ func (s *session) status() SessionStatus {
 	defer s.mu.Unlock()
 	status := SessionStatus{
 		Running: true, Authority: s.service.leads(s.room), Live: s.trouble == nil,
-		Epoch: s.view.Epoch, Relay: s.view.Relay, HighWater: s.view.HighWater, Missed: s.missed,
+		Epoch: s.view.Epoch, Relay: s.view.Relay, HighWater: s.view.HighWater, Announced: s.claimed, Missed: s.missed,
 	}
 	if s.trouble != nil {
 		status.Trouble = refusal.From(refusal.Room, s.trouble)

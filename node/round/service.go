@@ -18,6 +18,7 @@
 package round
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -121,9 +122,13 @@ func (s *Service) round(id corpus.QueryID) (*corpus.Round, error) {
 	return store.Read(s.db, func(tx *store.Tx) (*corpus.Round, error) { return loadRound(tx, id) })
 }
 
+func prefixOf(typed string) corpus.QueryID {
+	return corpus.QueryID("query:" + strings.TrimPrefix(strings.TrimSpace(typed), "query:"))
+}
+
 // Find returns the round whose id is, or starts with, what a person typed.
 func (s *Service) Find(typed string) (corpus.QueryID, error) {
-	prefix := corpus.QueryID("query:" + strings.TrimPrefix(strings.TrimSpace(typed), "query:"))
+	prefix := prefixOf(typed)
 	var found []corpus.QueryID
 	err := s.db.View(func(tx *store.Tx) error {
 		return rounds.Scan(tx, store.Range[corpus.QueryID]{Prefix: prefix}, func(id corpus.QueryID, _ *corpus.Round) (bool, error) {
@@ -131,13 +136,8 @@ func (s *Service) Find(typed string) (corpus.QueryID, error) {
 			return len(found) < 2, nil
 		})
 	})
-	switch {
-	case err != nil:
+	if err = cmp.Or(err, checkFound(typed, found)); err != nil {
 		return "", err
-	case len(found) == 0 || prefix == "query:":
-		return "", corpus.ErrUnknown.Because("there is no round %.80q on this node", typed)
-	case len(found) > 1:
-		return "", corpus.ErrUnknown.Because("several rounds start with %.80q", typed).Then("give more of the id")
 	}
 	return found[0], nil
 }
@@ -157,7 +157,7 @@ func (s *Service) change(tx *store.Tx, id corpus.QueryID, transition func(*corpu
 	}
 	for _, seat := range r.Panel {
 		if !wasClosed && !seat.Invite.IsZero() && (seat.Out != nil || r.Closed()) {
-			if err := post(tx, s, seat.Node, r.Query, endFact, ending{id, seat.Participant}); err != nil {
+			if err := post(tx, s, seat.Node, r.Query, endFact, ending{id, seat.Participant, seat.Out}); err != nil {
 				return err
 			}
 		}

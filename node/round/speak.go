@@ -88,7 +88,16 @@ func absence(err error) corpus.Absence {
 	case errors.Is(err, agent.ErrLost):
 		return lostTurn
 	}
-	return corpus.Absence{Outcome: corpus.OutcomeFailed, Reason: reason(err)}
+	return failed(err)
+}
+
+// failed keeps which layer refused, and why, for a later diagnosis.
+func failed(err error) corpus.Absence {
+	refused := refusal.From(refusal.Round, err)
+	return corpus.Absence{
+		Outcome: corpus.OutcomeFailed, Reason: reason(err),
+		Layer: refusal.Layer(line(string(refused.Layer), 60)), Code: refusal.Code(line(string(refused.Code), 60)),
+	}
 }
 
 var lostTurn = corpus.Absence{Outcome: corpus.OutcomeLost, Reason: "its node restarted before the turn was sent"}
@@ -198,7 +207,7 @@ func (s *Service) excused(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty,
 	if duty == nil {
 		e.Out = &why
 	} else {
-		duty.Done, m.Turn = true, duty.Overlay.Turn
+		duty.Done, duty.Excuse, m.Turn = true, &why, duty.Overlay.Turn
 		if err := s.o.Inbox.Withdraw(tx, KindTurn, turnSubject(e, duty)); err != nil {
 			return err
 		}

@@ -56,6 +56,9 @@ type settlement struct {
 type ending struct {
 	Query       corpus.QueryID            `json:"query"`
 	Participant attestation.ParticipantID `json:"participant"`
+	// Why is set if the panelist was dropped. A step that its node refused was
+	// rolled back there, so this is how that node comes to keep the refusal.
+	Why *corpus.Absence `json:"why,omitzero"`
 }
 
 type excuse struct {
@@ -131,7 +134,12 @@ func (s *Service) listenAsProvider() {
 		})
 	})
 	link.Receive(s.link, endFact, func(tx *store.Tx, from attestation.NodeID, m ending) error {
-		return fromRequester(tx, from, keyOf(m.Query, m.Participant), func(e *corpus.Engagement) error { return s.end(tx, e) })
+		return fromRequester(tx, from, keyOf(m.Query, m.Participant), func(e *corpus.Engagement) error {
+			if e.Active() == nil {
+				e.Out = m.Why
+			}
+			return s.end(tx, e)
+		})
 	})
 }
 
@@ -179,7 +187,7 @@ func (s *Service) listenAsRequester() {
 func (s *Service) refusedBy(tx *store.Tx, id corpus.QueryID, participant attestation.ParticipantID, cause error) error {
 	return s.change(tx, id, func(r *corpus.Round) error {
 		if seat := r.Seat(participant); r.Awaited(seat) {
-			r.Drop(seat, corpus.Absence{Outcome: corpus.OutcomeFailed, Reason: reason(cause)})
+			r.Drop(seat, failed(cause))
 		}
 		return nil
 	})

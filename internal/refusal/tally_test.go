@@ -1,0 +1,24 @@
+package refusal
+
+import (
+	"fmt"
+	"testing"
+)
+
+func TestTallyKeepsLayersApartAndStaysBounded(t *testing.T) {
+	var tally Tally
+	atRoom, atRelay := New(Room, Conflict, "stale-epoch", "", ""), New(Relay, Conflict, "stale-epoch", "", "")
+	tally.Add(Link, atRoom)
+	tally.Add(Link, atRelay)
+	for i := range 2 * maxCauses {
+		tally.Add(Link, New(Layer(fmt.Sprint(i)), Denied, "made-up", "", ""))
+	}
+	tally.Add(Link, atRoom.Because("again"))
+	counts := tally.Counts()
+	if counts.Of(atRoom) != 2 || counts.Of(atRelay) != 1 {
+		t.Errorf("counted %d at the room and %d at the relay", counts.Of(atRoom), counts.Of(atRelay))
+	}
+	if other := counts.Of(New(Link, Denied, "other", "", "")); len(counts) != maxCauses+1 || other != maxCauses+2 {
+		t.Errorf("holds %d causes, and %d as other", len(counts), other)
+	}
+}
