@@ -46,16 +46,24 @@ func TestADrivenRoundSurvivesAKill(t *testing.T) {
 	}
 }
 
-func (m market) killDrivenRound(t *testing.T, victim *cluster.Node, at moment) {
+// askUntil starts `moot ask`, and returns once its round has come to a moment.
+func (m market) askUntil(t *testing.T, question string, at moment) (ask *clustertest.Running, v round.View) {
+	t.Helper()
 	m.awaitReach(t)
-	question := fmt.Sprintf("What survives a kill once %s?", at.name)
-	ask := on(m.A).Start(t, "ask", question, "--yes", "--chair", "editor", "--max-price", fmt.Sprint(price),
+	ask = on(m.A).Start(t, "ask", question, "--yes", "--chair", "editor", "--max-price", fmt.Sprint(price),
 		"--bid-window", testkit.Patience.String(), "--json")
 	testkit.Eventually(t, "the round to be "+at.name, func() bool {
 		return slices.ContainsFunc(m.roundsAbout(t, question), func(r round.Summary) bool {
-			return at.reached(m, clustertest.Call(t, m.A, api.GetRound.At(string(r.Query)), none))
+			v = clustertest.Call(t, m.A, api.GetRound.At(string(r.Query)), none)
+			return at.reached(m, v)
 		})
 	})
+	return ask, v
+}
+
+func (m market) killDrivenRound(t *testing.T, victim *cluster.Node, at moment) {
+	question := fmt.Sprintf("What survives a kill once %s?", at.name)
+	ask, _ := m.askUntil(t, question, at)
 	testkit.Must(t, victim.Restart(testkit.Context(t)))
 
 	result := ask.Wait()

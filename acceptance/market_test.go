@@ -26,7 +26,12 @@ type market struct {
 
 func newMarket(t *testing.T, manual bool, modelSettings ...string) market {
 	t.Helper()
-	m := market{clustertest.Trio(t), map[*cluster.Node]*clustertest.Model{}}
+	return openMarket(t, clustertest.Trio(t), manual, modelSettings...)
+}
+
+func openMarket(t *testing.T, trio cluster.Trio, manual bool, modelSettings ...string) market {
+	t.Helper()
+	m := market{trio, map[*cluster.Node]*clustertest.Model{}}
 	m.models[m.A] = addModel(t, m.A, "editor", modelSettings...)
 	for _, n := range m.providers() {
 		m.models[n] = addModel(t, n, "expert", modelSettings...)

@@ -49,9 +49,6 @@ func (p *Process) Kill() {
 // accepting connections for it, but nothing is answered.
 func (p *Process) Freeze() error { return p.process.Signal(syscall.SIGSTOP) }
 
-// Thaw lets a frozen process go on.
-func (p *Process) Thaw() error { return p.process.Signal(syscall.SIGCONT) }
-
 // start runs a command that stays in the foreground, and reads into ready the
 // JSON value that it prints once it serves.
 func (p *Process) start(ctx context.Context, ready any, args ...string) error {

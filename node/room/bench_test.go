@@ -1,9 +1,7 @@
 package room
 
 import (
-	"slices"
 	"testing"
-	"time"
 
 	"moot/internal/store"
 	"moot/internal/testkit"
@@ -27,35 +25,5 @@ func BenchmarkSay(b *testing.B) {
 	room := w.gather(Spec{})
 	for b.Loop() {
 		w.say(w.hosts["bob"], room, "Do fish drink water?")
-	}
-}
-
-// BenchmarkFailover times a member's first message after the room's relay has
-// failed, which by then has also carried the peer link.
-func BenchmarkFailover(b *testing.B) {
-	for _, fault := range []string{"kill", "blackhole"} {
-		b.Run(fault, func(b *testing.B) {
-			var gaps []time.Duration
-			for b.Loop() {
-				w := newWorld(b, 0)
-				hole := w.addSinkhole()
-				w.Join(w.Found("bob"))
-				w.addSinkhole()
-				room := w.gather(Spec{})
-				w.moveTo(room, hole.url)
-				start := time.Now()
-				if fault == "kill" {
-					w.Relays[0].Stop()
-				} else {
-					hole.shut.Store(true)
-				}
-				w.say(w.hosts["bob"], room, "still there?")
-				gaps = append(gaps, time.Since(start))
-			}
-			slices.Sort(gaps)
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(gaps[len(gaps)/2].Seconds()*1000, "median-ms")
-			b.ReportMetric(gaps[len(gaps)-1].Seconds()*1000, "worst-ms")
-		})
 	}
 }

@@ -10,6 +10,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/store"
 	"moot/internal/testkit"
 	"moot/relay"
 )
@@ -90,6 +93,53 @@ func TestASilentRelayIsLeft(t *testing.T) {
 	// A move tries the silent relay, the only other one, and comes back.
 	if got := must(w.ana.rooms.Move(w.ctx, room)); relay.URL(got.URL) != w.Relays[0].URL {
 		t.Errorf("the room is on %s", got.URL)
+	}
+	w.say(w.hosts["bob"], room, "after the move")
+	w.allHear(room, "into the void", "on the next relay", "after the move")
+}
+
+func TestTwoHoursWithoutTraffic(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 0)
+	hole := w.addSinkhole()
+	w.Join(w.Found("bob"))
+	bob := w.hosts["bob"]
+	lasting, brief := w.gather(Spec{}), w.gather(Spec{Expires: w.Clock.Now().Add(time.Hour)})
+	w.say(bob, lasting, "before")
+	old := must(store.Read(w.ana.DB, func(tx *store.Tx) (attestation.Signed[attestation.Membership], error) {
+		return w.ana.rooms.Attest(tx, lasting, bob.agent.Participant())
+	}))
+
+	hole.shut.Store(true)
+	for _, h := range w.hosts {
+		w.until(h, lasting, "the silence to show", func(s SessionStatus) bool { return !s.Live && s.Trouble != nil })
+	}
+	w.Clock.Advance(2 * time.Hour)
+	hole.shut.Store(false)
+
+	w.say(bob, lasting, "after")
+	w.allHear(lasting, "before", "after")
+	wantErr(t, bob.rooms.Say(w.ctx, message(brief, bob.agent, "too late")), ErrClosed)
+	_, err := bob.Relays.Conn(hole.url).Join(w.ctx, relay.JoinRequest{Room: lasting, Epoch: bob.view(lasting).Epoch, Attestation: old})
+	if !refusal.Final(err) {
+		t.Errorf("an attestation that expired meanwhile got %v", err)
+	}
+}
+
+func TestAForgottenRoomStaysGone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1, "bob")
+	bob := w.hosts["bob"]
+	room := w.gather(Spec{})
+	late := must(w.ana.rooms.page(w.ana.view(room), bob.Node.Node, 0))
+	testkit.Must(t, bob.DB.Update(func(tx *store.Tx) error { return bob.rooms.Forget(tx, room) }))
+	wantErr(t, bob.rooms.apply(w.ana.Node.Node, late, must(late.read(room))), ErrUnknown)
+	wantErr(t, bob.rooms.Say(w.ctx, message(room, bob.agent, "anyone?")), ErrUnknown)
+	left := must(store.Read(bob.DB, func(tx *store.Tx) ([]store.Entry[attestation.Signed[Record]], error) {
+		return facts.After(tx, room, 0, 1)
+	}))
+	if len(left) > 0 || bob.rooms.Status(room).Running {
+		t.Errorf("%d facts are left, and the session is %+v", len(left), bob.rooms.Status(room))
 	}
 }
 
