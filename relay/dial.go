@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/gorilla/websocket"
+	"golang.org/x/net/http/httpproxy"
 
 	"moot/internal/refusal"
 )
@@ -45,6 +46,9 @@ func (p *Pool) dial(ctx context.Context, u URL) (c *Conn, retryAfter time.Durati
 		WriteBufferSize: writeBufferBytes,
 		WriteBufferPool: &writeBuffers,
 		NetDialContext: func(_ context.Context, network, address string) (net.Conn, error) {
+			if p.hosts(u) {
+				address = p.options.Hosted
+			}
 			conn, err := new(net.Dialer).DialContext(ctx, network, address)
 			if err == nil {
 				keep = context.AfterFunc(ctx, func() { _ = conn.Close() })
@@ -78,6 +82,8 @@ func (p *Pool) dial(ctx context.Context, u URL) (c *Conn, retryAfter time.Durati
 	}
 	return nil, 0, ErrUnreachable.Because("the relay cannot be reached: %.200q", err)
 }
+
+func (p *Pool) hosts(u URL) bool { return p.options.Hosted != "" && u.Node() == p.options.Key.Node() }
 
 func retryHint(header http.Header) time.Duration {
 	value := header.Get("Retry-After")
@@ -121,8 +127,26 @@ func (p *Pool) useProxy(dialer *websocket.Dialer, u URL) error {
 	return nil
 }
 
+// environmentProxy is http.ProxyFromEnvironment, but for a setting that does not
+// parse. net/http takes that for none, and would go around the owner's proxy.
+func environmentProxy() func(*http.Request) (*url.URL, error) {
+	config := httpproxy.FromEnvironment()
+	setting := config.HTTPSProxy
+	if !strings.Contains(setting, "://") {
+		setting = "http://" + setting
+	}
+	if _, err := url.Parse(setting); err != nil {
+		config.HTTPSProxy = "malformed://proxy" // proxyFor refuses it, where NO_PROXY does not apply
+	}
+	proxy := config.ProxyFunc()
+	return func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
+}
+
 // proxyFor returns the proxy for u, or nil if there is none.
 func (p *Pool) proxyFor(u URL) (*url.URL, error) {
+	if p.hosts(u) {
+		return nil, nil
+	}
 	request, err := http.NewRequest(http.MethodGet, "https"+strings.TrimPrefix(u.Address(), "wss"), nil)
 	if err != nil {
 		return nil, ErrBadURL
@@ -132,7 +156,7 @@ func (p *Pool) proxyFor(u URL) (*url.URL, error) {
 	case err == nil && proxy == nil:
 		return nil, nil
 	case err != nil || !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, proxy.Scheme):
-		return nil, ErrUnreachable.Because("the proxy setting is not an http, https or socks5 URL").Then("correct HTTPS_PROXY")
+		return nil, ErrUnreachable.Because("the proxy setting is not an http, https or socks5 URL").Then("correct HTTPS_PROXY; special characters in a password must be percent-encoded")
 	case strings.Contains(proxy.Path+proxy.RawQuery+proxy.Fragment, "@"):
 		// What was read as the host is then the user and the start of the password.
 		return nil, ErrUnreachable.Because("the proxy's password holds a /, ? or #").Then("write those as %%2F, %%3F and %%23 in HTTPS_PROXY")

@@ -29,7 +29,11 @@ type PoolOptions struct {
 	Hub        *wake.Hub
 	// RootCAs replaces the system's roots, for relays behind a certificate.
 	RootCAs *x509.CertPool
-	// Proxy replaces http.ProxyFromEnvironment.
+	// Hosted is the HOST:PORT of the relay that runs under Key, if one does. It is
+	// dialled there whatever its URL says: behind a NAT or an outbound proxy, a
+	// machine often cannot reach its own public address.
+	Hosted string
+	// Proxy replaces HTTPS_PROXY and NO_PROXY.
 	Proxy func(*http.Request) (*url.URL, error)
 	// DialTimeout bounds a dial with its handshake; the default is 10 s.
 	DialTimeout time.Duration
@@ -73,7 +77,7 @@ func NewPool(o PoolOptions) *Pool {
 		o.Now = attestation.SystemClock
 	}
 	if o.Proxy == nil {
-		o.Proxy = http.ProxyFromEnvironment
+		o.Proxy = environmentProxy()
 	}
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	o.Hub = cmp.Or(o.Hub, new(wake.Hub))

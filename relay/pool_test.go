@@ -199,3 +199,23 @@ func TestSetKeepsWhatStays(t *testing.T) {
 	wantEqual(t, ana.Conn(w.url), nil)
 	wantError(t, ana.failure("nonsense"), ErrBadURL)
 }
+
+func TestAHostReachesItsOwnRelayLocally(t *testing.T) {
+	w := newWorld(t, ServerOptions{})
+	proxy := httptest.NewServer(&tunnel{})
+	t.Cleanup(proxy.Close)
+	host := w.peer(w.key, w.passport(w.key), PoolOptions{Hosted: w.hostPort(), Proxy: via(proxy, "wrong-password")})
+	host.connect(w.at("relay.test")).wantReach(w.member())
+}
+
+func TestAMalformedProxySettingIsNotBypassed(t *testing.T) {
+	w := newWorld(t, ServerOptions{})
+	t.Setenv("NO_PROXY", "exempt.test")
+	t.Setenv("HTTPS_PROXY", "http://ana:100%-password@proxy.test:3128")
+	ana := w.newPeer(PoolOptions{})
+	_, err := ana.Proxy(w.at("relay.test"))
+	wantError(t, err, ErrUnreachable)
+	wantEqual(t, strings.Contains(err.Error(), "-password"), false)
+	_, err = ana.Proxy(w.at("exempt.test"))
+	testkit.Must(t, err)
+}

@@ -52,10 +52,15 @@ func clientTLS(host string, relay nodeKey, roots *x509.CertPool) *tls.Config {
 			for _, certificate := range state.PeerCertificates[1:] {
 				options.Intermediates.AddCert(certificate)
 			}
-			if _, err := leaf.Verify(options); err != nil {
-				return ErrWrongKey.Because("the server's certificate neither holds the relay's key nor is trusted for its name: %.200q", err)
+			_, err := leaf.Verify(options)
+			switch {
+			case err == nil:
+				return nil
+			case leaf.VerifyHostname(host) == nil: // so the address is right, and the certificate is at fault
+				return ErrWrongKey.Because("the server's certificate is not trusted: %.200q", err).
+					Then("renew it if it has expired; for your own CA, add that to this machine's trust store or to SSL_CERT_FILE, and restart the node")
 			}
-			return nil
+			return ErrWrongKey.Because("the server's certificate neither holds the relay's key nor is trusted for its name: %.200q", err)
 		},
 	}
 }

@@ -89,6 +89,12 @@ func (u URL) Loopback() bool {
 	return host == "localhost" || strings.HasSuffix(host, ".localhost")
 }
 
+// Private reports whether the URL has an address that only its own network can reach.
+func (u URL) Private() bool {
+	ip, err := netip.ParseAddr(u.hostname())
+	return err == nil && ip.IsPrivate()
+}
+
 // Address returns the URL without its key.
 func (u URL) Address() string {
 	address, _, _ := strings.Cut(string(u), "#")

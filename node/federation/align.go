@@ -28,8 +28,9 @@ var (
 // must still know where it stands, in order to say so and to leave.
 var lastPassport = store.NewTable[string, attestation.Signed[attestation.Passport]]("federation-passport")
 
-func (f *Federation) newPool(credential func() attestation.Credential, hub *wake.Hub) *relay.Pool {
-	return relay.NewPool(relay.PoolOptions{Key: f.opts.Identity.Node, Credential: credential, Now: f.opts.Now, Log: f.opts.Log, Hub: hub})
+// trialPool serves one command. Its failures go to whoever gave that, not to the log.
+func (f *Federation) trialPool(credential func() attestation.Credential, hub *wake.Hub) *relay.Pool {
+	return relay.NewPool(relay.PoolOptions{Key: f.opts.Identity.Node, Credential: credential, Now: f.opts.Now, Hub: hub})
 }
 
 func (f *Federation) credential() attestation.Credential {

@@ -87,10 +87,9 @@ func New(o Options) (_ *Federation, err error) {
 		opts: o, db: o.DB, self: o.Identity.Node.Node(),
 		started: make(chan struct{}), moving: make(chan struct{}, 1), jumped: make(chan struct{}, 1),
 	}
-	f.Relays = f.newPool(f.credential, o.DB.Hub)
 	linkOptions := link.Options{
 		Key: o.Identity.Node, DB: o.DB, Version: o.Version, Now: o.Now, Log: o.Log,
-		Relays: f.Relays, DialUDP: true, Credential: f.credential, Admit: f.admit,
+		DialUDP: true, Credential: f.credential, Admit: f.admit,
 	}
 	if o.Listen != "" {
 		if f.host, err = bind(o.Listen, o.PublicURL, f.self); err != nil {
@@ -103,6 +102,10 @@ func New(o Options) (_ *Federation, err error) {
 		}()
 		linkOptions.UDP, linkOptions.Addresses = f.host.udp, []string{f.host.publicUDP()}
 	}
+	f.Relays = relay.NewPool(relay.PoolOptions{
+		Key: o.Identity.Node, Credential: f.credential, Now: o.Now, Log: o.Log, Hub: o.DB.Hub, Hosted: f.Address(),
+	})
+	linkOptions.Relays = f.Relays
 	if f.Link, err = link.New(linkOptions); err != nil {
 		return nil, err
 	}

@@ -144,7 +144,7 @@ func (f *Federation) apply(ctx context.Context, t ticket, name string) (p papers
 	owner := f.opts.Identity.Owner
 	credential := func() attestation.Credential { return attestation.Credential{Pass: t.pass} }
 	hub := new(wake.Hub)
-	pool := f.newPool(credential, hub)
+	pool := f.trialPool(credential, hub)
 	defer pool.Close()
 	l, err := link.New(link.Options{
 		Key: f.opts.Identity.Node, Version: f.opts.Version, Now: f.opts.Now, Log: f.opts.Log, Relays: pool, Credential: credential,
@@ -165,11 +165,21 @@ func (f *Federation) apply(ctx context.Context, t ticket, name string) (p papers
 		}
 		return err
 	})
-	if r, ok := errors.AsType[*refusal.Refusal](err); ok && r.Is(relay.ErrUnreachable) && t.relays()[0].Loopback() {
-		err = r.Then("the ticket works only on the root's machine, while the root runs; for another machine, " +
+	return p, explainAddress(err, t.relays()[0])
+}
+
+// explainAddress points out a ticket whose best relay is not for everyone to reach.
+func explainAddress(err error, best relay.URL) error {
+	switch r, ok := errors.AsType[*refusal.Refusal](err); {
+	case !ok || !r.Is(relay.ErrUnreachable):
+	case best.Loopback():
+		return r.Then("the ticket works only on the root's machine, while the root runs; for another machine, " +
 			"restart the root with `moot up --listen HOST:PORT` or add a relay, and invite again")
+	case best.Private():
+		return r.Then("the ticket works only inside the relay's own network, while the relay runs; from outside, " +
+			"restart the root or relay with `--public-url wss://HOST:PORT`, and invite again")
 	}
-	return p, err
+	return err
 }
 
 // A Departure is the result of Leave.

@@ -197,7 +197,7 @@ func (f *Federation) probe(ctx context.Context, url relay.URL) error {
 		return nil
 	}
 	hub := new(wake.Hub)
-	pool := f.newPool(f.credential, hub)
+	pool := f.trialPool(f.credential, hub)
 	defer pool.Close()
 	pool.Set([]relay.URL{url})
 	err := reach(ctx, pool, hub, func() error { return nil })

@@ -92,7 +92,7 @@ func TestATicketHolderCanOnlyJoin(t *testing.T) {
 	_, parsed := invite(t, ana)
 	credential := func() attestation.Credential { return attestation.Credential{Pass: parsed.pass} }
 	hub := new(wake.Hub)
-	pool := bob.newPool(credential, hub)
+	pool := bob.trialPool(credential, hub)
 	defer pool.Close()
 	l, err := link.New(link.Options{Key: bob.opts.Identity.Node, Relays: pool, Credential: credential})
 	testkit.Must(t, err)
@@ -106,6 +106,9 @@ func TestATicketHolderCanOnlyJoin(t *testing.T) {
 	err = reach(ctx, pool, hub, func() error { _, err := link.Call(ctx, l, ana.self, renewRoute, struct{}{}); return err })
 	if !errors.Is(err, ErrApplicant) {
 		t.Errorf("asking for papers: %v", err)
+	}
+	if ana.Link.Stats().Refusals.Of(ErrApplicant) == 0 {
+		t.Error("the refusal was not counted")
 	}
 	owner := bob.opts.Identity.Owner
 	signed, err := attestation.Sign(owner, application{Owner: owner.Participant(), Node: bob.self, Name: "bob", Issued: attestation.SystemClock()})
