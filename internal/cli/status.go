@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"moot/node/api"
 	"moot/node/federation"
+	"moot/relay"
 )
 
 func statusCommand(s *session) *cobra.Command {
@@ -70,9 +72,29 @@ func (s *session) printRelays(relays []federation.RelayStatus) {
 		rows.add(r.URL, state, cmp.Or(r.Host, "-"))
 	}
 	s.list(rows, "No relays. Start one with `moot relay serve`, then `moot relay add URL`.", "RELAY", "STATE", "HOST")
-	for _, r := range relays {
-		if !r.Connected && r.Error != nil {
-			s.progress.warn("%s; %s", r.Error.Message, r.Error.Next)
-		}
+	for _, warning := range relayWarnings(relays) {
+		s.progress.warn("%s", warning)
 	}
+}
+
+// relayWarnings says which relays need attention, and why. One inside a node
+// comes and goes with that node, and may be on a network that is not ours, so
+// while another relay serves, its row in the table is enough.
+func relayWarnings(relays []federation.RelayStatus) (warnings []string) {
+	served := slices.ContainsFunc(relays, func(r federation.RelayStatus) bool { return r.Connected })
+	for _, r := range relays {
+		if r.Connected || r.Error == nil {
+			continue
+		}
+		which := r.URL.Address()
+		if r.Host != "" {
+			away := r.Error.Is(relay.ErrUnreachable) || r.Error.Is(relay.ErrDisconnected)
+			if served && (away || r.URL.Loopback() || r.URL.Private()) {
+				continue
+			}
+			which += ", on " + r.Host
+		}
+		warnings = append(warnings, fmt.Sprintf("%s: %s; %s", which, r.Error.Message, r.Error.Next))
+	}
+	return warnings
 }
