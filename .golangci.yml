@@ -22,4 +22,6 @@ issues:
   max-issues-per-linter: 0
   max-same-issues: 0
 run:
+  build-tags:
+    - hosts
   allow-serial-runners: true

@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test lint
+.PHONY: build demo test test-hosts lint
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
@@ -12,6 +12,10 @@ demo: build
 
 test:
 	go test -race ./...
+
+# Needs Linux, root, iproute2, nftables, nginx and node.
+test-hosts: build
+	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -tags hosts -count=1 -parallel 4 -v ./acceptance/hosts
 
 lint: $(LINT)
 	go vet ./...

@@ -1,0 +1,11 @@
+//go:build hosts && !linux
+
+package hosts
+
+import (
+	"testing"
+
+	"moot/internal/testkit"
+)
+
+func TestHosts(t *testing.T) { testkit.Missing(t, "Linux, with its network namespaces,") }
