@@ -15,7 +15,8 @@ import (
 
 const (
 	firstDelay = 100 * time.Millisecond
-	maxDelay   = 30 * time.Second
+	// MaxRedialDelay is how soon a node finds a relay that is back, however long it was gone.
+	MaxRedialDelay = 10 * time.Second
 	// stableTime is how long a connection must last to earn a fresh backoff.
 	// Without it, a relay that accepts and drops would be redialled at full speed.
 	stableTime = 10 * time.Second
@@ -31,8 +32,8 @@ func (b *backoff) next(lasted time.Duration) time.Duration {
 	if lasted >= stableTime {
 		*b = 0
 	}
-	ceiling := min(firstDelay<<*b, maxDelay)
-	if ceiling < maxDelay {
+	ceiling := min(firstDelay<<*b, MaxRedialDelay)
+	if ceiling < MaxRedialDelay {
 		*b++
 	}
 	return ceiling/2 + rand.N(ceiling/2)

@@ -167,7 +167,7 @@ func TestBackoffResetsOnlyAfterAStableConnection(t *testing.T) {
 	var b backoff
 	seen := map[time.Duration]bool{}
 	for i := range 100 {
-		delay, ceiling := b.next(stableTime-1), min(firstDelay<<min(i, 20), maxDelay)
+		delay, ceiling := b.next(stableTime-1), min(firstDelay<<min(i, 20), MaxRedialDelay)
 		if delay < ceiling/2 || delay > ceiling {
 			t.Fatalf("delay %d is %s, not in the upper half of %s", i, delay, ceiling)
 		}

@@ -7,6 +7,7 @@ import (
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/node/corpus"
+	"moot/relay"
 )
 
 // An Action is a step that a driver can take.
@@ -61,8 +62,9 @@ var ErrDeadline = refusal.New(refusal.Round, refusal.Conflict, "deadline",
 
 const (
 	// awayAfter is how long a panelist may be out of reach, which is time
-	// enough for its node to restart.
-	awayAfter = 15 * time.Second
+	// enough for its node to restart, or to find the relay that we have just
+	// found again after an outage.
+	awayAfter = relay.MaxRedialDelay + 5*time.Second
 	// receiptWait is how long closing waits for payees. Later receipts still count.
 	receiptWait = 2 * time.Second
 )
