@@ -34,10 +34,14 @@ func newTeam(t *testing.T, relays int, manual bool) team {
 	return team{openMarket(t, trio, manual, "MOCK_DELAY_MS=50"), o, o.Nodes[0]}
 }
 
-// revive restarts a relay, and waits until the team is whole again.
+// revive restarts a relay, and waits until the team is whole again. Nodes dial
+// a relay that keeps dying less and less often; a survey has them dial at once.
 func (m team) revive(t *testing.T, r *cluster.Relay) {
 	t.Helper()
 	testkit.Must(t, r.Restart(testkit.Context(t)))
+	for _, n := range m.Outbound.Nodes {
+		clustertest.Call(t, n, api.DrillFederation, none)
+	}
 	testkit.Must(t, m.AwaitRelays(testkit.Context(t)))
 }
 
@@ -85,13 +89,13 @@ func TestKillingTheActiveRelayCostsNoTurn(t *testing.T) {
 	t.Parallel()
 	seeds, err := strconv.Atoi(cmp.Or(os.Getenv("MOOT_TEST_SEEDS"), "4"))
 	testkit.Must(t, err)
-	for parity, how := range []string{"by-hand", "driven"} {
+	for parity, how := range []string{"driven", "by-hand"} {
 		t.Run(how, func(t *testing.T) {
 			t.Parallel()
 			m := newTeam(t, 2, how == "by-hand")
 			// Each step and moment has its turn before any has a second.
 			steps, times := rand.New(rand.NewPCG(0, 0)).Perm(len(manualSteps)), rand.New(rand.NewPCG(0, 1)).Perm(len(moments))
-			for seed := parity; seed < seeds; seed += 2 {
+			for seed := 1 + parity; seed <= seeds; seed += 2 {
 				step, at := manualSteps[steps[seed/2%len(steps)]], moments[times[seed/2%len(times)]]
 				var victim *cluster.Relay
 				kill := func(v round.View) {
@@ -130,6 +134,14 @@ func TestRoundsOnASingleRelay(t *testing.T) {
 	t.Run("restarted within an epoch", func(t *testing.T) {
 		requireNewEpoch(t, m.playByHand(t, "think", func(round.View) { testkit.Must(t, relay.Restart(testkit.Context(t))) }))
 	})
+	t.Run("restarted between accepting and publishing", func(t *testing.T) {
+		requireNewEpoch(t, m.playByHand(t, "accept", func(before round.View) {
+			m.revive(t, relay)
+			testkit.Eventually(t, "a new epoch", func() bool {
+				return clustertest.Call(t, m.A, api.GetRound.At(string(before.Query)), none).Epoch > before.Epoch
+			})
+		}))
+	})
 	t.Run("while the root is away", func(t *testing.T) {
 		m.root.Kill()
 		m.playByHand(t, "", nil)
@@ -147,7 +159,7 @@ func TestARoundResumesWhenARelayReturns(t *testing.T) {
 		if v = clustertest.Call(t, m.A, api.GetRound.At(string(v.Query)), none); v.Failure != nil {
 			t.Errorf("without a relay the round is %s: %v", v.State, v.Failure)
 		}
-		m.revive(t, m.Relays[0])
+		testkit.Must(t, m.Relays[0].Restart(testkit.Context(t)))
 	})
 }
 

@@ -123,8 +123,10 @@ func (r *Round) Accept(digest attestation.Digest, highWater uint64) error {
 	return nil
 }
 
-// CanPublish checks that exactly this text may become the answer.
-func (r *Round) CanPublish(digest attestation.Digest, highWater uint64) error {
+// CanPublish checks that exactly this text may become the answer. seatsChanged
+// numbers the room's last fact about its members: a change of relay, which may
+// come at any time, voids no acceptance.
+func (r *Round) CanPublish(digest attestation.Digest, seatsChanged uint64) error {
 	if err := r.isDraft("publish", digest); err != nil || !r.Answer.IsZero() {
 		return err
 	}
@@ -133,7 +135,7 @@ func (r *Round) CanPublish(digest attestation.Digest, highWater uint64) error {
 		return r.changeable()
 	case r.Draft.Accepted == 0:
 		return early("publish", "accept the draft")
-	case r.Draft.Accepted != highWater:
+	case r.Draft.Accepted < seatsChanged:
 		return ErrRoomMoved
 	case r.Speakers() < r.Policy.Quorum:
 		return ErrNoTurns

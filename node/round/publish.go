@@ -42,7 +42,7 @@ func (s *Service) publish(tx *store.Tx, r *corpus.Round, digest attestation.Dige
 	if err != nil {
 		return err
 	}
-	if err := r.CanPublish(digest, view.HighWater); err != nil || !r.Answer.IsZero() {
+	if err := r.CanPublish(digest, view.MembershipHighWater); err != nil || !r.Answer.IsZero() {
 		return err
 	}
 	self, err := s.o.Federation.Directory.Member(tx, s.self)
