@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -98,7 +99,7 @@ func (n Node) gatherCarrier(ctx context.Context, _ Request) (f carrierFacts, err
 	for _, r := range status.Relays {
 		state := relayState{RelayStatus: r}
 		state.proxy, state.proxyErr = fed.Relays.Proxy(r.URL)
-		if conn := fed.Relays.Conn(r.URL); conn != nil {
+		if conn := fed.Relays.Conn(r.URL); conn != nil && r.URL.Node() != status.Node {
 			state.offset = conn.ClockOffset()
 		}
 		f.relays = append(f.relays, state)
@@ -116,12 +117,12 @@ func (n Node) ping(ctx context.Context, members []federation.Peer) []peer {
 	pings.SetLimit(maxPings)
 	for i, m := range members {
 		pings.Go(func() error {
-			began := n.Now()
+			before := n.Federation.Link.Peer(m.Node).Seen
 			_, err := n.Federation.Link.Ping(ctx, m.Node)
 			peers[i] = peer{name: m.Name, node: m.Node}
 			// A peer that answered is there, even if the search for a direct path used up the time.
 			seen := n.Federation.Link.Peer(m.Node)
-			answered := !seen.Seen.Before(began)
+			answered := err == nil || !seen.Seen.Equal(before)
 			if answered {
 				peers[i].offset = seen.ClockOffset
 			}
@@ -144,11 +145,13 @@ var carrierChecks = []Check[carrierFacts]{
 	{"refusals", refusal.Node, checkRefusals},
 }
 
+const formerMember = "a former member"
+
 func (f carrierFacts) nameOf(node attestation.NodeID) string {
 	if at := slices.IndexFunc(f.peers, func(p peer) bool { return p.node == node }); at >= 0 {
 		return f.peers[at].name
 	}
-	return "a former member"
+	return formerMember
 }
 
 // away tells a peer that is not there from one that says no.
@@ -159,11 +162,11 @@ func away(r *refusal.Refusal) bool {
 func checkOutbox(f carrierFacts) (all []Finding) {
 	for _, b := range f.outbox.Peers {
 		waited := f.now.Sub(b.Oldest)
-		if waited < stuckAfter {
-			continue
+		if waited < stuckAfter || f.nameOf(b.Node) == formerMember {
+			continue // what waits for a former member simply expires
 		}
 		r := errStuck.Because("messages for %s have waited for %s (%d in all)", f.nameOf(b.Node), waited.Round(time.Second), b.Depth)
-		refused := b.Cause != nil && !away(b.Cause)
+		refused := b.Cause != nil && !b.Cause.Retryable()
 		if refused {
 			r = advise(b.Cause.Because("%s: %s", r.Message, b.Cause.Message), "have that member run `moot doctor`")
 		}
@@ -224,7 +227,7 @@ func checkPeers(f carrierFacts) (all []Finding) {
 			Then("if they should be up, have them run `moot doctor`")))
 	}
 	if len(all) == 0 {
-		return fine("all %d other members answer", len(f.peers))
+		return fine("%d of %[1]d other members answer", len(f.peers))
 	}
 	return all
 }
@@ -269,7 +272,8 @@ func checkRelays(f carrierFacts) (all []Finding) {
 		case down:
 			next = "check that it runs, and that no firewall is in the way; behind a proxy, set HTTPS_PROXY before `moot up`"
 		}
-		all = append(all, found(failIf(!spare || !refused.Retryable()), refused.Because("%s: %s", r.name(), refused.Message).Then("%s", next)))
+		refused = refused.Because("%s: %s", r.name(), strings.TrimPrefix(refused.Message, relay.ErrUnreachable.Message+": "))
+		all = append(all, found(failIf(!spare || !refused.Retryable()), refused.Then("%s", next)))
 	}
 	if len(all) == 0 {
 		connected := slices.DeleteFunc(slices.Clone(f.relays), func(r relayState) bool { return !r.Connected })
@@ -279,17 +283,17 @@ func checkRelays(f carrierFacts) (all []Finding) {
 }
 
 func checkRefusals(f carrierFacts) (all []Finding) {
-	// A relay that is merely down refused nothing, and the relays check has it.
-	dials := slices.DeleteFunc(slices.Clone(f.refusals.Dials), func(c refusal.Count) bool {
-		return c.Code == relay.ErrUnreachable.Code || c.Code == relay.ErrDisconnected.Code
-	})
+	// These come with any restart of a peer or a relay, and turn nobody away.
+	routine := []refusal.Code{relay.ErrUnreachable.Code, relay.ErrDisconnected.Code, link.ErrBusy.Code}
 	for _, counter := range []struct {
 		where  string
 		counts refusal.Counts
-	}{{"by rooms", f.refusals.Rooms}, {"on the peer link", f.refusals.Link}, {"by the hosted relay", f.refusals.HostedRelay}, {"when dialling relays", dials}} {
+	}{{"by rooms", f.refusals.Rooms}, {"on the peer link", f.refusals.Link}, {"by the hosted relay", f.refusals.HostedRelay}, {"when dialling relays", f.refusals.Dials}} {
 		var parts []string
 		for _, c := range counter.counts {
-			parts = append(parts, fmt.Sprintf("%d × %s: %s", c.Count, c.Layer, c.Code))
+			if !slices.Contains(routine, c.Code) {
+				parts = append(parts, fmt.Sprintf("%d × %s: %s", c.Count, c.Layer, c.Code))
+			}
 		}
 		if len(parts) > 0 {
 			all = append(all, found(Note, errCounted.Because("refused %s since the node started: %s", counter.where, some(parts))))
