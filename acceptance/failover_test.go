@@ -39,7 +39,7 @@ func newTeam(t *testing.T, relays int, manual bool) team {
 func (m team) revive(t *testing.T, r *cluster.Relay) {
 	t.Helper()
 	testkit.Must(t, r.Restart(testkit.Context(t)))
-	for _, n := range m.Outbound.Nodes {
+	for _, n := range m.Nodes {
 		clustertest.Call(t, n, api.DrillFederation, none)
 	}
 	testkit.Must(t, m.AwaitRelays(testkit.Context(t)))
@@ -47,7 +47,7 @@ func (m team) revive(t *testing.T, r *cluster.Relay) {
 
 // carrier returns the relay of a round's room. Before there is one, any may carry the peer link.
 func (m team) carrier(v round.View, random *rand.Rand) *cluster.Relay {
-	return cmp.Or(m.Outbound.Relay(v.Relay), m.Relays[random.IntN(len(m.Relays))])
+	return cmp.Or(m.RelayAt(v.Relay), m.Relays[random.IntN(len(m.Relays))])
 }
 
 // playByHand takes a round's steps, and strikes after one of them.
@@ -153,7 +153,7 @@ func TestARoundResumesWhenARelayReturns(t *testing.T) {
 	m := newTeam(t, 1, false)
 	m.playDriven(t, momentNamed("answering"), func(v round.View) {
 		m.Relays[0].Kill()
-		for _, n := range m.Outbound.Nodes {
+		for _, n := range m.Nodes {
 			await(t, n, api.GetStatus, "the loss of the last relay", func(s api.Status) bool { return !s.Relays[0].Connected })
 		}
 		if v = clustertest.Call(t, m.A, api.GetRound.At(string(v.Query)), none); v.Failure != nil {
@@ -173,7 +173,7 @@ func TestRoundsGoRoundAMuteRelay(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			v := m.playByHand(t, "think", func(v round.View) {
 				if mute == nil {
-					mute = m.Outbound.Relay(v.Relay)
+					mute = m.RelayAt(v.Relay)
 					testkit.Must(t, acceptance.Blackhole.Inflict(mute))
 				}
 			})

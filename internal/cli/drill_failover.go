@@ -81,7 +81,7 @@ func (s *session) throwawayFailover(ctx context.Context, fault acceptance.Fault)
 	s.progress.done("Three nodes that only dial out and two relays are up, each a process of its own.")
 	s.hint("  It is all one host, so this is no federation test.")
 	return acceptance.Failover(ctx, team.Nodes[0].Client, fault, func(url relay.URL) error {
-		victim := team.Relay(string(url))
+		victim := team.RelayAt(string(url))
 		s.progress.done("A test room's messages flow through %s. Fault: %s, process %d.", url.Address(), fault, victim.PID())
 		return fault.Inflict(victim)
 	})

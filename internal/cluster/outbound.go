@@ -49,8 +49,8 @@ func (o Outbound) AwaitRelays(ctx context.Context) error {
 	})
 }
 
-// Relay returns the relay that has this URL, or nil.
-func (o Outbound) Relay(url string) *Relay {
+// RelayAt returns the relay that has this URL, or nil.
+func (o Outbound) RelayAt(url string) *Relay {
 	for _, r := range o.Relays {
 		if r.URL == url {
 			return r

@@ -118,7 +118,7 @@ func TestWhatAPeerCanMakeANodeDo(t *testing.T) {
 	t.Run("one room at a time, the sender's own", func(t *testing.T) {
 		mine := newRoom(ana)
 		enlist(cid, mine, ErrNoDrill)
-		if enlist(ana, mine, nil) != enlist(ana, mine, nil) {
+		if first := enlist(ana, mine, nil); enlist(ana, mine, nil) != first {
 			t.Error("a repeat made a second player")
 		}
 		enlist(ana, newRoom(ana), ErrBusy)
