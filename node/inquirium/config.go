@@ -1,6 +1,7 @@
 package inquirium
 
 import (
+	"context"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -19,15 +20,21 @@ var (
 
 // A Config chooses a runtime and sets it up. It holds no secrets.
 type Config struct {
-	Runtime string   `json:"runtime" maxLength:"64" doc:"Name of the runtime."`
-	Notes   string   `json:"notes,omitzero" maxLength:"4096" doc:"Folder of text and code to quote from."`
-	URL     string   `json:"url,omitzero" maxLength:"2048" doc:"Base URL of the model server."`
-	Model   string   `json:"model,omitzero" maxLength:"256"`
-	KeyEnv  string   `json:"key_env,omitzero" maxLength:"256" doc:"Variable in the node's environment that holds the API key."`
-	Command string   `json:"command,omitzero" maxLength:"16384" doc:"Shell command line: prompt on stdin, reply on stdout."`
-	Env     []string `json:"env,omitzero" maxItems:"64" doc:"Further variables of the node's environment that the command may see."`
-	Session string   `json:"session,omitzero" maxLength:"256" doc:"Session id that replaces {session}."`
-	Dir     string   `json:"dir,omitzero" maxLength:"4096" doc:"Directory that relative paths were typed in. It is not kept."`
+	Runtime    string   `json:"runtime" maxLength:"64" doc:"Name of the runtime."`
+	Notes      string   `json:"notes,omitzero" maxLength:"4096" doc:"Folder of text and code to quote from."`
+	URL        string   `json:"url,omitzero" maxLength:"2048" doc:"Base URL of the model server."`
+	Model      string   `json:"model,omitzero" maxLength:"256"`
+	KeyEnv     string   `json:"key_env,omitzero" maxLength:"256" doc:"Variable in the node's environment that holds the API key."`
+	Command    string   `json:"command,omitzero" maxLength:"16384" doc:"Shell command line: prompt on stdin, reply on stdout."`
+	Env        []string `json:"env,omitzero" maxItems:"64" doc:"Further variables of the node's environment that the command may see."`
+	Session    string   `json:"session,omitzero" maxLength:"256" doc:"Session id that replaces {session}."`
+	Effort     string   `json:"effort,omitzero" maxLength:"32" doc:"How hard the model reasons, in the runtime's own terms."`
+	Fast       bool     `json:"fast,omitzero" doc:"Use the provider's faster, dearer tier."`
+	Context    int64    `json:"context,omitzero" minimum:"1" doc:"The model's context window, in tokens."`
+	Credential string   `json:"credential,omitzero" maxLength:"64" doc:"Name of an API key in the node's credential store."`
+	Adapter    string   `json:"adapter,omitzero" maxLength:"64" doc:"A known ACP adapter."`
+	Tools      Tools    `json:"tools,omitzero"`
+	Dir        string   `json:"dir,omitzero" maxLength:"4096" doc:"Directory that relative paths were typed in. It is not kept."`
 }
 
 // A Setting is a field of Config, named as its command-line flag.
@@ -35,13 +42,21 @@ type Setting string
 
 // The settings.
 const (
-	SetNotes   Setting = "notes"
-	SetURL     Setting = "url"
-	SetModel   Setting = "model"
-	SetKeyEnv  Setting = "key-env"
-	SetCommand Setting = "command"
-	SetEnv     Setting = "env"
-	SetSession Setting = "session"
+	SetNotes      Setting = "notes"
+	SetURL        Setting = "url"
+	SetModel      Setting = "model"
+	SetKeyEnv     Setting = "key-env"
+	SetCommand    Setting = "command"
+	SetEnv        Setting = "env"
+	SetSession    Setting = "session"
+	SetEffort     Setting = "effort"
+	SetFast       Setting = "fast"
+	SetContext    Setting = "context"
+	SetCredential Setting = "credential"
+	SetAdapter    Setting = "adapter"
+	SetFolder     Setting = "folder"
+	SetTools      Setting = "tools"
+	SetApproval   Setting = "approval"
 )
 
 func (c Config) given() []Setting {
@@ -49,10 +64,18 @@ func (c Config) given() []Setting {
 	for setting, value := range map[Setting]string{
 		SetNotes: c.Notes, SetURL: c.URL, SetModel: c.Model, SetKeyEnv: c.KeyEnv,
 		SetCommand: c.Command, SetEnv: strings.Join(c.Env, ","), SetSession: c.Session,
+		SetEffort: c.Effort, SetCredential: c.Credential, SetAdapter: c.Adapter,
+		SetFolder: c.Tools.Folder, SetTools: strings.Join(c.Tools.Allow, ","), SetApproval: string(c.Tools.Approval),
 	} {
 		if strings.TrimSpace(value) != "" {
 			given = append(given, setting)
 		}
+	}
+	if c.Fast {
+		given = append(given, SetFast)
+	}
+	if c.Context != 0 {
+		given = append(given, SetContext)
 	}
 	slices.Sort(given)
 	return given
@@ -61,6 +84,8 @@ func (c Config) given() []Setting {
 // A Host is what the node lends to a runtime.
 type Host struct {
 	Dir string // private scratch space, emptied when the node starts
+	// Secret returns a key from the node's credential store.
+	Secret func(name string) (string, error)
 }
 
 // A Driver is one kind of runtime.
@@ -70,6 +95,12 @@ type Driver struct {
 	Needs, Takes []Setting
 	// Extractive runtimes have no model: they get no prompt and spend no tokens.
 	Extractive bool
+	// Sessions is set for a harness that keeps conversations.
+	Sessions bool
+	// Find returns the configs that would work on this machine as it is: a
+	// harness on PATH, or the models of a local server. It may be nil. url
+	// replaces the server's default address, if it is not empty.
+	Find func(ctx context.Context, url string) []Config
 	// Check refuses a config that cannot work, and returns it in the form to
 	// store. It uses no network.
 	Check func(Config) (Config, error)

@@ -27,6 +27,7 @@ const (
 	Malformed       Class = "reply-malformed"
 	Timeout         Class = "runtime-timeout"
 	Cancelled       Class = "runtime-cancelled"
+	SessionLost     Class = "session-lost"
 )
 
 const askOwner = "the agent's owner can see why with `moot agent show`"
@@ -47,6 +48,7 @@ var reasons = map[Class]struct{ message, next string }{
 	Empty:           {"the agent gave an empty reply", askOwner},
 	Malformed:       {"the agent's output was not a usable reply", askOwner},
 	Timeout:         {"the agent did not finish in time", "ask for less, or have the agent's owner raise its time limits"},
+	SessionLost:     {"the agent's harness no longer has its session", "the agent's owner can start a new one with `moot agent rebind`"},
 	Cancelled:       {"the call was cancelled", "ask again"},
 }
 

@@ -89,14 +89,48 @@ func (r Request) Limit() int {
 type Call struct {
 	Request
 	Prompt    Prompt // empty for an extractive runtime
-	Session   string // names the conversation, for a runtime that keeps one
+	Session   string // moot's name for the conversation: one per agent and room
 	MaxTokens int64  // the most that the model may generate
+
+	// Resume is the harness's own id for the conversation, as an earlier call
+	// reported it; empty starts one. A runtime that cannot resume it fails with
+	// SessionLost, and never starts afresh by itself.
+	Resume string
+	// Workspace is a private directory that stays the same for all calls of the
+	// conversation, for a runtime whose Driver has Sessions.
+	Workspace string
+	// Observer is never nil in a runtime.
+	Observer Observer
 }
+
+// An Observer is the host's side of a call in flight.
+type Observer interface {
+	// Session reports the harness's id for the conversation, as soon as it is known.
+	Session(id string)
+	// Text reports more of the reply. Only the agent's owner sees it unfinished.
+	Text(delta string)
+	// Permit asks which of its options a harness should be given. It returns the
+	// zero Verdict, which denies, when nobody has decided by the time ctx ends.
+	Permit(ctx context.Context, request Permission) Verdict
+}
+
+// Unobserved is the Observer of a call that nobody watches. It permits nothing.
+type Unobserved struct{}
+
+// Session implements Observer.
+func (Unobserved) Session(string) {}
+
+// Text implements Observer.
+func (Unobserved) Text(string) {}
+
+// Permit implements Observer.
+func (Unobserved) Permit(context.Context, Permission) Verdict { return Verdict{} }
 
 // Usage is what a call consumed. The zero value is unknown, not free.
 type Usage struct {
 	Known         bool
 	Input, Output int64 // tokens
+	CostMicros    int64 // millionths of a dollar, if the runtime reports a cost for this call
 }
 
 // Unspent is the usage of a call that reached no model.
@@ -138,6 +172,9 @@ func (e *Engine) Prepare(req Request) Call {
 // Run makes the call. It returns a finished reply, or a *Failure with what the
 // call consumed.
 func (e *Engine) Run(ctx context.Context, call Call) (Reply, error) {
+	if call.Observer == nil {
+		call.Observer = Unobserved{}
+	}
 	for attempt := 1; ; attempt++ {
 		reply, err := e.runtime.Generate(ctx, call)
 		if err == nil {
