@@ -1,6 +1,7 @@
 // Package process runs a runtime's program so that it sees little and leaves
 // nothing: an empty private working directory, an allow-listed environment,
-// and a process group that ends with the call, or with the node.
+// and a process group that ends with the call, or with the node. Send and Lines
+// hold a conversation with it, a line at a time.
 //
 // It is hygiene, not a sandbox. The program runs as the node's user, and one
 // that starts a session of its own leaves the group.
@@ -13,7 +14,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -21,11 +21,6 @@ import (
 
 // Shell is the POSIX shell, on Linux and macOS alike.
 const Shell = "/bin/sh"
-
-// allowed lets a program find its files, its login and its language.
-var allowed = []string{
-	"PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "TZ", "LANG", "LC_ALL", "LC_CTYPE", "SSL_CERT_FILE", "SSL_CERT_DIR",
-}
 
 // guardScript leads the group, and kills it when its input ends. Only the node
 // holds that pipe, so the kernel ends it however the node dies. A parent-death
@@ -35,9 +30,10 @@ const guardScript = `trap '' HUP INT TERM; read line; kill -s KILL 0`
 // A Spec says what to run.
 type Spec struct {
 	Argv    []string
-	Scratch string   // where the working directory is made
+	Dir     string   // the working directory, which is left as it is
+	Scratch string   // without Dir: where an empty one is made for this run
 	Pass    []string // names of further variables to take from the node's environment
-	Set     []string // NAME=value
+	Set     []string // NAME=value, overriding the node's
 }
 
 // A Process is a running program with everything that it starts.
@@ -47,8 +43,9 @@ type Process struct {
 
 	ctx     context.Context
 	cancel  context.CancelFunc
-	dir     string
-	files   []*os.File // our ends of the pipes
+	dir     string        // to remove, if we made it
+	sent    chan struct{} // closed once all that was sent so far is written
+	files   []*os.File    // our ends of the pipes
 	guard   *exec.Cmd
 	workers sync.WaitGroup
 	exited  chan struct{}
@@ -68,8 +65,11 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 }
 
 func (p *Process) start(spec Spec) (err error) {
-	if p.dir, err = os.MkdirTemp(spec.Scratch, "run-"); err != nil {
-		return err
+	if spec.Dir == "" {
+		if p.dir, err = os.MkdirTemp(spec.Scratch, "run-"); err != nil {
+			return err
+		}
+		spec.Dir = p.dir
 	}
 	// The pipes are ours and not exec's, whose Wait would go on for as long as
 	// any stray child holds one open.
@@ -95,7 +95,7 @@ func (p *Process) start(spec Spec) (err error) {
 	p.guard = guard
 
 	cmd := exec.Command(spec.Argv[0], spec.Argv[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Dir, cmd.Env = theirs[1], theirs[2], theirs[3], p.dir, environment(spec)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Dir, cmd.Env = theirs[1], theirs[2], theirs[3], spec.Dir, environment(spec)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: guard.Process.Pid}
 	if err := cmd.Start(); err != nil {
 		return err
@@ -119,16 +119,6 @@ func (p *Process) start(spec Spec) (err error) {
 	return nil
 }
 
-func environment(spec Spec) []string {
-	env := []string{} // nil would inherit everything
-	for _, name := range slices.Concat(allowed, spec.Pass) {
-		if value, ok := os.LookupEnv(name); ok {
-			env = append(env, name+"="+value)
-		}
-	}
-	return append(env, spec.Set...)
-}
-
 // killGroup cannot hit a stranger: the group's id is the guard's, which stays
 // taken until Close has reaped it.
 func (p *Process) killGroup() { _ = syscall.Kill(-p.guard.Process.Pid, syscall.SIGKILL) }
@@ -137,6 +127,27 @@ func (p *Process) closeFiles() {
 	for _, f := range p.files {
 		_ = f.Close()
 	}
+}
+
+// Send queues data for standard input and returns at once, so the caller can go
+// on reading: a program may fill its output pipe before it reads a long prompt.
+// What the program does not read is dropped; its output and exit say why.
+// Send and EndInput are for one goroutine.
+func (p *Process) Send(data []byte) { p.enqueue(func() { _, _ = p.Stdin.Write(data) }) }
+
+// EndInput closes standard input after all that was sent.
+func (p *Process) EndInput() { p.enqueue(func() { _ = p.Stdin.Close() }) }
+
+func (p *Process) enqueue(write func()) {
+	earlier, done := p.sent, make(chan struct{})
+	p.sent = done
+	p.workers.Go(func() {
+		defer close(done)
+		if earlier != nil {
+			<-earlier
+		}
+		write()
+	})
 }
 
 // Wait waits for the program to exit, and returns the end of what it wrote to
@@ -150,7 +161,8 @@ func (p *Process) Wait() (stderr string, err error) {
 	return strings.ToValidUTF8(string(p.stderr), ""), p.exit
 }
 
-// Close kills whatever still runs, waits for it and removes the working directory.
+// Close kills whatever still runs, waits for it and removes a working directory
+// that Start made.
 func (p *Process) Close() error {
 	p.cancel()
 	p.workers.Wait()
