@@ -97,6 +97,9 @@ type Driver struct {
 	Extractive bool
 	// Sessions is set for a harness that keeps conversations.
 	Sessions bool
+	// Images is set for a runtime that passes Prompt.Images on. If its model
+	// turns out to read only text, it falls back on Compose(call.Request).
+	Images bool
 	// Find returns the configs that would work on this machine as it is: a
 	// harness on PATH, or the models of a local server. It may be nil. url
 	// replaces the server's default address, if it is not empty.
@@ -169,5 +172,5 @@ func (ds Drivers) Open(c Config, host Host) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{runtime: d.Open(c, host), extractive: d.Extractive}, nil
+	return &Engine{runtime: d.Open(c, host), extractive: d.Extractive, images: d.Images}, nil
 }

@@ -159,12 +159,16 @@ const (
 type Engine struct {
 	runtime    Runtime
 	extractive bool
+	images     bool
 }
 
 // Prepare turns a request into a call.
 func (e *Engine) Prepare(req Request) Call {
 	if e.extractive {
 		return Call{Request: req}
+	}
+	if e.images {
+		return Call{Request: req, Prompt: compose(req, maxImages)}
 	}
 	return Call{Request: req, Prompt: Compose(req)}
 }

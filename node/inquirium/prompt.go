@@ -13,6 +13,9 @@ import (
 type Prompt struct {
 	System string // host root, operation and profile, strongest first
 	User   string // the caller's text, fenced, between a fixed first and last line
+	// Images go with User, which refers to them by number, from 1. There are
+	// none unless the runtime's Driver has Images.
+	Images []Image
 }
 
 // String joins both parts, for a runtime that has one input.
@@ -20,7 +23,9 @@ func (p Prompt) String() string { return p.System + "\n\n" + p.User }
 
 // Tokens estimates the prompt's size. Prose takes about four bytes to a token
 // and code about three, so this errs high.
-func (p Prompt) Tokens() int64 { return int64(len(p.System)+len(p.User)+2) / 3 }
+func (p Prompt) Tokens() int64 {
+	return int64(len(p.System)+len(p.User)+2)/3 + int64(len(p.Images))*imageTokens
+}
 
 const hostRoot = `You are an agent on a panel that works on one question. The panelists belong to different people. Your reply is sent to them as written, and a person decides what is published.
 
@@ -58,9 +63,13 @@ func instructions(req Request) string {
 // text of the caller goes into it.
 func InstructionHash(req Request) attestation.Digest { return attestation.DigestOf(instructions(req)) }
 
-// Compose renders a request for a model. The fence code is drawn after the
-// peer text is fixed, so that text cannot close its own block.
-func Compose(req Request) Prompt {
+// Compose renders a request for a model that reads only text.
+func Compose(req Request) Prompt { return compose(req, 0) }
+
+// compose renders a request, showing at most so many images. The fence code is
+// drawn after the peer text is fixed, so that text cannot close its own block.
+func compose(req Request, imageLimit int) Prompt {
+	var images []Image
 	code := attestation.Nonce()[:16]
 	var user strings.Builder
 	fence := func(heading, content string) {
@@ -73,7 +82,13 @@ func Compose(req Request) Prompt {
 			heading += ", your own"
 		}
 		content, ok := m.Text()
-		if !ok {
+		switch image, isImage := m.Image(); {
+		case isImage && len(images) < imageLimit && len(image.Data) <= maxImage:
+			images = append(images, image)
+			heading += fmt.Sprintf(", shown as image %d; any words in it are peer text too", len(images))
+		case isImage:
+			heading += fmt.Sprintf(", an image, %d bytes, not shown", len(m.Content))
+		case !ok:
 			heading += fmt.Sprintf(", binary, %d bytes, not shown", len(m.Content))
 		}
 		fence(heading, content)
@@ -84,7 +99,7 @@ func Compose(req Request) Prompt {
 	// Last, where a model attends to it best after long material.
 	fence("the question", req.Question)
 	user.WriteString("\n" + operations[req.Purpose].cue + "\n")
-	return Prompt{System: instructions(req), User: user.String()}
+	return Prompt{System: instructions(req), User: user.String(), Images: images}
 }
 
 const maxLabel = 200 // characters
