@@ -66,16 +66,11 @@ func InstructionHash(req Request) attestation.Digest { return attestation.Digest
 // Compose renders a request for a model that reads only text.
 func Compose(req Request) Prompt { return compose(req, 0) }
 
-// compose renders a request, showing at most so many images. The fence code is
-// drawn after the peer text is fixed, so that text cannot close its own block.
+// compose renders a request, showing at most so many images.
 func compose(req Request, imageLimit int) Prompt {
 	var images []Image
-	code := attestation.Nonce()[:16]
-	var user strings.Builder
-	fence := func(heading, content string) {
-		fmt.Fprintf(&user, "\n<<<BEGIN %s peer text: %s\n%s\n<<<END %s\n", code, defuse(heading), defuse(content), code)
-	}
-	fmt.Fprintf(&user, "The fence code is %s.\n", code)
+	user := NewFence()
+	fence := func(heading, content string) { user.Block("peer text: "+heading, content) }
 	for _, m := range req.Material {
 		heading := fmt.Sprintf("%s %q", m.Kind, text.Line(m.Label, maxLabel))
 		if m.Own {
@@ -98,8 +93,7 @@ func compose(req Request, imageLimit int) Prompt {
 	}
 	// Last, where a model attends to it best after long material.
 	fence("the question", req.Question)
-	user.WriteString("\n" + operations[req.Purpose].cue + "\n")
-	return Prompt{System: instructions(req), User: user.String(), Images: images}
+	return Prompt{System: instructions(req), User: user.Then(operations[req.Purpose].cue), Images: images}
 }
 
 const maxLabel = 200 // characters

@@ -1,0 +1,30 @@
+package inquirium
+
+import (
+	"fmt"
+	"strings"
+
+	"moot/attestation"
+)
+
+// A Fence builds the user part of a prompt from untrusted text. Its code is
+// drawn after that text is fixed, so the text cannot close its own block.
+type Fence struct {
+	code string
+	user strings.Builder
+}
+
+// NewFence starts a prompt by announcing a fresh code.
+func NewFence() *Fence {
+	f := &Fence{code: attestation.Nonce()[:16]}
+	fmt.Fprintf(&f.user, "The fence code is %s.\n", f.code)
+	return f
+}
+
+// Block adds untrusted text under a heading of one line.
+func (f *Fence) Block(heading, content string) {
+	fmt.Fprintf(&f.user, "\n<<<BEGIN %s %s\n%s\n<<<END %s\n", f.code, defuse(heading), defuse(content), f.code)
+}
+
+// Then returns the blocks so far, followed by the host's last words.
+func (f *Fence) Then(cue string) string { return f.user.String() + "\n" + cue + "\n" }
