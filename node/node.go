@@ -103,7 +103,7 @@ func (n *node) build() error {
 	if err != nil {
 		return err
 	}
-	n.agents, err = agent.New(agent.Options{DB: n.db, Runtimes: runtimes.All(), Dir: n.Home.Path("scratch"), Now: n.Now, Log: n.log})
+	n.agents, err = agent.New(agent.Options{DB: n.db, Runtimes: runtimes.All(), Home: n.Home, Now: n.Now, Log: n.log})
 	if err != nil {
 		return err
 	}
@@ -143,6 +143,7 @@ func (n *node) serve(ctx context.Context, listener net.Listener) error {
 	failed = errors.Join(failed, n.rounds.Start(ctx))
 	run(n.federation.Run)
 	run(n.rooms.Run)
+	run(n.agents.Run)
 	run(n.probe.Run)
 	run(func(ctx context.Context) error {
 		if failed != nil {

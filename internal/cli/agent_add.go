@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"os"
+	"reflect"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -21,11 +22,10 @@ func agentAddCommand(s *session) *cobra.Command {
 		for _, grant := range grants {
 			add.Grants = append(add.Grants, agent.Capability(grant))
 		}
-		if add.Runtime.Runtime != "" {
-			add.Runtime.Dir, _ = os.Getwd() // without one, only relative paths are refused
-		} else if add.Parent == "" || setsRuntime(add.Runtime) {
+		if add.Runtime.Runtime == "" && (add.Parent == "" || setsRuntime(add.Runtime)) {
 			return errUsage.Because("--runtime is missing: one of %s", joined(runtimes.All().Names()))
 		}
+		add.Runtime.Dir, _ = os.Getwd() // without one, only relative paths are refused
 		return show(ctx, s, api.AddAgent, add, func(a agent.Agent) {
 			if add.Replace {
 				s.out.done("Replaced %s (%s).", a.Profile.Name, a.Profile.Runtime.Runtime)
@@ -45,6 +45,7 @@ func agentAddCommand(s *session) *cobra.Command {
 	f.StringVar(&add.Instructions, "instructions", "", "`TEXT` that the agent is given with every call")
 	f.StringVar((*string)(&add.Parent), "parent", "", "narrow this `AGENT`, and draw on its budget")
 	f.StringSliceVar(&grants, "grant", nil, "allow only these `CAPABILITIES` (default: all)")
+	f.BoolVar(&add.Classifier, "classifier", false, "only weigh requests for tools, and never take part in a round")
 	f.BoolVar(&add.Replace, "replace", false, "replace the whole profile of an agent that exists")
 	budgetFlags(f, &add.Budget)
 	f.Var(dollars(&add.Price.Input, 0), "input-price", "`DOLLARS` that the model costs per million input tokens")
@@ -52,8 +53,9 @@ func agentAddCommand(s *session) *cobra.Command {
 	return cmd
 }
 
+// setsRuntime reports whether a config says more than a child may: its tools.
 func setsRuntime(c inquirium.Config) bool {
-	return c.Notes+c.URL+c.Model+c.KeyEnv+c.Command+c.Session != "" || len(c.Env) > 0
+	return !reflect.DeepEqual(c, inquirium.Config{Tools: c.Tools})
 }
 
 func runtimeFlags(f *pflag.FlagSet, c *inquirium.Config) {
@@ -64,7 +66,15 @@ func runtimeFlags(f *pflag.FlagSet, c *inquirium.Config) {
 	f.StringVar(&c.KeyEnv, "key-env", "", "the `VARIABLE` in the node's environment that holds the API key")
 	f.StringVar(&c.Command, "command", "", "a shell command `LINE`: prompt on stdin, reply on stdout")
 	f.StringSliceVar(&c.Env, "env", nil, "further `VARIABLES` of the node's environment that the command may see")
-	f.StringVar(&c.Session, "session", "", "the `ID` that replaces {session} in the command")
+	f.StringVar(&c.Session, "session", "", "the `ID` of the conversation for your own rounds; in a command, {session}")
+	f.StringVar(&c.Credential, "credential", "", "the `NAME` of an API key that 'moot connect' stored")
+	f.StringVar(&c.Adapter, "adapter", "", "a known ACP `ADAPTER`")
+	f.StringVar(&c.Effort, "effort", "", "the `LEVEL` of the model's reasoning, such as low or high")
+	f.BoolVar(&c.Fast, "fast", false, "use the provider's faster, dearer tier")
+	f.Var(positive(&c.Context), "context", "the model's context window holds `N` tokens")
+	f.StringVar(&c.Tools.Folder, "folder", "", "the `DIR` that a harness works in (default: an empty one)")
+	f.StringSliceVar(&c.Tools.Allow, "tools", nil, "the `TOOLS` that a harness may use there (default: none)")
+	f.StringVar((*string)(&c.Tools.Approval), "approval", "", "who allows each use of a tool: `MODE` is manual (the default), auto-review or full")
 }
 
 func budgetFlags(f *pflag.FlagSet, b *agent.Budget) {

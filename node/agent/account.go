@@ -86,6 +86,19 @@ func (list accounts) cover(need Amount) error {
 	return nil
 }
 
+// reserve charges the most that a call may use, or refuses it.
+func (list accounts) reserve(tx *store.Tx, p Profile, inputTokens int64) (reservation, error) {
+	if _, err := load(tx, list); err != nil {
+		return reservation{}, err
+	}
+	r := p.reserve(inputTokens, list.left())
+	// Without a price nothing is reserved, but a runtime may yet report a cost.
+	if err := list.cover(r.or(Amount{Cost: 1})); err != nil {
+		return r, err
+	}
+	return r, list.charge(tx, r.Amount)
+}
+
 // charge adds an amount, which is negative for a refund, to every account.
 func (list accounts) charge(tx *store.Tx, amount Amount) error {
 	for _, a := range list {

@@ -14,12 +14,15 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
 	"moot/attestation"
+	"moot/internal/home"
 	"moot/internal/store"
 	"moot/internal/wake"
+	"moot/node/credential"
 	"moot/node/inquirium"
 )
 
@@ -53,20 +56,24 @@ func Topic(name Name) wake.Topic { return agents.Row(name) }
 type Options struct {
 	DB       *store.DB
 	Runtimes inquirium.Drivers // runtimes.All(), outside tests
-	Dir      string            // scratch directory in the home; New empties it
+	Home     home.Home         // holds scratch space, sessions' workspaces and credentials
+	Permit   Permit            // without it, every request for a tool is denied
 	Now      attestation.Clock
 	Log      *slog.Logger
 }
 
-// A Service runs a node's agents. It starts no goroutines: a call lives within
-// its Invoke.
+// A Service runs a node's agents. A call lives within its Invoke; Run only
+// clears up after ended sessions.
 type Service struct {
 	db       *store.DB
 	runtimes inquirium.Drivers
+	home     home.Home
 	host     inquirium.Host
+	permit   Permit
+	live     live
 	now      attestation.Clock
 	log      *slog.Logger
-	landed   wake.Hub // announces an agent's name when one of its calls ends
+	landed   wake.Hub // announces landing when a call ends
 
 	mu       sync.Mutex
 	flights  map[stepKey]*flight
@@ -77,13 +84,15 @@ type Service struct {
 
 // New returns the service, with the built-in chair in place.
 func New(o Options) (*Service, error) {
-	// A killed node leaves its commands' working directories behind.
-	if err := errors.Join(os.RemoveAll(o.Dir), os.MkdirAll(o.Dir, 0o700)); err != nil {
-		return nil, fmt.Errorf("prepare the agents' scratch directory: %w", err)
-	}
 	s := &Service{
-		db: o.DB, runtimes: o.Runtimes, host: inquirium.Host{Dir: o.Dir}, now: o.Now, log: o.Log,
+		db: o.DB, runtimes: o.Runtimes, home: o.Home, permit: o.Permit, now: o.Now, log: o.Log,
+		host:    inquirium.Host{Dir: o.Home.Path("scratch"), Secret: credential.In(o.Home).Get},
+		live:    live{speaking: map[*speech]bool{}, watchers: map[*watcher]bool{}},
 		flights: map[stepKey]*flight{}, engines: map[Name]engine{}, failures: map[Name]Failure{},
+	}
+	// A killed node leaves its commands' working directories behind.
+	if err := errors.Join(os.RemoveAll(s.host.Dir), os.MkdirAll(s.host.Dir, 0o700), os.MkdirAll(s.workspaces(), 0o700)); err != nil {
+		return nil, fmt.Errorf("prepare the agents' directories: %w", err)
 	}
 	chair := chairProfile()
 	if _, err := s.runtimes.Check(chair.Runtime); err != nil {
@@ -93,6 +102,14 @@ func New(o Options) (*Service, error) {
 		_, err := s.put(tx, chair, true)
 		return err
 	})
+}
+
+// driver returns a config's driver, or the zero one if this build lacks it.
+func (s *Service) driver(c inquirium.Config) inquirium.Driver {
+	if i := slices.Index(s.runtimes.Names(), c.Runtime); i >= 0 {
+		return s.runtimes[i]
+	}
+	return inquirium.Driver{}
 }
 
 // Get returns an agent.
@@ -128,10 +145,12 @@ func (s *Service) Key(tx *store.Tx, name Name) (*attestation.Key, error) {
 // A Report is an agent with its spend, for its owner only.
 type Report struct {
 	Agent
-	Day         string      `json:"day" doc:"The UTC day that the spend is for."`
-	Spent       Amount      `json:"spent" doc:"With its children's spend, and what is reserved for calls in flight."`
-	Peers       []PeerSpend `json:"peers"`
-	LastFailure *Failure    `json:"last_failure,omitzero" doc:"Since the node started."`
+	Day         string       `json:"day" doc:"The UTC day that the spend is for."`
+	Spent       Amount       `json:"spent" doc:"With its children's spend, and what is reserved for calls in flight."`
+	Peers       []PeerSpend  `json:"peers"`
+	Sessions    []Session    `json:"sessions"`
+	Test        *Conformance `json:"test,omitzero" doc:"Absent until the profile, as it is now, has been tested."`
+	LastFailure *Failure     `json:"last_failure,omitzero" doc:"Since the node started."`
 }
 
 // A Failure is a failed call as the agent's owner sees it.
@@ -153,6 +172,12 @@ func (s *Service) Show(tx *store.Tx, name Name) (Report, error) {
 		report.LastFailure = &failure
 	}
 	s.mu.Unlock()
+	if report.Test, err = tested(tx, agent.Profile); err != nil {
+		return report, err
+	}
+	if report.Sessions, err = sessions.List(tx, sessionKey(name+"/")); err != nil {
+		return report, err
+	}
 	report.Spent, report.Peers, err = spentOn(tx, name, report.Day)
 	return report, err
 }
@@ -160,7 +185,7 @@ func (s *Service) Show(tx *store.Tx, name Name) (Report, error) {
 // Available refuses unless the agent is running and has budget left today for
 // the peer. An empty peer is the owner.
 func (s *Service) Available(tx *store.Tx, name Name, peer attestation.NodeID) error {
-	line, err := s.running(tx, name, peer)
+	line, err := s.speaking(tx, name, peer)
 	if err != nil {
 		return err
 	}
@@ -169,6 +194,15 @@ func (s *Service) Available(tx *store.Tx, name Name, peer attestation.NodeID) er
 		return err
 	}
 	return accounts.cover(Amount{Calls: 1, Tokens: 1, Cost: 1, TimeMS: 1})
+}
+
+// speaking is running, for an agent that is to take part in a room.
+func (s *Service) speaking(tx *store.Tx, name Name, peer attestation.NodeID) ([]Agent, error) {
+	line, err := s.running(tx, name, peer)
+	if err == nil && line[0].Profile.Classifier {
+		return nil, ErrClassifier.Because("agent %s is a classifier, and takes no part in rounds", name)
+	}
+	return line, err
 }
 
 // running returns an agent followed by its parent, if it has one, provided

@@ -61,7 +61,7 @@ func (s *Service) Bind(tx *store.Tx, b Binding) error {
 		}
 		return nil
 	}
-	line, err := s.running(tx, b.Agent, b.Peer)
+	line, err := s.speaking(tx, b.Agent, b.Peer)
 	if err != nil {
 		return err
 	}
@@ -81,8 +81,8 @@ func (s *Service) putBinding(tx *store.Tx, b binding) error {
 	return bindings.PutFor(tx, b.ID, b, b.keep(s.now()))
 }
 
-// Release ends a binding, cancels its calls and drops its working memory. An
-// unknown or released binding is left as it is.
+// Release ends a binding, cancels its calls and drops its working memory and its
+// room's session. An unknown or released binding is left as it is.
 func (s *Service) Release(tx *store.Tx, id BindingID) error {
 	b, found, err := bindings.Get(tx, id)
 	if err != nil || !found || b.Released {
@@ -98,6 +98,9 @@ func (s *Service) Release(tx *store.Tx, id BindingID) error {
 		}
 		s.memory.forget(func(m memo) bool { return m.binding.ID == id })
 	})
+	if err := sessions.Delete(tx, b.roomSession()); err != nil {
+		return err
+	}
 	b.Released = true
 	return s.putBinding(tx, b)
 }
@@ -122,7 +125,7 @@ func (s *Service) mandate(tx *store.Tx, id BindingID, c Capability) (mandate, er
 	case b.Released || !s.now().Before(b.Expires):
 		return mandate{}, ErrReleased
 	}
-	line, err := s.running(tx, b.Agent, b.Peer)
+	line, err := s.speaking(tx, b.Agent, b.Peer)
 	switch {
 	case err != nil:
 		return mandate{}, err

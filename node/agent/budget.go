@@ -11,7 +11,7 @@ import (
 type Amount struct {
 	Calls  int64 `json:"calls,omitzero"`
 	Tokens int64 `json:"tokens,omitzero"`
-	Cost   int64 `json:"cost_micros,omitzero" doc:"Millionths of a dollar, at the profile's price."`
+	Cost   int64 `json:"cost_micros,omitzero" doc:"Millionths of a dollar, as the runtime reports them or else at the profile's price."`
 	TimeMS int64 `json:"time_ms,omitzero"`
 }
 
@@ -26,7 +26,7 @@ type Budget struct {
 }
 
 // A Price is what the model's provider charges, in millionths of a dollar per
-// million tokens. Without one, calls cost nothing and tokens are the limit.
+// million tokens. Without one, only a cost that the runtime reports counts.
 type Price struct {
 	Input  int64 `json:"input_micros,omitzero"`
 	Output int64 `json:"output_micros,omitzero"`
@@ -127,13 +127,17 @@ func (p Profile) reserve(input int64, left Amount) reservation {
 	return r
 }
 
-// settle returns what a call is charged. Unknown usage is charged as reserved.
+// settle returns what a call is charged. Unknown usage is charged as reserved,
+// and known usage in full, even if a harness took more than was reserved.
 func (r reservation) settle(usage inquirium.Usage, price Price, took time.Duration) Amount {
 	spent := r.Amount
 	spent.TimeMS = took.Milliseconds()
 	if usage.Known {
 		input, output := min(max(usage.Input, 0), maxCallTokens), min(max(usage.Output, 0), maxCallTokens)
 		spent.Tokens, spent.Cost = input+output, price.of(input, output)
+	}
+	if usage.CostMicros > 0 {
+		spent.Cost = min(usage.CostMicros, maxAmount)
 	}
 	return spent
 }

@@ -128,5 +128,5 @@ func (s *Service) putEffect(tx *store.Tx, e Effect) error {
 		return err
 	}
 	event := Event{Kind: EventKind("effect-" + e.State), Binding: b.ID, Peer: b.Peer, Capability: e.Capability, Digest: e.Digest}
-	return errors.Join(effects.PutFor(tx, e.ID, e, b.keep(s.now())), s.traceLiving(tx, b, event))
+	return errors.Join(effects.PutFor(tx, e.ID, e, b.keep(s.now())), s.traceLiving(tx, b.Agent, b.Participant, event))
 }

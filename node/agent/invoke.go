@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"moot/attestation"
@@ -35,12 +34,16 @@ type step struct {
 
 var steps = store.NewTable[string, step]("agent-step")
 
-// A flight is an Invoke in progress. Service.mu guards calling.
+// A flight is an Invoke in progress. Service.mu guards calling and workspace.
 type flight struct {
 	agent, parent Name
-	calling       bool // holds one of the agent's slots
+	calling       bool   // holds one of the agent's slots
+	turnstile     string // what no other call may hold meanwhile, if anything
+	workspace     string
 	cancel        context.CancelCauseFunc
 }
+
+const landing wake.Topic = "landing"
 
 // An engine is kept between calls for its connections and its index.
 type engine struct {
@@ -56,36 +59,44 @@ type engine struct {
 // its outcome or its failure again; after a restart, ErrLost or ErrInterrupted.
 // A refusal that comes before the reservation leaves the step unused.
 func (s *Service) Invoke(ctx context.Context, id BindingID, name string, req inquirium.Request) (Outcome, error) {
-	m, err := store.Read(s.db, func(tx *store.Tx) (mandate, error) { return s.mandate(tx, id, CapInfer) })
+	var turnstile string
+	m, err := store.Read(s.db, func(tx *store.Tx) (m mandate, err error) {
+		if m, err = s.mandate(tx, id, CapInfer); err == nil {
+			turnstile, err = s.turnstile(tx, m)
+		}
+		return m, err
+	})
 	if err != nil {
 		return Outcome{}, err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	key, f := stepKey{id, name}, &flight{agent: m.Agent, parent: m.profile().Parent, cancel: cancel}
+	key, f := stepKey{id, name}, &flight{agent: m.Agent, parent: m.profile().Parent, turnstile: turnstile, cancel: cancel}
 
 	// The flight is on the board before its reservation is checked, so a
 	// Suspend or Release either refuses the one or finds the other.
-	if err := s.await(ctx, f, func() bool { return s.board(key, f) }); err != nil {
+	if err := s.await(ctx, func() bool { return s.board(key, f) }); err != nil {
 		return Outcome{}, err
 	}
 	defer s.land(key, f)
 	if outcome, done, err := s.replay(key); done {
 		return outcome, err
 	}
-	if err := s.await(ctx, f, func() bool { return s.takeSlot(f, m.profile().Budget.Concurrent) }); err != nil {
+	if err := s.await(ctx, func() bool { return s.takeSlot(f, m.profile().Budget.Concurrent) }); err != nil {
 		return Outcome{}, err
 	}
-	return s.call(ctx, key, req)
+	outcome, err := s.call(ctx, key, f, req)
+	s.noteFailure(m.Agent, err)
+	return outcome, err
 }
 
 // await waits until try, which runs under s.mu, succeeds.
-func (s *Service) await(ctx context.Context, f *flight, try func() bool) error {
+func (s *Service) await(ctx context.Context, try func() bool) error {
 	if ctx.Err() != nil || s.landed.Until(ctx, func() (bool, error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		return try(), nil
-	}, wake.Topic(f.agent)) != nil {
+	}, landing) != nil {
 		return context.Cause(ctx)
 	}
 	return nil
@@ -100,6 +111,9 @@ func (s *Service) board(key stepKey, f *flight) bool {
 
 func (s *Service) takeSlot(f *flight, slots int64) bool {
 	for _, other := range s.flights {
+		if other.calling && f.turnstile != "" && other.turnstile == f.turnstile {
+			return false
+		}
 		if other.calling && other.agent == f.agent {
 			slots--
 		}
@@ -112,7 +126,10 @@ func (s *Service) land(key stepKey, f *flight) {
 	s.mu.Lock()
 	delete(s.flights, key)
 	s.mu.Unlock()
-	s.landed.Announce(wake.Topic(f.agent))
+	s.landed.Announce(landing)
+	if f.workspace != "" {
+		s.db.Hub.Announce(vacated)
+	}
 }
 
 // replay answers for a step that was started before.
@@ -144,9 +161,12 @@ type attempt struct {
 	accounts accounts
 	reserved reservation
 	event    Event
+
+	sessionKey sessionKey // empty if the runtime keeps no sessions
+	session    Session
 }
 
-func (s *Service) call(ctx context.Context, key stepKey, req inquirium.Request) (Outcome, error) {
+func (s *Service) call(ctx context.Context, key stepKey, f *flight, req inquirium.Request) (Outcome, error) {
 	// Read again: the profile may have changed during the wait for a slot.
 	m, err := store.Read(s.db, func(tx *store.Tx) (mandate, error) { return s.mandate(tx, key.binding, CapInfer) })
 	if err != nil {
@@ -171,11 +191,30 @@ func (s *Service) call(ctx context.Context, key stepKey, req inquirium.Request) 
 	started := time.Now()
 	limited, cancel := context.WithTimeout(ctx, min(time.Duration(at.reserved.TimeMS)*time.Millisecond, m.Expires.Sub(s.now())))
 	defer cancel()
-	reply, failure := engine.Run(limited, call)
+	speech := s.live.begin(Live{Agent: m.Agent, Binding: m.ID, Peer: m.Peer, Purpose: req.Purpose})
+	call.Observer = observer{s, at, req, speech}
+	reply, failure := s.run(limited, engine, call, at, f)
 	if failure != nil && ctx.Err() != nil {
 		failure = interruption(ctx)
 	}
-	return s.settle(at, reply, failure, time.Since(started))
+	outcome, err := s.settle(at, reply, failure, time.Since(started))
+	if err != nil {
+		s.live.end(speech, "", refusal.From(refusal.Agent, err).Message)
+	} else {
+		s.live.end(speech, outcome.Text, "")
+	}
+	return outcome, err
+}
+
+// run makes an attempt's call, in its session if it has one.
+func (s *Service) run(ctx context.Context, engine *inquirium.Engine, call inquirium.Call, at attempt, f *flight) (_ inquirium.Reply, err error) {
+	if at.sessionKey != "" {
+		call.Resume = at.session.ID
+		if call.Workspace, err = s.enter(f, at.session.Workspace); err != nil {
+			return inquirium.Reply{Usage: inquirium.Unspent}, inquirium.Fail(inquirium.Misconfigured, "%v", err)
+		}
+	}
+	return engine.Run(ctx, call)
 }
 
 // interruption says why a call was cancelled.
@@ -188,17 +227,6 @@ func interruption(ctx context.Context) error {
 		return inquirium.Fail(inquirium.Timeout, "the round's deadline passed")
 	}
 	return ErrInterrupted
-}
-
-// session names the conversation for a runtime that keeps one: the owner's
-// choice, or else one per agent and room, so that rooms learn nothing of each
-// other and no peer chooses the text.
-func (m mandate) session() string {
-	if chosen := m.profile().Runtime.Session; chosen != "" {
-		return chosen
-	}
-	digest := attestation.DigestOf(string(m.Participant) + " " + string(m.Room))
-	return "moot-" + strings.TrimPrefix(string(digest), "sha256:")[:22]
 }
 
 func (s *Service) engine(p Profile) (*inquirium.Engine, error) {
@@ -220,18 +248,16 @@ func (s *Service) reserve(tx *store.Tx, at *attempt, inputTokens int64) error {
 		return err
 	}
 	now := s.now()
-	at.accounts, err = load(tx, append(dailyAccounts(m.line, dayOf(now), m.Peer), roundAccount(m.binding, m.profile().Budget, now)))
-	if err != nil {
+	at.accounts = append(dailyAccounts(m.line, dayOf(now), m.Peer), roundAccount(m.binding, m.profile().Budget, now))
+	if at.reserved, err = at.accounts.reserve(tx, m.profile(), inputTokens); err != nil {
 		return err
 	}
-	at.reserved = m.profile().reserve(inputTokens, at.accounts.left())
-	if err := at.accounts.cover(at.reserved.Amount); err != nil {
+	if err := s.openSession(tx, at); err != nil {
 		return err
 	}
 	event := at.event
 	event.Kind, event.Spent = EventReserved, at.reserved.Amount
 	return errors.Join(
-		at.accounts.charge(tx, at.reserved.Amount),
 		steps.PutFor(tx, at.key.row(), step{}, m.keep(now)),
 		s.trace(tx, m.Agent, event))
 }
@@ -255,10 +281,15 @@ func (s *Service) settle(at attempt, reply inquirium.Reply, failure error, took 
 			ended.Failure = refusal.From(refusal.Agent, failure)
 			event.Kind, event.Code = EventFailed, ended.Failure.Code
 		}
+		if event.Code == refusal.Code(inquirium.SessionLost) {
+			if err := at.amend(tx, func(session *Session) { session.Lost = true }); err != nil {
+				return err
+			}
+		}
 		return errors.Join(
 			at.accounts.charge(tx, event.Spent.minus(at.reserved.Amount)),
 			steps.PutFor(tx, at.key.row(), ended, m.keep(s.now())),
-			s.traceLiving(tx, m.binding, event))
+			s.traceLiving(tx, m.Agent, m.Participant, event))
 	})
 	switch {
 	case err != nil:
@@ -267,10 +298,15 @@ func (s *Service) settle(at attempt, reply inquirium.Reply, failure error, took 
 		return outcome, nil
 	}
 	s.log.Warn("agent call failed", "agent", m.Agent, "binding", m.ID, "code", event.Code)
-	if f, ok := errors.AsType[*inquirium.Failure](failure); ok {
-		s.mu.Lock()
-		s.failures[m.Agent] = Failure{At: s.now(), Reason: f.Class.Refusal().Message, Detail: f.Detail}
-		s.mu.Unlock()
-	}
 	return Outcome{}, failure
+}
+
+// noteFailure keeps a runtime's failure for the agent's owner.
+func (s *Service) noteFailure(name Name, failure error) {
+	if f, ok := errors.AsType[*inquirium.Failure](failure); ok {
+		noted := Failure{At: s.now(), Reason: f.Class.Refusal().Message, Detail: f.Detail}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.failures[name] = noted
+	}
 }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"moot/attestation"
+	"moot/internal/home"
 	"moot/internal/store"
 	"moot/internal/testkit"
 	"moot/node/agent"
@@ -24,6 +24,7 @@ type node struct {
 	*agent.Service
 	t       *testing.T
 	db      *store.DB
+	home    home.Home
 	log     *slog.Logger
 	elapsed atomic.Int64
 	calls   atomic.Int64
@@ -32,7 +33,7 @@ type node struct {
 }
 
 func start(t *testing.T, db *store.DB) *node {
-	n := &node{t: t, db: db, log: slog.New(slog.DiscardHandler), entered: make(chan struct{}, 64), proceed: make(chan struct{})}
+	n := &node{t: t, db: db, home: home.Home(t.TempDir()), log: slog.New(slog.DiscardHandler), entered: make(chan struct{}, 64), proceed: make(chan struct{})}
 	n.restart()
 	return n
 }
@@ -46,7 +47,7 @@ func (n *node) restart() {
 	}
 	var err error
 	n.Service, err = agent.New(agent.Options{
-		DB: n.db, Runtimes: append(runtimes.All(), fake), Dir: filepath.Join(n.t.TempDir(), "agents"), Now: n.now, Log: n.log,
+		DB: n.db, Runtimes: append(runtimes.All(), fake), Home: n.home, Now: n.now, Log: n.log,
 	})
 	testkit.Must(n.t, err)
 }

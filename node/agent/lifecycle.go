@@ -2,10 +2,12 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"moot/attestation"
 	"moot/internal/store"
+	"moot/node/inquirium"
 )
 
 // Add creates an agent. The same profile again changes nothing; another under
@@ -18,8 +20,8 @@ func (s *Service) Replace(ctx context.Context, p Profile) (Agent, error) { retur
 
 func (s *Service) add(ctx context.Context, p Profile, replace bool) (Agent, error) {
 	err := p.check()
-	if err == nil && (p.Parent == "" || p.Runtime.Runtime != "") {
-		p.Runtime, err = s.runtimes.Check(p.Runtime)
+	if err == nil {
+		p.Runtime, err = s.checkRuntime(p)
 	}
 	if err == nil {
 		err = ctx.Err()
@@ -34,6 +36,28 @@ func (s *Service) add(ctx context.Context, p Profile, replace bool) (Agent, erro
 		}
 		return s.put(tx, p, replace)
 	})
+}
+
+// checkRuntime returns a profile's config in the form to store.
+func (s *Service) checkRuntime(p Profile) (c inquirium.Config, err error) {
+	c = p.Runtime
+	if p.Parent != "" && c.Runtime == "" {
+		parent, err := store.Read(s.db, func(tx *store.Tx) (Agent, error) { return s.Get(tx, p.Parent) })
+		if err != nil {
+			return c, err
+		}
+		c = inheritRuntime(c, parent.Profile.Runtime)
+	}
+	if c.Tools, err = checkTools(c.Tools, c.Dir, string(s.home)); err != nil {
+		return c, err
+	}
+	if c, err = s.runtimes.Check(c); err == nil && c.Credential != "" {
+		_, err = s.host.Secret(c.Credential)
+	}
+	if err == nil && p.Classifier {
+		_, err = s.classifier(c)
+	}
+	return c, err
 }
 
 // fit completes a profile, and checks it against its parent and its children.
@@ -75,6 +99,11 @@ func (s *Service) put(tx *store.Tx, p Profile, replace bool) (Agent, error) {
 		key := attestation.NewKey()
 		agent = Agent{Participant: key.Participant(), State: Running, Added: s.now()}
 		if err := keys.Put(tx, p.Name, key); err != nil {
+			return Agent{}, err
+		}
+	}
+	if old := agent.Profile.Runtime; old.Session != p.Runtime.Session || old.Runtime != p.Runtime.Runtime {
+		if err := sessions.Delete(tx, ownSession(p.Name)); err != nil {
 			return Agent{}, err
 		}
 	}
@@ -123,6 +152,12 @@ func (s *Service) move(tx *store.Tx, name Name, to State) error {
 	}
 	if to != Running {
 		tx.OnCommit(func() { s.halt(name, to) })
+	}
+	if to == Stopped {
+		all := func(Session) bool { return true }
+		if err := errors.Join(dropSessions(tx, sessionKey(name+"/"), all), conformance.Delete(tx, name), unseat(tx, name)); err != nil {
+			return err
+		}
 	}
 	agent.State = to
 	if err := s.trace(tx, name, Event{Kind: EventKind(to)}); err != nil {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"slices"
@@ -36,6 +37,7 @@ type Profile struct {
 	Parent       Name             `json:"parent,omitzero" doc:"The agent that this one narrows, and whose budget it draws on."`
 	Runtime      inquirium.Config `json:"runtime,omitzero"`
 	Instructions string           `json:"instructions,omitzero"`
+	Classifier   bool             `json:"classifier,omitzero" doc:"It only weighs requests for tools, and never takes part in a room."`
 	Grants       []Capability     `json:"grants,omitzero"`
 	Budget       Budget           `json:"budget,omitzero"`
 	Price        Price            `json:"price,omitzero"`
@@ -77,19 +79,24 @@ func (p Profile) withDefaults() Profile {
 	if len(p.Grants) == 0 {
 		p.Grants = capabilities
 	}
-	// A session is one conversation, and takes one turn at a time.
-	if p.Runtime.Session != "" && p.Budget.Concurrent == 0 {
-		p.Budget.Concurrent = 1
-	}
 	p.Budget = p.Budget.withDefaults()
 	return p
 }
 
-// inherit fills a child's zero fields from its parent.
-func (p Profile) inherit(parent Profile) Profile {
-	if p.Runtime.Runtime == "" {
-		p.Runtime = parent.Runtime
+// inheritRuntime returns a parent's config with what a child says of its tools.
+func inheritRuntime(child, parent inquirium.Config) inquirium.Config {
+	parent.Dir = child.Dir
+	parent.Tools.Folder = cmp.Or(child.Tools.Folder, parent.Tools.Folder)
+	parent.Tools.Approval = cmp.Or(child.Tools.Approval, parent.Tools.Approval)
+	if len(child.Tools.Allow) > 0 {
+		parent.Tools.Allow = child.Tools.Allow
 	}
+	return parent
+}
+
+// inherit fills a child's zero fields, apart from its runtime, from its parent.
+func (p Profile) inherit(parent Profile) Profile {
+	p.Classifier = p.Classifier || parent.Classifier
 	if len(p.Grants) == 0 {
 		p.Grants = parent.Grants
 	}
@@ -105,8 +112,12 @@ func (p Profile) narrows(parent Profile) error {
 	switch {
 	case parent.Parent != "":
 		return ErrWidens.Because("%s is a child itself, and cannot have children", parent.Name)
-	case !same(p.Runtime, parent.Runtime) || p.Price != parent.Price:
+	case !same(withoutTools(p.Runtime), withoutTools(parent.Runtime)) || p.Price != parent.Price:
 		return ErrWidens.Because("%s must have the runtime and price of its parent %s", p.Name, parent.Name)
+	case !toolsWithin(p.Runtime.Tools, parent.Runtime.Tools):
+		return ErrWidens.Because("%s would have a folder, a tool or a freedom from approval that its parent %s lacks", p.Name, parent.Name)
+	case parent.Classifier && !p.Classifier:
+		return ErrWidens.Because("%s would speak, while its parent %s is a classifier", p.Name, parent.Name)
 	case !p.Budget.within(parent.Budget):
 		return ErrWidens.Because("%s would have a larger budget than its parent %s", p.Name, parent.Name)
 	}
@@ -116,8 +127,8 @@ func (p Profile) narrows(parent Profile) error {
 	return nil
 }
 
-// beyond returns a wanted capability that is not among those held.
-func beyond(wanted, held []Capability) (Capability, bool) {
+// beyond returns something wanted that is not among what is held.
+func beyond[T ~string](wanted, held []T) (T, bool) {
 	for _, c := range wanted {
 		if !slices.Contains(held, c) {
 			return c, true

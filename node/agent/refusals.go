@@ -14,6 +14,18 @@ var (
 		"that is not a name for an agent", "use up to 32 lower-case letters, digits, - and _, such as code-reviewer")
 	ErrProfile = refuse(refusal.Invalid, "bad-profile",
 		"the profile is not valid", "see `moot agent add --help`")
+	ErrTools = refuse(refusal.Invalid, "bad-tools",
+		"the tools cannot be granted", "pass --folder with a project's own directory")
+	ErrClassifier = refuse(refusal.Denied, "classifier-only",
+		"a classifier takes no part in rounds", "add the model once more, under another name and without --classifier")
+	ErrNoModel = refuse(refusal.Invalid, "no-model",
+		"the agent has no model that can do this", "name an agent with a model")
+	ErrProbe = refuse(refusal.Conflict, "test-failed",
+		"the agent failed its test", "see why with `moot agent show`")
+	ErrUntested = refuse(refusal.Conflict, "untested",
+		"the agent has not passed its test", "its owner can run `moot agent test`")
+	ErrNoSession = refuse(refusal.NotFound, "no-session",
+		"the agent has no such session", "`moot agent show` lists its sessions")
 	ErrExists = refuse(refusal.Conflict, "agent-exists",
 		"an agent of that name has other settings", "pass --replace to change it, or choose another name")
 	ErrBuiltIn = refuse(refusal.Denied, "built-in-agent",

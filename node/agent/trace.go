@@ -19,6 +19,8 @@ const (
 	EventReserved EventKind = "reserved"
 	EventAnswered EventKind = "answered"
 	EventFailed   EventKind = "failed"
+	EventTested   EventKind = "tested"
+	EventRebound  EventKind = "rebound"
 )
 
 // An Event is an entry in an agent's trace. No field can hold a prompt, a
@@ -75,13 +77,13 @@ func (s *Service) trace(tx *store.Tx, name Name, event Event) error {
 	return traces.Drop(tx, name, at-MaxTrace)
 }
 
-// traceLiving traces an event of a binding, unless its agent has been removed.
-func (s *Service) traceLiving(tx *store.Tx, b binding, event Event) error {
-	agent, _, err := agents.Get(tx, b.Agent)
-	if err != nil || agent.Participant != b.Participant {
+// traceLiving traces an event, unless the agent with that key has been removed.
+func (s *Service) traceLiving(tx *store.Tx, name Name, key attestation.ParticipantID, event Event) error {
+	agent, _, err := agents.Get(tx, name)
+	if err != nil || agent.Participant != key {
 		return err
 	}
-	return s.trace(tx, b.Agent, event)
+	return s.trace(tx, name, event)
 }
 
 func dropTrace(tx *store.Tx, name Name) error {

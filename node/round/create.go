@@ -85,10 +85,14 @@ func (s *Service) Create(ctx context.Context, req Request) (corpus.QueryID, erro
 
 func (s *Service) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 	defaults := s.o.Ask
+	usualChair, err := s.o.Agents.DefaultChair(tx)
+	if err != nil {
+		return nil, err
+	}
 	r := &corpus.Round{
 		Confirmed: req.Yes || len(req.With) > 0 || req.Continue != "",
 		Terms: corpus.Terms{
-			Panel: cmp.Or(req.Panel, defaults.Panel), Chair: cmp.Or(req.Chair, defaults.Chair, string(agent.Chair)),
+			Panel: cmp.Or(req.Panel, defaults.Panel), Chair: cmp.Or(req.Chair, defaults.Chair, string(usualChair)),
 			BidWindow: cmp.Or(req.BidWindowMS, defaults.BidWindow.Milliseconds()), Manual: !req.Drive, Beforehand: req.Yes,
 		},
 	}

@@ -1,0 +1,147 @@
+package agent
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"moot/attestation"
+	"moot/node/inquirium"
+)
+
+// A Live is a piece of a reply as it is written. It is unchecked, may hold the
+// model's reasoning, and is for the agent's owner only.
+type Live struct {
+	Call    uint64             `json:"call,omitzero" doc:"Tells calls apart. The stream's first value has none, and says only that it is open."`
+	Agent   Name               `json:"agent,omitzero"`
+	Binding BindingID          `json:"binding,omitzero"`
+	Peer    attestation.NodeID `json:"peer,omitzero" doc:"Absent if the call is for the owner."`
+	Purpose inquirium.Purpose  `json:"purpose,omitzero"`
+	Text    string             `json:"text,omitzero"`
+	Gap     bool               `json:"gap,omitzero" doc:"Something before this was left out."`
+	Ended   bool               `json:"ended,omitzero"`
+	Failure string             `json:"failure,omitzero"`
+}
+
+// maxLiveBytes bounds what is held of one call, and what waits for one watcher.
+// Each piece counts as at least liveOverhead.
+const (
+	maxLiveBytes = 256 << 10
+	liveOverhead = 128
+)
+
+// live hands text from calls to watchers. A slow watcher misses text, and never
+// holds a call up.
+type live struct {
+	mu       sync.Mutex
+	calls    uint64
+	speaking map[*speech]bool
+	watchers map[*watcher]bool
+}
+
+// A speech is a call in flight, with its text so far for whoever comes late.
+type speech struct {
+	head Live
+	text strings.Builder
+	cut  bool
+}
+
+type watcher struct {
+	agent   Name // empty for all
+	pending []Live
+	bytes   int
+	more    chan struct{}
+}
+
+func (w *watcher) offer(piece Live) {
+	if w.agent != "" && w.agent != piece.Agent {
+		return
+	}
+	size := max(len(piece.Text), liveOverhead)
+	if w.bytes+size > maxLiveBytes { // the newest text is what a watcher wants
+		w.pending, w.bytes, piece.Gap = nil, 0, true
+	}
+	w.pending, w.bytes = append(w.pending, piece), w.bytes+size
+	select {
+	case w.more <- struct{}{}:
+	default:
+	}
+}
+
+func (l *live) tell(piece Live) {
+	for w := range l.watchers {
+		w.offer(piece)
+	}
+}
+
+func (l *live) begin(head Live) *speech {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.calls++
+	head.Call = l.calls
+	sp := &speech{head: head}
+	l.speaking[sp] = true
+	l.tell(head)
+	return sp
+}
+
+func (l *live) say(sp *speech, delta string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	piece := sp.head
+	piece.Gap = len(delta) > maxLiveBytes
+	piece.Text = strings.ToValidUTF8(delta[max(0, len(delta)-maxLiveBytes):], "\uFFFD")
+	if sp.text.Len()+len(piece.Text) > maxLiveBytes {
+		sp.text.Reset()
+		sp.cut = true
+	}
+	sp.text.WriteString(piece.Text)
+	l.tell(piece)
+}
+
+// end closes a speech, with the whole reply if the runtime streamed none of it.
+func (l *live) end(sp *speech, reply, failure string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.speaking, sp)
+	piece := sp.head
+	if piece.Ended, piece.Failure = true, failure; sp.text.Len() == 0 {
+		piece.Text = reply
+	}
+	l.tell(piece)
+}
+
+// Watch calls each with what an agent writes, or every agent if name is empty,
+// until ctx ends or each fails. It begins with the calls in flight.
+func (s *Service) Watch(ctx context.Context, name Name, each func(Live) error) error {
+	l, w := &s.live, &watcher{agent: name, pending: []Live{{}}, more: make(chan struct{}, 1)}
+	l.mu.Lock()
+	l.watchers[w] = true
+	for sp := range l.speaking {
+		piece := sp.head
+		piece.Text, piece.Gap = sp.text.String(), sp.cut
+		w.offer(piece)
+	}
+	l.mu.Unlock()
+	defer func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.watchers, w)
+	}()
+	for {
+		l.mu.Lock()
+		pieces := w.pending
+		w.pending, w.bytes = nil, 0
+		l.mu.Unlock()
+		for _, piece := range pieces {
+			if err := each(piece); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-w.more:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

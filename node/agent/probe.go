@@ -1,0 +1,140 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/node/inquirium"
+)
+
+// A Conformance is the report of one real call to an agent. It holds no text.
+type Conformance struct {
+	Passed bool               `json:"passed"`
+	At     time.Time          `json:"at"`
+	TookMS int64              `json:"took_ms"`
+	Code   refusal.Code       `json:"code,omitzero" doc:"Why the call failed."`
+	Digest attestation.Digest `json:"digest" doc:"Of the probe, and of what in the profile bears on a call."`
+}
+
+var conformance = store.NewTable[Name, Conformance]("agent-conformance")
+
+const probeQuestion = "This is a test of the connection. Reply with one short sentence."
+
+var probeChoice = inquirium.Choice{
+	Prompt:  inquirium.Prompt{System: "Reply with one letter.", User: "Which is a number?\nA: seven\nB: green"},
+	Options: []string{"A", "B"},
+}
+
+// probeDigest leaves out budgets and prices, which cannot break a runtime.
+func probeDigest(p Profile) (attestation.Digest, error) {
+	return attestation.DigestJSON(struct {
+		Question string  `json:"question"`
+		Profile  Profile `json:"profile"`
+	}{probeQuestion, Profile{Runtime: p.Runtime, Instructions: p.Instructions, Classifier: p.Classifier}})
+}
+
+// tested returns the report for a profile as it is now, or nil.
+func tested(tx *store.Tx, p Profile) (*Conformance, error) {
+	report, found, err := conformance.Get(tx, p.Name)
+	if err != nil || !found {
+		return nil, err
+	}
+	if digest, err := probeDigest(p); err != nil || digest != report.Digest {
+		return nil, err
+	}
+	return &report, nil
+}
+
+// Passed refuses, in words fit for a peer, unless the agent has a current pass.
+func (s *Service) Passed(tx *store.Tx, name Name) error {
+	agent, err := s.Get(tx, name)
+	if err != nil {
+		return err
+	}
+	report, err := tested(tx, agent.Profile)
+	if err == nil && (report == nil || !report.Passed) {
+		err = ErrUntested.Because("agent %s has not passed its test", name).Then("its owner can run `moot agent test %s`", name)
+	}
+	return err
+}
+
+// Qualify tests an agent, unless it has a current pass.
+func (s *Service) Qualify(ctx context.Context, name Name) error {
+	err := s.db.View(func(tx *store.Tx) error { return s.Passed(tx, name) })
+	if errors.Is(err, ErrUntested) {
+		_, err = s.Test(ctx, name)
+	}
+	return err
+}
+
+// Test makes one real call, outside every budget, and stores how it went. A
+// failure is ErrProbe, with detail that is for the owner only.
+func (s *Service) Test(ctx context.Context, name Name) (Conformance, error) {
+	line, err := store.Read(s.db, func(tx *store.Tx) ([]Agent, error) { return s.running(tx, name, "") })
+	if err != nil {
+		return Conformance{}, err
+	}
+	p := line[0].Profile
+	ctx, land := s.aside(ctx, p)
+	defer land()
+	started := time.Now()
+	failure := s.probe(ctx, p)
+	if ctx.Err() != nil { // which says nothing about the agent
+		return Conformance{}, context.Cause(ctx)
+	}
+	report := Conformance{Passed: failure == nil, At: s.now(), TookMS: time.Since(started).Milliseconds()}
+	if report.Digest, err = probeDigest(p); err != nil {
+		return report, err
+	}
+	if failure != nil {
+		report.Code = refusal.From(refusal.Agent, failure).Code
+	}
+	if err := s.db.Update(func(tx *store.Tx) error {
+		// A slow test of a profile that has been replaced must not undo its successor's.
+		now, found, err := agents.Get(tx, name)
+		if digest, _ := probeDigest(now.Profile); err != nil || !found || digest != report.Digest {
+			return err
+		}
+		event := Event{Kind: EventTested, Purpose: PurposeProbe, Runtime: p.Runtime.Runtime, Model: p.Runtime.Model, Code: report.Code}
+		return errors.Join(conformance.Put(tx, name, report), s.trace(tx, name, event))
+	}); err != nil || failure == nil {
+		return report, err
+	}
+	s.noteFailure(name, failure)
+	why := refusal.From(refusal.Agent, failure).Message
+	if f, ok := errors.AsType[*inquirium.Failure](failure); ok && f.Detail != "" {
+		why += ": " + f.Detail
+	}
+	return report, ErrProbe.Because("agent %s failed its test: %s", name, why).
+		Then("mend that, or change the agent with `moot agent add --replace`; then run `moot agent test %s`", name)
+}
+
+func (s *Service) probe(ctx context.Context, p Profile) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(p.Budget.TimeoutMS)*time.Millisecond)
+	defer cancel()
+	if p.Classifier {
+		classifier, err := s.classifier(p.Runtime)
+		if err == nil {
+			_, _, err = classifier.Classify(ctx, probeChoice)
+		}
+		return err
+	}
+	engine, err := s.engine(p)
+	if err != nil {
+		return err
+	}
+	call := engine.Prepare(inquirium.Request{Purpose: inquirium.Answer, Instructions: p.Instructions, Question: probeQuestion})
+	call.Session, call.MaxTokens = conversationName(attestation.Nonce()), p.Budget.ReplyTokens
+	if driver := s.driver(p.Runtime); !driver.Extractive {
+		call.Purpose = PurposeProbe
+		if p.Runtime.Session != "" && !driver.Sessions {
+			call.Session = p.Runtime.Session // a command may work with no other
+		}
+	}
+	_, err = s.runOnce(ctx, engine, call)
+	return err
+}

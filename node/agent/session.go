@@ -1,0 +1,240 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/internal/wake"
+	"moot/node/inquirium"
+)
+
+// A Session is what the node keeps of a harness's conversation: its id, and
+// never what was said.
+type Session struct {
+	Room      attestation.RoomID `json:"room,omitzero" doc:"Absent for the owner's own conversation."`
+	ID        string             `json:"id,omitzero" doc:"The harness's id. Absent until it reports one."`
+	Lost      bool               `json:"lost,omitzero" doc:"The harness could not resume it. Calls fail until a rebind."`
+	Workspace string             `json:"workspace" doc:"Its directory under sessions/ in the home."`
+	Expires   time.Time          `json:"expires,omitzero"`
+}
+
+// A sessionKey is "AGENT/own" or "AGENT/" and the name of a room's conversation.
+type sessionKey string
+
+var sessions = store.NewTable[sessionKey, Session]("agent-session")
+
+func ownSession(name Name) sessionKey { return sessionKey(name + "/own") }
+
+func (b binding) roomSession() sessionKey {
+	return sessionKey(string(b.Agent) + "/" + b.conversation())
+}
+
+// conversation names an agent's talk in one room, so that rooms learn nothing
+// of each other and no peer chooses the text. A chair that also sits on the
+// panel has one for each part.
+func (b binding) conversation() string {
+	return conversationName(string(b.Participant) + " " + string(b.Room) + " " + string(b.Consumer))
+}
+
+func conversationName(of string) string {
+	return "moot-" + strings.TrimPrefix(string(attestation.DigestOf(of)), "sha256:")[:22]
+}
+
+// session names a call's conversation. The one that the owner chose may hold
+// anything, so it serves the owner's calls only.
+func (m mandate) session() string {
+	if chosen := m.profile().Runtime.Session; chosen != "" && m.Peer == "" {
+		return chosen
+	}
+	return m.conversation()
+}
+
+// sessionOf returns where a call's session is kept, and its stored or first state.
+func sessionOf(tx *store.Tx, m mandate) (sessionKey, Session, error) {
+	key, first := m.roomSession(), Session{Room: m.Room, Expires: m.Expires}
+	if m.Peer == "" {
+		own, found, err := sessions.Get(tx, ownSession(m.Agent))
+		if found || err != nil {
+			return ownSession(m.Agent), own, err
+		}
+		if chosen := m.profile().Runtime.Session; chosen != "" {
+			key, first = ownSession(m.Agent), Session{ID: chosen}
+		}
+	}
+	session, found, err := sessions.Get(tx, key)
+	if !found {
+		session = first
+	}
+	return key, session, err
+}
+
+// turnstile names what a call must have to itself, or is empty. Children share
+// the conversation that their parent's profile names.
+func (s *Service) turnstile(tx *store.Tx, m mandate) (string, error) {
+	config := m.profile().Runtime
+	if config.Session != "" && m.Peer == "" {
+		return config.Session, nil
+	}
+	if !s.driver(config).Sessions {
+		return "", nil
+	}
+	key, _, err := sessionOf(tx, m)
+	return string(key), err
+}
+
+// openSession gives an attempt its session, unless that is lost.
+func (s *Service) openSession(tx *store.Tx, at *attempt) (err error) {
+	if !s.driver(at.mandate.profile().Runtime).Sessions {
+		return nil
+	}
+	at.sessionKey, at.session, err = sessionOf(tx, at.mandate)
+	switch {
+	case err != nil:
+		return err
+	case at.session.Lost:
+		return inquirium.Fail(inquirium.SessionLost, "session %s is still lost; run `moot agent rebind %s`", at.session.ID, at.mandate.Agent)
+	case at.session.Workspace != "":
+		return nil
+	}
+	at.session.Workspace = conversationName(attestation.Nonce())
+	return sessions.Put(tx, at.sessionKey, at.session)
+}
+
+// amend changes an attempt's session, unless a release or a rebind has replaced it.
+func (at attempt) amend(tx *store.Tx, change func(*Session)) error {
+	session, found, err := sessions.Get(tx, at.sessionKey)
+	if err != nil || !found || session.Workspace != at.session.Workspace {
+		return err
+	}
+	change(&session)
+	return sessions.Put(tx, at.sessionKey, session)
+}
+
+// enter returns a session's directory, which Run leaves alone until f lands.
+func (s *Service) enter(f *flight, workspace string) (string, error) {
+	s.mu.Lock()
+	f.workspace = workspace
+	s.mu.Unlock()
+	dir := filepath.Join(s.workspaces(), workspace)
+	return dir, os.MkdirAll(dir, 0o700)
+}
+
+func (s *Service) workspaces() string { return s.home.Path("sessions") }
+
+// sessionID admits nothing that a harness could take for a flag.
+var sessionID = regexp.MustCompile(`^\w[\w.:@/+=-]{0,255}$`)
+
+// A Rebinding says which of an agent's sessions to replace, and with what.
+type Rebinding struct {
+	Room    attestation.RoomID `json:"room,omitzero" doc:"Without it: the owner's own conversation if session is given, and else every lost session."`
+	Session string             `json:"session,omitzero" doc:"The harness's id of the conversation to go on with. Without it, a new one starts."`
+}
+
+// Rebind replaces sessions of an agent, and returns them as they now are.
+func (s *Service) Rebind(tx *store.Tx, name Name, to Rebinding) ([]Session, error) {
+	agent, err := s.Get(tx, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case !s.driver(agent.Profile.Runtime).Sessions:
+		return nil, ErrNoSession.Because("the %s runtime keeps no sessions", agent.Profile.Runtime.Runtime).Then("there is nothing to rebind")
+	case to.Session != "" && !sessionID.MatchString(to.Session):
+		return nil, ErrProfile.Because("%.64q is not a session id", to.Session).Then("give the id as the harness prints it")
+	}
+	chosen, err := sessionsWhere(tx, sessionKey(name+"/"), func(old Session) bool {
+		if to == (Rebinding{}) {
+			return old.Lost
+		}
+		return old.Room == to.Room
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case to.Room == "" && to.Session != "":
+		chosen[ownSession(name)] = Session{}
+	case to.Room != "" && len(chosen) == 0:
+		return nil, ErrNoSession.Because("agent %s has no session in %.80q", name, to.Room)
+	}
+	var rebound []Session
+	for key, old := range chosen {
+		session := Session{Room: old.Room, ID: to.Session, Workspace: conversationName(attestation.Nonce()), Expires: old.Expires}
+		if to.Session != "" && old.Workspace != "" {
+			session.Workspace = old.Workspace // a harness may resume only where it began
+		}
+		if err := sessions.Put(tx, key, session); err != nil {
+			return nil, err
+		}
+		rebound = append(rebound, session)
+	}
+	return rebound, s.trace(tx, name, Event{Kind: EventRebound})
+}
+
+func sessionsWhere(tx *store.Tx, prefix sessionKey, match func(Session) bool) (map[sessionKey]Session, error) {
+	found := map[sessionKey]Session{}
+	return found, sessions.Scan(tx, store.Range[sessionKey]{Prefix: prefix}, func(key sessionKey, session Session) (bool, error) {
+		if match(session) {
+			found[key] = session
+		}
+		return true, nil
+	})
+}
+
+func dropSessions(tx *store.Tx, prefix sessionKey, match func(Session) bool) error {
+	found, err := sessionsWhere(tx, prefix, match)
+	for key := range found {
+		err = errors.Join(err, sessions.Delete(tx, key))
+	}
+	return err
+}
+
+// vacated is announced when a call leaves a workspace.
+const vacated wake.Topic = "agent-workspace"
+
+// Run removes the workspaces of ended sessions, where a harness may have left
+// what was said, until ctx ends. It begins with those that a crash left.
+func (s *Service) Run(ctx context.Context) error {
+	expired := func(session Session) bool { return !session.Expires.IsZero() && !s.now().Before(session.Expires) }
+	if err := s.db.Update(func(tx *store.Tx) error { return dropSessions(tx, "", expired) }); err != nil {
+		return err
+	}
+	return s.db.Hub.Until(ctx, func() (bool, error) {
+		if err := s.sweep(); err != nil {
+			s.log.Warn("cannot remove an ended session's workspace", "err", err)
+		}
+		return false, nil
+	}, sessions.Topic(), vacated)
+}
+
+// sweep lists the directories before it reads the rows. A row is written
+// before its directory, so one that is listed without a row has ended.
+func (s *Service) sweep() error {
+	entries, err := os.ReadDir(s.workspaces())
+	if err != nil {
+		return err
+	}
+	kept, err := store.Read(s.db, func(tx *store.Tx) ([]Session, error) { return sessions.List(tx, "") })
+	if err != nil {
+		return err
+	}
+	used := map[string]bool{}
+	for _, session := range kept {
+		used[session.Workspace] = true
+	}
+	s.mu.Lock()
+	for _, f := range s.flights {
+		used[f.workspace] = true
+	}
+	s.mu.Unlock()
+	for _, entry := range slices.DeleteFunc(entries, func(e os.DirEntry) bool { return used[e.Name()] }) {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(s.workspaces(), entry.Name())))
+	}
+	return err
+}
