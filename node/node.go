@@ -25,6 +25,8 @@ import (
 	"moot/node/broker"
 	"moot/node/doctor"
 	"moot/node/federation"
+	"moot/node/guardian"
+	"moot/node/inquirium"
 	"moot/node/inquirium/runtimes"
 	"moot/node/probe"
 	"moot/node/room"
@@ -94,6 +96,7 @@ type node struct {
 	rooms      *room.Service
 	agents     *agent.Service
 	inbox      *approval.Inbox
+	guardian   *guardian.Service
 	rounds     *round.Service
 	probe      *probe.Service
 }
@@ -103,7 +106,16 @@ func (n *node) build() error {
 	if err != nil {
 		return err
 	}
-	n.agents, err = agent.New(agent.Options{DB: n.db, Runtimes: runtimes.All(), Home: n.Home, Now: n.Now, Log: n.log})
+	n.agents, err = agent.New(agent.Options{
+		DB: n.db, Runtimes: runtimes.All(), Home: n.Home, Now: n.Now, Log: n.log,
+		// Guardian is built next, since it calls agents' models in turn.
+		Permit: func(ctx context.Context, a agent.Asking) inquirium.Verdict { return n.guardian.Permit(ctx, a) },
+	})
+	if err != nil {
+		return err
+	}
+	n.inbox = approval.New(n.Now)
+	n.guardian, err = guardian.New(guardian.Options{DB: n.db, Agents: n.agents, Inbox: n.inbox, PeerName: n.peerName, Log: n.log})
 	if err != nil {
 		return err
 	}
@@ -118,12 +130,20 @@ func (n *node) build() error {
 	f := n.federation
 	n.rooms = room.New(room.Options{DB: n.db, Link: f.Link, Relays: f.Relays, Directory: f.Directory, Identity: identity, Now: n.Now, Log: n.log})
 	n.probe = probe.New(probe.Options{DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Now: n.Now, Log: n.log})
-	n.inbox = approval.New(n.Now)
 	n.rounds = round.New(round.Options{
 		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Inbox: n.inbox,
 		Ask: n.settings.Ask, Provider: n.settings.Provider, Now: n.Now, Log: n.log,
 	})
 	return nil
+}
+
+// peerName returns a member's name, or the id of a node that is none any more.
+func (n *node) peerName(tx *store.Tx, id attestation.NodeID) string {
+	member, err := n.federation.Directory.Member(tx, id)
+	if err != nil {
+		return string(id)
+	}
+	return member.Name
 }
 
 func (n *node) serve(ctx context.Context, listener net.Listener) error {
@@ -166,7 +186,7 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 	api := &http.Server{
 		Handler: server.New(server.Options{
 			URL: run.API, Token: run.Token, Version: n.Version,
-			DB: n.db, Federation: n.federation, Agents: n.agents, Rounds: n.rounds, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
+			DB: n.db, Federation: n.federation, Agents: n.agents, Guardian: n.guardian, Rounds: n.rounds, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
 			Doctor:   doctor.Doctor{parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Carrier()},
 			Refusals: parts.Refusals,
 			Joined:   func(name string) error { return config.Remember(n.Home.Config(), map[string]string{"name": name}) },

@@ -105,6 +105,9 @@ func traceCommand(s *session) *cobra.Command {
 }
 
 func eventDetail(e agent.Event) string {
+	if e.Ruling != nil {
+		return rulingDetail(*e.Ruling)
+	}
 	var parts []string
 	if e.Code != "" {
 		parts = append(parts, string(e.Code))

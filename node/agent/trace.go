@@ -40,6 +40,7 @@ type Event struct {
 	Spent        Amount             `json:"spent,omitzero"`
 	Estimated    bool               `json:"estimated,omitzero" doc:"The runtime gave no usage, so the reservation was charged."`
 	Code         refusal.Code       `json:"code,omitzero" doc:"Why the call failed."`
+	Ruling       *Ruling            `json:"ruling,omitzero"`
 }
 
 // MaxTrace is how many events are kept per agent.

@@ -20,6 +20,7 @@ import (
 	"moot/node/broker"
 	"moot/node/doctor"
 	"moot/node/federation"
+	"moot/node/guardian"
 	"moot/node/probe"
 	"moot/node/round"
 )
@@ -31,6 +32,7 @@ type Options struct {
 	DB         *store.DB
 	Federation *federation.Federation
 	Agents     *agent.Service
+	Guardian   *guardian.Service
 	Rounds     *round.Service
 	Probe      *probe.Service
 	Inbox      *approval.Inbox
@@ -58,6 +60,7 @@ func New(o Options) http.Handler {
 	s.routeNode()
 	s.routeFederation()
 	s.routeAgents()
+	s.routeGuardian()
 	s.routeCatalog()
 	s.routeRounds()
 	s.routeSteps()
