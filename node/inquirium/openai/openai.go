@@ -1,5 +1,5 @@
 // Package openai is the runtime for any server that speaks OpenAI's chat
-// completions: OpenAI itself, Ollama, llama.cpp, vLLM and most gateways.
+// completions: OpenAI itself, llama.cpp, LM Studio, vLLM, Ollama and most gateways.
 //
 // Of the official SDK it imports the event-stream decoder alone. The SDK's
 // client adds 26 MB to the binary and over a minute to a build, takes keys and
@@ -8,146 +8,114 @@
 package openai
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"net/http"
-	"net/http/httptrace"
-	"net/url"
-	"os"
-	"regexp"
 	"strings"
 	"sync/atomic"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"moot/node/inquirium"
+	"moot/node/inquirium/provider"
 )
 
 // Driver describes the runtime.
 func Driver() inquirium.Driver {
 	return inquirium.Driver{
-		Name:  "openai",
-		Needs: []inquirium.Setting{inquirium.SetURL, inquirium.SetModel},
-		Takes: []inquirium.Setting{inquirium.SetKeyEnv},
-		Check: check,
-		Open:  func(c inquirium.Config, _ inquirium.Host) inquirium.Runtime { return &runtime{config: c} },
+		Name:  name,
+		Needs: []inquirium.Setting{inquirium.SetModel},
+		Takes: []inquirium.Setting{
+			inquirium.SetURL, inquirium.SetKeyEnv, inquirium.SetCredential,
+			inquirium.SetEffort, inquirium.SetFast, inquirium.SetContext,
+		},
+		Images: true,
+		Find:   find,
+		Check:  check,
+		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime {
+			return &runtime{config: c, host: host}
+		},
 	}
 }
 
-const route = "/chat/completions"
-
-var versioned = regexp.MustCompile(`/v\d+[a-z0-9]*(/|$)`)
+const (
+	name       = "openai"
+	defaultURL = "https://api.openai.com/v1"
+	route      = "/chat/completions"
+)
 
 func check(c inquirium.Config) (inquirium.Config, error) {
-	// The URL is not repeated in a refusal: it may hold a secret.
-	u, err := url.Parse(strings.TrimSpace(c.URL))
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
-		return c, inquirium.ErrConfig.Because("--url is not an http:// or https:// address").
-			Then("give the server's base URL, such as http://127.0.0.1:11434 or https://api.openai.com/v1")
+	if strings.TrimSpace(c.URL) == "" {
+		if !provider.HasKey(c) {
+			return c, inquirium.ErrConfig.Because("the openai runtime needs --url, or a key for OpenAI itself").
+				Then("add --url, or name a key with --credential or --key-env")
+		}
+		c.URL = defaultURL
 	}
-	if u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-		return c, inquirium.ErrConfig.Because("--url has a password, a query or a fragment, and a profile holds no secrets").
-			Then("give the bare URL, and name the key's variable with --key-env")
-	}
-	if u.Path = strings.TrimRight(u.Path, "/"); !versioned.MatchString(u.Path) && !strings.HasSuffix(u.Path, route) {
-		u.Path += "/v1"
-	}
-	c.URL = u.String()
-	if _, ok := keyOf(c); !ok {
-		return c, inquirium.ErrConfig.Because("the variable that --key-env names is not set in the node's environment").
-			Then("export it, restart the node with `moot down` and `moot up`, and add the agent again")
-	}
-	return c, nil
+	return provider.Check(c, provider.Versioned(route))
 }
 
-// keyOf returns the API key, which is empty for a server that needs none.
-func keyOf(c inquirium.Config) (key string, ok bool) {
-	key = strings.TrimSpace(os.Getenv(c.KeyEnv))
-	return key, key != "" || c.KeyEnv == ""
-}
-
-// client follows no redirect, so prompts and keys go only where the owner said.
-var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+func base(c inquirium.Config) string { return strings.TrimSuffix(c.URL, route) }
 
 type runtime struct {
 	config inquirium.Config
+	host   inquirium.Host
 	// Ollama heeds only max_tokens, and OpenAI's reasoning models refuse it.
 	// This is set once the server has asked for max_completion_tokens.
 	completionTokens atomic.Bool
 }
 
-type request struct {
-	Model               string    `json:"model"`
-	Messages            []message `json:"messages"`
-	MaxTokens           int64     `json:"max_tokens,omitzero"`
-	MaxCompletionTokens int64     `json:"max_completion_tokens,omitzero"`
-	Stream              bool      `json:"stream"`
-	StreamOptions       struct {
-		IncludeUsage bool `json:"include_usage"`
-	} `json:"stream_options"`
-}
-
-type message struct {
-	Role    string `json:"role"`
-	Content string `json:"content"`
-}
-
 func (r *runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
-	key, ok := keyOf(r.config)
-	if !ok {
-		return inquirium.Reply{Usage: inquirium.Unspent},
-			inquirium.Fail(inquirium.Misconfigured, "%s is not set in the node's environment; export it and restart the node", r.config.KeyEnv)
-	}
-	renamed := r.completionTokens.Load()
-	reply, err := r.post(ctx, call, key, renamed)
-	if p, ok := errors.AsType[*problem](err); ok && !renamed && reply.Usage == inquirium.Unspent && p.wantsCompletionTokens() {
-		r.completionTokens.Store(true)
-		reply, err = r.post(ctx, call, key, true)
-	}
-	if p, ok := errors.AsType[*problem](err); ok {
-		err = p.failure(key)
-	}
-	return reply, err
+	return provider.Generate(call, func(prompt inquirium.Prompt) (inquirium.Reply, error) {
+		c, err := r.complete(ctx, prompt, newRequest(r.config, prompt, call.MaxTokens), call.Observer)
+		if err != nil {
+			return inquirium.Reply{Usage: c.usage}, err
+		}
+		return c.reply()
+	})
 }
 
-func (r *runtime) post(ctx context.Context, call inquirium.Call, key string, completionTokens bool) (inquirium.Reply, error) {
-	unspent := inquirium.Reply{Usage: inquirium.Unspent}
-	body := request{
-		Model:     r.config.Model,
-		Messages:  []message{{"system", call.Prompt.System}, {"user", call.Prompt.User}},
-		MaxTokens: call.MaxTokens,
-		Stream:    true,
-	}
-	body.StreamOptions.IncludeUsage = true
-	if completionTokens {
-		body.MaxTokens, body.MaxCompletionTokens = 0, call.MaxTokens
-	}
-	raw, err := json.Marshal(body, jsontext.AllowInvalidUTF8(true))
+// Classify implements inquirium.Classifier.
+func (r *runtime) Classify(ctx context.Context, choice inquirium.Choice) (inquirium.Distribution, inquirium.Usage, error) {
+	body := newRequest(r.config, choice.Prompt, 1)
+	body.Logprobs, body.TopLogprobs = true, provider.Candidates
+	c, err := r.complete(ctx, choice.Prompt, body, inquirium.Unobserved{})
+	usage, err := provider.Settle(c.usage, err)
 	if err != nil {
-		return unspent, err
+		return nil, usage, err
 	}
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSuffix(r.config.URL, route)+route, bytes.NewReader(raw))
+	weights, err := provider.Weigh(choice.Options, c.candidates)
+	return weights, usage, err
+}
+
+// complete makes one completion of the whole prompt. It never returns nil.
+func (r *runtime) complete(ctx context.Context, prompt inquirium.Prompt, body request, observer inquirium.Observer) (*completion, error) {
+	c := &completion{text: provider.Text{Observer: observer}}
+	if limit := r.config.Context; limit > 0 && prompt.Tokens() > limit {
+		return c, provider.Unsent(inquirium.Fail(inquirium.ContextTooLarge, "the prompt has about %d tokens, and --context is %d", prompt.Tokens(), limit))
+	}
+	server, err := provider.Open(r.config, r.host, provider.Bearer)
 	if err != nil {
-		return unspent, inquirium.Fail(inquirium.Misconfigured, "%v", err)
+		return c, err
 	}
-	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Accept", "text/event-stream")
-	if key != "" {
-		req.Header.Set("Authorization", "Bearer "+key)
-	}
-	res, err := client.Do(req)
+	res, err := r.post(ctx, server, body)
 	if err != nil {
-		// Once the server may have the request, it may bill for it.
-		return inquirium.Reply{Usage: inquirium.Usage{Known: !connected.Load()}}, inquirium.Fail(inquirium.Unavailable, "%v", err)
+		return c, err
 	}
 	defer res.Body.Close()
-	if res.StatusCode != http.StatusOK {
-		// A gateway that gave up waiting does not know what the model did.
-		return inquirium.Reply{Usage: inquirium.Usage{Known: res.StatusCode != http.StatusGatewayTimeout}}, readProblem(res)
+	if err := c.read(server, res); err != nil {
+		c.usage = inquirium.Usage{}
+		return c, err
 	}
-	return readStream(res)
+	return c, r.checkWhole(ctx, server, prompt, c)
+}
+
+func (r *runtime) post(ctx context.Context, server provider.Server, body request) (*http.Response, error) {
+	if !r.completionTokens.Load() {
+		res, err := server.Post(ctx, base(r.config)+route, body)
+		p, rejected := provider.Rejection(err)
+		if !rejected || p.Status != http.StatusBadRequest || p.Class() != inquirium.Misconfigured || !strings.Contains(p.Body, "max_completion_tokens") {
+			return res, err
+		}
+		r.completionTokens.Store(true)
+	}
+	body.MaxTokens, body.MaxCompletionTokens = 0, body.MaxTokens
+	return server.Post(ctx, base(r.config)+route, body)
 }

@@ -3,12 +3,14 @@ package runtimes
 
 import (
 	"moot/node/inquirium"
+	"moot/node/inquirium/anthropic"
 	"moot/node/inquirium/command"
 	"moot/node/inquirium/notes"
+	"moot/node/inquirium/ollama"
 	"moot/node/inquirium/openai"
 )
 
 // All returns every runtime.
 func All() inquirium.Drivers {
-	return inquirium.Drivers{notes.Driver(), openai.Driver(), command.Driver()}
+	return inquirium.Drivers{notes.Driver(), openai.Driver(), ollama.Driver(), anthropic.Driver(), command.Driver()}
 }

@@ -1,0 +1,116 @@
+// Package anthropic is the runtime for Anthropic's Messages API.
+//
+// Of the official SDK it imports the event-stream decoder alone. The SDK's
+// client adds 6.4 MB to the binary and 88 CPU-seconds to a cold build, and
+// takes its address and keys from ANTHROPIC_* variables.
+package anthropic
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"moot/node/inquirium"
+	"moot/node/inquirium/provider"
+)
+
+// Driver describes the runtime.
+func Driver() inquirium.Driver {
+	return inquirium.Driver{
+		Name:  "anthropic",
+		Needs: []inquirium.Setting{inquirium.SetModel},
+		Takes: []inquirium.Setting{
+			inquirium.SetURL, inquirium.SetKeyEnv, inquirium.SetCredential, inquirium.SetEffort, inquirium.SetFast,
+		},
+		Images: true,
+		Check:  check,
+		Open:   func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{c, host} },
+	}
+}
+
+const (
+	defaultURL       = "https://api.anthropic.com/v1"
+	route            = "/messages"
+	defaultMaxTokens = 8192 // the API wants a limit even when the caller has none
+)
+
+func check(c inquirium.Config) (inquirium.Config, error) {
+	if strings.TrimSpace(c.URL) == "" {
+		if !provider.HasKey(c) {
+			return c, inquirium.ErrConfig.Because("the anthropic runtime needs an API key").
+				Then("name one with --credential or --key-env, or use your Claude login with --runtime claude-code")
+		}
+		c.URL = defaultURL
+	}
+	return provider.Check(c, provider.Versioned(route))
+}
+
+type runtime struct {
+	config inquirium.Config
+	host   inquirium.Host
+}
+
+type request struct {
+	Model     string    `json:"model"`
+	System    string    `json:"system"`
+	Messages  []message `json:"messages"`
+	MaxTokens int64     `json:"max_tokens"`
+	Speed     string    `json:"speed,omitzero"`
+	Output    struct {
+		Effort string `json:"effort"`
+	} `json:"output_config,omitzero"`
+	Stream bool `json:"stream"`
+}
+
+type message struct {
+	Role    string  `json:"role"`
+	Content []block `json:"content"`
+}
+
+type block struct {
+	Type   string `json:"type"`
+	Text   string `json:"text,omitzero"`
+	Source source `json:"source,omitzero"`
+}
+
+type source struct {
+	Type      string `json:"type"`
+	MediaType string `json:"media_type"`
+	Data      string `json:"data"`
+}
+
+func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
+	return provider.Generate(call, func(prompt inquirium.Prompt) (inquirium.Reply, error) {
+		server, err := provider.Open(r.config, r.host, func(key string) (string, string) { return "X-Api-Key", key })
+		if err != nil {
+			return inquirium.Reply{}, err
+		}
+		server = server.With("Anthropic-Version", "2023-06-01")
+		body := newRequest(r.config, prompt, call.MaxTokens)
+		if r.config.Fast {
+			server, body.Speed = server.With("Anthropic-Beta", "fast-mode-2026-02-01"), "fast"
+		}
+		res, err := server.Post(ctx, strings.TrimSuffix(r.config.URL, route)+route, body)
+		if err != nil {
+			return inquirium.Reply{}, err
+		}
+		defer res.Body.Close()
+		return read(server, res, call.Observer)
+	})
+}
+
+func newRequest(c inquirium.Config, prompt inquirium.Prompt, maxTokens int64) request {
+	var content []block
+	for _, image := range prompt.Images {
+		content = append(content, block{Type: "image", Source: source{"base64", image.MediaType, image.Base64()}})
+	}
+	body := request{
+		Model:     c.Model,
+		System:    prompt.System,
+		Messages:  []message{{"user", append(content, block{Type: "text", Text: prompt.User})}},
+		MaxTokens: cmp.Or(maxTokens, defaultMaxTokens),
+		Stream:    true,
+	}
+	body.Output.Effort = c.Effort
+	return body
+}

@@ -1,0 +1,102 @@
+package anthropic
+
+import (
+	"bytes"
+	"net/http"
+
+	"github.com/anthropics/anthropic-sdk-go/v2/packages/ssestream"
+	"github.com/go-json-experiment/json"
+
+	"moot/node/inquirium"
+	"moot/node/inquirium/provider"
+)
+
+// An event has no field for reasoning: a thinking block's words are not in `text`.
+type event struct {
+	Type    string `json:"type"`
+	Message struct {
+		Usage counts `json:"usage"`
+	} `json:"message"`
+	Block struct {
+		Text string `json:"text"`
+	} `json:"content_block"`
+	Delta struct {
+		Text       string `json:"text"`
+		StopReason string `json:"stop_reason"`
+	} `json:"delta"`
+	Usage counts `json:"usage"`
+}
+
+type counts struct {
+	Input      int64 `json:"input_tokens"`
+	CacheWrite int64 `json:"cache_creation_input_tokens"`
+	CacheRead  int64 `json:"cache_read_input_tokens"`
+	Output     int64 `json:"output_tokens"`
+}
+
+// update takes running totals, of which an event may leave any out.
+func (c *counts) update(next counts) {
+	c.Input, c.Output = max(c.Input, next.Input), max(c.Output, next.Output)
+	c.CacheWrite, c.CacheRead = max(c.CacheWrite, next.CacheWrite), max(c.CacheRead, next.CacheRead)
+}
+
+func (c counts) usage() inquirium.Usage {
+	if input := c.Input + c.CacheWrite + c.CacheRead; input > 0 {
+		return inquirium.Usage{Known: true, Input: input, Output: c.Output}
+	}
+	return inquirium.Usage{}
+}
+
+// read takes a response up to its end marker.
+func read(server provider.Server, res *http.Response, observer inquirium.Observer) (inquirium.Reply, error) {
+	var (
+		text  = provider.Text{Observer: observer}
+		spent counts
+		stop  string
+	)
+	events := ssestream.NewDecoder(&http.Response{Body: res.Body})
+	for events.Next() {
+		data := bytes.TrimSpace(events.Event().Data)
+		if !bytes.HasPrefix(data, []byte("{")) {
+			continue // a proxy's keep-alive
+		}
+		var next event
+		if err := json.Unmarshal(data, &next); err != nil {
+			return inquirium.Reply{}, inquirium.Fail(inquirium.Malformed, "an event of the stream cannot be read: %v", err)
+		}
+		switch next.Type {
+		case "message_start":
+			spent.update(next.Message.Usage)
+		case "content_block_start", "content_block_delta":
+			if err := text.Add(next.Block.Text + next.Delta.Text); err != nil {
+				return inquirium.Reply{}, err
+			}
+		case "message_delta":
+			spent.update(next.Usage)
+			if next.Delta.StopReason != "" {
+				stop = next.Delta.StopReason
+			}
+		case "message_stop":
+			return inquirium.Reply{Text: text.String(), Usage: spent.usage()}, stopped(stop)
+		case "error":
+			return inquirium.Reply{}, server.StreamProblem(string(data))
+		}
+	}
+	return inquirium.Reply{}, provider.Unfinished(events.Err())
+}
+
+// stopped returns the failure that a stop reason stands for, if any.
+func stopped(reason string) error {
+	class := inquirium.Incomplete // tool_use, pause_turn and whatever is added
+	switch reason {
+	case "end_turn", "stop_sequence":
+		return nil
+	case "max_tokens":
+		class = inquirium.TokenLimit
+	case "model_context_window_exceeded":
+		class = inquirium.ContextTooLarge
+	case "refusal":
+		class = inquirium.Declined
+	}
+	return inquirium.Fail(class, "the model stopped with stop_reason %q", reason)
+}

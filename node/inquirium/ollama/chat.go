@@ -1,0 +1,85 @@
+package ollama
+
+import (
+	"context"
+
+	"github.com/ollama/ollama/api"
+
+	"moot/node/inquirium"
+	"moot/node/inquirium/provider"
+)
+
+// A result is a stream's lines, put together.
+type result struct {
+	text       provider.Text
+	candidates []provider.Candidate // for the first token
+	usage      inquirium.Usage
+	done       bool
+	reason     string
+}
+
+// chat has the model continue the whole prompt. It never returns nil.
+func (t target) chat(ctx context.Context, req api.ChatRequest, prompt inquirium.Prompt, maxTokens int64, observer inquirium.Observer) (*result, error) {
+	user := api.Message{Role: "user", Content: prompt.User}
+	for _, image := range prompt.Images {
+		user.Images = append(user.Images, image.Data)
+	}
+	req.Model, req.Messages = t.name, []api.Message{{Role: "system", Content: prompt.System}, user}
+	req.Truncate, req.Shift = new(false), new(false)
+	estimate := prompt.Tokens()
+	for window := t.window(estimate + maxTokens); ; window = t.window(window + 1) {
+		req.Options = map[string]any{"num_ctx": window}
+		if maxTokens > 0 {
+			req.Options["num_predict"] = maxTokens
+		}
+		got := &result{text: provider.Text{Observer: observer}}
+		err := t.stream(ctx, &req, got)
+		// Digits and some scripts take up to a token a byte, three times the estimate.
+		if p, ok := provider.Rejection(err); ok && p.Class() == inquirium.ContextTooLarge && window < min(t.limit, 3*estimate+maxTokens) {
+			continue
+		}
+		// Early versions know neither truncate nor shift.
+		if err == nil && !t.remote && provider.Overran(got.usage, window) {
+			err = inquirium.Fail(inquirium.ContextTooLarge, "Ollama dropped part of the prompt to fit %d tokens", window)
+		}
+		return got, err
+	}
+}
+
+func (t target) stream(ctx context.Context, req *api.ChatRequest, got *result) error {
+	err := t.client.Chat(ctx, req, func(line api.ChatResponse) error {
+		if got.candidates == nil && len(line.Logprobs) > 0 {
+			for _, c := range line.Logprobs[0].TopLogprobs {
+				got.candidates = append(got.candidates, provider.Candidate{Token: c.Token, Logprob: c.Logprob})
+			}
+		}
+		if line.Done {
+			got.done, got.reason = true, line.DoneReason
+			if line.PromptEvalCount > 0 && line.EvalCount >= 0 {
+				got.usage = inquirium.Usage{Known: true, Input: int64(line.PromptEvalCount), Output: int64(line.EvalCount)}
+			}
+		}
+		return got.text.Add(line.Message.Content)
+	})
+	switch {
+	case ours(err):
+		return err
+	case err != nil:
+		// The client makes plain errors of an error line and of a broken stream alike.
+		return t.server.StreamProblem(err.Error())
+	case !got.done:
+		return provider.Unfinished(nil)
+	}
+	return nil
+}
+
+// stopped returns the failure that a done_reason stands for, if any.
+func stopped(reason string) error {
+	switch reason {
+	case "stop":
+		return nil
+	case "length":
+		return inquirium.Fail(inquirium.TokenLimit, "the model stopped at the limit on reply tokens, or at the end of its context")
+	}
+	return inquirium.Fail(inquirium.Incomplete, "the model stopped with done_reason %q", reason)
+}

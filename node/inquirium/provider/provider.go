@@ -1,0 +1,118 @@
+// Package provider holds what the runtimes for model servers have in common.
+//
+//	Config ─ Open ─▶ Server ─ Post ─▶ stream ─▶ Text ─▶ Observer, Reply
+//	                            └──▶ *Problem ─ Settle ─▶ *Failure, Usage
+//
+// Every request, an SDK's too, goes out through a Server, which sends the key
+// that the profile names and no other, and follows no redirect. So prompts and
+// keys go only where the owner said.
+package provider
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"moot/node/inquirium"
+)
+
+// maxResponse bounds a whole response in bytes, and with it any one event. A
+// token takes about 250 bytes of stream.
+const maxResponse = 32 << 20
+
+// A Server is one model server, for the length of a call.
+type Server struct {
+	header http.Header
+	key    string
+}
+
+// Bearer presents a key as most servers want it.
+func Bearer(key string) (header, value string) { return "Authorization", "Bearer " + key }
+
+// Open reads the key that a config names. Its error is for Settle.
+func Open(c inquirium.Config, host inquirium.Host, present func(key string) (header, value string)) (Server, error) {
+	key, err := keyOf(c, host)
+	if err != nil {
+		return Server{}, unsent{err}
+	}
+	if key == "" {
+		return Server{}, nil
+	}
+	return Server{key: key}.With(present(key)), nil
+}
+
+// With returns a Server that sends one more header.
+func (s Server) With(header, value string) Server {
+	if s.header = s.header.Clone(); s.header == nil {
+		s.header = http.Header{}
+	}
+	s.header.Set(header, value)
+	return s
+}
+
+// RoundTrip sends a request with the Server's headers in place of its own. Any
+// status but 200 is a *Problem, so no client above it sees a redirect.
+func (s Server) RoundTrip(req *http.Request) (*http.Response, error) {
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	req = req.Clone(httptrace.WithClientTrace(req.Context(), trace))
+	req.Header = s.With("Content-Type", "application/json").header
+	res, err := http.DefaultTransport.RoundTrip(req)
+	if err != nil {
+		failure := inquirium.Fail(inquirium.Unavailable, "%s: %v", req.URL.Host, err)
+		// Once the server may have the request, it may bill for it.
+		if connected.Load() {
+			return nil, failure
+		}
+		return nil, unsent{failure}
+	}
+	if res.StatusCode != http.StatusOK {
+		defer res.Body.Close()
+		return nil, s.readProblem(res)
+	}
+	res.Body = http.MaxBytesReader(nil, res.Body, maxResponse)
+	return res, nil
+}
+
+// Post sends body as JSON, and returns the event stream that answers it.
+func (s Server) Post(ctx context.Context, url string, body any) (*http.Response, error) {
+	raw, err := json.Marshal(body, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return nil, unsent{err}
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(raw))
+	if err != nil {
+		return nil, unsent{inquirium.Fail(inquirium.Misconfigured, "%v", err)}
+	}
+	res, err := s.With("Accept", "text/event-stream").RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	// Some servers end the last event with the connection, not a blank line.
+	res.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(res.Body, strings.NewReader("\n\n")), res.Body}
+	return res, nil
+}
+
+// Get reads a JSON document.
+func (s Server) Get(ctx context.Context, url string, into any) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	res, err := s.RoundTrip(req)
+	if err != nil {
+		return err
+	}
+	defer res.Body.Close()
+	return json.UnmarshalRead(res.Body, into)
+}
