@@ -4,7 +4,10 @@ package runtimes
 import (
 	"moot/node/inquirium"
 	"moot/node/inquirium/anthropic"
+	"moot/node/inquirium/claudecode"
+	"moot/node/inquirium/codex"
 	"moot/node/inquirium/command"
+	"moot/node/inquirium/gemini"
 	"moot/node/inquirium/notes"
 	"moot/node/inquirium/ollama"
 	"moot/node/inquirium/openai"
@@ -12,5 +15,8 @@ import (
 
 // All returns every runtime.
 func All() inquirium.Drivers {
-	return inquirium.Drivers{notes.Driver(), openai.Driver(), ollama.Driver(), anthropic.Driver(), command.Driver()}
+	return inquirium.Drivers{
+		notes.Driver(), claudecode.Driver(), codex.Driver(), gemini.Driver(),
+		openai.Driver(), ollama.Driver(), anthropic.Driver(), command.Driver(),
+	}
 }

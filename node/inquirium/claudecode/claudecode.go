@@ -1,0 +1,131 @@
+// Package claudecode is the runtime for Claude Code, over its stream-json
+// protocol: one user message goes in, events and permission requests come out.
+//
+// It does not pass --bare, which ignores a subscription, or --safe-mode, which
+// drops the MCP servers that a host injects. Claude Code gets a configuration
+// directory of its own, and only its credential store is the owner's.
+package claudecode
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"moot/node/inquirium"
+	"moot/node/inquirium/harness"
+)
+
+// Driver describes the runtime.
+func Driver() inquirium.Driver {
+	return harness.CLI{
+		Runtime: "claude-code", Program: "claude", Package: "@anthropic-ai/claude-code", Login: "claude auth login",
+		Efforts: []string{"low", "medium", "high", "xhigh", "max"}, Fast: true,
+		Tools: []string{"Read", "Glob", "Grep", "Edit", "Write", "Bash", "WebFetch", "WebSearch"}, OtherTools: true, Asks: true,
+		Prepare: prepare,
+	}.Driver()
+}
+
+var switches = []string{
+	"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_TELEMETRY=1", "DISABLE_AUTOUPDATER=1",
+	"CLAUDE_CODE_DISABLE_ATTACHMENTS=1", // @path, for versions that ignore client_composed
+	"CLAUDE_CODE_DISABLE_CLAUDE_MDS=1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY=1", "ENABLE_CLAUDEAI_MCP_SERVERS=false",
+	"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1",
+	"CLAUDE_CODE_MAX_RETRIES=2", // the default is 10, even for a wrong key; a token refresh needs one
+}
+
+type settings struct {
+	APIKeyHelper    string `json:"apiKeyHelper,omitzero"`
+	DisableAllHooks bool   `json:"disableAllHooks"`
+	FastMode        bool   `json:"fastMode"`
+	Permissions     struct {
+		Ask []string `json:"ask"`
+	} `json:"permissions"`
+}
+
+type userMessage struct {
+	Type string `json:"type"`
+	// ClientComposed keeps @path and /command in the text from being expanded.
+	ClientComposed bool `json:"client_composed"`
+	Message        struct {
+		Role    string  `json:"role"`
+		Content []block `json:"content"`
+	} `json:"message"`
+}
+
+type block struct {
+	Type   string `json:"type"`
+	Text   string `json:"text,omitzero"`
+	Source source `json:"source,omitzero"`
+}
+
+type source struct {
+	Type      string `json:"type"`
+	MediaType string `json:"media_type"`
+	Data      string `json:"data"`
+}
+
+func prepare(_ context.Context, t *harness.Turn) (harness.Launch, error) {
+	account, err := loginFor(t)
+	if err != nil {
+		return harness.Launch{}, err
+	}
+	own := settings{APIKeyHelper: account.helper, DisableAllHooks: true, FastMode: t.Config.Fast}
+	// Without this, reads and commands that Claude Code thinks harmless go unasked.
+	own.Permissions.Ask = t.Config.Tools.Allow
+	encoded, err := harness.Line(own)
+	settingsFile, systemFile := filepath.Join(t.Temp, "settings.json"), filepath.Join(t.Temp, "system.md")
+	// The profile that Claude Code caches has the owner's email address, which it would tell the model.
+	err = errors.Join(err, os.RemoveAll(filepath.Join(t.Home, ".claude.json")),
+		t.Write(settingsFile, encoded), t.Write(systemFile, []byte(t.Prompt.System)))
+	if err != nil {
+		return harness.Launch{}, err
+	}
+
+	launch := harness.Launch{
+		Args: []string{
+			"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", "--include-partial-messages",
+			"--tools", strings.Join(t.Config.Tools.Allow, ","), "--strict-mcp-config", "--disable-slash-commands",
+			"--setting-sources", "", "--settings", settingsFile, "--system-prompt-file", systemFile,
+			"--system-prompt-snapshot", "off", // each turn has its own task
+		},
+		Env:      slices.Concat(account.env, switches, []string{"CLAUDE_CONFIG_DIR=" + t.Home}),
+		Converse: t.Granted(),
+		Read:     (&reader{turn: t}).read,
+	}
+	if t.Granted() {
+		// --restricted confines the file tools to the folder.
+		launch.Args = append(launch.Args, "--restricted", "--permission-mode", "manual", "--permission-prompt-tool", "stdio")
+	} else {
+		launch.Args = append(launch.Args, "--permission-mode", "dontAsk")
+		launch.Env = append(launch.Env, "CLAUDE_CODE_DISABLE_ENVIRONMENT_INFO=1") // paths and the system's version
+	}
+	if t.Resume != "" {
+		launch.Args = append(launch.Args, "--resume", t.Resume)
+	}
+	if model := cmp.Or(t.Config.Model, account.model); model != "" {
+		launch.Args = append(launch.Args, "--model="+model)
+	}
+	if t.Config.Effort != "" {
+		launch.Args = append(launch.Args, "--effort", t.Config.Effort)
+	}
+	if t.MaxTokens > 0 {
+		launch.Env = append(launch.Env, "CLAUDE_CODE_MAX_OUTPUT_TOKENS="+strconv.FormatInt(t.MaxTokens, 10))
+	}
+	launch.Input, err = harness.Line(messageOf(t.Prompt))
+	return launch, err
+}
+
+func messageOf(prompt inquirium.Prompt) userMessage {
+	m := userMessage{Type: "user", ClientComposed: true}
+	m.Message.Role = "user"
+	for _, image := range prompt.Images {
+		m.Message.Content = append(m.Message.Content, block{Type: "image", Source: source{"base64", image.MediaType, image.Base64()}})
+	}
+	m.Message.Content = append(m.Message.Content, block{Type: "text", Text: prompt.User})
+	return m
+}

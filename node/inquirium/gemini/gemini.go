@@ -1,0 +1,127 @@
+// Package gemini is the runtime for Google's Gemini CLI, over its stream-json
+// output. That mode cannot ask for permission.
+package gemini
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"moot/node/inquirium"
+	"moot/node/inquirium/harness"
+)
+
+// Driver describes the runtime.
+func Driver() inquirium.Driver {
+	return harness.CLI{
+		Runtime: "gemini", Program: "gemini", Package: "@google/gemini-cli", Login: "gemini",
+		Efforts: []string{"minimal", "low", "medium", "high"},
+		Tools: []string{
+			"read_file", "list_directory", "glob", "grep_search", "write_file", "replace", "run_shell_command", "web_fetch", "google_web_search",
+		},
+		OtherTools: true,
+		Prepare:    prepare,
+	}.Driver()
+}
+
+const (
+	// maxInput is where Gemini CLI cuts its standard input, with only a warning.
+	maxInput = 8 << 20
+	// escapeNote keeps our backslashes out of the code that a model quotes.
+	escapeNote = "\n\nA backslash was put before every @ in the message, in transit. Read and write each @ without it."
+)
+
+func prepare(_ context.Context, t *harness.Turn) (harness.Launch, error) {
+	images, err := t.WriteImages()
+	if err != nil {
+		return harness.Launch{}, err
+	}
+	// The fixed first line keeps the text from being a /command, and \@ from naming a file.
+	input := "Message:\n" + strings.ReplaceAll(t.Prompt.User, "@", `\@`)
+	for _, path := range images {
+		input += "\n@" + filepath.Base(path)
+	}
+	if len(input) > maxInput {
+		return harness.Launch{}, inquirium.Fail(inquirium.ContextTooLarge, "the prompt has %d bytes and Gemini CLI reads %d", len(input), maxInput)
+	}
+	account, err := loginFor(t)
+	if err != nil {
+		return harness.Launch{}, err
+	}
+	system := filepath.Join(t.Temp, "system.md")
+	own, err := harness.Line(settingsFor(t, account.method))
+	err = errors.Join(err, t.Write(filepath.Join(t.Home, ".gemini", "settings.json"), own),
+		// Gemini CLI fills in ${…} in a system prompt.
+		t.Write(system, []byte(strings.ReplaceAll(t.Prompt.System, "${", "$\u2060{")+escapeNote)),
+		// It loads the first such file above its working directory, which would be the owner's.
+		t.Write(filepath.Join(t.Workspace, ".gemini", ".env"), nil))
+
+	args := []string{"--output-format", "stream-json", "--skip-trust", "--extensions", "none", "--allowed-mcp-server-names", "moot"}
+	if model := cmp.Or(t.Config.Model, account.model); model != "" {
+		args = append(args, "--model="+model)
+	}
+	if t.Resume != "" {
+		args = append(args, "--resume", t.Resume)
+	}
+	if t.Granted() {
+		args = append(args, "--approval-mode", "yolo")
+	}
+	if len(images) > 0 {
+		args = append(args, "--include-directories", filepath.Dir(images[0]))
+	}
+	return harness.Launch{
+		Args: args, Input: []byte(input), Read: (&reader{turn: t}).read,
+		Env: append(account.env, "GEMINI_CLI_HOME="+t.Home, "GEMINI_SYSTEM_MD="+system, "GEMINI_CLI_NO_RELAUNCH=true", "NO_BROWSER=true"),
+	}, err
+}
+
+type event struct {
+	Type     string `json:"type"`
+	Session  string `json:"session_id"`
+	Role     string `json:"role"`
+	Content  string `json:"content"`
+	Severity string `json:"severity"`
+	Message  string `json:"message"`
+	Status   string `json:"status"`
+	Error    struct {
+		Type    string `json:"type"`
+		Message string `json:"message"`
+	} `json:"error"`
+	Stats struct {
+		Total  int64 `json:"total_tokens"` // includes reasoning, which Output does not
+		Input  int64 `json:"input_tokens"`
+		Output int64 `json:"output_tokens"`
+	} `json:"stats"`
+}
+
+type reader struct {
+	turn      *harness.Turn
+	answer    strings.Builder // the text since the last use of a tool
+	complaint string          // why the turn was stopped, though its result may say "success"
+}
+
+func (r *reader) read(_ context.Context, line []byte) error {
+	e, err := harness.Decode[event](line)
+	switch {
+	case err != nil:
+		return err
+	case e.Type == "init":
+		return r.turn.Began(e.Session)
+	case e.Type == "message" && e.Role == "assistant":
+		r.answer.WriteString(e.Content)
+		return r.turn.Say(e.Content)
+	case e.Type == "tool_use":
+		r.answer.Reset()
+	case e.Type == "error" && (e.Severity == "error" || strings.HasPrefix(e.Message, "Loop detected")):
+		r.complaint = e.Message
+	case e.Type == "result":
+		s := e.Stats
+		r.turn.End(r.answer.String(), inquirium.Usage{Known: s.Input > 0, Input: s.Input, Output: max(s.Output, s.Total-s.Input)})
+		if e.Status != "success" || r.complaint != "" {
+			return r.turn.Explain(strings.TrimSpace(e.Error.Type + " " + cmp.Or(e.Error.Message, r.complaint)))
+		}
+	}
+	return nil
+}

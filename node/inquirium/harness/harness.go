@@ -1,0 +1,145 @@
+// Package harness is what the runtimes for coding harnesses share. Each call is
+// one run of the harness's program, which prints its progress as lines of JSON.
+//
+//	Call ─ CLI.Prepare ─▶ Launch ─ process.Start ─▶ lines ─ Launch.Read ─▶ Turn.End
+//
+// A harness runs on a configuration that we write, in a private home inside the
+// conversation's workspace. Of the owner's setup it gets the login and nothing
+// else, so a kind of plug-in that a later version adds stays out as well.
+package harness
+
+import (
+	"context"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"moot/node/inquirium"
+)
+
+// A CLI describes one harness.
+type CLI struct {
+	Runtime string
+	Program string   // its name on PATH
+	Package string   // what installs it from npm
+	Login   string   // the command that logs its owner in
+	Efforts []string // the values of --effort
+	Fast    bool     // it has a fast tier
+	Tools   []string // the usual names for --tools
+	// OtherTools is set if it knows more names than Tools.
+	OtherTools bool
+	// Asks is set if it can ask before it uses a tool.
+	Asks bool
+	// Prepare furnishes the turn's home, and says what to run.
+	Prepare func(context.Context, *Turn) (Launch, error)
+}
+
+// Driver describes the harness as a runtime.
+func (cli CLI) Driver() inquirium.Driver {
+	takes := []inquirium.Setting{
+		inquirium.SetCommand, inquirium.SetURL, inquirium.SetKeyEnv, inquirium.SetCredential, inquirium.SetEnv,
+		inquirium.SetModel, inquirium.SetEffort, inquirium.SetFolder, inquirium.SetTools, inquirium.SetApproval,
+	}
+	if cli.Fast {
+		takes = append(takes, inquirium.SetFast)
+	}
+	return inquirium.Driver{
+		Name: cli.Runtime, Takes: takes, Sessions: true, Images: true, Find: cli.find, Check: cli.check,
+		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{cli, c, host} },
+	}
+}
+
+func (cli CLI) find(context.Context, string) []inquirium.Config {
+	path, err := exec.LookPath(cli.Program)
+	if err != nil {
+		return nil
+	}
+	return []inquirium.Config{{Runtime: cli.Runtime, Command: path}}
+}
+
+func (cli CLI) check(c inquirium.Config) (_ inquirium.Config, err error) {
+	if c.Command, err = cli.locate(c); err != nil {
+		return c, err
+	}
+	if c.URL, err = checkURL(c.URL); err != nil {
+		return c, err
+	}
+	switch {
+	case c.KeyEnv != "" && c.Credential != "":
+		return c, inquirium.ErrConfig.Because("--key-env and --credential both name a key").Then("leave one out")
+	case c.KeyEnv != "" && strings.TrimSpace(os.Getenv(c.KeyEnv)) == "":
+		return c, inquirium.ErrConfig.Because("the variable that --key-env names is not set in the node's environment").
+			Then("export it, restart the node with `moot down` and `moot up`, and add the agent again")
+	case c.Effort != "" && !slices.Contains(cli.Efforts, c.Effort):
+		return c, inquirium.ErrConfig.Because("%s has no effort %q", cli.Runtime, c.Effort).
+			Then("pass --effort with one of: %s", strings.Join(cli.Efforts, ", "))
+	}
+	c.Tools, err = cli.checkTools(c.Tools, c.Dir)
+	return c, err
+}
+
+// locate returns the program's absolute path. Links stay as they are: an update
+// of the harness points them at its new version.
+func (cli CLI) locate(c inquirium.Config) (string, error) {
+	program := c.Command
+	switch {
+	case program == "":
+		program = cli.Program
+	case strings.Contains(program, "/") && !filepath.IsAbs(program):
+		program = filepath.Join(c.Dir, program)
+	}
+	path, err := exec.LookPath(program)
+	if err != nil || !filepath.IsAbs(path) {
+		return "", inquirium.ErrConfig.Because("the node finds no program %.200q", program).
+			Then("install it with `npm install -g %s`, or give its path with --command", cli.Package)
+	}
+	return path, nil
+}
+
+func checkURL(address string) (string, error) {
+	if address = strings.TrimRight(strings.TrimSpace(address), "/"); address == "" {
+		return "", nil
+	}
+	// The URL is not repeated in the refusal: it may hold a secret.
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		return "", inquirium.ErrConfig.Because("--url is not a bare http:// or https:// address").
+			Then("give the endpoint's base URL, and its key with --key-env or --credential")
+	}
+	return address, nil
+}
+
+var toolName = regexp.MustCompile(`^[A-Za-z]\w*$`)
+
+func (cli CLI) checkTools(t inquirium.Tools, dir string) (inquirium.Tools, error) {
+	if t.Folder == "" && len(t.Allow) == 0 && t.Approval == "" {
+		return t, nil
+	}
+	names := strings.Join(cli.Tools, ",")
+	if t.Approval == "" {
+		t.Approval = inquirium.Manual
+	}
+	if !cli.Asks && t.Approval != inquirium.FullAccess {
+		return t, inquirium.ErrConfig.Because("the %s runtime cannot ask before it uses a tool, which %s approval needs", cli.Runtime, t.Approval).
+			Then("use --runtime acp, which can, or pass --approval full")
+	}
+	if t.Folder == "" || len(t.Allow) == 0 {
+		return t, inquirium.ErrConfig.Because("a grant needs both a folder and tools").Then("pass --folder DIR, and --tools with some of %s", names)
+	}
+	for _, name := range t.Allow {
+		if !toolName.MatchString(name) || !cli.OtherTools && !slices.Contains(cli.Tools, name) {
+			return t, inquirium.ErrConfig.Because("%s has no tool %.64q", cli.Runtime, name).Then("pass --tools with some of %s", names)
+		}
+	}
+	if !filepath.IsAbs(t.Folder) {
+		t.Folder = filepath.Join(dir, t.Folder)
+	}
+	if info, err := os.Stat(t.Folder); err != nil || !info.IsDir() || !filepath.IsAbs(t.Folder) {
+		return t, inquirium.ErrConfig.Because("there is no folder %.200q", t.Folder).Then("correct --folder")
+	}
+	return t, nil
+}

@@ -1,0 +1,98 @@
+package harness
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"moot/internal/text"
+	"moot/node/inquirium"
+)
+
+// OwnerDir returns the directory that a variable names, or else the usual one
+// in the owner's home.
+func OwnerDir(variable, usual string) string {
+	return cmp.Or(os.Getenv(variable), filepath.Join(os.Getenv("HOME"), usual))
+}
+
+// ReadOwner parses one of the owner's configuration files, if it is there. One
+// that cannot be read fails the turn: it may name the only endpoint that the
+// owner lets prompts go to.
+func ReadOwner(path string, parse func([]byte) error) error {
+	saved, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil {
+		saved, err = text.Decode(saved)
+	}
+	if err != nil {
+		return inquirium.Fail(inquirium.Misconfigured, "cannot read %s: %v", path, err)
+	}
+	// A parser's error may quote a key.
+	if len(bytes.TrimSpace(saved)) > 0 && parse(saved) != nil {
+		return inquirium.Fail(inquirium.Misconfigured, "cannot parse %s; run the harness yourself to see why", path)
+	}
+	return nil
+}
+
+// Variables returns NAME=value for each name that a source has. The first source counts.
+func Variables(names []string, sources ...func(string) string) (env []string) {
+	for _, name := range names {
+		for _, source := range sources {
+			if value := source(name); value != "" {
+				env = append(env, name+"="+value)
+				break
+			}
+		}
+	}
+	return env
+}
+
+// Borrow puts the owner's file of tokens at path for this turn, and reports
+// whether there is one. It is a link and no copy: a refresh may void the old
+// token, so the new one must reach the owner even if the node is killed. Where
+// a harness replaces the link instead of writing through it, the new file goes
+// back to the owner afterwards, unless theirs has changed meanwhile.
+func (t *Turn) Borrow(owners, path string) (bool, error) {
+	if err := os.RemoveAll(path); err != nil {
+		return false, err
+	}
+	owners, err := filepath.EvalSymlinks(owners)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	before, err := os.ReadFile(owners)
+	if err != nil {
+		return false, err
+	}
+	t.Defer(func() {
+		defer os.Remove(path)
+		if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+			return
+		}
+		refreshed, _ := os.ReadFile(path)
+		if now, err := os.ReadFile(owners); err == nil && len(refreshed) > 0 && bytes.Equal(now, before) {
+			_ = replace(owners, refreshed) // on failure the owner still has the login as it was
+		}
+	})
+	return true, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.Symlink(owners, path))
+}
+
+func replace(path string, content []byte) error {
+	f, err := os.CreateTemp(filepath.Dir(path), ".moot-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	_, err = f.Write(content)
+	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}

@@ -1,0 +1,158 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"moot/node/inquirium"
+	"moot/node/inquirium/process"
+)
+
+// A Turn is one call of a harness. It belongs to one goroutine.
+type Turn struct {
+	inquirium.Call
+	Config inquirium.Config
+	Key    string // the profile's API key; empty means the owner's login
+	Home   string // the harness's private home, which keeps its session
+	Dir    string // its working directory: empty, or the granted folder
+	Temp   string // removed after the turn
+
+	process  *process.Process
+	cleanups []func()
+	session  string
+	streamed int // bytes
+	spoke    bool
+	ended    bool
+	answer   string
+	usage    inquirium.Usage
+}
+
+// Granted reports whether the harness has tools.
+func (t *Turn) Granted() bool { return len(t.Config.Tools.Allow) > 0 }
+
+// Defer runs f once the harness has exited.
+func (t *Turn) Defer(f func()) { t.cleanups = append(t.cleanups, f) }
+
+func (t *Turn) cleanUp() {
+	for _, f := range slices.Backward(t.cleanups) {
+		f()
+	}
+}
+
+// Start runs the harness's program. The caller must Close it.
+func (t *Turn) Start(ctx context.Context, args, env []string) (*process.Process, error) {
+	// A harness from npm starts with `env node`, and version managers keep that beside it.
+	path := strings.TrimPrefix(os.Getenv("PATH")+":"+filepath.Dir(t.Config.Command), ":")
+	p, err := process.Start(ctx, process.Spec{
+		Argv: append([]string{t.Config.Command}, args...),
+		Dir:  t.Dir,
+		Pass: slices.Concat(process.Network(), t.Config.Env),
+		Set:  append([]string{"PATH=" + path, "TMPDIR=" + t.Temp}, env...),
+	})
+	if err != nil {
+		return nil, inquirium.Fail(inquirium.Misconfigured, "%v", err)
+	}
+	return p, nil
+}
+
+// Write makes a file that lasts for this turn.
+func (t *Turn) Write(path string, content []byte) error {
+	t.Defer(func() { _ = os.Remove(path) })
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, content, 0o600)
+}
+
+// WriteImages saves the prompt's images in a directory of their own, and returns their paths.
+func (t *Turn) WriteImages() (paths []string, err error) {
+	for i, image := range t.Prompt.Images {
+		path := filepath.Join(t.Temp, "images", fmt.Sprintf("moot-image-%d.%s", i+1, strings.TrimPrefix(image.MediaType, "image/")))
+		if err := t.Write(path, image.Data); err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+// Line returns a message as a line of JSON.
+func Line(message any) ([]byte, error) {
+	line, err := json.Marshal(message)
+	return append(line, '\n'), err
+}
+
+// Send writes a message to a harness that was launched to converse.
+func (t *Turn) Send(message any) error {
+	line, err := Line(message)
+	if err == nil {
+		t.process.Send(line)
+	}
+	return err
+}
+
+// Began takes the session id that the harness announced.
+func (t *Turn) Began(id string) error {
+	switch {
+	case !sessionID.MatchString(id):
+		return inquirium.Fail(inquirium.Malformed, "the harness calls its session %.64q", id)
+	case t.Resume != "" && id != t.Resume:
+		return inquirium.Fail(inquirium.SessionLost, "asked to resume %s, the harness began another session", t.Resume)
+	case id != t.session:
+		t.session = id
+		t.Observer.Session(id)
+	}
+	return nil
+}
+
+// Say shows the owner more of the reply.
+func (t *Turn) Say(delta string) error {
+	t.spoke = true
+	if t.streamed += len(delta); t.streamed > inquirium.MaxOutput {
+		return inquirium.Fail(inquirium.Malformed, "the harness wrote more than %d bytes of reply", inquirium.MaxOutput)
+	}
+	t.Observer.Text(delta)
+	return nil
+}
+
+// End records that the harness has ended its turn, well or badly.
+func (t *Turn) End(answer string, usage inquirium.Usage) {
+	usage.Input, usage.Output, usage.CostMicros = max(usage.Input, 0), max(usage.Output, 0), max(usage.CostMicros, 0)
+	t.ended, t.answer, t.usage = true, answer, usage
+}
+
+// Totals are what a harness counts over a whole session.
+type Totals struct {
+	Input      int64 `json:"input"`
+	Output     int64 `json:"output"`
+	CostMicros int64 `json:"cost_micros"`
+}
+
+// Since returns what this turn added to the session's totals. If the last
+// totals cannot be kept or read, a later turn is charged too much, never too little.
+func (t *Turn) Since(now Totals) Totals {
+	type mark struct {
+		Session string `json:"session"`
+		Totals  Totals `json:"totals"`
+	}
+	if now == (Totals{}) {
+		return now // the harness failed before it had loaded the session
+	}
+	path := filepath.Join(t.Workspace, "totals.json")
+	saved, _ := os.ReadFile(path)
+	if line, err := Line(mark{t.session, now}); err == nil {
+		_ = os.WriteFile(path, line, 0o600)
+	}
+	last, err := Decode[mark](saved)
+	added := Totals{now.Input - last.Totals.Input, now.Output - last.Totals.Output, now.CostMicros - last.Totals.CostMicros}
+	if err != nil || t.Resume == "" || last.Session != t.session || min(added.Input, added.Output, added.CostMicros) < 0 {
+		return now
+	}
+	return added
+}
