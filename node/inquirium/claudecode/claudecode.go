@@ -21,13 +21,16 @@ import (
 )
 
 // Driver describes the runtime.
-func Driver() inquirium.Driver {
+func Driver() inquirium.Driver { return CLI().Driver() }
+
+// CLI describes the harness, which its ACP adapter runs too.
+func CLI() harness.CLI {
 	return harness.CLI{
 		Runtime: "claude-code", Program: "claude", Package: "@anthropic-ai/claude-code", Login: "claude auth login",
 		Efforts: []string{"low", "medium", "high", "xhigh", "max"}, Fast: true,
 		Tools: []string{"Read", "Glob", "Grep", "Edit", "Write", "Bash", "WebFetch", "WebSearch"}, OtherTools: true, Asks: true,
-		Prepare: prepare,
-	}.Driver()
+		Base: harness.Unversioned, Prepare: prepare,
+	}
 }
 
 var switches = []string{

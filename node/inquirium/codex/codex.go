@@ -16,6 +16,7 @@ import (
 	"moot/node/inquirium"
 	"moot/node/inquirium/harness"
 	"moot/node/inquirium/process"
+	"moot/node/inquirium/provider"
 )
 
 // The tools that an owner can grant.
@@ -27,13 +28,16 @@ const (
 )
 
 // Driver describes the runtime.
-func Driver() inquirium.Driver {
+func Driver() inquirium.Driver { return CLI().Driver() }
+
+// CLI describes the harness, which its ACP adapter runs too.
+func CLI() harness.CLI {
 	return harness.CLI{
 		Runtime: "codex", Program: "codex", Package: "@openai/codex", Login: "codex login",
 		Efforts: []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}, Fast: true,
-		Tools:   []string{shell, applyPatch, viewImage, webSearch},
-		Prepare: prepare,
-	}.Driver()
+		Tools: []string{shell, applyPatch, viewImage, webSearch},
+		Base:  provider.Versioned("/responses"), Prepare: prepare,
+	}
 }
 
 // Codex inlines a skill wherever the prompt has $name, and has no escape for it.

@@ -14,7 +14,10 @@ import (
 )
 
 // Driver describes the runtime.
-func Driver() inquirium.Driver {
+func Driver() inquirium.Driver { return CLI().Driver() }
+
+// CLI describes the harness, which its ACP adapter runs too.
+func CLI() harness.CLI {
 	return harness.CLI{
 		Runtime: "gemini", Program: "gemini", Package: "@google/gemini-cli", Login: "gemini",
 		Efforts: []string{"minimal", "low", "medium", "high"},
@@ -22,8 +25,8 @@ func Driver() inquirium.Driver {
 			"read_file", "list_directory", "glob", "grep_search", "write_file", "replace", "run_shell_command", "web_fetch", "google_web_search",
 		},
 		OtherTools: true,
-		Prepare:    prepare,
-	}.Driver()
+		Base:       harness.Unversioned, Prepare: prepare,
+	}
 }
 
 const (

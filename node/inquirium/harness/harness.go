@@ -9,9 +9,8 @@
 package harness
 
 import (
+	"cmp"
 	"context"
-	"net/url"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -19,6 +18,7 @@ import (
 	"strings"
 
 	"moot/node/inquirium"
+	"moot/node/inquirium/provider"
 )
 
 // A CLI describes one harness.
@@ -34,6 +34,8 @@ type CLI struct {
 	OtherTools bool
 	// Asks is set if it can ask before it uses a tool.
 	Asks bool
+	// Base rewrites the path of --url as the harness wants it.
+	Base func(path string) string
 	// Prepare furnishes the turn's home, and says what to run.
 	Prepare func(context.Context, *Turn) (Launch, error)
 }
@@ -65,21 +67,19 @@ func (cli CLI) check(c inquirium.Config) (_ inquirium.Config, err error) {
 	if c.Command, err = cli.locate(c); err != nil {
 		return c, err
 	}
-	if c.URL, err = checkURL(c.URL); err != nil {
+	if c.URL == "" {
+		err = provider.CheckKey(c)
+	} else {
+		c, err = provider.Check(c, cli.Base)
+	}
+	if err != nil {
 		return c, err
 	}
-	switch {
-	case c.KeyEnv != "" && c.Credential != "":
-		return c, inquirium.ErrConfig.Because("--key-env and --credential both name a key").Then("leave one out")
-	case c.KeyEnv != "" && strings.TrimSpace(os.Getenv(c.KeyEnv)) == "":
-		return c, inquirium.ErrConfig.Because("the variable that --key-env names is not set in the node's environment").
-			Then("export it, restart the node with `moot down` and `moot up`, and add the agent again")
-	case c.Effort != "" && !slices.Contains(cli.Efforts, c.Effort):
+	if c.Effort != "" && !slices.Contains(cli.Efforts, c.Effort) {
 		return c, inquirium.ErrConfig.Because("%s has no effort %q", cli.Runtime, c.Effort).
 			Then("pass --effort with one of: %s", strings.Join(cli.Efforts, ", "))
 	}
-	c.Tools, err = cli.checkTools(c.Tools, c.Dir)
-	return c, err
+	return c, cli.checkTools(c.Tools)
 }
 
 // locate returns the program's absolute path. Links stay as they are: an update
@@ -100,46 +100,28 @@ func (cli CLI) locate(c inquirium.Config) (string, error) {
 	return path, nil
 }
 
-func checkURL(address string) (string, error) {
-	if address = strings.TrimRight(strings.TrimSpace(address), "/"); address == "" {
-		return "", nil
-	}
-	// The URL is not repeated in the refusal: it may hold a secret.
-	u, err := url.Parse(address)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-		return "", inquirium.ErrConfig.Because("--url is not a bare http:// or https:// address").
-			Then("give the endpoint's base URL, and its key with --key-env or --credential")
-	}
-	return address, nil
-}
-
 var toolName = regexp.MustCompile(`^[A-Za-z]\w*$`)
 
-func (cli CLI) checkTools(t inquirium.Tools, dir string) (inquirium.Tools, error) {
-	if t.Folder == "" && len(t.Allow) == 0 && t.Approval == "" {
-		return t, nil
-	}
+// checkTools refuses a grant that this harness cannot honour. The folder is the agent service's to check.
+func (cli CLI) checkTools(t inquirium.Tools) error {
 	names := strings.Join(cli.Tools, ",")
-	if t.Approval == "" {
-		t.Approval = inquirium.Manual
-	}
-	if !cli.Asks && t.Approval != inquirium.FullAccess {
-		return t, inquirium.ErrConfig.Because("the %s runtime cannot ask before it uses a tool, which %s approval needs", cli.Runtime, t.Approval).
+	switch mode := cmp.Or(t.Approval, inquirium.Manual); {
+	case t.Folder == "" && len(t.Allow) == 0 && t.Approval == "":
+	case !cli.Asks && mode != inquirium.FullAccess:
+		return inquirium.ErrConfig.Because("the %s runtime cannot ask before it uses a tool, which %s approval needs", cli.Runtime, mode).
 			Then("use --runtime acp, which can, or pass --approval full")
-	}
-	if t.Folder == "" || len(t.Allow) == 0 {
-		return t, inquirium.ErrConfig.Because("a grant needs both a folder and tools").Then("pass --folder DIR, and --tools with some of %s", names)
+	case t.Folder == "" || len(t.Allow) == 0:
+		return inquirium.ErrConfig.Because("a grant needs both a folder and tools").Then("pass --folder DIR, and --tools with some of %s", names)
 	}
 	for _, name := range t.Allow {
 		if !toolName.MatchString(name) || !cli.OtherTools && !slices.Contains(cli.Tools, name) {
-			return t, inquirium.ErrConfig.Because("%s has no tool %.64q", cli.Runtime, name).Then("pass --tools with some of %s", names)
+			return inquirium.ErrConfig.Because("%s has no tool %.64q", cli.Runtime, name).Then("pass --tools with some of %s", names)
 		}
 	}
-	if !filepath.IsAbs(t.Folder) {
-		t.Folder = filepath.Join(dir, t.Folder)
-	}
-	if info, err := os.Stat(t.Folder); err != nil || !info.IsDir() || !filepath.IsAbs(t.Folder) {
-		return t, inquirium.ErrConfig.Because("there is no folder %.200q", t.Folder).Then("correct --folder")
-	}
-	return t, nil
+	return nil
+}
+
+// Unversioned is the Base of a harness that adds the API's version itself.
+func Unversioned(path string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(path, "/v1beta"), "/v1")
 }

@@ -16,6 +16,7 @@ import (
 
 	"moot/node/inquirium"
 	"moot/node/inquirium/process"
+	"moot/node/inquirium/provider"
 )
 
 // A Launch is one run of a harness.
@@ -92,7 +93,7 @@ func (r runtime) run(ctx context.Context, t *Turn) error {
 		return inquirium.Fail(inquirium.Misconfigured, "%s is gone; install it, or add the agent again with --replace", r.config.Command)
 	}
 	if err := r.furnish(t); err != nil {
-		return inquirium.Fail(inquirium.Misconfigured, "%v", err)
+		return err
 	}
 	launch, err := r.cli.Prepare(ctx, t)
 	if err != nil {
@@ -120,16 +121,10 @@ func (r runtime) run(ctx context.Context, t *Turn) error {
 
 // furnish gives the turn its key and its directories.
 func (r runtime) furnish(t *Turn) (err error) {
-	switch {
-	case r.config.Credential != "":
-		if t.Key, err = r.host.Secret(r.config.Credential); err != nil {
-			return err
-		}
-	case r.config.KeyEnv != "":
-		if t.Key = strings.TrimSpace(os.Getenv(r.config.KeyEnv)); t.Key == "" {
-			return errors.New(r.config.KeyEnv + " is not set in the node's environment; export it and restart the node")
-		}
-	case r.config.URL != "":
+	if t.Key, err = provider.Key(r.config, r.host); err != nil {
+		return err
+	}
+	if t.Key == "" && r.config.URL != "" {
 		// The owner's login is for the owner's provider, and goes to no other.
 		t.Key = "no-key-was-given"
 	}
@@ -144,7 +139,9 @@ func (r runtime) furnish(t *Turn) (err error) {
 	err = errors.Join(os.MkdirAll(t.Home, 0o700), os.MkdirAll(t.Dir, 0o700), os.MkdirAll(t.Temp, 0o700))
 	if t.Granted() && err == nil {
 		t.Dir = r.config.Tools.Folder
-		_, err = os.Stat(t.Dir)
+		if _, err := os.Stat(t.Dir); err != nil {
+			return inquirium.Fail(inquirium.Misconfigured, "the agent's folder: %v", err)
+		}
 	}
 	return err
 }
