@@ -23,5 +23,6 @@ issues:
   max-same-issues: 0
 run:
   build-tags:
+    - harnesses
     - hosts
   allow-serial-runners: true

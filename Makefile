@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test test-hosts lint
+.PHONY: build demo test test-harnesses test-hosts lint
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
@@ -16,6 +16,11 @@ test:
 # Needs Linux, root, iproute2, nftables, nginx and node.
 test-hosts: build
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -tags hosts -count=1 -parallel 4 -v ./acceptance/hosts
+
+# Needs npm, and Node 22 or micromamba.
+test-harnesses: build
+	acceptance/harnesses/install.sh .tools/harnesses
+	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -tags harnesses -count=1 -parallel 2 -v ./acceptance/harnesses
 
 lint: $(LINT)
 	go vet ./...

@@ -66,3 +66,17 @@ func (m *Model) Prompts() []string {
 	}
 	return prompts
 }
+
+// Requests returns each POST so far, in order, as the line of JSON that the mock logged.
+func (m *Model) Requests() []string {
+	m.t.Helper()
+	log, err := os.ReadFile(m.log)
+	testkit.Must(m.t, err)
+	var requests []string
+	for line := range strings.Lines(string(log)) {
+		if strings.HasPrefix(line, `{"method":"POST"`) && strings.HasSuffix(line, "\n") {
+			requests = append(requests, line)
+		}
+	}
+	return requests
+}

@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -37,7 +36,7 @@ type login struct {
 
 func loginFor(t *harness.Turn) (login, error) {
 	if t.Config.URL != "" {
-		return login{env: []string{"ANTHROPIC_BASE_URL=" + strings.TrimSuffix(t.Config.URL, "/v1"), "ANTHROPIC_API_KEY=" + t.Key}}, nil
+		return login{env: []string{"ANTHROPIC_BASE_URL=" + t.Config.URL, "ANTHROPIC_API_KEY=" + t.Key}}, nil
 	}
 	var owner struct {
 		APIKeyHelper string           `json:"apiKeyHelper"`

@@ -2,10 +2,10 @@ package codex
 
 import (
 	"cmp"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -52,10 +52,11 @@ type account struct {
 	Provider   string              `toml:"model_provider,omitempty"`
 	OpenAIURL  string              `toml:"openai_base_url,omitempty"`
 	ChatGPTURL string              `toml:"chatgpt_base_url,omitempty"`
-	Providers  map[string]provider `toml:"model_providers,omitempty"`
+	Providers  map[string]endpoint `toml:"model_providers,omitempty"`
 }
 
-type provider struct {
+// An endpoint is one of Codex's model providers.
+type endpoint struct {
 	Name        string            `toml:"name,omitempty"`
 	URL         string            `toml:"base_url,omitempty"`
 	WireAPI     string            `toml:"wire_api,omitempty"`
@@ -108,7 +109,7 @@ func (c *config) logIn(t *harness.Turn) (env []string, err error) {
 		Store string `toml:"cli_auth_credentials_store"`
 	}
 	if t.Config.URL != "" {
-		owner.Provider, owner.Providers = "moot", map[string]provider{"moot": {Name: "moot", URL: versioned(t.Config.URL), Retries: new(1), Reconnects: new(1)}}
+		owner.Provider, owner.Providers = "moot", map[string]endpoint{"moot": {Name: "moot", URL: strings.TrimSuffix(t.Config.URL, "/responses"), Retries: new(1), Reconnects: new(1)}}
 	} else if err := harness.ReadOwner(filepath.Join(home, "config.toml"), func(saved []byte) error { return toml.Unmarshal(saved, &owner) }); err != nil {
 		return nil, err
 	}
@@ -119,7 +120,7 @@ func (c *config) logIn(t *harness.Turn) (env []string, err error) {
 		if t.Key != "" {
 			p.KeyVariable, p.Token, p.OpenAIAuth, p.Auth = keyVariable, "", false, nil
 		}
-		c.Providers = map[string]provider{c.Provider: p}
+		c.Providers = map[string]endpoint{c.Provider: p}
 		names := []string{p.KeyVariable}
 		for _, name := range p.EnvHeaders {
 			names = append(names, name)
@@ -153,12 +154,4 @@ func (c *config) logIn(t *harness.Turn) (env []string, err error) {
 		env = append(env, keyVariable+"="+key)
 	}
 	return env, nil
-}
-
-// versioned adds /v1 to a bare host.
-func versioned(address string) string {
-	if u, err := url.Parse(address); err == nil && u.Path == "" {
-		return address + "/v1"
-	}
-	return address
 }

@@ -98,8 +98,7 @@ var stringOrComment = regexp.MustCompile(`(?s)("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*
 
 func loginFor(t *harness.Turn) (login, error) {
 	if t.Config.URL != "" {
-		base := strings.TrimSuffix(strings.TrimSuffix(t.Config.URL, "/v1beta"), "/v1")
-		return login{method: byKey, env: []string{"GOOGLE_GEMINI_BASE_URL=" + base, "GEMINI_API_KEY=" + t.Key}}, nil
+		return login{method: byKey, env: []string{"GOOGLE_GEMINI_BASE_URL=" + t.Config.URL, "GEMINI_API_KEY=" + t.Key}}, nil
 	}
 	var owner struct {
 		Security security `json:"security"`

@@ -12,6 +12,18 @@ import (
 // HasKey reports whether a config names an API key.
 func HasKey(c inquirium.Config) bool { return c.KeyEnv != "" || c.Credential != "" }
 
+// CheckKey refuses a config whose key cannot be had.
+func CheckKey(c inquirium.Config) error {
+	switch {
+	case c.KeyEnv != "" && c.Credential != "":
+		return inquirium.ErrConfig.Because("--key-env and --credential both name a key").Then("give only one of them")
+	case c.KeyEnv != "" && strings.TrimSpace(os.Getenv(c.KeyEnv)) == "":
+		return inquirium.ErrConfig.Because("the variable that --key-env names is not set in the node's environment").
+			Then("export it, restart the node with `moot down` and `moot up`, and add the agent again")
+	}
+	return nil
+}
+
 // Check refuses a config whose URL or key cannot work. It returns it with the
 // URL's path as base rewrites it.
 func Check(c inquirium.Config, base func(path string) string) (inquirium.Config, error) {
@@ -24,15 +36,10 @@ func Check(c inquirium.Config, base func(path string) string) (inquirium.Config,
 	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
 		return c, inquirium.ErrConfig.Because("--url has a password, a query or a fragment, and a profile holds no secrets").
 			Then("give the bare URL, and name the key with --credential or --key-env")
-	case c.KeyEnv != "" && c.Credential != "":
-		return c, inquirium.ErrConfig.Because("--key-env and --credential both name a key").Then("give only one of them")
-	case c.KeyEnv != "" && strings.TrimSpace(os.Getenv(c.KeyEnv)) == "":
-		return c, inquirium.ErrConfig.Because("the variable that --key-env names is not set in the node's environment").
-			Then("export it, restart the node with `moot down` and `moot up`, and add the agent again")
 	}
 	u.Path = base(strings.TrimRight(u.Path, "/"))
 	c.URL = u.String()
-	return c, nil
+	return c, CheckKey(c)
 }
 
 var version = regexp.MustCompile(`/v\d+[a-z0-9]*(/|$)`)
@@ -48,9 +55,9 @@ func Versioned(route string) func(string) string {
 	}
 }
 
-// keyOf returns the API key, which is empty for a server that needs none. It
+// Key returns the API key, which is empty for a server that needs none. It
 // is read for each call, so a replaced credential counts at once.
-func keyOf(c inquirium.Config, host inquirium.Host) (key string, err error) {
+func Key(c inquirium.Config, host inquirium.Host) (key string, err error) {
 	switch {
 	case c.Credential != "":
 		if key, err = host.Secret(c.Credential); err != nil {

@@ -38,7 +38,7 @@ func Bearer(key string) (header, value string) { return "Authorization", "Bearer
 
 // Open reads the key that a config names. Its error is for Settle.
 func Open(c inquirium.Config, host inquirium.Host, present func(key string) (header, value string)) (Server, error) {
-	key, err := keyOf(c, host)
+	key, err := Key(c, host)
 	if err != nil {
 		return Server{}, unsent{err}
 	}
