@@ -71,13 +71,13 @@ func TestAReviewReachesThePanelAndStaysOutOfEveryHome(t *testing.T) {
 	if r.State != corpus.StateSatisfied || r.Answer != verdict || len(r.Panel) != 2 {
 		t.Fatalf("%+v", r)
 	}
-	if len(r.Skipped) != 1 || r.Skipped[0].Provider != absent.Name || r.Skipped[0].Reason == "" || len(models[absent].Prompts()) > 0 {
+	if len(r.Skipped) != 1 || r.Skipped[0].Provider != absent.Name || r.Skipped[0].Reason == "" || len(models[absent].Prompts()) > 1 {
 		t.Errorf("want the absent provider skipped, got %+v", r.Skipped)
 	}
 	clustertest.CLI{}.Must(t, "verify", r.Bundle, "--federation", string(a.Status.Federation))
 
 	for n, other := range map[*cluster.Node]*cluster.Node{b: c, c: b} {
-		prompts := models[n].Prompts()
+		prompts := models[n].Prompts()[1:] // after the offer's probe
 		if len(prompts) != 2 {
 			t.Fatalf("%s made %d model calls, not an answer and a critique", n.Name, len(prompts))
 		}

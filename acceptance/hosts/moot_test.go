@@ -68,7 +68,7 @@ func (h *host) ready(argv ...string) string {
 // offer offers an agent that runs a shell command.
 func (h *host) offer(command string) {
 	h.t.Helper()
-	h.moot("agent", "add", "sage", "--runtime", "command", "--command", command)
+	h.moot("agent", "add", "sage", "--runtime", "command", "--command", testkit.PassProbe+command)
 	h.moot("offer", "publish", "--agent", "sage", "--topic", "general")
 }
 

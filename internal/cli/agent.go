@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"moot/attestation"
 	"moot/internal/text"
 	"moot/node/agent"
 	"moot/node/api"
@@ -21,13 +22,13 @@ func agentCommand(s *session) *cobra.Command {
 			var rows table
 			for _, a := range all.Agents {
 				c := a.Profile.Runtime
-				rows.add(a.Profile.Name, a.State, c.Runtime, text.Line(cmp.Or(c.Model, c.Notes, c.Command), 60))
+				rows.add(a.Profile.Name, a.State, c.Runtime, text.Line(cmp.Or(c.Model, c.Adapter, c.Notes, c.Command), 60))
 			}
-			s.list(rows, "No agents yet. Add one with `moot agent add docs --runtime notes --notes DIR`.", "NAME", "STATE", "RUNTIME", "USES")
+			s.list(rows, "No agents yet. Find yours with `moot connect`, or add one with `moot agent add docs --runtime notes --notes DIR`.", "NAME", "STATE", "RUNTIME", "USES")
 		})
 	})
 	showOne := s.command("show NAME", "Show an agent, with its budget and today's spend", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.ShowAgent.At(args[0]), api.None{}, s.printAgent)
+		return show(ctx, s, api.ShowAgent.At(args[0]), api.None{}, func(r agent.Report) { s.printAgent(r, s.peerNames(ctx)) })
 	})
 	change := func(use, short string, e api.Endpoint[api.None, agent.Agent]) *cobra.Command {
 		return s.command(use, short, func(ctx context.Context, args []string) error {
@@ -38,13 +39,24 @@ func agentCommand(s *session) *cobra.Command {
 		return show(ctx, s, api.RemoveAgent.At(args[0]), api.None{}, func(api.None) { s.out.done("Removed %s.", args[0]) })
 	})
 	return group("agent", "Add and control the agents on your node", agentAddCommand(s), list, showOne, traceCommand(s),
+		agentTestCommand(s), agentWatchCommand(s), agentRebindCommand(s), agentChairCommand(s),
 		change("enable NAME", "Let a disabled agent work again", api.EnableAgent),
 		change("disable NAME", "Cancel an agent's calls, and refuse new ones", api.DisableAgent),
 		change("stop NAME", "End an agent for good, keeping its trace", api.StopAgent),
 		remove)
 }
 
-func (s *session) printAgent(r agent.Report) {
+// peerNames returns what names it can. A former member has none.
+func (s *session) peerNames(ctx context.Context) map[attestation.NodeID]string {
+	names := map[attestation.NodeID]string{}
+	status, _ := call(ctx, s, api.GetStatus, api.None{})
+	for _, peer := range status.Peers {
+		names[peer.Node] = peer.Name
+	}
+	return names
+}
+
+func (s *session) printAgent(r agent.Report, peers map[attestation.NodeID]string) {
 	p, c := r.Profile, r.Profile.Runtime
 	var about table
 	about.add("runtime", c.Runtime)
@@ -52,6 +64,21 @@ func (s *session) printAgent(r agent.Report) {
 	about.addIf("url", c.URL)
 	about.addIf("model", c.Model)
 	about.addIf("key-env", c.KeyEnv)
+	about.addIf("credential", c.Credential)
+	about.addIf("adapter", c.Adapter)
+	about.addIf("effort", c.Effort)
+	if c.Fast {
+		about.add("fast", "yes")
+	}
+	if c.Context > 0 {
+		about.add("context", count(c.Context, "token"))
+	}
+	about.addIf("folder", c.Tools.Folder)
+	about.addIf("tools", joined(c.Tools.Allow))
+	about.addIf("approval", string(c.Tools.Approval))
+	if p.Classifier {
+		about.add("classifier", "yes")
+	}
 	about.addIf("command", c.Command)
 	about.addIf("env", joined(c.Env))
 	about.addIf("session", c.Session)
@@ -61,6 +88,7 @@ func (s *session) printAgent(r agent.Report) {
 	if p.Price != (agent.Price{}) {
 		about.add("price", formatDollars(p.Price.Input)+" in, "+formatDollars(p.Price.Output)+" out, per million tokens")
 	}
+	about.add("test", testVerdict(r.Test))
 	about.add("key", r.Participant)
 	s.out.heading("%s is %s", p.Name, r.State)
 	s.out.fields(about)
@@ -70,11 +98,18 @@ func (s *session) printAgent(r agent.Report) {
 		budget.add(label, humanize.Comma(a.Calls), humanize.Comma(a.Tokens), formatDollars(a.Cost), millis(a.TimeMS))
 	}
 	row("spent today", r.Spent)
+	for _, peer := range r.Peers {
+		row("  for "+cmp.Or(peers[peer.Peer], string(peer.Peer)), peer.Spent)
+	}
 	row("per day", p.Budget.Day)
 	row("per peer", p.Budget.Peer)
 	row("per round", p.Budget.Round)
 	s.out.blank()
 	s.out.table(budget, "BUDGET", "CALLS", "TOKENS", "COST", "TIME")
+	if len(r.Sessions) > 0 {
+		s.out.blank()
+		s.out.table(sessionRows(r.Sessions), "ROOM", "SESSION")
+	}
 	if p.Instructions != "" {
 		s.out.blank()
 		s.out.heading("Instructions")

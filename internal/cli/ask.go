@@ -61,7 +61,7 @@ Piped input is an attachment. Attachments go only to a panel that you have confi
 	f.Var(positive(&req.Panel), "panel", "seat at most `N` panelists (default 3)")
 	f.StringSliceVar(&req.With, "with", nil, "seat these `NAMES`: NODE, AGENT or NODE/AGENT, with commas between")
 	f.Var(natural(&maxPrice), "max-price", "pay each panelist at most `N` credits (default 0)")
-	f.StringVar(&req.Chair, "chair", "", "your `AGENT` that drafts the answer (default: one that only quotes)")
+	f.StringVar(&req.Chair, "chair", "", "your `AGENT` that drafts the answer (default: see 'moot agent chair')")
 	f.StringArrayVar(&o.attach, "attach", nil, "give the panel this `FILE`; may be repeated")
 	f.StringVar(&req.Continue, "continue", "", "follow up the round `QUERY`, with its panel and its answer")
 	f.Var(durationUpTo(&req.BidWindowMS, maxBidWindow), "bid-window", "wait for bids at most this `DURATION` (default 3s)")

@@ -35,6 +35,7 @@ type follower struct {
 	contents map[attestation.Digest][]byte
 	terminal *terminal // nil if there is nobody to ask
 	narrator narrator
+	ticker   ticker
 
 	view      round.View         // the latest
 	confirmed bool               // the panel
@@ -45,7 +46,7 @@ type follower struct {
 func newFollower(s *session, h home.Home, request round.Request) *follower {
 	return &follower{
 		s: s, client: api.NewClient(h), request: request,
-		contents: map[attestation.Digest][]byte{}, narrator: newNarrator(s.progress),
+		contents: map[attestation.Digest][]byte{}, narrator: newNarrator(s.progress), ticker: ticker{p: s.progress},
 	}
 }
 
@@ -96,9 +97,12 @@ func (f *follower) stream(ctx context.Context) (heard bool, err error) {
 		}
 		stop()
 	})()
+	defer f.ticker.start(ctx, f.client)()
 	err = api.Follow(streaming, f.client, api.Ask, f.request, func(v round.View) (bool, error) {
 		f.view, heard = v, true
 		name()
+		f.ticker.show("")
+		defer f.ticker.show(v.Query)
 		f.narrator.tell(v)
 		return f.act(ctx, v)
 	})

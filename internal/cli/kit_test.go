@@ -71,7 +71,7 @@ func (u user) write(name, content string) string {
 // agent adds an agent that runs a shell script.
 func (u user) agent(name, script string) {
 	u.t.Helper()
-	u.must("agent", "add", name, "--runtime", "command", "--command", "sh "+u.write(name+".sh", script))
+	u.must("agent", "add", name, "--runtime", "command", "--command", "sh "+u.write(name+".sh", testkit.PassProbe+script))
 }
 
 func (u user) offer(name, script string, flags ...string) {

@@ -109,7 +109,7 @@ func isRunning(h home.Home) bool {
 
 func (s *session) hintAfterUp(ctx context.Context) {
 	if all, err := call(ctx, s, api.ListAgents, api.None{}); err == nil && len(all.Agents) == 0 {
-		s.hint("Next: add an agent with `moot agent add docs --runtime notes --notes DIR`, or join others with `moot join TICKET`.")
+		s.hint("Next: find your models with `moot connect`, add an agent with `moot agent add docs --runtime notes --notes DIR`, or join others with `moot join TICKET`.")
 	}
 }
 

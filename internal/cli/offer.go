@@ -40,7 +40,7 @@ func offerPublishCommand(s *session) *cobra.Command {
 			}
 		})
 	})
-	cmd.Long = "Offer an agent. An offer is your standing consent for it to work for other\nmembers, within its budget."
+	cmd.Long = "Offer an agent. An offer is your standing consent for it to work for other\nmembers, within its budget. The agent must pass `moot agent test`, which is run if need be.\nMembers never get the conversation that its --session names."
 	cmd.Example = "  moot offer publish --agent docs --topic general\n  moot offer publish --agent critic --topic general --to ana --review"
 	f := cmd.Flags()
 	f.StringVar((*string)(&offer.Agent), "agent", "", "the agent's `NAME`")

@@ -104,6 +104,9 @@ func New(o Options) (*Service, error) {
 	})
 }
 
+// Credentials returns the keys that profiles may name.
+func (s *Service) Credentials() credential.Store { return credential.In(s.home) }
+
 // driver returns a config's driver, or the zero one if this build lacks it.
 func (s *Service) driver(c inquirium.Config) inquirium.Driver {
 	if i := slices.Index(s.runtimes.Names(), c.Runtime); i >= 0 {

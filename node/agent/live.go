@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"moot/attestation"
+	"moot/internal/store"
 	"moot/node/inquirium"
 )
 
@@ -114,6 +115,11 @@ func (l *live) end(sp *speech, reply, failure string) {
 // Watch calls each with what an agent writes, or every agent if name is empty,
 // until ctx ends or each fails. It begins with the calls in flight.
 func (s *Service) Watch(ctx context.Context, name Name, each func(Live) error) error {
+	if name != "" {
+		if _, err := store.Read(s.db, func(tx *store.Tx) (Agent, error) { return s.Get(tx, name) }); err != nil {
+			return err
+		}
+	}
 	l, w := &s.live, &watcher{agent: name, pending: []Live{{}}, more: make(chan struct{}, 1)}
 	l.mu.Lock()
 	l.watchers[w] = true

@@ -16,6 +16,18 @@ var (
 	EnableAgent  = Endpoint[None, agent.Agent]{post, "/v1/agents/{name}/resume", "Let a suspended agent work again"}
 	DisableAgent = Endpoint[None, agent.Agent]{post, "/v1/agents/{name}/suspend", "Cancel an agent's calls and refuse new ones"}
 	StopAgent    = Endpoint[None, agent.Agent]{post, "/v1/agents/{name}/stop", "End an agent for good, keeping its trace"}
+	TestAgent    = Endpoint[None, agent.Conformance]{post, "/v1/agents/{name}/test", "Make one real call, outside the budget; a failure is a refusal"}
+	RebindAgent  = Endpoint[agent.Rebinding, Sessions]{post, "/v1/agents/{name}/rebind", "Replace sessions that a harness has lost"}
+	WatchAgents  = Stream[AgentQuery, agent.Live]{get, "/v1/agent-text", "Follow agents' replies as they are written"}
+	GetChair     = Endpoint[None, DefaultChair]{get, "/v1/default-chair", "Show who drafts answers unless the request or the config says"}
+	SetChair     = Endpoint[DefaultChair, DefaultChair]{post, "/v1/default-chair", "Choose the default chair"}
+)
+
+// Providers' API keys. None is ever returned.
+var (
+	ListCredentials  = Endpoint[None, Credentials]{get, "/v1/credentials", "List the names of the stored keys"}
+	PutCredential    = Endpoint[Credential, None]{post, "/v1/credentials/{name}", "Store a key, or replace it"}
+	RemoveCredential = Endpoint[None, None]{del, "/v1/credentials/{name}", "Delete a key"}
 )
 
 // The catalog.
@@ -36,6 +48,31 @@ type Agents struct {
 type NewAgent struct {
 	agent.Profile
 	Replace bool `json:"replace,omitzero" doc:"Change the profile of an agent that exists."`
+}
+
+// AgentQuery narrows an operation to one agent.
+type AgentQuery struct {
+	Agent agent.Name `json:"agent,omitzero"`
+}
+
+// Sessions is some of an agent's sessions.
+type Sessions struct {
+	Sessions []agent.Session `json:"sessions"`
+}
+
+// DefaultChair names an agent; "chair" is the built-in one.
+type DefaultChair struct {
+	Agent agent.Name `json:"agent"`
+}
+
+// Credentials is the names of the stored keys.
+type Credentials struct {
+	Names []string `json:"names"`
+}
+
+// A Credential is an API key. It declares no constraint, whose refusal might quote it.
+type Credential struct {
+	Key string `json:"key"`
 }
 
 // TraceQuery selects the end of a trace.

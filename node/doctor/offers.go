@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -84,7 +85,8 @@ func (n Node) gatherOffers(tx *store.Tx, f *offerFacts) (err error) {
 			}
 		}
 		if listing.Node == f.self {
-			if err := n.Agents.Available(tx, agent.Name(listing.Agent), ""); err != nil {
+			name := agent.Name(listing.Agent)
+			if err := cmp.Or(n.Agents.Available(tx, name, ""), n.Agents.Passed(tx, name)); err != nil {
 				o.refusal = refusal.From(refusal.Agent, err)
 			}
 		}

@@ -127,10 +127,10 @@ func (n *Node) AddCommand(name agent.Name, line string) {
 	Must(n, api.AddAgent, api.NewAgent{Profile: agent.Profile{Name: name, Runtime: inquirium.Config{Runtime: "command", Command: line}}})
 }
 
-// Lend adds a command agent and offers it.
+// Lend adds a command agent and offers it. The line never sees the offer's probe.
 func (n *Node) Lend(offer api.NewOffer, line string) {
 	n.t.Helper()
-	n.AddCommand(offer.Agent, line)
+	n.AddCommand(offer.Agent, testkit.PassProbe+line)
 	Must(n, api.PublishOffer, offer)
 }
 

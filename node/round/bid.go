@@ -119,11 +119,14 @@ func (s *Service) consent(tx *store.Tx, q corpus.Query, name string) (catalog.Li
 	if err == nil {
 		err = s.o.Agents.Available(tx, agent.Name(name), peer)
 	}
+	if err == nil && peer != "" {
+		if a.Participant != listing.Participant {
+			return listing, &decline{corpus.DeclineUnavailable, "the offer was for an agent that has been removed"}, nil
+		}
+		err = s.o.Agents.Passed(tx, agent.Name(name))
+	}
 	if refused, ok := errors.AsType[*refusal.Refusal](err); ok {
 		return listing, &decline{corpus.DeclineUnavailable, refused.Message}, nil
-	}
-	if err == nil && peer != "" && a.Participant != listing.Participant {
-		return listing, &decline{corpus.DeclineUnavailable, "the offer was for an agent that has been removed"}, nil
 	}
 	listing.Participant = a.Participant
 	return listing, nil, err

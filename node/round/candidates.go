@@ -19,7 +19,7 @@ var (
 		"the federation has no such topic", "pick one from `moot topic list`, or leave --topic out")
 	ErrNoProviders = refusal.New(refusal.Catalog, refusal.NotFound, "no-providers",
 		"this node has no agent, and no member offers one",
-		"add your own with `moot agent add NAME --runtime notes --notes DIR`, or have a member run `moot offer publish --agent NAME --topic general`")
+		"add your own with `moot connect` or `moot agent add NAME --runtime notes --notes DIR`, or have a member run `moot offer publish --agent NAME --topic general`")
 	ErrUnknownPanelist = refusal.New(refusal.Catalog, refusal.NotFound, "unknown-panelist",
 		"no agent of that name is open to you", "see `moot offer list` and `moot agent list`")
 )

@@ -142,8 +142,7 @@ func TestEachStepRefusesWhenEarlyAndIsIdempotent(t *testing.T) {
 func TestEveryRecordOfARoundIsValidUpstream(t *testing.T) {
 	t.Parallel()
 	a, _, c, _, _ := panelOfTwo(t)
-	c.AddCommand("broken", "exit 1")
-	nodetest.Must(c, api.PublishOffer, api.NewOffer{Agent: "broken"})
+	c.Lend(api.NewOffer{Agent: "broken"}, "exit 1")
 	id := start(a, round.Request{Yes: true})
 	awaitState(t, a, id, corpus.StateSatisfied)
 

@@ -22,6 +22,9 @@ func (s server) routeCatalog() {
 		if err != nil {
 			return catalog.Listing{}, err
 		}
+		if err := s.Agents.Qualify(ctx, r.in.Agent); err != nil {
+			return catalog.Listing{}, err
+		}
 		return offers.Publish(ctx, terms)
 	})
 	handle(s.mux, api.WithdrawOffer, func(ctx context.Context, r request[api.TopicQuery]) (api.Withdrawal, error) {
@@ -53,6 +56,9 @@ func (s server) terms(tx *store.Tx, offer api.NewOffer) (catalog.Terms, error) {
 	a, err := s.Agents.Get(tx, offer.Agent)
 	if err != nil {
 		return catalog.Terms{}, err
+	}
+	if a.Profile.Classifier {
+		return catalog.Terms{}, agent.ErrClassifier.Because("agent %s is a classifier, and cannot be offered", offer.Agent)
 	}
 	earlier, _, err := s.Federation.Catalog.Own(tx, string(offer.Agent))
 	if err != nil {

@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"moot/node/agent"
+	"moot/node/api"
+)
+
+func agentTestCommand(s *session) *cobra.Command {
+	return s.command("test NAME", "Make one real call to an agent, outside its budget", func(ctx context.Context, args []string) error {
+		return show(ctx, s, api.TestAgent.At(args[0]), api.None{}, func(report agent.Conformance) {
+			s.out.done("%s passed, in %s.", args[0], millis(report.TookMS))
+		})
+	})
+}
+
+func testVerdict(report *agent.Conformance) string {
+	switch {
+	case report == nil:
+		return "not yet run"
+	case report.Passed:
+		return "passed " + minute(report.At)
+	}
+	return "failed " + minute(report.At) + " (" + string(report.Code) + ")"
+}
+
+func agentRebindCommand(s *session) *cobra.Command {
+	var to agent.Rebinding
+	cmd := s.command("rebind NAME", "Replace sessions that a harness has lost", func(ctx context.Context, args []string) error {
+		return show(ctx, s, api.RebindAgent.At(args[0]), to, func(rebound api.Sessions) {
+			s.list(sessionRows(rebound.Sessions), "The agent has no lost session.", "ROOM", "SESSION")
+		})
+	})
+	cmd.Long = `Replace sessions that a harness has lost with new ones, which remember nothing.
+
+With --session alone, your own rounds go on in that conversation. With --room too,
+that room does, and its members can ask about anything that the conversation holds.`
+	cmd.Flags().StringVar((*string)(&to.Room), "room", "", "only the session of this `ROOM`, as 'moot agent show' lists it")
+	cmd.Flags().StringVar(&to.Session, "session", "", "go on with the harness's conversation `ID`")
+	return cmd
+}
+
+func sessionRows(sessions []agent.Session) (rows table) {
+	for _, session := range sessions {
+		id := cmp.Or(session.ID, "new")
+		if session.Lost {
+			id += " (lost)"
+		}
+		rows.add(cmp.Or(string(session.Room), "your own rounds"), id)
+	}
+	return rows
+}
+
+func agentChairCommand(s *session) *cobra.Command {
+	cmd := s.command("chair [NAME]", "Show or choose the agent that drafts your answers", func(ctx context.Context, args []string) error {
+		say := func(chair api.DefaultChair) { s.out.line("The default chair is %s.", chair.Agent) }
+		if len(args) == 0 {
+			return show(ctx, s, api.GetChair, api.None{}, say)
+		}
+		return show(ctx, s, api.SetChair, api.DefaultChair{Agent: agent.Name(args[0])}, say)
+	})
+	cmd.Long = "Show or choose the agent that drafts your answers. The name chair is the built-in one,\nwhich only quotes. `ask --chair` and ask.chair in config.toml come first."
+	return cmd
+}

@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"moot/internal/text"
+	"moot/node/agent"
+	"moot/node/api"
+	"moot/node/corpus"
+)
+
+func agentWatchCommand(s *session) *cobra.Command {
+	return s.command("watch NAME", "Show an agent's replies as it writes them", func(ctx context.Context, args []string) error {
+		h, err := s.home()
+		if err != nil {
+			return err
+		}
+		screen := liveScreen{p: s.out}
+		defer screen.endLine()
+		err = api.Follow(ctx, api.NewClient(h), api.WatchAgents, api.AgentQuery{Agent: agent.Name(args[0])}, func(piece agent.Live) (bool, error) {
+			switch {
+			case piece.Call == 0:
+				s.hint("Watching %s. Only you see this text unfinished. Ctrl-C ends.", args[0])
+			case s.json:
+				return true, s.out.json(piece)
+			default:
+				screen.show(piece)
+			}
+			return true, s.out.err
+		})
+		if ctx.Err() != nil {
+			return nil // the usual way to end
+		}
+		return err
+	})
+}
+
+// A liveScreen is printer.quote for text that comes in pieces.
+type liveScreen struct {
+	p      *printer
+	call   uint64
+	inLine bool
+	column int
+}
+
+func (l *liveScreen) show(piece agent.Live) {
+	if piece.Call != l.call {
+		l.endLine()
+		asker := "you"
+		if piece.Peer != "" {
+			asker = "another member"
+		}
+		l.call = piece.Call
+		l.p.heading("%s, call %d: %s for %s", piece.Agent, piece.Call, piece.Purpose, asker)
+	}
+	if piece.Gap {
+		l.endLine()
+		l.p.faint("(some text is left out)")
+	}
+	l.write(piece.Text)
+	if piece.Ended {
+		l.endLine()
+	}
+	if piece.Failure != "" {
+		l.p.warn("Failed, and nothing was sent: %s", piece.Failure)
+	}
+}
+
+func (l *liveScreen) write(s string) {
+	var b strings.Builder
+	for _, r := range strings.ReplaceAll(text.Inert(s), "\t", "    ") {
+		if l.inLine && r != '\n' && l.p.columns > 0 && l.column+runeCells(r) > l.p.columns {
+			b.WriteByte('\n')
+			l.inLine = false
+		}
+		if !l.inLine {
+			b.WriteString(l.p.paint(dim, "  │") + " ")
+			l.column = len("  | ")
+		}
+		b.WriteRune(r)
+		l.inLine, l.column = r != '\n', l.column+runeCells(r)
+	}
+	l.p.write(b.String())
+}
+
+func (l *liveScreen) endLine() {
+	if l.inLine {
+		l.p.blank()
+		l.inLine = false
+	}
+}
+
+// A ticker shows the newest words of the requester's own agents on one line,
+// which it takes away before anything else is printed.
+type ticker struct {
+	p *printer
+
+	mu    sync.Mutex
+	query corpus.QueryID // empty while the screen is someone else's
+	shown bool
+}
+
+// tickerTail is more bytes than a line can show.
+const tickerTail = 1024
+
+// start follows the node's agents until stop is called. It does nothing unless
+// the terminal can redraw a line.
+func (t *ticker) start(ctx context.Context, client *api.Client) (stop func()) {
+	if !t.p.colour || t.p.columns < 40 {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var following sync.WaitGroup
+	following.Go(func() {
+		tails := map[uint64]string{}
+		// The round goes on without the ticker, and reports a lost node itself.
+		_ = api.Follow(ctx, client, api.WatchAgents, api.AgentQuery{}, func(piece agent.Live) (bool, error) {
+			tail := tails[piece.Call] + piece.Text
+			tails[piece.Call] = strings.ToValidUTF8(tail[max(0, len(tail)-tickerTail):], "")
+			if piece.Ended {
+				delete(tails, piece.Call)
+			}
+			t.draw(piece, tails[piece.Call])
+			return true, nil
+		})
+	})
+	return func() {
+		cancel()
+		following.Wait()
+		t.show("")
+	}
+}
+
+func (t *ticker) draw(piece agent.Live, tail string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.query == "" || !strings.HasPrefix(string(piece.Binding), string(t.query)+"/") {
+		return
+	}
+	if t.erase(); tail == "" {
+		return
+	}
+	label, words := oneLine("%s … ", piece.Agent), []rune(oneLine("%s", tail))
+	from := len(words)
+	for room := t.p.columns - 1 - cells(label); from > 0 && runeCells(words[from-1]) <= room; from-- {
+		room -= runeCells(words[from-1])
+	}
+	t.p.write(t.p.paint(dim, label+string(words[from:])))
+	t.shown = true
+}
+
+// show clears the line, and from now on shows that round's text, or none.
+func (t *ticker) show(query corpus.QueryID) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.query = query
+	t.erase()
+}
+
+func (t *ticker) erase() {
+	if t.shown {
+		t.p.write("\r\x1b[K")
+		t.shown = false
+	}
+}
