@@ -67,7 +67,7 @@ func anchor(line, dir string) (anchored string, err error) {
 		}
 		prefix := ""
 		if !filepath.IsAbs(path) {
-			path, prefix = filepath.Join(dir, path), quote(dir)+"/"
+			path, prefix = filepath.Join(dir, path), process.Quote(dir)+"/"
 		}
 		if info, statErr := os.Stat(path); statErr == nil && !info.IsDir() && filepath.IsAbs(path) {
 			return prefix + word
@@ -79,8 +79,6 @@ func anchor(line, dir string) (anchored string, err error) {
 	})
 	return anchored, err
 }
-
-func quote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 
 type runtime struct {
 	config inquirium.Config

@@ -67,6 +67,11 @@ func (cli CLI) check(c inquirium.Config) (_ inquirium.Config, err error) {
 	if c.Command, err = cli.locate(c); err != nil {
 		return c, err
 	}
+	return cli.CheckSettings(c)
+}
+
+// CheckSettings checks all of a config but its command.
+func (cli CLI) CheckSettings(c inquirium.Config) (_ inquirium.Config, err error) {
 	if c.URL == "" {
 		err = provider.CheckKey(c)
 	} else {

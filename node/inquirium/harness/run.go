@@ -58,7 +58,7 @@ type runtime struct {
 // Generate runs the harness for one turn.
 func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
 	t := &Turn{Call: call, Config: r.config, usage: inquirium.Unspent}
-	defer t.cleanUp()
+	defer t.Release()
 	err := r.run(ctx, t)
 	if err == nil {
 		return inquirium.Reply{Text: t.answer, Usage: t.usage}, nil
@@ -117,6 +117,13 @@ func (r runtime) run(ctx context.Context, t *Turn) error {
 		_, _ = io.Copy(io.Discard, t.process.Stdout) // ends when the program does
 	}
 	return err
+}
+
+// Furnish returns a turn for a runtime that starts the harness its own way.
+// The caller must Release it, even beside an error.
+func (cli CLI) Furnish(call inquirium.Call, c inquirium.Config, host inquirium.Host) (*Turn, error) {
+	t := &Turn{Call: call, Config: c}
+	return t, runtime{cli, c, host}.furnish(t)
 }
 
 // furnish gives the turn its key and its directories.

@@ -22,6 +22,8 @@ type Turn struct {
 	Home   string // the harness's private home, which keeps its session
 	Dir    string // its working directory: empty, or the granted folder
 	Temp   string // removed after the turn
+	// Launcher starts the harness in place of Config.Command, if it is set.
+	Launcher []string
 
 	process  *process.Process
 	cleanups []func()
@@ -39,7 +41,8 @@ func (t *Turn) Granted() bool { return len(t.Config.Tools.Allow) > 0 }
 // Defer runs f once the harness has exited.
 func (t *Turn) Defer(f func()) { t.cleanups = append(t.cleanups, f) }
 
-func (t *Turn) cleanUp() {
+// Release does what was deferred.
+func (t *Turn) Release() {
 	for _, f := range slices.Backward(t.cleanups) {
 		f()
 	}
@@ -49,8 +52,12 @@ func (t *Turn) cleanUp() {
 func (t *Turn) Start(ctx context.Context, args, env []string) (*process.Process, error) {
 	// A harness from npm starts with `env node`, and version managers keep that beside it.
 	path := strings.TrimPrefix(os.Getenv("PATH")+":"+filepath.Dir(t.Config.Command), ":")
+	program := t.Launcher
+	if program == nil {
+		program = []string{t.Config.Command}
+	}
 	p, err := process.Start(ctx, process.Spec{
-		Argv: append([]string{t.Config.Command}, args...),
+		Argv: slices.Concat(program, args),
 		Dir:  t.Dir,
 		Pass: slices.Concat(process.Network(), t.Config.Env),
 		Set:  append([]string{"PATH=" + path, "TMPDIR=" + t.Temp}, env...),

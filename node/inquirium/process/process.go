@@ -22,6 +22,9 @@ import (
 // Shell is the POSIX shell, on Linux and macOS alike.
 const Shell = "/bin/sh"
 
+// Quote makes s one word of a line for the shell.
+func Quote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+
 // guardScript leads the group, and kills it when its input ends. Only the node
 // holds that pipe, so the kernel ends it however the node dies. A parent-death
 // signal would reach one process of the group, and only on Linux.
