@@ -25,4 +25,5 @@ run:
   build-tags:
     - harnesses
     - hosts
+    - servers
   allow-serial-runners: true

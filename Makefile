@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test test-harnesses test-hosts lint
+.PHONY: build demo test test-harnesses test-hosts test-servers lint
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
@@ -21,6 +21,17 @@ test-hosts: build
 test-harnesses: build
 	acceptance/harnesses/install.sh .tools/harnesses
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -tags harnesses -count=1 -parallel 2 -v ./acceptance/harnesses
+
+# Needs micromamba. Each server has a prefix of its own: in a shared one, Ollama
+# loads llama.cpp's ggml and crashes.
+OLLAMA := .tools/conda/ollama-0.24.0
+LLAMA := .tools/conda/llama.cpp-9222
+test-servers: build $(OLLAMA) $(LLAMA)
+	PATH="$(CURDIR)/$(OLLAMA)/bin:$(CURDIR)/$(LLAMA)/bin:$$PATH" MOOT_TEST_BINARY=$(CURDIR)/bin/moot \
+		go test -tags servers -count=1 -v ./acceptance/servers
+
+$(OLLAMA) $(LLAMA):
+	micromamba create -qy -p $(CURDIR)/$@ --override-channels -c conda-forge '$(subst -,=,$(@F))=cpu*' || { rm -rf $@; exit 1; }
 
 lint: $(LINT)
 	go vet ./...
