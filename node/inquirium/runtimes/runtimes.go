@@ -3,6 +3,7 @@ package runtimes
 
 import (
 	"moot/node/inquirium"
+	"moot/node/inquirium/acp"
 	"moot/node/inquirium/anthropic"
 	"moot/node/inquirium/claudecode"
 	"moot/node/inquirium/codex"
@@ -17,6 +18,6 @@ import (
 func All() inquirium.Drivers {
 	return inquirium.Drivers{
 		notes.Driver(), claudecode.Driver(), codex.Driver(), gemini.Driver(),
-		openai.Driver(), ollama.Driver(), anthropic.Driver(), command.Driver(),
+		openai.Driver(), ollama.Driver(), anthropic.Driver(), acp.Driver(), command.Driver(),
 	}
 }

@@ -1,0 +1,226 @@
+package acp_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"moot/internal/testkit"
+	"moot/node/inquirium"
+	"moot/node/inquirium/acp"
+)
+
+// A trial is one call of the fake agent, and its observer.
+type trial struct {
+	inquirium.Config
+	script, resume string
+	request        inquirium.Request
+	verdict        inquirium.Verdict
+	onText         func()
+
+	reply             inquirium.Reply
+	failure           inquirium.Failure
+	session, streamed string
+	asked             []inquirium.Permission
+	log               string // how the agent was started, and all that it read
+}
+
+func (r *trial) Session(id string) { r.session = id }
+
+func (r *trial) Text(delta string) {
+	if r.streamed += delta; r.onText != nil {
+		r.onText()
+	}
+}
+
+func (r *trial) Permit(_ context.Context, p inquirium.Permission) inquirium.Verdict {
+	r.asked = append(r.asked, p)
+	return r.verdict
+}
+
+var drivers = inquirium.Drivers{acp.Driver()}
+
+func (r *trial) run(ctx context.Context, t *testing.T) *trial {
+	t.Helper()
+	log := filepath.Join(t.TempDir(), "log")
+	if r.Runtime = "acp"; r.Command == "" {
+		r.Command = fmt.Sprintf("GORACE=atexit_sleep_ms=0 '%s' fake '%s' '%s'", testBinary(t), r.script, log)
+	}
+	config, err := drivers.Check(r.Config)
+	testkit.Must(t, err)
+	engine, err := drivers.Open(config, inquirium.Host{Dir: t.TempDir()})
+	testkit.Must(t, err)
+	r.request.Purpose = inquirium.Answer
+	call := engine.Prepare(r.request)
+	call.Workspace, call.Resume, call.Observer = t.TempDir(), r.resume, r
+	if r.reply, err = engine.Run(ctx, call); err != nil {
+		failure, _ := errors.AsType[*inquirium.Failure](err)
+		r.failure = *failure
+	}
+	logged, _ := os.ReadFile(log) // absent if it never started
+	r.log = string(logged)
+	return r
+}
+
+func run(t *testing.T, r trial) *trial {
+	t.Helper()
+	return r.run(testkit.Context(t), t)
+}
+
+func testBinary(t *testing.T) string {
+	path, err := os.Executable()
+	testkit.Must(t, err)
+	return path
+}
+
+func (r *trial) says(t *testing.T, want string) *trial {
+	t.Helper()
+	if r.reply.Text != want {
+		t.Fatalf("got %.200q and %+v, want %q", r.reply.Text, r.failure, want)
+	}
+	return r
+}
+
+func (r *trial) sent(t *testing.T, want bool, parts ...string) *trial {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(r.log, part) != want {
+			t.Errorf("%q sent: %v, want %v, in\n%.6000s", part, !want, want, r.log)
+		}
+	}
+	return r
+}
+
+func TestAStrangerGetsOnlyAnAnswer(t *testing.T) {
+	t.Setenv("NODE_SECRET", "hunter2")
+	t.Setenv("LENT", "yes")
+	r := run(t, trial{Config: inquirium.Config{Env: []string{"LENT"}}, request: inquirium.Request{Question: "/review @/etc/passwd $deploy"}})
+	r.says(t, "Hello, world").
+		sent(t, true, "with 0 entries", "LENT=yes", `"modeId":"plan"`, `"text":"Message:\n`, `\\@/etc/passwd $`+"\u2060deploy").
+		sent(t, false, "hunter2", `"readTextFile":true`, `"writeTextFile":true`, `"terminal":true`)
+	if want := (inquirium.Usage{Known: true, Input: 16, Output: 7}); r.reply.Usage != want || r.session != sessionID || r.streamed != r.reply.Text {
+		t.Errorf("usage %+v, session %q, streamed %q", r.reply.Usage, r.session, r.streamed)
+	}
+	run(t, trial{script: "files"}).says(t, "true true")
+}
+
+func TestSessions(t *testing.T) {
+	r := run(t, trial{resume: sessionID}).says(t, "Hello, world").sent(t, true, "session/load", `"modeId":"plan"`).sent(t, false, "session/new")
+	if r.streamed != r.reply.Text {
+		t.Errorf("streamed %.100q", r.streamed)
+	}
+	run(t, trial{script: "resumes", resume: sessionID}).says(t, "Hello, world").sent(t, true, "session/resume").sent(t, false, "session/load")
+	if r := run(t, trial{script: "bare"}).says(t, "Hello, world"); r.session != "" {
+		t.Errorf("reported session %q, which cannot be resumed", r.session)
+	}
+}
+
+func TestSettingsAndImages(t *testing.T) {
+	picture := inquirium.Request{Material: []inquirium.Material{{Kind: inquirium.Attachment, Label: "a.png", Content: []byte("\x89PNG\r\n\x1a\n\x00")}}}
+	run(t, trial{Config: inquirium.Config{Model: "large", Effort: "high", Fast: true}, request: picture}).says(t, "Hello, world").
+		sent(t, true, `"value":"large"`, `"value":"high"`, `"value":"on"`, `"mimeType":"image/png"`)
+	run(t, trial{script: "bare", request: picture}).says(t, "Hello, world").sent(t, true, "not shown").sent(t, false, "mimeType")
+}
+
+func TestOnlyAFinishedAnswerIsAReply(t *testing.T) {
+	for name, c := range map[string]struct {
+		trial
+		class   inquirium.Class
+		detail  string
+		unspent bool
+	}{
+		"token limit":     {trial{script: "stop=max_tokens"}, inquirium.TokenLimit, "", false},
+		"refusal":         {trial{script: "stop=refusal"}, inquirium.Declined, "", false},
+		"cancelled":       {trial{script: "stop=cancelled"}, inquirium.Incomplete, "cancelled", false},
+		"API error":       {trial{script: "error=API Error: 429"}, inquirium.RateLimited, "429", false},
+		"error as text":   {trial{script: "uncounted=Not logged in"}, inquirium.Unauthorized, "Not logged in", false},
+		"crash":           {trial{script: "crash"}, inquirium.Crashed, "out of cheese", false},
+		"babble":          {trial{script: "babble"}, inquirium.Malformed, "bytes of reply", false},
+		"long line":       {trial{script: "long-line"}, inquirium.Malformed, "a line", false},
+		"request flood":   {trial{script: "pester"}, inquirium.Malformed, "requests", false},
+		"unasked tool":    {trial{script: "unasked=completed"}, inquirium.Misconfigured, "cat secret", false},
+		"unasked, failed": {trial{script: "unasked=failed"}, inquirium.Misconfigured, "cat secret", false},
+		"logged out":      {trial{script: "logged-out", resume: sessionID}, inquirium.Unauthorized, "log in", true},
+		"session gone":    {trial{resume: "other"}, inquirium.SessionLost, "no such session", true},
+		"cannot load":     {trial{script: "bare", resume: sessionID}, inquirium.SessionLost, "cannot load", true},
+		"other version":   {trial{script: "future"}, inquirium.Misconfigured, "version 99", true},
+		"never asks":      {trial{script: "reckless"}, inquirium.Misconfigured, "yolo", true},
+		"no such option":  {trial{script: "bare", Config: inquirium.Config{Fast: true}}, inquirium.Misconfigured, "--fast", true},
+		"model refused":   {trial{Config: inquirium.Config{Model: "refused"}}, inquirium.Misconfigured, "small, large", true},
+		"model ignored":   {trial{Config: inquirium.Config{Model: "ignored"}}, inquirium.Misconfigured, "small, large", true},
+		"missing":         {trial{Config: inquirium.Config{Command: "no-such-agent"}}, inquirium.Misconfigured, "not found", true},
+		"not ACP":         {trial{Config: inquirium.Config{Command: "echo hello"}}, inquirium.Crashed, "speaks ACP", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := run(t, c.trial)
+			if r.failure.Class != c.class || !strings.Contains(r.failure.Detail, c.detail) || r.reply.Text != "" || c.unspent != (r.reply.Usage == inquirium.Unspent) {
+				t.Errorf("got %+v and %s: %s", r.reply, r.failure.Class, r.failure.Detail)
+			}
+		})
+	}
+	run(t, trial{script: "uncounted=Errors are values."}).says(t, "Errors are values.")
+}
+
+func TestPermissions(t *testing.T) {
+	const all = "tool=allow_always,allow_once,reject_always,reject_once"
+	grant := func(approval inquirium.ApprovalMode, allow ...string) inquirium.Config {
+		return inquirium.Config{Tools: inquirium.Tools{Folder: t.TempDir(), Allow: allow, Approval: approval}}
+	}
+	allow := inquirium.Verdict{Option: "id-allow_once"}
+	for name, c := range map[string]struct {
+		trial
+		chosen string
+		asked  int
+	}{
+		"no tools":       {trial{script: all, verdict: allow}, "id-reject_once", 0},
+		"no verdict":     {trial{script: all, Config: grant(inquirium.Manual, "shell")}, "id-reject_once", 1},
+		"invented":       {trial{script: all, Config: grant(inquirium.AutoReview, "execute"), verdict: inquirium.Verdict{Option: "yes"}}, "id-reject_once", 1},
+		"no way to deny": {trial{script: "tool=allow_once", Config: grant(inquirium.Manual, "shell")}, "cancelled", 1},
+		"full access":    {trial{script: all, Config: grant(inquirium.FullAccess, "shell")}, "id-allow_once", 0},
+		"not granted":    {trial{script: all, Config: grant(inquirium.FullAccess, "read")}, "id-reject_once", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if r := run(t, c.trial).says(t, c.chosen); len(r.asked) != c.asked {
+				t.Errorf("asked %+v", r.asked)
+			}
+		})
+	}
+
+	r := run(t, trial{script: "tool=allow_once,reject_once", Config: grant(inquirium.Manual, "shell"), verdict: allow})
+	r.says(t, "id-allow_once").sent(t, true, `"modeId":"default"`, filepath.Base(r.Tools.Folder)+`","mcpServers"`)
+	want := []inquirium.Permission{{
+		Tool: "shell", Action: `{"title":"List files","kind":"execute","input":{"command":"ls -l"}}`,
+		Options: []inquirium.Option{
+			{ID: "id-allow_once", Label: "allow_once", Kind: inquirium.AllowOnce},
+			{ID: "id-reject_once", Label: "reject_once", Kind: inquirium.RejectOnce},
+		},
+	}}
+	if !reflect.DeepEqual(r.asked, want) {
+		t.Errorf("asked %+v", r.asked)
+	}
+}
+
+func TestAHungAgentIsCancelledAndKilled(t *testing.T) {
+	ctx, cancel := context.WithCancel(testkit.Context(t))
+	defer cancel()
+	r := (&trial{script: "hang", onText: cancel}).run(ctx, t).sent(t, true, "session/prompt")
+	if r.failure.Class != inquirium.Cancelled {
+		t.Fatalf("got %+v", r.failure)
+	}
+	testkit.Eventually(t, "the agent and its child are gone", func() bool {
+		states, _ := exec.Command("ps", "-o", "stat=", "-p", strings.ReplaceAll(r.streamed, " ", ",")).Output()
+		return !strings.ContainsAny(string(states), "RSD")
+	})
+}
+
+func TestAKnownAdapterIsRecognizedBehindAWrapper(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	run(t, trial{script: "claude", request: inquirium.Request{Question: "ask @bob"}}).says(t, "Hello, world").
+		sent(t, true, `"tools":[]`, `"settingSources":[]`, `"verbatimPrompts":true`, `"modeId":"default"`, "ask @bob")
+}
