@@ -103,9 +103,8 @@ You approve the answer, and anyone can verify it offline.
 New here? Watch a whole round, then hold your own:
 
   moot demo
-  moot up
-  moot agent add docs --runtime notes --notes ./docs
-  moot ask "How do I get started?"`
+  moot connect
+  git diff | moot ask "Review this"`
 	root.Version = s.version
 	root.SetVersionTemplate("moot {{.Version}}\n")
 	root.SilenceErrors, root.SilenceUsage = true, true

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"slices"
 	"strings"
@@ -10,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"moot/attestation"
 	"moot/internal/text"
 	"moot/node/agent"
 	"moot/node/api"
@@ -105,7 +105,7 @@ func (s *session) connectKey(ctx context.Context, p agent.Profile, exists bool, 
 		return s.addWithKey(ctx, p, key)
 	}
 	// A mistyped key must not replace one that works, so it is tried under another name.
-	name := "new-key-" + strings.TrimPrefix(string(attestation.DigestOf(attestation.Nonce())), "sha256:")[:8]
+	name := "new-key-" + strings.ToLower(rand.Text()[:8])
 	trial := agent.Profile{Name: agent.Name(name), Runtime: p.Runtime}
 	trial.Runtime.Credential = name
 	if err := s.addWithKey(ctx, trial, key); err != nil {
