@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os/exec"
 	"strings"
 	"sync/atomic"
@@ -15,6 +14,7 @@ import (
 	"moot/internal/testkit"
 	"moot/node/inquirium"
 	"moot/node/inquirium/openai"
+	"moot/node/inquirium/provider/providertest"
 )
 
 const (
@@ -40,12 +40,6 @@ func ask(t *testing.T, url, keyEnv string) (inquirium.Reply, *inquirium.Failure)
 	reply, err := engine.Run(testkit.Context(t), call)
 	failure, _ := errors.AsType[*inquirium.Failure](err)
 	return reply, failure
-}
-
-func serve(t *testing.T, h http.HandlerFunc) string {
-	server := httptest.NewServer(h)
-	t.Cleanup(server.Close)
-	return server.URL
 }
 
 func TestResponses(t *testing.T) {
@@ -77,7 +71,7 @@ func TestResponses(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var requests atomic.Int32
-			reply, failure := ask(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			reply, failure := ask(t, providertest.Serve(t, func(w http.ResponseWriter, _ *http.Request) {
 				requests.Add(1)
 				w.Header().Set("Location", "/elsewhere")
 				if strings.Contains(name, "Retry-After") {
@@ -100,7 +94,7 @@ func TestResponses(t *testing.T) {
 func TestOnlyTheNamedKeyIsSent(t *testing.T) {
 	t.Setenv("OPENAI_API_KEY", "ambient")
 	t.Setenv("MODEL_KEY", "chosen")
-	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+	url := providertest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusUnauthorized)
 		fmt.Fprint(w, "got <"+r.Header.Get("Authorization")+">")
 	})
@@ -112,7 +106,7 @@ func TestOnlyTheNamedKeyIsSent(t *testing.T) {
 }
 
 func TestAReasoningModelGetsItsOwnTokenLimit(t *testing.T) {
-	reply, failure := ask(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+	reply, failure := ask(t, providertest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if body, _ := io.ReadAll(r.Body); !strings.Contains(string(body), `"max_completion_tokens":300`) || strings.Contains(string(body), "max_tokens") {
 			http.Error(w, "use max_completion_tokens", http.StatusBadRequest)
 			return
@@ -125,7 +119,7 @@ func TestAReasoningModelGetsItsOwnTokenLimit(t *testing.T) {
 }
 
 func TestEveryFormOfTheURL(t *testing.T) {
-	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+	url := providertest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, `data: {"choices":[{"delta":{"content":"`+r.URL.Path+"\"}}]}\n\n"+done)
 	})
 	for given, base := range map[string]string{
