@@ -1,0 +1,53 @@
+package guardian_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"moot/internal/cluster/clustertest"
+	"moot/internal/testkit"
+	"moot/internal/testkit/guide"
+	"moot/node/nodetest"
+)
+
+func TestTheGuideToLending(t *testing.T) {
+	bin, dir := t.TempDir(), t.TempDir()
+	self, err := os.Executable()
+	testkit.Must(t, err)
+	testkit.Must(t, os.Symlink(clustertest.Binary(t), filepath.Join(bin, "moot")))
+	testkit.Must(t, os.WriteFile(filepath.Join(bin, "claude-agent-acp"), fmt.Appendf(nil, "#!/bin/sh\nexec %q harness\n", self), 0o700))
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	nodes := nodetest.Federation(t, "ana", "bo")
+	machines := map[string]*nodetest.Node{"ana": nodes[0], "bo": nodes[1]}
+
+	pasted := map[string]string{"URL": sureClassifier(t), "MODEL": "m"}
+	var asking *exec.Cmd
+	var shown, answer strings.Builder
+	for _, step := range guide.Read(t, "docs/guides/lending-an-agent.md") {
+		cmd := exec.CommandContext(testkit.Context(t), "sh", "-c", "exec "+step.Fill(pasted))
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "MOOT_HOME="+string(machines[step.On].Home))
+		if strings.HasPrefix(step.Command, "moot ask") {
+			asking, cmd.Stdout = cmd, &answer
+			testkit.Must(t, cmd.Start())
+			pasted["ID"] = string(awaitRequest(machines["ana"]).ID)
+			continue
+		}
+		output, err := cmd.CombinedOutput()
+		if shown.Write(output); err != nil {
+			t.Fatalf("line %d: %v\n%s", step.Line, err, output)
+		}
+		if strings.HasPrefix(step.Command, "moot approve") {
+			testkit.Must(t, asking.Wait())
+		}
+	}
+	all := shown.String() + answer.String()
+	for _, part := range []string{`{"command":"go test"}`, "bo's round", "I was told", "model       careful\nclassifier  quick", "allowed by owner"} {
+		if !strings.Contains(all, part) {
+			t.Errorf("no %q in:\n%s", part, all)
+		}
+	}
+}
