@@ -37,7 +37,7 @@ type settings struct {
 	Models struct {
 		Overrides []override `json:"customOverrides"`
 	} `json:"modelConfigs,omitzero"`
-	Fixed jsontext.Value `json:",inline"`
+	Fixed jsontext.Value `json:",embed"`
 }
 
 type security struct {
