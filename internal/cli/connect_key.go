@@ -20,7 +20,7 @@ import (
 
 // providers are the hosted services that take a key, with their defaults.
 var providers = []inquirium.Config{
-	{Runtime: "anthropic", URL: "https://api.anthropic.com", Model: "claude-sonnet-4-6"},
+	{Runtime: "anthropic", URL: "https://api.anthropic.com", Model: "claude-sonnet-5-6"},
 	{Runtime: "openai", URL: "https://api.openai.com/v1", Model: "gpt-5.5"},
 }
 

@@ -15,7 +15,7 @@ import (
 func TestAddRefusesWhatCannotWork(t *testing.T) {
 	n := start(t, testkit.Store(t))
 	for says, config := range map[string]inquirium.Config{
-		"notes, openai, command":  {Runtime: "gpt"},
+		"pass --runtime with one of: notes, ":  {Runtime: "gpt"},
 		"no folder":               {Runtime: "notes", Notes: "missing", Dir: t.TempDir()},
 		"does not use --url":      {Runtime: "notes", URL: "http://127.0.0.1:1"},
 		"needs --model":           {Runtime: "openai", URL: "http://127.0.0.1:1"},

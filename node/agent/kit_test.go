@@ -45,9 +45,13 @@ func (n *node) restart() {
 		Check: func(c inquirium.Config) (inquirium.Config, error) { return c, nil },
 		Open:  func(inquirium.Config, inquirium.Host) inquirium.Runtime { return n },
 	}
+	harness := fake
+	harness.Name, harness.Sessions = "harness", true
+	harness.Takes = []inquirium.Setting{inquirium.SetSession, inquirium.SetFolder, inquirium.SetTools, inquirium.SetApproval}
+	harness.Open = func(c inquirium.Config, _ inquirium.Host) inquirium.Runtime { return fakeHarness{n, c} }
 	var err error
 	n.Service, err = agent.New(agent.Options{
-		DB: n.db, Runtimes: append(runtimes.All(), fake), Home: n.home, Now: n.now, Log: n.log,
+		DB: n.db, Runtimes: append(runtimes.All(), fake, harness), Home: n.home, Permit: n.permit, Now: n.now, Log: n.log,
 	})
 	testkit.Must(n.t, err)
 }
@@ -61,6 +65,8 @@ func (n *node) Generate(ctx context.Context, call inquirium.Call) (inquirium.Rep
 	switch call.Question {
 	case "fail":
 		return inquirium.Reply{}, inquirium.Fail(inquirium.Crashed, "for the owner")
+	case "dear":
+		return inquirium.Reply{Text: "reply", Usage: inquirium.Usage{Known: true, Input: 90_000, CostMicros: 700_000}}, nil
 	case "uncounted":
 		return inquirium.Reply{Text: "reply"}, nil
 	case "hang":

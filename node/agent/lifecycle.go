@@ -48,7 +48,7 @@ func (s *Service) checkRuntime(p Profile) (c inquirium.Config, err error) {
 		}
 		c = inheritRuntime(c, parent.Profile.Runtime)
 	}
-	if c.Tools, err = checkTools(c.Tools, c.Dir, string(s.home)); err != nil {
+	if c.Tools, err = checkTools(c.Tools, p.Runtime.Dir, string(s.home)); err != nil {
 		return c, err
 	}
 	if c, err = s.runtimes.Check(c); err == nil && c.Credential != "" {

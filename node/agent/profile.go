@@ -85,7 +85,6 @@ func (p Profile) withDefaults() Profile {
 
 // inheritRuntime returns a parent's config with what a child says of its tools.
 func inheritRuntime(child, parent inquirium.Config) inquirium.Config {
-	parent.Dir = child.Dir
 	parent.Tools.Folder = cmp.Or(child.Tools.Folder, parent.Tools.Folder)
 	parent.Tools.Approval = cmp.Or(child.Tools.Approval, parent.Tools.Approval)
 	if len(child.Tools.Allow) > 0 {

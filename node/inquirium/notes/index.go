@@ -117,6 +117,8 @@ func walk(ctx context.Context, root *os.Root, visit func(string, fs.FileInfo) er
 			return ctx.Err()
 		case path == "." && err != nil:
 			return inquirium.Fail(inquirium.Misconfigured, "cannot read the notes folder: %v", err)
+		case entry.IsDir() && isHome(root, path):
+			return fs.SkipDir
 		case path == ".":
 			return nil
 		}
@@ -132,6 +134,14 @@ func walk(ctx context.Context, root *os.Root, visit func(string, fs.FileInfo) er
 		}
 		return nil
 	})
+}
+
+// isHome reports whether dir is a node's home, which holds keys and other
+// members' words. A notes folder such as "." may well contain one.
+func isHome(root *os.Root, dir string) bool {
+	_, noKeys := root.Lstat(dir + "/identity.json")
+	_, noLock := root.Lstat(dir + "/node.lock")
+	return noKeys == nil && noLock == nil
 }
 
 // read returns a file's text, which is empty for a binary file, and whether it could be read.
