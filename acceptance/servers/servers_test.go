@@ -51,7 +51,9 @@ func TestRealServers(t *testing.T) {
 			if got.Text != said || strings.Join(got.Shown, "") != said || len(got.Shown) < 2 || !got.Usage.Known || got.Usage.Output < int64(len(words)) {
 				t.Fatalf("a question: %+v", got)
 			}
-			room := c.window - got.Usage.Input
+			// A byte is a token, so the count tells which prompt the model read.
+			size := func(req inquirium.Request) int64 { return int64(len(inquirium.Compose(req).User)) }
+			room, notShown := c.window-got.Usage.Input, got.Usage.Input-size(filler(1))+size(attach(picture.Bytes()))
 
 			if got := agent.Ask(t, filler(room-100), 50); got.Text != said || got.Usage.Input < c.window-200 {
 				t.Errorf("a prompt that just fits: %+v", got)
@@ -64,7 +66,7 @@ func TestRealServers(t *testing.T) {
 			if got := agent.Ask(t, filler(1), 2); got.Class != inquirium.TokenLimit || got.Text != "" || got.Usage.Output != 2 {
 				t.Errorf("a limit of two tokens: %+v", got)
 			}
-			if got := agent.Ask(t, attach(picture.Bytes()), 300); got.Text != said {
+			if got := agent.Ask(t, attach(picture.Bytes()), 300); got.Text != said || got.Usage.Input != notShown {
 				t.Errorf("an image for a model that reads only text: %+v", got)
 			}
 			weights, usage, err := agent.Classify(t, "B", "A")

@@ -15,6 +15,10 @@ import (
 
 func TestTheProfileShapesTheRequest(t *testing.T) {
 	url := providertest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/v1/chat/completions" {
+			http.NotFound(w, r)
+			return
+		}
 		body, _ := io.ReadAll(r.Body)
 		sent := r.Header.Get("Authorization") + string(body)
 		for _, want := range []string{"Bearer key-work", `"reasoning_effort":"low"`, `"service_tier":"priority"`, "data:image/gif;base64," + providertest.PictureBase64} {

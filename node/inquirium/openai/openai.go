@@ -63,6 +63,9 @@ type runtime struct {
 }
 
 func (r *runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
+	if len(call.Prompt.Images) > 0 && r.dropsImages(ctx) {
+		call.Prompt = inquirium.Compose(call.Request)
+	}
 	return provider.Generate(call, func(prompt inquirium.Prompt) (inquirium.Reply, error) {
 		c, err := r.complete(ctx, prompt, newRequest(r.config, prompt, call.MaxTokens), call.Observer)
 		if err != nil {

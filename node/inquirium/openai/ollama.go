@@ -2,11 +2,37 @@ package openai
 
 import (
 	"context"
+	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json"
 
 	"moot/node/inquirium"
 	"moot/node/inquirium/provider"
 )
+
+func (r *runtime) ollamaRoot() string { return strings.TrimSuffix(base(r.config), "/v1") }
+
+// dropsImages reports whether the server is an Ollama whose model reads only
+// text. Other servers reject an image then, but Ollama answers without it, and
+// the model would describe a picture that it was told of and never saw.
+func (r *runtime) dropsImages(ctx context.Context) bool {
+	server, err := provider.Open(r.config, r.host, provider.Bearer)
+	if err != nil || r.config.URL == defaultURL {
+		return false
+	}
+	res, err := server.Post(ctx, r.ollamaRoot()+"/api/show", struct {
+		Model string `json:"model"`
+	}{r.config.Model})
+	if err != nil {
+		return false
+	}
+	defer res.Body.Close()
+	var shown struct {
+		Capabilities []string `json:"capabilities"`
+	}
+	return json.UnmarshalRead(res.Body, &shown) == nil && len(shown.Capabilities) > 0 && !slices.Contains(shown.Capabilities, "vision")
+}
 
 // checkWhole refuses a completion of less than the whole prompt. Other servers
 // reject a prompt that does not fit, but Ollama's /v1 drops its start and says
@@ -15,7 +41,7 @@ func (r *runtime) checkWhole(ctx context.Context, server provider.Server, prompt
 	if c.fingerprint != "fp_ollama" || !c.usage.Known {
 		return nil
 	}
-	window := server.OllamaWindow(ctx, strings.TrimSuffix(base(r.config), "/v1"), r.config.Model)
+	window := server.OllamaWindow(ctx, r.ollamaRoot(), r.config.Model)
 	words := inquirium.Prompt{System: prompt.System, User: prompt.User} // an image's tokens are only a guess
 	if !wasCut(words.Tokens(), c.usage, window) {
 		return nil
@@ -28,8 +54,8 @@ func (r *runtime) checkWhole(ctx context.Context, server provider.Server, prompt
 // zero when a proxy hides it, or the model is no longer loaded.
 func wasCut(estimate int64, usage inquirium.Usage, window int64) bool {
 	if window == 0 {
-		// Windows are multiples of 1,024, and no text takes nine bytes to a token.
-		return estimate > 3*usage.Input || usage.Input >= 2048 && estimate > usage.Input && halved(usage.Input%1024) || usage.Input%2048 == 0
+		// Windows come in multiples of 2,048, and little text takes nine bytes to a token.
+		return usage.Input%2048 == 0 || halved(usage.Input%1024) && estimate > usage.Input || estimate > 3*usage.Input
 	}
 	pastHalf := usage.Input - window/2
 	return provider.Overran(usage, window) || halved(pastHalf) ||
