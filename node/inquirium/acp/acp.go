@@ -140,8 +140,12 @@ func (c *conversation) hold(call inquirium.Call, dir string, meta sdk.Meta) (inq
 	if err != nil {
 		return unspent, err
 	}
-	if known, ok := lookUp(func(a adapter) bool { return a.greeting.MatchString(greeting) }); ok && c.adapter.name == "" {
+	switch known, _ := lookUp(func(a adapter) bool { return a.greeting.MatchString(greeting) }); {
+	case known.name == c.adapter.name:
+	case c.adapter.name == "":
 		return unspent, recognized{known}
+	default: // one adapter's protections do nothing for another agent
+		return unspent, inquirium.Fail(inquirium.Misconfigured, "the command starts %q, not %s; correct --command or --adapter", greeting, c.adapter.program)
 	}
 	modes, err := c.open(dir, meta, call.Resume)
 	if err == nil {

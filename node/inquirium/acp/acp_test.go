@@ -49,6 +49,9 @@ var drivers = inquirium.Drivers{acp.Driver()}
 func (r *trial) run(ctx context.Context, t *testing.T) *trial {
 	t.Helper()
 	log := filepath.Join(t.TempDir(), "log")
+	t.Setenv("HOME", t.TempDir()) // a known adapter is lent its owner's login
+	t.Setenv("CLAUDE_CONFIG_DIR", "")
+	t.Setenv("GEMINI_CLI_HOME", "")
 	if r.Runtime = "acp"; r.Command == "" {
 		r.Command = fmt.Sprintf("GORACE=atexit_sleep_ms=0 '%s' fake '%s' '%s'", testBinary(t), r.script, log)
 	}
@@ -140,6 +143,7 @@ func TestOnlyAFinishedAnswerIsAReply(t *testing.T) {
 		"cancelled":       {trial{script: "stop=cancelled"}, inquirium.Incomplete, "cancelled", false},
 		"API error":       {trial{script: "error=API Error: 429"}, inquirium.RateLimited, "429", false},
 		"error as text":   {trial{script: "uncounted=Not logged in"}, inquirium.Unauthorized, "Not logged in", false},
+		"broken stream":   {trial{script: "gemini"}, inquirium.Incomplete, "broke off", false},
 		"crash":           {trial{script: "crash"}, inquirium.Crashed, "out of cheese", false},
 		"babble":          {trial{script: "babble"}, inquirium.Malformed, "bytes of reply", false},
 		"long line":       {trial{script: "long-line"}, inquirium.Malformed, "a line", false},
@@ -154,6 +158,7 @@ func TestOnlyAFinishedAnswerIsAReply(t *testing.T) {
 		"no such option":  {trial{script: "bare", Config: inquirium.Config{Fast: true}}, inquirium.Misconfigured, "--fast", true},
 		"model refused":   {trial{Config: inquirium.Config{Model: "refused"}}, inquirium.Misconfigured, "small, large", true},
 		"model ignored":   {trial{Config: inquirium.Config{Model: "ignored"}}, inquirium.Misconfigured, "small, large", true},
+		"wrong adapter":   {trial{Config: inquirium.Config{Adapter: "claude"}}, inquirium.Misconfigured, "not claude-agent-acp", true},
 		"missing":         {trial{Config: inquirium.Config{Command: "no-such-agent"}}, inquirium.Misconfigured, "not found", true},
 		"not ACP":         {trial{Config: inquirium.Config{Command: "echo hello"}}, inquirium.Crashed, "speaks ACP", true},
 	} {
@@ -220,7 +225,45 @@ func TestAHungAgentIsCancelledAndKilled(t *testing.T) {
 }
 
 func TestAKnownAdapterIsRecognizedBehindAWrapper(t *testing.T) {
-	t.Setenv("HOME", t.TempDir())
 	run(t, trial{script: "claude", request: inquirium.Request{Question: "ask @bob"}}).says(t, "Hello, world").
 		sent(t, true, `"tools":[]`, `"settingSources":[]`, `"verbatimPrompts":true`, `"modeId":"default"`, "ask @bob")
+}
+
+func TestCheckAndFind(t *testing.T) {
+	bin := t.TempDir()
+	testkit.Must(t, os.WriteFile(filepath.Join(bin, "codex-acp"), nil, 0o700))
+	t.Setenv("PATH", bin)
+	found := acp.Driver().Find(t.Context(), "")
+	if len(found) != 1 || found[0].Adapter != "codex" {
+		t.Fatalf("found %+v", found)
+	}
+	if c, err := drivers.Check(found[0]); err != nil || c.Command != "'"+bin+"/codex-acp'" {
+		t.Errorf("stored %+v, %v", c, err)
+	}
+	for line, want := range map[string]string{
+		"npx -y @agentclientprotocol/claude-agent-acp@latest": "claude",
+		"node node_modules/codex-acp/dist/index.js":           "codex",
+		"gemini --experimental-acp":                           "gemini",
+		"npx @google/gemini-cli --acp":                        "gemini",
+		"other acp --provider gemini":                         "",
+		"my-codex-acp":                                        "",
+	} {
+		if c, err := drivers.Check(inquirium.Config{Runtime: "acp", Command: line}); err != nil || c.Adapter != want {
+			t.Errorf("%s: adapter %q, %v", line, c.Adapter, err)
+		}
+	}
+	for cause, c := range map[string]inquirium.Config{
+		"needs an agent":       {},
+		"no adapter":           {Adapter: "other"},
+		"finds no program":     {Adapter: "claude"},
+		"cannot parse":         {Command: "agent 'acp"},
+		"no fast tier":         {Command: "gemini --acp", Fast: true},
+		"endpoint or a key":    {Command: "agent", Credential: "key"},
+		"without asking first": {Adapter: "codex", Tools: inquirium.Tools{Folder: bin, Allow: []string{"shell"}, Approval: inquirium.Manual}},
+	} {
+		c.Runtime = "acp"
+		if _, err := drivers.Check(c); !errors.Is(err, inquirium.ErrConfig) || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%s: got %v", cause, err)
+		}
+	}
 }

@@ -218,10 +218,13 @@ var acpFlag = regexp.MustCompile(`--(experimental-)?acp\b`)
 
 func adaptGemini(t *harness.Turn, direct harness.Launch) (launch, error) {
 	l := launch{env: direct.Env, args: []string{"--skip-trust"}}
-	for _, flag := range []string{"--extensions", "--allowed-mcp-server-names", "--model"} {
+	for _, flag := range []string{"--extensions", "--allowed-mcp-server-names"} {
 		if value := argument(direct, flag); value != "" {
 			l.args = append(l.args, flag+"="+value)
 		}
+	}
+	if model := argument(direct, "--model"); model != "" {
+		l.env = append(l.env, "GEMINI_MODEL="+model) // a wrapper may drop arguments
 	}
 	if !acpFlag.MatchString(t.Config.Command) {
 		l.args = append(l.args, "--acp")
@@ -234,7 +237,5 @@ func adaptGemini(t *harness.Turn, direct harness.Launch) (launch, error) {
 	for _, tool := range t.Config.Tools.Allow {
 		fmt.Fprintf(&rules, "[[rule]]\ntoolName = %q\ndecision = \"ask_user\"\npriority = 999\n", tool)
 	}
-	policy := filepath.Join(t.Temp, "ask.toml")
-	l.args = append(l.args, "--policy="+policy)
-	return l, t.Write(policy, []byte(rules.String()))
+	return l, t.Write(filepath.Join(t.Home, ".gemini", "policies", "ask.toml"), []byte(rules.String()))
 }

@@ -13,9 +13,12 @@ import (
 	"moot/node/inquirium/process"
 )
 
-// farewell is how long an agent gets to exit by itself. It may write its
-// session to disk only then, and stop the commands that it started.
-const farewell = 2 * time.Second
+// How long an agent gets to exit by itself. It may write its session to disk
+// only then, and stop the commands that it started.
+const (
+	farewell      = 5 * time.Second
+	hastyFarewell = time.Second // when the call was cancelled
+)
 
 const maxSessionID = 256 // bytes
 
@@ -41,7 +44,7 @@ type conversation struct {
 }
 
 func start(ctx context.Context, config inquirium.Config, a adapter, spec process.Spec, observer inquirium.Observer) (*conversation, error) {
-	// The program outlives ctx by the farewell at most.
+	// The program outlives ctx by a farewell at most.
 	life, kill := context.WithCancel(context.WithoutCancel(ctx))
 	p, err := process.Start(life, spec)
 	if err != nil {
@@ -63,9 +66,13 @@ func start(ctx context.Context, config inquirium.Config, a adapter, spec process
 		if _, misbehaved := errors.AsType[*inquirium.Failure](context.Cause(c.ctx)); misbehaved {
 			return
 		}
+		patience := farewell
+		if ctx.Err() != nil {
+			patience = hastyFarewell
+		}
 		select {
 		case <-c.conn.Done():
-		case <-time.After(farewell):
+		case <-time.After(patience):
 		}
 	})
 	return c, nil
@@ -154,7 +161,7 @@ func (c *conversation) prompt(blocks []sdk.ContentBlock) (inquirium.Reply, error
 	c.turn.begin(c.id)
 	response, err := sdk.SendRequest[sdk.PromptResponse](c.conn, c.ctx, sdk.AgentMethodSessionPrompt,
 		sdk.PromptRequest{SessionId: c.id, Prompt: blocks})
-	text, notice := c.turn.end()
+	last := c.turn.end()
 	if err != nil {
 		if c.ctx.Err() != nil {
 			_ = c.conn.SendNotification(context.WithoutCancel(c.ctx), sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: c.id})
@@ -165,10 +172,10 @@ func (c *conversation) prompt(blocks []sdk.ContentBlock) (inquirium.Reply, error
 	if err := context.Cause(c.ctx); err != nil {
 		return reply, err
 	}
-	if err := unfinished(c.adapter, response, text, notice); err != nil {
+	if err := unfinished(c.adapter, response, last); err != nil {
 		return reply, err
 	}
-	reply.Text = text
+	reply.Text = last.text
 	return reply, nil
 }
 

@@ -22,9 +22,8 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		panic(err)
 	}
-	dir, _ := os.Getwd()
-	entries, _ := os.ReadDir(dir)
-	fmt.Fprintf(log, "started in %s with %d entries, %q and %q\n", dir, len(entries), os.Args[4:], os.Environ())
+	entries, _ := os.ReadDir(".")
+	fmt.Fprintf(log, "started with %d entries, LENT=%s, NODE_SECRET=%s\n", len(entries), os.Getenv("LENT"), os.Getenv("NODE_SECRET"))
 	fmt.Println("a launcher's banner")
 	f := &fake{script: os.Args[2], log: log, ready: make(chan struct{}), values: map[string]string{"model": "small", "depth": "low", "fast": "off"}}
 	f.conn = sdk.NewAgentSideConnection(f, os.Stdout, io.TeeReader(os.Stdin, log))
@@ -57,6 +56,8 @@ func (f *fake) Initialize(context.Context, sdk.InitializeRequest) (sdk.Initializ
 		r.AgentCapabilities.SessionCapabilities.Resume = &sdk.SessionResumeCapabilities{}
 	case "claude":
 		r.AgentInfo = &sdk.Implementation{Name: "@agentclientprotocol/claude-agent-acp"}
+	case "gemini":
+		r.AgentInfo = &sdk.Implementation{Name: "gemini-cli"}
 	case "future":
 		r.ProtocolVersion = 99
 	}

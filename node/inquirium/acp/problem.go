@@ -13,7 +13,7 @@ import (
 )
 
 // unfinished returns why a turn that ended has no answer, if so.
-func unfinished(a adapter, response sdk.PromptResponse, text, notice string) error {
+func unfinished(a adapter, response sdk.PromptResponse, last ending) error {
 	switch response.StopReason {
 	case sdk.StopReasonEndTurn:
 	case sdk.StopReasonMaxTokens:
@@ -24,13 +24,11 @@ func unfinished(a adapter, response sdk.PromptResponse, text, notice string) err
 		return inquirium.Fail(inquirium.Incomplete, "the agent stopped with %q", response.StopReason)
 	}
 	switch usage := usageOf(response.Usage); {
-	case notice != "":
-		return classify(notice)
-	case usage.Output > 0 || text == "":
-		return nil
-	case errorText.MatchString(text):
-		return classify(text)
-	case a.countsTokens:
+	case last.notice != "":
+		return classify(last.notice)
+	case usage.Output == 0 && errorText.MatchString(last.text):
+		return classify(last.text)
+	case a.countsTokens && last.text != "" && (usage.Output == 0 || !last.counted):
 		return inquirium.Fail(inquirium.Incomplete, "the model's stream broke off")
 	}
 	return nil

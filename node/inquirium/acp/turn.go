@@ -23,6 +23,7 @@ type turn struct {
 	text     strings.Builder
 	message  sdk.MessageId // of text
 	notice   string        // the adapter's own words since text
+	counted  bool          // a count of tokens has followed text
 	streamed int           // bytes of all messages
 	calls    map[sdk.ToolCallId]*toolCall
 	held     int // bytes of calls
@@ -34,12 +35,17 @@ func (t *turn) begin(session sdk.SessionId) {
 	t.session, t.calls = session, map[sdk.ToolCallId]*toolCall{}
 }
 
-// end returns the last message, and what the adapter said after it.
-func (t *turn) end() (text, notice string) {
+// An ending is a turn's last message, and what followed it.
+type ending struct {
+	text, notice string
+	counted      bool
+}
+
+func (t *turn) end() ending {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.session = ""
-	return t.text.String(), t.notice
+	return ending{t.text.String(), t.notice, t.counted}
 }
 
 func (t *turn) update(n sdk.SessionNotification) error {
@@ -59,6 +65,8 @@ func (t *turn) apply(n sdk.SessionNotification) (delta string, err error) {
 	switch u := n.Update; {
 	case u.AgentMessageChunk != nil:
 		return t.say(u.AgentMessageChunk)
+	case u.UsageUpdate != nil:
+		t.counted = true
 	case u.ToolCall != nil:
 		t.text.Reset() // "Let me look" is not the answer
 		c := u.ToolCall
@@ -97,7 +105,7 @@ func (t *turn) say(chunk *sdk.SessionUpdateAgentMessageChunk) (string, error) {
 	if id := chunk.MessageId; id != nil {
 		t.message = *id
 	}
-	t.notice = ""
+	t.notice, t.counted = "", false
 	t.text.WriteString(delta)
 	return delta, nil
 }

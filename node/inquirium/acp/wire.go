@@ -116,12 +116,12 @@ func (w *wire) apply(params jsontext.Value) error {
 	// The protocol keeps gaining kinds of update. Only one that bears on the
 	// reply must be understood, since a reply with a hole in it is a wrong one.
 	switch head.Update.Kind {
-	case "agent_message_chunk", "tool_call", "tool_call_update":
+	case "agent_message_chunk", "tool_call", "tool_call_update", "usage_update":
 	default:
 		return nil
 	}
 	var notification sdk.SessionNotification
-	if err := json.Unmarshal(params, &notification, lenient); err != nil {
+	if err := json.Unmarshal(params, &notification, lenient); err != nil && head.Update.Kind != "usage_update" {
 		return inquirium.Fail(inquirium.Malformed, "the agent sent a broken %s: %v", head.Update.Kind, err)
 	}
 	return w.update(notification)
