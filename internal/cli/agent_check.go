@@ -37,8 +37,8 @@ func agentRebindCommand(s *session) *cobra.Command {
 	})
 	cmd.Long = `Replace sessions that a harness has lost with new ones, which remember nothing.
 
-With --session alone, your own rounds go on in that conversation. With --room too,
-that room does, and its members can ask about anything that the conversation holds.`
+With --room and --session, that room goes on in a conversation that the harness has,
+and its members can ask about anything that the conversation holds.`
 	cmd.Flags().StringVar((*string)(&to.Room), "room", "", "only the session of this `ROOM`, as 'moot agent show' lists it")
 	cmd.Flags().StringVar(&to.Session, "session", "", "go on with the harness's conversation `ID`")
 	return cmd

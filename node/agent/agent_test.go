@@ -15,18 +15,18 @@ import (
 func TestAddRefusesWhatCannotWork(t *testing.T) {
 	n := start(t, testkit.Store(t))
 	for says, config := range map[string]inquirium.Config{
-		"pass --runtime with one of: notes, ":  {Runtime: "gpt"},
-		"no folder":               {Runtime: "notes", Notes: "missing", Dir: t.TempDir()},
-		"does not use --url":      {Runtime: "notes", URL: "http://127.0.0.1:1"},
-		"needs --model":           {Runtime: "openai", URL: "http://127.0.0.1:1"},
-		"http://":                 {Runtime: "openai", URL: "localhost:1", Model: "m"},
-		"password":                {Runtime: "openai", URL: "http://u:sk-1@127.0.0.1:1", Model: "m"},
-		"not its value":           {Runtime: "openai", URL: "http://127.0.0.1:1", Model: "m", KeyEnv: "sk-1"},
-		"not set in the node's":   {Runtime: "openai", URL: "http://127.0.0.1:1", Model: "m", KeyEnv: "UNSET_MODEL_KEY"},
-		"needs --command":         {Runtime: "command", Command: " "},
-		"cannot parse":            {Runtime: "command", Command: "echo 'open"},
-		"no program":              {Runtime: "command", Command: "./missing.sh", Dir: t.TempDir()},
-		"a; b\" is not a session": {Runtime: "command", Command: "cat", Session: "a; b"},
+		"pass --runtime with one of: notes, ": {Runtime: "gpt"},
+		"no folder":                           {Runtime: "notes", Notes: "missing", Dir: t.TempDir()},
+		"does not use --url":                  {Runtime: "notes", URL: "http://127.0.0.1:1"},
+		"needs --model":                       {Runtime: "openai", URL: "http://127.0.0.1:1"},
+		"http://":                             {Runtime: "openai", URL: "localhost:1", Model: "m"},
+		"password":                            {Runtime: "openai", URL: "http://u:sk-1@127.0.0.1:1", Model: "m"},
+		"not its value":                       {Runtime: "openai", URL: "http://127.0.0.1:1", Model: "m", KeyEnv: "sk-1"},
+		"not set in the node's":               {Runtime: "openai", URL: "http://127.0.0.1:1", Model: "m", KeyEnv: "UNSET_MODEL_KEY"},
+		"needs --command":                     {Runtime: "command", Command: " "},
+		"cannot parse":                        {Runtime: "command", Command: "echo 'open"},
+		"no program":                          {Runtime: "command", Command: "./missing.sh", Dir: t.TempDir()},
+		"a; b\" is not a session":             {Runtime: "command", Command: "cat", Session: "a; b"},
 	} {
 		_, err := n.Add(t.Context(), agent.Profile{Name: "a", Runtime: config})
 		if !refusal.Final(err) {

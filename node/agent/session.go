@@ -149,6 +149,10 @@ func (s *Service) Rebind(tx *store.Tx, name Name, to Rebinding) ([]Session, erro
 	case to.Session != "" && !sessionID.MatchString(to.Session):
 		return nil, ErrProfile.Because("%.64q is not a session id", to.Session).Then("give the id as the harness prints it")
 	}
+	if to.Room == "" && to.Session != "" && !slices.Contains(s.driver(agent.Profile.Runtime).Takes, inquirium.SetSession) {
+		return nil, ErrNoSession.Because("the %s runtime keeps its sessions apart from yours, one for each room", agent.Profile.Runtime.Runtime).
+			Then("name the room with --room; `moot agent show %s` lists them", name)
+	}
 	chosen, err := sessionsWhere(tx, sessionKey(name+"/"), func(old Session) bool {
 		if to == (Rebinding{}) {
 			return old.Lost
