@@ -1,7 +1,6 @@
 package guardian_test
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,10 +15,8 @@ import (
 
 func TestTheGuideToLending(t *testing.T) {
 	bin, dir := t.TempDir(), t.TempDir()
-	self, err := os.Executable()
-	testkit.Must(t, err)
 	testkit.Must(t, os.Symlink(clustertest.Binary(t), filepath.Join(bin, "moot")))
-	testkit.Must(t, os.WriteFile(filepath.Join(bin, "claude-agent-acp"), fmt.Appendf(nil, "#!/bin/sh\nexec %q harness\n", self), 0o700))
+	testkit.Must(t, os.Symlink(harness, filepath.Join(bin, filepath.Base(harness))))
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 	nodes := nodetest.Federation(t, "ana", "bo")
 	machines := map[string]*nodetest.Node{"ana": nodes[0], "bo": nodes[1]}

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"moot/attestation"
+	"moot/internal/cluster/clustertest"
 	"moot/internal/testkit"
 	"moot/node/agent"
 	"moot/node/api"
@@ -23,14 +24,20 @@ import (
 	"moot/node/round"
 )
 
-var none api.None
+func TestMain(m *testing.M) { clustertest.Main(m) }
+
+var (
+	none    api.None
+	harness = filepath.Join(testkit.Root(), "node/guardian/testdata/claude-agent-acp")
+)
+
+// title is part of every action of the harness, and of nothing else.
+const title = "Run a shell command"
 
 func addHarness(t *testing.T, n *nodetest.Node, name agent.Name, mode inquirium.ApprovalMode, budget agent.Budget) {
 	t.Helper()
-	self, err := os.Executable()
-	testkit.Must(t, err)
 	nodetest.Must(n, api.AddAgent, api.NewAgent{Profile: agent.Profile{Name: name, Budget: budget, Runtime: inquirium.Config{
-		Runtime: "acp", Command: self + " harness", Tools: inquirium.Tools{Folder: t.TempDir(), Allow: []string{"Bash"}, Approval: mode},
+		Runtime: "acp", Command: harness, Tools: inquirium.Tools{Folder: t.TempDir(), Allow: []string{"Bash"}, Approval: mode},
 	}}})
 }
 
@@ -164,6 +171,13 @@ func TestSilenceDeniesInTimeForTheTurnToFinish(t *testing.T) {
 	addHarness(t, ana, "careful", inquirium.Manual, agent.Budget{TimeoutMS: 16_000})
 	turn := ask(t, ana, "careful", "ls")
 	item := awaitRequest(ana)
+	// The wait is long, so sleep on the inbox instead of polling the round.
+	for watch := (api.WatchQuery{Topics: "inbox"}); ; {
+		watch.Cursor = nodetest.Must(ana, api.Watch, watch).Cursor
+		if len(permissions(nodetest.Must(ana, api.GetInbox, none))) == 0 {
+			break
+		}
+	}
 	turn("reject_once", "timeout")
 	nodetest.Refused(ana, api.Approve.At(string(item.ID)), none, approval.ErrUnknown)
 	traced(t, ana, "careful", agent.Ruling{By: "default", Cause: "timeout"})
