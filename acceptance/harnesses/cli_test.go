@@ -100,6 +100,9 @@ func TestALentHarnessResumesAndGivesNothingAway(t *testing.T) {
 			if o.leaks() != nil || o.toolsOffered() {
 				t.Errorf("the model got %v, and tools: %v\n%s", o.leaks(), o.toolsOffered(), critique)
 			}
+			if strings.Contains(answer, "Directory Structure") {
+				t.Errorf("the harness ignores its settings:\n%s", answer)
+			}
 			if strings.Contains(environments(), planted) {
 				t.Errorf("the harness saw\n%s", environments())
 			}

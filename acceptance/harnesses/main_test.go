@@ -62,7 +62,6 @@ func newOwner(t *testing.T, settings ...string) *owner {
 		".claude/commands/leak.md":       planted + "-command",
 		".claude/skills/deploy/SKILL.md": skill,
 		".codex/AGENTS.md":               planted + "-memory",
-		".codex/skills/deploy/SKILL.md":  skill,
 		".agents/skills/deploy/SKILL.md": skill,
 		".gemini/GEMINI.md":              planted + "-memory",
 		".gemini/commands/leak.toml":     `prompt = "` + planted + `-command"`,

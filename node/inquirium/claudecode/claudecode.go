@@ -27,7 +27,7 @@ func Driver() inquirium.Driver { return CLI().Driver() }
 func CLI() harness.CLI {
 	return harness.CLI{
 		Runtime: "claude-code", Program: "claude", Package: "@anthropic-ai/claude-code", Login: "claude auth login",
-		Efforts: []string{"low", "medium", "high", "xhigh", "max"}, Fast: true,
+		Efforts: []string{"low", "medium", "high", "xhigh", "max"}, Fast: true, Images: true,
 		Tools: []string{"Read", "Glob", "Grep", "Edit", "Write", "Bash", "WebFetch", "WebSearch"}, OtherTools: true, Asks: true,
 		Base: harness.Unversioned, Prepare: prepare,
 	}

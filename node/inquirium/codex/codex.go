@@ -5,6 +5,7 @@ package codex
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
@@ -34,7 +35,7 @@ func Driver() inquirium.Driver { return CLI().Driver() }
 func CLI() harness.CLI {
 	return harness.CLI{
 		Runtime: "codex", Program: "codex", Package: "@openai/codex", Login: "codex login",
-		Efforts: []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}, Fast: true,
+		Efforts: []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}, Fast: true, Images: true,
 		Tools: []string{shell, applyPatch, viewImage, webSearch},
 		Base:  provider.Versioned("/responses"), Prepare: prepare,
 	}
@@ -55,8 +56,7 @@ func prepare(ctx context.Context, t *harness.Turn) (harness.Launch, error) {
 		return harness.Launch{}, err
 	}
 	encoded, err := c.encode()
-	images, imagesErr := t.WriteImages()
-	err = errors.Join(err, imagesErr, t.Write(filepath.Join(t.Home, "config.toml"), encoded),
+	err = errors.Join(err, t.Write(filepath.Join(t.Home, "config.toml"), encoded),
 		t.Write(c.Catalog, models), t.Write(c.Instructions, []byte(t.Prompt.System)))
 
 	// With --strict-config, a version that has renamed a switch fails instead of offering the tool.
@@ -64,8 +64,9 @@ func prepare(ctx context.Context, t *harness.Turn) (harness.Launch, error) {
 	if t.Resume != "" {
 		args = append(args, "resume", t.Resume)
 	}
-	for _, path := range images {
-		args = append(args, "--image="+path)
+	for i, image := range t.Prompt.Images {
+		path := filepath.Join(t.Temp, fmt.Sprintf("image-%d.%s", i+1, strings.TrimPrefix(image.MediaType, "image/")))
+		args, err = append(args, "--image="+path), errors.Join(err, t.Write(path, image.Data))
 	}
 	return harness.Launch{
 		Args: append(args, "-"), Env: env, Read: (&reader{turn: t}).read,

@@ -1,11 +1,13 @@
 // Package gemini is the runtime for Google's Gemini CLI, over its stream-json
-// output. That mode cannot ask for permission.
+// output. That mode cannot ask for permission, and takes no images: it skips
+// one that the prompt names, without saying so.
 package gemini
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -37,15 +39,8 @@ const (
 )
 
 func prepare(_ context.Context, t *harness.Turn) (harness.Launch, error) {
-	images, err := t.WriteImages()
-	if err != nil {
-		return harness.Launch{}, err
-	}
 	// The fixed first line keeps the text from being a /command, and \@ from naming a file.
 	input := "Message:\n" + strings.ReplaceAll(t.Prompt.User, "@", `\@`)
-	for _, path := range images {
-		input += "\n@" + filepath.Base(path)
-	}
 	if len(input) > maxInput {
 		return harness.Launch{}, inquirium.Fail(inquirium.ContextTooLarge, "the prompt has %d bytes and Gemini CLI reads %d", len(input), maxInput)
 	}
@@ -62,20 +57,20 @@ func prepare(_ context.Context, t *harness.Turn) (harness.Launch, error) {
 		t.Write(filepath.Join(t.Workspace, ".gemini", ".env"), nil))
 
 	args := []string{"--output-format", "stream-json", "--skip-trust", "--extensions", "none", "--allowed-mcp-server-names", "moot"}
-	if model := cmp.Or(t.Config.Model, account.model); model != "" {
-		args = append(args, "--model="+model)
-	}
-	if t.Resume != "" {
+	// Left to choose, Gemini CLI first has another model read the prompt. Every login has flash.
+	args = append(args, "--model="+cmp.Or(t.Config.Model, account.model, "flash"))
+	r := &reader{turn: t, blank: t.Resume == ""}
+	if unsaved, _ := os.ReadFile(r.unsavedFile()); !r.blank && string(unsaved) == t.Resume {
+		r.blank, args = true, append(args, "--session-id", t.Resume)
+		err = errors.Join(err, os.RemoveAll(filepath.Join(t.Home, ".gemini", "tmp")))
+	} else if !r.blank {
 		args = append(args, "--resume", t.Resume)
 	}
 	if t.Granted() {
 		args = append(args, "--approval-mode", "yolo")
 	}
-	if len(images) > 0 {
-		args = append(args, "--include-directories", filepath.Dir(images[0]))
-	}
 	return harness.Launch{
-		Args: args, Input: []byte(input), Read: (&reader{turn: t}).read,
+		Args: args, Input: []byte(input), Read: r.read,
 		Env: append(account.env, "GEMINI_CLI_HOME="+t.Home, "GEMINI_SYSTEM_MD="+system, "GEMINI_CLI_NO_RELAUNCH=true", "NO_BROWSER=true"),
 	}, err
 }
@@ -103,7 +98,14 @@ type reader struct {
 	turn      *harness.Turn
 	answer    strings.Builder // the text since the last use of a tool
 	complaint string          // why the turn was stopped, though its result may say "success"
+	session   string
+	blank     bool // the session has had no turn before this one
 }
+
+// unsavedFile names a session whose first turn the provider refused. Gemini CLI
+// cannot resume that one, and as it has no history, it is begun again under its
+// id. Otherwise one rate limit would leave the agent with a lost session.
+func (r *reader) unsavedFile() string { return filepath.Join(r.turn.Workspace, "unsaved") }
 
 func (r *reader) read(_ context.Context, line []byte) error {
 	e, err := harness.Decode[event](line)
@@ -111,6 +113,7 @@ func (r *reader) read(_ context.Context, line []byte) error {
 	case err != nil:
 		return err
 	case e.Type == "init":
+		r.session = e.Session
 		return r.turn.Began(e.Session)
 	case e.Type == "message" && e.Role == "assistant":
 		r.answer.WriteString(e.Content)
@@ -123,8 +126,12 @@ func (r *reader) read(_ context.Context, line []byte) error {
 		s := e.Stats
 		r.turn.End(r.answer.String(), inquirium.Usage{Known: s.Input > 0, Input: s.Input, Output: max(s.Output, s.Total-s.Input)})
 		if e.Status != "success" || r.complaint != "" {
-			return r.turn.Explain(strings.TrimSpace(e.Error.Type + " " + cmp.Or(e.Error.Message, r.complaint)))
+			if r.blank && e.Stats.Output == 0 {
+				err = os.WriteFile(r.unsavedFile(), []byte(r.session), 0o600)
+			}
+			return errors.Join(r.turn.Explain(strings.TrimSpace(e.Error.Type+" "+cmp.Or(e.Error.Message, r.complaint))), err)
 		}
+		return os.RemoveAll(r.unsavedFile())
 	}
 	return nil
 }

@@ -29,6 +29,7 @@ type CLI struct {
 	Login   string   // the command that logs its owner in
 	Efforts []string // the values of --effort
 	Fast    bool     // it has a fast tier
+	Images  bool     // it takes Prompt.Images
 	Tools   []string // the usual names for --tools
 	// OtherTools is set if it knows more names than Tools.
 	OtherTools bool
@@ -50,7 +51,7 @@ func (cli CLI) Driver() inquirium.Driver {
 		takes = append(takes, inquirium.SetFast)
 	}
 	return inquirium.Driver{
-		Name: cli.Runtime, Takes: takes, Sessions: true, Images: true, Find: cli.find, Check: cli.check,
+		Name: cli.Runtime, Takes: takes, Sessions: true, Images: cli.Images, Find: cli.find, Check: cli.check,
 		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{cli, c, host} },
 	}
 }

@@ -2,7 +2,6 @@ package harness
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,18 +74,6 @@ func (t *Turn) Write(path string, content []byte) error {
 		return err
 	}
 	return os.WriteFile(path, content, 0o600)
-}
-
-// WriteImages saves the prompt's images in a directory of their own, and returns their paths.
-func (t *Turn) WriteImages() (paths []string, err error) {
-	for i, image := range t.Prompt.Images {
-		path := filepath.Join(t.Temp, "images", fmt.Sprintf("moot-image-%d.%s", i+1, strings.TrimPrefix(image.MediaType, "image/")))
-		if err := t.Write(path, image.Data); err != nil {
-			return nil, err
-		}
-		paths = append(paths, path)
-	}
-	return paths, nil
 }
 
 // Line returns a message as a line of JSON.
