@@ -71,7 +71,14 @@ type Request struct {
 	Guidance     string // the requester's role and overlay, as the host rendered them
 	Question     string
 	Material     []Material // turns in the order spoken
-	MaxChars     int        // the longest reply; zero means DefaultMaxChars
+	// Tools are moot's own tools for this call. A model runtime offers them
+	// natively, and a harness gets the same through MCP.
+	Tools []Tool
+	MCP   *MCPServer
+	// Steer carries messages that arrive during the call. Only a runtime whose
+	// harness has negotiated steering receives from it.
+	Steer    <-chan Steering
+	MaxChars int // the longest reply; zero means DefaultMaxChars
 }
 
 // DefaultMaxChars is the length limit of a turn.

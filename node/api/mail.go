@@ -1,0 +1,65 @@
+package api
+
+import "moot/node/mailbox"
+
+// A room is named by its name, by HOST/name where that is ambiguous, or by its id.
+const inRoom = "/v1/rooms/{room}"
+
+// Standing rooms.
+var (
+	ListRooms      = Endpoint[None, Rooms]{get, "/v1/rooms", "List the standing rooms that this node is in"}
+	CreateRoom     = Endpoint[mailbox.NewRoom, mailbox.Room]{post, "/v1/rooms", "Create a standing room"}
+	GetRoom        = Endpoint[None, mailbox.Room]{get, inRoom, "Show a room"}
+	ConfigureRoom  = Endpoint[mailbox.Settings, mailbox.Room]{post, inRoom + "/settings", "Set the hop limit or the default responder"}
+	AddToRoom      = Endpoint[MemberName, mailbox.Room]{post, inRoom + "/members", "Add a person or an agent"}
+	RemoveFromRoom = Endpoint[MemberName, mailbox.Room]{del, inRoom + "/members", "Remove a person or an agent"}
+	MoveRoom       = Endpoint[None, mailbox.Room]{post, inRoom + "/move", "Start a new epoch on another relay"}
+	Say            = Endpoint[mailbox.Letter, mailbox.Sent]{post, inRoom + "/messages", "Queue a message"}
+	ReadLog        = Endpoint[Reading, mailbox.Page]{get, inRoom + "/messages", "Read a page of the ledger"}
+	UploadToRoom   = Endpoint[Bytes, mailbox.Attachment]{put, inRoom + "/attachments", "Upload an attachment for a message to come"}
+	GetAttachment  = Endpoint[None, Bytes]{get, inRoom + "/attachments/{digest}", "Fetch a message's attachment"}
+)
+
+// Mail.
+var (
+	ListMail    = Endpoint[MailQuery, Mail]{get, "/v1/mail", "List a mailbox"}
+	WaitForMail = Endpoint[MailWait, Mail]{post, "/v1/mail/wait", "Wait for an external agent's mail, and hand it over"}
+	DrainMail   = Endpoint[None, None]{post, "/v1/mail/drain", "Wait until no mail of a local agent is pending or claimed"}
+	GetReceipts = Endpoint[None, Receipts]{get, "/v1/mail/{message}/receipts", "Show what became of a message"}
+	RetryMail   = Endpoint[None, Receipts]{post, "/v1/mail/{message}/retry", "Hand a failed or blocked message over again"}
+)
+
+// Rooms is the standing rooms that this node is in.
+type Rooms struct {
+	Rooms []mailbox.Room `json:"rooms"`
+}
+
+// Reading selects a page of a ledger.
+type Reading struct {
+	After  Count `json:"after,omitzero,string"`
+	Last   Count `json:"last,omitzero,string" doc:"Only the last so many messages."`
+	WaitMS Count `json:"wait_ms,omitzero,string" doc:"How long to wait if there is nothing yet."`
+}
+
+// MailQuery selects a mailbox.
+type MailQuery struct {
+	As   string `json:"as,omitzero" doc:"A local agent; without it, the owner."`
+	Last Count  `json:"last,omitzero,string"`
+}
+
+// MailWait waits for mail that has not been handed over.
+type MailWait struct {
+	As     string `json:"as"`
+	Room   string `json:"room,omitzero"`
+	WaitMS int64  `json:"wait_ms,omitzero" minimum:"1" maximum:"900000" doc:"The default is 30000."`
+}
+
+// Mail is items of a mailbox, oldest first.
+type Mail struct {
+	Mail []mailbox.Item `json:"mail"`
+}
+
+// Receipts is what became of a message, for each addressee.
+type Receipts struct {
+	Receipts []mailbox.Receipt `json:"receipts"`
+}

@@ -1,0 +1,31 @@
+package inquirium
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A Tool is something that the host does when a model asks. The model's
+// request is inert: Call checks it as it would any other input.
+type Tool struct {
+	Name, Description string
+	Schema            jsontext.Value // of the arguments
+	// Call returns text for the model, with peer text fenced. An error is a
+	// refusal that the model is shown, and does not end the call.
+	Call func(ctx context.Context, arguments jsontext.Value) (string, error)
+}
+
+// An MCPServer is how a harness starts moot's bridge.
+type MCPServer struct {
+	Command string
+	Args    []string // hold no secret
+	Tools   []string // the names that it serves
+}
+
+// A Steering is a message for a call that is already running.
+type Steering struct {
+	Text string // fenced
+	// Taken is called once, with whether the harness took it into the turn.
+	Taken func(ok bool)
+}

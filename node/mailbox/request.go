@@ -1,0 +1,47 @@
+package mailbox
+
+// Limits of a standing room.
+const (
+	MaxMessageChars    = 65536
+	MaxAttachmentBytes = 16 << 20 // all of a message's together
+	MaxMembers         = 256
+	DefaultHops        = 8
+)
+
+// NewRoom asks for a standing room.
+type NewRoom struct {
+	Name string `json:"room"`
+	On   string `json:"on,omitzero" doc:"The member whose node hosts it. Its owner is asked."`
+	Settings
+}
+
+// Settings change a room. What is left out stays as it is.
+type Settings struct {
+	Hops      *int    `json:"hops,omitzero" minimum:"0" maximum:"1000" doc:"Agent-to-agent hops allowed after a person's message."`
+	Responder *string `json:"responder,omitzero" doc:"The agent that gets a person's unaddressed messages; empty for none."`
+}
+
+// A Letter is a message to send.
+type Letter struct {
+	Key         string       `json:"idempotency_key,omitzero" maxLength:"256" doc:"The same key and letter give the same message."`
+	As          string       `json:"as,omitzero" doc:"The local agent that speaks; empty for the owner."`
+	Text        string       `json:"text"`
+	To          []string     `json:"to,omitzero" maxItems:"256"`
+	Cc          []string     `json:"cc,omitzero" maxItems:"256"`
+	Bcc         []string     `json:"bcc,omitzero" maxItems:"256"`
+	ReplyTo     MessageID    `json:"reply_to,omitzero"`
+	Attachments []Attachment `json:"attachments,omitzero" maxItems:"64" doc:"Uploaded to the room beforehand."`
+}
+
+// A LogQuery selects part of a ledger.
+type LogQuery struct {
+	After uint64 // entries after this number
+	Last  int    // if not 0, only the last so many messages
+}
+
+// An ItemQuery selects part of a mailbox.
+type ItemQuery struct {
+	After uint64 // items after this cursor
+	Last  int    // if not 0, only the last so many
+	Open  bool   // only those pending or claimed
+}

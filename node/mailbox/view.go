@@ -1,0 +1,122 @@
+package mailbox
+
+import (
+	"time"
+
+	"moot/attestation"
+)
+
+// A MessageID names a message in every ledger and mailbox that holds it.
+type MessageID string
+
+// A Room is a standing room as this node knows it. Names and texts in it and in
+// the other views come from peers: make them inert before showing them.
+type Room struct {
+	Name      string             `json:"room"`
+	ID        attestation.RoomID `json:"id"`
+	Host      string             `json:"host" doc:"The member whose node is the room's authority."`
+	Waiting   bool               `json:"waiting,omitzero" doc:"The host's owner has yet to approve hosting it."`
+	Epoch     uint64             `json:"epoch"`
+	Relay     string             `json:"relay"`
+	Members   []string           `json:"members" doc:"Those who are in the room: ana, ana/reviewer."`
+	Roster    []Member           `json:"roster" doc:"The members in full, with those whose owner has yet to approve."`
+	Hops      int                `json:"hops"`
+	Responder string             `json:"responder,omitzero"`
+	Last      uint64             `json:"last" doc:"The number of the latest entry that this node has."`
+}
+
+// A Member is a person or an agent in a room.
+type Member struct {
+	Name        string                    `json:"name" doc:"ana, or ana/reviewer."`
+	Display     string                    `json:"display,omitzero"`
+	Tags        []string                  `json:"tags,omitzero"`
+	Agent       bool                      `json:"agent"`
+	Enabled     bool                      `json:"enabled"`
+	Invited     bool                      `json:"invited,omitzero" doc:"Its owner has yet to approve."`
+	Node        attestation.NodeID        `json:"node"`
+	Participant attestation.ParticipantID `json:"participant"`
+}
+
+// An Entry is one line of a room's ledger: a message, or an event told in words.
+type Entry struct {
+	Message     MessageID    `json:"message"`
+	Seq         uint64       `json:"seq"`
+	From        string       `json:"from"`
+	Text        string       `json:"text"`
+	Event       string       `json:"event,omitzero" doc:"The kind of event, if this is no message."`
+	To          []string     `json:"to,omitzero" doc:"Those asked to reply, by To or by a mention."`
+	Cc          []string     `json:"cc,omitzero"`
+	ReplyTo     MessageID    `json:"reply_to,omitzero"`
+	Hops        int          `json:"hops,omitzero" doc:"Agent-to-agent hops since a person's message."`
+	Attachments []Attachment `json:"attachments,omitzero"`
+	Sent        time.Time    `json:"sent"`
+}
+
+// An Attachment is content that is fetched by its digest.
+type Attachment struct {
+	Name   string             `json:"name" minLength:"1" maxLength:"256"`
+	Digest attestation.Digest `json:"digest"`
+	Size   int                `json:"size" minimum:"0"`
+}
+
+// A Page is part of a ledger, oldest first.
+type Page struct {
+	Entries []Entry `json:"entries"`
+	Next    uint64  `json:"next" doc:"The value of after that reads on."`
+}
+
+// A State is what has become of a message for one addressee.
+type State string
+
+// The states. Pending and claimed are open; the rest are final until a retry.
+const (
+	Pending   State = "pending"   // queued, or waiting in the mailbox
+	Claimed   State = "claimed"   // handed to the agent, which is working
+	Delivered State = "delivered" // answered, passed over with a no-op, or only to be read
+	Failed    State = "failed"    // the agent failed, or the hand-over is uncertain
+	Dropped   State = "dropped"   // past the hop limit, or its addressee has left
+	Blocked   State = "blocked"   // the agent is disabled, or its budget is spent
+)
+
+// A Receipt is the state of a message for one addressee.
+type Receipt struct {
+	Member  string    `json:"member"`
+	State   State     `json:"state" enum:"pending,claimed,delivered,failed,dropped,blocked"`
+	Reason  string    `json:"reason"`
+	Updated time.Time `json:"updated"`
+}
+
+// A Role says why a member got a message.
+type Role string
+
+// To asks for a reply. Cc and Bcc only inform, and wake no agent.
+const (
+	To  Role = "to"
+	Cc  Role = "cc"
+	Bcc Role = "bcc"
+)
+
+// An ItemID names one addressee's copy of a message.
+type ItemID string
+
+// An Item is a message in the mailbox of one of this node's members. A Bcc that
+// is in no ledger has no Seq.
+type Item struct {
+	Entry
+	ID       ItemID             `json:"item"`
+	Room     attestation.RoomID `json:"room_id"`
+	RoomName string             `json:"room"`
+	Agent    string             `json:"agent,omitzero" doc:"The local agent whose mailbox it is in; empty for the owner."`
+	Sender   attestation.NodeID `json:"sender_node"`
+	Role     Role               `json:"role" enum:"to,cc,bcc"`
+	State    State              `json:"state"`
+	Reason   string             `json:"reason,omitzero"`
+	Attempt  int                `json:"attempt" doc:"Raised by each retry."`
+	Cursor   uint64             `json:"cursor" doc:"Its place in the mailbox."`
+}
+
+// Sent acknowledges that a message is queued, not that it was delivered.
+type Sent struct {
+	Message  MessageID `json:"message"`
+	Receipts []Receipt `json:"receipts"`
+}
