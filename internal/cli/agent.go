@@ -59,6 +59,8 @@ func (s *session) peerNames(ctx context.Context) map[attestation.NodeID]string {
 func (s *session) printAgent(r agent.Report, peers map[attestation.NodeID]string) {
 	p, c := r.Profile, r.Profile.Runtime
 	var about table
+	about.addIf("display name", p.Display)
+	about.addIf("tags", joined(p.Tags))
 	about.add("runtime", c.Runtime)
 	about.addIf("notes", c.Notes)
 	about.addIf("url", c.URL)
@@ -89,6 +91,11 @@ func (s *session) printAgent(r agent.Report, peers map[attestation.NodeID]string
 		about.add("price", formatDollars(p.Price.Input)+" in, "+formatDollars(p.Price.Output)+" out, per million tokens")
 	}
 	about.add("test", testVerdict(r.Test))
+	if r.Ready {
+		about.add("ready", "yes, it has the manual")
+	} else {
+		about.add("ready", "not yet: it gets the manual with its first mail, or from `moot skill`")
+	}
 	about.add("key", r.Participant)
 	s.out.heading("%s is %s", p.Name, r.State)
 	s.out.fields(about)

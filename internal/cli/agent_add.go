@@ -31,6 +31,11 @@ func agentAddCommand(s *session) *cobra.Command {
 				s.out.done("Replaced %s (%s).", a.Profile.Name, a.Profile.Runtime.Runtime)
 				return
 			}
+			if a.Profile.External() {
+				s.out.done("Added %s (external). moot never starts it: it fetches its own mail.", a.Profile.Name)
+				s.hint("Next: `moot room add ROOM %[1]s`, and give your session the tools of `moot mcp --as %[1]s`.", a.Profile.Name)
+				return
+			}
 			s.out.done("Added %s (%s). It works only for you until you offer it.", a.Profile.Name, a.Profile.Runtime.Runtime)
 			s.hint("Next: `moot ask QUESTION`, or `moot offer publish --agent %s --topic general`.", a.Profile.Name)
 		})
@@ -42,6 +47,8 @@ func agentAddCommand(s *session) *cobra.Command {
 	f := cmd.Flags()
 	f.SortFlags = false
 	runtimeFlags(f, &add.Runtime)
+	f.StringVar(&add.Display, "display-name", "", "the `NAME` that rooms show and @mentions match; it may hold spaces")
+	f.StringSliceVar(&add.Tags, "tag", nil, "`TAGS` that tell a room what the agent is good at")
 	f.StringVar(&add.Instructions, "instructions", "", "`TEXT` that the agent is given with every call")
 	f.StringVar((*string)(&add.Parent), "parent", "", "narrow this `AGENT`, and draw on its budget")
 	f.StringSliceVar(&grants, "grant", nil, "allow only these `CAPABILITIES` (default: all)")

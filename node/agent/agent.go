@@ -152,6 +152,7 @@ type Report struct {
 	Spent       Amount       `json:"spent" doc:"With its children's spend, and what is reserved for calls in flight."`
 	Peers       []PeerSpend  `json:"peers"`
 	Sessions    []Session    `json:"sessions"`
+	Ready       bool         `json:"ready" doc:"It has been given the manual for agents, or has acknowledged it."`
 	Test        *Conformance `json:"test,omitzero" doc:"Absent until the profile, as it is now, has been tested."`
 	LastFailure *Failure     `json:"last_failure,omitzero" doc:"Since the node started."`
 }
@@ -178,6 +179,9 @@ func (s *Service) Show(tx *store.Tx, name Name) (Report, error) {
 	if report.Test, err = tested(tx, agent.Profile); err != nil {
 		return report, err
 	}
+	if _, report.Ready, err = briefed.Get(tx, agent.Participant); err != nil {
+		return report, err
+	}
 	if report.Sessions, err = sessions.List(tx, sessionKey(name+"/")); err != nil {
 		return report, err
 	}
@@ -202,10 +206,10 @@ func (s *Service) Available(tx *store.Tx, name Name, peer attestation.NodeID) er
 // speaking is running, for an agent that is to take part in a room.
 func (s *Service) speaking(tx *store.Tx, name Name, peer attestation.NodeID) ([]Agent, error) {
 	line, err := s.running(tx, name, peer)
-	if err == nil && line[0].Profile.Classifier {
-		return nil, ErrClassifier.Because("agent %s is a classifier, and takes no part in rounds", name)
+	if err != nil {
+		return nil, err
 	}
-	return line, err
+	return line, line[0].Profile.Speaks()
 }
 
 // running returns an agent followed by its parent, if it has one, provided

@@ -155,7 +155,8 @@ func (s *Service) move(tx *store.Tx, name Name, to State) error {
 	}
 	if to == Stopped {
 		all := func(Session) bool { return true }
-		if err := errors.Join(dropSessions(tx, sessionKey(name+"/"), all), conformance.Delete(tx, name), unseat(tx, name)); err != nil {
+		if err := errors.Join(dropSessions(tx, sessionKey(name+"/"), all), conformance.Delete(tx, name),
+			briefed.Delete(tx, agent.Participant), unseat(tx, name)); err != nil {
 			return err
 		}
 	}

@@ -79,6 +79,9 @@ func (s *Service) Test(ctx context.Context, name Name) (Conformance, error) {
 		return Conformance{}, err
 	}
 	p := line[0].Profile
+	if p.External() {
+		return Conformance{}, ErrExternal.Because("agent %s is external: moot never starts it, so there is no call to test", name)
+	}
 	ctx, land := s.aside(ctx, p)
 	defer land()
 	started := time.Now()

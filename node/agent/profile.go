@@ -5,10 +5,13 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"moot/attestation"
+	"moot/internal/text"
 	"moot/node/inquirium"
+	"moot/node/inquirium/external"
 )
 
 // A Name is an agent's label on its node.
@@ -34,6 +37,8 @@ var capabilities = []Capability{CapDraft, CapTurn, CapInfer}
 // zero fields; a child's defaults are its parent's values.
 type Profile struct {
 	Name         Name             `json:"name"`
+	Display      string           `json:"display,omitzero" doc:"What rooms call it besides its name. It may hold spaces."`
+	Tags         []string         `json:"tags,omitzero" doc:"What it is good at, for the other members of a room."`
 	Parent       Name             `json:"parent,omitzero" doc:"The agent that this one narrows, and whose budget it draws on."`
 	Runtime      inquirium.Config `json:"runtime,omitzero"`
 	Instructions string           `json:"instructions,omitzero"`
@@ -43,7 +48,25 @@ type Profile struct {
 	Price        Price            `json:"price,omitzero"`
 }
 
-const maxInstructions = 16384 // characters
+const (
+	maxInstructions = 16384 // characters
+	maxDisplay      = 64    // characters
+	maxTags         = 16
+)
+
+// External reports whether the agent is a session that its owner runs.
+func (p Profile) External() bool { return p.Runtime.Runtime == external.Name }
+
+// Speaks refuses an agent that moot cannot call on to speak.
+func (p Profile) Speaks() error {
+	switch {
+	case p.Classifier:
+		return ErrClassifier.Because("agent %s is a classifier, and takes no part in rounds", p.Name)
+	case p.External():
+		return ErrExternal.Because("agent %s is external: moot never starts it, so it takes no part in rounds", p.Name)
+	}
+	return nil
+}
 
 var namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
 
@@ -64,6 +87,12 @@ func (p Profile) check() error {
 		return ErrBuiltIn
 	case p.Parent == p.Name:
 		return ErrProfile.Because("an agent cannot be its own parent")
+	case p.Display != strings.Join(strings.Fields(text.Inert(p.Display)), " ") || strings.ContainsAny(p.Display, "@/`") ||
+		utf8.RuneCountInString(p.Display) > maxDisplay:
+		return ErrProfile.Because("%.80q is not a display name", p.Display).
+			Then("use up to %d characters, with single spaces between words and without @, / or a backtick", maxDisplay)
+	case len(p.Tags) > maxTags || slices.ContainsFunc(p.Tags, func(tag string) bool { return !namePattern.MatchString(tag) }):
+		return ErrProfile.Because("the tags are not valid").Then("give up to %d tags, each of up to 32 lower-case letters, digits, - and _", maxTags)
 	case utf8.RuneCountInString(p.Instructions) > maxInstructions:
 		return ErrProfile.Because("the instructions are longer than %d characters", maxInstructions).Then("shorten them")
 	case min(p.Price.Input, p.Price.Output) < 0 || max(p.Price.Input, p.Price.Output) > maxPrice:

@@ -18,6 +18,8 @@ var (
 		"the tools cannot be granted", "pass --folder with a project's own directory")
 	ErrClassifier = refuse(refusal.Denied, "classifier-only",
 		"a classifier takes no part in rounds", "add the model once more, under another name and without --classifier")
+	ErrExternal = refuse(refusal.Denied, "external-agent",
+		"moot never starts an external agent", "add it to a standing room with `moot room add`, or name an agent with another runtime")
 	ErrNoModel = refuse(refusal.Invalid, "no-model",
 		"the agent has no model that can do this", "name an agent with a model")
 	ErrProbe = refuse(refusal.Conflict, "test-failed",

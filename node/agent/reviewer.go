@@ -28,6 +28,8 @@ func (s *Service) CanConsult(tx *store.Tx, name Name) error {
 	switch {
 	case err != nil:
 		return err
+	case line[0].Profile.External():
+		return ErrExternal.Because("agent %s is external, and cannot write a review", name)
 	case line[0].Profile.Classifier:
 		return ErrClassifier.Because("agent %s is a classifier, and cannot write a review", name)
 	case s.driver(line[0].Profile.Runtime).Extractive:

@@ -75,7 +75,7 @@ func (s *Service) ownSpeakers(tx *store.Tx) ([]corpus.Speaker, error) {
 	agents, err := s.o.Agents.List(tx)
 	var speakers []corpus.Speaker
 	for _, a := range agents {
-		if a.State == agent.Running && !a.Profile.Classifier {
+		if a.State == agent.Running && a.Profile.Speaks() == nil {
 			speakers = append(speakers, corpus.Speaker{Provider: self.Name, Agent: string(a.Profile.Name), Node: s.self, Participant: a.Participant})
 		}
 	}

@@ -22,8 +22,8 @@ func (s server) replaceAgent(ctx context.Context, p agent.Profile) (agent.Agent,
 	if err != nil {
 		return agent.Agent{}, err
 	}
-	if offered && p.Classifier {
-		return agent.Agent{}, agent.ErrClassifier.Because("agent %s is offered, and a classifier cannot be", p.Name).
+	if err := p.Speaks(); offered && err != nil {
+		return agent.Agent{}, refusal.From(refusal.Agent, err).Because("agent %s is offered, and a classifier or an external agent cannot be", p.Name).
 			Then("run `moot offer withdraw --agent %s` first", p.Name)
 	}
 	a, err := s.Agents.Replace(ctx, p)

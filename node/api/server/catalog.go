@@ -57,8 +57,8 @@ func (s server) terms(tx *store.Tx, offer api.NewOffer) (catalog.Terms, error) {
 	if err != nil {
 		return catalog.Terms{}, err
 	}
-	if a.Profile.Classifier {
-		return catalog.Terms{}, agent.ErrClassifier.Because("agent %s is a classifier, and cannot be offered", offer.Agent)
+	if err := a.Profile.Speaks(); err != nil {
+		return catalog.Terms{}, err
 	}
 	earlier, _, err := s.Federation.Catalog.Own(tx, string(offer.Agent))
 	if err != nil {

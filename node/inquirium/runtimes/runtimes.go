@@ -8,6 +8,7 @@ import (
 	"moot/node/inquirium/claudecode"
 	"moot/node/inquirium/codex"
 	"moot/node/inquirium/command"
+	"moot/node/inquirium/external"
 	"moot/node/inquirium/gemini"
 	"moot/node/inquirium/notes"
 	"moot/node/inquirium/ollama"
@@ -18,6 +19,6 @@ import (
 func All() inquirium.Drivers {
 	return inquirium.Drivers{
 		notes.Driver(), claudecode.Driver(), codex.Driver(), gemini.Driver(),
-		openai.Driver(), ollama.Driver(), anthropic.Driver(), acp.Driver(), command.Driver(),
+		openai.Driver(), ollama.Driver(), anthropic.Driver(), acp.Driver(), command.Driver(), external.Driver(),
 	}
 }
