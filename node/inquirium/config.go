@@ -100,6 +100,8 @@ type Driver struct {
 	// Images is set for a runtime that passes Prompt.Images on. If its model
 	// turns out to read only text, it falls back on Compose(call.Request).
 	Images bool
+	// Tooling says how the runtime takes moot's own tools, if it does.
+	Tooling Tooling
 	// Find returns the configs that would work on this machine as it is: a
 	// harness on PATH, or the models of a local server. It may be nil. url
 	// replaces the server's default address, if it is not empty.

@@ -6,6 +6,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// A Tooling is a way to give a runtime moot's own tools.
+type Tooling int
+
+// The ways.
+const (
+	NoTools     Tooling = iota
+	NativeTools         // Request.Tools
+	MCPTools            // Request.MCP
+)
+
 // A Tool is something that the host does when a model asks. The model's
 // request is inert: Call checks it as it would any other input.
 type Tool struct {
@@ -15,6 +25,9 @@ type Tool struct {
 	// refusal that the model is shown, and does not end the call.
 	Call func(ctx context.Context, arguments jsontext.Value) (string, error)
 }
+
+// MCPName is the name that a harness knows the bridge by.
+const MCPName = "moot"
 
 // An MCPServer is how a harness starts moot's bridge.
 type MCPServer struct {

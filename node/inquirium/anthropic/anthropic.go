@@ -10,6 +10,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"moot/node/inquirium"
 	"moot/node/inquirium/provider"
 )
@@ -22,9 +24,10 @@ func Driver() inquirium.Driver {
 		Takes: []inquirium.Setting{
 			inquirium.SetURL, inquirium.SetKeyEnv, inquirium.SetCredential, inquirium.SetEffort, inquirium.SetFast,
 		},
-		Images: true,
-		Check:  check,
-		Open:   func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{c, host} },
+		Images:  true,
+		Tooling: inquirium.NativeTools,
+		Check:   check,
+		Open:    func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{c, host} },
 	}
 }
 
@@ -51,11 +54,15 @@ type runtime struct {
 }
 
 type request struct {
-	Model     string    `json:"model"`
-	System    string    `json:"system"`
-	Messages  []message `json:"messages"`
-	MaxTokens int64     `json:"max_tokens"`
-	Speed     string    `json:"speed,omitzero"`
+	Model      string    `json:"model"`
+	System     string    `json:"system"`
+	Messages   []message `json:"messages"`
+	Tools      []tool    `json:"tools,omitzero"`
+	ToolChoice struct {
+		Type string `json:"type"`
+	} `json:"tool_choice,omitzero"`
+	MaxTokens int64  `json:"max_tokens"`
+	Speed     string `json:"speed,omitzero"`
 	Output    struct {
 		Effort string `json:"effort"`
 	} `json:"output_config,omitzero"`
@@ -71,6 +78,18 @@ type block struct {
 	Type   string `json:"type"`
 	Text   string `json:"text,omitzero"`
 	Source source `json:"source,omitzero"`
+
+	Thinking  *string `json:"thinking,omitzero"` // may be empty, but not missing
+	Signature string  `json:"signature,omitzero"`
+	Data      string  `json:"data,omitzero"` // redacted thinking
+
+	ID    string         `json:"id,omitzero"`
+	Name  string         `json:"name,omitzero"`
+	Input jsontext.Value `json:"input,omitzero"`
+
+	ToolUseID string `json:"tool_use_id,omitzero"`
+	Content   any    `json:"content,omitzero"` // a string in what we send
+	IsError   bool   `json:"is_error,omitzero"`
 }
 
 type source struct {
@@ -80,26 +99,27 @@ type source struct {
 }
 
 func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
-	return provider.Generate(call, func(prompt inquirium.Prompt) (inquirium.Reply, error) {
+	return provider.Generate(ctx, call, func(x exchange) (step, error) {
 		server, err := provider.Open(r.config, r.host, func(key string) (string, string) { return "X-Api-Key", key })
 		if err != nil {
-			return inquirium.Reply{}, err
+			return step{}, err
 		}
 		server = server.With("Anthropic-Version", "2023-06-01")
-		body := newRequest(r.config, prompt, call.MaxTokens)
+		body := newRequest(r.config, x)
 		if r.config.Fast {
 			server, body.Speed = server.With("Anthropic-Beta", "fast-mode-2026-02-01"), "fast"
 		}
 		res, err := server.Post(ctx, strings.TrimSuffix(r.config.URL, route)+route, body)
 		if err != nil {
-			return inquirium.Reply{}, err
+			return step{}, err
 		}
 		defer res.Body.Close()
-		return read(server, res, call.Observer)
+		return read(server, res, x)
 	})
 }
 
-func newRequest(c inquirium.Config, prompt inquirium.Prompt, maxTokens int64) request {
+func newRequest(c inquirium.Config, x exchange) request {
+	prompt := x.Prompt
 	var content []block
 	for _, image := range prompt.Images {
 		content = append(content, block{Type: "image", Source: source{"base64", image.MediaType, image.Base64()}})
@@ -108,9 +128,10 @@ func newRequest(c inquirium.Config, prompt inquirium.Prompt, maxTokens int64) re
 		Model:     c.Model,
 		System:    prompt.System,
 		Messages:  []message{{"user", append(content, block{Type: "text", Text: prompt.User})}},
-		MaxTokens: cmp.Or(maxTokens, defaultMaxTokens),
+		MaxTokens: cmp.Or(x.MaxTokens, defaultMaxTokens),
 		Stream:    true,
 	}
+	body.offer(x)
 	body.Output.Effort = c.Effort
 	return body
 }

@@ -11,17 +11,17 @@ import (
 	"moot/node/inquirium/provider"
 )
 
-// An event has no field for reasoning: a thinking block's words are not in `text`.
 type event struct {
 	Type    string `json:"type"`
 	Message struct {
 		Usage counts `json:"usage"`
 	} `json:"message"`
-	Block struct {
-		Text string `json:"text"`
-	} `json:"content_block"`
+	Block block `json:"content_block"`
 	Delta struct {
 		Text       string `json:"text"`
+		Thinking   string `json:"thinking"`
+		Signature  string `json:"signature"`
+		JSON       string `json:"partial_json"`
 		StopReason string `json:"stop_reason"`
 	} `json:"delta"`
 	Usage counts `json:"usage"`
@@ -48,11 +48,12 @@ func (c counts) usage() inquirium.Usage {
 }
 
 // read takes a response up to its end marker.
-func read(server provider.Server, res *http.Response, observer inquirium.Observer) (inquirium.Reply, error) {
+func read(server provider.Server, res *http.Response, x exchange) (step, error) {
 	var (
-		text  = provider.Text{Observer: observer}
-		spent counts
-		stop  string
+		text   = provider.Text{Observer: x.Observer}
+		blocks content
+		spent  counts
+		stop   string
 	)
 	events := ssestream.NewDecoder(&http.Response{Body: res.Body})
 	for events.Next() {
@@ -62,14 +63,19 @@ func read(server provider.Server, res *http.Response, observer inquirium.Observe
 		}
 		var next event
 		if err := json.Unmarshal(data, &next); err != nil {
-			return inquirium.Reply{}, inquirium.Fail(inquirium.Malformed, "an event of the stream cannot be read: %v", err)
+			return step{}, inquirium.Fail(inquirium.Malformed, "an event of the stream cannot be read: %v", err)
 		}
 		switch next.Type {
 		case "message_start":
 			spent.update(next.Message.Usage)
 		case "content_block_start", "content_block_delta":
 			if err := text.Add(next.Block.Text + next.Delta.Text); err != nil {
-				return inquirium.Reply{}, err
+				return step{}, err
+			}
+			if len(x.Tools) > 0 {
+				if err := blocks.add(next); err != nil {
+					return step{}, err
+				}
 			}
 		case "message_delta":
 			spent.update(next.Usage)
@@ -77,12 +83,16 @@ func read(server provider.Server, res *http.Response, observer inquirium.Observe
 				stop = next.Delta.StopReason
 			}
 		case "message_stop":
-			return inquirium.Reply{Text: text.String(), Usage: spent.usage()}, stopped(stop)
+			s := step{Reply: inquirium.Reply{Text: text.String(), Usage: spent.usage()}}
+			if blocks.into(&s); stop == "tool_use" && len(s.Calls) > 0 {
+				return s, nil
+			}
+			return s, stopped(stop)
 		case "error":
-			return inquirium.Reply{}, server.StreamProblem(string(data))
+			return step{}, server.StreamProblem(string(data))
 		}
 	}
-	return inquirium.Reply{}, provider.Unfinished(events.Err())
+	return step{}, provider.Unfinished(events.Err())
 }
 
 // stopped returns the failure that a stop reason stands for, if any.

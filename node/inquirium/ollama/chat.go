@@ -13,26 +13,33 @@ import (
 type result struct {
 	text       provider.Text
 	candidates []provider.Candidate // for the first token
+	calls      []provider.ToolCall
+	native     []api.ToolCall
+	allowance  provider.Allowance
 	usage      inquirium.Usage
 	done       bool
 	reason     string
 }
 
 // chat has the model continue the whole prompt. It never returns nil.
-func (t target) chat(ctx context.Context, req api.ChatRequest, prompt inquirium.Prompt, maxTokens int64, observer inquirium.Observer) (*result, error) {
+func (t target) chat(ctx context.Context, req api.ChatRequest, x exchange) (*result, error) {
+	prompt, maxTokens := x.Prompt, x.MaxTokens
 	user := api.Message{Role: "user", Content: prompt.User}
 	for _, image := range prompt.Images {
 		user.Images = append(user.Images, image.Data)
 	}
 	req.Model, req.Messages = t.name, []api.Message{{Role: "system", Content: prompt.System}, user}
+	if err := offer(&req, x); err != nil {
+		return &result{}, err
+	}
 	req.Truncate, req.Shift = new(false), new(false)
-	estimate := prompt.Tokens()
+	estimate := x.Tokens()
 	for window := t.window(estimate + maxTokens); ; window = t.window(window + 1) {
 		req.Options = map[string]any{"num_ctx": window}
 		if maxTokens > 0 {
 			req.Options["num_predict"] = maxTokens
 		}
-		got := &result{text: provider.Text{Observer: observer}}
+		got := &result{text: provider.Text{Observer: x.Observer}}
 		err := t.stream(ctx, &req, got)
 		// Digits and some scripts take up to a token a byte, three times the estimate.
 		if p, ok := provider.Rejection(err); ok && p.Class() == inquirium.ContextTooLarge && window < min(t.limit, 3*estimate+maxTokens) {
@@ -58,6 +65,9 @@ func (t target) stream(ctx context.Context, req *api.ChatRequest, got *result) e
 			if line.PromptEvalCount > 0 && line.EvalCount >= 0 {
 				got.usage = inquirium.Usage{Known: true, Input: int64(line.PromptEvalCount), Output: int64(line.EvalCount)}
 			}
+		}
+		if err := got.addCalls(line.Message.ToolCalls); err != nil {
+			return err
 		}
 		return got.text.Add(line.Message.Content)
 	})

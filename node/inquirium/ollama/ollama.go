@@ -29,10 +29,11 @@ func Driver() inquirium.Driver {
 		Takes: []inquirium.Setting{
 			inquirium.SetURL, inquirium.SetKeyEnv, inquirium.SetCredential, inquirium.SetEffort, inquirium.SetContext,
 		},
-		Images: true,
-		Find:   find,
-		Check:  check,
-		Open:   func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{c, host} },
+		Images:  true,
+		Tooling: inquirium.NativeTools,
+		Find:    find,
+		Check:   check,
+		Open:    func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{c, host} },
 	}
 }
 
@@ -86,12 +87,15 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 	if !m.can(model.CapabilityVision) && len(call.Prompt.Images) > 0 {
 		call.Prompt = inquirium.Compose(call.Request)
 	}
-	return provider.Generate(call, func(prompt inquirium.Prompt) (inquirium.Reply, error) {
-		got, err := m.chat(ctx, api.ChatRequest{Think: think(r.config.Effort)}, prompt, call.MaxTokens, call.Observer)
+	if len(m.capabilities) > 0 && !m.can(model.CapabilityTools) {
+		call.Tools = nil
+	}
+	return provider.Generate(ctx, call, func(x exchange) (step, error) {
+		got, err := m.chat(ctx, api.ChatRequest{Think: think(r.config.Effort)}, x)
 		if err == nil {
 			err = stopped(got.reason)
 		}
-		return inquirium.Reply{Text: got.text.String(), Usage: got.usage}, err
+		return step{Reply: inquirium.Reply{Text: got.text.String(), Usage: got.usage}, Calls: got.calls, Native: got.native}, err
 	})
 }
 
@@ -104,7 +108,7 @@ func (r runtime) Classify(ctx context.Context, choice inquirium.Choice) (inquiri
 	}
 	// The first token must be the answer's, not a thought's.
 	req := api.ChatRequest{Think: think("none"), Logprobs: true, TopLogprobs: provider.Candidates}
-	got, err := m.chat(ctx, req, choice.Prompt, 1, inquirium.Unobserved{})
+	got, err := m.chat(ctx, req, exchange{Prompt: choice.Prompt, MaxTokens: 1, Observer: inquirium.Unobserved{}})
 	usage, err := provider.Settle(got.usage, err)
 	if err != nil {
 		return nil, usage, err

@@ -37,13 +37,15 @@ func (r *runtime) dropsImages(ctx context.Context) bool {
 // checkWhole refuses a completion of less than the whole prompt. Other servers
 // reject a prompt that does not fit, but Ollama's /v1 drops its start and says
 // nothing. It signs its chunks, so a server that merely miscounts is not doubted.
-func (r *runtime) checkWhole(ctx context.Context, server provider.Server, prompt inquirium.Prompt, c *completion) error {
+func (r *runtime) checkWhole(ctx context.Context, server provider.Server, x exchange, c *completion) error {
 	if c.fingerprint != "fp_ollama" || !c.usage.Known {
 		return nil
 	}
 	window := server.OllamaWindow(ctx, r.ollamaRoot(), r.config.Model)
-	words := inquirium.Prompt{System: prompt.System, User: prompt.User} // an image's tokens are only a guess
-	if !wasCut(words.Tokens(), c.usage, window) {
+	words := inquirium.Prompt{System: x.Prompt.System, User: x.Prompt.User} // an image's tokens are only a guess
+	// From a longer conversation Ollama drops whole messages, the prompt first.
+	shrank := len(x.Earlier) > 0 && c.usage.Input < x.Earlier[len(x.Earlier)-1].Usage.Input
+	if !shrank && !wasCut(words.Tokens(), c.usage, window) {
 		return nil
 	}
 	return inquirium.Fail(inquirium.ContextTooLarge,

@@ -26,9 +26,10 @@ func Driver() inquirium.Driver {
 			inquirium.SetURL, inquirium.SetKeyEnv, inquirium.SetCredential,
 			inquirium.SetEffort, inquirium.SetFast, inquirium.SetContext,
 		},
-		Images: true,
-		Find:   find,
-		Check:  check,
+		Images:  true,
+		Tooling: inquirium.NativeTools,
+		Find:    find,
+		Check:   check,
 		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime {
 			return &runtime{config: c, host: host}
 		},
@@ -66,20 +67,26 @@ func (r *runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.
 	if len(call.Prompt.Images) > 0 && r.dropsImages(ctx) {
 		call.Prompt = inquirium.Compose(call.Request)
 	}
-	return provider.Generate(call, func(prompt inquirium.Prompt) (inquirium.Reply, error) {
-		c, err := r.complete(ctx, prompt, newRequest(r.config, prompt, call.MaxTokens), call.Observer)
+	return provider.Generate(ctx, call, func(x exchange) (step, error) {
+		c, err := r.complete(ctx, x, newRequest(r.config, x))
+		s := step{Reply: inquirium.Reply{Usage: c.usage}}
 		if err != nil {
-			return inquirium.Reply{Usage: c.usage}, err
+			return s, err
 		}
-		return c.reply()
+		if c.calling != nil {
+			c.calling.into(&s)
+		}
+		s.Text = c.text.String()
+		return s, c.stopped(len(s.Calls) > 0)
 	})
 }
 
 // Classify implements inquirium.Classifier.
 func (r *runtime) Classify(ctx context.Context, choice inquirium.Choice) (inquirium.Distribution, inquirium.Usage, error) {
-	body := newRequest(r.config, choice.Prompt, 1)
+	x := exchange{Prompt: choice.Prompt, MaxTokens: 1, Observer: inquirium.Unobserved{}}
+	body := newRequest(r.config, x)
 	body.Logprobs, body.TopLogprobs = true, provider.Candidates
-	c, err := r.complete(ctx, choice.Prompt, body, inquirium.Unobserved{})
+	c, err := r.complete(ctx, x, body)
 	usage, err := provider.Settle(c.usage, err)
 	if err != nil {
 		return nil, usage, err
@@ -89,10 +96,13 @@ func (r *runtime) Classify(ctx context.Context, choice inquirium.Choice) (inquir
 }
 
 // complete makes one completion of the whole prompt. It never returns nil.
-func (r *runtime) complete(ctx context.Context, prompt inquirium.Prompt, body request, observer inquirium.Observer) (*completion, error) {
-	c := &completion{text: provider.Text{Observer: observer}}
-	if limit := r.config.Context; limit > 0 && prompt.Tokens() > limit {
-		return c, provider.Unsent(inquirium.Fail(inquirium.ContextTooLarge, "the prompt has about %d tokens, and --context is %d", prompt.Tokens(), limit))
+func (r *runtime) complete(ctx context.Context, x exchange, body request) (*completion, error) {
+	c := &completion{text: provider.Text{Observer: x.Observer}}
+	if len(x.Tools) > 0 {
+		c.calling = &calling{}
+	}
+	if limit := r.config.Context; limit > 0 && x.Tokens() > limit {
+		return c, provider.Unsent(inquirium.Fail(inquirium.ContextTooLarge, "the prompt has about %d tokens, and --context is %d", x.Tokens(), limit))
 	}
 	server, err := provider.Open(r.config, r.host, provider.Bearer)
 	if err != nil {
@@ -107,7 +117,7 @@ func (r *runtime) complete(ctx context.Context, prompt inquirium.Prompt, body re
 		c.usage = inquirium.Usage{}
 		return c, err
 	}
-	return c, r.checkWhole(ctx, server, prompt, c)
+	return c, r.checkWhole(ctx, server, x, c)
 }
 
 func (r *runtime) post(ctx context.Context, server provider.Server, body request) (*http.Response, error) {

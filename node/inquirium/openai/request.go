@@ -5,6 +5,8 @@ import "moot/node/inquirium"
 type request struct {
 	Model               string    `json:"model"`
 	Messages            []message `json:"messages"`
+	Tools               []tool    `json:"tools,omitzero"`
+	ToolChoice          string    `json:"tool_choice,omitzero"`
 	MaxTokens           int64     `json:"max_tokens,omitzero"`
 	MaxCompletionTokens int64     `json:"max_completion_tokens,omitzero"`
 	ReasoningEffort     string    `json:"reasoning_effort,omitzero"`
@@ -18,8 +20,11 @@ type request struct {
 }
 
 type message struct {
-	Role    string `json:"role"`
-	Content any    `json:"content"` // a string, which every server takes, or []part
+	Role       string     `json:"role"`
+	Content    any        `json:"content"` // a string, which every server takes, or []part
+	Reasoning  string     `json:"reasoning_content,omitzero"`
+	ToolCalls  []toolCall `json:"tool_calls,omitzero"`
+	ToolCallID string     `json:"tool_call_id,omitzero"`
 }
 
 type part struct {
@@ -32,8 +37,9 @@ type imageURL struct {
 	URL string `json:"url"`
 }
 
-func newRequest(c inquirium.Config, prompt inquirium.Prompt, maxTokens int64) request {
-	user := message{"user", prompt.User}
+func newRequest(c inquirium.Config, x exchange) request {
+	prompt := x.Prompt
+	user := message{Role: "user", Content: prompt.User}
 	if len(prompt.Images) > 0 {
 		var parts []part
 		for _, image := range prompt.Images {
@@ -43,11 +49,12 @@ func newRequest(c inquirium.Config, prompt inquirium.Prompt, maxTokens int64) re
 	}
 	body := request{
 		Model:           c.Model,
-		Messages:        []message{{"system", prompt.System}, user},
-		MaxTokens:       maxTokens,
+		Messages:        []message{{Role: "system", Content: prompt.System}, user},
+		MaxTokens:       x.MaxTokens,
 		ReasoningEffort: c.Effort,
 		Stream:          true,
 	}
+	body.offer(x)
 	body.StreamOptions.IncludeUsage = true
 	if c.Fast {
 		body.ServiceTier = "priority"

@@ -12,12 +12,13 @@ import (
 	"moot/node/inquirium/provider"
 )
 
-// A chunk has no field for reasoning, which servers send beside the content.
 type chunk struct {
 	Choices []struct {
 		Delta struct {
-			Content string `json:"content"`
-			Refusal string `json:"refusal"`
+			Content   string     `json:"content"`
+			Refusal   string     `json:"refusal"`
+			Reasoning string     `json:"reasoning_content"`
+			ToolCalls []fragment `json:"tool_calls"`
 		} `json:"delta"`
 		Logprobs struct {
 			Content []struct {
@@ -37,6 +38,7 @@ type chunk struct {
 // A completion is a stream's chunks, put together.
 type completion struct {
 	text        provider.Text
+	calling     *calling             // nil unless tools were offered
 	candidates  []provider.Candidate // for the first token
 	usage       inquirium.Usage
 	finish      string
@@ -48,6 +50,11 @@ func (c *completion) add(next chunk) error {
 	for _, choice := range next.Choices {
 		if err := c.text.Add(choice.Delta.Content); err != nil {
 			return err
+		}
+		if c.calling != nil {
+			if err := c.calling.add(choice.Delta.Reasoning, choice.Delta.ToolCalls); err != nil {
+				return err
+			}
 		}
 		c.declined = c.declined || choice.Delta.Refusal != ""
 		if choice.FinishReason != "" {
@@ -68,21 +75,24 @@ func (c *completion) add(next chunk) error {
 	return nil
 }
 
-func (c *completion) reply() (inquirium.Reply, error) {
-	reply := inquirium.Reply{Usage: c.usage}
+// stopped returns the failure that the completion's end stands for, if any.
+func (c *completion) stopped(called bool) error {
 	if c.declined {
-		return reply, inquirium.Fail(inquirium.Declined, "the model refused")
+		return inquirium.Fail(inquirium.Declined, "the model refused")
 	}
 	switch c.finish {
 	case "", "stop", "eos", "eos_token", "end_turn", "stop_sequence": // compatible servers have their own words
-		reply.Text = c.text.String()
-		return reply, nil
+		return nil
+	case "tool_calls":
+		if called {
+			return nil
+		}
 	case "content_filter":
-		return reply, inquirium.Fail(inquirium.Declined, "the server filtered the reply")
+		return inquirium.Fail(inquirium.Declined, "the server filtered the reply")
 	case "length", "model_length", "max_tokens":
-		return reply, inquirium.Fail(inquirium.TokenLimit, "the model stopped at the limit on reply tokens, or at the end of its context")
+		return inquirium.Fail(inquirium.TokenLimit, "the model stopped at the limit on reply tokens, or at the end of its context")
 	}
-	return reply, inquirium.Fail(inquirium.Incomplete, "the model stopped with finish_reason %s", c.finish)
+	return inquirium.Fail(inquirium.Incomplete, "the model stopped with finish_reason %s", c.finish)
 }
 
 // read takes a response up to its end marker.

@@ -58,7 +58,6 @@ var (
 	noQuota     = regexp.MustCompile(`insufficient_quota|billing_error|credit balance is too low`)
 	contextFull = regexp.MustCompile(`(?i)context_length_exceeded|exceed_context_size_error|maximum context length|prompt is too long|` +
 		`(exceeds?|exceeded|longer than|greater than) (the )?(available )?context (length|size|limit|window)|context the overflows`)
-	noImages = regexp.MustCompile(`(?i)image|\bvision|multi-?modal`)
 )
 
 // Class looks at the body first: an empty account comes as a 429, and a full
@@ -101,18 +100,6 @@ func Settle(usage inquirium.Usage, err error) (inquirium.Usage, error) {
 		return usage, failure
 	}
 	return usage, err
-}
-
-// Generate runs a call's exchange and settles it. No API says beforehand that
-// a model will take an image, so a prompt rejected for one is sent again with
-// its images named as not shown.
-func Generate(call inquirium.Call, exchange func(inquirium.Prompt) (inquirium.Reply, error)) (inquirium.Reply, error) {
-	reply, err := exchange(call.Prompt)
-	if p, ok := Rejection(err); ok && len(call.Prompt.Images) > 0 && p.Status != http.StatusTooManyRequests && noImages.MatchString(p.Body) {
-		reply, err = exchange(inquirium.Compose(call.Request))
-	}
-	reply.Usage, err = Settle(reply.Usage, err)
-	return reply, err
 }
 
 // Unfinished is the failure of a stream that ended, with err or without,

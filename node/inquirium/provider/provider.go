@@ -3,6 +3,8 @@
 //	Config ─ Open ─▶ Server ─ Post ─▶ stream ─▶ Text ─▶ Observer, Reply
 //	                            └──▶ *Problem ─ Settle ─▶ *Failure, Usage
 //
+// Generate repeats that exchange for as long as the model asks for tools.
+//
 // Every request, an SDK's too, goes out through a Server, which sends the key
 // that the profile names and no other, and follows no redirect. So prompts and
 // keys go only where the owner said.

@@ -1,0 +1,195 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"moot/node/inquirium"
+)
+
+// Bounds on the use of tools in one call.
+const (
+	MaxSteps = 12 // requests to the model; each one sends, and pays for, the whole prompt again
+	MaxCalls = 16 // tool calls in one step
+)
+
+// A ToolCall is a model's request for a tool, and then the answer to it.
+type ToolCall struct {
+	ID, Name  string
+	Arguments string // as the model wrote them, so perhaps not JSON
+	Result    string
+	Failed    bool
+}
+
+// Input returns the arguments if they are a JSON object. Otherwise it returns
+// an empty one, since servers turn down a history that holds anything else.
+func (c ToolCall) Input() (input jsontext.Value, ok bool) {
+	if input = jsontext.Value(c.Arguments); input.IsValid() && input.Kind() == '{' {
+		return input, true
+	}
+	return jsontext.Value("{}"), slices.Contains([]string{"", "null"}, strings.TrimSpace(c.Arguments))
+}
+
+// A Step is one response of a model. N is what else its server wants to be
+// shown again in later steps, such as signed reasoning.
+type Step[N any] struct {
+	inquirium.Reply
+	Calls  []ToolCall
+	Native N
+}
+
+// An Exchange is one request to a model.
+type Exchange[N any] struct {
+	Prompt    inquirium.Prompt
+	Tools     []inquirium.Tool
+	Earlier   []Step[N] // with their calls answered
+	Last      bool      // the model must answer in text now
+	MaxTokens int64
+	Observer  inquirium.Observer
+}
+
+// Tokens estimates the size of the request, as Prompt.Tokens does.
+func (x Exchange[N]) Tokens() int64 {
+	size := 0
+	for _, tool := range x.Tools {
+		size += len(tool.Name) + len(tool.Description) + len(tool.Schema)
+	}
+	for _, step := range x.Earlier {
+		size += step.size()
+		for _, c := range step.Calls {
+			size += len(c.Result)
+		}
+	}
+	return x.Prompt.Tokens() + tokens(size)
+}
+
+func (s Step[N]) size() int {
+	size := len(s.Text)
+	for _, c := range s.Calls {
+		size += len(c.Name) + len(c.Arguments)
+	}
+	return size
+}
+
+func tokens(bytes int) int64 { return int64(bytes+2) / 3 }
+
+// Generate makes a call: it asks the model, runs the tools that the model asks
+// for, and asks again, until a step asks for none. That step's text is the reply.
+//
+// A tool runs only after a step that was paid for, so from then on the usage is
+// never Unspent, and the engine does not repeat the call and the tool with it.
+func Generate[N any](ctx context.Context, call inquirium.Call, exchange func(Exchange[N]) (Step[N], error)) (inquirium.Reply, error) {
+	x := Exchange[N]{Prompt: call.Prompt, Tools: call.Tools, MaxTokens: call.MaxTokens, Observer: call.Observer}
+	spent := inquirium.Unspent
+	for {
+		step, err := exchange(x)
+		if len(x.Earlier) == 0 && x.simplify(call.Request, err) {
+			continue
+		}
+		step.Usage, err = Settle(step.Usage, err)
+		spent = sum(spent, step.Usage)
+		if err != nil || len(x.Tools) == 0 || len(step.Calls) == 0 {
+			return inquirium.Reply{Text: step.Text, Usage: spent}, err
+		}
+		if err := x.advance(ctx, step); err != nil {
+			return inquirium.Reply{Usage: spent}, err
+		}
+	}
+}
+
+var (
+	noImages = regexp.MustCompile(`(?i)image|\bvision|multi-?modal`)
+	noTools  = regexp.MustCompile(`(?i)tool|function.call`)
+)
+
+// simplify takes out what a server turned the request down for, and reports
+// whether it did. No API says beforehand that a model takes images or tools.
+func (x *Exchange[N]) simplify(req inquirium.Request, err error) bool {
+	p, rejected := Rejection(err)
+	switch {
+	case !rejected || p.Status == http.StatusTooManyRequests:
+		return false
+	case len(x.Prompt.Images) > 0 && noImages.MatchString(p.Body):
+		x.Prompt = inquirium.Compose(req)
+	case len(x.Tools) > 0 && noTools.MatchString(p.Body):
+		x.Tools = nil
+	default:
+		return false
+	}
+	return true
+}
+
+// advance answers a step's calls, and makes x the request that follows it.
+func (x *Exchange[N]) advance(ctx context.Context, step Step[N]) error {
+	switch {
+	case x.Last:
+		return inquirium.Fail(inquirium.Incomplete, "the model still asked for tools after %d steps", MaxSteps)
+	case len(step.Calls) > MaxCalls:
+		return inquirium.Fail(inquirium.Malformed, "the model asked for more than %d tools at once", MaxCalls)
+	}
+	if x.MaxTokens > 0 {
+		written := step.Usage.Output
+		if !step.Usage.Known {
+			written = tokens(step.size())
+		}
+		if x.MaxTokens -= written; x.MaxTokens <= 0 {
+			return inquirium.Fail(inquirium.TokenLimit, "the model used all its reply tokens on tool calls")
+		}
+	}
+	for i := range step.Calls {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		c := &step.Calls[i]
+		if c.ID == "" { // some servers give none, yet want one back; Mistral's templates want nine characters
+			c.ID = fmt.Sprintf("call%02d%03d", len(x.Earlier), i)
+		}
+		var err error
+		if c.Result, err = run(ctx, x.Tools, *c); err != nil {
+			c.Result, c.Failed = "Error: "+err.Error(), true
+		}
+	}
+	if step.Text != "" {
+		x.Observer.Text("\n\n")
+	}
+	x.Earlier = append(x.Earlier, step)
+	x.Last = len(x.Earlier) == MaxSteps-1
+	return nil
+}
+
+func run(ctx context.Context, tools []inquirium.Tool, c ToolCall) (string, error) {
+	i := slices.IndexFunc(tools, func(t inquirium.Tool) bool { return t.Name == c.Name })
+	if i < 0 {
+		return "", fmt.Errorf("there is no tool %.64q", c.Name)
+	}
+	input, ok := c.Input()
+	if !ok {
+		return "", fmt.Errorf("the arguments of %s were not a JSON object", c.Name)
+	}
+	return tools[i].Call(ctx, input)
+}
+
+// sum is unknown if either part is.
+func sum(a, b inquirium.Usage) inquirium.Usage {
+	if !a.Known || !b.Known {
+		return inquirium.Usage{}
+	}
+	return inquirium.Usage{Known: true, Input: a.Input + b.Input, Output: a.Output + b.Output, CostMicros: a.CostMicros + b.CostMicros}
+}
+
+// An Allowance counts the bytes that a response holds besides its text.
+type Allowance int
+
+// Take fails when the model babbles.
+func (a *Allowance) Take(bytes int) error {
+	if *a += Allowance(bytes); *a > inquirium.MaxOutput {
+		return inquirium.Fail(inquirium.Malformed, "the model wrote more than %d bytes of tool calls and reasoning", inquirium.MaxOutput)
+	}
+	return nil
+}
