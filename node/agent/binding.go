@@ -18,6 +18,7 @@ type Consumer string
 const (
 	ChairConsumer       Consumer = "collaborative-chair"
 	ParticipantConsumer Consumer = "collaborative-participant"
+	MailConsumer        Consumer = "mail" // in a standing room, whose session outlives every binding
 )
 
 // A Binding lends an agent to one room, for one peer, until it is released or
@@ -82,7 +83,7 @@ func (s *Service) putBinding(tx *store.Tx, b binding) error {
 }
 
 // Release ends a binding, cancels its calls and drops its working memory and its
-// room's session. An unknown or released binding is left as it is.
+// round's session. An unknown or released binding is left as it is.
 func (s *Service) Release(tx *store.Tx, id BindingID) error {
 	b, found, err := bindings.Get(tx, id)
 	if err != nil || !found || b.Released {
@@ -98,8 +99,10 @@ func (s *Service) Release(tx *store.Tx, id BindingID) error {
 		}
 		s.memory.forget(func(m memo) bool { return m.binding.ID == id })
 	})
-	if err := sessions.Delete(tx, b.roomSession()); err != nil {
-		return err
+	if b.Consumer != MailConsumer {
+		if err := sessions.Delete(tx, b.roomSession()); err != nil {
+			return err
+		}
 	}
 	b.Released = true
 	return s.putBinding(tx, b)

@@ -59,6 +59,10 @@ type engine struct {
 // its outcome or its failure again; after a restart, ErrLost or ErrInterrupted.
 // A refusal that comes before the reservation leaves the step unused.
 func (s *Service) Invoke(ctx context.Context, id BindingID, name string, req inquirium.Request) (Outcome, error) {
+	return s.invoke(ctx, id, name, func(Seat) (inquirium.Request, Place) { return req, Place{} })
+}
+
+func (s *Service) invoke(ctx context.Context, id BindingID, name string, brief Brief) (Outcome, error) {
 	var turnstile string
 	m, err := store.Read(s.db, func(tx *store.Tx) (m mandate, err error) {
 		if m, err = s.mandate(tx, id, CapInfer); err == nil {
@@ -85,7 +89,7 @@ func (s *Service) Invoke(ctx context.Context, id BindingID, name string, req inq
 	if err := s.await(ctx, func() bool { return s.takeSlot(f, m.profile().Budget.Concurrent) }); err != nil {
 		return Outcome{}, err
 	}
-	outcome, err := s.call(ctx, key, f, req)
+	outcome, err := s.call(ctx, key, f, brief)
 	s.noteFailure(m.Agent, err)
 	return outcome, err
 }
@@ -164,11 +168,18 @@ type attempt struct {
 
 	sessionKey sessionKey // empty if the runtime keeps no sessions
 	session    Session
+	upTo       Place
 }
 
-func (s *Service) call(ctx context.Context, key stepKey, f *flight, req inquirium.Request) (Outcome, error) {
+func (s *Service) call(ctx context.Context, key stepKey, f *flight, brief Brief) (Outcome, error) {
 	// Read again: the profile may have changed during the wait for a slot.
-	m, err := store.Read(s.db, func(tx *store.Tx) (mandate, error) { return s.mandate(tx, key.binding, CapInfer) })
+	var seat Seat
+	m, err := store.Read(s.db, func(tx *store.Tx) (m mandate, err error) {
+		if m, err = s.mandate(tx, key.binding, CapInfer); err == nil {
+			seat, err = s.seat(tx, m)
+		}
+		return m, err
+	})
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -177,9 +188,10 @@ func (s *Service) call(ctx context.Context, key stepKey, f *flight, req inquiriu
 	if err != nil {
 		return Outcome{}, err
 	}
+	req, upTo := brief(seat)
 	req.Instructions = profile.Instructions
 	call := engine.Prepare(req)
-	at := attempt{key: key, mandate: m, event: Event{
+	at := attempt{key: key, mandate: m, upTo: upTo, event: Event{
 		Binding: m.ID, Peer: m.Peer, Step: key.step, Purpose: req.Purpose,
 		Runtime: profile.Runtime.Runtime, Model: profile.Runtime.Model, Instructions: inquirium.InstructionHash(req),
 	}}
@@ -280,6 +292,11 @@ func (s *Service) settle(at attempt, reply inquirium.Reply, failure error, took 
 		} else {
 			ended.Failure = refusal.From(refusal.Agent, failure)
 			event.Kind, event.Code = EventFailed, ended.Failure.Code
+		}
+		if failure == nil && m.Consumer == MailConsumer {
+			if err := s.told(tx, at); err != nil {
+				return err
+			}
 		}
 		if event.Code == refusal.Code(inquirium.SessionLost) {
 			if err := at.amend(tx, func(session *Session) { session.Lost = true }); err != nil {

@@ -102,8 +102,14 @@ func (s *Service) put(tx *store.Tx, p Profile, replace bool) (Agent, error) {
 			return Agent{}, err
 		}
 	}
-	if old := agent.Profile.Runtime; old.Session != p.Runtime.Session || old.Runtime != p.Runtime.Runtime {
+	if agent.Profile.Runtime.Session != p.Runtime.Session {
 		if err := sessions.Delete(tx, ownSession(p.Name)); err != nil {
+			return Agent{}, err
+		}
+	}
+	if agent.Profile.Runtime.Runtime != p.Runtime.Runtime {
+		// Another harness cannot resume them, and a standing room's would stay lost.
+		if err := dropSessions(tx, sessionKey(p.Name+"/"), func(old Session) bool { return old.Expires.IsZero() }); err != nil {
 			return Agent{}, err
 		}
 	}

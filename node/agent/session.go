@@ -23,7 +23,8 @@ type Session struct {
 	ID        string             `json:"id,omitzero" doc:"The harness's id. Absent until it reports one."`
 	Lost      bool               `json:"lost,omitzero" doc:"The harness could not resume it. Calls fail until a rebind."`
 	Workspace string             `json:"workspace" doc:"Its directory under sessions/ in the home."`
-	Expires   time.Time          `json:"expires,omitzero"`
+	Expires   time.Time          `json:"expires,omitzero" doc:"Absent in a standing room, where it lasts as long as the agent."`
+	Seen      Place              `json:"seen,omitzero" doc:"How much of a standing room it has been told."`
 }
 
 // A sessionKey is "AGENT/own" or "AGENT/" and the name of a room's conversation.
@@ -48,10 +49,13 @@ func conversationName(of string) string {
 	return "moot-" + strings.TrimPrefix(string(attestation.DigestOf(of)), "sha256:")[:22]
 }
 
-// session names a call's conversation. The one that the owner chose may hold
-// anything, so it serves the owner's calls only.
+// private reports whether a call may use the conversation that the owner chose.
+// That may hold anything, so it serves the owner's own rounds only.
+func (b binding) private() bool { return b.Peer == "" && b.Consumer != MailConsumer }
+
+// session names a call's conversation.
 func (m mandate) session() string {
-	if chosen := m.profile().Runtime.Session; chosen != "" && m.Peer == "" {
+	if chosen := m.profile().Runtime.Session; chosen != "" && m.private() {
 		return chosen
 	}
 	return m.conversation()
@@ -60,7 +64,10 @@ func (m mandate) session() string {
 // sessionOf returns where a call's session is kept, and its stored or first state.
 func sessionOf(tx *store.Tx, m mandate) (sessionKey, Session, error) {
 	key, first := m.roomSession(), Session{Room: m.Room, Expires: m.Expires}
-	if m.Peer == "" {
+	if m.Consumer == MailConsumer {
+		first.Expires = time.Time{}
+	}
+	if m.private() {
 		own, found, err := sessions.Get(tx, ownSession(m.Agent))
 		if found || err != nil {
 			return ownSession(m.Agent), own, err
@@ -80,7 +87,7 @@ func sessionOf(tx *store.Tx, m mandate) (sessionKey, Session, error) {
 // the conversation that their parent's profile names.
 func (s *Service) turnstile(tx *store.Tx, m mandate) (string, error) {
 	config := m.profile().Runtime
-	if config.Session != "" && m.Peer == "" {
+	if config.Session != "" && m.private() {
 		return config.Session, nil
 	}
 	if !s.driver(config).Sessions {

@@ -20,7 +20,7 @@ import (
 	"moot/internal/text"
 )
 
-// A Purpose is the task that a call performs in a round.
+// A Purpose is the task that a call performs.
 type Purpose string
 
 // The purposes.
@@ -28,6 +28,7 @@ const (
 	Answer   Purpose = "answer"   // answer the question independently
 	Critique Purpose = "critique" // read the others' turns, and revise
 	Draft    Purpose = "draft"    // as chair, make one answer of the turns
+	Mail     Purpose = "mail"     // answer a message in a standing room
 )
 
 // A Kind says what a piece of material is.
@@ -38,7 +39,9 @@ const (
 	Attachment    Kind = "attachment"
 	Turn          Kind = "turn"
 	EarlierAnswer Kind = "earlier-answer"
-	Remark        Kind = "remark" // the requester's words during the round
+	Remark        Kind = "remark"  // the requester's words during the round
+	Message       Kind = "message" // an earlier one in a standing room
+	Bcc           Kind = "bcc"     // a message that only the called agent got
 )
 
 // Material is something to read besides the question. It is never trusted and
@@ -70,6 +73,7 @@ type Request struct {
 	Instructions string // the owner's, so trusted
 	Guidance     string // the requester's role and overlay, as the host rendered them
 	Question     string
+	Scene        Scene      // for Mail
 	Material     []Material // turns in the order spoken
 	// Tools are moot's own tools for this call. A model runtime offers them
 	// natively, and a harness gets the same through MCP.
@@ -190,6 +194,9 @@ func (e *Engine) Run(ctx context.Context, call Call) (Reply, error) {
 		reply, err := e.runtime.Generate(ctx, call)
 		if err == nil {
 			reply.Text, err = finish(reply.Text, call.Limit(), !e.extractive)
+			if call.Purpose == Mail && errors.Is(err, Empty.Refusal()) {
+				return reply, nil // mail may be passed over in silence
+			}
 			return reply, err
 		}
 		failure := failureOf(ctx, err)

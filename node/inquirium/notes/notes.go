@@ -3,6 +3,7 @@
 // with BM25, and quotes the best with file and line.
 //
 //	Answer    quotes the best passages, or says that none is relevant
+//	Mail      does the same for a message in a standing room
 //	Critique  compares the others' quotes with its own notes, and adds one
 //	Draft     arranges the panel's turns into one answer; needs no folder
 //
@@ -17,6 +18,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -57,6 +59,9 @@ func check(c inquirium.Config) (inquirium.Config, error) {
 	return c, root.Close()
 }
 
+// mention matches whom a message is for, which is not what it is about.
+var mention = regexp.MustCompile(`\B@\S+`)
+
 type runtime struct{ index *index }
 
 func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
@@ -66,6 +71,9 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 		return reply, err
 	}
 	lex, earlier, lines := lexicon{}, "", 0
+	if call.Purpose == inquirium.Mail {
+		call.Question = mention.ReplaceAllString(call.Question, " ")
+	}
 	question := lex.terms(call.Question)
 	for _, m := range call.Material {
 		content, _ := m.Text()
