@@ -3,9 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -124,7 +122,7 @@ func (f *follower) attachAll(ctx context.Context, o askOptions) error {
 		if path == "-" {
 			continue // stdin is attached anyway
 		}
-		if err := attach(path, strings.ToValidUTF8(filepath.Base(path), "?")); err != nil {
+		if err := attach(path, attachmentName(path)); err != nil {
 			return err
 		}
 	}

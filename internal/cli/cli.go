@@ -42,12 +42,13 @@ type section string
 const (
 	sectionRounds     section = "Asking:"
 	sectionAgents     section = "Your agents:"
+	sectionRooms      section = "Standing rooms:"
 	sectionNode       section = "Your node:"
 	sectionFederation section = "Other people:"
 	sectionTools      section = "Checks and tools:"
 )
 
-var sections = []section{sectionNode, sectionAgents, sectionRounds, sectionFederation, sectionTools}
+var sections = []section{sectionNode, sectionAgents, sectionRounds, sectionRooms, sectionFederation, sectionTools}
 
 // A builder makes a top-level command.
 type builder func(*session) *cobra.Command

@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"moot/attestation"
+	"moot/internal/text"
+	"moot/node/api"
+	"moot/node/mailbox"
+)
+
+func roomSayCommand(s *session) *cobra.Command {
+	var (
+		letter mailbox.Letter
+		attach []string
+	)
+	cmd := s.command("say ROOM TEXT", "Send a message; @name asks that member to reply", func(ctx context.Context, args []string) (err error) {
+		if letter.Text = args[1]; letter.Text == "-" {
+			if slices.Contains(attach, "-") {
+				return errUsage.Because("the text and an attachment cannot both be the piped input")
+			}
+			if letter.Text, err = s.readMessage(ctx); err != nil {
+				return err
+			}
+		}
+		if letter.Attachments, err = s.upload(ctx, args[0], attach); err != nil {
+			return err
+		}
+		return s.say(ctx, args[0], letter)
+	})
+	cmd.Long = `Send a message. It is queued on disk when this returns; the receipts say what
+becomes of it. A TEXT of - is read from stdin.
+
+@name and --to ask for a reply, while --cc and --bcc only inform. A mention in
+code or in a quote asks nobody. A message of yours that addresses nobody goes
+to the room's default responder, if it has one.`
+	cmd.Example = `  moot room say design "@writer draft it, then hand it to the reviewer"
+  git diff | moot room say design "Is this safe?" --to reviewer --attach -`
+	f := cmd.Flags()
+	f.StringSliceVar(&letter.To, "to", nil, "ask these `MEMBERS` to reply, with commas between")
+	f.StringSliceVar(&letter.Cc, "cc", nil, "inform these `MEMBERS`")
+	f.StringSliceVar(&letter.Bcc, "bcc", nil, "inform these `MEMBERS`, without anyone else knowing")
+	f.StringVar(&letter.As, "as", "", "speak as your `AGENT`")
+	f.StringVar((*string)(&letter.ReplyTo), "reply-to", "", "the `MESSAGE` that this answers")
+	f.StringArrayVar(&attach, "attach", nil, "attach this `FILE`, or - for stdin; may be repeated")
+	f.StringVar(&letter.Key, "key", "", "send at most one message under this `KEY`, however often the command is run")
+	return cmd
+}
+
+func (s *session) say(ctx context.Context, room string, letter mailbox.Letter) error {
+	if letter.Key == "" {
+		letter.Key = attestation.Nonce()
+	}
+	err := show(ctx, s, api.Say.At(room), letter, func(sent mailbox.Sent) {
+		s.out.done("Queued %s.", sent.Message)
+		if len(sent.Receipts) == 0 {
+			s.hint("It addresses nobody. To ask for a reply, write @name or pass --to.")
+			return
+		}
+		s.out.fields(receiptRows(sent.Receipts))
+		s.hint("See what becomes of it with `moot mail receipts %s`.", pasteable(string(sent.Message)))
+	})
+	if errors.Is(err, api.ErrLost) {
+		return api.ErrLost.Because("the connection to the node was lost, and the message may have been queued").
+			Then("run `moot up`, then this command with --key=%s, which cannot send it twice", pasteable(letter.Key))
+	}
+	return err
+}
+
+// readMessage returns the piped text, however it was saved.
+func (s *session) readMessage(ctx context.Context) (string, error) {
+	if isTerminal(s.stdin) {
+		s.hint("Type the message, and end it with Ctrl-D.")
+	}
+	const marks = 8 // bytes of a byte order mark and a last line ending
+	saved, err := s.read(ctx, "-", mailbox.MaxMessageChars*utf8.UTFMax+marks)
+	if errors.Is(err, errTooLarge) {
+		return "", errTooLarge.Because("a message holds at most %s characters", humanize.Comma(mailbox.MaxMessageChars)).Then("send it with --attach")
+	}
+	if err != nil {
+		return "", err
+	}
+	decoded, err := text.Decode(saved)
+	if err != nil {
+		return "", api.ErrNotText
+	}
+	return strings.TrimRight(strings.ReplaceAll(string(decoded), "\r\n", "\n"), "\n"), nil
+}
+
+// upload reads every file before it gives the node any, so that a bad one leaves nothing behind.
+func (s *session) upload(ctx context.Context, room string, paths []string) ([]mailbox.Attachment, error) {
+	contents, left := make([][]byte, len(paths)), mailbox.MaxAttachmentBytes
+	for i, path := range paths {
+		content, err := s.read(ctx, path, left)
+		if errors.Is(err, errTooLarge) {
+			return nil, errTooLarge.Because("%s takes the attachments past %d MiB, the limit of a message", attachmentName(path), mailbox.MaxAttachmentBytes>>20)
+		}
+		if err != nil {
+			return nil, err
+		}
+		contents[i], left = content, left-len(content)
+	}
+	var attachments []mailbox.Attachment
+	for i, content := range contents {
+		attachment, err := call(ctx, s, api.UploadToRoom.At(room), content)
+		if err != nil {
+			return nil, err
+		}
+		attachment.Name = attachmentName(paths[i])
+		attachments = append(attachments, attachment)
+	}
+	return attachments, nil
+}
+
+func attachmentName(path string) string {
+	if path == "-" {
+		return "stdin"
+	}
+	return strings.ToValidUTF8(filepath.Base(path), "?")
+}
+
+// A savedAttachment is the result of `room save`.
+type savedAttachment struct {
+	File string `json:"file"`
+	Size int    `json:"size"`
+}
+
+func roomSaveCommand(s *session) *cobra.Command {
+	cmd := s.command("save ROOM DIGEST FILE", "Save an attachment to a new file", func(ctx context.Context, args []string) error {
+		content, err := call(ctx, s, api.GetAttachment.At(args[0], args[1]), api.None{})
+		if err != nil {
+			return err
+		}
+		path := args[2]
+		if err := writeNew(path, content); errors.Is(err, fs.ErrExist) {
+			return errUnwritable.Because("%s already exists", path).Then("name a new file")
+		} else if err != nil {
+			return errUnwritable.Because("cannot write %s: %v", path, cause(err))
+		}
+		return s.result(savedAttachment{path, len(content)}, func() {
+			s.out.done("Saved %s to %s.", humanize.IBytes(uint64(len(content))), path)
+		})
+	})
+	cmd.Long = `Save an attachment, by the DIGEST that the room's log shows. You name the FILE:
+the name that its sender gave it is never used as a path, and nothing is overwritten.`
+	return cmd
+}
+
+// writeNew makes a file that does not exist, not even as a link, and leaves no part of one.
+func writeNew(path string, content []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err = cmp.Or(err, file.Close()); err != nil {
+		_ = os.Remove(path) // the first error is the one to report
+	}
+	return err
+}
