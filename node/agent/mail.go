@@ -18,7 +18,7 @@ type Place struct {
 
 // A Seat is what the author of a request needs to know of the call to come.
 type Seat struct {
-	Harness bool  // it takes tools through MCP, not natively
+	Tooling inquirium.Tooling
 	Lost    bool  // an earlier call found its session lost, so this one will fail
 	Seen    Place // what a resumed session has been told; zero for a new one
 }
@@ -58,11 +58,12 @@ func (s *Service) Enabled(tx *store.Tx, name Name) error {
 var ListTopic = agents.Topic()
 
 func (s *Service) seat(tx *store.Tx, m mandate) (Seat, error) {
-	if !s.driver(m.profile().Runtime).Sessions {
-		return Seat{}, nil
+	driver := s.driver(m.profile().Runtime)
+	if !driver.Sessions {
+		return Seat{Tooling: driver.Tooling}, nil
 	}
 	_, session, err := sessionOf(tx, m)
-	seat := Seat{Harness: true, Lost: session.Lost}
+	seat := Seat{Tooling: driver.Tooling, Lost: session.Lost}
 	if session.ID != "" {
 		seat.Seen = session.Seen
 	}
