@@ -3,11 +3,7 @@
 // bridge's greeting carry the short form.
 package skill
 
-import (
-	_ "embed"
-
-	"moot/attestation"
-)
+import _ "embed"
 
 // Manual is the whole manual, as a skill file: Markdown under a front matter.
 //
@@ -19,7 +15,3 @@ var Manual string
 //
 //go:embed short.txt
 var Short string
-
-// Version identifies the manual, so that an acknowledgement of an older one
-// can be told apart.
-func Version() attestation.Digest { return attestation.DigestOf(Manual) }

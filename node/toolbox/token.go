@@ -1,0 +1,137 @@
+package toolbox
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/node/agent"
+	"moot/node/inquirium"
+)
+
+// ErrToken refuses a scoped token that has ended, or never was one.
+var ErrToken = refusal.New(refusal.API, refusal.Unauthenticated, "no-scoped-token",
+	"the request lacks a current token of an agent", "use `moot mcp --as AGENT`; a token ends with its turn, and when the node stops")
+
+// A Token reaches the tools of one scope, and nothing else.
+type Token string
+
+// A Pass is all that a bridge needs to reach its tools.
+type Pass struct {
+	API   string `json:"api"`
+	Token Token  `json:"token"`
+}
+
+type grant struct {
+	scope Scope
+	token Token
+	life  context.Context
+	end   context.CancelFunc
+	calls sync.WaitGroup
+}
+
+// grants are kept by their token's digest, so that the time of a look-up tells
+// nothing about a token. They are never stored.
+type grants struct {
+	mu       sync.Mutex
+	byDigest map[attestation.Digest]*grant
+}
+
+// of returns a scope's grant. Having one for each bounds their number.
+func (gs *grants) of(scope Scope) *grant {
+	gs.mu.Lock()
+	defer gs.mu.Unlock()
+	for _, g := range gs.byDigest {
+		if g.scope == scope {
+			return g
+		}
+	}
+	g := &grant{scope: scope, token: Token(attestation.Nonce() + attestation.Nonce())}
+	g.life, g.end = context.WithCancel(context.Background())
+	gs.byDigest[attestation.DigestOf(g.token)] = g
+	return g
+}
+
+// revoke ends a grant and waits for its calls, so none acts afterwards.
+func (gs *grants) revoke(g *grant) {
+	gs.mu.Lock()
+	delete(gs.byDigest, attestation.DigestOf(g.token))
+	gs.mu.Unlock()
+	g.end()
+	g.calls.Wait()
+}
+
+// Knows reports whether a token is current.
+func (b *Box) Knows(token Token) bool {
+	b.grants.mu.Lock()
+	defer b.grants.mu.Unlock()
+	return b.grants.byDigest[attestation.DigestOf(token)] != nil
+}
+
+// Under runs fn in a token's scope, with a context that ends with the token.
+func (b *Box) Under(ctx context.Context, token Token, fn func(context.Context, Scope) error) error {
+	b.grants.mu.Lock()
+	g := b.grants.byDigest[attestation.DigestOf(token)]
+	if g != nil {
+		g.calls.Add(1)
+	}
+	b.grants.mu.Unlock()
+	if g == nil {
+		return ErrToken
+	}
+	defer g.calls.Done()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(g.life, cancel)()
+	err := fn(ctx, g.scope)
+	if err != nil && g.life.Err() != nil {
+		return ErrToken
+	}
+	return err
+}
+
+// Issue returns a pass for a session that the owner runs, for all of an agent's
+// rooms or for the one named. It lasts until the node stops.
+func (b *Box) Issue(name agent.Name, room string) (Pass, error) {
+	scope := Scope{Agent: name}
+	c, err := b.caller(scope)
+	if err != nil {
+		return Pass{}, err
+	}
+	if room != "" {
+		s, err := c.seat(room)
+		if err != nil {
+			return Pass{}, err
+		}
+		scope.Room = s.ID
+	}
+	return Pass{b.o.API, b.grants.of(scope).token}, nil
+}
+
+// Lend returns how a harness starts the bridge for one turn. The pass is in a
+// private file, since every user of a machine can read command lines. If that
+// cannot be written the bridge will refuse to start, and the turn has only text.
+func (b *Box) Lend(scope Scope) (server inquirium.MCPServer, revoke func()) {
+	g := b.grants.of(scope)
+	path := filepath.Join(b.o.Dir, "pass-"+attestation.Nonce())
+	raw, err := json.Marshal(Pass{b.o.API, g.token})
+	if err == nil {
+		err = os.WriteFile(path, raw, 0o600)
+	}
+	if err != nil {
+		b.o.Log.Error("cannot lend tools to a turn", "agent", scope.Agent, "err", err)
+	}
+	server = inquirium.MCPServer{Command: b.o.Program, Args: []string{"mcp", "--token-file", path}}
+	for _, t := range b.Tools(scope) {
+		server.Tools = append(server.Tools, t.Name)
+	}
+	return server, func() {
+		b.grants.revoke(g)
+		_ = os.Remove(path) // what is left holds a dead token, until the next start
+	}
+}
