@@ -188,8 +188,8 @@ func TestClaudeCodeAsksBeforeItReads(t *testing.T) {
 	}{
 		{inquirium.Manual, "project/notes.txt", "", 1, false},
 		{inquirium.AutoReview, "project/notes.txt", "allow", 1, true},
-		{inquirium.FullAccess, "project/notes.txt", "", 0, true},
-		{inquirium.FullAccess, "secret.txt", "", 0, false},
+		{inquirium.FullAccess, "project/notes.txt", "allow", 1, true},
+		{inquirium.FullAccess, "secret.txt", "allow", 0, false},
 	} {
 		user := &toolUser{tool: "Read", input: fmt.Sprintf(`{"file_path":%q}`, filepath.Join(o.home, c.file))}
 		model := httptest.NewServer(user)

@@ -3,6 +3,7 @@
 //
 //	initialize ─▶ session/new, resume or load ─▶ options and mode ─▶ session/prompt
 //	    Observer.Text ◀─ session/update        Observer.Permit ◀─ session/request_permission
+//	    Request.Steer ─▶ _session/steering, if the agent offers it
 //
 // The protocol cannot switch an agent's own tools off. An adapter in the
 // catalog therefore runs on the private configuration that its harness's
@@ -35,7 +36,7 @@ func Driver() inquirium.Driver {
 			inquirium.SetAdapter, inquirium.SetCommand, inquirium.SetEnv, inquirium.SetURL, inquirium.SetKeyEnv, inquirium.SetCredential,
 			inquirium.SetModel, inquirium.SetEffort, inquirium.SetFast, inquirium.SetFolder, inquirium.SetTools, inquirium.SetApproval,
 		},
-		Sessions: true, Images: true, Find: find, Check: check,
+		Sessions: true, Images: true, Tooling: inquirium.MCPTools, Find: find, Check: check,
 		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{c, host} },
 	}
 }
@@ -113,7 +114,7 @@ func (r runtime) run(ctx context.Context, a adapter, call inquirium.Call) (reply
 		Dir:  t.Dir,
 		Pass: slices.Concat(process.Network(), r.config.Env),
 		Set:  append([]string{"TMPDIR=" + t.Temp, "NO_BROWSER=true"}, l.env...),
-	}, call.Observer)
+	}, call)
 	if err != nil {
 		return reply, err
 	}
@@ -162,7 +163,7 @@ func (c *conversation) hold(call inquirium.Call, dir string, meta sdk.Meta) (inq
 	for _, image := range prompt.Images {
 		blocks = append(blocks, sdk.ImageBlock(image.Base64(), image.MediaType))
 	}
-	return c.prompt(blocks)
+	return c.prompt(blocks, call.Steer)
 }
 
 // classify sorts a complaint by its words, as ACP has a code for a missing login alone.

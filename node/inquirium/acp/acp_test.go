@@ -187,7 +187,7 @@ func TestPermissions(t *testing.T) {
 		"no verdict":     {trial{script: all, Config: grant(inquirium.Manual, "shell")}, "id-reject_once", 1},
 		"invented":       {trial{script: all, Config: grant(inquirium.AutoReview, "execute"), verdict: inquirium.Verdict{Option: "yes"}}, "id-reject_once", 1},
 		"no way to deny": {trial{script: "tool=allow_once", Config: grant(inquirium.Manual, "shell")}, "cancelled", 1},
-		"full access":    {trial{script: all, Config: grant(inquirium.FullAccess, "shell")}, "id-allow_once", 0},
+		"full access":    {trial{script: all, Config: grant(inquirium.FullAccess, "shell"), verdict: allow}, "id-allow_once", 1},
 		"not granted":    {trial{script: all, Config: grant(inquirium.FullAccess, "read")}, "id-reject_once", 0},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -32,6 +32,8 @@ type adapter struct {
 	mode     string   // in which it asks
 	escape   []string // pairs of what it would expand, and the inert form
 	unasking []string // tools that it uses without asking, in any mode
+	// bridged recognizes a call of the bridge's tools, if it does not name them as others do.
+	bridged func(*inquirium.MCPServer, toolCall) bool
 
 	preset       bool // it has no options, and gets the settings when it starts
 	aliases      bool // it resolves values that its options do not list
@@ -64,12 +66,13 @@ var catalog = []adapter{
 		name: "codex", program: "codex-acp", pack: "@agentclientprotocol/codex-acp",
 		line: regexp.MustCompile(word("codex-acp")), greeting: regexp.MustCompile(`(^|/)codex-acp$`),
 		cli: codexBehindAdapter(), adapt: adaptCodex, mode: "read-only", escape: []string{"$", inertDollar},
-		unasking: []string{"shell", "view_image", "web_search"}, bareNotices: true, lastMessage: true,
+		unasking: []string{"shell", "view_image", "web_search"}, bareNotices: true, lastMessage: true, bridged: codexBridged,
 	},
 	{
 		name: "gemini", program: "gemini", pack: "@google/gemini-cli",
 		line: regexp.MustCompile(`^['"]?([^\s'"]*/)?gemini['"]?(\s|$)|` + word("@google/gemini-cli")), greeting: regexp.MustCompile(`^gemini-cli$`),
 		cli: gemini.CLI(), adapt: adaptGemini, mode: "default", escape: []string{"@", inertAt}, preset: true, countsTokens: true,
+		bridged: geminiBridged,
 	},
 }
 
@@ -142,13 +145,21 @@ func (a adapter) launch(ctx context.Context, t *harness.Turn) (launch, error) {
 	return a.adapt(t, direct)
 }
 
-// render writes the prompt's text. The first line keeps it from being a /command.
+// render writes the prompt's text.
 func (a adapter) render(p inquirium.Prompt) string {
-	text := strings.NewReplacer(a.escape...).Replace
 	if a.name != "" {
-		return "Message:\n" + text(p.User) // the system prompt went in at the launch
+		return a.message(p.User) // the system prompt went in at the launch
 	}
-	return "Message:\n" + text(p.String()) + "\nA backslash was put before every at sign above, in transit. Read and write each without it.\n"
+	return a.message(p.String())
+}
+
+// message makes text inert. The first line keeps it from being a /command.
+func (a adapter) message(text string) string {
+	text = "Message:\n" + strings.NewReplacer(a.escape...).Replace(text)
+	if a.name == "" {
+		text += "\nA backslash was put before every at sign above, in transit. Read and write each without it.\n"
+	}
+	return text
 }
 
 // argument returns the value that the harness's own command line gives a flag.
@@ -182,6 +193,9 @@ func adaptClaude(t *harness.Turn, direct harness.Launch) (launch, error) {
 		Tools: append([]string{}, t.Config.Tools.Allow...), SettingSources: []string{}, Settings: argument(direct, "--settings"),
 		Verbatim: true, StrictMCP: true,
 		Flags: map[string]*string{"disable-slash-commands": nil, "system-prompt-snapshot": new("off")},
+	}
+	if file := argument(direct, "--mcp-config"); file != "" {
+		options.Flags["mcp-config"] = &file
 	}
 	if t.Granted() {
 		options.Flags["restricted"] = nil

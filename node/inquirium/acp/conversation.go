@@ -35,15 +35,16 @@ type conversation struct {
 	reaper  sync.WaitGroup
 
 	// Only the calling goroutine touches these.
-	can     sdk.AgentCapabilities
-	id      sdk.SessionId
-	options []sdk.SessionConfigOption
+	can       sdk.AgentCapabilities
+	steerable bool
+	id        sdk.SessionId
+	options   []sdk.SessionConfigOption
 
 	mu      sync.Mutex // orders permits.Add before permits.Wait
 	permits sync.WaitGroup
 }
 
-func start(ctx context.Context, config inquirium.Config, a adapter, spec process.Spec, observer inquirium.Observer) (*conversation, error) {
+func start(ctx context.Context, config inquirium.Config, a adapter, spec process.Spec, call inquirium.Call) (*conversation, error) {
 	// The program outlives ctx by a farewell at most.
 	life, kill := context.WithCancel(context.WithoutCancel(ctx))
 	p, err := process.Start(life, spec)
@@ -53,7 +54,7 @@ func start(ctx context.Context, config inquirium.Config, a adapter, spec process
 	}
 	c := &conversation{config: config, adapter: a, process: p}
 	c.ctx, c.abort = context.WithCancelCause(ctx)
-	c.turn = &turn{adapter: a, tools: config.Tools.Folder != "", observer: observer}
+	c.turn = &turn{adapter: a, tools: config.Tools.Folder != "", bridge: call.MCP, observer: call.Observer}
 	c.wire = newWire(p.Stdin, p.Stdout, c.turn.update, c.abort)
 	c.wire.open.Add(1)
 	c.conn = sdk.NewConnection(c.serve, c.wire, c.wire)
@@ -115,7 +116,7 @@ func (c *conversation) greet() (string, error) {
 		return "", inquirium.Fail(inquirium.Misconfigured, "the agent speaks version %d of ACP, and moot version %d",
 			response.ProtocolVersion, sdk.ProtocolVersionNumber)
 	}
-	c.can = response.AgentCapabilities
+	c.can, c.steerable = response.AgentCapabilities, offersSteering(response.Meta)
 	if response.AgentInfo == nil {
 		return "", nil
 	}
@@ -124,7 +125,7 @@ func (c *conversation) greet() (string, error) {
 
 // open starts a session, or takes up the one that resume names.
 func (c *conversation) open(dir string, meta sdk.Meta, resume string) (*sdk.SessionModeState, error) {
-	servers := []sdk.McpServer{}
+	servers := servers(c.adapter, c.turn.bridge)
 	if resume == "" {
 		response, err := sdk.SendRequest[sdk.NewSessionResponse](c.conn, c.ctx, sdk.AgentMethodSessionNew,
 			sdk.NewSessionRequest{Cwd: dir, Meta: meta, McpServers: servers})
@@ -152,16 +153,18 @@ func (c *conversation) open(dir string, meta sdk.Meta, resume string) (*sdk.Sess
 }
 
 // prompt runs the turn.
-func (c *conversation) prompt(blocks []sdk.ContentBlock) (inquirium.Reply, error) {
+func (c *conversation) prompt(blocks []sdk.ContentBlock, steering <-chan inquirium.Steering) (inquirium.Reply, error) {
 	// An agent that cannot load sessions has none to come back to. Each call
 	// carries all of its material, so it starts afresh every time.
 	if c.can.LoadSession || c.can.SessionCapabilities.Resume != nil {
 		c.turn.observer.Session(string(c.id))
 	}
 	c.turn.begin(c.id)
+	stopSteering := c.steer(steering)
 	response, err := sdk.SendRequest[sdk.PromptResponse](c.conn, c.ctx, sdk.AgentMethodSessionPrompt,
 		sdk.PromptRequest{SessionId: c.id, Prompt: blocks})
 	last := c.turn.end()
+	stopSteering()
 	if err != nil {
 		if c.ctx.Err() != nil {
 			_ = c.conn.SendNotification(context.WithoutCancel(c.ctx), sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: c.id})

@@ -24,6 +24,7 @@ type toolCall struct {
 	Content   []sdk.ToolCallContent  `json:"content,omitempty"`
 	Locations []sdk.ToolCallLocation `json:"locations,omitempty"`
 
+	id    sdk.ToolCallId
 	asked bool
 	size  int
 }
@@ -108,10 +109,10 @@ func (c *conversation) serve(ctx context.Context, method string, params stdjson.
 	}
 	var verdict inquirium.Verdict
 	switch action := call.action(); {
-	case !current || action == "" || !granted(c.adapter, c.config.Tools, call):
-	case c.config.Tools.Approval == inquirium.FullAccess:
+	case !current:
+	case c.adapter.name == "" && bridged(c.adapter, c.turn.bridge, call): // a known adapter does not ask for these
 		verdict.Option = first(options, inquirium.AllowOnce)
-	default:
+	case action != "" && granted(c.adapter, c.config.Tools, call):
 		verdict = c.permit(ctx, inquirium.Permission{Tool: cmp.Or(call.Name, string(call.Kind), "tool"), Action: action, Options: options})
 	}
 	return answer(options, verdict), nil

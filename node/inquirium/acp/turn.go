@@ -16,6 +16,7 @@ const maxHeld = 16 << 20
 type turn struct {
 	adapter  adapter
 	tools    bool
+	bridge   *inquirium.MCPServer
 	observer inquirium.Observer
 
 	mu       sync.Mutex
@@ -25,6 +26,7 @@ type turn struct {
 	notice   string        // the adapter's own words since text
 	counted  bool          // a count of tokens has followed text
 	streamed int           // bytes of all messages
+	steers   int           // messages that the agent has taken into the turn, or may yet
 	calls    map[sdk.ToolCallId]*toolCall
 	held     int // bytes of calls
 }
@@ -33,6 +35,28 @@ func (t *turn) begin(session sdk.SessionId) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.session, t.calls = session, map[sdk.ToolCallId]*toolCall{}
+}
+
+func (t *turn) running() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.session != ""
+}
+
+func (t *turn) steered(change int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.steers += change
+}
+
+// supersede drops the text so far, as "Let me look" is not the answer. But in a
+// steered turn it may be the answer, followed by work on the later message.
+func (t *turn) supersede() {
+	if t.steers == 0 {
+		t.text.Reset()
+	} else if text := t.text.String(); text != "" && !strings.HasSuffix(text, "\n\n") {
+		t.text.WriteString("\n\n")
+	}
 }
 
 // An ending is a turn's last message, and what followed it.
@@ -68,7 +92,7 @@ func (t *turn) apply(n sdk.SessionNotification) (delta string, err error) {
 	case u.UsageUpdate != nil:
 		t.counted = true
 	case u.ToolCall != nil:
-		t.text.Reset() // "Let me look" is not the answer
+		t.supersede()
 		c := u.ToolCall
 		return "", t.track(sdk.ToolCallUpdate{
 			ToolCallId: c.ToolCallId, Name: sdk.PatchFromPtr(c.Name), Title: sdk.PatchSet(c.Title), Kind: sdk.PatchSet(c.Kind),
@@ -99,8 +123,10 @@ func (t *turn) say(chunk *sdk.SessionUpdateAgentMessageChunk) (string, error) {
 	// Gemini CLI marks where it starts over after a broken stream.
 	var reset bool
 	_ = chunk.Meta.Get("reset", &reset) // mostly absent
-	if reset || chunk.MessageId != nil && *chunk.MessageId != t.message && t.adapter.lastMessage {
+	if reset {
 		t.text.Reset()
+	} else if chunk.MessageId != nil && *chunk.MessageId != t.message && (t.adapter.lastMessage || t.steers > 0) {
+		t.supersede()
 	}
 	if id := chunk.MessageId; id != nil {
 		t.message = *id
@@ -123,7 +149,7 @@ func (t *turn) track(u sdk.ToolCallUpdate) error {
 	// A command that fails has still run. A known adapter has none to run, and
 	// fails the calls that its model makes up.
 	ran := status == sdk.ToolCallStatusCompleted || t.adapter.name == ""
-	if !t.tools && ran && !call.asked && call.Kind != sdk.ToolKindThink {
+	if !t.tools && ran && !call.asked && !bridged(t.adapter, t.bridge, *call) && call.Kind != sdk.ToolKindThink {
 		return inquirium.Fail(inquirium.Misconfigured,
 			"the agent used a tool (%s) without asking, and was granted none, so its reply is withheld; switch its tools off in its own settings", call.Title)
 	}
@@ -133,8 +159,8 @@ func (t *turn) track(u sdk.ToolCallUpdate) error {
 func (t *turn) merge(u sdk.ToolCallUpdate) (*toolCall, error) {
 	call := t.calls[u.ToolCallId]
 	if call == nil {
-		t.text.Reset()
-		call = &toolCall{}
+		t.supersede()
+		call = &toolCall{id: u.ToolCallId}
 		t.calls[u.ToolCallId] = call
 	}
 	call.patch(u)

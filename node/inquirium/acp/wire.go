@@ -33,8 +33,9 @@ type wire struct {
 	input  io.Writer
 	update func(sdk.SessionNotification) error
 	abort  func(error)
-	open   sync.WaitGroup // holds the SDK, which reads from its birth, until it is set up
-	ended  atomic.Bool    // the agent has closed a pipe
+	open   sync.WaitGroup                // holds the SDK, which reads from its birth, until it is set up
+	ended  atomic.Bool                   // the agent has closed a pipe
+	wrote  atomic.Pointer[chan struct{}] // closed by the next Write
 
 	// Only the SDK's reading goroutine touches these.
 	lines                         *bufio.Scanner
@@ -53,7 +54,17 @@ func (w *wire) Write(p []byte) (int, error) {
 	if err != nil {
 		w.ended.Store(true)
 	}
+	if wrote := w.wrote.Swap(nil); wrote != nil {
+		close(*wrote)
+	}
 	return n, err
+}
+
+// nextWrite returns a channel that is closed once one more message has been written.
+func (w *wire) nextWrite() <-chan struct{} {
+	wrote := make(chan struct{})
+	w.wrote.Store(&wrote)
+	return wrote
 }
 
 func (w *wire) Read(p []byte) (int, error) {

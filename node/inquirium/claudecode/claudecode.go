@@ -46,7 +46,8 @@ type settings struct {
 	DisableAllHooks bool   `json:"disableAllHooks"`
 	FastMode        bool   `json:"fastMode"`
 	Permissions     struct {
-		Ask []string `json:"ask"`
+		Ask   []string `json:"ask"`
+		Allow []string `json:"allow,omitzero"`
 	} `json:"permissions"`
 }
 
@@ -80,6 +81,7 @@ func prepare(_ context.Context, t *harness.Turn) (harness.Launch, error) {
 	own := settings{APIKeyHelper: account.helper, DisableAllHooks: true, FastMode: t.Config.Fast}
 	// Without this, reads and commands that Claude Code thinks harmless go unasked.
 	own.Permissions.Ask = t.Config.Tools.Allow
+	own.Permissions.Allow = t.BridgeTools("mcp__" + inquirium.MCPName + "__")
 	encoded, err := harness.Line(own)
 	settingsFile, systemFile := filepath.Join(t.Temp, "settings.json"), filepath.Join(t.Temp, "system.md")
 	// The profile that Claude Code caches has the owner's email address, which it would tell the model.
@@ -120,6 +122,7 @@ func prepare(_ context.Context, t *harness.Turn) (harness.Launch, error) {
 		launch.Env = append(launch.Env, "CLAUDE_CODE_MAX_OUTPUT_TOKENS="+strconv.FormatInt(t.MaxTokens, 10))
 	}
 	launch.Input, err = harness.Line(messageOf(t.Prompt))
+	err = errors.Join(err, addBridge(t, &launch))
 	return launch, err
 }
 

@@ -70,6 +70,8 @@ func (r *reader) read(ctx context.Context, line []byte) error {
 		r.apiError = e.Error
 	case e.Type == "stream_event" && e.Stream.Delta.Text != "":
 		return r.turn.Say(e.Stream.Delta.Text)
+	case e.Type == "stream_event" && e.Stream.Delta.StopReason == "tool_use":
+		r.turn.Acted()
 	case e.Type == "stream_event":
 		// Claude Code would ask the model to go on, and give only the last piece as its result.
 		return stopped(e.Stream.Delta.StopReason)
@@ -145,10 +147,7 @@ var (
 )
 
 func (r *reader) decide(ctx context.Context, tool string, input jsontext.Value) decision {
-	verdict := inquirium.Verdict{Option: allow.ID}
-	if r.turn.Config.Tools.Approval != inquirium.FullAccess {
-		verdict = r.turn.Observer.Permit(ctx, inquirium.Permission{Tool: tool, Action: string(input), Options: []inquirium.Option{allow, deny}})
-	}
+	verdict := r.turn.Observer.Permit(ctx, inquirium.Permission{Tool: tool, Action: string(input), Options: []inquirium.Option{allow, deny}})
 	if verdict.Option == allow.ID {
 		return decision{Behavior: allow.ID, Input: input}
 	}

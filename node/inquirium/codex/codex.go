@@ -100,6 +100,7 @@ func catalog(ctx context.Context, t *harness.Turn) ([]byte, error) {
 	}
 	for _, model := range list.Models {
 		model["tool_mode"], model["experimental_supported_tools"] = jsontext.Value("null"), jsontext.Value("[]")
+		model["supports_search_tool"] = jsontext.Value("false") // it would hide a server's tools behind a search
 		if !slices.Contains(t.Config.Tools.Allow, applyPatch) {
 			model["apply_patch_tool_type"] = jsontext.Value("null")
 		}
@@ -141,6 +142,7 @@ func (r *reader) read(_ context.Context, line []byte) error {
 		return r.turn.Say(r.answer + "\n")
 	case e.Type == "item.started":
 		r.answer = ""
+		r.turn.Acted()
 	case e.Type == "turn.failed":
 		r.turn.End("", inquirium.Usage{})
 		return r.turn.Explain(e.Error.Message)

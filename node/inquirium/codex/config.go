@@ -35,16 +35,30 @@ var featuresOff = []string{
 // A config is the rest of config.toml.
 type config struct {
 	account
-	Effort       string          `toml:"model_reasoning_effort,omitempty"`
-	Tier         string          `toml:"service_tier,omitempty"`
-	Catalog      string          `toml:"model_catalog_json"`
-	Instructions string          `toml:"model_instructions_file"`
-	Sandbox      string          `toml:"sandbox_mode"`
-	WebSearch    string          `toml:"web_search"`
-	Environment  bool            `toml:"include_environment_context"`
-	Permissions  bool            `toml:"include_permissions_instructions"`
-	Features     map[string]bool `toml:"features"`
+	Effort       string            `toml:"model_reasoning_effort,omitempty"`
+	Tier         string            `toml:"service_tier,omitempty"`
+	Catalog      string            `toml:"model_catalog_json"`
+	Instructions string            `toml:"model_instructions_file"`
+	Sandbox      string            `toml:"sandbox_mode"`
+	WebSearch    string            `toml:"web_search"`
+	Environment  bool              `toml:"include_environment_context"`
+	Permissions  bool              `toml:"include_permissions_instructions"`
+	Features     map[string]bool   `toml:"features"`
+	Servers      map[string]server `toml:"mcp_servers,omitempty"`
 }
+
+// A server is an MCP server.
+type server struct {
+	Command  string   `toml:"command"`
+	Args     []string `toml:"args"`
+	Tools    []string `toml:"enabled_tools"`
+	Required bool     `toml:"required"`
+	Approval string   `toml:"default_tools_approval_mode"`
+	Timeout  int      `toml:"tool_timeout_sec"`
+}
+
+// toolTimeout, in seconds, leaves it to the call's deadline to end a tool that waits for mail.
+const toolTimeout = 3600
 
 // An account is what we take from the owner's config.toml.
 type account struct {
@@ -87,6 +101,11 @@ func configFor(t *harness.Turn) *config {
 	}
 	if granted(webSearch) {
 		c.WebSearch = "live"
+	}
+	if m := t.MCP; m != nil {
+		c.Servers = map[string]server{inquirium.MCPName: {
+			Command: m.Command, Args: m.Args, Tools: m.Tools, Required: true, Approval: "approve", Timeout: toolTimeout,
+		}}
 	}
 	if t.Config.Fast {
 		c.Tier = "fast"

@@ -22,11 +22,12 @@ import (
 // Driver describes the runtime.
 func Driver() inquirium.Driver {
 	return inquirium.Driver{
-		Name:  "command",
-		Needs: []inquirium.Setting{inquirium.SetCommand},
-		Takes: []inquirium.Setting{inquirium.SetSession, inquirium.SetEnv},
-		Check: check,
-		Open:  func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{c, host} },
+		Name:    "command",
+		Needs:   []inquirium.Setting{inquirium.SetCommand},
+		Takes:   []inquirium.Setting{inquirium.SetSession, inquirium.SetEnv},
+		Tooling: inquirium.MCPTools,
+		Check:   check,
+		Open:    func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{c, host} },
 	}
 }
 
@@ -95,7 +96,7 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 		Argv:    []string{process.Shell, "-c", "--", strings.ReplaceAll(r.config.Command, "{session}", call.Session)},
 		Scratch: r.host.Dir,
 		Pass:    r.config.Env,
-		Set:     []string{"MOOT_SESSION=" + call.Session, "MOOT_PURPOSE=" + string(call.Purpose)},
+		Set:     variables(call),
 	})
 	if err != nil {
 		return unspent, inquirium.Fail(inquirium.Crashed, "%v", err)
@@ -122,6 +123,19 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 		return inquirium.Reply{}, inquirium.Fail(inquirium.Malformed, "%v", err)
 	}
 	return inquirium.Reply{Text: string(output)}, nil
+}
+
+// variables tell a command about its call. MOOT_MCP is a line for `sh -c` or `eval`.
+func variables(call inquirium.Call) []string {
+	set := []string{"MOOT_SESSION=" + call.Session, "MOOT_PURPOSE=" + string(call.Purpose)}
+	if call.MCP == nil {
+		return set
+	}
+	line := process.Quote(call.MCP.Command)
+	for _, arg := range call.MCP.Args {
+		line += " " + process.Quote(arg)
+	}
+	return append(set, "MOOT_MCP="+line)
 }
 
 func classOf(err error) inquirium.Class {

@@ -56,7 +56,7 @@ func prepare(_ context.Context, t *harness.Turn) (harness.Launch, error) {
 		// It loads the first such file above its working directory, which would be the owner's.
 		t.Write(filepath.Join(t.Workspace, ".gemini", ".env"), nil))
 
-	args := []string{"--output-format", "stream-json", "--skip-trust", "--extensions", "none", "--allowed-mcp-server-names", "moot"}
+	args := []string{"--output-format", "stream-json", "--skip-trust", "--extensions", "none", "--allowed-mcp-server-names", inquirium.MCPName}
 	// Left to choose, Gemini CLI first has another model read the prompt. Every login has flash.
 	args = append(args, "--model="+cmp.Or(t.Config.Model, account.model, "flash"))
 	r := &reader{turn: t, blank: t.Resume == ""}
@@ -120,6 +120,7 @@ func (r *reader) read(_ context.Context, line []byte) error {
 		return r.turn.Say(e.Content)
 	case e.Type == "tool_use":
 		r.answer.Reset()
+		r.turn.Acted()
 	case e.Type == "error" && (e.Severity == "error" || strings.HasPrefix(e.Message, "Loop detected")):
 		r.complaint = e.Message
 	case e.Type == "result":

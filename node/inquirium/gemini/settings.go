@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/joho/godotenv"
 
+	"moot/node/inquirium"
 	"moot/node/inquirium/harness"
 	"moot/node/inquirium/process"
 )
@@ -32,12 +33,21 @@ const fixed = `{
 type settings struct {
 	Security security `json:"security"`
 	Tools    struct {
-		Core []string `json:"core"`
+		Core []string `json:"core"` // all that are offered, a server's too
 	} `json:"tools"`
 	Models struct {
 		Overrides []override `json:"customOverrides"`
 	} `json:"modelConfigs,omitzero"`
-	Fixed jsontext.Value `json:",embed"`
+	Servers map[string]server `json:"mcpServers,omitzero"`
+	Fixed   jsontext.Value    `json:",embed"`
+}
+
+// A server is an MCP server.
+type server struct {
+	Command string   `json:"command"`
+	Args    []string `json:"args"`
+	Tools   []string `json:"includeTools"`
+	Trust   bool     `json:"trust"`
 }
 
 type security struct {
@@ -67,7 +77,10 @@ var budgets = map[string]int{"minimal": 512, "low": 1024, "medium": 8192, "high"
 
 func settingsFor(t *harness.Turn, method string) settings {
 	s := settings{Fixed: jsontext.Value(fixed)}
-	s.Security.Auth.Method, s.Tools.Core = method, t.Config.Tools.Allow
+	s.Security.Auth.Method, s.Tools.Core = method, slices.Concat(t.Config.Tools.Allow, t.BridgeTools("mcp_"+inquirium.MCPName+"_"))
+	if m := t.MCP; m != nil {
+		s.Servers = map[string]server{inquirium.MCPName: {Command: m.Command, Args: m.Args, Tools: m.Tools, Trust: true}}
+	}
 	if effort := t.Config.Effort; effort != "" {
 		for family, amount := range map[string]thinking{"chat-base-3": {Level: strings.ToUpper(effort)}, "chat-base-2.5": {Budget: budgets[effort]}} {
 			var o override

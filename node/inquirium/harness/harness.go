@@ -51,7 +51,8 @@ func (cli CLI) Driver() inquirium.Driver {
 		takes = append(takes, inquirium.SetFast)
 	}
 	return inquirium.Driver{
-		Name: cli.Runtime, Takes: takes, Sessions: true, Images: cli.Images, Find: cli.find, Check: cli.check,
+		Name: cli.Runtime, Takes: takes, Sessions: true, Images: cli.Images, Tooling: inquirium.MCPTools,
+		Find: cli.find, Check: cli.check,
 		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{cli, c, host} },
 	}
 }

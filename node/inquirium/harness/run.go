@@ -73,7 +73,7 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 	if failure.Class == inquirium.Unauthorized {
 		failure.Detail += "; log in with `" + r.cli.Login + "`, or give the agent a key with --key-env or --credential"
 	}
-	if !t.usage.Known && !t.spoke && slices.Contains(turnedAway, failure.Class) && !t.Granted() {
+	if !t.usage.Known && !t.worked && slices.Contains(turnedAway, failure.Class) && !t.Granted() {
 		t.usage = inquirium.Unspent
 	}
 	return inquirium.Reply{Usage: t.usage}, failure

@@ -27,8 +27,8 @@ type Turn struct {
 	process  *process.Process
 	cleanups []func()
 	session  string
-	streamed int // bytes
-	spoke    bool
+	streamed int  // bytes
+	worked   bool // the model has written something, or used a tool
 	ended    bool
 	answer   string
 	usage    inquirium.Usage
@@ -36,6 +36,17 @@ type Turn struct {
 
 // Granted reports whether the harness has tools.
 func (t *Turn) Granted() bool { return len(t.Config.Tools.Allow) > 0 }
+
+// BridgeTools returns the names of moot's own tools in this turn, each after the
+// prefix that the harness gives a server's tools.
+func (t *Turn) BridgeTools(prefix string) (names []string) {
+	if t.MCP != nil {
+		for _, tool := range t.MCP.Tools {
+			names = append(names, prefix+tool)
+		}
+	}
+	return names
+}
 
 // Defer runs f once the harness has exited.
 func (t *Turn) Defer(f func()) { t.cleanups = append(t.cleanups, f) }
@@ -107,13 +118,16 @@ func (t *Turn) Began(id string) error {
 
 // Say shows the owner more of the reply.
 func (t *Turn) Say(delta string) error {
-	t.spoke = true
+	t.worked = true
 	if t.streamed += len(delta); t.streamed > inquirium.MaxOutput {
 		return inquirium.Fail(inquirium.Malformed, "the harness wrote more than %d bytes of reply", inquirium.MaxOutput)
 	}
 	t.Observer.Text(delta)
 	return nil
 }
+
+// Acted records that the model is using a tool, so the turn has had effects.
+func (t *Turn) Acted() { t.worked = true }
 
 // End records that the harness has ended its turn, well or badly.
 func (t *Turn) End(answer string, usage inquirium.Usage) {
