@@ -105,7 +105,9 @@ New here? Watch a whole round, then hold your own:
 
   moot demo
   moot connect
-  git diff | moot ask "Review this"`
+  git diff | moot ask "Review this"
+
+If you are an agent, read the manual first: moot skill`
 	root.Version = s.version
 	root.SetVersionTemplate("moot {{.Version}}\n")
 	root.SilenceErrors, root.SilenceUsage = true, true

@@ -107,8 +107,11 @@ func (p *printer) document(s string) {
 		p.quote(s)
 		return
 	}
-	p.write(strings.TrimRight(text.Inert(s), "\n") + "\n")
+	p.bare(s)
 }
+
+// bare prints text that is meant to be copied, with its spacing kept.
+func (p *printer) bare(s string) { p.write(strings.TrimRight(text.Inert(s), "\n") + "\n") }
 
 // json prints a value on one line.
 func (p *printer) json(value any) error {

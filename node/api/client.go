@@ -14,6 +14,7 @@ import (
 
 	"moot/internal/home"
 	"moot/internal/refusal"
+	"moot/node/toolbox"
 )
 
 // Refusals of the client.
@@ -27,20 +28,27 @@ var (
 // A Client talks to the node that runs in a home. It finds the node anew for
 // each request, so it outlives restarts.
 type Client struct {
-	home home.Home
+	find func() (home.Run, error)
 	http *http.Client
 }
 
 // NewClient returns a client for the node in h.
-func NewClient(h home.Home) *Client {
+func NewClient(h home.Home) *Client { return newClient(h.Running) }
+
+// NewAgentClient returns a client that has only an agent's token, and ends with it.
+func NewAgentClient(pass toolbox.Pass) *Client {
+	return newClient(func() (home.Run, error) { return home.Run{API: pass.API, Token: string(pass.Token)}, nil })
+}
+
+func newClient(find func() (home.Run, error)) *Client {
 	// No proxy: the token must not leave this machine.
-	return &Client{h, &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+	return &Client{find, &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
 }
 
 // Raw makes one authenticated request and returns the body of a successful
 // response, which the caller closes. Any other response is a refusal.
 func (c *Client) Raw(ctx context.Context, method, path string, body io.Reader) (io.ReadCloser, error) {
-	run, err := c.home.Running()
+	run, err := c.find()
 	if err != nil {
 		return nil, err
 	}

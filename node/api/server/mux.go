@@ -17,12 +17,15 @@ import (
 	"moot/internal/shape"
 	"moot/node/api"
 	"moot/node/corpus"
+	"moot/node/toolbox"
 )
 
 // Refusals at the door.
 var (
 	errToken = refusal.New(refusal.API, refusal.Unauthenticated, "no-token",
 		"the request lacks this node's token", "use `moot api`, or send the token in the home's run.json as a Bearer token")
+	errScoped = refusal.New(refusal.API, refusal.Denied, "out-of-scope",
+		"an agent's token reaches only its tools", "use the endpoints under /v1/tools; the rest is for the owner")
 	errForeign = refusal.New(refusal.API, refusal.Denied, "foreign-origin",
 		"the request names a foreign Host or Origin", "use the address that `moot status` prints")
 	errNoRoute = refusal.New(refusal.API, refusal.NotFound, "no-such-endpoint",
@@ -35,7 +38,9 @@ var (
 type mux struct {
 	routes     http.ServeMux
 	operations []operation
-	token      string
+	token      string // the owner's
+	agents     *toolbox.Box
+	forAgents  map[string]bool // the patterns that take an agent's token instead
 	log        *slog.Logger
 }
 
@@ -51,11 +56,17 @@ func (m *mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	_, pattern := m.routes.Handler(r)
+	owner := subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+m.token)) == 1
+	agent := !owner && m.agents != nil && m.agents.Knows(bearer(r))
 	switch origin := r.Header.Get("Origin"); {
 	// A page that rebinds its own name to loopback still sends that name.
 	case !loopback(r.Host), origin != "" && origin != "http://"+r.Host:
 		m.refuse(w, r, errForeign)
-	case subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+m.token)) != 1:
+	case m.forAgents[pattern] && !agent:
+		m.refuse(w, r, toolbox.ErrToken)
+	case agent && !m.forAgents[pattern]:
+		m.refuse(w, r, errScoped)
+	case !owner && !agent:
 		m.refuse(w, r, errToken)
 	case pattern == "":
 		m.refuse(w, r, errNoRoute.Because("there is no endpoint %s %.200s", r.Method, r.URL.Path))

@@ -23,6 +23,7 @@ import (
 	"moot/node/guardian"
 	"moot/node/probe"
 	"moot/node/round"
+	"moot/node/toolbox"
 )
 
 // Options are the node's parts that the API exposes.
@@ -35,6 +36,7 @@ type Options struct {
 	Guardian   *guardian.Service
 	Rounds     *round.Service
 	Probe      *probe.Service
+	Toolbox    *toolbox.Box
 	Inbox      *approval.Inbox
 	Broker     *broker.Broker
 	Doctor     doctor.Doctor
@@ -56,7 +58,7 @@ type none = request[api.None]
 
 // New returns the API's handler.
 func New(o Options) http.Handler {
-	s := server{o, &mux{token: o.Token, log: o.Log}}
+	s := server{o, &mux{token: o.Token, agents: o.Toolbox, forAgents: map[string]bool{}, log: o.Log}}
 	s.routeNode()
 	s.routeFederation()
 	s.routeAgents()
@@ -65,6 +67,7 @@ func New(o Options) http.Handler {
 	s.routeRounds()
 	s.routeSteps()
 	s.routeInvites()
+	s.routeTools()
 	s.routeDoctor()
 	s.routeDrills()
 	return s.mux
