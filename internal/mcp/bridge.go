@@ -14,7 +14,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"moot/internal/refusal"
 	"moot/internal/shape"
 	"moot/internal/skill"
 	"moot/node/api"
@@ -74,8 +73,7 @@ func callTool(ctx context.Context, access Access, name string, arguments jsontex
 // act on. A protocol error would go to the harness instead.
 func result(text string, err error) *sdk.CallToolResult {
 	if err != nil {
-		refused := refusal.From(refusal.API, err)
-		text = refused.Error() + "\nnext: " + refused.Next
+		text = toolbox.Explain(err).Error()
 	}
 	return &sdk.CallToolResult{IsError: err != nil, Content: []sdk.Content{&sdk.TextContent{Text: text}}}
 }

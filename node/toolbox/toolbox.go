@@ -171,7 +171,11 @@ func (b *Box) Tools(scope Scope) []inquirium.Tool {
 		native = append(native, inquirium.Tool{
 			Name: spec.Name, Description: spec.Description, Schema: jsontext.Value(spec.Schema),
 			Call: func(ctx context.Context, arguments jsontext.Value) (string, error) {
-				return b.Call(ctx, scope, spec.Name, arguments)
+				result, err := b.Call(ctx, scope, spec.Name, arguments)
+				if err != nil {
+					return "", Explain(err)
+				}
+				return result, nil
 			},
 		})
 	}
