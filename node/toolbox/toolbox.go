@@ -67,7 +67,9 @@ type Box struct {
 }
 
 // New returns the toolbox.
-func New(o Options) *Box { return &Box{o: o, grants: grants{byDigest: map[attestation.Digest]*grant{}}} }
+func New(o Options) *Box {
+	return &Box{o: o, grants: grants{byDigest: map[attestation.Digest]*grant{}}}
+}
 
 // A Spec describes a tool to a model.
 type Spec struct {
