@@ -34,7 +34,7 @@ func TestConnectThenReviewAlone(t *testing.T) {
 	if exists(string(u.Home)) {
 		t.Fatal("listing made a node")
 	}
-	review := func(panelist string) {
+	review := func(panelists int) {
 		t.Helper()
 		r := get[struct {
 			Answer string `json:"answer"`
@@ -42,15 +42,15 @@ func TestConnectThenReviewAlone(t *testing.T) {
 				Agent string `json:"agent"`
 			} `json:"panel"`
 		}](u.piping("+DIFF-LINE\n"), "answer", "ask", "review this")
-		if r.Answer != "first says" || len(r.Panel) != 1 || r.Panel[0].Agent != panelist {
+		if r.Answer != "first says" || len(r.Panel) != panelists {
 			t.Fatalf("%+v", r)
 		}
 	}
 	contains(t, u.must("connect", "--yes").Stdout, "mock is ready", "Your chair is mock.")
-	review("mock")
+	review(1)
 	u.terminal("connect", "--from", "openai="+first.URL, "--from", "openai="+second.URL).
 		expect("as mock-2?").press("y\n").expect("mock was there already", "mock-2 is ready", "Your chair is mock.").exits(0)
-	review("mock-2")
+	review(2)
 	contains(t, second.Prompts()[1], "+DIFF-LINE")
 	contains(t, strings.Join(first.Prompts(), ""), "second says")
 	u.must("agent", "remove", "mock")

@@ -54,11 +54,12 @@ func (s *Service) candidates(tx *store.Tx, req Request, terms corpus.Terms, taxo
 			break
 		}
 	}
-	// The chair judges the panel, so it sits on it only if nobody else can.
+	// The chair judges the panel, so it sits on it only if nobody else can, or
+	// if it is the chair by default and the panel would have a single voice.
 	others := slices.DeleteFunc(slices.Clone(own), func(sp corpus.Speaker) bool { return sp.Agent == terms.Chair })
 	all := append(offered, others...)
-	if len(all) == 0 {
-		all = own
+	if len(all) == 0 || len(all) == 1 && req.Chair == "" && terms.Panel > 1 {
+		all = slices.Concat(offered, own)
 	}
 	if len(all) == 0 {
 		return "", nil, s.noProviders(tx, topics[0])
