@@ -2,16 +2,27 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test test-harnesses test-hosts test-servers lint
+.PHONY: build demo test test-race test-harnesses test-hosts test-servers lint
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
+	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
 
 demo: build
 	bin/moot demo
 
-test:
-	go test -race ./...
+# Every test runs once. The race detector watches the packages that the rest
+# stand on; it slows whole nodes tenfold, so they get it in test-race.
+RACED := $(addprefix ./,relay internal/link/... internal/store seeddir node/room/... node/agent node/broker node/inquirium/...)
+# These are pure, or do their work in other processes.
+NO_RACES := /acceptance|/internal/(cli|cluster|records)|/bundle
+UNRACED = go list ./... | grep -vxF "$$(go list $(RACED))"
+
+test: build
+	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -count=1 $$($(UNRACED))
+	go test -race $(RACED)
+
+test-race: build
+	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -race -count=1 $$($(UNRACED) | grep -vE '$(NO_RACES)')
 
 # Needs Linux, root, iproute2, nftables, nginx and node.
 test-hosts: build
@@ -34,8 +45,8 @@ $(OLLAMA) $(LLAMA):
 	micromamba create -qy -p $(CURDIR)/$@ --override-channels -c conda-forge '$(subst -,=,$(@F))=cpu*' || { rm -rf $@; exit 1; }
 
 lint: $(LINT)
-	go vet ./...
-	$(LINT) run ./...
+	CGO_ENABLED=0 go vet ./...
+	CGO_ENABLED=0 $(LINT) run ./...
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
 
 $(LINT):
