@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
+	"github.com/go-json-experiment/json"
 
 	"moot/node/inquirium"
 	"moot/node/inquirium/claudecode"
@@ -211,7 +212,19 @@ func codexBehindAdapter() harness.CLI {
 	prepare := cli.Prepare
 	cli.Prepare = func(ctx context.Context, t *harness.Turn) (harness.Launch, error) {
 		t.Launcher = []string{process.Shell, "-c", "--", t.Config.Command + ` cli "$@"`, "sh"}
-		return prepare(ctx, t)
+		// The adapter has a second model title the session, with the tools in
+		// config.toml. Its own variable sets up the session alone.
+		bridge := t.MCP
+		t.MCP = nil
+		direct, err := prepare(ctx, t)
+		if err != nil || bridge == nil {
+			return direct, err
+		}
+		config, err := json.Marshal(struct {
+			Servers map[string]codex.Server `json:"mcp_servers"`
+		}{codex.Servers(bridge)})
+		direct.Env = append(direct.Env, "CODEX_CONFIG="+string(config))
+		return direct, err
 	}
 	return cli
 }

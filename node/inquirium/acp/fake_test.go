@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 	entries, _ := os.ReadDir(".")
 	fmt.Fprintf(log, "started with %d entries, LENT=%s, NODE_SECRET=%s\n", len(entries), os.Getenv("LENT"), os.Getenv("NODE_SECRET"))
 	fmt.Println("a launcher's banner")
-	f := &fake{script: os.Args[2], log: log, ready: make(chan struct{}), values: map[string]string{"model": "small", "depth": "low", "fast": "off"}}
+	f := &fake{script: os.Args[2], log: log, ready: make(chan struct{}), steered: make(chan struct{}), values: map[string]string{"model": "small", "depth": "low", "fast": "off"}}
 	f.conn = sdk.NewAgentSideConnection(f, os.Stdout, io.TeeReader(os.Stdin, log))
 	close(f.ready)
 	<-f.conn.Done()
@@ -42,6 +42,7 @@ type fake struct {
 	ready     chan struct{}
 	conn      *sdk.AgentSideConnection
 	values    map[string]string
+	steered   chan struct{}
 }
 
 const sessionID = "session-1"
@@ -51,6 +52,9 @@ func (f *fake) Initialize(context.Context, sdk.InitializeRequest) (sdk.Initializ
 	r := sdk.InitializeResponse{ProtocolVersion: sdk.ProtocolVersionNumber}
 	r.AgentCapabilities.LoadSession = f.script != "bare"
 	r.AgentCapabilities.PromptCapabilities.Image = f.script != "bare"
+	if strings.HasPrefix(f.script, "steer=") {
+		r.Meta = sdk.Meta{"steering": json.RawMessage(`{"supported":true}`)}
+	}
 	switch f.script {
 	case "resumes":
 		r.AgentCapabilities.SessionCapabilities.Resume = &sdk.SessionResumeCapabilities{}
@@ -127,6 +131,19 @@ func (f *fake) SetSessionConfigOption(_ context.Context, r sdk.SetSessionConfigO
 
 func (f *fake) Cancel(context.Context, sdk.CancelNotification) error { return nil }
 
+// HandleExtensionMethod answers steering as the script says.
+func (f *fake) HandleExtensionMethod(context.Context, string, json.RawMessage) (any, error) {
+	outcome := strings.TrimPrefix(f.script, "steer=")
+	if outcome == "crash" {
+		os.Exit(3)
+	}
+	close(f.steered)
+	if outcome == "error" {
+		return nil, sdk.NewInvalidParams(nil)
+	}
+	return json.RawMessage(`{"outcome":"` + outcome + `"}`), nil
+}
+
 // burst writes chunks faster than the SDK can, and more than it would queue.
 func burst(text string, n int) {
 	const line = `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":%q,"update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":%q}}}}` + "\n"
@@ -171,6 +188,26 @@ func (f *fake) Prompt(ctx context.Context, _ sdk.PromptRequest) (sdk.PromptRespo
 		select {}
 	case "unasked":
 		send(sdk.StartToolCall("1", "cat secret"), sdk.UpdateToolCall("1", sdk.WithUpdateStatus(sdk.ToolCallStatus(argument))), say("the secret"))
+	case "steer":
+		send(say("first"))
+		if <-f.steered; argument == "injected" {
+			send(sdk.StartToolCall("1", "Plan"), say("second"))
+		}
+	case "bridge", "bridge-unasked": // KIND,TITLE
+		kind, title, _ := strings.Cut(argument, ",")
+		send(sdk.StartToolCall("1", title, sdk.WithStartKind(sdk.ToolKind(kind))))
+		outcome := "used"
+		if script == "bridge" {
+			response, err := f.conn.RequestPermission(ctx, sdk.RequestPermissionRequest{
+				SessionId: sessionID, ToolCall: sdk.ToolCallUpdate{ToolCallId: "1"},
+				Options: []sdk.PermissionOption{{OptionId: "yes", Kind: sdk.PermissionOptionKindAllowOnce}, {OptionId: "no", Kind: sdk.PermissionOptionKindRejectOnce}},
+			})
+			if err != nil {
+				return done, err
+			}
+			outcome = string(response.Outcome.Selected.OptionId)
+		}
+		send(sdk.UpdateToolCall("1", sdk.WithUpdateStatus(sdk.ToolCallStatusCompleted)), say(outcome))
 	case "files":
 		_, readErr := f.conn.ReadTextFile(ctx, sdk.ReadTextFileRequest{SessionId: sessionID, Path: f.log.Name()})
 		_, runErr := f.conn.CreateTerminal(ctx, sdk.CreateTerminalRequest{SessionId: sessionID, Command: "true"})

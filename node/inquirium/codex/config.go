@@ -44,17 +44,27 @@ type config struct {
 	Environment  bool              `toml:"include_environment_context"`
 	Permissions  bool              `toml:"include_permissions_instructions"`
 	Features     map[string]bool   `toml:"features"`
-	Servers      map[string]server `toml:"mcp_servers,omitempty"`
+	Servers      map[string]Server `toml:"mcp_servers,omitempty"`
 }
 
-// A server is an MCP server.
-type server struct {
-	Command  string   `toml:"command"`
-	Args     []string `toml:"args"`
-	Tools    []string `toml:"enabled_tools"`
-	Required bool     `toml:"required"`
-	Approval string   `toml:"default_tools_approval_mode"`
-	Timeout  int      `toml:"tool_timeout_sec"`
+// A Server is an MCP server in Codex's configuration.
+type Server struct {
+	Command  string   `toml:"command" json:"command"`
+	Args     []string `toml:"args" json:"args"`
+	Tools    []string `toml:"enabled_tools" json:"enabled_tools"`
+	Required bool     `toml:"required" json:"required"`
+	Approval string   `toml:"default_tools_approval_mode" json:"default_tools_approval_mode"`
+	Timeout  int      `toml:"tool_timeout_sec" json:"tool_timeout_sec"`
+}
+
+// Servers returns the mcp_servers that start a bridge, if there is one, with its tools approved.
+func Servers(bridge *inquirium.MCPServer) map[string]Server {
+	if bridge == nil {
+		return nil
+	}
+	return map[string]Server{inquirium.MCPName: {
+		Command: bridge.Command, Args: bridge.Args, Tools: bridge.Tools, Required: true, Approval: "approve", Timeout: toolTimeout,
+	}}
 }
 
 // toolTimeout, in seconds, leaves it to the call's deadline to end a tool that waits for mail.
@@ -92,6 +102,7 @@ func configFor(t *harness.Turn) *config {
 		Effort: t.Config.Effort, Sandbox: "read-only", WebSearch: "disabled", Environment: t.Granted(), Permissions: t.Granted(),
 		Catalog: filepath.Join(t.Temp, "models.json"), Instructions: filepath.Join(t.Temp, "system.md"),
 		Features: map[string]bool{"shell_tool": granted(shell), "view_image": granted(viewImage)},
+		Servers:  Servers(t.MCP),
 	}
 	for _, feature := range featuresOff {
 		c.Features[feature] = false
@@ -101,11 +112,6 @@ func configFor(t *harness.Turn) *config {
 	}
 	if granted(webSearch) {
 		c.WebSearch = "live"
-	}
-	if m := t.MCP; m != nil {
-		c.Servers = map[string]server{inquirium.MCPName: {
-			Command: m.Command, Args: m.Args, Tools: m.Tools, Required: true, Approval: "approve", Timeout: toolTimeout,
-		}}
 	}
 	if t.Config.Fast {
 		c.Tier = "fast"
