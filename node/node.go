@@ -28,6 +28,7 @@ import (
 	"moot/node/guardian"
 	"moot/node/inquirium"
 	"moot/node/inquirium/runtimes"
+	"moot/node/mailbox"
 	"moot/node/probe"
 	"moot/node/room"
 	"moot/node/round"
@@ -98,6 +99,7 @@ type node struct {
 	inbox      *approval.Inbox
 	guardian   *guardian.Service
 	rounds     *round.Service
+	mailbox    *mailbox.Service
 	probe      *probe.Service
 }
 
@@ -130,6 +132,10 @@ func (n *node) build() error {
 	f := n.federation
 	n.rooms = room.New(room.Options{DB: n.db, Link: f.Link, Relays: f.Relays, Directory: f.Directory, Identity: identity, Now: n.Now, Log: n.log})
 	n.probe = probe.New(probe.Options{DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Now: n.Now, Log: n.log})
+	n.mailbox = mailbox.New(mailbox.Options{
+		DB: n.db, Identity: identity, Link: f.Link, Directory: f.Directory, Rooms: n.rooms, Agents: n.agents, Inbox: n.inbox,
+		Quota: n.settings.Mail, Now: n.Now, Log: n.log,
+	})
 	n.rounds = round.New(round.Options{
 		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Inbox: n.inbox,
 		Ask: n.settings.Ask, Provider: n.settings.Provider, Now: n.Now, Log: n.log,
@@ -165,6 +171,7 @@ func (n *node) serve(ctx context.Context, listener net.Listener) error {
 	run(n.rooms.Run)
 	run(n.agents.Run)
 	run(n.probe.Run)
+	run(n.mailbox.Run)
 	run(func(ctx context.Context) error {
 		if failed != nil {
 			return failed
@@ -187,6 +194,7 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 		Handler: server.New(server.Options{
 			URL: run.API, Token: run.Token, Version: n.Version,
 			DB: n.db, Federation: n.federation, Agents: n.agents, Guardian: n.guardian, Rounds: n.rounds, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
+			Mailbox:  n.mailbox,
 			Doctor:   doctor.Doctor{parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Carrier()},
 			Refusals: parts.Refusals,
 			Joined:   func(name string) error { return config.Remember(n.Home.Config(), map[string]string{"name": name}) },

@@ -34,6 +34,7 @@ type Config struct {
 	API       API        `toml:"api"`
 	Ask       Ask        `toml:"ask"`
 	Provider  Provider   `toml:"provider"`
+	Mail      Mail       `toml:"mail"`
 }
 
 // API is the settings of the local API.
@@ -58,6 +59,13 @@ type Provider struct {
 	OpenRounds    int      `toml:"open_rounds"`
 }
 
+// Mail is what each peer may make this node hold for standing rooms.
+type Mail struct {
+	PeerRooms     int `toml:"peer_rooms"`
+	PeerOpenItems int `toml:"peer_open_items"`
+	PeerMiB       int `toml:"peer_mib"`
+}
+
 // Duration is a length of time written as "3s" or "10m".
 type Duration struct{ time.Duration }
 
@@ -79,6 +87,7 @@ func Default() Config {
 			QueriesPerDay: 1000,
 			OpenRounds:    256,
 		},
+		Mail: Mail{PeerRooms: 64, PeerOpenItems: 256, PeerMiB: 2048},
 	}
 }
 
@@ -131,6 +140,8 @@ func (c Config) check() error {
 		return errors.New("ask.panel, ask.bid_window and ask.timeout must be above 0")
 	case c.Ask.MaxPrice < 0, c.Provider.QueriesPerDay < 0, c.Provider.OpenRounds < 0:
 		return errors.New("ask.max_price and the provider quotas cannot be negative")
+	case min(c.Mail.PeerRooms, c.Mail.PeerOpenItems, c.Mail.PeerMiB) < 0:
+		return errors.New("the mail quotas cannot be negative")
 	}
 	all := Default().Provider
 	return errors.Join(

@@ -25,6 +25,7 @@ const (
 	Agent      Layer = "agent"
 	Inquirium  Layer = "inquirium"
 	Broker     Layer = "broker"
+	Mail       Layer = "mail"
 	Room       Layer = "room"
 	Catalog    Layer = "catalog"
 	Directory  Layer = "directory"

@@ -23,6 +23,7 @@ type Room struct {
 	Hops      int                `json:"hops"`
 	Responder string             `json:"responder,omitzero"`
 	Last      uint64             `json:"last" doc:"The number of the latest entry that this node has."`
+	Trouble   string             `json:"trouble,omitzero" doc:"Why this node cannot catch up with the host."`
 }
 
 // A Member is a person or an agent in a room.

@@ -21,6 +21,7 @@ import (
 	"moot/node/doctor"
 	"moot/node/federation"
 	"moot/node/guardian"
+	"moot/node/mailbox"
 	"moot/node/probe"
 	"moot/node/round"
 	"moot/node/toolbox"
@@ -35,6 +36,7 @@ type Options struct {
 	Agents     *agent.Service
 	Guardian   *guardian.Service
 	Rounds     *round.Service
+	Mailbox    *mailbox.Service
 	Probe      *probe.Service
 	Toolbox    *toolbox.Box
 	Inbox      *approval.Inbox
@@ -68,6 +70,8 @@ func New(o Options) http.Handler {
 	s.routeSteps()
 	s.routeInvites()
 	s.routeTools()
+	s.routeRooms()
+	s.routeMailboxes()
 	s.routeDoctor()
 	s.routeDrills()
 	return s.mux

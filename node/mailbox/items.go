@@ -1,0 +1,238 @@
+package mailbox
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/internal/text"
+)
+
+// An item is an Item as stored: its text is in the ledger, or among the copies.
+type item struct {
+	Message MessageID          `json:"message"`
+	Room    attestation.RoomID `json:"room"`
+	Name    roomName           `json:"name"`
+	Seq     uint64             `json:"seq,omitzero"`
+	Note    *Entry             `json:"note,omitzero"` // in place of a message
+	Agent   string             `json:"agent,omitzero"`
+	Sender  attestation.NodeID `json:"sender"`
+	Chain   chain              `json:"chain,omitzero"`
+	Role    Role               `json:"role"`
+	State   State              `json:"state"`
+	Reason  string             `json:"reason,omitzero"`
+	Attempt int                `json:"attempt,omitzero"`
+	Cursor  uint64             `json:"cursor"`
+	Updated time.Time          `json:"updated"`
+}
+
+var (
+	items = store.NewTable[ItemID, item](string(ItemTopic))
+	// The indexes are in the order of arrival, which cursors counts.
+	mailboxes = store.NewTable[string, ItemID]("mail-box")
+	openItems = store.NewTable[string, ItemID]("mail-open")
+	cursors   = store.NewTable[string, uint64]("mail-cursor")
+)
+
+func itemID(id MessageID, agent string) ItemID {
+	if agent == "" {
+		return ItemID(id)
+	}
+	return ItemID(string(id) + "." + agent)
+}
+
+func (it item) id() ItemID { return itemID(it.Message, it.Agent) }
+
+func boxKey(agent string, cursor uint64) string { return fmt.Sprintf("%s/%016x", agent, cursor) }
+
+func (s State) open() bool { return s == Pending || s == Claimed }
+
+func (s State) retryable() bool { return s == Failed || s == Blocked }
+
+// deliver gives a message to one of this node's members, once.
+func (s *Service) deliver(tx *store.Tx, c charter, seq uint64, m message, who address, role Role) error {
+	it := item{Message: m.id(), Room: c.ID, Name: c.Name, Seq: seq, Agent: who.agent(), Sender: m.From.node(), Chain: m.Chain, Role: role}
+	if _, again, err := items.Get(tx, it.id()); again || err != nil {
+		return err
+	}
+	switch in, err := s.present(tx, c, who); {
+	case err != nil:
+		return err
+	case !in:
+		it.State, it.Reason = Dropped, reasonLeft
+		return s.report(tx, it)
+	}
+	if err := file(tx, &it); err != nil {
+		return err
+	}
+	switch {
+	case c.stops(m, who, role):
+		return s.move(tx, it, Dropped, reasonHops(c))
+	case role != To || !who.isAgent():
+		return s.move(tx, it, Delivered, "")
+	}
+	return s.ask(tx, it)
+}
+
+// file gives a new item its place in a mailbox.
+func file(tx *store.Tx, it *item) error {
+	last, _, err := cursors.Get(tx, "item")
+	it.Cursor = last + 1
+	return errors.Join(err, cursors.Put(tx, "item", it.Cursor), mailboxes.Put(tx, boxKey(it.Agent, it.Cursor), it.id()))
+}
+
+// ask opens an item for its agent to answer, unless something blocks it.
+func (s *Service) ask(tx *store.Tx, it item) error {
+	p, err := s.profileOf(tx, it.Agent)
+	if err != nil {
+		return err
+	}
+	if p.Disabled {
+		return s.move(tx, it, Blocked, "the agent is disabled")
+	}
+	if err := s.spend(tx, it.Sender, usage{Open: 1}); errors.Is(err, ErrQuota) {
+		return s.move(tx, it, Blocked, reasonOf(err))
+	} else if err != nil {
+		return err
+	}
+	return errors.Join(asked.Put(tx, it.Agent, it.Chain), openItems.Put(tx, boxKey("", it.Cursor), it.id()), s.move(tx, it, Pending, ""))
+}
+
+// move stores an item in a new state and tells its sender.
+func (s *Service) move(tx *store.Tx, it item, state State, reason string) error {
+	if it.State.open() && !state.open() {
+		if err := errors.Join(openItems.Delete(tx, boxKey("", it.Cursor)), s.spend(tx, it.Sender, usage{Open: -1})); err != nil {
+			return err
+		}
+	}
+	fresh := it.State == ""
+	it.State, it.Reason, it.Updated = state, reason, s.o.Now()
+	if err := items.Put(tx, it.id(), it); err != nil || fresh && state == Pending { // as the receipt already says
+		return err
+	}
+	return s.report(tx, it)
+}
+
+// inform puts a note in the owner's mailbox.
+func (s *Service) inform(tx *store.Tx, c charter, note Entry) error {
+	it := item{Message: note.Message, Room: c.ID, Name: c.Name, Note: &note, Sender: c.Host, Role: To, State: Delivered, Updated: s.o.Now()}
+	if err := file(tx, &it); err != nil {
+		return err
+	}
+	return items.Put(tx, it.id(), it)
+}
+
+// regret tells the owner that something which was queued will not happen.
+func (s *Service) regret(tx *store.Tx, c charter, about MessageID, words string) error {
+	return s.inform(tx, c, Entry{
+		Message: newID(string(s.self), attestation.Nonce()), From: s.namer(tx).node(s.self),
+		Text: words, Event: EventRefused, ReplyTo: about, Sent: s.o.Now(),
+	})
+}
+
+// Mark moves an open item on, and sends the receipt in the same transaction.
+// An item that has ended meanwhile, say by its agent's removal, stays as it is.
+func (s *Service) Mark(tx *store.Tx, id ItemID, state State, reason string) error {
+	if !slices.Contains([]State{Pending, Claimed, Delivered, Failed, Dropped, Blocked}, state) {
+		return ErrState
+	}
+	it, found, err := items.Get(tx, id)
+	reason = text.Line(reason, maxReason)
+	switch {
+	case err != nil:
+		return err
+	case !found:
+		return ErrUnknownMessage.Because("there is no item %.80q", id)
+	case !it.State.open() || it.State == state && it.Reason == reason:
+		return nil
+	}
+	return s.move(tx, it, state, reason)
+}
+
+func listOpen(tx *store.Tx, wanted func(item) bool) ([]item, error) {
+	var open []item
+	err := openItems.Scan(tx, store.Range[string]{}, func(_ string, id ItemID) (bool, error) {
+		it, _, err := items.Get(tx, id)
+		if wanted(it) {
+			open = append(open, it)
+		}
+		return true, err
+	})
+	return open, err
+}
+
+func (s *Service) dropOpen(tx *store.Tx, id attestation.RoomID, agent string) error {
+	open, err := listOpen(tx, func(it item) bool { return it.Room == id && it.Agent == agent })
+	for _, it := range open {
+		err = errors.Join(err, s.move(tx, it, Dropped, reasonLeft))
+	}
+	return err
+}
+
+// Open returns every item that is pending or claimed, oldest first.
+func (s *Service) Open(tx *store.Tx) ([]Item, error) {
+	open, err := listOpen(tx, func(item) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	return s.unfold(tx, open)
+}
+
+// Items returns part of a local agent's mailbox, or for "" the owner's, oldest first.
+func (s *Service) Items(tx *store.Tx, agent string, q ItemQuery) ([]Item, error) {
+	var list []item
+	var err error
+	if q.Open {
+		list, err = listOpen(tx, func(it item) bool { return it.Agent == agent && it.Cursor > q.After })
+		if q.Last > 0 {
+			list = list[max(0, len(list)-q.Last):]
+		}
+	} else {
+		err = mailboxes.Scan(tx, store.Range[string]{Prefix: agent + "/", Reverse: true}, func(_ string, id ItemID) (bool, error) {
+			it, _, err := items.Get(tx, id)
+			if it.Cursor <= q.After {
+				return false, err
+			}
+			list = append(list, it)
+			return len(list) != q.Last, err
+		})
+		slices.Reverse(list)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.unfold(tx, list)
+}
+
+// unfold joins items to their texts.
+func (s *Service) unfold(tx *store.Tx, list []item) ([]Item, error) {
+	views, names := make([]Item, len(list)), s.namer(tx)
+	for i, it := range list {
+		entry, err := it.entry(names)
+		if err != nil {
+			return nil, err
+		}
+		views[i] = Item{
+			Entry: entry, ID: it.id(), Room: it.Room, RoomName: string(it.Name), Agent: it.Agent, Sender: it.Sender,
+			Role: it.Role, State: it.State, Reason: it.Reason, Attempt: it.Attempt, Cursor: it.Cursor,
+		}
+	}
+	return views, nil
+}
+
+func (it item) entry(names namer) (Entry, error) {
+	var r record
+	var err error
+	switch {
+	case it.Note != nil:
+		return *it.Note, nil
+	case it.Role == Bcc:
+		r.Message, _, err = copies.Get(names.tx, it.Message)
+	default:
+		r, _, err = ledgers.At(names.tx, it.Room, store.Cursor(it.Seq))
+	}
+	return names.entry(it.Room, it.Seq, r), err
+}

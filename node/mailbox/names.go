@@ -1,0 +1,107 @@
+package mailbox
+
+import (
+	"fmt"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/internal/text"
+)
+
+// labels keeps the names of nodes for after the directory has dropped them.
+var labels = store.NewTable[attestation.NodeID, string]("mail-label")
+
+// A namer turns keys into names, within one transaction.
+type namer struct {
+	s     *Service
+	tx    *store.Tx
+	nodes map[attestation.NodeID]string
+}
+
+func (s *Service) namer(tx *store.Tx) namer { return namer{s, tx, map[attestation.NodeID]string{}} }
+
+func (n namer) node(id attestation.NodeID) string {
+	if _, ok := n.nodes[id]; !ok {
+		n.nodes[id] = n.lookUp(id)
+	}
+	return n.nodes[id]
+}
+
+// lookUp believes only the directory. A label is some host's word, so it is
+// never shown as the name of a present member.
+func (n namer) lookUp(id attestation.NodeID) string {
+	if member, err := n.s.o.Directory.Member(n.tx, id); err == nil {
+		return member.Name
+	}
+	label, found, _ := labels.Get(n.tx, id) // without it, the key will do
+	if _, err := n.s.o.Directory.Named(n.tx, label); found && err != nil {
+		return label
+	}
+	return label + "~" + string(id[max(0, len(id)-8):])
+}
+
+func (n namer) name(who address) string {
+	switch {
+	case who == "":
+		return ""
+	case who.isAgent():
+		return n.node(who.node()) + "/" + who.agent()
+	}
+	return n.node(who.node())
+}
+
+func (n namer) names(list []address) []string {
+	var names []string
+	for _, who := range list {
+		names = append(names, n.name(who))
+	}
+	return names
+}
+
+func (n namer) roster(c charter) roster {
+	r := make(roster, len(c.Seats))
+	for i, s := range c.Seats {
+		r[i] = listing{s, n.name(s.Address)}
+	}
+	return r
+}
+
+func (n namer) entry(id attestation.RoomID, seq uint64, r record) Entry {
+	if e := r.Event; e != nil {
+		return Entry{
+			Message: newID(string(id), fmt.Sprint(seq)), Seq: seq, From: n.node(e.By),
+			Text: n.tell(*e), Event: e.Kind, ReplyTo: e.About, Sent: e.At,
+		}
+	}
+	m := r.Message.Value
+	return Entry{
+		Message: m.id(), Seq: seq, From: n.name(m.From), Text: m.Text, To: n.names(m.To), Cc: n.names(m.Cc),
+		ReplyTo: m.ReplyTo, Hops: m.Chain.Hops, Attachments: m.Attachments, Sent: m.Sent,
+	}
+}
+
+// tell puts an event in words.
+func (n namer) tell(e event) string {
+	by, who := n.node(e.By), n.name(e.Member)
+	switch {
+	case e.Kind == EventCreated:
+		return by + " created the room"
+	case e.Kind == EventInvited:
+		return by + " invited " + who
+	case e.Kind == EventAdded:
+		return by + " added " + who
+	case e.Kind == EventUpdated && e.Profile.Disabled:
+		return who + " was updated, and is disabled"
+	case e.Kind == EventUpdated:
+		return who + " was updated, and is enabled"
+	case e.Kind == EventRemoved && e.Reason != "":
+		return who + " is out: " + text.Line(e.Reason, maxReason)
+	case e.Kind == EventRemoved:
+		return by + " removed " + who
+	case e.Kind == EventHopLimit:
+		return fmt.Sprintf("The agents reached the hop limit of %d after a message from %s, so the last hand-off was dropped. Write to one of them to go on.", e.Terms.Hops, who)
+	case e.Terms.Responder != "":
+		return fmt.Sprintf("%s set a hop limit of %d, and %s as default responder", by, e.Terms.Hops, n.name(e.Terms.Responder))
+	}
+	return fmt.Sprintf("%s set a hop limit of %d, and no default responder", by, e.Terms.Hops)
+}

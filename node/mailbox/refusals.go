@@ -1,0 +1,55 @@
+package mailbox
+
+import "moot/internal/refusal"
+
+// Refusals of rooms and their members.
+var (
+	ErrName = refusal.New(refusal.Mail, refusal.Invalid, "bad-room-name",
+		"that cannot be a room's name", "use up to 64 lower-case letters, digits, hyphens and underscores")
+	ErrUnknownRoom = refusal.New(refusal.Mail, refusal.NotFound, "unknown-room",
+		"this node is in no such room", "see `moot room list`, or make one with `moot room create`")
+	ErrAmbiguousRoom = refusal.New(refusal.Mail, refusal.Conflict, "ambiguous-room",
+		"several rooms have that name", "name it as HOST/ROOM")
+	ErrExists = refusal.New(refusal.Mail, refusal.Conflict, "room-exists",
+		"the host already has a room of that name", "choose another name")
+	ErrWaiting = refusal.New(refusal.Mail, refusal.Conflict, "room-waiting",
+		"the room's host has yet to approve hosting it", "ask its owner to run `moot inbox` and `moot approve`")
+	ErrClosed = refusal.New(refusal.Mail, refusal.Conflict, "room-closed",
+		"the room's host has left the federation", "create a new room; this one's log stays readable")
+	ErrNotManager = refusal.New(refusal.Mail, refusal.Denied, "not-manager",
+		"only the room's creator and its host may do that", "ask one of them")
+	ErrNotMember = refusal.New(refusal.Mail, refusal.Denied, "not-in-room",
+		"the sender is not in the room", "have its creator or its host run `moot room add`")
+	ErrFull = refusal.New(refusal.Mail, refusal.Conflict, "room-full",
+		"the room has its 256 members", "remove one first")
+	ErrSettings = refusal.New(refusal.Mail, refusal.Invalid, "bad-setting",
+		"the room cannot have that setting", "give a hop limit from 0 to 1000, and one of the room's agents as responder")
+	ErrBehind = refusal.New(refusal.Mail, refusal.Unavailable, "catching-up",
+		"this node has yet to catch up with the room", "check that the room's host is up, and try again")
+	ErrRecord = refusal.New(refusal.Mail, refusal.Invalid, "bad-record",
+		"the record does not belong in the room", "run the same version of moot on both nodes")
+	ErrQuota = refusal.New(refusal.Mail, refusal.Denied, "over-quota",
+		"the node holds all that it takes from one peer", "ask its owner to raise the limit under [mail] in config.toml")
+)
+
+// Refusals of messages.
+var (
+	ErrUnknownName = refusal.New(refusal.Mail, refusal.NotFound, "unknown-name",
+		"nobody in the room has that name", "see the members with `moot room show`; put an @word in backticks to keep it from routing")
+	ErrAmbiguousName = refusal.New(refusal.Mail, refusal.Conflict, "ambiguous-name",
+		"several members have that name", "use the full name, OWNER/AGENT")
+	ErrInvited = refusal.New(refusal.Mail, refusal.Conflict, "not-approved",
+		"the agent's owner has yet to approve its joining", "ask its owner to run `moot inbox` and `moot approve`")
+	ErrText = refusal.New(refusal.Mail, refusal.Invalid, "bad-text",
+		"the message is empty", "give it some text")
+	ErrTooLarge = refusal.New(refusal.Mail, refusal.TooLarge, "message-too-large",
+		"the message is longer than 65,536 characters", "shorten it, or send the text as an attachment")
+	ErrKeyReused = refusal.New(refusal.Mail, refusal.Conflict, "idempotency-conflict",
+		"another message was sent under that idempotency key", "use a new key for a new message")
+	ErrUnknownMessage = refusal.New(refusal.Mail, refusal.NotFound, "unknown-message",
+		"this node neither sent that message nor was sent it", "check the id; a message's receipts are on its sender's node")
+	ErrState = refusal.New(refusal.Mail, refusal.Invalid, "bad-state",
+		"there is no such state", "use pending, claimed, delivered, failed, dropped or blocked")
+	ErrUnknownAttachment = refusal.New(refusal.Mail, refusal.NotFound, "unknown-attachment",
+		"the room has no such attachment", "check the digest; upload an attachment before sending it")
+)

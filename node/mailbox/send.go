@@ -1,0 +1,323 @@
+package mailbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"moot/attestation"
+	"moot/internal/link"
+	"moot/internal/store"
+)
+
+// maxCopyBytes keeps a message's copies, one for each node that gets a Bcc, within one transaction.
+const maxCopyBytes = 1 << 20
+
+var (
+	parcelFact = link.Fact[parcel]("mail/message")
+
+	// dispatches holds the messages that were sent from this node.
+	dispatches = store.NewTable[MessageID, dispatch]("mail-sent")
+	keyed      = store.NewTable[attestation.Digest, keyedLetter]("mail-key")
+	// returns holds the parcels that came back, for Retry.
+	returns = store.NewTable[string, parcel]("mail-returned")
+	// copies holds the messages that came by Bcc.
+	copies = store.NewTable[MessageID, signed]("mail-bcc")
+	// asked holds, for each agent, the chain of the latest item that it was to answer.
+	asked = store.NewTable[string, chain]("mail-asked")
+)
+
+// A parcel takes a message to the host or, with Bcc, to the node of those addressees.
+type parcel struct {
+	Message signed    `json:"message"`
+	Bcc     []address `json:"bcc,omitzero" maxItems:"256"`
+	Seen    uint64    `json:"seen"` // the sender's head of the ledger
+}
+
+type dispatch struct {
+	Room    attestation.RoomID `json:"room"`
+	Private bool               `json:"private,omitzero"`
+}
+
+type keyedLetter struct {
+	Letter  attestation.Digest `json:"letter"`
+	Message MessageID          `json:"message"`
+}
+
+// Send queues a message. It needs neither the host nor the addressees to be up.
+func (s *Service) Send(ctx context.Context, id attestation.RoomID, l Letter) (sent Sent, err error) {
+	post := func() (err error) {
+		sent, err = store.Write(s.o.DB, func(tx *store.Tx) (Sent, error) { return s.Post(tx, id, l, nil) })
+		return err
+	}
+	if err = s.patiently(ctx, post); errors.Is(err, ErrUnknownName) || errors.Is(err, ErrNotMember) {
+		s.Refresh(ctx, id) // the member may have been added a moment ago
+		err = post()
+	}
+	return sent, err
+}
+
+// Post is Send within a transaction. With a cause, the letter is an agent's
+// answer to that item: it counts one hop more, and a name in it that leads to
+// nobody gets a receipt instead of a refusal. A refused letter writes nothing.
+func (s *Service) Post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item) (Sent, error) {
+	if err := checkLetter(l); err != nil {
+		return Sent{}, err
+	}
+	if l.Key == "" {
+		return s.post(tx, id, l, cause)
+	}
+	key := attestation.DigestOf(string(id) + " " + l.As + " " + l.Key)
+	letter, err := attestation.DigestJSON(l)
+	if err != nil {
+		return Sent{}, err
+	}
+	switch earlier, again, err := keyed.Get(tx, key); {
+	case err != nil:
+		return Sent{}, err
+	case again && earlier.Letter != letter:
+		return Sent{}, ErrKeyReused
+	case again:
+		return s.acknowledge(tx, earlier.Message)
+	}
+	sent, err := s.post(tx, id, l, cause)
+	if err != nil {
+		return sent, err
+	}
+	return sent, keyed.Put(tx, key, keyedLetter{letter, sent.Message})
+}
+
+func checkLetter(l Letter) error {
+	switch {
+	case utf8.RuneCountInString(l.Text) > MaxMessageChars:
+		return ErrTooLarge
+	case !utf8.ValidString(l.Text):
+		return ErrText.Because("the message is not valid UTF-8").Then("send text, or send the bytes as an attachment")
+	case strings.TrimSpace(l.Text) == "" && len(l.Attachments) == 0:
+		return ErrText
+	}
+	return checkAttachments(l.Attachments)
+}
+
+func (s *Service) acknowledge(tx *store.Tx, id MessageID) (Sent, error) {
+	list, err := s.Receipts(tx, id)
+	return Sent{id, list}, err
+}
+
+func (s *Service) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item) (Sent, error) {
+	c, err := load(tx, id)
+	if err != nil {
+		return Sent{}, err
+	}
+	from, names := addressOf(s.self, l.As), s.namer(tx)
+	if err := s.checkSender(names, c, from); err != nil {
+		return Sent{}, err
+	}
+	r := route(names.roster(c), c.Terms.Responder, from, l)
+	if len(r.strays) > 0 && cause == nil {
+		return Sent{}, r.strays[0].cause
+	}
+	m := message{
+		Room: id, Nonce: attestation.Nonce(), From: from, Text: l.Text, To: r.to, Cc: r.cc,
+		Private: r.private, Attachments: l.Attachments, Sent: s.o.Now(),
+	}
+	if m.Chain, err = s.chain(tx, c, from, cause); err != nil {
+		return Sent{}, err
+	}
+	if m.ReplyTo, err = s.replyTo(tx, m, l.ReplyTo); err != nil {
+		return Sent{}, err
+	}
+	if err := checkUploaded(tx, id, l.Attachments); err != nil {
+		return Sent{}, err
+	}
+	sealed, err := attestation.Sign(s.o.Identity.Node, m)
+	if err != nil {
+		return Sent{}, err
+	}
+	if err := s.dispatch(tx, c, sealed, r); err != nil {
+		return Sent{}, err
+	}
+	return s.acknowledge(tx, m.id())
+}
+
+func (s *Service) checkSender(names namer, c charter, from address) error {
+	if err := c.checkOpen(); err != nil {
+		return err
+	}
+	if from.isAgent() {
+		if _, err := s.profileOf(names.tx, from.agent()); err != nil {
+			return err
+		}
+	}
+	if in, err := s.present(names.tx, c, from); in || err != nil {
+		return err
+	}
+	return cmp.Or(s.checkArrived(names.tx, c), error(ErrNotMember.Because("%s is not in the room %s", names.name(from), c.Name).
+		Then("have its creator or its host run `moot room add %s %s`", c.Name, names.name(from))))
+}
+
+// chain counts an agent's hops from what it was last asked, in any room, unless
+// the cause is known: so no loop can start the count again.
+func (s *Service) chain(tx *store.Tx, c charter, from address, cause *Item) (prior chain, err error) {
+	owner := addressOf(s.self, "")
+	switch {
+	case !from.isAgent():
+		return chain{Origin: owner}, nil
+	case cause == nil:
+		prior, _, err = asked.Get(tx, from.agent())
+	default:
+		var answered item
+		answered, _, err = items.Get(tx, cause.ID)
+		prior = chain{max(cause.Hops, answered.Chain.Hops), answered.Chain.Origin}
+	}
+	if prior.Origin.isAgent() || !c.reads(prior.Origin.node()) {
+		prior.Origin = owner
+	}
+	return chain{min(prior.Hops, maxHops) + 1, prior.Origin}, err
+}
+
+// replyTo checks what a message answers. A ledger must not show the id of a
+// message that was only Bcc.
+func (s *Service) replyTo(tx *store.Tx, m message, to MessageID) (MessageID, error) {
+	if to == "" {
+		return "", nil
+	}
+	in, _, errPosted := posted.Get(tx, to)
+	sent, _, errSent := dispatches.Get(tx, to)
+	copied, _, errCopied := copies.Get(tx, to)
+	switch err := errors.Join(errPosted, errSent, errCopied); {
+	case err != nil:
+		return "", err
+	case in != m.Room && sent.Room != m.Room && copied.Value.Room != m.Room:
+		return "", ErrUnknownMessage.Because("the room has no message %.80q to reply to", to).Then("take the id from `moot room log`")
+	case !m.Private && (sent.Private || copied.Value.Private):
+		return "", nil
+	}
+	return to, nil
+}
+
+// dispatch opens a message's receipts and sends it on its ways.
+func (s *Service) dispatch(tx *store.Tx, c charter, sealed signed, r routing) error {
+	m := sealed.Value
+	blind := map[attestation.NodeID][]address{}
+	for _, who := range r.bcc {
+		blind[who.node()] = append(blind[who.node()], who)
+	}
+	if len(blind)*len(sealed.Raw()) > maxCopyBytes {
+		return ErrTooLarge.Because("the message is too long to go by Bcc to %d nodes", len(blind)).Then("send it to fewer at a time, or as an attachment")
+	}
+	seen, err := head(tx, c.ID)
+	err = errors.Join(err, dispatches.Put(tx, m.id(), dispatch{c.ID, m.Private}), s.share(tx, c, m, r.bcc))
+	for _, who := range slices.Concat(r.to, r.cc, r.bcc) {
+		err = errors.Join(err, s.putReceipt(tx, receipt{Message: m.id(), Room: c.ID, Member: who, State: Pending}))
+	}
+	for _, lost := range r.strays[:min(len(r.strays), maxStrays)] {
+		err = errors.Join(err, s.putReceipt(tx, receipt{Message: m.id(), Room: c.ID, Name: shortName(lost.name), State: Dropped, Reason: reasonOf(lost.cause)}))
+	}
+	if err == nil && !m.Private {
+		err = s.ship(tx, c, parcel{Message: sealed, Seen: seen})
+	}
+	for _, addressees := range blind {
+		err = errors.Join(err, s.ship(tx, c, parcel{sealed, addressees, seen}))
+	}
+	return err
+}
+
+func (s *Service) ship(tx *store.Tx, c charter, p parcel) error {
+	switch {
+	case len(p.Bcc) == 0 && c.Host == s.self:
+		return s.number(tx, c, p.Message)
+	case len(p.Bcc) == 0:
+		return queue(tx, s, c.Host, c.ID, parcelFact, p)
+	case p.Bcc[0].node() == s.self:
+		return s.keepCopy(tx, c, p)
+	}
+	// A lane of its own, since it waits for an addressee that is catching up.
+	return link.Send(tx, s.o.Link, p.Bcc[0].node(), parcelFact, p, link.Post{Key: attestation.Nonce(), Lane: "mail-bcc/" + string(c.ID)})
+}
+
+func (s *Service) receiveParcel(tx *store.Tx, from attestation.NodeID, p parcel) error {
+	m := p.Message.Value
+	if m.From.node() != from {
+		return ErrRecord.Because("only its sender may send a message")
+	}
+	if err := p.Message.Verify(); err != nil {
+		return err
+	}
+	if len(p.Bcc) == 0 {
+		c, err := s.hosted(tx, m.Room)
+		if err != nil {
+			return err
+		}
+		return s.number(tx, c, p.Message)
+	}
+	c, _, err := charters.Get(tx, m.Room)
+	if err != nil {
+		return err
+	}
+	last, err := head(tx, m.Room)
+	if err != nil {
+		return err
+	}
+	known := c.has(m.From) && !slices.ContainsFunc(p.Bcc, func(who address) bool { return !c.has(who) })
+	if !known && last < p.Seen && !c.Closed {
+		return ErrBehind
+	}
+	if err := c.admit(m); err != nil {
+		return err
+	}
+	return s.keepCopy(tx, c, p)
+}
+
+func (s *Service) keepCopy(tx *store.Tx, c charter, p parcel) error {
+	m := p.Message.Value
+	if _, again, err := copies.Get(tx, m.id()); again || err != nil {
+		return err
+	}
+	if err := s.charge(tx, m.From.node(), record{Message: p.Message}.weight()); err != nil {
+		return err
+	}
+	err := errors.Join(copies.Put(tx, m.id(), p.Message), s.share(tx, c, m, p.Bcc))
+	for _, who := range p.Bcc {
+		if who.node() != s.self {
+			return ErrRecord.Because("the copy is for another node")
+		}
+		err = errors.Join(err, s.deliver(tx, c, 0, m, who, Bcc))
+	}
+	return err
+}
+
+// addressees returns those whose receipts depend on the parcel.
+func (p parcel) addressees() []address {
+	if len(p.Bcc) > 0 {
+		return p.Bcc
+	}
+	return slices.Concat(p.Message.Value.To, p.Message.Value.Cc)
+}
+
+func (p parcel) key() string {
+	key := string(p.Message.Value.id()) + " "
+	if len(p.Bcc) > 0 {
+		key += string(p.Bcc[0].node())
+	}
+	return key
+}
+
+// parcelReturned tells the owner too, since a message may have no addressee to have a receipt.
+func (s *Service) parcelReturned(tx *store.Tx, to attestation.NodeID, p parcel, cause error) error {
+	m := p.Message.Value
+	c, err := load(tx, m.Room)
+	if err != nil {
+		return err
+	}
+	for _, who := range p.addressees() {
+		err = errors.Join(err, s.presume(tx, m.id(), who, Failed, reasonOf(cause)))
+	}
+	names := s.namer(tx)
+	return errors.Join(err, returns.Put(tx, p.key(), p), s.regret(tx, c, m.id(), fmt.Sprintf(
+		"A message from %s did not reach %s: %s. To send it again, run `moot mail retry %s`.", names.name(m.From), names.node(to), reasonOf(cause), m.id())))
+}
