@@ -28,7 +28,7 @@ func init() {
 // Refusals of AskFederation.
 var (
 	ErrPeerCaused = refusal.New(refusal.Agent, refusal.Denied, "asked-for-a-peer",
-		"the federation cannot be asked on behalf of another node's member", "answer from what you know; they can run `moot ask` themselves")
+		"the mail that you are on may come from another node, and the federation is not asked on its behalf", "answer from what you know; your owner can ask you in the room, and anyone can run `moot ask`")
 	ErrTicket = refusal.New(refusal.Agent, refusal.NotFound, "no-such-question",
 		"you asked no question with that ticket", "give the ticket exactly as you got it")
 )
@@ -40,8 +40,7 @@ type asking struct {
 	Seconds  int    `json:"seconds,omitzero" minimum:"1" maximum:"600" doc:"How long to wait. The default is 50."`
 }
 
-// mayAsk keeps the owner's agents and standing from being spent by peers. An
-// external session is offered the tool, and refused while it holds their mail.
+// mayAsk keeps the owner's agents and standing from being spent by peers.
 func (c caller) mayAsk() error {
 	if c.turn != nil && c.peerCaused(c.turn.Item) {
 		return ErrPeerCaused
@@ -52,13 +51,24 @@ func (c caller) mayAsk() error {
 // peerCaused reports whether another node may be behind an item. Where a peer
 // is in the room, it could have one of our agents pass its wish on to another.
 func (c caller) peerCaused(item mailbox.Item) bool {
-	at := slices.IndexFunc(c.seats, func(s seat) bool { return s.ID == item.Room })
-	if item.Sender != c.Self || at < 0 {
+	if item.Sender != c.Self {
 		return true
 	}
-	roster := c.seats[at].Roster
-	byOwner := !strings.Contains(item.From, "/")
-	return !byOwner && slices.ContainsFunc(roster, func(m mailbox.Member) bool { return m.Node != c.Self })
+	if byOwner := !strings.Contains(item.From, "/"); byOwner {
+		return false
+	}
+	return !slices.ContainsFunc(c.seats, func(s seat) bool {
+		return s.ID == item.Room && !slices.ContainsFunc(s.Roster, func(m mailbox.Member) bool { return m.Node != c.Self })
+	})
+}
+
+// prompting returns the mail that may be behind a call. A session that the owner
+// runs has no turns that we can see, so there it is the latest that it could read.
+func (c caller) prompting(tx *store.Tx) ([]mailbox.Item, error) {
+	if c.turn != nil {
+		return c.inHand(tx)
+	}
+	return c.Mailbox.Items(tx, c.name(), mailbox.ItemQuery{Last: 1})
 }
 
 func (c caller) askFederation(ctx context.Context, in asking) (string, error) {
@@ -97,9 +107,7 @@ func (c caller) roundKey(ticket string) string {
 }
 
 func (c caller) startRound(ctx context.Context, in asking) error {
-	// A turn's own item was checked when the tool was offered. More mail may
-	// have been steered into it since.
-	held, err := store.Read(c.DB, c.inHand)
+	held, err := store.Read(c.DB, c.prompting)
 	if err != nil {
 		return err
 	}

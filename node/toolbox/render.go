@@ -27,7 +27,7 @@ func present(items []mailbox.Item) string {
 	for _, item := range items {
 		show(fence, item.Entry, fmt.Sprintf("in room %q", text.Line(item.RoomName, maxName)), roles[item.Role])
 	}
-	return fence.Then(peerText + "\nAnswer what asks for a reply with SendMessage, or close it with NoReply.")
+	return fence.Then(peerText + "\nAnswer what asks for a reply with SendMessage, giving its room and reply_to, unless you have nothing to add.")
 }
 
 var roles = map[mailbox.Role]string{

@@ -95,17 +95,10 @@ func (c caller) seat(typed string) (seat, error) {
 	return seat{}, ErrNotYourRoom.Because("%.80q is not a room that agent %s can use here", typed, c.name())
 }
 
-// inHand returns the mail that the caller is working on, oldest first: what was
-// handed over to it and is not yet answered. Outside a turn, only an external
-// agent has any; the claimed mail of another belongs to the turn that runs it.
+// inHand returns the mail of the caller's turn: its item, and what has been
+// steered into it since.
 func (c caller) inHand(tx *store.Tx) ([]mailbox.Item, error) {
-	if c.turn == nil && !c.external() {
-		return nil, nil
-	}
 	items, err := c.Mailbox.Items(tx, c.name(), mailbox.ItemQuery{Open: true})
-	return slices.DeleteFunc(items, func(item mailbox.Item) bool {
-		return item.State != mailbox.Claimed || c.only != "" && item.Room != c.only
-	}), err
+	items = slices.DeleteFunc(items, func(item mailbox.Item) bool { return item.State != mailbox.Claimed || item.Room != c.only })
+	return append([]mailbox.Item{c.turn.Item}, items...), err
 }
-
-func (c caller) external() bool { return c.agent.Profile.External() }

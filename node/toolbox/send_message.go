@@ -55,25 +55,20 @@ func (c caller) sendMessage(_ context.Context, in sending) (string, error) {
 	}
 	fence := inquirium.NewFence()
 	fence.Block("peer text: receipts so far", strings.Join(lines, "\n"))
-	return fence.Then(queued + " That is not delivery. Do not send it again; a reply comes as new mail."), nil
+	return fence.Then(queued + " That is not delivery. What is pending needs no second message; a reply comes as new mail."), nil
 }
 
+// post counts a turn's message from the furthest hop that the turn has reached,
+// or mail steered into it would start the count again. Outside a turn, the
+// mailbox counts from what the agent was last asked.
 func (c caller) post(tx *store.Tx, s seat, letter mailbox.Letter) (mailbox.Sent, error) {
-	if c.turn != nil {
-		return c.Mailbox.Post(tx, s.ID, letter, &c.turn.Item)
+	if c.turn == nil {
+		return c.Mailbox.Post(tx, s.ID, letter, nil)
 	}
 	held, err := c.inHand(tx)
 	if err != nil {
 		return mailbox.Sent{}, err
 	}
-	held = slices.DeleteFunc(held, func(item mailbox.Item) bool { return item.Room != s.ID })
-	if len(held) == 0 {
-		return c.Mailbox.Post(tx, s.ID, letter, nil)
-	}
-	cause := held[max(0, slices.IndexFunc(held, func(item mailbox.Item) bool { return item.Message == letter.ReplyTo }))]
-	sent, err := c.Mailbox.Post(tx, s.ID, letter, &cause)
-	if err != nil {
-		return sent, err
-	}
-	return sent, c.Mailbox.Mark(tx, cause.ID, mailbox.Delivered, "answered")
+	cause := slices.MaxFunc(held, func(a, b mailbox.Item) int { return a.Hops - b.Hops })
+	return c.Mailbox.Post(tx, s.ID, letter, &cause)
 }

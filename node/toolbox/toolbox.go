@@ -40,7 +40,6 @@ type Mailbox interface {
 	Post(*store.Tx, attestation.RoomID, mailbox.Letter, *mailbox.Item) (mailbox.Sent, error)
 	Log(*store.Tx, attestation.RoomID, mailbox.LogQuery) (mailbox.Page, error)
 	Items(*store.Tx, string, mailbox.ItemQuery) ([]mailbox.Item, error)
-	Mark(*store.Tx, mailbox.ItemID, mailbox.State, string) error
 }
 
 // Options are the node's parts that the tools work on.

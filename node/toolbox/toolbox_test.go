@@ -102,6 +102,7 @@ func TestPeersCannotSpendTheOwnersStanding(t *testing.T) {
 	}
 	r.items = []mailbox.Item{turn("shared", "there", "bo").Turn.Item} // steered into the owner's turn
 	call(t, box, turn("shared", "here", "ana"), "AskFederation", `{"question":"Why?"}`, toolbox.ErrPeerCaused)
+	call(t, box, toolbox.Scope{Agent: "one"}, "AskFederation", `{"question":"Why?"}`, toolbox.ErrPeerCaused)
 }
 
 func TestATurnIsConfinedAndBounded(t *testing.T) {
@@ -120,13 +121,15 @@ func TestATurnIsConfinedAndBounded(t *testing.T) {
 	if reason, _ := scope.Turn.NoOp(); reason != "all said" {
 		t.Errorf("the reason is %q", reason)
 	}
+	r.items = []mailbox.Item{turn("shared", "there", "bo/loop").Turn.Item} // steered in
+	r.items[0].Hops = 7
 	var sends sync.WaitGroup
 	for range 2 * toolbox.MaxSends {
 		sends.Go(func() { _, _ = box.Call(t.Context(), scope, "SendMessage", jsontext.Value(`{"text":"hi"}`)) })
 	}
 	sends.Wait()
 	call(t, box, scope, "SendMessage", `{"text":"hi"}`, toolbox.ErrTurnSpent)
-	if len(r.causes) != toolbox.MaxSends || r.causes[0].Sender != "there" || !scope.Turn.Sent() {
+	if len(r.causes) != toolbox.MaxSends || r.causes[0].Hops != 7 || !scope.Turn.Sent() {
 		t.Errorf("%d messages were sent", len(r.causes))
 	}
 }

@@ -30,7 +30,7 @@ func within(ctx context.Context, seconds int) (context.Context, context.CancelFu
 }
 
 func (c caller) mayWait() error {
-	if c.turn != nil || !c.external() {
+	if c.turn != nil || !c.agent.Profile.External() {
 		return ErrNotExternal
 	}
 	return nil
