@@ -29,9 +29,11 @@ import (
 	"moot/node/inquirium"
 	"moot/node/inquirium/runtimes"
 	"moot/node/mailbox"
+	"moot/node/postman"
 	"moot/node/probe"
 	"moot/node/room"
 	"moot/node/round"
+	"moot/node/toolbox"
 )
 
 // Options are what a node is started with.
@@ -77,7 +79,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	n := &node{
-		Options: o, settings: settings, db: db, stop: stop,
+		Options: o, settings: settings, db: db, stop: stop, api: "http://" + listener.Addr().String(),
 		log: slog.New(slog.NewJSONHandler(o.Log, &slog.HandlerOptions{Level: settings.LogLevel})),
 	}
 	if err := n.build(); err != nil {
@@ -92,6 +94,7 @@ type node struct {
 	db       *store.DB
 	log      *slog.Logger
 	stop     context.CancelFunc
+	api      string // the local API's URL
 
 	federation *federation.Federation
 	rooms      *room.Service
@@ -100,11 +103,17 @@ type node struct {
 	guardian   *guardian.Service
 	rounds     *round.Service
 	mailbox    *mailbox.Service
+	toolbox    *toolbox.Box
+	postman    *postman.Service
 	probe      *probe.Service
 }
 
 func (n *node) build() error {
 	identity, err := n.Home.Identity()
+	if err != nil {
+		return err
+	}
+	program, err := os.Executable()
 	if err != nil {
 		return err
 	}
@@ -140,6 +149,16 @@ func (n *node) build() error {
 		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Inbox: n.inbox,
 		Ask: n.settings.Ask, Provider: n.settings.Provider, Now: n.Now, Log: n.log,
 	})
+	self := identity.Node.Node()
+	n.toolbox = toolbox.New(toolbox.Options{
+		DB: n.db, Self: self, Agents: n.agents, Mailbox: n.mailbox, Rounds: n.rounds,
+		Program: program, API: n.api, Dir: n.Home.Path("scratch"), Log: n.log,
+		// The postman is built next, since it lends these tools in turn.
+		HandOver: func(ctx context.Context, name agent.Name, room attestation.RoomID) ([]mailbox.Item, error) {
+			return n.postman.Collect(ctx, name, room)
+		},
+	})
+	n.postman = postman.New(postman.Options{DB: n.db, Self: self, Agents: n.agents, Mailbox: n.mailbox, Tools: n.toolbox, Log: n.log})
 	return nil
 }
 
@@ -173,6 +192,13 @@ func (n *node) serve(ctx context.Context, listener net.Listener) error {
 	run(n.probe.Run)
 	run(n.mailbox.Run)
 	run(func(ctx context.Context) error {
+		// Mail that waited may have attachments to fetch from peers.
+		if err := n.federation.Ready(ctx); err != nil {
+			return err
+		}
+		return n.postman.Run(ctx)
+	})
+	run(func(ctx context.Context) error {
 		if failed != nil {
 			return failed
 		}
@@ -188,13 +214,13 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 	if err := n.federation.Ready(ctx); err != nil {
 		return err
 	}
-	run := home.Run{PID: os.Getpid(), API: "http://" + listener.Addr().String(), Token: attestation.Nonce() + attestation.Nonce()}
+	run := home.Run{PID: os.Getpid(), API: n.api, Token: attestation.Nonce() + attestation.Nonce()}
 	parts := doctor.Node{DB: n.db, Federation: n.federation, Rooms: n.rooms, Agents: n.agents, Rounds: n.rounds, Now: n.Now}
 	api := &http.Server{
 		Handler: server.New(server.Options{
 			URL: run.API, Token: run.Token, Version: n.Version,
 			DB: n.db, Federation: n.federation, Agents: n.agents, Guardian: n.guardian, Rounds: n.rounds, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
-			Mailbox:  n.mailbox,
+			Mailbox: n.mailbox, Postman: n.postman, Toolbox: n.toolbox,
 			Doctor:   doctor.Doctor{parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Carrier()},
 			Refusals: parts.Refusals,
 			Joined:   func(name string) error { return config.Remember(n.Home.Config(), map[string]string{"name": name}) },

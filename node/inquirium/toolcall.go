@@ -39,6 +39,9 @@ type MCPServer struct {
 // A Steering is a message for a call that is already running.
 type Steering struct {
 	Text string // fenced
+	// Claim, if set, is called before the harness sees the text, so that a crash
+	// cannot hand it over twice. If it reports false, the message is withdrawn.
+	Claim func() bool
 	// Taken is called once, with whether the harness took it into the turn.
 	Taken func(ok bool)
 }

@@ -41,6 +41,7 @@ type parcel struct {
 type dispatch struct {
 	Room    attestation.RoomID `json:"room"`
 	Private bool               `json:"private,omitzero"`
+	For     attestation.NodeID `json:"for,omitzero"` // the principal of the item that it answers
 }
 
 type keyedLetter struct {
@@ -63,7 +64,7 @@ func (s *Service) Send(ctx context.Context, id attestation.RoomID, l Letter) (se
 
 // Post is Send within a transaction. With a cause, the letter is an agent's
 // answer to that item: it counts one hop more, and a name in it that leads to
-// nobody gets a receipt instead of a refusal. A refused letter writes nothing.
+// nobody gets a receipt instead of a refusal. A final refusal writes nothing.
 func (s *Service) Post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item) (Sent, error) {
 	if err := checkLetter(l); err != nil {
 		return Sent{}, err
@@ -138,7 +139,13 @@ func (s *Service) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Ite
 	if err != nil {
 		return Sent{}, err
 	}
-	if err := s.dispatch(tx, c, sealed, r); err != nil {
+	var principal attestation.NodeID
+	if cause != nil {
+		if principal, err = s.Principal(tx, *cause); err != nil {
+			return Sent{}, err
+		}
+	}
+	if err := s.dispatch(tx, c, sealed, r, principal); err != nil {
 		return Sent{}, err
 	}
 	return s.acknowledge(tx, m.id())
@@ -201,7 +208,7 @@ func (s *Service) replyTo(tx *store.Tx, m message, to MessageID) (MessageID, err
 }
 
 // dispatch opens a message's receipts and sends it on its ways.
-func (s *Service) dispatch(tx *store.Tx, c charter, sealed signed, r routing) error {
+func (s *Service) dispatch(tx *store.Tx, c charter, sealed signed, r routing, principal attestation.NodeID) error {
 	m := sealed.Value
 	blind := map[attestation.NodeID][]address{}
 	for _, who := range r.bcc {
@@ -211,7 +218,7 @@ func (s *Service) dispatch(tx *store.Tx, c charter, sealed signed, r routing) er
 		return ErrTooLarge.Because("the message is too long to go by Bcc to %d nodes", len(blind)).Then("send it to fewer at a time, or as an attachment")
 	}
 	seen, err := head(tx, c.ID)
-	err = errors.Join(err, dispatches.Put(tx, m.id(), dispatch{c.ID, m.Private}), s.share(tx, c, m, r.bcc))
+	err = errors.Join(err, dispatches.Put(tx, m.id(), dispatch{c.ID, m.Private, principal}), s.share(tx, c, m, r.bcc))
 	for _, who := range slices.Concat(r.to, r.cc, r.bcc) {
 		err = errors.Join(err, s.putReceipt(tx, receipt{Message: m.id(), Room: c.ID, Member: who, State: Pending}))
 	}

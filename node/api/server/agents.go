@@ -9,6 +9,7 @@ import (
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/api"
+	"moot/node/mailbox"
 )
 
 func agentIn[In any](r request[In]) agent.Name { return agent.Name(r.arg("name")) }
@@ -40,7 +41,17 @@ func (s server) replaceAgent(ctx context.Context, p agent.Profile) (agent.Agent,
 func (s server) routeCalls() {
 	handle(s.mux, api.TestAgent, func(ctx context.Context, r none) (agent.Conformance, error) { return s.Agents.Test(ctx, agentIn(r)) })
 	handle(s.mux, api.RebindAgent, func(_ context.Context, r request[agent.Rebinding]) (api.Sessions, error) {
-		rebound, err := store.Write(s.DB, func(tx *store.Tx) ([]agent.Session, error) { return s.Agents.Rebind(tx, agentIn(r), r.in) })
+		rebound, err := store.Write(s.DB, func(tx *store.Tx) ([]agent.Session, error) {
+			if r.in.Room != "" {
+				// A round's room has only an id, and is unknown to the mailbox.
+				if id, err := s.Mailbox.Find(tx, string(r.in.Room)); err == nil {
+					r.in.Room = id
+				} else if !errors.Is(err, mailbox.ErrUnknownRoom) {
+					return nil, err
+				}
+			}
+			return s.Agents.Rebind(tx, agentIn(r), r.in)
+		})
 		return api.Sessions{Sessions: rebound}, err
 	})
 	stream(s.mux, api.WatchAgents, func(ctx context.Context, r request[api.AgentQuery], send func(agent.Live) error) error {

@@ -22,6 +22,7 @@ import (
 	"moot/node/federation"
 	"moot/node/guardian"
 	"moot/node/mailbox"
+	"moot/node/postman"
 	"moot/node/probe"
 	"moot/node/round"
 	"moot/node/toolbox"
@@ -37,6 +38,7 @@ type Options struct {
 	Guardian   *guardian.Service
 	Rounds     *round.Service
 	Mailbox    *mailbox.Service
+	Postman    *postman.Service
 	Probe      *probe.Service
 	Toolbox    *toolbox.Box
 	Inbox      *approval.Inbox
@@ -72,6 +74,7 @@ func New(o Options) http.Handler {
 	s.routeTools()
 	s.routeRooms()
 	s.routeMailboxes()
+	s.routePostman()
 	s.routeDoctor()
 	s.routeDrills()
 	return s.mux

@@ -55,7 +55,7 @@ func (c *conversation) steer(messages <-chan inquirium.Steering) (stop func()) {
 				if !open {
 					return
 				}
-				taken := c.inject(m.Text)
+				taken := (m.Claim == nil || m.Claim()) && c.inject(m.Text)
 				if m.Taken(taken); !taken {
 					return // or the next would overtake this one
 				}

@@ -1,0 +1,61 @@
+package postman
+
+import (
+	"errors"
+
+	"moot/internal/refusal"
+	"moot/internal/text"
+	"moot/node/agent"
+	"moot/node/inquirium"
+	"moot/node/mailbox"
+)
+
+// An ending is the facts of a finished turn.
+type ending struct {
+	text    string
+	failure error
+	sent    bool // the agent sent a message through its tools
+	passed  bool // it used the no-op tool
+	why     string
+}
+
+// A verdict is what becomes of a turn's items.
+type verdict struct {
+	state  mailbox.State
+	reason string
+	reply  string // to post, if not empty
+}
+
+var uncertain = verdict{state: mailbox.Failed, reason: "uncertain: the node stopped while the agent had it; `moot mail retry` hands it over again"}
+
+const maxWhy = 160 // characters
+
+func judge(e ending) verdict {
+	switch {
+	case e.failure != nil:
+		return refused(e.failure)
+	case e.sent:
+		return verdict{state: mailbox.Delivered, reason: "answered"}
+	case e.passed && e.why != "":
+		return verdict{state: mailbox.Delivered, reason: "no-op: " + text.Line(e.why, maxWhy)}
+	case e.passed || e.text == inquirium.NoOp:
+		return verdict{state: mailbox.Delivered, reason: "no-op: the agent had nothing to add"}
+	case e.text == "":
+		return verdict{state: mailbox.Delivered, reason: "no-op: the agent's reply was empty"}
+	}
+	return verdict{mailbox.Delivered, "answered", e.text}
+}
+
+// refused tells the sender only the refusal, which holds no detail of this machine.
+func refused(err error) verdict {
+	v := verdict{state: mailbox.Failed, reason: refusal.From(refusal.Agent, err).Message}
+	switch {
+	case errors.Is(err, agent.ErrInterrupted):
+		return uncertain
+	case errors.Is(err, agent.ErrUnknown):
+		v.state = mailbox.Dropped
+	case errors.Is(err, agent.ErrSuspended), errors.Is(err, agent.ErrStopped), errors.Is(err, agent.ErrBudget), errors.Is(err, agent.ErrNotGranted):
+		v.state = mailbox.Blocked
+	}
+	return v
+}
