@@ -27,8 +27,8 @@ var (
 // A blob is what this node knows of an attachment in one room.
 type blob struct {
 	Size    int                  `json:"size"`
-	Stored  bool                 `json:"stored,omitzero"`  // all its chunks are here
-	Sender  attestation.NodeID   `json:"sender,omitzero"`  // the latest
+	Stored  bool                 `json:"stored,omitzero"` // all its chunks are here
+	Sender  attestation.NodeID   `json:"sender,omitzero"`
 	Public  bool                 `json:"public,omitzero"`  // it is in a message for the ledger
 	Readers []attestation.NodeID `json:"readers,omitzero"` // got it by Bcc
 }
@@ -80,7 +80,8 @@ func (s *Service) share(tx *store.Tx, c charter, m message, bcc []address) error
 	for _, a := range m.Attachments {
 		key := blobKey(c.ID, a.Digest)
 		b, _, err := blobs.Get(tx, key)
-		if !b.Stored {
+		// The first word in the ledger stands, so that nobody can spoil a file by citing it.
+		if !b.Stored && !b.Public {
 			b.Size, b.Sender = a.Size, m.From.node()
 		}
 		b.Public = b.Public || !m.Private

@@ -352,7 +352,7 @@ func (s *Service) candidate(ctx context.Context, c charter, typed string) (addre
 }
 
 // Remove takes a member out, or withdraws its invitation. This node's own
-// members get no more mail at once, even while the host is away.
+// agents get no more mail at once, even while the host is away.
 func (s *Service) Remove(ctx context.Context, id attestation.RoomID, member string) (Room, error) {
 	c, r, err := s.ready(ctx, id)
 	if err != nil {
