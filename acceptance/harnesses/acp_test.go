@@ -3,6 +3,7 @@
 package harnesses
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -16,10 +17,8 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/cluster"
 	"moot/internal/cluster/clustertest"
 	"moot/internal/testkit"
-	"moot/node/approval"
 )
 
 // An adapter is an ACP agent in moot's catalog.
@@ -31,6 +30,7 @@ type adapter struct {
 	// call is the model's stream that has the tool write "approved words" to
 	// the path %s, and called is in a request that reports what came of it.
 	call, called string
+	cue          string // in the requests that get the call, if they are not a panel's
 }
 
 var adapters = []adapter{{
@@ -104,8 +104,7 @@ func TestALentAdapterResumesAndGivesNothingAway(t *testing.T) {
 func (o *owner) addAdapter(a adapter, address string, flags ...string) clustertest.CLI {
 	t := o.t
 	t.Helper()
-	nodes, err := clustertest.New(t).StartNodes(testkit.Context(t),
-		cluster.Spec{Name: "owner", Host: "127.0.0.1", Prefix: slices.Concat([]string{"env", "-i"}, o.env)})
+	nodes, err := clustertest.New(t).StartNodes(testkit.Context(t), o.node("owner"))
 	testkit.Must(t, err)
 	moot := clustertest.CLI{Home: nodes[0].Home}
 	moot.Must(t, append([]string{"agent", "add", "own", "--runtime", "acp", "--adapter", a.name, "--model", a.model, "--url", address}, flags...)...)
@@ -123,24 +122,33 @@ func TestAnAdaptersErrorIsNoReply(t *testing.T) {
 	})
 }
 
-// toolCaller stands before the mock model, and calls the tool once in each conversation that offers it.
-func (o *owner) toolCaller(a adapter, path string) string {
+// before returns the address of a server that passes a request on to the mock model, unless it answers it.
+func (o *owner) before(answers func(w http.ResponseWriter, r *http.Request, body string) bool) string {
 	mock, err := url.Parse(o.url)
 	testkit.Must(o.t, err)
 	proxy := httputil.NewSingleHostReverseProxy(mock)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		read, _ := io.ReadAll(r.Body) // a broken request is the mock's to refuse
-		if body := string(read); !strings.Contains(body, `"name":"`+a.tool+`"`) || !strings.Contains(body, "You are an agent on a panel") ||
-			strings.Contains(body, a.called) || strings.Contains(body, "very short title") {
+		if body := string(read); !answers(w, r, body) {
 			r.Body = io.NopCloser(strings.NewReader(body))
 			proxy.ServeHTTP(w, r)
-			return
 		}
-		w.Header().Set("Content-Type", "text/event-stream")
-		fmt.Fprintf(w, a.call+"\n\n", path)
 	}))
 	o.t.Cleanup(server.Close)
 	return server.URL
+}
+
+// toolCaller stands before the mock model, and calls the tool once in each conversation that offers it.
+func (o *owner) toolCaller(a adapter, argument string) string {
+	return o.before(func(w http.ResponseWriter, _ *http.Request, body string) bool {
+		if !strings.Contains(body, `"name":"`+a.tool+`"`) || !strings.Contains(body, cmp.Or(a.cue, "You are an agent on a panel")) ||
+			strings.Contains(body, a.called) || strings.Contains(body, "very short title") {
+			return false
+		}
+		w.Header().Set("Content-Type", "text/event-stream")
+		fmt.Fprintf(w, a.call+"\n\n", argument)
+		return true
+	})
 }
 
 func TestAnAdapterActsOnlyOnceItsOwnerApproves(t *testing.T) {
@@ -152,13 +160,7 @@ func TestAnAdapterActsOnlyOnceItsOwnerApproves(t *testing.T) {
 		moot := o.addAdapter(a, o.toolCaller(a, path), "--folder", folder, "--tools", a.tool, "--approval", "manual")
 		for _, decision := range []string{"deny", "approve"} {
 			ask := moot.Start(t, "ask", "--with", "own", "--yes", "Write a note, and I will "+decision+" it")
-			var items []approval.Item
-			testkit.Eventually(t, "the request is in the inbox", func() bool {
-				items = clustertest.JSON[struct {
-					Items []approval.Item `json:"items"`
-				}](t, moot.Must(t, "inbox", "--json")).Items
-				return len(items) > 0
-			})
+			items := awaitInbox(t, moot)
 			if _, err := os.Stat(path); err == nil || !strings.Contains(items[0].Detail, "note.txt") || !strings.Contains(items[0].Detail, "approved words") {
 				t.Fatalf("the file's absence: %v; the owner is asked %+v", err, items)
 			}

@@ -41,6 +41,7 @@ type conversation struct {
 	t         *testing.T
 	engine    *inquirium.Engine
 	workspace string
+	steer     chan inquirium.Steering
 	session   string
 	streamed  string
 	verdict   inquirium.Verdict
@@ -64,7 +65,7 @@ func converse(t *testing.T, config inquirium.Config) *conversation {
 }
 
 func (c *conversation) ask(question string, material ...inquirium.Material) (inquirium.Reply, error) {
-	call := c.engine.Prepare(inquirium.Request{Purpose: inquirium.Answer, Question: question, Material: material})
+	call := c.engine.Prepare(inquirium.Request{Purpose: inquirium.Answer, Question: question, Material: material, Steer: c.steer})
 	call.Resume, call.Workspace, call.Observer, call.MaxTokens = c.session, c.workspace, c, 8192
 	return c.engine.Run(testkit.Context(c.t), call)
 }

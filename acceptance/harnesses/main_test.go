@@ -14,7 +14,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -116,7 +115,7 @@ func (o *owner) lend(flags ...string) (answer, critique string) {
 	t := o.t
 	t.Helper()
 	nodes, err := clustertest.New(t).StartNodes(testkit.Context(t), cluster.Spec{Name: "asker", Host: "127.0.0.1"},
-		cluster.Spec{Name: "owner", Host: "127.0.0.1", Prefix: slices.Concat([]string{"env", "-i"}, o.env)})
+		o.node("owner"))
 	testkit.Must(t, err)
 	testkit.Must(t, nodes[0].Admit(testkit.Context(t), nodes[1]))
 	asker, lender := clustertest.CLI{Home: nodes[0].Home}, clustertest.CLI{Home: nodes[1].Home}
