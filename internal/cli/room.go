@@ -116,6 +116,7 @@ func (s *session) printRoom(r mailbox.Room) {
 	about.add("epoch", r.Epoch)
 	about.add("hop limit", r.Hops)
 	about.add("responder", cmp.Or(r.Responder, "none"))
+	about.addIf("trouble", r.Trouble)
 	for _, m := range r.Roster {
 		kind, state := "person", "in"
 		if m.Agent {

@@ -43,7 +43,7 @@ func (s *session) printLog(ctx context.Context, name string, o logOptions) error
 	if err != nil {
 		return err
 	}
-	reading, empty := api.Reading{Last: o.last}, true
+	reading, messages := api.Reading{Last: o.last}, api.Count(0)
 	for {
 		var page mailbox.Page
 		read := func() (err error) {
@@ -62,17 +62,19 @@ func (s *session) printLog(ctx context.Context, name string, o logOptions) error
 			if err := s.printEntry(entry, o.events); err != nil {
 				return err
 			}
-			empty = false
+			if entry.Event == "" {
+				messages++
+			}
 		}
-		if !o.follow && (page.Next >= room.Last || page.Next <= uint64(reading.After)) {
+		if !o.follow && (len(page.Entries) == 0 || o.last > 0 && messages >= o.last) {
 			break
 		}
-		reading = api.Reading{After: max(reading.After, api.Count(page.Next))}
+		reading = api.Reading{After: api.Count(page.Next)}
 		if o.follow {
 			reading.WaitMS = api.Count(longPoll.Milliseconds())
 		}
 	}
-	if empty && !s.json {
+	if messages == 0 && !s.json {
 		s.hint("No messages yet. Send one with `moot room say %s TEXT`.", pasteable(name))
 	}
 	return nil
