@@ -39,7 +39,7 @@ const hostRoot = `You are an agent on a panel that works on one question. The pa
 
 A block marked "remark" is the requester adding to the question; take it into account.
 
-You cannot act, approve or publish; you can only write. Reply with the finished text alone, without your private reasoning, in the language of the question.`
+You cannot approve or publish, and you can act only through tools that you are offered. Reply with the finished text alone, without your private reasoning, in the language of the question.`
 
 var operations = map[Purpose]struct{ task, cue string }{
 	Answer: {
