@@ -39,7 +39,7 @@ func agentRebindCommand(s *session) *cobra.Command {
 
 With --room and --session, that room goes on in a conversation that the harness has,
 and its members can ask about anything that the conversation holds.`
-	cmd.Flags().StringVar((*string)(&to.Room), "room", "", "only the session of this `ROOM`: a standing room's name, or an id from 'moot agent show'")
+	cmd.Flags().StringVar(&to.Room, "room", "", "only the session of this `ROOM`: a standing room's name, or an id from 'moot agent show'")
 	cmd.Flags().StringVar(&to.Session, "session", "", "go on with the harness's conversation `ID`")
 	return cmd
 }

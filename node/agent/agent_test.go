@@ -181,3 +181,16 @@ func TestTheTraceIsBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestDisplayNamesAndTagsStayPlain(t *testing.T) {
+	n := start(t, testkit.Store(t))
+	add := func(display string, tags ...string) error {
+		_, err := n.Add(t.Context(), agent.Profile{Name: "a", Display: display, Tags: tags, Runtime: inquirium.Config{Runtime: "external"}})
+		return err
+	}
+	for _, display := range []string{" padded", "two\nlines", "bob/reviewer", "@all", "red\x1b[31m", strings.Repeat("x", 65)} {
+		is(t, add(display), agent.ErrProfile)
+	}
+	is(t, add("", "two words"), agent.ErrProfile)
+	testkit.Must(t, add("Zoë the Reviewer", "go", "sql"))
+}

@@ -141,8 +141,8 @@ var sessionID = regexp.MustCompile(`^\w[\w.:@/+=-]{0,255}$`)
 
 // A Rebinding says which of an agent's sessions to replace, and with what.
 type Rebinding struct {
-	Room    attestation.RoomID `json:"room,omitzero" doc:"Without it: the owner's own conversation if session is given, and else every lost session."`
-	Session string             `json:"session,omitzero" doc:"The harness's id of the conversation to go on with. Without it, a new one starts."`
+	Room    string `json:"room,omitzero" maxLength:"512" doc:"A room's id; the API also takes a standing room's name. Without it: the owner's own conversation if session is given, and else every lost session."`
+	Session string `json:"session,omitzero" doc:"The harness's id of the conversation to go on with. Without it, a new one starts."`
 }
 
 // Rebind replaces sessions of an agent, and returns them as they now are.
@@ -164,7 +164,7 @@ func (s *Service) Rebind(tx *store.Tx, name Name, to Rebinding) ([]Session, erro
 		if to == (Rebinding{}) {
 			return old.Lost
 		}
-		return old.Room == to.Room
+		return string(old.Room) == to.Room
 	})
 	switch {
 	case err != nil:

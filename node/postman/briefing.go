@@ -30,6 +30,9 @@ type briefing struct {
 }
 
 func (s *Service) attachments(ctx context.Context, item mailbox.Item) ([]inquirium.Material, error) {
+	if item.State != mailbox.Pending {
+		return nil, nil
+	}
 	var attached []inquirium.Material
 	for _, a := range item.Attachments {
 		content, err := s.o.Mailbox.Attachment(ctx, item.Room, a.Digest)

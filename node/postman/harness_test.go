@@ -126,4 +126,23 @@ func TestSteering(t *testing.T) {
 	r.reaches(r.say("@one decline this"), mailbox.Delivered, "answered")
 	has(t, r.prompts("one")[4], "session/prompt", "decline this")
 	r.said("ana/one", "done", "done", "done")
+
+	// Bob's mail would ride on a call that ana pays for.
+	bob := nodetest.New(t, "bob", "").Start()
+	r.n.Admit(bob)
+	r.add("bob")
+	if inbox := nodetest.Must(bob, api.GetInbox, api.None{}); len(inbox.Items) > 0 {
+		nodetest.Must(bob, api.Approve.At(string(inbox.Items[0].ID)), api.None{})
+	}
+	nodetest.Await(bob, api.ListRooms, "the room", func(all api.Rooms) bool { return len(all.Rooms) == 1 })
+	r.say("@one hold on")
+	r.called("one", 6)
+	his := room{t, bob, "dev", r.dir}.say("@one me too")
+	testkit.Eventually(t, "bob's message", func() bool { return len(r.from("bob")) == 1 })
+	r.reaches(his, mailbox.Pending, "")
+	nodetest.Must(r.n, api.DisableAgent.At("one"), api.None{})
+	r.reaches(his, mailbox.Blocked, "disabled")
+	if calls := r.prompts("one"); len(calls) != 6 {
+		t.Fatalf("steered another node's mail: %q", calls[6:])
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"moot/internal/shape"
 	"moot/internal/testkit"
 	"moot/node/agent"
 	"moot/node/api"
@@ -14,13 +15,14 @@ import (
 	"moot/node/mailbox"
 	"moot/node/nodetest"
 	"moot/node/postman"
+	"moot/node/toolbox"
 )
 
 func TestOneNode(t *testing.T) {
 	t.Parallel()
 	n := nodetest.New(t, "ana", "").Start()
 	for name, story := range map[string]func(*testing.T, room){
-		"outcomes": outcomes, "prompt": prompt, "order": order, "blocked": blocked, "external": external, "notes": notes,
+		"outcomes": outcomes, "tools": tools, "prompt": prompt, "order": order, "blocked": blocked, "external": external, "notes": notes,
 	} {
 		t.Run(name, func(t *testing.T) { story(t, newRoom(t, n, name)) })
 	}
@@ -43,6 +45,32 @@ func outcomes(t *testing.T, r room) {
 	r.drain()
 	r.said("ana/moody", "hello @nobody", "hello @nobody")
 	r.said("ana/asker", "@moody talk") // the mere reply did not wake it
+}
+
+// tools plays the bridge for an agent that also prints a reply.
+func tools(t *testing.T, r room) {
+	r.agent("handy", `eval "set -- $MOOT_MCP"; cp "$4" tmp; mv tmp pass; `+held+`rm gate pass; echo printed`)
+	for _, c := range []struct{ tool, arguments, reason string }{
+		{"SendMessage", `{"text":"sent"}`, "answered"},
+		{"NoReply", `{"reason":"all said"}`, "no-op: all said"},
+	} {
+		id := r.say("@handy go")
+		var raw []byte
+		testkit.Eventually(t, "the pass", func() bool { raw, _ = os.ReadFile(filepath.Join(r.dir, "pass")); return raw != nil })
+		pass, err := shape.Decode[toolbox.Pass](raw)
+		testkit.Must(t, err)
+		use := func() error {
+			_, err := api.Call(testkit.Context(t), api.NewAgentClient(pass), api.CallTool.At(c.tool), api.ToolCall{Arguments: shape.Object(c.arguments)})
+			return err
+		}
+		testkit.Must(t, use())
+		r.touch("gate")
+		r.reaches(id, mailbox.Delivered, c.reason)
+		if use() == nil {
+			t.Fatal("the token outlived its turn")
+		}
+	}
+	r.said("ana/handy", "sent")
 }
 
 func prompt(t *testing.T, r room) {
