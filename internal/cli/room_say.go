@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"moot/attestation"
 	"moot/internal/text"
@@ -40,13 +42,20 @@ func roomSayCommand(s *session) *cobra.Command {
 		return s.say(ctx, args[0], letter)
 	})
 	cmd.Long = `Send a message. It is queued on disk when this returns; the receipts say what
-becomes of it. A TEXT of - is read from stdin.
+becomes of it. A TEXT of - is read from stdin. Put -- before any other that
+starts with a dash.
 
 @name and --to ask for a reply, while --cc and --bcc only inform. A mention in
 code or in a quote asks nobody. A message of yours that addresses nobody goes
 to the room's default responder, if it has one.`
 	cmd.Example = `  moot room say design "@writer draft it, then hand it to the reviewer"
   git diff | moot room say design "Is this safe?" --to reviewer --attach -`
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
+			return fmt.Errorf("%w; if that is the text, put it last, after --", err)
+		}
+		return err
+	})
 	f := cmd.Flags()
 	f.StringSliceVar(&letter.To, "to", nil, "ask these `MEMBERS` to reply, with commas between")
 	f.StringSliceVar(&letter.Cc, "cc", nil, "inform these `MEMBERS`")

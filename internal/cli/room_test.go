@@ -50,6 +50,8 @@ func TestRoomsAndMail(t *testing.T) {
 		contains(t, u.must("room", "log", room).Stdout, "\n  │ hi\n  │ \ufffdc\n")
 		u.piping(strings.Repeat("😀", mailbox.MaxMessageChars)+"\n").must("room", "say", room, "-")
 		u.piping(strings.Repeat("x", 1<<20)).refused("too-large", "room", "say", room, "-")
+		contains(t, u.Run(t, "room", "say", room, "- a list").Stderr, "after --")
+		u.must("room", "say", room, "--", "- a list")
 		u.piping("\xff").refused("not-text", "room", "say", room, "-")
 	})
 
