@@ -79,7 +79,7 @@ func TestTheOfficialClientDrivesEveryTool(t *testing.T) {
 	} {
 		ana.must(strings.Fields(line)...)
 	}
-	ana.agent("sage", "echo Rotate the keys weekly.")
+	ana.agent("sage", "until [ -e "+ana.path("go")+" ]; do sleep 0.1; done; echo Rotate the keys weekly.")
 	say := func(args ...string) string {
 		return string(get[mailbox.Sent](ana, "message", append([]string{"room", "say", "team"}, args...)...).Message)
 	}
@@ -117,7 +117,10 @@ func TestTheOfficialClientDrivesEveryTool(t *testing.T) {
 	b.must("NoReply", `{"reason":"all said"}`, "Nothing was posted")
 	b.must("WaitForMessages", `{"seconds":1}`, "No mail")
 
-	b.must("AskFederation", `{"question":"How often should we rotate the keys?"}`, "weekly", "draft that nobody has approved")
+	working := b.must("AskFederation", `{"question":"How often should we rotate the keys?","seconds":1}`, "still at work")
+	ticket := `{"ticket":"` + regexp.MustCompile(`[0-9a-f]{32}`).FindString(working) + `"}`
+	ana.write("go", "")
+	b.must("AskFederation", ticket, "weekly", "draft that nobody has approved")
 	if rounds := clustertest.Call(t, ana.node, api.ListRounds, api.None{}).Rounds; len(rounds) != 1 || rounds[0].State != corpus.StateDraft {
 		t.Errorf("the rounds are %+v", rounds)
 	}
@@ -136,7 +139,7 @@ func TestTheOfficialClientDrivesEveryTool(t *testing.T) {
 	b.refused("SendMessage", `{"room":"closed","text":"hi"}`, toolbox.ErrNotYourRoom.Code)
 	b.refused("ReadMessages", `{"room":"closed"}`, toolbox.ErrNotYourRoom.Code)
 	b.refused("AskFederation", `{"question":"Why?","yes":true}`, "bad-shape")
-	b.refused("AskFederation", `{"ticket":"none"}`, toolbox.ErrTicket.Code)
+	connect(t, ana.launch("--as", "other")).refused("AskFederation", ticket, toolbox.ErrTicket.Code)
 	contains(t, b.call("SendMessage", `{"room":"team","text":"hi","to":["nobody"]}`, true), "nobody")
 	connect(t, ana.launch("--as", "helper", "--room", "side")).refused("ReadMessages", `{"room":"team"}`, toolbox.ErrNotYourRoom.Code)
 
