@@ -115,7 +115,7 @@ func fold(r rune) rune {
 }
 
 // continues reports whether rest carries a name on. Without this, a mistyped
-// @ana/reveiwer would go to ana.
+// @ana/reviewers would go to ana.
 func continues(rest string) bool {
 	if len(rest) > 0 && rest[0] == '.' {
 		rest = rest[1:]

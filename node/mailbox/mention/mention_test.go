@@ -22,7 +22,7 @@ var cases = []struct{ text, matched, unknown string }{
 	{"@ana/@bo", "ana,bo", ""},
 	{"请@ana看看", "ana", ""},
 	{"@twin", "Twin,twin", ""},
-	{"@anna, @ana/reveiwer. @bo-2 @Anna @bo.b...", "", "anna,ana/reveiwer,bo-2,bo.b"},
+	{"@anna, @ana/reviewers. @bo-2 @Anna @bo.b...", "", "anna,ana/reviewers,bo-2,bo.b"},
 	{"meet @ noon @@ -1 +1 @@ @", "", ""},
 	{"`@ana` ``a ` @ana`` @bo", "bo", ""},
 	{"a ` alone @ana\n\n` @bo", "ana,bo", ""},
