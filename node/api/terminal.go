@@ -1,0 +1,47 @@
+package api
+
+import (
+	"moot/internal/refusal"
+	"moot/node/sensorium"
+)
+
+const (
+	inTerminal = "/v1/terminals/{name}"
+	inFeed     = "/v1/feeds/{owner}/{name}"
+)
+
+// This node's own terminals.
+var (
+	ListTerminals  = Endpoint[None, Terminals]{get, "/v1/terminals", "List this node's shared terminals"}
+	ShareTerminal  = Endpoint[sensorium.NewTerminal, sensorium.Terminal]{post, "/v1/terminals", "Run a program in a shared terminal"}
+	GetTerminal    = Endpoint[None, sensorium.Terminal]{get, inTerminal, "Show a terminal and who may see it"}
+	StopTerminal   = Endpoint[None, sensorium.Terminal]{del, inTerminal, "End the program and every grant"}
+	GrantTerminal  = Endpoint[sensorium.NewGrant, sensorium.Terminal]{post, inTerminal + "/grants", "Let a member see the terminal"}
+	RevokeTerminal = Endpoint[MemberName, sensorium.Terminal]{del, inTerminal + "/grants", "End a grant; returns once the audience has shrunk"}
+	PauseTerminal  = Endpoint[None, sensorium.Terminal]{post, inTerminal + "/pause", "Hide the screen from everyone"}
+	ResumeTerminal = Endpoint[None, sensorium.Terminal]{post, inTerminal + "/resume", "Show the screen again"}
+)
+
+// Terminals that others have granted.
+var (
+	ReadFeed  = Endpoint[Viewing, sensorium.Sight]{get, inFeed, "Read a granted terminal's current screen"}
+	WatchFeed = Stream[Viewing, FeedUpdate]{get, inFeed + "/watch", "Follow a granted terminal's screen"}
+)
+
+// Terminals is this node's shared terminals.
+type Terminals struct {
+	Terminals []sensorium.Terminal `json:"terminals"`
+}
+
+// Viewing says who looks.
+type Viewing struct {
+	As string `json:"as,omitzero" doc:"A local agent; without it, the owner."`
+}
+
+// A FeedUpdate is the latest screen, or why there is none. The stream goes on
+// after a refusal that may pass, such as a pause or a change of relay.
+type FeedUpdate struct {
+	Sight   *sensorium.Sight `json:"sight,omitzero"`
+	Refused *refusal.Refusal `json:"refused,omitzero"`
+	Ended   bool             `json:"ended,omitzero"`
+}
