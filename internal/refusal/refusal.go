@@ -27,6 +27,7 @@ const (
 	Broker     Layer = "broker"
 	Mail       Layer = "mail"
 	Room       Layer = "room"
+	Workbench  Layer = "workbench"
 	Catalog    Layer = "catalog"
 	Directory  Layer = "directory"
 	Federation Layer = "federation"
