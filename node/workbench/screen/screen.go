@@ -17,7 +17,28 @@ type Screen struct {
 	Cols   int      `json:"cols" minimum:"1" maximum:"500"`
 	Lines  [][]Span `json:"lines" maxItems:"200"`
 	Cursor Cursor   `json:"cursor"`
+	Modes  Modes    `json:"modes,omitzero"`
 }
+
+// Modes say how the program wants keys and the mouse reported.
+type Modes uint16
+
+// The input modes.
+const (
+	CursorKeys Modes = 1 << iota
+	Keypad
+	BracketedPaste
+	Focus
+	MousePress
+	MouseClick
+	MouseDrag
+	MouseMotion
+	MouseSGR
+)
+
+// DECModes gives each input mode's number in a terminal's escape codes, in the
+// order of their bits.
+var DECModes = [...]int{1, 66, 2004, 1004, 9, 1000, 1002, 1003, 1006}
 
 // A Span is a run of characters in one style.
 type Span struct {
@@ -31,6 +52,17 @@ type Style struct {
 	Bg    Color `json:"b,omitzero"`
 	Attrs uint8 `json:"a,omitzero"`
 }
+
+// The bits of Style.Attrs.
+const (
+	Bold uint8 = 1 << iota
+	Faint
+	Italic
+	Underline
+	Blink
+	Reverse
+	Strike
+)
 
 // A Color is 0 for the default, 1 to 256 for a palette entry plus one, or RGB
 // with the red, green and blue bytes below it.
