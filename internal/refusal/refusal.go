@@ -27,6 +27,7 @@ const (
 	Broker     Layer = "broker"
 	Mail       Layer = "mail"
 	Room       Layer = "room"
+	Sensorium  Layer = "sensorium"
 	Workbench  Layer = "workbench"
 	Catalog    Layer = "catalog"
 	Directory  Layer = "directory"

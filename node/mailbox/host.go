@@ -226,9 +226,11 @@ func (s *Service) seat(tx *store.Tx, c *charter, by attestation.NodeID, who addr
 	case !arrives:
 		return nil
 	}
-	// A node has one seat on the relay, whoever its members are, and only listens.
+	// A node has one seat on the relay, whoever its members are, and never speaks.
+	// Actuate only lets them be granted control of a terminal, by its owner.
+	grants := []attestation.Grant{attestation.GrantObserve, attestation.GrantActuate}
 	return errors.Join(
-		s.o.Rooms.Grant(tx, c.ID, room.Seat{Participant: owner.Owner, Node: owner.Node, Name: owner.Name, Grants: []attestation.Grant{attestation.GrantObserve}}),
+		s.o.Rooms.Grant(tx, c.ID, room.Seat{Participant: owner.Owner, Node: owner.Node, Name: owner.Name, Grants: grants}),
 		queue(tx, s, owner.Node, c.ID, noticeFact, notice{Room: c.ID, Name: c.Name, Head: seq}))
 }
 

@@ -80,6 +80,39 @@ func (s *Service) Room(tx *store.Tx, id attestation.RoomID) (Room, error) {
 	return s.view(s.namer(tx), c)
 }
 
+// Member resolves a typed name to someone who is in the room.
+func (s *Service) Member(tx *store.Tx, id attestation.RoomID, typed string) (Member, error) {
+	c, err := load(tx, id)
+	if err != nil {
+		return Member{}, err
+	}
+	r := s.namer(tx).roster(c)
+	who, err := r.member(typed)
+	if err != nil {
+		return Member{}, err
+	}
+	return r[c.index(who)].view(), nil
+}
+
+// Present returns the participants who are in the room, by their nodes.
+func (s *Service) Present(tx *store.Tx, id attestation.RoomID) (map[attestation.NodeID][]attestation.ParticipantID, error) {
+	c, err := load(tx, id)
+	present := map[attestation.NodeID][]attestation.ParticipantID{}
+	for _, held := range c.Seats {
+		if node := held.Address.node(); !held.Invited && !c.Closed {
+			present[node] = append(present[node], held.Profile.Participant)
+		}
+	}
+	return present, err
+}
+
+func (l listing) view() Member {
+	return Member{
+		Name: l.name, Display: l.Profile.Display, Tags: l.Profile.Tags, Agent: l.Address.isAgent(),
+		Enabled: !l.Profile.Disabled && !l.Invited, Invited: l.Invited, Node: l.Address.node(), Participant: l.Profile.Participant,
+	}
+}
+
 // Rooms returns the rooms that this node hosts or has a member in, by name.
 func (s *Service) Rooms(tx *store.Tx) ([]Room, error) {
 	all, err := charters.List(tx, "")
@@ -103,10 +136,7 @@ func (s *Service) view(names namer, c charter) (Room, error) {
 		if !l.Invited {
 			r.Members = append(r.Members, l.name)
 		}
-		r.Roster = append(r.Roster, Member{
-			Name: l.name, Display: l.Profile.Display, Tags: l.Profile.Tags, Agent: l.Address.isAgent(),
-			Enabled: !l.Profile.Disabled && !l.Invited, Invited: l.Invited, Node: l.Address.node(), Participant: l.Profile.Participant,
-		})
+		r.Roster = append(r.Roster, l.view())
 	}
 	s.mu.Lock()
 	r.Trouble = s.troubles[c.ID]

@@ -82,8 +82,12 @@ func (s *session) listen(c *carrier, receive func(seal.Letter, error)) {
 			}
 			// A gap needs no remedy here: the next verdict or heartbeat shows what it held.
 			c.seq = max(c.seq, delivery.Seq)
-			if delivery.Audience == roomAudience && len(delivery.Body) > 0 {
+			switch {
+			case len(delivery.Body) == 0:
+			case delivery.Audience == roomAudience:
 				receive(s.keys.Open(c.epoch, delivery.Body))
+			default:
+				s.service.taps.deliver(s.room, c.epoch, delivery.Frame)
 			}
 		}
 	}()

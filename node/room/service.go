@@ -42,6 +42,7 @@ type Service struct {
 	joining  map[attestation.RoomID]int // steps under way whose facts are not stored yet
 	handlers map[string]Handler
 
+	taps    taps
 	refused refusal.Tally
 }
 
