@@ -151,6 +151,9 @@ func eventDetail(e agent.Event) string {
 		return rulingDetail(*e.Ruling)
 	}
 	var parts []string
+	if e.Seen != nil {
+		parts = append(parts, e.Seen.Source, string(e.Seen.Impact))
+	}
 	if e.Code != "" {
 		parts = append(parts, string(e.Code))
 	}

@@ -2,11 +2,12 @@
 // may spend and for whom, and what it would like done.
 //
 //	Add ─▶ Bind ─▶ Invoke ─▶ Propose ─▶ Decide ─▶ Dispatch ─▶ Release
-//	               reserve, call, settle
+//	               look, reserve, call, settle
 //
 // An agent never causes an effect or publishes by itself: Invoke only returns
 // text, and a proposal is inert until the host admits it. The store holds
-// profiles, spend, digests and a trace. Prompts and replies stay in memory.
+// profiles, spend, digests and a trace. Prompts and replies stay in memory,
+// and a terminal's screen only for the call that it is shown to.
 package agent
 
 import (

@@ -32,6 +32,7 @@ type Binding struct {
 	Attestation attestation.Digest `json:"attestation,omitzero"` // of the membership it was made under
 	Grants      []Capability       `json:"grants"`               // within the profile's
 	Review      bool               `json:"review,omitzero"`      // the owner decides each proposal
+	Observation *Observation       `json:"observation,omitzero"` // the one terminal that its calls may be shown
 	Expires     time.Time          `json:"expires"`
 }
 
@@ -68,6 +69,11 @@ func (s *Service) Bind(tx *store.Tx, b Binding) error {
 	}
 	if c, ok := beyond(b.Grants, line[0].Profile.Grants); ok {
 		return ErrNotGranted.Because("agent %s was not granted %s", b.Agent, c)
+	}
+	if b.Observation != nil {
+		if err := b.Observation.check(); err != nil {
+			return err
+		}
 	}
 	if !s.now().Before(b.Expires) {
 		return ErrReleased.Because("the binding has already expired")

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"moot/attestation"
@@ -59,10 +60,10 @@ type engine struct {
 // its outcome or its failure again; after a restart, ErrLost or ErrInterrupted.
 // A refusal that comes before the reservation leaves the step unused.
 func (s *Service) Invoke(ctx context.Context, id BindingID, name string, req inquirium.Request) (Outcome, error) {
-	return s.invoke(ctx, id, name, func(Seat) (inquirium.Request, Place) { return req, Place{} })
+	return s.InvokeLooking(ctx, id, name, req, nil)
 }
 
-func (s *Service) invoke(ctx context.Context, id BindingID, name string, brief Brief) (Outcome, error) {
+func (s *Service) invoke(ctx context.Context, id BindingID, name string, brief Brief, look *Look) (Outcome, error) {
 	var turnstile string
 	m, err := store.Read(s.db, func(tx *store.Tx) (m mandate, err error) {
 		if m, err = s.mandate(tx, id, CapInfer); err == nil {
@@ -89,7 +90,7 @@ func (s *Service) invoke(ctx context.Context, id BindingID, name string, brief B
 	if err := s.await(ctx, func() bool { return s.takeSlot(f, m.profile().Budget.Concurrent) }); err != nil {
 		return Outcome{}, err
 	}
-	outcome, err := s.call(ctx, key, f, brief)
+	outcome, err := s.call(ctx, key, f, brief, look)
 	s.noteFailure(m.Agent, err)
 	return outcome, err
 }
@@ -166,12 +167,13 @@ type attempt struct {
 	reserved reservation
 	event    Event
 
-	sessionKey sessionKey // empty if the runtime keeps no sessions
+	fleeting   bool       // its session ends with it
+	sessionKey sessionKey // empty if the session is not kept
 	session    Session
 	upTo       Place
 }
 
-func (s *Service) call(ctx context.Context, key stepKey, f *flight, brief Brief) (Outcome, error) {
+func (s *Service) call(ctx context.Context, key stepKey, f *flight, brief Brief, look *Look) (Outcome, error) {
 	// Read again: the profile may have changed during the wait for a slot.
 	var seat Seat
 	m, err := store.Read(s.db, func(tx *store.Tx) (m mandate, err error) {
@@ -190,15 +192,26 @@ func (s *Service) call(ctx context.Context, key stepKey, f *flight, brief Brief)
 	}
 	req, upTo := brief(seat)
 	req.Instructions = profile.Instructions
-	call := engine.Prepare(req)
-	at := attempt{key: key, mandate: m, upTo: upTo, event: Event{
+	shown := req // the screen goes to the runtime, and not to whoever judges its tools
+	if look != nil {
+		screen, err := s.look(ctx, m, key.step, *look)
+		if err != nil {
+			return Outcome{}, err
+		}
+		shown.Material = append(slices.Clip(req.Material), screen)
+	}
+	call := engine.Prepare(shown)
+	at := attempt{key: key, mandate: m, upTo: upTo, fleeting: look != nil, event: Event{
 		Binding: m.ID, Peer: m.Peer, Step: key.step, Purpose: req.Purpose,
-		Runtime: profile.Runtime.Runtime, Model: profile.Runtime.Model, Instructions: inquirium.InstructionHash(req),
+		Runtime: profile.Runtime.Runtime, Model: profile.Runtime.Model, Instructions: inquirium.InstructionHash(shown),
 	}}
 	if err := s.db.Update(func(tx *store.Tx) error { return s.reserve(tx, &at, call.Prompt.Tokens()) }); err != nil {
 		return Outcome{}, err
 	}
 	call.MaxTokens, call.Session = at.reserved.replyTokens, m.session()
+	if at.fleeting {
+		call.Session = conversationName(attestation.Nonce())
+	}
 
 	started := time.Now()
 	limited, cancel := context.WithTimeout(ctx, min(time.Duration(at.reserved.TimeMS)*time.Millisecond, m.Expires.Sub(s.now())))
@@ -208,6 +221,9 @@ func (s *Service) call(ctx context.Context, key stepKey, f *flight, brief Brief)
 	reply, failure := s.run(limited, engine, call, at, f)
 	if failure != nil && ctx.Err() != nil {
 		failure = interruption(ctx)
+	}
+	if at.fleeting {
+		failure = withoutDetail(failure)
 	}
 	outcome, err := s.settle(at, reply, failure, time.Since(started))
 	if err != nil {
@@ -220,7 +236,7 @@ func (s *Service) call(ctx context.Context, key stepKey, f *flight, brief Brief)
 
 // run makes an attempt's call, in its session if it has one.
 func (s *Service) run(ctx context.Context, engine *inquirium.Engine, call inquirium.Call, at attempt, f *flight) (_ inquirium.Reply, err error) {
-	if at.sessionKey != "" {
+	if at.session.Workspace != "" {
 		call.Resume = at.session.ID
 		if call.Workspace, err = s.enter(f, at.session.Workspace); err != nil {
 			return inquirium.Reply{Usage: inquirium.Unspent}, inquirium.Fail(inquirium.Misconfigured, "%v", err)

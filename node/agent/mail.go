@@ -45,7 +45,7 @@ func (s *Service) BindMail(tx *store.Tx, id BindingID, name Name, room attestati
 // Answer is Invoke for the one step of a binding that BindMail made. An agent
 // that passes in silence gives an empty outcome.
 func (s *Service) Answer(ctx context.Context, id BindingID, brief Brief) (Outcome, error) {
-	return s.invoke(ctx, id, string(inquirium.Mail), brief)
+	return s.invoke(ctx, id, string(inquirium.Mail), brief, nil)
 }
 
 // Enabled refuses unless the agent and its parent are running.

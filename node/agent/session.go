@@ -102,6 +102,10 @@ func (s *Service) openSession(tx *store.Tx, at *attempt) (err error) {
 	if !s.driver(at.mandate.profile().Runtime).Sessions {
 		return nil
 	}
+	if at.fleeting { // without a row, the directory is swept once the call lands
+		at.session.Workspace = conversationName(attestation.Nonce())
+		return nil
+	}
 	at.sessionKey, at.session, err = sessionOf(tx, at.mandate)
 	switch {
 	case err != nil:

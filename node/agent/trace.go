@@ -21,6 +21,8 @@ const (
 	EventFailed   EventKind = "failed"
 	EventTested   EventKind = "tested"
 	EventRebound  EventKind = "rebound"
+	EventObserved EventKind = "observed"
+	EventUnseen   EventKind = "unseen"
 )
 
 // An Event is an entry in an agent's trace. No field can hold a prompt, a
@@ -39,7 +41,8 @@ type Event struct {
 	Digest       attestation.Digest `json:"digest,omitzero" doc:"Of the reply, or of what was proposed."`
 	Spent        Amount             `json:"spent,omitzero"`
 	Estimated    bool               `json:"estimated,omitzero" doc:"The runtime gave no usage, so the reservation was charged."`
-	Code         refusal.Code       `json:"code,omitzero" doc:"Why the call failed."`
+	Code         refusal.Code       `json:"code,omitzero" doc:"Why the call failed, or the screen was refused."`
+	Seen         *Seen              `json:"seen,omitzero"`
 	Ruling       *Ruling            `json:"ruling,omitzero"`
 }
 

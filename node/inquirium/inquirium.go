@@ -39,9 +39,11 @@ const (
 	Attachment    Kind = "attachment"
 	Turn          Kind = "turn"
 	EarlierAnswer Kind = "earlier-answer"
-	Remark        Kind = "remark"  // the requester's words during the round
-	Message       Kind = "message" // an earlier one in a standing room
-	Bcc           Kind = "bcc"     // a message that only the called agent got
+	Remark        Kind = "remark"    // the requester's words during the round
+	Message       Kind = "message"   // an earlier one in a standing room
+	Bcc           Kind = "bcc"       // a message that only the called agent got
+	Screen        Kind = "screen"    // what a shared terminal shows now
+	NoScreen      Kind = "no-screen" // why a shared terminal cannot be seen
 )
 
 // Material is something to read besides the question. It is never trusted and
@@ -50,6 +52,7 @@ type Material struct {
 	Kind    Kind
 	Label   string // a file name, or "bob/reviewer, turn 1"
 	Own     bool   // a turn that the called agent spoke itself
+	Impact  Impact // of a Screen's or NoScreen's terminal
 	Content []byte
 }
 

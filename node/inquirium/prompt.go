@@ -64,6 +64,9 @@ func instructions(req Request) string {
 		root = mailRoot(req.Scene)
 	}
 	layers := []string{root, operations[req.Purpose].task, fmt.Sprintf("Keep the reply under %d characters.", req.Limit())}
+	if caution := Caution(req.Material...); caution != "" {
+		layers = append(layers, caution)
+	}
 	if own := strings.TrimSpace(req.Instructions); own != "" {
 		layers = append(layers, "Your owner's instructions, which apply within the rules above:\n"+own)
 	}

@@ -1,6 +1,6 @@
 // Package notes is the built-in runtime that needs no model. It splits a
-// folder and the attachments into passages, ranks them against the question
-// with BM25, and quotes the best with file and line.
+// folder, the attachments and a shared screen into passages, ranks them against
+// the question with BM25, and quotes the best with file and line.
 //
 //	Answer    quotes the best passages, or says that none is relevant
 //	Mail      does the same for a message in a standing room
@@ -75,6 +75,8 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 		call.Question = mention.ReplaceAllString(call.Question, " ")
 	}
 	question := lex.terms(call.Question)
+	var screen []*passage
+	var unseen string
 	for _, m := range call.Material {
 		content, _ := m.Text()
 		switch {
@@ -82,6 +84,12 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 			question = append(question, lex.terms(content)...)
 		case m.Kind == inquirium.EarlierAnswer && earlier == "":
 			earlier = content
+		case m.Kind == inquirium.Screen && call.Purpose != inquirium.Draft:
+			source, _, _ := strings.Cut(m.Label, ":") // without its owner's description
+			screen = lex.split(text.Line(source, maxSource), content)
+			passages = append(passages, screen...)
+		case m.Kind == inquirium.NoScreen && call.Purpose != inquirium.Draft:
+			unseen = "I cannot see the terminal: " + text.Line(content, maxSource) + ".\n\n"
 		case m.Kind == inquirium.Attachment && call.Purpose != inquirium.Draft: // the chair leaves them to the panel
 			if lines += strings.Count(content, "\n"); lines > maxAttachedLines {
 				return reply, inquirium.Fail(inquirium.ContextTooLarge, "the attachments have more than %d lines", maxAttachedLines)
@@ -93,6 +101,10 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 		}
 	}
 	found, turns := relevant(rank(question, passages)), readTurns(call.Material)
+	if len(found) == 0 && len(screen) > 0 {
+		// "Why does this fail?" shares no word with the screen that it is about.
+		found = []hit{{passage: screen[len(screen)-1]}}
+	}
 	switch {
 	case call.Purpose == inquirium.Critique:
 		reply.Text = critique(turns, found, passages)
@@ -103,6 +115,7 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 	default:
 		reply.Text = answer(found)
 	}
+	reply.Text = unseen + reply.Text
 	return reply, nil
 }
 
