@@ -42,6 +42,8 @@ type conversation struct {
 
 	mu      sync.Mutex // orders permits.Add before permits.Wait
 	permits sync.WaitGroup
+
+	unanswered bool // a steering request; the steerer owns it until it is stopped
 }
 
 func start(ctx context.Context, config inquirium.Config, a adapter, spec process.Spec, call inquirium.Call) (*conversation, error) {
@@ -174,6 +176,9 @@ func (c *conversation) prompt(blocks []sdk.ContentBlock, steering <-chan inquiri
 	reply := inquirium.Reply{Usage: usageOf(response.Usage)}
 	if err := context.Cause(c.ctx); err != nil {
 		return reply, err
+	}
+	if c.unanswered {
+		return reply, errSteeringUnanswered()
 	}
 	if err := unfinished(c.adapter, response, last); err != nil {
 		return reply, err

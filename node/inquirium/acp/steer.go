@@ -90,8 +90,9 @@ func (c *conversation) inject(text string) bool {
 	case err == nil || refused && context.Cause(c.ctx) == nil && !c.wire.ended.Load():
 		c.turn.steered(-1)
 		return false
-	case !c.wire.ended.Load() || !c.turn.running(): // otherwise the prompt reports how the agent ended
+	case !c.wire.ended.Load(): // otherwise the prompt reports how the agent ended
 		c.abort(errSteeringUnanswered())
 	}
+	c.unanswered = true
 	return true
 }

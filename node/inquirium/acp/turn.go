@@ -37,12 +37,6 @@ func (t *turn) begin(session sdk.SessionId) {
 	t.session, t.calls = session, map[sdk.ToolCallId]*toolCall{}
 }
 
-func (t *turn) running() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.session != ""
-}
-
 func (t *turn) steered(change int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
