@@ -73,6 +73,9 @@ func Main(version string, args []string) int {
 	if err == nil {
 		err = s.out.err
 	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
 	switch {
 	case err == nil:
 		return exitOK

@@ -72,12 +72,16 @@ func (c *Client) Raw(ctx context.Context, method, path string, body io.Reader) (
 		return resp.Body, nil
 	}
 	defer resp.Body.Close()
+	return nil, refusalIn(resp)
+}
+
+func refusalIn(resp *http.Response) error {
 	var refused refusal.Body
 	if err := json.UnmarshalRead(resp.Body, &refused); err != nil || refused.Error == nil {
-		return nil, ErrLost.Because("the node answered %s", resp.Status)
+		return ErrLost.Because("the node answered %s", resp.Status)
 	}
 	refused.Error.Kind = refusal.Kind(resp.StatusCode)
-	return nil, refused.Error
+	return refused.Error
 }
 
 func lost(ctx context.Context) error {

@@ -1,6 +1,10 @@
 package workbench
 
-import "moot/node/workbench/screen"
+import (
+	"regexp"
+
+	"moot/node/workbench/screen"
+)
 
 // A Console is the owner's place at a terminal. There is one at a time, so
 // that one window decides the size.
@@ -29,6 +33,7 @@ func (t *Terminal) Attach() *Console {
 		close(t.console.replaced)
 	}
 	t.console = c
+	c.wake()
 	return c
 }
 
@@ -44,6 +49,17 @@ func (c *Console) View() View {
 	defer c.terminal.mu.Unlock()
 	return c.terminal.emulator.view()
 }
+
+// Resize gives the terminal the size of the owner's window, unless the program
+// has ended. Either way there is a new view, for the window to be drawn anew.
+func (c *Console) Resize(rows, cols int) { _ = c.terminal.Resize(rows, cols) }
+
+// reports are what a window sends by itself: that it has gained or lost the
+// focus, or that the mouse has moved with no button down.
+var reports = regexp.MustCompile(`^(\x1b\[([IO]|<35;\d+;\d+M))*$`)
+
+// IsKeystroke reports whether input from the owner's window was meant by them.
+func IsKeystroke(input []byte) bool { return !reports.Match(input) }
 
 func (c *Console) wake() {
 	select {

@@ -18,35 +18,31 @@ func (s Screen) Clean() Screen {
 	s.Rows, s.Cols = min(max(s.Rows, 1), MaxRows), min(max(s.Cols, 1), MaxCols)
 	lines := make([][]Span, s.Rows)
 	for i := range min(len(s.Lines), s.Rows) {
-		lines[i] = Clip(s.Lines[i], 0, s.Cols)
+		lines[i] = Clip(s.Lines[i], s.Cols)
 	}
 	s.Lines = lines
 	s.Cursor.Row, s.Cursor.Col = min(max(s.Cursor.Row, 0), s.Rows-1), min(max(s.Cursor.Col, 0), s.Cols-1)
 	return s
 }
 
-// Clip returns cols columns of a line, starting at from, made of printable
+// Clip returns the first cols columns of a line, made of printable
 // characters and valid colours alone.
-func Clip(line []Span, from, cols int) []Span {
+func Clip(line []Span, cols int) []Span {
 	var clipped []Span
-	at, end := 0, from+cols
+	at := 0
 	for _, span := range line {
 		var kept strings.Builder
 		for cell, width := range Cells(span.Text) {
-			if at += width; at > end {
+			if at += width; at > cols {
 				break
 			}
-			if at-width >= from {
-				kept.WriteString(cell)
-			} else if at > from { // the right half of a wide character
-				kept.WriteByte(' ')
-			}
+			kept.WriteString(cell)
 		}
 		if kept.Len() > 0 {
 			style := Style{span.Style.Fg.valid(), span.Style.Bg.valid(), span.Style.Attrs}
 			clipped = append(clipped, Span{kept.String(), style})
 		}
-		if at >= end {
+		if at >= cols {
 			break
 		}
 	}
