@@ -33,6 +33,7 @@ import (
 	"moot/node/probe"
 	"moot/node/room"
 	"moot/node/round"
+	"moot/node/sensorium"
 	"moot/node/toolbox"
 )
 
@@ -103,6 +104,7 @@ type node struct {
 	guardian   *guardian.Service
 	rounds     *round.Service
 	mailbox    *mailbox.Service
+	sensorium  *sensorium.Service
 	toolbox    *toolbox.Box
 	postman    *postman.Service
 	probe      *probe.Service
@@ -144,6 +146,9 @@ func (n *node) build() error {
 	n.mailbox = mailbox.New(mailbox.Options{
 		DB: n.db, Identity: identity, Link: f.Link, Directory: f.Directory, Rooms: n.rooms, Agents: n.agents, Inbox: n.inbox,
 		Quota: n.settings.Mail, Now: n.Now, Log: n.log,
+	})
+	n.sensorium = sensorium.New(sensorium.Options{
+		DB: n.db, Identity: identity, Link: f.Link, Directory: f.Directory, Rooms: n.rooms, Mailbox: n.mailbox, Now: n.Now,
 	})
 	n.rounds = round.New(round.Options{
 		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Inbox: n.inbox,
@@ -191,6 +196,7 @@ func (n *node) serve(ctx context.Context, listener net.Listener) error {
 	run(n.agents.Run)
 	run(n.probe.Run)
 	run(n.mailbox.Run)
+	run(n.sensorium.Run)
 	run(func(ctx context.Context) error {
 		// Mail that waited may have attachments to fetch from peers.
 		if err := n.federation.Ready(ctx); err != nil {
@@ -220,7 +226,7 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 		Handler: server.New(server.Options{
 			URL: run.API, Token: run.Token, Version: n.Version,
 			DB: n.db, Federation: n.federation, Agents: n.agents, Guardian: n.guardian, Rounds: n.rounds, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
-			Mailbox: n.mailbox, Postman: n.postman, Toolbox: n.toolbox,
+			Mailbox: n.mailbox, Postman: n.postman, Toolbox: n.toolbox, Sensorium: n.sensorium,
 			Doctor:   doctor.Doctor{parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Carrier()},
 			Refusals: parts.Refusals,
 			Joined:   func(name string) error { return config.Remember(n.Home.Config(), map[string]string{"name": name}) },

@@ -20,6 +20,7 @@ var (
 	RevokeTerminal = Endpoint[MemberName, sensorium.Terminal]{del, inTerminal + "/grants", "End a grant; returns once the audience has shrunk"}
 	PauseTerminal  = Endpoint[None, sensorium.Terminal]{post, inTerminal + "/pause", "Hide the screen from everyone"}
 	ResumeTerminal = Endpoint[None, sensorium.Terminal]{post, inTerminal + "/resume", "Show the screen again"}
+	SetImpact      = Endpoint[NewImpact, sensorium.Terminal]{post, inTerminal + "/impact", "Publish the terminal under another impact class, which ends every grant"}
 )
 
 // Terminals that others have granted.
@@ -31,6 +32,12 @@ var (
 // Terminals is this node's shared terminals.
 type Terminals struct {
 	Terminals []sensorium.Terminal `json:"terminals"`
+}
+
+// NewImpact is a change of impact class.
+type NewImpact struct {
+	Impact sensorium.Impact `json:"impact" enum:"research,experimental,test,production,critical"`
+	Reason string           `json:"reason,omitzero" doc:"At most 512 bytes."`
 }
 
 // Viewing says who looks.

@@ -45,6 +45,12 @@ func (s *Service) View(tx *store.Tx, room attestation.RoomID) (Projection, error
 	return s.present(held.View), err
 }
 
+// Host returns the node of the room's authority.
+func (s *Service) Host(tx *store.Tx, room attestation.RoomID) (attestation.NodeID, error) {
+	held, err := load(tx, room)
+	return held.Host, err
+}
+
 // present applies expiry. The authority's clock decides it; a member waits for
 // its word, or until no allowed difference of clocks can explain the delay.
 func (s *Service) present(view Projection) Projection {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"moot/attestation"
+	"moot/node/sensorium/record"
 	"moot/node/workbench/screen"
 )
 
@@ -35,7 +36,7 @@ type NewTerminal struct {
 	Env     []string `json:"env,omitzero" doc:"The program's whole environment. It is never stored."`
 	Rows    int      `json:"rows,omitzero" minimum:"1"`
 	Cols    int      `json:"cols,omitzero" minimum:"1"`
-	Impact  Impact   `json:"impact,omitzero" enum:"research,experimental,test,production,critical"`
+	Impact  Impact   `json:"impact,omitzero" enum:"research,experimental,test,production,critical" doc:"The default is production."`
 	Summary string   `json:"summary,omitzero" doc:"What the terminal is connected to, for those who watch."`
 }
 
@@ -50,6 +51,23 @@ type Terminal struct {
 	Exit       *int        `json:"exit,omitzero" doc:"Set once the program has ended."`
 	Viewers    []Viewer    `json:"viewers"`
 	Holder     string      `json:"holder,omitzero" doc:"Who holds the control lease."`
+
+	Descriptor record.Descriptor `json:"descriptor"`
+	Status     record.Status     `json:"status"`
+	Withdrawn  *Withdrawal       `json:"withdrawn,omitzero" doc:"The publication that this one superseded."`
+}
+
+// A Withdrawal is the end of a publication.
+type Withdrawal struct {
+	Status record.Status `json:"status"`
+	Reason string        `json:"reason,omitzero"`
+}
+
+// A Publication is what a grant is for.
+type Publication struct {
+	Interface  InterfaceID
+	Generation Generation
+	Impact     Impact
 }
 
 // A Viewer is a member who holds a grant.
@@ -76,11 +94,13 @@ type Sight struct {
 	Rows       []string           `json:"rows"`
 	Screen     screen.Screen      `json:"screen"`
 	Owner      attestation.NodeID `json:"owner"`
-	Room       attestation.RoomID `json:"room_id"`
+	Room       attestation.RoomID `json:"room_id,omitzero" doc:"Absent when owners look at their own."`
 	Interface  InterfaceID        `json:"interface"`
 	Generation Generation         `json:"generation"`
 	Impact     Impact             `json:"impact"`
 	Summary    string             `json:"summary,omitzero"`
 	Digest     attestation.Digest `json:"digest"`
 	Captured   time.Time          `json:"captured"`
+	Tier       record.Tier        `json:"tier"`
+	Ended      bool               `json:"ended,omitzero" doc:"The program has ended, and this is its last screen."`
 }

@@ -25,6 +25,7 @@ import (
 	"moot/node/postman"
 	"moot/node/probe"
 	"moot/node/round"
+	"moot/node/sensorium"
 	"moot/node/toolbox"
 )
 
@@ -40,6 +41,7 @@ type Options struct {
 	Mailbox    *mailbox.Service
 	Postman    *postman.Service
 	Probe      *probe.Service
+	Sensorium  *sensorium.Service
 	Toolbox    *toolbox.Box
 	Inbox      *approval.Inbox
 	Broker     *broker.Broker
@@ -75,6 +77,8 @@ func New(o Options) http.Handler {
 	s.routeRooms()
 	s.routeMailboxes()
 	s.routePostman()
+	s.routeTerminals()
+	s.routeFeeds()
 	s.routeDoctor()
 	s.routeDrills()
 	return s.mux

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"moot/node/api"
+	"moot/node/sensorium"
+)
+
+func init() {
+	registerTerm(termListCommand, termGrantCommand, termRevokeCommand, termWhoCommand,
+		termPauseCommand, termResumeCommand, termImpactCommand, termStopCommand, termReadCommand)
+}
+
+func termListCommand(s *session) *cobra.Command {
+	return s.command("list", "List the terminals that you share", func(ctx context.Context, _ []string) error {
+		return show(ctx, s, api.ListTerminals, api.None{}, func(all api.Terminals) {
+			var rows table
+			for _, t := range all.Terminals {
+				rows.add(t.Name, cmp.Or(t.Room, "none"), t.Impact, terminalState(t), len(t.Viewers))
+			}
+			s.list(rows, "You share no terminal. Start one with `moot term share NAME --room ROOM -- COMMAND`.",
+				"TERMINAL", "ROOM", "IMPACT", "STATE", "GRANTS")
+		})
+	})
+}
+
+func terminalState(t sensorium.Terminal) string {
+	state := "running"
+	if t.Exit != nil {
+		state = fmt.Sprintf("exited with %d", *t.Exit)
+	}
+	if t.Paused {
+		state += ", hidden"
+	}
+	return state
+}
+
+func termGrantCommand(s *session) *cobra.Command {
+	var grant sensorium.NewGrant
+	cmd := s.command("grant NAME MEMBER", "Let a member of the terminal's room see it, for a time", func(ctx context.Context, args []string) error {
+		grant.Member = args[1]
+		return show(ctx, s, api.GrantTerminal.At(args[0]), grant, func(t sensorium.Terminal) {
+			may := "see"
+			if grant.Control {
+				may = "see and type into"
+			}
+			s.out.done("%s may %s %s for %s.", args[1], may, t.Name, cmp.Or(millis(grant.ForMS), sensorium.DefaultGrant))
+			s.hint("End it sooner with `moot term revoke %s %s`.", t.Name, pasteable(args[1]))
+		})
+	})
+	cmd.Flags().BoolVar(&grant.Control, "control", false, "also let them type, under a lease that your next keystroke ends")
+	cmd.Flags().Var(durationUpTo(&grant.ForMS, sensorium.MaxGrant), "for", "end the grant after `D`, at most 24h (default 1h)")
+	return cmd
+}
+
+func termRevokeCommand(s *session) *cobra.Command {
+	return s.command("revoke NAME MEMBER", "End a grant; returns once the member can see no more", func(ctx context.Context, args []string) error {
+		return show(ctx, s, api.RevokeTerminal.At(args[0]), api.MemberName{Name: args[1]}, func(t sensorium.Terminal) {
+			var left []string
+			for _, v := range t.Viewers {
+				left = append(left, v.Member)
+			}
+			s.out.done("%s no longer sees %s. Still granted: %s.", args[1], t.Name, cmp.Or(strings.Join(left, ", "), "nobody"))
+		})
+	})
+}
+
+func termWhoCommand(s *session) *cobra.Command {
+	return s.command("who NAME", "Show who may see a terminal, and who is looking", func(ctx context.Context, args []string) error {
+		return show(ctx, s, api.GetTerminal.At(args[0]), api.None{}, func(t sensorium.Terminal) {
+			var rows table
+			for _, v := range t.Viewers {
+				may, now := "see", "away"
+				if v.Control {
+					may = "see, control"
+				}
+				if v.Member == t.Holder {
+					now = "in control"
+				} else if v.Watching {
+					now = "watching"
+				}
+				rows.add(v.Member, may, now, v.Expires.Local().Format(time.DateTime))
+			}
+			s.out.heading("Terminal %s: %s, impact %s", t.Name, terminalState(t), t.Impact)
+			s.list(rows, "Nobody holds a grant. Give one with `moot term grant "+t.Name+" MEMBER`.", "MEMBER", "MAY", "NOW", "UNTIL")
+		})
+	})
+}
+
+func termPauseCommand(s *session) *cobra.Command {
+	return s.command("pause NAME", "Hide the screen from everyone; the program runs on", func(ctx context.Context, args []string) error {
+		return show(ctx, s, api.PauseTerminal.At(args[0]), api.None{}, func(t sensorium.Terminal) {
+			s.out.done("%s is hidden.", t.Name)
+			s.hint("Clear the screen of what should stay private, then `moot term resume %s`.", t.Name)
+		})
+	})
+}
+
+func termResumeCommand(s *session) *cobra.Command {
+	return s.command("resume NAME", "Show a paused terminal again", func(ctx context.Context, args []string) error {
+		return show(ctx, s, api.ResumeTerminal.At(args[0]), api.None{}, func(t sensorium.Terminal) {
+			s.out.done("%s is shown again, under %s.", t.Name, count(len(t.Viewers), "grant"))
+		})
+	})
+}
+
+func termImpactCommand(s *session) *cobra.Command {
+	var change api.NewImpact
+	cmd := s.command("impact NAME CLASS", "Change how much harm a mistake there can do; ends every grant", func(ctx context.Context, args []string) error {
+		change.Impact = sensorium.Impact(args[1])
+		return show(ctx, s, api.SetImpact.At(args[0]), change, func(t sensorium.Terminal) {
+			s.out.done("%s is published as %s, under %s.", t.Name, t.Impact, count(len(t.Viewers), "grant"))
+		})
+	})
+	cmd.Long = `Change how much harm a mistake at a terminal can do. Agents that see it are
+cautioned to match. A change ends every grant.
+
+CLASS is research, experimental, test, production or critical.`
+	cmd.Flags().StringVar(&change.Reason, "reason", "", "the `TEXT` that says why")
+	return cmd
+}
+
+func termStopCommand(s *session) *cobra.Command {
+	return s.command("stop NAME", "End a terminal's program and every grant", func(ctx context.Context, args []string) error {
+		return show(ctx, s, api.StopTerminal.At(args[0]), api.None{}, func(t sensorium.Terminal) { s.out.done("Stopped %s.", t.Name) })
+	})
+}
+
+func termReadCommand(s *session) *cobra.Command {
+	var viewing api.Viewing
+	cmd := s.command("read OWNER/NAME", "Print the current screen of a terminal that you were granted", func(ctx context.Context, args []string) error {
+		owner, name, _ := strings.Cut(args[0], "/")
+		if owner == "" || name == "" {
+			return errUsage.Because("%.80q is not of the form OWNER/NAME, such as ana/build", args[0])
+		}
+		return show(ctx, s, api.ReadFeed.At(owner, name), viewing, func(sight sensorium.Sight) {
+			s.out.bare(strings.Join(sight.Rows, "\n"))
+			if sight.Ended {
+				s.hint("The program has ended; this was its last screen.")
+			}
+		})
+	})
+	cmd.Flags().StringVar(&viewing.As, "as", "", "use the grant of your `AGENT`")
+	return cmd
+}

@@ -1,0 +1,81 @@
+package server
+
+import (
+	"context"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/node/agent"
+	"moot/node/api"
+	"moot/node/sensorium"
+)
+
+func (s server) routeTerminals() {
+	handle(s.mux, api.ListTerminals, func(context.Context, none) (api.Terminals, error) {
+		return api.Terminals{Terminals: s.Sensorium.List()}, nil
+	})
+	handle(s.mux, api.ShareTerminal, func(ctx context.Context, r request[sensorium.NewTerminal]) (sensorium.Terminal, error) {
+		return s.Sensorium.Share(ctx, r.in)
+	})
+	handle(s.mux, api.GetTerminal, func(_ context.Context, r none) (sensorium.Terminal, error) {
+		return s.Sensorium.Get(r.arg("name"))
+	})
+	handle(s.mux, api.StopTerminal, func(_ context.Context, r none) (sensorium.Terminal, error) {
+		return s.Sensorium.Stop(r.arg("name"))
+	})
+	handle(s.mux, api.GrantTerminal, func(ctx context.Context, r request[sensorium.NewGrant]) (sensorium.Terminal, error) {
+		return s.Sensorium.Grant(ctx, r.arg("name"), r.in)
+	})
+	handle(s.mux, api.RevokeTerminal, func(ctx context.Context, r request[api.MemberName]) (sensorium.Terminal, error) {
+		return s.Sensorium.Revoke(ctx, r.arg("name"), r.in.Name)
+	})
+	handle(s.mux, api.PauseTerminal, func(_ context.Context, r none) (sensorium.Terminal, error) {
+		return s.Sensorium.SetPaused(r.arg("name"), true)
+	})
+	handle(s.mux, api.ResumeTerminal, func(_ context.Context, r none) (sensorium.Terminal, error) {
+		return s.Sensorium.SetPaused(r.arg("name"), false)
+	})
+	handle(s.mux, api.SetImpact, func(ctx context.Context, r request[api.NewImpact]) (sensorium.Terminal, error) {
+		return s.Sensorium.SetImpact(ctx, r.arg("name"), r.in.Impact, r.in.Reason)
+	})
+}
+
+func (s server) routeFeeds() {
+	handle(s.mux, api.ReadFeed, func(ctx context.Context, r request[api.Viewing]) (sensorium.Sight, error) {
+		look, err := s.look(r.arg("owner"), r.arg("name"), r.in.As)
+		if err != nil {
+			return sensorium.Sight{}, err
+		}
+		return s.Sensorium.Read(ctx, look)
+	})
+	stream(s.mux, api.WatchFeed, func(ctx context.Context, r request[api.Viewing], send func(api.FeedUpdate) error) error {
+		look, err := s.look(r.arg("owner"), r.arg("name"), r.in.As)
+		if err != nil {
+			return err
+		}
+		started := false
+		err = s.Sensorium.Watch(ctx, look, func(sight sensorium.Sight, err error) error {
+			if started = true; err != nil {
+				return send(api.FeedUpdate{Refused: refusal.From(refusal.Sensorium, err)})
+			}
+			return send(api.FeedUpdate{Sight: &sight})
+		})
+		if started && refusal.Final(err) {
+			return send(api.FeedUpdate{Refused: refusal.From(refusal.Sensorium, err), Ended: true})
+		}
+		return err
+	})
+}
+
+// look is at a terminal as a local agent or, without one, as the node's owner.
+func (s server) look(owner, name, as string) (look sensorium.Look, err error) {
+	look = sensorium.Look{Terminal: owner + "/" + name, As: s.Sensorium.Owner()}
+	if as != "" {
+		look.As, err = store.Read(s.DB, func(tx *store.Tx) (attestation.ParticipantID, error) {
+			a, err := s.Agents.Get(tx, agent.Name(as))
+			return a.Participant, err
+		})
+	}
+	return look, err
+}

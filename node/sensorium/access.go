@@ -1,0 +1,261 @@
+package sensorium
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/node/mailbox"
+	"moot/node/room"
+	"moot/node/workbench"
+)
+
+const (
+	// DefaultGrant is how long a grant lasts unless its owner says otherwise.
+	DefaultGrant = time.Hour
+	// MaxGrant is the longest that one can.
+	MaxGrant = 24 * time.Hour
+	// patience is how long a request waits for facts of a room that are on their way.
+	patience = 2 * time.Second
+)
+
+// A grantee is one participant, on one node, in one room.
+type grantee struct {
+	room attestation.RoomID
+	node attestation.NodeID
+	who  attestation.ParticipantID
+}
+
+// A grant lets a grantee see a terminal until, but not at, expires.
+type grant struct {
+	member  string
+	control bool
+	expires time.Time
+
+	looks  int       // held now
+	linger time.Time // it counts as watching until then
+}
+
+// A standing is the facts that decide who is in a room.
+type standing struct {
+	view room.Projection
+	// present is a standing room's roster. There a node has one seat for all of
+	// its members; in a round's room, where this is nil, each has its own.
+	present map[attestation.NodeID][]attestation.ParticipantID
+	host    attestation.NodeID // the authority's node, which needs no seat
+	revoked map[attestation.NodeID]bool
+}
+
+// holds reports whether a participant is in the room with a right.
+func (r standing) holds(node attestation.NodeID, who attestation.ParticipantID, right attestation.Grant) bool {
+	switch {
+	case !r.view.Open(), r.revoked[node], r.present != nil && !slices.Contains(r.present[node], who):
+		return false
+	case node == r.host:
+		return true
+	}
+	for _, seat := range r.view.Members {
+		if seat.Node == node && (r.present != nil || seat.Participant == who) {
+			return slices.Contains(seat.Grants, right)
+		}
+	}
+	return false
+}
+
+// attends reports whether a node still learns who comes and goes.
+func (r standing) attends(node attestation.NodeID) bool {
+	_, departed := r.view.Departed[node]
+	return r.view.Open() && !departed && !r.revoked[node] && (node == r.host || r.present == nil || len(r.present[node]) > 0)
+}
+
+// admits is the rule for seeing a terminal of the node owner.
+func (r standing) admits(owner attestation.NodeID, to grantee, expires, now time.Time) bool {
+	return now.Before(expires) && r.attends(owner) && r.holds(to.node, to.who, attestation.GrantObserve)
+}
+
+// standing gathers the facts of a room, for judging these nodes.
+func (s *Service) standing(tx *store.Tx, id attestation.RoomID, nodes ...attestation.NodeID) (r standing, err error) {
+	if r.view, err = s.o.Rooms.View(tx, id); errors.Is(err, room.ErrUnknown) {
+		return standing{}, nil
+	} else if err != nil {
+		return r, err
+	}
+	if r.host, err = s.o.Rooms.Host(tx, id); err != nil {
+		return r, err
+	}
+	if r.present, err = s.o.Mailbox.Present(tx, id); errors.Is(err, mailbox.ErrUnknownRoom) {
+		r.present = nil
+	} else if err != nil {
+		return r, err
+	}
+	r.revoked = map[attestation.NodeID]bool{}
+	for _, node := range append(nodes, s.self) {
+		if r.revoked[node], err = s.o.Directory.Revoked(tx, node); err != nil {
+			return r, err
+		}
+	}
+	return r, nil
+}
+
+// Grant lets a member of the terminal's standing room see it. It replaces the
+// terms of a grant that the member holds.
+func (s *Service) Grant(ctx context.Context, name string, n NewGrant) (Terminal, error) {
+	t, err := s.find(name)
+	switch {
+	case err != nil:
+		return Terminal{}, err
+	case t.room == "":
+		return Terminal{}, ErrNoRoom
+	case n.ForMS < 0 || n.ForMS > MaxGrant.Milliseconds():
+		return Terminal{}, ErrTerms
+	}
+	var member mailbox.Member
+	seated := func(tx *store.Tx) (bool, error) {
+		if member, err = s.o.Mailbox.Member(tx, t.room, n.Member); err != nil {
+			return false, nil
+		}
+		r, err := s.standing(tx, t.room, member.Node)
+		return r.holds(member.Node, member.Participant, attestation.GrantObserve), err
+	}
+	// The member may have been added a moment ago, on another node. If the wait
+	// is in vain, err or the check below says why.
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if _ = s.o.DB.Until(waiting, seated, mailbox.RoomTopic, room.Topic(t.room)); err != nil {
+		return Terminal{}, err
+	}
+	expires := s.o.Now().Add(cmp.Or(time.Duration(n.ForMS)*time.Millisecond, DefaultGrant))
+	return t.change(func(t *terminal) error {
+		return t.grant(grantee{t.room, member.Node, member.Participant}, member.Name, n.Control, expires)
+	})
+}
+
+// GrantSeat lets a seat of a round's room see the terminal, for at most 24
+// hours. The seat must be committed, unless it is on the authority's node.
+func (s *Service) GrantSeat(name string, id attestation.RoomID, seat room.Seat, until time.Time) (Publication, error) {
+	if most := s.o.Now().Add(MaxGrant); until.After(most) {
+		until = most
+	}
+	view, err := s.change(name, func(t *terminal) error {
+		return t.grant(grantee{id, seat.Node, seat.Participant}, seat.Name, false, until)
+	})
+	return Publication{view.Interface, view.Generation, view.Impact}, err
+}
+
+func (t *terminal) grant(to grantee, member string, control bool, expires time.Time) error {
+	r, err := store.Read(t.s.o.DB, func(tx *store.Tx) (standing, error) { return t.s.standing(tx, to.room, to.node) })
+	if err != nil {
+		return err
+	}
+	if !r.admits(t.s.self, to, expires, t.s.o.Now()) {
+		return ErrNotMember.Because("%s and this node are not both in the room", member)
+	}
+	if t.feeds[to.room] == nil {
+		if !t.s.feeds.TryAcquire(1) {
+			return ErrTooMany
+		}
+		t.feeds[to.room] = newFeed(to.room, t.s.self)
+	}
+	g := cmp.Or(t.grants[to], &grant{})
+	g.member, g.control, g.expires = member, control, expires
+	t.grants[to] = g
+	return nil
+}
+
+// Revoke ends a member's grants, in every room. When it returns, the member is
+// refused every look, and has no key to anything that is sealed from now on.
+func (s *Service) Revoke(_ context.Context, name, member string) (Terminal, error) {
+	return s.change(name, func(t *terminal) error {
+		var names []string
+		for _, g := range t.grants {
+			names = append(names, g.member)
+		}
+		full, err := resolve(names, member)
+		if err == nil {
+			maps.DeleteFunc(t.grants, func(_ grantee, g *grant) bool { return g.member == full })
+		}
+		return err
+	})
+}
+
+// resolve finds a typed name among the viewers'. A full name wins over an agent's short one.
+func resolve(names []string, typed string) (string, error) {
+	typed = strings.TrimPrefix(strings.TrimSpace(typed), "@")
+	var short []string
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		if strings.EqualFold(name, typed) {
+			return name, nil
+		} else if strings.EqualFold(path.Base(name), typed) {
+			short = append(short, name)
+		}
+	}
+	switch len(short) {
+	case 0:
+		return "", ErrNoGrant.Because("%.80q holds no grant for this terminal", typed)
+	case 1:
+		return short[0], nil
+	}
+	return "", ErrAmbiguous.Because("%.80q could be %s or %s", typed, short[0], short[1])
+}
+
+// Controlled is a terminal that a viewer may ask to control, until a time.
+type Controlled struct {
+	Name, Member string
+	Generation   Generation
+	Source       *workbench.Terminal
+	Until        time.Time
+}
+
+// Controller is the check for control, as of now: membership with actuate, a
+// grant that includes control, and a running terminal that is not paused.
+func (s *Service) Controller(id InterfaceID, from attestation.NodeID, who attestation.ParticipantID) (Controlled, error) {
+	for _, t := range s.all() {
+		if c, err := t.controller(id, grantee{t.room, from, who}); !errors.Is(err, ErrNotFound) {
+			return c, err
+		}
+	}
+	return Controlled{}, ErrNotFound
+}
+
+func (t *terminal) controller(id InterfaceID, to grantee) (Controlled, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if InterfaceID(t.descriptor.Interface) != id {
+		return Controlled{}, ErrNotFound
+	}
+	if err := t.settle(); err != nil {
+		return Controlled{}, err
+	}
+	_, sees := t.granted(grantee{"", to.node, to.who})
+	g := t.grants[to]
+	switch {
+	case sees == nil:
+		return Controlled{}, ErrNotFound
+	case g == nil || !g.control || !t.feeds[to.room].standing.holds(to.node, to.who, attestation.GrantActuate):
+		return Controlled{}, ErrNoControl
+	case t.paused:
+		return Controlled{}, ErrPaused
+	case t.exit() != nil:
+		return Controlled{}, ErrEnded
+	}
+	return Controlled{t.name, g.member, Generation(t.descriptor.Generation), t.source, g.expires}, nil
+}
+
+// granted returns the participant's grant in a room. With none named, it prefers
+// the longest, so that a watcher does not end with a round if it need not.
+func (t *terminal) granted(want grantee) (to grantee, best *grant) {
+	for held, g := range t.grants {
+		fits := held.node == want.node && held.who == want.who && (want.room == "" || held.room == want.room)
+		if fits && (best == nil || cmp.Or(g.expires.Compare(best.expires), cmp.Compare(held.room, to.room)) > 0) {
+			to, best = held, g
+		}
+	}
+	return to, best
+}
