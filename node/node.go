@@ -34,6 +34,7 @@ import (
 	"moot/node/room"
 	"moot/node/round"
 	"moot/node/sensorium"
+	"moot/node/sensorium/control"
 	"moot/node/toolbox"
 )
 
@@ -105,6 +106,7 @@ type node struct {
 	rounds     *round.Service
 	mailbox    *mailbox.Service
 	sensorium  *sensorium.Service
+	control    *control.Service
 	toolbox    *toolbox.Box
 	postman    *postman.Service
 	probe      *probe.Service
@@ -150,6 +152,7 @@ func (n *node) build() error {
 	n.sensorium = sensorium.New(sensorium.Options{
 		DB: n.db, Identity: identity, Link: f.Link, Directory: f.Directory, Rooms: n.rooms, Mailbox: n.mailbox, Now: n.Now,
 	})
+	n.control = control.New(control.Options{Link: f.Link, Terminals: n.sensorium, Hub: n.db.Hub, Person: identity.Owner.Participant(), Now: n.Now})
 	n.rounds = round.New(round.Options{
 		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Inbox: n.inbox,
 		Ask: n.settings.Ask, Provider: n.settings.Provider, Now: n.Now, Log: n.log,
@@ -196,6 +199,7 @@ func (n *node) serve(ctx context.Context, listener net.Listener) error {
 	run(n.agents.Run)
 	run(n.probe.Run)
 	run(n.mailbox.Run)
+	run(n.control.Run)
 	run(n.sensorium.Run)
 	run(func(ctx context.Context) error {
 		// Mail that waited may have attachments to fetch from peers.
@@ -226,8 +230,8 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 		Handler: server.New(server.Options{
 			URL: run.API, Token: run.Token, Version: n.Version,
 			DB: n.db, Federation: n.federation, Agents: n.agents, Guardian: n.guardian, Rounds: n.rounds, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
-			Mailbox: n.mailbox, Postman: n.postman, Toolbox: n.toolbox, Sensorium: n.sensorium,
-			Doctor:   doctor.Doctor{parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Carrier()},
+			Mailbox: n.mailbox, Postman: n.postman, Toolbox: n.toolbox, Control: n.control, Sensorium: n.sensorium,
+			Doctor:   doctor.Doctor{parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Terminals(n.sensorium, n.control), parts.Carrier()},
 			Refusals: parts.Refusals,
 			Joined:   func(name string) error { return config.Remember(n.Home.Config(), map[string]string{"name": name}) },
 			Shutdown: n.stop, Now: n.Now, Log: n.log,

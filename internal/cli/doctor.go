@@ -40,8 +40,9 @@ func doctorCommand(s *session) *cobra.Command {
 	})
 	cmd.Long = "Check the node from authority toward the carrier, and name the first layer that refuses.\n" +
 		"Without QUERY it looks at the open rounds and the latest one. It exits with 1 if a check fails."
-	cmd.Example = "  moot doctor\n  moot doctor 3f9a\n  moot doctor --topic general --all"
+	cmd.Example = "  moot doctor\n  moot doctor 3f9a\n  moot doctor --topic general --all\n  moot doctor --term ana/build"
 	cmd.Flags().StringVar((*string)(&req.Topic), "topic", "", "check that someone offers the topic `T`")
+	cmd.Flags().StringVar(&req.Term, "term", "", "check why a shared terminal cannot be seen or controlled: your `NAME`, or OWNER/NAME")
 	cmd.Flags().BoolVar(&all, "all", false, "also show the checks that pass")
 	return cmd
 }

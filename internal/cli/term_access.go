@@ -133,12 +133,19 @@ func termStopCommand(s *session) *cobra.Command {
 	})
 }
 
+func splitTerminal(typed string) (owner, name string, err error) {
+	if owner, name, _ = strings.Cut(typed, "/"); owner == "" || name == "" {
+		err = errUsage.Because("%.80q is not of the form OWNER/NAME, such as ana/build", typed)
+	}
+	return owner, name, err
+}
+
 func termReadCommand(s *session) *cobra.Command {
 	var viewing api.Viewing
 	cmd := s.command("read OWNER/NAME", "Print the current screen of a terminal that you were granted", func(ctx context.Context, args []string) error {
-		owner, name, _ := strings.Cut(args[0], "/")
-		if owner == "" || name == "" {
-			return errUsage.Because("%.80q is not of the form OWNER/NAME, such as ana/build", args[0])
+		owner, name, err := splitTerminal(args[0])
+		if err != nil {
+			return err
 		}
 		return show(ctx, s, api.ReadFeed.At(owner, name), viewing, func(sight sensorium.Sight) {
 			s.out.bare(strings.Join(sight.Rows, "\n"))

@@ -31,6 +31,7 @@ const (
 type Request struct {
 	Query string       `json:"query,omitzero" maxLength:"256" doc:"A round's id, or its start. Without it, the open rounds and the latest."`
 	Topic catalog.Term `json:"topic,omitzero" pattern:"." maxLength:"256" doc:"Check that someone offers this topic."`
+	Term  string       `json:"term,omitzero" maxLength:"256" doc:"Check a shared terminal: NAME of this node's, or OWNER/NAME."`
 }
 
 // A Finding is one thing that a check saw. Its text may come from peers: make

@@ -38,6 +38,7 @@ type grant struct {
 	member  string
 	control bool
 	expires time.Time
+	stretch uint64 // see Controlled
 
 	looks  int       // held now
 	linger time.Time // it counts as watching until then
@@ -131,6 +132,9 @@ func (s *Service) Grant(ctx context.Context, name string, n NewGrant) (Terminal,
 	if _ = s.o.DB.Until(waiting, seated, mailbox.RoomTopic, room.Topic(t.room)); err != nil {
 		return Terminal{}, err
 	}
+	if n.Control && strings.Contains(member.Name, "/") {
+		return Terminal{}, ErrAgentControl
+	}
 	expires := s.o.Now().Add(cmp.Or(time.Duration(n.ForMS)*time.Millisecond, DefaultGrant))
 	return t.change(func(t *terminal) error {
 		return t.grant(grantee{t.room, member.Node, member.Participant}, member.Name, n.Control, expires)
@@ -164,6 +168,9 @@ func (t *terminal) grant(to grantee, member string, control bool, expires time.T
 		t.feeds[to.room] = newFeed(to.room, t.s.self)
 	}
 	g := cmp.Or(t.grants[to], &grant{})
+	if !g.control {
+		t.interrupt(g)
+	}
 	g.member, g.control, g.expires = member, control, expires
 	t.grants[to] = g
 	return nil
@@ -211,6 +218,15 @@ type Controlled struct {
 	Generation   Generation
 	Source       *workbench.Terminal
 	Until        time.Time
+	// Stretch changes when control has been impossible in between, so that a
+	// lease does not outlive a pause or a revocation that nobody looked in on.
+	Stretch uint64
+}
+
+// interrupt starts a grant's next stretch of control.
+func (t *terminal) interrupt(g *grant) {
+	t.stretches++
+	g.stretch = t.stretches
 }
 
 // Controller is the check for control, as of now: membership with actuate, a
@@ -245,7 +261,7 @@ func (t *terminal) controller(id InterfaceID, to grantee) (Controlled, error) {
 	case t.exit() != nil:
 		return Controlled{}, ErrEnded
 	}
-	return Controlled{t.name, g.member, Generation(t.descriptor.Generation), t.source, g.expires}, nil
+	return Controlled{t.name, g.member, Generation(t.descriptor.Generation), t.source, g.expires, g.stretch}, nil
 }
 
 // granted returns the participant's grant in a room. With none named, it prefers

@@ -22,6 +22,8 @@ var (
 		"several viewers have that name", "name the agent as OWNER/AGENT")
 	ErrTerms = refusal.New(refusal.Sensorium, refusal.Invalid, "bad-terms",
 		"a grant lasts at most 24 hours", "grant it for less, and again later")
+	ErrAgentControl = refusal.New(refusal.Sensorium, refusal.Denied, "only-people-type",
+		"an agent cannot be given control of a terminal", "grant it without --control, and type what it advises yourself")
 	ErrStopped = refusal.New(refusal.Sensorium, refusal.Unavailable, "stopped",
 		"the node is shutting down", "start it with `moot up` and try again")
 )

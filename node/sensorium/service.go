@@ -224,7 +224,11 @@ func (s *Service) Source(name string) (*workbench.Terminal, error) {
 // SetPaused hides the screen from everyone, or shows it again. Grants stay.
 func (s *Service) SetPaused(name string, paused bool) (Terminal, error) {
 	return s.change(name, func(t *terminal) error {
-		t.paused = paused
+		if t.paused = paused; paused {
+			for _, g := range t.grants {
+				t.interrupt(g)
+			}
+		}
 		return nil
 	})
 }

@@ -35,6 +35,7 @@ type terminal struct {
 	paused     bool
 	stopped    bool
 	holder     string
+	stretches  uint64
 	grants     map[grantee]*grant
 	feeds      map[attestation.RoomID]*feed // one for each room with a grant
 	picture    picture                      // the last one taken

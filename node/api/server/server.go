@@ -26,6 +26,7 @@ import (
 	"moot/node/probe"
 	"moot/node/round"
 	"moot/node/sensorium"
+	"moot/node/sensorium/control"
 	"moot/node/toolbox"
 )
 
@@ -39,6 +40,7 @@ type Options struct {
 	Guardian   *guardian.Service
 	Rounds     *round.Service
 	Mailbox    *mailbox.Service
+	Control    *control.Service
 	Postman    *postman.Service
 	Probe      *probe.Service
 	Sensorium  *sensorium.Service
@@ -79,6 +81,7 @@ func New(o Options) http.Handler {
 	s.routePostman()
 	s.routeTerminals()
 	s.routeFeeds()
+	s.routeControl()
 	s.routeDoctor()
 	s.routeDrills()
 	return s.mux

@@ -1,0 +1,283 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"moot/attestation"
+	"moot/internal/link"
+	"moot/internal/refusal"
+	"moot/node/sensorium"
+	"moot/node/sensorium/record"
+)
+
+const (
+	shortWait  = 5 * time.Second  // of a single input, behind another holder
+	turnWait   = 15 * time.Second // of a local client, behind another
+	replyWait  = 10 * time.Second // for the owner's node, beyond what a request may take there
+	renewAfter = 5 * time.Second
+)
+
+// A seat is the viewer's side of one terminal. Local clients take turns at it,
+// so their inputs leave in the order of their numbers.
+type seat struct {
+	turn    chan struct{}
+	clients int // under Service.mu; the rest belongs to whoever has the turn
+
+	target
+	lease    record.Lease // zero without one
+	sequence uint64
+	renewed  time.Time
+}
+
+// A target is the terminal as it was seen when control was claimed.
+type target struct {
+	owner       attestation.NodeID
+	publication record.InterfaceID
+	generation  record.Ref
+	context     record.Context
+}
+
+func (s *Service) look(ctx context.Context, terminal string) (target, error) {
+	sight, err := s.o.Terminals.Read(ctx, sensorium.Look{Terminal: terminal, As: s.o.Person})
+	return target{
+		sight.Owner, record.InterfaceID(sight.Interface), record.Ref(sight.Generation),
+		record.Context{Impact: string(sight.Impact), Summary: sight.Summary},
+	}, err
+}
+
+// sit runs use with the turn at a terminal's seat.
+func (s *Service) sit(ctx context.Context, terminal string, use func(*seat) error) error {
+	s.mu.Lock()
+	if s.seats[terminal] == nil {
+		s.seats[terminal] = &seat{turn: make(chan struct{}, 1)}
+	}
+	at := s.seats[terminal]
+	at.clients++
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		at.clients--
+		maps.DeleteFunc(s.seats, func(_ string, at *seat) bool {
+			return at.clients == 0 && (at.lease.ID == "" || s.o.Now().Sub(at.renewed) > maxHold)
+		})
+	}()
+	select {
+	case at.turn <- struct{}{}:
+		defer func() { <-at.turn }()
+		return use(at)
+	case <-time.After(turnWait):
+		return ErrBusy.Because("another client of this node is waiting for this terminal")
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Check says whether this node's owner could take control of a terminal now.
+func (s *Service) Check(ctx context.Context, terminal string) error {
+	t, err := s.look(ctx, terminal)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, replyWait)
+	defer cancel()
+	_, err = link.Call(ctx, s.o.Link, t.owner, scopeRoute, scopeQuestion{t.publication, t.generation, s.o.Person})
+	return err
+}
+
+// Claim takes control of a terminal, given as OWNER/NAME, for this node's
+// owner. Local clients share the one lease.
+func (s *Service) Claim(ctx context.Context, terminal string, c Claim) (hold Hold, err error) {
+	err = s.sit(ctx, terminal, func(at *seat) error {
+		_, err := s.take(ctx, terminal, at, c)
+		hold = Hold{at.lease.ID, at.lease.Epoch, at.lease.Expires}
+		return err
+	})
+	return hold, err
+}
+
+// Release gives control back, or on to a waiting claim. A lease that has
+// already ended needs no release.
+func (s *Service) Release(ctx context.Context, terminal string, r Release) error {
+	return s.sit(ctx, terminal, func(at *seat) error {
+		if at.lease.ID != "" && at.lease.ID == r.Lease {
+			return s.release(ctx, at, r.To)
+		}
+		if r.To != "" {
+			return ErrRequired
+		}
+		return nil
+	})
+}
+
+// Type sends one input, once, and returns the receipt if it was applied.
+func (s *Service) Type(ctx context.Context, terminal string, in Input) (receipt Receipt, err error) {
+	if err := in.check(); err != nil {
+		return receipt, err
+	}
+	err = s.sit(ctx, terminal, func(at *seat) (err error) {
+		switch {
+		case in.Lease == "":
+			fresh, err := s.take(ctx, terminal, at, Claim{WaitMS: shortWait.Milliseconds()})
+			if err != nil {
+				return err
+			}
+			if fresh {
+				// If the release is lost, the lease lapses; the input's outcome stands.
+				defer func() { _ = s.release(context.WithoutCancel(ctx), at, "") }()
+			}
+		case in.Lease != at.lease.ID:
+			return ErrRequired
+		case s.o.Now().Sub(at.renewed) > renewAfter:
+			if err := s.renew(ctx, at); err != nil {
+				return err
+			}
+		}
+		receipt, err = s.invoke(ctx, at, in)
+		return err
+	})
+	return receipt, err
+}
+
+// ask sends a control request that may wait so long at the owner's node.
+func (s *Service) ask(ctx context.Context, t target, req record.ControlRequest, wait time.Duration) (record.ControlStatus, error) {
+	now := s.o.Now()
+	req.Interface, req.Generation, req.Caller, req.Grant = t.publication, t.generation, record.Ref(s.o.Person), grantRef(t.publication, s.o.Person)
+	req.Cause, req.Deadline = record.NewCause(s.o.Person, now), now.Add(wait)
+	ctx, cancel := context.WithTimeout(ctx, wait+replyWait)
+	defer cancel()
+	return link.Call(ctx, s.o.Link, t.owner, controlRoute, req)
+}
+
+// take leaves the seat with a lease, and says whether it is a new one.
+func (s *Service) take(ctx context.Context, terminal string, at *seat, c Claim) (fresh bool, err error) {
+	if at.lease.ID != "" {
+		if err := s.renew(ctx, at); !refusal.Final(err) {
+			return false, err
+		}
+		at.lease = record.Lease{}
+	}
+	if at.target, err = s.look(ctx, terminal); err != nil {
+		return false, err
+	}
+	req := record.ControlRequest{Action: record.Claim, Claim: record.NewClaimID(), AcceptHandoff: new(c.Name != ""), RequestedMS: maxLease.Milliseconds()}
+	if c.Name != "" {
+		req.Claim = record.ClaimID(claimPrefix + c.Name)
+	}
+	wait := max(time.Duration(c.WaitMS), 1) * time.Millisecond
+	// The owner's node ends the wait. The timeout is for one that never does.
+	waiting, cancel := context.WithTimeout(ctx, wait+replyWait)
+	defer cancel()
+	status := record.ControlStatus{Outcome: record.Queued}
+	for err == nil && status.Outcome == record.Queued {
+		status, err = s.ask(waiting, at.target, req, wait)
+	}
+	if err == nil && status.Outcome != record.Acquired {
+		err = ErrRequired
+	}
+	if err != nil {
+		if !refusal.Final(err) {
+			// The claim may stand, and would get a lease that nobody uses.
+			_, _ = s.ask(context.WithoutCancel(ctx), at.target, record.ControlRequest{Action: record.Cancel, Claim: req.Claim}, 0)
+		}
+		return false, err
+	}
+	at.lease, at.sequence, at.renewed = status.Lease, 0, s.o.Now()
+	return true, nil
+}
+
+func (s *Service) renew(ctx context.Context, at *seat) error {
+	req := record.ControlRequest{Action: record.Renew, Lease: at.lease.ID, Epoch: at.lease.Epoch, RequestedMS: maxLease.Milliseconds()}
+	status, err := s.ask(ctx, at.target, req, 0)
+	if err == nil {
+		at.lease.Expires, at.renewed = status.Lease.Expires, s.o.Now()
+	}
+	return err
+}
+
+func (s *Service) release(ctx context.Context, at *seat, to string) error {
+	req := record.ControlRequest{Action: record.Release, Lease: at.lease.ID, Epoch: at.lease.Epoch}
+	if to != "" {
+		req.Action, req.Target = record.Handoff, record.ClaimID(claimPrefix+to)
+	}
+	_, err := s.ask(ctx, at.target, req, 0)
+	if err != nil && (to != "" || !refusal.Final(err)) {
+		return err
+	}
+	at.lease = record.Lease{}
+	return nil
+}
+
+func (in Input) check() error {
+	kinds := 0
+	for _, given := range []bool{len(in.Keys) > 0, in.Rows > 0, in.Signal != ""} {
+		if given {
+			kinds++
+		}
+	}
+	switch {
+	case kinds != 1 || (in.Rows > 0) != (in.Cols > 0):
+		return ErrInvalid
+	case len(in.Keys) > record.MaxInput:
+		return ErrTooLarge
+	}
+	return nil
+}
+
+func (in Input) payload(session record.Ref) (record.Method, record.Named) {
+	switch {
+	case in.Rows > 0:
+		return record.MethodResize, record.Resize{Session: session, Rows: in.Rows, Cols: in.Cols}
+	case in.Signal != "":
+		return record.MethodSignal, record.Signal{Session: session, Signal: in.Signal}
+	}
+	return record.MethodInput, record.NewInput(session, in.Keys)
+}
+
+func (s *Service) invoke(ctx context.Context, at *seat, in Input) (Receipt, error) {
+	method, body := in.payload(at.generation)
+	raw, err := json.Marshal(body)
+	if err != nil {
+		return Receipt{}, err
+	}
+	at.sequence++
+	now, id := s.o.Now(), record.NewOperationID()
+	ctx, cancel := context.WithTimeout(ctx, maxEffect+replyWait)
+	defer cancel()
+	return judge(link.Call(ctx, s.o.Link, at.owner, invokeRoute, record.InvokeRequest{
+		Invocation: record.Invocation{
+			Operation: id, Interface: at.publication, Generation: at.generation, Context: at.context,
+			Caller: record.Ref(s.o.Person), Grant: grantRef(at.publication, s.o.Person), Lease: at.lease.ID, Epoch: at.lease.Epoch,
+			Method: method, Input: record.SchemaRef(body), Class: record.Classify(record.Community), Cause: record.NewCause(s.o.Person, now),
+		},
+		Key: record.Ref(id), Coordination: record.ExclusiveLease, Sequence: at.sequence, Payload: raw, Deadline: now.Add(maxEffect),
+	}))
+}
+
+// judge says what became of an input. Only the terminal's own service can say
+// that nothing was typed: even "unreachable" may be the link's second attempt.
+func judge(receipt Receipt, err error) (Receipt, error) {
+	if err != nil {
+		if r, ok := errors.AsType[*refusal.Refusal](err); ok && r.Layer == refusal.Sensorium {
+			return receipt, r
+		}
+		return receipt, ErrUnknown.Because("%s: %s", ErrUnknown.Message, refusal.From(refusal.Link, err).Message)
+	}
+	switch receipt.Outcome {
+	case record.Applied:
+		return receipt, nil
+	case record.Unknown:
+		return receipt, ErrUnknown.Because("the program did not take all of the input; a part may have reached it, and none is sent again")
+	}
+	for _, r := range []*refusal.Refusal{ErrPreempted, ErrExpired, ErrStale, ErrRate} {
+		if receipt.Reason == "interface/"+string(r.Code) {
+			return receipt, r
+		}
+	}
+	return receipt, ErrFailed
+}
