@@ -80,6 +80,7 @@ func New(o Options) http.Handler {
 	s.routeMailboxes()
 	s.routePostman()
 	s.routeTerminals()
+	s.routeAttach()
 	s.routeFeeds()
 	s.routeControl()
 	s.routeDoctor()
