@@ -19,8 +19,12 @@ import (
 	"moot/internal/testkit/upstream"
 )
 
+func examples(t *testing.T) []upstream.Example {
+	return append(upstream.Examples(t, "round"), upstream.Examples(t, "terminal")...)
+}
+
 func TestEveryExampleGetsItsVerdict(t *testing.T) {
-	for _, example := range upstream.Examples(t, "round") {
+	for _, example := range examples(t) {
 		if !slices.Contains(records.Names(), example.Schema) {
 			t.Errorf("%s is unknown", example.Schema)
 		}
@@ -44,7 +48,7 @@ func eachValidRecord(t *testing.T, test func(t *testing.T, schema string, raw []
 			test(t, schema, raw)
 		})
 	}
-	for _, example := range upstream.Examples(t, "round") {
+	for _, example := range examples(t) {
 		if example.Valid {
 			run(example.File, example.Schema, upstream.Read(t, example.File))
 		}

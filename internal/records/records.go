@@ -16,6 +16,7 @@ import (
 	"moot/node/corpus"
 	"moot/node/corpus/bundle"
 	"moot/node/room"
+	"moot/node/sensorium/record"
 	"moot/seeddir"
 )
 
@@ -73,6 +74,25 @@ var formats = map[string]format{
 	"procurement-contract.v1":                 unsigned[corpus.Contract](),
 	"procurement-receipt.v1":                  signed[corpus.Receipt](),
 	"moot-turn-digest.v1":                     signed[corpus.TurnDigest](),
+
+	"classification.v1":                            unsigned[record.Classification](),
+	"sensorium-operational-context.v1":             unsigned[record.Context](),
+	"sensorium-command-profile.v1":                 unsigned[record.CommandProfile](),
+	"sensorium-terminal-screen-snapshot.v1":        unsigned[record.Snapshot](),
+	"sensorium-interface-descriptor.v1":            unsigned[record.Descriptor](),
+	"sensorium-interface-status.v1":                unsigned[record.Status](),
+	"sensorium-interface-frame.v1":                 unsigned[record.Frame](),
+	"sensorium-interface-read-result.v1":           unsigned[record.ReadResult](),
+	"sensorium-interface-actuation-descriptor.v1":  unsigned[record.ActuationDescriptor](),
+	"sensorium-interface-actuation-grant-scope.v1": unsigned[record.GrantScope](),
+	"sensorium-interface-control-request.v1":       unsigned[record.ControlRequest](),
+	"sensorium-interface-control-status.v1":        unsigned[record.ControlStatus](),
+	"sensorium-interface-control-lease.v1":         unsigned[record.Lease](),
+	"sensorium-interface-invoke-request.v1":        unsigned[record.InvokeRequest](),
+	"sensorium-interface-invoke-receipt.v1":        unsigned[record.Receipt](),
+	"sensorium-interface-terminal-input.v1":        unsigned[record.Input](),
+	"sensorium-interface-terminal-resize.v1":       unsigned[record.Resize](),
+	"sensorium-interface-terminal-signal.v1":       unsigned[record.Signal](),
 
 	bundle.Schema: {
 		shape:  func(raw []byte) error { return errorOf(bundle.Decode(raw)) },
@@ -136,12 +156,12 @@ func decoded[T any](check func(T) error) func([]byte) error {
 }
 
 // verifyEnvelope checks an Agora record of any content; a room reads only its own facts.
-func verifyEnvelope(record attestation.Signed[room.Record]) error {
-	if err := record.Verify(); err != nil {
+func verifyEnvelope(envelope attestation.Signed[room.Record]) error {
+	if err := envelope.Verify(); err != nil {
 		return err
 	}
-	id, err := attestation.DigestJSON(record, append(record.Value.Signing().Omit, "record/id", "signature")...)
-	if err == nil && room.RecordID(id) != record.Value.ID {
+	id, err := attestation.DigestJSON(envelope, append(envelope.Value.Signing().Omit, "record/id", "signature")...)
+	if err == nil && room.RecordID(id) != envelope.Value.ID {
 		return corpus.ErrInconsistent.Because("the record's id does not match its content")
 	}
 	return err

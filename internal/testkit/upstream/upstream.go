@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -74,6 +75,9 @@ func compile(t testing.TB, name string) *jsonschema.Schema {
 	}
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
+	compiler.UseRegexpEngine(func(pattern string) (jsonschema.Regexp, error) {
+		return regexp.Compile(strings.ReplaceAll(pattern, `\u0000`, `\x00`)) // Go has no \u escape
+	})
 	compiler.UseLoader(folder(testkit.Shared(t, "orbiplex/schemas")))
 	schema, err := compiler.Compile("file:///" + name + ".schema.json")
 	testkit.Must(t, err)
