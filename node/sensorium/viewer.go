@@ -66,16 +66,17 @@ func (s *Service) Read(ctx context.Context, look Look) (Sight, error) {
 	if err != nil {
 		return Sight{}, err
 	}
-	sight, err := v.see(reply, reply.Update)
+	known := v.known(reply.Room)
+	sight, err := v.see(reply, reply.Update, known)
 	if !errors.Is(err, ErrStale) {
 		return sight, err
 	}
 	// A room's facts reach its members one by one, and we had them first.
-	v.request.Room, v.request.Known = reply.Room, v.known(reply.Room)
+	v.request.Room, v.request.Known = reply.Room, known
 	if reply, err = v.ask(ctx, v.request); err != nil {
 		return Sight{}, err
 	}
-	return v.see(reply, reply.Update)
+	return v.see(reply, reply.Update, known)
 }
 
 func (v *viewer) ask(ctx context.Context, request lookRequest) (lookReply, error) {
@@ -100,8 +101,9 @@ func (v *viewer) known(id attestation.RoomID) position {
 	return picture{}.at(view)
 }
 
-// see checks an update against the owner's last reply and what came before it.
-func (v *viewer) see(reply lookReply, u *update) (Sight, error) {
+// see checks an update against the owner's last reply, what came before it,
+// and what this node knows of the room.
+func (v *viewer) see(reply lookReply, u *update, known position) (Sight, error) {
 	if err := checkPublication(reply.Descriptor, reply.Status); err != nil {
 		return Sight{}, err
 	}
@@ -113,7 +115,7 @@ func (v *viewer) see(reply lookReply, u *update) (Sight, error) {
 		return Sight{}, err
 	}
 	next := seen{sight.Generation, u.At, sight.Digest}
-	if err := checkOrder(v.last, next, v.known(reply.Room)); err != nil {
+	if err := checkOrder(v.last, next, known); err != nil {
 		return Sight{}, err
 	}
 	v.last = next
@@ -203,7 +205,7 @@ func (w *watcher) follow(ctx context.Context, reply lookReply) (lookReply, error
 	if err := w.trouble(reply); err != nil {
 		return reply, err
 	}
-	switch sight, err := w.see(reply, reply.Update); {
+	switch sight, err := w.see(reply, reply.Update, w.known(reply.Room)); {
 	case refusal.Final(err):
 		return reply, err
 	case err == nil && reply.Status.Health == degraded:
@@ -242,7 +244,7 @@ func (w *watcher) follow(ctx context.Context, reply lookReply) (lookReply, error
 		case letter := <-letters:
 			// A frame that is refused changes nothing: the screen before it stays.
 			if u, err := shape.Decode[update](letter.Payload); err == nil && u.At.Epoch == letter.Epoch {
-				if sight, err := w.see(reply, &u); err == nil {
+				if sight, err := w.see(reply, &u, w.known(reply.Room)); err == nil {
 					w.show(sight, nil)
 				}
 			}
