@@ -154,7 +154,7 @@ func (n *node) build() error {
 	})
 	n.control = control.New(control.Options{Link: f.Link, Terminals: n.sensorium, Hub: n.db.Hub, Person: identity.Owner.Participant(), Now: n.Now})
 	n.rounds = round.New(round.Options{
-		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Inbox: n.inbox,
+		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Inbox: n.inbox, Terminals: n.sensorium,
 		Ask: n.settings.Ask, Provider: n.settings.Provider, Now: n.Now, Log: n.log,
 	})
 	self := identity.Node.Node()

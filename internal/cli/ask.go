@@ -51,9 +51,11 @@ func askCommand(s *session) *cobra.Command {
 and your chair drafts the answer. Nothing is published until you approve it;
 without a terminal or --yes, the round stops at the draft.
 
-Piped input is an attachment. Attachments go only to a panel that you have confirmed.`
+Piped input is an attachment. Attachments and the screen of --term go only to a
+panel that you have confirmed.`
 	cmd.Example = `  moot ask "Why does the cache miss after a deploy?"
-  git diff | moot ask "Review this" --with ana,bo/reviewer --yes --out review.json`
+  git diff | moot ask "Review this" --with ana,bo/reviewer --yes --out review.json
+  moot ask "Why does this test fail?" --term build`
 	f, req := cmd.Flags(), &o.request
 	f.StringVar((*string)(&req.Topic), "topic", "", "ask those who offer this `TOPIC` (default: the question's words pick one)")
 	f.Var(positive(&req.Panel), "panel", "seat at most `N` panelists (default 3)")
@@ -61,6 +63,7 @@ Piped input is an attachment. Attachments go only to a panel that you have confi
 	f.Var(natural(&maxPrice), "max-price", "pay each panelist at most `N` credits (default 0)")
 	f.StringVar(&req.Chair, "chair", "", "your `AGENT` that drafts the answer (default: see 'moot agent chair')")
 	f.StringArrayVar(&o.attach, "attach", nil, "give the panel this `FILE`; may be repeated")
+	f.StringVar(&req.Terminal, "term", "", "show the panel and the chair your shared terminal `NAME`, for this round")
 	f.StringVar(&req.Continue, "continue", "", "follow up the round `QUERY`, with its panel and its answer")
 	f.Var(durationUpTo(&req.BidWindowMS, maxBidWindow), "bid-window", "wait for bids at most this `DURATION` (default 3s)")
 	f.Var(durationUpTo(&req.TimeoutMS, corpus.MaxDuration), "timeout", "give the round this `DURATION` (default 10m)")

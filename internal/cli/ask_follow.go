@@ -18,7 +18,7 @@ import (
 )
 
 var errDeclined = refusal.New(refusal.CLI, refusal.Denied, "panel-declined",
-	"the round is cancelled, and the attachments went to nobody", "name another panel with --with")
+	"the round is cancelled, and no attachment or screen went to anybody", "name another panel with --with")
 
 // cancelWait bounds each step of cleaning up after an interrupt.
 const cancelWait = 5 * time.Second
@@ -156,21 +156,33 @@ func (f *follower) act(ctx context.Context, v round.View) (more bool, err error)
 }
 
 func (f *follower) confirmPanel(ctx context.Context, v round.View) (err error) {
+	what := "attachments"
+	switch {
+	case v.Terminal != nil && len(f.request.Attachments) > 0:
+		what = "attachments and the terminal's screen"
+	case v.Terminal != nil:
+		what = "terminal's screen"
+	}
 	if f.terminal == nil {
 		if err := f.cancel(ctx); err != nil {
 			return err
 		}
-		return corpus.ErrUnconfirmed.Because("the attachments would go to %s, and there is no terminal to confirm that on", joined(v.Confirm))
+		return corpus.ErrUnconfirmed.Because("the %s would go to %s, and there is no terminal to confirm that on", what, joined(v.Confirm))
 	}
 	if !f.confirmed {
 		var files table
 		for _, a := range f.request.Attachments {
 			files.add(a.Name, humanize.IBytes(uint64(a.Size)))
 		}
+		heading, question := "These attachments", "Send them?"
+		if v.Terminal != nil {
+			files.add("terminal "+v.Terminal.Name, "whatever it shows during the round")
+			heading, question = "The "+what, "Go on?"
+		}
 		f.terminal.blank()
-		f.terminal.heading("These attachments would go to %s:", joined(v.Confirm))
+		f.terminal.heading("%s would go to %s:", heading, joined(v.Confirm))
 		f.terminal.fields(files)
-		if f.confirmed, err = f.terminal.confirm(ctx, "Send them?"); err != nil {
+		if f.confirmed, err = f.terminal.confirm(ctx, question); err != nil {
 			return err
 		}
 	}

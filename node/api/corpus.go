@@ -21,6 +21,7 @@ var (
 	OpenRoom       = Endpoint[None, round.View]{post, inRound + "/room", "Open the round's room"}
 	ActivateRelay  = Endpoint[None, round.View]{post, inRound + "/room/relay/activate", "Put the room on a relay"}
 	InvitePanel    = Endpoint[None, round.View]{post, inRound + "/room/invites", "Invite the panel"}
+	GrantToPanel   = Endpoint[None, round.View]{post, inRound + "/terminal/grants", "Grant the round's terminal to the panel and the chair, once"}
 	ProposeRole    = Endpoint[round.RoleProposal, corpus.Assignment]{post, inRound + "/role-assignments", "Propose a role to a ready panelist"}
 	ProposeOverlay = Endpoint[round.OverlayProposal, corpus.Overlay]{post, inRound + "/instruction-overlays", "Propose guidance, which calls for a turn"}
 	DraftAnswer    = Endpoint[None, round.View]{post, inRound + "/agent-drafts", "Have the chair draft the answer"}

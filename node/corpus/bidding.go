@@ -24,7 +24,7 @@ var (
 	ErrNoBids = refusal.New(refusal.Corpus, refusal.Conflict, "no-bids",
 		"no provider made a bid that can be selected", "see who offers what with `moot offer list`, and check them with `moot ping NAME`")
 	ErrUnconfirmed = refusal.New(refusal.Corpus, refusal.Conflict, "panel-unconfirmed",
-		"attachments would go to other members, and the panel is not confirmed", "name the panel with --with, or pass --yes")
+		"attachments or a screen would go to other members, and the panel is not confirmed", "name the panel with --with, or pass --yes")
 )
 
 // A Speaker is an agent on a node.
@@ -188,9 +188,9 @@ func (r *Round) reasons() string {
 }
 
 // NeedsConfirmation reports whether seating these candidates would send
-// attachments to another node without the requester's word.
+// attachments or a screen to another node without the requester's word.
 func (r *Round) NeedsConfirmation(chosen []Candidate) bool {
-	return !r.Confirmed && len(r.InputsOf(InputAttachment)) > 0 &&
+	return !r.Confirmed && r.Confidential() != "" &&
 		slices.ContainsFunc(chosen, func(c Candidate) bool { return c.Node != r.Query.Node })
 }
 

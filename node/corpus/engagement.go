@@ -21,6 +21,7 @@ type Engagement struct {
 
 	Invite     attestation.Signed[Invite]  `json:"invite,omitzero"`
 	Panel      []attestation.ParticipantID `json:"panel"`
+	Terminal   *Terminal                   `json:"terminal,omitzero"`
 	Joined     bool                        `json:"joined,omitzero"`
 	Ready      bool                        `json:"ready,omitzero"`
 	Assignment Assignment                  `json:"assignment,omitzero"`

@@ -60,7 +60,7 @@ type State string
 const (
 	StateBidding      State = "bidding"
 	StateSelecting    State = "selecting"
-	StateConfirming   State = "confirming" // the requester has yet to confirm who gets the attachments
+	StateConfirming   State = "confirming" // the requester has yet to confirm who gets the attachments or the screen
 	StateDeliberating State = "deliberating"
 	StateStalled      State = "stalled" // the chair failed; the turns are kept
 	StateDraft        State = "draft"
@@ -82,6 +82,7 @@ type Terms struct {
 	BidWindow  int64              `json:"bid_window_ms"`
 	Manual     bool               `json:"manual,omitzero"`     // the caller takes each step, not the daemon
 	Beforehand bool               `json:"beforehand,omitzero"` // the draft is approved unseen
+	Terminal   *Terminal          `json:"terminal,omitzero"`
 }
 
 // An InputKind says what a speaker is being shown.
@@ -125,6 +126,7 @@ type Round struct {
 
 	Policy    RoomPolicy `json:"policy,omitzero"`
 	Activated bool       `json:"activated,omitzero"`
+	Granted   bool       `json:"granted,omitzero"` // the terminal
 	Turns     []Turn     `json:"turns"`
 
 	Chairing  Chairing                   `json:"chairing,omitzero"`

@@ -127,6 +127,9 @@ func (r *Round) ProposeOverlay(assignment AssignmentID, phase Phase, kind Overla
 	if err := r.stillIn(seat); err != nil {
 		return nil, err
 	}
+	if r.OwesGrants() {
+		return nil, early("propose an overlay", "grant the terminal")
+	}
 	if r.Chairing.Attempts > 0 {
 		return nil, ErrClosed.Because("the chair has begun drafting").Then("revise the draft with `moot round say`")
 	}

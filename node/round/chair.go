@@ -87,6 +87,7 @@ func (s *Service) beginDraft(tx *store.Tx, r *corpus.Round) error {
 	err = s.o.Agents.Bind(tx, agent.Binding{
 		ID: chairBinding(r), Agent: agent.Name(r.Terms.Chair), Consumer: agent.ChairConsumer, Room: r.Policy.Room,
 		Attestation: policy, Grants: []agent.Capability{agent.CapInfer, agent.CapDraft}, Expires: s.o.Now().Add(s.chairTime(r)),
+		Observation: s.chairObservation(r),
 	})
 	if refusal.Final(err) { // a chair that was removed or disabled; runChair reports it
 		return nil
@@ -132,7 +133,8 @@ func (s *Service) runChair(ctx context.Context, r *corpus.Round) (text string, l
 	if !readable {
 		return "", lost, ErrContentLost.Because("no node still holds the text of any turn")
 	}
-	outcome, err := s.o.Agents.Invoke(ctx, chairBinding(r), "draft", req)
+	look := s.look(s.chairObservation(r), attestation.ParticipantID(r.Policy.Chair), r.Policy.Room)
+	outcome, err := s.o.Agents.InvokeLooking(ctx, chairBinding(r), "draft", req, look)
 	return outcome.Text, lost, err
 }
 

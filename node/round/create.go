@@ -23,6 +23,7 @@ type Request struct {
 	MaxPrice    *int64       `json:"max_price,omitzero" minimum:"0" maximum:"1000000000000"`
 	Chair       string       `json:"chair,omitzero" doc:"The local agent that drafts the answer."`
 	Attachments []Attachment `json:"attachments,omitzero" doc:"Declared here, then uploaded to the round."`
+	Terminal    string       `json:"terminal,omitzero" maxLength:"64" doc:"One of this node's shared terminals, whose screen each call is shown."`
 	Continue    string       `json:"continue,omitzero" doc:"A published round to follow up, with its panel and its answer."`
 	BidWindowMS int64        `json:"bid_window_ms,omitzero" minimum:"1" maximum:"900000"`
 	TimeoutMS   int64        `json:"timeout_ms,omitzero" minimum:"1" maximum:"43200000"`
@@ -62,6 +63,11 @@ func (s *Service) Create(ctx context.Context, req Request) (corpus.QueryID, erro
 		}
 		req.Continue = string(earlier)
 	}
+	var terminal *corpus.Terminal
+	var unshown error // no matter for a repeated request, whose terminal may have gone since
+	if req.Terminal != "" {
+		terminal, unshown = s.terminal(req.Terminal)
+	}
 	s.o.Federation.Directory.Refresh(ctx)
 	return id, s.db.Update(func(tx *store.Tx) error {
 		if r, found, err := rounds.Get(tx, id); err != nil || found {
@@ -70,11 +76,14 @@ func (s *Service) Create(ctx context.Context, req Request) (corpus.QueryID, erro
 			}
 			return err
 		}
+		if unshown != nil {
+			return unshown
+		}
 		r, err := s.newRound(tx, req)
 		if err != nil {
 			return err
 		}
-		r.Terms.Request = digest
+		r.Terms.Request, r.Terms.Terminal = digest, terminal
 		if err := rounds.Put(tx, id, r); err != nil {
 			return err
 		}

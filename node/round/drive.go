@@ -155,6 +155,8 @@ func (d *requester) do(ctx context.Context, step Step) (err error) {
 		return d.Activate(ctx, d.id)
 	case Invite:
 		return d.Invite(d.id)
+	case GrantTerminal:
+		return d.GrantTerminal(ctx, d.id)
 	case ProposeRole:
 		_, err = d.ProposeRole(d.id, RoleProposal{d.round.Panel[step.Seat].Participant, roles[step.Seat%len(roles)]})
 	case ProposeOverlay:

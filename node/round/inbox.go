@@ -13,7 +13,7 @@ import (
 
 // What a round can ask of its node's owner.
 const (
-	KindPanel   approval.Kind = "panel"   // may the attachments go to this panel?
+	KindPanel   approval.Kind = "panel"   // may the attachments and the screen go to this panel?
 	KindPublish approval.Kind = "publish" // may this draft be signed?
 	KindTurn    approval.Kind = "turn"    // may this turn be sent?
 )
@@ -26,7 +26,7 @@ func (s *Service) question(r *corpus.Round) approval.Item {
 	case state == corpus.StateConfirming:
 		return approval.Item{
 			Kind: KindPanel, Subject: string(r.Query.ID),
-			Summary: fmt.Sprintf("send the attachments to %s for: %s", strings.Join(proposedPanel(r), ", "), asked),
+			Summary: fmt.Sprintf("send %s to %s for: %s", r.Confidential(), strings.Join(proposedPanel(r), ", "), asked),
 		}
 	case state == corpus.StateDraft && !r.Terms.Beforehand:
 		return approval.Item{Kind: KindPublish, Subject: string(r.Query.ID) + " " + string(r.Draft.Digest), Summary: "publish the answer to: " + asked}

@@ -23,6 +23,7 @@ const (
 	OpenRoom       Action = "open-room"
 	Activate       Action = "activate"
 	Invite         Action = "invite"
+	GrantTerminal  Action = "grant-terminal"
 	ProposeRole    Action = "propose-role"
 	ProposeOverlay Action = "propose-overlay"
 	Drop           Action = "drop"
@@ -105,6 +106,8 @@ func Next(f Facts, now time.Time) Step {
 		return Step{Do: Activate}
 	case !f.invited():
 		return Step{Do: Invite}
+	case r.OwesGrants():
+		return Step{Do: GrantTerminal}
 	case r.Chairing.Attempts == 0:
 		if step, busy := f.deliberate(now); busy {
 			return step

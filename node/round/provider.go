@@ -27,7 +27,7 @@ func (s *Service) invited(tx *store.Tx, key engagementKey, e *corpus.Engagement,
 	case declined != nil:
 		return corpus.ErrClosed.Because("%s", declined.why).Then("ask again")
 	}
-	e.Review = e.Review || listing.Review
+	e.Review, e.Terminal = e.Review || listing.Review, m.Terminal
 	if err := e.Active(); err != nil {
 		return err
 	}
@@ -89,6 +89,7 @@ func (s *Service) Join(ctx context.Context, id corpus.InviteID) error {
 			ID: bindingOf(e), Agent: agent.Name(e.Agent), Consumer: agent.ParticipantConsumer, Room: e.Room(),
 			Peer: s.peerOf(e.Query), Attestation: e.Invite.Value.Attestation.Digest(),
 			Grants: []agent.Capability{agent.CapInfer, agent.CapTurn}, Review: e.Review, Expires: e.Query.Expires(),
+			Observation: panelistObservation(e),
 		})
 	})
 }

@@ -16,7 +16,7 @@ import (
 // A Selection is the requester's word on a panel.
 type Selection struct {
 	Consent []corpus.BidID `json:"consent,omitzero" maxItems:"64" doc:"Counter-bids that may be selected at their own price."`
-	Confirm bool           `json:"confirm,omitzero" doc:"The attachments may go to the panel."`
+	Confirm bool           `json:"confirm,omitzero" doc:"The attachments and the screen may go to the panel."`
 }
 
 // Select seats the cheapest bids.
@@ -27,7 +27,7 @@ func (s *Service) Select(id corpus.QueryID, selection Selection) error {
 	})
 }
 
-// selectOrAsk seats the panel, or asks the owner first if attachments would go to it.
+// selectOrAsk seats the panel, or asks the owner first if attachments or a screen would go to it.
 func (s *Service) selectOrAsk(id corpus.QueryID) error {
 	return s.update(id, func(_ *store.Tx, r *corpus.Round) error {
 		err := r.Select(nil, s.o.Now())
@@ -118,7 +118,7 @@ func (s *Service) invite(tx *store.Tx, r *corpus.Round, seat *corpus.Seat) error
 	if seat.Invite, err = r.NewInvite(s.o.Identity.Node, seat, attested, cmp.Or(string(view.Relay), "local"), s.o.Now()); err != nil {
 		return err
 	}
-	return post(tx, s, seat.Node, r.Query, inviteFact, invitation{seat.Invite, r.Participants()})
+	return post(tx, s, seat.Node, r.Query, inviteFact, invitation{seat.Invite, r.Participants(), r.Terms.Terminal})
 }
 
 // roomOf returns the projection of a round's room, which is empty until it opens.

@@ -5,6 +5,7 @@
 //	Create, Dispatch   ── query ──────────▶   bid
 //	Select, OpenRoom, Activate
 //	Invite             ── invite ─────────▶   Join, Ready
+//	GrantTerminal, if the round shows one
 //	ProposeRole        ── assignment ─────▶   DecideRole
 //	ProposeOverlay     ── call for a turn ▶   DecideOverlay, think
 //	hear               ◀─ turn (by relay) ─   Speak
@@ -33,6 +34,7 @@ import (
 	"moot/node/corpus"
 	"moot/node/federation"
 	"moot/node/room"
+	"moot/node/sensorium"
 )
 
 // An engagementKey is "QUERY/PARTICIPANT".
@@ -65,6 +67,7 @@ type Options struct {
 	Rooms      *room.Service
 	Agents     *agent.Service
 	Inbox      *approval.Inbox
+	Terminals  *sensorium.Service
 	Ask        config.Ask
 	Provider   config.Provider
 	Now        attestation.Clock

@@ -64,7 +64,7 @@ func (s *Service) think(ctx context.Context, e *corpus.Engagement, duty *corpus.
 	// The allowance is a difference of the requester's times, so skew does not shorten it.
 	thinking, cancel := context.WithTimeout(ctx, min(duty.Overlay.Expires.Sub(duty.Overlay.Proposed)+time.Second, corpus.MaxDuration))
 	defer cancel()
-	outcome, err := s.o.Agents.Invoke(thinking, bindingOf(e), string(duty.Phase), req)
+	outcome, err := s.o.Agents.InvokeLooking(thinking, bindingOf(e), string(duty.Phase), req, s.look(panelistObservation(e), e.Participant, e.Room()))
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -28,10 +28,11 @@ type Summary struct {
 // from peers and models: make them inert before showing them.
 type View struct {
 	Summary
-	Chair string             `json:"chair"`
-	Room  attestation.RoomID `json:"room,omitzero"`
-	Epoch uint64             `json:"epoch,omitzero"`
-	Relay string             `json:"relay,omitzero"`
+	Chair    string             `json:"chair"`
+	Terminal *corpus.Terminal   `json:"terminal,omitzero"`
+	Room     attestation.RoomID `json:"room,omitzero"`
+	Epoch    uint64             `json:"epoch,omitzero"`
+	Relay    string             `json:"relay,omitzero"`
 
 	Bids    []BidView      `json:"bids"`
 	Panel   []PanelistView `json:"panel"`
@@ -46,7 +47,7 @@ type View struct {
 	Published bool               `json:"published,omitzero"`
 
 	Unsupplied []attestation.Digest `json:"unsupplied,omitzero" doc:"Attachments to upload."`
-	Confirm    []string             `json:"confirm,omitzero" doc:"Who would get the attachments."`
+	Confirm    []string             `json:"confirm,omitzero" doc:"Who would get the attachments and the screen."`
 	Inbox      approval.ID          `json:"inbox,omitzero" doc:"The inbox item that the round waits on."`
 	Failure    *refusal.Refusal     `json:"failure,omitzero" doc:"Why the round failed or stalled."`
 }
@@ -128,7 +129,7 @@ func (s *Service) View(id corpus.QueryID) (View, error) {
 
 func (s *Service) view(r *corpus.Round, projection room.Projection) View {
 	v := View{
-		Summary: summary(r), Chair: r.Terms.Chair, Room: r.Policy.Room, Epoch: projection.Epoch, Relay: string(projection.Relay),
+		Summary: summary(r), Chair: r.Terms.Chair, Terminal: r.Terms.Terminal, Room: r.Policy.Room, Epoch: projection.Epoch, Relay: string(projection.Relay),
 		Answer: r.Draft.Text, Digest: r.Draft.Digest, Revision: r.Draft.Revision, Shown: r.Draft.Shown,
 		Accepted: r.Draft.Accepted != 0, Published: !r.Answer.IsZero(), Failure: r.Failure,
 	}

@@ -44,8 +44,9 @@ type bids struct {
 }
 
 type invitation struct {
-	Invite attestation.Signed[corpus.Invite] `json:"invite"`
-	Panel  []attestation.ParticipantID       `json:"panel" minItems:"1" maxItems:"16" uniqueItems:"true"`
+	Invite   attestation.Signed[corpus.Invite] `json:"invite"`
+	Panel    []attestation.ParticipantID       `json:"panel" minItems:"1" maxItems:"16" uniqueItems:"true"`
+	Terminal *corpus.Terminal                  `json:"terminal,omitzero"`
 }
 
 type settlement struct {

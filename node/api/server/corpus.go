@@ -59,6 +59,7 @@ func (s server) routeSteps() {
 	step(s, api.OpenRoom, plain(rounds.OpenRoom))
 	step(s, api.ActivateRelay, waiting(rounds.Activate))
 	step(s, api.InvitePanel, plain(rounds.Invite))
+	step(s, api.GrantToPanel, waiting(rounds.GrantTerminal))
 	inRound(s, api.ProposeRole, func(_ context.Context, id corpus.QueryID, in round.RoleProposal) (corpus.Assignment, error) {
 		return rounds.ProposeRole(id, in)
 	})

@@ -1,0 +1,43 @@
+package toolbox
+
+import (
+	"context"
+	"fmt"
+
+	"moot/internal/store"
+	"moot/internal/text"
+	"moot/node/inquirium"
+	"moot/node/sensorium"
+)
+
+func init() {
+	register("ReadTerminal", "Read the current screen of a shared terminal that its owner has granted you in a room. You cannot type there.",
+		nil, caller.readTerminal)
+}
+
+type terminalRead struct {
+	Terminal string `json:"terminal" minLength:"1" maxLength:"200" doc:"OWNER/NAME"`
+	Room     string `json:"room,omitzero" maxLength:"512" doc:"The room that it is shared in. Not needed if you have only one."`
+}
+
+// readTerminal always names a standing room of the scope, so neither another
+// room's terminal nor a round's can be carried into this conversation.
+func (c caller) readTerminal(ctx context.Context, in terminalRead) (string, error) {
+	s, err := c.seat(in.Room)
+	if err != nil {
+		return "", err
+	}
+	view, err := c.Rounds.ReadTerminal(ctx, sensorium.Look{Terminal: in.Terminal, As: c.agent.Participant, Room: s.ID})
+	if err != nil {
+		return "", err
+	}
+	screen, err := store.Write(c.DB, func(tx *store.Tx) (inquirium.Material, error) {
+		return c.Agents.Glance(tx, c.agent.Profile.Name, view)
+	})
+	if err != nil {
+		return "", err
+	}
+	fence := inquirium.NewFence()
+	fence.Block(fmt.Sprintf("peer text: screen %q", text.Line(screen.Label, maxName)), string(screen.Content))
+	return fence.Then(peerText + "\n" + inquirium.Caution(screen)), nil
+}
