@@ -3,7 +3,7 @@
 // user. This package's tests run them too, with the other promises that only
 // real processes can show.
 //
-// A story is one file, which registers it.
+// A story has a file that registers it.
 package acceptance
 
 import (
@@ -26,7 +26,9 @@ type Story struct {
 	Name    string // as `moot drill` takes it
 	Summary string
 
-	steps func(*stage) []step
+	programs []string // that it runs
+	terminal bool     // it opens a pseudo-terminal
+	steps    func(*stage) []step
 }
 
 // A step states what it shows, and does it.

@@ -29,6 +29,9 @@ func storyCommand(s *session, story acceptance.Story) *cobra.Command {
 		if err := flags.profile().Check(); err != nil {
 			return err
 		}
+		if err := story.Preflight(); err != nil {
+			return err
+		}
 		var report acceptance.Report
 		trio, err := s.withTrio(ctx, flags, func(trio cluster.Trio) (err error) {
 			report, err = story.Run(ctx, trio, s.printOutcome)

@@ -52,3 +52,8 @@ func (e Endpoint[In, Out]) At(args ...string) Endpoint[In, Out] {
 	})
 	return e
 }
+
+// At returns the stream with its placeholders filled in order.
+func (s Stream[In, Out]) At(args ...string) Stream[In, Out] {
+	return Stream[In, Out](Endpoint[In, Out](s).At(args...))
+}
