@@ -60,7 +60,7 @@ type attachment struct {
 	source *workbench.Terminal
 	conn   *websocket.Conn
 
-	keys           chan []byte
+	keys  chan []byte
 	asked chan struct{}
 }
 
