@@ -36,6 +36,7 @@ import (
 	"moot/node/sensorium"
 	"moot/node/sensorium/control"
 	"moot/node/toolbox"
+	"moot/node/workbench/profile"
 )
 
 // Options are what a node is started with.
@@ -103,6 +104,7 @@ type node struct {
 	agents     *agent.Service
 	inbox      *approval.Inbox
 	guardian   *guardian.Service
+	profiles   *profile.Service
 	rounds     *round.Service
 	mailbox    *mailbox.Service
 	sensorium  *sensorium.Service
@@ -134,6 +136,10 @@ func (n *node) build() error {
 	if err != nil {
 		return err
 	}
+	n.profiles, err = profile.New(profile.Options{DB: n.db, Home: n.Home, Agents: n.agents, Inbox: n.inbox, Now: n.Now})
+	if err != nil {
+		return err
+	}
 	// Last of what can fail, since only its Run releases the sockets it binds.
 	n.federation, err = federation.New(federation.Options{
 		DB: n.db, Identity: identity, Name: cmp.Or(n.settings.Name, defaultName(n.Home)),
@@ -159,7 +165,7 @@ func (n *node) build() error {
 	})
 	self := identity.Node.Node()
 	n.toolbox = toolbox.New(toolbox.Options{
-		DB: n.db, Self: self, Agents: n.agents, Mailbox: n.mailbox, Rounds: n.rounds,
+		DB: n.db, Self: self, Agents: n.agents, Mailbox: n.mailbox, Rounds: n.rounds, Profiles: n.profiles,
 		Program: program, API: n.api, Dir: n.Home.Path("scratch"), Log: n.log,
 		// The postman is built next, since it lends these tools in turn.
 		HandOver: func(ctx context.Context, name agent.Name, room attestation.RoomID) ([]mailbox.Item, error) {
@@ -230,7 +236,7 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 		Handler: server.New(server.Options{
 			URL: run.API, Token: run.Token, Version: n.Version,
 			DB: n.db, Federation: n.federation, Agents: n.agents, Guardian: n.guardian, Rounds: n.rounds, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
-			Mailbox: n.mailbox, Postman: n.postman, Toolbox: n.toolbox, Control: n.control, Sensorium: n.sensorium,
+			Mailbox: n.mailbox, Postman: n.postman, Toolbox: n.toolbox, Profiles: n.profiles, Control: n.control, Sensorium: n.sensorium,
 			Doctor:   doctor.Doctor{parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Terminals(n.sensorium, n.control), parts.Carrier()},
 			Refusals: parts.Refusals,
 			Joined:   func(name string) error { return config.Remember(n.Home.Config(), map[string]string{"name": name}) },

@@ -63,7 +63,7 @@ func (s *Service) Bind(tx *store.Tx, b Binding) error {
 		}
 		return nil
 	}
-	line, err := s.speaking(tx, b.Agent, b.Peer)
+	line, err := s.answering(tx, b)
 	if err != nil {
 		return err
 	}
@@ -82,6 +82,15 @@ func (s *Service) Bind(tx *store.Tx, b Binding) error {
 		return err
 	}
 	return s.putBinding(tx, binding{Binding: b, Participant: line[0].Participant})
+}
+
+// answering returns the agents that answer for a binding. To propose a run or a
+// read takes no model of ours, so an agent that its owner runs may do that too.
+func (s *Service) answering(tx *store.Tx, b Binding) ([]Agent, error) {
+	if slices.Equal(b.Grants, []Capability{CapWorkbench}) {
+		return s.running(tx, b.Agent, b.Peer)
+	}
+	return s.speaking(tx, b.Agent, b.Peer)
 }
 
 func (s *Service) putBinding(tx *store.Tx, b binding) error {
@@ -134,7 +143,7 @@ func (s *Service) mandate(tx *store.Tx, id BindingID, c Capability) (mandate, er
 	case b.Released || !s.now().Before(b.Expires):
 		return mandate{}, ErrReleased
 	}
-	line, err := s.speaking(tx, b.Agent, b.Peer)
+	line, err := s.answering(tx, b.Binding)
 	switch {
 	case err != nil:
 		return mandate{}, err

@@ -29,9 +29,11 @@ const (
 	CapInfer Capability = "inquirium.generate"
 	CapTurn  Capability = "corpus.room.turn"
 	CapDraft Capability = "corpus.answer.draft"
+	// CapWorkbench is of no use before the owner gives the agent a command or file profile.
+	CapWorkbench Capability = "sensorium.workbench.propose"
 )
 
-var capabilities = []Capability{CapDraft, CapTurn, CapInfer}
+var capabilities = []Capability{CapDraft, CapTurn, CapInfer, CapWorkbench}
 
 // A Profile is all that the owner decides about an agent. Defaults fill the
 // zero fields; a child's defaults are its parent's values.

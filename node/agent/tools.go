@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"moot/attestation"
+	"moot/internal/home"
 	"moot/node/inquirium"
 )
 
@@ -32,7 +33,7 @@ func granted(t inquirium.Tools) bool { return t.Folder != "" || len(t.Allow) > 0
 
 // checkTools refuses a grant that is unsafe or cannot work, and returns it in
 // the form to store. A relative folder was typed in dir.
-func checkTools(t inquirium.Tools, dir, home string) (inquirium.Tools, error) {
+func checkTools(t inquirium.Tools, dir, keys string) (inquirium.Tools, error) {
 	if !granted(t) {
 		return t, nil
 	}
@@ -53,36 +54,19 @@ func checkTools(t inquirium.Tools, dir, home string) (inquirium.Tools, error) {
 	if info, statErr := os.Stat(folder); err != nil || statErr != nil || !info.IsDir() {
 		return t, ErrTools.Because("there is no folder %q", t.Folder)
 	}
-	if home, err = filepath.EvalSymlinks(home); err != nil {
+	if keys, err = filepath.EvalSymlinks(keys); err != nil {
 		return t, err
 	}
-	if inside(home, folder) || inside(folder, home) {
+	if home.Inside(keys, folder) || home.Inside(folder, keys) {
 		return t, ErrTools.Because("the folder %q overlaps the node's home, which holds its keys", t.Folder)
 	}
 	t.Folder = folder
 	return t, nil
 }
 
-// inside reports whether path is dir or lies below it. It compares files, since
-// a file system may ignore the case of names.
-func inside(path, dir string) bool {
-	outer, err := os.Stat(dir)
-	if err != nil {
-		return path == dir
-	}
-	for ; ; path = filepath.Dir(path) {
-		if info, err := os.Stat(path); err == nil && os.SameFile(info, outer) {
-			return true
-		}
-		if path == filepath.Dir(path) {
-			return false
-		}
-	}
-}
-
 func toolsWithin(child, parent inquirium.Tools) bool {
 	_, more := beyond(child.Allow, parent.Allow)
-	return !granted(child) || granted(parent) && !more && inside(child.Folder, parent.Folder) &&
+	return !granted(child) || granted(parent) && !more && home.Inside(child.Folder, parent.Folder) &&
 		slices.Index(modes, child.Approval) <= slices.Index(modes, parent.Approval)
 }
 

@@ -27,6 +27,7 @@ import (
 	"moot/node/inquirium"
 	"moot/node/mailbox"
 	"moot/node/round"
+	"moot/node/workbench/profile"
 )
 
 // ErrNoTool refuses a tool that does not exist, or is not offered in a scope.
@@ -44,11 +45,12 @@ type Mailbox interface {
 
 // Options are the node's parts that the tools work on.
 type Options struct {
-	DB      *store.DB
-	Self    attestation.NodeID
-	Agents  *agent.Service
-	Mailbox Mailbox
-	Rounds  *round.Service
+	DB       *store.DB
+	Self     attestation.NodeID
+	Agents   *agent.Service
+	Mailbox  Mailbox
+	Rounds   *round.Service
+	Profiles *profile.Service
 	// HandOver waits until ctx ends for an external agent's mail, in one room or
 	// in all, and hands it over.
 	HandOver func(ctx context.Context, name agent.Name, room attestation.RoomID) ([]mailbox.Item, error)

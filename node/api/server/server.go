@@ -28,6 +28,7 @@ import (
 	"moot/node/sensorium"
 	"moot/node/sensorium/control"
 	"moot/node/toolbox"
+	"moot/node/workbench/profile"
 )
 
 // Options are the node's parts that the API exposes.
@@ -37,6 +38,7 @@ type Options struct {
 	DB         *store.DB
 	Federation *federation.Federation
 	Agents     *agent.Service
+	Profiles   *profile.Service
 	Guardian   *guardian.Service
 	Rounds     *round.Service
 	Mailbox    *mailbox.Service
@@ -71,6 +73,7 @@ func New(o Options) http.Handler {
 	s.routeFederation()
 	s.routeAgents()
 	s.routeGuardian()
+	s.routeProfiles()
 	s.routeCatalog()
 	s.routeRounds()
 	s.routeSteps()
