@@ -58,6 +58,31 @@ func excessive(codes []byte) bool {
 	return false
 }
 
+// sweep drops, now and then, the 10,000 lines of scrollback that the library
+// keeps for the alternate screen. Nobody reads them, and they take 90 MB at 80
+// columns. The only way to drop them also erases the screen.
+func (e *emulator) sweep(written int) {
+	const every = 64 << 10
+	if !e.vt.IsAltScreen() {
+		return
+	}
+	if e.unswept += written; e.unswept < every {
+		return
+	}
+	e.unswept = 0
+	cols := e.vt.Width()
+	cells := make([]uv.Cell, e.vt.Height()*cols)
+	for i := range cells {
+		cells[i] = *e.vt.CellAt(i%cols, i/cols)
+	}
+	e.send("\x1b[3J")
+	for i := range cells {
+		if cells[i].Width > 0 {
+			e.vt.SetCell(i%cols, i/cols, &cells[i])
+		}
+	}
+}
+
 // text takes characters and single-byte controls.
 func (e *emulator) text(text []byte) {
 	for len(text) > 0 {

@@ -27,11 +27,12 @@ type emulator struct {
 	state
 }
 
-// state is what the library reports as it happens, and does not keep for us.
+// state is what the library does not keep for us.
 type state struct {
 	modes        screen.Modes
 	insert, bell bool
 	cursorShape  int
+	unswept      int // bytes of output on the alternate screen since the last sweep
 }
 
 func newEmulator(rows, cols int, answers chan<- []byte) *emulator {
@@ -105,6 +106,7 @@ func (e *emulator) survive(rows, cols int) {
 func (e *emulator) write(output []byte) {
 	defer e.survive(e.vt.Height(), e.vt.Width())
 	e.splitter.split(output, e.text, e.sequence)
+	e.sweep(len(output))
 }
 
 func (e *emulator) resize(rows, cols int) {

@@ -3,6 +3,7 @@ package workbench
 import (
 	"math/rand/v2"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -82,6 +83,21 @@ func TestFloodIsNotKept(t *testing.T) {
 	e := emulate(t, 3, 6, strings.Repeat("y\r\n\x1b[6n", 3*maxScrolled))
 	if first, second := len(e.view().Scrolled), len(e.view().Scrolled); first != maxScrolled || second != 0 {
 		t.Fatalf("kept %d lines, then %d", first, second)
+	}
+}
+
+func TestFloodOnTheAlternateScreenIsNotKept(t *testing.T) {
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	e := emulate(t, 3, 80, "\x1b[?1049h")
+	before := heap()
+	e.write([]byte(strings.Repeat(strings.Repeat("x", 79)+"\r\n", 2000) + "a\r\n日本\r\nb"))
+	if grown, got := heap()-before, rowsOf(e); grown > 4<<20 || got != "a|日本|b" {
+		t.Fatalf("kept %d bytes, and shows %q", grown, got)
 	}
 }
 

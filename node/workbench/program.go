@@ -13,6 +13,8 @@ import (
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
+
+	"moot/node/workbench/confine"
 )
 
 // guardScript kills a session once told to, or a second after its input ends.
@@ -35,6 +37,7 @@ type program struct {
 	pty      *os.File
 	guard    *exec.Cmd
 	lifeline io.WriteCloser
+	launch   confine.Launch // zero unless confined
 }
 
 func startProgram(spec Spec) (_ *program, err error) {
@@ -49,6 +52,16 @@ func startProgram(spec Spec) (_ *program, err error) {
 	p := &program{
 		cmd:   &exec.Cmd{Path: path, Args: spec.Command, Dir: spec.Dir, Env: env},
 		guard: exec.Command("/bin/sh", "-c", guardScript),
+	}
+	if spec.Confine != nil {
+		if err := p.confine(*spec.Confine); err != nil {
+			return nil, err
+		}
+		defer func() {
+			if err != nil {
+				_ = p.launch.Close()
+			}
+		}()
 	}
 	p.guard.Env, p.guard.Dir = []string{"PATH=" + os.Getenv("PATH") + ":/usr/bin:/bin"}, "/"
 	p.guard.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -71,6 +84,24 @@ func startProgram(spec Spec) (_ *program, err error) {
 		return nil, err
 	}
 	return p, nil
+}
+
+// confine starts the program under a policy, with a home of its own in place of the one it cannot read.
+func (p *program) confine(policy confine.Policy) (err error) {
+	if confine.Available() == confine.None {
+		return confine.ErrNoIsolation
+	}
+	path := p.cmd.Path
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(p.cmd.Dir, path)
+	}
+	env := slices.DeleteFunc(p.cmd.Env, func(entry string) bool {
+		return strings.HasPrefix(entry, "HOME=") || strings.HasPrefix(entry, "TMPDIR=") || strings.HasPrefix(entry, "XDG_")
+	})
+	if p.launch, err = confine.Prepare(policy, append([]string{path}, p.cmd.Args[1:]...), env); err == nil {
+		p.cmd.Path, p.cmd.Args, p.cmd.Env = p.launch.Command[0], p.launch.Command, p.launch.Env
+	}
+	return err
 }
 
 // environment describes the emulator in place of the caller's own terminal.
@@ -128,6 +159,7 @@ func (p *program) wait() int {
 	_ = p.cmd.Wait() // the status says how it ended
 	_, _ = io.WriteString(p.lifeline, "now\n")
 	p.dismissGuard()
+	_ = p.launch.Close() // at worst a temporary folder stays
 	if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		return 128 + int(status.Signal())
 	}

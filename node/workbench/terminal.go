@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"moot/internal/refusal"
+	"moot/node/workbench/confine"
 	"moot/node/workbench/screen"
 )
 
@@ -47,6 +48,7 @@ type Spec struct {
 	Dir        string
 	Env        []string
 	Rows, Cols int
+	Confine    *confine.Policy // nil leaves the program all that the node's user has
 }
 
 // A Terminal is a running program and its screen.
@@ -81,6 +83,9 @@ func Start(spec Spec, changed func()) (*Terminal, error) {
 	go t.run(answers)
 	return t, nil
 }
+
+// Isolated reports whether the program is confined.
+func (t *Terminal) Isolated() bool { return t.program.launch.Isolation != "" }
 
 func checkSize(rows, cols int) error {
 	if rows < 1 || rows > screen.MaxRows || cols < 1 || cols > screen.MaxCols {
