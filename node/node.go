@@ -156,7 +156,7 @@ func (n *node) build() error {
 		Quota: n.settings.Mail, Now: n.Now, Log: n.log,
 	})
 	n.sensorium = sensorium.New(sensorium.Options{
-		DB: n.db, Identity: identity, Link: f.Link, Directory: f.Directory, Rooms: n.rooms, Mailbox: n.mailbox, Now: n.Now,
+		DB: n.db, Home: n.Home, Identity: identity, Link: f.Link, Directory: f.Directory, Rooms: n.rooms, Mailbox: n.mailbox, Now: n.Now,
 	})
 	n.control = control.New(control.Options{Link: f.Link, Terminals: n.sensorium, Hub: n.db.Hub, Person: identity.Owner.Participant(), Now: n.Now})
 	n.rounds = round.New(round.Options{

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os/exec"
 	"path/filepath"
@@ -54,25 +55,30 @@ func profileRead(s *session) *cobra.Command {
 	return cmd
 }
 
-func putProfile(ctx context.Context, s *session, p profile.Profile, args []string) (err error) {
+func putProfile(ctx context.Context, s *session, p profile.Profile, args []string) error {
 	if len(p.Roots) == 0 {
 		return errUsage.Because("a profile needs a folder").Then("add --root DIR")
 	}
 	p.Agent, p.Name = agent.Name(args[0]), args[1]
-	for _, folders := range [][]string{p.Roots, p.Read} {
-		for i, folder := range folders {
-			if folder == "" { // an unset variable must not mean the current folder
-				return errUsage.Because("a folder's name is empty")
-			}
-			if folders[i], err = filepath.Abs(folder); err != nil {
-				return err
-			}
-		}
+	if err := cmp.Or(makeAbsolute(p.Roots), makeAbsolute(p.Read)); err != nil {
+		return err
 	}
 	return show(ctx, s, api.PutProfile, p, func(p profile.Profile) {
 		s.out.done("%s has profile %s: %s", p.Agent, p.Name, describeProfile(p))
 		s.hint("Each use waits for you in `moot inbox`.")
 	})
+}
+
+func makeAbsolute(folders []string) (err error) {
+	for i, folder := range folders {
+		if folder == "" { // an unset variable must not mean the current folder
+			return errUsage.Because("a folder's name is empty")
+		}
+		if folders[i], err = filepath.Abs(folder); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func describeProfile(p profile.Profile) string {

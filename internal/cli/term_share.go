@@ -46,6 +46,9 @@ func termShareCommand(s *session) *cobra.Command {
 		if in.Dir, err = os.Getwd(); err != nil {
 			return err
 		}
+		if err := makeAbsolute(in.Read); err != nil {
+			return err
+		}
 		// JSON carries only text, and one odd variable should not stop the shell.
 		in.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return !utf8.ValidString(entry) })
 		if detach {
@@ -71,7 +74,12 @@ func termShareCommand(s *session) *cobra.Command {
 	cmd.Flags().BoolVar(&detach, "detach", false, "leave it running in the background")
 	cmd.Flags().StringVar((*string)(&in.Impact), "impact", "", "the `CLASS` of harm a mistake can do: research, experimental, test, production or critical")
 	cmd.Flags().StringVar(&in.Summary, "summary", "", "`TEXT` that tells viewers what the terminal is connected to")
+	cmd.Flags().BoolVar(&in.Isolate, "isolate", false, "keep it within this directory and off the network; refused where the system cannot")
+	cmd.Flags().StringArrayVar(&in.Read, "read", nil, "with --isolate, a further `DIR` that it may read, such as a toolchain")
 	rule(cmd, func(func(string) bool) error {
+		if len(in.Read) > 0 && !in.Isolate {
+			return errors.New("--read needs --isolate")
+		}
 		if dash := cmd.ArgsLenAtDash(); dash != 1 && (dash >= 0 || cmd.Flags().NArg() > 1) {
 			return errors.New("give the terminal's name, then -- and the command")
 		}
@@ -212,6 +220,9 @@ func ownerStatus(t sensorium.Terminal) paint.Status {
 	}
 	if len(granted) > 0 {
 		parts = append(parts, "granted: "+strings.Join(granted, ", "))
+	}
+	if t.Isolated {
+		parts = append(parts, "isolated")
 	}
 	status.Text = strings.Join(append(parts, t.Name+" ("+string(t.Impact)+")"), " · ")
 	return status

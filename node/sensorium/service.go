@@ -25,6 +25,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"moot/attestation"
+	"moot/internal/home"
 	"moot/internal/link"
 	"moot/internal/store"
 	"moot/internal/wake"
@@ -32,6 +33,7 @@ import (
 	"moot/node/room"
 	"moot/node/sensorium/record"
 	"moot/node/workbench"
+	"moot/node/workbench/confine"
 	"moot/seeddir"
 )
 
@@ -50,6 +52,7 @@ var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 // Options is what a Service is built from.
 type Options struct {
 	DB        *store.DB
+	Home      home.Home
 	Identity  attestation.Identity
 	Link      *link.Link
 	Directory *seeddir.Directory
@@ -120,6 +123,13 @@ func (s *Service) Share(_ context.Context, n NewTerminal) (Terminal, error) {
 		return Terminal{}, err
 	}
 	spec := workbench.Spec{Command: n.Command, Dir: n.Dir, Env: n.Env, Rows: cmp.Or(n.Rows, 24), Cols: cmp.Or(n.Cols, 80)}
+	if n.Isolate {
+		policy, err := confine.Policy{Write: []string{n.Dir}, Read: n.Read}.Resolved(s.o.Home)
+		if err != nil {
+			return Terminal{}, err
+		}
+		spec.Confine = &policy
+	}
 	if t.source, err = workbench.Start(spec, t.nudge); err != nil {
 		return Terminal{}, err
 	}

@@ -181,6 +181,6 @@ func (t *terminal) view() Terminal {
 	return Terminal{
 		Name: t.name, Room: t.roomName, Interface: InterfaceID(t.descriptor.Interface), Generation: Generation(t.descriptor.Generation),
 		Impact: Impact(t.descriptor.Context.Impact), Paused: t.paused, Exit: t.exit(), Viewers: t.viewers(), Holder: t.holder,
-		Descriptor: t.descriptor, Status: t.status(true), Withdrawn: t.withdrawn,
+		Descriptor: t.descriptor, Status: t.status(true), Withdrawn: t.withdrawn, Isolated: t.source.Isolated(),
 	}
 }

@@ -34,6 +34,8 @@ type NewTerminal struct {
 	Command []string `json:"command" minItems:"1"`
 	Dir     string   `json:"dir"`
 	Env     []string `json:"env,omitzero" doc:"The program's whole environment. It is never stored."`
+	Isolate bool     `json:"isolate,omitzero" doc:"Keep the program within dir and off the network, or refuse to start it."`
+	Read    []string `json:"read_only,omitzero" maxItems:"16" doc:"Further folders that an isolated program may read."`
 	Rows    int      `json:"rows,omitzero" minimum:"1"`
 	Cols    int      `json:"cols,omitzero" minimum:"1"`
 	Impact  Impact   `json:"impact,omitzero" enum:"research,experimental,test,production,critical" doc:"The default is production."`
@@ -47,6 +49,7 @@ type Terminal struct {
 	Interface  InterfaceID `json:"interface"`
 	Generation Generation  `json:"generation"`
 	Impact     Impact      `json:"impact"`
+	Isolated   bool        `json:"isolated"`
 	Paused     bool        `json:"paused"`
 	Exit       *int        `json:"exit,omitzero" doc:"Set once the program has ended."`
 	Viewers    []Viewer    `json:"viewers"`

@@ -39,7 +39,7 @@ func (i Isolation) Explain() string {
 }
 
 // A Policy lists the folders that a program may use besides the system's own.
-// Each has passed Folder.
+// Use it once it is Resolved.
 type Policy struct {
 	Write []string `json:"write,omitzero"`
 	Read  []string `json:"read,omitzero"`
@@ -80,7 +80,7 @@ func Prepare(p Policy, command, env []string) (Launch, error) {
 	return l, nil
 }
 
-// Close removes the launch's own folder.
+// Close removes the launch's own folder. The zero Launch has none.
 func (l Launch) Close() error {
 	if os.RemoveAll(l.scratch) == nil {
 		return nil

@@ -50,8 +50,22 @@ func CheckPath(path string) error {
 	return nil
 }
 
-// Folder returns dir without links, if it can be a root of the node that lives at h.
-func Folder(dir string, h home.Home) (string, error) {
+// Resolved returns the policy without links, so that pointing one elsewhere
+// moves no grant. It refuses one that would expose the node that lives at h.
+func (p Policy) Resolved(h home.Home) (_ Policy, err error) {
+	p = Policy{slices.Clone(p.Write), slices.Clone(p.Read)}
+	for _, folders := range [][]string{p.Write, p.Read} {
+		for i, dir := range folders {
+			if folders[i], err = resolve(dir, h); err != nil {
+				return Policy{}, err
+			}
+		}
+	}
+	return p, nil
+}
+
+// resolve returns dir without links, if it can be a root of the node that lives at h.
+func resolve(dir string, h home.Home) (string, error) {
 	folder, err := filepath.EvalSymlinks(dir)
 	if info, statErr := os.Stat(folder); err != nil || statErr != nil || !info.IsDir() || !filepath.IsAbs(folder) {
 		return "", ErrFolder.Because("%q is not the absolute path of a folder", dir)

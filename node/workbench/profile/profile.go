@@ -56,18 +56,13 @@ func (p Profile) Runs() bool { return len(p.Command) > 0 }
 // Timeout returns how long the command may run.
 func (p Profile) Timeout() time.Duration { return time.Duration(p.TimeoutMS) * time.Millisecond }
 
-// settled returns the profile with its defaults and with the links in its
-// folders resolved, so that pointing one elsewhere moves no grant.
+// settled returns the profile with its defaults and its folders resolved.
 func (p Profile) settled(h home.Home) (Profile, error) {
-	p.Roots, p.Read = slices.Clone(p.Roots), slices.Clone(p.Read)
-	for _, folders := range [][]string{p.Roots, p.Read} {
-		for i, folder := range folders {
-			var err error
-			if folders[i], err = confine.Folder(folder, h); err != nil {
-				return p, err
-			}
-		}
+	folders, err := confine.Policy{Write: p.Roots, Read: p.Read}.Resolved(h)
+	if err != nil {
+		return p, err
 	}
+	p.Roots, p.Read = folders.Write, folders.Read
 	p.MaxBytes = cmp.Or(p.MaxBytes, defaultBytes)
 	if !p.Runs() {
 		if len(p.Prefixes)+len(p.Read)+len(p.Env) > 0 || p.TimeoutMS != 0 {

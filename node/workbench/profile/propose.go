@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"moot/attestation"
@@ -85,7 +86,7 @@ func (s *Service) resolve(by agent.Name, w Wish) (a action, digest attestation.D
 	if err != nil {
 		return a, "", err
 	}
-	if Quote(p.Roots...) != Quote(stored.Roots...) || Quote(p.Read...) != Quote(stored.Read...) {
+	if !slices.Equal(p.Roots, stored.Roots) || !slices.Equal(p.Read, stored.Read) {
 		return a, "", confine.ErrFolder.Because("a folder of profile %s has become a link to another", p.Name)
 	}
 	if a, err = p.allow(w, confine.Available()); err != nil {
