@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 
@@ -62,5 +63,9 @@ func (s *session) actOn(ctx context.Context, terminal string, in control.Input, 
 	if err != nil {
 		return err
 	}
-	return show(ctx, s, api.TypeInto.At(owner, name), in, func(control.Receipt) { s.out.done("%s %s.", did, terminal) })
+	err = show(ctx, s, api.TypeInto.At(owner, name), in, func(control.Receipt) { s.out.done("%s %s.", did, terminal) })
+	if errors.Is(err, api.ErrLost) { // whose advice, to try again, could type it twice
+		return control.ErrUnknown
+	}
+	return err
 }

@@ -144,14 +144,18 @@ func (s *Service) Type(ctx context.Context, terminal string, in Input) (receipt 
 	return receipt, err
 }
 
-// ask sends a control request that may wait so long at the owner's node.
-func (s *Service) ask(ctx context.Context, t target, req record.ControlRequest, wait time.Duration) (record.ControlStatus, error) {
+// address completes a control request that may wait so long at the owner's node.
+func (s *Service) address(t target, req record.ControlRequest, wait time.Duration) record.ControlRequest {
 	now := s.o.Now()
 	req.Interface, req.Generation, req.Caller, req.Grant = t.publication, t.generation, record.Ref(s.o.Person), grantRef(t.publication, s.o.Person)
 	req.Cause, req.Deadline = record.NewCause(s.o.Person, now), now.Add(wait)
+	return req
+}
+
+func (s *Service) ask(ctx context.Context, t target, req record.ControlRequest, wait time.Duration) (record.ControlStatus, error) {
 	ctx, cancel := context.WithTimeout(ctx, wait+replyWait)
 	defer cancel()
-	return link.Call(ctx, s.o.Link, t.owner, controlRoute, req)
+	return link.Call(ctx, s.o.Link, t.owner, controlRoute, s.address(t, req, wait))
 }
 
 // take leaves the seat with a lease, and says whether it is a new one.
@@ -240,23 +244,28 @@ func (in Input) payload(session record.Ref) (record.Method, record.Named) {
 }
 
 func (s *Service) invoke(ctx context.Context, at *seat, in Input) (Receipt, error) {
-	method, body := in.payload(at.generation)
-	raw, err := json.Marshal(body)
+	at.sequence++
+	req, err := s.invocation(at, in)
 	if err != nil {
 		return Receipt{}, err
 	}
-	at.sequence++
-	now, id := s.o.Now(), record.NewOperationID()
 	ctx, cancel := context.WithTimeout(ctx, maxEffect+replyWait)
 	defer cancel()
-	return judge(link.Call(ctx, s.o.Link, at.owner, invokeRoute, record.InvokeRequest{
+	return judge(link.Call(ctx, s.o.Link, at.owner, invokeRoute, req))
+}
+
+func (s *Service) invocation(at *seat, in Input) (record.InvokeRequest, error) {
+	method, body := in.payload(at.generation)
+	raw, err := json.Marshal(body)
+	now, id := s.o.Now(), record.NewOperationID()
+	return record.InvokeRequest{
 		Invocation: record.Invocation{
 			Operation: id, Interface: at.publication, Generation: at.generation, Context: at.context,
 			Caller: record.Ref(s.o.Person), Grant: grantRef(at.publication, s.o.Person), Lease: at.lease.ID, Epoch: at.lease.Epoch,
 			Method: method, Input: record.SchemaRef(body), Class: record.Classify(record.Community), Cause: record.NewCause(s.o.Person, now),
 		},
 		Key: record.Ref(id), Coordination: record.ExclusiveLease, Sequence: at.sequence, Payload: raw, Deadline: now.Add(maxEffect),
-	}))
+	}, err
 }
 
 // judge says what became of an input. Only the terminal's own service can say
