@@ -106,8 +106,8 @@ func takesTurns(s scene) {
 	var waiting sync.WaitGroup
 	for i, m := range []*member{s.ana, s.cy} {
 		waiting.Go(func() {
-			hold, err := m.Claim(s.ctx, s.full, Claim{WaitMS: 60_000, Name: m.Node.Name})
-			_, typed := s.press(m, hold, m.Node.Name+" ")
+			hold, err := m.Claim(s.ctx, s.full, Claim{WaitMS: 60_000, Name: m.Name})
+			_, typed := s.press(m, hold, m.Name+" ")
 			if err := errors.Join(err, typed, m.Release(s.ctx, s.full, Release{Lease: hold.Lease})); err != nil {
 				s.t.Error(err)
 			}

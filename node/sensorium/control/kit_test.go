@@ -60,7 +60,7 @@ func newWorld(t *testing.T, path link.Path) world {
 		members[n.Name] = m
 		return func(ctx context.Context) error {
 			var parts errgroup.Group
-			for _, run := range []func(context.Context) error{rooms.Run, m.mail.Run, m.terminals.Run, m.Service.Run} {
+			for _, run := range []func(context.Context) error{rooms.Run, m.mail.Run, m.terminals.Run, m.Run} {
 				parts.Go(func() error { return run(ctx) })
 			}
 			return parts.Wait()
@@ -85,11 +85,11 @@ func newWorld(t *testing.T, path link.Path) world {
 }
 
 func (w world) add(t *testing.T, m *member) {
-	_, err := w.ana.mail.Add(t.Context(), w.team.ID, m.Node.Name)
+	_, err := w.ana.mail.Add(t.Context(), w.team.ID, m.Name)
 	testkit.Must(t, err)
-	testkit.Eventually(t, m.Node.Name+" is in the room", func() bool {
+	testkit.Eventually(t, m.Name+" is in the room", func() bool {
 		r, _ := store.Read(m.DB, func(tx *store.Tx) (mailbox.Room, error) { return m.mail.Room(tx, w.team.ID) })
-		return slices.Contains(r.Members, m.Node.Name)
+		return slices.Contains(r.Members, m.Name)
 	})
 }
 

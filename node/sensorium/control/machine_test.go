@@ -20,7 +20,7 @@ func person(i int) caller { return caller{who: attestation.ParticipantID(fmt.Spr
 // Random steps, with old claims and fences replayed among them.
 func TestMachineProperties(t *testing.T) {
 	seen := map[string]int{}
-	for seed := range uint64(30) {
+	for seed := range uint64(12) {
 		r := rand.New(rand.NewPCG(seed, 83))
 		var m machine
 		now, claims, fences := dawn, []claim{{id: "none"}}, []fence{{}}

@@ -173,7 +173,7 @@ func (s *Service) take(ctx context.Context, terminal string, at *seat, c Claim) 
 	if c.Name != "" {
 		req.Claim = record.ClaimID(claimPrefix + c.Name)
 	}
-	wait := max(time.Duration(c.WaitMS), 1) * time.Millisecond
+	wait := time.Duration(max(c.WaitMS, 1)) * time.Millisecond
 	// The owner's node ends the wait. The timeout is for one that never does.
 	waiting, cancel := context.WithTimeout(ctx, wait+replyWait)
 	defer cancel()
