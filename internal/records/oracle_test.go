@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -63,9 +64,16 @@ func eachValidRecord(t *testing.T, test func(t *testing.T, schema string, raw []
 	}
 }
 
+// embedded matches a change inside a record that many terminal records carry.
+// The first two are mutated as records of their own, and the third in one carrier.
+var embedded = regexp.MustCompile(`^(\.frames\[0\])?\.(classification|operational/context|causal/context)\.`)
+
 // compare requires moot's verdict on a mutant to be the schema's, except that
 // moot may refuse for one of the stricter reasons.
 func compare(t *testing.T, schema, change string, mutant []byte, stricter []string) {
+	if strings.HasPrefix(schema, "sensorium-") && schema != "sensorium-interface-control-status.v1" && embedded.MatchString(change) {
+		return
+	}
 	ours, theirs := records.Check(schema, mutant, false), upstream.Verdict(t, schema, mutant)
 	switch {
 	case ours == nil && theirs != nil:
