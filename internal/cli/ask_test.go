@@ -200,6 +200,25 @@ func TestAttachmentsWaitForAConfirmedPanel(t *testing.T) {
 	ana.reaches(corpus.StateCancelled)
 }
 
+func TestAScreenWaitsForAConfirmedPanel(t *testing.T) {
+	t.Parallel()
+	all := members(t, "ana", "bo")
+	ana, bo := all[0], all[1]
+	bo.offer("reader", "grep ^FAIL || echo Nothing fails.")
+	ask := []string{"ask", "Well?", "--term", "build"}
+	ana.refused("unknown-terminal", ask...)
+	ana.must("term", "share", "build", "--detach", "--", "sh", "-c", "echo FAIL in the parser; read -r line")
+	testkit.Eventually(t, "the screen", func() bool { return strings.Contains(ana.must("term", "read", "ana/build").Stdout, "FAIL") })
+
+	contains(t, ana.refused("panel-unconfirmed", ask...).Message, "screen", "bo/reader")
+	ana.terminal(ask...).expect("screen would go to bo/reader", "terminal build", "[y/N]").press("n\n").exits(1)
+	if trace := bo.must("agent", "trace", "reader").Stdout; strings.Contains(trace, "bound") {
+		t.Fatalf("the panel was seated without consent:\n%s", trace)
+	}
+	contains(t, ana.must(append(ask, "--yes")...).Stdout, "FAIL in the parser")
+	contains(t, bo.must("agent", "trace", "reader").Stdout, "observed", "ana/build")
+}
+
 func TestAPeersTextStaysInert(t *testing.T) {
 	t.Parallel()
 	all := members(t, "ana", "bo")

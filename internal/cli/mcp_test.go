@@ -23,6 +23,7 @@ import (
 	"moot/node/api"
 	"moot/node/corpus"
 	"moot/node/mailbox"
+	"moot/node/sensorium"
 	"moot/node/toolbox"
 )
 
@@ -125,6 +126,17 @@ func TestTheOfficialClientDrivesEveryTool(t *testing.T) {
 		t.Errorf("the rounds are %+v", rounds)
 	}
 
+	ana.must("term", "share", "build", "--room", "team", "--detach", "--", "sh", "-c", "echo two tests fail; read -r line")
+	const build = `{"terminal":"ana/build","room":"team"}`
+	b.refused("ReadTerminal", build, sensorium.ErrNotFound.Code)
+	ana.must("term", "grant", "build", "helper")
+	testkit.Eventually(t, "the screen", func() bool {
+		return strings.Contains(b.must("ReadTerminal", build, "<<<BEGIN", "Caution: the terminal's impact class"), "two tests fail")
+	})
+	side := connect(t, ana.launch("--as", "helper", "--room", "side"))
+	side.refused("ReadTerminal", build, toolbox.ErrNotYourRoom.Code)
+	side.refused("ReadTerminal", `{"terminal":"ana/build"}`, sensorium.ErrNotFound.Code)
+
 	listed, err := b.ListTools(testkit.Context(t), nil)
 	testkit.Must(t, err)
 	for _, spec := range toolbox.Catalog() {
@@ -141,7 +153,7 @@ func TestTheOfficialClientDrivesEveryTool(t *testing.T) {
 	b.refused("AskFederation", `{"question":"Why?","yes":true}`, "bad-shape")
 	connect(t, ana.launch("--as", "other")).refused("AskFederation", ticket, toolbox.ErrTicket.Code)
 	contains(t, b.call("SendMessage", `{"room":"team","text":"hi","to":["nobody"]}`, true), "nobody")
-	connect(t, ana.launch("--as", "helper", "--room", "side")).refused("ReadMessages", `{"room":"team"}`, toolbox.ErrNotYourRoom.Code)
+	side.refused("ReadMessages", `{"room":"team"}`, toolbox.ErrNotYourRoom.Code)
 
 	t.Run("its token is refused everywhere else", func(t *testing.T) {
 		client := api.NewAgentClient(clustertest.Call(t, ana.node, api.IssueToken, api.TokenScope{As: "helper"}))

@@ -191,7 +191,7 @@ func TestRefusal07AHarnessKeepsNoScreenOverARestart(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	stopped := make(chan error)
 	go func() { stopped <- n.Run(ctx) }()
-	defer func() { stop(); <-stopped }()
+	defer func() { stop(); is(t, <-stopped, context.Canceled) }()
 	testkit.Eventually(t, "the harness's files to go", func() bool { return left() == 0 })
 }
 
