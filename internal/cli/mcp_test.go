@@ -137,6 +137,8 @@ func TestTheOfficialClientDrivesEveryTool(t *testing.T) {
 	side.refused("ReadTerminal", build, toolbox.ErrNotYourRoom.Code)
 	side.refused("ReadTerminal", `{"terminal":"ana/build"}`, sensorium.ErrNotFound.Code)
 
+	b = usesProfiles(t, ana, b)
+
 	listed, err := b.ListTools(testkit.Context(t), nil)
 	testkit.Must(t, err)
 	for _, spec := range toolbox.Catalog() {
