@@ -15,6 +15,7 @@ import (
 	"moot/internal/cluster"
 	"moot/node/api"
 	"moot/node/sensorium"
+	"moot/node/workbench/confine"
 )
 
 var (
@@ -25,11 +26,13 @@ var (
 )
 
 // share starts a shell in a copy of the project, with none of the user's environment but PATH.
+// The copy lies beside the homes, since an isolated program may not be given one.
 func (s *story012) share() {
-	s.try("copy the project", func() error { return os.CopyFS(string(s.A.Home), project) })
+	beside := filepath.Dir(string(s.A.Home))
+	s.try("copy the project", func() error { return os.CopyFS(beside, project) })
 	s.terminal = call(s.stage, s.A, api.ShareTerminal, sensorium.NewTerminal{
-		Name: terminalName, Command: []string{"sh"}, Dir: s.A.Home.Path("story012"), Rows: 24, Cols: 120, Impact: sensorium.Test,
-		Env: []string{"PATH=" + os.Getenv("PATH"), "PS1=" + prompt + " ", "RUN=" + s.canary},
+		Name: terminalName, Command: []string{"sh"}, Dir: filepath.Join(beside, "story012"), Rows: 24, Cols: 120, Impact: sensorium.Test,
+		Env: []string{"PATH=" + os.Getenv("PATH"), "PS1=" + prompt + " ", "RUN=" + s.canary}, Isolate: confine.Available() != confine.None,
 	})
 }
 
