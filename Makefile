@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test test-race test-harnesses test-hosts test-servers lint
+.PHONY: build demo test test-race test-harnesses test-hosts test-servers bench lint
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
@@ -44,9 +44,16 @@ test-servers: build $(OLLAMA) $(LLAMA)
 $(OLLAMA) $(LLAMA):
 	micromamba create -qy -p $(CURDIR)/$@ --override-channels -c conda-forge '$(subst -,=,$(@F))=cpu*' || { rm -rf $@; exit 1; }
 
+# Needs Linux, taskset and two quiet cores. BENCH holds flags: BENCH=-help lists them.
+bench: build
+	CGO_ENABLED=0 go build -C acceptance/bench -o $(CURDIR)/.tools/nats-server github.com/nats-io/nats-server/v2
+	CGO_ENABLED=0 go build -C acceptance/bench -o $(CURDIR)/.tools/bench .
+	.tools/bench $(BENCH)
+
 lint: $(LINT)
 	CGO_ENABLED=0 go vet ./...
 	CGO_ENABLED=0 $(LINT) run ./...
+	cd acceptance/bench && CGO_ENABLED=0 GOOS=linux $(CURDIR)/$(LINT) run ./...
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
 
 $(LINT):
