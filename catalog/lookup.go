@@ -1,10 +1,12 @@
 package catalog
 
 import (
+	"errors"
 	"slices"
 
 	"moot/attestation"
 	"moot/internal/store"
+	"moot/seeddir"
 )
 
 // active returns an offer's listing if neither it nor its provider's passport has ended.
@@ -74,6 +76,30 @@ func (c *Catalog) List(tx *store.Tx, term Term) ([]Listing, error) {
 		return true
 	})
 	return listings, err
+}
+
+// From returns the active offers of the member with a name, if there is one, by
+// agent. It reads no others.
+func (c *Catalog) From(tx *store.Tx, provider string) ([]Listing, error) {
+	member, err := c.directory.Named(tx, provider)
+	if errors.Is(err, seeddir.ErrUnknown) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	offers, err := c.offers.Of(tx, member.Node)
+	if err != nil {
+		return nil, err
+	}
+	var listings []Listing
+	for _, offer := range offers {
+		if l, ok, err := c.active(tx, offer.Value); err != nil {
+			return nil, err
+		} else if ok {
+			listings = append(listings, l)
+		}
+	}
+	return listings, nil
 }
 
 func (c *Catalog) find(tx *store.Tx, prefix string, visit func(Listing) (more bool)) error {

@@ -115,14 +115,18 @@ func (s *Service) noProviders(tx *store.Tx, topic catalog.Term) error {
 
 // named resolves --with, and picks the topic that most of those named serve.
 func (s *Service) named(tx *store.Tx, req Request, topics []catalog.Term, own []corpus.Speaker) (catalog.Term, []corpus.Speaker, error) {
-	listings, err := s.o.Federation.Catalog.List(tx, "")
+	var names []string
+	for _, typed := range req.With {
+		names = append(names, strings.ToLower(strings.TrimSpace(typed)))
+	}
+	listings, err := s.offersFor(tx, names, own)
 	if err != nil {
 		return "", nil, err
 	}
 	remote := s.remoteSpeakers(listings)
 	var speakers []corpus.Speaker
-	for _, name := range req.With {
-		matches, err := match(strings.ToLower(strings.TrimSpace(name)), own, remote)
+	for _, name := range names {
+		matches, err := match(name, own, remote)
 		if err != nil {
 			return "", nil, err
 		}
@@ -155,6 +159,28 @@ func (s *Service) named(tx *store.Tx, req Request, topics []catalog.Term, own []
 		}
 	}
 	return best, speakers, nil
+}
+
+// offersFor returns the offers among which names are matched, by provider and
+// agent. Only a name that may be any member's agent takes reading them all.
+func (s *Service) offersFor(tx *store.Tx, names []string, own []corpus.Speaker) ([]catalog.Listing, error) {
+	offers := map[string][]catalog.Listing{}
+	for _, name := range names {
+		provider, _, qualified := strings.Cut(name, "/")
+		listings, err := s.o.Federation.Catalog.From(tx, provider)
+		if err != nil {
+			return nil, err
+		}
+		if _, unknown := match(name, own, s.remoteSpeakers(listings)); unknown != nil && !qualified {
+			return s.o.Federation.Catalog.List(tx, "")
+		}
+		offers[provider] = listings
+	}
+	var all []catalog.Listing
+	for _, provider := range slices.Sorted(maps.Keys(offers)) {
+		all = append(all, offers[provider]...)
+	}
+	return all, nil
 }
 
 // match finds whom a name means: NODE/AGENT, else an agent of our own, else
