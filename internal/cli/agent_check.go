@@ -12,7 +12,7 @@ import (
 
 func agentTestCommand(s *session) *cobra.Command {
 	return s.command("test NAME", "Make one real call to an agent, outside its budget", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.TestAgent.At(args[0]), api.None{}, func(report agent.Conformance) {
+		return showTesting(ctx, s, agent.Name(args[0]), api.TestAgent.At(args[0]), api.None{}, func(report agent.Conformance) {
 			s.out.done("%s passed, in %s.", args[0], millis(report.TookMS))
 		})
 	})

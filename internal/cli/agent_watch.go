@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync"
@@ -61,6 +62,10 @@ func (l *liveScreen) show(piece agent.Live) {
 		l.endLine()
 		l.p.faint("(some text is left out)")
 	}
+	if piece.Progress != "" {
+		l.endLine()
+		l.p.faint("(%s)", piece.Progress)
+	}
 	l.write(piece.Text)
 	if piece.Ended {
 		l.endLine()
@@ -97,11 +102,27 @@ func (l *liveScreen) endLine() {
 // A ticker shows the newest words of the requester's own agents on one line,
 // which it takes away before anything else is printed.
 type ticker struct {
-	p *printer
+	p      *printer
+	tested agent.Name // if set, it shows this agent's progress instead of a round
 
 	mu    sync.Mutex
 	query corpus.QueryID // empty while the screen is someone else's
 	shown bool
+}
+
+// showTesting is show for an operation that may test an agent, whose progress
+// is on the terminal meanwhile.
+func showTesting[In, Out any](ctx context.Context, s *session, name agent.Name, e api.Endpoint[In, Out], in In, human func(Out)) error {
+	h, err := s.home()
+	if err != nil {
+		return err
+	}
+	stop := (&ticker{p: s.progress, tested: name}).start(ctx, api.NewClient(h))
+	out, err := call(ctx, s, e, in)
+	if stop(); err != nil {
+		return err
+	}
+	return s.result(out, func() { human(out) })
 }
 
 // tickerTail is more bytes than a line can show.
@@ -118,7 +139,7 @@ func (t *ticker) start(ctx context.Context, client *api.Client) (stop func()) {
 	following.Go(func() {
 		tails := map[uint64]string{}
 		// The round goes on without the ticker, and reports a lost node itself.
-		_ = api.Follow(ctx, client, api.WatchAgents, api.AgentQuery{}, func(piece agent.Live) (bool, error) {
+		_ = api.Follow(ctx, client, api.WatchAgents, api.AgentQuery{Agent: t.tested}, func(piece agent.Live) (bool, error) {
 			tail := tails[piece.Call] + piece.Text
 			tails[piece.Call] = strings.ToValidUTF8(tail[max(0, len(tail)-tickerTail):], "")
 			if piece.Ended {
@@ -138,9 +159,12 @@ func (t *ticker) start(ctx context.Context, client *api.Client) (stop func()) {
 func (t *ticker) draw(piece agent.Live, tail string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.query == "" || !strings.HasPrefix(string(piece.Binding), string(t.query)+"/") {
+	if t.tested != "" {
+		tail = ""
+	} else if t.query == "" || !strings.HasPrefix(string(piece.Binding), string(t.query)+"/") {
 		return
 	}
+	tail = cmp.Or(piece.Progress, tail)
 	if t.erase(); tail == "" {
 		return
 	}

@@ -30,7 +30,7 @@ func offerPublishCommand(s *session) *cobra.Command {
 		if cmd.Flags().Changed("price") {
 			offer.Price = &credits
 		}
-		return show(ctx, s, api.PublishOffer, offer, func(l catalog.Listing) {
+		return showTesting(ctx, s, offer.Agent, api.PublishOffer, offer, func(l catalog.Listing) {
 			s.out.done("%s is offered on %s: %s, %s.", speaker(l.Provider, l.Agent), joined(l.Topics), price(l.Price), offerTerms(l))
 			if l.Queued {
 				s.progress.warn("No directory has the offer yet. It is sent as soon as one answers.")

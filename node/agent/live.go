@@ -13,15 +13,16 @@ import (
 // A Live is a piece of a reply as it is written. It is unchecked, may hold the
 // model's reasoning, and is for the agent's owner only.
 type Live struct {
-	Call    uint64             `json:"call,omitzero" doc:"Tells calls apart. The stream's first value has none, and says only that it is open."`
-	Agent   Name               `json:"agent,omitzero"`
-	Binding BindingID          `json:"binding,omitzero"`
-	Peer    attestation.NodeID `json:"peer,omitzero" doc:"Absent if the call is for the owner."`
-	Purpose inquirium.Purpose  `json:"purpose,omitzero"`
-	Text    string             `json:"text,omitzero"`
-	Gap     bool               `json:"gap,omitzero" doc:"Something before this was left out."`
-	Ended   bool               `json:"ended,omitzero"`
-	Failure string             `json:"failure,omitzero"`
+	Call     uint64             `json:"call,omitzero" doc:"Tells calls apart. The stream's first value has none, and says only that it is open."`
+	Agent    Name               `json:"agent,omitzero"`
+	Binding  BindingID          `json:"binding,omitzero"`
+	Peer     attestation.NodeID `json:"peer,omitzero" doc:"Absent if the call is for the owner."`
+	Purpose  inquirium.Purpose  `json:"purpose,omitzero"`
+	Text     string             `json:"text,omitzero"`
+	Progress string             `json:"progress,omitzero" doc:"What the call is busy with. It is no part of the reply."`
+	Gap      bool               `json:"gap,omitzero" doc:"Something before this was left out."`
+	Ended    bool               `json:"ended,omitzero"`
+	Failure  string             `json:"failure,omitzero"`
 }
 
 // maxLiveBytes bounds what is held of one call, and what waits for one watcher.
@@ -42,9 +43,10 @@ type live struct {
 
 // A speech is a call in flight, with its text so far for whoever comes late.
 type speech struct {
-	head Live
-	text strings.Builder
-	cut  bool
+	head     Live
+	text     strings.Builder
+	cut      bool
+	progress string // the latest
 }
 
 type watcher struct {
@@ -100,6 +102,14 @@ func (l *live) say(sp *speech, delta string) {
 	l.tell(piece)
 }
 
+func (l *live) report(sp *speech, progress string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	piece := sp.head
+	piece.Progress, sp.progress = progress, progress
+	l.tell(piece)
+}
+
 // end closes a speech, with the whole reply if the runtime streamed none of it.
 func (l *live) end(sp *speech, reply, failure string) {
 	l.mu.Lock()
@@ -125,7 +135,7 @@ func (s *Service) Watch(ctx context.Context, name Name, each func(Live) error) e
 	l.watchers[w] = true
 	for sp := range l.speaking {
 		piece := sp.head
-		piece.Text, piece.Gap = sp.text.String(), sp.cut
+		piece.Text, piece.Gap, piece.Progress = sp.text.String(), sp.cut, sp.progress
 		w.offer(piece)
 	}
 	l.mu.Unlock()

@@ -35,6 +35,8 @@ func (o observer) Session(id string) {
 
 func (o observer) Text(delta string) { o.s.live.say(o.speech, delta) }
 
+func (o observer) Progress(line string) { o.s.live.report(o.speech, line) }
+
 func (o observer) Permit(ctx context.Context, request inquirium.Permission) inquirium.Verdict {
 	m := o.at.mandate
 	tools := m.profile().Runtime.Tools
@@ -45,4 +47,25 @@ func (o observer) Permit(ctx context.Context, request inquirium.Permission) inqu
 		Agent: m.Agent, Binding: m.ID, Peer: m.Peer, Mode: tools.Approval, Folder: tools.Folder,
 		Request: o.request, Permission: request,
 	})
+}
+
+// A probeObserver shows watchers a test's progress. A test without any stays unseen.
+type probeObserver struct {
+	inquirium.Unobserved
+	live   *live
+	agent  Name
+	speech *speech
+}
+
+func (o *probeObserver) Progress(line string) {
+	if o.speech == nil {
+		o.speech = o.live.begin(Live{Agent: o.agent, Purpose: PurposeProbe})
+	}
+	o.live.report(o.speech, line)
+}
+
+func (o *probeObserver) end() {
+	if o.speech != nil {
+		o.live.end(o.speech, "", "")
+	}
 }

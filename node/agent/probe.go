@@ -138,6 +138,9 @@ func (s *Service) probe(ctx context.Context, p Profile) error {
 			call.Session = p.Runtime.Session // a command may work with no other
 		}
 	}
+	watched := &probeObserver{live: &s.live, agent: p.Name}
+	defer watched.end()
+	call.Observer = watched
 	_, err = s.runOnce(ctx, engine, call)
 	return err
 }

@@ -123,6 +123,9 @@ type Observer interface {
 	Session(id string)
 	// Text reports more of the reply. Only the agent's owner sees it unfinished.
 	Text(delta string)
+	// Progress says in a line what a slow call is busy with. It replaces the line
+	// before, is no part of the reply, and only the agent's owner sees it.
+	Progress(line string)
 	// Permit asks which of its options a harness should be given. It returns the
 	// zero Verdict, which denies, when nobody has decided by the time ctx ends.
 	Permit(ctx context.Context, request Permission) Verdict
@@ -136,6 +139,9 @@ func (Unobserved) Session(string) {}
 
 // Text implements Observer.
 func (Unobserved) Text(string) {}
+
+// Progress implements Observer.
+func (Unobserved) Progress(string) {}
 
 // Permit implements Observer.
 func (Unobserved) Permit(context.Context, Permission) Verdict { return Verdict{} }

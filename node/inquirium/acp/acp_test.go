@@ -33,6 +33,8 @@ type trial struct {
 
 func (r *trial) Session(id string) { r.session = id }
 
+func (r *trial) Progress(string) {}
+
 func (r *trial) Text(delta string) {
 	if r.streamed += delta; r.onText != nil {
 		r.onText()

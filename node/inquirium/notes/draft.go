@@ -118,8 +118,10 @@ func scores(lex lexicon, question []term, quotes []quote) []float64 {
 		passages[i] = &passage{line: i, body: lex.terms(q.text), title: lex.terms(q.heading), weight: 1}
 	}
 	scores := make([]float64, len(quotes))
-	for _, h := range rank(question, passages) {
-		scores[h.line] = h.score
+	matches, seen := newQuery(question).scan(passages)
+	scale := seen.scale()
+	for _, m := range matches {
+		scores[m.line] = m.score(scale)
 	}
 	return scores
 }

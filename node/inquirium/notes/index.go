@@ -2,6 +2,7 @@ package notes
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -16,70 +17,127 @@ import (
 // larger folder fails the call, since quoting from a part of it would mislead.
 const (
 	maxFileBytes   = 1 << 20
-	maxFolderBytes = 64 << 20
+	maxFolderBytes = 256 << 20
 	maxFiles       = 50_000
 )
 
-// A file is the passages of one version of a file; none, if it is binary.
+// progressBytes is how much text is indexed between two reports of progress.
+// Less than that is done before anyone could read one.
+const progressBytes = 2 << 20
+
+// A file is one version of a file. It has no passages if it is binary.
 type file struct {
-	info     fs.FileInfo
-	bytes    int
-	passages []*passage
+	info         fs.FileInfo
+	bytes        int
+	first, count int // its slots
+	order        int // in the latest walk
+	walk         int // the latest that found it
 }
 
-func (f file) is(info fs.FileInfo) bool {
-	return f.info != nil && os.SameFile(f.info, info) && f.info.Size() == info.Size() && f.info.ModTime().Equal(info.ModTime())
+func (f *file) is(info fs.FileInfo) bool {
+	return f != nil && os.SameFile(f.info, info) && f.info.Size() == info.Size() && f.info.ModTime().Equal(info.ModTime())
 }
 
-// An index is a folder's passages, in memory. Whoever takes the map from files
-// owns it; others wait for that scan instead of repeating it.
+// An index is a folder's passages, in memory.
 type index struct {
-	dir   string
-	files chan map[string]file
+	dir string
+	// Whoever has put a token here owns the rest. Others wait for that scan
+	// instead of repeating it.
+	busy chan struct{}
+
+	files map[string]*file
+	walks int
+	postings
 }
 
 func newIndex(dir string) *index {
-	x := &index{dir: dir, files: make(chan map[string]file, 1)}
-	x.files <- nil
-	return x
+	return &index{dir: dir, busy: make(chan struct{}, 1), files: map[string]*file{}, postings: postings{byTerm: map[term][]posting{}}}
 }
 
-// passages returns the folder as it is now, reading only the files that changed.
-func (x *index) passages(ctx context.Context) ([]*passage, error) {
+// consult calls use with the folder as it is now.
+func (x *index) consult(ctx context.Context, progress func(string), use func(*postings)) error {
 	if x.dir == "" {
-		return nil, nil
+		use(&postings{})
+		return nil
 	}
-	var known map[string]file
 	select {
-	case known = <-x.files:
-		defer func() { x.files <- known }()
+	case x.busy <- struct{}{}:
+		defer func() { <-x.busy }()
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
+	err := x.refresh(ctx, progress)
+	if err == nil {
+		use(&x.postings)
+	}
+	return err
+}
+
+// A change is a file that is not in the index as it is now.
+type change struct {
+	*file
+	Page
+}
+
+// refresh indexes the files that changed. What it has done stays if ctx ends,
+// so a folder that takes longer than one call may is ready after a few.
+func (x *index) refresh(ctx context.Context, progress func(string)) error {
+	changes, err := x.changes(ctx)
+	if err != nil {
+		return err
+	}
+	x.compact()
+	total, done, reported := 0, 0, -progressBytes
+	for _, c := range changes {
+		total += c.bytes
+	}
+	lex := lexicon{}
+	for i, c := range changes {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if total >= progressBytes && done-reported >= progressBytes {
+			progress(fmt.Sprintf("indexing notes: %d%%, %d of %d files", 100*int64(done)/int64(total), i, len(changes)))
+			reported = done
+		}
+		x.add(c.file, lex.split(text.Line(c.Path, maxSource), c.Text))
+		x.files[c.Path], changes[i], done = c.file, change{}, done+c.bytes
+	}
+	return nil
+}
+
+// changes reads the files that are new or changed, and forgets what is gone.
+// Reading is quick beside indexing, so too large a folder is refused early.
+func (x *index) changes(ctx context.Context) (changes []change, err error) {
 	root, err := os.OpenRoot(x.dir)
 	if err != nil {
 		return nil, inquirium.Fail(inquirium.Misconfigured, "cannot read the notes folder: %v", err)
 	}
 	defer root.Close()
-
-	var all []*passage
-	seen, lex, bytes := map[string]file{}, lexicon{}, 0
+	x.walks++
+	files, bytes := 0, 0
 	err = walk(ctx, root, func(path string, info fs.FileInfo) error {
-		f := known[path]
+		f := x.files[path]
 		if !f.is(info) {
-			f = file{}
-			if content, ok := read(root, path, info); ok { // otherwise it is tried again next time
-				f = file{info, len(content), lex.split(text.Line(path, maxSource), content)}
+			content, ok := read(root, path, info)
+			if f = (&file{info: info, bytes: len(content)}); ok { // otherwise it is tried again next time
+				changes = append(changes, change{f, Page{path, content}})
 			}
 		}
-		seen[path], all, bytes = f, append(all, f.passages...), bytes+f.bytes
-		return checkSize(x.dir, len(seen), bytes)
+		f.order, f.walk = files, x.walks
+		files, bytes = files+1, bytes+f.bytes
+		return checkSize(x.dir, files, bytes)
 	})
 	if err != nil {
 		return nil, err
 	}
-	known = seen
-	return all, nil
+	for path, f := range x.files {
+		if f.walk != x.walks {
+			x.remove(f)
+			delete(x.files, path)
+		}
+	}
+	return changes, nil
 }
 
 func checkSize(dir string, files, bytes int) error {

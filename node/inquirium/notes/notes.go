@@ -66,16 +66,12 @@ type runtime struct{ index *index }
 
 func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
 	reply := inquirium.Reply{Usage: inquirium.Unspent}
-	passages, err := r.index.passages(ctx)
-	if err != nil {
-		return reply, err
-	}
 	lex, earlier, lines := lexicon{}, "", 0
 	if call.Purpose == inquirium.Mail {
 		call.Question = mention.ReplaceAllString(call.Question, " ")
 	}
 	question := lex.terms(call.Question)
-	var screen []*passage
+	var passages, screen []*passage
 	var unseen string
 	for _, m := range call.Material {
 		content, _ := m.Text()
@@ -100,14 +96,26 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 			return reply, err
 		}
 	}
-	found, turns := relevant(rank(question, passages)), readTurns(call.Material)
+	var found []hit
+	turns, known := readTurns(call.Material), map[string]bool{}
+	if err := r.index.consult(ctx, call.Observer.Progress, func(folder *postings) {
+		found = folder.search(question, passages)
+		for _, t := range turns {
+			for _, q := range t.quotes {
+				known[q.text] = call.Purpose == inquirium.Critique &&
+					(folder.has(lex, q.text) || slices.ContainsFunc(passages, func(p *passage) bool { return p.text == q.text }))
+			}
+		}
+	}); err != nil {
+		return reply, err
+	}
 	if len(found) == 0 && len(screen) > 0 {
 		// "Why does this fail?" shares no word with the screen that it is about.
 		found = []hit{{passage: screen[len(screen)-1]}}
 	}
 	switch {
 	case call.Purpose == inquirium.Critique:
-		reply.Text = critique(turns, found, passages)
+		reply.Text = critique(turns, found, known)
 	case call.Purpose == inquirium.Draft && len(turns) == 0 && earlier != "":
 		reply.Text = earlier // a revision after the turns have left memory
 	case call.Purpose == inquirium.Draft:
@@ -144,7 +152,7 @@ func answer(found []hit) string {
 
 // critique cannot judge a claim. It can say whether these notes hold the same
 // passages as the others', and whether they hold one that nobody has quoted.
-func critique(turns []turn, found []hit, passages []*passage) string {
+func critique(turns []turn, found []hit, known map[string]bool) string {
 	said := map[string]bool{}
 	for _, h := range found[:min(len(found), maxQuotes)] {
 		said[gist(h.text)] = true
@@ -154,7 +162,7 @@ func critique(turns []turn, found []hit, passages []*passage) string {
 		var shared, other []string
 		for _, q := range t.quotes {
 			said[gist(q.text)] = true
-			if slices.ContainsFunc(passages, func(p *passage) bool { return p.text == q.text }) {
+			if known[q.text] {
 				shared = append(shared, q.source)
 			} else {
 				other = append(other, q.source)

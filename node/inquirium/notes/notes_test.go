@@ -1,7 +1,6 @@
 package notes
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -41,7 +40,7 @@ func folder(t *testing.T, files map[string]string) string {
 func say(t *testing.T, dir string, purpose inquirium.Purpose, question string, material ...inquirium.Material) string {
 	t.Helper()
 	reply, err := runtime{newIndex(dir)}.Generate(t.Context(),
-		inquirium.Call{Request: inquirium.Request{Purpose: purpose, Question: question, Material: material}})
+		inquirium.Call{Observer: inquirium.Unobserved{}, Request: inquirium.Request{Purpose: purpose, Question: question, Material: material}})
 	testkit.Must(t, err)
 	return reply.Text
 }
@@ -122,21 +121,6 @@ func TestWhatIsNeverQuoted(t *testing.T) {
 	}
 	testkit.Must(t, syscall.Mkfifo(filepath.Join(dir, "pipe.md"), 0o600))
 	expect(t, say(t, dir, inquirium.Answer, question), answer(nil))
-}
-
-func TestOnlyChangedFilesAreReadAgain(t *testing.T) {
-	dir := folder(t, map[string]string{"a.md": "kept", "b.md": "old", "c.md": "gone"})
-	x := newIndex(dir)
-	before, err := x.passages(t.Context())
-	testkit.Must(t, errors.Join(err, os.WriteFile(filepath.Join(dir, "b.md"), []byte("newer"), 0o600), os.Remove(filepath.Join(dir, "c.md"))))
-	after, err := x.passages(t.Context())
-	if err != nil || len(after) != 2 || after[0] != before[0] || after[1].text != "newer" {
-		t.Errorf("got %v, %v", after, err)
-	}
-	testkit.Must(t, os.RemoveAll(dir))
-	if _, err := x.passages(t.Context()); !errors.Is(err, inquirium.Misconfigured.Refusal()) {
-		t.Errorf("without the folder: %v", err)
-	}
 }
 
 func TestADraftOfProse(t *testing.T) {

@@ -1,9 +1,8 @@
 package notes
 
 import (
-	"cmp"
 	"math"
-	"slices"
+	"math/bits"
 )
 
 // BM25's parameters. Passages are already of similar size, so length counts
@@ -40,128 +39,136 @@ const (
 // A hit is a passage with how well it fits a question.
 type hit struct {
 	*passage
-	score    float64
-	coverage float64
-	enough   bool // shares more than a single word, if the question has more
+	score float64
+}
+
+// A query is the distinct terms of a question, numbered in their order.
+type query struct {
+	places map[term]int
+	sieve  [sieveSize]bool // spares nearly all other terms the look into the map
+}
+
+const sieveSize = 4096
+
+func newQuery(question []term) *query {
+	q := &query{places: map[term]int{}}
+	for _, t := range question {
+		if _, ok := q.places[t]; !ok && len(q.places) < maxQueryTerms {
+			q.places[t], q.sieve[t%sieveSize] = len(q.places), true
+		}
+	}
+	return q
 }
 
 // A match is how often a passage has each term of the query.
 type match struct {
 	*passage
 	counts   []float64
-	titled   int    // words of the heading that the question has
+	held     uint64 // bit i: it has term i
 	adjacent uint64 // bit i: term i follows term i-1, as in the question
+	titled   int    // words of the heading that the question has
 }
 
-// rank returns the passages that share a term with the question, best first.
-func rank(question []term, passages []*passage) []hit {
-	query := map[term]int{}
-	for _, t := range question {
-		if _, ok := query[t]; !ok && len(query) < maxQueryTerms {
-			query[t] = len(query)
-		}
-	}
-	var matches []match
-	holders, words := make([]float64, len(query)), 0
-	for _, p := range passages {
-		words += len(p.body)
-		if m, ok := p.match(query); ok {
-			matches = append(matches, m)
-			for i, n := range m.counts {
-				holders[i] += min(n, 1)
-			}
-		}
-	}
-	total := float64(len(passages))
-	rarity := make([]float64, len(query))
-	for i, n := range holders {
-		rarity[i] = math.Log(1 + (total-n+0.5)/(n+0.5))
-	}
-	hits := make([]hit, len(matches))
-	whole := stake(rarity)
-	for i, m := range matches {
-		hits[i] = m.score(rarity, whole, float64(words)/total)
-	}
-	slices.SortStableFunc(hits, func(a, b hit) int { return cmp.Compare(b.score, a.score) })
-	return hits
-}
-
-// share is what a term counts toward coverage. In a small folder on one
-// subject that subject's words are everywhere, and must still count.
-func share(rarity float64) float64 { return 2 + rarity }
-
-// stake is the share of a passage that covers the whole question.
-func stake(rarity []float64) float64 {
-	sum := 0.0
-	for _, r := range rarity {
-		sum += share(r)
-	}
-	return sum * min(1, keyTerms/float64(len(rarity)))
-}
-
-func (p *passage) match(query map[term]int) (match, bool) {
-	m := match{passage: p}
+// match counts into counts, which has a place for each term.
+func (q *query) match(p *passage, counts []float64) (match, bool) {
+	clear(counts)
+	m := match{passage: p, counts: counts}
 	count := func(terms []term, weight float64) (found int) {
-		previous := -2
-		for _, t := range terms {
-			i, ok := query[t]
-			if !ok {
-				previous = -2
+		previous, after := 0, -1
+		for at, t := range terms {
+			if !q.sieve[t%sieveSize] {
 				continue
 			}
-			if m.counts == nil {
-				m.counts = make([]float64, len(query))
+			i, ok := q.places[t]
+			if !ok {
+				continue
 			}
-			m.counts[i] += weight
-			if i == previous+1 && weight >= 1 {
+			counts[i] += weight
+			m.held |= 1 << i
+			if at == after && i == previous+1 && weight >= 1 {
 				m.adjacent |= 1 << i
 			}
-			previous, found = i, found+1
+			previous, after, found = i, at+1, found+1
 		}
 		return found
 	}
 	count(p.body, 1)
 	m.titled = count(p.title, titleWeight)
-	if m.counts == nil {
+	if m.held == 0 {
 		return m, false // where it is filed does not make it a match
 	}
 	count(p.context, contextWeight)
 	return m, true
 }
 
-func (m match) score(rarity []float64, whole, meanLength float64) hit {
-	h, shared := hit{passage: m.passage}, 0
-	damping := saturation * (1 - lengthBias + lengthBias*float64(len(m.body))/meanLength)
-	for i, n := range m.counts {
-		if n == 0 {
-			continue
+// A census is what ranking needs to know of all the passages together.
+type census struct {
+	passages, words int
+	holders         []float64 // of each term
+}
+
+// scan returns the passages that share a term with the query, in their order.
+func (q *query) scan(passages []*passage) ([]match, census) {
+	var matches []match
+	seen := census{passages: len(passages), holders: make([]float64, len(q.places))}
+	counts := make([]float64, len(q.places))
+	for _, p := range passages {
+		seen.words += len(p.body)
+		if m, ok := q.match(p, counts); ok {
+			matches, counts = append(matches, m), make([]float64, len(counts))
+			for i, n := range m.counts {
+				seen.holders[i] += min(n, 1)
+			}
 		}
-		shared++
-		h.coverage += share(rarity[i]) / whole
-		h.score += rarity[i] * n * (saturation + 1) / (n + damping)
+	}
+	return matches, seen
+}
+
+// A scale is what a match is measured against.
+type scale struct {
+	rarity     []float64
+	shares     []float64 // what each term counts toward coverage
+	meanLength float64
+}
+
+func (c census) scale() scale {
+	total, terms := float64(c.passages), len(c.holders)
+	s, whole := scale{make([]float64, terms), make([]float64, terms), float64(c.words) / total}, 0.0
+	for i, n := range c.holders {
+		s.rarity[i] = math.Log(1 + (total-n+0.5)/(n+0.5))
+		// In a small folder on one subject that subject's words are
+		// everywhere, and must still count.
+		s.shares[i] = 2 + s.rarity[i]
+		whole += s.shares[i]
+	}
+	whole *= min(1, keyTerms/float64(terms))
+	for i := range s.shares {
+		s.shares[i] /= whole
+	}
+	return s
+}
+
+// coverage is how much of the question these terms are.
+func (s scale) coverage(held uint64) (sum float64) {
+	for ; held != 0; held &= held - 1 {
+		sum += s.shares[bits.TrailingZeros64(held)]
+	}
+	return sum
+}
+
+func (m match) score(s scale) (score float64) {
+	damping := saturation * (1 - lengthBias + lengthBias*float64(len(m.body))/s.meanLength)
+	for held := m.held; held != 0; held &= held - 1 {
+		i := bits.TrailingZeros64(held)
+		score += s.rarity[i] * m.counts[i] * (saturation + 1) / (m.counts[i] + damping)
 		if m.adjacent&(1<<i) != 0 {
-			h.score += adjacentGain * (rarity[i-1] + rarity[i])
+			score += adjacentGain * (s.rarity[i-1] + s.rarity[i])
 		}
 	}
 	// More of the question beats more of one word.
-	h.score *= m.weight * min(h.coverage, 1)
+	score *= m.weight * min(s.coverage(m.held), 1)
 	if m.titled > 0 {
-		h.score *= 1 + titleGain*float64(m.titled)/float64(max(len(m.title), min(len(m.counts), keyTerms)))
+		score *= 1 + titleGain*float64(m.titled)/float64(max(len(m.title), min(len(m.counts), keyTerms)))
 	}
-	h.enough = shared >= min(2, len(m.counts))
-	return h
-}
-
-// relevant keeps the hits that are worth quoting, without repeats.
-func relevant(hits []hit) []hit {
-	var kept []hit
-	for _, h := range hits {
-		if len(kept) == maxRelevant || len(kept) > 0 && h.score < minRelative*kept[0].score {
-			break
-		}
-		if h.enough && h.coverage >= minCoverage && !slices.ContainsFunc(kept, func(k hit) bool { return k.text == h.text }) {
-			kept = append(kept, h)
-		}
-	}
-	return kept
+	return score
 }

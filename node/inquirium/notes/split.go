@@ -85,7 +85,8 @@ func (lex lexicon) split(name, content string) []*passage {
 		section = b.section
 		for _, piece := range cut(lines, b) {
 			p := shared
-			p.line, p.text, p.body = piece.line, piece.text, lex.terms(withoutLinks(piece.text))
+			// Copies, so that the index keeps neither the whole file nor spare capacity.
+			p.line, p.text, p.body = piece.line, strings.Clone(piece.text), slices.Clone(lex.terms(withoutLinks(piece.text)))
 			p.weight = weight * explains(piece.text, prose && !b.listing)
 			if lead {
 				p.weight, lead = p.weight*leadWeight, false

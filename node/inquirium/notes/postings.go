@@ -1,0 +1,203 @@
+package notes
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+)
+
+// A posting says that a passage has a term: the passage's slot, and below it
+// how often the term is in its context, or zero if it is in the body or title.
+type posting uint32
+
+const (
+	contextBits = 3
+	maxContext  = 1<<contextBits - 1 // well past where a context counts as much as the body
+)
+
+func (p posting) slot() int    { return int(p >> contextBits) }
+func (p posting) context() int { return int(p & maxContext) }
+
+// A slot holds a passage, or nothing once its file has changed.
+type slot struct {
+	*passage
+	of *file
+}
+
+// postings is the inverted index of a folder. A file's passages have
+// consecutive slots. Removing them leaves their postings behind, until half of
+// the slots are empty, so a change costs in proportion to the file.
+type postings struct {
+	byTerm map[term][]posting
+	slots  []slot
+	live   int // slots with a passage
+	words  int // in the bodies of those
+}
+
+func (x *postings) add(f *file, passages []*passage) {
+	f.first, f.count = len(x.slots), len(passages)
+	for _, p := range passages {
+		for _, t := range p.body {
+			x.post(t, 0)
+		}
+		for _, t := range p.title {
+			x.post(t, 0)
+		}
+		for _, t := range p.context {
+			x.post(t, 1)
+		}
+		x.slots, x.live, x.words = append(x.slots, slot{p, f}), x.live+1, x.words+len(p.body)
+	}
+}
+
+// post notes a term of the passage that gets the next slot.
+func (x *postings) post(t term, context posting) {
+	list := x.byTerm[t]
+	if last := len(list) - 1; last < 0 || list[last].slot() != len(x.slots) {
+		x.byTerm[t] = append(list, posting(len(x.slots))<<contextBits|context)
+	} else if n := list[last].context(); n > 0 && n < maxContext {
+		list[last] += context
+	}
+}
+
+func (x *postings) remove(f *file) {
+	for i := f.first; i < f.first+f.count; i++ {
+		x.live, x.words = x.live-1, x.words-len(x.slots[i].body)
+		x.slots[i] = slot{}
+	}
+}
+
+// compact closes the gaps between slots, once they are the greater part.
+func (x *postings) compact() {
+	if 2*x.live >= len(x.slots) {
+		return
+	}
+	slots, moved := make([]slot, 0, x.live), make([]posting, len(x.slots))
+	for i, s := range x.slots {
+		if s.passage == nil {
+			continue
+		}
+		if len(slots) == 0 || slots[len(slots)-1].of != s.of {
+			s.of.first = len(slots)
+		}
+		moved[i], slots = posting(len(slots))<<contextBits, append(slots, s)
+	}
+	byTerm := map[term][]posting{}
+	for t, list := range x.byTerm {
+		var kept []posting
+		for _, p := range list {
+			if x.slots[p.slot()].passage != nil {
+				kept = append(kept, moved[p.slot()]|p&maxContext)
+			}
+		}
+		if kept != nil {
+			byTerm[t] = kept
+		}
+	}
+	x.slots, x.byTerm = slots, byTerm
+}
+
+// has reports whether a passage has exactly this text.
+func (x *postings) has(lex lexicon, text string) bool {
+	terms := lex.terms(withoutLinks(text))
+	if len(terms) == 0 {
+		return false
+	}
+	rarest := slices.MinFunc(terms, func(a, b term) int { return cmp.Compare(len(x.byTerm[a]), len(x.byTerm[b])) })
+	return slices.ContainsFunc(x.byTerm[rarest], func(p posting) bool {
+		s := x.slots[p.slot()]
+		return s.passage != nil && s.text == text
+	})
+}
+
+// search returns what is worth quoting of the folder and of the passages that
+// came with the call, best first. The postings tell how rare each term is and
+// which terms a passage has, so only those that can be relevant are scored.
+func (x *postings) search(question []term, brought []*passage) []hit {
+	q := newQuery(question)
+	matches, seen := q.scan(brought)
+	seen.passages, seen.words = seen.passages+x.live, seen.words+x.words
+
+	matched, held := make([]bool, len(x.slots)), make([]uint64, len(x.slots))
+	for t, i := range q.places {
+		for _, p := range x.byTerm[t] {
+			held[p.slot()] |= 1 << i
+			if p.context() == 0 {
+				matched[p.slot()] = x.slots[p.slot()].passage != nil
+			}
+		}
+	}
+	for t, i := range q.places {
+		var byContext [maxContext + 1]float64 // whole numbers, whose sum does not depend on the order of slots
+		for _, p := range x.byTerm[t] {
+			if matched[p.slot()] {
+				byContext[p.context()]++
+			}
+		}
+		seen.holders[i] += byContext[0]
+		for n, passages := range byContext {
+			seen.holders[i] += passages * min(float64(n)*contextWeight, 1)
+		}
+	}
+
+	var best shortlist
+	scale, counts := seen.scale(), make([]float64, len(q.places))
+	for i, s := range x.slots {
+		if matched[i] && scale.suffices(held[i]) {
+			m, _ := q.match(s.passage, counts)
+			best.offer(hit{s.passage, m.score(scale)}, place{s.of.order, i})
+		}
+	}
+	for i, m := range matches {
+		if scale.suffices(m.held) {
+			best.offer(hit{m.passage, m.score(scale)}, place{maxFiles, i})
+		}
+	}
+	return best.hits()
+}
+
+// suffices reports whether a passage with these terms holds enough of the
+// question, and more than a single word if the question has more.
+func (s scale) suffices(held uint64) bool {
+	return bits.OnesCount64(held) >= min(2, len(s.rarity)) && s.coverage(held) >= minCoverage
+}
+
+// A place decides between equal scores: the earlier file, then the earlier passage.
+type place struct{ file, passage int }
+
+type finalist struct {
+	hit
+	place
+}
+
+func (f finalist) compare(other finalist) int {
+	return cmp.Or(cmp.Compare(other.score, f.score),
+		cmp.Compare(f.place.file, other.place.file), cmp.Compare(f.place.passage, other.place.passage))
+}
+
+// A shortlist is the best hits so far, best first and without repeats.
+type shortlist []finalist
+
+func (l *shortlist) offer(h hit, at place) {
+	list, next := *l, finalist{h, at}
+	if len(list) == maxRelevant && next.compare(list[maxRelevant-1]) > 0 {
+		return
+	}
+	if i := slices.IndexFunc(list, func(f finalist) bool { return f.text == h.text }); i < 0 {
+		list = append(list, next)
+	} else if next.compare(list[i]) < 0 {
+		list[i] = next
+	}
+	slices.SortFunc(list, finalist.compare)
+	*l = list[:min(len(list), maxRelevant)]
+}
+
+// hits leaves out those that are far behind the best.
+func (l shortlist) hits() (hits []hit) {
+	for _, f := range l {
+		if f.score >= minRelative*l[0].score {
+			hits = append(hits, f.hit)
+		}
+	}
+	return hits
+}
