@@ -21,6 +21,11 @@ func at(url relay.URL) func(candidate) bool {
 	return func(c candidate) bool { return c.URL.Node() == url.Node() }
 }
 
+// Lot decides between relays that are otherwise equal: a room goes to the lowest.
+func Lot(room attestation.RoomID, url relay.URL) attestation.Digest {
+	return attestation.DigestOf(string(room) + " " + string(url.Node()))
+}
+
 // rank sorts relays, best first: those that work for most nodes, then by
 // priority tier, then by a hash of room and relay. The hash spreads rooms
 // evenly, and a relay's death moves no room but its own.
@@ -31,15 +36,12 @@ func rank(room attestation.RoomID, candidates []candidate) {
 		}
 		return 0
 	}
-	lot := func(c candidate) attestation.Digest {
-		return attestation.DigestOf(string(room) + " " + string(c.URL.Node()))
-	}
 	slices.SortFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(
 			cmp.Compare(shunned(a), shunned(b)),
 			cmp.Compare(a.excluded, b.excluded),
 			cmp.Compare(a.Priority, b.Priority),
-			cmp.Compare(lot(a), lot(b)),
+			cmp.Compare(Lot(room, a.URL), Lot(room, b.URL)),
 		)
 	})
 }
