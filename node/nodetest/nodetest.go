@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -84,6 +85,10 @@ func (n *Node) Start() *Node {
 		if err := <-done; err != nil {
 			n.t.Errorf("%s stopped with %v", n.Name, err)
 		}
+		// A child that another test's node is starting holds copies of this node's
+		// lock and sockets until it has executed. Wait for that.
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
 	})
 	return n
 }
