@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/bits"
 	"slices"
+	"sync"
 )
 
 // A posting says that a passage has a term: the passage's slot, and below it
@@ -110,6 +111,10 @@ func (x *postings) has(lex lexicon, text string) bool {
 	})
 }
 
+// searchParts are scored side by side: a question of common words can make a
+// third of the folder worth scoring.
+const searchParts = 4
+
 // search returns what is worth quoting of the folder and of the passages that
 // came with the call, best first. The postings tell how rare each term is and
 // which terms a passage has, so only those that can be relevant are scored.
@@ -140,13 +145,24 @@ func (x *postings) search(question []term, brought []*passage) []hit {
 		}
 	}
 
+	var parts [searchParts]shortlist
+	var scoring sync.WaitGroup
+	scale := seen.scale()
+	for n := range parts {
+		scoring.Go(func() {
+			counts := make([]float64, len(q.places))
+			for i := n * len(x.slots) / searchParts; i < (n+1)*len(x.slots)/searchParts; i++ {
+				if s := x.slots[i]; matched[i] && scale.suffices(held[i]) {
+					m, _ := q.match(s.passage, counts)
+					parts[n].offer(hit{s.passage, m.score(scale)}, place{s.of.order, i})
+				}
+			}
+		})
+	}
+	scoring.Wait()
 	var best shortlist
-	scale, counts := seen.scale(), make([]float64, len(q.places))
-	for i, s := range x.slots {
-		if matched[i] && scale.suffices(held[i]) {
-			m, _ := q.match(s.passage, counts)
-			best.offer(hit{s.passage, m.score(scale)}, place{s.of.order, i})
-		}
+	for _, f := range slices.Concat(parts[:]...) {
+		best.offer(f.hit, f.place)
 	}
 	for i, m := range matches {
 		if scale.suffices(m.held) {
@@ -180,7 +196,7 @@ type shortlist []finalist
 
 func (l *shortlist) offer(h hit, at place) {
 	list, next := *l, finalist{h, at}
-	if len(list) == maxRelevant && next.compare(list[maxRelevant-1]) > 0 {
+	if len(list) == maxRelevant && h.score < list[maxRelevant-1].score {
 		return
 	}
 	if i := slices.IndexFunc(list, func(f finalist) bool { return f.text == h.text }); i < 0 {
