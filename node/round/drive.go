@@ -102,7 +102,12 @@ func (s *Service) driveRound(id corpus.QueryID) {
 
 func (d *requester) topics() []wake.Topic {
 	topics := []wake.Topic{rounds.Row(d.id), shelfTopic(d.id), seeddir.RevocationTopic}
-	if r, err := d.Service.round(d.id); err == nil && r.Policy.Room != "" {
+	// A round's room never changes, so once it is known the round need not be read.
+	r := d.round
+	if r == nil || r.Policy.Room == "" {
+		r, _ = d.Service.round(d.id) // next meets the same failure, and reports it
+	}
+	if r != nil && r.Policy.Room != "" {
 		topics = append(topics, room.Topic(r.Policy.Room))
 	}
 	return topics
