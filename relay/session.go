@@ -161,18 +161,20 @@ func (s *session) handle(k kind, payload fields, now time.Time) error {
 		s.forward(key, payload, now)
 	case kindPublish:
 		return s.onPublish(payload, now)
-	case kindCredit, kindRefresh, kindEvict, kindLeave:
+	case kindCredit, kindEvict, kindLeave:
 		s.onChannel(k, payload, now)
+	case kindRefresh:
+		return aside(s.onRefresh, payload, now)
 	case kindJoin:
-		return s.onJoin(payload, now)
+		return aside(s.onJoin, payload, now)
 	case kindPing:
 		s.wakeMembers() // a pong says that all before it is done
 		s.reviewSeats(now)
 		s.send(kindPong, payload)
 	case kindShow:
-		return s.onShow(payload, now)
+		return aside(s.onShow, payload, now)
 	case kindRevoke:
-		if err := s.onRevoke(payload, now); err != nil {
+		if err := aside(s.onRevoke, payload, now); err != nil {
 			s.server.refusals.Add(refusal.Relay, err)
 		}
 	case kindClose:
@@ -181,6 +183,15 @@ func (s *session) handle(k kind, payload fields, now time.Time) error {
 		return ErrProtocol.Because("an admitted node sends no frame of kind %#x", k)
 	}
 	return nil
+}
+
+// aside runs a handler that checks a signed record on a goroutine of its own,
+// and waits for it. The check needs a deep stack, and the reader would keep
+// much of that for as long as the connection lasts.
+func aside(handler func(fields, time.Time) error, payload fields, now time.Time) error {
+	done := make(chan error)
+	go func() { done <- handler(payload, now) }()
+	return <-done
 }
 
 // pace holds up this session alone when it asks for too much work.
@@ -293,7 +304,6 @@ func (s *session) onChannel(k kind, payload fields, now time.Time) {
 	if seat == nil {
 		return // the frame crossed the channel's end
 	}
-	var err error
 	switch k {
 	case kindCredit:
 		seat.grant(int(min(payload.u32(), 2*maxWindowBytes)))
@@ -301,17 +311,27 @@ func (s *session) onChannel(k kind, payload fields, now time.Time) {
 		seat.leave(nil)
 	case kindEvict:
 		s.pace()
-		err = seat.evict(payload.key(), payload.u64(), now)
-	case kindRefresh:
-		s.pace()
-		var attested attestation.Signed[attestation.Membership]
-		if attested, err = s.attested(payload, now); err == nil {
-			err = seat.refresh(attested.Value)
+		if err := seat.evict(payload.key(), payload.u64(), now); err != nil {
+			seat.leave(err)
 		}
+	}
+}
+
+// onRefresh ends at most the channel, never the connection.
+func (s *session) onRefresh(payload fields, now time.Time) error {
+	seat := s.seat(payload.u32())
+	if seat == nil {
+		return nil // the frame crossed the channel's end
+	}
+	s.pace()
+	attested, err := s.attested(payload, now)
+	if err == nil {
+		err = seat.refresh(attested.Value)
 	}
 	if err != nil {
 		seat.leave(err)
 	}
+	return nil
 }
 
 func (s *session) endChannel(channel uint32, reason error) {
