@@ -65,8 +65,8 @@ func (o options) dispatch(ctx context.Context, args []string) error {
 		return serveProfiled(ctx, args[1], args[2])
 	case len(args) > 0:
 		return fmt.Errorf("unexpected argument %q; see -help", args[0])
-	case o.runs < 1 || o.duration <= 0:
-		return errors.New("-runs and -time must be above zero")
+	case o.runs < 1 || o.duration < pace:
+		return fmt.Errorf("-runs must be at least 1, and -time at least %s", pace)
 	case o.core < 0:
 		return pin()
 	}
