@@ -152,7 +152,7 @@ func (x *postings) search(question []term, brought []*passage) []hit {
 		scoring.Go(func() {
 			counts := make([]float64, len(q.places))
 			for i := n * len(x.slots) / searchParts; i < (n+1)*len(x.slots)/searchParts; i++ {
-				if s := x.slots[i]; matched[i] && scale.suffices(held[i]) {
+				if s := x.slots[i]; matched[i] && scale.suffices(held[i]) && scale.ceiling(held[i]) >= parts[n].floor() {
 					m, _ := q.match(s.passage, counts)
 					parts[n].offer(hit{s.passage, m.score(scale)}, place{s.of.order, i})
 				}
@@ -162,7 +162,7 @@ func (x *postings) search(question []term, brought []*passage) []hit {
 	scoring.Wait()
 	var best shortlist
 	for _, f := range slices.Concat(parts[:]...) {
-		best.offer(f.hit, f.place)
+		best.offer(f.hit, f.at)
 	}
 	for i, m := range matches {
 		if scale.suffices(m.held) {
@@ -183,20 +183,31 @@ type place struct{ file, passage int }
 
 type finalist struct {
 	hit
-	place
+	at place
 }
 
 func (f finalist) compare(other finalist) int {
 	return cmp.Or(cmp.Compare(other.score, f.score),
-		cmp.Compare(f.place.file, other.place.file), cmp.Compare(f.place.passage, other.place.passage))
+		cmp.Compare(f.at.file, other.at.file), cmp.Compare(f.at.passage, other.at.passage))
 }
 
 // A shortlist is the best hits so far, best first and without repeats.
 type shortlist []finalist
 
+// floor is the score below which a hit cannot be among those quoted.
+func (l shortlist) floor() float64 {
+	switch len(l) {
+	case 0:
+		return 0
+	case maxRelevant:
+		return max(minRelative*l[0].score, l[maxRelevant-1].score)
+	}
+	return minRelative * l[0].score
+}
+
 func (l *shortlist) offer(h hit, at place) {
 	list, next := *l, finalist{h, at}
-	if len(list) == maxRelevant && h.score < list[maxRelevant-1].score {
+	if h.score < list.floor() {
 		return
 	}
 	if i := slices.IndexFunc(list, func(f finalist) bool { return f.text == h.text }); i < 0 {
@@ -211,7 +222,7 @@ func (l *shortlist) offer(h hit, at place) {
 // hits leaves out those that are far behind the best.
 func (l shortlist) hits() (hits []hit) {
 	for _, f := range l {
-		if f.score >= minRelative*l[0].score {
+		if f.score >= l.floor() {
 			hits = append(hits, f.hit)
 		}
 	}

@@ -172,3 +172,16 @@ func (m match) score(s scale) (score float64) {
 	}
 	return score
 }
+
+// ceiling is more than any passage with these terms can score. It takes no look
+// at the passage, which in a large folder is most of the cost of a score.
+func (s scale) ceiling(held uint64) (score float64) {
+	for rest := held; rest != 0; rest &= rest - 1 {
+		i := bits.TrailingZeros64(rest)
+		score += s.rarity[i] * (saturation + 1)
+		if held<<1&(1<<i) != 0 {
+			score += adjacentGain * (s.rarity[i-1] + s.rarity[i])
+		}
+	}
+	return score * leadWeight * min(s.coverage(held), 1) * (1 + titleGain)
+}
