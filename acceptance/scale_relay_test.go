@@ -188,8 +188,16 @@ func (c *circle) flee(ctx context.Context, urls []relay.URL) error {
 
 // BenchmarkSpread sends the same traffic through 1, 2 and 4 relays, with every
 // client connected to all of them and each room where a node would put it.
+// With 1,000 rooms the same five clients share five rooms, whose frames a single
+// relay can send them in one write.
 func BenchmarkSpread(b *testing.B) {
-	const rooms, frames = 1000, 40
+	for _, rooms := range []int{crowdSize / circleOf, crowdSize} {
+		b.Run(fmt.Sprint("rooms=", rooms), func(b *testing.B) { spread(b, rooms) })
+	}
+}
+
+func spread(b *testing.B, rooms int) {
+	frames := 40_000 / rooms
 	for _, relays := range []int{1, 2, 4} {
 		b.Run(fmt.Sprint("relays=", relays), func(b *testing.B) {
 			c, ctx := newCrowd(b, relays), testkit.Context(b)
