@@ -18,8 +18,10 @@ import (
 	"moot/node/inquirium"
 )
 
-// callsInSeries is a round's model time, in calls: answers, critiques, the draft.
-const callsInSeries = 3
+const (
+	modelCall = time.Second
+	modelTime = 3 * modelCall // of a round: the answers, the critiques, the draft
+)
 
 // A forum is a requester a with a chair, and providers b, c and d. Every agent
 // is on a mock model, with a budget that no benchmark reaches.
@@ -27,12 +29,12 @@ type forum struct {
 	requester *cluster.Node
 }
 
-// newForum gives every model the usual delay, except d's.
-func newForum(b *testing.B, usual, ofD time.Duration) forum {
+// newForum has each model take modelCall, except d's.
+func newForum(b *testing.B, ofD time.Duration) forum {
 	nodes := clustertest.Nodes(b, "a", "b", "c", "d")
 	testkit.Must(b, nodes[0].Admit(testkit.Context(b), nodes[1:]...))
 	plenty := agent.Amount{Calls: 1e6, Tokens: 1e11, TimeMS: 1e11}
-	for i, delay := range []time.Duration{usual, usual, usual, ofD} {
+	for i, delay := range []time.Duration{modelCall, modelCall, modelCall, ofD} {
 		model := clustertest.StartModel(b, fmt.Sprint("MOCK_DELAY_MS=", delay.Milliseconds()))
 		clustertest.Call(b, nodes[i], api.AddAgent, api.NewAgent{Profile: agent.Profile{
 			Name: "model", Runtime: inquirium.Config{Runtime: "openai", URL: model.URL, Model: "mock"},
@@ -88,32 +90,42 @@ func reportTimes(b *testing.B, name string, took []time.Duration) {
 // BenchmarkRound times rounds of two panelists and a chair, one after another.
 // The first finds the nodes freshly joined.
 func BenchmarkRound(b *testing.B) {
-	const call = time.Second
-	f := newForum(b, call, call)
+	f := newForum(b, modelCall)
 	var took []time.Duration
 	for b.Loop() {
 		took = append(took, f.ask(b, "b,c")...)
 	}
 	reportTimes(b, "round", took)
-	b.ReportMetric(float64(slices.Max(took))/float64(callsInSeries*call), "max/model-time")
+	b.ReportMetric(float64(slices.Max(took))/float64(modelTime), "max/model-time")
 	b.ReportMetric(f.peakMiB(b), "peak-MiB")
 }
 
-// BenchmarkHundredRounds starts 100 rounds at once. All have b on the panel; half
-// have c, and half have d, whose model is as fast as the others or ten times slower.
+// BenchmarkHundredRounds starts 100 rounds at once on one requester.
 func BenchmarkHundredRounds(b *testing.B) {
-	for _, ofD := range []time.Duration{time.Second, 10 * time.Second} {
+	f := newForum(b, modelCall)
+	var took []time.Duration
+	for b.Loop() {
+		took = append(took, f.ask(b, slices.Repeat([]string{"b,c", "b,d"}, 50)...)...)
+	}
+	reportTimes(b, "round", took)
+	b.ReportMetric(f.peakMiB(b), "peak-MiB")
+}
+
+// BenchmarkSlowProvider starts ten rounds at once, too few to keep two cores busy
+// throughout. All have b on the panel; half have c, and half have d, whose model
+// is as fast as the others or five times slower.
+func BenchmarkSlowProvider(b *testing.B) {
+	for _, ofD := range []time.Duration{modelCall, 5 * modelCall} {
 		b.Run(fmt.Sprint("d=", ofD), func(b *testing.B) {
-			f := newForum(b, time.Second, ofD)
+			f := newForum(b, ofD)
 			var took [2][]time.Duration
 			for b.Loop() {
-				for i, d := range f.ask(b, slices.Repeat([]string{"b,c", "b,d"}, 50)...) {
+				for i, d := range f.ask(b, slices.Repeat([]string{"b,c", "b,d"}, 5)...) {
 					took[i%2] = append(took[i%2], d)
 				}
 			}
 			reportTimes(b, "with-c", took[0])
 			reportTimes(b, "with-d", took[1])
-			b.ReportMetric(f.peakMiB(b), "peak-MiB")
 		})
 	}
 }
