@@ -22,20 +22,13 @@ import (
 	"moot/internal/wake"
 )
 
-// Format is the version of the layout of keys and values.
-const Format = 1
-
 // Refusals of the store.
 var (
 	ErrLocked = refusal.New(refusal.Store, refusal.Conflict, "locked",
 		"another process has this home's store open", "stop it with `moot down`, or use another --home")
-	ErrNewer = refusal.New(refusal.Store, refusal.Conflict, "newer-format",
-		"the store was written by a newer moot", "upgrade moot")
 	ErrClosed = refusal.New(refusal.Store, refusal.Unavailable, "closed",
 		"the node is shutting down", "start it with `moot up` and try again")
 )
-
-var formats = NewTable[string, int]("format")
 
 // A DB is an open store.
 type DB struct {
@@ -99,19 +92,6 @@ func dropEmptyLogs(dir string) error {
 				return fmt.Errorf("repair store: %w", err)
 			}
 		}
-	}
-	return nil
-}
-
-func checkFormat(tx *Tx) error {
-	found, ok, err := formats.Get(tx, "store")
-	switch {
-	case err != nil:
-		return err
-	case !ok:
-		return formats.Put(tx, "store", Format)
-	case found > Format:
-		return ErrNewer.Because("the store has format %d and this moot reads up to %d", found, Format)
 	}
 	return nil
 }
