@@ -82,19 +82,21 @@ func Run(ctx context.Context, o Options) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	n := &node{
-		Options: o, settings: settings, db: db, stop: stop, api: "http://" + listener.Addr().String(),
+		Options: o, settings: settings, db: db, runtimes: runtimes.All(), stop: stop, api: "http://" + listener.Addr().String(),
 		log: slog.New(slog.NewJSONHandler(o.Log, &slog.HandlerOptions{Level: settings.LogLevel})),
 	}
 	if err := n.build(); err != nil {
 		return err
 	}
-	return n.serve(ctx, listener)
+	return n.serve(ctx, n.remember(), func(ctx context.Context) error { return n.serveAPI(ctx, listener) })
 }
 
 type node struct {
 	Options
 	settings config.Config
 	db       *store.DB
+	runtimes inquirium.Drivers
+	network  federation.Network
 	log      *slog.Logger
 	stop     context.CancelFunc
 	api      string // the local API's URL
@@ -124,7 +126,7 @@ func (n *node) build() error {
 		return err
 	}
 	n.agents, err = agent.New(agent.Options{
-		DB: n.db, Runtimes: runtimes.All(), Home: n.Home, Now: n.Now, Log: n.log,
+		DB: n.db, Runtimes: n.runtimes, Home: n.Home, Now: n.Now, Log: n.log,
 		// Guardian is built next, since it calls agents' models in turn.
 		Permit: func(ctx context.Context, a agent.Asking) inquirium.Verdict { return n.guardian.Permit(ctx, a) },
 	})
@@ -144,6 +146,7 @@ func (n *node) build() error {
 	n.federation, err = federation.New(federation.Options{
 		DB: n.db, Identity: identity, Name: cmp.Or(n.settings.Name, defaultName(n.Home)),
 		Listen: n.settings.Listen, PublicURL: n.settings.PublicURL, Version: n.Version, Now: n.Now, Log: n.log,
+		Network: n.network,
 	})
 	if err != nil {
 		return err
@@ -185,7 +188,9 @@ func (n *node) peerName(tx *store.Tx, id attestation.NodeID) string {
 	return member.Name
 }
 
-func (n *node) serve(ctx context.Context, listener net.Listener) error {
+// serve runs the parts, and front for the owner. After a failed start it runs
+// them only for them to release what they hold.
+func (n *node) serve(ctx context.Context, failed error, front func(context.Context) error) error {
 	parts, ctx := errgroup.WithContext(ctx)
 	run := func(part func(context.Context) error) {
 		parts.Go(func() error {
@@ -195,7 +200,6 @@ func (n *node) serve(ctx context.Context, listener net.Listener) error {
 			return nil
 		})
 	}
-	failed := n.remember()
 	if failed != nil {
 		n.stop()
 	}
@@ -218,7 +222,7 @@ func (n *node) serve(ctx context.Context, listener net.Listener) error {
 		if failed != nil {
 			return failed
 		}
-		return n.serveAPI(ctx, listener)
+		return front(ctx)
 	})
 	err := parts.Wait()
 	n.rounds.Wait()

@@ -40,6 +40,12 @@ func (p *Pool) dial(ctx context.Context, u URL) (c *Conn, retryAfter time.Durati
 	defer cancel()
 	// gorilla heeds ctx during some steps only; closing the socket ends them all.
 	keep := func() bool { return true }
+	watch := func(conn net.Conn, err error) (net.Conn, error) {
+		if err == nil {
+			keep = context.AfterFunc(ctx, func() { _ = conn.Close() })
+		}
+		return conn, err
+	}
 	dialer := websocket.Dialer{
 		TLSClientConfig: clientTLS(u.hostname(), relay, p.options.RootCAs),
 		ReadBufferSize:  readBufferBytes,
@@ -49,14 +55,12 @@ func (p *Pool) dial(ctx context.Context, u URL) (c *Conn, retryAfter time.Durati
 			if p.hosts(u) {
 				address = p.options.Hosted
 			}
-			conn, err := new(net.Dialer).DialContext(ctx, network, address)
-			if err == nil {
-				keep = context.AfterFunc(ctx, func() { _ = conn.Close() })
-			}
-			return conn, err
+			return watch(new(net.Dialer).DialContext(ctx, network, address))
 		},
 	}
-	if err := p.useProxy(&dialer, u); err != nil {
+	if p.options.Dial != nil {
+		dialer.NetDialTLSContext = func(context.Context, string, string) (net.Conn, error) { return watch(p.options.Dial(ctx, u)) }
+	} else if err := p.useProxy(&dialer, u); err != nil {
 		return nil, 0, err
 	}
 	ws, response, err := dialer.DialContext(context.WithoutCancel(ctx), u.Address(), nil)

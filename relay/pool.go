@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/x509"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -35,6 +36,8 @@ type PoolOptions struct {
 	Hosted string
 	// Proxy replaces HTTPS_PROXY and NO_PROXY.
 	Proxy func(*http.Request) (*url.URL, error)
+	// Dial replaces TCP, any proxy and TLS. Both ends still prove their keys.
+	Dial func(context.Context, URL) (net.Conn, error)
 	// DialTimeout bounds a dial with its handshake; the default is 10 s.
 	DialTimeout time.Duration
 	// PingInterval is the time between pings, and the time that a relay has to

@@ -115,6 +115,12 @@ func NewServer(o ServerOptions) (*Server, error) {
 
 // Serve speaks TLS on the listener, at any path, until Close; then it returns nil.
 func (s *Server) Serve(listener net.Listener) error {
+	return s.ServeSecured(tls.NewListener(listener, s.tls))
+}
+
+// ServeSecured is Serve on connections that need no TLS added: the other end
+// of PoolOptions.Dial.
+func (s *Server) ServeSecured(listener net.Listener) error {
 	s.closing.Lock()
 	if s.ctx.Err() != nil {
 		s.closing.Unlock()
@@ -124,7 +130,7 @@ func (s *Server) Serve(listener net.Listener) error {
 	s.running.Add(1)
 	s.closing.Unlock()
 	defer s.running.Done()
-	err := s.http.Serve(tls.NewListener(listener, s.tls))
+	err := s.http.Serve(listener)
 	if errors.Is(err, http.ErrServerClosed) {
 		return nil
 	}

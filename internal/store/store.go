@@ -68,6 +68,12 @@ func Open(dir string) (*DB, error) {
 		}
 		return nil, fmt.Errorf("open store: %w", err)
 	}
+	return Over(kv)
+}
+
+// Over makes a store of an open Badger database, such as one in memory, and
+// takes over closing it.
+func Over(kv *badger.DB) (*DB, error) {
 	db := &DB{Hub: new(wake.Hub), kv: kv}
 	if err := db.Update(checkFormat); err != nil {
 		return nil, errors.Join(err, kv.Close())

@@ -30,7 +30,7 @@ var lastPassport = store.NewTable[string, attestation.Signed[attestation.Passpor
 
 // trialPool serves one command. Its failures go to whoever gave that, not to the log.
 func (f *Federation) trialPool(credential func() attestation.Credential, hub *wake.Hub) *relay.Pool {
-	return relay.NewPool(relay.PoolOptions{Key: f.opts.Identity.Node, Credential: credential, Now: f.opts.Now, Hub: hub})
+	return relay.NewPool(relay.PoolOptions{Key: f.opts.Identity.Node, Credential: credential, Now: f.opts.Now, Hub: hub, Dial: f.opts.Network.DialRelay})
 }
 
 func (f *Federation) credential() attestation.Credential {

@@ -17,6 +17,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,6 +50,22 @@ type Options struct {
 	Version   string
 	Now       attestation.Clock
 	Log       *slog.Logger
+	// Network replaces the machine's, for a node that does not listen.
+	Network Network
+}
+
+// A Network is how a node reaches peers and relays. The zero value is HTTP/3
+// and WebSockets over the machine's sockets.
+type Network struct {
+	Carrier   func() link.Carrier // a new one for each link
+	DialRelay func(context.Context, relay.URL) (net.Conn, error)
+}
+
+func (n Network) carrier() link.Carrier {
+	if n.Carrier == nil {
+		return nil
+	}
+	return n.Carrier()
 }
 
 // A Federation is a node's membership. Its exported fields stay the same across Join and Leave.
@@ -89,7 +106,7 @@ func New(o Options) (_ *Federation, err error) {
 	}
 	linkOptions := link.Options{
 		Key: o.Identity.Node, DB: o.DB, Version: o.Version, Now: o.Now, Log: o.Log,
-		DialUDP: true, Credential: f.credential, Admit: f.admit,
+		DialUDP: true, Credential: f.credential, Admit: f.admit, Carrier: o.Network.carrier(),
 	}
 	if o.Listen != "" {
 		if f.host, err = bind(o.Listen, o.PublicURL, f.self); err != nil {
@@ -104,6 +121,7 @@ func New(o Options) (_ *Federation, err error) {
 	}
 	f.Relays = relay.NewPool(relay.PoolOptions{
 		Key: o.Identity.Node, Credential: f.credential, Now: o.Now, Log: o.Log, Hub: o.DB.Hub, Hosted: f.Address(),
+		Dial: o.Network.DialRelay,
 	})
 	linkOptions.Relays = f.Relays
 	if f.Link, err = link.New(linkOptions); err != nil {

@@ -148,6 +148,7 @@ func (f *Federation) apply(ctx context.Context, t ticket, name string) (p papers
 	defer pool.Close()
 	l, err := link.New(link.Options{
 		Key: f.opts.Identity.Node, Version: f.opts.Version, Now: f.opts.Now, Log: f.opts.Log, Relays: pool, Credential: credential,
+		Carrier: f.opts.Network.carrier(),
 	})
 	if err != nil {
 		return p, err
