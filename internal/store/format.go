@@ -17,6 +17,7 @@ func checkFormat(tx *Tx) error {
 	case err != nil:
 		return err
 	case !ok:
+		tx.Urgent()
 		return formats.Put(tx, "store", Format)
 	case found > Format:
 		return ErrNewer.Because("the store has format %d and this moot reads up to %d", found, Format)

@@ -3,7 +3,8 @@
 // Writers run one at a time, so a transaction sees no conflicts and no
 // phantoms, and whatever it commits (a fact, its idempotency record, its
 // outbox entry) is on disk together before Update returns. Every row written
-// is then announced on the store's hub as "table/key".
+// is then announced on the store's hub as "table/key". Below a reserve of disk
+// space, writes are refused and reads go on.
 package store
 
 import (
@@ -30,37 +31,45 @@ var (
 		"the node is shutting down", "start it with `moot up` and try again")
 )
 
+// Sized for a laptop. A transaction may hold 15% of a memtable, which leaves
+// room for two records of the largest size.
+const (
+	memTableBytes = 16 << 20
+	valueLogBytes = 16 << 20
+)
+
 // A DB is an open store.
 type DB struct {
 	// Hub announces committed rows. In-memory state may announce on it too.
 	Hub *wake.Hub
 
-	kv     *badger.DB
-	writer sync.Mutex
+	kv        *badger.DB
+	dir       string     // empty in memory
+	collector sync.Mutex // taken before writer
+	writer    sync.Mutex
+	closed    bool // guarded by writer
 }
 
 // Open opens or creates the store in dir.
 func Open(dir string) (*DB, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("create store: %w", err)
+	if err := CheckSpace(dir); err != nil {
+		return nil, err
 	}
 	if err := dropEmptyLogs(dir); err != nil {
 		return nil, err
 	}
-	// Sized for a laptop. A transaction may hold 15% of a memtable, which
-	// leaves room for two records of the largest size.
 	kv, err := badger.Open(badger.DefaultOptions(dir).
 		WithSyncWrites(true).
 		WithLogger(nil).
 		WithMetricsEnabled(false).
 		WithDetectConflicts(false).
-		WithMemTableSize(16 << 20).
+		WithMemTableSize(memTableBytes).
 		WithNumMemtables(2).
 		WithNumLevelZeroTables(2).
 		WithNumCompactors(2).
 		WithCompression(options.None).
 		WithBlockCacheSize(0).
-		WithValueLogFileSize(16 << 20))
+		WithValueLogFileSize(valueLogBytes))
 	if err != nil {
 		// Badger flattens the errno into text, so the text is all there is.
 		if strings.Contains(err.Error(), "Cannot acquire directory lock") {
@@ -74,7 +83,7 @@ func Open(dir string) (*DB, error) {
 // Over makes a store of an open Badger database, such as one in memory, and
 // takes over closing it.
 func Over(kv *badger.DB) (*DB, error) {
-	db := &DB{Hub: new(wake.Hub), kv: kv}
+	db := &DB{Hub: new(wake.Hub), kv: kv, dir: kv.Opts().Dir}
 	if err := db.Update(checkFormat); err != nil {
 		return nil, errors.Join(err, kv.Close())
 	}
@@ -102,10 +111,18 @@ func dropEmptyLogs(dir string) error {
 	return nil
 }
 
-// Close flushes and closes the store.
+// Close flushes and closes the store. On a disk with no room for the flush it
+// only stops writing: every commit is in the log, from which the next Open
+// recovers as after a kill, and the store stays locked until the process ends.
 func (db *DB) Close() error {
+	db.collector.Lock()
+	defer db.collector.Unlock()
 	db.writer.Lock()
 	defer db.writer.Unlock()
+	db.closed = true
+	if errors.Is(checkSpace(db.dir, 0), ErrFull) {
+		return nil
+	}
 	return db.kv.Close()
 }
 
@@ -114,6 +131,10 @@ type Tx struct {
 	kv        *badger.Txn
 	topics    []wake.Topic
 	committed []func()
+	refused   []func()
+
+	putBytes        int64
+	deletes, urgent bool
 }
 
 // Announce adds topics to those announced when the transaction commits.
@@ -133,11 +154,22 @@ func (db *DB) View(fn func(*Tx) error) error {
 func (db *DB) Update(fn func(*Tx) error) error {
 	db.writer.Lock()
 	defer db.writer.Unlock()
+	if db.closed {
+		return ErrClosed
+	}
 	tx := new(Tx)
 	err := db.kv.Update(func(kv *badger.Txn) error {
 		tx.kv = kv
-		return fn(tx)
+		if err := fn(tx); err != nil {
+			return err
+		}
+		return db.admit(tx)
 	})
+	if errors.Is(err, ErrFull) {
+		for _, fn := range tx.refused {
+			fn()
+		}
+	}
 	if err != nil {
 		return closed(err)
 	}

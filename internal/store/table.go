@@ -61,12 +61,14 @@ func (t Table[K, V]) PutFor(tx *Tx, key K, value V, ttl time.Duration) error {
 		entry = entry.WithTTL(ttl)
 	}
 	tx.Announce(t.Row(key))
+	tx.putBytes += int64(len(entry.Key) + len(b))
 	return tx.kv.SetEntry(entry)
 }
 
 // Delete removes the row at key, if there is one.
 func (t Table[K, V]) Delete(tx *Tx, key K) error {
 	tx.Announce(t.Row(key))
+	tx.deletes = true
 	return tx.kv.Delete(t.key(key))
 }
 
