@@ -50,7 +50,8 @@ func register[H any](handlers map[string]H, name string, h H) {
 
 // Call sends a request and waits for the reply. It fails with ErrUnreachable,
 // ErrTimeout (also at ctx's deadline), ErrTransport or the peer's refusal; or
-// with context.Canceled, if the caller gave up.
+// with context.Canceled, if the caller gave up. It waits out ErrRate while ctx
+// leaves the time.
 func Call[Req, Resp any](ctx context.Context, l *Link, to attestation.NodeID, r Route[Req, Resp], req Req) (Resp, error) {
 	var none Resp
 	body, err := encode(req)
@@ -87,15 +88,16 @@ func decodeReply[T any](body []byte) (T, error) {
 func (l *Link) request(ctx context.Context, to attestation.NodeID, head carrier.Head, body []byte) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	head.Size = int64(len(body))
 	var reply []byte
 	var err error
 	if to == l.self {
-		reply, err = l.dispatch(ctx, to, head, attestation.Credential{}, bytes.NewReader(body))
+		reply, err = l.dispatch(ctx, to, head, attestation.Credential{}, nil, bytes.NewReader(body))
 		if err != nil && ctx.Err() == nil {
 			return nil, refusal.From(refusal.Link, err)
 		}
 	} else {
-		reply, err = l.requestPeer(ctx, to, head, body)
+		reply, err = refusal.Obey(ctx, ErrRate, callTimeout, func() ([]byte, error) { return l.requestPeer(ctx, to, head, body) })
 	}
 	switch {
 	case err == nil || ctx.Err() == nil:
@@ -177,7 +179,7 @@ func peerRefusal(status int, r *refusal.Refusal) *refusal.Refusal {
 	if unanswered(safe) {
 		return ErrOnward
 	}
-	return safe
+	return safe.After(refusal.Hint(r))
 }
 
 // unanswered reports whether err means that no verdict came from the peer.

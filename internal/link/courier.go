@@ -39,9 +39,10 @@ func (o *outbox) courier(ctx context.Context, ln *lane) {
 	}
 }
 
-// rest waits after a failure, for the backoff or until an entry expires.
+// rest waits after a failure, for the backoff and the peer's hint, or until an
+// entry expires.
 func (o *outbox) rest(ctx context.Context, ln *lane, backoff time.Duration, cause error) {
-	wait, now := backoff/2+rand.N(backoff/2), o.link.opts.Now()
+	wait, now := max(backoff/2+rand.N(backoff/2), refusal.Spread(refusal.Hint(cause))), o.link.opts.Now()
 	o.mu.Lock()
 	ln.cause = refusal.From(refusal.Link, cause)
 	if left := ln.soonest.Sub(now); left > 0 {

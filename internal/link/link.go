@@ -51,6 +51,7 @@ var (
 		"the peer does not know this request", "compare versions with `moot status` and upgrade the older node")
 	ErrBusy = refusal.New(refusal.Link, refusal.Limited, "busy",
 		"the peer has too many requests from this node", "try again in a moment")
+	ErrRate     = carrier.ErrRate // Call and Send wait it out
 	ErrInternal = refusal.New(refusal.Link, refusal.Internal, "peer-failed",
 		"the peer failed to handle the request", "try again; if it persists, ask its owner to read `moot logs`")
 	ErrOnward = refusal.New(refusal.Link, refusal.Unavailable, "onward-failed",
@@ -110,6 +111,7 @@ type Link struct {
 	carrier Carrier
 	mesh    *mesh.Conn // nil under an injected Carrier
 	peers   *peerTable
+	shares  *shares
 	outbox  *outbox // nil without a DB
 
 	// Written only before Run.
@@ -129,7 +131,7 @@ func New(opts Options) (*Link, error) {
 		opts.Now = attestation.SystemClock
 	}
 	l := &Link{
-		opts: opts, self: opts.Key.Node(), carrier: opts.Carrier, peers: newPeerTable(),
+		opts: opts, self: opts.Key.Node(), carrier: opts.Carrier, peers: newPeerTable(), shares: newShares(),
 		calls: map[string]callHandler{}, facts: map[string]factHandler{}, undelivered: map[string]undeliveredHandler{},
 	}
 	var err error

@@ -47,16 +47,14 @@ type peer struct {
 
 // A peerTable is a cache: forgetting a peer costs it one round trip.
 type peerTable struct {
-	mu       sync.Mutex
-	known    map[attestation.NodeID]peer
-	active   map[attestation.NodeID]int // requests in progress
-	requests uint64
+	mu    sync.Mutex
+	known map[attestation.NodeID]peer
 
 	refusals refusal.Tally
 }
 
 func newPeerTable() *peerTable {
-	return &peerTable{known: map[attestation.NodeID]peer{}, active: map[attestation.NodeID]int{}}
+	return &peerTable{known: map[attestation.NodeID]peer{}}
 }
 
 func (t *peerTable) get(id attestation.NodeID) peer {
@@ -78,25 +76,6 @@ func (t *peerTable) update(id attestation.NodeID, change func(*peer)) (first boo
 	change(&p)
 	t.known[id] = p
 	return !known
-}
-
-func (t *peerTable) enter(id attestation.NodeID) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.active[id] >= maxRequests {
-		return false
-	}
-	t.active[id]++
-	t.requests++
-	return true
-}
-
-func (t *peerTable) leave(id attestation.NodeID) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.active[id]--; t.active[id] == 0 {
-		delete(t.active, id)
-	}
 }
 
 // heard records a peer's stamp, along with another change.
@@ -123,7 +102,5 @@ func (l *Link) Peer(id attestation.NodeID) PeerStatus {
 
 // Stats returns the link's counters.
 func (l *Link) Stats() Stats {
-	l.peers.mu.Lock()
-	defer l.peers.mu.Unlock()
-	return Stats{Requests: l.peers.requests, Refusals: l.peers.refusals.Counts()}
+	return Stats{Requests: l.shares.count(), Refusals: l.peers.refusals.Counts()}
 }

@@ -20,8 +20,10 @@ const (
 	// keyMemory is how long both ends remember an idempotency key: longer than
 	// any entry is retried.
 	keyMemory = MaxLifetime + 24*time.Hour
-	// maxDailyFacts bounds the receipts that one peer can make us keep.
-	maxDailyFacts = 200_000
+	// These bound the receipts that one peer can make us keep. That of a refusal
+	// holds its text, and so counts for more.
+	factsPerDay, factBurst = 50_000, 200_000
+	refusalCost            = 10
 )
 
 // A Fact names a durable message and the type of its body.
@@ -63,14 +65,9 @@ type receipt struct {
 	Verdict verdict            `json:"verdict"`
 }
 
-type dailyCount struct {
-	Day   time.Time `json:"day"`
-	Facts int       `json:"facts"`
-}
-
 var (
-	receipts    = store.NewTable[string, receipt]("link-receipt")
-	dailyCounts = store.NewTable[attestation.NodeID, dailyCount]("link-daily")
+	receipts  = store.NewTable[string, receipt]("link-receipt")
+	factMeter = NewMeter("link-meter", factsPerDay, factBurst)
 )
 
 // Receive serves a fact. What h writes commits once, together with the fact's
@@ -190,19 +187,19 @@ func (l *Link) reject(from attestation.NodeID, p parcel, cause error) verdict {
 }
 
 func (l *Link) putReceipt(tx *store.Tx, from attestation.NodeID, p parcel, v verdict) error {
-	count, _, err := dailyCounts.Get(tx, from)
-	if err != nil {
-		return err
+	cost := 1
+	if v.Error != nil {
+		cost = refusalCost
 	}
-	if today := l.opts.Now().Truncate(24 * time.Hour); !count.Day.Equal(today) {
-		count = dailyCount{Day: today}
-	}
-	if count.Facts++; count.Facts > maxDailyFacts && from != l.self {
-		return ErrBusy.Because("the peer takes at most %d messages a day from one node", maxDailyFacts).
-			Then("wait: the rest are delivered after midnight UTC")
-	}
-	if err := dailyCounts.PutFor(tx, from, count, 48*time.Hour); err != nil {
-		return err
+	if from != l.self {
+		wait, err := factMeter.Spend(tx, from, cost, l.opts.Now())
+		if err != nil {
+			return err
+		}
+		if wait > 0 {
+			return ErrBusy.Because("the peer takes %d messages a day from one node", factsPerDay).
+				Then("wait: the rest are delivered at that pace").After(wait)
+		}
 	}
 	return receipts.PutFor(tx, keyRow(from, p.Key), receipt{attestation.DigestOf(p.Body), v}, keyMemory)
 }

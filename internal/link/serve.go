@@ -14,10 +14,7 @@ import (
 	"moot/internal/text"
 )
 
-const (
-	maxRequests    = 128  // that one peer may have in progress, long polls included
-	maxRefusalText = 1000 // characters, so that a batch of refusals fits one reply
-)
+const maxRefusalText = 1000 // characters, so that a batch of refusals fits one reply
 
 // serve answers a peer's request.
 func (l *Link) serve(ctx context.Context, from attestation.NodeID, head carrier.Head, admit func() io.Reader) carrier.Reply {
@@ -38,11 +35,11 @@ func (l *Link) serve(ctx context.Context, from attestation.NodeID, head carrier.
 	return reply
 }
 
-// admit decides on a request from its head alone. Nothing is remembered of a
-// peer that is refused.
+// admit decides on a request from its head alone. Of a peer that is refused,
+// only its rate is remembered.
 func (l *Link) admit(from attestation.NodeID, head carrier.Head) (attestation.Credential, error) {
 	var shown attestation.Credential
-	err := checkProtocol(head.Stamp, l.stamp())
+	err := cmp.Or(checkProtocol(head.Stamp, l.stamp()), l.shares.knock(from, l.opts.Now()))
 	if err != nil {
 		return shown, err
 	}
@@ -89,11 +86,12 @@ func checkProtocol(caller, callee carrier.Stamp) error {
 }
 
 func (l *Link) dispatchCounted(ctx context.Context, from attestation.NodeID, head carrier.Head, shown attestation.Credential, body io.Reader) ([]byte, error) {
-	if !l.peers.enter(from) {
-		return nil, ErrBusy
+	held, err := l.shares.enter(from, shown, head, l.opts.Now())
+	if err != nil {
+		return nil, err
 	}
-	defer l.peers.leave(from)
-	reply, err := l.dispatch(ctx, from, head, shown, body)
+	defer l.shares.leave(from, head)
+	reply, err := l.dispatch(ctx, from, head, shown, held, body)
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		// The caller left or the node is stopping: not a fault worth a log line.
 		return nil, ErrBusy.Because("the peer stopped before it had an answer")
@@ -102,19 +100,19 @@ func (l *Link) dispatchCounted(ctx context.Context, from attestation.NodeID, hea
 }
 
 // dispatch runs the handler of an admitted request, ours or a peer's.
-func (l *Link) dispatch(ctx context.Context, from attestation.NodeID, head carrier.Head, shown attestation.Credential, body io.Reader) ([]byte, error) {
+func (l *Link) dispatch(ctx context.Context, from attestation.NodeID, head carrier.Head, shown attestation.Credential, held *share, body io.Reader) ([]byte, error) {
 	if head.Durable && l.opts.DB != nil {
-		raw, err := readBody(body, maxBatchBody)
+		raw, err := readBody(body, head.Size)
 		if err != nil {
 			return nil, err
 		}
-		return l.receive(from, shown, raw)
+		return held.inTurn(ctx, func() ([]byte, error) { return l.receive(from, shown, raw) })
 	}
 	handler, ok := l.calls[head.Route]
 	if !ok || head.Durable {
 		return nil, noRoute(head.Route)
 	}
-	raw, err := readBody(body, shape.MaxBytes)
+	raw, err := readBody(body, head.Size)
 	if err != nil {
 		return nil, err
 	}
@@ -125,13 +123,14 @@ func noRoute(route string) error {
 	return ErrNoRoute.Because("the peer does not know the request %.80q", route)
 }
 
-func readBody(body io.Reader, limit int) ([]byte, error) {
-	raw, err := io.ReadAll(io.LimitReader(body, int64(limit)+1))
+// readBody takes a size that has been checked against the limits.
+func readBody(body io.Reader, size int64) ([]byte, error) {
+	raw, err := io.ReadAll(io.LimitReader(body, size+1))
 	switch {
 	case err != nil:
 		return nil, ErrBusy.Because("the request did not arrive whole")
-	case len(raw) > limit:
-		return nil, shape.ErrTooLarge
+	case int64(len(raw)) > size:
+		return nil, shape.ErrTooLarge.Because("the request is larger than it said")
 	}
 	return raw, nil
 }
@@ -150,5 +149,5 @@ func (l *Link) refuse(from attestation.NodeID, route string, err error) *refusal
 	}
 	// A refusal that was read back from JSON has lost its kind.
 	return refusal.New(refused.Layer, cmp.Or(refused.Kind, refusal.Invalid), refused.Code,
-		text.Line(refused.Message, maxRefusalText), text.Line(refused.Next, maxRefusalText))
+		text.Line(refused.Message, maxRefusalText), text.Line(refused.Next, maxRefusalText)).After(refusal.Hint(refused))
 }

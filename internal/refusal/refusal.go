@@ -65,6 +65,8 @@ type Refusal struct {
 	Message string `json:"message"`
 	Next    string `json:"next"`
 	Kind    Kind   `json:"-"`
+	// RetryAfterMS, if not 0, is how long to wait before trying again.
+	RetryAfterMS int64 `json:"retry_after_ms,omitzero"`
 }
 
 // Body is a refusal as it travels over HTTP and as `--json` prints it.

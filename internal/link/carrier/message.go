@@ -44,6 +44,7 @@ type Head struct {
 	Durable          bool // the body is a batch of facts, the first of them named Route
 	CredentialDigest attestation.Digest
 	Credential       []byte // left out once the peer holds it
+	Size             int64  // of the body, which holds no more; -1 if the sender did not say
 }
 
 // A Reply is a peer's answer, refusals included.
@@ -105,7 +106,7 @@ func (h Head) write(header http.Header) {
 }
 
 func readHead(r *http.Request) Head {
-	head := Head{Stamp: readStamp(r.Header), CredentialDigest: attestation.Digest(r.Header.Get(headerCredentialDigest))}
+	head := Head{Stamp: readStamp(r.Header), Size: r.ContentLength, CredentialDigest: attestation.Digest(r.Header.Get(headerCredentialDigest))}
 	if head.Route, head.Durable = strings.CutPrefix(r.URL.Path, factPrefix); !head.Durable {
 		head.Route = strings.TrimPrefix(r.URL.Path, callPrefix)
 	}

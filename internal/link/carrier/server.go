@@ -23,6 +23,7 @@ const (
 	// A connection is on probation from its first packet until a request on it
 	// is admitted. That bounds what a stranger can make us hold.
 	maxOnProbation = 256
+	maxOfOnePeer   = 8 // of those, or one peer could shut all others out
 	probation      = 15 * time.Second
 
 	maxInbound  = 4 // connections from one peer: its own, and those its restarts left
@@ -55,6 +56,8 @@ type HTTP3 struct {
 	outbound    map[attestation.NodeID]*outbound
 	inbound     map[attestation.NodeID][]*quic.Conn
 	onProbation int
+	unproven    tally // the same connections, by peer
+	unsent      tally // bytes of replies
 }
 
 // New prepares a carrier over packets, which Serve runs and closes.
@@ -70,6 +73,7 @@ func New(key *attestation.Key, packets *mesh.Conn, log *slog.Logger) (*HTTP3, er
 	c := &HTTP3{
 		mesh: packets, certificate: cert, log: log, serving: make(chan struct{}),
 		outbound: map[attestation.NodeID]*outbound{}, inbound: map[attestation.NodeID][]*quic.Conn{},
+		unproven: tally{}, unsent: tally{},
 	}
 	c.transport = &quic.Transport{Conn: packets, StatelessResetKey: reset, ConnContext: c.startProbation}
 	return c, nil
@@ -138,17 +142,20 @@ func hangUp(conn *quic.Conn) { _ = conn.CloseWithError(closeCode, "") }
 type probationKey struct{}
 
 // startProbation puts a function that ends the probation in the connection's context.
-func (c *HTTP3) startProbation(ctx context.Context, _ *quic.ClientInfo) (context.Context, error) {
+func (c *HTTP3) startProbation(ctx context.Context, client *quic.ClientInfo) (context.Context, error) {
+	peer := mesh.Peer(client.RemoteAddr) // a relay or a probe's secret vouches for it
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.onProbation >= maxOnProbation {
+	if c.onProbation >= maxOnProbation || c.unproven[peer] >= maxOfOnePeer {
 		return nil, errors.New("too many connections on probation")
 	}
 	c.onProbation++
+	c.unproven.add(peer, 1)
 	end := sync.OnceFunc(func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.onProbation--
+		c.unproven.add(peer, -1)
 	})
 	context.AfterFunc(ctx, end)
 	return context.WithValue(ctx, probationKey{}, end), nil
@@ -192,13 +199,7 @@ func (c *HTTP3) serveConn(peer attestation.NodeID, conn *quic.Conn, handler Hand
 				endProbation()
 				return r.Body
 			})
-			reply.write(w.Header())
-			if reply.Admitted {
-				w.Header().Set(headerAdmitted, "?1")
-			}
-			w.Header().Set("Content-Type", "application/json")
-			w.WriteHeader(reply.Status)
-			_, _ = w.Write(reply.Body) // the caller learns of a failure by itself
+			c.respond(w, peer, reply)
 		}),
 	}
 	if err := server.ServeQUICConn(conn); err != nil {
