@@ -90,7 +90,7 @@ func New(o Options) *Directory {
 	d.roots = Carry(d, Kind[Root]{Topic: RootTopic, MaxBytes: 16 << 10, Judge: d.judgeRoot})
 	d.passports = Carry(d, Kind[attestation.Passport]{Topic: MemberTopic, MaxBytes: 4 << 10, Judge: d.judgePassport})
 	d.revocations = Carry(d, Kind[attestation.Revocation]{Topic: RevocationTopic, MaxBytes: 4 << 10, Judge: d.judgeRevocation, Stored: d.forward})
-	d.advertisements = Carry(d, Kind[Advertisement]{Topic: AdvertisementTopic, MaxBytes: 4 << 10, Judge: d.judgeAdvertisement})
+	d.advertisements = Carry(d, Kind[Advertisement]{Topic: AdvertisementTopic, MaxBytes: 4 << 10, Quota: 1, Judge: d.judgeAdvertisement})
 	d.announcements = Carry(d, Kind[Announcement]{Topic: RelayTopic, MaxBytes: 32 << 10, Judge: d.judgeAnnouncement})
 	link.Handle(o.Link, feedRoute, d.serveFeed)
 	link.Handle(o.Link, pushRoute, d.servePush)

@@ -130,7 +130,7 @@ func (d *Directory) poll(ctx context.Context, node attestation.NodeID, wait bool
 	if d.away.Delete(node); p.Next == from {
 		return false, nil
 	}
-	refused, err := d.accept(p.Records)
+	refused, err := d.accept(p.Records, settled)
 	if err != nil {
 		return false, err
 	}

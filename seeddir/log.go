@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"moot/attestation"
+	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
 )
@@ -16,6 +17,8 @@ var (
 		"the directory does not carry this kind of record", "upgrade moot on this node")
 	ErrQuota = refusal.New(refusal.Directory, refusal.TooLarge, "over-quota",
 		"the member stores too much in the directory", "withdraw what is no longer needed, and let it expire")
+	ErrRate = refusal.New(refusal.Directory, refusal.Limited, "publishing-too-fast",
+		"the member changes its records too often", "wait: what is queued is delivered at that pace")
 	ErrStale = refusal.New(refusal.Directory, refusal.Conflict, "stale-sequence",
 		"the directory holds a later version of the record", "publish it again with a higher sequence number")
 )
@@ -76,7 +79,7 @@ func slotAt(tx *store.Tx, ref Ref) (logID, slot, bool, error) {
 	return r.Log, held, found, err
 }
 
-func (d *Directory) verify(record Record) (verified, error) {
+func (d *Directory) verify(record Record, from origin) (verified, error) {
 	k, ok := d.kinds[record.Schema]
 	if !ok {
 		return verified{}, ErrKind.Because("the directory does not carry %q records", record.Schema)
@@ -84,22 +87,24 @@ func (d *Directory) verify(record Record) (verified, error) {
 	if len(record.Body) > k.maxBytes {
 		return verified{}, ErrQuota.Because("a %s may take %d bytes, not %d", record.Schema, k.maxBytes, len(record.Body)).Then("make it smaller")
 	}
-	return k.verify(record)
+	v, err := k.verify(record)
+	v.origin = from
+	return v, err
 }
 
 // Put verifies records and stores them in this copy alone, in order. It stops
 // at the first refusal. The same record twice is no refusal.
 func (d *Directory) Put(tx *store.Tx, records ...Record) error {
 	for _, record := range records {
-		if _, err := d.put(tx, record); err != nil {
+		if _, err := d.put(tx, record, settled); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *Directory) put(tx *store.Tx, record Record) (Claim, error) {
-	v, err := d.verify(record)
+func (d *Directory) put(tx *store.Tx, record Record, from origin) (Claim, error) {
+	v, err := d.verify(record, from)
 	if err != nil {
 		return Claim{}, err
 	}
@@ -107,7 +112,7 @@ func (d *Directory) put(tx *store.Tx, record Record) (Claim, error) {
 }
 
 // admit judges a record and gives it its slot. It writes nothing before its
-// last refusal, so the transaction can go on after one.
+// last final refusal, so the transaction can go on after one.
 func (d *Directory) admit(tx *store.Tx, v verified) (Claim, error) {
 	claim, err := v.judge(tx)
 	if err != nil {
@@ -136,10 +141,29 @@ func (d *Directory) admit(tx *store.Tx, v verified) (Claim, error) {
 	if err == nil {
 		err = d.append(tx, log, s, entry{v.Record, claim.Needs})
 	}
+	if err == nil && v.origin == offered && d.kinds[v.Schema].quota > 0 {
+		err = d.charge(tx, claim.Node)
+	}
 	if err == nil && v.stored != nil {
 		err = v.stored(tx)
 	}
 	return claim, err
+}
+
+// Each new record travels to every node, so a member may offer only so many.
+// The burst replaces a full quota of offers four times over.
+const recordsPerDay, recordBurst = 2880, 512
+
+var recordMeter = link.NewMeter("directory-meter", recordsPerDay, recordBurst)
+
+// charge bills a record to its author, whoever passed it on. Its refusal is not
+// final, so it undoes the transaction, and the author's outbox keeps the record.
+func (d *Directory) charge(tx *store.Tx, author attestation.NodeID) error {
+	wait, err := recordMeter.Spend(tx, author, 1, d.now())
+	if wait > 0 {
+		return ErrRate.Because("a member may publish %d records at once, then %d a day", recordBurst, recordsPerDay).After(wait)
+	}
+	return err
 }
 
 // makeRoom enforces a member's quota, at the cost of a spent record if need be.
@@ -200,10 +224,10 @@ const recordsPerWrite = 32
 
 // accept stores records from a peer, checking signatures outside the write
 // lock. One bad record does not hold up the rest: it returns each one's refusal.
-func (d *Directory) accept(records []Record) (refused []error, err error) {
+func (d *Directory) accept(records []Record, from origin) (refused []error, err error) {
 	good, refused := make([]verified, len(records)), make([]error, len(records))
 	for i, record := range records {
-		good[i], refused[i] = d.verify(record)
+		good[i], refused[i] = d.verify(record, from)
 	}
 	for next := 0; err == nil && next < len(records); {
 		err = d.db.Update(func(tx *store.Tx) error {

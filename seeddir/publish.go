@@ -40,7 +40,7 @@ const concurrentCalls = 64
 
 // Publish stores a record in this copy and queues it for every directory.
 func (d *Directory) Publish(tx *store.Tx, record Record) (Batch, error) {
-	claim, err := d.put(tx, record)
+	claim, err := d.put(tx, record, settled)
 	if err != nil {
 		return Batch{}, err
 	}
@@ -120,7 +120,7 @@ func (d *Directory) each(ctx context.Context, nodes []attestation.NodeID, call f
 }
 
 func (d *Directory) servePush(_ context.Context, _ attestation.NodeID, batch Batch) (struct{}, error) {
-	refused, err := d.accept(batch.Records)
+	refused, err := d.accept(batch.Records, offered)
 	if err != nil {
 		return struct{}{}, err
 	}
@@ -131,7 +131,7 @@ func (d *Directory) servePush(_ context.Context, _ attestation.NodeID, batch Bat
 // than ours, which is no fault.
 func (d *Directory) receive(tx *store.Tx, _ attestation.NodeID, batch Batch) (err error) {
 	for _, record := range batch.Records {
-		if err = d.Put(tx, record); err != nil && !refusal.Final(err) {
+		if _, err = d.put(tx, record, offered); err != nil && !refusal.Final(err) {
 			return err
 		}
 	}

@@ -30,7 +30,7 @@ type Claim struct {
 type Kind[T attestation.Record] struct {
 	Topic    wake.Topic // announced when a record comes or goes
 	MaxBytes int        // of one record; at most 128 KiB
-	Quota    int        // slots per member, where the member chooses the key
+	Quota    int        // slots per member, of a kind that members write at will; it is then paced too
 	// Judge decides whether the signer may say this. Shape and signature are
 	// checked before. It leaves lifetimes to readers: a record refused for a
 	// clock that is set right later would never be sent again.
@@ -47,9 +47,18 @@ type kind struct {
 	verify   func(Record) (verified, error)
 }
 
+// An origin says whether a record may still be turned away for its author's pace.
+type origin int
+
+const (
+	settled origin = iota // our own, or from a directory's feed, which does not repeat it
+	offered               // by a peer, who tries again
+)
+
 // verified is a record with a good shape and signature, ready to be judged.
 type verified struct {
 	Record
+	origin origin
 	judge  func(*store.Tx) (Claim, error)
 	stored func(*store.Tx) error
 }

@@ -11,6 +11,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/link"
+	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/room/seal"
 	"moot/relay"
@@ -293,7 +294,7 @@ func (f *follower) keepInSync() {
 		}
 		f.service.opts.Log.Debug("cannot sync a room", "room", f.room, "error", err)
 		select {
-		case <-time.After(wait.next()):
+		case <-time.After(max(wait.next(), refusal.Spread(refusal.Hint(err)))):
 		case <-paths:
 		case <-f.pushed:
 		case <-f.ctx.Done():

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"moot/attestation"
+	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
 )
@@ -176,6 +177,9 @@ func (s *Service) absorb(room attestation.RoomID, host attestation.NodeID, recei
 		}
 		held.Host = host
 		before := held.View
+		if err := s.charge(tx, host, before, received); err != nil {
+			return err
+		}
 		for _, fact := range received {
 			if refused = held.absorb(tx, fact); refused != nil {
 				break
@@ -196,6 +200,30 @@ func (s *Service) absorb(room attestation.RoomID, host attestation.NodeID, recei
 		return err
 	}
 	return refused
+}
+
+// What one host can make this node store of all its rooms' facts, in KiB.
+const factKiBPerDay, factKiBBurst = 64 << 10, 256 << 10
+
+var factMeter = link.NewMeter("room-meter", factKiBPerDay, factKiBBurst)
+
+// charge bills a host for the facts that view lacks. Those that end a seat or
+// the room are free: each needs an earlier one that was not.
+func (s *Service) charge(tx *store.Tx, host attestation.NodeID, view Projection, received []Fact) error {
+	size := 0
+	for _, fact := range received {
+		if fact.Seq() >= view.next() && !ends(fact.Content) {
+			size += len(fact.record.Raw())
+		}
+	}
+	if size == 0 || host == s.self {
+		return nil
+	}
+	wait, err := factMeter.Spend(tx, host, (size+1023)>>10, s.opts.Now())
+	if wait > 0 {
+		return link.ErrBusy.Because("a node takes %d MiB of room facts a day from one host", factKiBPerDay>>10).After(wait)
+	}
+	return err
 }
 
 func (held *ledger) absorb(tx *store.Tx, fact Fact) error {

@@ -106,7 +106,7 @@ func (l *leader) push(ctx context.Context, p *peer) {
 				continue
 			}
 		} else {
-			retry = time.After(wait.next())
+			retry = time.After(max(wait.next(), refusal.Spread(refusal.Hint(err))))
 		}
 		if last && l.dismiss(p, mark) {
 			return
