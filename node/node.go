@@ -19,6 +19,7 @@ import (
 	"moot/internal/config"
 	"moot/internal/home"
 	"moot/internal/store"
+	"moot/internal/throttle"
 	"moot/node/agent"
 	"moot/node/api/server"
 	"moot/node/approval"
@@ -83,7 +84,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	defer stop()
 	n := &node{
 		Options: o, settings: settings, db: db, runtimes: runtimes.All(), stop: stop, api: "http://" + listener.Addr().String(),
-		log: slog.New(slog.NewJSONHandler(o.Log, &slog.HandlerOptions{Level: settings.LogLevel})),
+		log: slog.New(throttle.Log(slog.NewJSONHandler(o.Log, &slog.HandlerOptions{Level: settings.LogLevel}))),
 	}
 	if err := n.build(); err != nil {
 		return err
@@ -256,7 +257,7 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	served := make(chan error, 1)
-	go func() { served <- api.Serve(listener) }()
+	go func() { served <- api.Serve(server.Limit(listener)) }()
 	n.log.Info("ready", "name", n.federation.Name(), "address", n.federation.Address(), "api", run.API, "version", n.Version)
 	if n.Ready != nil {
 		n.Ready()

@@ -20,6 +20,7 @@ import (
 	"moot/attestation"
 	"moot/internal/home"
 	"moot/internal/refusal"
+	"moot/internal/throttle"
 	"moot/node/api"
 	"moot/relay"
 )
@@ -128,7 +129,7 @@ func (s *session) serveRelay(ctx context.Context, flags relayFlags) error {
 }
 
 func (f relayFlags) options() (options relay.ServerOptions, err error) {
-	options.Log = slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	options.Log = slog.New(throttle.Log(slog.NewJSONHandler(os.Stderr, nil)))
 	if options.Federation, err = parseFederation(f.federation); err != nil || f.cert == "" {
 		return options, err
 	}

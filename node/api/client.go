@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -24,6 +25,17 @@ var (
 	ErrNotText = refusal.New(refusal.API, refusal.Invalid, "not-text",
 		"the input is not valid UTF-8 text", "convert it to UTF-8, or pass it as an attachment")
 )
+
+// ErrRate refuses a request before anything is done, so a Client sends it again
+// after the hint, for up to ratePatience.
+var ErrRate = refusal.New(refusal.API, refusal.Limited, "too-fast",
+	"the requests come too fast", "wait, then make fewer calls")
+
+const ratePatience = 10 * time.Second
+
+// A body past askFirstBytes waits for the node's go-ahead. The node hangs up on
+// one that it refuses, and a client still writing would miss the reason.
+const askFirstBytes = 256 << 10
 
 // A Client talks to the node that runs in a home. It finds the node anew for
 // each request, so it outlives restarts.
@@ -42,7 +54,7 @@ func NewAgentClient(pass toolbox.Pass) *Client {
 
 func newClient(find func() (home.Run, error)) *Client {
 	// No proxy: the token must not leave this machine.
-	return &Client{find, &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+	return &Client{find, &http.Client{Transport: &http.Transport{DisableKeepAlives: true, ExpectContinueTimeout: time.Minute}}}
 }
 
 // Raw makes one authenticated request and returns the body of a successful
@@ -64,9 +76,27 @@ func (c *Client) Raw(ctx context.Context, method, path string, body io.Reader) (
 	}
 	req.URL.Path, req.URL.RawPath, req.URL.RawQuery = target.Path, target.RawPath, target.RawQuery
 	req.Header.Set("Authorization", "Bearer "+run.Token)
+	if req.ContentLength > askFirstBytes {
+		req.Header.Set("Expect", "100-continue")
+	}
+	if body != nil && req.GetBody == nil {
+		return c.do(req) // it can be read only once
+	}
+	return refusal.Obey(ctx, ErrRate, ratePatience, func() (_ io.ReadCloser, err error) {
+		again := req.Clone(ctx)
+		if body != nil {
+			if again.Body, err = req.GetBody(); err != nil {
+				return nil, err
+			}
+		}
+		return c.do(again)
+	})
+}
+
+func (c *Client) do(req *http.Request) (io.ReadCloser, error) {
 	resp, err := c.http.Do(req)
 	if err != nil {
-		return nil, lost(ctx)
+		return nil, lost(req.Context())
 	}
 	if resp.StatusCode < http.StatusMultipleChoices {
 		return resp.Body, nil

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/netip"
 	"reflect"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -34,6 +35,8 @@ var (
 		"the request body is too large", "send less")
 )
 
+const drainTime = 2 * time.Second
+
 // A mux routes requests that pass the door, and describes what it routes.
 type mux struct {
 	routes     http.ServeMux
@@ -41,6 +44,7 @@ type mux struct {
 	token      string // the owner's
 	agents     *toolbox.Box
 	forAgents  map[string]bool // the patterns that take an agent's token instead
+	pace       *pacer
 	log        *slog.Logger
 }
 
@@ -55,24 +59,47 @@ func (m *mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
-	_, pattern := m.routes.Handler(r)
 	owner := subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+m.token)) == 1
 	agent := !owner && m.agents != nil && m.agents.Knows(bearer(r))
+	if !owner {
+		// Or idle connections of strangers and agents could use up maxConnections.
+		w.Header().Set("Connection", "close")
+	}
+	if agent {
+		done, err := m.pace.agent(r)
+		if err != nil {
+			m.refuse(w, r, err)
+			return
+		}
+		defer done()
+	}
+	switch err := m.check(r, owner, agent); {
+	case err == nil:
+		m.routes.ServeHTTP(w, r)
+	case owner || agent:
+		m.refuse(w, r, err)
+	default:
+		m.refuse(w, r, m.pace.stranger(err))
+	}
+}
+
+// check decides on a request from its head alone.
+func (m *mux) check(r *http.Request, owner, agent bool) error {
+	_, pattern := m.routes.Handler(r)
 	switch origin := r.Header.Get("Origin"); {
 	// A page that rebinds its own name to loopback still sends that name.
 	case !loopback(r.Host), origin != "" && origin != "http://"+r.Host:
-		m.refuse(w, r, errForeign)
+		return errForeign
 	case m.forAgents[pattern] && !agent:
-		m.refuse(w, r, toolbox.ErrToken)
+		return toolbox.ErrToken
 	case agent && !m.forAgents[pattern]:
-		m.refuse(w, r, errScoped)
+		return errScoped
 	case !owner && !agent:
-		m.refuse(w, r, errToken)
+		return errToken
 	case pattern == "":
-		m.refuse(w, r, errNoRoute.Because("there is no endpoint %s %.200s", r.Method, r.URL.Path))
-	default:
-		m.routes.ServeHTTP(w, r)
+		return errNoRoute.Because("there is no endpoint %s %.200s", r.Method, r.URL.Path)
 	}
+	return nil
 }
 
 func loopback(hostport string) bool {
@@ -88,6 +115,11 @@ func (m *mux) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	refused := refusal.From(refusal.API, err)
 	if refused.Kind == refusal.Internal {
 		m.log.Error("request failed", "endpoint", r.Pattern, "err", err)
+	}
+	// net/http drains what is left of the body, and would wait for it without end.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(drainTime))
+	if hint := refusal.Hint(refused); hint > 0 {
+		w.Header().Set("Retry-After", refusal.Seconds(hint))
 	}
 	if refused.Kind == 0 { // read back from the store, which keeps no kind
 		w.WriteHeader(int(refusal.Conflict))

@@ -68,7 +68,7 @@ type none = request[api.None]
 
 // New returns the API's handler.
 func New(o Options) http.Handler {
-	s := server{o, &mux{token: o.Token, agents: o.Toolbox, forAgents: map[string]bool{}, log: o.Log}}
+	s := server{o, &mux{token: o.Token, agents: o.Toolbox, forAgents: map[string]bool{}, pace: newPacer(o.Now), log: o.Log}}
 	s.routeNode()
 	s.routeFederation()
 	s.routeAgents()
