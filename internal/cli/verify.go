@@ -94,7 +94,7 @@ func recordCommand(s *session) *cobra.Command {
 		Signature bool   `json:"signature_checked"`
 	}
 	check := s.command("check FILE", "Validate one record against its schema", func(ctx context.Context, args []string) error {
-		raw, err := s.read(ctx, args[0], records.MaxBytes)
+		raw, err := s.read(ctx, args[0], records.MaxBytes(result.Schema))
 		if err != nil {
 			return err
 		}

@@ -44,7 +44,8 @@ func Serve(ctx context.Context, access Access, version string, in io.ReadCloser,
 				return result(callTool(calling, access, spec.Name, jsontext.Value(r.Params.Arguments))), nil
 			})
 	}
-	if err := server.Run(ctx, &sdk.IOTransport{Reader: in, Writer: out}); ctx.Err() == nil && !errors.Is(err, io.EOF) {
+	// The SDK's own bound on a line ends the session with an error that has no name.
+	if err := server.Run(ctx, &sdk.IOTransport{Reader: &lines{ReadCloser: in}, Writer: out, MaxLineLength: 2 * maxLine}); ctx.Err() == nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	return nil
@@ -54,6 +55,8 @@ func callTool(ctx context.Context, access Access, name string, arguments jsontex
 	var in api.ToolCall
 	switch {
 	case len(arguments) == 0, arguments.Kind() == 'n':
+	case len(arguments) > shape.MaxBytes:
+		return "", shape.ErrTooLarge.Because("the arguments are larger than 1 MiB")
 	case !arguments.IsValid():
 		return "", shape.ErrSyntax
 	case arguments.Kind() != '{':

@@ -20,9 +20,21 @@ import (
 	"moot/seeddir"
 )
 
-// MaxBytes bounds a file of any schema; a caller need read only one byte more.
-// All but bundles and transcripts are held to shape.MaxBytes once decoded.
-const MaxBytes = bundle.MaxBytes
+// MaxBytes bounds a saved file of a schema; a caller need read only one byte
+// more. All but bundles and transcripts are held to shape.MaxBytes once decoded,
+// and take twice that as UTF-16.
+func MaxBytes(schema string) int {
+	if names(schema, bundle.Schema) || names(schema, bundle.TranscriptSchema) {
+		return bundle.MaxBytes
+	}
+	return 2*shape.MaxBytes + len("\ufeff")
+}
+
+// names reports whether given is a schema's name, with or without its version.
+func names(given, schema string) bool {
+	bare, _, _ := strings.Cut(schema, ".")
+	return given == schema || given == bare
+}
 
 // Refusals of a request to check.
 var (
@@ -110,22 +122,19 @@ func Names() []string { return slices.Sorted(maps.Keys(formats)) }
 // version. With signature it also checks every signature in the record, and
 // the ids and digests derived from it; it judges neither authority nor expiry.
 func Check(schema string, raw []byte, signature bool) error {
-	names := Names()
-	i := slices.IndexFunc(names, func(name string) bool {
-		bare, _, _ := strings.Cut(name, ".")
-		return schema == name || schema == bare
-	})
+	known := Names()
+	i := slices.IndexFunc(known, func(name string) bool { return names(schema, name) })
 	if i < 0 {
-		return ErrUnknownSchema.Because("there is no schema %.80q", schema).Then("name one of: %s", strings.Join(names, ", "))
+		return ErrUnknownSchema.Because("there is no schema %.80q", schema).Then("name one of: %s", strings.Join(known, ", "))
 	}
-	check := formats[names[i]].shape
+	check := formats[known[i]].shape
 	if signature {
-		if check = formats[names[i]].signed; check == nil {
-			return ErrUnsigned.Because("a %s carries no signature", names[i])
+		if check = formats[known[i]].signed; check == nil {
+			return ErrUnsigned.Because("a %s carries no signature", known[i])
 		}
 	}
-	if len(raw) > MaxBytes {
-		return shape.ErrTooLarge.Because("the file is larger than any record can be")
+	if len(raw) > MaxBytes(schema) {
+		return shape.ErrTooLarge.Because("the file is larger than a %s can be", known[i])
 	}
 	raw, err := text.Decode(raw)
 	if err != nil {

@@ -106,7 +106,7 @@ func TestRequestsThatCannotBeMet(t *testing.T) {
 		{"", 2, false, records.ErrUnknownSchema},
 		{"room", 2, true, records.ErrUnsigned},
 		{"room", shape.MaxBytes + 1, false, shape.ErrTooLarge},
-		{"moot-transcript", records.MaxBytes + 1, false, shape.ErrTooLarge},
+		{"moot-transcript", records.MaxBytes("moot-transcript") + 1, false, shape.ErrTooLarge},
 	} {
 		if err := records.Check(c.schema, make([]byte, c.size), c.signature); !errors.Is(err, c.want) {
 			t.Errorf("%q: got %v, want %v", c.schema, err, c.want)

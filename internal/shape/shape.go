@@ -141,7 +141,12 @@ func validate(schema *huma.Schema, tree any, at *huma.PathBuffer) error {
 
 func checkDepth(raw []byte) error {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(raw))
-	for {
+	for tokens := 0; ; tokens++ {
+		// No record has this many. In a larger file of empty objects, each three
+		// bytes would become a hundred.
+		if tokens > MaxBytes {
+			return ErrTooLarge.Because("the JSON has more than a million parts")
+		}
 		if _, err := dec.ReadToken(); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
