@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
+	"strconv"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json"
@@ -39,7 +40,8 @@ func DigestJSON(value any, omit ...string) (Digest, error) {
 }
 
 // Canonical returns raw in the form of RFC 8785, without the named top-level
-// members. It refuses duplicate keys and invalid UTF-8.
+// members. It refuses duplicate keys, invalid UTF-8 and integers that the form
+// would round.
 func Canonical(raw []byte, omit ...string) ([]byte, error) {
 	if len(omit) == 0 {
 		return canonicalize(bytes.Clone(raw))
@@ -74,8 +76,36 @@ func edit(raw []byte, change func(map[string]jsontext.Value)) ([]byte, error) {
 }
 
 func canonicalize(value jsontext.Value) ([]byte, error) {
+	if err := checkIntegers(value); err != nil {
+		return nil, err
+	}
 	if err := value.Canonicalize(); err != nil {
 		return nil, shape.ErrSyntax.Because("not valid JSON: %.300s", err.Error())
 	}
 	return value, nil
+}
+
+// checkIntegers refuses an integer that is not the canonical name of its
+// float64. A signature over 2^53 would otherwise also fit 2^53+1, which an
+// int64 field tells apart. Syntax is left for the caller to judge.
+func checkIntegers(value jsontext.Value) error {
+	const safeDigits = 15
+	for dec := jsontext.NewDecoder(bytes.NewBuffer(value), jsontext.AllowDuplicateNames(true)); dec.PeekKind() != 0; {
+		if dec.PeekKind() != '0' {
+			if _, err := dec.ReadToken(); err != nil {
+				break
+			}
+			continue
+		}
+		number, err := dec.ReadValue()
+		if err != nil {
+			break
+		}
+		if len(number) > safeDigits && !bytes.ContainsAny(number, ".eE") {
+			if f, _ := strconv.ParseFloat(string(number), 64); strconv.FormatFloat(f, 'f', -1, 64) != string(number) {
+				return shape.ErrShape.Because("the number %.40s is too large to be signed exactly", number).Then("use a number of at most 15 digits")
+			}
+		}
+	}
+	return nil
 }

@@ -141,3 +141,62 @@ func TestAmbiguousJSONHasNoCanonicalForm(t *testing.T) {
 		}
 	}
 }
+
+// An integer keeps its value or is refused, so no two share a signature.
+func TestNoIntegerIsRounded(t *testing.T) {
+	r, refused := rand.New(rand.NewPCG(8785, 2)), 0
+	for range 5000 {
+		n := (int64(1)<<r.IntN(63) + r.Int64N(5) - 2) * (1 - 2*r.Int64N(2))
+		raw := fmt.Sprintf(`{"a":["%d",{"b":%d}]}`, n, n)
+		switch got, err := attestation.Canonical([]byte(raw)); {
+		case err == nil && string(got) == raw:
+		case errors.Is(err, shape.ErrShape) && max(n, -n) > 1<<53:
+			refused++
+		default:
+			t.Fatalf("%s became %s, %v", raw, got, err)
+		}
+	}
+	if refused == 0 {
+		t.Error("no integer was too large")
+	}
+}
+
+// The form is held to RFC 8785's rules for order, strings and spacing, as
+// written out here without the library.
+func TestCanonicalFormFollowsTheRules(t *testing.T) {
+	escapes := strings.NewReplacer(`"`, `\"`, `\`, `\\`, "\n", `\n`, "\x00", `\u0000`)
+	var write func(value any) string
+	write = func(value any) string {
+		var parts []string
+		switch v := value.(type) {
+		case map[string]any:
+			inUTF16 := func(a, b string) int { return slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b))) }
+			for _, name := range slices.SortedFunc(maps.Keys(v), inUTF16) {
+				parts = append(parts, write(name)+":"+write(v[name]))
+			}
+			return "{" + strings.Join(parts, ",") + "}"
+		case []any:
+			for _, item := range v {
+				parts = append(parts, write(item))
+			}
+			return "[" + strings.Join(parts, ",") + "]"
+		case string:
+			return `"` + escapes.Replace(v) + `"`
+		case float64:
+			if size := max(v, -v); size == 0 || 1e-6 <= size && size < 1e21 {
+				return strconv.FormatFloat(v, 'f', -1, 64)
+			}
+			return strings.Replace(strconv.FormatFloat(v, 'e', -1, 64), "e-0", "e-", 1)
+		case nil:
+			return "null"
+		}
+		return fmt.Sprint(value)
+	}
+	r := rand.New(rand.NewPCG(8785, 3))
+	for range 2000 {
+		object := randomObject(r, 3)
+		if got, err := attestation.Canonical([]byte(spell(r, object))); err != nil || string(got) != write(object) {
+			t.Fatalf("got %s, %v; want %s", got, err, write(object))
+		}
+	}
+}

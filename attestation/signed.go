@@ -190,7 +190,10 @@ func (s Signed[T]) Raw() []byte { return s.raw }
 
 // Digest returns the digest of the whole canonical record, signature included.
 func (s Signed[T]) Digest() Digest {
-	canonical, _ := Canonical(s.raw) // raw was parsed, so it is valid JSON
+	canonical, err := Canonical(s.raw)
+	if err != nil {
+		return DigestOf(s.raw) // no signature fits it, yet it must not share a digest
+	}
 	return DigestOf(canonical)
 }
 
