@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net/netip"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +15,6 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"moot/configs"
-	"moot/internal/home"
 	"moot/internal/refusal"
 	"moot/internal/text"
 )
@@ -112,26 +110,25 @@ func read(path string) ([]byte, error) {
 }
 
 func parse(path string, source []byte) (Config, error) {
+	if err := firstMistake(source); err != nil {
+		return Config{}, err.Because("%s %s", path, err.Message)
+	}
+	return decode(source)
+}
+
+func decode(source []byte) (Config, error) {
 	c := Default()
-	err := toml.NewDecoder(bytes.NewReader(source)).DisallowUnknownFields().Decode(&c)
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		first := unknown.Errors[0]
-		line, _ := first.Position()
-		return c, ErrInvalid.Because("%s line %d: there is no setting %q", path, line, strings.Join(first.Key(), "."))
+	if err := toml.NewDecoder(bytes.NewReader(source)).DisallowUnknownFields().Decode(&c); err != nil {
+		return c, err
 	}
-	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := bad.Position()
-		return c, ErrInvalid.Because("%s line %d: %s", path, line, strings.TrimPrefix(bad.Error(), "toml: "))
-	}
-	if err == nil {
-		err = c.check()
-	}
-	if err != nil {
-		return c, ErrInvalid.Because("%s: %v", path, err)
+	if err := c.check(); err != nil {
+		return c, ErrInvalid.Because("%v", err)
 	}
 	return c, nil
 }
 
+// check judges each setting by itself, since firstMistake also gives it the
+// first lines of a file.
 func (c Config) check() error {
 	switch {
 	case !c.API.Listen.Addr().IsLoopback():
@@ -156,44 +153,4 @@ func among(key string, values, known []string) error {
 		}
 	}
 	return nil
-}
-
-var firstTable = regexp.MustCompile(`(?m)^[ \t]*\[`)
-
-// Remember sets top-level string settings in the file at path, creating it
-// from the commented template. The owner's comments and layout stay.
-func Remember(path string, settings map[string]string) error {
-	before, err := read(path)
-	if err != nil {
-		return err
-	}
-	split := len(before)
-	if at := firstTable.FindIndex(before); at != nil {
-		split = at[0]
-	}
-	top := before[:split]
-	for key, value := range settings {
-		line, err := toml.Marshal(map[string]string{key: value})
-		if err != nil {
-			return err
-		}
-		top = setLine(top, key, bytes.TrimSpace(line))
-	}
-	after := slices.Concat(top, before[split:])
-	if _, err := parse(path, after); err != nil {
-		return err
-	}
-	return home.WriteFile(path, after)
-}
-
-// setLine replaces the key's assignment, else its commented default, else adds
-// one at the top. A comment that trails the assignment stays.
-func setLine(top []byte, key string, line []byte) []byte {
-	for _, lead := range []string{`[ \t]*`, `# `} {
-		pattern := `(?mi)^` + lead + `["']?` + key + `["']?[ \t]*=[ \t]*("(\\.|[^"\\\n])*"|'[^'\n]*')`
-		if at := regexp.MustCompile(pattern).FindIndex(top); at != nil {
-			return slices.Concat(top[:at[0]], line, top[at[1]:])
-		}
-	}
-	return slices.Concat(line, []byte("\n"), top)
 }
