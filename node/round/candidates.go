@@ -9,6 +9,7 @@ import (
 	"moot/catalog"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/internal/text"
 	"moot/node/agent"
 	"moot/node/corpus"
 )
@@ -110,7 +111,7 @@ func (s *Service) noProviders(tx *store.Tx, topic catalog.Term) error {
 		return ErrNoProviders
 	}
 	return ErrNoProviders.Because("nobody offers the topic %s", topic).
-		Then("ask with --topic and one that is offered: %s", line(strings.Join(slices.Sorted(maps.Keys(offered)), ", "), 200))
+		Then("ask with --topic and one that is offered: %s", text.Line(strings.Join(slices.Sorted(maps.Keys(offered)), ", "), 200))
 }
 
 // named resolves --with, and picks the topic that most of those named serve.

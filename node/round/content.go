@@ -96,7 +96,7 @@ func (s *Service) content(ctx context.Context, r *corpus.Round, input corpus.Inp
 		if !hopeful || s.drivers.age() > recoveryWait {
 			return nil, ErrContentLost.Because("%s was held in memory only, and no node has it any more", input.Label)
 		}
-		if !sleep(ctx, pause, uploaded) {
+		if sleep(ctx, pause, uploaded); ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 	}

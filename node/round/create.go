@@ -8,6 +8,7 @@ import (
 	"moot/attestation"
 	"moot/catalog"
 	"moot/internal/store"
+	"moot/internal/text"
 	"moot/node/agent"
 	"moot/node/corpus"
 )
@@ -161,7 +162,7 @@ func follow(tx *store.Tx, r *corpus.Round, req *Request) error {
 	if earlier.Draft.Revision == 0 {
 		return corpus.ErrOutOfOrder.Because("the round to continue has no answer").Then("continue one that `moot round list` shows as draft or satisfied")
 	}
-	r.AddText(corpus.InputEarlier, "the answer to: "+line(earlier.Query.Text(), 200), earlier.Draft.Text)
+	r.AddText(corpus.InputEarlier, "the answer to: "+text.Line(earlier.Query.Text(), 200), earlier.Draft.Text)
 	req.Topic = cmp.Or(req.Topic, earlier.Query.Topic)
 	if len(req.With) == 0 {
 		for _, seat := range earlier.Panel {

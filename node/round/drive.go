@@ -46,7 +46,7 @@ func (s *Service) drive(ctx context.Context, topics func() []wake.Topic, next fu
 			unsubscribe()
 			return
 		case step.Do == Wait:
-			if !s.rest(ctx, step, changed) {
+			if sleep(ctx, s.patience(step), changed) {
 				err = do(step)
 			}
 		default:
@@ -65,8 +65,8 @@ func (s *Service) drive(ctx context.Context, topics func() []wake.Topic, next fu
 	}
 }
 
-// rest waits as a step says, and reports whether something changed meanwhile.
-func (s *Service) rest(ctx context.Context, step Step, changed <-chan struct{}) bool {
+// patience returns how long a Wait step waits if nothing changes.
+func (s *Service) patience(step Step) time.Duration {
 	d := maxSleep
 	if len(step.Awaiting) > 0 {
 		d = heartbeat
@@ -74,15 +74,7 @@ func (s *Service) rest(ctx context.Context, step Step, changed <-chan struct{}) 
 	if !step.Until.IsZero() {
 		d = min(d, step.Until.Sub(s.o.Now()))
 	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return false
-	case <-changed:
-	case <-ctx.Done():
-	}
-	return true
+	return d
 }
 
 // A requester drives one round. Only its goroutine touches it.

@@ -6,6 +6,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/store"
+	"moot/internal/text"
 	"moot/node/agent"
 	"moot/node/approval"
 	"moot/node/corpus"
@@ -21,7 +22,7 @@ const (
 // question returns what the round now asks of its owner, if anything. A draft's
 // item names its digest, so approving one draft can never publish another.
 func (s *Service) question(r *corpus.Round) approval.Item {
-	asked := line(r.Query.Text(), 120)
+	asked := text.Line(r.Query.Text(), 120)
 	switch state := r.State(); {
 	case state == corpus.StateConfirming:
 		return approval.Item{

@@ -24,12 +24,10 @@ import (
 var ErrAwaitsReview = refusal.New(refusal.Round, refusal.Conflict, "awaits-review",
 	"the turn waits for the owner's approval", "read it with `moot inbox`, then `moot approve ID`")
 
-func line(s string, limit int) string { return text.Line(s, limit) }
-
 // reason returns what may be told to a peer, or kept in an answer, of a failure.
 func reason(err error) string {
 	if refused, ok := errors.AsType[*refusal.Refusal](err); ok && refused.Kind != refusal.Internal && refused.Message != "" {
-		return line(refused.Message, 400)
+		return text.Line(refused.Message, 400)
 	}
 	return "an internal error"
 }
@@ -96,7 +94,7 @@ func failed(err error) corpus.Absence {
 	refused := refusal.From(refusal.Round, err)
 	return corpus.Absence{
 		Outcome: corpus.OutcomeFailed, Reason: reason(err),
-		Layer: refusal.Layer(line(string(refused.Layer), 60)), Code: refusal.Code(line(string(refused.Code), 60)),
+		Layer: refusal.Layer(text.Line(string(refused.Layer), 60)), Code: refusal.Code(text.Line(string(refused.Code), 60)),
 	}
 }
 
@@ -112,7 +110,7 @@ func (s *Service) propose(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty)
 	}
 	return s.o.Inbox.File(tx, approval.Item{
 		Kind: KindTurn, Subject: turnSubject(e, duty), Peer: s.peerOf(e.Query),
-		Summary: fmt.Sprintf("%s would send turn %d in %s's round: %s", e.Agent, duty.Overlay.Turn, e.Requester, line(e.Query.Text(), 120)),
+		Summary: fmt.Sprintf("%s would send turn %d in %s's round: %s", e.Agent, duty.Overlay.Turn, e.Requester, text.Line(e.Query.Text(), 120)),
 	})
 }
 
