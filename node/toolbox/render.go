@@ -21,8 +21,8 @@ func Explain(err error) error {
 	return fmt.Errorf("%w\nnext: %s", refused, refused.Next)
 }
 
-// present renders mail for the agent that it was handed to.
-func present(items []mailbox.Item) string {
+// Present renders mail for the agent that it was handed to.
+func Present(items []mailbox.Item) string {
 	fence := inquirium.NewFence()
 	for _, item := range items {
 		show(fence, item.Entry, fmt.Sprintf("in room %q", text.Line(item.RoomName, maxName)), roles[item.Role])
@@ -57,7 +57,7 @@ func show(fence *inquirium.Fence, e mailbox.Entry, notes ...string) {
 		parts = append(parts, fmt.Sprintf("in reply to %q", text.Line(string(e.ReplyTo), maxName)))
 	}
 	for _, a := range e.Attachments {
-		parts = append(parts, fmt.Sprintf("attachment %q (%d bytes, not shown)", a.Name, a.Size))
+		parts = append(parts, fmt.Sprintf("attachment %q (%d bytes, %s, not shown)", a.Name, a.Size, a.Digest))
 	}
 	parts = append(append(parts, e.Sent.UTC().Format(time.RFC3339)), notes...)
 	fence.Block("peer text: "+strings.Join(parts, ", "), text.Inert(e.Text))

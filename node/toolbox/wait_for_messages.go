@@ -42,7 +42,7 @@ func (c caller) waitForMessages(ctx context.Context, in waiting) (string, error)
 	items, err := c.HandOver(waiting, c.agent.Profile.Name, c.only)
 	switch {
 	case len(items) > 0:
-		return present(items), nil
+		return Present(items), nil
 	case err == nil, errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
 		return "No mail has come. Call again to go on waiting.", nil
 	}
