@@ -54,6 +54,7 @@ func joinCommand(s *session) *cobra.Command {
 			}
 			req.Ticket = string(saved)
 		}
+		req.Ticket = strings.ToValidUTF8(req.Ticket, " ") // the words around it may be in any encoding
 		return show(ctx, s, api.Join, req, func(status api.Status) {
 			s.out.done("Joined as %s, with %s.", status.Name, count(len(status.Peers), "other member"))
 			s.hint("Next: see who can help with `moot offer list`, or offer an agent with `moot offer publish`.")

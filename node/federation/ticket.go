@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"bytes"
 	"encoding/base32"
 	"encoding/base64"
 	"encoding/binary"
@@ -72,30 +73,61 @@ func (t ticket) text() (string, error) {
 }
 
 // parseTicket reads a ticket as a chat program or a mail reader left it:
-// wrapped, indented, quoted or fenced. It verifies the pass.
+// wrapped, indented, quoted or fenced, and among other words. It verifies the pass.
 func parseTicket(text string) (ticket, error) {
 	if len(text) > maxTicketBytes {
 		return ticket{}, ErrTicket.Because("that is too long to be a ticket")
 	}
-	_, digits, found := strings.Cut(strings.Map(func(r rune) rune {
+	candidates := strings.Split(strings.Map(func(r rune) rune {
 		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
 			return r
 		}
 		return -1
-	}, strings.ToLower(text)), ticketPrefix)
-	if !found {
+	}, strings.ToLower(text)), ticketPrefix)[1:]
+	if len(candidates) == 0 {
 		return ticket{}, ErrTicket.Because("a ticket starts with %s", ticketPrefix)
 	}
-	raw, err := ticketEncoding.DecodeString(digits)
-	end := len(raw) - crc32.Size
-	if err != nil || end < 0 || crc32.ChecksumIEEE(raw[:end]) != binary.BigEndian.Uint32(raw[end:]) {
+	var found ticket
+	var cause error
+	for _, digits := range candidates {
+		switch t, err := readTicket(digits); {
+		case err != nil:
+			cause = err
+		case !found.pass.IsZero() && !found.equal(t):
+			return ticket{}, ErrTicket.Because("that is more than one ticket").Then("give only the one that was made for you")
+		default:
+			found = t
+		}
+	}
+	if found.pass.IsZero() {
+		return ticket{}, cause
+	}
+	return found, nil
+}
+
+// readTicket reads the ticket that digits start with. CBOR says where it ends,
+// so the words that follow do no harm.
+func readTicket(digits string) (ticket, error) {
+	if end := strings.IndexAny(digits, "0189"); end >= 0 {
+		digits = digits[:end]
+	}
+	// Base32 takes only some lengths, and those words may have any.
+	raw, _ := ticketEncoding.DecodeString(digits + "aaaaaaa"[:-len(digits)&7])
+	raw = raw[:len(digits)*5/8]
+	var contents cbor.RawMessage
+	rest, err := cbor.UnmarshalFirst(raw, &contents)
+	if err != nil || len(rest) < crc32.Size || crc32.ChecksumIEEE(contents) != binary.BigEndian.Uint32(rest) {
 		return ticket{}, ErrTicket.Because("the ticket was cut short or changed on its way")
 	}
 	var packed packedTicket
-	if err := cbor.Unmarshal(raw[:end], &packed); err != nil {
+	if err := cbor.Unmarshal(contents, &packed); err != nil {
 		return ticket{}, ErrTicket.Because("the ticket's contents cannot be read").Then("run the same version of moot as the root")
 	}
 	return packed.unpack()
+}
+
+func (t ticket) equal(other ticket) bool {
+	return bytes.Equal(t.pass.Raw(), other.pass.Raw()) && bytes.Equal(t.secret, other.secret)
 }
 
 func (p packedTicket) unpack() (ticket, error) {

@@ -47,6 +47,9 @@ func TestTicketText(t *testing.T) {
 	for _, pasted := range []string{
 		"  " + text + "\n", `"` + text + `"`, "“" + text + "”.", "`" + text + "`", "```text\n" + wrapped("\n") + "\n```",
 		"> " + wrapped("\r\n> "), wrapped("\u200b"), wrapped("-\n"), text + "==", "\ufeff" + strings.ToUpper(text), "moot join " + text,
+		wrapped("=\r\n"), wrapped("\u00ad\n"), wrapped("\u00a0"), "\u2066" + text + "\u2069", "||" + text + "||", `{"ticket":"` + text + `","loopback":true}`,
+		"[10:41] ana: for moot 1 ticket is enough:\n" + text + "\nSend it privately. It admits one node, until 11:41",
+		text + " a", text + " ok", text + " bye", text + " then", text + " again", text + " thanks", text + " welcome", text + "\n\n> " + wrapped("\n> "),
 	} {
 		got, err := parseTicket(pasted)
 		if err != nil || !bytes.Equal(got.pass.Raw(), whole.pass.Raw()) || !bytes.Equal(got.secret, whole.secret) {
@@ -64,6 +67,10 @@ func TestTicketText(t *testing.T) {
 				t.Fatalf("damage at %d: %v", i, err)
 			}
 		}
+	}
+	_, another := fixedTicket(t)
+	if _, err := parseTicket(text + "\n" + another); !errors.Is(err, ErrTicket) || !strings.Contains(err.Error(), "more than one") {
+		t.Errorf("two tickets: %v", err)
 	}
 	whole.pass.Value.Expires = whole.pass.Value.Expires.Add(time.Hour)
 	extended, err := whole.text()
