@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test test-race test-harnesses test-hosts test-servers bench lint
+.PHONY: build demo test test-race test-harnesses test-hosts test-servers fuzz bench lint
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
@@ -43,6 +43,14 @@ test-servers: build $(OLLAMA) $(LLAMA)
 
 $(OLLAMA) $(LLAMA):
 	micromamba create -qy -p $(CURDIR)/$@ --override-channels -c conda-forge '$(subst -,=,$(@F))=cpu*' || { rm -rf $@; exit 1; }
+
+# Each of these packages has one fuzz target, whose seeds `make test` runs.
+FUZZED ?= relay node/room node/federation internal/records node/corpus/bundle node/mailbox/mention
+FUZZTIME ?= 5m
+fuzz:
+	for package in $(FUZZED); do \
+		go test -run '^$$' -fuzz . -fuzztime $(FUZZTIME) -fuzzminimizetime 50x ./$$package || exit 1; \
+	done
 
 # Needs Linux, taskset and two quiet cores. BENCH holds flags: BENCH=-help lists them.
 bench: build
