@@ -50,8 +50,15 @@ type DB struct {
 	closed    bool // guarded by writer
 }
 
-// Open opens or creates the store in dir.
+// Open opens or creates the store in dir, and migrates one of an older format.
 func Open(dir string) (*DB, error) {
+	if err := upgrade(filepath.Clean(dir), migrations[:]); err != nil {
+		return nil, err
+	}
+	return openAsIs(dir)
+}
+
+func openAsIs(dir string) (*DB, error) {
 	if err := CheckSpace(dir); err != nil {
 		return nil, err
 	}
@@ -77,17 +84,13 @@ func Open(dir string) (*DB, error) {
 		}
 		return nil, fmt.Errorf("open store: %w", err)
 	}
-	return Over(kv)
+	return Over(kv), nil
 }
 
 // Over makes a store of an open Badger database, such as one in memory, and
 // takes over closing it.
-func Over(kv *badger.DB) (*DB, error) {
-	db := &DB{Hub: new(wake.Hub), kv: kv, dir: kv.Opts().Dir}
-	if err := db.Update(checkFormat); err != nil {
-		return nil, errors.Join(err, kv.Close())
-	}
-	return db, nil
+func Over(kv *badger.DB) *DB {
+	return &DB{Hub: new(wake.Hub), kv: kv, dir: kv.Opts().Dir}
 }
 
 // dropEmptyLogs removes log files of length zero. A kill between creating one

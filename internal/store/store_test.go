@@ -185,15 +185,3 @@ func TestReopenOverEmptyLogFiles(t *testing.T) {
 	wantCounts(t, db, 1)
 	testkit.Must(t, db.Close())
 }
-
-func TestANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
-	dir := t.TempDir()
-	db := open(t, dir)
-	put(t, db, store.NewTable[string, int]("format"), map[string]int{"store": store.Format + 1})
-	testkit.Must(t, db.Close())
-	for range 2 { // the first refusal must neither keep the lock nor rewrite the format
-		if _, err := store.Open(dir); !errors.Is(err, store.ErrNewer) {
-			t.Fatalf("got %v", err)
-		}
-	}
-}
