@@ -23,9 +23,6 @@ import (
 	"moot/internal/refusal"
 )
 
-// maxRetryAfter bounds how long a server's hint can keep a node away.
-const maxRetryAfter = 10 * time.Minute
-
 // dial connects and authenticates. With an error it may return how long the
 // server asked to be left alone.
 func (p *Pool) dial(ctx context.Context, u URL) (c *Conn, retryAfter time.Duration, err error) {
@@ -67,7 +64,11 @@ func (p *Pool) dial(ctx context.Context, u URL) (c *Conn, retryAfter time.Durati
 	if response != nil {
 		_ = response.Body.Close()
 		if err != nil {
-			return nil, retryHint(response.Header), ErrUnreachable.Because("the relay's address answered with HTTP status %d", response.StatusCode)
+			refused := ErrUnreachable
+			if response.StatusCode == http.StatusTooManyRequests {
+				refused = ErrTooOften
+			}
+			return nil, retryHint(response.Header), refused.Because("the relay's address answered with HTTP status %d", response.StatusCode)
 		}
 	}
 	if err == nil {
@@ -82,7 +83,7 @@ func (p *Pool) dial(ctx context.Context, u URL) (c *Conn, retryAfter time.Durati
 		return nil, 0, ErrUnreachable.Because("the relay did not answer within %s", p.options.DialTimeout)
 	}
 	if r, ok := errors.AsType[*refusal.Refusal](err); ok {
-		return nil, 0, r
+		return nil, refusal.Hint(r), r
 	}
 	return nil, 0, ErrUnreachable.Because("the relay cannot be reached: %.200q", err)
 }
@@ -92,10 +93,10 @@ func (p *Pool) hosts(u URL) bool { return p.options.Hosted != "" && u.Node() == 
 func retryHint(header http.Header) time.Duration {
 	value := header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
-		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+		return min(time.Duration(seconds)*time.Second, refusal.MaxHint)
 	}
 	if date, err := http.ParseTime(value); err == nil {
-		return min(max(time.Until(date), 0), maxRetryAfter)
+		return min(max(time.Until(date), 0), refusal.MaxHint)
 	}
 	return 0
 }

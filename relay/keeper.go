@@ -100,7 +100,7 @@ func (k *keeper) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		lasted, retryAfter := k.attempt(ctx)
 		if retryAfter > 0 {
-			sleep(ctx, retryAfter+rand.N(retryAfter/4+1), nil)
+			sleep(ctx, refusal.Spread(retryAfter), nil)
 		}
 		delay := delays.next(lasted)
 		due := time.Now().Add(delay)

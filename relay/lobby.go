@@ -75,11 +75,3 @@ func (l *lobby) expel(conn net.Conn) {
 		hangUp(conn)
 	}
 }
-
-// sourceOf treats an IPv6 /64 as one host, since one host may own it all.
-func sourceOf(conn net.Conn) netip.Prefix {
-	tcp, _ := conn.RemoteAddr().(*net.TCPAddr)
-	ip := tcp.AddrPort().Addr().Unmap()
-	source, _ := ip.Prefix(min(ip.BitLen(), 64))
-	return source
-}

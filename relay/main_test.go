@@ -26,10 +26,10 @@ type world struct {
 	url    URL
 }
 
-func newWorld(t testing.TB, options ServerOptions) *world {
+func newWorld(t testing.TB, options ServerOptions, adjust ...func(*Server)) *world {
 	w := &world{t: t, root: attestation.NewIdentity(), key: attestation.NewKey()}
 	w.millis.Store(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli())
-	w.start(options)
+	w.start(options, adjust...)
 	return w
 }
 
@@ -37,10 +37,13 @@ func (w *world) now() time.Time          { return time.UnixMilli(w.millis.Load()
 func (w *world) advance(d time.Duration) { w.millis.Add(d.Milliseconds()) }
 
 // start runs the relay, or runs it again on another port.
-func (w *world) start(options ServerOptions) {
+func (w *world) start(options ServerOptions, adjust ...func(*Server)) {
 	options.Key, options.Federation, options.Now = w.key, w.root.Owner.Participant(), w.now
 	server, err := NewServer(options)
 	testkit.Must(w.t, err)
+	for _, change := range adjust {
+		change(server)
+	}
 	listener, served := listen(w.t), make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
 	w.t.Cleanup(func() { testkit.Must(w.t, errors.Join(server.Close(), <-served)) })

@@ -28,6 +28,8 @@ var (
 		"the frame is larger than 512 KiB", "send it in pieces")
 	ErrFull = refusal.New(refusal.Relay, refusal.Limited, "relay-full",
 		"the relay is at one of its limits", "try again later, or add a relay with `moot relay add`")
+	ErrTooOften = refusal.New(refusal.Relay, refusal.Limited, "connecting-too-often",
+		"too many connections to the relay have come from here", "wait; if it lasts, look for a revoked or misconfigured node at this address")
 	ErrBusy = refusal.New(refusal.Relay, refusal.Limited, "relay-busy",
 		"the connection to the relay is not keeping up", "send less, or try again shortly")
 	ErrReplaced = refusal.New(refusal.Relay, refusal.Unavailable, "connection-replaced",
@@ -64,13 +66,14 @@ type wireRefusal struct {
 	Kind    refusal.Kind  `json:"status" minimum:"400" maximum:"599"`
 	Message string        `json:"message" maxLength:"512"`
 	Next    string        `json:"next" maxLength:"512"`
+	RetryMS int64         `json:"retry_after_ms,omitzero"`
 }
 
 func encodeRefusal(err error) []byte {
 	r := refusal.From(refusal.Relay, err)
 	// Formatting as runes replaces invalid UTF-8, the one thing Marshal could refuse.
 	clip := func(s string) string { return string([]rune(fmt.Sprintf("%.512s", s))) }
-	raw, _ := json.Marshal(wireRefusal{Layer: r.Layer, Code: r.Code, Kind: r.Kind, Message: clip(r.Message), Next: clip(r.Next)})
+	raw, _ := json.Marshal(wireRefusal{Layer: r.Layer, Code: r.Code, Kind: r.Kind, Message: clip(r.Message), Next: clip(r.Next), RetryMS: r.RetryAfterMS})
 	return raw
 }
 
@@ -79,5 +82,6 @@ func decodeRefusal(raw []byte) error {
 	if err != nil {
 		return ErrProtocol.Because("the relay refused without a readable reason")
 	}
-	return refusal.New(r.Layer, r.Kind, r.Code, text.Line(r.Message, 512), text.Line(r.Next, 512))
+	return refusal.New(r.Layer, r.Kind, r.Code, text.Line(r.Message, 512), text.Line(r.Next, 512)).
+		After(refusal.Hint(&refusal.Refusal{RetryAfterMS: r.RetryMS}))
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"moot/attestation"
+	"moot/internal/throttle"
 )
 
 const (
@@ -17,6 +18,11 @@ const (
 	// maxSelfBans bounds revocations signed by their subject, since anyone can
 	// make a key and revoke it. The root's are not counted.
 	maxSelfBans = 4096
+
+	// Each admission costs signature checks, and starts a connection's rates afresh.
+	admissionsPerSecond, admissionBurst = 1, 64
+	// Each new key of a ticket also costs the root a route and QUIC handshakes.
+	ticketAdmissionsPerSecond = 0.25
 )
 
 // A ban is a revoked key and the root that revoked it. A key that revoked
@@ -36,6 +42,8 @@ func leave(key nodeKey, passport attestation.PassportID) ban {
 // The roster knows who is connected, who is banned, and who awaits whom.
 type roster struct {
 	capacity int
+	byKey    *throttle.Buckets[nodeKey]
+	byTicket *throttle.Buckets[attestation.Digest]
 
 	mu         sync.RWMutex
 	federation attestation.ParticipantID
@@ -50,6 +58,8 @@ type roster struct {
 func newRoster(federation attestation.ParticipantID, capacity int) *roster {
 	return &roster{
 		capacity: capacity, federation: federation,
+		byKey:    throttle.New[nodeKey](admissionsPerSecond, admissionBurst),
+		byTicket: throttle.New[attestation.Digest](ticketAdmissionsPerSecond, maxPerTicket),
 		sessions: map[nodeKey]*session{}, tickets: map[attestation.Digest]int{},
 		waiters: map[nodeKey]map[*session]struct{}{}, bans: map[ban]struct{}{},
 		leaves: map[nodeKey]ban{},
@@ -101,6 +111,9 @@ func (r *roster) admit(s *session, shown attestation.Credential, now time.Time) 
 		return nil, ErrFull.Because("%d nodes are connected with this ticket already", maxPerTicket)
 	}
 	if first {
+		if err := r.pace(s.key, ticket); err != nil {
+			return nil, err
+		}
 		if replaced = current; replaced != nil {
 			r.forget(replaced)
 		}
@@ -117,6 +130,18 @@ func (r *roster) admit(s *session, shown attestation.Credential, now time.Time) 
 		r.introduce(s, r.sessions[key], now)
 	}
 	return replaced, nil
+}
+
+// pace charges a new connection to its ticket, or without one to its key.
+func (r *roster) pace(key nodeKey, ticket attestation.Digest) error {
+	if ticket != "" {
+		if wait := r.byTicket.Take(ticket, 1, time.Now()); wait > 0 {
+			return ErrTooOften.Because("this ticket has connected too often").Then("try again in a few seconds").After(wait)
+		}
+	} else if wait := r.byKey.Take(key, 1, time.Now()); wait > 0 {
+		return ErrTooOften.Because("this node has connected too often").Then("%s", ErrReplaced.Next).After(wait)
+	}
+	return nil
 }
 
 // route returns the session that from may send to under that key. If there is

@@ -59,6 +59,7 @@ type Server struct {
 	options  ServerOptions
 	tls      *tls.Config
 	http     *http.Server
+	door     door
 	lobby    *lobby
 	roster   *roster
 	rooms    *rooms
@@ -95,6 +96,7 @@ func NewServer(o ServerOptions) (*Server, error) {
 	s := &Server{
 		options: o,
 		tls:     config,
+		door:    newDoor(),
 		lobby:   newLobby(cmp.Or(o.admissionTime, admissionTime)),
 		roster:  newRoster(o.Federation, cmp.Or(o.MaxConnections, 16384)),
 		rooms:   newRooms(cmp.Or(o.MaxReplayBytes, 256<<20), cmp.Or(o.emptyRoomTime, evictionTime)),
@@ -173,11 +175,16 @@ func (s *Server) track(conn net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
 		s.running.Add(1)
-		if s.lobby.enter(conn) {
+		if s.door.shut(sourceOf(conn), time.Now()) {
+			s.refusals.Add(refusal.Relay, ErrTooOften)
+			hangUp(conn)
+		} else if s.lobby.enter(conn) {
 			s.refusals.Add(refusal.Relay, ErrFull)
 		}
 	case http.StateClosed:
-		s.lobby.leave(conn)
+		if s.lobby.leave(conn) {
+			s.door.knocked(sourceOf(conn), time.Now())
+		}
 		s.running.Done()
 	case http.StateHijacked:
 		s.running.Done()
@@ -191,6 +198,13 @@ func (s *Server) upgrade(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "This is a moot relay. A reverse proxy must pass on the Upgrade and Connection headers.", http.StatusUpgradeRequired)
 		return
 	}
+	client := clientOf(r)
+	if wait := s.door.wait(client, time.Now()); wait > 0 {
+		s.refusals.Add(refusal.Relay, ErrTooOften)
+		w.Header().Set("Retry-After", refusal.Seconds(wait))
+		http.Error(w, ErrTooOften.Error(), http.StatusTooManyRequests)
+		return
+	}
 	ws, err := upgrader.Upgrade(w, r, nil)
 	if err != nil {
 		return // Upgrade has answered
@@ -198,6 +212,7 @@ func (s *Server) upgrade(w http.ResponseWriter, r *http.Request) {
 	session := newSession(s, ws)
 	release := context.AfterFunc(s.ctx, session.abort)
 	if err := session.admit(); err != nil {
+		s.door.failed(client, time.Now())
 		session.refuse(err)
 	} else {
 		s.lobby.leave(ws.NetConn())
