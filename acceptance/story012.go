@@ -227,6 +227,4 @@ func (s *story012) accept() {
 	s.check(v.State == corpus.StateDraft && v.Accepted && !v.Published, "the round is %s, accepted: %t", v.State, v.Accepted)
 	refused(s.stage, s.A, api.GetBundle.At(s.id), api.None{}, corpus.ErrOutOfOrder)
 	s.checkHomes()
-	// The node is about to be killed, and could then not remove the isolated shell's temporary folder.
-	call(s.stage, s.A, api.StopTerminal.At(terminalName), api.None{})
 }

@@ -170,7 +170,7 @@ func (n *node) build() error {
 	self := identity.Node.Node()
 	n.toolbox = toolbox.New(toolbox.Options{
 		DB: n.db, Self: self, Agents: n.agents, Mailbox: n.mailbox, Rounds: n.rounds, Profiles: n.profiles,
-		Program: program, API: n.api, Dir: n.Home.Path("scratch"), Log: n.log,
+		Program: program, API: n.api, Dir: n.Home.Scratch(), Log: n.log,
 		// The postman is built next, since it lends these tools in turn.
 		HandOver: func(ctx context.Context, name agent.Name, room attestation.RoomID) ([]mailbox.Item, error) {
 			return n.postman.Collect(ctx, name, room)
@@ -212,6 +212,7 @@ func (n *node) serve(ctx context.Context, failed error, front func(context.Conte
 	run(n.mailbox.Run)
 	run(n.control.Run)
 	run(n.sensorium.Run)
+	run(n.keepHouse)
 	run(func(ctx context.Context) error {
 		// Mail that waited may have attachments to fetch from peers.
 		if err := n.federation.Ready(ctx); err != nil {
@@ -242,7 +243,7 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 			URL: run.API, Token: run.Token, Version: n.Version,
 			DB: n.db, Federation: n.federation, Agents: n.agents, Guardian: n.guardian, Rounds: n.rounds, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
 			Mailbox: n.mailbox, Postman: n.postman, Toolbox: n.toolbox, Profiles: n.profiles, Control: n.control, Sensorium: n.sensorium,
-			Doctor:   doctor.Doctor{parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Terminals(n.sensorium, n.control), parts.Carrier()},
+			Doctor:   doctor.Doctor{parts.Disk(), parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Terminals(n.sensorium, n.control), parts.Carrier()},
 			Refusals: parts.Refusals,
 			Joined:   func(name string) error { return config.Remember(n.Home.Config(), map[string]string{"name": name}) },
 			Shutdown: n.stop, Now: n.Now, Log: n.log,

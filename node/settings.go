@@ -106,7 +106,10 @@ func listenAPI(db *store.DB, address netip.AddrPort) (net.Listener, error) {
 		return nil, ErrAPIAddress.Because("the local API cannot listen: %v", err)
 	}
 	port := netip.MustParseAddrPort(listener.Addr().String()).Port()
-	if err := db.Update(func(tx *store.Tx) error { return apiPorts.Put(tx, "last", port) }); err != nil {
+	if err := db.Update(func(tx *store.Tx) error {
+		tx.Urgent()
+		return apiPorts.Put(tx, "last", port)
+	}); err != nil {
 		listener.Close()
 		return nil, err
 	}

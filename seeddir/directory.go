@@ -81,7 +81,8 @@ type Directory struct {
 	advertisements Shelf[Advertisement]
 	announcements  Shelf[Announcement]
 
-	away sync.Map // attestation.NodeID → error: directories whose last poll failed
+	away    sync.Map // attestation.NodeID → error: directories whose last poll failed
+	unsaved sync.Map // attestation.NodeID → ban: those that the disk had no room for
 }
 
 // New registers the directory's routes on the link.
@@ -89,7 +90,7 @@ func New(o Options) *Directory {
 	d := &Directory{db: o.DB, link: o.Link, now: o.Now, log: o.Log, kinds: map[string]kind{}}
 	d.roots = Carry(d, Kind[Root]{Topic: RootTopic, MaxBytes: 16 << 10, Judge: d.judgeRoot})
 	d.passports = Carry(d, Kind[attestation.Passport]{Topic: MemberTopic, MaxBytes: 4 << 10, Judge: d.judgePassport})
-	d.revocations = Carry(d, Kind[attestation.Revocation]{Topic: RevocationTopic, MaxBytes: 4 << 10, Judge: d.judgeRevocation, Stored: d.forward})
+	d.revocations = Carry(d, Kind[attestation.Revocation]{Topic: RevocationTopic, MaxBytes: 4 << 10, Judge: d.judgeRevocation, Stored: d.storedRevocation})
 	d.advertisements = Carry(d, Kind[Advertisement]{Topic: AdvertisementTopic, MaxBytes: 4 << 10, Quota: 1, Judge: d.judgeAdvertisement})
 	d.announcements = Carry(d, Kind[Announcement]{Topic: RelayTopic, MaxBytes: 32 << 10, Judge: d.judgeAnnouncement})
 	link.Handle(o.Link, feedRoute, d.serveFeed)

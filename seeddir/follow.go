@@ -33,6 +33,7 @@ func (d *Directory) Run(ctx context.Context) error {
 	defer sweeper.Wait()
 	defer stop()
 	sweeper.Go(func() { d.sweepLoop(ctx) })
+	sweeper.Go(func() { d.saveBans(ctx) })
 	for ctx.Err() == nil {
 		if err := d.followAll(ctx); err != nil && ctx.Err() == nil {
 			return err

@@ -1,6 +1,7 @@
 package seeddir
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -242,6 +243,9 @@ func (d *Directory) accept(records []Record, from origin) (refused []error, err 
 			}
 			return nil
 		})
+	}
+	if errors.Is(err, store.ErrFull) {
+		d.acceptRevocations(good, refused)
 	}
 	return refused, err
 }

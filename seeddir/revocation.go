@@ -60,6 +60,9 @@ func (d *Directory) refuseIf(tx *store.Tx, node attestation.NodeID, key string, 
 }
 
 func (d *Directory) checkBan(tx *store.Tx, node attestation.NodeID) error {
+	if _, banned := d.unsaved.Load(node); banned {
+		return attestation.ErrRevoked
+	}
 	return d.refuseIf(tx, node, banKey, attestation.ErrRevoked)
 }
 
@@ -81,7 +84,7 @@ func (d *Directory) Revoked(tx *store.Tx, node attestation.NodeID) (bool, error)
 
 // Revocations returns every revocation in force.
 func (d *Directory) Revocations(tx *store.Tx) ([]attestation.Signed[attestation.Revocation], error) {
-	var all []attestation.Signed[attestation.Revocation]
+	all := d.unsavedBans()
 	err := d.revocations.Find(tx, "", func(r attestation.Signed[attestation.Revocation]) (bool, error) {
 		all = append(all, r)
 		return true, nil

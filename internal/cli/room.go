@@ -24,6 +24,9 @@ func roomCommand(s *session) *cobra.Command {
 				rows.add(r.Name, roomHost(r), len(r.Members), r.Last)
 			}
 			s.list(rows, "No rooms yet. Make one with `moot room create ROOM`.", "ROOM", "HOST", "MEMBERS", "ENTRIES")
+			if len(all.Former) > 0 {
+				s.hint("You are out of %s. `moot room log` still reads such a room, and `moot room delete` frees its space.", joined(all.Former))
+			}
 		})
 	})
 	showOne := s.command("show ROOM", "Show a room's members and settings", func(ctx context.Context, args []string) error {
@@ -43,7 +46,7 @@ func roomCommand(s *session) *cobra.Command {
 		})
 	})
 	cmd := group("room", "Talk with people and agents in a room that lasts",
-		roomCreateCommand(s), list, showOne, add, remove, roomSetCommand(s), move, roomSayCommand(s), roomLogCommand(s), roomSaveCommand(s))
+		roomCreateCommand(s), list, showOne, add, remove, roomSetCommand(s), move, roomSayCommand(s), roomLogCommand(s), roomSaveCommand(s), roomDeleteCommand(s))
 	cmd.Long = `Talk with people and agents in a room that lasts.
 
 A MEMBER is a person (ana) or an agent (ana/reviewer, or just reviewer where

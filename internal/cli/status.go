@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"moot/internal/refusal"
 	"moot/node/api"
 	"moot/node/federation"
 	"moot/relay"
@@ -33,7 +34,12 @@ func (s *session) printStatus(status api.Status) {
 	about.add("process", fmt.Sprintf("%d, moot %s", status.PID, status.Version))
 	about.add("passport", "valid until "+day(status.PassportExpires))
 	about.add("outbox", fmt.Sprintf("%d waiting", status.Outbox))
+	about.add("store", fmt.Sprintf("%d MiB, with %d MiB free", status.Disk.Used>>20, status.Disk.Free>>20))
 	s.out.fields(about)
+	if err := status.Disk.Err(); err != nil {
+		full := refusal.From(refusal.Store, err)
+		s.progress.warn("Writes are refused, since %s; %s.", full.Message, full.Next)
+	}
 	if len(status.Relays) > 0 {
 		s.out.blank()
 		s.printRelays(status.Relays)

@@ -177,7 +177,7 @@ func (l *Link) Run(ctx context.Context) error {
 	stop()
 	l.tasks.Wait()
 	if l.outbox != nil {
-		l.outbox.commitAcks()
+		_ = l.outbox.commitAcks() // what stays is sent again
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -63,12 +64,15 @@ func (o *outbox) run(ctx context.Context) {
 	relays, cancel := o.db.Hub.Subscribe(relay.Topic)
 	defer cancel()
 	o.eachLane(o.staff)
+	var again <-chan time.Time
 	for {
 		select {
 		case <-relays:
 			o.eachLane(func(ln *lane) { signal(ln.appeared) })
 		case <-o.acked:
-			o.commitAcks()
+			again = store.Retry(o.commitAcks())
+		case <-again:
+			again = store.Retry(o.commitAcks())
 		case <-ctx.Done():
 			return
 		}
@@ -211,7 +215,7 @@ func (o *outbox) dequeue(ln *lane, e entry, delivered bool) {
 // commitAcks removes delivered entries from the store, all lanes' in one sync.
 // No courier waits for it: an entry that a crash leaves behind is sent again,
 // and the peer's receipt makes that a no-op.
-func (o *outbox) commitAcks() {
+func (o *outbox) commitAcks() (failed error) {
 	o.mu.Lock()
 	acks := o.acks
 	o.acks = nil
@@ -226,10 +230,13 @@ func (o *outbox) commitAcks() {
 			return nil
 		})
 		if err != nil {
-			o.link.opts.Log.Warn("delivered facts stay in the outbox", "count", len(chunk), "err", err)
+			if failed = err; !errors.Is(err, store.ErrFull) {
+				o.link.opts.Log.Warn("delivered facts stay in the outbox", "count", len(chunk), "err", err)
+			}
 			o.mu.Lock()
 			o.acks = append(o.acks, chunk...)
 			o.mu.Unlock()
 		}
 	}
+	return failed
 }

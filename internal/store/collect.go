@@ -63,8 +63,12 @@ func (db *DB) Collect(ctx context.Context) error {
 	for _, tally := range tallies {
 		live += tally.Bytes
 	}
-	used, err := usedBytes(db.dir)
-	if err != nil || used <= 2*live+slack {
+	space, err := db.Space()
+	tolerated := live + slack
+	if space.Err() != nil {
+		tolerated /= 16 // the space is wanted more than the time
+	}
+	if err != nil || space.Used-live <= tolerated {
 		return err
 	}
 	if err := db.flush(); err != nil {

@@ -87,12 +87,12 @@ type Service struct {
 func New(o Options) (*Service, error) {
 	s := &Service{
 		db: o.DB, runtimes: o.Runtimes, home: o.Home, permit: o.Permit, now: o.Now, log: o.Log,
-		host:    inquirium.Host{Dir: o.Home.Path("scratch"), Secret: credential.In(o.Home).Get},
+		host:    inquirium.Host{Dir: o.Home.Scratch(), Secret: credential.In(o.Home).Get},
 		live:    live{speaking: map[*speech]bool{}, watchers: map[*watcher]bool{}},
 		flights: map[stepKey]*flight{}, engines: map[Name]engine{}, failures: map[Name]Failure{},
 	}
 	// A killed node leaves its commands' working directories behind.
-	if err := errors.Join(os.RemoveAll(s.host.Dir), os.MkdirAll(s.host.Dir, 0o700), os.MkdirAll(s.workspaces(), 0o700)); err != nil {
+	if err := errors.Join(home.RemoveAll(s.host.Dir), os.MkdirAll(s.host.Dir, 0o700), os.MkdirAll(s.workspaces(), 0o700)); err != nil {
 		return nil, fmt.Errorf("prepare the agents' directories: %w", err)
 	}
 	chair := chairProfile()
@@ -100,6 +100,7 @@ func New(o Options) (*Service, error) {
 		return nil, fmt.Errorf("set up the built-in chair: %w", err)
 	}
 	return s, s.db.Update(func(tx *store.Tx) error {
+		tx.Urgent()
 		_, err := s.put(tx, chair, true)
 		return err
 	})

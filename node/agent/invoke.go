@@ -205,7 +205,7 @@ func (s *Service) call(ctx context.Context, key stepKey, f *flight, brief Brief,
 		Binding: m.ID, Peer: m.Peer, Step: key.step, Purpose: req.Purpose,
 		Runtime: profile.Runtime.Runtime, Model: profile.Runtime.Model, Instructions: inquirium.InstructionHash(shown),
 	}}
-	if err := s.db.Update(func(tx *store.Tx) error { return s.reserve(tx, &at, call.Prompt.Tokens()) }); err != nil {
+	if err := s.db.Insist(ctx, func(tx *store.Tx) error { return s.reserve(tx, &at, call.Prompt.Tokens()) }); err != nil {
 		return Outcome{}, err
 	}
 	call.MaxTokens, call.Session = at.reserved.replyTokens, m.session()
@@ -225,7 +225,7 @@ func (s *Service) call(ctx context.Context, key stepKey, f *flight, brief Brief,
 	if at.fleeting {
 		failure = withoutDetail(failure)
 	}
-	outcome, err := s.settle(at, reply, failure, time.Since(started))
+	outcome, err := s.settle(ctx, at, reply, failure, time.Since(started))
 	if err != nil {
 		s.live.end(speech, "", refusal.From(refusal.Agent, err).Message)
 	} else {
@@ -291,12 +291,13 @@ func (s *Service) reserve(tx *store.Tx, at *attempt, inputTokens int64) error {
 }
 
 // settle charges the accounts that the call was reserved from, also when
-// midnight has passed since, and records how it ended.
-func (s *Service) settle(at attempt, reply inquirium.Reply, failure error, took time.Duration) (Outcome, error) {
+// midnight has passed since, and records how it ended. A reply that was paid
+// for waits out a full disk.
+func (s *Service) settle(ctx context.Context, at attempt, reply inquirium.Reply, failure error, took time.Duration) (Outcome, error) {
 	m, event := at.mandate, at.event
 	outcome := Outcome{reply.Text, attestation.DigestOf(reply.Text)}
 	event.Spent, event.Estimated = at.reserved.settle(reply.Usage, m.profile().Price, took), !reply.Usage.Known
-	err := s.db.Update(func(tx *store.Tx) error {
+	err := s.db.Insist(ctx, func(tx *store.Tx) error {
 		if failure == nil {
 			// A reply that beat its cancellation by a moment stays here too.
 			_, failure = s.mandate(tx, m.ID, CapInfer)

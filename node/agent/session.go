@@ -210,6 +210,11 @@ func dropSessions(tx *store.Tx, prefix sessionKey, match func(Session) bool) err
 	return err
 }
 
+// ForgetRoom ends every agent's session in a room, and so removes its workspace.
+func (s *Service) ForgetRoom(tx *store.Tx, room attestation.RoomID) error {
+	return dropSessions(tx, "", func(session Session) bool { return session.Room == room })
+}
+
 // vacated is announced when a call leaves a workspace.
 const vacated wake.Topic = "agent-workspace"
 
@@ -217,7 +222,7 @@ const vacated wake.Topic = "agent-workspace"
 // what was said, until ctx ends. It begins with those that a crash left.
 func (s *Service) Run(ctx context.Context) error {
 	expired := func(session Session) bool { return !session.Expires.IsZero() && !s.now().Before(session.Expires) }
-	if err := s.db.Update(func(tx *store.Tx) error { return dropSessions(tx, "", expired) }); err != nil {
+	if err := s.db.Insist(ctx, func(tx *store.Tx) error { return dropSessions(tx, "", expired) }); err != nil {
 		return err
 	}
 	return s.db.Hub.Until(ctx, func() (bool, error) {

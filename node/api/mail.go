@@ -10,6 +10,7 @@ var (
 	ListRooms      = Endpoint[None, Rooms]{get, "/v1/rooms", "List the standing rooms that this node is in"}
 	CreateRoom     = Endpoint[mailbox.NewRoom, mailbox.Room]{post, "/v1/rooms", "Create a standing room"}
 	GetRoom        = Endpoint[None, mailbox.Room]{get, inRoom, "Show a room"}
+	DeleteRoom     = Endpoint[None, mailbox.Room]{del, inRoom, "Delete this node's copy of a room; on its host, close it for everyone"}
 	ConfigureRoom  = Endpoint[mailbox.Settings, mailbox.Room]{post, inRoom + "/settings", "Set the hop limit or the default responder"}
 	AddToRoom      = Endpoint[MemberName, mailbox.Room]{post, inRoom + "/members", "Add a person or an agent"}
 	RemoveFromRoom = Endpoint[MemberName, mailbox.Room]{del, inRoom + "/members", "Remove a person or an agent"}
@@ -31,7 +32,8 @@ var (
 
 // Rooms is the standing rooms that this node is in.
 type Rooms struct {
-	Rooms []mailbox.Room `json:"rooms"`
+	Rooms  []mailbox.Room `json:"rooms"`
+	Former []string       `json:"former" doc:"The rooms that it is out of but still has a copy of, as HOST/name."`
 }
 
 // Reading selects a page of a ledger.

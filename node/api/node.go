@@ -5,6 +5,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/link"
+	"moot/internal/store"
 	"moot/node/approval"
 	"moot/node/broker"
 	"moot/node/doctor"
@@ -50,6 +51,7 @@ type Status struct {
 	API     string `json:"api"`
 	Version string `json:"version"`
 
+	Disk     store.Space     `json:"disk"`
 	Refusals doctor.Refusals `json:"refusals"`
 }
 

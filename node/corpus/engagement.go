@@ -47,6 +47,14 @@ type Duty struct {
 // Room returns the room that the agent was invited to.
 func (e *Engagement) Room() attestation.RoomID { return e.Invite.Value.Room }
 
+// Claim returns what an ended engagement comes down to: enough for the ledger,
+// and for a settlement, which may come at any time. The question is not in it.
+func (e *Engagement) Claim() *Engagement {
+	q := e.Query
+	q.Question, q.Keywords, q.Extensions = attestation.Signed[Question]{}, nil, QueryExtensions{}
+	return &Engagement{Speaker: e.Speaker, Query: q, Requester: e.Requester, Bid: e.Bid, Out: e.Out, Ended: true, Deal: e.Deal}
+}
+
 // Active refuses once the agent has no further part in the round.
 func (e *Engagement) Active() error {
 	if e.Ended || e.Out != nil {

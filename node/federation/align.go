@@ -64,7 +64,7 @@ func (f *Federation) keepAligned(ctx context.Context) error {
 	changed, cancel := f.db.Hub.Subscribe(seeddir.MemberTopic, seeddir.RevocationTopic, seeddir.AdvertisementTopic, seeddir.RelayTopic)
 	defer cancel()
 	for {
-		if err := f.align(); err != nil {
+		if err := store.Insist(ctx, f.align); err != nil && ctx.Err() == nil {
 			f.opts.Log.Warn("could not apply the directory's relays", "err", err)
 		}
 		select {

@@ -148,6 +148,7 @@ func New(o Options) (_ *Federation, err error) {
 // open readies the directory for this start, and returns the node's passport.
 // A root that slept renews its own here, before any relay sees it.
 func (f *Federation) open(tx *store.Tx) (none attestation.Signed[attestation.Passport], err error) {
+	tx.Urgent()
 	root, err := f.rooted(tx)
 	if errors.Is(err, seeddir.ErrNoCopy) {
 		err = f.found(tx)

@@ -74,7 +74,10 @@ func (f *Federation) Revoke(ctx context.Context, name string) (Revoked, error) {
 			revocation, err = f.ban(tx, member.Node)
 		}
 		return err
-	}); err != nil {
+	}); errors.Is(err, store.ErrFull) {
+		return Revoked{}, store.ErrFull.Because("the node's disk is full: %.64s is shut out, but the ban is not stored yet", name).
+			Then("free space before the node stops, and it stores the ban by itself; after a restart, check `moot member list`")
+	} else if err != nil {
 		return Revoked{}, err
 	}
 	result := Revoked{Name: name, Node: revocation.Value.Node}

@@ -199,6 +199,9 @@ func (f *Federation) keepUp(ctx context.Context) {
 				f.opts.Log.Info("renewal has to wait", "err", err)
 			}
 			pause, retry = retry, min(2*retry, upkeepEvery)
+			if errors.Is(err, store.ErrFull) {
+				pause = min(pause, renewalWait) // nothing announces space
+			}
 		}
 		select {
 		case <-changed:

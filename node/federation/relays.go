@@ -74,6 +74,7 @@ func (f *Federation) advertise(tx *store.Tx) error {
 
 // announce keeps the root's announcement in step with the advertisements.
 func (f *Federation) announce(tx *store.Tx) error {
+	tx.Urgent() // the node starts with it
 	if root, err := f.rooted(tx); !root {
 		return err
 	}

@@ -1,10 +1,12 @@
 package mailbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"moot/attestation"
 	"moot/internal/link"
@@ -15,6 +17,9 @@ import (
 // chunkBytes, in base64, fits a reply and a transaction.
 const chunkBytes = 512 << 10
 
+// orphanAfter is how long an upload waits for the message that cites it.
+const orphanAfter = 24 * time.Hour
+
 var (
 	chunkRoute = link.Route[chunkRequest, chunk]("mail/chunk")
 
@@ -22,6 +27,7 @@ var (
 	chunks = store.NewTable[string, []byte]("mail-chunk")
 	// uncollected holds what a host has yet to fetch, so as to serve it while the sender is away.
 	uncollected = store.NewTable[string, chunkRequest]("mail-uncollected")
+	uploads     = store.NewAgenda[string]("mail-upload")
 )
 
 // A blob is what this node knows of an attachment in one room.
@@ -31,6 +37,7 @@ type blob struct {
 	Sender  attestation.NodeID   `json:"sender,omitzero"`
 	Public  bool                 `json:"public,omitzero"`  // it is in a message for the ledger
 	Readers []attestation.NodeID `json:"readers,omitzero"` // got it by Bcc
+	Written time.Time            `json:"written,omitzero"` // when its chunks were last begun; the first time is charged
 }
 
 type chunkRequest struct {
@@ -106,11 +113,25 @@ func (s *Service) Upload(id attestation.RoomID, content []byte) (Attachment, err
 	if a.Size > MaxAttachmentBytes {
 		return a, errAttachmentsTooLarge
 	}
-	return a, s.keepBlob(blobKey(id, a.Digest), content)
+	return a, s.keepBlob(id, a.Digest, s.self, content)
 }
 
 // keepBlob marks the blob last, so that a crash leaves no half of one to be read.
-func (s *Service) keepBlob(key string, content []byte) error {
+func (s *Service) keepBlob(id attestation.RoomID, digest attestation.Digest, payer attestation.NodeID, content []byte) error {
+	key := blobKey(id, digest)
+	if err := s.o.DB.Update(func(tx *store.Tx) error {
+		b, _, err := blobs.Get(tx, key)
+		if err == nil && b.Written.IsZero() {
+			err = cmp.Or(checkNotDeleted(tx, id), s.charge(tx, id, payer, ofBytes(len(content))))
+		}
+		if err != nil {
+			return err
+		}
+		b.Written = s.o.Now()
+		return errors.Join(blobs.Put(tx, key, b), uploads.Add(tx, b.Written.Add(orphanAfter), key))
+	}); err != nil {
+		return err
+	}
 	for i, data := range slices.Collect(slices.Chunk(content, chunkBytes)) {
 		if err := s.o.DB.Update(func(tx *store.Tx) error { return chunks.Put(tx, chunkKey(key, i), data) }); err != nil {
 			return err
@@ -123,9 +144,37 @@ func (s *Service) keepBlob(key string, content []byte) error {
 	})
 }
 
+// Prune deletes the uploads that no message has cited in time.
+func (s *Service) Prune(ctx context.Context) error {
+	now := s.o.Now()
+	return uploads.Prune(ctx, s.o.DB, now, func(tx *store.Tx, key string) error {
+		b, _, err := blobs.Get(tx, key)
+		if err != nil || b.Public || len(b.Readers) > 0 || now.Sub(b.Written) < orphanAfter {
+			return err
+		}
+		return errors.Join(dropChunks(tx, key), blobs.Delete(tx, key))
+	})
+}
+
+// dropChunks does not go by the blob's size, which a write cut short never set.
+func dropChunks(tx *store.Tx, key string) (err error) {
+	for i := 0; err == nil && i*chunkBytes < MaxAttachmentBytes; i++ {
+		err = chunks.Delete(tx, chunkKey(key, i))
+	}
+	return err
+}
+
 // Attachment returns an attachment of a message that this node has, fetching it
 // from the host or the sender if need be.
-func (s *Service) Attachment(ctx context.Context, id attestation.RoomID, digest attestation.Digest) (content []byte, err error) {
+func (s *Service) Attachment(ctx context.Context, id attestation.RoomID, digest attestation.Digest) ([]byte, error) {
+	content, err := s.obtain(ctx, id, digest)
+	if content != nil && errors.Is(err, store.ErrFull) {
+		err = nil // as past a quota
+	}
+	return content, err
+}
+
+func (s *Service) obtain(ctx context.Context, id attestation.RoomID, digest attestation.Digest) (content []byte, err error) {
 	key := blobKey(id, digest)
 	var c charter
 	var b blob
@@ -156,12 +205,10 @@ func (s *Service) Attachment(ctx context.Context, id attestation.RoomID, digest 
 		if content, err = s.fetch(ctx, source, chunkRequest{Room: id, Digest: digest}, b.Size); err != nil {
 			continue
 		}
-		if err := s.o.DB.Update(func(tx *store.Tx) error { return s.charge(tx, b.Sender, b.Size) }); errors.Is(err, ErrQuota) {
-			return content, nil // it can be read all the same, and is fetched each time
-		} else if err != nil {
-			return nil, err
+		if err = s.keepBlob(id, digest, b.Sender, content); errors.Is(err, ErrQuota) {
+			err = nil // it can be read all the same, and is fetched each time
 		}
-		return content, s.keepBlob(key, content)
+		return content, err
 	}
 	return nil, err
 }
@@ -217,7 +264,7 @@ func (s *Service) collect(ctx context.Context) error {
 			continue
 		}
 		if failed == nil && !gone {
-			_, failed = s.Attachment(ctx, req.Room, req.Digest)
+			_, failed = s.obtain(ctx, req.Room, req.Digest)
 		}
 		if failed == nil || refusal.Final(failed) {
 			failed = s.o.DB.Update(func(tx *store.Tx) error { return uncollected.Delete(tx, key) })

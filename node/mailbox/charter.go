@@ -17,8 +17,10 @@ type charter struct {
 	Seats   []seat             `json:"seats"`
 
 	Waiting bool   `json:"waiting,omitzero"` // for the host's owner
-	Closed  bool   `json:"closed,omitzero"`  // the host was revoked
+	Closed  bool   `json:"closed,omitzero"`  // the host deleted it, or is no fellow member any more
 	Wanted  uint64 `json:"wanted,omitzero"`  // the ledger is known to reach this far
+
+	LastSeats []seat `json:"last_seats,omitzero"` // of a closed room, to go on from should it open again
 }
 
 type seat struct {

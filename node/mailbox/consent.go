@@ -97,6 +97,9 @@ func (s *Service) consider(tx *store.Tx, host attestation.NodeID, inv invitation
 	if _, err := s.profileOf(tx, inv.Agent.agent()); err != nil {
 		return err
 	}
+	if err := checkNotDeleted(tx, inv.Room); err != nil {
+		return err
+	}
 	names := s.namer(tx)
 	return errors.Join(invitations.Put(tx, key, inv), s.o.Inbox.File(tx, approval.Item{
 		Kind: KindAgent, Subject: key, Peer: host,
@@ -177,7 +180,7 @@ func (s *Service) giveUpRoom(tx *store.Tx, id attestation.RoomID, reason string)
 }
 
 // tend brings every room in line with this node's agents and with the
-// federation's revocations, each in a transaction of its own.
+// federation's members, each in a transaction of its own.
 func (s *Service) tend() error {
 	all, err := store.Read(s.o.DB, func(tx *store.Tx) ([]charter, error) { return charters.List(tx, "") })
 	for _, c := range all {
@@ -194,20 +197,16 @@ func (s *Service) tendNodes(tx *store.Tx, id attestation.RoomID) error {
 		return err
 	}
 	if c.Host != s.self {
-		if revoked, err := s.o.Directory.Revoked(tx, c.Host); !revoked {
+		if gone, err := s.gone(tx, c.Host); !gone {
 			return err
 		}
-		for _, held := range c.Seats {
-			err = errors.Join(err, s.unseat(tx, id, held.Address, math.MaxUint64), s.abandon(tx, id, held.Address))
-		}
-		c.Closed, c.Waiting, c.Seats = true, false, nil
-		return errors.Join(err, charters.Put(tx, id, c))
+		return s.shut(tx, c)
 	}
 	for _, held := range c.Seats {
 		node := held.Address.node()
-		revoked, err := s.o.Directory.Revoked(tx, node)
-		if revoked && node != s.self {
-			err = s.expel(tx, &c, node, "its node is no longer in the federation")
+		gone, err := s.gone(tx, node)
+		if gone && node != s.self {
+			err = s.expel(tx, &c, node, "its node and the host are no longer in one federation")
 		}
 		if err != nil {
 			return err

@@ -1,8 +1,10 @@
 package mailbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/go-json-experiment/json"
 
@@ -43,12 +45,15 @@ type page struct {
 }
 
 // A notice tells a node what the room's frames cannot, since it does not get
-// them yet or any more: that it is in, that it is out, or that there will be no room.
+// them yet or any more: that it is in, that it is out, or that there will be no
+// room, or is none any more.
 type notice struct {
 	Room     attestation.RoomID `json:"room"`
 	Name     roomName           `json:"name"`
 	Head     uint64             `json:"head"`
 	Declined bool               `json:"declined,omitzero"`
+	Out      bool               `json:"out,omitzero"`
+	Closed   bool               `json:"closed,omitzero"`
 }
 
 // herald says a hosted room's new records over its relay. It begins with the
@@ -123,6 +128,11 @@ func (s *Service) follow(ctx context.Context, id attestation.RoomID) {
 	defer cancel()
 	nudged, cancelNudges := s.nudge.Subscribe(wake.Topic(id))
 	defer cancelNudges()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.troubles, id)
+	}()
 	var wait backoff
 	for ctx.Err() == nil {
 		err := s.attend(ctx, id)
@@ -225,7 +235,7 @@ func (s *Service) store(tx *store.Tx, id attestation.RoomID, p page) (uint64, er
 				return 0, err
 			}
 		}
-		if err := s.charge(tx, c.Host, r.weight()); err != nil {
+		if err := s.charge(tx, c.ID, c.Host, ofBytes(r.weight())); err != nil {
 			return 0, err
 		}
 		if last, err = s.extend(tx, &c, r); err != nil {
@@ -258,8 +268,16 @@ func (s *Service) receiveNotice(tx *store.Tx, from attestation.NodeID, n notice)
 	if err := s.checkHost(tx, from, n.Room); err != nil {
 		return err
 	}
-	if n.Declined {
+	switch c, found, err := charters.Get(tx, n.Room); {
+	case err != nil:
+		return err
+	case n.Declined:
 		return s.giveUpRoom(tx, n.Room, "its owner declined")
+	case (n.Out || n.Closed) && (!found || c.Closed):
+		return nil
+	case n.Closed:
+		return errors.Join(s.shut(tx, c), s.regret(tx, c, "", fmt.Sprintf(
+			"%s has deleted the room %s. Your copy stays readable until you run `moot room delete`.", s.namer(tx).node(from), c.Name)))
 	}
 	return s.expect(tx, charter{ID: n.Room, Name: n.Name, Host: from}, n.Head)
 }
@@ -277,10 +295,13 @@ func (s *Service) checkHost(tx *store.Tx, node attestation.NodeID, id attestatio
 func (s *Service) expect(tx *store.Tx, fresh charter, seq uint64) error {
 	c, err := load(tx, fresh.ID)
 	if errors.Is(err, ErrUnknownRoom) {
-		c, err = fresh, s.chargeRoom(tx, fresh.Host)
+		c, err = fresh, cmp.Or(checkNotDeleted(tx, fresh.ID), s.charge(tx, fresh.ID, fresh.Host, usage{Rooms: 1}))
 	}
 	if err != nil {
 		return err
+	}
+	if c.Closed {
+		c.Closed, c.Seats, c.LastSeats = false, c.LastSeats, nil
 	}
 	c.Wanted = max(c.Wanted, seq)
 	tx.OnCommit(func() { s.nudge.Announce(wake.Topic(c.ID)) })

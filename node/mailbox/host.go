@@ -128,7 +128,7 @@ func (s *Service) state(tx *store.Tx, c *charter, e event) error {
 	e.At = s.o.Now()
 	r := record{Event: &e}
 	if e.Kind != EventRemoved && e.Kind != EventHopLimit { // no quota keeps anyone in a room
-		if err := s.charge(tx, e.By, r.weight()); err != nil {
+		if err := s.charge(tx, c.ID, e.By, ofBytes(r.weight())); err != nil {
 			return err
 		}
 	}
@@ -141,6 +141,9 @@ func (s *Service) propose(tx *store.Tx, from attestation.NodeID, o order) error 
 		return ErrRecord.Because("the room is not for this node to host, or lacks its name or hop limit")
 	}
 	if _, open, err := charters.Get(tx, o.Room); open || err != nil {
+		return err
+	}
+	if err := checkNotDeleted(tx, o.Room); err != nil {
 		return err
 	}
 	c := charter{ID: o.Room, Name: o.Name, Host: s.self, Creator: from, Terms: terms{Hops: *o.Hops}}
@@ -162,7 +165,7 @@ func (s *Service) propose(tx *store.Tx, from attestation.NodeID, o order) error 
 
 func checkUnused(tx *store.Tx, c charter) error {
 	all, err := charters.List(tx, "")
-	if slices.ContainsFunc(all, func(other charter) bool { return other.Host == c.Host && other.Name == c.Name }) {
+	if slices.ContainsFunc(all, func(other charter) bool { return other.Host == c.Host && other.Name == c.Name && !other.Closed }) {
 		return ErrExists.Because("there is already a room %s on that node", c.Name)
 	}
 	return err
@@ -240,11 +243,11 @@ func (s *Service) dismiss(tx *store.Tx, c *charter, by attestation.NodeID, held 
 	if err := s.state(tx, c, event{Kind: EventRemoved, By: by, Member: held.Address, Reason: reason}); err != nil {
 		return err
 	}
-	revoked, err := s.o.Directory.Revoked(tx, node)
+	gone, err := s.gone(tx, node)
 	switch {
 	case err != nil:
 		return err
-	case held.Invited && !revoked:
+	case held.Invited && !gone:
 		return s.invite(tx, invitation{Room: c.ID, Name: c.Name, Agent: held.Address, By: by, Withdrawn: true})
 	case held.Invited || node == s.self || c.reads(node):
 		return nil
@@ -255,18 +258,18 @@ func (s *Service) dismiss(tx *store.Tx, c *charter, by attestation.NodeID, held 
 			err = s.o.Rooms.Revoke(tx, c.ID, participant)
 		}
 	}
-	if err != nil || revoked {
+	if err != nil || gone {
 		return err
 	}
 	seq, err := head(tx, c.ID)
 	return errors.Join(err, departures.Put(tx, seatKey(c.ID, addressOf(node, "")), seq),
-		queue(tx, s, node, c.ID, noticeFact, notice{Room: c.ID, Name: c.Name, Head: seq}))
+		queue(tx, s, node, c.ID, noticeFact, notice{Room: c.ID, Name: c.Name, Head: seq, Out: true}))
 }
 
 // noticeReturned takes out the members of a node that will not be in the room.
 func (s *Service) noticeReturned(tx *store.Tx, to attestation.NodeID, n notice, cause error) error {
 	c, err := s.hosted(tx, n.Room)
-	if err != nil || !errors.Is(cause, ErrQuota) {
+	if err != nil || !errors.Is(cause, ErrQuota) && !errors.Is(cause, ErrDeleted) {
 		return err
 	}
 	return s.expel(tx, &c, to, reasonOf(cause))
@@ -306,7 +309,7 @@ func (s *Service) number(tx *store.Tx, c charter, sent signed) error {
 	if _, again, err := posted.Get(tx, m.id()); again || err != nil {
 		return err
 	}
-	if err := s.charge(tx, m.From.node(), r.weight()); err != nil {
+	if err := s.charge(tx, c.ID, m.From.node(), ofBytes(r.weight())); err != nil {
 		return err
 	}
 	if _, err := s.extend(tx, &c, r); err != nil {

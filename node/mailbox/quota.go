@@ -35,10 +35,29 @@ func (s *Service) spend(tx *store.Tx, peer attestation.NodeID, more usage) error
 	return usages.Put(tx, peer, u)
 }
 
-func (s *Service) charge(tx *store.Tx, peer attestation.NodeID, bytes int) error {
-	return s.spend(tx, peer, usage{Bytes: int64(bytes)})
+// A charge is the part of a peer's usage that goes with one room.
+type charge struct {
+	Peer attestation.NodeID `json:"peer"`
+	usage
 }
 
-func (s *Service) chargeRoom(tx *store.Tx, peer attestation.NodeID) error {
-	return s.spend(tx, peer, usage{Rooms: 1})
+var charges = store.NewTable[string, charge]("mail-charge")
+
+// charge is spend for what lasts as long as a room.
+func (s *Service) charge(tx *store.Tx, id attestation.RoomID, peer attestation.NodeID, more usage) error {
+	if err := s.spend(tx, peer, more); err != nil || peer == s.self {
+		return err
+	}
+	key := string(id) + " " + string(peer)
+	c, _, err := charges.Get(tx, key)
+	if err != nil {
+		return err
+	}
+	return charges.Put(tx, key, charge{peer, usage{Rooms: c.Rooms + more.Rooms, Bytes: c.Bytes + more.Bytes}})
 }
+
+func (s *Service) refund(tx *store.Tx, c charge) error {
+	return s.spend(tx, c.Peer, usage{Rooms: -c.Rooms, Bytes: -c.Bytes})
+}
+
+func ofBytes(n int) usage { return usage{Bytes: int64(n)} }

@@ -15,7 +15,9 @@ var (
 	ErrWaiting = refusal.New(refusal.Mail, refusal.Conflict, "room-waiting",
 		"the room's host has yet to approve hosting it", "ask its owner to run `moot inbox` and `moot approve`")
 	ErrClosed = refusal.New(refusal.Mail, refusal.Conflict, "room-closed",
-		"the room's host has left the federation", "create a new room; this one's log stays readable")
+		"the room's host has deleted it, or is no longer in this node's federation", "create a new room; this one's log stays readable until `moot room delete`")
+	ErrDeleted = refusal.New(refusal.Mail, refusal.Conflict, "room-deleted",
+		"the node's owner has deleted the room there, for good", "create a new room")
 	ErrNotManager = refusal.New(refusal.Mail, refusal.Denied, "not-manager",
 		"only the room's creator and its host may do that", "ask one of them")
 	ErrNotMember = refusal.New(refusal.Mail, refusal.Denied, "not-in-room",
@@ -29,7 +31,7 @@ var (
 	ErrRecord = refusal.New(refusal.Mail, refusal.Invalid, "bad-record",
 		"the record does not belong in the room", "run the same version of moot on both nodes")
 	ErrQuota = refusal.New(refusal.Mail, refusal.Denied, "over-quota",
-		"the node holds all that it takes from one peer", "ask its owner to raise the limit under [mail] in config.toml")
+		"the node holds all that it takes from one peer", "ask its owner to free some with `moot room delete`, or to raise the limit under [mail] in config.toml")
 )
 
 // Refusals of messages.

@@ -263,7 +263,7 @@ func (s *Service) receiveParcel(tx *store.Tx, from attestation.NodeID, p parcel)
 		return s.number(tx, c, p.Message)
 	}
 	c, _, err := charters.Get(tx, m.Room)
-	if err != nil {
+	if err := cmp.Or(err, checkNotDeleted(tx, m.Room)); err != nil {
 		return err
 	}
 	last, err := head(tx, m.Room)
@@ -285,7 +285,7 @@ func (s *Service) keepCopy(tx *store.Tx, c charter, p parcel) error {
 	if _, again, err := copies.Get(tx, m.id()); again || err != nil {
 		return err
 	}
-	if err := s.charge(tx, m.From.node(), record{Message: p.Message}.weight()); err != nil {
+	if err := s.charge(tx, c.ID, m.From.node(), ofBytes(record{Message: p.Message}.weight())); err != nil {
 		return err
 	}
 	err := errors.Join(copies.Put(tx, m.id(), p.Message), s.share(tx, c, m, p.Bcc))

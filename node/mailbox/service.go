@@ -35,6 +35,7 @@ const (
 	RoomTopic    wake.Topic = "mail-room"    // a room, its members or its settings changed
 	ItemTopic    wake.Topic = "mail-item"    // an item came or moved on
 	ReceiptTopic wake.Topic = "mail-receipt" // a receipt of a message sent from here changed
+	PurgeTopic   wake.Topic = "mail-purge"   // a room was deleted, or its last rows have gone
 )
 
 // LedgerTopic is announced when the room's ledger grows.
@@ -100,18 +101,30 @@ func (s *Service) Run(ctx context.Context) error {
 	tasks.Go(func() {
 		s.keep(ctx, "collect attachments", func() error { return s.collect(ctx) }, uncollected.Topic())
 	})
-	attended := map[attestation.RoomID]bool{}
+	tasks.Go(func() {
+		s.keep(ctx, "purge deleted rooms", func() error { return s.purge(ctx) }, PurgeTopic)
+	})
+	attended := map[attestation.RoomID]context.CancelFunc{}
 	return s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) {
 		all, err := charters.List(tx, "")
+		open := map[attestation.RoomID]bool{}
 		for _, c := range all {
-			switch {
-			case attended[c.ID]:
-			case c.Host == s.self:
-				tasks.Go(func() { s.herald(ctx, c.ID) })
-			default:
-				tasks.Go(func() { s.follow(ctx, c.ID) })
+			if open[c.ID] = !c.Closed; c.Closed || attended[c.ID] != nil {
+				continue
 			}
-			attended[c.ID] = true
+			attend := s.follow
+			if c.Host == s.self {
+				attend = s.herald
+			}
+			ctx, cancel := context.WithCancel(ctx)
+			attended[c.ID] = cancel
+			tasks.Go(func() { attend(ctx, c.ID) })
+		}
+		for id, cancel := range attended {
+			if !open[id] {
+				cancel()
+				delete(attended, id)
+			}
 		}
 		return false, err
 	}, RoomTopic)

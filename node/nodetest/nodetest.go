@@ -177,3 +177,13 @@ func Await[Out any](n *Node, e api.Endpoint[api.None, Out], what string, wanted 
 	})
 	return out
 }
+
+// Rows returns how many rows each of the node's tables has.
+func (n *Node) Rows() map[string]int64 {
+	n.t.Helper()
+	rows := map[string]int64{}
+	for _, table := range Must(n, api.GetUsage, api.None{}).Tables {
+		rows[table.Table] = table.Rows
+	}
+	return rows
+}

@@ -44,7 +44,7 @@ func (s *Service) deliver(ctx context.Context, id mailbox.ItemID) error {
 		t *turn
 		b briefing
 	)
-	if err := s.o.DB.Update(func(tx *store.Tx) (err error) {
+	if err := s.o.DB.Insist(ctx, func(tx *store.Tx) (err error) {
 		if t, err = s.claim(tx, id, unfetched); err == nil && t != nil {
 			b, err = s.gather(tx, t.item, attached)
 		}
@@ -52,7 +52,7 @@ func (s *Service) deliver(ctx context.Context, id mailbox.ItemID) error {
 	}); err != nil || t == nil {
 		return err
 	}
-	return s.conclude(t, s.call(ctx, t, b))
+	return s.conclude(ctx, t, s.call(ctx, t, b))
 }
 
 // claim returns a turn for an item, or nil if the item needs none. It reads the
@@ -117,7 +117,7 @@ func (s *Service) call(ctx context.Context, t *turn, b briefing) ending {
 }
 
 // conclude commits a turn's reply together with its receipts.
-func (s *Service) conclude(t *turn, e ending) error {
+func (s *Service) conclude(ctx context.Context, t *turn, e ending) error {
 	v := judge(e)
 	if errors.Is(e.failure, inquirium.SessionLost.Refusal()) && !t.lostBefore {
 		v.reply = fmt.Sprintf("(From the node: this agent's harness has lost its session, so its mail here fails. "+
@@ -137,12 +137,12 @@ func (s *Service) conclude(t *turn, e ending) error {
 		}
 		return s.o.Agents.Release(tx, t.binding)
 	}
-	err := s.o.DB.Update(commit)
+	err := s.o.DB.Insist(ctx, commit)
 	if err != nil && v.reply != "" {
 		if v.reply = ""; v.state == mailbox.Delivered {
 			v = verdict{state: mailbox.Failed, reason: "the agent's reply was refused: " + refused(err).reason}
 		}
-		err = s.o.DB.Update(commit)
+		err = s.o.DB.Insist(ctx, commit)
 	}
 	return err
 }

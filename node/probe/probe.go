@@ -110,7 +110,7 @@ func (s *Service) Run(ctx context.Context) error {
 		s.mu.Unlock()
 		s.tasks.Wait()
 	}()
-	err := s.o.DB.Update(func(tx *store.Tx) error {
+	err := s.o.DB.Insist(ctx, func(tx *store.Tx) error {
 		var left []attestation.RoomID
 		err := testRooms.Scan(tx, store.Range[attestation.RoomID]{}, func(id attestation.RoomID, _ struct{}) (bool, error) {
 			if s.playerIn(id) == nil {

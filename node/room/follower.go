@@ -89,8 +89,8 @@ func (f *follower) expel(tx *store.Tx) error {
 
 // retire ends the room on this node without the authority's word.
 func (f *follower) retire(tx *store.Tx, state State) error {
-	held, err := load(tx, f.room)
-	if err != nil || !held.View.Open() {
+	held, found, err := ledgers.Get(tx, f.room)
+	if !found || !held.View.Open() {
 		return err
 	}
 	held.View.State = state

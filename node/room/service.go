@@ -2,10 +2,12 @@ package room
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"moot/attestation"
 	"moot/internal/link"
@@ -82,13 +84,21 @@ func (s *Service) Run(ctx context.Context) error {
 		return err
 	}
 	for {
+		var again <-chan time.Time
 		for _, r := range s.allRoles() {
-			if err := s.opts.DB.Update(r.expel); err != nil {
+			err := s.opts.DB.Update(func(tx *store.Tx) error {
+				tx.Urgent() // the room's key changes with it
+				return r.expel(tx)
+			})
+			if errors.Is(err, store.ErrFull) {
+				again = store.Retry(err)
+			} else if err != nil {
 				s.opts.Log.Error("cannot remove a revoked node from a room", "room", r.core().room, "error", err)
 			}
 		}
 		select {
 		case <-revoked:
+		case <-again:
 		case <-ctx.Done():
 			return nil
 		}

@@ -2,6 +2,7 @@ package round
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"moot/attestation"
@@ -200,5 +201,5 @@ func (s *Service) end(tx *store.Tx, e *corpus.Engagement) error {
 	}
 	key := keyFor(e)
 	tx.OnCommit(func() { s.drivers.stop(string(key)) })
-	return openEngagements.Delete(tx, key)
+	return errors.Join(openEngagements.Delete(tx, key), endedEngagements.Add(tx, s.pruneAt(e.Query), key))
 }

@@ -1,6 +1,7 @@
 package round
 
 import (
+	"errors"
 	"math"
 
 	"github.com/go-json-experiment/json"
@@ -8,6 +9,7 @@ import (
 	"moot/internal/shape"
 	"moot/internal/store"
 	"moot/node/corpus"
+	"moot/node/room"
 )
 
 // A Record is one of a round's records, with the name of its schema.
@@ -49,7 +51,7 @@ func (s *Service) Records(id corpus.QueryID) ([]Record, error) {
 		if r.Policy.Room != "" {
 			l.add(true, "corpus-reasoning-room-policy.v1", r.Policy)
 			facts, err := s.o.Rooms.Facts(tx, r.Policy.Room, 0, math.MaxInt)
-			if err != nil {
+			if err != nil && !errors.Is(err, room.ErrUnknown) { // once it is pruned
 				return nil, err
 			}
 			for _, fact := range facts {

@@ -121,12 +121,16 @@ func (s *Service) invite(tx *store.Tx, r *corpus.Round, seat *corpus.Seat) error
 	return post(tx, s, seat.Node, r.Query, inviteFact, invitation{seat.Invite, r.Participants(), r.Terms.Terminal})
 }
 
-// roomOf returns the projection of a round's room, which is empty until it opens.
+// roomOf returns the projection of a round's room, which is empty until it opens and once it is pruned.
 func (s *Service) roomOf(tx *store.Tx, r *corpus.Round) (room.Projection, error) {
 	if r.Policy.Room == "" {
 		return room.Projection{}, nil
 	}
-	return s.o.Rooms.View(tx, r.Policy.Room)
+	view, err := s.o.Rooms.View(tx, r.Policy.Room)
+	if r.Closed() && errors.Is(err, room.ErrUnknown) {
+		return room.Projection{}, nil
+	}
+	return view, err
 }
 
 func isReady(view room.Projection, participant attestation.ParticipantID) bool {

@@ -182,7 +182,7 @@ func (s *Service) update(id corpus.QueryID, transition func(*store.Tx, *corpus.R
 
 func (s *Service) closeRound(tx *store.Tx, r *corpus.Round) error {
 	if r.Policy.Room != "" {
-		if err := s.o.Rooms.Close(tx, r.Policy.Room); err != nil {
+		if err := errors.Join(s.o.Rooms.Close(tx, r.Policy.Room), closedRounds.Add(tx, s.pruneAt(r.Query), r.Query.ID)); err != nil {
 			return err
 		}
 	}

@@ -29,13 +29,17 @@ func handleInRoom[In, Out any](s server, e api.Endpoint[In, Out], fn func(contex
 func (s server) routeRooms() {
 	handle(s.mux, api.ListRooms, func(context.Context, none) (api.Rooms, error) {
 		rooms, err := store.Read(s.DB, s.Mailbox.Rooms)
-		return api.Rooms{Rooms: rooms}, err
+		former, errFormer := store.Read(s.DB, s.Mailbox.Former)
+		return api.Rooms{Rooms: rooms, Former: former}, errors.Join(err, errFormer)
 	})
 	handle(s.mux, api.CreateRoom, func(ctx context.Context, r request[mailbox.NewRoom]) (mailbox.Room, error) {
 		return s.Mailbox.Create(ctx, r.in)
 	})
 	handleInRoom(s, api.GetRoom, func(_ context.Context, id attestation.RoomID, _ none) (mailbox.Room, error) {
 		return store.Read(s.DB, func(tx *store.Tx) (mailbox.Room, error) { return s.Mailbox.Room(tx, id) })
+	})
+	handleInRoom(s, api.DeleteRoom, func(ctx context.Context, id attestation.RoomID, _ none) (mailbox.Room, error) {
+		return s.Mailbox.Delete(ctx, id)
 	})
 	handleInRoom(s, api.ConfigureRoom, func(ctx context.Context, id attestation.RoomID, r request[mailbox.Settings]) (mailbox.Room, error) {
 		return s.Mailbox.Configure(ctx, id, r.in)

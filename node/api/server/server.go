@@ -5,6 +5,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"os"
@@ -88,12 +89,14 @@ func New(o Options) http.Handler {
 	s.routeControl()
 	s.routeDoctor()
 	s.routeDrills()
+	s.routeUsage()
 	return s.mux
 }
 
 func (s server) status() (api.Status, error) {
 	status, err := s.Federation.Status()
-	return api.Status{Status: status, PID: os.Getpid(), API: s.URL, Version: s.Version, Refusals: s.Refusals()}, err
+	disk, errDisk := s.DB.Space()
+	return api.Status{Status: status, PID: os.Getpid(), API: s.URL, Version: s.Version, Disk: disk, Refusals: s.Refusals()}, errors.Join(err, errDisk)
 }
 
 func (s server) routeNode() {

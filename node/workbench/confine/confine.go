@@ -9,11 +9,10 @@ package confine
 
 import (
 	"errors"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 
+	"moot/internal/home"
 	"moot/internal/refusal"
 )
 
@@ -43,6 +42,9 @@ func (i Isolation) Explain() string {
 type Policy struct {
 	Write []string `json:"write,omitzero"`
 	Read  []string `json:"read,omitzero"`
+	// Scratch is where the program's own folder is made: in the node's, which
+	// the next start empties of what a kill has left.
+	Scratch string `json:"-"`
 }
 
 // system is what any program needs in order to start. The rest of /etc and
@@ -66,7 +68,7 @@ type Launch struct {
 // command's first word is an absolute path. It gets an empty folder as HOME
 // and TMPDIR, unless env names others. Close the Launch when it has ended.
 func Prepare(p Policy, command, env []string) (Launch, error) {
-	scratch, err := os.MkdirTemp("", "moot-run-")
+	scratch, err := os.MkdirTemp(p.Scratch, "run-")
 	if err != nil {
 		return Launch{}, err
 	}
@@ -81,21 +83,4 @@ func Prepare(p Policy, command, env []string) (Launch, error) {
 }
 
 // Close removes the launch's own folder. The zero Launch has none.
-func (l Launch) Close() error {
-	if os.RemoveAll(l.scratch) == nil {
-		return nil
-	}
-	// Caches such as Go's are made of folders that nobody may write to.
-	root, err := os.OpenRoot(l.scratch)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	_ = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = root.Chmod(filepath.FromSlash(path), 0o700) // RemoveAll reports what this leaves
-		}
-		return nil
-	})
-	return os.RemoveAll(l.scratch)
-}
+func (l Launch) Close() error { return home.RemoveAll(l.scratch) }

@@ -53,7 +53,7 @@ func CheckPath(path string) error {
 // Resolved returns the policy without links, so that pointing one elsewhere
 // moves no grant. It refuses one that would expose the node that lives at h.
 func (p Policy) Resolved(h home.Home) (_ Policy, err error) {
-	p = Policy{slices.Clone(p.Write), slices.Clone(p.Read)}
+	p = Policy{slices.Clone(p.Write), slices.Clone(p.Read), h.Scratch()}
 	for _, folders := range [][]string{p.Write, p.Read} {
 		for i, dir := range folders {
 			if folders[i], err = resolve(dir, h); err != nil {

@@ -83,7 +83,7 @@ type Outcome struct {
 	Content []byte
 }
 
-func (a action) perform(ctx context.Context) (Outcome, error) {
+func (a action) perform(ctx context.Context, scratch string) (Outcome, error) {
 	p := a.Profile
 	if !p.Runs() {
 		content, err := confine.Read(a.Root, a.Path, p.MaxBytes)
@@ -94,7 +94,7 @@ func (a action) perform(ctx context.Context) (Outcome, error) {
 		return Outcome{}, err
 	}
 	result, err := confine.Run(ctx, confine.Job{
-		Policy: confine.Policy{Write: p.Roots, Read: p.Read}, Command: slices.Concat(p.Command, a.Args), Dir: dir,
+		Policy: confine.Policy{Write: p.Roots, Read: p.Read, Scratch: scratch}, Command: slices.Concat(p.Command, a.Args), Dir: dir,
 		Env:     append([]string{"PATH=" + filepath.Dir(p.Command[0]) + ":/usr/local/bin:/usr/bin:/bin"}, p.Env...),
 		Timeout: p.Timeout(), MaxBytes: p.MaxBytes,
 	})

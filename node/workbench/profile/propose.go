@@ -73,7 +73,7 @@ func (s *Service) Propose(ctx context.Context, by agent.Name, w Wish, cause Caus
 	if err := s.o.DB.Update(func(tx *store.Tx) error { return s.o.Agents.Dispatch(tx, id, digest) }); err != nil {
 		return Outcome{}, err
 	}
-	return a.perform(ctx)
+	return a.perform(ctx, s.o.Home.Scratch())
 }
 
 // resolve returns what a wish means as of now.
@@ -154,6 +154,7 @@ func (s *Service) lapse(tx *store.Tx, id agent.EffectID) (agent.EffectState, err
 }
 
 func (s *Service) denyLeftovers(tx *store.Tx) error {
+	tx.Urgent()
 	items, err := s.o.Inbox.List(tx)
 	for _, item := range items {
 		if err == nil && item.Kind == Kind {

@@ -1,0 +1,177 @@
+package mailbox
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/store"
+)
+
+var (
+	// deleted holds the rooms that the owner deleted, for good. Were the node to
+	// read such a ledger anew, its agents would be handed the old mail again.
+	deleted = store.NewTable[attestation.RoomID, struct{}]("mail-deleted")
+	// purges holds those whose rows are still to be removed.
+	purges = store.NewTable[attestation.RoomID, attestation.RoomID](string(PurgeTopic))
+)
+
+func checkNotDeleted(tx *store.Tx, id attestation.RoomID) error {
+	_, found, err := deleted.Get(tx, id)
+	if found {
+		return ErrDeleted
+	}
+	return err
+}
+
+// Delete removes all that this node holds of a room, and gives peers back the
+// quota that it took. A host closes the room for everyone, and the others keep
+// their copies; any other node leaves it.
+func (s *Service) Delete(ctx context.Context, id attestation.RoomID) (Room, error) {
+	was, err := store.Write(s.o.DB, func(tx *store.Tx) (Room, error) {
+		tx.Urgent() // it is one way to make space
+		c, err := load(tx, id)
+		if err != nil {
+			return Room{}, err
+		}
+		was, err := s.view(s.namer(tx), c)
+		if err != nil {
+			return was, err
+		}
+		return was, errors.Join(s.takeLeave(tx, c), s.shut(tx, c), s.o.Agents.ForgetRoom(tx, id),
+			charters.Delete(tx, id), deleted.Put(tx, id, struct{}{}), purges.Put(tx, id, id))
+	})
+	if err != nil {
+		return was, err
+	}
+	return was, s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) {
+		_, pending, err := purges.Get(tx, id)
+		return !pending, err
+	}, purges.Row(id))
+}
+
+// takeLeave tells the others that this node is done with a room.
+func (s *Service) takeLeave(tx *store.Tx, c charter) (err error) {
+	switch {
+	case c.Closed:
+		return nil
+	case c.Host == s.self:
+		told := map[attestation.NodeID]bool{s.self: true}
+		for _, held := range c.Seats {
+			if node := held.Address.node(); held.Invited {
+				err = errors.Join(err, s.invite(tx, invitation{Room: c.ID, Name: c.Name, Agent: held.Address, By: s.self, Withdrawn: true}))
+			} else if !told[node] {
+				told[node] = true
+				err = errors.Join(err, queue(tx, s, node, c.ID, noticeFact, notice{Room: c.ID, Name: c.Name, Closed: true}))
+			}
+		}
+		return err
+	}
+	// Not by the roster, which may be behind the host's.
+	given, err := consents.List(tx, string(c.ID)+" ")
+	for _, g := range given {
+		err = errors.Join(err, s.withdraw(tx, c, g.Agent))
+	}
+	asked, errAsked := invitations.List(tx, string(c.ID)+" ")
+	for _, inv := range asked {
+		inv.Withdrawn = true
+		err = errors.Join(err, s.consider(tx, c.Host, inv), s.withdraw(tx, c, inv.Agent))
+	}
+	return errors.Join(err, errAsked, s.withdraw(tx, c, addressOf(s.self, "")))
+}
+
+// shut ends a room on this node without a record in its ledger, which stays
+// readable. Only its host's taking this node in again undoes that.
+func (s *Service) shut(tx *store.Tx, c charter) (err error) {
+	if c.Closed {
+		return nil
+	}
+	for _, held := range c.Seats {
+		err = errors.Join(err, s.unseat(tx, c.ID, held.Address, math.MaxUint64), s.abandon(tx, c.ID, held.Address))
+	}
+	c.Closed, c.Waiting, c.Seats, c.LastSeats = true, false, nil, c.Seats
+	return errors.Join(err, s.o.Rooms.Forget(tx, c.ID), charters.Put(tx, c.ID, c))
+}
+
+// gone reports whether a node that was a member is none now: it was revoked or
+// has left, or this node has.
+func (s *Service) gone(tx *store.Tx, node attestation.NodeID) (bool, error) {
+	_, err := s.o.Directory.Member(tx, node)
+	if refusal.Final(err) {
+		return true, nil
+	}
+	return false, err
+}
+
+// purge removes the rows of deleted rooms. It bears being cut short.
+func (s *Service) purge(ctx context.Context) error {
+	due, err := store.Read(s.o.DB, func(tx *store.Tx) ([]attestation.RoomID, error) { return purges.List(tx, "") })
+	for i := 0; err == nil && i < len(due); i++ {
+		err = s.purgeRoom(ctx, due[i])
+	}
+	return err
+}
+
+func (s *Service) purgeRoom(ctx context.Context, id attestation.RoomID) error {
+	db, prefix := s.o.DB, string(id)+" "
+	// Items go first, since listing one reads its text from the copies or the ledger.
+	err := items.Purge(ctx, db, "", func(tx *store.Tx, _ ItemID, it item) (bool, error) {
+		if it.Room != id {
+			return false, nil
+		}
+		return true, mailboxes.Delete(tx, boxKey(it.Agent, it.Cursor))
+	})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(
+		purgeWhere(ctx, db, copies, "", func(m signed) bool { return m.Value.Room == id }),
+		purgeWhere(ctx, db, returns, "", func(p parcel) bool { return p.Message.Value.Room == id }),
+		purgeWhere(ctx, db, receipts, "", func(r receipt) bool { return r.Room == id }),
+		purgeWhere(ctx, db, dispatches, "", func(d dispatch) bool { return d.Room == id }),
+		keyed.Purge(ctx, db, "", func(tx *store.Tx, _ attestation.Digest, k keyedLetter) (bool, error) {
+			_, found, err := dispatches.Get(tx, k.Message)
+			return !found, err
+		}),
+		purgeWhere(ctx, db, awaited, prefix, always),
+		purgeWhere(ctx, db, consents, prefix, always),
+		purgeWhere(ctx, db, departures, prefix, always),
+		purgeWhere(ctx, db, uncollected, prefix, always),
+		blobs.Purge(ctx, db, prefix, func(tx *store.Tx, key string, _ blob) (bool, error) { return true, dropChunks(tx, key) }),
+		ledgers.Purge(ctx, db, id, func(tx *store.Tx, r record) error {
+			if r.Event != nil {
+				return nil
+			}
+			return posted.Delete(tx, r.Message.Value.id())
+		}),
+		charges.Purge(ctx, db, prefix, func(tx *store.Tx, _ string, c charge) (bool, error) { return true, s.refund(tx, c) }),
+	); err != nil {
+		return err
+	}
+	return db.Update(func(tx *store.Tx) error { return purges.Delete(tx, id) })
+}
+
+func always[V any](V) bool { return true }
+
+func purgeWhere[K ~string, V any](ctx context.Context, db *store.DB, table store.Table[K, V], prefix K, doomed func(V) bool) error {
+	return table.Purge(ctx, db, prefix, func(_ *store.Tx, _ K, value V) (bool, error) { return doomed(value), nil })
+}
+
+// Former returns, as HOST/name, the rooms that this node is out of but still has a copy of.
+func (s *Service) Former(tx *store.Tx) ([]string, error) {
+	all, err := charters.List(tx, "")
+	if err != nil {
+		return nil, err
+	}
+	in, err := s.current(tx, all)
+	var former []string
+	for _, c := range all {
+		if !slices.ContainsFunc(in, func(other charter) bool { return other.ID == c.ID }) {
+			former = append(former, s.namer(tx).node(c.Host)+"/"+string(c.Name))
+		}
+	}
+	return former, err
+}
