@@ -24,7 +24,7 @@ func (w *world) bare() *socket {
 	ws, response, err := dialer.DialContext(testkit.Context(w.t), w.url.Address(), nil)
 	testkit.Must(w.t, err)
 	testkit.Must(w.t, response.Body.Close())
-	s := &socket{ws: ws, maxQueue: maxClientQueueBytes}
+	s := &socket{ws: ws, crew: new(crew), maxQueue: maxClientQueueBytes}
 	w.t.Cleanup(s.close)
 	return s
 }

@@ -44,7 +44,7 @@ type Conn struct {
 
 func newConn(pool *Pool, url URL, ws *websocket.Conn) *Conn {
 	return &Conn{
-		socket: socket{ws: ws, maxQueue: maxClientQueueBytes},
+		socket: socket{ws: ws, crew: new(crew), maxQueue: maxClientQueueBytes},
 		pool:   pool, url: url, done: make(chan struct{}),
 		nodes: map[nodeKey]attestation.NodeID{}, keys: map[attestation.NodeID]nodeKey{},
 		channels: map[uint32]*Channel{}, probes: map[uint64]chan struct{}{},

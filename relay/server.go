@@ -63,6 +63,7 @@ type Server struct {
 	lobby    *lobby
 	roster   *roster
 	rooms    *rooms
+	crew     crew
 	refusals refusal.Tally
 
 	packets, packetsDropped, published, delivered, gaps atomic.Uint64

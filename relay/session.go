@@ -68,7 +68,7 @@ type session struct {
 
 func newSession(server *Server, ws *websocket.Conn) *session {
 	return &session{
-		socket: socket{ws: ws, maxQueue: 2 * maxPacketQueueBytes},
+		socket: socket{ws: ws, crew: &server.crew, maxQueue: 2 * maxPacketQueueBytes},
 		server: server,
 		checks: rate.NewLimiter(checksPerSecond, checkBurst),
 	}

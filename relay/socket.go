@@ -40,11 +40,12 @@ type feed interface {
 }
 
 // A socket is either end of a connection. Senders queue frames and never block.
-// A writer goroutine exists only while there is something to write, and puts
+// The crew sends a writer only while there is something to write, which puts
 // all it finds into one message. It needs no deadline: a stalled writer holds
 // a bounded queue, and is freed when the pings stop.
 type socket struct {
 	ws       *websocket.Conn
+	crew     *crew
 	maxQueue int // bytes; more can only mean that the other end has stopped reading
 	writer   sync.WaitGroup
 	finished atomic.Bool // nothing more is queued; set under mu
@@ -151,7 +152,7 @@ func (s *socket) schedule(f feed) {
 	defer s.mu.Unlock()
 	if !s.finished.Load() {
 		s.feeds = append(s.feeds, f)
-		s.open()
+		s.summon()
 	}
 }
 
@@ -211,12 +212,17 @@ func (s *socket) open() *buffer {
 	if s.queue == nil {
 		s.queue = borrow()
 	}
+	s.summon()
+	return s.queue
+}
+
+// summon sees that a writer will come. The caller holds mu.
+func (s *socket) summon() {
 	if !s.writing {
 		s.writing = true
 		s.writer.Add(1)
-		go s.flush()
+		s.crew.add(s)
 	}
-	return s.queue
 }
 
 func (s *socket) flush() {
@@ -224,7 +230,7 @@ func (s *socket) flush() {
 	for {
 		s.mu.Lock()
 		batch, feeds := s.queue, s.feeds
-		if batch == nil {
+		if batch == nil && len(feeds) == 0 {
 			s.writing = false
 			s.mu.Unlock()
 			return
@@ -232,6 +238,9 @@ func (s *socket) flush() {
 		s.queue, s.feeds, s.packetBytes, s.shares = nil, s.spareFeeds, 0, nil
 		s.mu.Unlock()
 
+		if batch == nil {
+			batch = borrow()
+		}
 		for _, f := range feeds {
 			if s.finished.Load() {
 				break
