@@ -8,16 +8,24 @@ import (
 )
 
 // A posting says that a passage has a term: the passage's slot, and below it
-// how often the term is in its context, or zero if it is in the body or title.
+// the term's presence there.
 type posting uint32
 
+// A presence below once is how often a term is in a passage's context and
+// nowhere else in it.
+type presence = posting
+
 const (
-	contextBits = 3
-	maxContext  = 1<<contextBits - 1 // well past where a context counts as much as the body
+	mostContext presence = 4 + iota // where a context counts as much as the body
+	once                            // in the body, and nowhere else
+	repeated                        // in the body, and again there or in the context
+	titled
+
+	presenceBits = 3
 )
 
-func (p posting) slot() int    { return int(p >> contextBits) }
-func (p posting) context() int { return int(p & maxContext) }
+func (p posting) slot() int          { return int(p >> presenceBits) }
+func (p posting) presence() presence { return p & (1<<presenceBits - 1) }
 
 // A slot holds a passage, or nothing once its file has changed.
 type slot struct {
@@ -33,16 +41,18 @@ type postings struct {
 	slots  []slot
 	live   int // slots with a passage
 	words  int // in the bodies of those
+
+	outlines []outline // by slot; each search fills them anew
 }
 
 func (x *postings) add(f *file, passages []*passage) {
 	f.first, f.count = len(x.slots), len(passages)
 	for _, p := range passages {
 		for _, t := range p.body {
-			x.post(t, 0)
+			x.post(t, once)
 		}
 		for _, t := range p.title {
-			x.post(t, 0)
+			x.post(t, titled)
 		}
 		for _, t := range p.context {
 			x.post(t, 1)
@@ -51,13 +61,15 @@ func (x *postings) add(f *file, passages []*passage) {
 	}
 }
 
-// post notes a term of the passage that gets the next slot.
-func (x *postings) post(t term, context posting) {
-	list := x.byTerm[t]
+// post notes a term of the passage that gets the next slot. Its context comes last.
+func (x *postings) post(t term, p presence) {
+	list, next := x.byTerm[t], posting(len(x.slots))<<presenceBits
 	if last := len(list) - 1; last < 0 || list[last].slot() != len(x.slots) {
-		x.byTerm[t] = append(list, posting(len(x.slots))<<contextBits|context)
-	} else if n := list[last].context(); n > 0 && n < maxContext {
-		list[last] += context
+		x.byTerm[t] = append(list, next|p)
+	} else if before := list[last].presence(); before < once {
+		list[last] = next | min(before+p, mostContext)
+	} else {
+		list[last] = next | max(before, p, repeated)
 	}
 }
 
@@ -81,14 +93,14 @@ func (x *postings) compact() {
 		if len(slots) == 0 || slots[len(slots)-1].of != s.of {
 			s.of.first = len(slots)
 		}
-		moved[i], slots = posting(len(slots))<<contextBits, append(slots, s)
+		moved[i], slots = posting(len(slots))<<presenceBits, append(slots, s)
 	}
 	byTerm := map[term][]posting{}
 	for t, list := range x.byTerm {
 		var kept []posting
 		for _, p := range list {
 			if x.slots[p.slot()].passage != nil {
-				kept = append(kept, moved[p.slot()]|p&maxContext)
+				kept = append(kept, moved[p.slot()]|p.presence())
 			}
 		}
 		if kept != nil {
@@ -123,24 +135,26 @@ func (x *postings) search(question []term, brought []*passage) []hit {
 	matches, seen := q.scan(brought)
 	seen.passages, seen.words = seen.passages+x.live, seen.words+x.words
 
-	matched, held := make([]bool, len(x.slots)), make([]uint64, len(x.slots))
+	x.outlines = slices.Grow(x.outlines[:0], len(x.slots))[:len(x.slots)]
+	clear(x.outlines)
 	for t, i := range q.places {
 		for _, p := range x.byTerm[t] {
-			held[p.slot()] |= 1 << i
-			if p.context() == 0 {
-				matched[p.slot()] = x.slots[p.slot()].passage != nil
-			}
+			x.outlines[p.slot()].note(i, p.presence())
+		}
+	}
+	for i, s := range x.slots {
+		if s.passage == nil {
+			x.outlines[i] = outline{}
 		}
 	}
 	for t, i := range q.places {
-		var byContext [maxContext + 1]float64 // whole numbers, whose sum does not depend on the order of slots
+		var byPresence [titled + 1]float64 // whole numbers, whose sum does not depend on the order of slots
 		for _, p := range x.byTerm[t] {
-			if matched[p.slot()] {
-				byContext[p.context()]++
+			if x.outlines[p.slot()].matched {
+				byPresence[p.presence()]++
 			}
 		}
-		seen.holders[i] += byContext[0]
-		for n, passages := range byContext {
+		for n, passages := range byPresence {
 			seen.holders[i] += passages * min(float64(n)*contextWeight, 1)
 		}
 	}
@@ -152,7 +166,7 @@ func (x *postings) search(question []term, brought []*passage) []hit {
 		scoring.Go(func() {
 			counts := make([]float64, len(q.places))
 			for i := n * len(x.slots) / searchParts; i < (n+1)*len(x.slots)/searchParts; i++ {
-				if s := x.slots[i]; matched[i] && scale.suffices(held[i]) && scale.ceiling(held[i]) >= parts[n].floor() {
+				if s, o := x.slots[i], x.outlines[i]; o.matched && scale.suffices(o.held) && scale.ceiling(o) >= parts[n].floor() {
 					m, _ := q.match(s.passage, counts)
 					parts[n].offer(hit{s.passage, m.score(scale)}, place{s.of.order, i})
 				}

@@ -173,15 +173,38 @@ func (m match) score(s scale) (score float64) {
 	return score
 }
 
-// ceiling is more than any passage with these terms can score. It takes no look
-// at the passage, which in a large folder is most of the cost of a score.
-func (s scale) ceiling(held uint64) (score float64) {
-	for rest := held; rest != 0; rest &= rest - 1 {
+// An outline is what the postings tell of a passage's match.
+type outline struct {
+	held     uint64 // bit i: it has term i
+	stressed uint64 // bit i: term i may count for more than one word of the body
+	matched  bool   // a term is in the body or title
+	titled   bool
+}
+
+func (o *outline) note(i int, p presence) {
+	o.held |= 1 << i
+	if p >= mostContext && p != once {
+		o.stressed |= 1 << i
+	}
+	o.matched, o.titled = o.matched || p >= once, o.titled || p == titled
+}
+
+// ceiling is no less than the score of any passage with this outline. It takes
+// no look at the passage, which in a large folder is most of the cost of a score.
+func (s scale) ceiling(o outline) (score float64) {
+	for rest := o.held; rest != 0; rest &= rest - 1 {
 		i := bits.TrailingZeros64(rest)
-		score += s.rarity[i] * (saturation + 1)
-		if held<<1&(1<<i) != 0 {
+		if o.stressed&(1<<i) != 0 {
+			score += s.rarity[i] * (saturation + 1)
+		} else {
+			score += s.rarity[i] * (saturation + 1) / (1 + saturation*(1-lengthBias))
+		}
+		if o.held<<1&(1<<i) != 0 {
 			score += adjacentGain * (s.rarity[i-1] + s.rarity[i])
 		}
 	}
-	return score * leadWeight * min(s.coverage(held), 1) * (1 + titleGain)
+	if o.titled {
+		score *= 1 + titleGain
+	}
+	return score * leadWeight * min(s.coverage(o.held), 1)
 }
