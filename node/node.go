@@ -23,6 +23,7 @@ import (
 	"moot/node/agent"
 	"moot/node/api/server"
 	"moot/node/approval"
+	"moot/node/backup"
 	"moot/node/broker"
 	"moot/node/doctor"
 	"moot/node/federation"
@@ -32,6 +33,7 @@ import (
 	"moot/node/mailbox"
 	"moot/node/postman"
 	"moot/node/probe"
+	"moot/node/recovery"
 	"moot/node/room"
 	"moot/node/round"
 	"moot/node/sensorium"
@@ -65,6 +67,9 @@ func Run(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, release()) }()
+	if err := backup.Complete(o.Home); err != nil {
+		return err
+	}
 	settings, err := settle(o.Home, o.Flags)
 	if err != nil {
 		return err
@@ -115,6 +120,7 @@ type node struct {
 	toolbox    *toolbox.Box
 	postman    *postman.Service
 	probe      *probe.Service
+	recovery   *recovery.Service
 }
 
 func (n *node) build() error {
@@ -147,7 +153,7 @@ func (n *node) build() error {
 	n.federation, err = federation.New(federation.Options{
 		DB: n.db, Identity: identity, Name: cmp.Or(n.settings.Name, defaultName(n.Home)),
 		Listen: n.settings.Listen, PublicURL: n.settings.PublicURL, Version: n.Version, Now: n.Now, Log: n.log,
-		Network: n.network,
+		Network: n.network, RecallRoutes: recovery.Routes,
 	})
 	if err != nil {
 		return err
@@ -167,6 +173,7 @@ func (n *node) build() error {
 		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Inbox: n.inbox, Terminals: n.sensorium,
 		Ask: n.settings.Ask, Provider: n.settings.Provider, Now: n.Now, Log: n.log,
 	})
+	n.recovery = recovery.New(recovery.Options{DB: n.db, Federation: f, Agents: n.agents, Rounds: n.rounds, Mailbox: n.mailbox, Log: n.log})
 	self := identity.Node.Node()
 	n.toolbox = toolbox.New(toolbox.Options{
 		DB: n.db, Self: self, Agents: n.agents, Mailbox: n.mailbox, Rounds: n.rounds, Profiles: n.profiles,
@@ -201,15 +208,16 @@ func (n *node) serve(ctx context.Context, failed error, front func(context.Conte
 			return nil
 		})
 	}
-	if failed != nil {
+	if failed = errors.Join(failed, n.recovery.Void(ctx)); failed != nil {
 		n.stop()
 	}
 	failed = errors.Join(failed, n.rounds.Start(ctx))
 	run(n.federation.Run)
-	run(n.rooms.Run)
+	run(n.recovery.Run)
+	run(n.recovery.After(n.rooms.Run))
 	run(n.agents.Run)
-	run(n.probe.Run)
-	run(n.mailbox.Run)
+	run(n.recovery.After(n.probe.Run))
+	run(n.recovery.After(n.mailbox.Run))
 	run(n.control.Run)
 	run(n.sensorium.Run)
 	run(n.keepHouse)
@@ -218,7 +226,7 @@ func (n *node) serve(ctx context.Context, failed error, front func(context.Conte
 		if err := n.federation.Ready(ctx); err != nil {
 			return err
 		}
-		return n.postman.Run(ctx)
+		return n.recovery.After(n.postman.Run)(ctx)
 	})
 	run(func(ctx context.Context) error {
 		if failed != nil {
@@ -236,6 +244,7 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 	if err := n.federation.Ready(ctx); err != nil {
 		return err
 	}
+	n.recovery.Ready(ctx)
 	run := home.Run{PID: os.Getpid(), API: n.api, Token: attestation.Nonce() + attestation.Nonce()}
 	parts := doctor.Node{DB: n.db, Federation: n.federation, Rooms: n.rooms, Agents: n.agents, Rounds: n.rounds, Now: n.Now}
 	api := &http.Server{
@@ -245,6 +254,7 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 			Mailbox: n.mailbox, Postman: n.postman, Toolbox: n.toolbox, Profiles: n.profiles, Control: n.control, Sensorium: n.sensorium,
 			Doctor:   doctor.Doctor{parts.Disk(), parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Terminals(n.sensorium, n.control), parts.Carrier()},
 			Refusals: parts.Refusals,
+			Recovery: n.recovery,
 			Joined:   func(name string) error { return config.Remember(n.Home.Config(), map[string]string{"name": name}) },
 			Shutdown: n.stop, Now: n.Now, Log: n.log,
 		}),

@@ -68,14 +68,18 @@ func pageFrom(tx *store.Tx, from bookmark) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	if from.Log != r.Log || from.After > head {
-		from = bookmark{Log: r.Log}
+	name, err := r.feedName(tx)
+	if err != nil {
+		return page{}, err
+	}
+	if from.Log != name || from.After > head {
+		from = bookmark{Log: name}
 	}
 	following, err := entries.After(tx, r.Log, from.After, pageEntries)
 	if err != nil {
 		return page{}, err
 	}
-	p := page{Next: bookmark{r.Log, head}}
+	p := page{Next: bookmark{name, head}}
 	size, considered := 0, map[Ref]bool{}
 	for i, e := range following {
 		// What an entry needs, the follower has, unless it now stands later in the log.

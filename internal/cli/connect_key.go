@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 
@@ -157,13 +158,18 @@ func (s *session) readHidden(ctx context.Context) ([]byte, error) {
 	if !isTerminal(s.stdin) {
 		return s.read(ctx, "-", 4*credential.MaxKey) // room for UTF-16
 	}
-	fd := int(s.stdin.Fd())
+	return readUnseen(ctx, s.stdin, s.progress, "API key (not shown): ")
+}
+
+// readUnseen reads a line from a terminal without its echo.
+func readUnseen(ctx context.Context, tty *os.File, out *printer, prompt string) ([]byte, error) {
+	fd := int(tty.Fd())
 	before, err := term.GetState(fd)
 	if err != nil {
 		return nil, err
 	}
-	defer s.progress.blank()
+	defer out.blank()
 	defer func() { _ = term.Restore(fd, before) }() // an interrupt leaves the read, and the echo off
-	s.progress.write("API key (not shown): ")
+	out.write(prompt)
 	return interruptible(ctx, func() ([]byte, error) { return term.ReadPassword(fd) })
 }

@@ -52,6 +52,10 @@ func (s *session) printStatus(status api.Status) {
 		s.out.blank()
 		s.out.table(peers, "PEER", "PATH", "VERSION")
 	}
+	if status.Recovery != nil {
+		s.out.blank()
+		s.printRecovery(*status.Recovery)
+	}
 	for _, directory := range status.Directories {
 		if directory.Error != nil {
 			s.progress.warn("The directory on %s does not answer: %s", directory.Name, directory.Error.Message)

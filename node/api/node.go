@@ -10,6 +10,7 @@ import (
 	"moot/node/broker"
 	"moot/node/doctor"
 	"moot/node/federation"
+	"moot/node/recovery"
 )
 
 const (
@@ -53,6 +54,8 @@ type Status struct {
 
 	Disk     store.Space     `json:"disk"`
 	Refusals doctor.Refusals `json:"refusals"`
+
+	Recovery *recovery.Status `json:"recovery,omitzero" doc:"Present until a node that was restored from a backup has recovered."`
 }
 
 // WatchQuery says what to wait for.

@@ -49,7 +49,10 @@ func (f *Federation) admit(peer attestation.NodeID, shown attestation.Credential
 		if !f.IsRoot() || route != string(joinRoute) {
 			return ErrApplicant
 		}
-		return nil
+		return f.checkRecovered(peer, route)
+	}
+	if err := f.checkRemembered(peer); err != nil {
+		return err
 	}
 	if err := f.Directory.Recognize(shown.Passport); err != nil {
 		return err
@@ -57,7 +60,7 @@ func (f *Federation) admit(peer attestation.NodeID, shown attestation.Credential
 	if admission.Standing == attestation.Lapsed && (!f.IsRoot() || route != string(renewRoute)) {
 		return ErrLapsed
 	}
-	return nil
+	return f.checkRecovered(peer, route)
 }
 
 func (f *Federation) keepAligned(ctx context.Context) error {
@@ -88,10 +91,7 @@ func (f *Federation) align() error {
 		if passport, _, err = f.Directory.Passport(tx, f.self, attestation.CapabilityMember); err != nil {
 			return err
 		}
-		relays, err := f.Directory.Relays(tx)
-		for _, r := range relays {
-			urls = append(urls, r.URL)
-		}
+		urls, err = f.reachableAt(tx)
 		return err
 	}); err != nil {
 		return err

@@ -52,6 +52,8 @@ type Options struct {
 	Log       *slog.Logger
 	// Network replaces the machine's, for a node that does not listen.
 	Network Network
+	// RecallRoutes are served to members even while the node recovers.
+	RecallRoutes []string
 }
 
 // A Network is how a node reaches peers and relays. The zero value is HTTP/3
@@ -85,6 +87,9 @@ type Federation struct {
 	passport atomic.Pointer[attestation.Signed[attestation.Passport]]
 	keptUp   atomic.Int64  // the clock at the last upkeep, in Unix seconds
 	jumped   chan struct{} // the clock has moved far since
+
+	wasRestored bool // fixed by New
+	recovering  atomic.Bool
 
 	aligning sync.Mutex
 	ticketed []relay.URL // from a ticket, dialled while the announced ones may be out of date
@@ -149,6 +154,9 @@ func New(o Options) (_ *Federation, err error) {
 // A root that slept renews its own here, before any relay sees it.
 func (f *Federation) open(tx *store.Tx) (none attestation.Signed[attestation.Passport], err error) {
 	tx.Urgent()
+	if err := f.loadRestored(tx); err != nil {
+		return none, err
+	}
 	root, err := f.rooted(tx)
 	if errors.Is(err, seeddir.ErrNoCopy) {
 		err = f.found(tx)

@@ -77,7 +77,7 @@ func (f *Federation) Invite(req InviteRequest) (result Invitation, err error) {
 			}
 			kept.Name, kept.Replaces = member.Name, member.Node
 		}
-		relays, err := f.Directory.Relays(tx)
+		relays, err := f.reachableAt(tx)
 		if err != nil {
 			return err
 		}
@@ -85,11 +85,11 @@ func (f *Federation) Invite(req InviteRequest) (result Invitation, err error) {
 			return ErrNoRelay
 		}
 		var beyond, loopback []string
-		for _, r := range relays {
-			if r.URL.Loopback() {
-				loopback = append(loopback, string(r.URL))
+		for _, url := range relays {
+			if url.Loopback() {
+				loopback = append(loopback, string(url))
 			} else {
-				beyond = append(beyond, string(r.URL))
+				beyond = append(beyond, string(url))
 			}
 		}
 		result.Loopback = len(beyond) == 0

@@ -73,8 +73,12 @@ func (f *Federation) Join(ctx context.Context, req JoinRequest) (Status, error) 
 		err = ErrOwnFederation.Because("this node issued the ticket")
 	case same:
 		f.dialAlso(t.relays())
-		defer f.dialAlso(nil)
 		err = cmp.Or(f.align(), reach(ctx, f.Relays, f.db.Hub, func() error { return f.fetchPapers(ctx) }))
+		if errors.Is(err, ErrRecovering) {
+			// The root needs us at that relay, and announces it only afterwards.
+			return f.Status()
+		}
+		defer f.dialAlso(nil)
 	case !f.IsRoot():
 		err = ErrMember
 	default:

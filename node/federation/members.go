@@ -51,6 +51,9 @@ func (f *Federation) ban(tx *store.Tx, node attestation.NodeID) (none attestatio
 	if err := f.Directory.Put(tx, seeddir.Pack(revocation)); err != nil {
 		return none, err
 	}
+	if f.Recovering() {
+		return revocation, nil // readers skip its relay
+	}
 	// Its relay goes too, even if it was added by hand.
 	return revocation, f.reannounce(tx, func(relays []seeddir.Announced) ([]seeddir.Announced, error) {
 		return slices.DeleteFunc(relays, hasKey(node)), nil

@@ -221,5 +221,8 @@ func (f *Federation) upkeep(ctx context.Context) error {
 		defer cancel()
 		renewal = f.fetchPapers(ctx)
 	}
+	if f.Recovering() {
+		return renewal
+	}
 	return errors.Join(renewal, f.db.Update(f.advertise), f.Catalog.Renew())
 }

@@ -37,7 +37,7 @@ var removedRelays = store.NewTable[attestation.NodeID, bool]("federation-removed
 
 // advertise publishes where the hosted relay is, or that there is none any more.
 func (f *Federation) advertise(tx *store.Tx) error {
-	if revoked, err := f.Directory.Revoked(tx, f.self); revoked || err != nil {
+	if revoked, err := f.Directory.Revoked(tx, f.self); revoked || err != nil || f.Recovering() {
 		return err
 	}
 	signed, _, err := f.Directory.Advertisement(tx, f.self)
@@ -75,7 +75,7 @@ func (f *Federation) advertise(tx *store.Tx) error {
 // announce keeps the root's announcement in step with the advertisements.
 func (f *Federation) announce(tx *store.Tx) error {
 	tx.Urgent() // the node starts with it
-	if root, err := f.rooted(tx); !root {
+	if root, err := f.rooted(tx); !root || f.Recovering() {
 		return err
 	}
 	return f.reannounce(tx, func(relays []seeddir.Announced) ([]seeddir.Announced, error) { return relays, nil })

@@ -199,8 +199,14 @@ func (s *Service) catchUp(ctx context.Context, id attestation.RoomID) error {
 		if len(p.Records) > 0 && p.After != last {
 			return ErrRecord.Because("the host sent another page than was asked for")
 		}
-		if last, err = s.absorb(id, p); err != nil || last >= p.Head || len(p.Records) == 0 {
+		if p.Head < last && c.reads(s.self) {
+			return ErrDiverged
+		}
+		if last, err = s.absorb(id, p); err != nil {
 			return err
+		}
+		if last >= p.Head || len(p.Records) == 0 {
+			return s.caughtUp(id)
 		}
 	}
 }
@@ -230,15 +236,18 @@ func (s *Service) store(tx *store.Tx, id attestation.RoomID, p page) (uint64, er
 		return last, err
 	}
 	for _, r := range p.Records[last-p.After:] {
+		if err := checkSeal(tx, c, r); err != nil {
+			return 0, err
+		}
 		if r.Event == nil {
 			if err := r.Message.Verify(); err != nil {
 				return 0, err
 			}
 		}
-		if err := s.charge(tx, c.ID, c.Host, ofBytes(r.weight())); err != nil {
+		if err := s.charge(tx, c.ID, s.payer(c, r), ofBytes(r.weight())); err != nil {
 			return 0, err
 		}
-		if last, err = s.extend(tx, &c, r); err != nil {
+		if last, err = s.retake(tx, &c, r); err != nil {
 			return 0, err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"moot/internal/store"
 	"moot/node/approval"
 	"moot/node/room"
+	"moot/seeddir"
 )
 
 // KindHost is the inbox's kind for a request to host a room.
@@ -132,8 +133,7 @@ func (s *Service) state(tx *store.Tx, c *charter, e event) error {
 			return err
 		}
 	}
-	_, err := s.extend(tx, c, r)
-	return err
+	return s.enter(tx, c, r)
 }
 
 func (s *Service) propose(tx *store.Tx, from attestation.NodeID, o order) error {
@@ -187,7 +187,7 @@ func (s *Service) open(tx *store.Tx, c charter) error {
 	if err := checkUnused(tx, c); err != nil {
 		return err
 	}
-	if err := s.o.Rooms.Open(tx, room.Spec{ID: c.ID, MaxMembers: MaxMembers}); err != nil {
+	if err := s.o.Rooms.Open(tx, specOf(c.ID)); err != nil {
 		return err
 	}
 	if err := s.state(tx, &c, event{Kind: EventCreated, By: c.Creator, Terms: c.Terms}); err != nil {
@@ -229,6 +229,11 @@ func (s *Service) seat(tx *store.Tx, c *charter, by attestation.NodeID, who addr
 	case !arrives:
 		return nil
 	}
+	return s.grant(tx, *c, owner, seq)
+}
+
+// grant gives a node its place on the room's relay, and tells it so.
+func (s *Service) grant(tx *store.Tx, c charter, owner seeddir.Member, seq uint64) error {
 	// A node has one seat on the relay, whoever its members are, and never speaks.
 	// Actuate only lets them be granted control of a terminal, by its owner.
 	grants := []attestation.Grant{attestation.GrantObserve, attestation.GrantActuate}
@@ -312,7 +317,7 @@ func (s *Service) number(tx *store.Tx, c charter, sent signed) error {
 	if err := s.charge(tx, c.ID, m.From.node(), ofBytes(r.weight())); err != nil {
 		return err
 	}
-	if _, err := s.extend(tx, &c, r); err != nil {
+	if err := s.enter(tx, &c, r); err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(m.To, func(who address) bool { return c.stops(m, who, To) }) {

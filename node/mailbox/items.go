@@ -74,6 +74,9 @@ func (s *Service) deliver(tx *store.Tx, c charter, seq uint64, m message, who ad
 	case role != To || !who.isAgent():
 		return s.move(tx, it, Delivered, "")
 	}
+	if doubt, err := inDoubt(tx, c.ID); doubt || err != nil {
+		return errors.Join(err, s.move(tx, it, Failed, reasonRestored))
+	}
 	return s.ask(tx, it)
 }
 

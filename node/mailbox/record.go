@@ -126,6 +126,7 @@ type terms struct {
 type record struct {
 	Message signed `json:"message,omitzero"`
 	Event   *event `json:"event,omitzero"`
+	Seal    string `json:"seal" maxLength:"86"` // the host's signature; see sealed
 }
 
 // Rules implements shape.Ruled.

@@ -72,6 +72,8 @@ func New(o Options) *Service {
 	link.Handle(o.Link, agentRoute, s.serveAgent)
 	link.Handle(o.Link, pageRoute, s.servePage)
 	link.Handle(o.Link, chunkRoute, s.serveChunk)
+	link.Handle(o.Link, SharedRoute, s.serveShared)
+	link.Handle(o.Link, RecallRoute, s.serveRecall)
 	link.Receive(o.Link, orderFact, s.obey)
 	link.Undelivered(o.Link, orderFact, s.orderReturned)
 	link.Receive(o.Link, invitationFact, s.receiveInvitation)

@@ -90,10 +90,21 @@ func TestAMemberChecksWhatItsHostSends(t *testing.T) {
 		return m
 	}
 	genuine := sign(false)
-	last, err := s.absorb(id, page{Records: []record{
-		{Event: &event{Kind: EventAdded, Member: sender, Label: "ana"}}, {Event: &event{Kind: EventAdded, Member: one}}, {Message: genuine},
-	}})
-	testkit.Must(t, err)
+	var last uint64
+	send := func(sealer *attestation.Key, r record) error {
+		message, err := store.Read(s.o.DB, func(tx *store.Tx) ([]byte, error) { return sealed(tx, charter{ID: id, Name: "theirs"}, r) })
+		testkit.Must(t, err)
+		r.Seal = sealer.SignBytes(message)
+		head, err := s.absorb(id, page{After: last, Records: []record{r}})
+		last = max(last, head)
+		return err
+	}
+	for _, r := range []record{{Event: &event{Kind: EventAdded, Member: sender, Label: "ana"}}, {Event: &event{Kind: EventAdded, Member: one}}, {Message: genuine}} {
+		testkit.Must(t, send(host.Node, r))
+	}
+	if err := send(bob, record{Event: &event{Kind: EventRemoved, Member: one}}); !errors.Is(err, ErrDiverged) {
+		t.Errorf("an event that a member sealed: got %v", err)
+	}
 	testkit.Must(t, s.o.DB.View(func(tx *store.Tx) error {
 		if mail, _ := s.Items(tx, "one", ItemQuery{}); len(mail) > 0 {
 			t.Errorf("an agent got mail on the host's word alone: %+v", mail)
@@ -113,7 +124,7 @@ func TestAMemberChecksWhatItsHostSends(t *testing.T) {
 		message signed
 		want    error
 	}{"altered": {altered, attestation.ErrSignature}, "repeated": {genuine, ErrRecord}, "private": {sign(true), ErrRecord}} {
-		if _, err := s.absorb(id, page{After: last, Records: []record{{Message: c.message}}}); !errors.Is(err, c.want) {
+		if err := send(host.Node, record{Message: c.message}); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
 	}

@@ -61,6 +61,7 @@ func New(opts Options) *Service {
 	}
 	link.Handle(opts.Link, syncRoute, counting(s, s.serveSync))
 	link.Handle(opts.Link, pushRoute, counting(s, s.servePush))
+	link.Handle(opts.Link, RecallRoute, s.serveRecall)
 	return s
 }
 

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/netip"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -45,6 +46,7 @@ type mux struct {
 	agents     *toolbox.Box
 	forAgents  map[string]bool // the patterns that take an agent's token instead
 	pace       *pacer
+	held       func(method, pattern string) error // if set, may refuse a request that is in order
 	log        *slog.Logger
 }
 
@@ -98,6 +100,8 @@ func (m *mux) check(r *http.Request, owner, agent bool) error {
 		return errToken
 	case pattern == "":
 		return errNoRoute.Because("there is no endpoint %s %.200s", r.Method, r.URL.Path)
+	case m.held != nil:
+		return m.held(r.Method, strings.TrimPrefix(pattern, r.Method+" "))
 	}
 	return nil
 }

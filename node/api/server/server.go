@@ -25,6 +25,7 @@ import (
 	"moot/node/mailbox"
 	"moot/node/postman"
 	"moot/node/probe"
+	"moot/node/recovery"
 	"moot/node/round"
 	"moot/node/sensorium"
 	"moot/node/sensorium/control"
@@ -46,6 +47,7 @@ type Options struct {
 	Control    *control.Service
 	Postman    *postman.Service
 	Probe      *probe.Service
+	Recovery   *recovery.Service
 	Sensorium  *sensorium.Service
 	Toolbox    *toolbox.Box
 	Inbox      *approval.Inbox
@@ -89,14 +91,19 @@ func New(o Options) http.Handler {
 	s.routeControl()
 	s.routeDoctor()
 	s.routeDrills()
+	s.routeBackup()
 	s.routeUsage()
 	return s.mux
 }
 
 func (s server) status() (api.Status, error) {
+	recovering, err := store.Read(s.DB, s.Recovery.Status)
+	if err != nil {
+		return api.Status{}, err
+	}
 	status, err := s.Federation.Status()
 	disk, errDisk := s.DB.Space()
-	return api.Status{Status: status, PID: os.Getpid(), API: s.URL, Version: s.Version, Disk: disk, Refusals: s.Refusals()}, errors.Join(err, errDisk)
+	return api.Status{Status: status, PID: os.Getpid(), API: s.URL, Version: s.Version, Disk: disk, Recovery: recovering, Refusals: s.Refusals()}, errors.Join(err, errDisk)
 }
 
 func (s server) routeNode() {
