@@ -64,33 +64,41 @@ func (s *Service) Create(ctx context.Context, req Request) (corpus.QueryID, erro
 		}
 		req.Continue = string(earlier)
 	}
-	var terminal *corpus.Terminal
-	var unshown error // no matter for a repeated request, whose terminal may have gone since
-	if req.Terminal != "" {
-		terminal, unshown = s.terminal(req.Terminal)
-	}
-	s.o.Federation.Directory.Refresh(ctx)
+	// A failure is no matter for a repeated request, whose terminal or providers may have gone since.
+	r, unplanned := s.plan(ctx, req)
 	return id, s.db.Update(func(tx *store.Tx) error {
-		if r, found, err := rounds.Get(tx, id); err != nil || found {
-			if found && r.Terms.Request != digest {
+		if earlier, found, err := rounds.Get(tx, id); err != nil || found {
+			if found && earlier.Terms.Request != digest {
 				return corpus.ErrConflict.Because("the idempotency key was used for another request").Then("use a new key")
 			}
 			return err
 		}
-		if unshown != nil {
-			return unshown
+		if unplanned != nil {
+			return unplanned
 		}
-		r, err := s.newRound(tx, req)
-		if err != nil {
-			return err
-		}
-		r.Terms.Request, r.Terms.Terminal = digest, terminal
+		r.Terms.Request = digest
 		if err := rounds.Put(tx, id, r); err != nil {
 			return err
 		}
 		tx.OnCommit(func() { s.driveRound(id) })
 		return openRounds.Put(tx, id, true)
 	})
+}
+
+// plan makes a round without the write lock, since finding its candidates may
+// read every offer.
+func (s *Service) plan(ctx context.Context, req Request) (r *corpus.Round, err error) {
+	var terminal *corpus.Terminal
+	if req.Terminal != "" {
+		if terminal, err = s.terminal(req.Terminal); err != nil {
+			return nil, err
+		}
+	}
+	s.o.Federation.Directory.Refresh(ctx)
+	if r, err = store.Read(s.db, func(tx *store.Tx) (*corpus.Round, error) { return s.newRound(tx, req) }); err == nil {
+		r.Terms.Terminal = terminal
+	}
+	return r, err
 }
 
 func (s *Service) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
