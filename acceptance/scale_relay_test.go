@@ -209,7 +209,7 @@ func spread(b *testing.B, rooms int) {
 				placed[slices.Index(c.urls, url)]++
 				testkit.Must(b, r.enter(ctx, url, 1))
 			}
-			before := c.cpuSeconds(b)
+			before, written := c.cpuSeconds(b), c.writes(b)
 			for b.Loop() {
 				testkit.Must(b, together(b.Context(), circles, func(ctx context.Context, _ int, r *circle) error { return r.talk(ctx, frames) }))
 			}
@@ -221,6 +221,7 @@ func spread(b *testing.B, rooms int) {
 			b.ReportMetric(slices.Max(placed), "most-rooms")
 			b.ReportMetric(slices.Min(spent), "least-cpu-s")
 			b.ReportMetric(slices.Max(spent), "most-cpu-s")
+			b.ReportMetric(float64(b.N*rooms*frames*circleOf)/(c.writes(b)-written), "deliveries/write")
 			b.ReportMetric(slices.Max(admitting)/crowdSize*1e3, "cpu-ms/admission")
 		})
 	}
@@ -241,4 +242,20 @@ func (c *crowd) cpuSeconds(b *testing.B) (seconds []float64) {
 		seconds = append(seconds, (user+system)/ticksPerSecond)
 	}
 	return seconds
+}
+
+// writes returns how many write calls all the relays have made.
+func (c *crowd) writes(b *testing.B) (total float64) {
+	for _, r := range c.relays {
+		counts, err := os.ReadFile(fmt.Sprintf("/proc/%d/io", r.PID()))
+		if err != nil {
+			testkit.Missing(b, "Linux's /proc")
+		}
+		_, rest, _ := strings.Cut(string(counts), "syscw:")
+		var calls float64
+		_, err = fmt.Sscan(rest, &calls)
+		testkit.Must(b, err)
+		total += calls
+	}
+	return total
 }
