@@ -20,6 +20,9 @@ const (
 
 // courier empties one lane.
 func (o *outbox) courier(ctx context.Context, ln *lane) {
+	if hold := o.link.opts.Hold; hold != nil && hold(ctx) != nil {
+		return
+	}
 	backoff := minBackoff
 	for ctx.Err() == nil {
 		err := o.expire(ln)

@@ -97,6 +97,9 @@ type Options struct {
 	// Carrier replaces HTTP/3, and with it the four fields above.
 	Carrier Carrier
 
+	// Hold, if set, keeps the outbox from sending until it returns.
+	Hold func(context.Context) error
+
 	// Credential is shown with our requests.
 	Credential func() attestation.Credential
 	// Admit is asked about every request and fact but our own, before its body

@@ -29,9 +29,9 @@ const KnockTopic wake.Topic = "federation-knock"
 var restored = store.NewTable[string, bool]("federation-restored")
 
 // MarkRestored readies a store that came from a backup. Its tickets are void,
-// since any may have been used. Until Recovered, the node admits nobody, and
-// does not republish its offers or relays: with today's date, they would
-// supersede the later ones that it has lost.
+// since any may have been used. Until Recovered, the node admits nobody, holds
+// its outbox, and does not republish its offers or relays: with today's date,
+// they would supersede the later ones that it has lost.
 func MarkRestored(ctx context.Context, db *store.DB) error {
 	return errors.Join(
 		invitations.Purge(ctx, db, "", func(*store.Tx, attestation.Digest, invitation) (bool, error) { return true, nil }),
@@ -49,6 +49,14 @@ func (f *Federation) loadRestored(tx *store.Tx) error {
 
 // Recovering reports whether the node came from a backup and has yet to recover.
 func (f *Federation) Recovering() bool { return f.recovering.Load() }
+
+// AwaitRecovery returns once the node is not recovering.
+func (f *Federation) AwaitRecovery(ctx context.Context) error {
+	if !f.Recovering() {
+		return nil
+	}
+	return f.db.Hub.Until(ctx, func() (bool, error) { return !f.Recovering(), nil }, restored.Topic())
+}
 
 // Recovered opens the node to its peers again, and publishes what is due.
 func (f *Federation) Recovered(tx *store.Tx) error {

@@ -188,7 +188,10 @@ func (s *Service) Resume() error {
 	all, err := store.Read(s.o.DB, func(tx *store.Tx) ([]charter, error) { return charters.List(tx, "") })
 	for _, c := range all {
 		if err == nil && c.Host == s.self && !c.Closed {
-			err = s.o.DB.Update(func(tx *store.Tx) error { return s.reseat(tx, c) })
+			err = s.o.DB.Update(func(tx *store.Tx) error {
+				// The revoked go now: a room hands its key to its seats as soon as it runs.
+				return errors.Join(s.reseat(tx, c), s.tendNodes(tx, c.ID))
+			})
 		}
 	}
 	return err

@@ -126,18 +126,11 @@ func (s *Service) progress() (p progress, found bool, err error) {
 	return p, found, err
 }
 
-// Wait returns once the node is not recovering.
-func (s *Service) Wait(ctx context.Context) error {
-	return s.o.DB.Hub.Until(ctx, func() (bool, error) { return !s.o.Federation.Recovering(), nil }, Topic)
-}
-
 // After returns a part of the node that starts only once it is not recovering.
 func (s *Service) After(part func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		if s.o.Federation.Recovering() {
-			if err := s.Wait(ctx); err != nil {
-				return err
-			}
+		if err := s.o.Federation.AwaitRecovery(ctx); err != nil {
+			return err
 		}
 		return part(ctx)
 	}
@@ -164,7 +157,7 @@ func (s *Service) Finish(ctx context.Context) error {
 	case s.orders <- struct{}{}:
 	default:
 	}
-	return s.Wait(ctx)
+	return s.o.Federation.AwaitRecovery(ctx)
 }
 
 // A peer that did not answer is asked again when anything stirs, or else after

@@ -24,7 +24,7 @@ func (s server) routeBackup() {
 		return send(api.StoreRows{})
 	})
 	handle(s.mux, api.Recover, func(ctx context.Context, r request[api.Recovering]) (api.Status, error) {
-		wait := s.Recovery.Wait
+		wait := s.Federation.AwaitRecovery
 		if r.in.Finish {
 			wait = s.Recovery.Finish
 		}
