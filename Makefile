@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test test-race test-harnesses test-hosts test-servers fuzz bench lint
+.PHONY: build demo test test-race test-harnesses test-hosts test-servers fuzz fixture bench lint
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
@@ -57,6 +57,10 @@ bench: build
 	CGO_ENABLED=0 go build -C acceptance/bench -o $(CURDIR)/.tools/nats-server github.com/nats-io/nats-server/v2
 	CGO_ENABLED=0 go build -C acceptance/bench -o $(CURDIR)/.tools/bench .
 	.tools/bench $(BENCH)
+
+# Stores a home of a new store format, for every later version to open.
+fixture:
+	go test -count=1 ./node/backup -run TestStoredHomes -fixture
 
 lint: $(LINT)
 	CGO_ENABLED=0 go vet ./...
