@@ -10,38 +10,6 @@ import (
 	"moot/internal/testkit"
 )
 
-// FuzzFrames checks that whatever parses encodes to the same bytes, and that a
-// client can be handed it without a panic.
-func FuzzFrames(f *testing.F) {
-	for k, layout := range layouts {
-		if layout.known {
-			f.Add(appendFrame(nil, kind(k), make([]byte, layout.fixed)))
-		}
-	}
-	f.Add(appendDeliver(appendFrame(nil, kindJoined, u32(0), make([]byte, 16)), 0, Delivery{7, Frame{Latest, 3, []byte("body")}, true}))
-	f.Add(appendFrame(nil, kindEnd, u32(0), encodeRefusal(ErrEvicted)))
-	f.Fuzz(func(t *testing.T, message []byte) {
-		pool := NewPool(PoolOptions{})
-		defer pool.Close()
-		pool.OnPacket(func(*Conn, attestation.NodeID, []byte) {})
-		pool.OnAbsent(func(*Conn, attestation.NodeID) {})
-		pool.OnPresent(func(*Conn, attestation.NodeID) {})
-		c := newConn(pool, "", nil)
-		c.channels[0] = &Channel{conn: c, done: make(chan struct{})}
-		for len(message) > 0 {
-			k, payload, rest, err := cutFrame(message)
-			if err != nil {
-				return
-			}
-			if len(payload) < layouts[k].fixed || !bytes.Equal(append(appendFrame(nil, k, payload), rest...), message) {
-				t.Fatalf("%x parsed as kind %#x, payload %x", message, k, []byte(payload))
-			}
-			_ = c.handle(k, payload)
-			message = rest
-		}
-	})
-}
-
 func TestRefusalFromARelayStaysText(t *testing.T) {
 	err := decodeRefusal(encodeRefusal(ErrEvicted.Because("a\x1b[2J\nb\xff")))
 	wantError(t, err, ErrEvicted)

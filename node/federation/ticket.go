@@ -1,7 +1,6 @@
 package federation
 
 import (
-	"bytes"
 	"encoding/base32"
 	"encoding/base64"
 	"encoding/binary"
@@ -127,7 +126,7 @@ func readTicket(digits string) (ticket, error) {
 }
 
 func (t ticket) equal(other ticket) bool {
-	return bytes.Equal(t.pass.Raw(), other.pass.Raw()) && bytes.Equal(t.secret, other.secret)
+	return t.pass.Digest() == other.pass.Digest() // which covers the secret
 }
 
 func (p packedTicket) unpack() (ticket, error) {

@@ -116,7 +116,7 @@ func (r *round) speak(number int, speaker corpus.Panelist, text string, saw ...a
 	r.transcript.Turns = append(r.transcript.Turns, bundle.TranscriptTurn{Turn: number, Speaker: speaker.Name(), Text: text})
 }
 
-func sign[T attestation.Record](t *testing.T, r *round, records ...T) []attestation.Signed[T] {
+func sign[T attestation.Record](t testing.TB, r *round, records ...T) []attestation.Signed[T] {
 	t.Helper()
 	var all []attestation.Signed[T]
 	for _, record := range records {
@@ -127,7 +127,7 @@ func sign[T attestation.Record](t *testing.T, r *round, records ...T) []attestat
 	return all
 }
 
-func (r *round) parts(t *testing.T) bundle.Parts {
+func (r *round) parts(t testing.TB) bundle.Parts {
 	t.Helper()
 	root, err := seeddir.SignRoot(r.keys[attestation.Bare(r.root)], r.key().Nym(), 1, nil, noon)
 	testkit.Must(t, err)
@@ -145,14 +145,14 @@ func (r *round) parts(t *testing.T) bundle.Parts {
 }
 
 // publish signs everything and returns the bundle file.
-func (r *round) publish(t *testing.T) []byte {
+func (r *round) publish(t testing.TB) []byte {
 	t.Helper()
 	evidence, err := bundle.Gather(r.parts(t))
 	testkit.Must(t, err)
 	return r.publishWith(t, evidence)
 }
 
-func (r *round) publishWith(t *testing.T, evidence bundle.Evidence) []byte {
+func (r *round) publishWith(t testing.TB, evidence bundle.Evidence) []byte {
 	t.Helper()
 	answer := r.answer
 	answer.Evidence = evidence.Refs()
