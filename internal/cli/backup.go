@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -71,6 +72,7 @@ func restoreCommand(s *session) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		debug.SetGCPercent(10) // the store's table builders hold much, and what passes through is garbage at once
 		restored, err := backup.Restore(ctx, h, file, key)
 		if err != nil {
 			return err

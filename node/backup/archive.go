@@ -14,6 +14,7 @@ package backup
 import (
 	"errors"
 	"io"
+	"runtime/debug"
 	"time"
 
 	"filippo.io/age"
@@ -86,6 +87,7 @@ func write(w io.Writer, key Key, m manifest, rows store.Rows) error {
 	if err != nil {
 		return err
 	}
+	debug.FreeOSMemory() // scrypt's, or the collector would let as much garbage pile up
 	items := cbor.NewEncoder(sealed)
 	if err := items.Encode(m); err != nil {
 		return err
@@ -111,6 +113,7 @@ func open(r io.Reader, key Key) (*archive, error) {
 		// age's own words would quote the file.
 		return nil, ErrNotBackup.Because("the file is not a backup of a moot node, or its beginning is damaged")
 	}
+	debug.FreeOSMemory() // as in write
 	a := &archive{plain: &io.LimitedReader{R: damageReader{plain}}}
 	a.items = cbor.NewDecoder(a.plain)
 	if err := a.next(&a.manifest); errors.Is(err, errUndecrypted) {
@@ -128,7 +131,7 @@ type damageReader struct{ io.Reader }
 
 func (r damageReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // age wraps io.EOF when the last chunk is missing
+	if err != nil && err != io.EOF { // exactly: only the true end of the file is no damage
 		err = errUndecrypted
 	}
 	return n, err

@@ -202,7 +202,7 @@ func (s *Service) Run(ctx context.Context) error {
 // whether nobody is left to ask.
 func (s *Service) try(ctx context.Context, ordered bool) (complete bool, err error) {
 	f := s.o.Federation
-	c, err := s.ask(ctx, census.unlistened, f.Directory.Sync, func(h *heard) { h.Directory = true })
+	c, err := s.ask(ctx, question{census.unlistened, f.Directory.Sync, func(h *heard) { h.Directory = true }, time.Minute})
 	if err != nil {
 		return false, err
 	}
@@ -214,7 +214,7 @@ func (s *Service) try(ctx context.Context, ordered bool) (complete bool, err err
 	if len(c.unlistened()) > 0 && !ordered {
 		return false, nil
 	}
-	if c, err = s.ask(ctx, census.unrecalled, s.o.Mailbox.Recall, func(h *heard) { h.Rooms = true }); err != nil {
+	if c, err = s.ask(ctx, question{census.unrecalled, s.o.Mailbox.Recall, func(h *heard) { h.Rooms = true }, time.Hour}); err != nil {
 		return false, err
 	}
 	if c.verdict() != "" && !ordered {
@@ -223,32 +223,37 @@ func (s *Service) try(ctx context.Context, ordered bool) (complete bool, err err
 	return len(c.unlistened()) == 0, s.resume(c)
 }
 
-const (
-	concurrentPeers = 16
-	// peerPatience ends one try with a peer, which could otherwise page for
-	// ever. What it has given by then is kept.
-	peerPatience = 2 * time.Minute
-)
+const concurrentPeers = 16
 
-// ask calls the chosen peers side by side, and returns the census after that.
-func (s *Service) ask(ctx context.Context, choose func(census) []peer, call func(context.Context, attestation.NodeID) error, note func(*heard)) (census, error) {
+// A question is one of the two that peers are asked.
+type question struct {
+	of   func(census) []peer
+	call func(context.Context, attestation.NodeID) error
+	note func(*heard)
+	// patience ends one try with a peer that answers, but could page for ever.
+	// What it has given by then is kept.
+	patience time.Duration
+}
+
+// ask calls the peers side by side, and returns the census after that.
+func (s *Service) ask(ctx context.Context, q question) (census, error) {
 	c, err := store.Read(s.o.DB, s.census)
 	if err != nil {
 		return c, err
 	}
 	var calls errgroup.Group
 	calls.SetLimit(concurrentPeers)
-	for _, p := range choose(c) {
+	for _, p := range q.of(c) {
 		calls.Go(func() error {
 			defer s.o.DB.Hub.Announce(Topic)
-			ctx, cancel := context.WithTimeout(ctx, peerPatience)
+			ctx, cancel := context.WithTimeout(ctx, q.patience)
 			defer cancel()
-			if err := call(ctx, p.node); err != nil {
+			if err := q.call(ctx, p.node); err != nil {
 				s.failures.Store(p.node, err)
 				return nil
 			}
 			s.failures.Delete(p.node)
-			note(&p.heard)
+			q.note(&p.heard)
 			return s.o.DB.Update(func(tx *store.Tx) error { return answers.Put(tx, p.node, p.heard) })
 		})
 	}
