@@ -21,6 +21,8 @@ type Spec struct {
 	Host   string   // the address to listen at, on a free port; a node without one only dials out
 	Env    []string // KEY=VALUE, on top of the parent's environment
 	Prefix []string // a command that execs the rest of its arguments, such as `ip netns exec NAME`
+	// PublicURL is where members reach a relay, if not at its own address.
+	PublicURL string
 }
 
 // A Process is a node or a relay across its restarts. Its methods are not for
@@ -48,6 +50,9 @@ func (p *Process) Kill() {
 // Freeze is SIGSTOP. The process's sockets stay open and the kernel goes on
 // accepting connections for it, but nothing is answered.
 func (p *Process) Freeze() error { return p.process.Signal(syscall.SIGSTOP) }
+
+// Thaw undoes Freeze.
+func (p *Process) Thaw() error { return p.process.Signal(syscall.SIGCONT) }
 
 // start runs a command that stays in the foreground, and reads into ready the
 // JSON value that it prints once it serves.

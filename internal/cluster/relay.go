@@ -13,7 +13,7 @@ import (
 type Relay struct {
 	*Process
 	URL     string // with its key, as it printed it
-	Address string // HOST:PORT
+	Address string // the HOST:PORT of URL
 
 	federation attestation.ParticipantID
 }
@@ -38,7 +38,7 @@ func (r *Relay) Restart(ctx context.Context) error {
 	r.Kill()
 	var ready api.RelayURL
 	listen := net.JoinHostPort(r.Host, "0") // the home keeps the port
-	if err := r.start(ctx, &ready, "relay", "serve", "--federation", string(r.federation), "--listen", listen); err != nil {
+	if err := r.start(ctx, &ready, "relay", "serve", "--federation", string(r.federation), "--listen", listen, "--public-url", r.PublicURL); err != nil {
 		return err
 	}
 	parsed, err := url.Parse(ready.URL)
