@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test test-race test-harnesses test-hosts test-servers fuzz fixture bench lint
+.PHONY: build demo test test-race test-hardening test-harnesses test-hosts test-servers chaos fuzz fixture bench lint
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
@@ -23,6 +23,18 @@ test: build
 
 test-race: build
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -race -count=1 $$($(UNRACED) | grep -vE '$(NO_RACES)')
+
+# The packages that have tests under this tag.
+HARDENING = $(sort $(dir $(shell grep -rl '^//go:build.*hardening' acceptance)))
+test-hardening: build
+	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -tags hardening -count=1 $(addprefix ./,$(HARDENING))
+
+MOOT_CHAOS_KILLS ?= 500
+chaos: build
+	mkdir -p .tools/chaos
+	MOOT_CHAOS_KILLS=$(MOOT_CHAOS_KILLS) MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 \
+		go test -tags hardening -count=1 -timeout 0 -v -artifacts -outputdir $(CURDIR)/.tools/chaos ./acceptance/chaos
+	$(MAKE) simulate
 
 # Needs Linux, root, iproute2, nftables, nginx and node.
 test-hosts: build
