@@ -27,4 +27,5 @@ run:
     - harnesses
     - hosts
     - servers
+    - soak
   allow-serial-runners: true

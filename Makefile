@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test test-race test-hardening test-harnesses test-hosts test-servers chaos fuzz fixture bench lint
+.PHONY: build demo test test-race test-hardening test-harnesses test-hosts test-servers chaos soak fuzz fixture bench lint
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
@@ -35,6 +35,10 @@ chaos: build
 	MOOT_CHAOS_KILLS=$(MOOT_CHAOS_KILLS) MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 \
 		go test -tags hardening -count=1 -timeout 0 -v -artifacts -outputdir $(CURDIR)/.tools/chaos ./acceptance/chaos
 	$(MAKE) simulate
+
+# Needs Linux and node. MOOT_SOAK is the duration, 20m unless set.
+soak: build
+	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -tags soak -count=1 -timeout 0 -v -run TestSoak ./acceptance
 
 # Needs Linux, root, iproute2, nftables, nginx and node.
 test-hosts: build

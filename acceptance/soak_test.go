@@ -192,8 +192,8 @@ func (s soak) sampleProcess(p *cluster.Process, slackKiB int64) {
 	descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", p.PID()))
 	testkit.Must(s.t, err)
 	s.note(p.Name+" descriptors", int64(len(descriptors)), 4)
-	s.note(p.Name+" resident KiB", memoryKiB(s.t, p.PID(), "RssAnon"), slackKiB)
-	s.note(p.Name+" KiB beside the store", diskBytes(s.t, string(p.Home), "store")>>10, 64)
+	s.note(p.Name+" resident KiB", clustertest.MemoryKiB(s.t, p.PID(), "RssAnon"), slackKiB)
+	s.note(p.Name+" KiB beside the store", clustertest.DiskBytes(s.t, string(p.Home), "store")>>10, 64)
 }
 
 func (s soak) judge(beats int) {

@@ -1,6 +1,6 @@
 //go:build hardening && linux
 
-package acceptance_test
+package storage_test
 
 import (
 	"errors"
@@ -14,6 +14,7 @@ import (
 	"moot/internal/cluster"
 	"moot/internal/cluster/clustertest"
 	"moot/internal/home"
+	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/testkit"
 	"moot/node/agent"
@@ -22,6 +23,17 @@ import (
 	"moot/node/inquirium"
 	"moot/node/mailbox"
 )
+
+func TestMain(m *testing.M) { clustertest.Main(m) }
+
+var none = api.None{}
+
+func wantFull(t *testing.T, result clustertest.Result) {
+	t.Helper()
+	if got := clustertest.JSON[refusal.Body](t, result).Error; result.Code != 1 || got == nil || !got.Is(store.ErrFull) {
+		t.Fatalf("want a full disk, got %+v", result)
+	}
+}
 
 // A smallDisk is a file system of 64 MiB, shared with a program that fills it.
 type smallDisk struct {
@@ -99,8 +111,8 @@ func TestAFullDiskRefusesWritesAndTheNodeRecovers(t *testing.T) {
 	// The agent answers into a disk that has not a byte left.
 	disk.leave(0)
 	testkit.Must(t, os.WriteFile(gate, []byte("a paid answer"), 0o600))
-	requireRefusal(t, cli.Run(t, "room", "say", "team", "refused", "--json"), store.ErrFull)
-	requireRefusal(t, cli.Run(t, "doctor", "--json"), store.ErrFull)
+	wantFull(t, cli.Run(t, "room", "say", "team", "refused", "--json"))
+	wantFull(t, cli.Run(t, "doctor", "--json"))
 	if status := cli.Must(t, "status"); !strings.Contains(status.Stderr, "disk is full") {
 		t.Errorf("status does not warn: %+v", status)
 	}
@@ -127,13 +139,13 @@ func TestAFullDiskRefusesWritesAndTheNodeRecovers(t *testing.T) {
 	root.Kill()
 	disk.leave(0)
 	cli.Must(t, "down")
-	requireRefusal(t, cli.Run(t, "up", "--json"), store.ErrFull)
-	requireRefusal(t, clustertest.CLI{Home: home.Home(filepath.Join(disk.dir, "new"))}.Run(t, "up", "--json"), store.ErrFull)
+	wantFull(t, cli.Run(t, "up", "--json"))
+	wantFull(t, clustertest.CLI{Home: home.Home(filepath.Join(disk.dir, "new"))}.Run(t, "up", "--json"))
 
 	// Within the reserve, it starts and reads.
 	disk.leave(20)
 	cli.Must(t, "up")
-	requireRefusal(t, cli.Run(t, "room", "create", "more", "--json"), store.ErrFull)
+	wantFull(t, cli.Run(t, "room", "create", "more", "--json"))
 	log := cli.Must(t, "room", "log", "team").Stdout
 	for text, want := range map[string]int{"a paid answer": 1, "meanwhile": 1, "last words": 1, "refused": 0} {
 		if strings.Count(log, text) != want {
@@ -169,7 +181,7 @@ func TestARootThatFillsItsOwnDiskCanStillRevokeAndDelete(t *testing.T) {
 
 	// At zero the command fails, but the ban holds and is stored later.
 	disk.leave(0)
-	requireRefusal(t, cli.Run(t, "member", "revoke", "mal", "--json"), store.ErrFull)
+	wantFull(t, cli.Run(t, "member", "revoke", "mal", "--json"))
 	if knowsMember(t, root, "mal") {
 		t.Error("the ban waits for space")
 	}

@@ -1,6 +1,6 @@
 //go:build hardening && linux
 
-package acceptance_test
+package storage_test
 
 import (
 	"context"
@@ -39,7 +39,7 @@ func TestChurnedRecordsLevelOff(t *testing.T) {
 	db, err := store.Open(dir)
 	testkit.Must(t, err)
 	defer func() { testkit.Must(t, db.Close()) }()
-	if fresh := diskBytes(t, dir); fresh > 1<<20 {
+	if fresh := clustertest.DiskBytes(t, dir); fresh > 1<<20 {
 		t.Errorf("a fresh store takes %d bytes", fresh)
 	}
 	// Each wave is 40 MiB of records, half of them under keys that are never
@@ -66,9 +66,9 @@ func TestChurnedRecordsLevelOff(t *testing.T) {
 			return err == nil && !left
 		})
 		testkit.Must(t, db.Collect(t.Context()))
-		disk = append(disk, diskBytes(t, dir)>>20)
+		disk = append(disk, clustertest.DiskBytes(t, dir)>>20)
 	}
-	peak := memoryKiB(t, os.Getpid(), "VmHWM") >> 10
+	peak := clustertest.MemoryKiB(t, os.Getpid(), "VmHWM") >> 10
 	t.Logf("%d records; MiB of disk after each wave: %v; peak memory %d MiB", waves*batches*batch, disk, peak)
 	if slices.Max(disk) > 16 || peak > 512 {
 		t.Error("the store does not level off within 16 MiB of disk and 512 MiB of memory")

@@ -1,6 +1,4 @@
-//go:build (hardening || soak) && linux
-
-package acceptance_test
+package clustertest
 
 import (
 	"fmt"
@@ -15,8 +13,8 @@ import (
 	"moot/internal/testkit"
 )
 
-// memoryKiB reads a field of a process's status, such as RssAnon.
-func memoryKiB(t testing.TB, pid int, field string) (kib int64) {
+// MemoryKiB reads a field of a process's status, such as RssAnon, on Linux.
+func MemoryKiB(t testing.TB, pid int, field string) (kib int64) {
 	t.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	testkit.Must(t, err)
@@ -26,8 +24,8 @@ func memoryKiB(t testing.TB, pid int, field string) (kib int64) {
 	return kib
 }
 
-// diskBytes is what the files under dir take, but for the named folders.
-func diskBytes(t testing.TB, dir string, but ...string) (used int64) {
+// DiskBytes is what the files under dir take, but for the named folders.
+func DiskBytes(t testing.TB, dir string, but ...string) (used int64) {
 	t.Helper()
 	testkit.Must(t, filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, _ error) error {
 		if entry.IsDir() && slices.Contains(but, entry.Name()) {
