@@ -41,7 +41,7 @@ func (w *world) via(client string) (*socket, *http.Response) {
 	if err != nil {
 		return nil, response
 	}
-	s := &socket{ws: ws, maxQueue: maxClientQueueBytes}
+	s := &socket{ws: ws, crew: new(crew), maxQueue: maxClientQueueBytes}
 	w.t.Cleanup(s.close)
 	return s, response
 }

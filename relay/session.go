@@ -54,6 +54,7 @@ type session struct {
 
 	// The reader's.
 	checks    *rate.Limiter
+	tab       tab
 	extended  time.Time // when the read deadline was last moved
 	reviewed  time.Time // when the seats were last checked for a lapse
 	published *room     // has new frames that its members have not been woken for
@@ -121,7 +122,11 @@ func (s *session) serve() {
 			s.refuse(err)
 			s.server.roster.remove(s)
 		}
+		s.tab.owed += len(message.b)
 		message.release()
+		if s.tab.owed >= settleBytes {
+			s.tab.settle(s.server.ctx, s.isMember(s.server.options.Now()))
+		}
 	}
 	s.server.roster.remove(s)
 	for _, seat := range s.allSeats() {
@@ -148,7 +153,7 @@ func (s *session) handleMessage(message []byte) error {
 		if err := s.handle(k, payload, now); err != nil {
 			return err
 		}
-		message = rest
+		message, s.tab.owed = rest, s.tab.owed+frameBytes
 	}
 	return nil
 }
