@@ -67,7 +67,11 @@ func ReadText(saved []byte) (string, bool) {
 	}
 	// A diff may touch one file in a legacy encoding and still be text.
 	valid := bytes.ToValidUTF8(decoded, []byte(string(utf8.RuneError)))
-	return string(bytes.ReplaceAll(valid, []byte("\r\n"), []byte("\n"))), true
+	ending := "\r\n"
+	if bytes.IndexByte(valid, '\n') < 0 {
+		ending = "\r" // among line feeds, a lone one redraws a line and does not end it
+	}
+	return string(bytes.ReplaceAll(valid, []byte(ending), []byte("\n"))), true
 }
 
 // A Request is what a caller wants done.

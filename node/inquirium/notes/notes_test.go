@@ -10,6 +10,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"golang.org/x/text/unicode/norm"
+
 	"moot/internal/testkit"
 	"moot/node/inquirium"
 )
@@ -172,5 +174,18 @@ func TestEveryPassageIsWhereItIsCited(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestNotesAsPeopleSaveThem(t *testing.T) {
+	const note = "# Żółwie\n\nSea fish drink water, as the żółw does, in the café's tank.\n\nPike eat smaller fish.\n"
+	forms := testkit.Saved(note)
+	forms["CR"], forms["NFD"] = strings.ReplaceAll(note, "\n", "\r"), norm.NFD.String(note)
+	want := say(t, folder(t, map[string]string{"sea.md": note}), inquirium.Answer, question)
+	if !strings.Contains(want, "sea.md:3 (Żółwie)") {
+		t.Fatalf("the clean note gave:\n%s", want)
+	}
+	for _, saved := range forms {
+		expect(t, say(t, folder(t, map[string]string{"sea.md": saved}), inquirium.Answer, question), want)
 	}
 }

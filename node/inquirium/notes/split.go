@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/unicode/norm"
+
 	"moot/internal/text"
 )
 
@@ -63,7 +65,8 @@ var (
 
 // split cuts a file into passages.
 func (lex lexicon) split(name, content string) []*passage {
-	lines := strings.Split(content, "\n")
+	// Composed, so that how accents were saved does not change what is quoted.
+	lines := strings.Split(norm.NFC.String(content), "\n")
 	// Piped input has no file name to tell by.
 	prose := proseFile.MatchString(path.Base(name)) && !strings.HasPrefix(content, "diff ") && !strings.HasPrefix(content, "#!")
 	weight := 1.0
