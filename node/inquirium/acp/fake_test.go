@@ -11,12 +11,13 @@ import (
 	"testing"
 
 	sdk "github.com/coder/acp-go-sdk"
+	"go.uber.org/goleak"
 )
 
 // The test binary is the agent when it is run as: fake SCRIPT LOG.
 func TestMain(m *testing.M) {
 	if len(os.Args) < 4 || os.Args[1] != "fake" {
-		os.Exit(m.Run())
+		goleak.VerifyTestMain(m) // exits
 	}
 	log, err := os.OpenFile(os.Args[3], os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
