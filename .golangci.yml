@@ -27,5 +27,6 @@ run:
     - harnesses
     - hosts
     - servers
+    - simulation
     - soak
   allow-serial-runners: true

@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test test-race test-hardening test-harnesses test-hosts test-servers chaos soak fuzz fixture bench lint
+.PHONY: build demo test test-race test-hardening test-harnesses test-hosts test-servers simulate simulate-guards chaos soak fuzz fixture bench lint
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
@@ -20,6 +20,16 @@ UNRACED = go list ./... | grep -vxF "$$(go list $(RACED))"
 test: build
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -count=1 $$($(UNRACED))
 	go test -race $(RACED)
+	$(MAKE) simulate
+
+# SEEDS seeds from FIRST on, or the history of one SEED.
+SIMULATE := CGO_ENABLED=0 go run ./acceptance/sim/run
+simulate:
+	$(SIMULATE) -- -test.v $(if $(SEED),-first=$(SEED) -seeds=1 -history,-first=$(or $(FIRST),1) -seeds=$(or $(SEEDS),30))
+
+# Breaks the guards of every invariant, or of those that INVARIANTS names.
+simulate-guards:
+	$(SIMULATE) -guards $(INVARIANTS)
 
 test-race: build
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -race -count=1 $$($(UNRACED) | grep -vE '$(NO_RACES)')
@@ -34,7 +44,7 @@ chaos: build
 	mkdir -p .tools/chaos
 	MOOT_CHAOS_KILLS=$(MOOT_CHAOS_KILLS) MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 \
 		go test -tags hardening -count=1 -timeout 0 -v -artifacts -outputdir $(CURDIR)/.tools/chaos ./acceptance/chaos
-	$(MAKE) simulate
+	$(MAKE) simulate SEED= SEEDS=$(or $(SEEDS),10000)
 
 # Needs Linux and node. MOOT_SOAK is the duration, 20m unless set.
 soak: build

@@ -1,0 +1,198 @@
+//go:build simulation
+
+package sim
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+
+	"moot/attestation"
+	"moot/internal/config"
+	"moot/internal/link"
+	"moot/internal/link/carrier"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/node"
+	"moot/node/federation"
+	"moot/node/inquirium"
+	"moot/node/inquirium/notes"
+	"moot/node/mailbox"
+)
+
+// A disk is the rows that a store had committed at some moment.
+type disk []badger.Entry
+
+func (d disk) mount() *badger.DB {
+	kv := must(badger.Open(badger.DefaultOptions("").WithInMemory(true).WithLogger(nil).WithMetricsEnabled(false).
+		WithDetectConflicts(false).WithMemTableSize(2 << 20).WithValueThreshold(256 << 10).WithBaseTableSize(64 << 10).
+		WithNumCompactors(0).WithCompression(options.None).WithBlockCacheSize(0)))
+	batch := kv.NewWriteBatch()
+	for _, row := range d {
+		check(batch.SetEntry(&row))
+	}
+	check(batch.Flush())
+	return kv
+}
+
+func image(kv *badger.DB) (d disk) {
+	check(kv.View(func(tx *badger.Txn) error {
+		rows := tx.NewIterator(badger.IteratorOptions{})
+		defer rows.Close()
+		for rows.Rewind(); rows.Valid(); rows.Next() {
+			row := rows.Item()
+			d = append(d, badger.Entry{Key: row.KeyCopy(nil), Value: must(row.ValueCopy(nil)), ExpiresAt: row.ExpiresAt()})
+		}
+		return nil
+	}))
+	return d
+}
+
+// A machine is what outlasts a node's crash.
+type machine struct {
+	*world
+	name    string
+	disk    disk
+	skew    time.Duration
+	letters []mailbox.MessageID // that it has accepted from its owner
+	process *process            // nil while it is down
+	started chan struct{}       // closed and replaced whenever a process gets ready
+}
+
+func (m *machine) now() time.Time { return attestation.SystemClock().Add(m.skew) }
+
+// A process is one run of a node. Once it is dead it goes on for a moment to
+// shut down, but nothing that it does reaches the disk, the network, a model
+// or the history.
+type process struct {
+	node.Services
+	machine *machine
+	life    context.Context
+	die     context.CancelFunc
+	kv      *badger.DB
+	db      *store.DB
+	ready   bool
+	serve   carrier.Handler
+	users   sync.WaitGroup // of the store, from outside the node
+	seen    sightings
+	entries uint64 // of the standing room, as far as observed
+	// doom, if set, is called at each announcement of the store.
+	doom     func()
+	thinking chan struct{} // tells whoever listens that the model was called
+}
+
+func (m *machine) start() {
+	p := &process{machine: m, kv: m.disk.mount(), seen: sightings{}, thinking: make(chan struct{})}
+	p.life, p.die = context.WithCancel(m.ctx)
+	p.db, m.process = store.Over(p.kv), p
+	settings := config.Default()
+	settings.Name, settings.Listen = m.name, ""
+	m.tasks.Go(func() {
+		err := node.Embed(p.life, node.Options{
+			Home: m.homes[m.name], Version: "sim", Log: p, Now: m.now,
+			Ready: func() {
+				p.ready = true
+				close(m.started)
+				m.started = make(chan struct{})
+			},
+		}, node.Surroundings{
+			Settings: settings, DB: p.db, Runtimes: inquirium.Drivers{notes.Driver(), p.model()},
+			Network: federation.Network{Carrier: func() link.Carrier { return peerCarrier{p} }, DialRelay: p.dial},
+		}, p.observe)
+		if !p.dead() {
+			m.t.Errorf("%s stopped by itself: %v", m.name, err)
+			p.kill()
+		}
+		p.users.Wait()
+		check(p.db.Close())
+	})
+}
+
+func (p *process) dead() bool { return p.life.Err() != nil }
+
+func (p *process) kill() {
+	p.machine.process = nil
+	p.die()
+}
+
+// crash is kill -9: the disk keeps what was committed, and no more.
+func (p *process) crash() {
+	if !p.dead() {
+		p.users.Add(1)
+		defer p.users.Done()
+		p.kill()
+		p.machine.disk = image(p.kv) // its snapshot is taken before anything else can run
+	}
+}
+
+func (p *process) record(k kind, subject, value string, n int64) {
+	if !p.dead() {
+		p.machine.record(p.machine.name, k, subject, value, n)
+	}
+}
+
+// Write takes a line of the node's log.
+func (p *process) Write(line []byte) (int, error) {
+	_, rest, _ := strings.Cut(strings.TrimSpace(string(line)), `"level":`)
+	p.record(logged, rest, "", 0)
+	return len(line), nil
+}
+
+// own does something as the node's owner would: when the node is up, and again
+// if it crashed before it answered or said "not now". It reports success.
+func (m *machine) own(what string, do func(*process) error) bool {
+	for m.ctx.Err() == nil {
+		p := m.process
+		if p == nil || !p.ready {
+			select {
+			case <-m.started:
+			case <-m.ctx.Done():
+			}
+			continue
+		}
+		p.users.Add(1)
+		err := do(p)
+		p.users.Done()
+		switch {
+		case p.dead():
+		case err == nil:
+			return true
+		case refusal.Final(err):
+			p.record(refused, what, string(refusal.From(refusal.Node, err).Code), 0)
+			return false
+		default:
+			sleep(m.ctx, time.Second)
+		}
+	}
+	return false
+}
+
+// The one agent of each node, and its runtime.
+const oracle = "oracle"
+
+func (p *process) model() inquirium.Driver {
+	return inquirium.Driver{
+		Name:  oracle,
+		Check: func(c inquirium.Config) (inquirium.Config, error) { return c, nil },
+		Open:  func(inquirium.Config, inquirium.Host) inquirium.Runtime { return p },
+	}
+}
+
+// Generate is the model. It spends when it is called, whatever happens next.
+func (p *process) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
+	m := p.machine
+	usage := inquirium.Usage{Known: true, Input: call.Prompt.Tokens(), Output: 1 + m.rand.Int64N(call.MaxTokens)}
+	p.record(called, string(call.Purpose)+" "+secretPattern.FindString(call.Question), m.now().Format(time.DateOnly), usage.Input+usage.Output)
+	select {
+	case p.thinking <- struct{}{}:
+	default:
+	}
+	if !sleep(ctx, m.between(50*time.Millisecond, 1500*time.Millisecond)) {
+		return inquirium.Reply{}, ctx.Err()
+	}
+	return inquirium.Reply{Text: m.secret(m.name), Usage: usage}, nil
+}
