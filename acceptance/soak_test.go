@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -189,8 +190,14 @@ func grows(table store.Tally) bool {
 }
 
 func (s soak) sampleProcess(p *cluster.Process, slackKiB int64) {
-	descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", p.PID()))
+	descriptors, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p.PID()))
 	testkit.Must(s.t, err)
+	// Badger holds each table open, so these follow the store's size, which is
+	// judged apart. One that is deleted yet open has a longer name, and counts.
+	descriptors = slices.DeleteFunc(descriptors, func(link string) bool {
+		file, _ := os.Readlink(link) // it may have been closed since
+		return strings.HasSuffix(file, ".sst")
+	})
 	s.note(p.Name+" descriptors", int64(len(descriptors)), 4)
 	s.note(p.Name+" resident KiB", clustertest.MemoryKiB(s.t, p.PID(), "RssAnon"), slackKiB)
 	s.note(p.Name+" KiB beside the store", clustertest.DiskBytes(s.t, string(p.Home), "store")>>10, 64)

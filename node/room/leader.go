@@ -2,6 +2,7 @@ package room
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -173,7 +174,7 @@ func (l *leader) tick() {
 	}
 	switch {
 	case !view.Open():
-		if err := l.service.opts.DB.Update(func(tx *store.Tx) error { return l.service.Close(tx, l.room) }); err != nil {
+		if err := l.service.opts.DB.Update(func(tx *store.Tx) error { return l.service.Close(tx, l.room) }); err != nil && !errors.Is(err, ErrUnknown) { // forgotten meanwhile
 			l.service.opts.Log.Error("cannot record that a room has expired", "room", l.room, "error", err)
 		}
 		return
