@@ -4,7 +4,6 @@ package chaos_test
 
 import (
 	"cmp"
-	"context"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -17,8 +16,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"moot/internal/cluster"
 	"moot/internal/cluster/clustertest"
 	"moot/internal/testkit"
+	"moot/node/api"
 	"moot/node/corpus"
 	"moot/node/mailbox"
 )
@@ -70,13 +71,21 @@ func (f *nemesis) settle() (h history) {
 	for _, host := range f.nodes {
 		testkit.Eventually(f.t, "a last move of room "+host.Name, func() bool { return f.move(host.Name) })
 	}
+	root := f.nodes[0]
+	testkit.Eventually(f.t, "the root to reach the others", func() bool {
+		return !slices.ContainsFunc(f.nodes[1:], func(n *cluster.Node) bool {
+			_, err := api.Call(f.ctx, root.Client, api.Ping.At(n.Name), none)
+			return err != nil
+		})
+	})
+	f.ask(root, question{Mark: f.mark(), Calm: true})
 	// Work that has yet to arrive looks like loss, so only what stays wrong counts.
 	var violations []string
-	f.patiently(func() bool { return !slices.ContainsFunc(f.nodes, f.busy) })
-	f.patiently(func() bool {
+	dwindle(f.backlog)
+	dwindle(func() int {
 		h = f.gather()
 		violations = check(h)
-		return len(violations) == 0
+		return len(violations)
 	})
 	if len(violations) > 0 {
 		f.t.Errorf("%d violations:\n%s", len(violations), strings.Join(violations, "\n"))
@@ -84,12 +93,15 @@ func (f *nemesis) settle() (h history) {
 	return h
 }
 
-// patiently waits for a condition, and leaves it to the checker to say what is amiss.
-func (w *world) patiently(holds func() bool) {
-	ctx, cancel := context.WithTimeout(w.ctx, testkit.Patience)
-	defer cancel()
-	for pause := retryPause; !holds() && ctx.Err() == nil; pause = min(2*pause, 4*time.Second) {
+// dwindle waits for a count to reach zero, for as long as it keeps falling. It
+// leaves it to the checker to say what is amiss.
+func dwindle(count func() int) {
+	least, since := count(), time.Now()
+	for pause := retryPause; least > 0 && time.Since(since) < testkit.Patience; pause = min(2*pause, 2*time.Second) {
 		time.Sleep(pause)
+		if n := count(); n < least {
+			least, since = n, time.Now()
+		}
 	}
 }
 

@@ -233,9 +233,10 @@ func (c *checker) checkPrice(provider string) {
 }
 
 func (c *checker) checkRounds(name string) {
-	held := map[mark]int{}
+	held, answered := map[mark]int{}, map[mark]bool{}
 	for _, r := range c.Nodes[name].Rounds {
 		held[mark(r.Question)]++
+		answered[mark(r.Question)] = r.State == corpus.StateSatisfied
 		c.require(ended(r.View), "stuck: %s's round %s is %s: %v", name, r.Question, r.State, r.Failure)
 		c.require(r.Unverified == "", "rewritten: the bundle of %s: %s", r.Question, r.Unverified)
 		for _, seat := range r.Panel {
@@ -245,6 +246,7 @@ func (c *checker) checkRounds(name string) {
 	for _, q := range c.Questions {
 		if q.Node == name {
 			c.once(q.op, held[q.Mark], "the round of "+string(q.Mark))
+			c.require(!q.Calm || answered[q.Mark], "stuck: %s has no answer, and no fault to blame", q.Mark)
 		}
 	}
 }

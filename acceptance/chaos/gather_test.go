@@ -3,8 +3,6 @@
 package chaos_test
 
 import (
-	"slices"
-
 	"moot/internal/cluster"
 	"moot/internal/cluster/clustertest"
 	"moot/node/agent"
@@ -12,7 +10,6 @@ import (
 	"moot/node/corpus"
 	"moot/node/corpus/bundle"
 	"moot/node/mailbox"
-	"moot/node/round"
 )
 
 // gather returns the history with what the nodes hold now.
@@ -94,10 +91,15 @@ func (w *world) gatherRounds(n *cluster.Node, s *state) {
 	}
 }
 
-// busy reports whether a node still has facts to send or rounds to drive.
-func (w *world) busy(n *cluster.Node) bool {
-	return clustertest.Call(w.t, n, api.GetStatus, none).Outbox > 0 ||
-		slices.ContainsFunc(clustertest.Call(w.t, n, api.ListRounds, none).Rounds, func(r round.Summary) bool {
-			return !r.State.Final() && r.State != corpus.StateStalled
-		})
+// backlog counts the facts still to be sent and the rounds still being driven.
+func (w *world) backlog() (count int) {
+	for _, n := range w.nodes {
+		count += clustertest.Call(w.t, n, api.GetStatus, none).Outbox
+		for _, r := range clustertest.Call(w.t, n, api.ListRounds, none).Rounds {
+			if !r.State.Final() && r.State != corpus.StateStalled {
+				count++
+			}
+		}
+	}
+	return count
 }

@@ -75,6 +75,7 @@ type glimpse struct {
 type question struct {
 	op
 	Mark mark
+	Calm bool // asked after the last fault had healed
 }
 
 type topic struct {

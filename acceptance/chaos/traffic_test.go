@@ -38,7 +38,7 @@ func (w *world) burst() {
 	price := int64(w.marks)
 	switch dice := w.random.IntN(10); {
 	case dice < 3:
-		w.traffic.Go(func() { w.ask(n, m) })
+		w.traffic.Go(func() { w.ask(n, question{Mark: m}) })
 	case dice < 5:
 		w.traffic.Go(func() { w.reprice(n, price) })
 	case dice < 6 && w.topics < maxTopics:
@@ -112,21 +112,21 @@ func (w *world) draftMessage(n *cluster.Node, room string) func() {
 	}
 }
 
-func (w *world) ask(n *cluster.Node, m mark) {
+func (w *world) ask(n *cluster.Node, q question) {
 	request := round.Request{
-		Key: string(m), Question: string(m), Chair: string(editor), MaxPrice: new(int64(1e9)), Yes: true, Drive: true,
-		BidWindowMS: (10 * time.Second).Milliseconds(), TimeoutMS: time.Hour.Milliseconds(),
+		Key: string(q.Mark), Question: string(q.Mark), Chair: string(editor), MaxPrice: new(int64(1e9)), Yes: true, Drive: true,
+		BidWindowMS: time.Minute.Milliseconds(), TimeoutMS: time.Hour.Milliseconds(),
 	}
 	for _, other := range w.nodes {
 		if other != n {
 			request.With = append(request.With, workerOf(other.Name))
 		}
 	}
-	o := w.try(n, true, func() error {
+	q.op = w.try(n, true, func() error {
 		_, err := api.Call(w.ctx, n.Client, api.CreateQuery, request)
 		return err
 	})
-	w.record(func(h *history) { h.Questions = append(h.Questions, question{o, m}) })
+	w.record(func(h *history) { h.Questions = append(h.Questions, q) })
 }
 
 func (w *world) reprice(n *cluster.Node, price int64) {
