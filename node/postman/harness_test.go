@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"go.uber.org/goleak"
+
 	"moot/internal/testkit"
 	"moot/node/agent"
 	"moot/node/api"
@@ -22,7 +24,7 @@ func TestMain(m *testing.M) {
 		harness(os.Args[2], os.Args[3])
 		return
 	}
-	os.Exit(m.Run())
+	goleak.VerifyTestMain(m)
 }
 
 // harness keeps sessions until DIR holds "forget". A turn for "hold on" ends

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"testing"
 
+	"go.uber.org/goleak"
+
 	"moot/internal/cluster"
 	"moot/internal/testkit"
 	"moot/node/api"
@@ -24,7 +26,8 @@ const BinaryVariable = "MOOT_TEST_BINARY"
 
 var binary func() (string, error)
 
-// Main runs a package's tests, and then removes the binary built for them.
+// Main runs a package's tests, checks that they left no goroutine behind, and
+// removes the binary built for them.
 func Main(m *testing.M) {
 	var dir string
 	binary = sync.OnceValues(func() (_ string, err error) {
@@ -36,8 +39,10 @@ func Main(m *testing.M) {
 		}
 		return build(dir)
 	})
-	m.Run() // its result becomes the exit status when TestMain returns
-	_ = os.RemoveAll(dir)
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(status int) {
+		_ = os.RemoveAll(dir)
+		os.Exit(status)
+	}))
 }
 
 func build(dir string) (string, error) {
