@@ -60,7 +60,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	for _, c := range [][2]string{
 		{"name = 'a'\n\n[ask]\npannel = 2\n", `line 4: there is no setting "ask.pannel"; did you mean panel?`},
 		{"public-url = ''\n", `line 1: there is no setting "public-url"; did you mean public_url?`},
-		{"nmae = ''\n", "did you mean name?"},
+		{"naem = ''\n", "did you mean name?"},
 		{"[api]\nlisen = ''\n", `line 2: there is no setting "api.lisen"; did you mean listen?`},
 		{"ask = { timout = '1s' }\n", `line 1: there is no setting "ask.timout"; did you mean timeout?`},
 		{"[mail]\nlog_level = 'debug'\n", "did you mean log_level, above the first [table]?"},
