@@ -31,7 +31,7 @@ func (w *world) suffer() {
 
 // linger is mostly short of the product's timeouts, and now and then past them.
 func (w *world) linger() {
-	time.Sleep(w.between(10*time.Millisecond, pick(w, 1, 1, 2, 3, 3, 6, 6, time.Duration(25))*time.Second))
+	time.Sleep(w.between(10*time.Millisecond, time.Duration(pick(w, 1, 1, 2, 3, 3, 6, 6, 25))*time.Second))
 }
 
 func (w *world) anyMachine() *machine {
