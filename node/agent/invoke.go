@@ -15,8 +15,9 @@ import (
 
 // An Outcome is the finished text of one step.
 type Outcome struct {
-	Text   string
-	Digest attestation.Digest // of Text
+	Text    string
+	Digest  attestation.Digest // of Text
+	Context inquirium.Context  // as far as the runtime reports it
 }
 
 type stepKey struct {
@@ -37,11 +38,18 @@ var steps = store.NewTable[string, step]("agent-step")
 
 // A flight is an Invoke in progress. Service.mu guards calling and workspace.
 type flight struct {
-	agent, parent Name
-	calling       bool   // holds one of the agent's slots
-	turnstile     string // what no other call may hold meanwhile, if anything
-	workspace     string
-	cancel        context.CancelCauseFunc
+	line      []Name // the agent, then those who pay with it
+	calling   bool   // holds one of the agent's slots
+	turnstile string // what no other call may hold meanwhile, if anything
+	workspace string
+	cancel    context.CancelCauseFunc
+}
+
+func names(line []Agent) (all []Name) {
+	for _, a := range line {
+		all = append(all, a.Profile.Name)
+	}
+	return all
 }
 
 const landing wake.Topic = "landing"
@@ -76,7 +84,7 @@ func (s *Service) invoke(ctx context.Context, id BindingID, name string, brief B
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	key, f := stepKey{id, name}, &flight{agent: m.Agent, parent: m.profile().Parent, turnstile: turnstile, cancel: cancel}
+	key, f := stepKey{id, name}, &flight{line: names(m.line), turnstile: turnstile, cancel: cancel}
 
 	// The flight is on the board before its reservation is checked, so a
 	// Suspend or Release either refuses the one or finds the other.
@@ -119,7 +127,7 @@ func (s *Service) takeSlot(f *flight, slots int64) bool {
 		if other.calling && f.turnstile != "" && other.turnstile == f.turnstile {
 			return false
 		}
-		if other.calling && other.agent == f.agent {
+		if other.calling && other.line[0] == f.line[0] {
 			slots--
 		}
 	}
@@ -295,7 +303,7 @@ func (s *Service) reserve(tx *store.Tx, at *attempt, inputTokens int64) error {
 // for waits out a full disk.
 func (s *Service) settle(ctx context.Context, at attempt, reply inquirium.Reply, failure error, took time.Duration) (Outcome, error) {
 	m, event := at.mandate, at.event
-	outcome := Outcome{reply.Text, attestation.DigestOf(reply.Text)}
+	outcome := Outcome{reply.Text, attestation.DigestOf(reply.Text), reply.Context}
 	event.Spent, event.Estimated = at.reserved.settle(reply.Usage, m.profile().Price, took), !reply.Usage.Known
 	err := s.db.Insist(ctx, func(tx *store.Tx) error {
 		if failure == nil {

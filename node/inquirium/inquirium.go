@@ -160,10 +160,18 @@ type Usage struct {
 // Unspent is the usage of a call that reached no model.
 var Unspent = Usage{Known: true}
 
+// A Context says how full the model's context was when a call ended. A field is
+// zero unless the runtime reported it: nothing here is estimated.
+type Context struct {
+	Tokens int64 // of the last request and its response, where Usage sums all requests
+	Window int64 // the most that the context holds
+}
+
 // A Reply is a runtime's answer. Beside an error, only Usage counts.
 type Reply struct {
-	Text  string
-	Usage Usage
+	Text    string
+	Usage   Usage
+	Context Context
 }
 
 // A Runtime answers calls, concurrently. Generate returns when ctx ends,

@@ -102,6 +102,12 @@ func (r *trial) sent(t *testing.T, want bool, parts ...string) *trial {
 	return r
 }
 
+func TestTheLastUsageUpdateIsTheContext(t *testing.T) {
+	if got := run(t, trial{script: "context"}).says(t, "compacted").reply.Context; got != (inquirium.Context{Tokens: 300, Window: 9000}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestAStrangerGetsOnlyAnAnswer(t *testing.T) {
 	t.Setenv("NODE_SECRET", "hunter2")
 	t.Setenv("LENT", "yes")

@@ -183,7 +183,7 @@ func (c *conversation) prompt(blocks []sdk.ContentBlock, steering <-chan inquiri
 	if err := unfinished(c.adapter, response, last); err != nil {
 		return reply, err
 	}
-	reply.Text = last.text
+	reply.Text, reply.Context = last.text, last.context
 	return reply, nil
 }
 

@@ -166,6 +166,10 @@ func (f *fake) Prompt(ctx context.Context, _ sdk.PromptRequest) (sdk.PromptRespo
 	case "error":
 		send(say(argument))
 		return done, sdk.NewInternalError(argument)
+	case "context":
+		const usage = `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":%q,"update":{"sessionUpdate":"usage_update","used":%d,"size":9000}}}` + "\n"
+		fmt.Printf(usage+usage, sessionID, 500, sessionID, 300)
+		send(say("compacted"))
 	case "uncounted":
 		send(say(argument))
 		done.Usage = nil

@@ -29,6 +29,7 @@ type turn struct {
 	steers   int           // messages that the agent has taken into the turn, or may yet
 	calls    map[sdk.ToolCallId]*toolCall
 	held     int // bytes of calls
+	context  inquirium.Context
 }
 
 func (t *turn) begin(session sdk.SessionId) {
@@ -57,13 +58,14 @@ func (t *turn) supersede() {
 type ending struct {
 	text, notice string
 	counted      bool
+	context      inquirium.Context
 }
 
 func (t *turn) end() ending {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.session = ""
-	return ending{t.text.String(), t.notice, t.counted}
+	return ending{t.text.String(), t.notice, t.counted, t.context}
 }
 
 func (t *turn) update(n sdk.SessionNotification) error {
@@ -85,6 +87,7 @@ func (t *turn) apply(n sdk.SessionNotification) (delta string, err error) {
 		return t.say(u.AgentMessageChunk)
 	case u.UsageUpdate != nil:
 		t.counted = true
+		t.context = inquirium.Context{Tokens: max(u.UsageUpdate.Used, 0), Window: max(u.UsageUpdate.Size, 0)}
 	case u.ToolCall != nil:
 		t.supersede()
 		c := u.ToolCall

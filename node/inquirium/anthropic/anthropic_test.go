@@ -89,7 +89,7 @@ func TestTheProfileAloneShapesTheRequest(t *testing.T) {
 
 func TestAgainstTheMockModel(t *testing.T) {
 	agent := providertest.Open(t, anthropic.Driver(), inquirium.Config{URL: clustertest.StartModel(t).URL, Model: "mock"})
-	want := inquirium.Reply{Text: "mock reply 1", Usage: inquirium.Usage{Known: true, Input: 11, Output: 7}}
+	want := inquirium.Reply{Text: "mock reply 1", Usage: inquirium.Usage{Known: true, Input: 11, Output: 7}, Context: inquirium.Context{Tokens: 18}}
 	if got := agent.Ask(t, providertest.Question, 300); got.Reply != want {
 		t.Errorf("got %+v", got)
 	}

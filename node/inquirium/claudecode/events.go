@@ -19,7 +19,13 @@ type event struct {
 	Session string `json:"session_id"`
 	Parent  string `json:"parent_tool_use_id"` // set on a subagent's events
 	Error   string `json:"error"`              // of an assistant message: the kind of API error
+	Model   string `json:"model"`              // of the init event
 	Stream  struct {
+		Type    string `json:"type"`
+		Message struct {
+			Usage counts `json:"usage"`
+		} `json:"message"`
+		Usage counts `json:"usage"`
 		Delta struct {
 			Text       string `json:"text"`
 			StopReason string `json:"stop_reason"`
@@ -43,21 +49,41 @@ type result struct {
 	TerminalReason string   `json:"terminal_reason"`
 	StartupFailure string   `json:"startup_failure_reason"`
 	SessionCost    float64  `json:"total_cost_usd"`
-	Usage          *struct {
-		Input      int64 `json:"input_tokens"`
-		CacheWrite int64 `json:"cache_creation_input_tokens"`
-		CacheRead  int64 `json:"cache_read_input_tokens"`
-		Output     int64 `json:"output_tokens"`
-	} `json:"usage"`
+	Usage          *counts  `json:"usage"` // of all the turn's requests
+	Models         map[string]struct {
+		Window int64 `json:"contextWindow"`
+	} `json:"modelUsage"`
 }
+
+type counts struct {
+	Input      int64 `json:"input_tokens"`
+	CacheWrite int64 `json:"cache_creation_input_tokens"`
+	CacheRead  int64 `json:"cache_read_input_tokens"`
+	Output     int64 `json:"output_tokens"`
+}
+
+func (c counts) read() int64 { return c.Input + c.CacheWrite + c.CacheRead }
 
 type reader struct {
 	turn     *harness.Turn
 	apiError string
+	model    string
+	last     inquirium.Usage // of the latest request
+}
+
+// count follows a request's running totals, of which an event may leave any out.
+func (r *reader) count(e event) {
+	if e.Stream.Type == "message_start" {
+		r.last, e.Stream.Usage = inquirium.Usage{}, e.Stream.Message.Usage
+	}
+	r.last.Input, r.last.Output = max(r.last.Input, e.Stream.Usage.read()), max(r.last.Output, e.Stream.Usage.Output)
 }
 
 func (r *reader) read(ctx context.Context, line []byte) error {
 	e, err := harness.Decode[event](line)
+	if err == nil && e.Parent == "" {
+		r.count(e)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -65,6 +91,7 @@ func (r *reader) read(ctx context.Context, line []byte) error {
 		return r.answer(ctx, e)
 	case e.Parent != "":
 	case e.Type == "system" && e.Subtype == "init":
+		r.model = e.Model
 		return r.turn.Began(e.Session)
 	case e.Type == "assistant":
 		r.apiError = e.Error
@@ -96,10 +123,14 @@ func stopped(reason string) error {
 func (r *reader) end(e event) error {
 	var usage inquirium.Usage
 	if u := e.Usage; u != nil {
-		usage = inquirium.Usage{Known: true, Input: u.Input + u.CacheWrite + u.CacheRead, Output: u.Output}
+		usage = inquirium.Usage{Known: true, Input: u.read(), Output: u.Output}
 		usage.CostMicros = r.turn.Since(harness.Totals{CostMicros: int64(math.Round(e.SessionCost * 1e6))}).CostMicros
 	}
 	r.turn.End(e.Text, usage)
+	r.turn.Context.Window = max(e.Models[r.model].Window, 0)
+	if r.last.Input > 0 { // no prompt is empty, so a zero is a server that does not count
+		r.turn.Context.Tokens = r.last.Input + r.last.Output
+	}
 	if err := stopped(e.StopReason); err != nil {
 		return err
 	}

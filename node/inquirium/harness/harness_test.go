@@ -123,6 +123,19 @@ func (f *fake) expect(want inquirium.Class, script string) inquirium.Reply {
 	return reply
 }
 
+func TestClaudeCodesContextIsItsOwnLastRequest(t *testing.T) {
+	const request = `{"type":"stream_event","event":{"type":"message_start","message":{"usage":{"input_tokens":4,"cache_read_input_tokens":`
+	reply := newFake(t, dialects[0]).expect("", say(
+		`{"type":"system","subtype":"init","session_id":"s1","model":"big"}`,
+		request+`900,"output_tokens":50}}}}`, request+`100,"output_tokens":1}}}}`,
+		`{"type":"stream_event","event":{"type":"message_delta","delta":{"stop_reason":"end_turn"},"usage":{"output_tokens":7}}}`,
+		request+`5000}}},"parent_tool_use_id":"a"}`,
+		`{"type":"result","subtype":"success","result":"yes","modelUsage":{"small":{"contextWindow":1000},"big":{"contextWindow":9000}}}`))
+	if reply.Context != (inquirium.Context{Tokens: 111, Window: 9000}) {
+		t.Errorf("got %+v", reply.Context)
+	}
+}
+
 func eachDialect(t *testing.T, test func(*testing.T, dialect, *fake)) {
 	for _, d := range dialects {
 		t.Run(d.runtime, func(t *testing.T) { test(t, d, newFake(t, d)) })

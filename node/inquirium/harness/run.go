@@ -61,7 +61,7 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 	defer t.Release()
 	err := r.run(ctx, t)
 	if err == nil {
-		return inquirium.Reply{Text: t.answer, Usage: t.usage}, nil
+		return inquirium.Reply{Text: t.answer, Usage: t.usage, Context: t.Context}, nil
 	}
 	failure, ok := errors.AsType[*inquirium.Failure](err)
 	if !ok {

@@ -23,6 +23,8 @@ type Turn struct {
 	Temp   string // removed after the turn
 	// Launcher starts the harness in place of Config.Command, if it is set.
 	Launcher []string
+	// Context is set by a harness that reports it.
+	Context inquirium.Context
 
 	process  *process.Process
 	cleanups []func()

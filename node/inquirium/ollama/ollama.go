@@ -32,6 +32,7 @@ func Driver() inquirium.Driver {
 		Images:  true,
 		Tooling: inquirium.NativeTools,
 		Find:    find,
+		Models:  models,
 		Check:   check,
 		Open:    func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{c, host} },
 	}
@@ -95,7 +96,8 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 		if err == nil {
 			err = stopped(got.reason)
 		}
-		return step{Reply: inquirium.Reply{Text: got.text.String(), Usage: got.usage}, Calls: got.calls, Native: got.native}, err
+		reply := inquirium.Reply{Text: got.text.String(), Usage: got.usage, Context: inquirium.Context{Window: m.capacity()}}
+		return step{Reply: reply, Calls: got.calls, Native: got.native}, err
 	})
 }
 

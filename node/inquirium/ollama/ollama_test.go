@@ -72,6 +72,9 @@ func TestResponses(t *testing.T) {
 				w.WriteHeader(c.status)
 				fmt.Fprint(w, c.body)
 			}}.open(t, inquirium.Config{}).Ask(t, providertest.Question, 300)
+			if c.class == "" && got.Context != (inquirium.Context{Tokens: c.usage.Input + c.usage.Output, Window: 32768}) {
+				t.Errorf("the context is %+v", got.Context)
+			}
 			if got.Class != c.class || got.Usage != c.usage || (got.Text == "hello") != (c.class == "") || c.status == 200 && strings.Join(got.Shown, "|") != "hel|lo" {
 				t.Errorf("got %+v", got)
 			}

@@ -31,7 +31,7 @@ func (r runtime) look(ctx context.Context) (target, error) {
 	if err != nil {
 		return target{}, err
 	}
-	t := target{server: server, client: newClient(server, r.config.URL), name: r.config.Model, limit: math.MaxInt32}
+	t := target{server: server, client: newClient(server, r.config.URL), name: r.config.Model, limit: noLimit}
 	shown, err := t.client.Show(ctx, &api.ShowRequest{Model: t.name})
 	if err != nil {
 		if !ours(err) {
@@ -58,7 +58,18 @@ func ours(err error) bool {
 	return problem || failure
 }
 
-const smallestWindow = 4096 // tokens
+const (
+	smallestWindow = 4096 // tokens
+	noLimit        = math.MaxInt32
+)
+
+// capacity returns the context that calls may grow to, or zero if that is not known.
+func (t target) capacity() int64 {
+	if t.remote || t.limit == noLimit {
+		return 0
+	}
+	return t.limit
+}
 
 // window returns the context to ask for when a call needs so many tokens. Each
 // change makes Ollama load the model again, so sizes are few, and one that is

@@ -41,11 +41,11 @@ func (r *runtime) checkWhole(ctx context.Context, server provider.Server, x exch
 	if c.fingerprint != "fp_ollama" || !c.usage.Known {
 		return nil
 	}
-	window := server.OllamaWindow(ctx, r.ollamaRoot(), r.config.Model)
+	c.window = server.OllamaWindow(ctx, r.ollamaRoot(), r.config.Model)
 	words := inquirium.Prompt{System: x.Prompt.System, User: x.Prompt.User} // an image's tokens are only a guess
 	// From a longer conversation Ollama drops whole messages, the prompt first.
 	shrank := len(x.Earlier) > 0 && c.usage.Input < x.Earlier[len(x.Earlier)-1].Usage.Input
-	if !shrank && !wasCut(words.Tokens(), c.usage, window) {
+	if !shrank && !wasCut(words.Tokens(), c.usage, c.window) {
 		return nil
 	}
 	return inquirium.Fail(inquirium.ContextTooLarge,

@@ -29,6 +29,7 @@ func Driver() inquirium.Driver {
 		Images:  true,
 		Tooling: inquirium.NativeTools,
 		Find:    find,
+		Models:  models,
 		Check:   check,
 		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime {
 			return &runtime{config: c, host: host}
@@ -69,7 +70,7 @@ func (r *runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.
 	}
 	return provider.Generate(ctx, call, func(x exchange) (step, error) {
 		c, err := r.complete(ctx, x, newRequest(r.config, x))
-		s := step{Reply: inquirium.Reply{Usage: c.usage}}
+		s := step{Reply: inquirium.Reply{Usage: c.usage, Context: inquirium.Context{Window: c.window}}}
 		if err != nil {
 			return s, err
 		}

@@ -82,7 +82,7 @@ func TestResponses(t *testing.T) {
 			}), "")
 			want := inquirium.Reply{Usage: c.usage}
 			if c.class == "" {
-				want.Text = "hello"
+				want.Text, want.Context.Tokens = "hello", c.usage.Input+c.usage.Output
 			}
 			if reply != want || requests.Load() != c.requests || failure != nil && failure.Class != c.class {
 				t.Errorf("%d requests gave %+v, %#v", requests.Load(), reply, failure)
@@ -141,7 +141,7 @@ func TestAgainstTheMockModel(t *testing.T) {
 	defer stop()
 	url, err := bufio.NewReader(out).ReadString('\n')
 	testkit.Must(t, err)
-	if reply, failure := ask(t, url, ""); reply != (inquirium.Reply{Text: "mock reply 1", Usage: counted}) {
+	if reply, failure := ask(t, url, ""); reply != (inquirium.Reply{Text: "mock reply 1", Usage: counted, Context: inquirium.Context{Tokens: 18}}) {
 		t.Errorf("got %+v, %#v", reply, failure)
 	}
 	stop()

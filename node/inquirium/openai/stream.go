@@ -41,6 +41,7 @@ type completion struct {
 	calling     *calling             // nil unless tools were offered
 	candidates  []provider.Candidate // for the first token
 	usage       inquirium.Usage
+	window      int64 // of an Ollama; no other server says
 	finish      string
 	fingerprint string
 	declined    bool

@@ -94,8 +94,12 @@ func Generate[N any](ctx context.Context, call inquirium.Call, exchange func(Exc
 		}
 		step.Usage, err = Settle(step.Usage, err)
 		spent = sum(spent, step.Usage)
-		if err != nil || len(x.Tools) == 0 || len(step.Calls) == 0 {
+		if err != nil {
 			return inquirium.Reply{Text: step.Text, Usage: spent}, err
+		}
+		if len(x.Tools) == 0 || len(step.Calls) == 0 {
+			step.Context.Tokens = step.Usage.Input + step.Usage.Output
+			return inquirium.Reply{Text: step.Text, Usage: spent, Context: step.Context}, nil
 		}
 		if err := x.advance(ctx, step); err != nil {
 			return inquirium.Reply{Usage: spent}, err

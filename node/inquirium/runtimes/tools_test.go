@@ -118,6 +118,9 @@ func TestNativeTools(t *testing.T) {
 			if got.Text != "done" || got.Usage != steps(2) || !slices.Equal(got.ran, []string{`{"text":"one"}`, "{}"}) {
 				t.Fatalf("got %+v", got)
 			}
+			if got.Context != (inquirium.Context{Tokens: 18}) {
+				t.Errorf("the context is not that of the last step alone: %+v", got.Context)
+			}
 			for _, want := range append(d.answered, schema) {
 				if !strings.Contains(got.requests[1], want) {
 					t.Errorf("no %s in %s", want, got.requests[1])
