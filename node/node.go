@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"moot/attestation"
+	"moot/catalog"
 	"moot/internal/config"
 	"moot/internal/home"
 	"moot/internal/store"
@@ -38,6 +39,7 @@ import (
 	"moot/node/round"
 	"moot/node/sensorium"
 	"moot/node/sensorium/control"
+	"moot/node/team/role"
 	"moot/node/toolbox"
 	"moot/node/workbench/profile"
 )
@@ -111,6 +113,7 @@ type node struct {
 	rooms      *room.Service
 	agents     *agent.Service
 	inbox      *approval.Inbox
+	roles      *role.Service
 	guardian   *guardian.Service
 	profiles   *profile.Service
 	rounds     *round.Service
@@ -141,7 +144,14 @@ func (n *node) build() error {
 		return err
 	}
 	n.inbox = approval.New(n.Now)
-	n.guardian, err = guardian.New(guardian.Options{DB: n.db, Agents: n.agents, Inbox: n.inbox, PeerName: n.peerName, Log: n.log})
+	if err := n.db.Update(role.Adopt); err != nil {
+		return err
+	}
+	n.roles = role.New(role.Options{
+		DB: n.db, Agents: n.agents, Self: identity.Node.Node(),
+		Catalog: func() *catalog.Catalog { return n.federation.Catalog }, // built below
+	})
+	n.guardian, err = guardian.New(guardian.Options{DB: n.db, Agents: n.agents, Roles: n.roles, Inbox: n.inbox, PeerName: n.peerName, Log: n.log})
 	if err != nil {
 		return err
 	}
@@ -250,7 +260,7 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 	api := &http.Server{
 		Handler: server.New(server.Options{
 			URL: run.API, Token: run.Token, Version: n.Version,
-			DB: n.db, Federation: n.federation, Agents: n.agents, Guardian: n.guardian, Rounds: n.rounds, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
+			DB: n.db, Federation: n.federation, Agents: n.agents, Roles: n.roles, Guardian: n.guardian, Rounds: n.rounds, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
 			Mailbox: n.mailbox, Postman: n.postman, Toolbox: n.toolbox, Profiles: n.profiles, Control: n.control, Sensorium: n.sensorium,
 			Doctor:   doctor.Doctor{parts.Disk(), parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Terminals(n.sensorium, n.control), parts.Carrier()},
 			Refusals: parts.Refusals,

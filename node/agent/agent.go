@@ -43,6 +43,7 @@ type Agent struct {
 	Participant attestation.ParticipantID `json:"participant"`
 	State       State                     `json:"state" enum:"running,suspended,stopped"`
 	Added       time.Time                 `json:"added"`
+	Borrows     *Model                    `json:"borrows,omitzero" doc:"Set for a participant in a team, which runs on another agent's model."`
 }
 
 var (
@@ -123,6 +124,9 @@ func (s *Service) Get(tx *store.Tx, name Name) (Agent, error) {
 	if err == nil && !found {
 		err = ErrUnknown.Because("there is no agent %.64q", name)
 	}
+	if err == nil && agent.Borrows != nil {
+		return borrow(tx, agent)
+	}
 	return agent, err
 }
 
@@ -130,7 +134,7 @@ func (s *Service) Get(tx *store.Tx, name Name) (Agent, error) {
 func (s *Service) List(tx *store.Tx) ([]Agent, error) {
 	var list []Agent
 	err := agents.Scan(tx, store.Range[Name]{}, func(name Name, agent Agent) (bool, error) {
-		if name != Chair {
+		if name != Chair && agent.Borrows == nil {
 			list = append(list, agent)
 		}
 		return true, nil
@@ -214,7 +218,7 @@ func (s *Service) speaking(tx *store.Tx, name Name, peer attestation.NodeID) ([]
 	return line, line[0].Profile.Speaks()
 }
 
-// running returns an agent followed by its parent, if it has one, provided
+// running returns an agent followed by those whose budget it draws on, provided
 // that all of them run.
 func (s *Service) running(tx *store.Tx, name Name, peer attestation.NodeID) ([]Agent, error) {
 	if name == Chair && peer != "" {

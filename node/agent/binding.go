@@ -126,7 +126,7 @@ func (s *Service) Release(tx *store.Tx, id BindingID) error {
 // A mandate is a live binding with the agents that answer for it.
 type mandate struct {
 	binding
-	line []Agent // the agent, then its parent
+	line []Agent // the agent, then those who pay with it
 }
 
 func (m mandate) profile() Profile { return m.line[0].Profile }
@@ -144,6 +144,9 @@ func (s *Service) mandate(tx *store.Tx, id BindingID, c Capability) (mandate, er
 		return mandate{}, ErrReleased
 	}
 	line, err := s.answering(tx, b.Binding)
+	if err == nil {
+		line, err = s.recastLine(tx, b.Binding, line)
+	}
 	switch {
 	case err != nil:
 		return mandate{}, err

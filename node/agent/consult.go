@@ -19,12 +19,12 @@ const (
 	PurposeClassify inquirium.Purpose = "classify"
 )
 
-// Consult puts the host's own prompt to an agent's model, without its tools,
+// Consult puts the host's own prompt to a model, without its agent's tools,
 // sessions or instructions. It is charged to the agent's day and to the peer
 // (empty for the owner), and takes no slot: the call that it reviews may hold
 // the only one.
-func (s *Service) Consult(ctx context.Context, name Name, peer attestation.NodeID, prompt inquirium.Prompt) (text string, err error) {
-	err = s.meter(ctx, name, peer, PurposeReview, prompt, func(ctx context.Context, config inquirium.Config, maxTokens int64) (inquirium.Usage, error) {
+func (s *Service) Consult(ctx context.Context, m Model, peer attestation.NodeID, prompt inquirium.Prompt) (text string, err error) {
+	err = s.meter(ctx, m, peer, PurposeReview, prompt, func(ctx context.Context, config inquirium.Config, maxTokens int64) (inquirium.Usage, error) {
 		engine, err := s.runtimes.Open(config, s.host)
 		if err != nil {
 			return inquirium.Unspent, err
@@ -39,9 +39,9 @@ func (s *Service) Consult(ctx context.Context, name Name, peer attestation.NodeI
 	return text, err
 }
 
-// Classify has an agent's model weigh a choice, on the same terms as Consult.
-func (s *Service) Classify(ctx context.Context, name Name, peer attestation.NodeID, choice inquirium.Choice) (weights inquirium.Distribution, err error) {
-	err = s.meter(ctx, name, peer, PurposeClassify, choice.Prompt, func(ctx context.Context, config inquirium.Config, _ int64) (usage inquirium.Usage, err error) {
+// Classify has a model weigh a choice, on the same terms as Consult.
+func (s *Service) Classify(ctx context.Context, m Model, peer attestation.NodeID, choice inquirium.Choice) (weights inquirium.Distribution, err error) {
+	err = s.meter(ctx, m, peer, PurposeClassify, choice.Prompt, func(ctx context.Context, config inquirium.Config, _ int64) (usage inquirium.Usage, err error) {
 		classifier, err := s.classifier(config)
 		if err != nil {
 			return inquirium.Unspent, err
@@ -72,9 +72,9 @@ func (s *Service) runOnce(ctx context.Context, engine *inquirium.Engine, call in
 }
 
 // aside lets Suspend and Stop cancel a call that belongs to no binding.
-func (s *Service) aside(ctx context.Context, p Profile) (_ context.Context, land func()) {
+func (s *Service) aside(ctx context.Context, line []Agent) (_ context.Context, land func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	key, f := stepKey{step: attestation.Nonce()}, &flight{agent: p.Name, parent: p.Parent, cancel: cancel}
+	key, f := stepKey{step: attestation.Nonce()}, &flight{line: names(line), cancel: cancel}
 	s.mu.Lock()
 	s.board(key, f)
 	s.mu.Unlock()
@@ -85,18 +85,20 @@ func (s *Service) aside(ctx context.Context, p Profile) (_ context.Context, land
 }
 
 // meter reserves, runs and settles a call of the host's own.
-func (s *Service) meter(ctx context.Context, name Name, peer attestation.NodeID, purpose inquirium.Purpose, prompt inquirium.Prompt,
+func (s *Service) meter(ctx context.Context, m Model, peer attestation.NodeID, purpose inquirium.Purpose, prompt inquirium.Prompt,
 	run func(ctx context.Context, config inquirium.Config, maxTokens int64) (inquirium.Usage, error),
 ) error {
-	agent, err := store.Read(s.db, func(tx *store.Tx) (Agent, error) { return s.Get(tx, name) })
+	name := m.Agent
+	line, err := store.Read(s.db, func(tx *store.Tx) ([]Agent, error) { return s.running(tx, name, peer) })
 	if err != nil {
 		return err
 	}
-	p := agent.Profile
+	agent, p := line[0], line[0].Profile
+	p.Runtime = m.on(p.Runtime)
 	if s.driver(p.Runtime).Extractive {
 		return ErrNoModel.Because("agent %s has no model", name)
 	}
-	ctx, land := s.aside(ctx, p)
+	ctx, land := s.aside(ctx, line)
 	defer land()
 	var (
 		charged  accounts

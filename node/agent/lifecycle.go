@@ -88,6 +88,8 @@ func (s *Service) put(tx *store.Tx, p Profile, replace bool) (Agent, error) {
 	switch {
 	case err != nil:
 		return Agent{}, err
+	case found && agent.Borrows != nil:
+		return Agent{}, errDelegate(p.Name)
 	case found && agent.State != Stopped && same(agent.Profile, p):
 		return agent, nil
 	case found && !replace && agent.State == Stopped:
@@ -110,6 +112,9 @@ func (s *Service) put(tx *store.Tx, p Profile, replace bool) (Agent, error) {
 	if agent.Profile.Runtime.Runtime != p.Runtime.Runtime {
 		// Another harness cannot resume them, and a standing room's would stay lost.
 		if err := dropSessions(tx, sessionKey(p.Name+"/"), func(old Session) bool { return old.Expires.IsZero() }); err != nil {
+			return Agent{}, err
+		}
+		if err := dropBorrowed(tx, p.Name); err != nil {
 			return Agent{}, err
 		}
 	}
@@ -162,7 +167,12 @@ func (s *Service) move(tx *store.Tx, name Name, to State) error {
 	if to == Stopped {
 		all := func(Session) bool { return true }
 		if err := errors.Join(dropSessions(tx, sessionKey(name+"/"), all), conformance.Delete(tx, name),
-			briefed.Delete(tx, agent.Participant), unseat(tx, name)); err != nil {
+			briefed.Delete(tx, agent.Participant), unseat(tx, name), recasts.Delete(tx, name)); err != nil {
+			return err
+		}
+	}
+	if agent.Borrows != nil { // what Get has borrowed is not stored
+		if agent, _, err = agents.Get(tx, name); err != nil {
 			return err
 		}
 	}
@@ -178,7 +188,7 @@ func (s *Service) halt(name Name, state State) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, f := range s.flights {
-		if f.agent == name || f.parent == name {
+		if slices.Contains(f.line, name) {
 			f.cancel(notRunning(name, state))
 		}
 	}

@@ -82,7 +82,7 @@ func (s *Service) Test(ctx context.Context, name Name) (Conformance, error) {
 	if p.External() {
 		return Conformance{}, ErrExternal.Because("agent %s is external: moot never starts it, so there is no call to test", name)
 	}
-	ctx, land := s.aside(ctx, p)
+	ctx, land := s.aside(ctx, line)
 	defer land()
 	started := time.Now()
 	failure := s.probe(ctx, p)

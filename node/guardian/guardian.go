@@ -22,6 +22,7 @@ import (
 	"moot/node/agent"
 	"moot/node/approval"
 	"moot/node/inquirium"
+	"moot/node/team/role"
 )
 
 const (
@@ -37,6 +38,7 @@ const (
 type Options struct {
 	DB       *store.DB
 	Agents   *agent.Service
+	Roles    *role.Service // holds which models review
 	Inbox    *approval.Inbox
 	PeerName func(*store.Tx, attestation.NodeID) string
 	Log      *slog.Logger
@@ -89,7 +91,7 @@ func (s *Service) rule(ctx context.Context, a agent.Asking) ruling {
 	case a.Mode != inquirium.AutoReview:
 		return s.askOwner(ctx, a)
 	}
-	bound, err := store.Read(s.o.DB, s.Models)
+	bound, err := store.Read(s.o.DB, s.bindings)
 	if err != nil {
 		return undecided(StoreFailed)
 	}
@@ -98,13 +100,13 @@ func (s *Service) rule(ctx context.Context, a agent.Asking) ruling {
 
 // bench charges the calls to the peer whose round caused them. A bound model
 // that has gone fails: the agent's own is not who the owner chose to trust.
-func (s *Service) bench(bound Models, a agent.Asking) bench {
+func (s *Service) bench(bound bindings, a agent.Asking) bench {
 	b := bench{consult: func(ctx context.Context, p inquirium.Prompt) (string, error) {
-		return s.o.Agents.Consult(ctx, cmp.Or(bound.Model, a.Agent), a.Peer, p)
+		return s.o.Agents.Consult(ctx, cmp.Or(bound.model.Local(), agent.Model{Agent: a.Agent}), a.Peer, p)
 	}}
-	if bound.Classifier != "" {
+	if bound.classifier.Agent != "" {
 		b.classify = func(ctx context.Context, c inquirium.Choice) (inquirium.Distribution, error) {
-			return s.o.Agents.Classify(ctx, bound.Classifier, a.Peer, c)
+			return s.o.Agents.Classify(ctx, bound.classifier.Local(), a.Peer, c)
 		}
 	}
 	return b

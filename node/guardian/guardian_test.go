@@ -15,6 +15,7 @@ import (
 	"moot/node/approval"
 	"moot/node/inquirium"
 	"moot/node/inquirium/runtimes"
+	"moot/node/team/role"
 )
 
 func start(t *testing.T, db *store.DB) *Service {
@@ -23,7 +24,7 @@ func start(t *testing.T, db *store.DB) *Service {
 	agents, err := agent.New(agent.Options{DB: db, Runtimes: runtimes.All(), Home: home.Home(t.TempDir()), Now: attestation.SystemClock, Log: log})
 	testkit.Must(t, err)
 	s, err := New(Options{
-		DB: db, Agents: agents, Inbox: approval.New(attestation.SystemClock), Log: log,
+		DB: db, Agents: agents, Roles: role.New(role.Options{DB: db, Agents: agents}), Inbox: approval.New(attestation.SystemClock), Log: log,
 		PeerName: func(*store.Tx, attestation.NodeID) string { return "bo" },
 	})
 	testkit.Must(t, err)

@@ -3,9 +3,11 @@ package guardian
 import (
 	"moot/internal/store"
 	"moot/node/agent"
+	"moot/node/team/role"
 )
 
-// Models names the agents whose models do auto-review on this node.
+// Models names the agents whose models do auto-review on this node. It
+// is a view of two roles.
 type Models struct {
 	Model      agent.Name `json:"model" doc:"Guardian's model. If empty, each agent's own."`
 	Classifier agent.Name `json:"classifier" doc:"Asked before Guardian. If empty, there is none."`
@@ -17,38 +19,33 @@ type Change struct {
 	Classifier *agent.Name `json:"classifier,omitzero"`
 }
 
-var models = store.NewTable[string, Models]("guardian")
+type bindings struct{ model, classifier role.Binding }
 
-const modelsRow = "models"
+func (s *Service) bindings(tx *store.Tx) (b bindings, err error) {
+	if b.model, err = s.o.Roles.Bound(tx, role.Guardian); err == nil {
+		b.classifier, err = s.o.Roles.Bound(tx, role.GuardianClassifier)
+	}
+	return b, err
+}
 
 // Models returns what is bound.
 func (s *Service) Models(tx *store.Tx) (Models, error) {
-	bound, _, err := models.Get(tx, modelsRow)
-	return bound, err
+	b, err := s.bindings(tx)
+	return Models{agent.Name(b.model.Agent), agent.Name(b.classifier.Agent)}, err
 }
 
 // Bind makes a change, unless it names an agent that cannot do the job.
 func (s *Service) Bind(tx *store.Tx, c Change) (Models, error) {
-	bound, err := s.Models(tx)
-	if err != nil {
-		return Models{}, err
-	}
 	for _, job := range []struct {
-		wanted, bound *agent.Name
-		check         func(*store.Tx, agent.Name) error
-	}{
-		{c.Model, &bound.Model, s.o.Agents.CanConsult},
-		{c.Classifier, &bound.Classifier, s.o.Agents.CanClassify},
-	} {
+		role   role.Name
+		wanted *agent.Name
+	}{{role.Guardian, c.Model}, {role.GuardianClassifier, c.Classifier}} {
 		if job.wanted == nil {
 			continue
 		}
-		if *job.bound = *job.wanted; *job.bound == "" {
-			continue
-		}
-		if err := job.check(tx, *job.bound); err != nil {
+		if err := s.o.Roles.Bind(tx, job.role, role.Binding{Agent: string(*job.wanted)}); err != nil {
 			return Models{}, err
 		}
 	}
-	return bound, models.Put(tx, modelsRow, bound)
+	return s.Models(tx)
 }

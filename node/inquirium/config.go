@@ -88,6 +88,13 @@ type Host struct {
 	Secret func(name string) (string, error)
 }
 
+// A Model is one that a runtime can run, with what is known to be settable on it.
+type Model struct {
+	Name    string   // empty for the one that a harness picks itself
+	Efforts []string // from least to most
+	Fast    bool
+}
+
 // A Driver is one kind of runtime.
 type Driver struct {
 	Name string
@@ -106,6 +113,9 @@ type Driver struct {
 	// harness on PATH, or the models of a local server. It may be nil. url
 	// replaces the server's default address, if it is not empty.
 	Find func(ctx context.Context, url string) []Config
+	// Models returns a config's own model, and then the others that its server
+	// lists within a few seconds. It is nil if the runtime has no such choice.
+	Models func(context.Context, Config, Host) []Model
 	// Check refuses a config that cannot work, and returns it in the form to
 	// store. It uses no network.
 	Check func(Config) (Config, error)

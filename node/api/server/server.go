@@ -29,6 +29,7 @@ import (
 	"moot/node/round"
 	"moot/node/sensorium"
 	"moot/node/sensorium/control"
+	"moot/node/team/role"
 	"moot/node/toolbox"
 	"moot/node/workbench/profile"
 )
@@ -41,6 +42,7 @@ type Options struct {
 	Federation *federation.Federation
 	Agents     *agent.Service
 	Profiles   *profile.Service
+	Roles      *role.Service
 	Guardian   *guardian.Service
 	Rounds     *round.Service
 	Mailbox    *mailbox.Service
@@ -75,6 +77,7 @@ func New(o Options) http.Handler {
 	s.routeNode()
 	s.routeFederation()
 	s.routeAgents()
+	s.routeRoles()
 	s.routeGuardian()
 	s.routeProfiles()
 	s.routeCatalog()

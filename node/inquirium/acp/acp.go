@@ -36,9 +36,14 @@ func Driver() inquirium.Driver {
 			inquirium.SetAdapter, inquirium.SetCommand, inquirium.SetEnv, inquirium.SetURL, inquirium.SetKeyEnv, inquirium.SetCredential,
 			inquirium.SetModel, inquirium.SetEffort, inquirium.SetFast, inquirium.SetFolder, inquirium.SetTools, inquirium.SetApproval,
 		},
-		Sessions: true, Images: true, Tooling: inquirium.MCPTools, Find: find, Check: check,
+		Sessions: true, Images: true, Tooling: inquirium.MCPTools, Find: find, Models: models, Check: check,
 		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{c, host} },
 	}
+}
+
+func models(ctx context.Context, c inquirium.Config, host inquirium.Host) []inquirium.Model {
+	a, _ := adapterFor(c) // of a stranger, nothing is known
+	return a.cli.Models(ctx, c, host)
 }
 
 func find(context.Context, string) (found []inquirium.Config) {

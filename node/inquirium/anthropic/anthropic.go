@@ -26,6 +26,7 @@ func Driver() inquirium.Driver {
 		},
 		Images:  true,
 		Tooling: inquirium.NativeTools,
+		Models:  models,
 		Check:   check,
 		Open:    func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{c, host} },
 	}
@@ -98,13 +99,17 @@ type source struct {
 	Data      string `json:"data"`
 }
 
+func open(c inquirium.Config, host inquirium.Host) (provider.Server, error) {
+	server, err := provider.Open(c, host, func(key string) (string, string) { return "X-Api-Key", key })
+	return server.With("Anthropic-Version", "2023-06-01"), err
+}
+
 func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
 	return provider.Generate(ctx, call, func(x exchange) (step, error) {
-		server, err := provider.Open(r.config, r.host, func(key string) (string, string) { return "X-Api-Key", key })
+		server, err := open(r.config, r.host)
 		if err != nil {
 			return step{}, err
 		}
-		server = server.With("Anthropic-Version", "2023-06-01")
 		body := newRequest(r.config, x)
 		if r.config.Fast {
 			server, body.Speed = server.With("Anthropic-Beta", "fast-mode-2026-02-01"), "fast"

@@ -52,7 +52,7 @@ func (cli CLI) Driver() inquirium.Driver {
 	}
 	return inquirium.Driver{
 		Name: cli.Runtime, Takes: takes, Sessions: true, Images: cli.Images, Tooling: inquirium.MCPTools,
-		Find: cli.find, Check: cli.check,
+		Find: cli.find, Models: cli.Models, Check: cli.check,
 		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{cli, c, host} },
 	}
 }
@@ -63,6 +63,11 @@ func (cli CLI) find(context.Context, string) []inquirium.Config {
 		return nil
 	}
 	return []inquirium.Config{{Runtime: cli.Runtime, Command: path}}
+}
+
+// Models returns the config's own. A harness lists no others without being run.
+func (cli CLI) Models(_ context.Context, c inquirium.Config, _ inquirium.Host) []inquirium.Model {
+	return []inquirium.Model{{Name: c.Model, Efforts: cli.Efforts, Fast: cli.Fast}}
 }
 
 func (cli CLI) check(c inquirium.Config) (_ inquirium.Config, err error) {

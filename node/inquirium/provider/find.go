@@ -2,8 +2,11 @@ package provider
 
 import (
 	"regexp"
+	"slices"
 	"time"
 	"unicode/utf8"
+
+	"moot/node/inquirium"
 )
 
 // Bounds on looking for local models. A server on loopback answers at once,
@@ -26,4 +29,19 @@ var (
 // name tells, that of a model that writes text.
 func Chats(model string) bool {
 	return utf8.RuneCountInString(model) <= maxModelChars && modelName.MatchString(model) && !notChat.MatchString(model)
+}
+
+// OwnFirst returns a config's model, as the server lists it if it does, followed
+// by the others that write text.
+func OwnFirst(own inquirium.Model, listed []inquirium.Model) []inquirium.Model {
+	models := []inquirium.Model{own}
+	for _, m := range listed {
+		seen := slices.ContainsFunc(models, func(other inquirium.Model) bool { return other.Name == m.Name })
+		if m.Name == own.Name {
+			models[0] = m
+		} else if !seen && Chats(m.Name) && len(models) < MaxFound {
+			models = append(models, m)
+		}
+	}
+	return models
 }

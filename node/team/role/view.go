@@ -3,6 +3,8 @@
 // offer; a set is a named snapshot of all bindings.
 package role
 
+import "moot/attestation"
+
 // A Name is a role's label.
 type Name string
 
@@ -32,13 +34,17 @@ const (
 )
 
 // A Binding is a local agent with the model to use, or another node's offer.
-// The zero Binding leaves the role to its default.
+// The zero Binding leaves the role to its default, and one with only Agent set
+// takes that agent as it is.
 type Binding struct {
 	Agent  string `json:"agent,omitzero" maxLength:"32" doc:"A local agent, whose runtime, key and budget are used."`
 	Model  string `json:"model,omitzero" maxLength:"256" doc:"Without it, the agent's own."`
 	Effort string `json:"effort,omitzero" maxLength:"32"`
 	Fast   bool   `json:"fast,omitzero"`
 	Offer  string `json:"offer,omitzero" maxLength:"65" doc:"NODE/AGENT, in place of an agent."`
+
+	MaxPrice int64              `json:"max_price,omitzero" minimum:"0" doc:"The most credits that the offer is paid for one message."`
+	Node     attestation.NodeID `json:"node,omitzero" doc:"Whose offer it is. Binding fills it in."`
 }
 
 // A Role is a part that a participant or the node can be given.
