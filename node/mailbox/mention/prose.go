@@ -9,44 +9,25 @@ import (
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
+
+	"moot/internal/shallow"
 )
 
 // gap stands for what is left out. It ends a name, and is no white space.
 const gap = "\x00"
 
-// maxDepth bounds the nesting of blocks. Goldmark's work on every line grows
-// with it, and 65,536 times ">" is a valid message.
-const maxDepth = 24
-
 // blocks knows only the blocks that decide what is prose. Goldmark's inline
 // parsers are left out: on openers that never close they take quadratic time.
 var blocks = parser.NewParser(parser.WithBlockParsers(
 	util.Prioritized(parser.NewThematicBreakParser(), 200),
-	util.Prioritized(shallow{parser.NewListParser()}, 300),
+	util.Prioritized(shallow.Parser{BlockParser: parser.NewListParser()}, 300),
 	util.Prioritized(parser.NewListItemParser(), 400),
 	util.Prioritized(parser.NewCodeBlockParser(), 500),
 	util.Prioritized(parser.NewATXHeadingParser(), 600),
 	util.Prioritized(parser.NewFencedCodeBlockParser(), 700),
-	util.Prioritized(shallow{parser.NewBlockquoteParser()}, 800),
+	util.Prioritized(shallow.Parser{BlockParser: parser.NewBlockquoteParser()}, 800),
 	util.Prioritized(parser.NewParagraphParser(), 1000),
 ))
-
-// A shallow parser opens no block below maxDepth.
-type shallow struct{ parser.BlockParser }
-
-func (s shallow) Open(parent ast.Node, reader text.Reader, pc parser.Context) (ast.Node, parser.State) {
-	if depth(parent) >= maxDepth {
-		return nil, parser.NoChildren
-	}
-	return s.BlockParser.Open(parent, reader, pc)
-}
-
-func depth(n ast.Node) (d int) {
-	for ; n.Parent() != nil; n = n.Parent() {
-		d++
-	}
-	return d
-}
 
 var plainLines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
@@ -59,8 +40,8 @@ func prose(markdown string) (passages []string) {
 		case ast.KindParagraph, ast.KindTextBlock, ast.KindHeading:
 			passages = append(passages, withoutCode(string(n.Lines().Value(source))))
 		case ast.KindDocument, ast.KindList, ast.KindListItem:
-			// At maxDepth a quote was not recognised, so nothing there counts.
-			for child := n.FirstChild(); child != nil && depth(n) < maxDepth; child = child.NextSibling() {
+			// At the deepest a quote was not recognised, so nothing there counts.
+			for child := n.FirstChild(); child != nil && !shallow.Deepest(n); child = child.NextSibling() {
 				visit(child)
 			}
 		}
