@@ -197,7 +197,10 @@ func (r *Round) AddText(kind InputKind, label, text string) {
 // KeepPassports remembers passports for the answer's evidence.
 func (r *Round) KeepPassports(passports ...attestation.Signed[attestation.Passport]) {
 	for _, passport := range passports {
-		same := func(kept attestation.Signed[attestation.Passport]) bool { return kept.Value.ID == passport.Value.ID }
+		same := func(kept attestation.Signed[attestation.Passport]) bool {
+			// A renewal keeps the id.
+			return kept.Value.ID == passport.Value.ID && kept.Value.Scope.Serial == passport.Value.Scope.Serial
+		}
 		if !passport.IsZero() && !slices.ContainsFunc(r.Passports, same) {
 			r.Passports = append(r.Passports, passport)
 		}

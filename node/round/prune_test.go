@@ -42,20 +42,17 @@ func TestPruningKeepsAnswersAndLedgersAndALateSettlement(t *testing.T) {
 		rows := b.Rows()
 		return rows["engagement-open"]+rows["room-attended"] == 0
 	})
-	// Only b's clock runs on, so that the passports in a's draft still hold.
-	a.Stop()
-	b.SetClock(32 * 24 * time.Hour)
-	b.Restart()
+	later(32) // past the passports that the draft was made with
 	testkit.Eventually(t, "the provider's pruning", func() bool {
 		rows := b.Rows()
 		return rows["room"]+rows["room-fact-entry"]+rows["engagement-invite"]+rows["engagement-ended"] == 0
 	})
-	later(1)
 	nodetest.Must(a, api.PublishDraft.At(open), api.DraftRef{Digest: draft.Digest})
 	settled(2)
 	awaitState(t, a, open, corpus.StateSatisfied)
+	verified(t, a, open)
 
-	later(32)
+	later(64)
 	testkit.Eventually(t, "the requester's pruning", func() bool { return a.Rows()["room"] == 0 })
 	settled(2)
 	verified(t, a, closed)
