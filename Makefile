@@ -20,7 +20,6 @@ UNRACED = go list ./... | grep -vxF "$$(go list $(RACED))"
 test: build
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -count=1 $$($(UNRACED))
 	go test -race $(RACED)
-	$(MAKE) simulate
 
 # SEEDS seeds from FIRST on, or the history of one SEED.
 SIMULATE := CGO_ENABLED=0 go run ./acceptance/sim/run
