@@ -92,19 +92,25 @@ func (m *Model) SetValue(s string) {
 	m.changed()
 }
 
-// Take empties the composer and returns what it held. Up recalls the text.
+// Take empties the composer and returns what it held. Up recalls the text, and
+// before it any draft that was put aside to recall this one.
 func (m *Model) Take() (string, []Image) {
 	text, images := m.Value(), m.images
-	if repeats := len(m.history) > 0 && m.history[len(m.history)-1].value() == text; text != "" && !repeats {
-		if m.history = append(m.history, m.draft); len(m.history) > maxHistory {
-			m.history = slices.Delete(m.history, 0, 1)
-		}
-	}
-	// A draft that was put aside to recall this one comes back.
-	m.draft, m.stash, m.recalled = m.stash, draft{}, 0
+	m.remember(m.stash)
+	m.remember(m.draft)
+	m.draft, m.stash, m.recalled = draft{}, draft{}, 0
 	m.images, m.notice = nil, ""
 	m.changed()
 	return text, images
+}
+
+func (m *Model) remember(d draft) {
+	if last := len(m.history) - 1; d.shown == "" || last >= 0 && m.history[last].value() == d.value() {
+		return
+	}
+	if m.history = append(m.history, d); len(m.history) > maxHistory {
+		m.history = slices.Delete(m.history, 0, 1)
+	}
 }
 
 // Attach adds an image, or says why a message could not carry it.

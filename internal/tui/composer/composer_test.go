@@ -101,6 +101,8 @@ func TestUpRecallsFromTheFirstRowAndKeepsTheDraft(t *testing.T) {
 		holds(t, m, step.want)
 	}
 	m.Take()
+	holds(t, m, "")
+	send(m, up, up)
 	holds(t, m, "a\nb")
 }
 
