@@ -39,6 +39,7 @@ import (
 	"moot/node/round"
 	"moot/node/sensorium"
 	"moot/node/sensorium/control"
+	"moot/node/team"
 	"moot/node/team/role"
 	"moot/node/toolbox"
 	"moot/node/workbench/profile"
@@ -120,6 +121,7 @@ type node struct {
 	mailbox    *mailbox.Service
 	sensorium  *sensorium.Service
 	control    *control.Service
+	teams      *team.Service
 	toolbox    *toolbox.Box
 	postman    *postman.Service
 	probe      *probe.Service
@@ -185,15 +187,17 @@ func (n *node) build() error {
 	})
 	n.recovery = recovery.New(recovery.Options{DB: n.db, Federation: f, Agents: n.agents, Rounds: n.rounds, Mailbox: n.mailbox, Log: n.log})
 	self := identity.Node.Node()
+	n.teams = team.New(team.Options{DB: n.db, Agents: n.agents, Mailbox: n.mailbox, Roles: n.roles, Now: n.Now})
 	n.toolbox = toolbox.New(toolbox.Options{
 		DB: n.db, Self: self, Agents: n.agents, Mailbox: n.mailbox, Rounds: n.rounds, Profiles: n.profiles,
+		Teams: n.teams, Viewing: n.sensorium.Viewing,
 		Program: program, API: n.api, Dir: n.Home.Scratch(), Log: n.log,
 		// The postman is built next, since it lends these tools in turn.
 		HandOver: func(ctx context.Context, name agent.Name, room attestation.RoomID) ([]mailbox.Item, error) {
 			return n.postman.Collect(ctx, name, room)
 		},
 	})
-	n.postman = postman.New(postman.Options{DB: n.db, Self: self, Agents: n.agents, Mailbox: n.mailbox, Tools: n.toolbox, Log: n.log})
+	n.postman = postman.New(postman.Options{DB: n.db, Self: self, Agents: n.agents, Mailbox: n.mailbox, Teams: n.teams, Tools: n.toolbox, Log: n.log})
 	return nil
 }
 
@@ -261,7 +265,7 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 		Handler: server.New(server.Options{
 			URL: run.API, Token: run.Token, Version: n.Version,
 			DB: n.db, Federation: n.federation, Agents: n.agents, Roles: n.roles, Guardian: n.guardian, Rounds: n.rounds, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
-			Mailbox: n.mailbox, Postman: n.postman, Toolbox: n.toolbox, Profiles: n.profiles, Control: n.control, Sensorium: n.sensorium,
+			Mailbox: n.mailbox, Postman: n.postman, Teams: n.teams, Toolbox: n.toolbox, Profiles: n.profiles, Control: n.control, Sensorium: n.sensorium,
 			Doctor:   doctor.Doctor{parts.Disk(), parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Terminals(n.sensorium, n.control), parts.Carrier()},
 			Refusals: parts.Refusals,
 			Recovery: n.recovery,

@@ -11,6 +11,7 @@ type Scene struct {
 	Self    string // the agent's name in the room, which its own node vouches for
 	Room    string // the room and its members, in peers' words
 	Message string // who sent the Question, and to whom
+	Task    string // the host's words on what becomes of the reply, if not the usual ones
 }
 
 const mailTask = `Task: answer the last message, which is addressed to you. Earlier messages are context only. A block marked "bcc" was sent to you in private: no other member knows of it.

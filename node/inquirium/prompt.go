@@ -1,6 +1,7 @@
 package inquirium
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -63,7 +64,7 @@ func instructions(req Request) string {
 	if req.Purpose == Mail {
 		root = mailRoot(req.Scene)
 	}
-	layers := []string{root, operations[req.Purpose].task, fmt.Sprintf("Keep the reply under %d characters.", req.Limit())}
+	layers := []string{root, cmp.Or(req.Scene.Task, operations[req.Purpose].task), fmt.Sprintf("Keep the reply under %d characters.", req.Limit())}
 	if caution := Caution(req.Material...); caution != "" {
 		layers = append(layers, caution)
 	}

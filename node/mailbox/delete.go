@@ -128,6 +128,7 @@ func (s *Service) purgeRoom(ctx context.Context, id attestation.RoomID) error {
 		return err
 	}
 	if err := errors.Join(
+		s.steward.Purge(ctx, id),
 		purgeWhere(ctx, db, copies, "", func(m signed) bool { return m.Value.Room == id }),
 		purgeWhere(ctx, db, returns, "", func(p parcel) bool { return p.Message.Value.Room == id }),
 		purgeWhere(ctx, db, receipts, "", func(r receipt) bool { return r.Room == id }),

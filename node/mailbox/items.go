@@ -111,9 +111,12 @@ func (s *Service) move(tx *store.Tx, it item, state State, reason string) error 
 			return err
 		}
 	}
-	fresh := it.State == ""
+	moved := Move{Room: it.Room, Message: it.Message, Agent: it.Agent, Item: it.id(), Was: it.State, Now: state, Reason: reason}
 	it.State, it.Reason, it.Updated = state, reason, s.o.Now()
-	if err := items.Put(tx, it.id(), it); err != nil || fresh && state == Pending { // as the receipt already says
+	if err := items.Put(tx, it.id(), it); err != nil {
+		return err
+	}
+	if err := s.steward.Moved(tx, moved); err != nil || moved.Was == "" && state == Pending { // as the receipt already says
 		return err
 	}
 	return s.report(tx, it)

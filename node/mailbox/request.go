@@ -31,6 +31,12 @@ type Letter struct {
 	Bcc         []string     `json:"bcc,omitzero" maxItems:"256"`
 	ReplyTo     MessageID    `json:"reply_to,omitzero"`
 	Attachments []Attachment `json:"attachments,omitzero" maxItems:"64" doc:"Uploaded to the room beforehand."`
+
+	// Exact routes by the lists alone: no mention counts, nor the default responder.
+	Exact bool `json:"-"`
+	// Returning marks a result on its way back to whoever asked for it. It counts
+	// no hop, so work that the limit let begin is not lost to it.
+	Returning bool `json:"-"`
 }
 
 // A LogQuery selects part of a ledger.

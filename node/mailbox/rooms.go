@@ -202,15 +202,7 @@ func (s *Service) createHere(ctx context.Context, o order, responder string) err
 		if err := s.obey(tx, s.self, o); err != nil || responder == "" {
 			return err
 		}
-		who := addressOf(s.self, strings.TrimPrefix(responder, s.namer(tx).node(s.self)+"/"))
-		p, err := s.allow(tx, o.Room, who)
-		if err == nil {
-			err = s.obey(tx, s.self, order{Room: o.Room, Op: opAdd, Member: who, Profile: p})
-		}
-		if err != nil {
-			return err
-		}
-		return s.obey(tx, s.self, order{Room: o.Room, Op: opConfigure, Member: who, Responder: true})
+		return s.Seat(tx, o.Room, strings.TrimPrefix(responder, s.namer(tx).node(s.self)+"/"), true)
 	})
 	if err == nil {
 		_, _ = s.o.Rooms.Activate(ctx, o.Room) // it needs no relay until another node joins, and then finds one
@@ -311,7 +303,7 @@ func (s *Service) command(ctx context.Context, c charter, o order) (Room, error)
 // invited. A bare name is one of this node's agents, or a person.
 func (s *Service) Add(ctx context.Context, id attestation.RoomID, member string) (Room, error) {
 	c, _, err := s.ready(ctx, id)
-	if err != nil {
+	if err := cmp.Or(err, s.checkUnkept(id)); err != nil {
 		return Room{}, err
 	}
 	who, err := s.candidate(ctx, c, strings.TrimPrefix(member, "@"))

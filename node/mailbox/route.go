@@ -88,14 +88,17 @@ func route(r roster, responder, from address, l Letter) routing {
 			}
 		}
 	}
-	mentioned, unknown := mention.Find(l.Text, r.spellings())
+	var mentioned, unknown []string
+	if !l.Exact {
+		mentioned, unknown = mention.Find(l.Text, r.spellings())
+	}
 	// Bcc comes before mentions, or "@bob, between us" would be in the ledger.
 	take(&out.to, l.To)
 	take(&out.bcc, l.Bcc)
 	take(&out.to, slices.Concat(mentioned, unknown))
 	take(&out.cc, l.Cc)
 	out.private = len(l.Bcc) > 0 && len(out.to)+len(out.cc) == 0
-	unaddressed := len(l.To)+len(l.Bcc)+len(out.to) == 0
+	unaddressed := !l.Exact && len(l.To)+len(l.Bcc)+len(out.to) == 0
 	if unaddressed && !from.isAgent() && responder != "" && !taken[responder] {
 		out.to = []address{responder}
 	}

@@ -129,6 +129,9 @@ func (s *Service) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Ite
 	if m.Chain, err = s.chain(tx, c, from, cause); err != nil {
 		return Sent{}, err
 	}
+	if l.Returning {
+		m.Chain.Hops = max(m.Chain.Hops-1, 1)
+	}
 	if m.ReplyTo, err = s.replyTo(tx, m, l.ReplyTo); err != nil {
 		return Sent{}, err
 	}
@@ -144,6 +147,9 @@ func (s *Service) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Ite
 		if principal, err = s.Principal(tx, *cause); err != nil {
 			return Sent{}, err
 		}
+	}
+	if err := s.steward.Posting(tx, postingOf(m, r, l, cause)); err != nil {
+		return Sent{}, err
 	}
 	if err := s.dispatch(tx, c, sealed, r, principal); err != nil {
 		return Sent{}, err

@@ -57,9 +57,10 @@ type Options struct {
 
 // A Service keeps this node's standing rooms and its members' mailboxes.
 type Service struct {
-	o     Options
-	self  attestation.NodeID
-	nudge wake.Hub // announces a room's id when its host is known to be ahead
+	o       Options
+	self    attestation.NodeID
+	steward Steward
+	nudge   wake.Hub // announces a room's id when its host is known to be ahead
 
 	mu       sync.Mutex
 	troubles map[attestation.RoomID]string // why a ledger is not being followed
@@ -67,7 +68,7 @@ type Service struct {
 
 // New registers the service's routes and inbox kinds, so it comes before the link's Run.
 func New(o Options) *Service {
-	s := &Service{o: o, self: o.Identity.Node.Node(), troubles: map[attestation.RoomID]string{}}
+	s := &Service{o: o, self: o.Identity.Node.Node(), steward: unkept{}, troubles: map[attestation.RoomID]string{}}
 	link.Handle(o.Link, orderRoute, s.serveOrder)
 	link.Handle(o.Link, agentRoute, s.serveAgent)
 	link.Handle(o.Link, pageRoute, s.servePage)

@@ -20,6 +20,7 @@ import (
 	"moot/internal/wake"
 	"moot/node/agent"
 	"moot/node/mailbox"
+	"moot/node/team"
 	"moot/node/toolbox"
 )
 
@@ -29,6 +30,7 @@ type Options struct {
 	Self    attestation.NodeID
 	Agents  *agent.Service
 	Mailbox *mailbox.Service
+	Teams   *team.Service
 	Tools   *toolbox.Box
 	Log     *slog.Logger
 }

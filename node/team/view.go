@@ -92,6 +92,7 @@ type Line struct {
 type Update struct {
 	Lines  []Line `json:"lines" doc:"New or changed, in order."`
 	Cursor uint64 `json:"cursor" doc:"Resumes after this update, also across restarts."`
+	More   bool   `json:"more,omitzero" doc:"This is a page, and the next follows at once."`
 	Live   string `json:"live,omitzero" doc:"All that the agent has written so far in its running turn; it replaces the previous update's."`
 }
 

@@ -45,7 +45,7 @@ func (c caller) mayAsk() error {
 	if c.turn != nil && c.peerCaused(c.turn.Item) {
 		return ErrPeerCaused
 	}
-	return nil
+	return c.noParticipant()
 }
 
 // peerCaused reports whether another node may be behind an item. Where a peer

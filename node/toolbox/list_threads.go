@@ -12,7 +12,7 @@ import (
 )
 
 func init() {
-	register("ListThreads", "List your rooms, with their members, the members' capability tags, and how many messages you have not read.",
+	register("ListThreads", "List your rooms, with their members, the members' capability tags, and how many messages you have not read. For a team: its handles, roles and states.",
 		nil, caller.listThreads)
 }
 
@@ -25,6 +25,14 @@ func (c caller) listThreads(context.Context, nothing) (string, error) {
 	fence := inquirium.NewFence()
 	err := c.DB.View(func(tx *store.Tx) error {
 		for _, s := range c.seats {
+			if s.team != nil {
+				threads, err := s.team.Describe(tx)
+				if err != nil {
+					return err
+				}
+				fence.Block(fmt.Sprintf("peer text: room %q", s.address()), threads)
+				continue
+			}
 			unread, err := c.unread(tx, s)
 			if err != nil {
 				return err

@@ -9,7 +9,7 @@ import (
 
 func init() {
 	register("NoReply", "Pass on mail that needs no answer, without posting anything. "+
-		"If you could not do what was asked, say so in a message instead.", nil, caller.noReply)
+		"If you could not do what was asked, say so in a message instead.", caller.noParticipant, caller.noReply)
 }
 
 const maxReason = 160 // characters

@@ -9,7 +9,7 @@ import (
 
 func init() {
 	register("ReadManual", "Read the manual for agents in moot's rooms, which also acknowledges it. Do so once, before you first write to a room.",
-		nil, caller.readManual)
+		caller.noParticipant, caller.readManual)
 }
 
 func (c caller) readManual(context.Context, nothing) (string, error) {

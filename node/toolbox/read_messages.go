@@ -13,7 +13,7 @@ import (
 
 func init() {
 	register("ReadMessages", "Read a room, oldest first: its latest messages, whoever they were for, and the Bccs that were sent to you. "+
-		"What you only read here asks for no reply.", nil, caller.readMessages)
+		"What you only read here asks for no reply. In a team you get only your own conversation, and what is new in it does not come again as mail.", nil, caller.readMessages)
 }
 
 const (
@@ -24,7 +24,7 @@ const (
 
 type reading struct {
 	Room  string  `json:"room,omitzero" maxLength:"512" doc:"Needed if you are in several."`
-	After *uint64 `json:"after,omitzero" maximum:"9007199254740991" nullable:"false" doc:"Read on from this number instead; 0 is the beginning."`
+	After *uint64 `json:"after,omitzero" maximum:"9007199254740991" nullable:"false" doc:"Read on from this number instead; 0 is the beginning. Not in a team."`
 	Limit int     `json:"limit,omitzero" minimum:"1" maximum:"100" doc:"At most this many messages. The default is 20."`
 }
 
@@ -49,6 +49,10 @@ func (c caller) readMessages(_ context.Context, in reading) (string, error) {
 	s, err := c.seat(in.Room)
 	if err != nil {
 		return "", err
+	}
+	if s.team != nil {
+		lines, err := s.team.Read("", cmp.Or(in.Limit, defaultPage))
+		return presentLines(lines, "There are no messages to show."), err
 	}
 	var (
 		page       mailbox.Page

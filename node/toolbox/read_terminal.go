@@ -12,7 +12,15 @@ import (
 
 func init() {
 	register("ReadTerminal", "Read the current screen of a shared terminal that its owner has granted you in a room. You cannot type there.",
-		nil, caller.readTerminal)
+		caller.mayView, caller.readTerminal)
+}
+
+func (c caller) mayView() error {
+	err := c.noParticipant()
+	if err != nil && c.Viewing(c.agent.Participant) {
+		return nil
+	}
+	return err
 }
 
 type terminalRead struct {

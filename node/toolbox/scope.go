@@ -9,6 +9,7 @@ import (
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/mailbox"
+	"moot/node/team"
 )
 
 // Refusals of what lies outside a scope.
@@ -41,10 +42,19 @@ type caller struct {
 // A seat is a room with the agent's own place in it.
 type seat struct {
 	mailbox.Room
-	me string
+	me   string
+	team *team.Seat // nil unless the room is a team's
 }
 
 func (s seat) address() string { return s.Host + "/" + s.Name }
+
+// known returns what the seat's agent calls a member.
+func (s seat) known(tx *store.Tx, member string) string {
+	if s.team == nil {
+		return member
+	}
+	return s.team.Name(tx, member)
+}
 
 func (b *Box) caller(scope Scope) (caller, error) {
 	c := caller{Options: b.o, turn: scope.Turn, only: scope.Room}
@@ -59,7 +69,11 @@ func (b *Box) caller(scope Scope) (caller, error) {
 		for _, room := range rooms {
 			for _, m := range room.Roster {
 				if m.Node == c.Self && m.Participant == c.agent.Participant && !m.Invited {
-					c.seats = append(c.seats, seat{room, m.Name})
+					s := seat{Room: room, me: m.Name}
+					if err == nil && c.Teams != nil {
+						s.team, err = c.Teams.Seat(tx, room.ID, c.name())
+					}
+					c.seats = append(c.seats, s)
 				}
 			}
 		}

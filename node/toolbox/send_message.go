@@ -14,7 +14,8 @@ import (
 
 func init() {
 	register("SendMessage", "Send a message to a room, as yourself. A member named in `to`, or as @name in the text, is asked to reply; "+
-		"with neither, nobody is woken. The result says that the message is queued, not that it was delivered.", nil, caller.sendMessage)
+		"with neither, nobody is woken. The result says that the message is queued, not that it was delivered. "+
+		"In a team, members are named by their handles, and `parent` is the controller.", nil, caller.sendMessage)
 }
 
 type sending struct {
@@ -33,9 +34,19 @@ func (c caller) sendMessage(_ context.Context, in sending) (string, error) {
 	}
 	letter := mailbox.Letter{As: c.name(), Text: in.Text, To: in.To, Cc: in.Cc, Bcc: in.Bcc, ReplyTo: in.ReplyTo}
 	var sent mailbox.Sent
-	post := func() (err error) {
-		sent, err = store.Write(c.DB, func(tx *store.Tx) (mailbox.Sent, error) { return c.post(tx, s, letter) })
-		return err
+	post := func() error {
+		return c.DB.Update(func(tx *store.Tx) (err error) {
+			if s.team != nil {
+				if letter, err = s.team.Address(tx, letter); err != nil {
+					return err
+				}
+			}
+			sent, err = c.post(tx, s, letter)
+			for i, r := range sent.Receipts {
+				sent.Receipts[i].Member = s.known(tx, r.Member)
+			}
+			return err
+		})
 	}
 	if c.turn == nil {
 		err = post()

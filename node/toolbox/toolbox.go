@@ -27,6 +27,7 @@ import (
 	"moot/node/inquirium"
 	"moot/node/mailbox"
 	"moot/node/round"
+	"moot/node/team"
 	"moot/node/workbench/profile"
 )
 
@@ -49,8 +50,11 @@ type Options struct {
 	Self     attestation.NodeID
 	Agents   *agent.Service
 	Mailbox  Mailbox
+	Teams    *team.Service // nil on a node without teams
 	Rounds   *round.Service
 	Profiles *profile.Service
+	// Viewing reports whether an agent has been granted one of this node's terminals.
+	Viewing func(attestation.ParticipantID) bool
 	// HandOver waits until ctx ends for an external agent's mail, in one room or
 	// in all, and hands it over.
 	HandOver func(ctx context.Context, name agent.Name, room attestation.RoomID) ([]mailbox.Item, error)
@@ -135,9 +139,17 @@ func (b *Box) Specs(scope Scope) ([]Spec, error) {
 	}
 	var specs []Spec
 	for _, t := range tools {
-		if t.refuses(c) == nil {
-			specs = append(specs, t.Spec)
+		if t.refuses(c) != nil {
+			continue
 		}
+		if t.Name == startThread {
+			roles, err := c.roleList()
+			if err != nil {
+				return nil, err
+			}
+			t.Description += roles
+		}
+		specs = append(specs, t.Spec)
 	}
 	return specs, nil
 }

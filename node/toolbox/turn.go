@@ -2,6 +2,7 @@ package toolbox
 
 import (
 	"sync"
+	"time"
 
 	"moot/internal/refusal"
 	"moot/node/mailbox"
@@ -10,8 +11,9 @@ import (
 // What one turn may do. The hop limit bounds how deep an exchange goes, and
 // these how wide.
 const (
-	MaxSends = 16
-	MaxAsks  = 2
+	MaxSends  = 16
+	MaxAsks   = 2
+	MaxStarts = 8
 )
 
 // ErrTurnSpent refuses a turn that has used up a tool.
@@ -20,11 +22,12 @@ var ErrTurnSpent = refusal.New(refusal.Agent, refusal.Limited, "turn-limit",
 
 // A Turn is an agent's work on one item, and what it did with its tools.
 type Turn struct {
-	Item mailbox.Item // what is sent counts as an answer to it
+	Item  mailbox.Item // what is sent counts as an answer to it
+	Began time.Time    // by the machine's clock, as the call's timeout is
 
-	mu          sync.Mutex
-	sends, asks int
-	noOp        string
+	mu                  sync.Mutex
+	sends, asks, starts int
+	noOp                string
 }
 
 // Sent reports whether the agent sent a message. Ask once its tools are revoked.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"moot/internal/refusal"
+	"moot/internal/store"
 )
 
 func init() {
@@ -42,6 +43,14 @@ func (c caller) waitForMessages(ctx context.Context, in waiting) (string, error)
 	items, err := c.HandOver(waiting, c.agent.Profile.Name, c.only)
 	switch {
 	case len(items) > 0:
+		_ = c.DB.View(func(tx *store.Tx) error { // the mail is handed over, so it is shown whatever happens
+			for i, item := range items {
+				if s, err := c.seat(string(item.Room)); err == nil {
+					items[i].From = s.known(tx, item.From)
+				}
+			}
+			return nil
+		})
 		return Present(items), nil
 	case err == nil, errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
 		return "No mail has come. Call again to go on waiting.", nil

@@ -57,6 +57,9 @@ func (s server) terms(tx *store.Tx, offer api.NewOffer) (catalog.Terms, error) {
 	if err != nil {
 		return catalog.Terms{}, err
 	}
+	if a.Borrows != nil {
+		return catalog.Terms{}, agent.ErrProfile.Because("%s is a participant in a team, and cannot be offered", offer.Agent).Then("offer an agent from `moot agent list`")
+	}
 	if err := a.Profile.Speaks(); err != nil {
 		return catalog.Terms{}, err
 	}

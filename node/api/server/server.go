@@ -29,6 +29,7 @@ import (
 	"moot/node/round"
 	"moot/node/sensorium"
 	"moot/node/sensorium/control"
+	"moot/node/team"
 	"moot/node/team/role"
 	"moot/node/toolbox"
 	"moot/node/workbench/profile"
@@ -51,6 +52,7 @@ type Options struct {
 	Probe      *probe.Service
 	Recovery   *recovery.Service
 	Sensorium  *sensorium.Service
+	Teams      *team.Service
 	Toolbox    *toolbox.Box
 	Inbox      *approval.Inbox
 	Broker     *broker.Broker
@@ -88,6 +90,7 @@ func New(o Options) http.Handler {
 	s.routeRooms()
 	s.routeMailboxes()
 	s.routePostman()
+	s.routeTeams()
 	s.routeTerminals()
 	s.routeAttach()
 	s.routeFeeds()

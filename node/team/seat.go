@@ -1,0 +1,262 @@
+package team
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/node/mailbox"
+	"moot/node/mailbox/mention"
+	"moot/node/team/role"
+)
+
+// readBytes bounds the text that one tool call returns; harnesses cut longer results short.
+const readBytes = 64 << 10
+
+// A Seat is an agent's place in a team. The agent's tools act through it.
+type Seat struct {
+	Handle Handle
+	s      *Service
+	room   attestation.RoomID
+}
+
+// Seat returns an agent's place in a room, or nil if the room is not a team's.
+func (s *Service) Seat(tx *store.Tx, room attestation.RoomID, agent string) (*Seat, error) {
+	t, found, err := teams.Get(tx, room)
+	if !found {
+		return nil, err
+	}
+	h, _ := t.handleOf(agent) // a retired one has none, and finds no thread
+	return &Seat{h, s, room}, nil
+}
+
+func (at *Seat) load(tx *store.Tx) (team, thread, error) {
+	t, err := inRoom(tx, at.room)
+	if err != nil {
+		return t, thread{}, err
+	}
+	th, err := t.thread(tx, at.Handle)
+	return t, th, err
+}
+
+// Describe lists the team's threads.
+func (at *Seat) Describe(tx *store.Tx) (string, error) {
+	t, err := inRoom(tx, at.room)
+	if err != nil {
+		return "", err
+	}
+	return describe(tx, t, at.Handle)
+}
+
+// Name returns the handle of a member that the mailbox names, or the name as it is.
+func (at *Seat) Name(tx *store.Tx, full string) string {
+	t, _ := inRoom(tx, at.room) // without it, the name will do
+	_, agent, _ := strings.Cut(full, "/")
+	if h, in := t.handleOf(agent); in {
+		return string(h)
+	}
+	return full
+}
+
+// Address returns a letter with the room's names in place of handles. Its text's
+// mentions count only if it has no To. The owner needs no address, and sees
+// what is sent to nobody.
+func (at *Seat) Address(tx *store.Tx, l mailbox.Letter) (mailbox.Letter, error) {
+	t, err := inRoom(tx, at.room)
+	switch {
+	case err != nil:
+		return l, err
+	case len(l.Cc)+len(l.Bcc) > 0:
+		return l, ErrNoCopies
+	}
+	typed := l.To
+	if len(typed) == 0 {
+		var handles []string
+		for _, m := range t.Members {
+			handles = append(handles, string(m.Handle))
+		}
+		typed, _ = mention.Find(l.Text, handles)
+	}
+	l.To, l.Exact = nil, true
+	for _, name := range typed {
+		name = strings.ToLower(strings.TrimPrefix(strings.TrimSpace(name), "@"))
+		th, err := t.thread(tx, Handle(name))
+		switch {
+		case err == nil:
+			l.To = append(l.To, at.s.o.Mailbox.FullName(tx, string(th.Agent)))
+		case name != "owner" && name != at.s.o.Mailbox.FullName(tx, ""):
+			return l, err
+		}
+	}
+	return l, nil
+}
+
+// Read returns the latest of the agent's own conversation, or with from, of what
+// that thread sent it. Queued mail that it shows is thereby handed over, and
+// starts no turn. That is only mail whose answer goes where this turn's does.
+func (at *Seat) Read(from Handle, limit int) ([]Line, error) {
+	return store.Write(at.s.o.DB, func(tx *store.Tx) ([]Line, error) {
+		t, th, err := at.load(tx)
+		if err != nil {
+			return nil, err
+		}
+		var other thread
+		if from != "" {
+			if other, err = threadOf(tx, t.Room, from); err != nil {
+				return nil, err
+			}
+		}
+		held, err := th.line(tx, th.InHand)
+		if err != nil {
+			return nil, err
+		}
+		answering := th.InHand != 0 || th.Handle == Parent
+		found, err := th.recent(tx, other.Since, limit, readBytes, func(l line) bool {
+			takes := l.Kind == Incoming && l.Delivery == Queued && answering && l.Private == held.Private
+			return (takes || !l.withheld()) && (from == "" || l.Kind == Incoming && l.Peer == from)
+		})
+		if err != nil {
+			return nil, err
+		}
+		return at.take(tx, found)
+	})
+}
+
+// take ends the items of those lines that are queued. The postman claims an item
+// in a transaction too, so each goes one way or the other.
+func (at *Seat) take(tx *store.Tx, found []line) (shown []Line, err error) {
+	for _, l := range found {
+		if l.Delivery == Queued {
+			err = errors.Join(err, at.s.o.Mailbox.Mark(tx, l.Item, mailbox.Delivered, "taken by the agent's own tool"))
+		}
+		shown = append(shown, l.Line)
+	}
+	return shown, err
+}
+
+// A Harvest is what the controller's wait ended with.
+type Harvest struct {
+	Lines   []Line   // handed over, once
+	Running []Handle // those awaited that are still at work for it
+	More    bool     // further mail did not fit
+	Owner   bool     // the owner has written, and waits for the turn to end
+}
+
+// Wait takes the controller's mail from some participants, or from all. It
+// returns once none of them has work for it, one has sent something other than a
+// result, the owner has written, or until is closed.
+func (at *Seat) Wait(ctx context.Context, from []Handle, until <-chan struct{}) (Harvest, error) {
+	changed, cancel := at.s.o.DB.Hub.Subscribe(teams.Row(at.room))
+	defer cancel()
+	for late := false; ; {
+		var due bool
+		h, err := store.Write(at.s.o.DB, func(tx *store.Tx) (Harvest, error) {
+			h, queued, err := at.survey(tx, from)
+			due = late || h.Owner || len(h.Running) == 0 || slices.ContainsFunc(queued, func(l line) bool { return !l.Result })
+			if err != nil || !due {
+				return h, err
+			}
+			if h.Lines, err = at.take(tx, queued); err != nil {
+				return h, err
+			}
+			return h, ctx.Err() // whoever waited has gone, and must not take it along
+		})
+		if err != nil || due {
+			return h, err
+		}
+		select {
+		case <-changed:
+		case <-until:
+			late = true
+		case <-ctx.Done():
+			return Harvest{}, ctx.Err()
+		}
+	}
+}
+
+// survey finds who is at work for the controller, and a page of its queued mail.
+func (at *Seat) survey(tx *store.Tx, from []Handle) (h Harvest, queued []line, err error) {
+	t, me, err := at.load(tx)
+	for i := 0; err == nil && i < len(from); i++ {
+		_, err = threadOf(tx, t.Room, from[i])
+	}
+	if err != nil {
+		return h, nil, err
+	}
+	awaited := func(h Handle) bool { return len(from) == 0 || slices.Contains(from, h) }
+	all, err := t.threads(tx)
+	if err != nil {
+		return h, nil, err
+	}
+	for _, th := range all[1:] {
+		open, err := th.open(tx)
+		if err != nil {
+			return h, nil, err
+		}
+		if awaited(th.Handle) && slices.ContainsFunc(open, func(l line) bool { return !l.Private }) {
+			h.Running = append(h.Running, th.Handle)
+		}
+	}
+	open, err := me.open(tx)
+	size := 0
+	for _, l := range open {
+		switch {
+		case err != nil || l.Delivery != Queued:
+		case l.Kind == Input:
+			h.Owner = me.InHand != 0
+		case !awaited(l.Peer):
+		case size >= readBytes/2:
+			h.More = true
+		default:
+			var shown Line
+			shown, err = me.whole(tx, l)
+			l.Text, size = shown.Text, size+len(shown.Text)
+			queued = append(queued, l)
+		}
+	}
+	return h, queued, err
+}
+
+func (th thread) open(tx *store.Tx) (open []line, err error) {
+	open = make([]line, len(th.Open))
+	for i := 0; err == nil && i < len(open); i++ {
+		open[i], err = th.line(tx, th.Open[i])
+	}
+	return open, err
+}
+
+// Roles returns those that the controller can start a participant in.
+func (at *Seat) Roles(tx *store.Tx) ([]role.Role, error) {
+	t, err := inRoom(tx, at.room)
+	if err != nil {
+		return nil, err
+	}
+	roster, err := at.s.o.Roles.Roster(tx)
+	return slices.DeleteFunc(roster.Roles, func(r role.Role) bool {
+		_, err := at.s.o.Roles.Resolve(tx, r.Name, t.controller())
+		return r.Kind == role.System || err != nil
+	}), err
+}
+
+// Start gives a task to a new participant, as an answer to the controller's
+// mail. Without a cause, its owner runs the controller, so a chain begins.
+func (at *Seat) Start(tx *store.Tx, name role.Name, task string, cause *mailbox.Item) (Thread, error) {
+	t, err := inRoom(tx, at.room)
+	if err != nil {
+		return Thread{}, err
+	}
+	if cause == nil {
+		cause = &mailbox.Item{}
+	}
+	th, err := at.s.enlist(tx, t, name, false)
+	if err != nil {
+		return Thread{}, err
+	}
+	if _, err := at.s.post(tx, th, mailbox.Letter{As: string(t.controller()), Text: task}, cause); err != nil {
+		return Thread{}, err
+	}
+	return at.s.showAt(tx, t.Room, th.Handle)
+}

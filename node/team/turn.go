@@ -1,0 +1,203 @@
+package team
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+
+	"moot/internal/store"
+	"moot/internal/wake"
+	"moot/node/agent"
+	"moot/node/inquirium"
+	"moot/node/mailbox"
+)
+
+// maxLiveBytes bounds the live text of a turn. Past it, only the newest is shown.
+const maxLiveBytes = 256 << 10
+
+// A Turn is a thread's work on one piece of mail, from Begin to End.
+type Turn struct {
+	s      *Service
+	item   mailbox.Item
+	thread thread // as the turn found it
+	line   line   // the item's
+	brief  briefing
+
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	ended  chan struct{}
+	used   Context
+
+	mu   sync.Mutex
+	live strings.Builder
+}
+
+func (k threadKey) topic() wake.Topic { return wake.Topic(k) }
+
+// Begin prepares the turn for a pending item, or returns nil if the item is not
+// a team's. It comes before the claim, so whatever is in hand can be interrupted.
+func (s *Service) Begin(ctx context.Context, item mailbox.Item, attached []inquirium.Material) (*Turn, error) {
+	turn, err := store.Read(s.o.DB, func(tx *store.Tx) (*Turn, error) {
+		t, found, err := teams.Get(tx, item.Room)
+		if !found {
+			return nil, err
+		}
+		h, _ := t.handleOf(item.Agent)
+		turn := &Turn{s: s, item: item, ended: make(chan struct{})}
+		if turn.thread, err = threadOf(tx, t.Room, h); err != nil {
+			return nil, err
+		}
+		if turn.line, err = turn.thread.lineOf(tx, item.Message); err != nil {
+			return nil, err
+		}
+		turn.brief, err = s.gather(tx, t, turn.thread, turn.line)
+		return turn, err
+	})
+	if turn == nil || err != nil {
+		return nil, err
+	}
+	turn.brief.attach(ctx, s.o.Mailbox, item.Room, attached)
+	turn.ctx, turn.cancel = context.WithCancelCause(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.turns[turn.thread.key()] = turn
+	return turn, nil
+}
+
+// End follows every Begin that returned a turn.
+func (t *Turn) End() {
+	t.s.mu.Lock()
+	delete(t.s.turns, t.thread.key())
+	t.s.mu.Unlock()
+	t.cancel(nil)
+	close(t.ended)
+}
+
+// running returns the turn for the mail that a thread has in hand, or nil.
+func (s *Service) running(th thread) *Turn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if turn := s.turns[th.key()]; turn != nil && turn.line.Seq == th.InHand {
+		return turn
+	}
+	return nil
+}
+
+// Run makes the turn's call, which is that of a binding, under a context that
+// Interrupt cancels. What the agent writes meanwhile is the thread's live text.
+func (t *Turn) Run(binding agent.BindingID, call func(context.Context) (agent.Outcome, error)) (agent.Outcome, error) {
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	during, stop := context.WithCancel(t.ctx)
+	defer stop()
+	watching.Go(func() {
+		_ = t.s.o.Agents.Watch(during, t.thread.Agent, func(piece agent.Live) error { // it ends with the call
+			if piece.Binding == binding && piece.Text != "" {
+				t.say(piece.Text, piece.Gap)
+			}
+			return nil
+		})
+	})
+	outcome, err := call(t.ctx)
+	t.used = Context{outcome.Context.Tokens, outcome.Context.Window}
+	return outcome, err
+}
+
+func (t *Turn) say(delta string, afresh bool) {
+	t.mu.Lock()
+	if afresh || t.live.Len()+len(delta) > maxLiveBytes {
+		t.live.Reset()
+	}
+	t.live.WriteString(delta)
+	t.mu.Unlock()
+	t.s.speech.Announce(t.thread.key().topic())
+}
+
+func (t *Turn) liveText() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.live.String()
+}
+
+// Conclude posts a turn's final text, if it has one. The controller's is for the
+// owner, and so is a participant's on private mail. Any other is a result for
+// the controller. Who gets it never depends on what it says.
+func (t *Turn) Conclude(tx *store.Tx, final string) error {
+	of, err := inRoom(tx, t.thread.Room)
+	if errors.Is(err, ErrUnknown) { // deleted meanwhile
+		return nil
+	} else if err != nil {
+		return err
+	}
+	th, err := threadOf(tx, of.Room, t.thread.Handle)
+	if err != nil {
+		return err
+	}
+	if t.used != (Context{}) {
+		th.Context = t.used
+		if err := th.put(tx); err != nil {
+			return err
+		}
+	}
+	var to Handle
+	if th.Handle != Parent && !t.line.Private {
+		to = Parent
+	}
+	if said, err := t.said(tx, th, to, final); err != nil || said || final == "" {
+		return err
+	}
+	if to == Parent {
+		return t.s.giveResult(tx, of, t.item, final)
+	}
+	_, err = t.s.o.Mailbox.Post(tx, of.Room, mailbox.Letter{As: t.item.Agent, Text: final, ReplyTo: t.item.Message, Exact: true}, &t.item)
+	return err
+}
+
+// said reports whether the turn has sent these very words to a thread, or to the owner.
+func (t *Turn) said(tx *store.Tx, th thread, to Handle, words string) (bool, error) {
+	for seq := t.thread.Lines + 1; seq <= th.Lines; seq++ {
+		l, err := th.line(tx, seq)
+		if err != nil {
+			return false, err
+		}
+		if l.Kind != Outgoing && l.Kind != Reply || l.Peer != to {
+			continue
+		}
+		if shown, err := th.whole(tx, l); err != nil || strings.TrimSpace(shown.Text) == words {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// Interrupt cancels a thread's running turn, if it has one, and waits for its
+// end. What is queued for the thread goes on, and so do the other threads.
+func (s *Service) Interrupt(ctx context.Context, name Name, h Handle) (Thread, error) {
+	read := func(tx *store.Tx) (thread, error) {
+		t, err := named(tx, name)
+		if err != nil {
+			return thread{}, err
+		}
+		return threadOf(tx, t.Room, h)
+	}
+	th, err := store.Read(s.o.DB, read)
+	if err != nil {
+		return Thread{}, err
+	}
+	if turn := s.running(th); turn != nil {
+		turn.cancel(ErrInterrupted)
+		select {
+		case <-turn.ended:
+		case <-ctx.Done():
+			return Thread{}, ctx.Err()
+		}
+	}
+	return store.Read(s.o.DB, func(tx *store.Tx) (Thread, error) {
+		th, err := read(tx)
+		if err != nil {
+			return Thread{}, err
+		}
+		return s.show(tx, th)
+	})
+}
