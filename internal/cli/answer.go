@@ -13,6 +13,7 @@ import (
 
 	"moot/attestation"
 	"moot/catalog"
+	"moot/internal/asker"
 	"moot/internal/home"
 	"moot/internal/refusal"
 	"moot/node/api"
@@ -97,17 +98,8 @@ func (s *session) conclude(ctx context.Context, v round.View, offered attestatio
 		Topic: v.Topic, Digest: v.Digest, Transcript: files.transcript, files: files, read: offered == v.Digest,
 	}
 	if v.Published {
-		if result.Bundle = files.bundle; result.Bundle == "" {
-			h, err := s.home()
-			if err != nil {
-				return result, err
-			}
-			result.Bundle = bundlePath(h, v.Query)
-			if err := os.MkdirAll(filepath.Dir(result.Bundle), 0o700); err != nil {
-				return result, home.ErrUnusable.Because("%v", err)
-			}
-		}
-		if err := s.save(ctx, api.GetBundle, v.Query, result.Bundle, "--out"); err != nil {
+		var err error
+		if result.Bundle, err = s.saveBundle(ctx, v.Query, files.bundle); err != nil {
 			return result, err
 		}
 	}
@@ -117,8 +109,16 @@ func (s *session) conclude(ctx context.Context, v round.View, offered attestatio
 	return result, s.save(ctx, api.GetTranscript, v.Query, files.transcript, "--transcript")
 }
 
-func bundlePath(h home.Home, id corpus.QueryID) string {
-	return h.Path("answers", strings.ReplaceAll(string(id), ":", "-")+".json")
+// saveBundle writes a bundle to path or, without one, to the home, and returns where it is.
+func (s *session) saveBundle(ctx context.Context, id corpus.QueryID, path string) (string, error) {
+	if path != "" {
+		return path, s.save(ctx, api.GetBundle, id, path, "--out")
+	}
+	h, err := s.home()
+	if err != nil {
+		return "", err
+	}
+	return asker.KeepBundle(ctx, api.NewClient(h), h, id)
 }
 
 func (s *session) save(ctx context.Context, from api.Endpoint[api.None, api.Bytes], id corpus.QueryID, path, flag string) error {
@@ -187,25 +187,6 @@ func (s *session) askToPublish(ctx context.Context, t *terminal, v round.View) (
 		return false, err
 	}
 	return t.confirm(ctx, "Sign and publish this answer?")
-}
-
-// whyNoAnswer refuses on behalf of a round that has no draft to publish.
-func whyNoAnswer(v round.View) error {
-	switch {
-	case v.Failure != nil:
-		return v.Failure
-	case v.State.Final():
-		return corpus.ErrClosed.Because("the round was %s", v.State)
-	case v.Revision > 0:
-		return corpus.ErrStaleDraft.Because("the chair is revising the draft")
-	}
-	return corpus.ErrOutOfOrder.Because("the round has no draft yet: it is %s", v.State).Then("see `moot round show %s`", shortID(v.Query))
-}
-
-// shortID returns as much of a query's id as anyone need type.
-func shortID(id corpus.QueryID) string {
-	digits := strings.TrimPrefix(string(id), "query:")
-	return digits[:min(len(digits), 10)]
 }
 
 var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

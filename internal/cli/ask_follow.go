@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"moot/attestation"
+	"moot/internal/asker"
 	"moot/internal/home"
 	"moot/internal/refusal"
 	"moot/node/api"
@@ -34,7 +35,7 @@ type follower struct {
 	request  round.Request
 	contents map[attestation.Digest][]byte
 	terminal *terminal // nil if there is nobody to ask
-	narrator narrator
+	narrator asker.Narrator
 	ticker   ticker
 
 	view      round.View         // the latest
@@ -46,7 +47,7 @@ type follower struct {
 func newFollower(s *session, h home.Home, request round.Request) *follower {
 	return &follower{
 		s: s, client: api.NewClient(h), request: request,
-		contents: map[attestation.Digest][]byte{}, narrator: newNarrator(s.progress), ticker: ticker{p: s.progress},
+		contents: map[attestation.Digest][]byte{}, ticker: ticker{p: s.progress},
 	}
 }
 
@@ -103,7 +104,7 @@ func (f *follower) stream(ctx context.Context) (heard bool, err error) {
 		name()
 		f.ticker.show("")
 		defer f.ticker.show(v.Query)
-		f.narrator.tell(v)
+		f.s.progress.narrate(f.narrator.Tell(v))
 		return f.act(ctx, v)
 	})
 	return heard, err
@@ -148,9 +149,9 @@ func (f *follower) act(ctx context.Context, v round.View) (more bool, err error)
 		return f.offerDraft(ctx, v)
 	case corpus.StateStalled:
 		f.s.hint("The turns are kept. To have the chair try again: moot round say %s \"try again\"", shortID(v.Query))
-		return false, whyNoAnswer(v)
+		return false, asker.WhyNoAnswer(v)
 	case corpus.StateFailed, corpus.StateCancelled:
-		return false, whyNoAnswer(v)
+		return false, asker.WhyNoAnswer(v)
 	}
 	return v.State != corpus.StateSatisfied, nil
 }

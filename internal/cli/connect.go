@@ -1,27 +1,18 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"net/url"
-	"os"
-	"regexp"
 	"slices"
-	"strings"
-	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"moot/internal/connect"
 	"moot/internal/home"
 	"moot/internal/refusal"
 	"moot/node"
 	"moot/node/agent"
 	"moot/node/api"
-	"moot/node/inquirium"
-	"moot/node/inquirium/runtimes"
 )
 
 func init() { register(sectionAgents, connectCommand) }
@@ -30,30 +21,9 @@ var errNothingFound = refusal.New(refusal.CLI, refusal.NotFound, "nothing-found"
 	"no coding harness is on PATH, and no local model server answers",
 	"start one; or give a provider's key to `moot connect anthropic` or `moot connect openai`; or name a server with --from openai=URL")
 
-// findWait bounds the search, which a server that accepts and stays mute would hold up.
-const findWait = 5 * time.Second
-
-// A finding is something that could be an agent, and what became of it.
-type finding struct {
-	Agent   agent.Name       `json:"agent"`
-	Runtime inquirium.Config `json:"runtime"`
-	Models  []string         `json:"models"` // all that its server has
-	State   findingState     `json:"state"`
-	Error   *refusal.Refusal `json:"error,omitzero"`
-}
-
-type findingState string
-
-const (
-	findingNew     findingState = "found"
-	findingPresent findingState = "present" // it was an agent already
-	findingAdded   findingState = "added"
-	findingFailed  findingState = "failed"
-)
-
 type connectResult struct {
-	Found []finding  `json:"found"`
-	Chair agent.Name `json:"chair,omitzero"`
+	Found []connect.Finding `json:"found"`
+	Chair agent.Name        `json:"chair,omitzero"`
 }
 
 func connectCommand(s *session) *cobra.Command {
@@ -62,10 +32,10 @@ func connectCommand(s *session) *cobra.Command {
 		yes  bool
 	)
 	cmd := s.command("connect", "Find the models and coding harnesses that you have, and add them", func(ctx context.Context, _ []string) error {
-		if listed := os.Getenv("MOOT_CONNECT_FROM"); len(from) == 0 && listed != "" {
-			from = strings.Split(listed, ",")
+		findings, err := connect.Discover(ctx, from)
+		if errors.Is(err, connect.ErrPlace) {
+			return errUsage.Because("%s", refusal.From(refusal.CLI, err).Message)
 		}
-		findings, err := discover(ctx, runtimes.All(), from)
 		if err != nil {
 			return err
 		}
@@ -81,106 +51,21 @@ your chair, unless you have one. Your node is started if need be.`
 	return cmd
 }
 
-// discover asks the named runtimes, or else all, what this machine has.
-func discover(ctx context.Context, drivers inquirium.Drivers, from []string) ([]finding, error) {
-	drivers = slices.DeleteFunc(slices.Clone(drivers), func(d inquirium.Driver) bool { return d.Find == nil })
-	if len(from) == 0 {
-		from = drivers.Names()
-	}
-	configs := make([][]inquirium.Config, len(from))
-	var searches []func(context.Context)
-	for i, place := range from {
-		name, address, given := strings.Cut(strings.TrimSpace(place), "=")
-		at := slices.Index(drivers.Names(), name)
-		if at < 0 || given && hostOf(address) == "" {
-			return nil, errUsage.Because("--from takes one of %s, with =http://HOST:PORT after it if you like", joined(drivers.Names()))
-		}
-		searches = append(searches, func(ctx context.Context) { configs[i] = drivers[at].Find(ctx, address) })
-	}
-	limited, cancel := context.WithTimeout(ctx, findWait)
-	defer cancel()
-	var all sync.WaitGroup
-	for _, search := range searches {
-		all.Go(func() { search(limited) })
-	}
-	all.Wait()
-	return onePerServer(slices.Concat(configs...)), ctx.Err()
-}
-
-// onePerServer keeps each server's first model. Drivers list only those that can chat.
-func onePerServer(configs []inquirium.Config) (findings []finding) {
-	for _, c := range configs {
-		at := slices.IndexFunc(findings, func(f finding) bool { return sameSource(f.Runtime, c) })
-		if at < 0 {
-			at, findings = len(findings), append(findings, finding{Runtime: c, State: findingNew})
-		}
-		if c.Model != "" && !slices.Contains(findings[at].Models, c.Model) {
-			findings[at].Models = append(findings[at].Models, c.Model)
-		}
-	}
-	return findings
-}
-
-func sameSource(a, b inquirium.Config) bool {
-	return a.Runtime == b.Runtime && a.Adapter == b.Adapter && hostOf(a.URL) == hostOf(b.URL)
-}
-
-func hostOf(address string) string {
-	u, err := url.Parse(address)
-	if err != nil {
-		return ""
-	}
-	return u.Host
-}
-
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
-
-// nameFindings marks what is an agent already, and gives the rest names that are free.
-func nameFindings(findings []finding, have []agent.Agent) {
-	taken := map[agent.Name]bool{agent.Chair: true}
-	for _, a := range have {
-		taken[a.Profile.Name] = true
-	}
-	for i := range findings {
-		f, c := &findings[i], findings[i].Runtime
-		if at := slices.IndexFunc(have, func(a agent.Agent) bool {
-			return a.State != agent.Stopped && !a.Profile.Classifier && sameSource(a.Profile.Runtime, c)
-		}); at >= 0 {
-			f.Agent, f.Runtime, f.State = have[at].Profile.Name, have[at].Profile.Runtime, findingPresent
-			continue
-		}
-		model, _, _ := strings.Cut(c.Model[strings.LastIndex(c.Model, "/")+1:], ":")
-		base := notInName.ReplaceAllString(strings.ToLower(cmp.Or(model, c.Adapter)), "-")
-		base = cmp.Or(strings.Trim(base[:min(len(base), 24)], "-"), c.Runtime)
-		f.Agent = agent.Name(base)
-		for n := 2; taken[f.Agent]; n++ {
-			f.Agent = agent.Name(fmt.Sprintf("%s-%d", base, n))
-		}
-		taken[f.Agent] = true
-	}
-}
-
-func (f finding) String() string {
-	about := strings.TrimSpace(f.Runtime.Runtime + " " + cmp.Or(f.Runtime.Model, f.Runtime.Adapter))
-	if host := hostOf(f.Runtime.URL); host != "" {
-		about += " at " + host
-	}
-	return about
-}
-
-func (s *session) connect(ctx context.Context, findings []finding, yes bool) error {
-	var asker *terminal
+func (s *session) connect(ctx context.Context, findings []connect.Finding, yes bool) error {
+	var tty *terminal
 	if !yes && !s.json {
-		if asker = openTerminal(); asker != nil {
-			defer asker.close()
+		if tty = openTerminal(); tty != nil {
+			defer tty.close()
 		}
 	}
 	if len(findings) == 0 && (yes || !s.json) {
 		return errNothingFound
 	}
-	adding := yes || asker != nil
+	adding := yes || tty != nil
+	var client *api.Client
 	if adding {
-		if err := s.ensureNode(ctx); err != nil {
+		var err error
+		if client, err = s.ensureNode(ctx); err != nil {
 			return err
 		}
 	}
@@ -188,7 +73,7 @@ func (s *session) connect(ctx context.Context, findings []finding, yes bool) err
 	if err != nil && !errors.Is(err, home.ErrNotRunning) {
 		return err
 	}
-	nameFindings(findings, have.Agents)
+	connect.Name(findings, have.Agents)
 	if !adding {
 		return s.result(connectResult{Found: findings}, func() {
 			var rows table
@@ -201,9 +86,9 @@ func (s *session) connect(ctx context.Context, findings []finding, yes bool) err
 	}
 	for i := range findings {
 		f := &findings[i]
-		wanted := f.State == findingNew
-		if wanted && asker != nil {
-			if wanted, err = asker.confirm(ctx, oneLine("Add %s as %s?", f, f.Agent)); err != nil {
+		wanted := f.State == connect.Found
+		if wanted && tty != nil {
+			if wanted, err = tty.confirm(ctx, oneLine("Add %s as %s?", f, f.Agent)); err != nil {
 				return err
 			}
 		}
@@ -211,79 +96,51 @@ func (s *session) connect(ctx context.Context, findings []finding, yes bool) err
 			continue
 		}
 		s.progress.faint("Testing %s …", f)
-		f.State = findingAdded
-		if err := s.addTested(ctx, agent.Profile{Name: f.Agent, Runtime: f.Runtime}); ctx.Err() != nil {
+		f.State = connect.Added
+		if err := connect.Add(ctx, client, agent.Profile{Name: f.Agent, Runtime: f.Runtime}); ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
-			f.State, f.Error = findingFailed, refusal.From(refusal.CLI, err)
+			f.State, f.Error = connect.Failed, refusal.From(refusal.CLI, err)
 		}
 	}
-	return s.concludeConnect(ctx, findings)
+	return s.concludeConnect(ctx, client, findings)
 }
 
-// ensureNode starts the node unless it runs.
-func (s *session) ensureNode(ctx context.Context) error {
+// ensureNode starts the node unless it runs, and returns a client of it.
+func (s *session) ensureNode(ctx context.Context) (*api.Client, error) {
 	h, err := s.home()
-	if err != nil || isRunning(h) {
-		return err
+	if err == nil && !isRunning(h) {
+		s.progress.faint("Starting your node in %s.", h)
+		err = detach(ctx, h, node.Flags{})
 	}
-	s.progress.faint("Starting your node in %s.", h)
-	return detach(ctx, h, node.Flags{})
-}
-
-// addTested adds an agent under a free name, and keeps it only if it works: a
-// broken one would take a seat in every round.
-func (s *session) addTested(ctx context.Context, p agent.Profile) error {
-	if _, err := call(ctx, s, api.AddAgent, api.NewAgent{Profile: p}); err != nil {
-		return err
-	}
-	_, err := call(ctx, s, api.TestAgent.At(string(p.Name)), api.None{})
-	if err == nil {
-		return nil
-	}
-	if _, err := call(context.WithoutCancel(ctx), s, api.RemoveAgent.At(string(p.Name)), api.None{}); err != nil {
-		return err
-	}
-	if errors.Is(err, agent.ErrProbe) {
-		return refusal.From(refusal.CLI, err).Then("mend that, and run this command again; nothing was kept")
-	}
-	return err
+	return api.NewClient(h), err
 }
 
 // concludeConnect picks a chair if there is none, and reports.
-func (s *session) concludeConnect(ctx context.Context, findings []finding) error {
-	working := slices.DeleteFunc(slices.Clone(findings), func(f finding) bool { return f.State != findingAdded && f.State != findingPresent })
-	failed := slices.IndexFunc(findings, func(f finding) bool { return f.Error != nil })
+func (s *session) concludeConnect(ctx context.Context, client *api.Client, findings []connect.Finding) error {
+	working := slices.DeleteFunc(slices.Clone(findings), func(f connect.Finding) bool { return f.State != connect.Added && f.State != connect.Present })
+	failed := slices.IndexFunc(findings, func(f connect.Finding) bool { return f.Error != nil })
 	if len(findings) == 1 && failed == 0 {
 		return findings[0].Error
 	}
-	chair, err := call(ctx, s, api.GetChair, api.None{})
+	chair, err := connect.ChooseChair(ctx, client, working)
 	if err != nil {
 		return err
 	}
-	if chair.Agent == agent.Chair && len(working) > 0 {
-		// A plain model, if there is one: the chair leaves the panel to the others.
-		at := max(0, slices.IndexFunc(working, func(f finding) bool { return f.Runtime.URL != "" }))
-		if chosen, err := call(ctx, s, api.SetChair, api.DefaultChair{Agent: working[at].Agent}); err == nil {
-			chair = chosen
-		} else if !errors.Is(err, agent.ErrSuspended) {
-			return err
-		}
-	}
-	err = s.result(connectResult{findings, chair.Agent}, func() {
+	err = s.result(connectResult{findings, chair}, func() {
 		for _, f := range findings {
 			switch f.State {
-			case findingAdded:
+			case connect.Added:
 				s.out.done("%s is ready: %s.", f.Agent, f)
-			case findingPresent:
+			case connect.Present:
 				s.out.done("%s was there already: %s.", f.Agent, f)
-			case findingFailed:
+			case connect.Failed:
 				s.out.warn("Left out %s: %s", f, f.Error.Message)
-			case findingNew: // declined
+			case connect.Found: // declined
 			}
 		}
 		if len(working) > 0 {
-			s.out.line("Your chair is %s.", chair.Agent)
+			s.out.line("Your chair is %s.", chair)
 			s.hint("Next: git diff | moot ask \"review this\"")
 		}
 	})

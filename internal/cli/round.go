@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"moot/attestation"
+	"moot/internal/asker"
 	"moot/internal/text"
 	"moot/node/api"
 	"moot/node/corpus"
@@ -69,8 +70,8 @@ func (s *session) showRound(ctx context.Context, query string) error {
 	for _, seat := range v.Panel {
 		report.Turns += seat.Turns
 	}
-	if _, err := os.Stat(bundlePath(h, v.Query)); err == nil {
-		report.Bundle = bundlePath(h, v.Query)
+	if _, err := os.Stat(asker.BundlePath(h, v.Query)); err == nil {
+		report.Bundle = asker.BundlePath(h, v.Query)
 	}
 	if err := s.result(report, func() { s.printView(report) }); err != nil || v.State != corpus.StateDraft {
 		return err
@@ -98,7 +99,7 @@ func (s *session) printView(r roundReport) {
 	s.out.blank()
 	s.out.heading("Question")
 	s.out.quote(v.Question)
-	newNarrator(s.out).tellTurns(v)
+	s.out.narrate(new(asker.Narrator).Turns(v))
 	if v.Answer != "" {
 		s.out.blank()
 		switch {
@@ -159,7 +160,7 @@ func (s *session) publish(ctx context.Context, query string, o publishOptions) (
 	case err != nil:
 		return roundResult{}, err
 	case !v.Published && v.State != corpus.StateDraft:
-		return roundResult{}, whyNoAnswer(v)
+		return roundResult{}, asker.WhyNoAnswer(v)
 	case o.digest != "" && o.digest != v.Digest:
 		return roundResult{}, corpus.ErrStaleDraft.Because("the round's text is not the one that --digest names")
 	}
