@@ -25,6 +25,7 @@ var (
 
 // Terminals that others have granted.
 var (
+	ListFeeds = Endpoint[None, sensorium.Feeds]{get, "/v1/feeds", "List the terminals that the owner may see, asking the members of their rooms"}
 	ReadFeed  = Endpoint[Viewing, sensorium.Sight]{get, inFeed, "Read a granted terminal's current screen"}
 	WatchFeed = Stream[Viewing, FeedUpdate]{get, inFeed + "/watch", "Follow a granted terminal's screen"}
 )

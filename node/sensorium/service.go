@@ -75,13 +75,14 @@ type Service struct {
 	terminals map[string]*terminal // nil once Run has ended
 }
 
-// New registers the service's route, so it comes before the link's Run.
+// New registers the service's routes, so it comes before the link's Run.
 func New(o Options) *Service {
 	s := &Service{
 		o: o, self: o.Identity.Node.Node(), owner: o.Identity.Owner.Participant(),
 		feeds: semaphore.NewWeighted(maxFeeds), terminals: map[string]*terminal{},
 	}
 	link.Handle(o.Link, lookRoute, s.serveLook)
+	link.Handle(o.Link, listRoute, s.serveList)
 	return s
 }
 

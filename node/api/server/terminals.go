@@ -42,6 +42,7 @@ func (s server) routeTerminals() {
 }
 
 func (s server) routeFeeds() {
+	handle(s.mux, api.ListFeeds, func(ctx context.Context, _ none) (sensorium.Feeds, error) { return s.Sensorium.Feeds(ctx) })
 	handle(s.mux, api.ReadFeed, func(ctx context.Context, r request[api.Viewing]) (sensorium.Sight, error) {
 		look, err := s.look(r.arg("owner"), r.arg("name"), r.in.As)
 		if err != nil {
