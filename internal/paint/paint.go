@@ -51,10 +51,7 @@ func (p *Painter) Paint(view workbench.View, status Status) []byte {
 	s, rows := view.Screen.Clean(), len(p.shown)-1
 	p.scroll(view.Scrolled)
 	p.useScreen(view.Alternate)
-	top := 0
-	if !s.Cursor.Hidden {
-		top = max(s.Cursor.Row-rows+1, 0)
-	}
+	top := Top(s, rows)
 	used := s.Cursor.Row - top
 	for row := range rows {
 		var line []screen.Span
@@ -84,6 +81,14 @@ func (p *Painter) Paint(view workbench.View, status Status) []byte {
 	// One synchronized update, without wrapping: a terminal that takes some
 	// character for wider than we do then spoils one row at most.
 	return fmt.Appendf(nil, "\x1b[?2026h\x1b[?25l\x1b[?7l%s\x1b[?7h%s\x1b[?2026l", p.out.Bytes(), cursor)
+}
+
+// Top returns the first row to show of a screen, so that its cursor is among so many.
+func Top(s screen.Screen, rows int) int {
+	if s.Cursor.Hidden {
+		return 0
+	}
+	return max(s.Cursor.Row-rows+1, 0)
 }
 
 // Leave returns the codes that give the window back, with the cursor below
@@ -185,7 +190,7 @@ func encode(line []screen.Span) string {
 	for _, span := range line {
 		styled := span.Style != screen.Style{}
 		if styled {
-			codes.WriteString(sgr(span.Style))
+			codes.WriteString(Codes(span.Style))
 		}
 		for cell, width := range screen.Cells(span.Text) {
 			codes.WriteString(cell)
@@ -201,7 +206,8 @@ func encode(line []screen.Span) string {
 	return codes.String()
 }
 
-func sgr(style screen.Style) string {
+// Codes returns what begins a clean span's style.
+func Codes(style screen.Style) string {
 	codes := "\x1b[0"
 	for bit, code := range []string{";1", ";2", ";3", ";4", ";5", ";7", ";9"} {
 		if style.Attrs>>bit&1 == 1 {

@@ -45,6 +45,7 @@ type Item struct {
 	Subject string             `json:"subject"` // the domain's own name for exactly what is asked
 	Summary string             `json:"summary"`
 	Detail  string             `json:"detail,omitzero"` // the text to approve; never stored
+	Agent   string             `json:"agent,omitzero"`  // the local agent that asks, if one does
 	Peer    attestation.NodeID `json:"peer,omitzero"`   // who caused it, if not the owner
 	Filed   time.Time          `json:"filed"`
 }

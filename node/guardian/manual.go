@@ -41,7 +41,7 @@ func (s *Service) askOwner(ctx context.Context, a agent.Asking) ruling {
 		}
 		deadline, _ := ctx.Deadline()
 		return s.o.Inbox.File(tx, approval.Item{
-			Kind: KindPermission, Subject: subject, Peer: a.Peer,
+			Kind: KindPermission, Subject: subject, Agent: string(a.Agent), Peer: a.Peer,
 			Summary: fmt.Sprintf("%s asks to use a tool in %s; you have until %s", a.Agent, round, deadline.Format("15:04:05 MST")),
 		})
 	}); err != nil {

@@ -35,6 +35,12 @@ func (s *Service) question(r *corpus.Round) approval.Item {
 	return approval.Item{}
 }
 
+// Publishes returns the round whose answer is published by approving an item.
+func Publishes(item approval.Item) (corpus.QueryID, bool) {
+	id, _ := split[corpus.QueryID, attestation.Digest](item.Subject)
+	return id, item.Kind == KindPublish
+}
+
 // proposedPanel names those whom the bids would seat.
 func proposedPanel(r *corpus.Round) []string {
 	chosen, _ := r.Choose(nil, r.BidsClosed) // no choice, no names

@@ -115,7 +115,7 @@ func (s *Service) file(tx *store.Tx, binding agent.BindingID, p proposal, digest
 		what = "run a command"
 	}
 	return s.o.Inbox.File(tx, approval.Item{
-		Kind: Kind, Subject: string(effect.ID), Peer: p.cause.Peer,
+		Kind: Kind, Subject: string(effect.ID), Agent: string(p.Profile.Agent), Peer: p.cause.Peer,
 		Summary: fmt.Sprintf("%s proposes to %s (profile %s); you have until %s", p.Profile.Agent, what, p.Profile.Name, deadline.Format("15:04:05 MST")),
 	})
 }
