@@ -42,6 +42,7 @@ import (
 	"moot/node/team"
 	"moot/node/team/role"
 	"moot/node/toolbox"
+	"moot/node/toolsearch"
 	"moot/node/workbench/profile"
 )
 
@@ -122,6 +123,7 @@ type node struct {
 	sensorium  *sensorium.Service
 	control    *control.Service
 	teams      *team.Service
+	servers    *toolsearch.Service
 	toolbox    *toolbox.Box
 	postman    *postman.Service
 	probe      *probe.Service
@@ -188,8 +190,12 @@ func (n *node) build() error {
 	n.recovery = recovery.New(recovery.Options{DB: n.db, Federation: f, Agents: n.agents, Rounds: n.rounds, Mailbox: n.mailbox, Log: n.log})
 	self := identity.Node.Node()
 	n.teams = team.New(team.Options{DB: n.db, Agents: n.agents, Mailbox: n.mailbox, Roles: n.roles, Now: n.Now})
+	n.servers = toolsearch.New(toolsearch.Options{
+		DB: n.db, Agents: n.agents, Roles: n.roles, Permit: n.guardian.Permit, Controller: team.ControllerOf,
+		Scratch: n.Home.Scratch(), Version: n.Version, Now: n.Now,
+	})
 	n.toolbox = toolbox.New(toolbox.Options{
-		DB: n.db, Self: self, Agents: n.agents, Mailbox: n.mailbox, Rounds: n.rounds, Profiles: n.profiles,
+		DB: n.db, Self: self, Agents: n.agents, Mailbox: n.mailbox, Rounds: n.rounds, Profiles: n.profiles, Servers: n.servers,
 		Teams: n.teams, Viewing: n.sensorium.Viewing,
 		Program: program, API: n.api, Dir: n.Home.Scratch(), Log: n.log,
 		// The postman is built next, since it lends these tools in turn.
@@ -230,6 +236,7 @@ func (n *node) serve(ctx context.Context, failed error, front func(context.Conte
 	run(n.recovery.Run)
 	run(n.recovery.After(n.rooms.Run))
 	run(n.agents.Run)
+	run(n.servers.Run)
 	run(n.recovery.After(n.probe.Run))
 	run(n.recovery.After(n.mailbox.Run))
 	run(n.control.Run)
@@ -269,6 +276,7 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 			Doctor:   doctor.Doctor{parts.Disk(), parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Terminals(n.sensorium, n.control), parts.Carrier()},
 			Refusals: parts.Refusals,
 			Recovery: n.recovery,
+			Servers:  n.servers,
 			Joined:   func(name string) error { return config.Remember(n.Home.Config(), map[string]string{"name": name}) },
 			Shutdown: n.stop, Now: n.Now, Log: n.log,
 		}),

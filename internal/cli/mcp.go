@@ -53,7 +53,7 @@ write the agent's rooms. They cannot approve, publish or speak as anyone else.`
 	})
 	exclude(cmd, "as", "token-file")
 	exclude(cmd, "room", "token-file")
-	cmd.AddCommand(mcpConfigCommand(s))
+	cmd.AddCommand(mcpConfigCommand(s), mcpGrantCommand(s), mcpGrantsCommand(s), mcpRevokeCommand(s))
 	return cmd
 }
 

@@ -17,20 +17,21 @@ const (
 	PurposeProbe    inquirium.Purpose = "probe"
 	PurposeReview   inquirium.Purpose = "review"
 	PurposeClassify inquirium.Purpose = "classify"
+	PurposeSearch   inquirium.Purpose = "tool-search"
 )
 
 // Consult puts the host's own prompt to a model, without its agent's tools,
 // sessions or instructions. It is charged to the agent's day and to the peer
 // (empty for the owner), and takes no slot: the call that it reviews may hold
 // the only one.
-func (s *Service) Consult(ctx context.Context, m Model, peer attestation.NodeID, prompt inquirium.Prompt) (text string, err error) {
-	err = s.meter(ctx, m, peer, PurposeReview, prompt, func(ctx context.Context, config inquirium.Config, maxTokens int64) (inquirium.Usage, error) {
+func (s *Service) Consult(ctx context.Context, m Model, peer attestation.NodeID, purpose inquirium.Purpose, prompt inquirium.Prompt) (text string, err error) {
+	err = s.meter(ctx, m, peer, purpose, prompt, func(ctx context.Context, config inquirium.Config, maxTokens int64) (inquirium.Usage, error) {
 		engine, err := s.runtimes.Open(config, s.host)
 		if err != nil {
 			return inquirium.Unspent, err
 		}
 		reply, err := s.runOnce(ctx, engine, inquirium.Call{
-			Request: inquirium.Request{Purpose: PurposeReview}, Prompt: prompt,
+			Request: inquirium.Request{Purpose: purpose}, Prompt: prompt,
 			Session: conversationName(attestation.Nonce()), MaxTokens: maxTokens,
 		})
 		text = reply.Text

@@ -51,7 +51,7 @@ func (h fakeHarness) Generate(ctx context.Context, call inquirium.Call) (inquiri
 
 // permit asks the agent's own model, as Guardian does.
 func (n *node) permit(ctx context.Context, a agent.Asking) inquirium.Verdict {
-	text, err := n.Consult(ctx, agent.Model{Agent: a.Agent}, a.Peer, inquirium.Prompt{User: "may it?"})
+	text, err := n.Consult(ctx, agent.Model{Agent: a.Agent}, a.Peer, agent.PurposeReview, inquirium.Prompt{User: "may it?"})
 	return inquirium.Verdict{Reason: fmt.Sprintf("%s %s %s %v", a.Mode, a.Permission.Tool, text, err)}
 }
 

@@ -102,7 +102,7 @@ func (s *Service) rule(ctx context.Context, a agent.Asking) ruling {
 // that has gone fails: the agent's own is not who the owner chose to trust.
 func (s *Service) bench(bound bindings, a agent.Asking) bench {
 	b := bench{consult: func(ctx context.Context, p inquirium.Prompt) (string, error) {
-		return s.o.Agents.Consult(ctx, cmp.Or(bound.model.Local(), agent.Model{Agent: a.Agent}), a.Peer, p)
+		return s.o.Agents.Consult(ctx, cmp.Or(bound.model.Local(), agent.Model{Agent: a.Agent}), a.Peer, agent.PurposeReview, p)
 	}}
 	if bound.classifier.Agent != "" {
 		b.classify = func(ctx context.Context, c inquirium.Choice) (inquirium.Distribution, error) {

@@ -28,6 +28,7 @@ import (
 	"moot/node/mailbox"
 	"moot/node/round"
 	"moot/node/team"
+	"moot/node/toolsearch"
 	"moot/node/workbench/profile"
 )
 
@@ -53,6 +54,7 @@ type Options struct {
 	Teams    *team.Service // nil on a node without teams
 	Rounds   *round.Service
 	Profiles *profile.Service
+	Servers  *toolsearch.Service // nil on a node without MCP servers
 	// Viewing reports whether an agent has been granted one of this node's terminals.
 	Viewing func(attestation.ParticipantID) bool
 	// HandOver waits until ctx ends for an external agent's mail, in one room or

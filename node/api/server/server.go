@@ -32,6 +32,7 @@ import (
 	"moot/node/team"
 	"moot/node/team/role"
 	"moot/node/toolbox"
+	"moot/node/toolsearch"
 	"moot/node/workbench/profile"
 )
 
@@ -53,6 +54,7 @@ type Options struct {
 	Recovery   *recovery.Service
 	Sensorium  *sensorium.Service
 	Teams      *team.Service
+	Servers    *toolsearch.Service
 	Toolbox    *toolbox.Box
 	Inbox      *approval.Inbox
 	Broker     *broker.Broker
@@ -82,6 +84,7 @@ func New(o Options) http.Handler {
 	s.routeRoles()
 	s.routeGuardian()
 	s.routeProfiles()
+	s.routeServers()
 	s.routeCatalog()
 	s.routeRounds()
 	s.routeSteps()
