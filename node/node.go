@@ -189,7 +189,7 @@ func (n *node) build() error {
 	})
 	n.recovery = recovery.New(recovery.Options{DB: n.db, Federation: f, Agents: n.agents, Rounds: n.rounds, Mailbox: n.mailbox, Log: n.log})
 	self := identity.Node.Node()
-	n.teams = team.New(team.Options{DB: n.db, Agents: n.agents, Mailbox: n.mailbox, Roles: n.roles, Now: n.Now})
+	n.teams = team.New(team.Options{DB: n.db, Agents: n.agents, Mailbox: n.mailbox, Roles: n.roles, Rounds: n.rounds, Now: n.Now})
 	n.servers = toolsearch.New(toolsearch.Options{
 		DB: n.db, Agents: n.agents, Roles: n.roles, Permit: n.guardian.Permit, Controller: team.ControllerOf,
 		Scratch: n.Home.Scratch(), Version: n.Version, Now: n.Now,

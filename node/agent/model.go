@@ -68,6 +68,23 @@ func (s *Service) Delegate(tx *store.Tx, name Name, m Model, instructions string
 	if err := errors.Join(p.check(), s.CanLend(tx, m)); err != nil {
 		return Agent{}, err
 	}
+	return s.putBorrower(tx, p, m)
+}
+
+// Placeholder adds a delegate that has no model and costs nothing. It holds a
+// seat in a room for someone who is called in another way.
+func (s *Service) Placeholder(tx *store.Tx, name Name) error {
+	p := Profile{Name: name}
+	if err := p.check(); err != nil {
+		return err
+	}
+	p.Parent = Chair
+	_, err := s.putBorrower(tx, p, Model{Agent: Chair})
+	return err
+}
+
+func (s *Service) putBorrower(tx *store.Tx, p Profile, m Model) (Agent, error) {
+	name := p.Name
 	if _, taken, err := agents.Get(tx, name); err != nil || taken {
 		return Agent{}, cmp.Or[error](err, ErrExists.Because("agent %s exists", name))
 	}
@@ -126,6 +143,9 @@ var recasts = store.NewTable[Name, recast]("agent-recast")
 func (s *Service) Recast(tx *store.Tx, name Name, room attestation.RoomID, m Model) error {
 	was, err := s.ModelOf(tx, name)
 	if err != nil {
+		return err
+	}
+	if _, err := s.speaking(tx, name, ""); err != nil {
 		return err
 	}
 	if err := s.CanLend(tx, m); err != nil {

@@ -1,6 +1,9 @@
 package api
 
-import "moot/node/team/role"
+import (
+	"moot/node/team"
+	"moot/node/team/role"
+)
 
 // Roles, and the models that play them. Changes are announced on the topic "role".
 var (
@@ -14,6 +17,17 @@ var (
 	ListModels = Endpoint[None, Models]{get, "/v1/models", "List the models and offers that a role can be bound to"}
 	SetModel   = Endpoint[role.Binding, None]{post, inTeam + "/model", "Change the model of a team's controller, keeping the conversation"}
 )
+
+// Teams as they stand, for scripts.
+var (
+	ListTeams = Endpoint[None, Teams]{get, "/v1/teams", "List the teams"}
+	GetTeam   = Endpoint[None, team.Team]{get, inTeam, "Show a team's threads and their states"}
+)
+
+// Teams is all of a node's teams.
+type Teams struct {
+	Teams []team.Team `json:"teams"`
+}
 
 // Models is what a role can be bound to: this node's models, then others' offers.
 type Models struct {

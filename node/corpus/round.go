@@ -82,6 +82,7 @@ type Terms struct {
 	BidWindow  int64              `json:"bid_window_ms"`
 	Manual     bool               `json:"manual,omitzero"`     // the caller takes each step, not the daemon
 	Beforehand bool               `json:"beforehand,omitzero"` // the draft is approved unseen
+	Verbatim   bool               `json:"verbatim,omitzero"`   // the only panelist's turn is the draft, and no chair is called
 	Terminal   *Terminal          `json:"terminal,omitzero"`
 }
 

@@ -133,6 +133,10 @@ func (s *Service) runChair(ctx context.Context, r *corpus.Round) (text string, l
 	if !readable {
 		return "", lost, ErrContentLost.Because("no node still holds the text of any turn")
 	}
+	if r.Terms.Verbatim && r.Draft.Revision == 0 {
+		turn := slices.IndexFunc(req.Material, func(m inquirium.Material) bool { return m.Kind == inquirium.Turn })
+		return string(req.Material[turn].Content), lost, nil
+	}
 	look := s.look(s.chairObservation(r), attestation.ParticipantID(r.Policy.Chair), r.Policy.Room)
 	outcome, err := s.o.Agents.InvokeLooking(ctx, chairBinding(r), "draft", req, look)
 	return outcome.Text, lost, err

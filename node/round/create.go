@@ -29,6 +29,7 @@ type Request struct {
 	BidWindowMS int64        `json:"bid_window_ms,omitzero" minimum:"1" maximum:"900000"`
 	TimeoutMS   int64        `json:"timeout_ms,omitzero" minimum:"1" maximum:"43200000"`
 	Transcript  bool         `json:"transcript,omitzero" doc:"Keep the turns' text. Providers are told."`
+	Verbatim    bool         `json:"verbatim,omitzero" doc:"Take the turn of a panel of one as the draft, and call no chair."`
 	Yes         bool         `json:"yes,omitzero" doc:"Confirm any panel and approve the draft beforehand."`
 	Drive       bool         `json:"drive,omitzero" doc:"Let the node take the steps. Otherwise the caller takes each."`
 }
@@ -111,7 +112,7 @@ func (s *Service) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 		Confirmed: req.Yes || len(req.With) > 0 || req.Continue != "",
 		Terms: corpus.Terms{
 			Panel: cmp.Or(req.Panel, defaults.Panel), Chair: cmp.Or(req.Chair, defaults.Chair, string(usualChair)),
-			BidWindow: cmp.Or(req.BidWindowMS, defaults.BidWindow.Milliseconds()), Manual: !req.Drive, Beforehand: req.Yes,
+			BidWindow: cmp.Or(req.BidWindowMS, defaults.BidWindow.Milliseconds()), Manual: !req.Drive, Beforehand: req.Yes, Verbatim: req.Verbatim,
 		},
 	}
 	if err := s.o.Agents.Available(tx, agent.Name(r.Terms.Chair), ""); err != nil {
@@ -145,6 +146,9 @@ func (s *Service) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 	}
 	if len(req.With) > 0 {
 		r.Terms.Panel = len(speakers)
+	}
+	if req.Verbatim && r.Terms.Panel != 1 {
+		return nil, corpus.ErrLimit.Because("only a panel of one can be taken verbatim").Then("name one panelist, or let a chair draft")
 	}
 	if r.Terms.Panel > corpus.MaxPanel {
 		return nil, corpus.ErrLimit.Because("a panel has at most %d members: its room holds %d, with the requester and the chair",

@@ -1,6 +1,7 @@
 package team
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -157,7 +158,7 @@ func (s *Service) enlist(tx *store.Tx, t team, name role.Name, byOwner bool) (th
 // hire makes the agent that holds a participant's seat and gets its mail.
 func (s *Service) hire(tx *store.Tx, name agent.Name, cast role.Resolved) error {
 	if cast.Offer != nil {
-		return role.ErrBinding.Because("the role %s is bound to an offer, and a participant runs on this node", cast.Role.Name)
+		return s.o.Agents.Placeholder(tx, name)
 	}
 	var instructions string
 	if cast.Role.Kind == role.Custom {
@@ -219,7 +220,7 @@ func (s *Service) showAt(tx *store.Tx, room attestation.RoomID, h Handle) (Threa
 }
 
 func (s *Service) show(tx *store.Tx, th thread) (_ Thread, err error) {
-	v := Thread{Handle: th.Handle, Role: th.Role, Agent: string(th.Agent), Binding: th.Binding, State: th.state(), Context: th.Context}
+	v := Thread{Handle: th.Handle, Role: th.Role, Agent: cmp.Or(th.Binding.Offer, string(th.Agent)), Binding: th.Binding, State: th.state(), Context: th.Context}
 	if v.State == Failed {
 		v.Reason = th.Reason
 	}

@@ -12,6 +12,7 @@
 package team
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -23,6 +24,7 @@ import (
 	"moot/internal/wake"
 	"moot/node/agent"
 	"moot/node/mailbox"
+	"moot/node/round"
 	"moot/node/team/role"
 )
 
@@ -42,6 +44,7 @@ type Options struct {
 	Agents  *agent.Service
 	Mailbox *mailbox.Service
 	Roles   *role.Service
+	Rounds  *round.Service // for participants on other nodes
 	Now     attestation.Clock
 }
 
@@ -213,6 +216,31 @@ func (s *Service) Get(tx *store.Tx, name Name) (Team, error) {
 		return Team{}, err
 	}
 	return s.view(tx, t)
+}
+
+// List returns all teams, by name.
+func (s *Service) List(tx *store.Tx) ([]Team, error) {
+	all, err := teams.List(tx, "")
+	slices.SortFunc(all, func(a, b team) int { return cmp.Compare(a.Name, b.Name) })
+	views := make([]Team, len(all))
+	for i := 0; err == nil && i < len(all); i++ {
+		views[i], err = s.view(tx, all[i])
+	}
+	return views, err
+}
+
+// SetModel changes what a team's controller runs on, from its next turn.
+func (s *Service) SetModel(tx *store.Tx, name Name, to role.Binding) error {
+	t, err := named(tx, name)
+	if err != nil {
+		return err
+	}
+	th, err := threadOf(tx, t.Room, Parent)
+	if err != nil {
+		return err
+	}
+	th.Context = Context{} // that was another model's window
+	return errors.Join(th.put(tx), s.o.Roles.SetModel(tx, t.controller(), t.Room, to))
 }
 
 func (s *Service) view(tx *store.Tx, t team) (Team, error) {

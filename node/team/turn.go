@@ -87,6 +87,9 @@ func (s *Service) running(th thread) *Turn {
 // Run makes the turn's call, which is that of a binding, under a context that
 // Interrupt cancels. What the agent writes meanwhile is the thread's live text.
 func (t *Turn) Run(binding agent.BindingID, call func(context.Context) (agent.Outcome, error)) (agent.Outcome, error) {
+	if t.thread.Binding.Offer != "" {
+		return t.remote()
+	}
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	during, stop := context.WithCancel(t.ctx)

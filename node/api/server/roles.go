@@ -5,6 +5,7 @@ import (
 
 	"moot/internal/store"
 	"moot/node/api"
+	"moot/node/team"
 	"moot/node/team/role"
 )
 
@@ -32,5 +33,15 @@ func (s server) routeRoles() {
 		s.Federation.Directory.Refresh(ctx)
 		choices, err := s.Roles.Choices(ctx)
 		return api.Models{Models: choices}, err
+	})
+	handle(s.mux, api.SetModel, func(_ context.Context, r request[role.Binding]) (api.None, error) {
+		return api.None{}, s.DB.Update(func(tx *store.Tx) error { return s.Teams.SetModel(tx, teamIn(r), r.in) })
+	})
+	handle(s.mux, api.ListTeams, func(context.Context, none) (api.Teams, error) {
+		all, err := store.Read(s.DB, s.Teams.List)
+		return api.Teams{Teams: all}, err
+	})
+	handle(s.mux, api.GetTeam, func(_ context.Context, r none) (team.Team, error) {
+		return store.Read(s.DB, func(tx *store.Tx) (team.Team, error) { return s.Teams.Get(tx, teamIn(r)) })
 	})
 }

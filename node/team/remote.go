@@ -1,0 +1,109 @@
+package team
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"moot/attestation"
+	"moot/catalog"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/node/agent"
+	"moot/node/corpus"
+	"moot/node/inquirium"
+	"moot/node/round"
+	"moot/node/team/role"
+)
+
+// ErrRemote is how a turn ends when the other node gives no answer.
+var ErrRemote = refuse(refusal.Conflict, "no-remote-answer",
+	"the other node gave no answer", "write to the thread again, or see `moot doctor`")
+
+// errAnswered stops the watch on a round, which then settles by itself.
+var errAnswered = errors.New("answered")
+
+// remote takes the turn of a participant on another node's offer. An offer is
+// consent to rounds and not to rooms, so each message is a round of its own,
+// which is shown this thread and nothing else of the team.
+func (t *Turn) remote() (agent.Outcome, error) {
+	o, bound := t.s.o, t.thread.Binding
+	var part string
+	if _, err := store.Read(o.DB, func(tx *store.Tx) (catalog.Listing, error) {
+		roster, err := o.Roles.Roster(tx)
+		if err != nil {
+			return catalog.Listing{}, err
+		}
+		if i := slices.IndexFunc(roster.Roles, func(r role.Role) bool { return r.Name == t.thread.Role && r.Kind == role.Custom }); i >= 0 {
+			part = fmt.Sprintf("Your role is %s: %s\n\n", t.thread.Role, roster.Roles[i].Description)
+		}
+		return o.Roles.Offer(tx, bound)
+	}); err != nil {
+		return agent.Outcome{}, err
+	}
+	question, shown := t.brief.asRound(part)
+	// The owner agreed to this provider and this price by binding the role. The
+	// answer is signed so that it can be paid for, and goes to nobody.
+	req := round.Request{
+		Key: attestation.Nonce(), Question: question, With: []string{bound.Offer}, MaxPrice: &bound.MaxPrice,
+		Chair: string(agent.Chair), Verbatim: true, Yes: true,
+	}
+	for _, m := range shown {
+		req.Attachments = append(req.Attachments, round.Attachment{Name: m.Label, Digest: attestation.DigestOf(m.Content), Size: len(m.Content)})
+	}
+	var outcome agent.Outcome
+	err := o.Rounds.Ask(t.ctx, req, func(v round.View) (err error) {
+		switch {
+		case v.Published:
+			outcome = agent.Outcome{Text: v.Answer, Digest: v.Digest}
+			return errAnswered
+		case v.Failure != nil:
+			return ErrRemote.Because("%s gave no answer: %s", bound.Offer, v.Failure.Message)
+		case v.State.Final():
+			return ErrRemote.Because("the round with %s was cancelled", bound.Offer)
+		}
+		for _, m := range shown {
+			if slices.Contains(v.Unsupplied, attestation.DigestOf(m.Content)) {
+				err = errors.Join(err, o.Rounds.Attach(v.Query, m.Content))
+			}
+		}
+		return err
+	})
+	if errors.Is(err, errAnswered) {
+		return outcome, nil
+	}
+	// Nobody would read its answer. A refusal means that it never began or is over.
+	if failure := o.Rounds.Cancel(o.Rounds.IDFor(req.Key)); failure != nil && !refusal.Final(failure) {
+		return outcome, failure
+	}
+	if t.ctx.Err() != nil {
+		err = context.Cause(t.ctx)
+	}
+	return outcome, err
+}
+
+// asRound puts a thread's mail as a question with attachments. A round forgets,
+// so every one is given the conversation anew.
+func (b briefing) asRound(preface string) (question string, shown []inquirium.Material) {
+	var past strings.Builder
+	for _, m := range b.history {
+		if m.Label != (Line{Kind: Notice}).About() {
+			fmt.Fprintf(&past, "## Message %s\n\n%s\n\n", m.Label, m.Content)
+		}
+	}
+	if past.Len() > 0 {
+		preface += "This continues the conversation that is attached as conversation.md.\n\n"
+		shown = append(shown, inquirium.Material{Label: "conversation.md", Content: []byte(past.String())})
+	}
+	question = preface + b.question
+	if strings.TrimSpace(b.question) == "" {
+		question = preface + "Respond to what is attached."
+	} else if utf8.RuneCountInString(question) > corpus.MaxQuestionChars {
+		question = preface + "The request is too long to stand here. It is attached as request.md: answer that."
+		shown = append(shown, inquirium.Material{Label: "request.md", Content: []byte(b.question)})
+	}
+	return question, slices.Concat(shown, b.earlier, b.attached)
+}
