@@ -100,7 +100,7 @@ func beside(width int, first, rest Span, body func(width int) []Row) []Row {
 			margin = first
 		}
 		margin.Decor = margin.Decor || row.Wrapped
-		rows[i].Spans = append([]Span{margin}, row.Spans...)
+		rows[i].Spans = slices.Insert(row.Spans, 0, margin)
 	}
 	return rows
 }
