@@ -56,6 +56,9 @@ func readPicks(reply string, tools []Tool) (picked []Tool, err error) {
 		return nil, nil
 	}
 	for _, word := range strings.FieldsFunc(reply, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",*`\"'[]", r) }) {
+		if named(tools, word) < 0 {
+			word = strings.TrimSuffix(word, ".")
+		}
 		switch at := named(tools, word); {
 		case at < 0 && strings.Trim(word, "0123456789.)-") != "":
 			return nil, ErrSearch.Because("the model that picks answered with something other than listed tools")
