@@ -138,6 +138,7 @@ func TestTheOfficialClientDrivesEveryTool(t *testing.T) {
 	side.refused("ReadTerminal", `{"terminal":"ana/build"}`, sensorium.ErrNotFound.Code)
 
 	b = usesProfiles(t, ana, b)
+	b = leadsATeam(t, ana, b)
 	b = usesServers(t, ana, b)
 
 	listed, err := b.ListTools(testkit.Context(t), nil)

@@ -118,10 +118,11 @@ func TestATeamSurvivesARestartAndGoesWithItsRoom(t *testing.T) {
 		t.Errorf("the team is now %s", again.Name)
 	}
 	k.Settle()
+	const why = "the node stopped before the turn ended; the message is not handed over again."
 	reads(t, k.Lines("ash"), "incoming parent: hold this", "input sent: afterwards",
-		"notice: Stopped: the node stopped before the turn ended; the message is not handed over again.", "reply: echo: afterwards")
+		"notice: Stopped: "+why, "outgoing parent: (From the node) There is no result: "+why, "reply: echo: afterwards")
 	has(t, turns(t, k, "ash", 2)[1], "hold this")
-	has(t, turns(t, k, team.Parent, 3)[2], "echo: go", "there is no result")
+	has(t, turns(t, k, team.Parent, 3)[2], "echo: go", "There is no result")
 	has(t, fmt.Sprint(k.Lines(team.Parent)), "hold [] uncertain")
 
 	nodetest.Must(n, api.DeleteRoom.At(string(k.Team)), api.None{})

@@ -54,11 +54,15 @@ func (at *Seat) Describe(tx *store.Tx) (string, error) {
 // Name returns the handle of a member that the mailbox names, or the name as it is.
 func (at *Seat) Name(tx *store.Tx, full string) string {
 	t, _ := inRoom(tx, at.room) // without it, the name will do
+	return string(t.known(full))
+}
+
+func (t team) known(full string) Handle {
 	_, agent, _ := strings.Cut(full, "/")
 	if h, in := t.handleOf(agent); in {
-		return string(h)
+		return h
 	}
-	return full
+	return Handle(full)
 }
 
 // Address returns a letter with the room's names in place of handles. Its text's
@@ -83,7 +87,7 @@ func (at *Seat) Address(tx *store.Tx, l mailbox.Letter) (mailbox.Letter, error) 
 	l.To, l.Exact = nil, true
 	for _, name := range typed {
 		name = strings.ToLower(strings.TrimPrefix(strings.TrimSpace(name), "@"))
-		th, err := t.thread(tx, Handle(name))
+		th, err := t.thread(tx, t.known(name)) // `moot mail wait` gives full names
 		switch {
 		case err == nil:
 			l.To = append(l.To, at.s.o.Mailbox.FullName(tx, string(th.Agent)))

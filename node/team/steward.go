@@ -178,7 +178,7 @@ func (s steward) reportFailure(tx *store.Tx, t team, th thread, m mailbox.Move) 
 		if err != nil {
 			return err
 		}
-		if err := s.giveResult(tx, t, item, "(From the node: there is no result. "+trouble(m)+".)"); !refusal.Final(err) {
+		if err := s.giveResult(tx, t, item, "(From the node) There is no result: "+trouble(m)+"."); !refusal.Final(err) {
 			return err
 		}
 	}

@@ -149,7 +149,7 @@ func failure(t *testing.T, k *teamtest.Kit) {
 		has(t, c.Call("StartThread", `{"role":"reviewer","task":"x"}`), "system-role")
 		has(t, c.Call("WaitThread", `{"handles":["nobody"]}`), "unknown-thread")
 		start(c, "try")
-		has(t, c.Call("WaitThread", `{"handles":["ash"]}`), "there is no result")
+		has(t, c.Call("WaitThread", `{"handles":["ash"]}`), "There is no result")
 		return "it failed"
 	})
 	k.Tell(team.Parent, "go")
@@ -249,6 +249,19 @@ func external(t *testing.T, k *teamtest.Kit) {
 	has(t, call("WaitForMessages", `{}`), "and?")
 	call("SendMessage", `{"to":["ana"],"text":"all done"}`)
 	reads(t, k.Lines(team.Parent)[4:], "input sent: and?", "reply: all done")
+
+	// A result that could not be handed over is still there to read.
+	gate := make(chan struct{})
+	k.Play(func(c *turn) string {
+		c.Await(gate)
+		return "late result"
+	})
+	has(t, call("SendMessage", `{"to":["ana/ash-of-mine"],"text":"three"}`), "ash: pending")
+	nodetest.Must(k.Node, api.DisableAgent.At("mine"), api.None{})
+	close(gate)
+	k.Settle()
+	nodetest.Must(k.Node, api.EnableAgent.At("mine"), api.None{})
+	has(t, call("ReadThread", `{"handle":"ash"}`), "echo: one", "late result")
 }
 
 func ownerCutsIn(t *testing.T, k *teamtest.Kit) {

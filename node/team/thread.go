@@ -169,5 +169,7 @@ func (th thread) shown(tx *store.Tx, l line) (Line, error) {
 	return whole, err
 }
 
-// withheld reports whether the thread's agent has not been handed the line.
-func (l line) withheld() bool { return l.Delivery == Queued || l.Delivery == Unsent }
+// withheld reports whether the line is no part of the agent's conversation yet.
+// Mail that woke nobody is, or a result would be lost to a spent budget. Input
+// that the owner sees as unsent is not.
+func (l line) withheld() bool { return l.Delivery == Queued || l.Delivery == Unsent && l.Kind == Input }
