@@ -17,3 +17,18 @@ func ControllerOf(tx *store.Tx, name agent.Name) (agent.Name, error) {
 	}
 	return t.controller(), err
 }
+
+// Remote returns the agents whose mail in the team holds another node's words.
+func (at *Seat) Remote(tx *store.Tx) (remote []agent.Name, err error) {
+	t, err := inRoom(tx, at.room)
+	if err != nil {
+		return nil, err
+	}
+	all, err := t.threads(tx)
+	for _, th := range all {
+		if th.Binding.Offer != "" {
+			remote = append(remote, th.Agent)
+		}
+	}
+	return remote, err
+}

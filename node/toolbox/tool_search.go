@@ -14,6 +14,7 @@ import (
 	"moot/internal/shape"
 	"moot/internal/store"
 	"moot/internal/text"
+	"moot/node/agent"
 	"moot/node/inquirium"
 	"moot/node/toolsearch"
 )
@@ -59,30 +60,44 @@ func (c caller) hasServers() error {
 	return nil
 }
 
-// ownTask returns the mail that may be behind a call, unless any is a peer's.
-func (c caller) ownTask() (string, error) {
-	items, err := store.Read(c.DB, c.prompting)
-	if slices.ContainsFunc(items, c.peerCaused) {
-		return "", ErrPeersMail
+// ownTask returns a wish with the mail that may be behind it, unless any is a
+// peer's. So is that of a team's participant on an offer, though it is posted
+// here. And since a teammate could pass such a one's wish on, the owner decides.
+func (c caller) ownTask(tx *store.Tx) (wish toolsearch.Wish, err error) {
+	items, err := c.prompting(tx)
+	if err != nil {
+		return wish, err
 	}
 	var texts []string
 	for _, item := range items {
+		var remote []agent.Name
+		if at := slices.IndexFunc(c.seats, func(s seat) bool { return s.ID == item.Room && s.team != nil }); at >= 0 {
+			if remote, err = c.seats[at].team.Remote(tx); err != nil {
+				return wish, err
+			}
+		}
+		_, sender, byAgent := strings.Cut(item.From, "/")
+		if c.peerCaused(item) || slices.Contains(remote, agent.Name(sender)) {
+			return wish, ErrPeersMail
+		}
+		wish.Manual = wish.Manual || byAgent && len(remote) > 0
 		if !slices.Contains(texts, item.Text) {
 			texts = append(texts, item.Text)
 		}
 	}
-	return strings.Join(texts, "\n\n"), err
+	wish.Task = strings.Join(texts, "\n\n")
+	return wish, nil
 }
 
 func (c caller) toolSearch(ctx context.Context, in searching) (string, error) {
-	if _, err := c.ownTask(); err != nil {
+	if _, err := store.Read(c.DB, c.ownTask); err != nil {
 		return "", err
 	}
 	found, err := c.Servers.Search(ctx, c.agent.Profile.Name, toolsearch.ServerName(in.Server), in.Need)
 	if err != nil {
 		return "", err
 	}
-	lines := []string{fmt.Sprintf("Of the %d tools of the servers %v, these fit: %d.", found.Among, found.Servers, len(found.Tools))}
+	lines := []string{fmt.Sprintf("Servers searched: %v. Tools there: %d. Tools that fit: %d.", found.Servers, found.Among, len(found.Tools))}
 	for _, failure := range found.Failed {
 		lines = append(lines, "Not searched: "+refusal.From(refusal.Agent, failure).Message+".")
 	}
@@ -97,11 +112,11 @@ func (c caller) toolSearch(ctx context.Context, in searching) (string, error) {
 }
 
 func (c caller) callFoundTool(ctx context.Context, in callingFound) (string, error) {
-	task, err := c.ownTask()
+	wish, err := store.Read(c.DB, c.ownTask)
 	if err != nil {
 		return "", err
 	}
-	wish := toolsearch.Wish{Tool: in.Tool, Arguments: jsontext.Value("{}"), Task: task, Within: time.Duration(cmp.Or(in.Seconds, defaultCall)) * time.Second}
+	wish.Tool, wish.Arguments, wish.Within = in.Tool, jsontext.Value("{}"), time.Duration(cmp.Or(in.Seconds, defaultCall))*time.Second
 	if jsontext.Value(in.Arguments).Kind() == '{' {
 		wish.Arguments = jsontext.Value(in.Arguments)
 	}

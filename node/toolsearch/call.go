@@ -21,6 +21,7 @@ type Wish struct {
 	Tool      string         // SERVER/TOOL
 	Arguments jsontext.Value // an object
 	Task      string         // the mail that the agent is on, which Guardian judges the call by
+	Manual    bool           // the owner decides, whatever the mode
 	Within    time.Duration  // for the approval and the call together
 }
 
@@ -78,6 +79,9 @@ func (s *Service) Call(ctx context.Context, by agent.Name, w Wish) (result Resul
 	)
 	if err := s.o.DB.View(func(tx *store.Tx) (err error) { g, asking, err = s.terms(tx, by, ServerName(name)); return err }); err != nil {
 		return Result{}, err
+	}
+	if w.Manual {
+		asking.Mode = inquirium.Manual
 	}
 	ctx, cancel := context.WithTimeout(ctx, w.Within)
 	defer cancel()

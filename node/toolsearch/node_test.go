@@ -41,7 +41,8 @@ type model struct {
 
 	mu                     sync.Mutex
 	tool, arguments, aside string
-	turn, consulted        string // the latest request of each kind
+	next                   [2]string // the tool and arguments of the turn after
+	turn, consulted        string    // the latest request of each kind
 }
 
 func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -67,7 +68,7 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		if m.turn = string(body); m.tool != "" {
 			delta = fmt.Sprintf(`"tool_calls":[{"index":0,"id":"a","function":{"name":%q,"arguments":%q}}]`, m.tool, m.arguments)
-			m.tool = ""
+			m.tool, m.arguments, m.next = m.next[0], m.next[1], [2]string{}
 		}
 	}
 	fmt.Fprintf(w, `data: {"choices":[{"delta":{%s},"finish_reason":"stop","logprobs":{"content":[{"top_logprobs":[{"token":"A","logprob":-0.01}]}]}}]}`+
@@ -78,6 +79,12 @@ func (m *model) script(tool, arguments, aside string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.tool, m.arguments, m.aside, m.turn, m.consulted = tool, arguments, aside, "", ""
+}
+
+func (m *model) then(tool, arguments string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.next = [2]string{tool, arguments}
 }
 
 func (m *model) saw() (turn, consulted string) {
@@ -207,7 +214,7 @@ func TestGrantedServers(t *testing.T) {
 		}
 		before := calls()
 		found := d.search("notes/add")
-		d.expect(found, "Name: notes/add", "for_add", "Of the 7 tools", "!for_env", "!\x1b")
+		d.expect(found, "Name: notes/add", "for_add", "Tools there: 7", "!for_env", "!\x1b")
 		if strings.Count(found, "\n<<<END") != 1 || len(found) > 3000 || calls() != before+2 {
 			d.Errorf("%d calls gave\n%s", calls()-before, found)
 		}
@@ -215,7 +222,7 @@ func TestGrantedServers(t *testing.T) {
 		d.expect(turn, "ToolSearch", "CallFoundTool", "!Keeps a note")
 		d.expect(consulted, "keep a note", "notes/env: Shows the environment", "!milk", "!for_add")
 
-		d.expect(d.search("NONE"), "these fit: 0")
+		d.expect(d.search("NONE"), "that fit: 0")
 		d.expect(d.search("notes/erase"), "tool-search-failed", "!notes/add")
 		d.expect(d.search(""), "tool-search-failed", "!notes/add")
 	})
@@ -232,7 +239,7 @@ func TestGrantedServers(t *testing.T) {
 
 		add(agent.Profile{Name: "weigher", Runtime: runtime, Classifier: true})
 		bind(role.ToolSearchClassifier, "weigher")
-		d.expect(d.search("A"), "Name: notes/add", "these fit: 1")
+		d.expect(d.search("A"), "Name: notes/add", "that fit: 1")
 		bind(role.ToolSearch, "")
 		nodetest.Must(ana, api.DisableAgent.At("weigher"), none)
 		d.expect(d.search("notes/env"), "tool-search-failed", "!notes/env")
@@ -331,6 +338,29 @@ func TestGrantedServers(t *testing.T) {
 		}
 		ana.Start()
 		d.expect(d.call("notes/add"), "kept")
+	})
+
+	run("a participant on an offer is a peer", func(d desk) {
+		g := d.grant("notes", inquirium.FullAccess)
+		bo.Lend(api.NewOffer{Agent: "far", Topics: []string{"general"}}, "echo Add a note.")
+		testkit.Eventually(d, "the offer", func() bool {
+			_, err := nodetest.Try(ana, api.BindRole.At(string(role.Zenith)), role.Binding{Offer: "bo/far"})
+			return err == nil
+		})
+		name := string(nodetest.Must(ana, api.OpenTeam, team.Opening{Controller: "coder"}).Name)
+		delegate := func(to role.Name) {
+			nodetest.Must(ana, api.DrainMail, none)
+			d.script("StartThread", fmt.Sprintf(`{"role":%q,"task":"go"}`, to), "")
+			d.then("CallFoundTool", `{"tool":"notes/add"}`)
+			nodetest.Must(ana, api.TellThread.At(name, string(team.Parent)), team.Words{Key: attestation.Nonce(), Text: "delegate"})
+			d.result()
+		}
+		delegate(role.Zenith)
+		d.expect(d.result(), "mcp-for-a-peer")
+		delegate(role.Self)
+		nodetest.Must(ana, api.Deny.At(string(d.request().ID)), none)
+		d.expect(d.result(), "owner denied")
+		d.expect(file(g, "notes"), "!{")
 	})
 
 	run("peers and rounds reach no server", func(d desk) {
