@@ -195,6 +195,15 @@ func (s *Service) recastLine(tx *store.Tx, b Binding, line []Agent) ([]Agent, er
 	return line, nil
 }
 
+func dropRecast(tx *store.Tx, room attestation.RoomID) error {
+	return recasts.Scan(tx, store.Range[Name]{}, func(name Name, r recast) (bool, error) {
+		if r.Room != room {
+			return true, nil
+		}
+		return false, recasts.Delete(tx, name)
+	})
+}
+
 // dropBorrowed ends the sessions that others hold on an agent's runtime.
 func dropBorrowed(tx *store.Tx, lender Name) error {
 	rooms := map[Name]attestation.RoomID{} // empty for all of them

@@ -89,4 +89,9 @@ func TestARecastHoldsInOneRoom(t *testing.T) {
 	testkit.Must(t, do(n, n.Suspend, "h"))
 	_, _, err = n.mail("a", "team")
 	is(t, err, agent.ErrSuspended)
+
+	testkit.Must(t, do(n, n.ForgetRoom, "team"))
+	m, err := store.Read(n.db, func(tx *store.Tx) (agent.Model, error) { return n.ModelOf(tx, "a") })
+	testkit.Must(t, err)
+	equal(t, m, agent.Model{Agent: "a"})
 }

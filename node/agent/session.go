@@ -212,7 +212,7 @@ func dropSessions(tx *store.Tx, prefix sessionKey, match func(Session) bool) err
 
 // ForgetRoom ends every agent's session in a room, and so removes its workspace.
 func (s *Service) ForgetRoom(tx *store.Tx, room attestation.RoomID) error {
-	return dropSessions(tx, "", func(session Session) bool { return session.Room == room })
+	return errors.Join(dropRecast(tx, room), dropSessions(tx, "", func(session Session) bool { return session.Room == room }))
 }
 
 // vacated is announced when a call leaves a workspace.

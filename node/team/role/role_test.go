@@ -156,4 +156,6 @@ func TestRoles(t *testing.T) {
 		nodetest.Must(ana, api.RemoveSet.At("deep"), api.None{})
 		nodetest.Refused(ana, api.ApplySet.At("deep"), api.None{}, role.ErrUnknownSet)
 	})
+	t.Run("the controller's model", func(t *testing.T) { testSetModel(t, ana, bob) })
+	t.Run("a participant on another node", func(t *testing.T) { testRemote(t, ana, bob) })
 }
