@@ -73,7 +73,7 @@ func (q *queue) others() []approval.Item {
 	return slices.DeleteFunc(slices.Clone(q.items), func(it approval.Item) bool { return q.result != "" && it.ID == q.shown.ID })
 }
 
-func (q *queue) asker() string {
+func (q *queue) who() string {
 	for _, t := range q.team {
 		switch {
 		case t.Agent != q.shown.Agent:
@@ -100,7 +100,7 @@ func (q *queue) page(width int) page {
 	at, waiting := q.place(), len(q.others())
 	switch {
 	case at >= 0:
-		p.title, p.keys = fmt.Sprintf("Approval %d of %d: %s", at+1, waiting, q.asker()), []hint{{"y", "approve"}, {"n", "deny"}}
+		p.title, p.keys = fmt.Sprintf("Approval %d of %d: %s", at+1, waiting, q.who()), []hint{{"y", "approve"}, {"n", "deny"}}
 		if waiting > 1 {
 			p.keys = append(p.keys, hint{"left", "previous"}, hint{"right", "next"})
 		}
@@ -122,7 +122,7 @@ func (q *queue) page(width int) page {
 
 func (q *queue) rows(width int) []grid.Row {
 	about := grid.Span{Text: oneLine(fmt.Sprintf("· %s · %s", q.shown.Kind, q.shown.Filed.Local().Format(time.TimeOnly))), Style: q.faint}
-	rows := slices.Concat(grid.Wrap(width, span(q.asker(), q.peer), grid.Span{Text: " "}, about), say(width, q.shown.Summary, ""))
+	rows := slices.Concat(grid.Wrap(width, span(q.who(), q.peer), grid.Span{Text: " "}, about), say(width, q.shown.Summary, ""))
 	if q.shown.Detail != "" {
 		rows = append(rows, q.verbatim(width, q.shown.Detail)...)
 	}
@@ -148,20 +148,23 @@ func (q *queue) decide(item approval.Item, approve bool) tea.Cmd {
 	if approve {
 		e, result = api.Approve, "Approved."
 	}
+	id, publishes := round.Publishes(item)
+	publishes = publishes && approve
 	return perform(q.box, "Deciding", func(ctx context.Context) (string, error) {
 		notice := result + " " + item.Summary
 		_, err := api.Call(ctx, q.Client, e.At(string(item.ID)), api.None{})
-		if id, publishes := round.Publishes(item); err == nil && approve && publishes {
+		if err == nil && publishes {
 			var path string
 			path, err = asker.KeepBundle(ctx, q.Client, q.Home, id)
 			notice = "Published as " + path
 		}
 		return notice, err
 	}, func(notice string) tea.Cmd {
-		if q.result = result; len(q.others()) == 0 {
+		q.result = result
+		if q.items = q.others(); len(q.items) == 0 {
 			return q.close(notice)
 		}
-		if _, publishes := round.Publishes(item); approve && publishes {
+		if publishes {
 			q.done = notice
 		}
 		return nil

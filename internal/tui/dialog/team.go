@@ -51,11 +51,13 @@ func (r *roles) entries() []entry {
 	players, system := []entry{r.heading("Roles")}, []entry{r.heading("System roles")}
 	for _, x := range r.roster.Roles {
 		plays := span(x.Default, r.faint)
-		if bound(x) {
+		switch {
+		case bound(x) && x.Trouble != "":
+			plays = span(describe(x.Binding)+" · unavailable", r.warn)
+		case bound(x):
 			plays = span(describe(x.Binding), "")
-		}
-		if x.Trouble != "" {
-			plays = span(plays.Text+" (unavailable)", r.warn)
+		case x.Trouble != "":
+			plays = span("not set", r.faint)
 		}
 		if e := (entry{roleID(x.Name), []grid.Span{span(string(x.Name), ""), plays}}); x.Kind == role.System {
 			system = append(system, e)
