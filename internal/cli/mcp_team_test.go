@@ -16,7 +16,7 @@ func leadsATeam(t *testing.T, ana user, before bridge) bridge {
 	b.called = before.called
 	b.refused("StartThread", `{"role":"guardian","task":"count the files"}`, team.ErrRole.Code)
 	b.must("StartThread", `{"role":"zenith","task":"count the files"}`, "Started ash")
-	b.must("WaitThread", `{}`, "from ash", "Twelve files.")
+	b.must("WaitThread", `{}`, "from ash", "Twelve files.", "None of them is at work")
 	b.must("ReadThread", `{"handle":"ash"}`, "Twelve files.")
 	return b
 }
