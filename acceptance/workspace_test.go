@@ -70,7 +70,7 @@ func TestTheWorkspaceInARealWindow(t *testing.T) {
 	w.shows("Reconnecting").shows("zażółć 日本語").shows("Write a + b.")
 	testkit.Must(t, ana.Restart(testkit.Context(t)))
 	w.resize(1, 1).resize(120, 36)
-	testkit.Eventually(t, "the same screen", func() bool { return w.capture() == before })
+	testkit.Eventually(t, "the same screen", func() bool { return w.press("End").capture() == before }) // a key dismisses the notice
 
 	// A drag over the draft's first word, as a terminal reports it.
 	w.press("-l", "\x1b[<0;5;34M\x1b[<32;10;34M\x1b[<0;10;34m").has("#{buffer_sample}", "zażółć")
@@ -83,4 +83,5 @@ func TestTheWorkspaceInARealWindow(t *testing.T) {
 	if picture := w.capture("-e"); strings.Contains(picture, "[38;") || strings.Contains(picture, "[48;") {
 		t.Errorf("with NO_COLOR: %q", picture)
 	}
+	w.press("C-c").has("#{pane_current_command}", "sh") // or it would save into a home that is being removed
 }

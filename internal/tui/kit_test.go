@@ -115,9 +115,12 @@ func sit(t *testing.T, w *wire, o Options) *user {
 	go func() {
 		defer close(u.ended)
 		defer close(made)
-		err := run(ctx, o, func(p *tea.Program) { made <- p },
+		var program *tea.Program
+		running := sync.OnceFunc(func() { made <- program })
+		err := run(ctx, o, func(p *tea.Program) { program = p },
 			tea.WithInput(nil), tea.WithOutput(io.Discard), tea.WithoutRenderer(), tea.WithWindowSize(100, 30),
 			tea.WithFilter(func(m tea.Model, msg tea.Msg) tea.Msg {
+				running()
 				if look, ok := msg.(probe); ok {
 					look(m.(*model))
 					return nil

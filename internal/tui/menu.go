@@ -87,7 +87,10 @@ func (m *model) aside(width, room int) (rows []grid.Row) {
 			}
 			return rows
 		})
-		return rows[:min(len(rows), room, maxNoticeRows)]
+		if rows = rows[:min(len(rows), room, maxNoticeRows)]; room > 2*maxNoticeRows {
+			rows = append([]grid.Row{{}}, rows...) // sets it apart from the transcript
+		}
+		return rows
 	}
 	u := &m.menu
 	count := min(len(u.items), room, maxMenuRows)

@@ -72,7 +72,9 @@ func newcomer(t *testing.T, n *nodetest.Node) {
 		t.Errorf("an unknown controller gave %v", err)
 	}
 	u := sit(t, w, Options{}).sees("Type /connect").press("f6").sees("no participant yet")
-	u = u.write("my first task").again().drafts("parent", "my first task")
+	findNothing(t)
+	u.enter("my first task").sees("─ Connect").misses("Esc stop").answer("esc").press("f1").sees("─ Keys").answer("f1")
+	u = u.again().drafts("parent", "my first task")
 	teamtest.On(t, n, "first", script)
 	u.sees("first · controller").drafts("parent", "my first task").press("enter").sees("echo: my first task")
 	nodetest.Must(n, api.RemoveAgent.At("first"), api.None{})
@@ -118,9 +120,14 @@ func completing(_ *testing.T, u *user, k *teamtest.Kit) {
 	u.press("up").drafts("parent", "/help").press("up").drafts("parent", "older")
 }
 
-func dialogs(t *testing.T, u *user, _ *teamtest.Kit) {
-	t.Setenv("MOOT_CONNECT_FROM", "claude-code") // which asks no server
+// findNothing keeps /connect from this machine's harnesses and model servers.
+func findNothing(t *testing.T) {
+	t.Setenv("MOOT_CONNECT_FROM", "claude-code")
 	t.Setenv("PATH", t.TempDir())
+}
+
+func dialogs(t *testing.T, u *user, _ *teamtest.Kit) {
+	findNothing(t)
 	for command, title := range map[string]string{
 		"/connect": "Connect", "/disconnect": "Disconnect", "/model": "Model", "/team": "Team", "/subagent": "Team", "/inbox": "Approvals", "/help": "Keys",
 	} {
@@ -319,7 +326,9 @@ func quitting(t *testing.T, u *user, k *teamtest.Kit) {
 	}
 	u.press("esc").misses("Esc interrupts")
 	k.Settle()
-	u.enter("/ask is it so?").until("a round", func(m *model) bool { return m.dialog != nil })
+	u.enter("/ask is it so?").until("a round's dialog", func(m *model) bool {
+		return m.dialog != nil && strings.Contains(m.dialog.View(80, 24), "is it so?")
+	})
 }
 
 func restarting(t *testing.T, u *user, k *teamtest.Kit) {
