@@ -104,6 +104,7 @@ func (q *queue) page(width int) page {
 		if waiting > 1 {
 			p.keys = append(p.keys, hint{"left", "previous"}, hint{"right", "next"})
 		}
+	case q.busy != "": // the inbox may tell of the decision before the call returns
 	case q.result != "":
 		p.controls = [][]button{{{spans: []grid.Span{span("✓ "+q.result, q.good)}}}}
 	case q.shown.ID != "":

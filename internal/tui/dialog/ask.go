@@ -176,6 +176,8 @@ func (a *asking) rows(width int, e asker.Event) []grid.Row {
 // standing says where the round is, and what the user can do about it.
 func (a *asking) standing(width int) []grid.Row {
 	switch v := a.round; {
+	case a.busy != "": // the stream may tell of the outcome before the call returns
+		return nil
 	case a.bundle != "":
 		return say(width, "✓ Published as "+a.bundle, a.good)
 	case v.Published, v.Query == "" && a.offline != nil:

@@ -6,6 +6,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"moot/internal/tui/errand"
 	"moot/internal/tui/grid"
 	"moot/node/api"
 	"moot/node/team/role"
@@ -14,18 +15,24 @@ import (
 // Team is the overlay of roles, their bindings and the binding sets.
 func Team(env Env) Dialog {
 	r := &roles{box: newBox(env)}
-	return r.open(r, func() tea.Cmd {
-		return follow(r.box, watched(r.box, "role,agent,offer", api.GetRoster), func(roster role.Roster) tea.Cmd {
-			r.roster = roster
-			return nil
-		})
-	})
+	return r.open(r, r.watch)
 }
 
 type roles struct {
 	*box
-	menu   menu
-	roster role.Roster
+	menu     menu
+	roster   role.Roster
+	watching *errand.Runner
+}
+
+func (r *roles) watch() tea.Cmd {
+	r.watching = r.errands.Part()
+	return errand.Follow(r.watching, watched(r.box, "role,agent,offer", api.GetRoster), func(roster role.Roster, err error) tea.Cmd {
+		if r.offline = err; err == nil {
+			r.roster = roster
+		}
+		return nil
+	})
 }
 
 func roleID(name role.Name) string   { return "role " + string(name) }
@@ -126,7 +133,10 @@ func change[In any](r *roles, e api.Endpoint[In, role.Roster], in In, id, done s
 		if id != "" {
 			r.menu.chosen = id
 		}
-		return nil
+		// A roster from before the change may be on its way, and would undo it on the screen.
+		r.watching.Stop()
+		r.offline = nil
+		return r.watch()
 	})
 }
 

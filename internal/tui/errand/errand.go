@@ -22,12 +22,22 @@ const (
 type Runner struct {
 	ctx  context.Context
 	stop context.CancelFunc
+	root *Runner // which takes its results
 }
 
 // New returns a runner that lasts until Stop, or the end of ctx.
 func New(ctx context.Context) *Runner {
 	ctx, stop := context.WithCancel(ctx)
-	return &Runner{ctx, stop}
+	r := &Runner{ctx: ctx, stop: stop}
+	r.root = r
+	return r
+}
+
+// Part returns a runner for some of r's errands, which can be stopped alone. Their results go to r.
+func (r *Runner) Part() *Runner {
+	part := New(r.ctx)
+	part.root = r.root
+	return part
 }
 
 // Stop cancels the errands, and drops their results.
@@ -40,7 +50,7 @@ type result struct {
 
 // Take applies msg, if it is the result of one of r's errands.
 func (r *Runner) Take(msg tea.Msg) tea.Cmd {
-	if res, ok := msg.(result); ok && res.runner == r && r.ctx.Err() == nil {
+	if res, ok := msg.(result); ok && res.runner.root == r && res.runner.ctx.Err() == nil {
 		return res.apply()
 	}
 	return nil
