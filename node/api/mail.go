@@ -23,11 +23,12 @@ var (
 
 // Mail.
 var (
-	ListMail    = Endpoint[MailQuery, Mail]{get, "/v1/mail", "List a mailbox"}
-	WaitForMail = Endpoint[MailWait, Mail]{post, "/v1/mail/wait", "Wait for an external agent's mail, and hand it over"}
-	DrainMail   = Endpoint[None, None]{post, "/v1/mail/drain", "Wait until no mail of a local agent is pending or claimed"}
-	GetReceipts = Endpoint[None, Receipts]{get, "/v1/mail/{message}/receipts", "Show what became of a message"}
-	RetryMail   = Endpoint[None, Receipts]{post, "/v1/mail/{message}/retry", "Hand a failed or blocked message over again"}
+	ListMail     = Endpoint[MailQuery, Mail]{get, "/v1/mail", "List a mailbox"}
+	WaitForMail  = Endpoint[MailWait, Mail]{post, "/v1/mail/wait", "Wait for an external agent's mail, and hand it over"}
+	DrainMail    = Endpoint[None, None]{post, "/v1/mail/drain", "Wait until no mail of a local agent is pending or claimed"}
+	GetReceipts  = Endpoint[None, Receipts]{get, "/v1/mail/{message}/receipts", "Show what became of a message"}
+	ListReceipts = Endpoint[MessageIDs, ReceiptsByMessage]{get, "/v1/mail/receipts", "Show what became of several messages"}
+	RetryMail    = Endpoint[None, Receipts]{post, "/v1/mail/{message}/retry", "Hand a failed or blocked message over again"}
 )
 
 // Rooms is the standing rooms that this node is in.
@@ -39,6 +40,7 @@ type Rooms struct {
 // Reading selects a page of a ledger.
 type Reading struct {
 	After  Count `json:"after,omitzero,string"`
+	Before Count `json:"before,omitzero,string" doc:"Only entries with a lower number, for reading backwards."`
 	Last   Count `json:"last,omitzero,string" doc:"Only the last so many messages."`
 	WaitMS Count `json:"wait_ms,omitzero,string" doc:"How long to wait if there is nothing yet."`
 }
@@ -64,4 +66,14 @@ type Mail struct {
 // Receipts is what became of a message, for each addressee.
 type Receipts struct {
 	Receipts []mailbox.Receipt `json:"receipts"`
+}
+
+// MessageIDs names some messages.
+type MessageIDs struct {
+	Messages string `json:"messages" maxLength:"8192" doc:"Comma-separated ids."`
+}
+
+// ReceiptsByMessage is the receipts of the messages that were asked for, in that order.
+type ReceiptsByMessage struct {
+	Messages []mailbox.Sent `json:"messages" doc:"A message that is neither from nor for this node has no receipts."`
 }

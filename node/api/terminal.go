@@ -50,6 +50,7 @@ type Viewing struct {
 // after a refusal that may pass, such as a pause or a change of relay.
 type FeedUpdate struct {
 	Sight   *sensorium.Sight `json:"sight,omitzero"`
+	Wide    []string         `json:"wide,omitzero" doc:"The screen's characters that take two columns, for a client without a table of widths."`
 	Refused *refusal.Refusal `json:"refused,omitzero"`
 	Ended   bool             `json:"ended,omitzero"`
 }

@@ -142,8 +142,12 @@ func (s *Service) follow(ctx context.Context, id attestation.RoomID) {
 			changed, trouble = nil, refusal.From(refusal.Mail, err).Message
 		}
 		s.mu.Lock()
+		before := s.troubles[id]
 		s.troubles[id] = trouble
 		s.mu.Unlock()
+		if trouble != before {
+			s.o.DB.Hub.Announce(TroubleTopic)
+		}
 		select {
 		case <-changed:
 		case <-nudged:

@@ -136,6 +136,9 @@ func (s *Service) Log(tx *store.Tx, id attestation.RoomID, q LogQuery) (Page, er
 	if err != nil {
 		return Page{}, err
 	}
+	if q.Before > 0 {
+		last = min(last, q.Before-1)
+	}
 	after := q.After
 	if q.Last > 0 {
 		after = max(last, q.After)

@@ -41,8 +41,9 @@ type Letter struct {
 
 // A LogQuery selects part of a ledger.
 type LogQuery struct {
-	After uint64 // entries after this number
-	Last  int    // if not 0, only the last so many messages
+	After  uint64 // entries after this number
+	Before uint64 // if not 0, entries before this number
+	Last   int    // if not 0, only the last so many messages
 }
 
 // An ItemQuery selects part of a mailbox.

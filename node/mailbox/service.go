@@ -36,6 +36,7 @@ const (
 	ItemTopic    wake.Topic = "mail-item"    // an item came or moved on
 	ReceiptTopic wake.Topic = "mail-receipt" // a receipt of a message sent from here changed
 	PurgeTopic   wake.Topic = "mail-purge"   // a room was deleted, or its last rows have gone
+	TroubleTopic wake.Topic = "mail-trouble" // a room's Trouble changed
 )
 
 // LedgerTopic is announced when the room's ledger grows.

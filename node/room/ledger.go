@@ -52,6 +52,18 @@ func (s *Service) Host(tx *store.Tx, room attestation.RoomID) (attestation.NodeI
 	return held.Host, err
 }
 
+// Attended returns the open rooms that this node is the authority of or has a seat in.
+func (s *Service) Attended(tx *store.Tx) (views []Projection, err error) {
+	err = attended.Scan(tx, store.Range[attestation.RoomID]{}, func(room attestation.RoomID, _ struct{}) (bool, error) {
+		view, err := s.View(tx, room)
+		if view.Open() {
+			views = append(views, view)
+		}
+		return true, err
+	})
+	return views, err
+}
+
 // present applies expiry. The authority's clock decides it; a member waits for
 // its word, or until no allowed difference of clocks can explain the delay.
 func (s *Service) present(view Projection) Projection {

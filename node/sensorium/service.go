@@ -83,12 +83,13 @@ func New(o Options) *Service {
 	}
 	link.Handle(o.Link, lookRoute, s.serveLook)
 	link.Handle(o.Link, listRoute, s.serveList)
+	link.Handle(o.Link, noticeRoute, s.serveNotice)
 	return s
 }
 
-// Run waits for ctx, and then ends every terminal.
+// Run tells viewers of changes to their grants until ctx ends, and then ends every terminal.
 func (s *Service) Run(ctx context.Context) error {
-	<-ctx.Done()
+	s.giveNotice(ctx)
 	s.starting.Lock()
 	defer s.starting.Unlock()
 	s.mu.Lock()

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"moot/attestation"
@@ -72,7 +73,7 @@ func (s server) readLog(ctx context.Context, id attestation.RoomID, r request[ap
 	ctx, cancel := context.WithTimeout(ctx, min(time.Duration(r.in.WaitMS)*time.Millisecond, maxLogWait))
 	defer cancel()
 	err = s.DB.Until(ctx, func(tx *store.Tx) (done bool, err error) {
-		page, err = s.Mailbox.Log(tx, id, mailbox.LogQuery{After: uint64(r.in.After), Last: int(r.in.Last)})
+		page, err = s.Mailbox.Log(tx, id, mailbox.LogQuery{After: uint64(r.in.After), Before: uint64(r.in.Before), Last: int(r.in.Last)})
 		return len(page.Entries) > 0, err
 	}, mailbox.LedgerTopic(id))
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -97,6 +98,18 @@ func (s server) routeMailboxes() {
 		return store.Read(s.DB, func(tx *store.Tx) (api.Receipts, error) {
 			receipts, err := s.Mailbox.Receipts(tx, mailbox.MessageID(r.arg("message")))
 			return api.Receipts{Receipts: receipts}, err
+		})
+	})
+	handle(s.mux, api.ListReceipts, func(_ context.Context, r request[api.MessageIDs]) (api.ReceiptsByMessage, error) {
+		return store.Read(s.DB, func(tx *store.Tx) (all api.ReceiptsByMessage, _ error) {
+			for id := range strings.FieldsFuncSeq(r.in.Messages, func(c rune) bool { return c == ',' }) {
+				receipts, err := s.Mailbox.Receipts(tx, mailbox.MessageID(id))
+				if err != nil && !errors.Is(err, mailbox.ErrUnknownMessage) {
+					return all, err
+				}
+				all.Messages = append(all.Messages, mailbox.Sent{Message: mailbox.MessageID(id), Receipts: receipts})
+			}
+			return all, nil
 		})
 	})
 	handle(s.mux, api.RetryMail, func(ctx context.Context, r none) (api.Receipts, error) {

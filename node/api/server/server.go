@@ -26,6 +26,7 @@ import (
 	"moot/node/postman"
 	"moot/node/probe"
 	"moot/node/recovery"
+	"moot/node/room"
 	"moot/node/round"
 	"moot/node/sensorium"
 	"moot/node/sensorium/control"
@@ -47,6 +48,7 @@ type Options struct {
 	Roles      *role.Service
 	Guardian   *guardian.Service
 	Rounds     *round.Service
+	Rooms      *room.Service
 	Mailbox    *mailbox.Service
 	Control    *control.Service
 	Postman    *postman.Service
@@ -80,6 +82,7 @@ func New(o Options) http.Handler {
 	s := server{o, &mux{token: o.Token, agents: o.Toolbox, forAgents: map[string]bool{}, pace: newPacer(o.Now), log: o.Log}}
 	s.routeNode()
 	s.routeFederation()
+	s.routeMap()
 	s.routeAgents()
 	s.routeRoles()
 	s.routeGuardian()

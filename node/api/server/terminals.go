@@ -60,7 +60,7 @@ func (s server) routeFeeds() {
 			if started = true; err != nil {
 				return send(api.FeedUpdate{Refused: refusal.From(refusal.Sensorium, err)})
 			}
-			return send(api.FeedUpdate{Sight: &sight})
+			return send(api.FeedUpdate{Sight: &sight, Wide: sight.Screen.Wide()})
 		})
 		if started && refusal.Final(err) {
 			return send(api.FeedUpdate{Refused: refusal.From(refusal.Sensorium, err), Ended: true})

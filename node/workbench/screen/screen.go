@@ -3,7 +3,12 @@
 // program reaches another terminal.
 package screen
 
-import "strings"
+import (
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
 
 // Limits of a screen.
 const (
@@ -89,4 +94,22 @@ func (s Screen) Text() []string {
 		rows[i] = strings.TrimRight(row.String(), " ")
 	}
 	return rows
+}
+
+// Wide returns the characters on the screen that take two columns, each once.
+func (s Screen) Wide() []string {
+	wide := map[string]bool{}
+	for _, line := range s.Lines {
+		for _, span := range line {
+			if utf8.RuneCountInString(span.Text) == len(span.Text) {
+				continue // ASCII
+			}
+			for cell, width := range Cells(span.Text) {
+				if width > 1 {
+					wide[cell] = true
+				}
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(wide))
 }
