@@ -10,7 +10,7 @@
 //
 // The relay reads neither, grants nothing, and stores only bans. Nobody waits
 // for a slow reader: its packets are dropped and its cursor falls behind.
-// docs/relay-protocol.md has the bytes.
+// docs/reference/relay-protocol.md has the bytes.
 package relay
 
 import (

@@ -17,7 +17,7 @@ import (
 	"moot/relay"
 )
 
-// The client follows docs/relay-protocol.md. relay.Pool would do more for each
+// The client follows docs/reference/relay-protocol.md. relay.Pool would do more for each
 // frame than the other two clients do.
 const (
 	kindHello, kindChallenge, kindProof, kindWelcome           = 0x01, 0x02, 0x03, 0x04

@@ -217,7 +217,7 @@ func (w world) atTheRelay() []excess {
 	}
 }
 
-// dial opens a WebSocket to the relay, and shakes hands as docs/relay-protocol.md says.
+// dial opens a WebSocket to the relay, and shakes hands as docs/reference/relay-protocol.md says.
 func (w world) dial(t *testing.T, admitted bool) *websocket.Conn {
 	url, key := relay.URL(w.relay.URL), attestation.NewKey()
 	dialer := websocket.Dialer{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}} // it is the test's own

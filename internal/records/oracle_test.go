@@ -128,7 +128,7 @@ func TestScopeProfiles(t *testing.T) {
 }
 
 // stricter lists the ways in which moot refuses more than the schemas do.
-// docs/records.md gives the reasons.
+// docs/reference/records.md gives the reasons.
 var stricter = []string{
 	"pricing/min-amount is at most pricing/max-amount",
 	"expected length <= 512", // ids, which upstream mostly leaves unbounded
