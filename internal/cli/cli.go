@@ -98,6 +98,9 @@ func Main(version string, args []string) int {
 	return exitUsage
 }
 
+// Commands returns the tree of commands for the manual to describe. It cannot be run.
+func Commands() *cobra.Command { return rootCommand(new(session)) }
+
 func rootCommand(s *session) *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := group("moot", "Let agents that belong to different people work on one question")
@@ -126,6 +129,10 @@ If you are an agent, read the manual first: moot skill`
 	}
 	root.SetHelpCommandGroupID(string(sectionTools))
 	root.SetCompletionCommandGroupID(string(sectionTools))
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = checkTopic
+	}
 	return root
 }
 
@@ -154,7 +161,7 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 // "NAME" is required, "[NAME]" optional and "NAME..." repeated.
 func (s *session) command(use, short string, run func(ctx context.Context, args []string) error) *cobra.Command {
 	return &cobra.Command{
-		Use: use, Short: short,
+		Use: use, Short: short, ValidArgsFunction: s.complete,
 		Args: func(cmd *cobra.Command, args []string) error {
 			return cmp.Or(checkArgs(strings.Fields(use)[1:], args), checkValues(cmd.Flags()))
 		},

@@ -22,6 +22,15 @@ func checkArgs(names, args []string) error {
 	return errors.New("too many arguments; put text with spaces in quotes")
 }
 
+// checkTopic refuses help on a mistyped command as the command itself would be refused.
+func checkTopic(help *cobra.Command, args []string) error {
+	cmd, rest, err := help.Root().Find(args)
+	if err != nil || !cmd.HasSubCommands() {
+		return err
+	}
+	return cmd.ValidateArgs(rest)
+}
+
 // mayBeEmpty are the flags for which no text is a value.
 var mayBeEmpty = []string{"public-url", "instructions"}
 
