@@ -23,6 +23,7 @@ issues:
   max-same-issues: 0
 run:
   build-tags:
+    - dist
     - hardening
     - harnesses
     - hosts

@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test test-race test-hardening test-harnesses test-hosts test-servers simulate simulate-guards chaos soak fuzz fixture bench lint
+.PHONY: build demo dist docs test test-dist test-race test-hardening test-harnesses test-hosts test-servers simulate simulate-guards chaos soak fuzz fixture bench lint
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
@@ -10,16 +10,31 @@ build:
 demo: build
 	bin/moot demo
 
+# Needs GNU tar and dpkg-deb. Each target compiles everything anew.
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	rm -rf dist
+	VERSION=$(VERSION) BUILD_FLAGS=-trimpath packaging/dist.sh dist $(TARGETS)
+
+docs:
+	CGO_ENABLED=0 go run ./packaging/manual reference docs/reference
+
 # Every test runs once. The race detector watches the packages that the rest
 # stand on; it slows whole nodes tenfold, so they get it in test-race.
 RACED := $(addprefix ./,relay internal/link/... internal/store seeddir node/room/... node/agent node/broker node/inquirium/...)
 # These are pure, or do their work in other processes.
-NO_RACES := /acceptance|/internal/(cli|cluster|records)|/bundle
+NO_RACES := /acceptance|/internal/(cli|cluster|records)|/bundle|/packaging
 UNRACED = go list ./... | grep -vxF "$$(go list $(RACED))"
 
 test: build
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -count=1 $$($(UNRACED))
 	go test -race $(RACED)
+
+# Packs this machine's target with the flags of `build`, whose work it can then reuse.
+test-dist:
+	rm -rf .tools/dist
+	VERSION=$(VERSION) packaging/dist.sh .tools/dist $$(go env GOHOSTOS)/$$(go env GOHOSTARCH)
+	MOOT_TEST_DIST=$(CURDIR)/.tools/dist MOOT_TEST_VERSION=$(VERSION) CGO_ENABLED=0 go test -tags dist -count=1 ./acceptance/dist
 
 # SEEDS seeds from FIRST on, or the history of one SEED.
 SIMULATE := CGO_ENABLED=0 go run ./acceptance/sim/run
