@@ -13,6 +13,7 @@ import (
 	"moot/internal/shape"
 	"moot/internal/store"
 	"moot/internal/text"
+	"moot/node/agent"
 	"moot/node/corpus"
 	"moot/node/inquirium"
 	"moot/node/mailbox"
@@ -62,6 +63,34 @@ func (c caller) peerCaused(item mailbox.Item) bool {
 	})
 }
 
+// remoteTeammates returns the participants on other nodes' offers who may be
+// behind an item of a team, where their results are posted as our own agents'.
+func (c caller) remoteTeammates(tx *store.Tx, item mailbox.Item) ([]agent.Name, error) {
+	at := slices.IndexFunc(c.seats, func(s seat) bool { return s.ID == item.Room && s.team != nil })
+	if byOwner := !strings.Contains(item.From, "/"); byOwner || at < 0 {
+		return nil, nil
+	}
+	return c.seats[at].team.Remote(tx)
+}
+
+// ownMail refuses a caller who may be acting for another node.
+func (c caller) ownMail(tx *store.Tx) error {
+	held, err := c.prompting(tx)
+	if err != nil {
+		return err
+	}
+	for _, item := range held {
+		remote, err := c.remoteTeammates(tx, item)
+		if err != nil {
+			return err
+		}
+		if len(remote) > 0 || c.peerCaused(item) {
+			return ErrPeerCaused
+		}
+	}
+	return nil
+}
+
 // prompting returns the mail that may be behind a call. A session that the owner
 // runs has no turns that we can see, so there it is the latest that it could read.
 func (c caller) prompting(tx *store.Tx) ([]mailbox.Item, error) {
@@ -107,12 +136,8 @@ func (c caller) roundKey(ticket string) string {
 }
 
 func (c caller) startRound(ctx context.Context, in asking) error {
-	held, err := store.Read(c.DB, c.prompting)
-	if err != nil {
+	if err := c.DB.View(c.ownMail); err != nil {
 		return err
-	}
-	if slices.ContainsFunc(held, c.peerCaused) {
-		return ErrPeerCaused
 	}
 	start := func() error {
 		_, err := c.Rounds.Create(ctx, round.Request{

@@ -70,17 +70,15 @@ func (c caller) ownTask(tx *store.Tx) (wish toolsearch.Wish, err error) {
 	}
 	var texts []string
 	for _, item := range items {
-		var remote []agent.Name
-		if at := slices.IndexFunc(c.seats, func(s seat) bool { return s.ID == item.Room && s.team != nil }); at >= 0 {
-			if remote, err = c.seats[at].team.Remote(tx); err != nil {
-				return wish, err
-			}
+		remote, err := c.remoteTeammates(tx, item)
+		if err != nil {
+			return wish, err
 		}
-		_, sender, byAgent := strings.Cut(item.From, "/")
+		_, sender, _ := strings.Cut(item.From, "/")
 		if c.peerCaused(item) || slices.Contains(remote, agent.Name(sender)) {
 			return wish, ErrPeersMail
 		}
-		wish.Manual = wish.Manual || byAgent && len(remote) > 0
+		wish.Manual = wish.Manual || len(remote) > 0
 		if !slices.Contains(texts, item.Text) {
 			texts = append(texts, item.Text)
 		}

@@ -348,16 +348,18 @@ func TestGrantedServers(t *testing.T) {
 			return err == nil
 		})
 		name := string(nodetest.Must(ana, api.OpenTeam, team.Opening{Controller: "coder"}).Name)
-		delegate := func(to role.Name) {
+		delegate := func(to role.Name, tool, arguments string) {
 			nodetest.Must(ana, api.DrainMail, none)
 			d.script("StartThread", fmt.Sprintf(`{"role":%q,"task":"go"}`, to), "")
-			d.then("CallFoundTool", `{"tool":"notes/add"}`)
+			d.then(tool, arguments)
 			nodetest.Must(ana, api.TellThread.At(name, string(team.Parent)), team.Words{Key: attestation.Nonce(), Text: "delegate"})
 			d.result()
 		}
-		delegate(role.Zenith)
+		delegate(role.Zenith, "AskFederation", `{"question":"Why?"}`)
+		d.expect(d.result(), "asked-for-a-peer")
+		delegate(role.Zenith, "CallFoundTool", `{"tool":"notes/add"}`)
 		d.expect(d.result(), "mcp-for-a-peer")
-		delegate(role.Self)
+		delegate(role.Self, "CallFoundTool", `{"tool":"notes/add"}`)
 		nodetest.Must(ana, api.Deny.At(string(d.request().ID)), none)
 		d.expect(d.result(), "owner denied")
 		d.expect(file(g, "notes"), "!{")
