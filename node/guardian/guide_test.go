@@ -42,7 +42,7 @@ func TestTheGuideToLending(t *testing.T) {
 		}
 	}
 	all := shown.String() + answer.String()
-	for _, part := range []string{`{"command":"go test"}`, "bo's round", "I was told", "model       careful\nclassifier  quick", "allowed by owner"} {
+	for _, part := range []string{`{"command":"go test"}`, "its work for bo", "I was told", "model       careful\nclassifier  quick", "allowed by owner"} {
 		if !strings.Contains(all, part) {
 			t.Errorf("no %q in:\n%s", part, all)
 		}

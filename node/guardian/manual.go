@@ -35,14 +35,14 @@ func (s *Service) askOwner(ctx context.Context, a agent.Asking) ruling {
 	}
 	defer s.drop(subject)
 	if err := s.o.DB.Update(func(tx *store.Tx) error {
-		round := "your own round"
+		client := "you"
 		if a.Peer != "" {
-			round = s.o.PeerName(tx, a.Peer) + "'s round"
+			client = s.o.PeerName(tx, a.Peer)
 		}
 		deadline, _ := ctx.Deadline()
 		return s.o.Inbox.File(tx, approval.Item{
 			Kind: KindPermission, Subject: subject, Agent: string(a.Agent), Peer: a.Peer,
-			Summary: fmt.Sprintf("%s asks to use a tool in %s; you have until %s", a.Agent, round, deadline.Format("15:04:05 MST")),
+			Summary: fmt.Sprintf("%s asks to use a tool in its work for %s; you have until %s", a.Agent, client, deadline.Format("15:04:05 MST")),
 		})
 	}); err != nil {
 		return undecided(InboxFailed)

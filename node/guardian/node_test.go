@@ -108,7 +108,7 @@ func TestALentHarnessAsksForATool(t *testing.T) {
 	lend("careful", inquirium.Manual)
 	turn := ask(t, bo, "ana/careful", "ls \u202etxt")
 	item := awaitRequest(ana)
-	if !strings.Contains(item.Summary, "careful asks to use a tool in bo's round") || item.Peer == "" ||
+	if !strings.Contains(item.Summary, "careful asks to use a tool in its work for bo") || item.Peer == "" ||
 		!strings.Contains(item.Detail, "{\"command\":\"ls \uFFFDtxt\"}") {
 		t.Errorf("the item is %+v", item)
 	}
