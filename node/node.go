@@ -148,9 +148,6 @@ func (n *node) build() error {
 		return err
 	}
 	n.inbox = approval.New(n.Now)
-	if err := n.db.Update(role.Adopt); err != nil {
-		return err
-	}
 	n.roles = role.New(role.Options{
 		DB: n.db, Agents: n.agents, Self: identity.Node.Node(),
 		Catalog: func() *catalog.Catalog { return n.federation.Catalog }, // built below

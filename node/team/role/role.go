@@ -2,7 +2,6 @@ package role
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -269,29 +268,4 @@ func editSet(tx *store.Tx, name SetName, change func(*book)) error {
 		change(b)
 		return nil
 	})
-}
-
-// formerGuardian is where Guardian's agents were kept before there were roles.
-var formerGuardian = store.NewTable[string, struct {
-	Model      string `json:"model"`
-	Classifier string `json:"classifier"`
-}]("guardian")
-
-// Adopt moves an earlier version's choice of Guardian into the bindings, as it
-// is: if its agent has gone, requests must still be denied.
-func Adopt(tx *store.Tx) error {
-	const row = "models"
-	former, found, err := formerGuardian.Get(tx, row)
-	if !found {
-		return err
-	}
-	tx.Urgent()
-	return errors.Join(formerGuardian.Delete(tx, row), edit(tx, func(b *book) error {
-		for name, bound := range map[Name]string{Guardian: former.Model, GuardianClassifier: former.Classifier} {
-			if bound != "" {
-				b.Bindings[name] = Binding{Agent: bound}
-			}
-		}
-		return nil
-	}))
 }
