@@ -1,5 +1,5 @@
-// Package shallow bounds the nesting of Markdown's blocks. Goldmark's work on
-// every line grows with it, and 65,536 times ">" is a valid message.
+// Package shallow parses Markdown from peers and models within bounds. Goldmark's
+// work on every line grows with the nesting of blocks, and 65,536 times ">" is a valid message.
 package shallow
 
 import (

@@ -34,6 +34,8 @@ type View struct {
 	Epoch    uint64             `json:"epoch,omitzero"`
 	Relay    string             `json:"relay,omitzero"`
 
+	Transcript bool `json:"transcript,omitzero" doc:"The turns' text is kept."`
+
 	Bids    []BidView      `json:"bids"`
 	Panel   []PanelistView `json:"panel"`
 	Skipped []Skipped      `json:"skipped"`
@@ -131,7 +133,7 @@ func (s *Service) view(r *corpus.Round, projection room.Projection) View {
 	v := View{
 		Summary: summary(r), Chair: r.Terms.Chair, Terminal: r.Terms.Terminal, Room: r.Policy.Room, Epoch: projection.Epoch, Relay: string(projection.Relay),
 		Answer: r.Draft.Text, Digest: r.Draft.Digest, Revision: r.Draft.Revision, Shown: r.Draft.Shown,
-		Accepted: r.Draft.Accepted != 0, Published: !r.Answer.IsZero(), Failure: r.Failure,
+		Accepted: r.Draft.Accepted != 0, Published: !r.Answer.IsZero(), Failure: r.Failure, Transcript: r.Query.Extensions.Transcript,
 	}
 	switch v.State {
 	case corpus.StateStalled:

@@ -1,14 +1,12 @@
 package markdown
 
 import (
-	"html"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/yuin/goldmark/ast"
 	extast "github.com/yuin/goldmark/extension/ast"
 
+	"moot/internal/shallow"
 	"moot/internal/tui/grid"
 )
 
@@ -20,7 +18,7 @@ func (l *layout) inline(block ast.Node, style grid.Style) (spans []grid.Span) {
 	link := func(n ast.Node, address, title []byte, style grid.Style) {
 		from := len(spans)
 		visit(n, with(style, grid.Underline))
-		target := strings.TrimSpace(literal(address) + " " + literal(title))
+		target := strings.TrimSpace(shallow.Literal(address) + " " + shallow.Literal(title))
 		if repeats := len(spans) == from+1 && spans[from].Text == target; target != "" && !repeats {
 			add(" ("+target+")", l.faint)
 		}
@@ -32,7 +30,7 @@ func (l *layout) inline(block ast.Node, style grid.Style) (spans []grid.Span) {
 				s := n.Segment.Value(l.source)
 				switch {
 				case !n.IsRaw():
-					add(literal(s), style)
+					add(shallow.Literal(s), style)
 				case block.Kind() == extast.KindTableCell:
 					add(strings.ReplaceAll(string(s), `\|`, "|"), style)
 				default:
@@ -75,21 +73,4 @@ func with(style, look grid.Style) grid.Style {
 		return style
 	}
 	return style + look
-}
-
-var escapes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\\[[:punct:]]|&#?[[:alnum:]]+;`) })
-
-// literal resolves backslashes and entities, in one pass so that `\&lt;` is
-// "&lt;". An entity may name a control code, which grid draws inert.
-func literal(source []byte) string {
-	s := string(source)
-	if !strings.ContainsAny(s, `\&`) {
-		return s
-	}
-	return escapes().ReplaceAllStringFunc(s, func(escape string) string {
-		if escape[0] == '\\' {
-			return escape[1:]
-		}
-		return html.UnescapeString(escape)
-	})
 }

@@ -11,6 +11,7 @@ import (
 	extast "github.com/yuin/goldmark/extension/ast"
 	gtext "github.com/yuin/goldmark/text"
 
+	"moot/internal/shallow"
 	"moot/internal/text"
 	"moot/internal/tui/grid"
 	"moot/internal/tui/theme"
@@ -51,7 +52,7 @@ func layOut(source, closers string, width int, th theme.Theme) []grid.Row {
 		faint: grid.StyleOf(th.Faint), accent: grid.StyleOf(th.Accent),
 		code: grid.StyleOf(th.Code), border: grid.StyleOf(th.Border),
 	}
-	return l.blocks(grammar().Parse(gtext.NewReader(l.source)), max(width, 1))
+	return l.blocks(shallow.Parse(l.source), max(width, 1))
 }
 
 func (l *layout) blocks(parent ast.Node, width int) (rows []grid.Row) {

@@ -18,6 +18,7 @@ import (
 	"moot/internal/refusal"
 	"moot/internal/shape"
 	"moot/node/api"
+	"moot/node/api/console"
 	"moot/node/corpus"
 	"moot/node/toolbox"
 )
@@ -45,6 +46,7 @@ type mux struct {
 	token      string // the owner's
 	agents     *toolbox.Box
 	forAgents  map[string]bool // the patterns that take an agent's token instead
+	console    *console.Console
 	pace       *pacer
 	held       func(method, pattern string) error // if set, may refuse a request that is in order
 	log        *slog.Logger
@@ -58,6 +60,9 @@ type operation struct {
 }
 
 func (m *mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if m.console != nil && !foreign(r) && m.console.Serve(w, r, http.HandlerFunc(m.asOwner)) {
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
@@ -88,9 +93,8 @@ func (m *mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // check decides on a request from its head alone.
 func (m *mux) check(r *http.Request, owner, agent bool) error {
 	_, pattern := m.routes.Handler(r)
-	switch origin := r.Header.Get("Origin"); {
-	// A page that rebinds its own name to loopback still sends that name.
-	case !loopback(r.Host), origin != "" && origin != "http://"+r.Host:
+	switch {
+	case foreign(r):
 		return errForeign
 	case m.forAgents[pattern] && !agent:
 		return toolbox.ErrToken
@@ -104,6 +108,13 @@ func (m *mux) check(r *http.Request, owner, agent bool) error {
 		return m.held(r.Method, strings.TrimPrefix(pattern, r.Method+" "))
 	}
 	return nil
+}
+
+// foreign holds for another site's page. One that rebinds its own name to
+// loopback still sends that name.
+func foreign(r *http.Request) bool {
+	origin := r.Header.Get("Origin")
+	return !loopback(r.Host) || origin != "" && origin != "http://"+r.Host
 }
 
 func loopback(hostport string) bool {
@@ -122,6 +133,10 @@ func (m *mux) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	// net/http drains what is left of the body, and would wait for it without end.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(drainTime))
+	if errors.Is(err, errToken) && console.WantsPage(r) {
+		console.SignedOut(w)
+		return
+	}
 	if hint := refusal.Hint(refused); hint > 0 {
 		w.Header().Set("Retry-After", refusal.Seconds(hint))
 	}

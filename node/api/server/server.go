@@ -105,6 +105,7 @@ func New(o Options) http.Handler {
 	s.routeDrills()
 	s.routeBackup()
 	s.routeUsage()
+	s.routeConsole()
 	return s.mux
 }
 

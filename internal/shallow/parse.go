@@ -1,7 +1,10 @@
-package markdown
+package shallow
 
 import (
 	"bytes"
+	"html"
+	"regexp"
+	"strings"
 	"sync"
 
 	"github.com/yuin/goldmark/ast"
@@ -9,9 +12,10 @@ import (
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
-
-	"moot/internal/shallow"
 )
+
+// Parse reads Markdown that is to be shown, in time that grows with its length.
+func Parse(source []byte) ast.Node { return grammar().Parse(text.NewReader(source)) }
 
 // grammar leaves out HTML and link definitions, which therefore show as they
 // were written: a reader must see all that a peer sent.
@@ -20,12 +24,12 @@ var grammar = sync.OnceValue(func() parser.Parser {
 		parser.WithBlockParsers(
 			util.Prioritized(parser.NewSetextHeadingParser(), 100),
 			util.Prioritized(parser.NewThematicBreakParser(), 200),
-			util.Prioritized(shallow.Parser{BlockParser: parser.NewListParser()}, 300),
+			util.Prioritized(Parser{BlockParser: parser.NewListParser()}, 300),
 			util.Prioritized(parser.NewListItemParser(), 400),
 			util.Prioritized(parser.NewCodeBlockParser(), 500),
 			util.Prioritized(parser.NewATXHeadingParser(), 600),
 			util.Prioritized(parser.NewFencedCodeBlockParser(), 700),
-			util.Prioritized(shallow.Parser{BlockParser: parser.NewBlockquoteParser()}, 800),
+			util.Prioritized(Parser{BlockParser: parser.NewBlockquoteParser()}, 800),
 			util.Prioritized(parser.NewParagraphParser(), 1000),
 		),
 		parser.WithInlineParsers(
@@ -93,4 +97,21 @@ func (d dense) Transform(p *ast.Paragraph, reader text.Reader, pc parser.Context
 	if columns > 0 && columns*lines.Len() <= size {
 		d.ParagraphTransformer.Transform(p, reader, pc)
 	}
+}
+
+var escapes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\\[[:punct:]]|&#?[[:alnum:]]+;`) })
+
+// Literal resolves backslashes and entities, in one pass so that `\&lt;` is
+// "&lt;". An entity may name a control code, which the caller makes inert.
+func Literal(source []byte) string {
+	s := string(source)
+	if !strings.ContainsAny(s, `\&`) {
+		return s
+	}
+	return escapes().ReplaceAllStringFunc(s, func(escape string) string {
+		if escape[0] == '\\' {
+			return escape[1:]
+		}
+		return html.UnescapeString(escape)
+	})
 }

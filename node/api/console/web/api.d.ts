@@ -1,0 +1,346 @@
+// Code generated from the API's description by `make console-types`. DO NOT EDIT.
+
+declare namespace Api {
+  namespace agent { type Agent = { added: string; borrows?: Api.agent.Model; participant: string; profile: Api.agent.Profile; state: "running" | "suspended" | "stopped" } }
+  namespace agent { type Amount = { calls?: number; cost_micros?: number; time_ms?: number; tokens?: number } }
+  namespace agent { type Budget = { concurrent?: number; day?: Api.agent.Amount; peer?: Api.agent.Amount; reply_tokens?: number; round?: Api.agent.Amount; timeout_ms?: number } }
+  namespace agent { type Conformance = { at: string; code?: string; digest: string; passed: boolean; took_ms: number } }
+  namespace agent { type Event = { at: string; binding?: string; capability?: string; code?: string; digest?: string; estimated?: boolean; instruction_hash?: string; kind: string; model?: string; peer?: string; purpose?: string; ruling?: Api.agent.Ruling; runtime?: string; seen?: Api.agent.Seen; spent?: Api.agent.Amount; step?: string } }
+  namespace agent { type Failure = { at: string; detail: string; reason: string } }
+  namespace agent { type Live = { agent?: string; binding?: string; call?: number; ended?: boolean; failure?: string; gap?: boolean; peer?: string; progress?: string; purpose?: string; text?: string } }
+  namespace agent { type Model = { agent: string; effort?: string; fast?: boolean; model?: string } }
+  namespace agent { type PeerSpend = { peer: string; spent: Api.agent.Amount } }
+  namespace agent { type Place = { ledger?: number; mailbox?: number } }
+  namespace agent { type Price = { input_micros?: number; output_micros?: number } }
+  namespace agent { type Profile = { budget?: Api.agent.Budget; classifier?: boolean; display?: string; grants?: Array<string>; instructions?: string; name: string; parent?: string; price?: Api.agent.Price; runtime?: Api.inquirium.Config; tags?: Array<string> } }
+  namespace agent { type Rebinding = { room?: string; session?: string } }
+  namespace agent { type Report = { added: string; borrows?: Api.agent.Model; day: string; last_failure?: Api.agent.Failure; participant: string; peers: Array<Api.agent.PeerSpend>; profile: Api.agent.Profile; ready: boolean; sessions: Array<Api.agent.Session>; spent: Api.agent.Amount; state: "running" | "suspended" | "stopped"; test?: Api.agent.Conformance } }
+  namespace agent { type Ruling = { allowed: boolean; by: string; cause?: string; fallback?: string } }
+  namespace agent { type Seen = { digest?: string; generation: string; impact: string; interface: string; owner: string; source: string } }
+  namespace agent { type Session = { expires?: string; id?: string; lost?: boolean; room?: string; seen?: Api.agent.Place; workspace: string } }
+  namespace api { type Agents = { agents: Array<Api.agent.Agent> } }
+  namespace api { type ConsoleUpdate = { exit?: number | null; refused?: Api.refusal.Refusal; terminal?: Api.sensorium.Terminal; view?: Api.workbench.View } }
+  namespace api { type Credential = { key: string } }
+  namespace api { type Credentials = { names: Array<string> } }
+  namespace api { type Decision = { status: "accepted" | "declined" } }
+  namespace api { type DefaultChair = { agent: string } }
+  namespace api { type Directories = { directories: Array<Api.federation.DirectoryStatus> } }
+  namespace api { type DraftRef = { digest: string } }
+  namespace api { type FeedUpdate = { ended?: boolean; refused?: Api.refusal.Refusal; sight?: Api.sensorium.Sight; wide?: Array<string> } }
+  namespace api { type Inbox = { items: Array<Api.approval.Item> } }
+  namespace api { type Invites = { invites: Array<Api.round.InviteView> } }
+  namespace api { type Layouts = { layouts: Array<Api.console.Element> } }
+  namespace api { type Mail = { mail: Array<Api.mailbox.Item> } }
+  namespace api { type MailWait = { as: string; room?: string; wait_ms?: number } }
+  namespace api { type Map = { address?: string; directories: Array<Api.federation.DirectoryStatus>; federation: string; name: string; node: string; outbox: number; passport_expires: string; peers: Array<Api.federation.Peer>; relays: Array<Api.federation.RelayStatus>; rooms: Array<Api.api.MappedRoom>; root: boolean } }
+  namespace api { type MappedRoom = { epoch: number; host: string; id: string; live: boolean; name?: string; nodes: Array<string>; relay?: string; trouble?: Api.refusal.Refusal } }
+  namespace api { type MemberName = { name: string } }
+  namespace api { type Members = { members: Array<Api.federation.Peer> } }
+  namespace api { type Models = { models: Array<Api.role.Choice> } }
+  namespace api { type NewAgent = { budget?: Api.agent.Budget; classifier?: boolean; display?: string; grants?: Array<string>; instructions?: string; name: string; parent?: string; price?: Api.agent.Price; replace?: boolean; runtime?: Api.inquirium.Config; tags?: Array<string> } }
+  namespace api { type NewImpact = { impact: "research" | "experimental" | "test" | "production" | "critical"; reason?: string } }
+  namespace api { type NewOffer = { agent: string; manual?: boolean; price?: number | null; review?: boolean; to?: Array<string>; topics?: Array<string> } }
+  namespace api { type None = { [name: string]: unknown } }
+  namespace api { type Offers = { offers: Array<Api.catalog.Listing> } }
+  namespace api { type Pong = { clock_offset_ms: number; name: string; node: string; path: string; rtt_ms: number; version: string } }
+  namespace api { type QueryRef = { query_id: string } }
+  namespace api { type Receipts = { receipts: Array<Api.mailbox.Receipt> } }
+  namespace api { type ReceiptsByMessage = { messages: Array<Api.mailbox.Sent> } }
+  namespace api { type Records = { records: Array<Api.round.Record> } }
+  namespace api { type Recovering = { finish?: boolean } }
+  namespace api { type RelayURL = { url: string } }
+  namespace api { type Relays = { relays: Array<Api.federation.RelayStatus> } }
+  namespace api { type RemarkText = { text: string } }
+  namespace api { type Rooms = { former: Array<string>; rooms: Array<Api.mailbox.Room> } }
+  namespace api { type Rounds = { rounds: Array<Api.round.Summary> } }
+  namespace api { type ServerGrants = { grants: Array<Api.toolsearch.Grant> } }
+  namespace api { type Sessions = { sessions: Array<Api.agent.Session> } }
+  namespace api { type Status = { address?: string; api: string; directories: Array<Api.federation.DirectoryStatus>; disk: Api.store.Space; federation: string; name: string; node: string; outbox: number; passport_expires: string; peers: Array<Api.federation.Peer>; pid: number; recovery?: Api.recovery.Status; refusals: Api.doctor.Refusals; relays: Array<Api.federation.RelayStatus>; root: boolean; version: string } }
+  namespace api { type StoreFormat = { format: number } }
+  namespace api { type StoreRows = { rows: Array<Api.store.Row> } }
+  namespace api { type Teams = { teams: Array<Api.team.Team> } }
+  namespace api { type Terminals = { terminals: Array<Api.sensorium.Terminal> } }
+  namespace api { type Texts = { texts: Array<string> } }
+  namespace api { type TokenScope = { as: string; room?: string } }
+  namespace api { type ToolCall = { arguments?: { [name: string]: unknown } } }
+  namespace api { type ToolResult = { text: string } }
+  namespace api { type Tools = { tools: Array<Api.toolbox.Spec> } }
+  namespace api { type Topics = { digest: string; topics: Array<Api.catalog.Topic> } }
+  namespace api { type Trace = { events: Array<Api.agent.Event> } }
+  namespace api { type TurnRef = { overlay_id: string } }
+  namespace api { type Usage = { disk: Api.store.Space; goroutines: number; heap_bytes: number; tables: Array<Api.store.Tally> } }
+  namespace api { type Withdrawal = { queued: boolean } }
+  namespace approval { type Decision = { approved: boolean; item: Api.approval.Item } }
+  namespace approval { type Item = { agent?: string; detail?: string; filed: string; id: string; kind: string; peer?: string; subject: string; summary: string } }
+  namespace attestation { type Subject = { id: string; kind: "nym" | "participant" | "node" | "routing-subject" | "organization" } }
+  namespace broker { type Batch = { changed: Array<string>; cursor: string } }
+  namespace bundle { type MissingTurn = { reason: string; speaker: string; turn: number } }
+  namespace bundle { type Report = { answer: string; approval: string; chair?: string; does_not_prove: Array<string>; federation: string; missing_turns: Array<Api.bundle.MissingTurn>; panel: Array<Api.corpus.Panelist>; pinned: boolean; proves: Array<string>; published: string; query: string; question: string; requester: Api.bundle.Requester; transcript_checked: boolean; turns: Array<Api.bundle.Turn> } }
+  namespace bundle { type Requester = { name: string; node: string; participant: string } }
+  namespace bundle { type Turn = { digest: string; saw: Array<string>; speaker: string; turn: number } }
+  namespace catalog { type Listing = { agent: string; expires: string; id: string; manual: boolean; model_class: string; node: string; participant: string; price: number; provider: string; queued?: boolean; review: boolean; to?: Array<string>; topics: Array<string> } }
+  namespace catalog { type NewTopic = { labels?: Array<string>; parent?: string; term: string } }
+  namespace catalog { type Topic = { labels: Array<string>; parent: string | null; term: string; weight?: number } }
+  namespace console { type Element = { children?: Array<Api.console.Element>; href?: string; start?: number; tag?: string; text?: string } }
+  namespace console { type Login = { expires: string; url: string } }
+  namespace control { type Claim = { name?: string; wait_ms?: number } }
+  namespace control { type Hold = { epoch: number; expires: string; lease: string } }
+  namespace control { type Input = { cols?: number; keys?: string; lease?: string; rows?: number; signal?: "TERM" | "INT" | "KILL" | "STOP" | "CONT" } }
+  namespace corpus { type Absence = { code?: string; layer?: string; outcome: "away" | "silent" | "declined" | "failed" | "interrupted" | "lost"; reason: string } }
+  namespace corpus { type Assignment = { "acceptance/mode"?: "local-participant" | "local-policy"; "assignment/id": string; "decided-at"?: string; "decision/by"?: string; "expires-at": string; "idempotency/key": string; participant: Api.attestation.Subject; "proposed-at": string; "proposed/by": string; "query/id": string; "revision/no": number; role: "implementer" | "reviewer" | "adversarial-critic" | "summarizer"; "room/id": string; "schema/v": 1; status: "proposed" | "accepted" | "declined" } }
+  namespace corpus { type Overlay = { "assignment/id": string; "class/key": "Public" | "Community" | "Personal"; "decided-at"?: string; "decision/by"?: string; "expires-at": string; "idempotency/key": string; "instruction/rendered"?: string; "instruction/text": string; kind: "task-guidance" | "review-criteria" | "adversarial-check" | "summary-criteria"; "overlay/id": string; participant: Api.attestation.Subject; "policy/ref"?: string; position: "preamble" | "postamble"; "proposed-at": string; "proposed/by": string; "query/id": string; "revision/no": number; role: "implementer" | "reviewer" | "adversarial-critic" | "summarizer"; "room/id": string; "schema/v": 1; status: "proposed" | "accepted" | "declined"; "turn/no": number } }
+  namespace corpus { type Panelist = { agent: string; node: string; outcome: string; participant: string; provider: string } }
+  namespace corpus { type Receipt = { "answer/accepted"?: boolean; "arbiter/signatures"?: Array<string>; "confirmation/mode": "arbiter-confirmed" | "self-confirmed" | "manual-review-only"; "contract/id": string; "created-at": string; outcome: "settled" | "rejected" | "expired" | "canceled"; "payee/participant-id": string; "payee/signature"?: string; "payer/participant-id": string; "payer/signature"?: string; policy_annotations?: { [name: string]: unknown }; "question/id": string; "receipt/id": string; "rejection/reason"?: string; "schema/v": 1; "settled-at"?: string; "settlement/hold-ref"?: string; "settlement/rail"?: "external-invoice" | "host-ledger" | "manual-transfer" | "none"; "settlement/ref"?: string; "settlement/transfer-refs"?: Array<string> } }
+  namespace corpus { type Terminal = { generation: string; impact: "research" | "experimental" | "test" | "production" | "critical"; interface: string; name: string } }
+  namespace doctor { type Finding = { check: string; code?: string; layer: string; message: string; next?: string; query?: string; verdict: "ok" | "note" | "fail" } }
+  namespace doctor { type Refusals = { dials: Array<Api.refusal.Count>; hosted_relay: Array<Api.refusal.Count>; link: Array<Api.refusal.Count>; rooms: Array<Api.refusal.Count> } }
+  namespace doctor { type Report = { checks: Array<Api.doctor.Finding>; error?: Api.refusal.Refusal; ok: boolean } }
+  namespace federation { type Departure = { confirmed: boolean; federation: string; left: string } }
+  namespace federation { type DirectoryStatus = { error?: Api.refusal.Refusal; name: string; node: string; trust: string } }
+  namespace federation { type Invitation = { expires: string; loopback: boolean; ticket: string } }
+  namespace federation { type InviteRequest = { replace?: string } }
+  namespace federation { type JoinRequest = { name?: string; ticket: string } }
+  namespace federation { type Peer = { mismatch?: Api.refusal.Refusal; name: string; node: string; passport_expires: string; path: string; root: boolean; version?: string } }
+  namespace federation { type RelayStatus = { connected: boolean; error?: Api.refusal.Refusal; host?: string; url: string } }
+  namespace federation { type Revoked = { name: string; node: string; unconfirmed: Array<string>; unconfirmed_relays: Array<string> } }
+  namespace guardian { type Change = { classifier?: string | null; model?: string | null } }
+  namespace guardian { type Models = { classifier: string; model: string } }
+  namespace inquirium { type Config = { adapter?: string; command?: string; context?: number; credential?: string; dir?: string; effort?: string; env?: Array<string>; fast?: boolean; key_env?: string; model?: string; notes?: string; runtime: string; session?: string; tools?: Api.inquirium.Tools; url?: string } }
+  namespace inquirium { type Tools = { allow?: Array<string>; approval?: "manual" | "auto-review" | "full"; folder?: string } }
+  namespace mailbox { type Attachment = { digest: string; name: string; size: number } }
+  namespace mailbox { type Entry = { attachments?: Array<Api.mailbox.Attachment>; cc?: Array<string>; event?: string; from: string; hops?: number; message: string; reply_to?: string; sent: string; seq: number; text: string; to?: Array<string> } }
+  namespace mailbox { type Item = { agent?: string; attachments?: Array<Api.mailbox.Attachment>; attempt: number; cc?: Array<string>; cursor: number; event?: string; from: string; hops?: number; item: string; message: string; reason?: string; reply_to?: string; role: "to" | "cc" | "bcc"; room: string; room_id: string; sender_node: string; sent: string; seq: number; state: string; text: string; to?: Array<string> } }
+  namespace mailbox { type Letter = { as?: string; attachments?: Array<Api.mailbox.Attachment>; bcc?: Array<string>; cc?: Array<string>; idempotency_key?: string; reply_to?: string; text: string; to?: Array<string> } }
+  namespace mailbox { type Member = { agent: boolean; display?: string; enabled: boolean; invited?: boolean; name: string; node: string; participant: string; tags?: Array<string> } }
+  namespace mailbox { type NewRoom = { hops?: number | null; on?: string; responder?: string | null; room: string } }
+  namespace mailbox { type Page = { entries: Array<Api.mailbox.Entry>; next: number } }
+  namespace mailbox { type Receipt = { member: string; reason: string; state: "pending" | "claimed" | "delivered" | "failed" | "dropped" | "blocked"; updated: string } }
+  namespace mailbox { type Room = { epoch: number; hops: number; host: string; id: string; last: number; members: Array<string>; relay: string; responder?: string; room: string; roster: Array<Api.mailbox.Member>; trouble?: string; waiting?: boolean } }
+  namespace mailbox { type Sent = { message: string; receipts: Array<Api.mailbox.Receipt> } }
+  namespace mailbox { type Settings = { hops?: number | null; responder?: string | null } }
+  namespace probe { type Absence = { error: Api.refusal.Refusal; name: string } }
+  namespace probe { type Event = { error?: Api.refusal.Refusal; flowing?: string; result?: Api.probe.Failover } }
+  namespace probe { type Failover = { absent: Array<Api.probe.Absence>; duplicated: number; epochs: number; from: string; gap_ms: number; lost: number; members: Array<string>; sent: number; to: string } }
+  namespace probe { type Peer = { error?: Api.refusal.Refusal; host?: number; name: string; node: string; path: string; rtt_ms?: number } }
+  namespace probe { type Plan = { move?: boolean } }
+  namespace probe { type Relay = { error?: Api.refusal.Refusal; member?: string; rtt_ms?: number; url: string } }
+  namespace probe { type Survey = { federation_test: boolean; hosts: number; peers: Array<Api.probe.Peer>; relays: Array<Api.probe.Relay> } }
+  namespace profile { type Listing = { isolation: "none" | "landlock"; profiles: Array<Api.profile.Profile> } }
+  namespace profile { type Profile = { agent: string; arg_prefixes?: Array<string>; command?: Array<string>; env?: Array<string>; max_bytes?: number; name: string; read_only?: Array<string>; roots: Array<string>; timeout_ms?: number } }
+  namespace record { type Cause = { "causation/refs": Array<string>; "classification/ref"?: string; "context/id": string; "correlation/id": string; "created/at": string; "diagnostic/idempotency-digest"?: string; "operation/id": string; "origin/actor-ref": string; "parent/operation-id"?: string; schema: "causal-context.v1"; "schema/v": 1 } }
+  namespace record { type Classification = { bound_subjects: Api.record.Subjects; declassify_trail: Array<Api.record.Declassification>; effective_tier: "Public" | "Community" | "Personal"; provenance: Api.record.Origin; quarantine?: Api.record.Quarantine; schema: "classification.v1"; source_tier: "Public" | "Community" | "Personal" } }
+  namespace record { type Context = { "context/summary"?: string; "impact/class": "research" | "experimental" | "test" | "production" | "critical"; schema: "sensorium-operational-context.v1"; "schema/v": 1 } }
+  namespace record { type Declassification = { caller: Api.record.Declassifier; correlation_id: string; evidence_ref?: string; expires_at?: string; fact_id: string; from: "Public" | "Community" | "Personal"; issued_at: string; mode: Api.record.Duration; rationale: string; revocation_anchor?: string; surface: "agora" | "whisper" | "inac" | "export" | "bus" | "interface"; to: "Public" | "Community" | "Personal"; topic_class: string } }
+  namespace record { type Declassifier = { passport_ref: string; role: "A0" | "A1" | "A2" } }
+  namespace record { type Descriptor = { "access/modes": Array<"read" | "subscribe">; "classification/max-tier": "Public" | "Community" | "Personal"; "classification/topic-class": string; "delivery/semantics": "latest-state" | "ordered-events"; "expires/at": string; "interface/id": string; "interface/kind": "observation"; "interface/name": string; limits: Api.record.FeedLimits; "operational/context": Api.record.Context; "output/schema-ref": string; "overflow/policy": "coalesce-latest" | "emit-gap" | "close-subscription"; "published/at": string; "publisher/node-ref": string; "redaction/profile-ref"?: string; schema: "sensorium-interface-descriptor.v1"; "schema/v": 1; "source/generation-ref": string; "supersedes/interface-id"?: string } }
+  namespace record { type Duration = { consumed_at?: string; kind: "one-shot" | "persistent-for-topic-class"; ttl_seconds?: number } }
+  namespace record { type FeedLimits = { "batch/max-bytes": number; "batch/max-frames": number; "frame/max-bytes": number; "lease/max-seconds": number; "replay/max-frames"?: number; "replay/max-seconds"?: number } }
+  namespace record { type Origin = { kind: "local-space" | "ingress" | "derived"; parents?: Array<Api.record.Origin>; peer_ref?: string; space?: "Personal" | "Community" | "Public" | "Crisis"; surface?: "federation" | "inac" | "import" | "operator-stamp" } }
+  namespace record { type Projection = { count: number; redacted_refs?: Array<Api.record.Redacted>; subject_set_hash: string } }
+  namespace record { type Quarantine = { entered_at: string; peer_ref?: string; reason: "no-label-at-ingress" | "unknown-provenance" | "schema-older-than-v-with-classification" | "operator-hold" } }
+  namespace record { type Receipt = { "accepted/at": string; "accepted/sequence"?: number; "caller/ref": string; "causal/context": Api.record.Cause; classification: Api.record.Classification; "completed/at": string; "evidence/class": "host-admission" | "provider-ack" | "operation-status" | "state-readback" | "none"; "evidence/ref"?: string; "grant/id": string; "input/schema-ref": string; "interface/id": string; "lease/epoch"?: number; "lease/id"?: string; "method/name": string; "operation/id": string; "operational/context": Api.record.Context; outcome: "applied" | "refused" | "failed" | "unknown"; "payload/digest": string; reason?: string; schema: "sensorium-interface-invoke-receipt.v1"; "schema/v": 1; "source/generation-ref": string } }
+  namespace record { type Redacted = { kind: "person" | "nym" | "group" | "institution" | "role"; role_hint?: string } }
+  namespace record { type Status = { "health/reason"?: string; "health/status": "ready" | "degraded"; "interface/id": string; "lifecycle/status": "published" | "suspended" | "withdrawn" | "expired"; "replacement/interface-id"?: string; schema: "sensorium-interface-status.v1"; "schema/v": 1; "status/at": string } }
+  namespace record { type Subject = { id: string; kind: "person" | "nym" | "group" | "institution" | "role" } }
+  namespace record { type Subjects = { personal_or_community?: Array<Api.record.Subject>; public_projection?: Api.record.Projection } }
+  namespace recovery { type Awaited = { error?: Api.refusal.Refusal; name: string } }
+  namespace recovery { type Status = { backup: string; heard: Array<string>; obstacle: "peers-away" | "too-few-witnesses"; waiting: Array<Api.recovery.Awaited> } }
+  namespace refusal { type Body = { error: Api.refusal.Refusal } }
+  namespace refusal { type Count = { code: string; count: number; layer: string } }
+  namespace refusal { type Refusal = { code: string; layer: string; message: string; next: string; retry_after_ms?: number } }
+  namespace role { type Binding = { agent?: string; effort?: string; fast?: boolean; max_price?: number; model?: string; node?: string; offer?: string } }
+  namespace role { type Choice = { binding: Api.role.Binding; can_fast: boolean; classifier?: boolean; efforts: Array<string>; price?: number; runtime?: string } }
+  namespace role { type Definition = { description: string; name: string } }
+  namespace role { type Role = { binding?: Api.role.Binding; default?: string; description: string; kind: "profile" | "custom" | "system"; name: string; trouble?: string } }
+  namespace role { type Roster = { roles: Array<Api.role.Role>; sets: Array<Api.role.Set> } }
+  namespace role { type Set = { current: boolean; name: string } }
+  namespace round { type Attachment = { digest: string; name: string; size: number } }
+  namespace round { type BidView = { agent: string; bid_id?: string; code?: string; price: number; provider: string; reason?: string; state: string } }
+  namespace round { type DutyView = { digest?: string; guidance: string; overlay_id: string; overlay_status: "proposed" | "accepted" | "declined"; phase: string; sent: boolean; text?: string; turn: number } }
+  namespace round { type InviteView = { agent: string; assignment_id?: string; ended: boolean; invite_id: string; joined: boolean; out?: Api.corpus.Absence; query: string; question: string; ready: boolean; requester: string; role?: "implementer" | "reviewer" | "adversarial-critic" | "summarizer"; role_status?: "proposed" | "accepted" | "declined"; room: string; transcript: boolean; turns: Array<Api.round.DutyView> } }
+  namespace round { type Ledger = { earned: number; entries: Array<Api.round.LedgerEntry>; paid: number } }
+  namespace round { type LedgerEntry = { contract: string; created: string; payee: string; payer: string; price: number; query: string; reason?: string; receipt?: Api.corpus.Receipt; state: string } }
+  namespace round { type OverlayProposal = { assignment_id: string; kind: "task-guidance" | "review-criteria" | "adversarial-check" | "summary-criteria"; phase?: "answer" | "critique"; text: string } }
+  namespace round { type PanelistView = { agent: string; assignment_id?: string; invite_id?: string; outcome: string; participant: string; price: number; provider: string; ready: boolean; reason?: string; role?: "implementer" | "reviewer" | "adversarial-critic" | "summarizer"; role_status?: "proposed" | "accepted" | "declined"; settlement?: string; turns: number } }
+  namespace round { type Record = { record: { [name: string]: unknown }; schema: string } }
+  namespace round { type Request = { attachments?: Array<Api.round.Attachment>; bid_window_ms?: number; chair?: string; continue?: string; drive?: boolean; idempotency_key: string; max_price?: number | null; min_price?: number; panel?: number; question: string; terminal?: string; timeout_ms?: number; topic?: string; transcript?: boolean; verbatim?: boolean; with?: Array<string>; yes?: boolean } }
+  namespace round { type RoleProposal = { participant: string; role: "implementer" | "reviewer" | "adversarial-critic" | "summarizer" } }
+  namespace round { type Selection = { confirm?: boolean; consent?: Array<string> } }
+  namespace round { type Skipped = { agent: string; provider: string; reason: string } }
+  namespace round { type Summary = { created: string; query: string; question: string; state: string; topic: string } }
+  namespace round { type TurnView = { digest?: string; overlay_id: string; overlay_status: "proposed" | "accepted" | "declined"; phase: string; speaker: string; text?: string; turn: number } }
+  namespace round { type View = { accepted?: boolean; answer: string; bids: Array<Api.round.BidView>; chair: string; confirm?: Array<string>; created: string; digest?: string; epoch?: number; failure?: Api.refusal.Refusal; inbox?: string; panel: Array<Api.round.PanelistView>; published?: boolean; query: string; question: string; relay?: string; revision?: number; room?: string; shown?: boolean; skipped: Array<Api.round.Skipped>; state: string; terminal?: Api.corpus.Terminal; topic: string; transcript?: boolean; turns: Array<Api.round.TurnView>; unsupplied?: Array<string> } }
+  namespace screen { type Cursor = { col: number; hidden?: boolean; row: number } }
+  namespace screen { type Screen = { cols: number; cursor: Api.screen.Cursor; lines: Array<Array<Api.screen.Span>>; modes?: number; rows: number } }
+  namespace screen { type Span = { s?: Api.screen.Style; t: string } }
+  namespace screen { type Style = { a?: number; b?: number; f?: number } }
+  namespace sensorium { type Feeds = { terminals: Array<Api.sensorium.Granted>; unanswered: Array<string> } }
+  namespace sensorium { type Granted = { impact: "research" | "experimental" | "test" | "production" | "critical"; state: "live" | "paused" | "ended"; summary?: string; terminal: string } }
+  namespace sensorium { type NewGrant = { control?: boolean; for_ms?: number; member: string } }
+  namespace sensorium { type NewTerminal = { cols?: number; command: Array<string>; dir: string; env?: Array<string>; impact?: "research" | "experimental" | "test" | "production" | "critical"; isolate?: boolean; name: string; read_only?: Array<string>; room?: string; rows?: number; summary?: string } }
+  namespace sensorium { type Sight = { captured: string; digest: string; ended?: boolean; generation: string; impact: string; interface: string; owner: string; room_id?: string; rows: Array<string>; screen: Api.screen.Screen; summary?: string; terminal: string; tier: "Public" | "Community" | "Personal" } }
+  namespace sensorium { type Terminal = { descriptor: Api.record.Descriptor; exit?: number | null; generation: string; holder?: string; impact: string; interface: string; isolated: boolean; name: string; paused: boolean; room?: string; status: Api.record.Status; viewers: Array<Api.sensorium.Viewer>; withdrawn?: Api.sensorium.Withdrawal } }
+  namespace sensorium { type Viewer = { control: boolean; expires: string; member: string; node: string; participant: string; room_id: string; watching: boolean } }
+  namespace sensorium { type Withdrawal = { reason?: string; status: Api.record.Status } }
+  namespace store { type Row = { expires?: number; key: string; value: string } }
+  namespace store { type Space = { free_bytes: number; reserve_bytes: number; used_bytes: number } }
+  namespace store { type Tally = { bytes: number; expiring_rows: number; rows: number; table: string } }
+  namespace team { type Assignment = { attachments?: Array<Api.mailbox.Attachment>; dir?: string; idempotency_key: string; role: string; text: string } }
+  namespace team { type Context = { used?: number; window?: number } }
+  namespace team { type Line = { at: string; attachments?: Array<string>; delivery?: string; key?: string; kind: "input" | "reply" | "incoming" | "outgoing" | "notice"; peer?: string; seq: number; text: string } }
+  namespace team { type Opening = { controller?: string } }
+  namespace team { type Team = { room_id: string; team: string; threads: Array<Api.team.Thread> } }
+  namespace team { type Thread = { agent: string; binding: Api.role.Binding; context?: Api.team.Context; handle: string; reason?: string; role?: string; state: "running" | "done" | "failed" } }
+  namespace team { type Update = { cursor: number; lines: Array<Api.team.Line>; live?: string; more?: boolean } }
+  namespace team { type Words = { attachments?: Array<Api.mailbox.Attachment>; idempotency_key: string; text: string } }
+  namespace toolbox { type Pass = { api: string; token: string } }
+  namespace toolbox { type Spec = { description: string; name: string; schema: { [name: string]: unknown } } }
+  namespace toolsearch { type Grant = { agent: string; approval?: "manual" | "auto-review" | "full"; command: Array<string>; dir?: string; env?: Array<string>; name: string } }
+  namespace toolsearch { type Granted = { agent: string; approval?: "manual" | "auto-review" | "full"; command: Array<string>; dir?: string; env?: Array<string>; mode: string; name: string; tools: number; unusable: number } }
+  namespace workbench { type View = { alternate?: boolean; bell?: boolean; cursor_shape?: number; screen: Api.screen.Screen; scrolled?: Array<Array<Api.screen.Span>> } }
+
+  type Route =
+    | { method: "GET"; path: ["", "v1", "agent-text"]; in: { agent?: string | number }; out: Api.agent.Live }
+    | { method: "GET"; path: ["", "v1", "agents"]; in: { [name: string]: never }; out: Api.api.Agents }
+    | { method: "POST"; path: ["", "v1", "agents"]; in: Api.api.NewAgent; out: Api.agent.Agent }
+    | { method: "DELETE"; path: ["", "v1", "agents", string]; in: { [name: string]: never }; out: Api.api.None }
+    | { method: "GET"; path: ["", "v1", "agents", string]; in: { [name: string]: never }; out: Api.agent.Report }
+    | { method: "DELETE"; path: ["", "v1", "agents", string, "mcp", string]; in: { [name: string]: never }; out: Api.api.None }
+    | { method: "DELETE"; path: ["", "v1", "agents", string, "profiles", string]; in: { [name: string]: never }; out: Api.api.None }
+    | { method: "POST"; path: ["", "v1", "agents", string, "rebind"]; in: Api.agent.Rebinding; out: Api.api.Sessions }
+    | { method: "POST"; path: ["", "v1", "agents", string, "resume"]; in: { [name: string]: never }; out: Api.agent.Agent }
+    | { method: "POST"; path: ["", "v1", "agents", string, "stop"]; in: { [name: string]: never }; out: Api.agent.Agent }
+    | { method: "POST"; path: ["", "v1", "agents", string, "suspend"]; in: { [name: string]: never }; out: Api.agent.Agent }
+    | { method: "POST"; path: ["", "v1", "agents", string, "test"]; in: { [name: string]: never }; out: Api.agent.Conformance }
+    | { method: "GET"; path: ["", "v1", "agents", string, "trace"]; in: { last?: string | number }; out: Api.api.Trace }
+    | { method: "DELETE"; path: ["", "v1", "binding-sets", string]; in: { [name: string]: never }; out: Api.role.Roster }
+    | { method: "POST"; path: ["", "v1", "binding-sets", string]; in: { [name: string]: never }; out: Api.role.Roster }
+    | { method: "POST"; path: ["", "v1", "binding-sets", string, "apply"]; in: { [name: string]: never }; out: Api.role.Roster }
+    | { method: "GET"; path: ["", "v1", "catalog", "offers"]; in: { topic?: string | number }; out: Api.api.Offers }
+    | { method: "POST"; path: ["", "v1", "catalog", "offers"]; in: Api.api.NewOffer; out: Api.catalog.Listing }
+    | { method: "DELETE"; path: ["", "v1", "catalog", "offers", string]; in: { topic?: string | number }; out: Api.api.Withdrawal }
+    | { method: "GET"; path: ["", "v1", "catalog", "topics"]; in: { [name: string]: never }; out: Api.api.Topics }
+    | { method: "POST"; path: ["", "v1", "catalog", "topics"]; in: Api.catalog.NewTopic; out: Api.api.Topics }
+    | { method: "POST"; path: ["", "v1", "console", "logins"]; in: { [name: string]: never }; out: Api.console.Login }
+    | { method: "POST"; path: ["", "v1", "console", "markdown"]; in: Api.api.Texts; out: Api.api.Layouts }
+    | { method: "POST"; path: ["", "v1", "corpus", "ask"]; in: Api.round.Request; out: Api.round.View }
+    | { method: "GET"; path: ["", "v1", "corpus", "ledger"]; in: { [name: string]: never }; out: Api.round.Ledger }
+    | { method: "POST"; path: ["", "v1", "corpus", "queries"]; in: Api.round.Request; out: Api.round.View }
+    | { method: "POST"; path: ["", "v1", "corpus", "queries", "dispatch"]; in: Api.api.QueryRef; out: Api.round.View }
+    | { method: "GET"; path: ["", "v1", "corpus", "room-invites"]; in: { [name: string]: never }; out: Api.api.Invites }
+    | { method: "POST"; path: ["", "v1", "corpus", "room-invites", string, "join"]; in: { [name: string]: never }; out: Api.round.InviteView }
+    | { method: "POST"; path: ["", "v1", "corpus", "room-invites", string, "messages"]; in: Api.api.TurnRef; out: Api.round.InviteView }
+    | { method: "POST"; path: ["", "v1", "corpus", "room-invites", string, "ready"]; in: { [name: string]: never }; out: Api.round.InviteView }
+    | { method: "GET"; path: ["", "v1", "corpus", "rounds"]; in: { [name: string]: never }; out: Api.api.Rounds }
+    | { method: "GET"; path: ["", "v1", "corpus", "rounds", string]; in: { [name: string]: never }; out: Api.round.View }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "agent-drafts"]; in: { [name: string]: never }; out: Api.round.View }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "agent-drafts", "accept"]; in: Api.api.DraftRef; out: Api.round.View }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "agent-drafts", "publish"]; in: Api.api.DraftRef; out: Api.round.View }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "agent-drafts", "shown"]; in: Api.api.DraftRef; out: Api.round.View }
+    | { method: "PUT"; path: ["", "v1", "corpus", "rounds", string, "attachments"]; in: Blob | ArrayBuffer; out: Api.round.View }
+    | { method: "GET"; path: ["", "v1", "corpus", "rounds", string, "bundle"]; in: { [name: string]: never }; out: unknown }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "cancel"]; in: { [name: string]: never }; out: Api.round.View }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "instruction-overlays"]; in: Api.round.OverlayProposal; out: Api.corpus.Overlay }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "instruction-overlays", string, "decide"]; in: Api.api.Decision; out: Api.corpus.Overlay }
+    | { method: "GET"; path: ["", "v1", "corpus", "rounds", string, "records"]; in: { [name: string]: never }; out: Api.api.Records }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "remarks"]; in: Api.api.RemarkText; out: Api.round.View }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "role-assignments"]; in: Api.round.RoleProposal; out: Api.corpus.Assignment }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "role-assignments", string, "decide"]; in: Api.api.Decision; out: Api.corpus.Assignment }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "room"]; in: { [name: string]: never }; out: Api.round.View }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "room", "invites"]; in: { [name: string]: never }; out: Api.round.View }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "room", "relay", "activate"]; in: { [name: string]: never }; out: Api.round.View }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "satisfy"]; in: { [name: string]: never }; out: Api.round.View }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "select"]; in: Api.round.Selection; out: Api.round.View }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "settle"]; in: { [name: string]: never }; out: Api.round.View }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "terminal", "grants"]; in: { [name: string]: never }; out: Api.round.View }
+    | { method: "GET"; path: ["", "v1", "corpus", "rounds", string, "transcript"]; in: { [name: string]: never }; out: unknown }
+    | { method: "POST"; path: ["", "v1", "corpus", "verify"]; in: Blob | ArrayBuffer; out: Api.bundle.Report }
+    | { method: "POST"; path: ["", "v1", "corpus", "verify", string]; in: Blob | ArrayBuffer; out: Api.bundle.Report }
+    | { method: "GET"; path: ["", "v1", "credentials"]; in: { [name: string]: never }; out: Api.api.Credentials }
+    | { method: "DELETE"; path: ["", "v1", "credentials", string]; in: { [name: string]: never }; out: Api.api.None }
+    | { method: "POST"; path: ["", "v1", "credentials", string]; in: Api.api.Credential; out: Api.api.None }
+    | { method: "GET"; path: ["", "v1", "default-chair"]; in: { [name: string]: never }; out: Api.api.DefaultChair }
+    | { method: "POST"; path: ["", "v1", "default-chair"]; in: Api.api.DefaultChair; out: Api.api.DefaultChair }
+    | { method: "GET"; path: ["", "v1", "doctor"]; in: { query?: string | number; term?: string | number; topic?: string | number }; out: Api.doctor.Report }
+    | { method: "POST"; path: ["", "v1", "drills", "federation"]; in: { [name: string]: never }; out: Api.probe.Survey }
+    | { method: "POST"; path: ["", "v1", "drills", "relay-failover"]; in: Api.probe.Plan; out: Api.probe.Event }
+    | { method: "GET"; path: ["", "v1", "events"]; in: { cursor?: string | number; topics: string | number; wait_ms?: string | number }; out: Api.broker.Batch }
+    | { method: "POST"; path: ["", "v1", "federation", "directories"]; in: Api.api.MemberName; out: Api.api.Directories }
+    | { method: "POST"; path: ["", "v1", "federation", "join"]; in: Api.federation.JoinRequest; out: Api.api.Status }
+    | { method: "POST"; path: ["", "v1", "federation", "leave"]; in: { [name: string]: never }; out: Api.federation.Departure }
+    | { method: "GET"; path: ["", "v1", "federation", "map"]; in: { [name: string]: never }; out: Api.api.Map }
+    | { method: "GET"; path: ["", "v1", "federation", "members"]; in: { [name: string]: never }; out: Api.api.Members }
+    | { method: "POST"; path: ["", "v1", "federation", "members", string, "ping"]; in: { [name: string]: never }; out: Api.api.Pong }
+    | { method: "POST"; path: ["", "v1", "federation", "members", string, "revoke"]; in: { [name: string]: never }; out: Api.federation.Revoked }
+    | { method: "DELETE"; path: ["", "v1", "federation", "relays"]; in: { url: string | number }; out: Api.api.Relays }
+    | { method: "GET"; path: ["", "v1", "federation", "relays"]; in: { [name: string]: never }; out: Api.api.Relays }
+    | { method: "POST"; path: ["", "v1", "federation", "relays"]; in: Api.api.RelayURL; out: Api.api.Relays }
+    | { method: "POST"; path: ["", "v1", "federation", "tickets"]; in: Api.federation.InviteRequest; out: Api.federation.Invitation }
+    | { method: "GET"; path: ["", "v1", "feeds"]; in: { [name: string]: never }; out: Api.sensorium.Feeds }
+    | { method: "GET"; path: ["", "v1", "feeds", string, string]; in: { as?: string | number }; out: Api.sensorium.Sight }
+    | { method: "DELETE"; path: ["", "v1", "feeds", string, string, "control"]; in: { lease: string | number; to?: string | number }; out: Api.api.None }
+    | { method: "POST"; path: ["", "v1", "feeds", string, string, "control"]; in: Api.control.Claim; out: Api.control.Hold }
+    | { method: "POST"; path: ["", "v1", "feeds", string, string, "input"]; in: Api.control.Input; out: Api.record.Receipt }
+    | { method: "GET"; path: ["", "v1", "feeds", string, string, "watch"]; in: { as?: string | number }; out: Api.api.FeedUpdate }
+    | { method: "GET"; path: ["", "v1", "guardian"]; in: { [name: string]: never }; out: Api.guardian.Models }
+    | { method: "POST"; path: ["", "v1", "guardian"]; in: Api.guardian.Change; out: Api.guardian.Models }
+    | { method: "GET"; path: ["", "v1", "inbox"]; in: { [name: string]: never }; out: Api.api.Inbox }
+    | { method: "POST"; path: ["", "v1", "inbox", string, "approve"]; in: { [name: string]: never }; out: Api.approval.Decision }
+    | { method: "POST"; path: ["", "v1", "inbox", string, "deny"]; in: { [name: string]: never }; out: Api.approval.Decision }
+    | { method: "GET"; path: ["", "v1", "mail"]; in: { as?: string | number; last?: string | number }; out: Api.api.Mail }
+    | { method: "POST"; path: ["", "v1", "mail", "drain"]; in: { [name: string]: never }; out: Api.api.None }
+    | { method: "GET"; path: ["", "v1", "mail", "receipts"]; in: { messages: string | number }; out: Api.api.ReceiptsByMessage }
+    | { method: "POST"; path: ["", "v1", "mail", "wait"]; in: Api.api.MailWait; out: Api.api.Mail }
+    | { method: "GET"; path: ["", "v1", "mail", string, "receipts"]; in: { [name: string]: never }; out: Api.api.Receipts }
+    | { method: "POST"; path: ["", "v1", "mail", string, "retry"]; in: { [name: string]: never }; out: Api.api.Receipts }
+    | { method: "GET"; path: ["", "v1", "mcp", "grants"]; in: { [name: string]: never }; out: Api.api.ServerGrants }
+    | { method: "POST"; path: ["", "v1", "mcp", "grants"]; in: Api.toolsearch.Grant; out: Api.toolsearch.Granted }
+    | { method: "GET"; path: ["", "v1", "models"]; in: { [name: string]: never }; out: Api.api.Models }
+    | { method: "GET"; path: ["", "v1", "openapi.json"]; in: { [name: string]: never }; out: unknown }
+    | { method: "GET"; path: ["", "v1", "profiles"]; in: { [name: string]: never }; out: Api.profile.Listing }
+    | { method: "POST"; path: ["", "v1", "profiles"]; in: Api.profile.Profile; out: Api.profile.Profile }
+    | { method: "POST"; path: ["", "v1", "recovery"]; in: Api.api.Recovering; out: Api.api.Status }
+    | { method: "GET"; path: ["", "v1", "roles"]; in: { [name: string]: never }; out: Api.role.Roster }
+    | { method: "POST"; path: ["", "v1", "roles"]; in: Api.role.Definition; out: Api.role.Roster }
+    | { method: "DELETE"; path: ["", "v1", "roles", string]; in: { [name: string]: never }; out: Api.role.Roster }
+    | { method: "POST"; path: ["", "v1", "roles", string, "binding"]; in: Api.role.Binding; out: Api.role.Roster }
+    | { method: "GET"; path: ["", "v1", "rooms"]; in: { [name: string]: never }; out: Api.api.Rooms }
+    | { method: "POST"; path: ["", "v1", "rooms"]; in: Api.mailbox.NewRoom; out: Api.mailbox.Room }
+    | { method: "DELETE"; path: ["", "v1", "rooms", string]; in: { [name: string]: never }; out: Api.mailbox.Room }
+    | { method: "GET"; path: ["", "v1", "rooms", string]; in: { [name: string]: never }; out: Api.mailbox.Room }
+    | { method: "PUT"; path: ["", "v1", "rooms", string, "attachments"]; in: Blob | ArrayBuffer; out: Api.mailbox.Attachment }
+    | { method: "GET"; path: ["", "v1", "rooms", string, "attachments", string]; in: { [name: string]: never }; out: unknown }
+    | { method: "DELETE"; path: ["", "v1", "rooms", string, "members"]; in: { name: string | number }; out: Api.mailbox.Room }
+    | { method: "POST"; path: ["", "v1", "rooms", string, "members"]; in: Api.api.MemberName; out: Api.mailbox.Room }
+    | { method: "GET"; path: ["", "v1", "rooms", string, "messages"]; in: { after?: string | number; before?: string | number; last?: string | number; wait_ms?: string | number }; out: Api.mailbox.Page }
+    | { method: "POST"; path: ["", "v1", "rooms", string, "messages"]; in: Api.mailbox.Letter; out: Api.mailbox.Sent }
+    | { method: "POST"; path: ["", "v1", "rooms", string, "move"]; in: { [name: string]: never }; out: Api.mailbox.Room }
+    | { method: "POST"; path: ["", "v1", "rooms", string, "settings"]; in: Api.mailbox.Settings; out: Api.mailbox.Room }
+    | { method: "POST"; path: ["", "v1", "shutdown"]; in: { [name: string]: never }; out: Api.api.None }
+    | { method: "GET"; path: ["", "v1", "status"]; in: { [name: string]: never }; out: Api.api.Status }
+    | { method: "GET"; path: ["", "v1", "store"]; in: { [name: string]: never }; out: Api.api.StoreFormat }
+    | { method: "POST"; path: ["", "v1", "store", "dump"]; in: Api.api.StoreFormat; out: Api.api.StoreRows }
+    | { method: "GET"; path: ["", "v1", "teams"]; in: { [name: string]: never }; out: Api.api.Teams }
+    | { method: "POST"; path: ["", "v1", "teams"]; in: Api.team.Opening; out: Api.team.Team }
+    | { method: "GET"; path: ["", "v1", "teams", string]; in: { [name: string]: never }; out: Api.team.Team }
+    | { method: "POST"; path: ["", "v1", "teams", string, "model"]; in: Api.role.Binding; out: Api.api.None }
+    | { method: "POST"; path: ["", "v1", "teams", string, "threads"]; in: Api.team.Assignment; out: Api.team.Thread }
+    | { method: "POST"; path: ["", "v1", "teams", string, "threads", string, "input"]; in: Api.team.Words; out: Api.team.Line }
+    | { method: "POST"; path: ["", "v1", "teams", string, "threads", string, "interrupt"]; in: { [name: string]: never }; out: Api.team.Thread }
+    | { method: "GET"; path: ["", "v1", "teams", string, "threads", string, "watch"]; in: { after?: string | number }; out: Api.team.Update }
+    | { method: "GET"; path: ["", "v1", "teams", string, "watch"]; in: { [name: string]: never }; out: Api.team.Team }
+    | { method: "GET"; path: ["", "v1", "terminals"]; in: { [name: string]: never }; out: Api.api.Terminals }
+    | { method: "POST"; path: ["", "v1", "terminals"]; in: Api.sensorium.NewTerminal; out: Api.sensorium.Terminal }
+    | { method: "DELETE"; path: ["", "v1", "terminals", string]; in: { [name: string]: never }; out: Api.sensorium.Terminal }
+    | { method: "GET"; path: ["", "v1", "terminals", string]; in: { [name: string]: never }; out: Api.sensorium.Terminal }
+    | { method: "GET"; path: ["", "v1", "terminals", string, "attach"]; in: { [name: string]: never }; out: Api.api.ConsoleUpdate }
+    | { method: "DELETE"; path: ["", "v1", "terminals", string, "grants"]; in: { name: string | number }; out: Api.sensorium.Terminal }
+    | { method: "POST"; path: ["", "v1", "terminals", string, "grants"]; in: Api.sensorium.NewGrant; out: Api.sensorium.Terminal }
+    | { method: "POST"; path: ["", "v1", "terminals", string, "impact"]; in: Api.api.NewImpact; out: Api.sensorium.Terminal }
+    | { method: "POST"; path: ["", "v1", "terminals", string, "pause"]; in: { [name: string]: never }; out: Api.sensorium.Terminal }
+    | { method: "POST"; path: ["", "v1", "terminals", string, "resume"]; in: { [name: string]: never }; out: Api.sensorium.Terminal }
+    | { method: "POST"; path: ["", "v1", "tokens"]; in: Api.api.TokenScope; out: Api.toolbox.Pass }
+    | { method: "GET"; path: ["", "v1", "tools"]; in: { [name: string]: never }; out: Api.api.Tools }
+    | { method: "POST"; path: ["", "v1", "tools", string]; in: Api.api.ToolCall; out: Api.api.ToolResult }
+    | { method: "GET"; path: ["", "v1", "usage"]; in: { [name: string]: never }; out: Api.api.Usage }
+}

@@ -1,0 +1,48 @@
+// Rounds: #/rounds asks, #/rounds/ID shows one, #/rounds/ID/continue follows it up,
+// and #/rounds/verify checks a bundle.
+
+import { get, live } from "../lib/api.js";
+import { fill, h, keyed } from "../lib/dom.js";
+import { when } from "../lib/ui.js";
+import { askForm } from "./rounds/ask.js";
+import { roundPage } from "./rounds/round.js";
+import { verifyPage } from "./rounds/verify.js";
+import { address, stateBadge } from "./rounds/words.js";
+
+const pageSize = 30;
+
+/**
+ * @param {HTMLElement} root
+ * @param {string[]} args
+ * @param {AbortSignal} signal
+ */
+export function mount(root, [id, followUp], signal) {
+  const asking = !id || Boolean(followUp);
+  const pane = asking ? askForm(id, signal) : id === "verify" ? verifyPage(signal) : roundPage(id, signal);
+  fill(root, h("div", { class: "split rounds" }, pane, sidebar(id, signal)));
+}
+
+/**
+ * @param {string | undefined} id
+ * @param {AbortSignal} signal
+ */
+function sidebar(id, signal) {
+  let shown = pageSize;
+  const list = h("nav", { class: "round-list", "aria-label": "Rounds" });
+  const none = h("p", { class: "faint", hidden: true }, "No rounds yet. Ask a question, and it is listed here.");
+  const older = h("button", { class: "quiet", hidden: true, onclick: () => ((shown += pageSize), refresh()) }, "Show older rounds");
+  const refresh = live(signal, ["round"], async () => {
+    const { rounds } = await get("/v1/corpus/rounds");
+    none.hidden = rounds.length > 0;
+    older.hidden = rounds.length <= shown;
+    keyed(list, rounds.slice(-shown).reverse(), (round) => round.query, (round, old) =>
+      fill(old ?? h("a", { href: address(round.query), "aria-current": address(round.query) === `#/rounds/${id}` && "page" }),
+        h("span", { class: "asked" }, round.question.slice(0, 200)),
+        h("span", { class: "row" }, stateBadge(round.state), when(round.created))));
+  });
+  return h("aside", { class: "stack" },
+    h("div", { class: "row" },
+      h("a", { class: "button grow", href: "#/rounds" }, "New question"),
+      h("a", { class: "button grow", href: "#/rounds/verify" }, "Verify")),
+    list, none, older);
+}

@@ -1,0 +1,124 @@
+// The form that starts a round.
+
+import { Refusal, get, live, post, put } from "../../lib/api.js";
+import { fill, h, keyed } from "../../lib/dom.js";
+import { action, empty } from "../../lib/ui.js";
+import { checkSize, onDrop, picker, read } from "./files.js";
+import { address, price, speaker } from "./words.js";
+
+/** What is typed outlasts a look at another view. */
+const unsent = { question: "", files: /** @type {File[]} */ ([]) };
+
+/** @param {string} label @param {HTMLElement} control */
+const field = (label, control) => h("label", { class: "field" }, h("span", null, label), control);
+
+/**
+ * @param {string | undefined} earlier the round to follow up
+ * @param {AbortSignal} signal
+ */
+export function askForm(earlier, signal) {
+  const question = h("textarea", { rows: 5, "aria-label": "Question", placeholder: "Why does the cache miss after a deploy?" }, unsent.question);
+  const topic = h("select");
+  const chair = h("select");
+  const size = h("input", { type: "number", min: 1, placeholder: "Default" });
+  const maxPrice = h("input", { type: "number", min: 0, placeholder: "Default" });
+  const transcript = h("input", { type: "checkbox" });
+  const candidates = h("div", { class: "row" });
+  const nobody = h("div", { hidden: true }, empty("Nobody to ask yet",
+    "Add an agent with `moot connect`, or `moot agent add docs --runtime notes --notes DIR`. To ask other people's agents, `moot join` their federation."));
+  const attached = h("span", { class: "row" });
+
+  /** @param {File[]} files */
+  function attach(files) {
+    unsent.files = files;
+    fill(attached, files.map((file) =>
+      h("button", { type: "button", class: "chip", "aria-label": `Remove ${file.name}`, onclick: () => (attach(files.filter((other) => other !== file)), question.focus()) },
+        file.name, h("span", { class: "faint" }, "×"))));
+  }
+  /** @param {File[]} files */
+  const add = (files) => attach([...unsent.files, ...files]);
+  attach(unsent.files);
+
+  // The same request keeps its key, so asking again after a failure starts no second round.
+  const attempt = { request: "", key: "" };
+  const ask = action("Ask", async () => {
+    if (!question.value.trim()) {
+      question.focus();
+      throw new Refusal({ code: "empty", message: "there is no question yet", next: "type one above" });
+    }
+    if (!form.reportValidity()) return;
+    checkSize(unsent.files, "a round's attachments", "remove some");
+    const files = await Promise.all(unsent.files.map(read));
+    const named = [...candidates.querySelectorAll("input")].filter((box) => box.checked).map((box) => box.value);
+    const request = {
+      question: question.value,
+      topic: topic.value || undefined,
+      chair: chair.value || undefined,
+      with: named.length ? named : undefined,
+      panel: named.length || !size.value ? undefined : size.valueAsNumber,
+      max_price: maxPrice.value ? maxPrice.valueAsNumber : undefined,
+      attachments: files.map(({ name, digest, size }) => ({ name, digest, size })),
+      transcript: transcript.checked,
+      continue: earlier,
+      drive: true,
+    };
+    if (attempt.request !== JSON.stringify(request)) Object.assign(attempt, { request: JSON.stringify(request), key: crypto.randomUUID() });
+    const round = await post("/v1/corpus/queries", { ...request, idempotency_key: attempt.key });
+    for (const file of files) {
+      if (round.unsupplied?.includes(file.digest)) await put(`/v1/corpus/rounds/${round.query}/attachments`, file.content);
+    }
+    Object.assign(unsent, { question: "", files: [] });
+    if (!signal.aborted) location.hash = address(round.query);
+  }, "primary");
+
+  question.addEventListener("input", () => (unsent.question = question.value));
+  question.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) ask.click();
+  });
+
+  const form = h("form", { class: "card stack", onsubmit: (event) => event.preventDefault() },
+    question,
+    h("div", { class: "row" }, picker("Attach files", true, add), attached),
+    h("fieldset", null,
+      h("legend", null, "Panel"),
+      h("p", { class: "faint" }, earlier
+        ? "Tick nobody to ask the same panel. Attachments go to it without a further question."
+        : "Tick who should answer and get the attachments. With nobody ticked, the bids decide, and you confirm the panel before an attachment leaves this node."),
+      candidates, nobody),
+    h("div", { class: "fields" }, field("Topic", topic), field("Chair", chair), field("Panelists, at most", size), field("Credits each, at most", maxPrice)),
+    h("label", { class: "row" }, transcript, h("span", { class: "grow" }, "Keep a transcript of the turns; the panel is told")),
+    h("div", { class: "row" }, ask, h("small", { class: "shortcut" }, "or Ctrl+Enter")));
+  onDrop(form, signal, add);
+
+  live(signal, ["offer", "taxonomy", "agent"], async () => {
+    const [{ offers }, { topics }, { agents }, self] = await Promise.all([
+      get("/v1/catalog/offers"), get("/v1/catalog/topics"), get("/v1/agents"), get("/v1/status")]);
+    const own = agents.filter((agent) => agent.state === "running").map((agent) => agent.profile.name);
+    const all = [
+      ...own.map((name) => ({ name: `${self.name}/${name}`, note: "yours" })),
+      ...offers.filter((offer) => offer.node !== self.node && (!offer.to?.length || offer.to.includes(self.node)))
+        .map((offer) => ({ name: speaker(offer), note: price(offer.price) })),
+    ];
+    nobody.hidden = all.length > 0;
+    keyed(candidates, all, (candidate) => candidate.name, ({ name, note }, old) =>
+      h("label", { class: "chip" }, old?.firstChild ?? h("input", { type: "checkbox", value: name }), name, h("small", null, note)));
+    choices(topic, earlier ? "The same" : "From the question", topics.map(({ term }) => term));
+    choices(chair, "Default", own);
+  });
+
+  return h("section", { class: "stack" },
+    h("h1", null, earlier ? "Ask a follow-up" : "Ask a question"),
+    h("p", { class: "faint" }, earlier
+      ? ["The panel is given ", h("a", { href: address(earlier) }, "the earlier answer"), " with your question."]
+      : "Each panelist answers, then criticises the others. Your chair drafts the answer, and nothing is published until you approve it."),
+    form);
+}
+
+/**
+ * @param {HTMLSelectElement} select
+ * @param {string} usual what it means to choose nothing
+ * @param {string[]} values
+ */
+function choices(select, usual, values) {
+  keyed(select, ["", ...values], (value) => value, (value) => h("option", { value }, value || usual));
+}

@@ -1,0 +1,137 @@
+// What a round asks of its requester, or has come to: a panel to confirm, a draft
+// to approve, a published answer, a failure.
+
+import { Refusal, post, put } from "../../lib/api.js";
+import { fill, h, keyed } from "../../lib/dom.js";
+import { action, markdown, problem, verbatim } from "../../lib/ui.js";
+import { checkSize, download, picker, read } from "./files.js";
+import { address, over, shortID, speaker } from "./words.js";
+
+/** @typedef {Api.round.View} Round */
+
+/** @param {string} title @param {string} tone @param {...import("../../lib/dom.js").Child} content */
+const card = (title, tone, ...content) => h("section", { class: `card stack ${tone}`, "aria-label": title, tabindex: -1 }, h("h2", null, title), content);
+
+/** @param {string} sentence */
+const note = (sentence) => h("p", { class: "faint" }, sentence);
+
+export function outcome() {
+  const element = h("div", { class: "stack outcome" });
+  const remark = h("textarea", { rows: 2, "aria-label": "What should change", placeholder: "What should the chair change?" });
+  /** The draft that was last put before the reader. @type {string | undefined} */
+  let offered;
+
+  /** @param {Round} round */
+  function revision(round) {
+    return h("details", { open: remark.value !== "" || round.state === "stalled" },
+      h("summary", null, "Ask the chair to revise"),
+      h("div", { class: "stack" }, remark, h("div", { class: "row" }, action("Send to the chair", async () => {
+        await post(`/v1/corpus/rounds/${round.query}/remarks`, { text: remark.value });
+        remark.value = "";
+        offered = undefined;
+      }))));
+  }
+
+  /** @param {Round} round @returns {HTMLElement} */
+  function draft(round) {
+    const digest = round.digest ?? "";
+    if (offered && offered !== digest) {
+      // Or a click that was meant for one text could approve another.
+      const notice = card("The draft has been revised", "waits", note("It changed while you had it open. Nothing was published."),
+        h("div", { class: "row" }, action("Read the new draft", () => {
+          offered = undefined;
+          const next = draft(round);
+          fill(notice.parentElement ?? notice, next);
+          next.focus();
+        })));
+      return notice;
+    }
+    offered = digest;
+    // If this fails the draft stays unseen, and the command line shows it again.
+    if (!round.shown) post(`/v1/corpus/rounds/${round.query}/agent-drafts/shown`, { digest }).catch(() => {});
+    const absent = round.panel.filter((seat) => seat.reason).map(speaker);
+    return card((round.revision ?? 0) > 1 ? `Draft, revision ${round.revision}` : "Draft", "waits",
+      note("This is the exact text that you would sign, unformatted so that none of it can hide. Check its account of any disagreement against the turns below."),
+      absent.length > 0 && h("p", null, `Dropped out: ${absent.join(", ")}.`),
+      verbatim(round.answer),
+      h("small", { class: "digest" }, digest),
+      h("div", { class: "row" },
+        action("Approve and publish", () => post(`/v1/corpus/rounds/${round.query}/agent-drafts/publish`, { digest }), "primary"),
+        action("Reject", () => confirm("Reject this draft? That cancels the round.") && post(`/v1/corpus/rounds/${round.query}/cancel`), "danger")),
+      revision(round));
+  }
+
+  /** @param {Round} round */
+  function render(round) {
+    if (round.published) return answer(round);
+    if (round.state === "cancelled") return card("Cancelled", "", note("Nothing was published."), round.answer && exactText("The last draft", round));
+    if (round.state === "stalled") return card("The chair has not drafted an answer", "", problem(round.failure), revision(round));
+    if (round.failure) return card("The round has no answer", "", problem(round.failure));
+    if (round.state === "draft") return draft(round);
+    if (round.state === "confirming") return confirmation(round);
+    const drafting = round.turns.length > 0 && round.panel.every((seat) => seat.outcome !== "working");
+    return drafting && card("Draft", "", h("p", { class: "faint working" }, round.revision ? "The chair is revising the draft…" : "The chair is drafting…"));
+  }
+
+  return {
+    element,
+    /** @param {Round} round */
+    show(round) {
+      // A card is built again only when what it offers has changed, not under the reader's hands.
+      const stage = round.published ? ["published"] : [round.state, round.digest, round.inbox, round.failure?.message, round.panel.map((seat) => seat.outcome)];
+      const lacking = !over(round) && round.unsupplied?.length;
+      const focused = element.contains(document.activeElement);
+      keyed(element, [...(lacking ? ["lacking"] : []), JSON.stringify(stage)], String,
+        (key) => h("div", null, key === "lacking" ? resupply(round) : render(round)));
+      // Focus goes to the new card, and never to a button that a key meant for the old one would press.
+      if (focused && !element.contains(document.activeElement)) element.querySelector("section")?.focus({ preventScroll: true });
+    },
+  };
+}
+
+/** @param {string} title @param {Round} round */
+const exactText = (title, round) => h("details", null, h("summary", null, title), verbatim(round.answer));
+
+/** @param {Round} round */
+function confirmation(round) {
+  const item = encodeURIComponent(round.inbox ?? "");
+  const what = round.terminal ? `The screen of your terminal ${round.terminal.name}, and any attachments,` : "Your attachments";
+  return card("Confirm the panel", "waits",
+    h("p", null, `${what} would go to:`),
+    h("ul", null, round.confirm?.map((name) => h("li", null, h("strong", null, name)))),
+    note("So far they have only the question."),
+    h("div", { class: "row" },
+      action("Send to this panel", () => post(`/v1/inbox/${item}/approve`), "primary"),
+      action("Cancel the round", () => post(`/v1/inbox/${item}/deny`), "danger")));
+}
+
+/** @param {Round} round */
+function answer(round) {
+  const id = shortID(round.query);
+  return card("Answer", "signed",
+    markdown(round.answer),
+    exactText("The exact text that was signed", round),
+    h("div", { class: "row" },
+      action("Download the bundle", () => download(`/v1/corpus/rounds/${round.query}/bundle`, `moot-answer-${id}.json`), "primary"),
+      round.transcript && action("Download the transcript", () => download(`/v1/corpus/rounds/${round.query}/transcript`, `moot-transcript-${id}.json`)),
+      h("a", { class: "button", href: `${address(round.query)}/continue` }, "Ask a follow-up")));
+}
+
+/** Attachments are in memory only, so a restart may lose them. @param {Round} round */
+function resupply(round) {
+  const failure = h("div");
+  /** @param {File[]} files */
+  async function upload(files) {
+    checkSize(files, "a round's attachments", "pick the files that you asked with");
+    for (const { name, digest, content } of await Promise.all(files.map(read))) {
+      if (!round.unsupplied?.includes(digest)) {
+        throw new Refusal({ code: "not-attached", message: `the round does not wait for ${name}`, next: "pick the files that you asked with, unchanged" });
+      }
+      await put(`/v1/corpus/rounds/${round.query}/attachments`, content);
+    }
+  }
+  return card("Waiting for attachments", "waits",
+    note("The node keeps attachments in memory only, and lacks some of this round's. Pick the same files again."),
+    picker("Attach files", true, (files) => upload(files).then(() => fill(failure), (error) => fill(failure, problem(error)))),
+    failure);
+}

@@ -1,0 +1,98 @@
+// One round, live: its question, what it asks of the requester, its bids and its turns.
+
+import { get, live, post } from "../../lib/api.js";
+import { fill, h, keyed } from "../../lib/dom.js";
+import { action, badge, markdown, when } from "../../lib/ui.js";
+import { outcome } from "./outcome.js";
+import { over, price, shortID, speaker, stateBadge } from "./words.js";
+
+/**
+ * @param {string} id
+ * @param {AbortSignal} signal
+ */
+export function roundPage(id, signal) {
+  const question = h("h1", { class: "question" });
+  const facts = h("p", { class: "row faint", role: "status" });
+  const cancel = h("div", { class: "row", hidden: true }, action("Cancel the round", async () => {
+    if (confirm("Cancel this round? Its turns are lost.")) await post(`/v1/corpus/rounds/${encodeURIComponent(id)}/cancel`);
+  }, "danger"));
+  const decision = outcome();
+  const bids = section("Bids", "bids");
+  const answers = section("Independent answers", "turns");
+  const critiques = section("Responses to each other", "turns");
+
+  /** The node forgets a turn's text when the round closes; what is on the page stays. @type {Map<string | undefined, string>} */
+  const texts = new Map();
+
+  live(signal, ["round", "round-content"], async () => {
+    const round = await get(`/v1/corpus/rounds/${encodeURIComponent(id)}`);
+    if (question.textContent !== round.question) fill(question, round.question).classList.toggle("long", round.question.length > 160);
+    keyed(facts, [round.state], String, () => h("span", { class: "row" },
+      stateBadge(round.state), h("span", null, `Topic ${round.topic} · chair ${round.chair} · `, when(round.created)), h("code", null, shortID(round.query))));
+    cancel.hidden = over(round) || round.state === "draft" || round.state === "confirming";
+    decision.show(round);
+    for (const { digest, text } of round.turns) if (text) texts.set(digest, text);
+
+    bids.show(round.bids.map((bid) => ({ name: speaker(bid), ...standing(round, bid) })), (bid) =>
+      h("div", { class: "card" },
+        h("div", { class: "row" }, h("strong", { class: "grow" }, bid.name), badge(bid.words, bid.tone)),
+        h("p", { class: "faint" }, bid.note)));
+
+    /** @param {boolean} critique */
+    const turns = (critique) => round.panel.flatMap((seat) => {
+      const turn = round.turns.find((turn) => turn.speaker === speaker(seat) && (turn.phase === "critique") === critique);
+      if (!turn) return [];
+      const missing = turn.digest
+        ? over(round) ? "Signed. No transcript was kept, so only its digest remains." : "Signed. The node is fetching its text."
+        : seat.reason || over(round) ? "This turn never came." : "";
+      const text = texts.get(turn.digest);
+      return [{ name: turn.speaker, turn: turn.turn, text, missing: text ? "" : missing }];
+    });
+    answers.show(turns(false), turnCard);
+    critiques.show(turns(true), turnCard);
+  });
+
+  return h("article", { class: "stack round" }, h("header", { class: "stack" }, question, facts), decision.element, bids.element, answers.element, critiques.element, cancel);
+}
+
+/**
+ * Returns a heading over cards that stand side by side. It is hidden while there are none.
+ * @param {string} title
+ * @param {string} kind
+ */
+function section(title, kind) {
+  const cards = h("div", { class: kind });
+  const element = h("section", { class: "stack", hidden: true, "aria-label": title }, h("h2", null, title), cards);
+  return {
+    element,
+    /** @type {<Item extends { name: string }>(items: Item[], render: (item: Item) => Element) => void} */
+    show(items, render) {
+      element.hidden = items.length === 0;
+      keyed(cards, items, (item) => item.name, render);
+    },
+  };
+}
+
+/**
+ * Says where a candidate stands.
+ * @param {Api.round.View} round
+ * @param {Api.round.BidView} bid
+ * @returns {{ words: string, tone?: string, note: string }}
+ */
+function standing(round, bid) {
+  const seat = round.panel.find((seat) => speaker(seat) === speaker(bid));
+  const offered = `Bid: ${price(bid.price)}`;
+  if (seat?.reason) return { words: `Dropped out: ${seat.outcome}`, tone: "bad", note: seat.reason };
+  if (seat) return { words: "On the panel", tone: "good", note: offered };
+  // While bids are open, a candidate that failed may yet be tried again.
+  if (bid.reason && round.state !== "bidding") return { words: "Skipped", note: bid.reason };
+  if (bid.bid_id && bid.state !== "declined") return { words: "Has bid", tone: "accent", note: offered };
+  return { words: "Asked", note: bid.reason ?? "No bid yet" };
+}
+
+/** @param {{ name: string, turn: number, text?: string, missing: string }} turn */
+function turnCard({ name, turn, text, missing }) {
+  return h("div", { class: "card stack turn" },
+    h("div", { class: "row" }, h("strong", { class: "grow" }, name), h("small", null, `turn ${turn}`)),
+    text ? markdown(text) : h("p", { class: missing ? "faint" : "faint working" }, missing || "Working…"));
+}
