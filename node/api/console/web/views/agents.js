@@ -1,0 +1,122 @@
+// This node's agents: what each may spend, has spent, and is offered for.
+
+import { get, live, post } from "../lib/api.js";
+import { fill, h, keyed } from "../lib/dom.js";
+import { action, badge, empty, when } from "../lib/ui.js";
+import { offerEditor } from "./agents/offer.js";
+
+const dayMS = 86_400_000;
+const count = new Intl.NumberFormat(undefined, { notation: "compact", maximumFractionDigits: 1 });
+
+/** @type {[keyof Api.agent.Amount, string, (n: number) => string][]} */
+const units = [
+  ["calls", "Calls", (n) => n.toLocaleString()],
+  ["tokens", "Tokens", count.format],
+  ["cost_micros", "Cost", (n) => (n > 0 && n < 10_000 ? "<$0.01" : `$${(n / 1e6).toFixed(2)}`)],
+  ["time_ms", "Time", (n) => (n < 60_000 ? `${count.format(n / 1000)} s` : n < 7_200_000 ? `${count.format(n / 60_000)} min` : `${count.format(n / 3_600_000)} h`)],
+];
+
+/** @param {Api.agent.Amount} [amount] */
+const inWords = (amount) => units.map(([unit, , format]) => format(amount?.[unit] ?? 0) + (unit === "calls" || unit === "tokens" ? ` ${unit}` : "")).join(" · ");
+
+/** @param {Api.agent.Report} report */
+function stateOf({ state, spent, profile }) {
+  if (state !== "running") return state === "suspended" ? badge("disabled", "warn") : badge("stopped", "bad");
+  return units.some(([unit]) => (spent[unit] ?? 0) >= (profile.budget?.day?.[unit] ?? Infinity)) ? badge("budget spent", "bad") : badge("enabled", "good");
+}
+
+/** @param {Api.agent.Report} report */
+function meters({ spent, profile }) {
+  return units.map(([unit, label, format]) => {
+    const used = spent[unit] ?? 0, most = profile.budget?.day?.[unit] ?? 0;
+    return h("label", null, h("small", null, `${label} today`),
+      h("span", null, h("strong", null, format(used)), h("small", null, ` of ${format(most)}`)),
+      h("progress", { value: used, max: most, class: used >= most ? "bad" : used >= 0.8 * most && "warn" }));
+  });
+}
+
+/** @typedef {{ report: Api.agent.Report, offer?: Api.catalog.Listing, names: Record<string, string> }} Facts */
+
+/** How each card takes new facts. It is never made anew, or a form would lose what is typed in it. @type {WeakMap<Element, (facts: Facts) => void>} */
+const updates = new WeakMap();
+
+/** @param {string} name */
+function card(name) {
+  let running = false;
+  const title = h("div", { class: "row grow" });
+  const toggle = action("", () => (running ? post(`/v1/agents/${name}/suspend`) : post(`/v1/agents/${name}/resume`)));
+  const about = h("small");
+  const today = h("div", { class: "agent-meters" });
+  const limits = h("dl");
+  const failure = h("p", { class: "agent-failure" });
+  const editor = offerEditor(name);
+  const element = h("article", { class: "card stack agent-card", "aria-label": name },
+    h("header", { class: "row" }, title, toggle), about, today, limits, failure, editor.element);
+  updates.set(element, ({ report, offer, names }) => {
+    const { profile, last_failure: failed } = report;
+    running = report.state === "running";
+    fill(title, h("h2", null, name), profile.display && h("bdi", { class: "faint" }, profile.display), stateOf(report));
+    fill(toggle, running ? "Disable" : "Enable").hidden = report.state === "stopped";
+    fill(about, [profile.runtime?.runtime, profile.runtime?.model, profile.parent && `draws on ${profile.parent}`, ...(profile.tags ?? [])].filter(Boolean).join(" · "));
+    fill(today, meters(report));
+    /** @type {[string, Api.agent.Amount | undefined][]} */
+    const rows = [["Limit per round", profile.budget?.round], ["Per member and day", profile.budget?.peer]];
+    for (const { peer, spent } of report.peers) rows.push([`Today for ${names[peer] ?? "a former member"}`, spent]);
+    fill(limits, rows.map(([label, amount]) => [h("dt", null, label), h("dd", null, inWords(amount))]));
+    fill(failure, failed && ["Last failure, ", when(failed.at), `: ${failed.detail || failed.reason}`]).hidden = !failed;
+    editor.update(offer, names);
+  });
+  return element;
+}
+
+/**
+ * @param {HTMLElement} root
+ * @param {string[]} _args
+ * @param {AbortSignal} signal
+ */
+export function mount(root, _args, signal) {
+  const list = h("div", { class: "agent-cards" });
+  const topics = h("datalist", { id: "agent-topics" });
+  const nothing = h("div", { class: "card", hidden: true },
+    empty("No agents yet", "Add one in a terminal: `moot agent add librarian --runtime notes --notes DIR` needs no model. It will appear here, ready to be offered."));
+  fill(root, h("div", { class: "stack" }, h("h1", null, "Agents"), nothing, list, topics));
+
+  /** @type {Api.agent.Report[] | undefined} */
+  let reports;
+  /** @type {Api.catalog.Listing[]} */
+  let offers = [];
+  /** @type {Record<string, string>} */
+  let names = {};
+  function draw() {
+    if (!reports) return;
+    nothing.hidden = reports.length > 0;
+    const all = reports.map((report) => ({ report, offer: offers.find((o) => o.participant === report.participant), names }));
+    keyed(list, all, (facts) => facts.report.participant, (facts, old) => {
+      const element = old ?? card(facts.report.profile.name);
+      updates.get(element)?.(facts);
+      return element;
+    });
+  }
+
+  let midnight = 0;
+  signal.addEventListener("abort", () => clearTimeout(midnight));
+  const refresh = live(signal, ["agent", "agent-spend", "agent-trace", "member"], async () => {
+    const [{ agents }, { peers }] = await Promise.all([get("/v1/agents"), get("/v1/status")]);
+    const shown = await Promise.all(agents.map(({ profile }) => get(`/v1/agents/${profile.name}`).catch((error) => {
+      if (error.code !== "unknown-agent") throw error;
+      return []; // it was removed just now
+    })));
+    reports = shown.flat();
+    names = Object.fromEntries(peers.map((peer) => [peer.node, peer.name]));
+    draw();
+    // Nothing announces the new day, which starts every budget afresh.
+    clearTimeout(midnight);
+    midnight = setTimeout(() => refresh(), dayMS - (Date.now() % dayMS) + 1000);
+  });
+  // These two ask the directory, so the rest does not wait for them.
+  live(signal, ["offer"], async () => {
+    ({ offers } = await get("/v1/catalog/offers"));
+    draw();
+  });
+  live(signal, ["taxonomy"], async () => fill(topics, (await get("/v1/catalog/topics")).topics.map(({ term }) => h("option", { value: term }))));
+}

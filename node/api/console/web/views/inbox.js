@@ -1,0 +1,85 @@
+// What waits for the owner. A card never moves or changes what it asks: one that is
+// decided or withdrawn keeps its place and size, and a new one goes last. So whatever
+// happens between reading and clicking, the click cannot land on another item.
+
+import { get, live, post } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { action, badge, empty, verbatim, when } from "../lib/ui.js";
+
+/** @type {Record<string, string>} */
+const kinds = {
+  panel: "Confirm a panel",
+  publish: "Publish an answer",
+  turn: "Send a turn",
+  permission: "Use a tool",
+  workbench: "Run or read on this machine",
+  "room-agent": "Lend an agent to a room",
+  "room-host": "Host a room",
+};
+
+/**
+ * @param {Api.approval.Item} item
+ * @param {string | undefined} peer the name of the member who caused it
+ * @param {() => void} onClosed
+ */
+function card(item, peer, onClosed) {
+  const outcome = h("span", { role: "status" });
+  const choices = h("div", { class: "row" }, action("Approve", () => decide(true), "primary"), action("Deny", () => decide(false), "danger"));
+  const title = kinds[item.kind] ?? item.kind;
+  const element = h("article", { class: "card stack inbox-item", tabindex: -1, "aria-label": title },
+    h("header", { class: "row" }, h("h2", { class: "grow" }, title), when(item.filed)),
+    h("p", null, item.summary),
+    item.detail && verbatim(item.detail),
+    h("small", null, [item.agent && `agent ${item.agent}`, peer && `because of ${peer}`, `item ${item.id}`].filter(Boolean).join(" · ")),
+    h("footer", null, choices, outcome));
+
+  /** @param {HTMLElement} result */
+  function close(result) {
+    if (choices.contains(document.activeElement)) element.focus({ preventScroll: true });
+    element.classList.add("closed");
+    fill(outcome, result);
+    onClosed();
+  }
+
+  /** @param {boolean} approve */
+  async function decide(approve) {
+    const { approved } = await (approve ? post(`/v1/inbox/${item.id}/approve`) : post(`/v1/inbox/${item.id}/deny`));
+    close(approved ? badge("Approved", "good") : badge("Denied", "bad"));
+  }
+
+  return { element, withdraw: () => element.classList.contains("closed") || close(badge("No longer waiting")) };
+}
+
+/**
+ * @param {HTMLElement} root
+ * @param {string[]} _args
+ * @param {AbortSignal} signal
+ */
+export function mount(root, _args, signal) {
+  const list = h("div", { class: "stack" });
+  const nothing = h("div", { class: "card", hidden: true },
+    empty("Nothing waits for you", "Answers to publish, invitations for your agents and requests to use a tool appear here as they come. Ask something in Rounds, or lend an agent in Agents."));
+  const tidy = h("button", { type: "button", class: "quiet", disabled: true }, "Clear decided");
+  tidy.addEventListener("click", () => {
+    for (const closed of list.querySelectorAll(".closed")) closed.remove();
+    tidy.disabled = true;
+    nothing.hidden = list.childElementCount > 0;
+  });
+  fill(root, h("div", { class: "stack inbox" }, h("div", { class: "row" }, h("h1", { class: "grow" }, "Inbox"), tidy), nothing, list));
+
+  /** The cards that wait, by all that they show. @type {Map<string, ReturnType<typeof card>>} */
+  let waiting = new Map();
+  live(signal, ["inbox"], async () => {
+    const [{ items }, { peers }] = await Promise.all([get("/v1/inbox"), get("/v1/status")]);
+    const before = waiting;
+    waiting = new Map();
+    for (const item of items) {
+      const key = JSON.stringify(item);
+      const shown = before.get(key) ?? card(item, peers.find((p) => p.node === item.peer)?.name ?? item.peer, () => (tidy.disabled = false));
+      if (!before.delete(key)) list.append(shown.element);
+      waiting.set(key, shown);
+    }
+    for (const gone of before.values()) gone.withdraw();
+    nothing.hidden = list.childElementCount > 0;
+  });
+}

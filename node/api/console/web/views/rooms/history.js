@@ -1,0 +1,131 @@
+// A room's ledger, from its end backwards, with the receipts of what is shown.
+
+import { get, live } from "../../lib/api.js";
+import { h, keyed } from "../../lib/dom.js";
+import { action } from "../../lib/ui.js";
+import { message } from "./message.js";
+
+const pageEntries = 50;
+/** A page that is left open forgets the entries before these, unless they are being read. */
+const keptEntries = 300;
+/** So many ids fit the endpoint's limit. */
+const receiptsPerRequest = 200;
+
+/** What was sent from this page and is in no ledger yet, as while a host is away. @type {Map<string, Api.mailbox.Entry[]>} */
+const outboxes = new Map();
+
+/**
+ * @param {Api.mailbox.Room} room
+ * @param {string} self this node's name
+ * @param {AbortSignal} signal
+ */
+export function history(room, self, signal) {
+  const id = encodeURIComponent(room.id);
+  /** @type {Api.mailbox.Entry[]} */
+  let entries = [];
+  /** @type {Map<string, Api.mailbox.Receipt[]>} */
+  const receipts = new Map();
+  // Entries are numbered without gaps, so a page is a range of numbers.
+  let next = Math.max(0, room.last - pageEntries);
+  let atEnd = true;
+
+  const list = h("ol", { role: "log", "aria-label": "Messages" });
+  const earlier = action("Show earlier messages", readEarlier, "quiet");
+  const content = h("div", null, earlier, list);
+  const element = h("div", { class: "room-history", tabindex: 0, role: "group", "aria-label": "History" }, content);
+  earlier.hidden = true;
+
+  // A reader stays where they are: at the end, or so far from it while entries come in above.
+  /** @type {number | undefined} */
+  let held;
+  let lastTop = 0;
+  const follow = () => {
+    if (atEnd) element.scrollTop = element.scrollHeight;
+    else if (held !== undefined) element.scrollTop = element.scrollHeight - held;
+    lastTop = element.scrollTop;
+  };
+  element.addEventListener("scroll", () => {
+    if (element.scrollTop === lastTop) return;
+    lastTop = element.scrollTop;
+    atEnd = element.scrollHeight - element.scrollTop - element.clientHeight < 24;
+    held = undefined;
+  });
+  const resized = new ResizeObserver(follow);
+  resized.observe(content);
+  resized.observe(element);
+  signal.addEventListener("abort", () => resized.disconnect());
+
+  /** The entries, and after them what is queued. */
+  function shown() {
+    const numbered = new Set(entries.map((entry) => entry.message));
+    const queued = (outboxes.get(room.id) ?? []).filter((entry) => !numbered.has(entry.message));
+    outboxes.set(room.id, queued);
+    return [...entries, ...queued];
+  }
+
+  function draw() {
+    earlier.hidden = (entries[0]?.seq ?? 1) <= 1;
+    const rows = shown().map((entry) => ({ entry, receipts: (receipts.get(entry.message) ?? []).filter((r) => r.member !== self) }));
+    keyed(list, rows, (row) => row.entry.message, (row, old) => message(room.id, row.entry, row.receipts, self, old));
+    follow();
+  }
+
+  /**
+   * @param {number} after
+   * @param {number} [before]
+   */
+  const read = (after, before) => get(`/v1/rooms/${id}/messages`, { after: String(after), before: before?.toString() });
+
+  async function readEarlier() {
+    const first = entries[0].seq;
+    /** @type {Api.mailbox.Entry[]} */
+    const found = [];
+    // Very long messages make the node's pages shorter than the range.
+    for (let after = Math.max(0, first - 1 - pageEntries); after < first - 1; ) {
+      const page = await read(after, first);
+      if (!page.entries.length) break;
+      found.push(...page.entries);
+      after = page.next;
+    }
+    if (entries[0].seq !== first) return;
+    [atEnd, held] = [false, element.scrollHeight - element.scrollTop];
+    entries = [...found, ...entries];
+    if (entries[0].seq === 1) element.focus({ preventScroll: true }); // the button goes
+    draw();
+    refreshReceipts();
+  }
+
+  // Only delivery is for good: a retry or the addressee's own word can change any other state.
+  const refreshReceipts = live(signal, ["mail-receipt", "mail-item"], async () => {
+    const open = shown().filter((e) => !e.event && (receipts.get(e.message)?.some((r) => r.state !== "delivered") ?? true)).map((e) => e.message);
+    for (let i = 0; i < open.length; i += receiptsPerRequest) {
+      const { messages } = await get("/v1/mail/receipts", { messages: open.slice(i, i + receiptsPerRequest).join(",") });
+      for (const sent of messages) receipts.set(sent.message, sent.receipts);
+    }
+    if (open.length) draw();
+  });
+
+  live(signal, [`mail-ledger/${room.id}`], async () => {
+    for (let page; !signal.aborted && (page = await read(next)).entries.length; ) {
+      next = page.next;
+      held = undefined;
+      entries.push(...page.entries);
+      if (atEnd) for (const gone of entries.splice(0, entries.length - keptEntries)) receipts.delete(gone.message);
+      draw();
+      refreshReceipts();
+    }
+  });
+
+  return {
+    element,
+    /** Shows a message that the node has taken. @type {(sent: Api.mailbox.Sent, text: string) => void} */
+    queued(sent, text) {
+      const others = (outboxes.get(room.id) ?? []).filter((entry) => entry.message !== sent.message);
+      outboxes.set(room.id, [...others, { message: sent.message, seq: 0, from: self, text, sent: new Date().toISOString() }]);
+      if (!receipts.has(sent.message)) receipts.set(sent.message, sent.receipts);
+      atEnd = true;
+      draw();
+      refreshReceipts();
+    },
+  };
+}
