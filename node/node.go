@@ -283,6 +283,7 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(n.log.Handler(), slog.LevelDebug),
 	}
+	api.Handler = n.monitored(run.Token, api.Handler)
 	if err := n.Home.Announce(run); err != nil {
 		return err
 	}

@@ -28,6 +28,8 @@ type Conn struct {
 	clock  reading       // the relay's, from the handshake
 	heard  atomic.Uint64 // counts messages, as a sign of life
 
+	draining atomic.Bool
+
 	// The reader's.
 	early    []byte // frames that came with the welcome
 	nodes    map[nodeKey]attestation.NodeID
@@ -196,6 +198,8 @@ func (c *Conn) handle(k kind, payload fields) error {
 		if answered := c.takeProbe(payload.u64()); answered != nil {
 			close(answered)
 		}
+	case kindDrain:
+		c.onDrain()
 	case kindClose:
 		return decodeRefusal(payload)
 	default:

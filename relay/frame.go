@@ -34,6 +34,8 @@ const (
 	kindPong      kind = 0x07 // relay: id u64
 	kindShow      kind = 0x08 // node:  credential JSON
 	kindRevoke    kind = 0x09 // node:  key[32], revocation JSON
+	kindDrain     kind = 0x0a // relay: empty
+	kindStay      kind = 0x0b // node:  empty
 
 	kindPacket  kind = 0x10 // both:  the other node's key[32], payload
 	kindAbsent  kind = 0x11 // relay: key[32]
@@ -73,6 +75,8 @@ var layouts = [256]struct {
 	kindPong:      {true, 8, 0},
 	kindShow:      {true, 0, maxRecordBytes},
 	kindRevoke:    {true, keyBytes, maxRecordBytes},
+	kindDrain:     {true, 0, 0},
+	kindStay:      {true, 0, 0},
 	kindPacket:    {true, keyBytes, MaxPacketBytes},
 	kindAbsent:    {true, keyBytes, 0},
 	kindPresent:   {true, keyBytes, 0},

@@ -208,5 +208,6 @@ func (k *keeper) lost(ctx context.Context, u URL, err error) {
 	p.mu.Lock()
 	k.conn, k.errs[u] = nil, err
 	p.mu.Unlock()
+	p.stayIfCornered()
 	p.options.Hub.Announce(Topic)
 }

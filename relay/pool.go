@@ -18,7 +18,7 @@ import (
 	"moot/internal/wake"
 )
 
-// Topic is announced when a connection comes or goes, and when a dial fails.
+// Topic is announced when a connection comes, drains or goes, and when a dial fails.
 const Topic wake.Topic = "relay"
 
 // PoolOptions configure a Pool. Key and Credential are required.

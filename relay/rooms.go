@@ -23,6 +23,7 @@ type rooms struct {
 	emptyTime time.Duration
 	bytes     atomic.Int64 // in all rings
 	seats     atomic.Int64
+	stirred   chan struct{} // holds a token when a seat or a node has gone, or stays
 
 	mu       sync.Mutex
 	byID     map[attestation.RoomID]*room
@@ -31,7 +32,7 @@ type rooms struct {
 
 func newRooms(maxBytes int, emptyTime time.Duration) *rooms {
 	return &rooms{
-		maxBytes: int64(maxBytes), emptyTime: emptyTime,
+		maxBytes: int64(maxBytes), emptyTime: emptyTime, stirred: make(chan struct{}, 1),
 		byID: map[attestation.RoomID]*room{}, byOpener: map[nodeKey]map[*room]struct{}{},
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"moot/attestation"
+	"moot/internal/health"
 	"moot/internal/refusal"
 )
 
@@ -65,6 +67,7 @@ type Server struct {
 	rooms    *rooms
 	crew     crew
 	refusals refusal.Tally
+	draining atomic.Bool
 
 	packets, packetsDropped, published, delivered, gaps atomic.Uint64
 
@@ -114,6 +117,21 @@ func NewServer(o ServerOptions) (*Server, error) {
 	}
 	s.http.SetKeepAlivesEnabled(false)
 	return s, nil
+}
+
+// Run serves until the listener fails or ctx ends, when it drains first. It closes the relay.
+func (s *Server) Run(ctx context.Context, listener net.Listener) error {
+	served := make(chan error, 1)
+	go func() { served <- s.Serve(listener) }()
+	select {
+	case err := <-served:
+		return errors.Join(err, s.Close())
+	case <-ctx.Done():
+	}
+	if late := s.Drain(); late > 0 {
+		s.options.Log.Warn("the relay stops before all of its rooms have moved", "rooms", late)
+	}
+	return errors.Join(s.Close(), <-served)
 }
 
 // Serve speaks TLS on the listener, at any path, until Close; then it returns nil.
@@ -196,6 +214,10 @@ func (s *Server) upgrade(w http.ResponseWriter, r *http.Request) {
 	s.running.Add(1)
 	defer s.running.Done()
 	if !websocket.IsWebSocketUpgrade(r) {
+		if health.Plain(r) && strings.HasSuffix(r.URL.Path, health.Path) { // a proxy may add a prefix
+			health.Answer(w, !s.Draining())
+			return
+		}
 		http.Error(w, "This is a moot relay. A reverse proxy must pass on the Upgrade and Connection headers.", http.StatusUpgradeRequired)
 		return
 	}

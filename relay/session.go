@@ -51,6 +51,7 @@ type session struct {
 	server   *Server
 	key      nodeKey                  // set before the roster knows the session
 	standing atomic.Pointer[standing] // nil until admitted
+	stays    atomic.Bool              // the node has no other relay to go to
 
 	// The reader's.
 	checks    *rate.Limiter
@@ -87,6 +88,9 @@ func (s *session) admit() (err error) {
 	}
 	if replaced != nil {
 		replaced.refuse(ErrReplaced)
+	}
+	if s.server.Draining() {
+		s.send(kindDrain)
 	}
 	s.ws.SetReadLimit(maxMessageBytes)
 	return nil
@@ -132,6 +136,7 @@ func (s *session) serve() {
 	for _, seat := range s.allSeats() {
 		seat.leave(nil)
 	}
+	s.server.rooms.stir()
 	s.writer.Wait() // for the close frame, or the end of lingerTime
 	s.close()
 }
@@ -181,6 +186,10 @@ func (s *session) handle(k kind, payload fields, now time.Time) error {
 	case kindRevoke:
 		if err := aside(s.onRevoke, payload, now); err != nil {
 			s.server.refusals.Add(refusal.Relay, err)
+		}
+	case kindStay:
+		if s.server.Draining() && !s.stays.Swap(true) {
+			s.server.rooms.stir()
 		}
 	case kindClose:
 		return ErrDisconnected

@@ -86,7 +86,7 @@ func startChild(h home.Home, flags node.Flags, report *os.File) (*exec.Cmd, erro
 	// It keeps nothing of ours: no terminal, no directory, and no pipe whose
 	// end `$(moot up)` would wait for.
 	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	child.Dir, child.Stdout, child.Stderr = "/", log, log
+	child.Dir, child.Stderr = "/", log
 	child.ExtraFiles = []*os.File{report}
 	if err := child.Start(); err != nil {
 		return nil, errNoStart.Because("the node did not start: %v", err)
@@ -95,7 +95,7 @@ func startChild(h home.Home, flags node.Flags, report *os.File) (*exec.Cmd, erro
 }
 
 // runDetached is the child's side of detach.
-func runDetached(ctx context.Context, h home.Home, flags node.Flags, version string) error {
+func (s *session) runDetached(ctx context.Context, h home.Home, flags node.Flags) error {
 	syscall.CloseOnExec(reportFD) // or an agent's command would hold the pipe open
 	pipe := os.NewFile(reportFD, "report")
 	report := func(r *refusal.Refusal) error {
@@ -103,7 +103,7 @@ func runDetached(ctx context.Context, h home.Home, flags node.Flags, version str
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	err := runNode(ctx, h, flags, version, func() {
+	err := s.runNode(ctx, h, flags, true, func() {
 		if report(nil) != nil {
 			stop() // `moot up` was killed, so nobody knows of this node
 		}

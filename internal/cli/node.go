@@ -33,6 +33,7 @@ func upCommand(s *session) *cobra.Command {
 		flags                          node.Flags
 		listen, publicURL              string
 		noListen, foreground, detached bool
+		keepLog                        bool
 		cmd                            *cobra.Command
 	)
 	cmd = s.command("up", "Start your node, creating it the first time", func(ctx context.Context, _ []string) error {
@@ -47,9 +48,9 @@ func upCommand(s *session) *cobra.Command {
 		case err != nil:
 			return err
 		case detached:
-			return runDetached(ctx, h, flags, s.version)
+			return s.runDetached(ctx, h, flags)
 		case foreground:
-			return s.runForeground(ctx, h, flags)
+			return s.runForeground(ctx, h, flags, keepLog)
 		}
 		return s.up(ctx, h, flags)
 	})
@@ -61,6 +62,7 @@ func upCommand(s *session) *cobra.Command {
 	f.StringVar(&publicURL, "public-url", "", "the `URL` at which others reach that address")
 	f.BoolVar(&noListen, "no-listen", false, "listen nowhere, and reach peers through relays")
 	f.BoolVar(&foreground, "foreground", false, "stay attached and log to stderr, as under a service manager")
+	f.BoolVar(&keepLog, "keep-log", false, "with --foreground: "+keepLogHelp)
 	f.BoolVar(&detached, detachedFlag, false, "")
 	f.Lookup(detachedFlag).Hidden = true
 	exclude(cmd, "listen", "no-listen")
@@ -142,17 +144,21 @@ func covers(asked, address string) bool {
 }
 
 // runNode makes this process a node.
-func runNode(ctx context.Context, h home.Home, flags node.Flags, version string, ready func()) error {
+func (s *session) runNode(ctx context.Context, h home.Home, flags node.Flags, keepLog bool, ready func()) error {
+	log, err := s.logTo(h, h.Log(), keepLog)
+	if err != nil {
+		return err
+	}
 	// The store's memtable counts as 20 MiB of live heap even while it is empty,
 	// and by default the collector would let as much garbage pile up beside it.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(40)
 	}
-	return node.Run(ctx, node.Options{Home: h, Flags: flags, Version: version, Log: os.Stderr, Ready: ready})
+	return node.Run(ctx, node.Options{Home: h, Flags: flags, Version: s.version, Log: log, Ready: ready})
 }
 
-func (s *session) runForeground(ctx context.Context, h home.Home, flags node.Flags) error {
-	return runNode(ctx, h, flags, s.version, func() {
+func (s *session) runForeground(ctx context.Context, h home.Home, flags node.Flags, keepLog bool) error {
+	return s.runNode(ctx, h, flags, keepLog, func() {
 		if err := show(ctx, s, api.GetStatus, api.None{}, s.printStatus); err != nil && ctx.Err() == nil {
 			s.progress.warn("cannot show the status: %v", err)
 		}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,6 +20,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/home"
+	"moot/internal/metrics"
 	"moot/internal/refusal"
 	"moot/internal/throttle"
 	"moot/node/api"
@@ -46,24 +48,70 @@ const (
 	relayBansDir  = "relay-bans"
 )
 
-type relayFlags struct{ federation, listen, publicURL, cert, key string }
+type relayFlags struct{ federation, listen, publicURL, cert, key, metrics string }
 
 func relayServeCommand(s *session) *cobra.Command {
-	var flags relayFlags
+	var (
+		flags   relayFlags
+		keepLog bool
+	)
 	cmd := s.command("serve", "Run a relay in the foreground", func(ctx context.Context, _ []string) error {
-		return s.serveRelay(ctx, flags)
+		return s.serveRelay(ctx, flags, keepLog)
 	})
-	cmd.Long = "Run a relay for one federation, and print its URL once it is ready.\nIt sees only ciphertext, and needs neither a node nor a certificate."
+	cmd.Long = "Run a relay for one federation, and print its URL once it is ready.\nIt sees only ciphertext, and needs neither a node nor a certificate.\n" +
+		"When told to stop, it first lets its rooms move to other relays."
 	cmd.Example = "  moot relay serve --federation ID --listen 0.0.0.0:4433 --public-url wss://relay.example.org:4433"
-	f := cmd.Flags()
-	f.StringVar(&flags.federation, "federation", "", "the federation's `ID`, as moot status prints it")
-	f.StringVar(&flags.listen, "listen", "", "listen at `HOST:PORT`; port 0 picks one and keeps it")
-	f.StringVar(&flags.publicURL, "public-url", "", "the `URL` at which members reach that address")
-	f.StringVar(&flags.cert, "tls-cert", "", "a PEM `FILE` with a certificate chain for the relay's host name")
-	f.StringVar(&flags.key, "tls-key", "", "the PEM `FILE` with that certificate's key")
+	flags.declare(cmd)
+	cmd.Flags().BoolVar(&keepLog, "keep-log", false, keepLogHelp)
 	require(cmd, "federation", "listen")
-	pair(cmd, "tls-cert", "tls-key")
 	return cmd
+}
+
+func (f *relayFlags) declare(cmd *cobra.Command) {
+	set := cmd.Flags()
+	set.StringVar(&f.federation, "federation", "", "the federation's `ID`, as moot status prints it")
+	set.StringVar(&f.listen, "listen", "", "listen at `HOST:PORT`; port 0 picks one and keeps it")
+	set.StringVar(&f.publicURL, "public-url", "", "the `URL` at which members reach that address")
+	set.StringVar(&f.cert, "tls-cert", "", "a PEM `FILE` with a certificate chain for the relay's host name")
+	set.StringVar(&f.key, "tls-key", "", "the PEM `FILE` with that certificate's key")
+	set.StringVar(&f.metrics, "metrics-listen", "", "serve /metrics at `IP:PORT`, which must be on loopback")
+	pair(cmd, "tls-cert", "tls-key")
+}
+
+// check refuses what is wrong on any machine.
+func (f relayFlags) check() error {
+	if _, err := parseFederation(f.federation); err != nil {
+		return err
+	}
+	host, _, err := net.SplitHostPort(f.listen)
+	if err != nil {
+		return errRelayListen.Because("%.80q is not HOST:PORT", f.listen)
+	}
+	if ip, _ := netip.ParseAddr(host); (host == "" || ip.IsUnspecified()) && f.publicURL == "" {
+		return errNoPublicURL
+	}
+	// A relay's metrics take no token.
+	if address, _ := netip.ParseAddrPort(f.metrics); f.metrics != "" && !address.Addr().IsLoopback() {
+		return errMetricsListen.Because("%.80q is not a loopback IP address with a port", f.metrics)
+	}
+	return nil
+}
+
+// args returns the flags for a relay that starts in another directory.
+func (f relayFlags) args() ([]string, error) {
+	args := []string{"--federation=" + strings.TrimSpace(f.federation), "--listen=" + f.listen}
+	if f.publicURL != "" {
+		args = append(args, "--public-url="+f.publicURL)
+	}
+	if f.metrics != "" {
+		args = append(args, "--metrics-listen="+f.metrics)
+	}
+	if f.cert == "" {
+		return args, f.check()
+	}
+	cert, errCert := filepath.Abs(f.cert)
+	key, errKey := filepath.Abs(f.key)
+	return append(args, "--tls-cert="+cert, "--tls-key="+key), errors.Join(f.check(), errCert, errKey)
 }
 
 // parseFederation also takes an id without its prefix.
@@ -76,60 +124,103 @@ func parseFederation(id string) (attestation.ParticipantID, error) {
 	return attestation.ParticipantID(full), nil
 }
 
-func (s *session) serveRelay(ctx context.Context, flags relayFlags) error {
-	options, err := flags.options()
-	if err != nil {
-		return err
+// A relaySite is all that a relay needs of the machine.
+type relaySite struct {
+	options  relay.ServerOptions
+	url      relay.URL
+	listener net.Listener
+	metrics  net.Listener // nil unless asked for
+}
+
+func (site *relaySite) release() {
+	if _ = site.listener.Close(); site.metrics != nil {
+		_ = site.metrics.Close()
 	}
+}
+
+// open makes the relay's home and key if they are missing, and takes its ports.
+func (f relayFlags) open(h home.Home) (_ *relaySite, err error) {
+	if err := f.check(); err != nil {
+		return nil, err
+	}
+	site, address := new(relaySite), ""
+	if site.options, err = f.options(); err != nil {
+		return nil, err
+	}
+	if site.listener, address, err = f.bind(h); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			site.release()
+		}
+	}()
+	if f.metrics != "" {
+		if site.metrics, err = net.Listen("tcp", f.metrics); err != nil {
+			return nil, errMetricsListen.Because("%v", err)
+		}
+	}
+	if site.options.Key, err = home.Keep(h, relayKeyFile, attestation.NewKey); err != nil {
+		return nil, err
+	}
+	site.options.Bans = relay.BanDir(h.Path(relayBansDir, attestation.Bare(site.options.Federation)))
+	site.url, err = relay.MakeURL(address, site.options.Key.Node())
+	return site, err
+}
+
+func (s *session) serveRelay(ctx context.Context, flags relayFlags, keepLog bool) error {
 	h, err := s.home()
 	if err != nil {
 		return err
 	}
-	listener, address, err := flags.bind(h)
+	out, err := s.logTo(h, h.RelayLog(), keepLog)
 	if err != nil {
 		return err
 	}
-	defer listener.Close()
-	if options.Key, err = home.Keep(h, relayKeyFile, attestation.NewKey); err != nil {
-		return err
-	}
-	url, err := relay.MakeURL(address, options.Key.Node())
+	site, err := flags.open(h)
 	if err != nil {
 		return err
 	}
-	options.Bans = relay.BanDir(h.Path(relayBansDir, attestation.Bare(options.Federation)))
-	server, err := relay.NewServer(options)
+	defer site.release()
+	log := slog.New(throttle.Log(slog.NewJSONHandler(out, nil)))
+	site.options.Log = log
+	server, err := relay.NewServer(site.options)
 	if err != nil {
 		return err
 	}
-	if err := s.result(api.RelayURL{URL: string(url)}, func() {
-		s.out.line("%s", url)
-		s.hint("The relay is ready. On the federation's root, run `moot relay add` with this URL.")
+	ready := struct {
+		api.RelayURL
+		Metrics string `json:"metrics,omitzero"`
+	}{RelayURL: api.RelayURL{URL: string(site.url)}}
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	if site.metrics != nil {
+		ready.Metrics = "http://" + site.metrics.Addr().String() + metrics.Path
+		monitor := relayMonitor(server, s.version)
+		defer monitor.Close()
+		helpers.Go(func() { _ = monitor.Serve(site.metrics) }) // the relay can do without
+	}
+	if keepLog {
+		log.Info("relay ready", "url", ready.URL, "metrics", ready.Metrics, "version", s.version)
+	}
+	if err := s.result(ready, func() {
+		if s.out.line("%s", ready.URL); !keepLog {
+			s.hint("The relay is ready. On the federation's root, run `moot relay add` with this URL.")
+		}
 	}); err != nil {
 		return errors.Join(err, server.Close())
 	}
 	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	pace := time.NewTicker(countsPace)
-	var counting sync.WaitGroup
-	counting.Go(func() { logCounts(ctx, options.Log, server.Stats, pace.C) })
-	defer func() {
-		stop()
-		counting.Wait()
-		pace.Stop()
-		options.Log.Info("relay stopped", "counts", server.Stats())
-	}()
-	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
-	select {
-	case err := <-served:
-		return errors.Join(err, server.Close())
-	case <-ctx.Done():
-		return errors.Join(server.Close(), <-served)
-	}
+	defer pace.Stop()
+	helpers.Go(func() { logCounts(ctx, log, server.Stats, pace.C) })
+	err = server.Run(ctx, site.listener)
+	log.Info("relay stopped", "counts", server.Stats())
+	return err
 }
 
 func (f relayFlags) options() (options relay.ServerOptions, err error) {
-	options.Log = slog.New(throttle.Log(slog.NewJSONHandler(os.Stderr, nil)))
 	if options.Federation, err = parseFederation(f.federation); err != nil || f.cert == "" {
 		return options, err
 	}
@@ -144,13 +235,7 @@ func (f relayFlags) options() (options relay.ServerOptions, err error) {
 // bind creates the home and listens. It returns the address that members are
 // to use. The root announces that address, so port 0 picks only once.
 func (f relayFlags) bind(h home.Home) (net.Listener, string, error) {
-	host, port, err := net.SplitHostPort(f.listen)
-	if err != nil {
-		return nil, "", errRelayListen.Because("%.80q is not HOST:PORT", f.listen)
-	}
-	if ip, _ := netip.ParseAddr(host); (host == "" || ip.IsUnspecified()) && f.publicURL == "" {
-		return nil, "", errNoPublicURL
-	}
+	host, port, _ := net.SplitHostPort(f.listen) // check has passed it
 	if err := h.Create(); err != nil {
 		return nil, "", err
 	}

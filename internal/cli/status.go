@@ -51,6 +51,11 @@ func (s *session) printStatus(status api.Status) {
 		}
 		s.out.blank()
 		s.out.table(peers, "PEER", "PATH", "VERSION")
+		for _, peer := range status.Peers {
+			if r := peer.Mismatch; r != nil {
+				s.progress.warn("%s: %s; %s", peer.Name, r.Message, r.Next)
+			}
+		}
 	}
 	if status.Recovery != nil {
 		s.out.blank()
@@ -76,6 +81,8 @@ func (s *session) printRelays(relays []federation.RelayStatus) {
 		state := "connecting"
 		if r.Connected {
 			state = "connected"
+		} else if r.Error != nil && r.Error.Is(relay.ErrVersion) {
+			state = "mismatched"
 		} else if r.Error != nil {
 			state = "unreachable"
 		}
@@ -99,7 +106,7 @@ func relayWarnings(relays []federation.RelayStatus) (warnings []string) {
 		which := r.URL.Address()
 		if r.Host != "" {
 			away := r.Error.Is(relay.ErrUnreachable) || r.Error.Is(relay.ErrDisconnected)
-			if served && (away || r.URL.Loopback() || r.URL.Private()) {
+			if served && !r.Error.Is(relay.ErrVersion) && (away || r.URL.Loopback() || r.URL.Private()) {
 				continue
 			}
 			which += ", on " + r.Host

@@ -37,7 +37,7 @@ func (c *Cluster) StartNodes(ctx context.Context, specs ...Spec) ([]*Node, error
 }
 
 func (n *Node) up(ctx context.Context, flags ...string) error {
-	return n.start(ctx, &n.Status, append([]string{"up", "--foreground"}, flags...)...)
+	return n.start(ctx, &n.Status, append([]string{"up", "--foreground", "--keep-log"}, flags...)...)
 }
 
 // Restart kills the node if it runs, and starts it on the same home, which

@@ -47,6 +47,19 @@ func (p *Process) Kill() {
 	}
 }
 
+// Terminate is SIGTERM. It returns once the process is gone, or ctx has ended.
+func (p *Process) Terminate(ctx context.Context) error {
+	if err := p.process.Signal(syscall.SIGTERM); err != nil {
+		return err
+	}
+	select {
+	case <-p.exited:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 // Freeze is SIGSTOP. The process's sockets stay open and the kernel goes on
 // accepting connections for it, but nothing is answered.
 func (p *Process) Freeze() error { return p.process.Signal(syscall.SIGSTOP) }

@@ -66,6 +66,9 @@ func (h Home) Config() string { return h.Path("config.toml") }
 // Log is the path of a background node's log.
 func (h Home) Log() string { return h.Path("node.log") }
 
+// RelayLog is the path of the log of a relay that keeps one.
+func (h Home) RelayLog() string { return h.Path("relay.log") }
+
 func (h Home) run() string        { return h.Path("run.json") }
 func (h Home) lock() *flock.Flock { return flock.New(h.Path("node.lock")) }
 

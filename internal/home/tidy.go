@@ -1,8 +1,6 @@
 package home
 
 import (
-	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -30,31 +28,4 @@ func RemoveAll(dir string) error {
 		return nil
 	})
 	return os.RemoveAll(dir)
-}
-
-// maxLogBytes is how long the log gets before it starts anew.
-const maxLogBytes = 8 << 20
-
-// TrimLog empties a long log, and keeps its end in a file beside it. It works
-// in place, since the log is the running node's standard error.
-func (h Home) TrimLog() error {
-	log, err := os.Open(h.Log())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer log.Close()
-	info, err := log.Stat()
-	if err != nil || info.Size() <= maxLogBytes {
-		return err
-	}
-	end, err := io.ReadAll(io.NewSectionReader(log, info.Size()-maxLogBytes, 2*maxLogBytes))
-	if err == nil {
-		err = WriteFile(h.Log()+".1", end)
-	}
-	if err != nil {
-		return err
-	}
-	return os.Truncate(h.Log(), 0)
 }

@@ -32,6 +32,14 @@ type PeerStatus struct {
 	Seen        time.Time     // zero if not since this node started
 }
 
+// Mismatch says who must upgrade, if the peer was heard to speak another protocol.
+func (s PeerStatus) Mismatch() error {
+	if s.Protocol == 0 {
+		return nil
+	}
+	return checkProtocol(carrier.Stamp{Protocol: Protocol}, carrier.Stamp{Protocol: s.Protocol, Version: s.Version})
+}
+
 // Stats counts since the node started.
 type Stats struct {
 	Requests uint64         `json:"requests"` // admitted from peers

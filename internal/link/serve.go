@@ -77,12 +77,12 @@ func checkProtocol(caller, callee carrier.Stamp) error {
 	if caller.Protocol == callee.Protocol {
 		return nil
 	}
-	mismatch := ErrVersion.Because("this node speaks protocol %d, and the peer (moot %s) speaks %d",
-		caller.Protocol, callee.Version, callee.Protocol)
+	older, next := "the peer", "ask the peer's owner to upgrade moot"
 	if caller.Protocol < callee.Protocol {
-		return mismatch.Then("upgrade moot on this node")
+		older, next = "this node", "upgrade moot on this node"
 	}
-	return mismatch.Then("ask the peer's owner to upgrade moot")
+	return ErrVersion.Because("this node speaks protocol %d and the peer (moot %s) %d, so %s must be upgraded",
+		caller.Protocol, callee.Version, callee.Protocol, older).Then("%s", next)
 }
 
 func (l *Link) dispatchCounted(ctx context.Context, from attestation.NodeID, head carrier.Head, shown attestation.Credential, body io.Reader) ([]byte, error) {

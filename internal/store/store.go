@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -29,7 +30,13 @@ var (
 		"another process has this home's store open", "stop it with `moot down`, or use another --home")
 	ErrClosed = refusal.New(refusal.Store, refusal.Unavailable, "closed",
 		"the node is shutting down", "start it with `moot up` and try again")
+	ErrUnflushed = refusal.New(refusal.Store, refusal.Unavailable, "not-flushed",
+		"the store could not be closed in time, as happens when the home is deleted or unwritable",
+		"check the home and its disk; if the home is intact, the next start finds every acknowledged write")
 )
+
+// closeTime bounds Close, since Badger retries a failing flush for ever.
+const closeTime = 10 * time.Second
 
 // Sized for a laptop. A transaction may hold 15% of a memtable, which leaves
 // room for two records of the largest size.
@@ -117,7 +124,19 @@ func dropEmptyLogs(dir string) error {
 // Close flushes and closes the store. On a disk with no room for the flush it
 // only stops writing: every commit is in the log, from which the next Open
 // recovers as after a kill, and the store stays locked until the process ends.
+// The same holds when it gives up with ErrUnflushed.
 func (db *DB) Close() error {
+	done := make(chan error, 1)
+	go func() { done <- db.close() }() // nothing can cancel it
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(closeTime):
+		return ErrUnflushed
+	}
+}
+
+func (db *DB) close() error {
 	db.collector.Lock()
 	defer db.collector.Unlock()
 	db.writer.Lock()

@@ -29,7 +29,7 @@ var advice = []struct {
 }{
 	{adviseClocks, []*refusal.Refusal{attestation.ErrClock, attestation.ErrExpired}},
 	{"a record was altered or wrongly made: " + adviseUpgrade, []*refusal.Refusal{
-		attestation.ErrSignature, corpus.ErrInconsistent, corpus.ErrBinding, corpus.ErrBidCurrency, corpus.ErrBidBracket, link.ErrVersion,
+		attestation.ErrSignature, corpus.ErrInconsistent, corpus.ErrBinding, corpus.ErrBidCurrency, corpus.ErrBidBracket,
 	}},
 	{"have the provider publish its offer again with `moot offer publish`, then ask again", []*refusal.Refusal{corpus.ErrBidBinding}},
 	{"ask again with a longer --timeout, and compare the clocks", []*refusal.Refusal{corpus.ErrBidDeadline}},
@@ -44,6 +44,9 @@ var advice = []struct {
 }
 
 func advise(r *refusal.Refusal, otherwise string) *refusal.Refusal {
+	if errors.Is(r, link.ErrVersion) {
+		return r.Then("%s", cmp.Or(r.Next, adviseUpgrade)) // its own step says who must upgrade
+	}
 	for _, entry := range advice {
 		for _, known := range entry.causes {
 			if errors.Is(r, known) {

@@ -50,7 +50,7 @@ type Refusals struct {
 // Refusals reads the node's counters.
 func (n Node) Refusals() Refusals {
 	f := n.Federation
-	return Refusals{n.Rooms.Refusals(), f.Link.Stats().Refusals, f.HostedRefusals(), f.Relays.Refusals()}
+	return Refusals{n.Rooms.Refusals(), f.Link.Stats().Refusals, f.Hosted().Refusals, f.Relays.Refusals()}
 }
 
 type carrierFacts struct {
@@ -265,6 +265,8 @@ func checkRelays(f carrierFacts) (all []Finding) {
 			continue // an earlier check has named it
 		case errors.Is(refused, relay.ErrReplaced):
 			next = relay.ErrReplaced.Next
+		case errors.Is(refused, relay.ErrVersion):
+			next = cmp.Or(refused.Next, relay.ErrVersion.Next)
 		case down && spare:
 			next = "nothing for now: another relay carries the traffic"
 		case down && r.proxy != "":

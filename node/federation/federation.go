@@ -184,7 +184,7 @@ func (f *Federation) Run(ctx context.Context) error {
 	defer f.Relays.Close()
 	group, ctx := errgroup.WithContext(ctx)
 	if f.host != nil {
-		group.Go(func() error { return f.host.serve(ctx) })
+		group.Go(func() error { return f.host.relay.Run(ctx, f.host.tcp) })
 	}
 	group.Go(func() error { return f.Link.Run(ctx) })
 	group.Go(func() error {

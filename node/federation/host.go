@@ -1,7 +1,6 @@
 package federation
 
 import (
-	"context"
 	"errors"
 	"net"
 	"net/netip"
@@ -95,12 +94,12 @@ func interfaceAddress() string {
 	return best.String()
 }
 
-// HostedRefusals counts what the relay that this node hosts has refused.
-func (f *Federation) HostedRefusals() refusal.Counts {
+// Hosted returns the counters of the relay that this node hosts: all zero if there is none.
+func (f *Federation) Hosted() relay.Stats {
 	if f.host == nil {
-		return nil
+		return relay.Stats{}
 	}
-	return f.host.relay.Stats().Refusals
+	return f.host.relay.Stats()
 }
 
 func (h *host) port() string {
@@ -120,17 +119,6 @@ func hostname(u relay.URL) string {
 }
 
 func (h *host) release() { _, _ = h.tcp.Close(), h.udp.Close() }
-
-func (h *host) serve(ctx context.Context) error {
-	served := make(chan error, 1)
-	go func() { served <- h.relay.Serve(h.tcp) }()
-	select {
-	case err := <-served:
-		return errors.Join(err, h.relay.Close())
-	case <-ctx.Done():
-		return errors.Join(h.relay.Close(), <-served)
-	}
-}
 
 // directoryBans gives the hosted relay the directory's revocations from its
 // first connection on, and the directory those that members tell the relay.

@@ -39,7 +39,8 @@ type Peer struct {
 	Node            attestation.NodeID `json:"node"`
 	Root            bool               `json:"root"`
 	Path            link.Path          `json:"path"`
-	Version         string             `json:"version,omitzero"` // once we have heard from it
+	Version         string             `json:"version,omitzero"`  // once we have heard from it
+	Mismatch        *refusal.Refusal   `json:"mismatch,omitzero"` // it speaks another protocol
 	PassportExpires time.Time          `json:"passport_expires"`
 }
 
@@ -59,7 +60,7 @@ func (f *Federation) members(tx *store.Tx) ([]Peer, error) {
 	peers := make([]Peer, len(members))
 	for i, m := range members {
 		seen, p := f.Link.Peer(m.Node), m.Passport.Value
-		peers[i] = Peer{m.Name, m.Node, m.Node == p.IssuerNode, seen.Path, seen.Version, *p.Expires}
+		peers[i] = Peer{m.Name, m.Node, m.Node == p.IssuerNode, seen.Path, seen.Version, refusalOf(refusal.Link, seen.Mismatch()), *p.Expires}
 	}
 	return peers, err
 }

@@ -13,6 +13,7 @@ import (
 type candidate struct {
 	seeddir.Relay
 	shunned  bool // it failed the authority a short while ago
+	draining bool // it is about to stop
 	excluded int  // member nodes that say it does not work for them
 }
 
@@ -31,7 +32,7 @@ func Lot(room attestation.RoomID, url relay.URL) attestation.Digest {
 // evenly, and a relay's death moves no room but its own.
 func rank(room attestation.RoomID, candidates []candidate) {
 	shunned := func(c candidate) int {
-		if c.shunned {
+		if c.shunned || c.draining {
 			return 1
 		}
 		return 0
@@ -55,5 +56,5 @@ func improvements(candidates []candidate, current relay.URL) []candidate {
 		return candidates
 	}
 	worst := candidates[i].excluded
-	return slices.DeleteFunc(candidates, func(c candidate) bool { return c.shunned || c.excluded >= worst })
+	return slices.DeleteFunc(candidates, func(c candidate) bool { return c.shunned || c.draining || c.excluded >= worst })
 }

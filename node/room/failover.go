@@ -19,7 +19,7 @@ const (
 )
 
 // steer puts the room on a relay if it needs one, and on another if its own
-// has failed.
+// has failed or is about to stop.
 func (l *leader) steer() {
 	view, c := l.snapshot()
 	switch {
@@ -32,6 +32,10 @@ func (l *leader) steer() {
 		_ = l.connect(view)
 	case !l.service.opts.Now().Before(view.Endpoint.Expires):
 		_ = l.relocate("the endpoint expired", l.candidates())
+	case l.draining(c.url):
+		if others := slices.DeleteFunc(l.candidates(), func(o candidate) bool { return o.draining }); len(others) > 0 {
+			_ = l.relocate("the relay is stopping", others)
+		}
 	case l.quiet >= leaderPatience:
 		l.shun(c.url)
 		if others := slices.DeleteFunc(l.candidates(), func(o candidate) bool { return o.shunned }); len(others) > 0 {
@@ -139,6 +143,11 @@ func (l *leader) carry(c *carrier) {
 
 func (l *leader) shun(url relay.URL) { l.shunned[url.Node()] = l.service.opts.Now().Add(shunFor) }
 
+func (l *leader) draining(url relay.URL) bool {
+	conn := l.service.opts.Relays.Conn(url)
+	return conn != nil && conn.Draining()
+}
+
 // dialling reports whether the first attempt to reach a relay has no outcome yet.
 func (l *leader) dialling(url relay.URL) bool {
 	return !slices.ContainsFunc(l.service.opts.Relays.Status(), func(s relay.Status) bool {
@@ -159,7 +168,7 @@ func (l *leader) candidates() []candidate {
 		if l.service.opts.Relays.Conn(r.URL) == nil || slices.ContainsFunc(candidates, at(r.URL)) {
 			continue
 		}
-		c := candidate{Relay: r}
+		c := candidate{Relay: r, draining: l.draining(r.URL)}
 		_, c.shunned = l.shunned[r.URL.Node()]
 		for _, report := range reports {
 			if !slices.Contains(report.Relays, r.URL.Node()) {

@@ -241,6 +241,18 @@ func (s *Service) Status(room attestation.RoomID) SessionStatus {
 	return SessionStatus{Authority: s.leads(room)}
 }
 
+// Count returns how many of this node's open rooms pass messages, and how many do not.
+func (s *Service) Count() (live, waiting int) {
+	for _, r := range s.allRoles() {
+		if r.core().status().Live {
+			live++
+		} else {
+			waiting++
+		}
+	}
+	return live, waiting
+}
+
 // Refusals counts the requests, facts and frames of peers that this
 // process has refused.
 func (s *Service) Refusals() refusal.Counts { return s.refused.Counts() }
