@@ -12,7 +12,7 @@ export function prose(sentence) {
 }
 
 /** @param {string} sentence */
-const capital = (sentence) => sentence.charAt(0).toUpperCase() + sentence.slice(1);
+export const capital = (sentence) => sentence.charAt(0).toUpperCase() + sentence.slice(1);
 
 /**
  * Stands where there is nothing to show, and says what to do about that.

@@ -6,7 +6,7 @@ import { action, badge, empty, when } from "../lib/ui.js";
 import { offerEditor } from "./agents/offer.js";
 
 const dayMS = 86_400_000;
-const count = new Intl.NumberFormat(undefined, { notation: "compact", maximumFractionDigits: 1 });
+const count = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 });
 
 /** @type {[keyof Api.agent.Amount, string, (n: number) => string][]} */
 const units = [
@@ -35,7 +35,7 @@ function meters({ spent, profile }) {
   });
 }
 
-/** @typedef {{ report: Api.agent.Report, offer?: Api.catalog.Listing, names: Record<string, string> }} Facts */
+/** An offer is null if there is none, and missing until that is known. @typedef {{ report: Api.agent.Report, offer?: Api.catalog.Listing | null, names: Record<string, string> }} Facts */
 
 /** How each card takes new facts. It is never made anew, or a form would lose what is typed in it. @type {WeakMap<Element, (facts: Facts) => void>} */
 const updates = new WeakMap();
@@ -64,7 +64,8 @@ function card(name) {
     for (const { peer, spent } of report.peers) rows.push([`Today for ${names[peer] ?? "a former member"}`, spent]);
     fill(limits, rows.map(([label, amount]) => [h("dt", null, label), h("dd", null, inWords(amount))]));
     fill(failure, failed && ["Last failure, ", when(failed.at), `: ${failed.detail || failed.reason}`]).hidden = !failed;
-    editor.update(offer, names);
+    editor.element.hidden = offer === undefined;
+    editor.update(offer ?? undefined, names);
   });
   return element;
 }
@@ -83,14 +84,14 @@ export function mount(root, _args, signal) {
 
   /** @type {Api.agent.Report[] | undefined} */
   let reports;
-  /** @type {Api.catalog.Listing[]} */
-  let offers = [];
+  /** @type {Api.catalog.Listing[] | undefined} */
+  let offers;
   /** @type {Record<string, string>} */
   let names = {};
   function draw() {
     if (!reports) return;
     nothing.hidden = reports.length > 0;
-    const all = reports.map((report) => ({ report, offer: offers.find((o) => o.participant === report.participant), names }));
+    const all = reports.map((report) => ({ report, offer: offers && (offers.find((o) => o.participant === report.participant) ?? null), names }));
     keyed(list, all, (facts) => facts.report.participant, (facts, old) => {
       const element = old ?? card(facts.report.profile.name);
       updates.get(element)?.(facts);

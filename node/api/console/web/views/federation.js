@@ -59,7 +59,7 @@ export function mount(root, _args, signal) {
   const news = h("ol", { role: "log", "aria-label": "Changes" });
   const rooms = table("Rooms", ["Room", "Epoch", "Relay", "State"], "This node is in no open room. Create one in Rooms.",
     (/** @type {{ room: Api.api.MappedRoom, host: string }} */ row) => row.room.id,
-    ({ room, host }) => [[roomName(room), h("small", null, `on ${host}`)], room.epoch || "–", room.relay ? address(room.relay) : "–", mark(roomState(room), room.epoch ? room.trouble : undefined)]);
+    ({ room, host }) => [[roomName(room), h("small", null, `on ${host}`, room.nodes.length > 1 && ` · ${room.nodes.length} nodes`)], room.epoch || "–", room.relay ? address(room.relay) : "–", mark(roomState(room), room.epoch ? room.trouble : undefined)]);
   const relays = table("Relays", ["Relay", "State"], "None yet. Host one with `moot up --listen HOST:PORT`, or run `moot relay serve` on a server.",
     (/** @type {Api.federation.RelayStatus} */ relay) => relay.url,
     (relay) => [[address(relay.url), relay.host && h("small", null, `on ${relay.host}`)], mark(relayState(relay), relay.error)]);
@@ -91,6 +91,7 @@ export function mount(root, _args, signal) {
       news.children[keptChanges]?.remove();
     }
     map = now;
+    legend.hidden = !now.peers.length && !now.relays.length;
     draw();
     rooms.show(now.rooms.map((room) => ({ room, host: nodeName(now, room.host) })));
     relays.show(now.relays);

@@ -30,7 +30,7 @@ function card(item, peer, onClosed) {
     h("header", { class: "row" }, h("h2", { class: "grow" }, title), when(item.filed)),
     h("p", null, item.summary),
     item.detail && verbatim(item.detail),
-    h("small", null, [item.agent && `agent ${item.agent}`, peer && `because of ${peer}`, `item ${item.id}`].filter(Boolean).join(" · ")),
+    h("small", null, [item.agent && `agent ${item.agent}`, peer && `from ${peer}`, `item ${item.id}`].filter(Boolean).join(" · ")),
     h("footer", null, choices, outcome));
 
   /** @param {HTMLElement} result */

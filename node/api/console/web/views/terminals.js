@@ -3,7 +3,7 @@
 import { get, live, stream } from "../lib/api.js";
 import { pick } from "../lib/controls.js";
 import { fill, h, keyed } from "../lib/dom.js";
-import { badge, empty } from "../lib/ui.js";
+import { badge, capital, empty } from "../lib/ui.js";
 import { screenPane } from "./terminals/screen.js";
 
 /** @type {Record<string, string>} */
@@ -11,9 +11,6 @@ const tones = { live: "good", paused: "warn", interrupted: "warn", production: "
 
 /** @param {string} word */
 const mark = (word) => badge(word, tones[word]);
-
-/** @param {string} sentence */
-const capital = (sentence) => sentence.charAt(0).toUpperCase() + sentence.slice(1);
 
 /**
  * Fills the pane with a terminal, and returns a function that takes what the lists say of it.

@@ -39,7 +39,7 @@ export function offerEditor(agent) {
     withdraw.hidden = !offer;
     reviewing.hidden = Boolean(offer?.review);
     price.placeholder = String(offer?.price ?? 0);
-    topic.placeholder = offer ? "one more" : "general";
+    topic.placeholder = offer ? "add a topic" : "general";
     fill(publish, offer ? "Update offer" : "Publish offer");
     if (!offer) return void fill(terms, h("strong", null, "Not offered"), h("small", null, "An offer lets every member ask it, within its budget."));
     const audience = offer.to?.map((node) => names[node] ?? "a former member").join(", ") ?? "every member";

@@ -49,6 +49,8 @@ export function composer(room, members, onSent) {
 
   const choices = mentions(input, members);
   input.addEventListener("keydown", (event) => {
+    // A phone's keyboard has no Shift-Enter, so there Enter is the new line.
+    if (matchMedia("(pointer: coarse)").matches) return;
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.defaultPrevented) return;
     event.preventDefault();
     send.click();

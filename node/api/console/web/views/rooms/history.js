@@ -11,7 +11,11 @@ const keptEntries = 300;
 /** So many ids fit the endpoint's limit. */
 const receiptsPerRequest = 200;
 
-/** What was sent from this page and is in no ledger yet, as while a host is away. @type {Map<string, Api.mailbox.Entry[]>} */
+/**
+ * What was sent from this page and is in no ledger yet, as while a host is away,
+ * each with the number after which it will be found.
+ * @type {Map<string, (Api.mailbox.Entry & { after: number })[]>}
+ */
 const outboxes = new Map();
 
 /**
@@ -26,12 +30,13 @@ export function history(room, self, signal) {
   /** @type {Map<string, Api.mailbox.Receipt[]>} */
   const receipts = new Map();
   // Entries are numbered without gaps, so a page is a range of numbers.
-  let next = Math.max(0, room.last - pageEntries);
+  const outbox = () => outboxes.get(room.id) ?? [];
+  let next = Math.min(Math.max(0, room.last - pageEntries), ...outbox().map((entry) => entry.after));
   let atEnd = true;
 
-  const list = h("ol", { role: "log", "aria-label": "Messages" });
+  const list = h("ol");
   const earlier = action("Show earlier messages", readEarlier, "quiet");
-  const content = h("div", null, earlier, list);
+  const content = h("div", null, earlier, h("div", { role: "log", "aria-label": "Messages" }, list));
   const element = h("div", { class: "room-history", tabindex: 0, role: "group", "aria-label": "History" }, content);
   earlier.hidden = true;
 
@@ -55,12 +60,12 @@ export function history(room, self, signal) {
   resized.observe(element);
   signal.addEventListener("abort", () => resized.disconnect());
 
-  /** The entries, and after them what is queued. */
-  function shown() {
+  const shown = () => [...entries, ...outbox()];
+
+  /** Takes out of the outbox what the ledger has. */
+  function settle() {
     const numbered = new Set(entries.map((entry) => entry.message));
-    const queued = (outboxes.get(room.id) ?? []).filter((entry) => !numbered.has(entry.message));
-    outboxes.set(room.id, queued);
-    return [...entries, ...queued];
+    outboxes.set(room.id, outbox().filter((entry) => !numbered.has(entry.message)));
   }
 
   function draw() {
@@ -90,6 +95,7 @@ export function history(room, self, signal) {
     if (entries[0].seq !== first) return;
     [atEnd, held] = [false, element.scrollHeight - element.scrollTop];
     entries = [...found, ...entries];
+    settle();
     if (entries[0].seq === 1) element.focus({ preventScroll: true }); // the button goes
     draw();
     refreshReceipts();
@@ -110,6 +116,7 @@ export function history(room, self, signal) {
       next = page.next;
       held = undefined;
       entries.push(...page.entries);
+      settle();
       if (atEnd) for (const gone of entries.splice(0, entries.length - keptEntries)) receipts.delete(gone.message);
       draw();
       refreshReceipts();
@@ -120,8 +127,9 @@ export function history(room, self, signal) {
     element,
     /** Shows a message that the node has taken. @type {(sent: Api.mailbox.Sent, text: string) => void} */
     queued(sent, text) {
-      const others = (outboxes.get(room.id) ?? []).filter((entry) => entry.message !== sent.message);
-      outboxes.set(room.id, [...others, { message: sent.message, seq: 0, from: self, text, sent: new Date().toISOString() }]);
+      const others = outbox().filter((entry) => entry.message !== sent.message);
+      outboxes.set(room.id, [...others, { message: sent.message, seq: 0, after: next, from: self, text, sent: new Date().toISOString() }]);
+      settle();
       if (!receipts.has(sent.message)) receipts.set(sent.message, sent.receipts);
       atEnd = true;
       draw();

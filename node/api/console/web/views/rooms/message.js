@@ -40,6 +40,7 @@ export function message(room, entry, receipts, self, old) {
       h("div", { class: "row receipts" })));
   fill(/** @type {Element} */ (row.querySelector(".receipts")),
     receipts.map((r) => h("span", { class: "receipt" }, badge(`${r.member}: ${r.state}`, tones[r.state]), r.reason && h("small", null, " ", r.reason))),
+    entry.from === self && entry.seq > 0 && !entry.to && !entry.cc && h("span", { title: "It is in the room's history, and asks nobody to reply." }, badge("posted")),
     receipts.some((r) => r.state === "failed" || r.state === "blocked") && action("Retry", () => post(`/v1/mail/${entry.message}/retry`)));
   return row;
 }
