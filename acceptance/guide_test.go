@@ -67,7 +67,7 @@ func (r reader) follow(t *testing.T, page string, parts ...string) {
 
 func TestTheGuideToALaptop(t *testing.T) {
 	t.Parallel()
-	model := clustertest.StartModel(t, "MOCK_REPLY=The model's view.")
+	model := clustertest.StartModel(t, "MOCK_REPLY=The model's view.", "MOCK_DELAY_MS=200") // slower than the next command
 	laptop := clustertest.CLI{Home: home.Home(filepath.Join(t.TempDir(), "laptop"))}
 	defer laptop.Must(t, "down")
 	dir := writeTree(t, map[string]string{"docs/release.md": "To roll back a release, run deploy --previous.\n", "main.go": ""})

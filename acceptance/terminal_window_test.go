@@ -201,6 +201,8 @@ func TestTerminalsInRealWindows(t *testing.T) {
 			switch p := m.open(t, node, step.Command+"; echo status $?"); {
 			case strings.Contains(step.Command, "term share"):
 				p.shows("nobody is watching")
+			case strings.Contains(step.Command, "term list"):
+				p.shows("ana/build").shows("status 0")
 			case strings.Contains(step.Command, "term watch"):
 				p.shows("ana/build (production)").press("C-]", "d").shows("status 0")
 			case strings.Contains(step.Command, "moot ask"):

@@ -48,7 +48,7 @@ func WhyNoAnswer(v round.View) error {
 	case v.State.Final():
 		return corpus.ErrClosed.Because("the round was %s", v.State)
 	case v.Revision > 0:
-		return corpus.ErrStaleDraft.Because("the chair is revising the draft")
+		return corpus.ErrStaleDraft.Because("the chair is revising the draft").Then("read it with `moot round show %s --wait`", ShortID(v.Query))
 	}
 	return corpus.ErrOutOfOrder.Because("the round has no draft yet: it is %s", v.State).Then("see `moot round show %s`", ShortID(v.Query))
 }

@@ -19,7 +19,7 @@ import (
 	"moot/internal/refusal"
 )
 
-func init() { register(sectionNode, logsCommand) }
+func init() { register(sectionTools, logsCommand) }
 
 var errNoLog = refusal.New(refusal.CLI, refusal.NotFound, "no-log",
 	"there is no log", "check --home; a node or relay in the foreground logs to stderr, unless it has --keep-log")

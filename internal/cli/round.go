@@ -31,13 +31,15 @@ func roundCommand(s *session) *cobra.Command {
 			s.list(rows, "No rounds yet. Start one with `moot ask QUESTION`.", "QUERY", "STATE", "ASKED", "TOPIC", "QUESTION")
 		})
 	})
+	var wait bool
 	showOne := s.command("show QUERY", "Show a round, with its draft or answer", func(ctx context.Context, args []string) error {
-		return s.showRound(ctx, args[0])
+		return s.showRound(ctx, args[0], wait)
 	})
+	showOne.Flags().BoolVar(&wait, "wait", false, "first wait while the panel or the chair is at work")
 	say := s.command("say QUERY TEXT", "Add a remark, and have the chair revise its draft", func(ctx context.Context, args []string) error {
 		return show(ctx, s, api.Remark.At(args[0]), api.RemarkText{Text: args[1]}, func(v round.View) {
 			s.out.done("Added your remark.")
-			s.hint("Next: read the revised draft with `moot round show %s`.", shortID(v.Query))
+			s.hint("Next: read the revised draft with `moot round show %s --wait`.", shortID(v.Query))
 		})
 	})
 	cancel := s.command("cancel QUERY", "End a round without an answer", func(ctx context.Context, args []string) error {
@@ -57,12 +59,17 @@ type roundReport struct {
 	Bundle     string           `json:"bundle"` // if it has been written to the home
 }
 
-func (s *session) showRound(ctx context.Context, query string) error {
+func (s *session) showRound(ctx context.Context, query string, wait bool) error {
 	h, err := s.home()
 	if err != nil {
 		return err
 	}
 	v, err := call(ctx, s, api.GetRound.At(query), api.None{})
+	if err == nil && wait {
+		v, err = s.awaitRound(ctx, v.Query, func(state corpus.State) bool {
+			return state != corpus.StateBidding && state != corpus.StateSelecting && state != corpus.StateDeliberating
+		})
+	}
 	if err != nil {
 		return err
 	}
@@ -213,14 +220,22 @@ func (s *session) consent(ctx context.Context, v round.View, o publishOptions) (
 func (s *session) awaitClosed(ctx context.Context, id corpus.QueryID) (round.View, error) {
 	waiting, cancel := context.WithTimeout(ctx, settleWait)
 	defer cancel()
+	v, err := s.awaitRound(waiting, id, corpus.State.Final)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return call(ctx, s, api.GetRound.At(string(id)), api.None{})
+	}
+	return v, err
+}
+
+func (s *session) awaitRound(ctx context.Context, id corpus.QueryID, reached func(corpus.State) bool) (round.View, error) {
 	watch := api.WatchQuery{Topics: "round/" + string(id)}
 	for {
-		changes, ended := call(waiting, s, api.Watch, watch)
-		if ended != nil && !errors.Is(ended, context.DeadlineExceeded) {
-			return round.View{}, ended
+		changes, err := call(ctx, s, api.Watch, watch)
+		if err != nil {
+			return round.View{}, err
 		}
 		v, err := call(ctx, s, api.GetRound.At(string(id)), api.None{})
-		if err != nil || v.State.Final() || ended != nil {
+		if err != nil || reached(v.State) {
 			return v, err
 		}
 		watch.Cursor = changes.Cursor

@@ -19,16 +19,33 @@ func init() {
 }
 
 func termListCommand(s *session) *cobra.Command {
-	return s.command("list", "List the terminals that you share", func(ctx context.Context, _ []string) error {
+	var granted bool
+	cmd := s.command("list", "List the terminals that you share, or those that you may see", func(ctx context.Context, _ []string) error {
+		if granted {
+			return show(ctx, s, api.ListFeeds, api.None{}, s.printFeeds)
+		}
 		return show(ctx, s, api.ListTerminals, api.None{}, func(all api.Terminals) {
 			var rows table
 			for _, t := range all.Terminals {
 				rows.add(t.Name, cmp.Or(t.Room, "none"), t.Impact, terminalState(t), len(t.Viewers))
 			}
-			s.list(rows, "You share no terminal. Start one with `moot term share NAME --room ROOM -- COMMAND`.",
+			s.list(rows, "You share no terminal. Start one with `moot term share NAME --room ROOM`; --granted lists those that you may see.",
 				"TERMINAL", "ROOM", "IMPACT", "STATE", "GRANTS")
 		})
 	})
+	cmd.Flags().BoolVar(&granted, "granted", false, "ask the members of your rooms which terminals you may see")
+	return cmd
+}
+
+func (s *session) printFeeds(feeds sensorium.Feeds) {
+	var rows table
+	for _, t := range feeds.Terminals {
+		rows.add(t.Terminal, t.Impact, t.State, t.Summary)
+	}
+	s.list(rows, "You may see no terminal. Its owner runs `moot term grant NAME MEMBER`.", "TERMINAL", "IMPACT", "STATE", "SUMMARY")
+	if len(feeds.Unanswered) > 0 {
+		s.progress.warn("No answer from %s.", joined(feeds.Unanswered))
+	}
 }
 
 func terminalState(t sensorium.Terminal) string {
