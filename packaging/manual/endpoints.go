@@ -93,7 +93,7 @@ func endpointsPage(doc openAPI) string {
 		}
 	}
 	slices.Sort(single)
-	p.endpoints(doc, "The node", single)
+	p.endpoints(doc, "general", single)
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		p.endpoints(doc, name, groups[name])
 	}
