@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo dist docs test test-dist test-race test-hardening test-harnesses test-hosts test-servers simulate simulate-guards chaos soak fuzz fixture bench lint
+.PHONY: build demo dist docs test test-console console-types test-dist test-race test-hardening test-harnesses test-hosts test-servers simulate simulate-guards chaos soak fuzz fixture bench lint
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
@@ -102,7 +102,20 @@ bench: build
 fixture:
 	go test -count=1 ./node/backup -run TestStoredHomes -fixture
 
-lint: $(LINT)
+# The console's checks need Node 20 and npm; its tests, Chromium too.
+CONSOLE_TOOLS := acceptance/console/node_modules
+$(CONSOLE_TOOLS): acceptance/console/package.json
+	npm install --prefix acceptance/console --no-package-lock --no-audit --no-fund --ignore-scripts
+	touch $@
+
+test-console: build $(CONSOLE_TOOLS)
+	MOOT_TEST_BINARY=$(CURDIR)/bin/moot node --test --test-concurrency=2 --test-reporter=spec acceptance/console/*.test.js
+
+console-types:
+	CGO_ENABLED=0 go test ./node/api/console -run TestTypesAreCurrent -update
+
+lint: $(LINT) $(CONSOLE_TOOLS)
+	$(CONSOLE_TOOLS)/.bin/tsc -p node/api/console/web
 	CGO_ENABLED=0 go vet ./...
 	CGO_ENABLED=0 $(LINT) run ./...
 	cd acceptance/bench && CGO_ENABLED=0 GOOS=linux $(CURDIR)/$(LINT) run ./...
