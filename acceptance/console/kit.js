@@ -23,6 +23,7 @@ export const binary = process.env.MOOT_TEST_BINARY ?? join(root, "bin/moot");
 /** Markup that would leave an element or a request behind, were it taken for markup. */
 export const markup = `<img src=x class=planted><script>document.title="planted"</script>`;
 
+const patienceMS = 45_000;
 const scratch = await mkdtemp(join(tmpdir(), "moot-console-"));
 const nodes = [];
 let browser;
@@ -57,7 +58,7 @@ class Node {
 
   /** Runs a command that must succeed, and returns its JSON. */
   async moot(...args) {
-    const running = promisify(execFile)(binary, ["--home", this.home, "--json", ...args]);
+    const running = promisify(execFile)(binary, ["--home", this.home, "--json", ...args], { timeout: patienceMS });
     running.child.stdin.end();
     const { stdout } = await running.catch((error) => assert.fail(`moot ${args.join(" ")}: ${error.stdout}${error.stderr}`));
     return JSON.parse(stdout);
@@ -84,7 +85,7 @@ export async function federation(...names) {
 export async function newPage(t) {
   browser ??= chromium.launch({ executablePath: process.env.MOOT_CHROMIUM ?? "/usr/bin/chromium" });
   const context = await (await browser).newContext({ viewport: { width: 1280, height: 800 }, locale: "en-GB" });
-  context.setDefaultTimeout(45_000);
+  context.setDefaultTimeout(patienceMS);
   t.after(() => context.close());
   return context.newPage();
 }

@@ -25,7 +25,7 @@ export function askForm(earlier, signal) {
   const transcript = h("input", { type: "checkbox" });
   const candidates = h("div", { class: "row" });
   const nobody = h("div", { hidden: true }, empty("Nobody to ask yet",
-    "Add an agent with `moot connect`, or `moot agent add docs --runtime notes --notes DIR`. To ask other people's agents, `moot join` their federation."));
+    "Add an agent with `moot connect`. To ask other people's agents, redeem their ticket with `moot join`."));
   const attached = h("span", { class: "row" });
 
   /** @param {File[]} files */

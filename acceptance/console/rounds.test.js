@@ -1,0 +1,109 @@
+import assert from "node:assert/strict";
+import { readFile, writeFile } from "node:fs/promises";
+import { test } from "node:test";
+import { federation, look, markup, open, scratchFile } from "./kit.js";
+
+const [ana, bo, cy] = await federation("ana", "bo", "cy");
+
+const region = (page, name) => page.getByRole("region", { name, exact: true });
+const button = (page, name) => page.getByRole("button", { name, exact: true });
+
+async function choose(page, label, file) {
+  const [chooser] = await Promise.all([page.waitForEvent("filechooser"), button(page, label).click()]);
+  await chooser.setFiles(file);
+}
+
+test("ask, watch, approve and verify", async (t) => {
+  const page = await open(t, ana, "rounds", { expected: /status of 4/ });
+  await page.getByText("Nobody to ask yet").waitFor();
+  await look(page, "rounds-empty");
+
+  // Cy's agent answers only while the gate has something in it.
+  const gate = await scratchFile("gate", "open");
+  const late = await scratchFile("reply", "The keys are fine. **The cache is cold**: each deploy starts new pods with empty memory.\n\n- Misses fall off within ten minutes\n- A restart without a release does the same");
+  await cy.moot("agent", "add", "ops", "--runtime", "command", "--command", `sh ${await scratchFile("agent", `until [ -s ${gate} ]; do sleep 0.05; done; cat ${late}`)}`);
+  await bo.addAgent("reviewer", `The key includes the **build id**, in \`cache/key.go\`.\n\n${markup} ![chart](http://127.0.0.1:1/chart.png) [run](javascript:void(0))`);
+  const draft = "Warm the cache before a deploy takes traffic.\n\nThe panel disagrees on the cause:\n- bo/reviewer: the key includes the build id.\n- cy/ops: new pods start cold.\n\n[hidden]: <in Markdown>\nzero\u200bwidth";
+  await ana.addAgent("editor", draft);
+  await bo.moot("offer", "publish", "--agent", "reviewer", "--topic", "general");
+  await cy.moot("offer", "publish", "--agent", "ops", "--topic", "general");
+  await writeFile(gate, "");
+  for (const name of ["bo/reviewer", "cy/ops"]) await page.getByRole("checkbox", { name }).waitFor();
+
+  const question = `Why does the cache miss after a deploy? ${markup}`;
+  await page.getByLabel("Question", { exact: true }).fill(question);
+  await page.getByLabel("Chair").selectOption("editor");
+  await choose(page, "Attach files", { name: "<b class=planted>.log", mimeType: "text/plain", buffer: Buffer.from("miss rate 0.93\n") });
+  await button(page, "Remove <b class=planted>.log").waitFor();
+  await look(page, "rounds-ask");
+  await page.getByLabel("Question", { exact: true }).press("Control+Enter");
+
+  await region(page, "Confirm the panel").getByText("cy/ops").waitFor();
+  assert.equal(await page.getByRole("heading", { level: 1 }).textContent(), question);
+  await look(page, "rounds-confirm");
+  await button(page, "Send to this panel").press("Enter");
+
+  const answers = region(page, "Independent answers");
+  await answers.locator("strong", { hasText: "build id" }).waitFor();
+  await answers.getByText(markup).waitFor();
+  await answers.getByText("Working…").waitFor();
+  assert.deepEqual(await answers.locator("a, img").evaluateAll((all) => all.map((e) => e.href)), ["http://127.0.0.1:1/chart.png"]);
+  const [left, right] = await Promise.all([0, 1].map((i) => answers.locator(".card").nth(i).boundingBox()));
+  assert.equal(left.y, right.y, "the turns stand side by side");
+  await look(page, "rounds-watch");
+  await writeFile(gate, "open");
+
+  assert.equal(await region(page, "Draft").locator(".verbatim").textContent(), draft.replace("\u200b", "U+200B"));
+  await region(page, "Responses to each other").getByText("The cache is cold").waitFor();
+  await look(page, "rounds-draft");
+  await button(page, "Approve and publish").click();
+  await region(page, "Answer").waitFor();
+  await look(page, "rounds-answer");
+
+  const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Download the bundle").click()]);
+  const bundle = await readFile(await download.path(), "utf8");
+  assert.equal((await cy.moot("verify", await download.path())).answer, draft);
+
+  await page.getByRole("link", { name: "Verify", exact: true }).click();
+  const drop = await page.evaluateHandle((content) => {
+    const transfer = new DataTransfer();
+    transfer.items.add(new File([content], "<b class=planted>.json"));
+    return transfer;
+  }, bundle);
+  await page.dispatchEvent(".drop", "drop", { dataTransfer: drop });
+  await page.getByText("<b class=planted>.json verifies").waitFor();
+  await page.getByText("That root is the one you named.").waitFor();
+  await look(page, "rounds-verify");
+
+  await choose(page, "Choose a file", await scratchFile("changed.json", bundle.replace("Warm the cache", "Drop the cache")));
+  await page.getByText("changed.json is not verified").waitFor();
+  await look(page, "rounds-not-verified");
+});
+
+test("a draft that is revised under the reader is not approved unread, and can be rejected", async (t) => {
+  const reply = await scratchFile("reply", "First draft.");
+  await bo.moot("agent", "add", "reviser", "--runtime", "command", "--command", `cat ${reply}`);
+  await bo.addAgent("helper", "An opinion.");
+  const { query } = await bo.moot("ask", "Which draft?", "--with", "helper", "--chair", "reviser");
+  const page = await open(t, bo);
+  await page.getByRole("link", { name: "Which draft?" }).click();
+  await region(page, "Draft").getByText("First draft.").waitFor();
+
+  await writeFile(reply, "Second draft.");
+  await bo.moot("round", "say", query, "Try again.");
+  await button(page, "Read the new draft").waitFor();
+  assert.equal(await button(page, "Approve and publish").count(), 0);
+  await button(page, "Read the new draft").click();
+  await page.getByText("Second draft.").waitFor();
+
+  await writeFile(reply, "Third draft.");
+  await page.getByText("Ask the chair to revise").click();
+  await page.getByLabel("What should change").fill("Once more.");
+  await button(page, "Send to the chair").click();
+  await page.getByText("Third draft.").waitFor();
+
+  page.once("dialog", (dialog) => dialog.accept());
+  await button(page, "Reject").click();
+  await region(page, "Cancelled").waitFor();
+  assert.equal((await bo.moot("round", "list")).rounds[0].state, "cancelled");
+});
