@@ -50,9 +50,8 @@ licenses() {
 
 # pack_deb makes a package of an archive's tree.
 pack_deb() {
-	local tree=$1 arch=$2 root=$work/deb-$2 version
+	local tree=$1 arch=$2 root=$work/deb-$2
 	local share=$root/usr/share
-	version=$(deb_version)
 	install -D "$tree/moot" "$root/usr/bin/moot"
 	install -Dm644 "$tree/completions/moot.bash" "$share/bash-completion/completions/moot"
 	install -Dm644 "$tree/completions/_moot" "$share/zsh/vendor-completions/_moot"
@@ -64,7 +63,7 @@ pack_deb() {
 	(cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 	cat >"$root/DEBIAN/control" <<-END
 		Package: moot
-		Version: $version
+		Version: $(deb_version)
 		Architecture: $arch
 		Maintainer: ${MAINTAINER:-The moot maintainers}
 		Installed-Size: $(du -sk --apparent-size "$root/usr" | cut -f1)
@@ -77,7 +76,7 @@ pack_deb() {
 	END
 	find "$root" -exec touch -d "@$SOURCE_DATE_EPOCH" {} +
 	# Every dpkg reads gzip, and it packs in a tenth of xz's time.
-	dpkg-deb --root-owner-group -Zgzip -z6 --build "$root" "$work/packed/moot_${version}_$arch.deb" >/dev/null
+	dpkg-deb --root-owner-group -Zgzip -z6 --build "$root" "$work/packed/moot_${VERSION}_$arch.deb" >/dev/null
 }
 
 mkdir -p "$work/packed" "$work/common"
