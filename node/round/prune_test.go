@@ -29,11 +29,11 @@ func TestPruningKeepsAnswersAndLedgersAndALateSettlement(t *testing.T) {
 		}
 	}
 	settled(1)
-	later := func(days time.Duration) {
+	later := func(days int) {
 		a.Stop()
 		b.Stop()
 		for _, n := range nodes {
-			n.SetClock(days * 24 * time.Hour)
+			n.SetClock(time.Duration(days) * 24 * time.Hour)
 			n.Start()
 		}
 	}

@@ -109,7 +109,7 @@ func (s *Service) propose(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty)
 		return err
 	}
 	return s.o.Inbox.File(tx, approval.Item{
-		Kind: KindTurn, Subject: turnSubject(e, duty), Agent: string(e.Agent), Peer: s.peerOf(e.Query),
+		Kind: KindTurn, Subject: turnSubject(e, duty), Agent: e.Agent, Peer: s.peerOf(e.Query),
 		Summary: fmt.Sprintf("%s would send turn %d in %s's round: %s", e.Agent, duty.Overlay.Turn, e.Requester, text.Line(e.Query.Text(), 120)),
 	})
 }
