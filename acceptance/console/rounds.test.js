@@ -3,7 +3,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { test } from "node:test";
 import { federation, look, markup, open, scratchFile } from "./kit.js";
 
-const [ana, bo, cy] = await federation("ana", "bo", "cy");
+const [[ana, bo, cy], [dee]] = await Promise.all([federation("ana", "bo", "cy"), federation("dee")]);
 
 const region = (page, name) => page.getByRole("region", { name, exact: true });
 const button = (page, name) => page.getByRole("button", { name, exact: true });
@@ -106,4 +106,26 @@ test("a draft that is revised under the reader is not approved unread, and can b
   await button(page, "Reject").click();
   await region(page, "Cancelled").waitFor();
   assert.equal((await bo.moot("round", "list")).rounds[0].state, "cancelled");
+});
+
+test("a follow-up keeps a transcript, and another federation's bundle is called that", async (t) => {
+  await dee.addAgent("helper", "An opinion.");
+  const { bundle } = await dee.moot("ask", "First question?", "--yes");
+  const page = await open(t, dee);
+  await page.getByRole("link", { name: "First question?" }).click();
+  await page.getByRole("link", { name: "Ask a follow-up" }).click();
+  await page.getByRole("checkbox", { name: "dee/helper" }).check();
+  await page.getByRole("checkbox", { name: "Keep a transcript" }).check();
+  await button(page, "Ask").click();
+  await page.getByRole("alert").getByText("no question yet").waitFor();
+  await page.keyboard.type("And then?");
+  await button(page, "Ask").click();
+  await button(page, "Approve and publish").click();
+  const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Download the transcript").click()]);
+  assert.match(await readFile(await download.path(), "utf8"), /An opinion/);
+
+  const stranger = await open(t, cy, "rounds/verify");
+  await choose(stranger, "Choose a file", bundle);
+  await stranger.getByText("Not your federation").waitFor();
+  await stranger.getByText("the root is not pinned").waitFor();
 });

@@ -161,6 +161,7 @@ func TestNothingAnswersAStranger(t *testing.T) {
 	}
 	everywhere(http.MethodGet, "/metrics")
 	everywhere(http.MethodPost, "/logout")
+	v.expect(http.StatusOK, "with nothing", "GET /healthz", nil)
 	v.expect(refused, "used", "GET "+login, nil)
 	v.expect(http.StatusOK, "signed in", "GET "+base+"/v1/status", page)
 }

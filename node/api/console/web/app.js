@@ -1,6 +1,6 @@
 // The frame: navigation, the node's state, and the view that the address names.
 
-import { connection, get, live, signOut } from "./lib/api.js";
+import { Refusal, connection, get, live, signOut } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
 import { action, empty, problem, prose } from "./lib/ui.js";
 
@@ -26,7 +26,8 @@ async function load(name) {
     styles.set(name, new Promise((done) => document.head.append(h("link", { rel: "stylesheet", href: `views/${name}.css`, onload: done, onerror: done }))));
   }
   /** @type {[{ mount(root: HTMLElement, args: string[], signal: AbortSignal): unknown }, unknown]} */
-  const [module] = await Promise.all([import(`./views/${name}.js`), styles.get(name)]);
+  const [module] = await Promise.all([import(`./views/${name}.js`), styles.get(name)]).catch(() =>
+    Promise.reject(new Refusal({ code: "not-loaded", message: "this view could not be loaded", next: "reload the page" })));
   return module;
 }
 
@@ -45,6 +46,7 @@ async function route() {
     if (signal.aborted) return;
     const focused = main.contains(document.activeElement);
     fill(main, root);
+    scrollTo(0, 0);
     if (focused) main.focus({ preventScroll: true });
     await mount(root, args.filter(Boolean).map(decodeURIComponent), signal);
   } catch (error) {

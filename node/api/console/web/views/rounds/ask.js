@@ -85,7 +85,7 @@ export function askForm(earlier, signal) {
         ? "Tick nobody to ask the same panel. Attachments go to it without a further question."
         : "Tick who should answer and get the attachments. With nobody ticked, the bids decide, and you confirm the panel before an attachment leaves this node."),
       candidates, nobody),
-    h("div", { class: "fields" }, field("Topic", topic), field("Chair", chair), field("Panelists, at most", size), field("Credits each, at most", maxPrice)),
+    h("div", { class: "fields" }, field("Topic", topic), field("Chair", chair), field("Most panelists", size), field("Highest price", maxPrice)),
     h("label", { class: "row" }, transcript, h("span", { class: "grow" }, "Keep a transcript of the turns; the panel is told")),
     h("div", { class: "row" }, ask, h("small", { class: "shortcut" }, "or Ctrl+Enter")));
   onDrop(form, signal, add);
@@ -102,7 +102,7 @@ export function askForm(earlier, signal) {
     nobody.hidden = all.length > 0;
     keyed(candidates, all, (candidate) => candidate.name, ({ name, note }, old) =>
       h("label", { class: "chip" }, old?.firstChild ?? h("input", { type: "checkbox", value: name }), name, h("small", null, note)));
-    choices(topic, earlier ? "The same" : "From the question", topics.map(({ term }) => term));
+    choices(topic, earlier ? "The same" : "Automatic", topics.map(({ term }) => term));
     choices(chair, "Default", own);
   });
 

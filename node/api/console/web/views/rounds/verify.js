@@ -61,6 +61,6 @@ function report(file, r) {
       fact("Federation", h("span", { class: "digest" }, r.federation))),
     h("h3", null, "Question"), verbatim(r.question),
     h("h3", null, "Answer"), verbatim(r.answer),
-    h("div", { class: "turns" }, list("It proves", r.proves), list("It does not prove", r.does_not_prove)),
+    h("div", { class: "claims" }, list("It proves", r.proves), list("It does not prove", r.does_not_prove)),
   ];
 }
