@@ -126,9 +126,8 @@ func (s *session) printDemo(r demoResult) {
 	p.line("  %s verify %s", moot, pasteable(r.Bundle))
 	p.blank()
 	p.heading("Next, with your own agents:")
-	p.line("  %s up", moot)
-	p.line("  %s agent add docs --runtime notes --notes ./docs", moot)
-	p.line("  %s agent add model --runtime openai --url URL --model MODEL", moot)
-	p.line("  %s ask \"How do I get started?\"", moot)
+	p.line("  %s connect", moot)
+	p.line("  git diff | %s ask \"review this\"", moot)
+	p.faint("  Without a model: %s up, then %s agent add docs --runtime notes --notes DIR", moot, moot)
 	p.faint("  To bring in other people's: %s invite", moot)
 }
