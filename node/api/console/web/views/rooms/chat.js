@@ -60,7 +60,7 @@ export function chat(pane, room, self, signal) {
       fill(toggle, `Members · ${room.members.length}`);
       keyed(roster, room.roster, (m) => m.name, seat);
       const news = room.waiting ? `${room.host} has yet to approve hosting this room, in their inbox.`
-        : room.trouble ? `This history may be behind: ${room.trouble}. What you send is queued.` : "";
+        : room.trouble ? `This history may be behind its host, ${room.host}: ${room.trouble}. What you send is queued.` : "";
       if (notice.textContent !== news) fill(notice, news);
     },
   };
