@@ -25,6 +25,9 @@ cd "$(dirname "$0")/.."
 # One commit gives the same bytes, whenever it is packed.
 export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}
 export CGO_ENABLED=0 LC_ALL=C
+# The manual's tool gets the flags too, so it shares what this machine's target compiles.
+GOFLAGS="$(go env GOFLAGS) ${BUILD_FLAGS-}"
+export GOFLAGS
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -89,8 +92,7 @@ for target; do
 	name=moot_${VERSION}_${os}_$arch
 	echo "packing $name" >&2
 	cp -R "$work/common" "$work/$name"
-	# shellcheck disable=SC2086 # several flags, or none
-	GOOS=$os GOARCH=$arch go build ${BUILD_FLAGS-} -ldflags "-s -w -X main.version=$VERSION" -o "$work/$name/moot" ./cmd/moot
+	GOOS=$os GOARCH=$arch go build -ldflags "-s -w -X main.version=$VERSION" -o "$work/$name/moot" ./cmd/moot
 	GOOS=$os GOARCH=$arch licenses >"$work/$name/THIRD-PARTY.txt"
 	chmod -R u=rwX,go=rX "$work/$name"
 	tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" -c "$name" | gzip -n >"$work/packed/$name.tar.gz"
