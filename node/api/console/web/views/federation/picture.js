@@ -217,8 +217,13 @@ export function picture() {
         s("rect", { width, height: CHIP, rx: 7 }),
         s("text", { x: 9, y: CHIP / 2 }, fit(roomName(room), width - 24 - epoch.length * LETTER)),
         s("text", { class: "map-epoch", x: width - 9, y: CHIP / 2 }, epoch));
-      if (!was) layer.append(chip);
-      else if (was.epoch !== room.epoch) chip.animate({ strokeWidth: [4, 4, 1] }, 4000);
+      if (!was) {
+        layer.append(chip);
+        chip.addEventListener("transitionend", () => chip.classList.remove("moving"));
+      } else if (was.epoch !== room.epoch) {
+        chip.classList.add("moving"); // at any other change of layout it keeps up with its card
+        chip.animate({ strokeWidth: [4, 4, 1] }, 4000);
+      }
       chips.set(room.id, { chip, epoch: room.epoch });
     }
     for (const [id, { chip }] of earlier) if (!chips.has(id)) chip.remove();
