@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -129,45 +128,4 @@ func (s *session) printAgent(r agent.Report, peers map[attestation.NodeID]string
 			s.out.quote(failure.Detail)
 		}
 	}
-}
-
-func traceCommand(s *session) *cobra.Command {
-	var query api.TraceQuery
-	cmd := s.command("trace NAME", "Show what an agent did, without any content", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.TraceAgent.At(args[0]), query, func(trace api.Trace) {
-			var rows table
-			for _, e := range trace.Events {
-				rows.add(e.At.Local().Format(time.DateTime), e.Kind, cmp.Or(string(e.Purpose), string(e.Capability), "-"), eventDetail(e))
-			}
-			s.list(rows, "The agent has done nothing yet.", "TIME", "EVENT", "FOR", "DETAIL")
-		})
-	})
-	cmd.Flags().Var(positive(&query.Last), "last", "show only the last `N` events")
-	return cmd
-}
-
-func eventDetail(e agent.Event) string {
-	if e.Ruling != nil {
-		return rulingDetail(*e.Ruling)
-	}
-	var parts []string
-	if e.Seen != nil {
-		parts = append(parts, e.Seen.Source, string(e.Seen.Impact))
-	}
-	if e.Code != "" {
-		parts = append(parts, string(e.Code))
-	}
-	if e.Spent.TimeMS > 0 {
-		parts = append(parts, millis(e.Spent.TimeMS).String())
-	}
-	if e.Spent.Tokens > 0 {
-		parts = append(parts, count(e.Spent.Tokens, "token"))
-	}
-	if e.Spent.Cost > 0 {
-		parts = append(parts, formatDollars(e.Spent.Cost))
-	}
-	if e.Estimated {
-		parts = append(parts, "estimated")
-	}
-	return joined(parts)
 }

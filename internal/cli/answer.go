@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/google/renameio/v2"
@@ -187,21 +186,4 @@ func (s *session) askToPublish(ctx context.Context, t *terminal, v round.View) (
 		return false, err
 	}
 	return t.confirm(ctx, "Sign and publish this answer?")
-}
-
-var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// pasteable quotes s for a command that the reader may paste.
-func pasteable(s string) string {
-	if needsNoQuotes.MatchString(s) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
-}
-
-func option(flag, value string) string {
-	if value == "" {
-		return ""
-	}
-	return " " + flag + " " + pasteable(value)
 }

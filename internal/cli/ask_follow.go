@@ -79,10 +79,6 @@ func (f *follower) follow(ctx context.Context) error {
 	return err
 }
 
-func nodeLost(err error) bool {
-	return errors.Is(err, api.ErrLost) || errors.Is(err, home.ErrNotRunning)
-}
-
 // stream makes the request once. An interrupt waits for the first view: without
 // the round's id, nothing could cancel it.
 func (f *follower) stream(ctx context.Context) (heard bool, err error) {

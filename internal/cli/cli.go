@@ -1,5 +1,5 @@
-// Package cli is moot's command line. Each file holds one group of commands
-// and registers it, so a new group is a new file.
+// Package cli is moot's command line. A group of commands registers itself from
+// its own file, and a large one has further files that begin with its name.
 //
 // Nearly every command is one call to the local API and a way to show the
 // reply. Results go to stdout, progress to stderr and questions to the
@@ -34,6 +34,9 @@ var (
 		"the command line is wrong", "see `moot --help`")
 	errInterrupted = refusal.New(refusal.CLI, refusal.Unavailable, "interrupted",
 		"interrupted", "run the command again")
+
+	// errReported fails a command whose result has already said why.
+	errReported = errors.New("reported")
 )
 
 // A section is a heading of the root's help.

@@ -2,11 +2,9 @@ package cli
 
 import (
 	"context"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"moot/internal/connect"
 	"moot/internal/refusal"
@@ -91,17 +89,4 @@ func (s *session) readHidden(ctx context.Context) ([]byte, error) {
 		return s.read(ctx, "-", 4*credential.MaxKey) // room for UTF-16
 	}
 	return readUnseen(ctx, s.stdin, s.progress, "API key (not shown): ")
-}
-
-// readUnseen reads a line from a terminal without its echo.
-func readUnseen(ctx context.Context, tty *os.File, out *printer, prompt string) ([]byte, error) {
-	fd := int(tty.Fd())
-	before, err := term.GetState(fd)
-	if err != nil {
-		return nil, err
-	}
-	defer out.blank()
-	defer func() { _ = term.Restore(fd, before) }() // an interrupt leaves the read, and the echo off
-	out.write(prompt)
-	return interruptible(ctx, func() ([]byte, error) { return term.ReadPassword(fd) })
 }

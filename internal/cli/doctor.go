@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -46,9 +45,6 @@ func doctorCommand(s *session) *cobra.Command {
 	cmd.Flags().BoolVar(&all, "all", false, "also show the checks that pass")
 	return cmd
 }
-
-// errReported fails a command whose result has already said why.
-var errReported = errors.New("reported")
 
 func diagnose(ctx context.Context, h home.Home, req doctor.Request) (doctor.Report, error) {
 	client := api.NewClient(h)

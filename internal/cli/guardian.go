@@ -47,17 +47,3 @@ func guardianCommand(s *session) *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("classifier", "no-classifier")
 	return cmd
 }
-
-func rulingDetail(r agent.Ruling) string {
-	detail := "denied by " + r.By
-	if r.Allowed {
-		detail = "allowed by " + r.By
-	}
-	if r.Cause != "" {
-		detail += " (" + r.Cause + ")"
-	}
-	if r.Fallback != "" {
-		detail += ", classifier: " + r.Fallback
-	}
-	return detail
-}

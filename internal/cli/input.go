@@ -6,6 +6,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/exec"
+	"path/filepath"
 
 	"github.com/dustin/go-humanize"
 
@@ -74,4 +76,27 @@ func cause(err error) error {
 		return failed.Err
 	}
 	return err
+}
+
+// locate replaces a command's program with its absolute path, since the node has
+// another PATH and directory. One that is not there is refused as missing.
+func locate(command []string, missing *refusal.Refusal) error {
+	found, err := exec.LookPath(command[0])
+	if err != nil {
+		return missing.Because("there is no program %.200q", command[0]).Then("give its path")
+	}
+	command[0], err = filepath.Abs(found)
+	return err
+}
+
+func makeAbsolute(folders []string) (err error) {
+	for i, folder := range folders {
+		if folder == "" { // an unset variable must not mean the current folder
+			return errUsage.Because("a folder's name is empty")
+		}
+		if folders[i], err = filepath.Abs(folder); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -122,14 +122,6 @@ func (s *session) waitForMail(ctx context.Context, wait api.MailWait, timeout ti
 	}
 }
 
-// within is context.WithTimeout, where 0 is no limit.
-func within(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
-	if timeout == 0 {
-		return context.WithCancel(ctx)
-	}
-	return context.WithTimeout(ctx, timeout)
-}
-
 // drained is the result of `mail drain`.
 type drained struct {
 	Drained bool `json:"drained"`

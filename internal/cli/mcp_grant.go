@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -24,13 +23,9 @@ var deciders = map[inquirium.ApprovalMode]string{
 
 func mcpGrantCommand(s *session) *cobra.Command {
 	var g toolsearch.Grant
-	cmd := s.command("grant AGENT NAME COMMAND...", "Let an agent search and call the tools of an MCP server", func(ctx context.Context, args []string) error {
+	cmd := s.command("grant AGENT NAME COMMAND...", "Let an agent search and call the tools of an MCP server", func(ctx context.Context, args []string) (err error) {
 		g.Agent, g.Name, g.Command = agent.Name(args[0]), toolsearch.ServerName(args[1]), args[2:]
-		program, err := exec.LookPath(g.Command[0])
-		if err != nil {
-			return toolsearch.ErrGrant.Because("there is no program %.200q", g.Command[0]).Then("give its path")
-		}
-		if g.Command[0], err = filepath.Abs(program); err != nil {
+		if err := locate(g.Command, toolsearch.ErrGrant); err != nil {
 			return err
 		}
 		if g.Dir, err = filepath.Abs(g.Dir); err != nil {

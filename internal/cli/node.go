@@ -101,9 +101,6 @@ func (s *session) up(ctx context.Context, h home.Home, flags node.Flags) error {
 	return s.result(status, func() { s.printStatus(status) })
 }
 
-// restartWait bounds the wait for a node that someone else is starting.
-const restartWait = 30 * time.Second
-
 func isRunning(h home.Home) bool {
 	_, err := h.Running()
 	return err == nil

@@ -3,8 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"os/exec"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -23,11 +21,7 @@ func profileRun(s *session) *cobra.Command {
 	var p profile.Profile
 	cmd := s.command("run AGENT NAME COMMAND...", "Let an agent propose to run one command", func(ctx context.Context, args []string) error {
 		p.Command = args[2:]
-		program, err := exec.LookPath(p.Command[0])
-		if err != nil {
-			return profile.ErrProfile.Because("there is no program %.200q", p.Command[0]).Then("give its path")
-		}
-		if p.Command[0], err = filepath.Abs(program); err != nil {
+		if err := locate(p.Command, profile.ErrProfile); err != nil {
 			return err
 		}
 		return putProfile(ctx, s, p, args)
@@ -67,18 +61,6 @@ func putProfile(ctx context.Context, s *session, p profile.Profile, args []strin
 		s.out.done("%s has profile %s: %s", p.Agent, p.Name, describeProfile(p))
 		s.hint("Each use waits for you in `moot inbox`.")
 	})
-}
-
-func makeAbsolute(folders []string) (err error) {
-	for i, folder := range folders {
-		if folder == "" { // an unset variable must not mean the current folder
-			return errUsage.Because("a folder's name is empty")
-		}
-		if folders[i], err = filepath.Abs(folder); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func describeProfile(p profile.Profile) string {

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -12,9 +10,6 @@ import (
 	"moot/node/api"
 	"moot/node/mailbox"
 )
-
-// longPoll is how long one request waits for news.
-const longPoll = 30 * time.Second
 
 type logOptions struct {
 	last           api.Count
@@ -78,19 +73,6 @@ func (s *session) printLog(ctx context.Context, name string, o logOptions) error
 		s.hint("No messages yet. Send one with `moot room say %s TEXT`.", pasteable(name))
 	}
 	return nil
-}
-
-// outlast repeats a request for as long as the node is away.
-func (s *session) outlast(ctx context.Context, request func() error) (err error) {
-	warned := false
-	interrupted := await(ctx, func() bool {
-		if err = request(); nodeLost(err) && !warned {
-			s.progress.warn("Lost the node. Waiting for it to come back.")
-			warned = true
-		}
-		return !nodeLost(err)
-	})
-	return cmp.Or(interrupted, err)
 }
 
 func (s *session) printEntry(e mailbox.Entry, events bool) error {

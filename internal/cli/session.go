@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"os"
-	"time"
 
 	"moot/internal/home"
 	"moot/internal/refusal"
@@ -68,16 +67,4 @@ func (s *session) refuse(r *refusal.Refusal) {
 	s.progress.marked(red, "✗", "%s", r.Message)
 	s.progress.line("  next: %s", r.Next)
 	s.progress.faint("  (%s: %s)", r.Layer, r.Code)
-}
-
-// await waits for another process to start or stop, which nothing announces.
-func await(ctx context.Context, happened func() bool) error {
-	for delay := time.Millisecond; !happened(); delay = min(2*delay, 100*time.Millisecond) {
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return nil
 }

@@ -1,19 +1,18 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+)
 
 func init() { register(sectionRooms, termCommand) }
 
-var termBuilders []builder
-
-// registerTerm adds subcommands to `moot term`. Call it from a file's init.
-func registerTerm(commands ...builder) { termBuilders = append(termBuilders, commands...) }
-
 func termCommand(s *session) *cobra.Command {
-	cmd := group("term", "Share a terminal with people and agents in a room")
-	for _, build := range termBuilders {
-		cmd.AddCommand(build(s))
-	}
+	cmd := group("term", "Share a terminal with people and agents in a room",
+		termListCommand(s), termGrantCommand(s), termRevokeCommand(s), termWhoCommand(s),
+		termPauseCommand(s), termResumeCommand(s), termImpactCommand(s), termStopCommand(s), termReadCommand(s),
+		termShareCommand(s), termAttachCommand(s), termTypeCommand(s), termSignalCommand(s), termResizeCommand(s), termWatchCommand(s))
 	cmd.Long = `Share a terminal with people and agents in a room.
 
 Nobody sees it without a grant, and nobody but you types without a second one.
@@ -23,4 +22,11 @@ Your own terminals go by NAME, those that others granted you by OWNER/NAME.`
   moot term watch ana/build            # on bob's node
   moot term revoke build bob`
 	return cmd
+}
+
+func splitTerminal(typed string) (owner, name string, err error) {
+	if owner, name, _ = strings.Cut(typed, "/"); owner == "" || name == "" {
+		err = errUsage.Because("%.80q is not of the form OWNER/NAME, such as ana/build", typed)
+	}
+	return owner, name, err
 }

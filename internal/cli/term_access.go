@@ -13,11 +13,6 @@ import (
 	"moot/node/sensorium"
 )
 
-func init() {
-	registerTerm(termListCommand, termGrantCommand, termRevokeCommand, termWhoCommand,
-		termPauseCommand, termResumeCommand, termImpactCommand, termStopCommand, termReadCommand)
-}
-
 func termListCommand(s *session) *cobra.Command {
 	var granted bool
 	cmd := s.command("list", "List the terminals that you share, or those that you may see", func(ctx context.Context, _ []string) error {
@@ -148,13 +143,6 @@ func termStopCommand(s *session) *cobra.Command {
 	return s.command("stop NAME", "End a terminal's program and every grant", func(ctx context.Context, args []string) error {
 		return show(ctx, s, api.StopTerminal.At(args[0]), api.None{}, func(t sensorium.Terminal) { s.out.done("Stopped %s.", t.Name) })
 	})
-}
-
-func splitTerminal(typed string) (owner, name string, err error) {
-	if owner, name, _ = strings.Cut(typed, "/"); owner == "" || name == "" {
-		err = errUsage.Because("%.80q is not of the form OWNER/NAME, such as ana/build", typed)
-	}
-	return owner, name, err
 }
 
 func termReadCommand(s *session) *cobra.Command {

@@ -19,8 +19,6 @@ import (
 	"moot/node/workbench/screen"
 )
 
-func init() { registerTerm(termShareCommand, termAttachCommand) }
-
 const attachKeys = `The last line of the window shows who is watching and who has control.
 
   Ctrl-] d        detach; the program and its grants go on

@@ -10,9 +10,8 @@ import (
 
 	"moot/node/api"
 	"moot/node/sensorium/control"
+	"moot/node/workbench/screen"
 )
-
-func init() { registerTerm(termTypeCommand, termSignalCommand, termResizeCommand) }
 
 func termTypeCommand(s *session) *cobra.Command {
 	var enter bool
@@ -50,8 +49,8 @@ func termResizeCommand(s *session) *cobra.Command {
 		// What is no number comes back as 0, or as a number out of range.
 		rows, _ := strconv.Atoi(args[1])
 		cols, _ := strconv.Atoi(args[2])
-		if rows < 1 || rows > 200 || cols < 1 || cols > 500 {
-			return errUsage.Because("a terminal has 1 to 200 rows and 1 to 500 columns")
+		if rows < 1 || rows > screen.MaxRows || cols < 1 || cols > screen.MaxCols {
+			return errUsage.Because("a terminal has 1 to %d rows and 1 to %d columns", screen.MaxRows, screen.MaxCols)
 		}
 		return s.actOn(ctx, args[0], control.Input{Rows: rows, Cols: cols}, "Resized")
 	})

@@ -17,8 +17,6 @@ import (
 	"moot/node/workbench/screen"
 )
 
-func init() { registerTerm(termWatchCommand) }
-
 const ctrlC = 0x03
 
 func termWatchCommand(s *session) *cobra.Command {
@@ -35,7 +33,7 @@ func termWatchCommand(s *session) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		client, feed := api.NewClient(h), api.Stream[api.Viewing, api.FeedUpdate](api.Endpoint[api.Viewing, api.FeedUpdate](api.WatchFeed).At(owner, name))
+		client, feed := api.NewClient(h), api.WatchFeed.At(owner, name)
 		follow := func(ctx context.Context, each func(api.FeedUpdate) error) error {
 			return api.Follow(ctx, client, feed, in, func(update api.FeedUpdate) (bool, error) { return !update.Ended, each(update) })
 		}

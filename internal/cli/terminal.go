@@ -5,6 +5,8 @@ import (
 	"context"
 	"os"
 	"strings"
+
+	"golang.org/x/term"
 )
 
 // A terminal is where questions go, whatever stdin and stdout are joined to.
@@ -41,4 +43,17 @@ func (t *terminal) confirm(ctx context.Context, question string) (bool, error) {
 			return false, nil
 		}
 	}
+}
+
+// readUnseen reads a line from a terminal without its echo.
+func readUnseen(ctx context.Context, tty *os.File, out *printer, prompt string) ([]byte, error) {
+	fd := int(tty.Fd())
+	before, err := term.GetState(fd)
+	if err != nil {
+		return nil, err
+	}
+	defer out.blank()
+	defer func() { _ = term.Restore(fd, before) }() // an interrupt leaves the read, and the echo off
+	out.write(prompt)
+	return interruptible(ctx, func() ([]byte, error) { return term.ReadPassword(fd) })
 }

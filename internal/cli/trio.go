@@ -101,6 +101,3 @@ func (s *session) printKept(flags trioFlags, trio cluster.Trio) {
 	}
 	p.line("  kill %d  # the relay", trio.Relay.PID())
 }
-
-// program is how this binary was called. A newcomer's may not be on the PATH yet.
-func program() string { return pasteable(os.Args[0]) }

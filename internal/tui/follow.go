@@ -11,7 +11,6 @@ import (
 	"moot/internal/tui/errand"
 	"moot/node/agent"
 	"moot/node/api"
-	"moot/node/broker"
 	"moot/node/team"
 	"moot/node/team/role"
 )
@@ -26,16 +25,12 @@ type nodeState struct {
 // followNode follows the inbox, the roles and the agents. It alone says whether the node is there.
 func (m *model) followNode() tea.Cmd {
 	client := m.client
+	states := errand.Watch(client, "inbox,role,agent", func(ctx context.Context, emit func(nodeState)) error {
+		return readNode(ctx, client, emit)
+	})
 	return errand.Follow(m.errands, func(ctx context.Context, emit func(nodeState)) error {
-		for cursor := broker.Cursor(""); ; {
-			batch, err := api.Call(ctx, client, api.Watch, api.WatchQuery{Topics: "inbox,role,agent", Cursor: cursor})
-			if err == nil && (cursor == "" || len(batch.Changed) > 0) {
-				err = readNode(ctx, client, emit)
-			}
-			if cursor = batch.Cursor; err != nil && !errors.Is(err, broker.ErrCursor) {
-				return api.ErrLost
-			}
-		}
+		_ = states(ctx, emit) // whatever ends it, the node may come back
+		return api.ErrLost
 	}, func(s nodeState, err error) tea.Cmd {
 		if err != nil {
 			m.away = true

@@ -310,10 +310,20 @@ func watching(t *testing.T, u *user, k *teamtest.Kit) {
 
 func quitting(t *testing.T, u *user, k *teamtest.Kit) {
 	u.enter("hold").sees("parent is thinking")
+	// The command is not given to the program, which would stop the test's process.
+	u.write("kept").look(func(m *model) {
+		if cmd := m.key(tea.KeyPressMsg{Code: 'z', Mod: tea.ModCtrl}); cmd == nil || cmd() != (tea.SuspendMsg{}) {
+			t.Error("Ctrl+Z does not suspend the workspace")
+		}
+	})
+	u.drafts("parent", "kept").press("ctrl+u")
 	for _, leave := range []func(*user){
 		func(u *user) { u.enter("/quit") }, func(u *user) { u.enter("/exit") },
 		func(u *user) {
 			u.write("oops").press("ctrl+c", "up").drafts("parent", "oops").press("ctrl+c", "ctrl+c")
+		},
+		func(u *user) { // Ctrl+D deletes for as long as there is text
+			u.write("ab").press("home", "ctrl+d").drafts("parent", "b").press("ctrl+d").drafts("parent", "").press("ctrl+d")
 		},
 	} {
 		leave(u)

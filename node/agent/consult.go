@@ -72,19 +72,6 @@ func (s *Service) runOnce(ctx context.Context, engine *inquirium.Engine, call in
 	return engine.Run(ctx, call)
 }
 
-// aside lets Suspend and Stop cancel a call that belongs to no binding.
-func (s *Service) aside(ctx context.Context, line []Agent) (_ context.Context, land func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	key, f := stepKey{step: attestation.Nonce()}, &flight{line: names(line), cancel: cancel}
-	s.mu.Lock()
-	s.board(key, f)
-	s.mu.Unlock()
-	return ctx, func() {
-		cancel(nil)
-		s.land(key, f)
-	}
-}
-
 // meter reserves, runs and settles a call of the host's own.
 func (s *Service) meter(ctx context.Context, m Model, peer attestation.NodeID, purpose inquirium.Purpose, prompt inquirium.Prompt,
 	run func(ctx context.Context, config inquirium.Config, maxTokens int64) (inquirium.Usage, error),

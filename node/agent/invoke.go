@@ -9,7 +9,6 @@ import (
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
-	"moot/internal/wake"
 	"moot/node/inquirium"
 )
 
@@ -35,24 +34,6 @@ type step struct {
 }
 
 var steps = store.NewTable[string, step]("agent-step")
-
-// A flight is an Invoke in progress. Service.mu guards calling and workspace.
-type flight struct {
-	line      []Name // the agent, then those who pay with it
-	calling   bool   // holds one of the agent's slots
-	turnstile string // what no other call may hold meanwhile, if anything
-	workspace string
-	cancel    context.CancelCauseFunc
-}
-
-func names(line []Agent) (all []Name) {
-	for _, a := range line {
-		all = append(all, a.Profile.Name)
-	}
-	return all
-}
-
-const landing wake.Topic = "landing"
 
 // An engine is kept between calls for its connections and its index.
 type engine struct {
@@ -101,48 +82,6 @@ func (s *Service) invoke(ctx context.Context, id BindingID, name string, brief B
 	outcome, err := s.call(ctx, key, f, brief, look)
 	s.noteFailure(m.Agent, err)
 	return outcome, err
-}
-
-// await waits until try, which runs under s.mu, succeeds.
-func (s *Service) await(ctx context.Context, try func() bool) error {
-	if ctx.Err() != nil || s.landed.Until(ctx, func() (bool, error) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return try(), nil
-	}, landing) != nil {
-		return context.Cause(ctx)
-	}
-	return nil
-}
-
-func (s *Service) board(key stepKey, f *flight) bool {
-	if s.flights[key] == nil {
-		s.flights[key] = f
-	}
-	return s.flights[key] == f
-}
-
-func (s *Service) takeSlot(f *flight, slots int64) bool {
-	for _, other := range s.flights {
-		if other.calling && f.turnstile != "" && other.turnstile == f.turnstile {
-			return false
-		}
-		if other.calling && other.line[0] == f.line[0] {
-			slots--
-		}
-	}
-	f.calling = slots > 0
-	return f.calling
-}
-
-func (s *Service) land(key stepKey, f *flight) {
-	s.mu.Lock()
-	delete(s.flights, key)
-	s.mu.Unlock()
-	s.landed.Announce(landing)
-	if f.workspace != "" {
-		s.db.Hub.Announce(vacated)
-	}
 }
 
 // replay answers for a step that was started before.

@@ -183,22 +183,6 @@ func (s *Service) move(tx *store.Tx, name Name, to State) error {
 	return agents.Put(tx, name, agent)
 }
 
-// halt cancels the calls that an agent no longer may make.
-func (s *Service) halt(name Name, state State) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, f := range s.flights {
-		if slices.Contains(f.line, name) {
-			f.cancel(notRunning(name, state))
-		}
-	}
-	if state == Stopped {
-		s.memory.forget(func(m memo) bool { return m.binding.Agent == name })
-		delete(s.engines, name)
-		delete(s.failures, name)
-	}
-}
-
 // Remove stops an agent and forgets it, with its key and trace. Today's spend
 // stays with the name.
 func (s *Service) Remove(tx *store.Tx, name Name) error {

@@ -1,5 +1,6 @@
 // Package inquirium makes one inference call, whatever the provider. It holds
-// no authority, keeps no state and never loops over a model's replies.
+// no authority and keeps no state. A call may take several requests, within
+// fixed bounds, when the model uses the host's tools (see package provider).
 //
 //	Request ─ Compose ─▶ Prompt ─ Run ─▶ Runtime.Generate ─▶ finish ─▶ Reply
 //	                               └── retry, by class ◀── *Failure
@@ -12,9 +13,6 @@ package inquirium
 import (
 	"bytes"
 	"context"
-	"errors"
-	"math/rand/v2"
-	"time"
 	"unicode/utf8"
 
 	"moot/internal/text"
@@ -178,85 +176,4 @@ type Reply struct {
 // leaves nothing running, and fails with a *Failure.
 type Runtime interface {
 	Generate(ctx context.Context, call Call) (Reply, error)
-}
-
-// Bounds on retrying one call.
-const (
-	maxAttempts  = 3
-	firstBackoff = 200 * time.Millisecond
-	maxPause     = 30 * time.Second // a round is better off without us than waiting longer
-)
-
-// An Engine is a runtime under the host's policy.
-type Engine struct {
-	runtime    Runtime
-	extractive bool
-	images     bool
-}
-
-// Prepare turns a request into a call.
-func (e *Engine) Prepare(req Request) Call {
-	if e.extractive {
-		return Call{Request: req}
-	}
-	if e.images {
-		return Call{Request: req, Prompt: compose(req, maxImages)}
-	}
-	return Call{Request: req, Prompt: Compose(req)}
-}
-
-// Run makes the call. It returns a finished reply, or a *Failure with what the
-// call consumed.
-func (e *Engine) Run(ctx context.Context, call Call) (Reply, error) {
-	if call.Observer == nil {
-		call.Observer = Unobserved{}
-	}
-	for attempt := 1; ; attempt++ {
-		reply, err := e.runtime.Generate(ctx, call)
-		if err == nil {
-			reply.Text, err = finish(reply.Text, call.Limit(), !e.extractive)
-			if call.Purpose == Mail && errors.Is(err, Empty.Refusal()) {
-				return reply, nil // mail may be passed over in silence
-			}
-			return reply, err
-		}
-		failure := failureOf(ctx, err)
-		// One reservation pays for one generation, so an attempt that may
-		// have consumed anything is the last.
-		if attempt == maxAttempts || reply.Usage != Unspent || !failure.Class.retryable() ||
-			!pause(ctx, max(failure.RetryAfter, backoff(attempt))) {
-			return Reply{Usage: reply.Usage}, failure
-		}
-	}
-}
-
-func failureOf(ctx context.Context, err error) *Failure {
-	switch {
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return Fail(Timeout, "")
-	case ctx.Err() != nil:
-		return Fail(Cancelled, "")
-	}
-	if failure, ok := errors.AsType[*Failure](err); ok {
-		return failure
-	}
-	return Fail(Crashed, "%v", err)
-}
-
-func backoff(attempt int) time.Duration {
-	ceiling := firstBackoff << (attempt - 1)
-	return ceiling/2 + rand.N(ceiling/2)
-}
-
-// pause waits, and reports whether there is still a point in trying again.
-func pause(ctx context.Context, d time.Duration) bool {
-	if deadline, ok := ctx.Deadline(); d > maxPause || ok && time.Until(deadline) <= d {
-		return false
-	}
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -2,11 +2,9 @@ package dialog
 
 import (
 	"context"
-	"errors"
 
 	"moot/internal/tui/errand"
 	"moot/node/api"
-	"moot/node/broker"
 	"moot/node/team"
 )
 
@@ -23,19 +21,7 @@ func once[T any](read func(context.Context) (T, error)) errand.Source[T] {
 
 // watched reads an endpoint now, and again whenever one of the topics changes.
 func watched[T any](b *box, topics string, e api.Endpoint[api.None, T]) errand.Source[T] {
-	read := once(call(b, e, api.None{}))
-	return func(ctx context.Context, emit func(T)) error {
-		for query := (api.WatchQuery{Topics: topics}); ; {
-			batch, err := api.Call(ctx, b.Client, api.Watch, query)
-			if err == nil && (query.Cursor == "" || len(batch.Changed) > 0) {
-				err = read(ctx, emit)
-			}
-			if err != nil && !errors.Is(err, broker.ErrCursor) {
-				return err
-			}
-			query.Cursor = batch.Cursor
-		}
-	}
+	return errand.Watch(b.Client, topics, once(call(b, e, api.None{})))
 }
 
 // threads is the team's threads, the controller first.

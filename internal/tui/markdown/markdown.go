@@ -17,15 +17,6 @@ import (
 	"moot/internal/tui/theme"
 )
 
-// Render returns source as rows of exactly width cells.
-func Render(source string, width int, th theme.Theme) []string {
-	var drawn []string
-	for _, row := range Rows(source, width, th) {
-		drawn = append(drawn, row.Draw(width))
-	}
-	return drawn
-}
-
 // Rows lays out a whole text.
 func Rows(source string, width int, th theme.Theme) []grid.Row {
 	return layOut(text.Inert(source), "", width, th)

@@ -14,7 +14,7 @@ import (
 var dark = theme.New(true, false)
 
 func plain(source string, width int) string {
-	return gridtest.Plain(strings.Join(markdown.Render(source, width, dark), "\n"))
+	return gridtest.Plain(strings.Join(drawnRows(source, width, dark), "\n"))
 }
 
 func TestRender(t *testing.T) {
@@ -39,13 +39,13 @@ func TestRender(t *testing.T) {
 }
 
 func TestStyles(t *testing.T) {
-	row := markdown.Render("**b** *i* `c`", 20, dark)[0]
+	row := drawnRows("**b** *i* `c`", 20, dark)[0]
 	for _, want := range []grid.Style{grid.Bold + "b", grid.Italic + "i", grid.StyleOf(dark.Code) + "c"} {
 		if !strings.Contains(row, string(want)) {
 			t.Errorf("no %q in %q", want, row)
 		}
 	}
-	if row := markdown.Render("`c`", 3, theme.New(true, true))[0]; row != "`c`" {
+	if row := drawnRows("`c`", 3, theme.New(true, true))[0]; row != "`c`" {
 		t.Errorf("without colour, code is %q", row)
 	}
 }
@@ -117,4 +117,11 @@ func BenchmarkPathological(b *testing.B) {
 			}
 		})
 	}
+}
+
+func drawnRows(source string, width int, th theme.Theme) (rows []string) {
+	for _, row := range markdown.Rows(source, width, th) {
+		rows = append(rows, row.Draw(width))
+	}
+	return rows
 }

@@ -6,7 +6,6 @@ import "charm.land/lipgloss/v2"
 
 // A Theme is a style for each thing that text can mean.
 type Theme struct {
-	Text   lipgloss.Style // the terminal's own colours
 	Faint  lipgloss.Style // hints and details
 	Accent lipgloss.Style // keys, links and what is running
 
@@ -28,7 +27,7 @@ func New(dark, noColor bool) Theme {
 	bold, faint := plain.Bold(true), plain.Faint(true)
 	if noColor {
 		return Theme{
-			Text: plain, Faint: faint, Accent: bold,
+			Faint: faint, Accent: bold,
 			Title: plain, FocusedTitle: bold.Reverse(true),
 			Border: faint, FocusedBorder: bold, Selected: plain.Reverse(true),
 			Good: plain, Warn: bold, Bad: bold,
@@ -41,7 +40,7 @@ func New(dark, noColor bool) Theme {
 	}
 	accent, grey := ink("#005fd7", "#5fafff"), ink("#626262", "#949494")
 	return Theme{
-		Text: plain, Faint: grey, Accent: accent,
+		Faint: grey, Accent: accent,
 		Title: grey, FocusedTitle: accent.Bold(true),
 		Border: ink("#b2b2b2", "#585858"), FocusedBorder: accent,
 		Selected: ink("#000000", "#ffffff").Background(pick(lipgloss.Color("#afd7ff"), lipgloss.Color("#005f87"))),

@@ -56,7 +56,7 @@ func TestWithoutColourFocusAndSelectionStillShow(t *testing.T) {
 			t.Errorf("%s has a colour", name)
 		}
 	}
-	for _, pair := range [][2]lipgloss.Style{{th.Title, th.FocusedTitle}, {th.Border, th.FocusedBorder}, {th.Text, th.Selected}} {
+	for _, pair := range [][2]lipgloss.Style{{th.Title, th.FocusedTitle}, {th.Border, th.FocusedBorder}, {lipgloss.NewStyle(), th.Selected}} {
 		if pair[0].Render("x") == pair[1].Render("x") {
 			t.Errorf("both states are drawn as %q", pair[0].Render("x"))
 		}

@@ -51,7 +51,7 @@ type launch struct {
 
 const (
 	inertAt     = `\@`
-	inertDollar = "$\u2060" // a backslash does not stop Codex
+	inertDollar = codex.InertDollar
 )
 
 // word finds a program or package in a command line, with or without a path or version.

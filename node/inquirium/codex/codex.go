@@ -41,8 +41,9 @@ func CLI() harness.CLI {
 	}
 }
 
-// Codex inlines a skill wherever the prompt has $name, and has no escape for it.
-const dollar, inertDollar = "$", "$\u2060"
+// InertDollar stands for a dollar sign in a prompt. Codex inlines a skill
+// wherever the prompt has $name, and a backslash does not stop it.
+const InertDollar = "$\u2060"
 
 func prepare(ctx context.Context, t *harness.Turn) (harness.Launch, error) {
 	c := configFor(t)
@@ -70,7 +71,7 @@ func prepare(ctx context.Context, t *harness.Turn) (harness.Launch, error) {
 	}
 	return harness.Launch{
 		Args: append(args, "-"), Env: env, Read: (&reader{turn: t}).read,
-		Input: []byte(strings.ReplaceAll(t.Prompt.User, dollar, inertDollar)),
+		Input: []byte(strings.ReplaceAll(t.Prompt.User, "$", InertDollar)),
 	}, err
 }
 
@@ -138,7 +139,7 @@ func (r *reader) read(_ context.Context, line []byte) error {
 		return r.turn.Began(e.Thread)
 	case e.Type == "item.completed" && e.Item.Type == "agent_message":
 		// A model that quotes code would copy our word joiners into it.
-		r.answer = strings.ReplaceAll(e.Item.Text, inertDollar, dollar)
+		r.answer = strings.ReplaceAll(e.Item.Text, InertDollar, "$")
 		return r.turn.Say(r.answer + "\n")
 	case e.Type == "item.started":
 		r.answer = ""

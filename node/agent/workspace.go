@@ -1,0 +1,68 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"moot/internal/home"
+	"moot/internal/store"
+	"moot/internal/wake"
+)
+
+func (s *Service) workspaces() string { return s.home.Path("sessions") }
+
+// enter returns a session's directory, which Run leaves alone until f lands.
+func (s *Service) enter(f *flight, workspace string) (string, error) {
+	s.mu.Lock()
+	f.workspace = workspace
+	s.mu.Unlock()
+	dir := filepath.Join(s.workspaces(), workspace)
+	return dir, os.MkdirAll(dir, 0o700)
+}
+
+// vacated is announced when a call leaves a workspace.
+const vacated wake.Topic = "agent-workspace"
+
+// Run removes the workspaces of ended sessions, where a harness may have left
+// what was said, until ctx ends. It begins with those that a crash left.
+func (s *Service) Run(ctx context.Context) error {
+	expired := func(session Session) bool { return !session.Expires.IsZero() && !s.now().Before(session.Expires) }
+	if err := s.db.Insist(ctx, func(tx *store.Tx) error { return dropSessions(tx, "", expired) }); err != nil {
+		return err
+	}
+	return s.db.Hub.Until(ctx, func() (bool, error) {
+		if err := s.sweep(); err != nil {
+			s.log.Warn("cannot remove an ended session's workspace", "err", err)
+		}
+		return false, nil
+	}, sessions.Topic(), vacated)
+}
+
+// sweep lists the directories before it reads the rows. A row is written
+// before its directory, so one that is listed without a row has ended.
+func (s *Service) sweep() error {
+	entries, err := os.ReadDir(s.workspaces())
+	if err != nil {
+		return err
+	}
+	kept, err := store.Read(s.db, func(tx *store.Tx) ([]Session, error) { return sessions.List(tx, "") })
+	if err != nil {
+		return err
+	}
+	used := map[string]bool{}
+	for _, session := range kept {
+		used[session.Workspace] = true
+	}
+	s.mu.Lock()
+	for _, f := range s.flights {
+		used[f.workspace] = true
+	}
+	s.mu.Unlock()
+	for _, entry := range slices.DeleteFunc(entries, func(e os.DirEntry) bool { return used[e.Name()] }) {
+		err = errors.Join(err, home.RemoveAll(filepath.Join(s.workspaces(), entry.Name())))
+	}
+	return err
+}
