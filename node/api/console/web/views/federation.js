@@ -78,7 +78,8 @@ export function mount(root, _args, signal) {
   /** @type {Api.api.Map | undefined} */
   let map;
   let width = 0;
-  const draw = () => map && drawing.draw(map, (width = canvas.clientWidth));
+  // A view that has been left has no width, and may still have a load or a frame to come.
+  const draw = () => map && (width = canvas.clientWidth) > 0 && drawing.draw(map, width);
   const resized = new ResizeObserver(() => canvas.clientWidth !== width && requestAnimationFrame(draw));
   resized.observe(canvas);
   signal.addEventListener("abort", () => resized.disconnect());
