@@ -43,9 +43,6 @@ const (
 	maxIDLength = 512
 )
 
-// NewQueryID returns a fresh id.
-func NewQueryID() QueryID { return QueryID("query:" + attestation.Nonce()) }
-
 // NewBidID returns a fresh id.
 func NewBidID() BidID { return BidID("bid:" + attestation.Nonce()) }
 

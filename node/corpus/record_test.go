@@ -90,7 +90,7 @@ func TestAnInviteMustAgreeWithWhatItCarries(t *testing.T) {
 	for want, change := range map[string]func(*corpus.Invite){
 		"id does not match":       func(i *corpus.Invite) { i.ID = corpus.InviteID("corpus-room-invite:" + attestation.DigestOf("other")) },
 		"policy digest":           func(i *corpus.Invite) { i.Policy.Budget.Steps++ },
-		"query, room or access":   func(i *corpus.Invite) { i.Query = corpus.NewQueryID() },
+		"query, room or access":   func(i *corpus.Invite) { i.Query = newQueryID() },
 		"not on its access list":  func(i *corpus.Invite) { i.Subject = key.Participant().Subject() },
 		"another room or subject": func(i *corpus.Invite) { i.Subject = i.Access[0] },
 		"differ in grants":        func(i *corpus.Invite) { i.Grants = append(i.Grants, attestation.GrantModerate) },
@@ -119,7 +119,7 @@ func TestQueryExtensionsAreOpenButBounded(t *testing.T) {
 func TestBothSidesSignAReceipt(t *testing.T) {
 	payer, payee, now := attestation.NewKey(), attestation.NewKey(), attestation.SystemClock()
 	receipt := corpus.Receipt{
-		Version: 1, ID: corpus.NewReceiptID(), Contract: corpus.NewContractID(), Query: corpus.NewQueryID(), Created: now,
+		Version: 1, ID: corpus.NewReceiptID(), Contract: corpus.NewContractID(), Query: newQueryID(), Created: now,
 		Payer: payer.Participant(), Payee: payee.Participant(), Settled: now, Accepted: true,
 		Outcome: corpus.SettlementSettled, Confirmation: "self-confirmed", Rail: "none",
 	}
@@ -155,3 +155,5 @@ func TestBothSidesSignAReceipt(t *testing.T) {
 	upstream.Validate(t, "procurement-receipt.v1", signed.Raw())
 	upstream.Validate(t, "procurement-receipt.v1", rejected.Raw())
 }
+
+func newQueryID() corpus.QueryID { return corpus.QueryID("query:" + attestation.Nonce()) }

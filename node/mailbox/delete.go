@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"math"
-	"slices"
 
 	"moot/attestation"
-	"moot/internal/refusal"
 	"moot/internal/store"
 )
 
@@ -96,16 +94,6 @@ func (s *Service) shut(tx *store.Tx, c charter) (err error) {
 	return errors.Join(err, s.o.Rooms.Forget(tx, c.ID), charters.Put(tx, c.ID, c))
 }
 
-// gone reports whether a node that was a member is none now: it was revoked or
-// has left, or this node has.
-func (s *Service) gone(tx *store.Tx, node attestation.NodeID) (bool, error) {
-	_, err := s.o.Directory.Member(tx, node)
-	if refusal.Final(err) {
-		return true, nil
-	}
-	return false, err
-}
-
 // purge removes the rows of deleted rooms. It bears being cut short.
 func (s *Service) purge(ctx context.Context) error {
 	due, err := store.Read(s.o.DB, func(tx *store.Tx) ([]attestation.RoomID, error) { return purges.List(tx, "") })
@@ -159,20 +147,4 @@ func always[V any](V) bool { return true }
 
 func purgeWhere[K ~string, V any](ctx context.Context, db *store.DB, table store.Table[K, V], prefix K, doomed func(V) bool) error {
 	return table.Purge(ctx, db, prefix, func(_ *store.Tx, _ K, value V) (bool, error) { return doomed(value), nil })
-}
-
-// Former returns, as HOST/name, the rooms that this node is out of but still has a copy of.
-func (s *Service) Former(tx *store.Tx) ([]string, error) {
-	all, err := charters.List(tx, "")
-	if err != nil {
-		return nil, err
-	}
-	in, err := s.current(tx, all)
-	var former []string
-	for _, c := range all {
-		if !slices.ContainsFunc(in, func(other charter) bool { return other.ID == c.ID }) {
-			former = append(former, s.namer(tx).node(c.Host)+"/"+string(c.Name))
-		}
-	}
-	return former, err
 }

@@ -9,10 +9,7 @@ import (
 
 // Item returns an item as it is now.
 func (s *Service) Item(tx *store.Tx, id ItemID) (Item, error) {
-	it, found, err := items.Get(tx, id)
-	if err == nil && !found {
-		err = ErrUnknownMessage.Because("there is no item %.80q", id)
-	}
+	it, err := loadItem(tx, id)
 	if err != nil {
 		return Item{}, err
 	}

@@ -46,6 +46,14 @@ func itemID(id MessageID, agent string) ItemID {
 
 func (it item) id() ItemID { return itemID(it.Message, it.Agent) }
 
+func loadItem(tx *store.Tx, id ItemID) (item, error) {
+	it, found, err := items.Get(tx, id)
+	if err == nil && !found {
+		err = ErrUnknownMessage.Because("there is no item %.80q", id)
+	}
+	return it, err
+}
+
 func boxKey(agent string, cursor uint64) string { return fmt.Sprintf("%s/%016x", agent, cursor) }
 
 func (s State) open() bool { return s == Pending || s == Claimed }
@@ -145,15 +153,10 @@ func (s *Service) Mark(tx *store.Tx, id ItemID, state State, reason string) erro
 	if !slices.Contains([]State{Pending, Claimed, Delivered, Failed, Dropped, Blocked}, state) {
 		return ErrState
 	}
-	it, found, err := items.Get(tx, id)
+	it, err := loadItem(tx, id)
 	reason = text.Line(reason, maxReason)
-	switch {
-	case err != nil:
+	if err != nil || !it.State.open() || it.State == state && it.Reason == reason {
 		return err
-	case !found:
-		return ErrUnknownMessage.Because("there is no item %.80q", id)
-	case !it.State.open() || it.State == state && it.Reason == reason:
-		return nil
 	}
 	return s.move(tx, it, state, reason)
 }

@@ -6,6 +6,7 @@ const (
 	MaxAttachmentBytes = 16 << 20 // all of a message's together
 	MaxMembers         = 256
 	DefaultHops        = 8
+	maxHops            = 1000
 )
 
 // NewRoom asks for a standing room.

@@ -124,7 +124,7 @@ func (s *Service) Share(_ context.Context, n NewTerminal) (Terminal, error) {
 	if err != nil {
 		return Terminal{}, err
 	}
-	spec := workbench.Spec{Command: n.Command, Dir: n.Dir, Env: n.Env, Rows: cmp.Or(n.Rows, 24), Cols: cmp.Or(n.Cols, 80)}
+	spec := workbench.Spec{Command: n.Command, Dir: n.Dir, Env: n.Env, Rows: n.Rows, Cols: n.Cols}
 	if n.Isolate {
 		policy, err := confine.Policy{Write: []string{n.Dir}, Read: n.Read}.Resolved(s.o.Home)
 		if err != nil {
@@ -269,3 +269,6 @@ func (s *Service) SetImpact(_ context.Context, name string, impact Impact, reaso
 		return nil
 	})
 }
+
+// Owner returns the participant that this node's owner looks as.
+func (s *Service) Owner() attestation.ParticipantID { return s.owner }

@@ -8,6 +8,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/store"
+	"moot/node/agent"
 	"moot/node/mailbox"
 	"moot/node/mailbox/mention"
 	"moot/node/team/role"
@@ -263,4 +264,19 @@ func (at *Seat) Start(tx *store.Tx, name role.Name, task string, cause *mailbox.
 		return Thread{}, err
 	}
 	return at.s.showAt(tx, t.Room, th.Handle)
+}
+
+// Remote returns the agents whose mail in the team holds another node's words.
+func (at *Seat) Remote(tx *store.Tx) (remote []agent.Name, err error) {
+	t, err := inRoom(tx, at.room)
+	if err != nil {
+		return nil, err
+	}
+	all, err := t.threads(tx)
+	for _, th := range all {
+		if th.Binding.Offer != "" {
+			remote = append(remote, th.Agent)
+		}
+	}
+	return remote, err
 }

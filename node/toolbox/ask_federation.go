@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"moot/attestation"
@@ -13,10 +12,8 @@ import (
 	"moot/internal/shape"
 	"moot/internal/store"
 	"moot/internal/text"
-	"moot/node/agent"
 	"moot/node/corpus"
 	"moot/node/inquirium"
-	"moot/node/mailbox"
 	"moot/node/round"
 )
 
@@ -49,30 +46,6 @@ func (c caller) mayAsk() error {
 	return c.noParticipant()
 }
 
-// peerCaused reports whether another node may be behind an item. Where a peer
-// is in the room, it could have one of our agents pass its wish on to another.
-func (c caller) peerCaused(item mailbox.Item) bool {
-	if item.Sender != c.Self {
-		return true
-	}
-	if byOwner := !strings.Contains(item.From, "/"); byOwner {
-		return false
-	}
-	return !slices.ContainsFunc(c.seats, func(s seat) bool {
-		return s.ID == item.Room && !slices.ContainsFunc(s.Roster, func(m mailbox.Member) bool { return m.Node != c.Self })
-	})
-}
-
-// remoteTeammates returns the participants on other nodes' offers who may be
-// behind an item of a team, where their results are posted as our own agents'.
-func (c caller) remoteTeammates(tx *store.Tx, item mailbox.Item) ([]agent.Name, error) {
-	at := slices.IndexFunc(c.seats, func(s seat) bool { return s.ID == item.Room && s.team != nil })
-	if byOwner := !strings.Contains(item.From, "/"); byOwner || at < 0 {
-		return nil, nil
-	}
-	return c.seats[at].team.Remote(tx)
-}
-
 // ownMail refuses a caller who may be acting for another node.
 func (c caller) ownMail(tx *store.Tx) error {
 	held, err := c.prompting(tx)
@@ -89,15 +62,6 @@ func (c caller) ownMail(tx *store.Tx) error {
 		}
 	}
 	return nil
-}
-
-// prompting returns the mail that may be behind a call. A session that the owner
-// runs has no turns that we can see, so there it is the latest that it could read.
-func (c caller) prompting(tx *store.Tx) ([]mailbox.Item, error) {
-	if c.turn != nil {
-		return c.inHand(tx)
-	}
-	return c.Mailbox.Items(tx, c.name(), mailbox.ItemQuery{Last: 1})
 }
 
 func (c caller) askFederation(ctx context.Context, in asking) (string, error) {

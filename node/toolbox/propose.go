@@ -107,10 +107,7 @@ func (c caller) propose(ctx context.Context, wish profile.Wish, seconds int) (pr
 	if err != nil {
 		return profile.Outcome{}, err
 	}
-	wait := time.Duration(cmp.Or(seconds, defaultWait)) * time.Second
-	if deadline, ok := ctx.Deadline(); ok { // leave the turn time to end after a denial
-		wait = min(wait, time.Until(deadline)*3/4)
-	}
+	wait := inTime(ctx, time.Duration(cmp.Or(seconds, defaultWait))*time.Second)
 	return c.Profiles.Propose(ctx, c.agent.Profile.Name, wish, cause, wait)
 }
 

@@ -114,12 +114,9 @@ func (c caller) callFoundTool(ctx context.Context, in callingFound) (string, err
 	if err != nil {
 		return "", err
 	}
-	wish.Tool, wish.Arguments, wish.Within = in.Tool, jsontext.Value("{}"), time.Duration(cmp.Or(in.Seconds, defaultCall))*time.Second
+	wish.Tool, wish.Arguments, wish.Within = in.Tool, jsontext.Value("{}"), inTime(ctx, time.Duration(cmp.Or(in.Seconds, defaultCall))*time.Second)
 	if jsontext.Value(in.Arguments).Kind() == '{' {
 		wish.Arguments = jsontext.Value(in.Arguments)
-	}
-	if deadline, ok := ctx.Deadline(); ok { // leave the turn time to end after a denial
-		wish.Within = min(wish.Within, time.Until(deadline)*3/4)
 	}
 	result, err := c.Servers.Call(ctx, c.agent.Profile.Name, wish)
 	if err != nil {

@@ -1,6 +1,7 @@
 package toolbox
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -70,4 +71,12 @@ func (t *Turn) spend(counter *int, limit int, what string, do func() error) erro
 		add(-1)
 	}
 	return err
+}
+
+// inTime shortens a wait for approval, to leave the turn time to end after a denial.
+func inTime(ctx context.Context, wait time.Duration) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(wait, time.Until(deadline)*3/4)
+	}
+	return wait
 }

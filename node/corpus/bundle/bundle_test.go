@@ -201,9 +201,9 @@ func TestAPublisherCannotMisrepresentTheRound(t *testing.T) {
 		{"answer after its passport", func(r *round) { r.answer.Created = noon.Add(2 * time.Hour) }, "signed the answer"},
 		{"asked by someone else", func(r *round) { r.passports[0].Scope.Owner = r.key().Participant() }, "owner"},
 		{"asked elsewhere", func(r *round) { r.question.Federation = r.key().Participant() }, "asked in another federation"},
-		{"question of another query", func(r *round) { r.question.ID = corpus.NewQueryID() }, "signed for another query"},
+		{"question of another query", func(r *round) { r.question.ID = newQueryID() }, "signed for another query"},
 		{"question reworded", func(r *round) { r.question.Text = "Do cats?" }, "another question"},
-		{"answer to another query", func(r *round) { r.answer.Query = corpus.NewQueryID() }, "answer is to another query"},
+		{"answer to another query", func(r *round) { r.answer.Query = newQueryID() }, "answer is to another query"},
 		{"published by a panelist", func(r *round) { r.answer.Node = r.bids[1].Node }, "requester's node"},
 		{"wrong answer digest", func(r *round) { r.answer.Digest = other }, "answer's digest"},
 		{"wrong policy digest", func(r *round) { r.answer.Policy = other }, "policy digest"},
@@ -217,13 +217,13 @@ func TestAPublisherCannotMisrepresentTheRound(t *testing.T) {
 			r.bids[2].Decision, r.bids[2].Reason, r.bids[2].Offer = corpus.BidDecline, corpus.DeclineOther, corpus.ProcurementOffer{}
 		}, "no seat"},
 		{"bid from another round", func(r *round) {
-			r.bids[1].Query = corpus.NewQueryID()
+			r.bids[1].Query = newQueryID()
 			r.bids[1].Offer.Query = r.bids[1].Query
 		}, "is for another query"},
 		{"offer of another node", func(r *round) { r.bids[1].Offer.Node = r.query.Node }, "from another node"},
 		{"panelist hidden", func(r *round) { r.bids, r.answer.Extensions.Panel = r.bids[:2], panel(r)[:2] }, "another panel"},
 		{"turn signed for another's agent", func(r *round) { r.turns[1].Signer = r.query.Node }, "node that bid"},
-		{"turn from another round", func(r *round) { r.turns[1].Query = corpus.NewQueryID() }, "another question"},
+		{"turn from another round", func(r *round) { r.turns[1].Query = newQueryID() }, "another question"},
 		{"turn from another room", func(r *round) { r.turns[1].Room += "0" }, "another room"},
 		{"gap not named", func(r *round) { r.answer.Extensions.Missing = nil }, "turn 3 is neither"},
 		{"turn repeated", func(r *round) { r.turns = append(r.turns, r.turns[0]) }, "turn 1 is counted twice"},

@@ -55,7 +55,7 @@ func newRound() *round {
 		r.passport("bob", bobNode, bob, attestation.CapabilityMember),
 		r.passport("bob", bobNode, bob, attestation.CapabilityProvider),
 	}
-	id, taxonomy := corpus.NewQueryID(), attestation.DigestOf("taxonomy")
+	id, taxonomy := newQueryID(), attestation.DigestOf("taxonomy")
 	r.question = corpus.Question{
 		Version: 1, ID: id, Created: noon, Node: anaNode.Node(), Sender: ana.Participant(), Federation: r.root,
 		Text: "Do fish <drink> water?\nŻółw too?", Tags: []string{"general"}, TTLSeconds: 60,
@@ -160,3 +160,5 @@ func (r *round) publishWith(t testing.TB, evidence bundle.Evidence) []byte {
 	testkit.Must(t, err)
 	return file
 }
+
+func newQueryID() corpus.QueryID { return corpus.QueryID("query:" + attestation.Nonce()) }

@@ -317,7 +317,7 @@ func TestRefusal05AnObserverCannotInvokeOrManage(t *testing.T) {
 
 func TestRefusal16NoRemoteActuationWithoutALease(t *testing.T) {
 	s := newWorld(t, link.PathDirect).share(t, recorder)
-	s.refused(ErrRequired)(s.deliver(s.bob, s.request(s.bob, Hold{Lease: record.NewLeaseID(), Epoch: 1}, 1, "no")))
+	s.refused(ErrRequired)(s.deliver(s.bob, s.request(s.bob, Hold{Lease: leasePrefix + "made-up:1", Epoch: 1}, 1, "no")))
 	shared := s.request(s.bob, Hold{}, 0, "no")
 	shared.Coordination = "shared"
 	s.refused(ErrRequired)(s.deliver(s.bob, shared))

@@ -107,9 +107,6 @@ func NewInterfaceID() InterfaceID { return InterfaceID(interfacePrefix + attesta
 // NewClaimID returns a fresh id.
 func NewClaimID() ClaimID { return ClaimID(claimPrefix + attestation.Nonce()) }
 
-// NewLeaseID returns a fresh id.
-func NewLeaseID() LeaseID { return LeaseID(leasePrefix + attestation.Nonce()) }
-
 // NewOperationID returns a fresh id.
 func NewOperationID() OperationID { return OperationID(operationPrefix + attestation.Nonce()) }
 

@@ -1,0 +1,79 @@
+package round
+
+import (
+	"context"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/internal/wake"
+	"moot/node/corpus"
+)
+
+// A provider drives one engagement. Only its goroutine touches it.
+type provider struct {
+	*Service
+	key        engagementKey
+	engagement *corpus.Engagement // as the last step saw it
+}
+
+func (s *Service) driveEngagement(key engagementKey, requester attestation.NodeID) {
+	s.drivers.spawn(string(key), s.shelves.hold(key.query(), requester), func(ctx context.Context) {
+		d := &provider{Service: s, key: key}
+		topics := func() []wake.Topic { return []wake.Topic{engagements.Row(key)} }
+		s.drive(ctx, topics, d.next, func(step Step) error { return d.do(ctx, step) }, d.giveUp)
+	})
+}
+
+func (d *provider) next() (Step, error) {
+	e, err := d.Service.engagement(d.key)
+	if err != nil {
+		return Step{}, err
+	}
+	d.engagement = e
+	return NextFor(e, func(digest attestation.Digest) bool {
+		_, held := d.shelves.get(e.Query.ID, digest)
+		return held
+	}, d.o.Now()), nil
+}
+
+func (d *provider) do(ctx context.Context, step Step) error {
+	e, policy := d.engagement, d.o.Provider
+	// A requester who never comes back must not hold a step past the room's end.
+	ctx, cancel := context.WithTimeout(ctx, e.Query.Expires().Sub(d.o.Now()))
+	defer cancel()
+	switch step.Do {
+	case Join:
+		return d.Join(ctx, e.Invite.Value.ID)
+	case Ready:
+		return d.Ready(ctx, e.Invite.Value.ID)
+	case DecideRole:
+		return d.updateEngagement(d.key, func(tx *store.Tx, e *corpus.Engagement) error {
+			return d.decideRole(tx, e, d.allows(e, policy.Roles, string(e.Assignment.Role)), true)
+		})
+	case DecideOverlay:
+		return d.updateEngagement(d.key, func(tx *store.Tx, e *corpus.Engagement) error {
+			duty := e.Duty(step.Overlay)
+			return d.decideOverlay(tx, e, duty, duty.Overlay.Fits() && d.allows(e, policy.OverlayKinds, string(duty.Overlay.Kind)))
+		})
+	case Think:
+		return d.think(ctx, e, e.Duty(step.Overlay))
+	case Speak:
+		return d.Speak(ctx, e.Invite.Value.ID, step.Overlay)
+	case ReportLost:
+		return d.excuse(d.key, step.Overlay, lostTurn)
+	case End:
+		return d.updateEngagement(d.key, d.end)
+	}
+	return nil
+}
+
+// giveUp tells the requester, unless the step was overtaken by the owner or by
+// the round's end.
+func (d *provider) giveUp(step Step, cause error) error {
+	again, err := d.next()
+	if err != nil || again.Do != step.Do || again.Overlay != step.Overlay {
+		return err
+	}
+	d.o.Log.Info("leaving a round", "query", d.key.query(), "step", step.Do, "err", cause)
+	return d.excuse(d.key, step.Overlay, absence(cause))
+}
