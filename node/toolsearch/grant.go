@@ -138,6 +138,18 @@ func (s *Service) Revoke(tx *store.Tx, of agent.Name, name ServerName) error {
 	return grants.Delete(tx, keyOf(a, name))
 }
 
+// prune deletes the grants of agents that were removed. Nobody could use, list
+// or revoke them, and a command line may hold a secret.
+func (s *Service) prune(ctx context.Context) error {
+	return grants.Purge(ctx, s.o.DB, "", func(tx *store.Tx, key string, g Grant) (bool, error) {
+		a, err := s.o.Agents.Get(tx, g.Agent)
+		if errors.Is(err, agent.ErrUnknown) {
+			return true, nil
+		}
+		return err == nil && key != keyOf(a, g.Name), err
+	})
+}
+
 // List returns every grant, by agent and name.
 func (s *Service) List(tx *store.Tx) ([]Grant, error) {
 	agents, err := s.o.Agents.List(tx)

@@ -203,6 +203,18 @@ func TestGrantedServers(t *testing.T) {
 		}
 	})
 
+	run("a removed agent leaves no grant in the store", func(d desk) {
+		g := d.grant("notes", "")
+		add(agent.Profile{Name: "brief", Runtime: runtime})
+		g.Agent = "brief"
+		nodetest.Must(ana, api.GrantServer, g)
+		nodetest.Must(ana, api.RemoveAgent.At("brief"), none)
+		testkit.Eventually(d.T, "one grant", func() bool { return ana.Rows()["mcp-grant"] == 1 })
+		if kept := nodetest.Must(ana, api.ListServers, none).Grants; len(kept) != 1 || kept[0].Agent != "coder" {
+			d.Errorf("kept %+v", kept)
+		}
+	})
+
 	run("a model picks, outside the context", func(d desk) {
 		g := d.grant("notes", "")
 		if runs(g) {

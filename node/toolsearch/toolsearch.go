@@ -57,11 +57,19 @@ type Service struct {
 // New returns the service. It starts no server before one is needed.
 func New(o Options) *Service { return &Service{o: o, pool: newPool(o.Scratch, o.Version)} }
 
-// Run stops every server once ctx ends.
+// Run deletes the grants of agents as they are removed, and stops every server once ctx ends.
 func (s *Service) Run(ctx context.Context) error {
-	<-ctx.Done()
-	s.pool.close()
-	return nil
+	defer s.pool.close()
+	changed, cancel := s.o.DB.Hub.Subscribe(agent.ListTopic)
+	defer cancel()
+	for {
+		_ = s.prune(ctx) // what a full disk keeps is inert, and goes at the next change or start
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil
+		}
+	}
 }
 
 // use runs fn on a grant's server, which lives no longer than the grant.
