@@ -74,7 +74,7 @@ type Terms struct {
 	Price       int64                     `json:"price"`
 	To          []attestation.NodeID      `json:"to,omitzero"` // empty for every member
 	Review      bool                      `json:"review"`      // the owner approves each turn
-	Manual      bool                      `json:"manual"`      // the owner approves each bid
+	Manual      bool                      `json:"manual"`      // the owner takes each step, through the API
 	ModelClass  string                    `json:"model_class"`
 }
 

@@ -83,7 +83,7 @@ func TestOffers(t *testing.T) {
 	finds(t, cid, "physics", 9, "ana/any")
 
 	// Adding a topic does not open a restricted offer.
-	_, err := publish(t, bob, catalog.Terms{Agent: "cheap", Topics: []catalog.Term{"go"}, To: []attestation.NodeID{ana.Node}, Review: true})
+	_, err := publish(t, bob, catalog.Terms{Agent: "cheap", Topics: []catalog.Term{"go"}, To: []attestation.NodeID{ana.Node}, Review: true, Manual: true})
 	testkit.Must(t, err)
 	restricted := offer(t, bob, "cheap", 0, "rust")
 	finds(t, ana, "rust", 9, "bob/cheap")
@@ -93,7 +93,7 @@ func TestOffers(t *testing.T) {
 		onGo, err2 := cid.Catalog.List(tx, "go")
 		serves, err3 := cid.Catalog.Serves(tx, all[0], "go")
 		refuses, err4 := cid.Catalog.Serves(tx, restricted, "software")
-		if got := fmt.Sprint(describe(all), ", ", describe(onGo), ", ", serves, refuses, restricted.Review); got != "ana/any ana/dear bob/cheap, bob/cheap, true false true" {
+		if got := fmt.Sprint(describe(all), ", ", describe(onGo), ", ", serves, refuses, restricted.Review, restricted.Manual); got != "ana/any ana/dear bob/cheap, bob/cheap, true false true true" {
 			t.Error(got)
 		}
 		_, err := cid.Catalog.Lookup(tx, "Biology", 1)

@@ -22,8 +22,8 @@ const (
 )
 
 // Publish adds topics to an agent's one offer, or General if it would have
-// none, and sets its price. To and Review are kept unless given anew, so that
-// adding a topic never widens consent; withdrawing the offer lifts them.
+// none, and sets its price. To, Review and Manual are kept unless given anew, so
+// that adding a topic never widens consent; withdrawing the offer lifts them.
 //
 // It returns once a directory has the offer, or with Queued set.
 func (c *Catalog) Publish(ctx context.Context, terms Terms) (Listing, error) {
@@ -52,7 +52,8 @@ func (c *Catalog) Publish(ctx context.Context, terms Terms) (Listing, error) {
 }
 
 func (t Terms) onTopOf(earlier Terms) Terms {
-	t.Topics, t.Review = slices.Concat(earlier.Topics, t.Topics), t.Review || earlier.Review
+	t.Topics = slices.Concat(earlier.Topics, t.Topics)
+	t.Review, t.Manual = t.Review || earlier.Review, t.Manual || earlier.Manual
 	if len(t.To) == 0 {
 		t.To = earlier.To
 	}
