@@ -71,7 +71,7 @@ func (c Credential) Admit(federation ParticipantID, node NodeID, now time.Time) 
 		return Admission{}, err
 	}
 	passport := c.Passport.Value
-	if passport.Expires != nil && now.Sub(*passport.Expires) > Skew {
+	if passport.Lapsed(now) {
 		return Admission{Standing: Lapsed, Root: passport.IssuerNode}, nil
 	}
 	if err := passport.CheckLifetime(now); err != nil {

@@ -66,6 +66,11 @@ func Multibase(public ed25519.PublicKey) string {
 // NodeOf returns the node id of a public key.
 func NodeOf(public ed25519.PublicKey) NodeID { return NodeID("node:" + didKey + Multibase(public)) }
 
+// ParticipantOf returns the participant id of a public key.
+func ParticipantOf(public ed25519.PublicKey) ParticipantID {
+	return ParticipantID("participant:" + didKey + Multibase(public))
+}
+
 // Bare strips the role and "did:key:" from a key id, leaving the "z…" form.
 func Bare[ID ~string](id ID) string { return string(id)[strings.LastIndexByte(string(id), ':')+1:] }
 
@@ -86,7 +91,7 @@ func PublicKey[ID ~string](id ID) (ed25519.PublicKey, error) {
 type Key struct{ private ed25519.PrivateKey }
 
 // NewKey generates a key.
-func NewKey() *Key { return &Key{ed25519.NewKeyFromSeed(random(ed25519.SeedSize))} }
+func NewKey() *Key { return &Key{ed25519.NewKeyFromSeed(Random(ed25519.SeedSize))} }
 
 // Private returns the key for use with crypto/tls.
 func (k *Key) Private() ed25519.PrivateKey { return k.private }
@@ -98,7 +103,7 @@ func (k *Key) Public() ed25519.PublicKey { return ed25519.PublicKey(k.private[ed
 func (k *Key) Node() NodeID { return NodeOf(k.Public()) }
 
 // Participant returns the key's id as a participant.
-func (k *Key) Participant() ParticipantID { return ParticipantID("participant:" + didKey + k.String()) }
+func (k *Key) Participant() ParticipantID { return ParticipantOf(k.Public()) }
 
 // Nym returns the key's id as a pseudonym.
 func (k *Key) Nym() NymID { return NymID("nym:" + didKey + k.String()) }
@@ -132,9 +137,10 @@ type Identity struct {
 func NewIdentity() Identity { return Identity{NewKey(), NewKey(), NewKey()} }
 
 // Nonce returns 128 random bits in hex, which every id pattern accepts.
-func Nonce() string { return hex.EncodeToString(random(16)) }
+func Nonce() string { return hex.EncodeToString(Random(16)) }
 
-func random(n int) []byte {
+// Random returns n bytes that are fit for a secret.
+func Random(n int) []byte {
 	b := make([]byte, n)
 	_, _ = rand.Read(b) // documented never to fail
 	return b

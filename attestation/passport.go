@@ -98,6 +98,9 @@ func CheckPassport(passport Signed[Passport], federation ParticipantID, node Nod
 	return passport.Verify()
 }
 
+// Lapsed reports whether the passport has expired, allowing for Skew.
+func (p Passport) Lapsed(now time.Time) bool { return p.Expires != nil && now.Sub(*p.Expires) > Skew }
+
 // CheckLifetime refuses a passport that is not valid at the given time. moot
 // accepts none without an expiry.
 func (p Passport) CheckLifetime(at time.Time) error {

@@ -124,7 +124,7 @@ func (s *session) onRevoke(payload fields, now time.Time) error {
 	server.options.Log.Info("relay banned a node", "node", revocation.Value.Node)
 	if server.options.Bans != nil {
 		if err := server.options.Bans.Add(revocation); err != nil {
-			server.options.Log.Error("a ban was not saved, and holds only until the relay restarts", "error", err)
+			server.options.Log.Error("a ban was not saved, and holds only until the relay restarts", "err", err)
 		}
 	}
 	return nil

@@ -52,14 +52,6 @@ func (s *Server) settled(r *room) bool {
 	return !slices.ContainsFunc(r.seats, func(seat *seat) bool { return !seat.session.stays.Load() })
 }
 
-// stir has Drain look again.
-func (rs *rooms) stir() {
-	select {
-	case rs.stirred <- struct{}{}:
-	default:
-	}
-}
-
 func (rs *rooms) all() []*room {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()

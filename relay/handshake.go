@@ -3,7 +3,6 @@ package relay
 import (
 	"bytes"
 	"crypto/ed25519"
-	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -35,9 +34,7 @@ func transcript(label string, relay nodeKey, hello, challenge []byte) []byte {
 
 // freshness returns a nonce and the time, which each end contributes.
 func freshness(now time.Time) []byte {
-	nonce := make([]byte, nonceBytes)
-	_, _ = rand.Read(nonce) // documented never to fail
-	return binary.BigEndian.AppendUint64(nonce, uint64(now.UnixMilli()))
+	return binary.BigEndian.AppendUint64(attestation.Random(nonceBytes), uint64(now.UnixMilli()))
 }
 
 func timeIn(fresh []byte) time.Time {

@@ -11,6 +11,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/refusal"
+	"moot/internal/wake"
 )
 
 const (
@@ -44,7 +45,7 @@ type keeper struct {
 	pool    *Pool
 	relay   attestation.NodeID
 	stop    context.CancelFunc
-	hurried chan struct{}
+	hurried wake.Signal
 
 	// The goroutine's.
 	hurries *rate.Limiter
@@ -61,7 +62,7 @@ type keeper struct {
 func (p *Pool) startKeeper(relay attestation.NodeID) *keeper {
 	ctx, stop := context.WithCancel(p.ctx)
 	k := &keeper{
-		pool: p, relay: relay, stop: stop, hurried: make(chan struct{}, 1),
+		pool: p, relay: relay, stop: stop, hurried: wake.NewSignal(),
 		hurries: rate.NewLimiter(1, 3), warned: map[refusal.Code]bool{}, errs: map[URL]error{},
 	}
 	p.running.Go(func() { k.run(ctx) })
@@ -88,10 +89,7 @@ func (k *keeper) live() *Conn {
 
 func (k *keeper) hurry() {
 	if k.live() == nil {
-		select {
-		case k.hurried <- struct{}{}:
-		default:
-		}
+		k.hurried.Raise()
 	}
 }
 
@@ -202,7 +200,7 @@ func (k *keeper) lost(ctx context.Context, u URL, err error) {
 		p.refusals.Add(refusal.Relay, err)
 		if r := refusal.From(refusal.Relay, err); !k.warned[r.Code] && len(k.warned) < maxWarnings {
 			k.warned[r.Code] = true
-			p.options.Log.Warn("relay not connected; retrying quietly", "relay", u.Address(), "error", err, "next", r.Next)
+			p.options.Log.Warn("relay not connected; retrying quietly", "relay", u.Address(), "err", err, "next", r.Next)
 		}
 	}
 	p.mu.Lock()

@@ -233,7 +233,7 @@ func (p *Pool) show(conns ...*Conn) {
 func (p *Pool) Revoke(revocation attestation.Signed[attestation.Revocation]) {
 	b, err := banOf(revocation.Value)
 	if err = cmp.Or(err, checkRecord(revocation.Raw())); err != nil {
-		p.options.Log.Warn("a revocation cannot be forwarded to relays", "error", err)
+		p.options.Log.Warn("a revocation cannot be forwarded to relays", "err", err)
 		return
 	}
 	p.mu.Lock()

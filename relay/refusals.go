@@ -7,7 +7,6 @@ import (
 
 	"moot/internal/refusal"
 	"moot/internal/shape"
-	"moot/internal/text"
 )
 
 // Refusals of a connection.
@@ -82,6 +81,6 @@ func decodeRefusal(raw []byte) error {
 	if err != nil {
 		return ErrProtocol.Because("the relay refused without a readable reason")
 	}
-	return refusal.New(r.Layer, r.Kind, r.Code, text.Line(r.Message, 512), text.Line(r.Next, 512)).
-		After(refusal.Hint(&refusal.Refusal{RetryAfterMS: r.RetryMS}))
+	said := &refusal.Refusal{Layer: r.Layer, Code: r.Code, Message: r.Message, Next: r.Next, RetryAfterMS: r.RetryMS}
+	return said.Inert(r.Kind, 512).After(refusal.Hint(said))
 }

@@ -264,7 +264,7 @@ func (s *seat) end(reason error) {
 	s.ended = true
 	r.seats = slices.DeleteFunc(r.seats, func(other *seat) bool { return other == s })
 	r.all.seats.Add(-1)
-	r.all.stir()
+	r.all.stirred.Raise()
 	s.session.removeSeat(s)
 	if reason != nil && !s.session.finished.Load() {
 		s.session.endChannel(s.channel, reason)

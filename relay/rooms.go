@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"moot/attestation"
+	"moot/internal/wake"
 )
 
 const (
@@ -23,7 +24,7 @@ type rooms struct {
 	emptyTime time.Duration
 	bytes     atomic.Int64 // in all rings
 	seats     atomic.Int64
-	stirred   chan struct{} // holds a token when a seat or a node has gone, or stays
+	stirred   wake.Signal // has Drain look again: a seat or a node has gone, or stays
 
 	mu       sync.Mutex
 	byID     map[attestation.RoomID]*room
@@ -32,7 +33,7 @@ type rooms struct {
 
 func newRooms(maxBytes int, emptyTime time.Duration) *rooms {
 	return &rooms{
-		maxBytes: int64(maxBytes), emptyTime: emptyTime, stirred: make(chan struct{}, 1),
+		maxBytes: int64(maxBytes), emptyTime: emptyTime, stirred: wake.NewSignal(),
 		byID: map[attestation.RoomID]*room{}, byOpener: map[nodeKey]map[*room]struct{}{},
 	}
 }

@@ -104,7 +104,7 @@ func (s *session) refuse(err error) {
 	}
 	if !s.finished.Load() {
 		s.server.refusals.Add(refusal.Relay, err)
-		s.server.options.Log.Debug("relay connection refused", "remote", s.ws.RemoteAddr(), "error", err)
+		s.server.options.Log.Debug("relay connection refused", "remote", s.ws.RemoteAddr(), "err", err)
 	}
 	s.finish(encodeRefusal(err))
 }
@@ -136,7 +136,7 @@ func (s *session) serve() {
 	for _, seat := range s.allSeats() {
 		seat.leave(nil)
 	}
-	s.server.rooms.stir()
+	s.server.rooms.stirred.Raise()
 	s.writer.Wait() // for the close frame, or the end of lingerTime
 	s.close()
 }
@@ -189,7 +189,7 @@ func (s *session) handle(k kind, payload fields, now time.Time) error {
 		}
 	case kindStay:
 		if s.server.Draining() && !s.stays.Swap(true) {
-			s.server.rooms.stir()
+			s.server.rooms.stirred.Raise()
 		}
 	case kindClose:
 		return ErrDisconnected

@@ -1,16 +1,3 @@
-// Package relay carries bytes between nodes that cannot reach each other. It
-// holds the frame protocol, the Server, and the client: a Pool that keeps a
-// Conn to each relay, and a Channel for each room joined on one.
-//
-// A connection is a WebSocket over TLS. Both ends prove their keys and the node
-// shows its credential; after that, two kinds of traffic share it:
-//
-//	Conn.SendPacket  → the receiver's queue → Pool.OnPacket   unreliable, by node key
-//	Channel.Publish  → the room's ring      → Channel.Next    numbered, to every member
-//
-// The relay reads neither, grants nothing, and stores only bans. Nobody waits
-// for a slow reader: its packets are dropped and its cursor falls behind.
-// docs/reference/relay-protocol.md has the bytes.
 package relay
 
 import (
@@ -82,7 +69,7 @@ func (u URL) Node() attestation.NodeID {
 
 // Loopback reports whether only this machine can use the URL.
 func (u URL) Loopback() bool {
-	host := strings.ToLower(u.hostname())
+	host := strings.ToLower(u.Hostname())
 	if ip, err := netip.ParseAddr(host); err == nil {
 		return ip.IsLoopback() || ip.IsUnspecified()
 	}
@@ -91,7 +78,7 @@ func (u URL) Loopback() bool {
 
 // Private reports whether the URL has an address that only its own network can reach.
 func (u URL) Private() bool {
-	ip, err := netip.ParseAddr(u.hostname())
+	ip, err := netip.ParseAddr(u.Hostname())
 	return err == nil && ip.IsPrivate()
 }
 
@@ -101,7 +88,8 @@ func (u URL) Address() string {
 	return address
 }
 
-func (u URL) hostname() string {
+// Hostname returns the host without its port, or "" if u is no URL.
+func (u URL) Hostname() string {
 	parsed, err := url.Parse(u.Address())
 	if err != nil {
 		return ""

@@ -174,15 +174,14 @@ func peerRefusal(status int, r *refusal.Refusal) *refusal.Refusal {
 	if r == nil || status < http.StatusBadRequest {
 		return ErrTransport.Because("the peer answered with status %d and no reason", status)
 	}
-	safe := refusal.New(refusal.Layer(text.Line(string(r.Layer), 32)), refusal.Kind(status),
-		refusal.Code(text.Line(string(r.Code), 64)), text.Line(r.Message, maxRefusalText), text.Line(r.Next, maxRefusalText))
-	if unanswered(safe) {
+	safe := r.Inert(refusal.Kind(status), maxRefusalText)
+	if Unanswered(safe) {
 		return ErrOnward
 	}
 	return safe.After(refusal.Hint(r))
 }
 
-// unanswered reports whether err means that no verdict came from the peer.
-func unanswered(err error) bool {
+// Unanswered reports whether err means that no verdict came from the peer.
+func Unanswered(err error) bool {
 	return errors.Is(err, ErrUnreachable) || errors.Is(err, ErrTimeout) || errors.Is(err, ErrTransport)
 }

@@ -11,6 +11,7 @@ import (
 	"moot/internal/link/carrier"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/internal/wake"
 )
 
 const (
@@ -50,14 +51,14 @@ func (o *outbox) rest(ctx context.Context, ln *lane, backoff time.Duration, caus
 	ln.cause = refusal.From(refusal.Link, cause)
 	if left := ln.soonest.Sub(now); left > 0 {
 		wait = min(wait, max(left, minBackoff))
-	} else if unanswered(cause) {
+	} else if Unanswered(cause) {
 		wait = min(wait, minBackoff)
 	}
 	o.mu.Unlock()
 	// A peer that said "not now" is known to be there. If its requests woke
 	// us, two nodes that both say so would retry each other without pause.
-	var appeared chan struct{}
-	if unanswered(cause) {
+	var appeared wake.Signal
+	if Unanswered(cause) {
 		appeared = ln.appeared
 	}
 	timer := time.NewTimer(wait)

@@ -203,26 +203,19 @@ func (l *Link) Drop(peer attestation.NodeID) { l.carrier.Drop(peer) }
 // Wake retries now whatever waits in the outbox for a peer.
 func (l *Link) Wake(peer attestation.NodeID) {
 	if l.outbox != nil {
-		l.outbox.wake(peer, func(ln *lane) { signal(ln.retry) })
+		l.outbox.wake(peer, func(ln *lane) { ln.retry.Raise() })
 	}
 }
 
 // appeared retries what waits only because the peer was away.
 func (l *Link) appeared(peer attestation.NodeID) {
 	if l.outbox != nil {
-		l.outbox.wake(peer, func(ln *lane) { signal(ln.appeared) })
+		l.outbox.wake(peer, func(ln *lane) { ln.appeared.Raise() })
 	}
 }
 
 func (l *Link) announce(peer attestation.NodeID) {
 	if l.opts.DB != nil {
 		l.opts.DB.Hub.Announce(Topic + "/" + wake.Topic(peer))
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

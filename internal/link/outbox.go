@@ -11,6 +11,7 @@ import (
 	"moot/internal/refusal"
 	"moot/internal/shape"
 	"moot/internal/store"
+	"moot/internal/wake"
 	"moot/relay"
 )
 
@@ -22,7 +23,7 @@ const maxAcks = 1024
 type outbox struct {
 	link  *Link
 	db    *store.DB
-	acked chan struct{}
+	acked wake.Signal
 
 	// Guarded by the store's write lock.
 	staging *store.Tx
@@ -41,8 +42,8 @@ type backlog struct {
 type lane struct {
 	to       attestation.NodeID
 	name     string
-	retry    chan struct{} // cuts any backoff short
-	appeared chan struct{} // cuts it short if the peer had not answered
+	retry    wake.Signal // cuts any backoff short
+	appeared wake.Signal // cuts it short if the peer had not answered
 
 	// Guarded by outbox.mu. Only the courier takes entries out.
 	queue   []entry
@@ -52,7 +53,7 @@ type lane struct {
 }
 
 func loadOutbox(l *Link) (*outbox, error) {
-	o := &outbox{link: l, db: l.opts.DB, acked: make(chan struct{}, 1), peers: map[attestation.NodeID]*backlog{}}
+	o := &outbox{link: l, db: l.opts.DB, acked: wake.NewSignal(), peers: map[attestation.NodeID]*backlog{}}
 	stored, err := store.Read(o.db, func(tx *store.Tx) ([]entry, error) { return entries.List(tx, "") })
 	o.enqueue(stored)
 	return o, err
@@ -68,7 +69,7 @@ func (o *outbox) run(ctx context.Context) {
 	for {
 		select {
 		case <-relays:
-			o.eachLane(func(ln *lane) { signal(ln.appeared) })
+			o.eachLane(func(ln *lane) { ln.appeared.Raise() })
 		case <-o.acked:
 			again = store.Retry(o.commitAcks())
 		case <-again:
@@ -115,7 +116,7 @@ func (o *outbox) add(e entry) {
 	}
 	ln := b.lanes[e.Lane]
 	if ln == nil {
-		ln = &lane{to: e.To, name: e.Lane, retry: make(chan struct{}, 1), appeared: make(chan struct{}, 1), soonest: e.Expires}
+		ln = &lane{to: e.To, name: e.Lane, retry: wake.NewSignal(), appeared: wake.NewSignal(), soonest: e.Expires}
 		b.lanes[e.Lane] = ln
 	}
 	b.depth++
@@ -123,7 +124,7 @@ func (o *outbox) add(e entry) {
 	if e.Expires.Before(ln.soonest) {
 		ln.soonest = e.Expires
 	}
-	signal(ln.retry)
+	ln.retry.Raise()
 	o.staff(ln)
 }
 
@@ -163,7 +164,7 @@ func (o *outbox) front(ln *lane) []entry {
 		return nil
 	}
 	// The attempt that follows answers every wake-up so far.
-	for _, c := range []chan struct{}{ln.retry, ln.appeared} {
+	for _, c := range []wake.Signal{ln.retry, ln.appeared} {
 		select {
 		case <-c:
 		default:
@@ -208,7 +209,7 @@ func (o *outbox) dequeue(ln *lane, e entry, delivered bool) {
 	if delivered {
 		ln.cause = nil
 		o.acks = append(o.acks, e)
-		signal(o.acked)
+		o.acked.Raise()
 	}
 }
 

@@ -148,6 +148,5 @@ func (l *Link) refuse(from attestation.NodeID, route string, err error) *refusal
 		l.peers.refusals.Add(refusal.Link, refused)
 	}
 	// A refusal that was read back from JSON has lost its kind.
-	return refusal.New(refused.Layer, cmp.Or(refused.Kind, refusal.Invalid), refused.Code,
-		text.Line(refused.Message, maxRefusalText), text.Line(refused.Next, maxRefusalText)).After(refusal.Hint(refused))
+	return refused.Inert(cmp.Or(refused.Kind, refusal.Invalid), maxRefusalText).After(refusal.Hint(refused))
 }

@@ -72,7 +72,7 @@ func guestOf(shown attestation.Credential, now time.Time) (account string, guest
 		return string(shown.Pass.Value.Secret), true
 	}
 	passport := shown.Passport.Value
-	return string(passport.Node), passport.Expires != nil && now.Sub(*passport.Expires) > attestation.Skew
+	return string(passport.Node), passport.Lapsed(now)
 }
 
 func bodyLimit(head carrier.Head) int64 {

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+
+	"moot/internal/text"
 )
 
 // Layer names the part of moot that refused.
@@ -92,6 +94,14 @@ func (r *Refusal) Then(format string, args ...any) *Refusal {
 	c := *r
 	c.Next = fmt.Sprintf(format, args...)
 	return &c
+}
+
+// Inert returns a refusal that a peer worded, safe to print: each part on one
+// line, and message and next step at most limit characters. It is of the given
+// kind, which travels beside a refusal, and has no hint.
+func (r *Refusal) Inert(kind Kind, limit int) *Refusal {
+	return New(Layer(text.Line(string(r.Layer), 32)), kind, Code(text.Line(string(r.Code), 64)),
+		text.Line(r.Message, limit), text.Line(r.Next, limit))
 }
 
 func (r *Refusal) Error() string {

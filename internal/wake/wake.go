@@ -17,7 +17,7 @@ type Topic string
 // A Hub connects announcers to sleepers. The zero value is ready to use.
 type Hub struct {
 	mu       sync.Mutex
-	sleepers map[Topic]map[chan struct{}]struct{}
+	sleepers map[Topic]map[Signal]struct{}
 	taps     []func(Topic)
 }
 
@@ -38,10 +38,7 @@ func (h *Hub) Announce(topics ...Topic) {
 
 func (h *Hub) wake(topic Topic) {
 	for c := range h.sleepers[topic] {
-		select {
-		case c <- struct{}{}:
-		default:
-		}
+		c.Raise()
 	}
 }
 
@@ -57,15 +54,15 @@ func (h *Hub) Tap(fn func(Topic)) {
 // announced. Subscribe first and read the state second, or a change between
 // the two is missed.
 func (h *Hub) Subscribe(topics ...Topic) (changed <-chan struct{}, cancel func()) {
-	c := make(chan struct{}, 1)
+	c := NewSignal()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.sleepers == nil {
-		h.sleepers = map[Topic]map[chan struct{}]struct{}{}
+		h.sleepers = map[Topic]map[Signal]struct{}{}
 	}
 	for _, topic := range topics {
 		if h.sleepers[topic] == nil {
-			h.sleepers[topic] = map[chan struct{}]struct{}{}
+			h.sleepers[topic] = map[Signal]struct{}{}
 		}
 		h.sleepers[topic][c] = struct{}{}
 	}

@@ -154,11 +154,6 @@ func (f carrierFacts) nameOf(node attestation.NodeID) string {
 	return formerMember
 }
 
-// away tells a peer that is not there from one that says no.
-func away(r *refusal.Refusal) bool {
-	return errors.Is(r, link.ErrUnreachable) || errors.Is(r, link.ErrTimeout) || errors.Is(r, link.ErrTransport)
-}
-
 func checkOutbox(f carrierFacts) (all []Finding) {
 	for _, b := range f.outbox.Peers {
 		waited := f.now.Sub(b.Oldest)
@@ -216,7 +211,7 @@ func checkPeers(f carrierFacts) (all []Finding) {
 	for _, p := range f.peers {
 		switch {
 		case p.err == nil:
-		case away(p.err):
+		case link.Unanswered(p.err):
 			absent = append(absent, p.name)
 		default:
 			all = append(all, found(failIf(!p.err.Retryable()), advise(p.err.Because("%s refuses this node: %s", p.name, p.err.Message), "have "+p.name+" run `moot doctor`")))

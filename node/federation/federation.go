@@ -29,6 +29,7 @@ import (
 	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/internal/wake"
 	"moot/relay"
 	"moot/seeddir"
 )
@@ -85,8 +86,8 @@ type Federation struct {
 	started  chan struct{} // closed once Run has begun to dial
 	moving   chan struct{} // held by a Join or a Leave
 	passport atomic.Pointer[attestation.Signed[attestation.Passport]]
-	keptUp   atomic.Int64  // the clock at the last upkeep, in Unix seconds
-	jumped   chan struct{} // the clock has moved far since
+	keptUp   atomic.Int64 // the clock at the last upkeep, in Unix seconds
+	jumped   wake.Signal  // the clock has moved far since
 
 	wasRestored bool // fixed by New
 	recovering  atomic.Bool
@@ -107,7 +108,7 @@ func New(o Options) (_ *Federation, err error) {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	f := &Federation{
 		opts: o, db: o.DB, self: o.Identity.Node.Node(),
-		started: make(chan struct{}), moving: make(chan struct{}, 1), jumped: make(chan struct{}, 1),
+		started: make(chan struct{}), moving: make(chan struct{}, 1), jumped: wake.NewSignal(),
 	}
 	linkOptions := link.Options{
 		Key: o.Identity.Node, DB: o.DB, Version: o.Version, Now: o.Now, Log: o.Log,

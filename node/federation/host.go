@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net"
 	"net/netip"
-	"net/url"
 	"syscall"
 
 	"moot/attestation"
@@ -108,15 +107,7 @@ func (h *host) port() string {
 }
 
 // publicUDP guesses that the relay's public host also passes UDP to our port.
-func (h *host) publicUDP() string { return net.JoinHostPort(hostname(h.url), h.port()) }
-
-func hostname(u relay.URL) string {
-	parsed, err := url.Parse(string(u))
-	if err != nil {
-		return ""
-	}
-	return parsed.Hostname()
-}
+func (h *host) publicUDP() string { return net.JoinHostPort(h.url.Hostname(), h.port()) }
 
 func (h *host) release() { _, _ = h.tcp.Close(), h.udp.Close() }
 

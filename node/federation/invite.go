@@ -1,14 +1,10 @@
 package federation
 
 import (
-	"context"
-	"crypto/rand"
-	"errors"
 	"slices"
 	"time"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/seeddir"
@@ -65,8 +61,7 @@ type Invitation struct {
 // Invite issues a one-time ticket.
 func (f *Federation) Invite(req InviteRequest) (result Invitation, err error) {
 	now := f.opts.Now().UTC().Truncate(time.Second)
-	t := ticket{secret: make([]byte, secretBytes)}
-	_, _ = rand.Read(t.secret) // documented never to fail
+	t := ticket{secret: attestation.Random(secretBytes)}
 	result.Expires = now.Add(ticketLifetime)
 	err = f.asRoot("invite", func(tx *store.Tx) error {
 		kept := invitation{Expires: result.Expires}
@@ -105,87 +100,4 @@ func (f *Federation) Invite(req InviteRequest) (result Invitation, err error) {
 		return invitations.PutFor(tx, t.pass.Value.Secret, kept, invitationMemory)
 	})
 	return result, err
-}
-
-// An application is the owner's request that a node be admitted in their name.
-// Without it, an applicant could claim another person's key as its owner.
-type application struct {
-	Owner     attestation.ParticipantID `json:"signer/ref"`
-	Node      attestation.NodeID        `json:"node"`
-	Name      string                    `json:"name"`
-	Issued    time.Time                 `json:"issued-at"`
-	Signature attestation.Signature     `json:"signature"`
-}
-
-func (a application) Signing() attestation.Signing {
-	return attestation.Signing{Schema: "moot-application.v1", Signer: string(a.Owner)}
-}
-
-type joinRequest struct {
-	Secret      []byte                          `json:"secret"`
-	Application attestation.Signed[application] `json:"application"`
-}
-
-const joinRoute link.Route[joinRequest, papers] = "federation/join"
-
-func (f *Federation) serveJoin(_ context.Context, from attestation.NodeID, req joinRequest) (p papers, err error) {
-	a := req.Application.Value
-	if a.Node != from {
-		return p, attestation.ErrStranger.Because("the application is for another node")
-	}
-	if err := req.Application.Verify(); err != nil {
-		return p, err
-	}
-	// Worded for the applicant, who reads it.
-	if err := attestation.CheckClock("the root", f.opts.Now(), a.Issued); err != nil {
-		return p, err
-	}
-	err = f.asRoot("invite", func(tx *store.Tx) error {
-		if err := f.redeem(tx, attestation.DigestOf(req.Secret), a); err != nil {
-			return err
-		}
-		p, err = f.papersOf(tx, from)
-		return err
-	})
-	return p, err
-}
-
-func (f *Federation) redeem(tx *store.Tx, secret attestation.Digest, a application) error {
-	kept, found, err := invitations.Get(tx, secret)
-	switch {
-	case err != nil:
-		return err
-	case !found:
-		return ErrTicketUnknown
-	case kept.Redeemed != "":
-		// The same node again has lost our reply.
-		if member, err := f.Directory.Member(tx, a.Node); err == nil && seeddir.MembershipOf(member.Passport.Value.ID) == kept.Redeemed {
-			return nil
-		}
-		return ErrTicketUsed
-	case f.opts.Now().After(kept.Expires):
-		return ErrTicketExpired
-	}
-	if kept.Replaces != "" {
-		a.Name = kept.Name
-	}
-	if err := seeddir.CheckName(a.Name); err != nil {
-		return err
-	}
-	if kept.Replaces != "" && kept.Replaces != a.Node {
-		if _, err := f.ban(tx, kept.Replaces); err != nil {
-			return err
-		}
-	}
-	if holder, err := f.Directory.Named(tx, a.Name); err == nil && holder.Node != a.Node {
-		return ErrNameTaken.Because("the federation has a member named %s", a.Name)
-	} else if err != nil && !errors.Is(err, seeddir.ErrUnknown) {
-		return err
-	}
-	kept.Redeemed = newMembership()
-	if err := f.issue(tx, a.Node, kept.Redeemed, attestation.Scope{Name: a.Name, Owner: a.Owner}); err != nil {
-		return err
-	}
-	tx.OnCommit(func() { f.opts.Log.Info("member joined", "name", a.Name, "node", a.Node) })
-	return invitations.PutFor(tx, secret, kept, invitationMemory)
 }

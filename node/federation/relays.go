@@ -156,7 +156,7 @@ func dialable(url relay.URL, loopback bool) bool {
 	if url.Loopback() {
 		return loopback
 	}
-	ip, err := netip.ParseAddr(hostname(url))
+	ip, err := netip.ParseAddr(url.Hostname())
 	return err != nil || ip.Unmap().IsGlobalUnicast()
 }
 

@@ -131,7 +131,7 @@ func (t ticket) equal(other ticket) bool {
 
 func (p packedTicket) unpack() (ticket, error) {
 	pass := attestation.Pass{
-		Federation: attestation.ParticipantID("participant:did:key:" + attestation.Multibase(p.Federation[:])),
+		Federation: attestation.ParticipantOf(p.Federation[:]),
 		Root:       attestation.NodeOf(p.Root[:]), Secret: attestation.DigestOf(p.Secret),
 		Issued: time.Unix(p.Issued, 0).UTC(), Expires: time.Unix(p.Expires, 0).UTC(),
 		Signature: attestation.Signature{Alg: attestation.AlgEd25519, Value: base64.RawURLEncoding.EncodeToString(p.Signature)},

@@ -16,7 +16,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"sync"
 	"time"
 
@@ -26,6 +25,7 @@ import (
 	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/internal/throttle"
 	"moot/node/federation"
 	"moot/node/room"
 )
@@ -78,16 +78,18 @@ type Service struct {
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
 
+	quotas *throttle.Buckets[attestation.NodeID] // of the drills that peers start
+
 	mu      sync.Mutex                     // tasks are added under it, while life lasts
 	players map[attestation.NodeID]*player // by the node that conducts
-	quotas  map[attestation.NodeID]*rate.Limiter
 }
 
 // New registers the service's routes, so it comes before the link's Run.
 func New(o Options) *Service {
 	s := &Service{
 		o: o, self: o.Identity.Node.Node(),
-		players: map[attestation.NodeID]*player{}, quotas: map[attestation.NodeID]*rate.Limiter{},
+		players: map[attestation.NodeID]*player{},
+		quotas:  throttle.New[attestation.NodeID](rate.Every(drillRest), drillBurst),
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
 	l := o.Federation.Link
@@ -178,7 +180,7 @@ func (s *Service) start(conductor attestation.NodeID, id attestation.RoomID) (*p
 		return nil, room.ErrStopped
 	case s.players[conductor] != nil, conductor != s.self && len(s.players) >= maxPlayers:
 		return nil, ErrBusy
-	case conductor != s.self && !s.allow(conductor):
+	case conductor != s.self && s.quotas.Take(conductor, 1, s.o.Now()) > 0:
 		return nil, ErrTooOften
 	}
 	p := newPlayer(s.life, s.o, conductor, id)
@@ -187,23 +189,13 @@ func (s *Service) start(conductor attestation.NodeID, id attestation.RoomID) (*p
 		defer close(p.gone)
 		p.play()
 		if err := s.o.DB.Update(func(tx *store.Tx) error { return s.forget(tx, id) }); err != nil {
-			s.o.Log.Error("cannot forget a test room", "room", id, "error", err)
+			s.o.Log.Error("cannot forget a test room", "room", id, "err", err)
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.players, conductor)
 	})
 	return p, nil
-}
-
-// allow charges a drill to a peer's quota. It needs mu held.
-func (s *Service) allow(peer attestation.NodeID) bool {
-	now := s.o.Now()
-	maps.DeleteFunc(s.quotas, func(_ attestation.NodeID, q *rate.Limiter) bool { return q.TokensAt(now) >= drillBurst })
-	if s.quotas[peer] == nil {
-		s.quotas[peer] = rate.NewLimiter(rate.Every(drillRest), drillBurst)
-	}
-	return s.quotas[peer].AllowN(now, 1)
 }
 
 // cued serves a step, which only a drill's conductor may call for.

@@ -7,6 +7,7 @@ import (
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/seeddir"
 )
 
 // A census is the other members, as far as they are known by now. It loses those
@@ -58,6 +59,24 @@ func (c census) verdict() Obstacle {
 		return ""
 	}
 	return NoWitness
+}
+
+func (s *Service) census(tx *store.Tx) (c census, err error) {
+	f := s.o.Federation
+	members, err := f.Directory.Members(tx)
+	if err != nil {
+		return c, err
+	}
+	for _, m := range slices.DeleteFunc(members, func(m seeddir.Member) bool { return m.Node == f.Link.Self() }) {
+		h, _, err := answers.Get(tx, m.Node)
+		if err != nil {
+			return c, err
+		}
+		c.peers = append(c.peers, peer{m.Name, m.Node, m.Owner == f.ID(), h})
+	}
+	c.root = f.IsRoot()
+	c.secluded, err = f.Secluded(tx)
+	return c, err
 }
 
 // Status is a recovery that has not ended.

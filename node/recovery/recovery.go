@@ -18,7 +18,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -92,14 +91,14 @@ type Options struct {
 type Service struct {
 	o      Options
 	tried  chan struct{} // closed once each peer has been asked
-	orders chan struct{} // the owner's, to go on without those who are away
+	orders wake.Signal   // the owner's, to go on without those who are away
 
 	failures sync.Map // attestation.NodeID → error: why its last answer did not come
 }
 
 // New returns the service.
 func New(o Options) *Service {
-	return &Service{o: o, tried: make(chan struct{}), orders: make(chan struct{}, 1)}
+	return &Service{o: o, tried: make(chan struct{}), orders: wake.NewSignal()}
 }
 
 // Void ends what was open in the backup, once. Call it before any part runs.
@@ -153,10 +152,7 @@ func (s *Service) Ready(ctx context.Context) {
 
 // Finish asks every peer once more, and goes on without those that do not answer.
 func (s *Service) Finish(ctx context.Context) error {
-	select {
-	case s.orders <- struct{}{}:
-	default:
-	}
+	s.orders.Raise()
 	return s.o.Federation.AwaitRecovery(ctx)
 }
 
@@ -283,22 +279,4 @@ func (s *Service) resume(c census) error {
 		tx.Announce(Topic)
 		return f.Recovered(tx)
 	})
-}
-
-func (s *Service) census(tx *store.Tx) (c census, err error) {
-	f := s.o.Federation
-	members, err := f.Directory.Members(tx)
-	if err != nil {
-		return c, err
-	}
-	for _, m := range slices.DeleteFunc(members, func(m seeddir.Member) bool { return m.Node == f.Link.Self() }) {
-		h, _, err := answers.Get(tx, m.Node)
-		if err != nil {
-			return c, err
-		}
-		c.peers = append(c.peers, peer{m.Name, m.Node, m.Owner == f.ID(), h})
-	}
-	c.root = f.IsRoot()
-	c.secluded, err = f.Secluded(tx)
-	return c, err
 }

@@ -84,12 +84,6 @@ func (s *Service) ownOpen(tx *store.Tx, room attestation.RoomID) (ledger, error)
 	return held, s.present(held.View).checkOpen()
 }
 
-// Policy returns the policy of a room that this node is the authority of.
-func (s *Service) Policy(tx *store.Tx, room attestation.RoomID) (Policy, error) {
-	held, err := s.own(tx, room)
-	return held.Policy, err
-}
-
 // Grant gives a participant a seat, or replaces the grants of the one it has.
 func (s *Service) Grant(tx *store.Tx, room attestation.RoomID, seat Seat) error {
 	held, err := s.ownOpen(tx, room)

@@ -159,7 +159,7 @@ func (l *leader) dialling(url relay.URL) bool {
 func (l *leader) candidates() []candidate {
 	announced, err := store.Read(l.service.opts.DB, l.service.opts.Directory.Relays)
 	if err != nil {
-		l.service.opts.Log.Error("cannot list the federation's relays", "error", err)
+		l.service.opts.Log.Error("cannot list the federation's relays", "err", err)
 	}
 	now, reports := l.service.opts.Now(), l.reports()
 	maps.DeleteFunc(l.shunned, func(_ attestation.NodeID, until time.Time) bool { return !now.Before(until) })

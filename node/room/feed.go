@@ -91,7 +91,7 @@ func (f *feed) absorb(b backlog) (lost uint64) {
 func (f *follower) receive(letter seal.Letter, err error) {
 	switch kind := kindOf(letter); {
 	case errors.Is(err, seal.ErrNoKey):
-		f.stale.raise()
+		f.stale.Raise()
 		return
 	case errors.Is(err, seal.ErrOldKey):
 		return // from before we joined, or it will be sent again
@@ -126,10 +126,10 @@ func (f *follower) onVerdict(letter seal.Letter) error {
 	}
 	if held {
 		f.feed.offer(v.At, accepted{v.Node, message})
-		f.queued.raise()
+		f.queued.Raise()
 	}
 	if f.feed.lags(v.At) {
-		f.stale.raise()
+		f.stale.Raise()
 	}
 	return nil
 }
@@ -143,7 +143,7 @@ func (f *follower) onHeartbeat(letter seal.Letter) error {
 	defer f.mu.Unlock()
 	f.claimed = max(f.claimed, h.HighWater)
 	if f.feed.lags(h.Accepted) || h.HighWater > f.view.HighWater || letter.Key.Replaces(f.keys.Current()) {
-		f.stale.raise()
+		f.stale.Raise()
 	}
 	if h.Accepted.Run != f.feed.heard.Run || h.Accepted.Run == f.beat.Run && h.Beat <= f.beat.Count {
 		return nil
@@ -152,8 +152,8 @@ func (f *follower) onHeartbeat(letter seal.Letter) error {
 	delete(f.shunned, f.view.Relay.Node())
 	if f.stranded {
 		f.stranded = false
-		f.stale.raise() // takes back the request for a move
-		f.poke.raise()
+		f.stale.Raise() // takes back the request for a move
+		f.poke.Raise()
 	}
 	return nil
 }
@@ -174,10 +174,10 @@ func (f *follower) catchUp(b backlog) error {
 	lost := f.feed.absorb(b)
 	f.missed += lost
 	if f.feed.lags(position{b.After.Run, b.Total}) {
-		f.stale.raise()
+		f.stale.Raise()
 	}
 	f.mu.Unlock()
-	f.queued.raise()
+	f.queued.Raise()
 	if lost > 0 {
 		f.announce()
 	}
@@ -203,7 +203,7 @@ func (f *follower) deliver() {
 			err = f.service.hear(f.ctx, m, next.Node)
 		}
 		if err != nil && f.ctx.Err() == nil {
-			f.service.opts.Log.Warn("a room message was not handled", "room", f.room, "error", err)
+			f.service.opts.Log.Warn("a room message was not handled", "room", f.room, "err", err)
 		}
 	}
 }
@@ -213,7 +213,7 @@ func (f *follower) dequeue() (accepted, bool) {
 	defer f.mu.Unlock()
 	if len(f.feed.queue) == 0 {
 		if f.feed.lags(f.feed.heard) {
-			f.stale.raise()
+			f.stale.Raise()
 		}
 		return accepted{}, false
 	}

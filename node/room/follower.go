@@ -13,6 +13,7 @@ import (
 	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/internal/wake"
 	"moot/node/room/seal"
 	"moot/relay"
 	"moot/seeddir"
@@ -30,9 +31,9 @@ const (
 // messages to the handlers (feed.go).
 type follower struct {
 	*session
-	stale  signal // a sync is wanted
-	pushed signal // the authority is there, so a sync need not back off
-	queued signal
+	stale  wake.Signal // a sync is wanted
+	pushed wake.Signal // the authority is there, so a sync need not back off
+	queued wake.Signal
 
 	// Guarded by session.mu.
 	attested attestation.Signed[attestation.Membership]
@@ -54,9 +55,9 @@ type follower struct {
 func newFollower(s *Service, held ledger) *follower {
 	return &follower{
 		session: newSession(s, held.View, seal.Follow(held.audience())),
-		stale:   newSignal(),
-		pushed:  newSignal(),
-		queued:  newSignal(),
+		stale:   wake.NewSignal(),
+		pushed:  wake.NewSignal(),
+		queued:  wake.NewSignal(),
 		abandon: func() {},
 		shunned: map[attestation.NodeID]time.Time{},
 	}
@@ -71,7 +72,7 @@ func (f *follower) adopt(view Projection) {
 	f.view = view
 	f.mu.Unlock()
 	f.hub.Announce(changed)
-	f.poke.raise()
+	f.poke.Raise()
 }
 
 // expel ends the session if either end of it was revoked. No fact will say so:
@@ -111,9 +112,9 @@ func (f *follower) install(key *seal.Key) error {
 
 // take acts on the parts of an update that are not facts.
 func (f *follower) take(u update) error {
-	defer f.poke.raise()
+	defer f.poke.Raise()
 	if u.More {
-		f.stale.raise()
+		f.stale.Raise()
 	}
 	if err := f.install(u.Key); err != nil {
 		return err
@@ -156,7 +157,7 @@ func (f *follower) run() {
 		case <-c.ended():
 			// There may be a new epoch, or a need for a new attestation.
 			f.spent = f.hangUp(c.err)
-			f.stale.raise()
+			f.stale.Raise()
 		case <-ticker.C:
 			f.tick()
 		}
@@ -232,7 +233,7 @@ func (f *follower) announced(url relay.URL) bool {
 func (f *follower) tick() {
 	if view, _ := f.snapshot(); !view.Open() {
 		if err := f.service.opts.DB.Update(func(tx *store.Tx) error { return f.retire(tx, view.State) }); err != nil {
-			f.service.opts.Log.Error("cannot record that a room has expired", "room", f.room, "error", err)
+			f.service.opts.Log.Error("cannot record that a room has expired", "room", f.room, "err", err)
 		}
 		return
 	}
@@ -244,14 +245,14 @@ func (f *follower) tick() {
 		f.shunned[f.view.Relay.Node()] = now.Add(shunFor)
 		if !f.stranded {
 			f.stranded = true
-			f.stale.raise()
+			f.stale.Raise()
 		}
 	}
 	// While the room is out of reach, ask after 8, 16, 32, … beats; renewal
 	// sets the longest wait.
 	ask := f.stranded && f.quiet&(f.quiet-1) == 0
 	if ask || !now.Before(f.renew) || !slices.Equal(working, f.reported) {
-		f.stale.raise()
+		f.stale.Raise()
 	}
 }
 
@@ -292,14 +293,14 @@ func (f *follower) keepInSync() {
 			wait.last = 0
 			continue
 		}
-		f.service.opts.Log.Debug("cannot sync a room", "room", f.room, "error", err)
+		f.service.opts.Log.Debug("cannot sync a room", "room", f.room, "err", err)
 		select {
 		case <-time.After(max(wait.next(), refusal.Spread(refusal.Hint(err)))):
 		case <-paths:
 		case <-f.pushed:
 		case <-f.ctx.Done():
 		}
-		f.stale.raise()
+		f.stale.Raise()
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/shape"
-	"moot/internal/text"
 	"moot/node/room/seal"
 )
 
@@ -60,12 +59,10 @@ func refuse(message attestation.Digest, err error) verdict {
 
 // err returns the refusal, if any, safe to print: it is a peer's text.
 func (v verdict) err() error {
-	r := v.Refusal
-	if r == nil {
+	if v.Refusal == nil {
 		return nil
 	}
-	return refusal.New(refusal.Layer(text.Line(string(r.Layer), 32)), v.Kind,
-		refusal.Code(text.Line(string(r.Code), 64)), text.Line(r.Message, 500), text.Line(r.Next, 500))
+	return v.Refusal.Inert(v.Kind, 500)
 }
 
 // A heartbeat shows that the whole path from the authority works, and what a

@@ -13,6 +13,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/store"
+	"moot/internal/wake"
 	"moot/node/room/seal"
 	"moot/relay"
 	"moot/seeddir"
@@ -29,7 +30,7 @@ type leader struct {
 	*session
 	exposure Exposure
 	orders   chan order
-	docketed signal
+	docketed wake.Signal
 	echoed   atomic.Bool // the relay has delivered something since the last beat
 
 	// Guarded by session.mu.
@@ -62,7 +63,7 @@ func newLeader(s *Service, held ledger) *leader {
 		session:  newSession(s, held.View, seal.Own(held.audience())),
 		exposure: held.Policy.Exposure,
 		orders:   make(chan order),
-		docketed: newSignal(),
+		docketed: wake.NewSignal(),
 		peers:    map[attestation.NodeID]*peer{},
 		history:  history{latest: position{Run: attestation.Nonce()}},
 		shunned:  map[attestation.NodeID]time.Time{},
@@ -100,7 +101,7 @@ func (l *leader) adopt(view Projection) {
 	}
 	l.mu.Unlock()
 	l.hub.Announce(changed)
-	l.poke.raise()
+	l.poke.Raise()
 }
 
 func (l *leader) expel(tx *store.Tx) error {
@@ -175,7 +176,7 @@ func (l *leader) tick() {
 	switch {
 	case !view.Open():
 		if err := l.service.opts.DB.Update(func(tx *store.Tx) error { return l.service.Close(tx, l.room) }); err != nil && !errors.Is(err, ErrUnknown) { // forgotten meanwhile
-			l.service.opts.Log.Error("cannot record that a room has expired", "room", l.room, "error", err)
+			l.service.opts.Log.Error("cannot record that a room has expired", "room", l.room, "err", err)
 		}
 		return
 	case c == nil:
@@ -213,7 +214,7 @@ func (l *leader) proclaim(class relay.Class, kind byte, notice any) {
 		_, err = l.publish(class, l.service.opts.Identity.Owner, payload)
 	}
 	if err != nil {
-		l.service.opts.Log.Error("cannot send to a room", "room", l.room, "error", err)
+		l.service.opts.Log.Error("cannot send to a room", "room", l.room, "err", err)
 	}
 }
 

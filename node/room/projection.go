@@ -57,8 +57,8 @@ type Projection struct {
 	MembershipHighWater uint64                               `json:"membership/high-water-seq-no"`
 	RecipientsHighWater uint64                               `json:"recipient-set/high-water-seq-no"`
 	Members             map[attestation.ParticipantID]Member `json:"members"`
-	// Sources lists the facts, and only Fold fills it in: a stored projection
-	// would otherwise grow with the room's age.
+	// Sources is the format's list of the facts. A node leaves it empty, or a
+	// stored projection would grow with the room's age.
 	Sources []RecordID `json:"source/refs,omitzero"`
 
 	Head     RecordID                      `json:"moot/head"`              // the fact at HighWater
@@ -152,39 +152,6 @@ func (p Projection) visible(node attestation.NodeID) uint64 {
 		return p.next()
 	}
 	return 0
-}
-
-// Fold projects facts that come in any order, any number of times. It stops
-// before a missing number, and before a number that two valid facts claim.
-// The error says why facts were left over.
-func Fold(facts []Fact) (Projection, error) {
-	numbered := map[uint64][]Fact{}
-	for _, fact := range facts {
-		numbered[fact.Seq()] = append(numbered[fact.Seq()], fact)
-	}
-	var p Projection
-	for len(numbered) > 0 {
-		seq := p.next()
-		next, cause := Projection{}, error(ErrGap.Because("fact %d is missing", seq))
-		for _, fact := range numbered[seq] {
-			switch candidate, err := p.Apply(fact); {
-			case err != nil:
-				cause = err
-			case next.Head != "" && next.Head != fact.ID:
-				p.State = PendingConflict
-				return p, ErrForked
-			default:
-				next = candidate
-			}
-		}
-		if next.Head == "" {
-			return p, cause
-		}
-		p = next
-		p.Sources = append(p.Sources, p.Head)
-		delete(numbered, seq)
-	}
-	return p, nil
 }
 
 // Apply returns the projection after its next fact, or p and a refusal.

@@ -68,7 +68,7 @@ func (l *leader) answer(node attestation.NodeID, req syncRequest) (update, error
 		if heard.Run != l.history.latest.Run {
 			p.report.Stranded = 0 // what was silent was this node, not the relay
 		}
-		l.poke.raise()
+		l.poke.Raise()
 	}
 	// A join, ready or leave has no report. Its backlog only says where the
 	// node's share of the messages begins.

@@ -94,7 +94,7 @@ func (s *Service) Run(ctx context.Context) error {
 			if errors.Is(err, store.ErrFull) {
 				again = store.Retry(err)
 			} else if err != nil {
-				s.opts.Log.Error("cannot remove a revoked node from a room", "room", r.core().room, "error", err)
+				s.opts.Log.Error("cannot remove a revoked node from a room", "room", r.core().room, "err", err)
 			}
 		}
 		select {
@@ -117,7 +117,7 @@ func (s *Service) resume(running context.Context, tx *store.Tx) error {
 		tx.OnCommit(func() {
 			s.adopt(held, true)
 			if f := s.follower(room); f != nil {
-				f.stale.raise()
+				f.stale.Raise()
 			}
 		})
 		return true, err

@@ -64,7 +64,7 @@ func TestARoomFromOpeningToClose(t *testing.T) {
 	upstream.Validate(t, "room-membership-attestation.v1", must(store.Read(ana.DB, func(tx *store.Tx) (attestation.Signed[attestation.Membership], error) {
 		return ana.rooms.Attest(tx, room, bob.agent.Participant())
 	})).Raw())
-	upstream.Validate(t, "room-policy.v1", must(json.Marshal(must(store.Read(ana.DB, func(tx *store.Tx) (Policy, error) { return ana.rooms.Policy(tx, room) })))))
+	upstream.Validate(t, "room-policy.v1", must(json.Marshal(must(store.Read(ana.DB, func(tx *store.Tx) (ledger, error) { return load(tx, room) })).Policy)))
 	upstream.Validate(t, "room-live-message.v2", must(message(room, bob.agent, "hi").payload())[1:])
 
 	for range 2 {

@@ -58,7 +58,7 @@ type session struct {
 	ctx     context.Context
 	end     context.CancelCauseFunc
 	hub     wake.Hub      // announces changed, for the fields below and for keys
-	poke    signal        // has run look at the room again
+	poke    wake.Signal   // has run look at the room again
 	entries *rate.Limiter // or a relay that admits us and drops us at once would be asked in a loop
 
 	mu      sync.Mutex // also guards the fields that a role marks so
@@ -74,7 +74,7 @@ type session struct {
 func newSession(s *Service, view Projection, keys *seal.Keyring) *session {
 	ctx, end := context.WithCancelCause(s.running)
 	return &session{
-		service: s, room: view.Room, keys: keys, ctx: ctx, end: end, poke: newSignal(),
+		service: s, room: view.Room, keys: keys, ctx: ctx, end: end, poke: wake.NewSignal(),
 		entries: rate.NewLimiter(10, 32), view: view, trouble: ErrNoRelay,
 		turns:   map[attestation.ParticipantID]*semaphore.Weighted{},
 		waiting: map[attestation.Digest]chan error{},
@@ -148,18 +148,6 @@ func (s *session) gaveUp(ctx context.Context) error {
 		return errors.Join(ctx.Err(), &passing)
 	}
 	return ctx.Err()
-}
-
-// A signal is a wake-up for one goroutine. Those that pile up count as one.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
 }
 
 // A backoff is a wait that doubles, with jitter, from one failure to the next.

@@ -147,9 +147,9 @@ func (s *Service) servePush(ctx context.Context, from attestation.NodeID, u upda
 	}
 	err = s.apply(from, u, received)
 	if f := s.follower(u.Room); f != nil {
-		f.pushed.raise()
+		f.pushed.Raise()
 		if errors.Is(err, ErrGap) {
-			f.stale.raise()
+			f.stale.Raise()
 			return receipt{}, nil
 		}
 	}

@@ -97,7 +97,7 @@ type Conn struct {
 
 	deadlineMu sync.Mutex
 	deadline   time.Time
-	moved      chan struct{} // the deadline has
+	moved      wake.Signal // the deadline has
 
 	mu        sync.Mutex
 	closed    bool
@@ -111,7 +111,7 @@ type Conn struct {
 // New returns a Conn that takes over the pool's packet callbacks.
 func New(opts Options) *Conn {
 	c := &Conn{
-		opts: opts, inbox: make(chan packet, inboxPackets), moved: make(chan struct{}, 1),
+		opts: opts, inbox: make(chan packet, inboxPackets), moved: wake.NewSignal(),
 		routes: map[attestation.NodeID]*route{}, byTag: map[tag]*route{},
 		watched: map[*relay.Conn]bool{}, suspected: map[*relay.Conn]bool{},
 	}
@@ -272,10 +272,7 @@ func (c *Conn) SetReadDeadline(t time.Time) error {
 	c.deadlineMu.Lock()
 	defer c.deadlineMu.Unlock()
 	c.deadline = t
-	select {
-	case c.moved <- struct{}{}:
-	default:
-	}
+	c.moved.Raise()
 	return nil
 }
 

@@ -50,7 +50,7 @@ type Keyring struct {
 func Own(audience Audience) *Keyring {
 	k := &Keyring{Audience: audience}
 	// 48 bits, so that the series survives any JSON reader.
-	k.generate(KeyID{Series: binary.BigEndian.Uint64(random(8))>>16 + 1})
+	k.generate(KeyID{Series: binary.BigEndian.Uint64(attestation.Random(8))>>16 + 1})
 	return k
 }
 
@@ -101,7 +101,7 @@ func (k *Keyring) Current() KeyID {
 }
 
 func (k *Keyring) generate(previous KeyID) {
-	key := Key{KeyID{previous.Series, previous.Serial + 1}, random(chacha20poly1305.KeySize)}
+	key := Key{KeyID{previous.Series, previous.Serial + 1}, attestation.Random(chacha20poly1305.KeySize)}
 	aead, _ := chacha20poly1305.NewX(key.Secret) // fails only on a wrong length
 	k.add(usableKey{key, aead})
 }

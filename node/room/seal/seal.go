@@ -15,7 +15,6 @@ package seal
 import (
 	"crypto/cipher"
 	"crypto/ed25519"
-	"crypto/rand"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -65,7 +64,7 @@ type Letter struct {
 
 // From returns the sender as a participant.
 func (l Letter) From() attestation.ParticipantID {
-	return attestation.ParticipantID("participant:did:key:" + attestation.Multibase(l.Sender))
+	return attestation.ParticipantOf(l.Sender)
 }
 
 // binding is what ties a frame to its place. Ids hold no NUL.
@@ -97,7 +96,7 @@ func (k *Keyring) Seal(epoch uint64, from *attestation.Key, payload []byte) (let
 	letter = Letter{Epoch: epoch, Key: key.ID, Sender: from.Public(), Payload: payload}
 	letter.Signature = ed25519.Sign(from.Private(), k.signed(letter))
 
-	nonce := random(chacha20poly1305.NonceSizeX)
+	nonce := attestation.Random(chacha20poly1305.NonceSizeX)
 	body = append(make([]byte, 0, Overhead+len(payload)), version)
 	body = append(key.ID.append(body), nonce...)
 	plain := slices.Concat(letter.Sender, letter.Signature, payload)
@@ -130,10 +129,4 @@ func (k *Keyring) Open(epoch uint64, body []byte) (Letter, error) {
 type usableKey struct {
 	Key
 	cipher cipher.AEAD
-}
-
-func random(n int) []byte {
-	b := make([]byte, n)
-	_, _ = rand.Read(b) // documented never to fail
-	return b
 }
