@@ -119,7 +119,7 @@ func (s *session) printView(r roundReport) {
 		s.out.warn("%s; %s", v.Failure.Message, v.Failure.Next)
 	case v.State == corpus.StateConfirming:
 		s.progress.blank()
-		s.hint("The attachments would go to %s. To allow that: moot approve %s", joined(v.Confirm), v.Inbox)
+		s.hint("Your attachments or terminal would go to %s. To allow that: moot approve %s", joined(v.Confirm), v.Inbox)
 	case v.State == corpus.StateDraft:
 		s.progress.blank()
 		s.hintDraft(v.Query, roundFiles{})

@@ -53,7 +53,7 @@ func (s *Service) askOwner(ctx context.Context, a agent.Asking) ruling {
 	case <-ctx.Done():
 	}
 	if err := s.o.DB.Update(func(tx *store.Tx) error { return s.o.Inbox.Withdraw(tx, KindPermission, subject) }); err != nil {
-		s.o.Log.Warn("permission request not withdrawn", "agent", a.Agent, "error", err)
+		s.o.Log.Warn("permission request not withdrawn", "agent", a.Agent, "err", err)
 	}
 	// A decision that beat the withdrawal was acknowledged to the owner, so it stands.
 	select {
