@@ -19,16 +19,8 @@ dist:
 docs:
 	CGO_ENABLED=0 go run ./packaging/manual reference docs/reference
 
-# Every test runs once. The race detector watches the packages that the rest
-# stand on; it slows whole nodes tenfold, so they get it in test-race.
-RACED := $(addprefix ./,relay internal/link/... internal/store seeddir node/room/... node/agent node/broker node/inquirium/...)
-# These are pure, or do their work in other processes.
-NO_RACES := /acceptance|/internal/(cli|cluster|records)|/bundle|/packaging
-UNRACED = go list ./... | grep -vxF "$$(go list $(RACED))"
-
 test: build
-	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -count=1 $$($(UNRACED))
-	go test -race $(RACED)
+	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -count=1 ./...
 
 # Packs this machine's target with the flags of `build`, whose work it can then reuse.
 test-dist:
@@ -45,8 +37,11 @@ simulate:
 simulate-guards:
 	$(SIMULATE) -guards $(INVARIANTS)
 
+# The race detector slows whole nodes tenfold, so it has a target of its own.
+# These packages are pure, or do their work in other processes.
+NO_RACES := /acceptance|/internal/(cli|cluster|records)|/bundle|/packaging|/tui/(composer|grid|markdown|theme|transcript)
 test-race: build
-	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -race -count=1 $$($(UNRACED) | grep -vE '$(NO_RACES)')
+	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -race -count=1 $$(go list ./... | grep -vE '$(NO_RACES)')
 
 # The packages that have tests under this tag.
 HARDENING = $(sort $(dir $(shell grep -rl '^//go:build.*hardening' acceptance)))
