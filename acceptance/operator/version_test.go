@@ -36,9 +36,9 @@ type laterLink struct{ link.Carrier }
 
 func (l *laterLink) Serve(ctx context.Context, handle carrier.Handler) error {
 	return l.Carrier.Serve(ctx, func(ctx context.Context, from attestation.NodeID, head carrier.Head, admit func() io.Reader) carrier.Reply {
-		head.Stamp.Protocol--
+		head.Protocol--
 		reply := handle(ctx, from, head, admit)
-		reply.Stamp.Protocol++
+		reply.Protocol++
 		return reply
 	})
 }

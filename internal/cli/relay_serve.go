@@ -143,10 +143,11 @@ func (f relayFlags) open(h home.Home) (_ *relaySite, err error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	site, address := new(relaySite), ""
+	site := new(relaySite)
 	if site.options, err = f.options(); err != nil {
 		return nil, err
 	}
+	var address string
 	if site.listener, address, err = f.bind(h); err != nil {
 		return nil, err
 	}

@@ -213,7 +213,7 @@ func (r *reader) follow(ctx context.Context, path string) error {
 		}
 		select {
 		case <-watcher.Events:
-		case <-watcher.Errors: // events were lost, and they only say to look again
+		case <-watcher.Errors: //nolint:errcheck // events were lost, and they only say to look again
 		case <-ctx.Done():
 			return nil
 		}
