@@ -12,6 +12,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/link"
+	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/relay"
 )
@@ -188,4 +189,15 @@ func (d *Directory) Refresh(ctx context.Context) {
 			d.away.Store(directories[i], err) // so that only one user waits it out
 		}
 	}
+}
+
+// Find looks a member up by name, even one who joined a moment ago.
+func (d *Directory) Find(ctx context.Context, name string) (Member, error) {
+	named := func(tx *store.Tx) (Member, error) { return d.Named(tx, name) }
+	member, err := store.Read(d.db, named)
+	if refusal.Final(err) {
+		d.Refresh(ctx)
+		return store.Read(d.db, named)
+	}
+	return member, err
 }

@@ -23,7 +23,7 @@ func (s *Service) Create(ctx context.Context, n NewRoom) (Room, error) {
 	host := seeddir.Member{Node: s.self, Owner: s.o.Identity.Owner.Participant()}
 	if n.On != "" {
 		var err error
-		if host, err = s.named(ctx, n.On); err != nil {
+		if host, err = s.o.Directory.Find(ctx, n.On); err != nil {
 			return Room{}, err
 		}
 	}

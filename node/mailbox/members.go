@@ -62,7 +62,7 @@ func (s *Service) allow(tx *store.Tx, id attestation.RoomID, who address) (profi
 
 func (s *Service) candidate(ctx context.Context, c charter, typed string) (address, error) {
 	if owner, name, full := strings.Cut(typed, "/"); full {
-		member, err := s.named(ctx, owner)
+		member, err := s.o.Directory.Find(ctx, owner)
 		who := addressOf(member.Node, name)
 		if err == nil && (name == "" || !addressPattern.MatchString(string(who))) {
 			err = ErrUnknownName.Because("%.80q cannot be an agent's name", name).Then("name it as OWNER/AGENT")
@@ -71,7 +71,7 @@ func (s *Service) candidate(ctx context.Context, c charter, typed string) (addre
 	}
 	_, noAgent := store.Read(s.o.DB, func(tx *store.Tx) (profile, error) { return s.profileOf(tx, typed) })
 	if noAgent != nil {
-		member, err := s.named(ctx, typed)
+		member, err := s.o.Directory.Find(ctx, typed)
 		if refusal.Final(err) {
 			err = ErrUnknownName.Because("%.80q is neither a member of the federation nor an agent of yours that can join a room", typed).
 				Then("see `moot member list` and `moot agent list`; name another's agent as OWNER/AGENT")
@@ -85,17 +85,6 @@ func (s *Service) candidate(ctx context.Context, c charter, typed string) (addre
 			Then("add the agent as OWNER/%s; to add the person, give the agent another name", typed)
 	}
 	return addressOf(s.self, typed), nil
-}
-
-// named looks a member of the federation up, who may have joined a moment ago.
-func (s *Service) named(ctx context.Context, name string) (seeddir.Member, error) {
-	find := func(tx *store.Tx) (seeddir.Member, error) { return s.o.Directory.Named(tx, name) }
-	member, err := store.Read(s.o.DB, find)
-	if refusal.Final(err) {
-		s.o.Directory.Refresh(ctx)
-		return store.Read(s.o.DB, find)
-	}
-	return member, err
 }
 
 // Remove takes a member out, or withdraws its invitation. This node's own

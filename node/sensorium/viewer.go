@@ -8,7 +8,6 @@ import (
 
 	"moot/attestation"
 	"moot/internal/link"
-	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/room"
 	"moot/seeddir"
@@ -41,12 +40,7 @@ func (s *Service) viewer(ctx context.Context, look Look) (*viewer, error) {
 	if owner == "" || !namePattern.MatchString(name) {
 		return nil, ErrAddress.Because("%.80q is not of the form OWNER/NAME", look.Terminal)
 	}
-	find := func(tx *store.Tx) (seeddir.Member, error) { return s.o.Directory.Named(tx, owner) }
-	member, err := store.Read(s.o.DB, find)
-	if refusal.Final(err) { // they may have joined a moment ago
-		s.o.Directory.Refresh(ctx)
-		member, err = store.Read(s.o.DB, find)
-	}
+	member, err := s.o.Directory.Find(ctx, owner)
 	return &viewer{s: s, owner: member, request: lookRequest{Name: name, As: look.As, Room: look.Room}}, err
 }
 

@@ -6,23 +6,11 @@ import (
 	"time"
 
 	"moot/internal/link"
-	"moot/internal/store"
 	"moot/node/api"
 	"moot/node/federation"
-	"moot/seeddir"
 )
 
 const pingWait = 10 * time.Second
-
-// member finds a member by name, even one who joined a moment ago.
-func (s server) member(ctx context.Context, name string) (seeddir.Member, error) {
-	named := func(tx *store.Tx) (seeddir.Member, error) { return s.Federation.Directory.Named(tx, name) }
-	if member, err := store.Read(s.DB, named); err == nil {
-		return member, nil
-	}
-	s.Federation.Directory.Refresh(ctx)
-	return store.Read(s.DB, named)
-}
 
 // relays returns the relays once a change has succeeded.
 func (s server) relays(changed error) (api.Relays, error) {
@@ -76,7 +64,7 @@ func (s server) routeFederation() {
 }
 
 func (s server) ping(ctx context.Context, name string) (api.Pong, error) {
-	member, err := s.member(ctx, name)
+	member, err := s.Federation.Directory.Find(ctx, name)
 	if err != nil {
 		return api.Pong{}, err
 	}
