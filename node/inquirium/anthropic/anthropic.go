@@ -1,6 +1,6 @@
 // Package anthropic is the runtime for Anthropic's Messages API.
 //
-// Of the official SDK it imports the event-stream decoder alone. The SDK's
+// It does not use the official SDK, whose
 // client adds 6.4 MB to the binary and 88 CPU-seconds to a cold build, and
 // takes its address and keys from ANTHROPIC_* variables.
 package anthropic

@@ -1,10 +1,8 @@
 package anthropic
 
 import (
-	"bytes"
 	"net/http"
 
-	"github.com/anthropics/anthropic-sdk-go/v2/packages/ssestream"
 	"github.com/go-json-experiment/json"
 
 	"moot/node/inquirium"
@@ -55,10 +53,11 @@ func read(server provider.Server, res *http.Response, x exchange) (step, error) 
 		spent  counts
 		stop   string
 	)
-	events := ssestream.NewDecoder(&http.Response{Body: res.Body})
-	for events.Next() {
-		data := bytes.TrimSpace(events.Event().Data)
-		if !bytes.HasPrefix(data, []byte("{")) {
+	for data, err := range provider.Events(res.Body) {
+		if err != nil {
+			return step{}, err
+		}
+		if data[0] != '{' {
 			continue // a proxy's keep-alive
 		}
 		var next event
@@ -92,7 +91,7 @@ func read(server provider.Server, res *http.Response, x exchange) (step, error) 
 			return step{}, server.StreamProblem(string(data))
 		}
 	}
-	return step{}, provider.Unfinished(events.Err())
+	return step{}, provider.Unfinished(nil)
 }
 
 // stopped returns the failure that a stop reason stands for, if any.

@@ -1,7 +1,7 @@
 // Package openai is the runtime for any server that speaks OpenAI's chat
 // completions: OpenAI itself, llama.cpp, LM Studio, vLLM, Ollama and most gateways.
 //
-// Of the official SDK it imports the event-stream decoder alone. The SDK's
+// It does not use the official SDK, whose
 // client adds 26 MB to the binary and over a minute to a build, takes keys and
 // headers from OPENAI_* variables, and cannot tell a finished stream from a
 // broken one.

@@ -1,12 +1,10 @@
 package openai
 
 import (
-	"bytes"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/openai/openai-go/v3/packages/ssestream"
 
 	"moot/node/inquirium"
 	"moot/node/inquirium/provider"
@@ -98,11 +96,9 @@ func (c *completion) stopped(called bool) error {
 
 // read takes a response up to its end marker.
 func (c *completion) read(server provider.Server, res *http.Response) error {
-	events := ssestream.NewDecoder(&http.Response{Body: res.Body})
-	for events.Next() {
-		data := bytes.TrimSpace(events.Event().Data)
-		if len(data) == 0 || data[0] == ':' {
-			continue // a keep-alive comment that a proxy wrapped as data
+	for data, err := range provider.Events(res.Body) {
+		if err != nil {
+			return err
 		}
 		if string(data) == "[DONE]" {
 			return nil
@@ -119,5 +115,5 @@ func (c *completion) read(server provider.Server, res *http.Response) error {
 			return err
 		}
 	}
-	return provider.Unfinished(events.Err())
+	return provider.Unfinished(nil)
 }

@@ -13,10 +13,8 @@ package provider
 import (
 	"bytes"
 	"context"
-	"io"
 	"net/http"
 	"net/http/httptrace"
-	"strings"
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
@@ -93,16 +91,7 @@ func (s Server) Post(ctx context.Context, url string, body any) (*http.Response,
 	if err != nil {
 		return nil, unsent{inquirium.Fail(inquirium.Misconfigured, "%v", err)}
 	}
-	res, err := s.With("Accept", "text/event-stream").RoundTrip(req)
-	if err != nil {
-		return nil, err
-	}
-	// Some servers end the last event with the connection, not a blank line.
-	res.Body = struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(res.Body, strings.NewReader("\n\n")), res.Body}
-	return res, nil
+	return s.With("Accept", "text/event-stream").RoundTrip(req)
 }
 
 // Get reads a JSON document.
