@@ -11,9 +11,7 @@
 package inquirium
 
 import (
-	"bytes"
 	"context"
-	"unicode/utf8"
 
 	"moot/internal/text"
 )
@@ -57,19 +55,10 @@ type Material struct {
 // Text returns the content as text, or false if it is binary.
 func (m Material) Text() (string, bool) { return ReadText(m.Content) }
 
-// ReadText returns a saved file as UTF-8 with line feeds, or false if it is binary.
+// ReadText returns a saved file as a model gets it, or false if it is binary.
 func ReadText(saved []byte) (string, bool) {
-	decoded, err := text.Decode(saved)
-	if err != nil || bytes.IndexByte(decoded, 0) >= 0 {
-		return "", false
-	}
-	// A diff may touch one file in a legacy encoding and still be text.
-	valid := bytes.ToValidUTF8(decoded, []byte(string(utf8.RuneError)))
-	ending := "\r\n"
-	if bytes.IndexByte(valid, '\n') < 0 {
-		ending = "\r" // among line feeds, a lone one redraws a line and does not end it
-	}
-	return string(bytes.ReplaceAll(valid, []byte(ending), []byte("\n"))), true
+	reading, ok := text.Read(saved)
+	return reading.Text, ok
 }
 
 // A Request is what a caller wants done.

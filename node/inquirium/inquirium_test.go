@@ -127,8 +127,8 @@ func TestAttachmentsAsPeopleSaveThem(t *testing.T) {
 			t.Errorf("%q reads as %q", saved, got)
 		}
 	}
-	user := Compose(Request{Material: []Material{{Kind: Attachment, Label: "a.png", Content: []byte("\x89PNG\x00PIXELS")}}}).User
-	if !strings.Contains(user, `"a.png", binary, 11 bytes`) || strings.Contains(user, "PIXELS") {
+	user := Compose(Request{Material: []Material{{Kind: Attachment, Label: "a.out", Content: []byte("\x7fELF\x02\x01\x00\x00PIXELS\x00\x00")}}}).User
+	if !strings.Contains(user, `"a.out", binary, 16 bytes`) || strings.Contains(user, "PIXELS") {
 		t.Errorf("got %s", user)
 	}
 }
