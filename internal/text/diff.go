@@ -10,6 +10,8 @@ const colourCode = "\x1b\\[[0-9;:]*[mK]"
 var (
 	colour  = regexp.MustCompile(colourCode)
 	opening = regexp.MustCompile("^" + colourCode)
+	// heading matches the start of the next file or commit.
+	heading = regexp.MustCompile(`^(?:diff |commit |[0-9a-f]{7,}\b)`)
 	// marker matches a line that diff or git wrote, in the unified, context and normal formats.
 	marker = regexp.MustCompile(`^(?:diff --(?:git|cc) |@@+ -\d.* @@|\*\*\* \d+(?:,\d+)? \*\*\*\*|\d+(?:,\d+)?[acd]\d+(?:,\d+)?\r?\n)`)
 )
@@ -78,7 +80,7 @@ func (f form) uncolour(s string) string {
 			line = " " + ending.ReplaceAllString(line[1+len(f.reset):], "$1")
 		case inHunk && (first == "" || first == f.reset):
 			line = ending.ReplaceAllString(line, "$1")
-		case inHunk && (first == "\x1b[31m" || first == "\x1b[32m"):
+		case inHunk && !heading.MatchString(body):
 			// With --color-words, the colours alone say what has changed.
 		default:
 			inHunk, line = false, uncoloured(line)

@@ -116,7 +116,7 @@ func TestWhatIsNeverQuoted(t *testing.T) {
 	const secret = "Fish drink water secretly.\n"
 	outside := folder(t, map[string]string{"out.md": secret})
 	dir := folder(t, map[string]string{
-		".env": secret, ".git/config": secret, "image.bin": secret + "\x00", "huge.md": secret + strings.Repeat("\n", maxFileBytes),
+		".env": secret, ".git/config": secret, "image.bin": secret + strings.Repeat("\x00\x01", 64), "huge.md": secret + strings.Repeat("\n", maxFileBytes),
 	})
 	for link, target := range map[string]string{"out.md": filepath.Join(outside, "out.md"), "out": outside, "env.md": ".env", "loop": "."} {
 		testkit.Must(t, os.Symlink(target, filepath.Join(dir, link)))
