@@ -121,6 +121,10 @@ func (s *session) printAgent(r agent.Report, peers map[attestation.NodeID]string
 		s.out.heading("Instructions")
 		s.out.quote(p.Instructions)
 	}
+	if r.WithoutTools {
+		s.out.blank()
+		s.out.warn("Its model or server takes no tools, so in rooms it answers without moot's.")
+	}
 	if failure := r.LastFailure; failure != nil {
 		s.out.blank()
 		s.out.warn("A call failed at %s: %s", minute(failure.At), failure.Reason)

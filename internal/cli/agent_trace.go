@@ -46,6 +46,9 @@ func eventDetail(e agent.Event) string {
 	if e.Spent.Cost > 0 {
 		parts = append(parts, formatDollars(e.Spent.Cost))
 	}
+	if e.WithoutTools {
+		parts = append(parts, "without tools")
+	}
 	if e.Estimated {
 		parts = append(parts, "estimated")
 	}

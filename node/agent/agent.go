@@ -81,6 +81,7 @@ type Service struct {
 	flights  map[stepKey]*flight
 	engines  map[Name]engine
 	failures map[Name]Failure
+	toolless map[Name]bool
 	memory   memory
 }
 
@@ -90,7 +91,7 @@ func New(o Options) (*Service, error) {
 		db: o.DB, runtimes: o.Runtimes, home: o.Home, permit: o.Permit, now: o.Now, log: o.Log,
 		host:    inquirium.Host{Dir: o.Home.Scratch(), Secret: credential.In(o.Home).Get},
 		live:    live{speaking: map[*speech]bool{}, watchers: map[*watcher]bool{}},
-		flights: map[stepKey]*flight{}, engines: map[Name]engine{}, failures: map[Name]Failure{},
+		flights: map[stepKey]*flight{}, engines: map[Name]engine{}, failures: map[Name]Failure{}, toolless: map[Name]bool{},
 	}
 	// A killed node leaves its commands' working directories behind.
 	if err := errors.Join(home.RemoveAll(s.host.Dir), os.MkdirAll(s.host.Dir, 0o700), os.MkdirAll(s.workspaces(), 0o700)); err != nil {
@@ -154,13 +155,14 @@ func (s *Service) Key(tx *store.Tx, name Name) (*attestation.Key, error) {
 // A Report is an agent with its spend, for its owner only.
 type Report struct {
 	Agent
-	Day         string       `json:"day" doc:"The UTC day that the spend is for."`
-	Spent       Amount       `json:"spent" doc:"With its children's spend, and what is reserved for calls in flight."`
-	Peers       []PeerSpend  `json:"peers"`
-	Sessions    []Session    `json:"sessions"`
-	Ready       bool         `json:"ready" doc:"It has been given the manual for agents, or has acknowledged it."`
-	Test        *Conformance `json:"test,omitzero" doc:"Absent until the profile, as it is now, has been tested."`
-	LastFailure *Failure     `json:"last_failure,omitzero" doc:"Since the node started."`
+	Day          string       `json:"day" doc:"The UTC day that the spend is for."`
+	Spent        Amount       `json:"spent" doc:"With its children's spend, and what is reserved for calls in flight."`
+	Peers        []PeerSpend  `json:"peers"`
+	Sessions     []Session    `json:"sessions"`
+	Ready        bool         `json:"ready" doc:"It has been given the manual for agents, or has acknowledged it."`
+	Test         *Conformance `json:"test,omitzero" doc:"Absent until the profile, as it is now, has been tested."`
+	LastFailure  *Failure     `json:"last_failure,omitzero" doc:"Since the node started."`
+	WithoutTools bool         `json:"without_tools,omitzero" doc:"When it was last offered tools, since the node started, its model or server took none."`
 }
 
 // A Failure is a failed call as the agent's owner sees it.
@@ -178,6 +180,7 @@ func (s *Service) Show(tx *store.Tx, name Name) (Report, error) {
 	}
 	report := Report{Agent: agent, Day: dayOf(s.now())}
 	s.mu.Lock()
+	report.WithoutTools = s.toolless[name]
 	if failure, ok := s.failures[name]; ok {
 		report.LastFailure = &failure
 	}

@@ -94,5 +94,6 @@ func (s *Service) halt(name Name, state State) {
 		s.memory.forget(func(m memo) bool { return m.binding.Agent == name })
 		delete(s.engines, name)
 		delete(s.failures, name)
+		delete(s.toolless, name)
 	}
 }

@@ -166,6 +166,9 @@ func (s *Service) call(ctx context.Context, key stepKey, f *flight, brief Brief,
 	speech := s.live.begin(Live{Agent: m.Agent, Binding: m.ID, Peer: m.Peer, Purpose: req.Purpose})
 	call.Observer = observer{s, at, req, speech}
 	reply, failure := s.run(limited, engine, call, at, f)
+	if failure == nil && len(call.Tools) > 0 {
+		s.noteTools(m.Agent, reply.WithoutTools)
+	}
 	if failure != nil && ctx.Err() != nil {
 		failure = interruption(ctx)
 	}
@@ -252,6 +255,7 @@ func (s *Service) settle(ctx context.Context, at attempt, reply inquirium.Reply,
 		var ended step
 		if failure == nil {
 			ended.Digest, event.Digest, event.Kind = outcome.Digest, outcome.Digest, EventAnswered
+			event.WithoutTools = reply.WithoutTools
 			tx.OnCommit(func() { s.remember(memo{m.Binding, at.key.step, outcome}) })
 		} else {
 			ended.Failure = refusal.From(refusal.Agent, failure)
@@ -280,6 +284,13 @@ func (s *Service) settle(ctx context.Context, at attempt, reply inquirium.Reply,
 	}
 	s.log.Warn("agent call failed", "agent", m.Agent, "binding", m.ID, "code", event.Code)
 	return Outcome{}, failure
+}
+
+// noteTools keeps, for the agent's owner, whether its model went without the tools that it was offered.
+func (s *Service) noteTools(name Name, without bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.toolless[name] = without
 }
 
 // noteFailure keeps a runtime's failure for the agent's owner.

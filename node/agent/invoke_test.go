@@ -226,3 +226,18 @@ func TestNoContentIsStoredOrLogged(t *testing.T) {
 		t.Error("the trace is missing, or the attachment was written")
 	}
 }
+
+func TestTheOwnerIsToldOfAModelWithoutTools(t *testing.T) {
+	n := start(t, testkit.Store(t))
+	n.add(fake("scout", agent.Budget{}))
+	n.bind("b", "scout", bob)
+	for _, question := range []string{"toolless", "hi"} {
+		_, err := n.Invoke(t.Context(), "b", question, inquirium.Request{Purpose: inquirium.Answer, Question: question, Tools: []inquirium.Tool{{Name: "Send"}}})
+		testkit.Must(t, err)
+		last, err := store.Read(n.db, func(tx *store.Tx) ([]agent.Event, error) { return n.Trace(tx, "scout", 1) })
+		testkit.Must(t, err)
+		if want := question == "toolless"; n.show("scout").WithoutTools != want || last[0].WithoutTools != want {
+			t.Errorf("%s: shown as %v, traced as %+v", question, n.show("scout").WithoutTools, last[0])
+		}
+	}
+}

@@ -67,6 +67,8 @@ func (n *node) Generate(ctx context.Context, call inquirium.Call) (inquirium.Rep
 		return inquirium.Reply{}, inquirium.Fail(inquirium.Crashed, "for the owner")
 	case "dear":
 		return inquirium.Reply{Text: "reply", Usage: inquirium.Usage{Known: true, Input: 90_000, CostMicros: 700_000}}, nil
+	case "toolless":
+		return inquirium.Reply{Text: "reply", WithoutTools: true}, nil
 	case "uncounted":
 		return inquirium.Reply{Text: "reply"}, nil
 	case "hang":

@@ -41,6 +41,7 @@ type Event struct {
 	Digest       attestation.Digest `json:"digest,omitzero" doc:"Of the reply, or of what was proposed."`
 	Spent        Amount             `json:"spent,omitzero"`
 	Estimated    bool               `json:"estimated,omitzero" doc:"The runtime gave no usage, so the reservation was charged."`
+	WithoutTools bool               `json:"without_tools,omitzero" doc:"The model or its server takes no tools, so it answered without moot's."`
 	Code         refusal.Code       `json:"code,omitzero" doc:"Why the call failed, or the screen was refused."`
 	Seen         *Seen              `json:"seen,omitzero"`
 	Ruling       *Ruling            `json:"ruling,omitzero"`

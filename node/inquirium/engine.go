@@ -7,7 +7,8 @@ import (
 	"time"
 )
 
-// Bounds on retrying one call.
+// Bounds on retrying one call, which let it fail soon if its server is not there.
+// One that answers that it is busy is waited for in package provider.
 const (
 	maxAttempts  = 3
 	firstBackoff = 200 * time.Millisecond
@@ -50,7 +51,7 @@ func (e *Engine) Run(ctx context.Context, call Call) (Reply, error) {
 		failure := failureOf(ctx, err)
 		// One reservation pays for one generation, so an attempt that may
 		// have consumed anything is the last.
-		if attempt == maxAttempts || reply.Usage != Unspent || !failure.Class.retryable() ||
+		if attempt == maxAttempts || reply.Usage != Unspent || !failure.Class.retryable() || failure.Waited ||
 			!pause(ctx, max(failure.RetryAfter, backoff(attempt))) {
 			return Reply{Usage: reply.Usage}, failure
 		}

@@ -68,6 +68,7 @@ type Failure struct {
 	// the prompt, so it is shown from memory and never stored or logged.
 	Detail     string
 	RetryAfter time.Duration // the provider's hint, if any
+	Waited     bool          // the runtime has waited for its server for as long as that had a point
 	Window     int64         // for ContextTooLarge: the model's context in tokens, if it is known
 }
 

@@ -159,6 +159,8 @@ type Reply struct {
 	Text    string
 	Usage   Usage
 	Context Context
+	// WithoutTools is set if the request had tools, and the model or its server takes none.
+	WithoutTools bool
 }
 
 // A Runtime answers calls, concurrently. Generate returns when ctx ends,

@@ -28,7 +28,9 @@ func Driver() inquirium.Driver {
 		Tooling: inquirium.NativeTools,
 		Models:  models,
 		Check:   check,
-		Open:    func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{c, host} },
+		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime {
+			return &runtime{config: c, host: host}
+		},
 	}
 }
 
@@ -52,6 +54,7 @@ func check(c inquirium.Config) (inquirium.Config, error) {
 type runtime struct {
 	config inquirium.Config
 	host   inquirium.Host
+	limits provider.Limits
 }
 
 type request struct {
@@ -104,17 +107,16 @@ func open(c inquirium.Config, host inquirium.Host) (provider.Server, error) {
 	return server.With("Anthropic-Version", "2023-06-01"), err
 }
 
-func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
-	return provider.Generate(ctx, call, func(x exchange) (step, error) {
-		server, err := open(r.config, r.host)
-		if err != nil {
-			return step{}, err
-		}
-		body := newRequest(r.config, x)
-		if r.config.Fast {
-			server, body.Speed = server.With("Anthropic-Beta", "fast-mode-2026-02-01"), "fast"
-		}
-		res, err := server.Post(ctx, strings.TrimSuffix(r.config.URL, route)+route, body)
+func (r *runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
+	server, err := open(r.config, r.host)
+	if err != nil {
+		return inquirium.Reply{Usage: inquirium.Unspent}, err
+	}
+	if r.config.Fast {
+		server = server.With("Anthropic-Beta", "fast-mode-2026-02-01")
+	}
+	return provider.Generate(ctx, server, &r.limits, call, func(x exchange) (step, error) {
+		res, err := server.Post(ctx, strings.TrimSuffix(r.config.URL, route)+route, newRequest(r.config, x))
 		if err != nil {
 			return step{}, err
 		}
@@ -138,5 +140,8 @@ func newRequest(c inquirium.Config, x exchange) request {
 	}
 	body.offer(x)
 	body.Output.Effort = c.Effort
+	if c.Fast {
+		body.Speed = "fast"
+	}
 	return body
 }

@@ -13,7 +13,7 @@ import (
 	"moot/node/inquirium/provider/providertest"
 )
 
-func stream(events ...string) string { return "data: " + strings.Join(events, "\n\ndata: ") + "\n\n" }
+var stream = providertest.Events
 
 var hello = stream(
 	`{"type":"message_start","message":{"usage":{"input_tokens":3,"cache_creation_input_tokens":20,"cache_read_input_tokens":100,"output_tokens":1}}}`,
@@ -49,7 +49,8 @@ func TestResponses(t *testing.T) {
 		"too long":          {400, "prompt is too long: 250000 tokens > 200000 maximum", inquirium.ContextTooLarge, inquirium.Unspent},
 		"no credit":         {400, "Your credit balance is too low", inquirium.OutOfQuota, inquirium.Unspent},
 		"bad key":           {401, "", inquirium.Unauthorized, inquirium.Unspent},
-		"overloaded":        {529, "", inquirium.Unavailable, inquirium.Unspent},
+		"a spending limit":  {400, "You have reached your specified API usage limits. You will regain access on 2027-01-01.", inquirium.OutOfQuota, inquirium.Unspent},
+		"a fault":           {500, "", inquirium.Unavailable, inquirium.Unspent},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -62,6 +63,31 @@ func TestResponses(t *testing.T) {
 				t.Errorf("got %+v", got)
 			}
 		})
+	}
+}
+
+func TestOverloadBeforeAnyTextIsWaitedOut(t *testing.T) {
+	overloaded := `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`
+	server := providertest.Scripted(t,
+		providertest.Response{Body: stream(overloaded)},
+		providertest.Response{Body: stream(`{"type":"message_start","message":{"usage":{"input_tokens":3}}}`, overloaded)},
+		providertest.Response{Status: 529},
+		providertest.Response{Body: ending("end_turn")})
+	got := providertest.Open(t, anthropic.Driver(), inquirium.Config{URL: server.URL, Model: "m"}).Ask(t, providertest.Question, 300)
+	if got.Text != "hello" || got.Usage != (inquirium.Usage{Known: true, Input: 123, Output: 7}) || len(server.Requests()) != 4 {
+		t.Errorf("%d requests gave %+v", len(server.Requests()), got)
+	}
+}
+
+func TestTheModelsOwnMaximumIsLearntOnce(t *testing.T) {
+	server := providertest.Scripted(t,
+		providertest.Response{Status: 400, Body: "max_tokens: 64000 > 32000, which is the maximum allowed number of output tokens for m"},
+		providertest.Response{Body: ending("end_turn")})
+	agent := providertest.Open(t, anthropic.Driver(), inquirium.Config{URL: server.URL, Model: "m"})
+	for n := 1; n <= 2; n++ {
+		if got := agent.Ask(t, providertest.Question, 64000); got.Text != "hello" || !strings.Contains(server.Requests()[n], `"max_tokens":32000`) {
+			t.Errorf("got %+v for %s", got, server.Requests()[n])
+		}
 	}
 }
 

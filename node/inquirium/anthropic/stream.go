@@ -52,6 +52,7 @@ func read(server provider.Server, res *http.Response, x exchange) (step, error) 
 		blocks content
 		spent  counts
 		stop   string
+		begun  bool // the model has written something
 	)
 	for data, err := range provider.Events(res.Body) {
 		if err != nil {
@@ -68,6 +69,7 @@ func read(server provider.Server, res *http.Response, x exchange) (step, error) 
 		case "message_start":
 			spent.update(next.Message.Usage)
 		case "content_block_start", "content_block_delta":
+			begun = true
 			if err := text.Add(next.Block.Text + next.Delta.Text); err != nil {
 				return step{}, err
 			}
@@ -88,7 +90,7 @@ func read(server provider.Server, res *http.Response, x exchange) (step, error) 
 			}
 			return s, stopped(stop)
 		case "error":
-			return step{}, server.StreamProblem(string(data))
+			return step{}, server.StreamError(string(data), begun)
 		}
 	}
 	return step{}, provider.Unfinished(nil)

@@ -1,7 +1,9 @@
 package ollama
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	"github.com/ollama/ollama/api"
 
@@ -13,16 +15,19 @@ import (
 type result struct {
 	text       provider.Text
 	candidates []provider.Candidate // for the first token
+	calling    bool                 // tools were offered
 	calls      []provider.ToolCall
 	native     []api.ToolCall
+	thinking   strings.Builder
 	allowance  provider.Allowance
 	usage      inquirium.Usage
 	done       bool
 	reason     string
+	outgrew    bool // its context, and the next will be larger
 }
 
 // chat has the model continue the whole prompt. It never returns nil.
-func (t target) chat(ctx context.Context, req api.ChatRequest, x exchange) (*result, error) {
+func (t *target) chat(ctx context.Context, req api.ChatRequest, x exchange) (*result, error) {
 	prompt, maxTokens := x.Prompt, x.MaxTokens
 	user := api.Message{Role: "user", Content: prompt.User}
 	for _, image := range prompt.Images {
@@ -34,27 +39,46 @@ func (t target) chat(ctx context.Context, req api.ChatRequest, x exchange) (*res
 	}
 	req.Truncate, req.Shift = new(false), new(false)
 	estimate := x.Tokens()
-	for window := t.window(estimate + maxTokens); ; window = t.window(window + 1) {
+	for window := t.window(estimate + t.likelyReply(req.Think, maxTokens)); ; window = t.window(window + 1) {
 		req.Options = map[string]any{"num_ctx": window}
 		if maxTokens > 0 {
 			req.Options["num_predict"] = maxTokens
 		}
-		got := &result{text: provider.Text{Observer: x.Observer}}
+		got := &result{text: provider.Text{Observer: x.Observer}, calling: len(x.Tools) > 0}
 		err := t.stream(ctx, &req, got)
-		// Digits and some scripts take up to a token a byte, three times the estimate.
-		if p, ok := provider.Rejection(err); ok && p.Class() == inquirium.ContextTooLarge && window < min(t.limit, 3*estimate+maxTokens) {
-			continue
+		if t.remote {
+			return got, err
 		}
+		if p, ok := provider.Rejection(err); ok && p.Class() == inquirium.ContextTooLarge {
+			// Digits and some scripts take up to a token a byte, three times the estimate.
+			if window < min(t.limit, 3*estimate+smallestWindow) {
+				continue
+			}
+			return got, provider.Unsent(provider.TooLarge(window, "with a context of %d tokens, %v: %s", window, p, p.Body))
+		}
+		if err != nil {
+			return got, err
+		}
+		t.loaded = window
 		// Early versions know neither truncate nor shift.
-		if err == nil && !t.remote && provider.Overran(got.usage, window) {
-			err = inquirium.Fail(inquirium.ContextTooLarge, "Ollama dropped part of the prompt to fit %d tokens", window)
+		overran := provider.Overran(got.usage, window)
+		filled := got.reason == "length" && got.usage.Output != maxTokens && got.usage.Output+max(got.usage.Input, estimate) > window*7/8
+		if most := t.window(3*estimate + cmp.Or(maxTokens, longestReply)); (overran || filled) && window < most {
+			// What was written is lost, so the steps are large.
+			t.least, got.outgrew = min(4*window, most), true
+			x.Observer.Progress("the reply outgrew its context, and starts again in a larger one")
+			x.Observer.Text("\n\n")
+		} else if overran {
+			err = provider.TooLarge(window, "Ollama dropped part of the prompt to fit %d tokens", window)
 		}
 		return got, err
 	}
 }
 
-func (t target) stream(ctx context.Context, req *api.ChatRequest, got *result) error {
+func (t *target) stream(ctx context.Context, req *api.ChatRequest, got *result) error {
+	var begun bool
 	err := t.client.Chat(ctx, req, func(line api.ChatResponse) error {
+		begun = true
 		if got.candidates == nil && len(line.Logprobs) > 0 {
 			for _, c := range line.Logprobs[0].TopLogprobs {
 				got.candidates = append(got.candidates, provider.Candidate{Token: c.Token, Logprob: c.Logprob})
@@ -66,8 +90,10 @@ func (t target) stream(ctx context.Context, req *api.ChatRequest, got *result) e
 				got.usage = inquirium.Usage{Known: true, Input: int64(line.PromptEvalCount), Output: int64(line.EvalCount)}
 			}
 		}
-		if err := got.addCalls(line.Message.ToolCalls); err != nil {
-			return err
+		if got.calling {
+			if err := got.keep(line.Message); err != nil {
+				return err
+			}
 		}
 		return got.text.Add(line.Message.Content)
 	})
@@ -76,7 +102,7 @@ func (t target) stream(ctx context.Context, req *api.ChatRequest, got *result) e
 		return err
 	case err != nil:
 		// The client makes plain errors of an error line and of a broken stream alike.
-		return t.server.StreamProblem(err.Error())
+		return t.server.StreamError(err.Error(), begun)
 	case !got.done:
 		return provider.Unfinished(nil)
 	}

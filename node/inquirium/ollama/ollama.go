@@ -34,7 +34,9 @@ func Driver() inquirium.Driver {
 		Find:    find,
 		Models:  models,
 		Check:   check,
-		Open:    func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{c, host} },
+		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime {
+			return &runtime{config: c, host: host}
+		},
 	}
 }
 
@@ -77,9 +79,10 @@ func (r rooted) RoundTrip(req *http.Request) (*http.Response, error) {
 type runtime struct {
 	config inquirium.Config
 	host   inquirium.Host
+	limits provider.Limits // without a window: the server counts the prompt, and is asked for one
 }
 
-func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
+func (r *runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
 	m, err := r.look(ctx)
 	if err != nil {
 		usage, err := provider.Settle(inquirium.Unspent, err)
@@ -88,21 +91,24 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 	if !m.can(model.CapabilityVision) && len(call.Prompt.Images) > 0 {
 		call.Prompt = inquirium.Compose(call.Request)
 	}
-	if len(m.capabilities) > 0 && !m.can(model.CapabilityTools) {
+	withoutTools := len(call.Tools) > 0 && len(m.capabilities) > 0 && !m.can(model.CapabilityTools)
+	if withoutTools {
 		call.Tools = nil
 	}
-	return provider.Generate(ctx, call, func(x exchange) (step, error) {
+	reply, err := provider.Generate(ctx, m.server, &r.limits, call, func(x exchange) (step, error) {
 		got, err := m.chat(ctx, api.ChatRequest{Think: think(r.config.Effort)}, x)
 		if err == nil {
 			err = stopped(got.reason)
 		}
 		reply := inquirium.Reply{Text: got.text.String(), Usage: got.usage, Context: inquirium.Context{Window: m.capacity()}}
-		return step{Reply: reply, Calls: got.calls, Native: got.native}, err
+		return step{Reply: reply, Calls: got.calls, Native: echo{got.native, got.thinking.String()}, Again: got.outgrew}, err
 	})
+	reply.WithoutTools = reply.WithoutTools || withoutTools
+	return reply, err
 }
 
 // Classify implements inquirium.Classifier.
-func (r runtime) Classify(ctx context.Context, choice inquirium.Choice) (inquirium.Distribution, inquirium.Usage, error) {
+func (r *runtime) Classify(ctx context.Context, choice inquirium.Choice) (inquirium.Distribution, inquirium.Usage, error) {
 	m, err := r.look(ctx)
 	if err != nil {
 		usage, err := provider.Settle(inquirium.Unspent, err)
@@ -110,13 +116,18 @@ func (r runtime) Classify(ctx context.Context, choice inquirium.Choice) (inquiri
 	}
 	// The first token must be the answer's, not a thought's.
 	req := api.ChatRequest{Think: think("none"), Logprobs: true, TopLogprobs: provider.Candidates}
-	got, err := m.chat(ctx, req, exchange{Prompt: choice.Prompt, MaxTokens: 1, Observer: inquirium.Unobserved{}})
-	usage, err := provider.Settle(got.usage, err)
+	var candidates []provider.Candidate
+	call := inquirium.Call{Prompt: choice.Prompt, MaxTokens: 1, Observer: inquirium.Unobserved{}}
+	reply, err := provider.Generate(ctx, m.server, &r.limits, call, func(x exchange) (step, error) {
+		got, err := m.chat(ctx, req, x)
+		candidates = got.candidates
+		return step{Reply: inquirium.Reply{Usage: got.usage}, Again: got.outgrew}, err
+	})
 	if err != nil {
-		return nil, usage, err
+		return nil, reply.Usage, err
 	}
-	weights, err := provider.Weigh(choice.Options, got.candidates)
-	return weights, usage, err
+	weights, err := provider.Weigh(choice.Options, candidates)
+	return weights, reply.Usage, err
 }
 
 func think(effort string) *api.ThinkValue {

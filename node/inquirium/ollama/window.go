@@ -1,6 +1,7 @@
 package ollama
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -22,16 +23,17 @@ type target struct {
 	remote       bool  // runs in Ollama's cloud, which chooses the context itself
 	limit        int64 // the largest context that the model and the profile allow
 	loaded       int64 // the context that it is in memory with, if it is
+	least        int64 // the smallest that this call still asks for
 }
 
-func (t target) can(c model.Capability) bool { return slices.Contains(t.capabilities, c) }
+func (t *target) can(c model.Capability) bool { return slices.Contains(t.capabilities, c) }
 
-func (r runtime) look(ctx context.Context) (target, error) {
+func (r *runtime) look(ctx context.Context) (*target, error) {
 	server, err := provider.Open(r.config, r.host, provider.Bearer)
 	if err != nil {
-		return target{}, err
+		return nil, err
 	}
-	t := target{server: server, client: newClient(server, r.config.URL), name: r.config.Model, limit: noLimit}
+	t := &target{server: server, client: newClient(server, r.config.URL), name: r.config.Model, limit: noLimit}
 	shown, err := t.client.Show(ctx, &api.ShowRequest{Model: t.name})
 	if err != nil {
 		if !ours(err) {
@@ -60,11 +62,23 @@ func ours(err error) bool {
 
 const (
 	smallestWindow = 4096 // tokens
+	usualReply     = 2048
+	longestReply   = 1 << 17 // of a call that sets no limit
 	noLimit        = math.MaxInt32
 )
 
+// likelyReply returns the room to leave for a reply at first. A context takes
+// memory whether it is used or not, and few replies come near their limit.
+func (t *target) likelyReply(think *api.ThinkValue, maxTokens int64) int64 {
+	room := int64(usualReply)
+	if t.can(model.CapabilityThinking) && (think == nil || think.Value != false) {
+		room *= 2
+	}
+	return min(room, cmp.Or(maxTokens, room))
+}
+
 // capacity returns the context that calls may grow to, or zero if that is not known.
-func (t target) capacity() int64 {
+func (t *target) capacity() int64 {
 	if t.remote || t.limit == noLimit {
 		return 0
 	}
@@ -74,8 +88,8 @@ func (t target) capacity() int64 {
 // window returns the context to ask for when a call needs so many tokens. Each
 // change makes Ollama load the model again, so sizes are few, and one that is
 // loaded and large enough stays.
-func (t target) window(need int64) int64 {
-	if need <= t.loaded && t.loaded <= t.limit {
+func (t *target) window(need int64) int64 {
+	if need = max(need, t.least); need <= t.loaded && t.loaded <= t.limit {
 		return t.loaded
 	}
 	size := int64(smallestWindow)

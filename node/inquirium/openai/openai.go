@@ -1,5 +1,6 @@
 // Package openai is the runtime for any server that speaks OpenAI's chat
-// completions: OpenAI itself, llama.cpp, LM Studio, vLLM, Ollama and most gateways.
+// completions or its Responses API: OpenAI itself, Azure, llama.cpp, LM Studio,
+// vLLM, Ollama and most gateways.
 //
 // It does not use the official SDK, whose
 // client adds 26 MB to the binary and over a minute to a build, takes keys and
@@ -9,8 +10,6 @@ package openai
 
 import (
 	"context"
-	"net/http"
-	"strings"
 	"sync/atomic"
 
 	"moot/node/inquirium"
@@ -32,104 +31,117 @@ func Driver() inquirium.Driver {
 		Models:  models,
 		Check:   check,
 		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime {
-			return &runtime{config: c, host: host}
+			return &runtime{config: c, host: host, address: addressOf(c), limits: provider.Limits{Window: c.Context}}
 		},
 	}
 }
 
-const (
-	name       = "openai"
-	defaultURL = "https://api.openai.com/v1"
-	route      = "/chat/completions"
-)
-
-func check(c inquirium.Config) (inquirium.Config, error) {
-	if strings.TrimSpace(c.URL) == "" {
-		if !provider.HasKey(c) {
-			return c, inquirium.ErrConfig.Because("the openai runtime needs --url, or a key for OpenAI itself").
-				Then("add --url, or name a key with --credential or --key-env")
-		}
-		c.URL = defaultURL
-	}
-	return provider.Check(c, provider.Versioned(route))
-}
-
-func base(c inquirium.Config) string { return strings.TrimSuffix(c.URL, route) }
+const name = "openai"
 
 type runtime struct {
-	config inquirium.Config
-	host   inquirium.Host
-	// Ollama heeds only max_tokens, and OpenAI's reasoning models refuse it.
-	// This is set once the server has asked for max_completion_tokens.
-	completionTokens atomic.Bool
+	config  inquirium.Config
+	host    inquirium.Host
+	address address
+	limits  provider.Limits
+	habits  atomic.Uint32 // those that have worked
 }
 
 func (r *runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
-	if len(call.Prompt.Images) > 0 && r.dropsImages(ctx) {
+	server, err := open(r.config, r.host)
+	if err != nil {
+		return inquirium.Reply{Usage: inquirium.Unspent}, err
+	}
+	if len(call.Prompt.Images) > 0 && r.dropsImages(ctx, server) {
 		call.Prompt = inquirium.Compose(call.Request)
 	}
-	return provider.Generate(ctx, call, func(x exchange) (step, error) {
-		c, err := r.complete(ctx, x, newRequest(r.config, x))
-		s := step{Reply: inquirium.Reply{Usage: c.usage, Context: inquirium.Context{Window: c.window}}}
-		if err != nil {
+	h := habits(r.habits.Load())
+	if r.address.responses {
+		h |= wantsResponses
+	}
+	return provider.Generate(ctx, server, &r.limits, call, func(x exchange) (step, error) {
+		return r.adapting(&h, func() (step, error) {
+			if h.has(wantsResponses) {
+				return r.respond(ctx, server, x, h)
+			}
+			c, window, err := r.complete(ctx, server, x, newRequest(r.config, x, h))
+			if err != nil {
+				return step{Reply: inquirium.Reply{Usage: c.usage}}, err
+			}
+			s, err := c.step()
+			s.Context.Window = window
 			return s, err
-		}
-		if c.calling != nil {
-			c.calling.into(&s)
-		}
-		s.Text = c.text.String()
-		return s, c.stopped(len(s.Calls) > 0)
+		})
 	})
 }
 
-// Classify implements inquirium.Classifier.
+// Classify implements inquirium.Classifier. Only chat completions can.
 func (r *runtime) Classify(ctx context.Context, choice inquirium.Choice) (inquirium.Distribution, inquirium.Usage, error) {
-	x := exchange{Prompt: choice.Prompt, MaxTokens: 1, Observer: inquirium.Unobserved{}}
-	body := newRequest(r.config, x)
-	body.Logprobs, body.TopLogprobs = true, provider.Candidates
-	c, err := r.complete(ctx, x, body)
-	usage, err := provider.Settle(c.usage, err)
+	server, err := open(r.config, r.host)
 	if err != nil {
-		return nil, usage, err
+		return nil, inquirium.Unspent, err
 	}
-	weights, err := provider.Weigh(choice.Options, c.candidates)
-	return weights, usage, err
+	var candidates []provider.Candidate
+	h := habits(r.habits.Load())
+	call := inquirium.Call{Prompt: choice.Prompt, MaxTokens: 1, Observer: inquirium.Unobserved{}}
+	reply, err := provider.Generate(ctx, server, &r.limits, call, func(x exchange) (step, error) {
+		return r.adapting(&h, func() (step, error) {
+			body := newRequest(r.config, x, h)
+			body.Logprobs, body.TopLogprobs = true, provider.Candidates
+			c, _, err := r.complete(ctx, server, x, body)
+			candidates = c.candidates
+			return step{Reply: inquirium.Reply{Usage: c.usage}}, err
+		})
+	})
+	if err != nil {
+		return nil, reply.Usage, err
+	}
+	weights, err := provider.Weigh(choice.Options, candidates)
+	return weights, reply.Usage, err
 }
 
-// complete makes one completion of the whole prompt. It never returns nil.
-func (r *runtime) complete(ctx context.Context, x exchange, body request) (*completion, error) {
-	c := &completion{text: provider.Text{Observer: x.Observer}}
+// adapting asks until the server's refusals have nothing more to teach. A habit
+// outlives the call only if it worked, since a refusal may quote the prompt.
+func (r *runtime) adapting(h *habits, ask func() (step, error)) (step, error) {
+	for {
+		s, err := ask()
+		if err == nil {
+			r.habits.Or(uint32(*h))
+		}
+		if !h.learn(err) {
+			return s, err
+		}
+	}
+}
+
+// complete makes one chat completion of the whole prompt, and never returns nil.
+// Only an Ollama tells its window.
+func (r *runtime) complete(ctx context.Context, server provider.Server, x exchange, body request) (c *completion, window int64, err error) {
+	c = &completion{text: provider.Text{Observer: x.Observer}}
 	if len(x.Tools) > 0 {
-		c.calling = &calling{}
+		c.calling = &gathering{}
 	}
-	if limit := r.config.Context; limit > 0 && x.Tokens() > limit {
-		return c, provider.Unsent(inquirium.Fail(inquirium.ContextTooLarge, "the prompt has about %d tokens, and --context is %d", x.Tokens(), limit))
-	}
-	server, err := provider.Open(r.config, r.host, provider.Bearer)
+	res, err := server.Post(ctx, r.address.chat(r.config.Model), body)
 	if err != nil {
-		return c, err
-	}
-	res, err := r.post(ctx, server, body)
-	if err != nil {
-		return c, err
+		return c, 0, err
 	}
 	defer res.Body.Close()
-	if err := c.read(server, res); err != nil {
+	if err := c.read(server, res.Body); err != nil {
 		c.usage = inquirium.Usage{}
-		return c, err
+		return c, 0, err
 	}
-	return c, r.checkWhole(ctx, server, x, c)
+	window, err = r.checkWhole(ctx, server, x, c)
+	return c, window, err
 }
 
-func (r *runtime) post(ctx context.Context, server provider.Server, body request) (*http.Response, error) {
-	if !r.completionTokens.Load() {
-		res, err := server.Post(ctx, base(r.config)+route, body)
-		p, rejected := provider.Rejection(err)
-		if !rejected || p.Status != http.StatusBadRequest || p.Class() != inquirium.Misconfigured || !strings.Contains(p.Body, "max_completion_tokens") {
-			return res, err
-		}
-		r.completionTokens.Store(true)
+// respond is complete for the Responses API.
+func (r *runtime) respond(ctx context.Context, server provider.Server, x exchange, h habits) (step, error) {
+	url, model := r.address.respond(r.config.Model)
+	body := newResponsesRequest(r.config, x, h)
+	body.Model = model
+	res, err := server.Post(ctx, url, body)
+	if err != nil {
+		return step{}, err
 	}
-	body.MaxTokens, body.MaxCompletionTokens = 0, body.MaxTokens
-	return server.Post(ctx, base(r.config)+route, body)
+	defer res.Body.Close()
+	return readResponse(server, res.Body, x)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"moot/node/inquirium/provider"
@@ -14,12 +15,6 @@ type (
 	exchange = provider.Exchange[echo]
 	step     = provider.Step[echo]
 )
-
-// An echo is what some servers want back with their own tool calls.
-type echo struct {
-	reasoning string           // DeepSeek and Kimi
-	extras    []jsontext.Value // Gemini's signatures, by call
-}
 
 type tool struct {
 	Type     string `json:"type"`
@@ -34,14 +29,25 @@ type toolCall struct {
 	ID       string `json:"id"`
 	Type     string `json:"type"`
 	Function struct {
-		Name      string `json:"name"`
-		Arguments string `json:"arguments"`
+		Name      string    `json:"name"`
+		Arguments arguments `json:"arguments"`
 	} `json:"function"`
 	Extra jsontext.Value `json:"extra_content,omitzero"`
 }
 
+// arguments are JSON in a string, though some servers leave out the string.
+type arguments string
+
+func (a *arguments) UnmarshalJSON(data []byte) error {
+	if jsontext.Value(data).Kind() == '{' {
+		*a = arguments(data)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(a), jsontext.AllowInvalidUTF8(true))
+}
+
 // offer adds the tools, and what has been done with them so far.
-func (r *request) offer(x exchange) {
+func (r *request) offer(x exchange, h habits) {
 	for _, t := range x.Tools {
 		offered := tool{Type: "function"}
 		offered.Function.Name, offered.Function.Description, offered.Function.Parameters = t.Name, t.Description, t.Schema
@@ -51,12 +57,12 @@ func (r *request) offer(x exchange) {
 		r.ToolChoice = "none"
 	}
 	for _, s := range x.Earlier {
-		said := message{Role: "assistant", Content: s.Text, Reasoning: s.Native.reasoning}
+		said := s.Native.assistant(s.Text, h)
 		var results []message
 		for i, c := range s.Calls {
 			input, _ := c.Input()
 			call := toolCall{ID: c.ID, Type: "function", Extra: s.Native.extras[i]}
-			call.Function.Name, call.Function.Arguments = c.Name, string(input)
+			call.Function.Name, call.Function.Arguments = c.Name, arguments(input)
 			said.ToolCalls = append(said.ToolCalls, call)
 			results = append(results, message{Role: "tool", Content: c.Result, ToolCallID: c.ID})
 		}
@@ -70,10 +76,10 @@ type fragment struct {
 	Index int `json:"index"`
 }
 
-// calling gathers the tool calls of a stream.
-type calling struct {
+// A gathering holds the tool calls of a stream, and the reasoning that led to them.
+type gathering struct {
 	calls     []*partialCall
-	reasoning strings.Builder
+	thoughts  thoughts
 	allowance provider.Allowance
 }
 
@@ -82,32 +88,41 @@ type partialCall struct {
 	arguments strings.Builder
 }
 
-func (c *calling) add(reasoning string, fragments []fragment) error {
-	c.reasoning.WriteString(reasoning)
-	size := len(reasoning)
-	for _, f := range fragments {
-		call := c.continued(f)
+func (g *gathering) add(d *delta) error {
+	size := g.thoughts.add(d)
+	for _, f := range d.ToolCalls {
+		size += len(f.Function.Arguments) + len(f.Extra)
+		call := g.continued(f)
+		if call != nil && call.restarted(f) {
+			switch {
+			case f.ID == "": // another call, from a server that tells them apart by nothing
+				call = nil
+			case call.arguments.String() == "{}": // only a placeholder
+				call.arguments.Reset()
+			default: // a gateway's summary of what it has sent
+				continue
+			}
+		}
 		if call == nil {
-			if len(c.calls) > provider.MaxCalls {
+			if len(g.calls) > provider.MaxCalls {
 				continue // enough for the step to be refused
 			}
 			call = &partialCall{fragment: f}
-			c.calls = append(c.calls, call)
+			g.calls = append(g.calls, call)
 		}
 		call.ID, call.Function.Name = cmp.Or(call.ID, f.ID), cmp.Or(call.Function.Name, f.Function.Name)
-		if len(f.Extra) > 0 {
+		if given(f.Extra) {
 			call.Extra = f.Extra
 		}
-		call.arguments.WriteString(f.Function.Arguments)
-		size += len(f.Function.Arguments) + len(f.Extra)
+		call.arguments.WriteString(string(f.Function.Arguments))
 	}
-	return c.allowance.Take(size)
+	return g.allowance.Take(size)
 }
 
 // continued returns the call that f is more of, if any. Some servers give
 // every call the index 0, so a new id begins one too.
-func (c *calling) continued(f fragment) *partialCall {
-	for _, call := range slices.Backward(c.calls) {
+func (g *gathering) continued(f fragment) *partialCall {
+	for _, call := range slices.Backward(g.calls) {
 		if call.Index == f.Index && (f.ID == "" || call.ID == "" || f.ID == call.ID) {
 			return call
 		}
@@ -115,9 +130,16 @@ func (c *calling) continued(f fragment) *partialCall {
 	return nil
 }
 
-func (c *calling) into(s *step) {
-	s.Native.reasoning = c.reasoning.String()
-	for _, call := range c.calls {
+// restarted reports whether f names a call and opens its arguments, though these are whole.
+func (c *partialCall) restarted(f fragment) bool {
+	have := c.arguments.String()
+	return f.ID+f.Function.Name != "" && strings.HasPrefix(strings.TrimPrefix(string(f.Function.Arguments), `"`), "{") &&
+		strings.HasSuffix(have, "}") && jsontext.Value(have).IsValid()
+}
+
+func (g *gathering) into(s *step) {
+	s.Native = g.thoughts.echo()
+	for _, call := range g.calls {
 		s.Calls = append(s.Calls, provider.ToolCall{ID: call.ID, Name: call.Function.Name, Arguments: call.arguments.String()})
 		s.Native.extras = append(s.Native.extras, call.Extra)
 	}

@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"moot/node/inquirium"
@@ -45,10 +46,10 @@ func Check(c inquirium.Config, base func(path string) string) (inquirium.Config,
 var version = regexp.MustCompile(`/v\d+[a-z0-9]*(/|$)`)
 
 // Versioned returns a base for Check that adds /v1 to a path that has no
-// version and is not the whole route.
-func Versioned(route string) func(string) string {
+// version and does not end in one of the routes.
+func Versioned(routes ...string) func(string) string {
 	return func(path string) string {
-		if version.MatchString(path) || strings.HasSuffix(path, route) {
+		if version.MatchString(path) || slices.ContainsFunc(routes, func(route string) bool { return strings.HasSuffix(path, route) }) {
 			return path
 		}
 		return path + "/v1"

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"bufio"
 	"io"
 	"iter"
 	"strings"
@@ -12,10 +13,21 @@ const maxEvent = 8 << 20 // bytes
 
 // Events yields the data of each server-sent event in a response, but for
 // keep-alives. An error ends it, and is the call's failure.
-func Events(body io.Reader) iter.Seq2[[]byte, error] {
-	// Some servers end the last event with the connection, not a blank line.
-	body = io.MultiReader(body, strings.NewReader("\n\n"))
+//
+// A response that is one JSON object is one event: some servers cannot stream,
+// and some answer so, with a 200, when they fail.
+func Events(response io.Reader) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
+		// Some servers end the last event with the connection, not a blank line.
+		body := bufio.NewReader(io.MultiReader(response, strings.NewReader("\n\n")))
+		if first, _ := body.Peek(1); string(first) == "{" {
+			whole, err := io.ReadAll(io.LimitReader(body, maxEvent))
+			if err != nil {
+				err = Unfinished(err)
+			}
+			yield(whole, err)
+			return
+		}
 		for event, err := range sse.Read(body, &sse.ReadConfig{MaxEventSize: maxEvent}) {
 			if err != nil {
 				yield(nil, Unfinished(err))

@@ -22,11 +22,14 @@ var (
 	// The length is checked apart: as a repeat count it would have every start
 	// of the program compile that many copies of the class, 10 MB in all.
 	modelName = regexp.MustCompile(`^[^\pC]+$`)
-	notChat   = regexp.MustCompile(`(?i)embed|rerank|(^|/)(bge|gte|e5|all-minilm)\b`)
+	notChat   = regexp.MustCompile(`(?i)embed|rerank|(^|/)(bge|gte|e5|all-minilm)\b|` +
+		`whisper|transcri|moderation|(^|[^a-z])(tts|asr|speech|realtime|orpheus|kokoro|lyria)([^a-z]|$)|(gpt|gemini|nova).*-(audio|live)\b|` +
+		`dall-e|stable-diffusion|(^|[^a-z])(imagen?|flux|sdxl|sora|veo|video)([^a-z]|$)|` +
+		`prompt-guard|(^|/)(babbage-|davinci-|gpt-3.5-turbo-instruct|aqa$)`) // these last take no messages
 )
 
 // Chats reports whether a listed name is fit for a profile and, as far as a
-// name tells, that of a model that writes text.
+// name tells, that of a model that chats.
 func Chats(model string) bool {
 	return utf8.RuneCountInString(model) <= maxModelChars && modelName.MatchString(model) && !notChat.MatchString(model)
 }

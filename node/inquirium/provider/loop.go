@@ -1,9 +1,10 @@
 package provider
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,6 +43,9 @@ type Step[N any] struct {
 	inquirium.Reply
 	Calls  []ToolCall
 	Native N
+	// Again is set if the response was cut short by something that the runtime has
+	// now mended. It is paid for, and asked for again.
+	Again bool
 }
 
 // An Exchange is one request to a model.
@@ -50,7 +54,7 @@ type Exchange[N any] struct {
 	Tools     []inquirium.Tool
 	Earlier   []Step[N] // with their calls answered
 	Last      bool      // the model must answer in text now
-	MaxTokens int64
+	MaxTokens int64     // of this response; zero is no limit
 	Observer  inquirium.Observer
 }
 
@@ -84,22 +88,27 @@ func tokens(bytes int) int64 { return int64(bytes+2) / 3 }
 //
 // A tool runs only after a step that was paid for, so from then on the usage is
 // never Unspent, and the engine does not repeat the call and the tool with it.
-func Generate[N any](ctx context.Context, call inquirium.Call, exchange func(Exchange[N]) (Step[N], error)) (inquirium.Reply, error) {
+func Generate[N any](ctx context.Context, server Server, limits *Limits, call inquirium.Call, exchange func(Exchange[N]) (Step[N], error)) (inquirium.Reply, error) {
 	x := Exchange[N]{Prompt: call.Prompt, Tools: call.Tools, MaxTokens: call.MaxTokens, Observer: call.Observer}
 	spent := inquirium.Unspent
 	for {
-		step, err := exchange(x)
+		step, err := x.ask(ctx, server, limits, exchange)
 		if len(x.Earlier) == 0 && x.simplify(call.Request, err) {
 			continue
 		}
 		step.Usage, err = Settle(step.Usage, err)
 		spent = sum(spent, step.Usage)
-		if err != nil {
-			return inquirium.Reply{Text: step.Text, Usage: spent}, err
+		if failure, ok := errors.AsType[*inquirium.Failure](err); ok && failure.Class == inquirium.ContextTooLarge {
+			failure.Window = cmp.Or(failure.Window, limits.Window)
 		}
-		if len(x.Tools) == 0 || len(step.Calls) == 0 {
+		switch {
+		case step.Again:
+			continue
+		case err != nil:
+			return inquirium.Reply{Text: step.Text, Usage: spent}, err
+		case len(x.Tools) == 0 || len(step.Calls) == 0:
 			step.Context.Tokens = step.Usage.Input + step.Usage.Output
-			return inquirium.Reply{Text: step.Text, Usage: spent, Context: step.Context}, nil
+			return inquirium.Reply{Text: step.Text, Usage: spent, Context: step.Context, WithoutTools: len(x.Tools) < len(call.Tools)}, nil
 		}
 		if err := x.advance(ctx, step); err != nil {
 			return inquirium.Reply{Usage: spent}, err
@@ -107,9 +116,37 @@ func Generate[N any](ctx context.Context, call inquirium.Call, exchange func(Exc
 	}
 }
 
+// ask gets one response, of as many of x's tokens as the server allows.
+func (x Exchange[N]) ask(ctx context.Context, server Server, limits *Limits, exchange func(Exchange[N]) (Step[N], error)) (step Step[N], err error) {
+	wanted, estimate := x.MaxTokens, x.Tokens()
+	if x.MaxTokens, err = limits.fit(wanted, estimate); err != nil {
+		return step, err
+	}
+	for refits := 0; ; refits++ {
+		err = server.InTurn(ctx, x.Observer, func() (err error) {
+			step, err = exchange(x)
+			return err
+		})
+		if failure, ok := errors.AsType[*inquirium.Failure](err); ok && failure.Class == inquirium.TokenLimit && x.MaxTokens < wanted {
+			return step, inquirium.Fail(failure.Class, "the model used all %d reply tokens that its server, its window or its account allows", x.MaxTokens)
+		}
+		p, rejected := Rejection(err)
+		if !rejected || refits == maxRefits {
+			return step, err
+		}
+		if x.MaxTokens = limits.refit(p, x.MaxTokens, estimate); x.MaxTokens == 0 {
+			return step, err
+		}
+	}
+}
+
 var (
-	noImages = regexp.MustCompile(`(?i)image|\bvision|multi-?modal`)
-	noTools  = regexp.MustCompile(`(?i)tool|function.call`)
+	aboutImages = regexp.MustCompile(`(?i)image|\bvision|multi-?modal`)
+	aboutTools  = regexp.MustCompile(`(?i)tool|function.call`)
+	// A complaint about one tool's schema, or about a call that the model
+	// botched, does not mean that the model has no tools.
+	unsupported = regexp.MustCompile(`(?i)(not|n't) (\w+ )?(support|enabled|allowed|permitted)|unsupported|unrecognized|requires --|no endpoints found`)
+	aboutOne    = regexp.MustCompile(`(?i)schema|tool_use_failed|reasoning_effort`)
 )
 
 // simplify takes out what a server turned the request down for, and reports
@@ -117,11 +154,11 @@ var (
 func (x *Exchange[N]) simplify(req inquirium.Request, err error) bool {
 	p, rejected := Rejection(err)
 	switch {
-	case !rejected || p.Status == http.StatusTooManyRequests:
+	case !rejected || p.busy() || p.Class() == inquirium.Declined:
 		return false
-	case len(x.Prompt.Images) > 0 && noImages.MatchString(p.Body):
+	case len(x.Prompt.Images) > 0 && aboutImages.MatchString(p.Body):
 		x.Prompt = inquirium.Compose(req)
-	case len(x.Tools) > 0 && noTools.MatchString(p.Body):
+	case len(x.Tools) > 0 && aboutTools.MatchString(p.Body) && unsupported.MatchString(p.Body) && !aboutOne.MatchString(p.Body):
 		x.Tools = nil
 	default:
 		return false

@@ -3,7 +3,8 @@
 //	Config ─ Open ─▶ Server ─ Post ─▶ stream ─▶ Text ─▶ Observer, Reply
 //	                            └──▶ *Problem ─ Settle ─▶ *Failure, Usage
 //
-// Generate repeats that exchange for as long as the model asks for tools.
+// Generate repeats that exchange while the server is busy (turns.go), while it
+// wants a smaller request (fit.go), and for as long as the model asks for tools.
 //
 // Every request, an SDK's too, goes out through a Server, which sends the key
 // that the profile names and no other, and follows no redirect. So prompts and
@@ -13,8 +14,11 @@ package provider
 import (
 	"bytes"
 	"context"
+	"io"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
+	"strings"
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
@@ -23,13 +27,14 @@ import (
 	"moot/node/inquirium"
 )
 
-// maxResponse bounds a whole response in bytes, and with it any one event. A
-// token takes about 250 bytes of stream.
-const maxResponse = 32 << 20
+// maxResponse bounds a whole response in bytes. A token takes up to about 600
+// bytes of stream.
+const maxResponse = 256 << 20
 
 // A Server is one model server, for the length of a call.
 type Server struct {
 	header http.Header
+	host   string
 	key    string
 }
 
@@ -42,10 +47,14 @@ func Open(c inquirium.Config, host inquirium.Host, present func(key string) (hea
 	if err != nil {
 		return Server{}, unsent{err}
 	}
-	if key == "" {
-		return Server{}, nil
+	s := Server{key: key}
+	if u, err := url.Parse(c.URL); err == nil {
+		s.host = strings.ToLower(u.Host)
 	}
-	return Server{key: key}.With(present(key)), nil
+	if key == "" {
+		return s, nil
+	}
+	return s.With(present(key)), nil
 }
 
 // With returns a Server that sends one more header.
@@ -94,6 +103,8 @@ func (s Server) Post(ctx context.Context, url string, body any) (*http.Response,
 	return s.With("Accept", "text/event-stream").RoundTrip(req)
 }
 
+const maxDocument = 32 << 20 // bytes
+
 // Get reads a JSON document.
 func (s Server) Get(ctx context.Context, url string, into any) error {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
@@ -105,5 +116,5 @@ func (s Server) Get(ctx context.Context, url string, into any) error {
 		return err
 	}
 	defer res.Body.Close()
-	return json.UnmarshalRead(res.Body, into)
+	return json.UnmarshalRead(io.LimitReader(res.Body, maxDocument), into)
 }

@@ -3,8 +3,6 @@ package runtimes_test
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -21,7 +19,7 @@ import (
 	"moot/node/inquirium/provider/providertest"
 )
 
-func events(data ...string) string { return "data: " + strings.Join(data, "\n\ndata: ") + "\n\n" }
+var events = providertest.Events
 
 // A dialect is how one API says "Let me see" and calls Send twice, and how it
 // says "done". Each response uses 11 and 7 tokens.
@@ -68,10 +66,10 @@ var dialects = []dialect{{
 	},
 }, {
 	driver: ollama.Driver(),
-	calls: `{"message":{"content":"Let me see","tool_calls":[{"function":{"name":"Send","arguments":{"text":"one"}}},` +
+	calls: `{"message":{"thinking":"hm","content":"Let me see","tool_calls":[{"function":{"name":"Send","arguments":{"text":"one"}}},` +
 		`{"function":{"name":"Send","arguments":{}}}]}}` + ollamaEnd,
 	done:     `{"message":{"content":"done"}}` + ollamaEnd,
-	answered: []string{`"content":"queued","tool_name":"Send"`, `"content":"Error: no text"`, `"arguments":{"text":"one"}`, `"num_predict":293`},
+	answered: []string{`"thinking":"hm"`, `"content":"queued","tool_name":"Send"`, `"content":"Error: no text"`, `"arguments":{"text":"one"}`, `"num_predict":293`},
 }}
 
 const schema = `{"type":"object","properties":{"text":{"type":"string"}}}`
@@ -84,18 +82,15 @@ type trial struct {
 // ask offers Send to a model that gives the responses in turn, and the last one
 // ever after. One that is not a stream is an error.
 func (d dialect) ask(t *testing.T, maxTokens int64, responses ...string) (got trial) {
-	url := providertest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/api/show" || r.URL.Path == "/api/ps" {
-			fmt.Fprint(w, "{}")
-			return
+	var script []providertest.Response
+	for _, body := range responses {
+		response := providertest.Response{Body: body}
+		if !strings.Contains(body, "{") {
+			response.Status = http.StatusInternalServerError
 		}
-		body, _ := io.ReadAll(r.Body)
-		response := responses[min(len(got.requests), len(responses)-1)]
-		if got.requests = append(got.requests, string(body)); !strings.Contains(response, "{") {
-			w.WriteHeader(http.StatusInternalServerError)
-		}
-		fmt.Fprint(w, response)
-	})
+		script = append(script, response)
+	}
+	server := providertest.Scripted(t, script...)
 	request := providertest.Question
 	request.Tools = []inquirium.Tool{{Name: "Send", Schema: jsontext.Value(schema), Call: func(_ context.Context, arguments jsontext.Value) (string, error) {
 		if got.ran = append(got.ran, string(arguments)); string(arguments) == "{}" {
@@ -103,7 +98,8 @@ func (d dialect) ask(t *testing.T, maxTokens int64, responses ...string) (got tr
 		}
 		return "queued", nil
 	}}}
-	got.Outcome = providertest.Open(t, d.driver, inquirium.Config{URL: url, Model: "m"}).Ask(t, request, maxTokens)
+	got.Outcome = providertest.Open(t, d.driver, inquirium.Config{URL: server.URL, Model: "m"}).Ask(t, request, maxTokens)
+	got.requests = server.Requests()
 	return got
 }
 
@@ -129,8 +125,11 @@ func TestNativeTools(t *testing.T) {
 			if got := d.ask(t, 300, d.calls, "overloaded"); got.Class != inquirium.Unavailable || got.Usage != steps(1) || len(got.requests) != 2 {
 				t.Errorf("a failure after a tool has run: %+v", got)
 			}
-			if got := d.ask(t, 300, "this model does not support tools", d.done); got.Text != "done" || got.Usage != steps(1) || strings.Contains(got.requests[1], schema) {
+			if got := d.ask(t, 300, "this model does not support tools", d.done); got.Text != "done" || got.Usage != steps(1) || strings.Contains(got.requests[1], schema) || !got.WithoutTools {
 				t.Errorf("a model without tools: %+v", got)
+			}
+			if got := d.ask(t, 300, "the schema of tool Send: anyOf is not supported", d.calls, d.done); !strings.Contains(got.requests[1], schema) || got.WithoutTools {
+				t.Errorf("another complaint about tools: %+v", got)
 			}
 			if got := d.ask(t, 300, strings.ReplaceAll(d.calls, "Send", "Erase"), d.done); got.ran != nil || !strings.Contains(got.requests[1], "there is no tool") {
 				t.Errorf("an invented tool: %+v", got)

@@ -5,7 +5,7 @@ declare namespace Api {
   namespace agent { type Amount = { calls?: number; cost_micros?: number; time_ms?: number; tokens?: number } }
   namespace agent { type Budget = { concurrent?: number; day?: Api.agent.Amount; peer?: Api.agent.Amount; reply_tokens?: number; round?: Api.agent.Amount; timeout_ms?: number } }
   namespace agent { type Conformance = { at: string; code?: string; digest: string; passed: boolean; took_ms: number } }
-  namespace agent { type Event = { at: string; binding?: string; capability?: string; code?: string; digest?: string; estimated?: boolean; instruction_hash?: string; kind: string; model?: string; peer?: string; purpose?: string; ruling?: Api.agent.Ruling; runtime?: string; seen?: Api.agent.Seen; spent?: Api.agent.Amount; step?: string } }
+  namespace agent { type Event = { at: string; binding?: string; capability?: string; code?: string; digest?: string; estimated?: boolean; instruction_hash?: string; kind: string; model?: string; peer?: string; purpose?: string; ruling?: Api.agent.Ruling; runtime?: string; seen?: Api.agent.Seen; spent?: Api.agent.Amount; step?: string; without_tools?: boolean } }
   namespace agent { type Failure = { at: string; detail: string; reason: string } }
   namespace agent { type Live = { agent?: string; binding?: string; call?: number; ended?: boolean; failure?: string; gap?: boolean; peer?: string; progress?: string; purpose?: string; text?: string } }
   namespace agent { type Model = { agent: string; effort?: string; fast?: boolean; model?: string } }
@@ -14,7 +14,7 @@ declare namespace Api {
   namespace agent { type Price = { input_micros?: number; output_micros?: number } }
   namespace agent { type Profile = { budget?: Api.agent.Budget; classifier?: boolean; display?: string; grants?: Array<string>; instructions?: string; name: string; parent?: string; price?: Api.agent.Price; runtime?: Api.inquirium.Config; tags?: Array<string> } }
   namespace agent { type Rebinding = { room?: string; session?: string } }
-  namespace agent { type Report = { added: string; borrows?: Api.agent.Model; day: string; last_failure?: Api.agent.Failure; participant: string; peers: Array<Api.agent.PeerSpend>; profile: Api.agent.Profile; ready: boolean; sessions: Array<Api.agent.Session>; spent: Api.agent.Amount; state: "running" | "suspended" | "stopped"; test?: Api.agent.Conformance } }
+  namespace agent { type Report = { added: string; borrows?: Api.agent.Model; day: string; last_failure?: Api.agent.Failure; participant: string; peers: Array<Api.agent.PeerSpend>; profile: Api.agent.Profile; ready: boolean; sessions: Array<Api.agent.Session>; spent: Api.agent.Amount; state: "running" | "suspended" | "stopped"; test?: Api.agent.Conformance; without_tools?: boolean } }
   namespace agent { type Ruling = { allowed: boolean; by: string; cause?: string; fallback?: string } }
   namespace agent { type Seen = { digest?: string; generation: string; impact: string; interface: string; owner: string; source: string } }
   namespace agent { type Session = { expires?: string; id?: string; lost?: boolean; room?: string; seen?: Api.agent.Place; workspace: string } }

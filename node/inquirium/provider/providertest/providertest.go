@@ -53,6 +53,7 @@ type Outcome struct {
 	inquirium.Reply
 	Class  inquirium.Class // empty for a reply
 	Detail string
+	Window int64
 	Shown  []string // to the Observer
 }
 
@@ -70,7 +71,7 @@ func (a Agent) Ask(t testing.TB, req inquirium.Request, maxTokens int64) Outcome
 	reply, err := a.engine.Run(testkit.Context(t), call)
 	got := Outcome{Reply: reply, Shown: w.shown}
 	if failure, ok := errors.AsType[*inquirium.Failure](err); ok {
-		got.Class, got.Detail = failure.Class, failure.Detail
+		got.Class, got.Detail, got.Window = failure.Class, failure.Detail, failure.Window
 	}
 	return got
 }

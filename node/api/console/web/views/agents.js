@@ -49,9 +49,10 @@ function card(name) {
   const today = h("div", { class: "agent-meters" });
   const limits = h("dl");
   const failure = h("p", { class: "agent-failure" });
+  const toolless = h("p", { class: "agent-failure" }, "Its model or server takes no tools, so in rooms it answers without moot's.");
   const editor = offerEditor(name);
   const element = h("article", { class: "card stack agent-card", "aria-label": name },
-    h("header", { class: "row" }, title, toggle), about, today, limits, failure, editor.element);
+    h("header", { class: "row" }, title, toggle), about, today, limits, failure, toolless, editor.element);
   updates.set(element, ({ report, offer, names }) => {
     const { profile, last_failure: failed } = report;
     running = report.state === "running";
@@ -64,6 +65,7 @@ function card(name) {
     for (const { peer, spent } of report.peers) rows.push([`Today for ${names[peer] ?? "a former member"}`, spent]);
     fill(limits, rows.map(([label, amount]) => [h("dt", null, label), h("dd", null, inWords(amount))]));
     fill(failure, failed && ["Last failure, ", when(failed.at), `: ${failed.detail || failed.reason}`]).hidden = !failed;
+    toolless.hidden = !report.without_tools;
     editor.element.hidden = offer === undefined;
     editor.update(offer ?? undefined, names);
   });
