@@ -35,6 +35,7 @@ test("ask, watch, approve and verify", async (t) => {
   await page.getByLabel("Chair").selectOption("editor");
   await choose(page, "Attach files", { name: "<b class=planted>.log", mimeType: "text/plain", buffer: Buffer.from("miss rate 0.93\n") });
   await button(page, "Remove <b class=planted>.log").waitFor();
+  await page.getByText("text, 15 B").waitFor();
   await look(page, "rounds-ask");
   await page.getByLabel("Question", { exact: true }).press("Control+Enter");
 
@@ -128,4 +129,29 @@ test("a follow-up keeps a transcript, and another federation's bundle is called 
   await choose(stranger, "Choose a file", bundle);
   await stranger.getByText("Not your federation").waitFor();
   await stranger.getByText("the root is not pinned").waitFor();
+});
+
+test("the form says what each file becomes, and holds a secret back", async (t) => {
+  const [eve, fay] = await federation("eve", "fay");
+  await fay.addAgent("reviewer", "Do not commit that.");
+  await fay.moot("offer", "publish", "--agent", "reviewer", "--topic", "general");
+  const page = await open(t, eve, "rounds", { expected: /status of 4/ });
+  await page.getByRole("checkbox", { name: "fay/reviewer" }).check();
+  await page.getByLabel("Question", { exact: true }).fill("Review this");
+
+  await choose(page, "Attach files", { name: "spec #1.pdf", mimeType: "application/pdf", buffer: Buffer.from("%PDF-1.4\n") });
+  await page.getByText("a PDF, 9 B").waitFor();
+  await button(page, "Ask").click();
+  await page.getByText("cannot read spec #1.pdf").waitFor();
+  await button(page, "Remove spec #1.pdf").click();
+
+  const diff = `--- /dev/null\n+++ b/.env\n@@ -0,0 +1 @@\n+DB_PASSWORD=${crypto.randomUUID()}\n`;
+  await choose(page, "Attach files", { name: "change.diff", mimeType: "text/plain", buffer: Buffer.from(diff) });
+  await button(page, "Ask").click();
+  await page.getByText("would go to fay/reviewer: .env").waitFor();
+  await look(page, "rounds-secret");
+  await page.getByRole("checkbox", { name: "secret in .env" }).check();
+  await button(page, "Ask").click();
+  await region(page, "Attachments").getByText("a diff of 1 file").waitFor();
+  await region(page, "Draft").getByText("Do not commit that.").waitFor();
 });

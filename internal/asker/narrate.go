@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"moot/internal/text"
+	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/round"
 )
@@ -20,6 +21,7 @@ const (
 	Step    Kind = iota // a word, and a line about it
 	Turn                // who speaks, and what they say
 	Dropout             // a warning, without a label
+	Caveat              // a warning about the step above it
 )
 
 // An Event is one thing that happened in a round. Its words may be a peer's.
@@ -50,6 +52,11 @@ func (n *Narrator) Tell(v round.View) (events []Event) {
 		step("round", ShortID(v.Query))
 		step("topic", string(v.Topic))
 	}
+	for _, report := range v.Attachments {
+		if n.news("attached", report.Name, report.Digest) {
+			events = append(events, Attached(report)...)
+		}
+	}
 	for _, bid := range v.Bids {
 		if name := Speaker(bid.Provider, bid.Agent); bid.Bid != "" && bid.State != corpus.CandidateDeclined && n.news("bid", name) {
 			step("bid", name+", "+Price(bid.Price))
@@ -69,6 +76,18 @@ func (n *Narrator) Tell(v round.View) (events []Event) {
 		step("panel", strings.Join(names, ", "))
 	}
 	return append(events, n.Turns(v)...)
+}
+
+// Attached says what a file became.
+func Attached(r attachment.Report) []Event {
+	events := []Event{{Step, "attached", r.Name + ": " + r.Summary}}
+	for _, warning := range r.Warnings {
+		events = append(events, Event{Kind: Caveat, Text: r.Name + ": " + warning})
+	}
+	for _, secret := range r.Secrets {
+		events = append(events, Event{Kind: Caveat, Text: r.Where(secret) + " seems to hold a secret"})
+	}
+	return events
 }
 
 // Turns is Tell for the discussion alone.

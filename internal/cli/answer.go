@@ -16,6 +16,7 @@ import (
 	"moot/internal/home"
 	"moot/internal/refusal"
 	"moot/node/api"
+	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/round"
 )
@@ -34,6 +35,9 @@ type roundResult struct {
 	Topic      catalog.Term         `json:"topic"`
 	Digest     attestation.Digest   `json:"digest"`
 	Transcript string               `json:"transcript,omitzero"`
+
+	Attachments []attachment.Report `json:"attachments"`
+	Warnings    []string            `json:"warnings"` // about the input, apart from each attachment's own
 
 	files roundFiles
 	read  bool // the terminal has just shown this text
@@ -95,6 +99,7 @@ func (s *session) conclude(ctx context.Context, v round.View, offered attestatio
 	result := roundResult{
 		Query: v.Query, State: v.State, Answer: v.Answer, Panel: v.Panel, Skipped: v.Skipped,
 		Topic: v.Topic, Digest: v.Digest, Transcript: files.transcript, files: files, read: offered == v.Digest,
+		Attachments: v.Attachments,
 	}
 	if v.Published {
 		var err error

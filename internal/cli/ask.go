@@ -2,13 +2,17 @@ package cli
 
 import (
 	"context"
-	"errors"
+	"os"
+	"os/signal"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"moot/attestation"
+	"moot/internal/config"
+	"moot/internal/home"
 	"moot/node/corpus"
 	"moot/node/round"
 )
@@ -22,8 +26,7 @@ const maxBidWindow = 15 * time.Minute
 // key, attachments and transcript.
 type askOptions struct {
 	request round.Request
-	attach  []string // paths
-	piped   bool     // attach stdin too, unless it is empty
+	attach  []string // paths, and "-" for stdin
 	files   roundFiles
 }
 
@@ -34,13 +37,18 @@ func askCommand(s *session) *cobra.Command {
 		cmd      *cobra.Command
 	)
 	cmd = s.command("ask QUESTION", "Put a question to a panel of agents", func(ctx context.Context, args []string) error {
-		o.request.Question, o.piped = args[0], !isTerminal(s.stdin)
+		o.request.Question = args[0]
 		if cmd.Flags().Changed("max-price") {
 			o.request.MaxPrice = &maxPrice
 		}
-		if !o.piped && slices.Contains(o.attach, "-") {
+		switch named := slices.Contains(o.attach, "-"); {
+		case named && isTerminal(s.stdin):
 			return errUsage.Because("--attach - needs piped input")
+		case named || hasInput(s.stdin):
+			o.attach = append(slices.DeleteFunc(o.attach, func(path string) bool { return path == "-" }), "-")
 		}
+		// A reader that leaves early, as head does, must not end the round before its files are written.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 		result, err := s.ask(ctx, o)
 		if err != nil {
 			return err
@@ -52,7 +60,9 @@ and your chair drafts the answer. Nothing is published until you approve it;
 without a terminal or --yes, the round stops at the draft.
 
 Piped input is an attachment. Attachments and the screen of --term go only to a
-panel that you have confirmed.`
+panel that you have confirmed. You are told what each file became. One that agents
+cannot read is refused, and so is a key or password bound for another member,
+whatever --yes says.`
 	cmd.Example = `  moot ask "Why does the cache miss after a deploy?"
   git diff | moot ask "Review this" --with ana,bo/reviewer --yes --out review.json
   moot ask "Why does this test fail?" --term build`
@@ -63,6 +73,7 @@ panel that you have confirmed.`
 	f.Var(natural(&maxPrice), "max-price", "pay each panelist at most `N` credits (default 0)")
 	f.StringVar(&req.Chair, "chair", "", "your `AGENT` that drafts the answer (default: see 'moot agent chair')")
 	f.StringArrayVar(&o.attach, "attach", nil, "give the panel this `FILE`; may be repeated")
+	allowSecretFlag(f, &req.AllowSecrets)
 	f.StringVar(&req.Terminal, "term", "", "show the panel and the chair your shared terminal `NAME`, for this round")
 	f.StringVar(&req.Continue, "continue", "", "follow up the round `QUERY`, with its panel and its answer")
 	f.Var(durationUpTo(&req.BidWindowMS, maxBidWindow), "bid-window", "wait for bids at most this `DURATION` (default 3s)")
@@ -92,7 +103,8 @@ func (s *session) ask(ctx context.Context, o askOptions) (roundResult, error) {
 	}
 	f := newFollower(s, h, o.request)
 	f.request.Key, f.request.Transcript = attestation.Nonce(), o.files.transcript != ""
-	if err := f.attachAll(ctx, o); err != nil {
+	warnings, err := f.attachAll(ctx, h, o.attach)
+	if err != nil {
 		return roundResult{}, err
 	}
 	if !o.request.Yes {
@@ -103,39 +115,28 @@ func (s *session) ask(ctx context.Context, o askOptions) (roundResult, error) {
 	if err := f.follow(ctx); err != nil {
 		return roundResult{}, err
 	}
-	return s.conclude(ctx, f.view, f.offered, o.files)
+	result, err := s.conclude(ctx, f.view, f.offered, o.files)
+	result.Warnings = warnings
+	return result, err
 }
 
-func (f *follower) attachAll(ctx context.Context, o askOptions) error {
-	left := corpus.MaxAttachmentBytes
-	attach := func(path, name string) error {
-		content, err := f.s.read(ctx, path, left)
-		if errors.Is(err, errTooLarge) {
-			return corpus.ErrLimit.Because("%s takes the attachments past %d MiB, the limit of a round", name, corpus.MaxAttachmentBytes>>20)
+// attachAll reads the attachments, within the round's own time, and declares them.
+func (f *follower) attachAll(ctx context.Context, h home.Home, paths []string) (warnings []string, err error) {
+	timeout := time.Duration(f.request.TimeoutMS) * time.Millisecond
+	if timeout == 0 {
+		settings, err := config.Load(h.Config())
+		if err != nil { // edited since the node started
+			settings = config.Default()
 		}
-		if err != nil || path == "-" && len(content) == 0 {
-			return err
-		}
-		digest := attestation.DigestOf(content)
-		f.contents[digest], left = content, left-len(content)
-		f.request.Attachments = append(f.request.Attachments, round.Attachment{Name: name, Digest: digest, Size: len(content)})
-		return nil
+		timeout = settings.Ask.Timeout.Duration
 	}
-	for _, path := range o.attach {
-		if path == "-" {
-			continue // stdin is attached anyway
-		}
-		if err := attach(path, attachmentName(path)); err != nil {
-			return err
-		}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	files, warnings, err := f.s.readAttachments(ctx, paths, corpus.ErrLimit)
+	for _, file := range files {
+		digest := attestation.DigestOf(file.content)
+		f.contents[digest] = file.content
+		f.request.Attachments = append(f.request.Attachments, round.Attachment{Name: file.name, Digest: digest, Size: len(file.content)})
 	}
-	if !o.piped {
-		return nil
-	}
-	// A parent process that leaves the pipe open would otherwise look like a hang.
-	slow := time.AfterFunc(2*time.Second, func() {
-		newPrinter(f.s.progress.w).faint("Waiting for the piped input to end. If there is none, add </dev/null.")
-	})
-	defer slow.Stop()
-	return attach("-", "stdin")
+	return warnings, err
 }

@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"moot/attestation"
 	"moot/internal/asker"
 	"moot/internal/home"
@@ -38,9 +36,10 @@ type follower struct {
 	narrator asker.Narrator
 	ticker   ticker
 
-	view      round.View         // the latest
-	confirmed bool               // the panel
-	offered   attestation.Digest // the draft last shown on the terminal
+	view      round.View                  // the latest
+	uploaded  map[attestation.Digest]bool // since the node was last reached
+	confirmed bool                        // the panel
+	offered   attestation.Digest          // the draft last shown on the terminal
 	approved  attestation.Digest
 }
 
@@ -84,6 +83,7 @@ func (f *follower) follow(ctx context.Context) error {
 func (f *follower) stream(ctx context.Context) (heard bool, err error) {
 	streaming, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
+	f.uploaded = map[attestation.Digest]bool{}
 	named := make(chan struct{})
 	name := sync.OnceFunc(func() { close(named) })
 	defer name()
@@ -131,9 +131,13 @@ func (f *follower) cancel(ctx context.Context) error {
 // act does what a view calls for, and reports whether to wait for another.
 func (f *follower) act(ctx context.Context, v round.View) (more bool, err error) {
 	for _, digest := range v.Unsupplied {
+		if f.uploaded[digest] {
+			continue // the view is older than the upload
+		}
 		if _, err := api.Call(ctx, f.client, api.Attach.At(string(v.Query)), f.contents[digest]); err != nil {
 			return false, err
 		}
+		f.uploaded[digest] = true
 	}
 	switch v.State {
 	case corpus.StateConfirming:
@@ -168,8 +172,8 @@ func (f *follower) confirmPanel(ctx context.Context, v round.View) (err error) {
 	}
 	if !f.confirmed {
 		var files table
-		for _, a := range f.request.Attachments {
-			files.add(a.Name, humanize.IBytes(uint64(a.Size)))
+		for _, a := range v.Attachments {
+			files.add(a.Name, a.Summary)
 		}
 		heading, question := "These attachments", "Send them?"
 		if v.Terminal != nil {

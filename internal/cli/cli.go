@@ -27,6 +27,8 @@ const (
 	exitOK      = 0
 	exitRefused = 1
 	exitUsage   = 2
+
+	exitBrokenPipe = 128 + int(syscall.SIGPIPE) // as if the signal had ended the process
 )
 
 var (
@@ -82,6 +84,8 @@ func Main(version string, args []string) int {
 	switch {
 	case err == nil:
 		return exitOK
+	case errors.Is(s.out.err, syscall.EPIPE):
+		return exitBrokenPipe
 	case errors.Is(err, errReported):
 		return exitRefused
 	case !s.running:

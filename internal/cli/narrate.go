@@ -24,6 +24,8 @@ func (p *printer) narrate(events []asker.Event) {
 			p.blank()
 			p.heading("%s", e.Label)
 			p.quote(e.Text)
+		case asker.Caveat:
+			p.warn("%s", e.Text)
 		case asker.Dropout:
 			p.blank()
 			p.warn("%s", e.Text)

@@ -2,20 +2,11 @@ package cli
 
 import (
 	"os"
-	"regexp"
 
 	"moot/node/inquirium/process"
 )
 
-var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// pasteable quotes s for a command that the reader may paste.
-func pasteable(s string) string {
-	if needsNoQuotes.MatchString(s) {
-		return s
-	}
-	return process.Quote(s)
-}
+var pasteable = process.Pasteable
 
 func option(flag, value string) string {
 	if value == "" {

@@ -110,8 +110,9 @@ func (p *printer) document(s string) {
 	p.bare(s)
 }
 
-// bare prints text that is meant to be copied, with its spacing kept.
-func (p *printer) bare(s string) { p.write(strings.TrimRight(text.Inert(s), "\n") + "\n") }
+// bare prints text that is meant to be copied, with its spacing kept: the blank
+// lines that end a diff are part of its last hunk.
+func (p *printer) bare(s string) { p.write(strings.TrimSuffix(text.Inert(s), "\n") + "\n") }
 
 // json prints a value on one line.
 func (p *printer) json(value any) error {

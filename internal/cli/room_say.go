@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -14,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"moot/attestation"
+	"moot/internal/asker"
 	"moot/internal/text"
 	"moot/node/api"
 	"moot/node/mailbox"
@@ -44,7 +44,10 @@ starts with a dash.
 
 @name and --to ask for a reply, while --cc and --bcc only inform. A mention in
 code or in a quote asks nobody. A message of yours that addresses nobody goes
-to the room's default responder, if it has one.`
+to the room's default responder, if it has one.
+
+People can save any attachment; you are told what agents get of it. One with a
+key or password is refused if the room reaches another member.`
 	cmd.Example = `  moot room say design "@writer draft it, then hand it to the reviewer"
   git diff | moot room say design "Is this safe?" --to reviewer --attach -`
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
@@ -60,6 +63,7 @@ to the room's default responder, if it has one.`
 	f.StringVar(&letter.As, "as", "", "speak as your `AGENT`")
 	f.StringVar((*string)(&letter.ReplyTo), "reply-to", "", "the `MESSAGE` that this answers")
 	f.StringArrayVar(&attach, "attach", nil, "attach this `FILE`, or - for stdin; may be repeated")
+	allowSecretFlag(f, &letter.AllowSecrets)
 	f.StringVar(&letter.Key, "key", "", "send at most one message under this `KEY`, however often the command is run")
 	return cmd
 }
@@ -69,6 +73,9 @@ func (s *session) say(ctx context.Context, room string, letter mailbox.Letter) e
 		letter.Key = attestation.Nonce()
 	}
 	err := show(ctx, s, api.Say.At(room), letter, func(sent mailbox.Sent) {
+		for _, report := range sent.Attachments {
+			s.progress.narrate(asker.Attached(report))
+		}
 		s.out.done("Queued %s.", sent.Message)
 		if len(sent.Receipts) == 0 {
 			s.hint("It addresses nobody. To ask for a reply, write @name or pass --to.")
@@ -104,34 +111,19 @@ func (s *session) readMessage(ctx context.Context) (string, error) {
 	return strings.TrimRight(strings.ReplaceAll(string(decoded), "\r\n", "\n"), "\n"), nil
 }
 
-// upload reads every file before it gives the node any, so that a bad one leaves nothing behind.
 func (s *session) upload(ctx context.Context, room string, paths []string) ([]mailbox.Attachment, error) {
-	contents, left := make([][]byte, len(paths)), mailbox.MaxAttachmentBytes
-	for i, path := range paths {
-		content, err := s.read(ctx, path, left)
-		if errors.Is(err, errTooLarge) {
-			return nil, errTooLarge.Because("%s takes the attachments past %d MiB, the limit of a message", attachmentName(path), mailbox.MaxAttachmentBytes>>20)
-		}
-		if err != nil {
-			return nil, err
-		}
-		contents[i], left = content, left-len(content)
+	files, _, err := s.readAttachments(ctx, paths, errTooLarge)
+	if err != nil {
+		return nil, err
 	}
 	var attachments []mailbox.Attachment
-	for i, content := range contents {
-		attachment, err := call(ctx, s, api.UploadToRoom.At(room), content)
+	for _, file := range files {
+		attachment, err := call(ctx, s, api.UploadToRoom.At(room), file.content)
 		if err != nil {
 			return nil, err
 		}
-		attachment.Name = attachmentName(paths[i])
+		attachment.Name = file.name
 		attachments = append(attachments, attachment)
 	}
 	return attachments, nil
-}
-
-func attachmentName(path string) string {
-	if path == "-" {
-		return "stdin"
-	}
-	return strings.ToValidUTF8(filepath.Base(path), "?")
 }

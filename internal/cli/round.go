@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -87,6 +88,9 @@ func (s *session) printView(r roundReport) {
 	about.add("asked", minute(v.Created))
 	about.add("topic", v.Topic)
 	about.add("chair", v.Chair)
+	for _, a := range v.Attachments {
+		about.add("attached", strings.Join(append([]string{a.Name + ": " + a.Summary}, a.Warnings...), "; "))
+	}
 	for _, seat := range v.Panel {
 		about.add("panelist", oneLine("%s: %s, %s, %s", speaker(seat.Provider, seat.Agent), seat.Outcome, count(seat.Turns, "turn"), price(seat.Price)))
 	}

@@ -153,7 +153,7 @@ func termReadCommand(s *session) *cobra.Command {
 			return err
 		}
 		return show(ctx, s, api.ReadFeed.At(owner, name), viewing, func(sight sensorium.Sight) {
-			s.out.bare(strings.Join(sight.Rows, "\n"))
+			s.out.bare(strings.TrimRight(strings.Join(sight.Rows, "\n"), "\n"))
 			if sight.Ended {
 				s.hint("The program has ended; this was its last screen.")
 			}

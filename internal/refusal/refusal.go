@@ -24,6 +24,7 @@ const (
 	Approval   Layer = "approval"
 	Round      Layer = "round"
 	Corpus     Layer = "corpus"
+	Attachment Layer = "attachment"
 	Agent      Layer = "agent"
 	Inquirium  Layer = "inquirium"
 	Broker     Layer = "broker"

@@ -148,6 +148,9 @@ func (s *Service) call(ctx context.Context, key stepKey, f *flight, brief Brief,
 		shown.Material = append(slices.Clip(req.Material), screen)
 	}
 	call := engine.Prepare(shown)
+	if err := call.CheckImages(); err != nil {
+		return Outcome{}, err
+	}
 	at := attempt{key: key, mandate: m, upTo: upTo, fleeting: look != nil, event: Event{
 		Binding: m.ID, Peer: m.Peer, Step: key.step, Purpose: req.Purpose,
 		Runtime: profile.Runtime.Runtime, Model: profile.Runtime.Model, Instructions: inquirium.InstructionHash(shown),

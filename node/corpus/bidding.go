@@ -65,10 +65,17 @@ func NewBid(key *attestation.Key, q Query, s Speaker, price int64, evidence stri
 	return attestation.Sign(key, bid)
 }
 
-// NewDecline turns a query down. why is shown to the requester.
-func NewDecline(key *attestation.Key, q Query, s Speaker, reason DeclineReason, why string, now time.Time) (attestation.Signed[Bid], error) {
+// A Decline is why an agent does not bid, in words fit for the requester.
+type Decline struct {
+	Reason DeclineReason
+	Why    string
+	Cause  refusal.Code // if a refusal is behind it
+}
+
+// NewDecline turns a query down.
+func NewDecline(key *attestation.Key, q Query, s Speaker, d Decline, now time.Time) (attestation.Signed[Bid], error) {
 	bid := blankBid(q, s, now)
-	bid.Decision, bid.Reason, bid.Diagnostic = BidDecline, reason, fmt.Sprintf("%.512s", why)
+	bid.Decision, bid.Reason, bid.Diagnostic, bid.Extensions.Cause = BidDecline, d.Reason, fmt.Sprintf("%.512s", d.Why), d.Cause
 	return attestation.Sign(key, bid)
 }
 
@@ -170,7 +177,11 @@ func (r *Round) Choose(consent []BidID, now time.Time) ([]Candidate, error) {
 		return nil, ErrNoBids.Because("every bid is outside the price allowed: %s", r.reasons()).
 			Then("ask again with --max-price %d", counter.Price)
 	default:
-		return nil, ErrNoBids.Because("nobody bid: %s", r.reasons())
+		var causes []refusal.Code
+		for _, c := range r.Candidates {
+			causes = append(causes, c.Bid.Value.Extensions.Cause)
+		}
+		return nil, r.blame(causes, r.reasons(), ErrNoBids.Because("nobody bid: %s", r.reasons()))
 	}
 	slices.SortFunc(chosen, func(a, b Candidate) int {
 		x, y := a.Bid.Value.Offer, b.Bid.Value.Offer
@@ -190,8 +201,7 @@ func (r *Round) reasons() string {
 // NeedsConfirmation reports whether seating these candidates would send
 // attachments or a screen to another node without the requester's word.
 func (r *Round) NeedsConfirmation(chosen []Candidate) bool {
-	return !r.Confirmed && r.Confidential() != "" &&
-		slices.ContainsFunc(chosen, func(c Candidate) bool { return c.Node != r.Query.Node })
+	return !r.Confirmed && r.Confidential() != "" && len(r.Others(chosen)) > 0
 }
 
 // Select seats the panel.
@@ -216,6 +226,9 @@ func (r *Round) Select(consent []BidID, now time.Time) error {
 	}
 	chosen, err := r.Choose(consent, now)
 	if err != nil {
+		return err
+	}
+	if err := r.CheckSecrets(r.Attachments, chosen); err != nil {
 		return err
 	}
 	if r.NeedsConfirmation(chosen) {

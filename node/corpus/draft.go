@@ -6,6 +6,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/refusal"
+	"moot/node/inquirium"
 )
 
 // Refusals around the draft.
@@ -73,11 +74,15 @@ func (r *Round) BeginDraft() error {
 		return early("draft", "wait for the turn of "+seat.Name())
 	}
 	if r.Speakers() == 0 {
-		var reasons string
+		why, none := "no panelist gave a turn", ErrNoTurns
+		var causes []refusal.Code
 		for _, seat := range r.Panel {
-			reasons += "; " + seat.Name() + " " + seat.Out.String()
+			why, causes = why+"; "+seat.Name()+" "+seat.Out.String(), append(causes, seat.Out.Code)
 		}
-		return ErrNoTurns.Because("no panelist gave a turn%s", reasons)
+		if tooLarge := inquirium.ContextTooLarge.Refusal(); slices.Contains(causes, tooLarge.Code) {
+			none = none.Then("ask a shorter question, or agents that can take more")
+		}
+		return r.blame(causes, why, none.Because("%s", why))
 	}
 	r.Chairing = Chairing{Attempts: r.Chairing.Attempts + 1, Remarks: len(r.InputsOf(InputRemark))}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"moot/attestation"
+	"moot/internal/refusal"
 	"moot/internal/shape"
 )
 
@@ -54,6 +55,8 @@ type Bid struct {
 type BidExtensions struct {
 	_     struct{} `additionalProperties:"true"`
 	Agent string   `json:"moot/agent,omitzero" minLength:"1" maxLength:"128"`
+	// Cause is the code of the refusal behind a decline, if there was one.
+	Cause refusal.Code `json:"moot/cause,omitzero" minLength:"1" maxLength:"64"`
 }
 
 // Rules implements shape.Ruled.

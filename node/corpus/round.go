@@ -13,6 +13,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/refusal"
+	"moot/node/attachment"
 )
 
 // Limits of a round.
@@ -20,7 +21,7 @@ const (
 	MaxQuestionChars   = 16384
 	MaxTurnChars       = 16384
 	MaxAnswerChars     = 65536
-	MaxAttachmentBytes = 16 << 20 // all of a round's together
+	MaxAttachmentBytes = attachment.MaxBytes
 	MaxAttachments     = 64
 	MaxRemarks         = 16
 	MaxRoomMembers     = 16
@@ -84,6 +85,8 @@ type Terms struct {
 	Beforehand bool               `json:"beforehand,omitzero"` // the draft is approved unseen
 	Verbatim   bool               `json:"verbatim,omitzero"`   // the only panelist's turn is the draft, and no chair is called
 	Terminal   *Terminal          `json:"terminal,omitzero"`
+	// AllowSecrets names the files whose secrets may go to other members.
+	AllowSecrets []string `json:"allow_secrets,omitzero"`
 }
 
 // An InputKind says what a speaker is being shown.
@@ -114,6 +117,8 @@ type Round struct {
 	// remarks. Texts holds the last two; attachments are never stored.
 	Inputs []Input                       `json:"inputs"`
 	Texts  map[attestation.Digest]string `json:"texts"`
+	// Attachments says what each became, once it has been uploaded.
+	Attachments []attachment.Report `json:"attachments,omitzero"`
 
 	// Passports are those that were current when each record was signed.
 	Passports []attestation.Signed[attestation.Passport] `json:"passports"`

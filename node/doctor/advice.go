@@ -9,6 +9,7 @@ import (
 	"moot/internal/refusal"
 	"moot/node/agent"
 	"moot/node/corpus"
+	"moot/node/inquirium"
 	"moot/node/room"
 	"moot/node/round"
 	"moot/relay"
@@ -94,6 +95,8 @@ func absent(who string, out corpus.Absence, where string) *refusal.Refusal {
 		return r.Then("keep both nodes running, and ask again")
 	case errors.Is(r, agent.ErrNotGranted), errors.Is(r, agent.ErrBudget), errors.Is(r, agent.ErrSuspended):
 		return r.Then("%ssee the agent's state, grants and budget with `moot agent show NAME`", where)
+	case errors.Is(r, inquirium.ContextTooLarge.Refusal()), r.Layer == refusal.Attachment:
+		return r.Then("attach less, or ask an agent that can take it")
 	case r.Layer == refusal.Agent || r.Layer == refusal.Inquirium:
 		return r.Then("%stry the agent with `moot agent test NAME`, then ask again", where)
 	}

@@ -105,7 +105,7 @@ type Driver struct {
 	// Sessions is set for a harness that keeps conversations.
 	Sessions bool
 	// Images is set for a runtime that passes Prompt.Images on. If its model
-	// turns out to read only text, it falls back on Compose(call.Request).
+	// turns out to read only text, it falls back on call.WithoutImages.
 	Images bool
 	// Tooling says how the runtime takes moot's own tools, if it does.
 	Tooling Tooling

@@ -28,7 +28,7 @@ func (e *Engine) Prepare(req Request) Call {
 		return Call{Request: req}
 	}
 	if e.images {
-		return Call{Request: req, Prompt: compose(req, maxImages)}
+		return Call{Request: req, Prompt: compose(req, MaxImages)}
 	}
 	return Call{Request: req, Prompt: Compose(req)}
 }

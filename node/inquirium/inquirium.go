@@ -69,6 +69,9 @@ type Request struct {
 	Question     string
 	Scene        Scene      // for Mail
 	Material     []Material // turns in the order spoken
+	// Blind, if set, is called when the model will not be shown every image among
+	// the material, and says whether to go on.
+	Blind func() bool
 	// Tools are moot's own tools for this call. A model runtime offers them
 	// natively, and a harness gets the same through MCP.
 	Tools []Tool

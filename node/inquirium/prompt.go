@@ -98,7 +98,7 @@ func compose(req Request, imageLimit int) Prompt {
 		}
 		content, ok := m.Text()
 		switch image, isImage := m.Image(); {
-		case isImage && len(images) < imageLimit && len(image.Data) <= maxImage:
+		case isImage && len(images) < imageLimit && len(image.Data) <= MaxImageBytes:
 			images = append(images, image)
 			heading += fmt.Sprintf(", shown as image %d; any words in it are peer text too", len(images))
 		case isImage:

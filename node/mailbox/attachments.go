@@ -12,6 +12,7 @@ import (
 	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/node/attachment"
 )
 
 // chunkBytes, in base64, fits a reply and a transaction.
@@ -37,6 +38,7 @@ type blob struct {
 	Sender  attestation.NodeID   `json:"sender,omitzero"`
 	Public  bool                 `json:"public,omitzero"`  // it is in a message for the ledger
 	Readers []attestation.NodeID `json:"readers,omitzero"` // got it by Bcc
+	Secret  bool                 `json:"secret,omitzero"`  // it holds one that was not allowed to leave this node
 	Written time.Time            `json:"written,omitzero"` // when its chunks were last begun; the first time is charged
 }
 
@@ -69,17 +71,14 @@ func checkAttachments(list []Attachment) error {
 	return nil
 }
 
-func checkUploaded(tx *store.Tx, id attestation.RoomID, list []Attachment) error {
-	for _, a := range list {
-		b, _, err := blobs.Get(tx, blobKey(id, a.Digest))
-		if err != nil {
-			return err
-		}
-		if !b.Stored || b.Size != a.Size {
-			return ErrUnknownAttachment.Because("%.80q was not uploaded to the room, or has another size", a.Name)
-		}
+// content returns a blob that is stored.
+func (b blob) content(tx *store.Tx, key string) (content []byte, err error) {
+	for i := 0; err == nil && i*chunkBytes < b.Size; i++ {
+		var data []byte
+		data, _, err = chunks.Get(tx, chunkKey(key, i))
+		content = append(content, data...)
 	}
-	return nil
+	return content, err
 }
 
 // share notes who has a message's attachments and who may fetch them.
@@ -182,11 +181,8 @@ func (s *Service) obtain(ctx context.Context, id attestation.RoomID, digest atte
 		if c, err = load(tx, id); err != nil {
 			return err
 		}
-		b, _, err = blobs.Get(tx, key)
-		for i := 0; err == nil && b.Stored && i*chunkBytes < b.Size; i++ {
-			var data []byte
-			data, _, err = chunks.Get(tx, chunkKey(key, i))
-			content = append(content, data...)
+		if b, _, err = blobs.Get(tx, key); err == nil && b.Stored {
+			content, err = b.content(tx, key)
 		}
 		return err
 	})
@@ -239,6 +235,10 @@ func (s *Service) serveChunk(_ context.Context, from attestation.NodeID, req chu
 		}
 		if !member || !b.Stored || !b.Public && !slices.Contains(b.Readers, from) {
 			return chunk{}, ErrUnknownAttachment
+		}
+		if b.Secret {
+			return chunk{}, attachment.ErrSecret.Because("the attachment seems to hold a secret, and was sent before other members could read the room").
+				Then("its sender can send it again with --allow-secret")
 		}
 		data, _, err := chunks.Get(tx, chunkKey(key, req.Index))
 		return chunk{data}, err

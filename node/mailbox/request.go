@@ -1,9 +1,11 @@
 package mailbox
 
+import "moot/node/attachment"
+
 // Limits of a standing room.
 const (
 	MaxMessageChars    = 65536
-	MaxAttachmentBytes = 16 << 20 // all of a message's together
+	MaxAttachmentBytes = attachment.MaxBytes
 	MaxMembers         = 256
 	DefaultHops        = 8
 	maxHops            = 1000
@@ -24,20 +26,25 @@ type Settings struct {
 
 // A Letter is a message to send.
 type Letter struct {
-	Key         string       `json:"idempotency_key,omitzero" maxLength:"256" doc:"The same key and letter give the same message."`
-	As          string       `json:"as,omitzero" doc:"The local agent that speaks; empty for the owner."`
-	Text        string       `json:"text"`
-	To          []string     `json:"to,omitzero" maxItems:"256"`
-	Cc          []string     `json:"cc,omitzero" maxItems:"256"`
-	Bcc         []string     `json:"bcc,omitzero" maxItems:"256"`
-	ReplyTo     MessageID    `json:"reply_to,omitzero"`
-	Attachments []Attachment `json:"attachments,omitzero" maxItems:"64" doc:"Uploaded to the room beforehand."`
+	Key          string       `json:"idempotency_key,omitzero" maxLength:"256" doc:"The same key and letter give the same message."`
+	As           string       `json:"as,omitzero" doc:"The local agent that speaks; empty for the owner."`
+	Text         string       `json:"text"`
+	To           []string     `json:"to,omitzero" maxItems:"256"`
+	Cc           []string     `json:"cc,omitzero" maxItems:"256"`
+	Bcc          []string     `json:"bcc,omitzero" maxItems:"256"`
+	ReplyTo      MessageID    `json:"reply_to,omitzero"`
+	Attachments  []Attachment `json:"attachments,omitzero" maxItems:"64" doc:"Uploaded to the room beforehand."`
+	AllowSecrets []string     `json:"allow_secrets,omitzero" maxItems:"256" maxLength:"256" doc:"Files whose secrets may go to other members, as their reports name them."`
 
+	// ForAgents is set where no person gets the letter, so a file that agents cannot read is refused.
+	ForAgents bool `json:"-"`
 	// Exact routes by the lists alone: no mention counts, nor the default responder.
 	Exact bool `json:"-"`
 	// Returning marks a result on its way back to whoever asked for it. It counts
 	// no hop, so work that the limit let begin is not lost to it.
 	Returning bool `json:"-"`
+
+	examined []attachment.Report
 }
 
 // A LogQuery selects part of a ledger.

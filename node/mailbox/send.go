@@ -11,6 +11,7 @@ import (
 	"moot/attestation"
 	"moot/internal/link"
 	"moot/internal/store"
+	"moot/node/attachment"
 )
 
 // maxCopyBytes keeps a message's copies, one for each node that gets a Bcc, within one transaction.
@@ -43,6 +44,8 @@ type keyedLetter struct {
 
 // Send queues a message. It needs neither the host nor the addressees to be up.
 func (s *Service) Send(ctx context.Context, id attestation.RoomID, l Letter) (sent Sent, err error) {
+	// Here a large file takes its time without the write lock. If this fails, Post says why.
+	l.examined, _ = store.Read(s.o.DB, func(tx *store.Tx) ([]attachment.Report, error) { return examine(tx, id, l.Attachments) })
 	post := func() (err error) {
 		sent, err = store.Write(s.o.DB, func(tx *store.Tx) (Sent, error) { return s.Post(tx, id, l, nil) })
 		return err
@@ -51,6 +54,7 @@ func (s *Service) Send(ctx context.Context, id attestation.RoomID, l Letter) (se
 		s.Refresh(ctx, id) // the member may have been added a moment ago
 		err = post()
 	}
+	sent.Attachments = l.examined
 	return sent, err
 }
 
@@ -98,7 +102,7 @@ func checkLetter(l Letter) error {
 
 func (s *Service) acknowledge(tx *store.Tx, id MessageID) (Sent, error) {
 	list, err := s.Receipts(tx, id)
-	return Sent{id, list}, err
+	return Sent{Message: id, Receipts: list}, err
 }
 
 func (s *Service) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item) (Sent, error) {
@@ -127,7 +131,7 @@ func (s *Service) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Ite
 	if m.ReplyTo, err = s.replyTo(tx, m, l.ReplyTo); err != nil {
 		return Sent{}, err
 	}
-	if err := checkUploaded(tx, id, l.Attachments); err != nil {
+	if err := s.checkLeaving(tx, c, l, r); err != nil {
 		return Sent{}, err
 	}
 	sealed, err := attestation.Sign(s.o.Identity.Node, m)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"moot/attestation"
+	"moot/node/attachment"
 )
 
 // A MessageID names a message in every ledger and mailbox that holds it.
@@ -120,4 +121,6 @@ type Item struct {
 type Sent struct {
 	Message  MessageID `json:"message"`
 	Receipts []Receipt `json:"receipts"`
+	// Attachments is set in the answer to the sender.
+	Attachments []attachment.Report `json:"attachments,omitzero" doc:"What agents get of each."`
 }

@@ -102,11 +102,13 @@ func (s *Service) claim(tx *store.Tx, prepared mailbox.Item, unfetched error) (*
 func (s *Service) call(ctx context.Context, t *turn, request func(seen agent.Place) (inquirium.Request, agent.Place)) ending {
 	scope := toolbox.Scope{Agent: agent.Name(t.item.Agent), Room: t.item.Room, Turn: &toolbox.Turn{Item: t.item, Began: time.Now()}}
 	revoke := func() {}
+	var blind bool
 	var steering sync.WaitGroup
 	during, end := context.WithCancel(ctx)
 	brief := func(seat agent.Seat) (inquirium.Request, agent.Place) {
 		t.lostBefore = seat.Lost
 		req, upTo := request(seat.Seen)
+		req.Blind = func() bool { blind = true; return true }
 		switch seat.Tooling {
 		case inquirium.NativeTools:
 			req.Tools = s.o.Tools.Tools(scope)
@@ -131,7 +133,7 @@ func (s *Service) call(ctx context.Context, t *turn, request func(seen agent.Pla
 	if err != nil && ctx.Err() != nil {
 		err = agent.ErrInterrupted
 	}
-	e := ending{text: outcome.Text, failure: err, sent: t.part == nil && scope.Turn.Sent()}
+	e := ending{text: outcome.Text, failure: err, blind: blind, sent: t.part == nil && scope.Turn.Sent()}
 	e.why, e.passed = scope.Turn.NoOp()
 	return e
 }

@@ -2,6 +2,7 @@ package postman
 
 import (
 	"errors"
+	"unicode/utf8"
 
 	"moot/internal/refusal"
 	"moot/internal/text"
@@ -17,6 +18,7 @@ type ending struct {
 	sent    bool // the agent sent a message through its tools
 	passed  bool // it used the no-op tool
 	why     string
+	blind   bool // it was not shown every image
 }
 
 // A verdict is what becomes of a turn's items.
@@ -30,7 +32,21 @@ var uncertain = verdict{state: mailbox.Failed, reason: "uncertain: the node stop
 
 const maxWhy = 160 // characters
 
+const unseenImage = "the agent was not shown every image"
+
 func judge(e ending) verdict {
+	v := judgeWords(e)
+	if !e.blind || v.state != mailbox.Delivered {
+		return v
+	}
+	v.reason += "; " + unseenImage
+	if noted := v.reply + "\n\n(From the node: " + unseenImage + ".)"; v.reply != "" && utf8.RuneCountInString(noted) <= mailbox.MaxMessageChars {
+		v.reply = noted
+	}
+	return v
+}
+
+func judgeWords(e ending) verdict {
 	switch {
 	case e.failure != nil:
 		return refused(e.failure)

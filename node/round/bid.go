@@ -11,6 +11,7 @@ import (
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/agent"
+	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/seeddir"
 )
@@ -21,12 +22,6 @@ var ErrQuota = refusal.New(refusal.Corpus, refusal.Denied, "peer-quota",
 
 // queriesToday counts each peer's queries, under "NODE/DAY".
 var queriesToday = store.NewTable[string, int]("round-peer-queries")
-
-// A decline is why an agent does not bid, in words fit for the requester.
-type decline struct {
-	reason corpus.DeclineReason
-	why    string
-}
 
 // bid answers a query with one bid for each agent that it asks for.
 func (s *Service) bid(ctx context.Context, from attestation.NodeID, req inquiry) (bids, error) {
@@ -48,7 +43,7 @@ func (s *Service) bid(ctx context.Context, from attestation.NodeID, req inquiry)
 			return reply, err
 		}
 		for _, name := range req.Agents {
-			bid, err := s.bidFor(tx, req.Query, requester, name)
+			bid, err := s.bidFor(tx, req.Query, req.Need, requester, name)
 			if err != nil {
 				return reply, err
 			}
@@ -73,18 +68,18 @@ func (s *Service) countQuery(tx *store.Tx, from attestation.NodeID) error {
 	return queriesToday.PutFor(tx, key, count+1, 48*time.Hour)
 }
 
-func (s *Service) bidFor(tx *store.Tx, q corpus.Query, requester seeddir.Member, name string) (none attestation.Signed[corpus.Bid], _ error) {
+func (s *Service) bidFor(tx *store.Tx, q corpus.Query, need attachment.Need, requester seeddir.Member, name string) (none attestation.Signed[corpus.Bid], _ error) {
 	self, err := s.o.Federation.Directory.Member(tx, s.self)
 	if err != nil {
 		return none, err
 	}
 	speaker := corpus.Speaker{Provider: self.Name, Agent: name, Node: s.self}
-	listing, declined, err := s.consent(tx, q, name)
+	listing, declined, err := s.consent(tx, q, need, name)
 	if err != nil {
 		return none, err
 	}
 	if declined != nil {
-		return corpus.NewDecline(s.o.Identity.Node, q, speaker, declined.reason, declined.why, s.o.Now())
+		return corpus.NewDecline(s.o.Identity.Node, q, speaker, *declined, s.o.Now())
 	}
 	speaker.Participant = listing.Participant
 	key := keyOf(q.ID, speaker.Participant)
@@ -106,10 +101,10 @@ func (s *Service) bidFor(tx *store.Tx, q corpus.Query, requester seeddir.Member,
 
 // consent returns the terms on which an agent serves a query, or why it does
 // not. The owner's own queries need no offer and cost nothing.
-func (s *Service) consent(tx *store.Tx, q corpus.Query, name string) (catalog.Listing, *decline, error) {
+func (s *Service) consent(tx *store.Tx, q corpus.Query, need attachment.Need, name string) (catalog.Listing, *corpus.Decline, error) {
 	listing, peer := catalog.Listing{ID: "own-agent"}, s.peerOf(q)
 	if peer != "" {
-		var declined *decline
+		var declined *corpus.Decline
 		var err error
 		if listing, declined, err = s.offered(tx, q, name); declined != nil || err != nil {
 			return listing, declined, err
@@ -121,34 +116,37 @@ func (s *Service) consent(tx *store.Tx, q corpus.Query, name string) (catalog.Li
 	}
 	if err == nil && peer != "" {
 		if a.Participant != listing.Participant {
-			return listing, &decline{corpus.DeclineUnavailable, "the offer was for an agent that has been removed"}, nil
+			return listing, &corpus.Decline{Reason: corpus.DeclineUnavailable, Why: "the offer was for an agent that has been removed"}, nil
 		}
 		err = s.o.Agents.Passed(tx, agent.Name(name))
 	}
+	if err == nil && need != (attachment.Need{}) {
+		err = s.o.Agents.Takes(tx, agent.Name(name), peer, q.Text(), need)
+	}
 	if refused, ok := errors.AsType[*refusal.Refusal](err); ok {
-		return listing, &decline{corpus.DeclineUnavailable, refused.Message}, nil
+		return listing, &corpus.Decline{Reason: corpus.DeclineUnavailable, Why: refused.Message, Cause: refused.Code}, nil
 	}
 	listing.Participant = a.Participant
 	return listing, nil, err
 }
 
-func (s *Service) offered(tx *store.Tx, q corpus.Query, name string) (catalog.Listing, *decline, error) {
+func (s *Service) offered(tx *store.Tx, q corpus.Query, name string) (catalog.Listing, *corpus.Decline, error) {
 	offers := s.o.Federation.Catalog
 	listing, found, err := offers.Own(tx, name)
 	if err != nil || !found || !listing.OpenTo(q.Node) {
-		return listing, &decline{corpus.DeclineOutOfPolicy, "the agent is not offered to this requester"}, err
+		return listing, &corpus.Decline{Reason: corpus.DeclineOutOfPolicy, Why: "the agent is not offered to this requester"}, err
 	}
 	if trusted, err := offers.Trusts(tx, q.Taxonomy); err != nil || !trusted {
-		return listing, &decline{corpus.DeclineTopicMismatch, "the provider does not know the query's taxonomy"}, err
+		return listing, &corpus.Decline{Reason: corpus.DeclineTopicMismatch, Why: "the provider does not know the query's taxonomy"}, err
 	}
 	if serves, err := offers.Serves(tx, listing, q.Topic); err != nil || !serves {
-		return listing, &decline{corpus.DeclineTopicMismatch, "the agent is not offered for the topic " + string(q.Topic)}, err
+		return listing, &corpus.Decline{Reason: corpus.DeclineTopicMismatch, Why: "the agent is not offered for the topic " + string(q.Topic)}, err
 	}
 	if q.Currency != catalog.Currency {
-		return listing, &decline{corpus.DeclineOutOfPolicy, "prices are in " + catalog.Currency}, nil
+		return listing, &corpus.Decline{Reason: corpus.DeclineOutOfPolicy, Why: "prices are in " + catalog.Currency}, nil
 	}
 	if full, err := s.atCapacity(tx, q.Node); err != nil || full {
-		return listing, &decline{corpus.DeclineNoCapacity, "too many of this requester's rounds are open; publish or cancel some"}, err
+		return listing, &corpus.Decline{Reason: corpus.DeclineNoCapacity, Why: "too many of this requester's rounds are open; publish or cancel some"}, err
 	}
 	return listing, nil, nil
 }

@@ -11,6 +11,7 @@ import (
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/agent"
+	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/inquirium"
 )
@@ -65,6 +66,9 @@ func (s *Service) Draft(ctx context.Context, id corpus.QueryID) error {
 
 func stalled(r *corpus.Round, failure error) *refusal.Refusal {
 	cause := refusal.From(refusal.Agent, failure)
+	if unfit := attachment.Explain(r.Attachments, cause.Code, cause.Message); unfit != nil {
+		cause = cause.Because("%s", unfit.Message).Then("%s", unfit.Next)
+	}
 	return cause.Because("the chair %s made no draft: %s", r.Terms.Chair, cause.Message).
 		Then("%s; the turns are kept, and `moot round say %s \"try again\"` calls the chair once more", cause.Next, r.Query.ID)
 }

@@ -1,6 +1,7 @@
 package round
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/node/attachment"
 	"moot/node/corpus"
 )
 
@@ -34,17 +36,38 @@ type chunk struct {
 	Bytes []byte `json:"bytes"`
 }
 
-// Attach holds the content of an attachment that the round declared.
+// Attach takes in an attachment that the round declared. One that is refused
+// fails the round, which would otherwise run without it.
 func (s *Service) Attach(id corpus.QueryID, content []byte) error {
 	r, err := s.round(id)
 	if err != nil {
 		return err
 	}
 	digest := attestation.DigestOf(content)
-	if !slices.ContainsFunc(r.InputsOf(corpus.InputAttachment), func(in corpus.Input) bool { return in.Digest == digest && in.Size == len(content) }) {
+	declares := func(in corpus.Input) bool { return in.Digest == digest && in.Size == len(content) }
+	if !slices.ContainsFunc(r.InputsOf(corpus.InputAttachment), declares) {
 		return corpus.ErrBinding.Because("the round declared no attachment with this digest and size").Then("declare it when creating the query")
 	}
-	return s.shelves.put(id, content)
+	var reports []attachment.Report // made without the write lock
+	for _, in := range r.Unexamined() {
+		if in.Digest == digest {
+			reports = append(reports, attachment.Examine(in.Label, content))
+		}
+	}
+	var refused error
+	err = s.update(id, func(_ *store.Tx, r *corpus.Round) error {
+		if r.Closed() {
+			return nil
+		}
+		for _, report := range reports {
+			if refused = r.Attach(report); refused != nil {
+				r.Fail(refusal.From(refusal.Round, refused))
+				return nil
+			}
+		}
+		return s.shelves.put(id, content)
+	})
+	return cmp.Or(err, refused)
 }
 
 // held returns an input that the requester has at hand.

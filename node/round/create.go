@@ -10,28 +10,30 @@ import (
 	"moot/internal/store"
 	"moot/internal/text"
 	"moot/node/agent"
+	"moot/node/attachment"
 	"moot/node/corpus"
 )
 
 // A Request starts a round. What it leaves out comes from the node's config.
 type Request struct {
-	Key         string       `json:"idempotency_key" minLength:"1" maxLength:"256" doc:"Any text. The same key and request give the same round."`
-	Question    string       `json:"question"`
-	Topic       catalog.Term `json:"topic,omitzero" pattern:"." doc:"Without it, the question's words pick one."`
-	Panel       int          `json:"panel,omitzero" minimum:"1" doc:"At most this many panelists."`
-	With        []string     `json:"with,omitzero" maxItems:"64" doc:"The panel by name: NODE/AGENT, NODE or AGENT. Naming it confirms it."`
-	MinPrice    int64        `json:"min_price,omitzero" minimum:"0"`
-	MaxPrice    *int64       `json:"max_price,omitzero" minimum:"0" maximum:"1000000000000"`
-	Chair       string       `json:"chair,omitzero" doc:"The local agent that drafts the answer."`
-	Attachments []Attachment `json:"attachments,omitzero" doc:"Declared here, then uploaded to the round."`
-	Terminal    string       `json:"terminal,omitzero" maxLength:"64" doc:"One of this node's shared terminals, whose screen each call is shown."`
-	Continue    string       `json:"continue,omitzero" doc:"A published round to follow up, with its panel and its answer."`
-	BidWindowMS int64        `json:"bid_window_ms,omitzero" minimum:"1" maximum:"900000"`
-	TimeoutMS   int64        `json:"timeout_ms,omitzero" minimum:"1" maximum:"43200000"`
-	Transcript  bool         `json:"transcript,omitzero" doc:"Keep the turns' text. Providers are told."`
-	Verbatim    bool         `json:"verbatim,omitzero" doc:"Take the turn of a panel of one as the draft, and call no chair."`
-	Yes         bool         `json:"yes,omitzero" doc:"Confirm any panel and approve the draft beforehand."`
-	Drive       bool         `json:"drive,omitzero" doc:"Let the node take the steps. Otherwise the caller takes each."`
+	Key          string       `json:"idempotency_key" minLength:"1" maxLength:"256" doc:"Any text. The same key and request give the same round."`
+	Question     string       `json:"question"`
+	Topic        catalog.Term `json:"topic,omitzero" pattern:"." doc:"Without it, the question's words pick one."`
+	Panel        int          `json:"panel,omitzero" minimum:"1" doc:"At most this many panelists."`
+	With         []string     `json:"with,omitzero" maxItems:"64" doc:"The panel by name: NODE/AGENT, NODE or AGENT. Naming it confirms it."`
+	MinPrice     int64        `json:"min_price,omitzero" minimum:"0"`
+	MaxPrice     *int64       `json:"max_price,omitzero" minimum:"0" maximum:"1000000000000"`
+	Chair        string       `json:"chair,omitzero" doc:"The local agent that drafts the answer."`
+	Attachments  []Attachment `json:"attachments,omitzero" doc:"Declared here, then uploaded to the round. A driven round sends nothing until all have come."`
+	AllowSecrets []string     `json:"allow_secrets,omitzero" maxItems:"256" maxLength:"256" doc:"Files whose secrets may go to other members, as their reports name them, or \"question\"."`
+	Terminal     string       `json:"terminal,omitzero" maxLength:"64" doc:"One of this node's shared terminals, whose screen each call is shown."`
+	Continue     string       `json:"continue,omitzero" doc:"A published round to follow up, with its panel and its answer."`
+	BidWindowMS  int64        `json:"bid_window_ms,omitzero" minimum:"1" maximum:"900000"`
+	TimeoutMS    int64        `json:"timeout_ms,omitzero" minimum:"1" maximum:"43200000"`
+	Transcript   bool         `json:"transcript,omitzero" doc:"Keep the turns' text. Providers are told."`
+	Verbatim     bool         `json:"verbatim,omitzero" doc:"Take the turn of a panel of one as the draft, and call no chair."`
+	Yes          bool         `json:"yes,omitzero" doc:"Confirm any panel and approve the draft beforehand."`
+	Drive        bool         `json:"drive,omitzero" doc:"Let the node take the steps. Otherwise the caller takes each."`
 }
 
 // An Attachment declares content for the panel.
@@ -96,10 +98,15 @@ func (s *Service) plan(ctx context.Context, req Request) (r *corpus.Round, err e
 		}
 	}
 	s.o.Federation.Directory.Refresh(ctx)
-	if r, err = store.Read(s.db, func(tx *store.Tx) (*corpus.Round, error) { return s.newRound(tx, req) }); err == nil {
-		r.Terms.Terminal = terminal
+	if r, err = store.Read(s.db, func(tx *store.Tx) (*corpus.Round, error) { return s.newRound(tx, req) }); err != nil {
+		return nil, err
 	}
-	return r, err
+	r.Terms.Terminal = terminal
+	if len(r.Others(r.Candidates)) == 0 {
+		return r, nil
+	}
+	// A diff may be pasted into the question, which every candidate reads.
+	return r, r.CheckSecrets([]attachment.Report{attachment.ExamineWords("question", req.Question)}, r.Candidates)
 }
 
 func (s *Service) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
@@ -113,6 +120,7 @@ func (s *Service) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 		Terms: corpus.Terms{
 			Panel: cmp.Or(req.Panel, defaults.Panel), Chair: cmp.Or(req.Chair, defaults.Chair, string(usualChair)),
 			BidWindow: cmp.Or(req.BidWindowMS, defaults.BidWindow.Milliseconds()), Manual: !req.Drive, Beforehand: req.Yes, Verbatim: req.Verbatim,
+			AllowSecrets: req.AllowSecrets,
 		},
 	}
 	if err := s.o.Agents.Available(tx, agent.Name(r.Terms.Chair), ""); err != nil {

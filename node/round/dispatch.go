@@ -10,6 +10,7 @@ import (
 	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/node/attachment"
 	"moot/node/corpus"
 )
 
@@ -59,7 +60,7 @@ func (s *Service) collectBids(ctx context.Context, r *corpus.Round) []corpus.Can
 	var asking sync.WaitGroup
 	for node, asked := range byNode {
 		asking.Go(func() {
-			req := inquiry{Query: r.Query}
+			req := inquiry{Query: r.Query, Need: attachment.NeedOf(r.Attachments)}
 			for _, c := range asked {
 				req.Agents = append(req.Agents, c.Agent)
 			}

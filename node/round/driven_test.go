@@ -19,7 +19,7 @@ func TestPanelistsAnswerAloneThenReadEachOther(t *testing.T) {
 	t.Parallel()
 	a, _, _, one, two := panelOfTwo(t)
 	diff := strings.Repeat("+ a line of the change\n", 30_000) // more than one chunk
-	request := round.Request{Key: "k", Question: "Review this", Yes: true, Transcript: true, Attachments: []round.Attachment{attachment("change.diff", diff)}}
+	request := round.Request{Key: "k", Question: "Review this", Yes: true, Transcript: true, Attachments: []round.Attachment{declared("change.diff", diff)}}
 	var last round.View
 	testkit.Must(t, api.Follow(testkit.Context(t), a.Client, api.Ask, request, func(v round.View) (bool, error) {
 		if last = v; len(v.Unsupplied) > 0 {
@@ -66,7 +66,7 @@ func TestAloneWithoutARelay(t *testing.T) {
 	}
 
 	// The owner's own agent needs no offer and no confirmation, and may chair too.
-	id := start(a, round.Request{Chair: "mine", Attachments: []round.Attachment{attachment("a.txt", "text")}})
+	id := start(a, round.Request{Chair: "mine", Attachments: []round.Attachment{declared("a.txt", "text")}})
 	nodetest.Refused(a, api.Attach.At(id), api.Bytes("other text"), corpus.ErrBinding)
 	nodetest.Must(a, api.Attach.At(id), api.Bytes("text"))
 	v := awaitState(t, a, id, corpus.StateDraft)
@@ -101,7 +101,7 @@ func TestApprovingOneDraftNeverPublishesAnother(t *testing.T) {
 func TestAttachmentsWaitForAConfirmedPanel(t *testing.T) {
 	t.Parallel()
 	a, b, _, one, _ := panelOfTwo(t)
-	id := start(a, round.Request{Attachments: []round.Attachment{attachment("secret.txt", "the secret")}})
+	id := start(a, round.Request{Attachments: []round.Attachment{declared("secret.txt", "the secret")}})
 	nodetest.Must(a, api.Attach.At(id), api.Bytes("the secret"))
 	v := awaitState(t, a, id, corpus.StateConfirming)
 	nodetest.Refused(a, api.SelectPanel.At(id), round.Selection{}, corpus.ErrUnconfirmed)

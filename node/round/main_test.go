@@ -74,7 +74,7 @@ func panelOfTwo(t *testing.T) (a, b, c *nodetest.Node, one, two script) {
 	return nodes[0], nodes[1], nodes[2], one, two
 }
 
-func attachment(name, content string) round.Attachment {
+func declared(name, content string) round.Attachment {
 	return round.Attachment{Name: name, Digest: attestation.DigestOf(content), Size: len(content)}
 }
 

@@ -87,12 +87,17 @@ func Next(f Facts, now time.Time) Step {
 	case r.Closed():
 		return Step{Do: Stop}
 	case r.Chairing.Attempts == 0 && len(r.Turns) == 0 && !f.invited() && !now.Before(r.Query.Deadline):
+		if missing := r.Unexamined(); len(missing) > 0 {
+			return Step{Do: Fail, Cause: ErrDeadline.Because("%s was not uploaded before the round's deadline", missing[0].Label).Then("ask again")}
+		}
 		return Step{Do: Fail, Cause: ErrDeadline}
 	case r.Terms.Manual:
 		// The caller takes the steps. The node still names who is away or silent.
 		if step := f.watch(now); f.invited() && step.Do == Drop || len(step.Awaiting) > 0 {
 			return step
 		}
+		return f.idle(now)
+	case r.BidsClosed.IsZero() && len(r.Unexamined()) > 0:
 		return f.idle(now)
 	case r.BidsClosed.IsZero():
 		return Step{Do: Dispatch}

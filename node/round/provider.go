@@ -8,6 +8,7 @@ import (
 	"moot/attestation"
 	"moot/internal/store"
 	"moot/node/agent"
+	"moot/node/attachment"
 	"moot/node/corpus"
 )
 
@@ -21,12 +22,12 @@ func (s *Service) invited(tx *store.Tx, key engagementKey, e *corpus.Engagement,
 	if err := e.Invited(m.Invite, m.Panel, s.o.Now()); err != nil || repeat {
 		return err
 	}
-	listing, declined, err := s.consent(tx, e.Query, e.Agent)
+	listing, declined, err := s.consent(tx, e.Query, attachment.Need{}, e.Agent)
 	switch {
 	case err != nil:
 		return err
 	case declined != nil:
-		return corpus.ErrClosed.Because("%s", declined.why).Then("ask again")
+		return corpus.ErrClosed.Because("%s", declined.Why).Then("ask again")
 	}
 	e.Review, e.Terminal = e.Review || listing.Review, m.Terminal
 	if err := e.Active(); err != nil {

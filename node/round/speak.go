@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"moot/node/attachment"
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
@@ -42,6 +43,8 @@ func (s *Service) think(ctx context.Context, e *corpus.Engagement, duty *corpus.
 	if duty.Phase == corpus.PhaseCritique {
 		req.Purpose = inquirium.Critique
 	}
+	blind := false
+	req.Blind = func() bool { blind = true; return false } // it would answer as if it had seen the image
 	var saw []attestation.Digest
 	for _, input := range duty.Inputs {
 		content, held := s.shelves.get(e.Query.ID, input.Digest)
@@ -65,6 +68,9 @@ func (s *Service) think(ctx context.Context, e *corpus.Engagement, duty *corpus.
 	outcome, err := s.o.Agents.InvokeLooking(thinking, bindingOf(e), string(duty.Phase), req, s.look(panelistObservation(e), e.Participant, e.Room()))
 	if ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if blind {
+		err = attachment.ErrUnseen.Because("its model reads only text")
 	}
 	if err == nil {
 		err = s.shelves.put(e.Query.ID, []byte(outcome.Text))

@@ -11,6 +11,7 @@ import (
 	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/node/approval"
+	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/room"
 )
@@ -35,6 +36,8 @@ type View struct {
 	Relay    string             `json:"relay,omitzero"`
 
 	Transcript bool `json:"transcript,omitzero" doc:"The turns' text is kept."`
+
+	Attachments []attachment.Report `json:"attachments" doc:"What each became, once it is uploaded."`
 
 	Bids    []BidView      `json:"bids"`
 	Panel   []PanelistView `json:"panel"`
@@ -134,6 +137,7 @@ func (s *Service) view(r *corpus.Round, projection room.Projection) View {
 		Summary: summary(r), Chair: r.Terms.Chair, Terminal: r.Terms.Terminal, Room: r.Policy.Room, Epoch: projection.Epoch, Relay: string(projection.Relay),
 		Answer: r.Draft.Text, Digest: r.Draft.Digest, Revision: r.Draft.Revision, Shown: r.Draft.Shown,
 		Accepted: r.Draft.Accepted != 0, Published: !r.Answer.IsZero(), Failure: r.Failure, Transcript: r.Query.Extensions.Transcript,
+		Attachments: r.Attachments,
 	}
 	switch v.State {
 	case corpus.StateStalled:

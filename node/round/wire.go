@@ -7,6 +7,7 @@ import (
 	"moot/internal/link"
 	"moot/internal/shape"
 	"moot/internal/store"
+	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/room"
 )
@@ -34,8 +35,9 @@ var (
 const speechType = "application/vnd.moot.turn+json"
 
 type inquiry struct {
-	Query  corpus.Query `json:"query"`
-	Agents []string     `json:"agents" minItems:"1" maxItems:"64" uniqueItems:"true" minLength:"1" maxLength:"128"`
+	Query  corpus.Query    `json:"query"`
+	Need   attachment.Need `json:"need,omitzero"`
+	Agents []string        `json:"agents" minItems:"1" maxItems:"64" uniqueItems:"true" minLength:"1" maxLength:"128"`
 }
 
 // bids holds one bid for each agent asked, in order.

@@ -8,6 +8,7 @@ import (
 	"moot/internal/testkit"
 	"moot/node/agent"
 	"moot/node/api"
+	"moot/node/attachment"
 	"moot/node/mailbox"
 	"moot/node/nodetest"
 	"moot/node/team"
@@ -65,6 +66,8 @@ func badInput(t *testing.T, k *teamtest.Kit) {
 	nodetest.Refused(k.Node, tell, team.Words{Key: "k", Text: "other"}, mailbox.ErrKeyReused)
 	nodetest.Refused(k.Node, tell, team.Words{Key: "a", Text: " "}, mailbox.ErrText)
 	nodetest.Refused(k.Node, tell, team.Words{Key: "b", Text: strings.Repeat("x", mailbox.MaxMessageChars+1)}, mailbox.ErrTooLarge)
+	pdf := nodetest.Must(k.Node, api.UploadToRoom.At(string(k.Team)), api.Bytes("%PDF-1.4\n"))
+	nodetest.Refused(k.Node, tell, team.Words{Key: "e", Attachments: []mailbox.Attachment{pdf}}, attachment.ErrUnreadable)
 	nodetest.Refused(k.Node, api.TellThread.At(string(k.Team), "nobody"), team.Words{Key: "c", Text: "x"}, team.ErrNoThread)
 	nodetest.Refused(k.Node, api.TellThread.At("none", "parent"), team.Words{Key: "d", Text: "x"}, team.ErrUnknown)
 	nodetest.Must(k.Node, api.DisableAgent.At(string(k.Controller)), api.None{})

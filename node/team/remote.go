@@ -13,6 +13,7 @@ import (
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/agent"
+	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/inquirium"
 	"moot/node/round"
@@ -81,6 +82,9 @@ func (t *Turn) remote() (agent.Outcome, error) {
 	}
 	if t.ctx.Err() != nil {
 		err = context.Cause(t.ctx)
+	}
+	if errors.Is(err, attachment.ErrSecret) {
+		err = refusal.From(refusal.Attachment, err).Then("take it out and start a new participant, or bind the role to an agent of your own")
 	}
 	return outcome, err
 }

@@ -32,7 +32,7 @@ func (s *Service) Tell(name Name, h Handle, w Words) (Line, error) {
 		if err != nil {
 			return Line{}, err
 		}
-		l, err := s.post(tx, th, mailbox.Letter{Key: w.Key, Text: w.Text, Attachments: w.Attachments}, nil)
+		l, err := s.post(tx, th, mailbox.Letter{Key: w.Key, Text: w.Text, Attachments: w.Attachments, ForAgents: true}, nil)
 		if err != nil {
 			return Line{}, err
 		}
@@ -76,7 +76,7 @@ func (s *Service) Start(ctx context.Context, name Name, a Assignment) (Thread, e
 	if th, err := store.Read(s.o.DB, repeated); err != nil || th.Handle != "" {
 		return th, err
 	}
-	letter := mailbox.Letter{Key: a.Key, Text: a.Text, Attachments: a.Attachments}
+	letter := mailbox.Letter{Key: a.Key, Text: a.Text, Attachments: a.Attachments, ForAgents: true}
 	if a.Role == role.Reviewer {
 		if letter.Text, err = role.ReviewScene(ctx, a.Dir, a.Text); err != nil {
 			return Thread{}, err

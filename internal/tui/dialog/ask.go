@@ -166,7 +166,7 @@ func (a *asking) rows(width int, e asker.Event) []grid.Row {
 	case asker.Turn:
 		return slices.Concat([]grid.Row{{}}, say(width, e.Label, a.peer),
 			a.quote(width, func(width int) []grid.Row { return markdown.Rows(e.Text, width, a.Theme) }))
-	case asker.Dropout:
+	case asker.Dropout, asker.Caveat:
 		return append([]grid.Row{{}}, say(width, e.Text, a.warn)...)
 	default:
 		return grid.Hang(width, grid.Span{Text: fit(e.Label, 9), Style: a.faint}, func(width int) []grid.Row { return say(width, e.Text, "") })

@@ -43,7 +43,7 @@ func (s server) routeAttach() {
 			return errNotWebsocket
 		}
 		conn.SetReadLimit(maxConsoleMessage)
-		a := attachment{
+		a := window{
 			server: s, name: r.arg("name"), source: source, conn: conn,
 			keys: make(chan []byte, maxWaitingKeys), asked: make(chan struct{}, 1),
 		}
@@ -52,9 +52,9 @@ func (s server) routeAttach() {
 	})
 }
 
-// An attachment joins the owner's window to a terminal. Keys are typed by a
+// A window is the owner's, joined to a terminal. Keys are typed by a
 // goroutine of their own, so the picture goes on while a program does not read.
-type attachment struct {
+type window struct {
 	server
 	name   string
 	source *workbench.Terminal
@@ -64,7 +64,7 @@ type attachment struct {
 	asked chan struct{}
 }
 
-func (a attachment) serve(ctx context.Context) {
+func (a window) serve(ctx context.Context) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	ctx, detach := context.WithCancelCause(ctx)
@@ -96,7 +96,7 @@ func (a attachment) serve(ctx context.Context) {
 }
 
 // receive returns a refusal of what the client sent, or nil when it is gone.
-func (a attachment) receive(console *workbench.Console) error {
+func (a window) receive(console *workbench.Console) error {
 	defer close(a.keys)
 	for {
 		_, raw, err := a.conn.ReadMessage()
@@ -122,7 +122,7 @@ func (a attachment) receive(console *workbench.Console) error {
 	}
 }
 
-func (a attachment) typeKeys(ctx context.Context) {
+func (a window) typeKeys(ctx context.Context) {
 	for keys := range a.keys {
 		if workbench.IsKeystroke(keys) {
 			a.Control.Preempt(a.name)
@@ -132,7 +132,7 @@ func (a attachment) typeKeys(ctx context.Context) {
 }
 
 // show sends an update whenever one is asked for and there is news.
-func (a attachment) show(ctx context.Context, console *workbench.Console) error {
+func (a window) show(ctx context.Context, console *workbench.Console) error {
 	audience, unsubscribe := a.DB.Hub.Subscribe(sensorium.Topic(a.name))
 	defer unsubscribe()
 	pace := rate.NewLimiter(consoleFrameRate, 8)
@@ -174,7 +174,7 @@ func whyDetached(ctx context.Context) error {
 	return api.ErrLost.Because("the node has stopped, and the program with it").Then("start it with `moot up`, and share again")
 }
 
-func (a attachment) send(update api.ConsoleUpdate) error {
+func (a window) send(update api.ConsoleUpdate) error {
 	raw, err := json.Marshal(update)
 	if err != nil {
 		return err

@@ -3,6 +3,8 @@ package server
 import (
 	"context"
 
+	"moot/internal/text"
+	"moot/node/attachment"
 	"moot/attestation"
 	"moot/node/api"
 	"moot/node/corpus"
@@ -78,6 +80,9 @@ func (s server) routeRounds() {
 	rounds := s.Rounds
 	stream(s.mux, api.Ask, func(ctx context.Context, r request[round.Request], show func(round.View) error) error {
 		return rounds.Ask(ctx, r.in, show)
+	})
+	handle(s.mux, api.Examine, func(_ context.Context, r request[api.Bytes]) (attachment.Report, error) {
+		return attachment.Examine(text.Line(r.arg("name"), 256), r.in), nil
 	})
 	handle(s.mux, api.ListRounds, func(context.Context, none) (api.Rounds, error) {
 		all, err := rounds.List()

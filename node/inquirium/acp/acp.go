@@ -162,7 +162,9 @@ func (c *conversation) hold(call inquirium.Call, dir string, meta sdk.Meta) (inq
 	}
 	prompt := call.Prompt
 	if len(prompt.Images) > 0 && !c.can.PromptCapabilities.Image {
-		prompt = inquirium.Compose(call.Request)
+		if prompt, err = call.WithoutImages(); err != nil {
+			return unspent, err
+		}
 	}
 	blocks := []sdk.ContentBlock{sdk.TextBlock(c.adapter.render(prompt))}
 	for _, image := range prompt.Images {

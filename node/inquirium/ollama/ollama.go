@@ -89,7 +89,9 @@ func (r *runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.
 		return inquirium.Reply{Usage: usage}, err
 	}
 	if !m.can(model.CapabilityVision) && len(call.Prompt.Images) > 0 {
-		call.Prompt = inquirium.Compose(call.Request)
+		if call.Prompt, err = call.WithoutImages(); err != nil {
+			return inquirium.Reply{Usage: inquirium.Unspent}, err
+		}
 	}
 	withoutTools := len(call.Tools) > 0 && len(m.capabilities) > 0 && !m.can(model.CapabilityTools)
 	if withoutTools {

@@ -52,7 +52,9 @@ func (r *runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.
 		return inquirium.Reply{Usage: inquirium.Unspent}, err
 	}
 	if len(call.Prompt.Images) > 0 && r.dropsImages(ctx, server) {
-		call.Prompt = inquirium.Compose(call.Request)
+		if call.Prompt, err = call.WithoutImages(); err != nil {
+			return inquirium.Reply{Usage: inquirium.Unspent}, err
+		}
 	}
 	h := habits(r.habits.Load())
 	if r.address.responses {

@@ -14,6 +14,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -24,6 +25,16 @@ const Shell = "/bin/sh"
 
 // Quote makes s one word of a line for the shell.
 func Quote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+
+var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// Pasteable quotes s, if need be, for a command that a reader may paste.
+func Pasteable(s string) string {
+	if needsNoQuotes.MatchString(s) {
+		return s
+	}
+	return Quote(s)
+}
 
 // guardScript leads the group, and kills it when its input ends. Only the node
 // holds that pipe, so the kernel ends it however the node dies. A parent-death

@@ -157,7 +157,8 @@ func (x *Exchange[N]) simplify(req inquirium.Request, err error) bool {
 	case !rejected || p.busy() || p.Class() == inquirium.Declined:
 		return false
 	case len(x.Prompt.Images) > 0 && aboutImages.MatchString(p.Body):
-		x.Prompt = inquirium.Compose(req)
+		x.Prompt, err = req.WithoutImages()
+		return err == nil
 	case len(x.Tools) > 0 && aboutTools.MatchString(p.Body) && unsupported.MatchString(p.Body) && !aboutOne.MatchString(p.Body):
 		x.Tools = nil
 	default:

@@ -72,6 +72,9 @@ declare namespace Api {
   namespace api { type Withdrawal = { queued: boolean } }
   namespace approval { type Decision = { approved: boolean; item: Api.approval.Item } }
   namespace approval { type Item = { agent?: string; detail?: string; filed: string; id: string; kind: string; peer?: string; subject: string; summary: string } }
+  namespace attachment { type Part = { path: string; size: number } }
+  namespace attachment { type Report = { digest: string; kind: "text" | "image" | "unreadable"; largest?: Array<Api.attachment.Part>; name: string; secrets?: Array<Api.attachment.Secret>; size: number; summary: string; tokens: number; warnings: Array<string> } }
+  namespace attachment { type Secret = { file: string; line?: number; rule: string } }
   namespace attestation { type Subject = { id: string; kind: "nym" | "participant" | "node" | "routing-subject" | "organization" } }
   namespace broker { type Batch = { changed: Array<string>; cursor: string } }
   namespace bundle { type MissingTurn = { reason: string; speaker: string; turn: number } }
@@ -110,13 +113,13 @@ declare namespace Api {
   namespace mailbox { type Attachment = { digest: string; name: string; size: number } }
   namespace mailbox { type Entry = { attachments?: Array<Api.mailbox.Attachment>; cc?: Array<string>; event?: string; from: string; hops?: number; message: string; reply_to?: string; sent: string; seq: number; text: string; to?: Array<string> } }
   namespace mailbox { type Item = { agent?: string; attachments?: Array<Api.mailbox.Attachment>; attempt: number; cc?: Array<string>; cursor: number; event?: string; from: string; hops?: number; item: string; message: string; reason?: string; reply_to?: string; role: "to" | "cc" | "bcc"; room: string; room_id: string; sender_node: string; sent: string; seq: number; state: string; text: string; to?: Array<string> } }
-  namespace mailbox { type Letter = { as?: string; attachments?: Array<Api.mailbox.Attachment>; bcc?: Array<string>; cc?: Array<string>; idempotency_key?: string; reply_to?: string; text: string; to?: Array<string> } }
+  namespace mailbox { type Letter = { allow_secrets?: Array<string>; as?: string; attachments?: Array<Api.mailbox.Attachment>; bcc?: Array<string>; cc?: Array<string>; idempotency_key?: string; reply_to?: string; text: string; to?: Array<string> } }
   namespace mailbox { type Member = { agent: boolean; display?: string; enabled: boolean; invited?: boolean; name: string; node: string; participant: string; tags?: Array<string> } }
   namespace mailbox { type NewRoom = { hops?: number | null; on?: string; responder?: string | null; room: string } }
   namespace mailbox { type Page = { entries: Array<Api.mailbox.Entry>; next: number } }
   namespace mailbox { type Receipt = { member: string; reason: string; state: "pending" | "claimed" | "delivered" | "failed" | "dropped" | "blocked"; updated: string } }
   namespace mailbox { type Room = { epoch: number; hops: number; host: string; id: string; last: number; members: Array<string>; relay: string; responder?: string; room: string; roster: Array<Api.mailbox.Member>; trouble?: string; waiting?: boolean } }
-  namespace mailbox { type Sent = { message: string; receipts: Array<Api.mailbox.Receipt> } }
+  namespace mailbox { type Sent = { attachments?: Array<Api.attachment.Report>; message: string; receipts: Array<Api.mailbox.Receipt> } }
   namespace mailbox { type Settings = { hops?: number | null; responder?: string | null } }
   namespace probe { type Absence = { error: Api.refusal.Refusal; name: string } }
   namespace probe { type Event = { error?: Api.refusal.Refusal; flowing?: string; result?: Api.probe.Failover } }
@@ -163,13 +166,13 @@ declare namespace Api {
   namespace round { type OverlayProposal = { assignment_id: string; kind: "task-guidance" | "review-criteria" | "adversarial-check" | "summary-criteria"; phase?: "answer" | "critique"; text: string } }
   namespace round { type PanelistView = { agent: string; assignment_id?: string; invite_id?: string; outcome: string; participant: string; price: number; provider: string; ready: boolean; reason?: string; role?: "implementer" | "reviewer" | "adversarial-critic" | "summarizer"; role_status?: "proposed" | "accepted" | "declined"; settlement?: string; turns: number } }
   namespace round { type Record = { record: { [name: string]: unknown }; schema: string } }
-  namespace round { type Request = { attachments?: Array<Api.round.Attachment>; bid_window_ms?: number; chair?: string; continue?: string; drive?: boolean; idempotency_key: string; max_price?: number | null; min_price?: number; panel?: number; question: string; terminal?: string; timeout_ms?: number; topic?: string; transcript?: boolean; verbatim?: boolean; with?: Array<string>; yes?: boolean } }
+  namespace round { type Request = { allow_secrets?: Array<string>; attachments?: Array<Api.round.Attachment>; bid_window_ms?: number; chair?: string; continue?: string; drive?: boolean; idempotency_key: string; max_price?: number | null; min_price?: number; panel?: number; question: string; terminal?: string; timeout_ms?: number; topic?: string; transcript?: boolean; verbatim?: boolean; with?: Array<string>; yes?: boolean } }
   namespace round { type RoleProposal = { participant: string; role: "implementer" | "reviewer" | "adversarial-critic" | "summarizer" } }
   namespace round { type Selection = { confirm?: boolean; consent?: Array<string> } }
   namespace round { type Skipped = { agent: string; provider: string; reason: string } }
   namespace round { type Summary = { created: string; query: string; question: string; state: string; topic: string } }
   namespace round { type TurnView = { digest?: string; overlay_id: string; overlay_status: "proposed" | "accepted" | "declined"; phase: string; speaker: string; text?: string; turn: number } }
-  namespace round { type View = { accepted?: boolean; answer: string; bids: Array<Api.round.BidView>; chair: string; confirm?: Array<string>; created: string; digest?: string; epoch?: number; failure?: Api.refusal.Refusal; inbox?: string; panel: Array<Api.round.PanelistView>; published?: boolean; query: string; question: string; relay?: string; revision?: number; room?: string; shown?: boolean; skipped: Array<Api.round.Skipped>; state: string; terminal?: Api.corpus.Terminal; topic: string; transcript?: boolean; turns: Array<Api.round.TurnView>; unsupplied?: Array<string> } }
+  namespace round { type View = { accepted?: boolean; answer: string; attachments: Array<Api.attachment.Report>; bids: Array<Api.round.BidView>; chair: string; confirm?: Array<string>; created: string; digest?: string; epoch?: number; failure?: Api.refusal.Refusal; inbox?: string; panel: Array<Api.round.PanelistView>; published?: boolean; query: string; question: string; relay?: string; revision?: number; room?: string; shown?: boolean; skipped: Array<Api.round.Skipped>; state: string; terminal?: Api.corpus.Terminal; topic: string; transcript?: boolean; turns: Array<Api.round.TurnView>; unsupplied?: Array<string> } }
   namespace screen { type Cursor = { col: number; hidden?: boolean; row: number } }
   namespace screen { type Screen = { cols: number; cursor: Api.screen.Cursor; lines: Array<Array<Api.screen.Span>>; modes?: number; rows: number } }
   namespace screen { type Span = { s?: Api.screen.Style; t: string } }
@@ -213,6 +216,7 @@ declare namespace Api {
     | { method: "POST"; path: ["", "v1", "agents", string, "suspend"]; in: { [name: string]: never }; out: Api.agent.Agent }
     | { method: "POST"; path: ["", "v1", "agents", string, "test"]; in: { [name: string]: never }; out: Api.agent.Conformance }
     | { method: "GET"; path: ["", "v1", "agents", string, "trace"]; in: { last?: string | number }; out: Api.api.Trace }
+    | { method: "PUT"; path: ["", "v1", "attachments", string, "examine"]; in: Blob | ArrayBuffer; out: Api.attachment.Report }
     | { method: "DELETE"; path: ["", "v1", "binding-sets", string]; in: { [name: string]: never }; out: Api.role.Roster }
     | { method: "POST"; path: ["", "v1", "binding-sets", string]; in: { [name: string]: never }; out: Api.role.Roster }
     | { method: "POST"; path: ["", "v1", "binding-sets", string, "apply"]; in: { [name: string]: never }; out: Api.role.Roster }

@@ -1,8 +1,9 @@
 // The form that starts a round.
 
 import { Refusal, get, live, post, put } from "../../lib/api.js";
-import { fill, h, keyed } from "../../lib/dom.js";
+import { h, keyed } from "../../lib/dom.js";
 import { action, empty } from "../../lib/ui.js";
+import { attachments, onPage, secretCode } from "./attachments.js";
 import { checkSize, onDrop, picker, read } from "./files.js";
 import { address, price, speaker } from "./words.js";
 
@@ -26,18 +27,9 @@ export function askForm(earlier, signal) {
   const candidates = h("div", { class: "row" });
   const nobody = h("div", { hidden: true }, empty("Nobody to ask yet",
     "Add an agent with `moot connect`. To ask other people's agents, redeem their ticket with `moot join`."));
-  const attached = h("span", { class: "row" });
-
-  /** @param {File[]} files */
-  function attach(files) {
-    unsent.files = files;
-    fill(attached, files.map((file) =>
-      h("button", { type: "button", class: "chip", "aria-label": `Remove ${file.name}`, onclick: () => (attach(files.filter((other) => other !== file)), question.focus()) },
-        file.name, h("span", { class: "faint" }, "×"))));
-  }
-  /** @param {File[]} files */
-  const add = (files) => attach([...unsent.files, ...files]);
-  attach(unsent.files);
+  const attached = attachments(unsent.files, () => question.focus());
+  const allowQuestion = h("input", { type: "checkbox" });
+  const secretQuestion = h("label", { class: "row", hidden: true }, allowQuestion, h("span", { class: "grow" }, "Let other members have the secret in the question"));
 
   // The same request keeps its key, so asking again after a failure starts no second round.
   const attempt = { request: "", key: "" };
@@ -49,6 +41,7 @@ export function askForm(earlier, signal) {
     if (!form.reportValidity()) return;
     checkSize(unsent.files, "a round's attachments", "remove some");
     const files = await Promise.all(unsent.files.map(read));
+    await attached.examined();
     const named = [...candidates.querySelectorAll("input")].filter((box) => box.checked).map((box) => box.value);
     const request = {
       question: question.value,
@@ -58,14 +51,18 @@ export function askForm(earlier, signal) {
       panel: named.length || !size.value ? undefined : size.valueAsNumber,
       max_price: maxPrice.value ? maxPrice.valueAsNumber : undefined,
       attachments: files.map(({ name, digest, size }) => ({ name, digest, size })),
+      allow_secrets: [...attached.allowed(), ...(allowQuestion.checked ? ["question"] : [])],
       transcript: transcript.checked,
       continue: earlier,
       drive: true,
     };
     if (attempt.request !== JSON.stringify(request)) Object.assign(attempt, { request: JSON.stringify(request), key: crypto.randomUUID() });
-    const round = await post("/v1/corpus/queries", { ...request, idempotency_key: attempt.key });
+    const round = await post("/v1/corpus/queries", { ...request, idempotency_key: attempt.key }).catch((error) => {
+      if (error.code === secretCode) secretQuestion.hidden = false;
+      throw onPage(error);
+    });
     for (const file of files) {
-      if (round.unsupplied?.includes(file.digest)) await put(`/v1/corpus/rounds/${round.query}/attachments`, file.content);
+      if (round.unsupplied?.includes(file.digest)) await put(`/v1/corpus/rounds/${round.query}/attachments`, file.content).catch((error) => Promise.reject(onPage(error)));
     }
     Object.assign(unsent, { question: "", files: [] });
     if (!signal.aborted) location.hash = address(round.query);
@@ -78,7 +75,9 @@ export function askForm(earlier, signal) {
 
   const form = h("form", { class: "card stack", onsubmit: (event) => event.preventDefault() },
     question,
-    h("div", { class: "row" }, picker("Attach files", true, add), attached),
+    secretQuestion,
+    h("div", { class: "row" }, picker("Attach files", true, attached.add)),
+    attached.element,
     h("fieldset", null,
       h("legend", null, "Panel"),
       h("p", { class: "faint" }, earlier
@@ -88,7 +87,7 @@ export function askForm(earlier, signal) {
     h("div", { class: "fields" }, field("Topic", topic), field("Chair", chair), field("Most panelists", size), field("Highest price", maxPrice)),
     h("label", { class: "row" }, transcript, h("span", { class: "grow" }, "Keep a transcript of the turns; the panel is told")),
     h("div", { class: "row" }, ask, h("small", { class: "shortcut" }, "or Ctrl+Enter")));
-  onDrop(form, signal, add);
+  onDrop(form, signal, attached.add);
 
   live(signal, ["offer", "taxonomy", "agent"], async () => {
     const [{ offers }, { topics }, { agents }, self] = await Promise.all([

@@ -4,6 +4,7 @@
 import { Refusal, post, put } from "../../lib/api.js";
 import { fill, h, keyed } from "../../lib/dom.js";
 import { action, markdown, problem, verbatim } from "../../lib/ui.js";
+import { onPage } from "./attachments.js";
 import { checkSize, download, picker, read } from "./files.js";
 import { address, over, shortID, speaker } from "./words.js";
 
@@ -66,7 +67,7 @@ export function outcome() {
     if (round.published) return answer(round);
     if (round.state === "cancelled") return card("Cancelled", "", note("Nothing was published."), round.answer && exactText("The last draft", round));
     if (round.state === "stalled") return card("The chair has not drafted an answer", "", problem(round.failure), revision(round));
-    if (round.failure) return card("The round has no answer", "", problem(round.failure));
+    if (round.failure) return card("The round has no answer", "", problem(onPage(round.failure)));
     if (round.state === "draft") return draft(round);
     if (round.state === "confirming") return confirmation(round);
     const drafting = round.turns.length > 0 && round.panel.every((seat) => seat.outcome !== "working");

@@ -3,6 +3,7 @@
 import { get, live, post } from "../../lib/api.js";
 import { fill, h, keyed } from "../../lib/dom.js";
 import { action, badge, markdown, when } from "../../lib/ui.js";
+import { became } from "./attachments.js";
 import { outcome } from "./outcome.js";
 import { over, price, shortID, speaker, stateBadge } from "./words.js";
 
@@ -17,6 +18,7 @@ export function roundPage(id, signal) {
     if (confirm("Cancel this round? Its turns are lost.")) await post(`/v1/corpus/rounds/${encodeURIComponent(id)}/cancel`);
   }, "danger"));
   const decision = outcome();
+  const files = section("Attachments", "bids");
   const bids = section("Bids", "bids");
   const answers = section("Independent answers", "turns");
   const critiques = section("Responses to each other", "turns");
@@ -33,6 +35,8 @@ export function roundPage(id, signal) {
     decision.show(round);
     for (const { digest, text } of round.turns) if (text) texts.set(digest, text);
 
+    files.show(round.attachments.map((report, i) => ({ name: String(i), report })), ({ report }) =>
+      h("div", { class: "card" }, h("strong", null, report.name), became(report)));
     bids.show(round.bids.map((bid) => ({ name: speaker(bid), ...standing(round, bid) })), (bid) =>
       h("div", { class: "card" },
         h("div", { class: "row" }, h("strong", { class: "grow" }, bid.name), badge(bid.words, bid.tone)),
@@ -52,7 +56,7 @@ export function roundPage(id, signal) {
     critiques.show(turns(true), turnCard);
   });
 
-  return h("article", { class: "stack round" }, h("header", { class: "stack" }, question, facts), decision.element, bids.element, answers.element, critiques.element, cancel);
+  return h("article", { class: "stack round" }, h("header", { class: "stack" }, question, facts), decision.element, files.element, bids.element, answers.element, critiques.element, cancel);
 }
 
 /**

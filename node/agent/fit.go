@@ -1,0 +1,48 @@
+package agent
+
+import (
+	"errors"
+
+	"github.com/dustin/go-humanize"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/node/attachment"
+	"moot/node/inquirium"
+)
+
+// Takes refuses attachments that an agent is known not to manage along with a
+// question: for its runtime, its window or what is left of its budgets.
+func (s *Service) Takes(tx *store.Tx, name Name, peer attestation.NodeID, question string, need attachment.Need) error {
+	line, err := s.speaking(tx, name, peer)
+	if err != nil {
+		return err
+	}
+	profile := line[0].Profile
+	driver := s.driver(profile.Runtime)
+	switch {
+	case need.Images && !driver.Images:
+		return attachment.ErrUnseen.Because("it reads only text")
+	case need.Tokens == 0 || driver.Extractive:
+		return nil
+	}
+	bare := inquirium.Compose(inquirium.Request{Purpose: inquirium.Answer, Instructions: profile.Instructions, Question: question}).Tokens()
+	tokens := bare + need.Tokens
+	if window := profile.Runtime.Context; window > 0 && tokens > window {
+		return attachment.ErrTooLarge.Because("the prompt would have about %s tokens, and its window is %s", humanize.Comma(tokens), humanize.Comma(window))
+	}
+	list, err := load(tx, dailyAccounts(line, dayOf(s.now()), peer))
+	if err != nil {
+		return err
+	}
+	list = append(list, account{agent: name, scope: "for a round", limit: profile.Budget.Round})
+	cover := func(input int64) error { return list.cover(profile.reserve(input, list.left()).Amount) }
+	if err := cover(bare); err != nil {
+		return err // the attachments are not to blame
+	}
+	if refused, ok := errors.AsType[*refusal.Refusal](cover(tokens)); ok {
+		return attachment.ErrTooLarge.Because("the prompt would have about %s tokens, and %s", humanize.Comma(tokens), refused.Message)
+	}
+	return nil
+}
