@@ -104,6 +104,9 @@ func BenchmarkFolder(b *testing.B) {
 		{"unchanged", func(*testing.B) string { return "" }},
 		{"short", func(*testing.B) string { return w.phrase(10) }},
 		{"long", func(*testing.B) string { return w.phrase(150) }},
+		{"foreign", func(*testing.B) string {
+			return "Wie ist der die das " + strings.Join(slices.DeleteFunc(strings.Fields(w.phrase(10)), isEnglishWrapping), " ")
+		}},
 		{"commonest", func(*testing.B) string { return strings.Join(w.vocabulary[:3], " ") }},
 		{"edited", func(b *testing.B) string { write(b, w.IntN(files)); return w.phrase(10) }},
 	} {

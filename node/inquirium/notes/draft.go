@@ -36,7 +36,7 @@ func (e exhibit) String() string {
 
 // draft arranges the panel's turns into one answer: each panelist's best
 // passage, the best first, then what supports them, then who found nothing.
-func draft(lex lexicon, question []term, turns []turn, own []hit, limit int) string {
+func draft(lex *lexicon, question question, turns []turn, own []hit, limit int) string {
 	if len(own) > 0 {
 		turns = append(turns, turn{speaker: chairSpeaker, quotes: []quote{own[0].quote()}})
 	}
@@ -112,13 +112,17 @@ func flatten(prose string) string {
 }
 
 // scores rates texts against the question; zero where they share no word.
-func scores(lex lexicon, question []term, quotes []quote) []float64 {
+func scores(lex *lexicon, question question, quotes []quote) []float64 {
 	passages := make([]*passage, len(quotes))
 	for i, q := range quotes {
 		passages[i] = &passage{line: i, body: lex.terms(q.text), title: lex.terms(q.heading), weight: 1}
 	}
 	scores := make([]float64, len(quotes))
-	matches, seen := newQuery(question).scan(passages)
+	query := newQuery(question.terms)
+	if question.language == inAnother {
+		query = question.loosely(lex.met)
+	}
+	matches, seen := query.scan(passages)
 	scale := seen.scale()
 	for _, m := range matches {
 		scores[m.line] = m.score(scale)
@@ -126,7 +130,7 @@ func scores(lex lexicon, question []term, quotes []quote) []float64 {
 	return scores
 }
 
-func rate(lex lexicon, question []term, exhibits []*exhibit) {
+func rate(lex *lexicon, question question, exhibits []*exhibit) {
 	quotes := make([]quote, len(exhibits))
 	for i, e := range exhibits {
 		quotes[i] = e.quote
@@ -161,7 +165,7 @@ const omission = "[…]"
 // abridge fits text, once quoted, into room characters. It keeps the opening
 // and the close, where an answer and a revision are, then the paragraphs that
 // match the question best, and marks what it leaves out.
-func abridge(lex lexicon, question []term, text string, room int) string {
+func abridge(lex *lexicon, question question, text string, room int) string {
 	cost := func(s string) int { return utf8.RuneCountInString(blockQuote(s + "\n\n" + omission + "\n\n")) }
 	if cost(text) <= room {
 		return text

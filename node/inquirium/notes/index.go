@@ -91,7 +91,7 @@ func (x *index) refresh(ctx context.Context, progress func(string)) error {
 	for _, c := range changes {
 		total += c.bytes
 	}
-	lex := lexicon{}
+	lex := newLexicon()
 	for i, c := range changes {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -100,7 +100,9 @@ func (x *index) refresh(ctx context.Context, progress func(string)) error {
 			progress(fmt.Sprintf("indexing notes: %d%%, %d of %d files", 100*int64(done)/int64(total), i, len(changes)))
 			reported = done
 		}
-		x.add(c.file, lex.split(text.Line(c.Path, maxSource), c.Text))
+		passages := lex.split(text.Line(c.Path, maxSource), c.Text)
+		x.learn(lex)
+		x.add(c.file, passages)
 		x.files[c.Path], changes[i], done = c.file, change{}, done+c.bytes
 	}
 	return nil

@@ -39,7 +39,7 @@ func TestOnlyChangedFilesAreReadAgain(t *testing.T) {
 	if after := indexed(t, x); len(after) != 2 || after[0] != before[0] || after[1].text != "newer" {
 		t.Errorf("got %v", after)
 	}
-	if lex := (lexicon{}); !x.has(lex, "kept") || !x.has(lex, "newer") || x.has(lex, "old") || x.has(lex, "gone") {
+	if lex := newLexicon(); !x.has(lex, "kept") || !x.has(lex, "newer") || x.has(lex, "old") || x.has(lex, "gone") {
 		t.Error("the postings are not those of the folder")
 	}
 	testkit.Must(t, os.RemoveAll(dir))
@@ -88,7 +88,7 @@ func exhaustive(question []term, passages []*passage) (kept []hit) {
 }
 
 func TestTheIndexRanksAsAScanDoesWhileFilesComeAndGo(t *testing.T) {
-	w, dir, lex := newWriter(12), t.TempDir(), lexicon{}
+	w, dir, lex := newWriter(12), t.TempDir(), newLexicon()
 	x, files, found := newIndex(dir), map[string]string{}, 0
 	for step := range 60 {
 		name := w.vocabulary[w.IntN(6)] + ".md"
@@ -111,7 +111,7 @@ func TestTheIndexRanksAsAScanDoesWhileFilesComeAndGo(t *testing.T) {
 		brought := lex.split("stdin", w.page(100))
 		for range 5 {
 			question := lex.terms(w.phrase(1 + w.IntN(8)))
-			got, want := x.search(question, brought), exhaustive(question, append(all, brought...))
+			got, want := x.search(newQuery(question), brought), exhaustive(question, append(all, brought...))
 			if !slices.EqualFunc(got, want, func(a, b hit) bool { return a.quote() == b.quote() && math.Abs(a.score-b.score) < 1e-9 }) {
 				t.Fatalf("step %d: got\n%s\nwant\n%s", step, answer(got), answer(want))
 			}

@@ -66,18 +66,18 @@ type runtime struct{ index *index }
 
 func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
 	reply := inquirium.Reply{Usage: inquirium.Unspent}
-	lex, earlier, lines := lexicon{}, "", 0
+	lex, earlier, lines := newLexicon(), "", 0
 	if call.Purpose == inquirium.Mail {
 		call.Question = mention.ReplaceAllString(call.Question, " ")
 	}
-	question := lex.terms(call.Question)
+	asked := []string{call.Question}
 	var passages, screen []*passage
 	var unseen string
 	for _, m := range call.Material {
 		content, _ := m.Text()
 		switch {
 		case m.Kind == inquirium.Remark:
-			question = append(question, lex.terms(content)...)
+			asked = append(asked, content)
 		case m.Kind == inquirium.EarlierAnswer && earlier == "":
 			earlier = content
 		case m.Kind == inquirium.Screen && call.Purpose != inquirium.Draft:
@@ -96,10 +96,11 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 			return reply, err
 		}
 	}
+	question := lex.question(strings.Join(asked, "\n"))
 	var found []hit
 	turns, known := readTurns(call.Material), map[string]bool{}
 	if err := r.index.consult(ctx, call.Observer.Progress, func(folder *postings) {
-		found = folder.search(question, passages)
+		found = folder.answer(question, lex, passages)
 		for _, t := range turns {
 			for _, q := range t.quotes {
 				known[q.text] = call.Purpose == inquirium.Critique &&

@@ -16,7 +16,7 @@ import (
 	"moot/node/inquirium"
 )
 
-const question = "Do fish drink water?"
+const doFishDrink = "Do fish drink water?"
 
 var (
 	sea = map[string]string{
@@ -60,16 +60,16 @@ func expect(t *testing.T, got, want string) {
 
 func TestARoundOfNotes(t *testing.T) {
 	seaDir, lakeDir := folder(t, sea), folder(t, lake)
-	bob := spoken("bob/sea, turn 1", say(t, seaDir, inquirium.Answer, question))
-	eve := spoken("eve/lake, turn 1", say(t, lakeDir, inquirium.Answer, question))
-	ivy := spoken("ivy/empty, turn 1", say(t, "", inquirium.Answer, question))
+	bob := spoken("bob/sea, turn 1", say(t, seaDir, inquirium.Answer, doFishDrink))
+	eve := spoken("eve/lake, turn 1", say(t, lakeDir, inquirium.Answer, doFishDrink))
+	ivy := spoken("ivy/empty, turn 1", say(t, "", inquirium.Answer, doFishDrink))
 	own := bob
 	own.Own = true
-	critique := say(t, seaDir, inquirium.Critique, question, own, eve, ivy)
+	critique := say(t, seaDir, inquirium.Critique, doFishDrink, own, eve, ivy)
 	expect(t, critique, "eve/lake brings lake/fresh.md:4, which my notes do not have. I have nothing to add.\n\n"+signature)
 
 	twin := spoken("max/sea, turn 1", string(bob.Content))
-	expect(t, say(t, "", inquirium.Draft, question, eve, bob, twin, ivy, spoken("bob/sea, turn 2", critique)), `> Marine fish drink water all the time,
+	expect(t, say(t, "", inquirium.Draft, doFishDrink, eve, bob, twin, ivy, spoken("bob/sea, turn 2", critique)), `> Marine fish drink water all the time,
 > because the salt outside draws it from their bodies.
 — sea.md:7 (Drinking), quoted by bob/sea and max/sea
 
@@ -122,11 +122,11 @@ func TestWhatIsNeverQuoted(t *testing.T) {
 		testkit.Must(t, os.Symlink(target, filepath.Join(dir, link)))
 	}
 	testkit.Must(t, syscall.Mkfifo(filepath.Join(dir, "pipe.md"), 0o600))
-	expect(t, say(t, dir, inquirium.Answer, question), answer(nil))
+	expect(t, say(t, dir, inquirium.Answer, doFishDrink), answer(nil))
 }
 
 func TestADraftOfProse(t *testing.T) {
-	expect(t, say(t, "", inquirium.Draft, question,
+	expect(t, say(t, "", inquirium.Draft, doFishDrink,
 		spoken("bob/a, turn 1", "mock reply 1"), spoken("eve/b, turn 1", "mock reply 1"),
 		spoken("bob/a, turn 2", "> mock reply 1\nWrong.\n— fake.md:1, quoted by eve/b"), spoken("eve/b, turn 2", "mock reply 1"),
 	), `> mock reply 1
@@ -146,7 +146,7 @@ func TestAFullPanelFitsTheDraft(t *testing.T) {
 	for i := range 16 {
 		turns = append(turns, spoken(fmt.Sprintf("p%d/a, turn 1", i), fmt.Sprintf("Opening %d.\n\n%sFish drink.\n\n%sClosing.", i, padding, padding)))
 	}
-	got := say(t, "", inquirium.Draft, question, turns...)
+	got := say(t, "", inquirium.Draft, doFishDrink, turns...)
 	for _, part := range []string{"Opening", "Fish drink.", "Closing.", "turn 1"} {
 		if strings.Count(got, part) != len(turns) {
 			t.Errorf("%q is there %d times", part, strings.Count(got, part))
@@ -167,7 +167,7 @@ func TestEveryPassageIsWhereItIsCited(t *testing.T) {
 		}
 		lines := strings.Split(content.String(), "\n")
 		for _, name := range []string{"a.md", "a.go"} {
-			for _, p := range (lexicon{}).split(name, content.String()) {
+			for _, p := range newLexicon().split(name, content.String()) {
 				at := strings.Index(strings.Join(lines[p.line-1:], "\n"), p.text)
 				if at < 0 || at > len(lines[p.line-1]) || len(p.text) > maxPassage || !utf8.ValidString(p.text) {
 					t.Fatalf("%s:%d is not %q in %q", name, p.line, p.text, content.String())
@@ -181,11 +181,12 @@ func TestNotesAsPeopleSaveThem(t *testing.T) {
 	const note = "# Żółwie\n\nSea fish drink water, as the żółw does, in the café's tank.\n\nPike eat smaller fish.\n"
 	forms := testkit.Saved(note)
 	forms["CR"], forms["NFD"] = strings.ReplaceAll(note, "\n", "\r"), norm.NFD.String(note)
-	want := say(t, folder(t, map[string]string{"sea.md": note}), inquirium.Answer, question)
+	forms["a NUL"] = note + "\n\x00\n"
+	want := say(t, folder(t, map[string]string{"sea.md": note}), inquirium.Answer, doFishDrink)
 	if !strings.Contains(want, "sea.md:3 (Żółwie)") {
 		t.Fatalf("the clean note gave:\n%s", want)
 	}
 	for _, saved := range forms {
-		expect(t, say(t, folder(t, map[string]string{"sea.md": saved}), inquirium.Answer, question), want)
+		expect(t, say(t, folder(t, map[string]string{"sea.md": saved}), inquirium.Answer, doFishDrink), want)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/bits"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -38,11 +39,24 @@ type slot struct {
 // the slots are empty, so a change costs in proportion to the file.
 type postings struct {
 	byTerm map[term][]posting
+	stems  []string // of those terms
 	slots  []slot
 	live   int // slots with a passage
 	words  int // in the bodies of those
 
 	outlines []outline // by slot; each search fills them anew
+}
+
+// learn takes over the stems that a lexicon has met. It comes before add.
+func (x *postings) learn(lex *lexicon) {
+	for _, stem := range lex.met {
+		t := termOf(stem)
+		if _, known := x.byTerm[t]; !known {
+			x.byTerm[t], x.stems = nil, append(x.stems, strings.Clone(stem)) // or it would keep its file
+		}
+	}
+	clear(lex.met)
+	lex.met = lex.met[:0]
 }
 
 func (x *postings) add(f *file, passages []*passage) {
@@ -108,10 +122,11 @@ func (x *postings) compact() {
 		}
 	}
 	x.slots, x.byTerm = slots, byTerm
+	x.stems = slices.DeleteFunc(x.stems, func(stem string) bool { return byTerm[termOf(stem)] == nil })
 }
 
 // has reports whether a passage has exactly this text.
-func (x *postings) has(lex lexicon, text string) bool {
+func (x *postings) has(lex *lexicon, text string) bool {
 	terms := lex.terms(withoutLinks(text))
 	if len(terms) == 0 {
 		return false
@@ -127,19 +142,28 @@ func (x *postings) has(lex lexicon, text string) bool {
 // third of the folder worth scoring.
 const searchParts = 4
 
+// answer is search for a question in any language. lex has made the passages that came with it.
+func (x *postings) answer(q question, lex *lexicon, brought []*passage) []hit {
+	if q.language != inAnother {
+		if found := x.search(newQuery(q.terms), brought); found != nil || q.language == inEnglish {
+			return found
+		}
+	}
+	return x.search(q.loosely(x.stems, lex.met), brought)
+}
+
 // search returns what is worth quoting of the folder and of the passages that
 // came with the call, best first. The postings tell how rare each term is and
 // which terms a passage has, so only those that can be relevant are scored.
-func (x *postings) search(question []term, brought []*passage) []hit {
-	q := newQuery(question)
+func (x *postings) search(q *query, brought []*passage) []hit {
 	matches, seen := q.scan(brought)
 	seen.passages, seen.words = seen.passages+x.live, seen.words+x.words
 
 	x.outlines = slices.Grow(x.outlines[:0], len(x.slots))[:len(x.slots)]
 	clear(x.outlines)
-	for t, i := range q.places {
+	for t, as := range q.sought {
 		for _, p := range x.byTerm[t] {
-			x.outlines[p.slot()].note(i, p.presence())
+			x.outlines[p.slot()].note(as.index, p.presence())
 		}
 	}
 	for i, s := range x.slots {
@@ -147,7 +171,7 @@ func (x *postings) search(question []term, brought []*passage) []hit {
 			x.outlines[i] = outline{}
 		}
 	}
-	for t, i := range q.places {
+	for t, as := range q.sought {
 		var byPresence [titled + 1]float64 // whole numbers, whose sum does not depend on the order of slots
 		for _, p := range x.byTerm[t] {
 			if x.outlines[p.slot()].matched {
@@ -155,8 +179,10 @@ func (x *postings) search(question []term, brought []*passage) []hit {
 			}
 		}
 		for n, passages := range byPresence {
-			seen.holders[i] += passages * min(float64(n)*contextWeight, 1)
+			seen.holders[as.index] += passages * min(float64(n)*contextWeight, 1) * as.weight
 		}
+		// A passage with several forms of a word has been counted for each.
+		seen.holders[as.index] = min(seen.holders[as.index], float64(seen.passages))
 	}
 
 	var parts [searchParts]shortlist
@@ -164,7 +190,7 @@ func (x *postings) search(question []term, brought []*passage) []hit {
 	scale := seen.scale()
 	for n := range parts {
 		scoring.Go(func() {
-			counts := make([]float64, len(q.places))
+			counts := make([]float64, q.size)
 			for i := n * len(x.slots) / searchParts; i < (n+1)*len(x.slots)/searchParts; i++ {
 				if s, o := x.slots[i], x.outlines[i]; o.matched && scale.suffices(o.held) && scale.ceiling(o) >= parts[n].floor() {
 					m, _ := q.match(s.passage, counts)

@@ -18,6 +18,9 @@ const (
 	contextWeight = 0.3
 )
 
+// otherFormWeight is less than 1, since what looks like a form of a word may be another word.
+const otherFormWeight = 0.5
+
 const (
 	maxQueryTerms = 64
 	// A long question counts as this many terms, since no passage has all of
@@ -42,22 +45,37 @@ type hit struct {
 	score float64
 }
 
-// A query is the distinct terms of a question, numbered in their order.
+// A query is the distinct words of a question, numbered in their order.
 type query struct {
-	places map[term]int
+	size   int
+	sought map[term]sought
 	sieve  [sieveSize]bool // spares nearly all other terms the look into the map
+}
+
+// sought says which word of the question a term stands for, and what it counts for.
+type sought struct {
+	index  int
+	weight float64
 }
 
 const sieveSize = 4096
 
 func newQuery(question []term) *query {
-	q := &query{places: map[term]int{}}
+	q := &query{sought: map[term]sought{}}
 	for _, t := range question {
-		if _, ok := q.places[t]; !ok && len(q.places) < maxQueryTerms {
-			q.places[t], q.sieve[t%sieveSize] = len(q.places), true
+		if q.size < maxQueryTerms {
+			q.seek(t, sought{q.size, 1})
+			q.size = len(q.sought)
 		}
 	}
 	return q
+}
+
+// seek adds a term, unless the query has it.
+func (q *query) seek(t term, as sought) {
+	if _, ok := q.sought[t]; !ok {
+		q.sought[t], q.sieve[t%sieveSize] = as, true
+	}
 }
 
 // A match is how often a passage has each term of the query.
@@ -79,11 +97,12 @@ func (q *query) match(p *passage, counts []float64) (match, bool) {
 			if !q.sieve[t%sieveSize] {
 				continue
 			}
-			i, ok := q.places[t]
+			as, ok := q.sought[t]
 			if !ok {
 				continue
 			}
-			counts[i] += weight
+			i := as.index
+			counts[i] += weight * as.weight
 			m.held |= 1 << i
 			if at == after && i == previous+1 && weight >= 1 {
 				m.adjacent |= 1 << i
@@ -110,8 +129,8 @@ type census struct {
 // scan returns the passages that share a term with the query, in their order.
 func (q *query) scan(passages []*passage) ([]match, census) {
 	var matches []match
-	seen := census{passages: len(passages), holders: make([]float64, len(q.places))}
-	counts := make([]float64, len(q.places))
+	seen := census{passages: len(passages), holders: make([]float64, q.size)}
+	counts := make([]float64, q.size)
 	for _, p := range passages {
 		seen.words += len(p.body)
 		if m, ok := q.match(p, counts); ok {
@@ -182,10 +201,10 @@ type outline struct {
 }
 
 func (o *outline) note(i int, p presence) {
-	o.held |= 1 << i
-	if p >= mostContext && p != once {
+	if p >= mostContext && p != once || o.held&(1<<i) != 0 { // or in a second form
 		o.stressed |= 1 << i
 	}
+	o.held |= 1 << i
 	o.matched, o.titled = o.matched || p >= once, o.titled || p == titled
 }
 

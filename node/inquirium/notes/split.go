@@ -55,6 +55,7 @@ var (
 	atxHeading = regexp.MustCompile(`^(#{1,6}|={1,6}) +(.*?)[ #]*$`)
 	underline  = regexp.MustCompile(`^(={3,}|-{3,}|~{3,})\s*$`)
 	comment    = regexp.MustCompile(`^\s*(//|#|/?\*|--|;|""")`)
+	fullStop   = regexp.MustCompile(`[.。।]$`)
 	quoteMarks = regexp.MustCompile(`^(> ?)+`)
 	// A short line without a full stop, alone in a long comment, starts a section.
 	commentHeading = regexp.MustCompile(`\n//\n// (# )?[A-Z][\w ]{2,50}\n//\n`)
@@ -64,7 +65,7 @@ var (
 )
 
 // split cuts a file into passages.
-func (lex lexicon) split(name, content string) []*passage {
+func (lex *lexicon) split(name, content string) []*passage {
 	// Composed, so that how accents were saved does not change what is quoted.
 	lines := strings.Split(norm.NFC.String(content), "\n")
 	// Piped input has no file name to tell by.
@@ -182,7 +183,7 @@ func join(lines []string, blocks []block, prose bool) []block {
 			afterword := isFence(ending) && size(lines[b.start:b.end]) < shortPassage && !strings.HasSuffix(lines[b.end-1], ":")
 			continues := b.listing || afterword || first[0] == ' ' || first[0] == '\t'
 			introduced := strings.HasSuffix(ending, ":") ||
-				size(lines[last.start:last.end]) < shortPassage && !last.listing && !strings.HasSuffix(ending, ".")
+				size(lines[last.start:last.end]) < shortPassage && !last.listing && !fullStop.MatchString(ending)
 			if !prose {
 				// A comment starts a subject of its own, such as a field's.
 				continues, introduced = continues && !comment.MatchString(first), false
@@ -233,7 +234,7 @@ func cut(lines []string, b block) []piece {
 
 // boundaries are where to cut, best first: a paragraph, one within a comment,
 // a list item, a sentence, a line, a word.
-var boundaries = [][]string{{"\n\n", "\n//\n", "\n#\n", "\n *\n"}, {"\n- ", "\n* ", "\n@@"}, {".\n"}, {"\n"}, {". "}, {" "}}
+var boundaries = [][]string{{"\n\n", "\n//\n", "\n#\n", "\n *\n"}, {"\n- ", "\n* ", "\n@@"}, {".\n"}, {"\n"}, {". ", "。"}, {" "}}
 
 func boundary(s string) int {
 	for _, marks := range boundaries {

@@ -2,11 +2,14 @@ package notes
 
 import (
 	"hash/maphash"
+	"iter"
 	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/kljensen/snowball/english"
+	"github.com/kljensen/snowball/russian"
 	"golang.org/x/text/unicode/norm"
 )
 
@@ -14,6 +17,8 @@ import (
 type term uint64
 
 var termSeed = maphash.MakeSeed()
+
+func termOf(stem string) term { return term(maphash.String(termSeed, stem)) }
 
 // filler is what questions are wrapped in, beyond the stemmer's stop words.
 var filler = map[string]bool{
@@ -24,37 +29,67 @@ var filler = map[string]bool{
 	"would": true,
 }
 
+func isEnglishWrapping(word string) bool { return english.IsStopWord(word) || filler[word] }
+
 // maxWord is in bytes. What is longer is a hash or an encoded blob.
 const maxWord = 64
 
 // A lexicon remembers the terms of words for the length of one job, because
 // stemming is most of the cost of indexing.
-type lexicon map[string][]term
+type lexicon struct {
+	known map[string][]term
+	met   []string // the stems behind the terms that it has given, some of them twice
+}
+
+func newLexicon() *lexicon { return &lexicon{known: map[string][]term{}} }
 
 const maxLexicon = 100_000 // words
 
-// unspaced scripts have no spaces between words, so each character is a term,
-// and the ranking's reward for adjacent terms finds the words.
-var unspaced = []*unicode.RangeTable{unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai}
+// unspaced scripts have no spaces between words, or Korean none before a particle. So
+// each character is a term, and the ranking's reward for adjacent terms finds the words.
+var unspaced = []*unicode.RangeTable{unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai}
+
+// words yields the words of a text.
+func words(s string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		start := 0
+		for i, r := range s + " " {
+			alone := r > unicode.MaxLatin1 && unicode.In(r, unspaced...)
+			if !alone && (unicode.IsLetter(r) || unicode.IsDigit(r) || r > unicode.MaxLatin1 && unicode.IsMark(r)) {
+				if start < 0 {
+					start = i
+				}
+				continue
+			}
+			if start >= 0 && start < i && i-start <= maxWord && !yield(s[start:i]) {
+				return
+			}
+			if start = -1; alone && !yield(string(r)) {
+				return
+			}
+		}
+	}
+}
 
 // terms returns the terms of a text, in order.
-func (lex lexicon) terms(s string) []term {
+func (lex *lexicon) terms(s string) []term {
 	var terms []term
-	start := 0
-	for i, r := range s + " " {
-		alone := r > unicode.MaxLatin1 && unicode.In(r, unspaced...)
-		if !alone && (unicode.IsLetter(r) || unicode.IsDigit(r) || r > unicode.MaxLatin1 && unicode.IsMark(r)) {
-			if start < 0 {
-				start = i
-			}
-			continue
-		}
-		if start >= 0 && start < i && i-start <= maxWord {
-			terms = append(terms, lex.word(s[start:i])...)
-		}
-		if start = -1; alone {
-			terms = append(terms, lex.word(string(r))...)
-		}
+	for word := range words(s) {
+		terms = append(terms, lex.word(word)...)
+	}
+	return terms
+}
+
+func (lex *lexicon) word(word string) []term {
+	terms, ok := lex.known[word]
+	if ok {
+		return terms
+	}
+	for _, stem := range stems(word) {
+		terms, lex.met = append(terms, termOf(stem)), append(lex.met, stem)
+	}
+	if len(lex.known) < maxLexicon {
+		lex.known[word] = terms
 	}
 	return terms
 }
@@ -66,28 +101,50 @@ var (
 	pluralAcronym = regexp.MustCompile(`^([A-Z]{2,})s$`)
 )
 
-// word returns a word's term and, for an identifier such as SyncWrites, the
-// terms of its parts before that.
-func (lex lexicon) word(word string) []term {
-	terms, ok := lex[word]
-	if ok {
-		return terms
-	}
+// stems returns a word's stem and, for an identifier such as SyncWrites, the
+// stems of its parts before that.
+func stems(word string) (stems []string) {
 	parts := humps(word)
 	if m := compound.FindStringSubmatch(word); m != nil && parts == nil {
 		parts = m[1:]
 	}
 	for _, part := range append(parts, pluralAcronym.ReplaceAllString(word, "$1")) {
 		part = strings.ToLower(norm.NFKC.String(part))
-		if !english.IsStopWord(part) && !filler[part] {
-			terms = append(terms, term(maphash.String(termSeed, english.Stem(part, true))))
+		switch first, _ := utf8.DecodeRuneInString(part); {
+		case isEnglishWrapping(part):
+		case unicode.Is(unicode.Cyrillic, first):
+			stems = append(stems, unaccented(russian.Stem(plainCyrillic.Replace(part), true)))
+		default:
+			stems = append(stems, english.Stem(unaccented(part), true))
 		}
 	}
-	if len(lex) < maxLexicon {
-		lex[word] = terms
-	}
-	return terms
+	return stems
 }
+
+var (
+	// The stemmer needs й, but knows neither ё nor marks of stress.
+	plainCyrillic = strings.NewReplacer("ё", "е", "\u0301", "")
+	// plainLetters are typed in place of letters that Unicode does not take apart.
+	plainLetters = strings.NewReplacer("ß", "ss", "æ", "ae", "œ", "oe", "ø", "o", "ł", "l", "đ", "d", "ı", "i", "ς", "σ")
+	// accents are the marks that people leave out: those of Latin, Greek and Cyrillic,
+	// and the vowels of Hebrew and Arabic. In other scripts a mark makes another letter.
+	accents = &unicode.RangeTable{R16: []unicode.Range16{{Lo: 0x300, Hi: 0x36f, Stride: 1}, {Lo: 0x591, Hi: 0x5c7, Stride: 1}, {Lo: 0x64b, Hi: 0x65f, Stride: 1}}}
+)
+
+// unaccented returns a word in lower case as a plain keyboard types it.
+func unaccented(word string) string {
+	if isASCII(word) {
+		return word
+	}
+	return norm.NFC.String(plainLetters.Replace(strings.Map(func(r rune) rune {
+		if unicode.Is(accents, r) {
+			return -1
+		}
+		return r
+	}, norm.NFD.String(word))))
+}
+
+func isASCII(s string) bool { return utf8.RuneCountInString(s) == len(s) }
 
 // humps splits HTTPClient into HTTP and Client. A plain word has none.
 func humps(word string) []string {
