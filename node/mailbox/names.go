@@ -40,6 +40,11 @@ func (n namer) lookUp(id attestation.NodeID) string {
 	return label + "~" + string(id[max(0, len(id)-8):])
 }
 
+func (n namer) isNode(name string) bool {
+	_, err := n.s.o.Directory.Named(n.tx, name)
+	return err == nil
+}
+
 func (n namer) name(who address) string {
 	switch {
 	case who == "":

@@ -16,7 +16,7 @@ import (
 // An address is a member: its node's id, a slash, and for an agent its name.
 type address string
 
-var addressPattern = regexp.MustCompile(`^node:did:key:z[1-9A-HJ-NP-Za-km-z]{40,60}/([a-z0-9][a-z0-9_-]{0,31})?$`)
+var addressPattern = regexp.MustCompile(`^node:did:key:z[1-9A-HJ-NP-Za-km-z]{40,60}/([a-z0-9][a-z0-9._-]{0,31})?$`)
 
 // Schema implements huma.SchemaProvider.
 func (address) Schema(huma.Registry) *huma.Schema { return shape.Text(addressPattern.String(), 128) }

@@ -20,11 +20,12 @@ type listing struct {
 func (r roster) find(typed string) (listing, error) {
 	typed = strings.TrimPrefix(strings.TrimSpace(typed), "@")
 	var found, invited []listing
+	key := mention.Key(typed)
 	for _, l := range r {
 		switch {
 		case strings.EqualFold(l.name, typed):
 			return l, nil
-		case typed == "" || !strings.EqualFold(l.Address.agent(), typed) && !strings.EqualFold(l.Profile.Display, typed):
+		case typed == "" || !strings.EqualFold(l.Address.agent(), typed) && mention.Key(l.Profile.Display) != key:
 		case l.Invited:
 			invited = append(invited, l)
 		default:
@@ -74,8 +75,26 @@ type stray struct {
 	cause error
 }
 
-// route decides who gets a letter.
-func route(r roster, responder, from address, l Letter) routing {
+// maxWeighed bounds the unknown mentions of one letter that are compared with every name.
+const maxWeighed = 64
+
+// meant returns the unknown mentions that were meant for somebody. The rest are
+// text, such as a package's scope or a decorator.
+func (r roster) meant(l Letter, mentioned, unknown []string, isNode func(string) bool) (names []string) {
+	spellings, opening := r.spellings(), mention.Opening(l.Text)
+	for _, name := range unknown[:min(len(unknown), maxWeighed)] {
+		key := mention.Key(name)
+		node, _, _ := strings.Cut(key, "/")
+		addresses := len(l.To)+len(l.Bcc) == 0 && (len(mentioned) == 0 || slices.Contains(opening, key))
+		if addresses && !strings.ContainsAny(name, "/.") || isNode(node) || mention.Resembles(name, spellings) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// route decides who gets a letter. isNode knows the federation's members, in the room or not.
+func route(r roster, responder, from address, l Letter, isNode func(name string) bool) routing {
 	var out routing
 	taken := map[address]bool{from: true}
 	take := func(list *[]address, names []string) {
@@ -95,7 +114,7 @@ func route(r roster, responder, from address, l Letter) routing {
 	// Bcc comes before mentions, or "@bob, between us" would be in the ledger.
 	take(&out.to, l.To)
 	take(&out.bcc, l.Bcc)
-	take(&out.to, slices.Concat(mentioned, unknown))
+	take(&out.to, slices.Concat(mentioned, r.meant(l, mentioned, unknown, isNode)))
 	take(&out.cc, l.Cc)
 	out.private = len(l.Bcc) > 0 && len(out.to)+len(out.cc) == 0
 	unaddressed := !l.Exact && len(l.To)+len(l.Bcc)+len(out.to) == 0

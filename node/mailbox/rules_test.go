@@ -12,6 +12,7 @@ func TestRoute(t *testing.T) {
 	var r roster
 	for name, display := range map[string]string{
 		"ana": "", "bob": "", "ana/one": "First Drafter", "ana/twin": "", "bob/twin": "", "bob/two": "ana", "bob/late": "",
+		"bob/scout": "Zo\u00eb",
 	} {
 		if !strings.Contains(name, "/") {
 			name += "/"
@@ -35,10 +36,21 @@ func TestRoute(t *testing.T) {
 		{"a mention keeps a Bcc blind", "ana/", Letter{Text: "@bob psst", Bcc: []string{"bob"}}, "[] [] [bob/] true", nil},
 		{"a Bcc to nobody is still private", "bob/two", Letter{Text: "psst", Bcc: []string{"eve"}}, "[] [] [] true", ErrUnknownName},
 		{"unknown", "bob/two", Letter{Text: "@eve @one"}, "[ana/one] [] [] false", ErrUnknownName},
+		{"unknown, and nobody else is addressed", "ana/", Letter{Text: "what does @eve say?"}, "[ana/one] [] [] false", ErrUnknownName},
+		{"a package", "ana/", Letter{Text: "bump @types/node", To: []string{"scout"}}, "[bob/scout] [] [] false", nil},
+		{"packages for the responder", "ana/", Letter{Text: "@types/node, @app.route and @scope/x@2"}, "[ana/one] [] [] false", nil},
+		{"decorators", "ana/", Letter{Text: "@Override, @property or @scope?", To: []string{"scout"}}, "[bob/scout] [] [] false", nil},
+		{"a decorator after a mention", "ana/", Letter{Text: "@scout why does @property fail?"}, "[bob/scout] [] [] false", nil},
+		{"a letter off", "ana/", Letter{Text: "ask @scot", To: []string{"one"}}, "[ana/one] [] [] false", ErrUnknownName},
+		{"two swapped", "ana/", Letter{Text: "@one, ask @Scuot"}, "[ana/one] [] [] false", ErrUnknownName},
+		{"cut short", "ana/", Letter{Text: "ask @First", To: []string{"scout"}}, "[bob/scout] [] [] false", ErrUnknownName},
+		{"an agent that a member lacks", "ana/", Letter{Text: "ask @bob/helper", To: []string{"one"}}, "[ana/one] [] [] false", ErrUnknownName},
+		{"a member outside the room", "ana/", Letter{Text: "ask @dora", To: []string{"one"}}, "[ana/one] [] [] false", ErrUnknownName},
+		{"decomposed accents", "ana/", Letter{Text: "hello", To: []string{"ZOE\u0308"}}, "[bob/scout] [] [] false", nil},
 		{"ambiguous", "bob/two", Letter{Text: "@twin"}, "[] [] [] false", ErrAmbiguousName},
 		{"not yet approved", "bob/two", Letter{Text: "@late"}, "[] [] [] false", ErrInvited},
 	} {
-		out := route(r, "ana/one", c.from, c.letter)
+		out := route(r, "ana/one", c.from, c.letter, func(name string) bool { return name == "ana" || name == "bob" || name == "dora" })
 		var stray error
 		if len(out.strays) > 0 {
 			stray = out.strays[0].cause

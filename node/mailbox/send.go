@@ -12,6 +12,7 @@ import (
 	"moot/internal/link"
 	"moot/internal/store"
 	"moot/node/attachment"
+	"moot/node/mailbox/mention"
 )
 
 // maxCopyBytes keeps a message's copies, one for each node that gets a Bcc, within one transaction.
@@ -50,12 +51,27 @@ func (s *Service) Send(ctx context.Context, id attestation.RoomID, l Letter) (se
 		sent, err = store.Write(s.o.DB, func(tx *store.Tx) (Sent, error) { return s.Post(tx, id, l, nil) })
 		return err
 	}
+	if s.mentionsStranger(id, l) {
+		s.Refresh(ctx, id) // or a mention of a new member would pass as text
+	}
 	if err = s.patiently(ctx, post); errors.Is(err, ErrUnknownName) || errors.Is(err, ErrNotMember) {
 		s.Refresh(ctx, id) // the member may have been added a moment ago
 		err = post()
 	}
 	sent.Attachments = l.examined
 	return sent, err
+}
+
+func (s *Service) mentionsStranger(id attestation.RoomID, l Letter) bool {
+	if l.Exact || len(l.Text) > utf8.UTFMax*MaxMessageChars || !strings.Contains(l.Text, "@") {
+		return false
+	}
+	known, _ := store.Read(s.o.DB, func(tx *store.Tx) ([]string, error) { // Post reports what fails here
+		c, err := load(tx, id)
+		return s.namer(tx).roster(c).spellings(), err
+	})
+	_, unknown := mention.Find(l.Text, known)
+	return len(unknown) > 0
 }
 
 // Post is Send within a transaction. With a cause, the letter is an agent's
@@ -114,7 +130,7 @@ func (s *Service) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Ite
 	if err := s.checkSender(names, c, from); err != nil {
 		return Sent{}, err
 	}
-	r := route(names.roster(c), c.Terms.Responder, from, l)
+	r := route(names.roster(c), c.Terms.Responder, from, l, names.isNode)
 	if len(r.strays) > 0 && cause == nil {
 		return Sent{}, r.strays[0].cause
 	}

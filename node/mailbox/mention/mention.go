@@ -11,19 +11,21 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // Find returns the names that text mentions, spelt as in names, and the
 // mentions that match none, without their @. Both are in the order of first use.
 //
-// Case does not matter, and the longest name wins. Names that differ only in
+// Case does not matter, nor how accents are encoded, and the longest name wins. Names that differ only in
 // case match together, so that the caller sees the ambiguity.
 func Find(text string, names []string) (matched, unknown []string) {
 	if !strings.Contains(text, "@") {
 		return nil, nil
 	}
 	known, seen := index(names), map[string]bool{}
-	for _, passage := range prose(text) {
+	for _, passage := range prose(norm.NFC.String(text)) {
 		passage = url.ReplaceAllString(unquoted(passage), gap)
 		for i, ended := 0, -1; i < len(passage); i++ {
 			if passage[i] == '\\' {
@@ -43,7 +45,7 @@ func Find(text string, names []string) (matched, unknown []string) {
 			if ended = i + 1; length == 0 || strings.HasPrefix(passage[ended:], "@") {
 				continue
 			}
-			if key := strings.Map(fold, typed); !seen[key] {
+			if key := Key(typed); !seen[key] {
 				seen[key] = true
 				if matched = append(matched, found...); found == nil {
 					unknown = append(unknown, typed)
@@ -78,7 +80,7 @@ func index(names []string) *trie {
 		}
 		added[name] = true
 		at := root
-		for _, r := range strings.Map(fold, name) {
+		for _, r := range Key(name) {
 			if at.next == nil {
 				at.next = map[rune]*trie{}
 			}
@@ -105,6 +107,9 @@ func (t *trie) longest(s string) (names []string, length int) {
 	}
 	return names, length
 }
+
+// Key is equal for two spellings of one name.
+func Key(name string) string { return strings.Map(fold, norm.NFC.String(name)) }
 
 // fold makes letters that differ in case the same, and a wrapped line a space.
 func fold(r rune) rune {

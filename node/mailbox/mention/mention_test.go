@@ -5,10 +5,12 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/unicode/norm"
+
 	"moot/node/mailbox/mention"
 )
 
-var names = []string{"ana", "ana/reviewer", "bo", "Code", "Code Reviewer", "qa_bot-2", "Żaneta", "Twin", "twin", "bo"}
+var names = []string{"ana", "ana/reviewer", "bo", "Code", "Code Reviewer", "qa_bot-2", "Żaneta", "Twin", "twin", "bo", "gpt-4", "gpt-4.1", "Zoe\u0308"}
 
 // Each case has the names matched, then the unknown ones, with commas between.
 var cases = []struct{ text, matched, unknown string }{
@@ -21,6 +23,8 @@ var cases = []struct{ text, matched, unknown string }{
 	{"(@qa_bot-2) **@ana** _@bo_", "qa_bot-2,ana,bo", ""},
 	{"@ana/@bo", "ana,bo", ""},
 	{"请@ana看看", "ana", ""},
+	{"ask @gpt-4.1. Then @gpt-4. Not @gpt-4.2", "gpt-4.1,gpt-4", "gpt-4.2"},
+	{"@z\u0307aneta, @zo\u00eb", "Żaneta,Zoe\u0308", ""},
 	{"@twin", "Twin,twin", ""},
 	{"@anna, @ana/reviewers. @bo-2 @Anna @bo.b...", "", "anna,ana/reviewers,bo-2,bo.b"},
 	{"meet @ noon @@ -1 +1 @@ @", "", ""},
@@ -66,7 +70,7 @@ func FuzzFind(f *testing.F) {
 			}
 		}
 		for _, name := range unknown {
-			if slices.Contains(names, name) || !strings.Contains(text, "@"+name) {
+			if slices.Contains(names, name) || !strings.Contains(norm.NFC.String(text), "@"+name) {
 				t.Fatalf("unknown %q", unknown)
 			}
 		}

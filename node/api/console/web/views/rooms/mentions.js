@@ -18,7 +18,7 @@ export function mentions(input, members) {
   input.setAttribute("aria-controls", list.id);
 
   /** What follows an @ that begins a word, up to the caret. */
-  const typed = () => input.value.slice(0, input.selectionStart).match(/(?<![\p{L}\p{N}\\@])@([\p{L}\p{N}/_-]{0,80})$/u)?.[1];
+  const typed = () => input.value.slice(0, input.selectionStart).match(/(?<![\p{L}\p{N}\\@])@([\p{L}\p{N}\p{M}/._-]{0,80})$/u)?.[1];
 
   /** @type {(found: Api.mailbox.Member[], place?: number) => void} */
   function show(found, place = 0) {
@@ -33,7 +33,7 @@ export function mentions(input, members) {
   }
 
   function suggest() {
-    const start = typed()?.toLowerCase();
+    const start = typed()?.normalize().toLowerCase();
     if (start === undefined) return show([]);
     /** @param {Api.mailbox.Member} m */
     const spellings = (m) => [m.name, m.name.split("/")[1], m.display?.toLowerCase()];
