@@ -167,6 +167,29 @@ test("an agent is offered, spends, and is disabled", async (t) => {
   }
 });
 
+test("an agent's settings change one at a time", async (t) => {
+  await ana.moot("agent", "add", "gpt-4.1", "--runtime", "command", "--command", "sleep 30", "--instructions", "be brief", "--timeout", "50ms");
+  await ana.moot("agent", "test", "gpt-4.1").catch(() => {});
+  const page = await open(t, ana, "agents", { expected: refusals });
+  const card = page.getByRole("article", { name: "gpt-4.1" });
+  await card.getByText("The limit is 50ms a call; raise it under Settings").waitFor();
+  await card.locator("summary").click();
+  await card.getByLabel("Dollars a day").fill("2.5");
+  await card.getByLabel("Minutes a call").fill("");
+  await card.getByLabel("$ per million tokens in").fill("5000");
+  await page.keyboard.press("Enter");
+  await card.getByRole("alert").getByText("$ per million tokens in: a price must be between").waitFor();
+  await ana.moot("agent", "set", "gpt-4.1", "--calls-per-day", "7");
+  await card.getByText("0 of 7").waitFor();
+  await card.getByLabel("$ per million tokens in").fill("");
+  await page.keyboard.press("Enter");
+  await card.getByText("Saved.").waitFor();
+  await look(page, "agent-settings");
+  const { budget, instructions } = (await ana.moot("agent", "show", "gpt-4.1")).profile;
+  assert.deepEqual([budget.day.cost_micros, budget.day.calls, budget.timeout_ms, instructions], [2_500_000, 7, 300_000, "be brief"]);
+  assert.equal(await card.getByLabel("Minutes a call").inputValue(), "5");
+});
+
 test("a granted terminal is watched until its grant ends", async (t) => {
   await bo.moot("room", "create", "ops");
   await bo.moot("room", "add", "ops", "ana");

@@ -37,7 +37,7 @@ func agentCommand(s *session) *cobra.Command {
 	remove := s.command("remove NAME", "Remove an agent and withdraw its offer", func(ctx context.Context, args []string) error {
 		return show(ctx, s, api.RemoveAgent.At(args[0]), api.None{}, func(api.None) { s.out.done("Removed %s.", args[0]) })
 	})
-	return group("agent", "Add and control the agents on your node", agentAddCommand(s), list, showOne, traceCommand(s),
+	return group("agent", "Add and control the agents on your node", agentAddCommand(s), agentSetCommand(s), list, showOne, traceCommand(s),
 		agentTestCommand(s), agentWatchCommand(s), agentRebindCommand(s), agentChairCommand(s),
 		change("enable NAME", "Let a disabled agent work again", api.EnableAgent),
 		change("disable NAME", "Cancel an agent's calls, and refuse new ones", api.DisableAgent),
@@ -85,7 +85,11 @@ func (s *session) printAgent(r agent.Report, peers map[attestation.NodeID]string
 	about.addIf("session", c.Session)
 	about.addIf("parent", string(p.Parent))
 	about.add("grants", joined(p.Grants))
-	about.add("calls", oneLine("%d at once, each at most %s and %s", p.Budget.Concurrent, millis(p.Budget.TimeoutMS), count(p.Budget.ReplyTokens, "token")))
+	calls := oneLine("%d at once, each at most %s", p.Budget.Concurrent, millis(p.Budget.TimeoutMS))
+	if p.Budget.ReplyTokens > 0 {
+		calls += " and " + count(p.Budget.ReplyTokens, "reply token")
+	}
+	about.add("calls", calls)
 	if p.Price != (agent.Price{}) {
 		about.add("price", formatDollars(p.Price.Input)+" in, "+formatDollars(p.Price.Output)+" out, per million tokens")
 	}
@@ -130,6 +134,9 @@ func (s *session) printAgent(r agent.Report, peers map[attestation.NodeID]string
 		s.out.warn("A call failed at %s: %s", minute(failure.At), failure.Reason)
 		if failure.Detail != "" {
 			s.out.quote(failure.Detail)
+		}
+		if failure.Limit != "" {
+			s.out.line("  next: %s", failure.Limit)
 		}
 	}
 }

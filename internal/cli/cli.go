@@ -98,7 +98,7 @@ func Main(version string, args []string) int {
 	}
 	refused := refusal.From(refusal.CLI, err)
 	if !errors.Is(refused, errUsage) {
-		s.refuse(refused)
+		s.refuse(blame(cmd, refused))
 		return exitRefused
 	}
 	s.refuse(refused.Then("see `%s --help`", cmd.CommandPath()))

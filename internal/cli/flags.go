@@ -27,6 +27,9 @@ func natural(n *int64) pflag.Value { return atLeast(n, 0) }
 func atLeast[N ~int | ~int64](n *N, least int) pflag.Value {
 	return parsed(func(s string) error {
 		value, err := strconv.Atoi(s)
+		if errors.Is(err, strconv.ErrRange) && value > 0 {
+			return errors.New("the number is too large")
+		}
 		if err != nil || value < least {
 			return errors.New("give a whole number, at least " + strconv.Itoa(least))
 		}

@@ -65,6 +65,7 @@ key or password is refused if the room reaches another member.`
 	f.StringArrayVar(&attach, "attach", nil, "attach this `FILE`, or - for stdin; may be repeated")
 	allowSecretFlag(f, &letter.AllowSecrets)
 	f.StringVar(&letter.Key, "key", "", "send at most one message under this `KEY`, however often the command is run")
+	fills(f, "key", "idempotency_key")
 	return cmd
 }
 

@@ -131,8 +131,8 @@ func TestScopeProfiles(t *testing.T) {
 // docs/reference/records.md gives the reasons.
 var stricter = []string{
 	"pricing/min-amount is at most pricing/max-amount",
-	"expected length <= 512", // ids, which upstream mostly leaves unbounded
-	"policy/ref: expected length <= 1024",
+	"expected at most 512 characters", // ids, which upstream mostly leaves unbounded
+	"policy/ref: expected at most 1024 characters",
 }
 
 func TestOtherValuesAndAddedMembers(t *testing.T) {

@@ -68,6 +68,9 @@ type Refusal struct {
 	Message string `json:"message"`
 	Next    string `json:"next"`
 	Kind    Kind   `json:"-"`
+	// Field is the part of the request that is at fault, if one is, as a path in
+	// its JSON. A front end finds its own flag or control by it.
+	Field string `json:"field,omitzero"`
 	// RetryAfterMS, if not 0, is how long to wait before trying again.
 	RetryAfterMS int64 `json:"retry_after_ms,omitzero"`
 }
@@ -94,6 +97,13 @@ func (r *Refusal) Because(format string, args ...any) *Refusal {
 func (r *Refusal) Then(format string, args ...any) *Refusal {
 	c := *r
 	c.Next = fmt.Sprintf(format, args...)
+	return &c
+}
+
+// About returns a copy of r that blames a field of the request.
+func (r *Refusal) About(field string) *Refusal {
+	c := *r
+	c.Field = field
 	return &c
 }
 

@@ -20,6 +20,7 @@ import (
 	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/validation"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -47,6 +48,12 @@ var (
 func init() {
 	huma.DefaultArrayNullable = false
 	huma.ValidateStrictCasing = true
+	// People read these too, after the name of a flag.
+	validation.MsgExpectedMinimumNumber = "expected at least %.15g"
+	validation.MsgExpectedMaximumNumber = "expected at most %.15g"
+	validation.MsgExpectedBePattern = "expected %s"
+	validation.MsgExpectedMinLength = "expected at least %d characters"
+	validation.MsgExpectedMaxLength = "expected at most %d characters"
 }
 
 // schemas caches the schema of each type that was decoded. A registry is not
@@ -162,7 +169,7 @@ func misshapen(at, problem string) error {
 	if at = strings.TrimPrefix(at, "."); at == "" {
 		return ErrShape.Because("%s", brief(problem))
 	}
-	return ErrShape.Because("%s: %s", brief(at), brief(problem))
+	return ErrShape.Because("%s: %s", brief(at), brief(problem)).About(brief(at))
 }
 
 // brief bounds text that may quote the input.

@@ -16,7 +16,7 @@ import (
 // Format is the version of the layout of keys and values. Whoever changes the
 // meaning or the shape of a stored row raises it, appends to migrations, and
 // adds a stored home with `make fixture`.
-const Format = 1
+const Format = 2
 
 // A migration takes a store to the next format. It works on a copy, in as many
 // transactions as it likes, and declares the tables that it needs with the
@@ -24,7 +24,7 @@ const Format = 1
 type migration func(*DB) error
 
 // migrations[i] leads from format i+1 to i+2.
-var migrations = [Format - 1]migration{}
+var migrations = [Format - 1]migration{dropDefaultReplyTokens}
 
 // Refusals of a store's format.
 var (

@@ -17,7 +17,8 @@ var spend = store.NewTable[accountKey, Amount]("agent-spend")
 type account struct {
 	key          accountKey
 	agent        Name
-	scope        string // completes "its budget of calls …"
+	setBy        Name // the agent whose settings hold the limit
+	scope        scope
 	keep         time.Duration
 	limit, spent Amount
 }
@@ -40,16 +41,16 @@ func dailyAccounts(line []Agent, day string, peer attestation.NodeID) accounts {
 	var list accounts
 	for _, agent := range line {
 		name, budget := agent.Profile.Name, agent.Profile.Budget
-		list = append(list, account{key: dayKey(name, day, ""), agent: name, scope: "for today", keep: retention, limit: budget.Day})
+		list = append(list, account{key: dayKey(name, day, ""), agent: name, setBy: agent.ownerOfLimits(), scope: perDay, keep: retention, limit: budget.Day})
 		if peer != "" {
-			list = append(list, account{key: dayKey(name, day, peer), agent: name, scope: "for this peer today", keep: retention, limit: budget.Peer})
+			list = append(list, account{key: dayKey(name, day, peer), agent: name, setBy: agent.ownerOfLimits(), scope: perPeer, keep: retention, limit: budget.Peer})
 		}
 	}
 	return list
 }
 
-func roundAccount(b binding, budget Budget, now time.Time) account {
-	return account{key: accountKey("round/" + b.ID), agent: b.Agent, scope: "for this round", keep: b.keep(now), limit: budget.Round}
+func roundAccount(b binding, a Agent, now time.Time) account {
+	return account{key: accountKey("round/" + b.ID), agent: b.Agent, setBy: a.ownerOfLimits(), scope: perRound, keep: b.keep(now), limit: a.Profile.Budget.Round}
 }
 
 // load reads what has been spent.
@@ -63,37 +64,46 @@ func load(tx *store.Tx, list accounts) (accounts, error) {
 	return list, nil
 }
 
-// left returns the most that every account can still cover.
-func (list accounts) left() Amount {
-	left := Amount{maxAmount, maxAmount, maxAmount, maxAmount}
-	for _, a := range list {
-		left = left.least(a.limit.minus(a.spent))
-	}
-	return left
+func (a account) left() Amount { return a.limit.minus(a.spent) }
+
+func (a account) limitOn(u unit, most int64) limit {
+	return limit{a.setBy, u.name + "-per-" + a.scope.name, u, most, a.scope.each}
 }
 
 // cover refuses an amount that some account has no room for.
-func (list accounts) cover(need Amount) error {
+func (list accounts) cover(need Amount, peer attestation.NodeID) error {
 	for _, a := range list {
-		left := a.limit.minus(a.spent).parts()
+		left := a.left().parts()
 		for i, n := range need.parts() {
-			if n > 0 && n > left[i] {
-				return ErrBudget.Because("agent %s has too little left of its budget of %s %s", a.agent, units[i], a.scope).
-					Then("daily budgets start anew at 00:00 UTC; the agent's owner can see them with `moot agent show %s` and raise them with `moot agent add --replace`", a.agent)
+			if n <= 0 || n <= left[i] {
+				continue
 			}
+			u := units[i]
+			advice := a.limitOn(u, a.limit.parts()[i]).advice()
+			if left[i] > 0 {
+				advice = fmt.Sprintf("the call needs %s, with %s left: %s", u.words(n), u.words(left[i]), advice)
+			}
+			if a.scope != perRound {
+				advice += ", or wait until 00:00 UTC"
+			}
+			refused := ErrBudget.Because("agent %s has too little left of its budget of %s %s", a.agent, u.name, a.scope.current)
+			if a.setBy == Chair {
+				return refused
+			}
+			return &overLimit{refused, advice, peer == ""}
 		}
 	}
 	return nil
 }
 
-// reserve charges the most that a call may use, or refuses it.
-func (list accounts) reserve(tx *store.Tx, p Profile, inputTokens int64) (reservation, error) {
+// setAside charges the most that a call may use, or refuses it.
+func (s *Service) setAside(tx *store.Tx, list accounts, a Agent, peer attestation.NodeID, inputTokens int64) (reservation, error) {
 	if _, err := load(tx, list); err != nil {
 		return reservation{}, err
 	}
-	r := p.reserve(inputTokens, list.left())
+	r := s.size(a, inputTokens, list)
 	// Without a price nothing is reserved, but a runtime may yet report a cost.
-	if err := list.cover(r.or(Amount{Cost: 1})); err != nil {
+	if err := list.cover(r.or(Amount{Cost: 1}), peer); err != nil {
 		return r, err
 	}
 	return r, list.charge(tx, r.Amount)

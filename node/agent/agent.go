@@ -165,11 +165,12 @@ type Report struct {
 	WithoutTools bool         `json:"without_tools,omitzero" doc:"When it was last offered tools, since the node started, its model or server took none."`
 }
 
-// A Failure is a failed call as the agent's owner sees it.
+// A Failure is a failed or refused call as the agent's owner sees it.
 type Failure struct {
 	At     time.Time `json:"at"`
 	Reason string    `json:"reason" doc:"What the peer was told."`
 	Detail string    `json:"detail"`
+	Limit  string    `json:"limit,omitzero" doc:"The limit that ended or refused the call, and how to raise it."`
 }
 
 // Show returns an agent with today's spend and its last failure.
@@ -209,7 +210,9 @@ func (s *Service) Available(tx *store.Tx, name Name, peer attestation.NodeID) er
 	if err != nil {
 		return err
 	}
-	return accounts.cover(Amount{Calls: 1, Tokens: 1, Cost: 1, TimeMS: 1})
+	err = accounts.cover(Amount{Calls: 1, Tokens: 1, Cost: 1, TimeMS: 1}, peer)
+	s.noteFailure(name, err)
+	return err
 }
 
 // speaking is running, for an agent that is to take part in a room.

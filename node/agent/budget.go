@@ -3,8 +3,6 @@ package agent
 import (
 	"cmp"
 	"time"
-
-	"moot/node/inquirium"
 )
 
 // An Amount is a quantity of each thing that is budgeted.
@@ -21,7 +19,7 @@ type Budget struct {
 	Day         Amount `json:"day,omitzero" doc:"Per UTC day, for everyone together."`
 	Peer        Amount `json:"peer,omitzero" doc:"Per UTC day, for each other node."`
 	TimeoutMS   int64  `json:"timeout_ms,omitzero" doc:"The longest that one call may take."`
-	ReplyTokens int64  `json:"reply_tokens,omitzero" doc:"The most that one call may generate, reasoning included."`
+	ReplyTokens int64  `json:"reply_tokens,omitzero" doc:"The most that one call may generate, reasoning included. Without it a model server gets 32,000, and a harness keeps its own."`
 	Concurrent  int64  `json:"concurrent,omitzero" doc:"Calls at once; more wait their turn."`
 }
 
@@ -44,18 +42,23 @@ const (
 
 	// minReplyTokens is the least room for a reply that is worth a call.
 	minReplyTokens = 256
+	// defaultReplyTokens lets a model think at length before it writes.
+	defaultReplyTokens = 32_000
+	// thinkingTokens is the room that a reply keeps when calls share what is left of a day.
+	thinkingTokens = 16_000
+	// usualReplyTokens stands in for the length of a reply that nobody counts or caps.
+	usualReplyTokens = 8192
+	// fastTokensPerSecond is how much a call that reports no usage is taken to have written.
+	fastTokensPerSecond = 200
 )
 
 // defaultBudget is a day of steady use, and a bounded bill if a peer abuses it.
 var defaultBudget = Budget{
-	Round:       Amount{Calls: 16, Tokens: 1_500_000, Cost: 2 * microsPerDollar, TimeMS: 30 * minuteMS},
-	Day:         Amount{Calls: 500, Tokens: 5_000_000, Cost: 10 * microsPerDollar, TimeMS: 240 * minuteMS},
-	TimeoutMS:   5 * minuteMS,
-	ReplyTokens: 8192,
-	Concurrent:  4,
+	Round:      Amount{Calls: 16, Tokens: 1_500_000, Cost: 2 * microsPerDollar, TimeMS: 30 * minuteMS},
+	Day:        Amount{Calls: 500, Tokens: 5_000_000, Cost: 10 * microsPerDollar, TimeMS: 240 * minuteMS},
+	TimeoutMS:  5 * minuteMS,
+	Concurrent: 4,
 }
-
-var units = [4]string{"calls", "tokens", "cost", "time"}
 
 // parts are in the order of units.
 func (x Amount) parts() [4]int64 { return [4]int64{x.Calls, x.Tokens, x.Cost, x.TimeMS} }
@@ -66,7 +69,6 @@ func (x Amount) zip(y Amount, f func(x, y int64) int64) Amount {
 
 func (x Amount) plus(y Amount) Amount  { return x.zip(y, func(x, y int64) int64 { return x + y }) }
 func (x Amount) minus(y Amount) Amount { return x.zip(y, func(x, y int64) int64 { return x - y }) }
-func (x Amount) least(y Amount) Amount { return x.zip(y, func(x, y int64) int64 { return min(x, y) }) }
 func (x Amount) or(y Amount) Amount    { return x.zip(y, func(x, y int64) int64 { return cmp.Or(x, y) }) }
 
 func (b Budget) zip(c Budget, f func(b, c int64) int64) Budget {
@@ -78,16 +80,53 @@ func (b Budget) zip(c Budget, f func(b, c int64) int64) Budget {
 
 func (b Budget) or(c Budget) Budget { return b.zip(c, func(b, c int64) int64 { return cmp.Or(b, c) }) }
 
-func (b Budget) within(c Budget) bool {
-	return b.zip(c, func(b, c int64) int64 { return min(b, c) }) == b
+func (b Budget) replyTokens() int64 { return cmp.Or(b.ReplyTokens, defaultReplyTokens) }
+
+// least returns b, lowered to c wherever it allows more.
+func (b Budget) least(c Budget) Budget {
+	least := b.zip(c, func(b, c int64) int64 { return min(b, c) })
+	if least.ReplyTokens = b.ReplyTokens; b.replyTokens() > c.replyTokens() {
+		least.ReplyTokens = c.replyTokens()
+	}
+	return least
 }
 
-func (b Budget) check() error {
-	if b.zip(b, func(n, _ int64) int64 { return min(max(n, 0), maxAmount) }) != b {
-		return ErrProfile.Because("a budget must be between 1 and %d", int64(maxAmount)).
-			Then("give a number in that range, or leave it out for the default")
+// numbers calls each with every number of a budget, and its setting.
+func (b Budget) numbers(each func(Setting, unit, int64)) {
+	for _, account := range []struct {
+		scope
+		Amount
+	}{{perRound, b.Round}, {perDay, b.Day}, {perPeer, b.Peer}} {
+		for i, n := range account.parts() {
+			each(Setting("budget."+account.name+"."+units[i].field), units[i], n)
+		}
 	}
-	return nil
+	each("budget.timeout_ms", inTime, b.TimeoutMS)
+	each("budget.reply_tokens", inTokens, b.replyTokens())
+	each("budget.concurrent", inCalls, b.Concurrent)
+}
+
+func (b Budget) check() (err error) {
+	b.numbers(func(setting Setting, u unit, n int64) {
+		if n < 0 || n > maxAmount {
+			err = ErrProfile.Because("a budget must be above zero and at most %s", u.words(maxAmount)).
+				Then("give a number in that range, or leave it out for the default").About(string(setting))
+		}
+	})
+	return err
+}
+
+// budgetWithin refuses a child's budget that allows more than its parent's.
+func (p Profile) budgetWithin(parent Profile) (err error) {
+	most := map[Setting]int64{}
+	parent.Budget.numbers(func(setting Setting, _ unit, n int64) { most[setting] = n })
+	p.Budget.numbers(func(setting Setting, u unit, n int64) {
+		if n > most[setting] {
+			err = ErrWidens.Because("%s would have a larger budget than its parent %s: %s against %s", p.Name, parent.Name, u.words(n), u.words(most[setting])).
+				About(string(setting))
+		}
+	})
+	return err
 }
 
 func (b Budget) withDefaults() Budget {
@@ -102,42 +141,4 @@ func (b Budget) withDefaults() Budget {
 
 func (p Price) of(input, output int64) int64 {
 	return (input*p.Input + output*p.Output + tokensPerPrice - 1) / tokensPerPrice
-}
-
-// A reservation is the most that one call may consume.
-type reservation struct {
-	Amount
-	replyTokens int64
-}
-
-// reserve sizes a call to what is left, so that a small budget shortens the
-// reply or the timeout before it refuses the call. The result exceeds left
-// only if no useful call fits. A call without input tokens has no model.
-func (p Profile) reserve(input int64, left Amount) reservation {
-	r := reservation{Amount: Amount{Calls: 1, TimeMS: max(1, min(p.Budget.TimeoutMS, left.TimeMS))}}
-	if input == 0 {
-		return r
-	}
-	room := left.Tokens - input
-	if p.Price.Output > 0 {
-		room = min(room, (left.Cost-p.Price.of(input, 0))*tokensPerPrice/p.Price.Output)
-	}
-	r.replyTokens = min(p.Budget.ReplyTokens, max(room, minReplyTokens), maxCallTokens)
-	r.Tokens, r.Cost = input+r.replyTokens, p.Price.of(input, r.replyTokens)
-	return r
-}
-
-// settle returns what a call is charged. Unknown usage is charged as reserved,
-// and known usage in full, even if a harness took more than was reserved.
-func (r reservation) settle(usage inquirium.Usage, price Price, took time.Duration) Amount {
-	spent := r.Amount
-	spent.TimeMS = took.Milliseconds()
-	if usage.Known {
-		input, output := min(max(usage.Input, 0), maxCallTokens), min(max(usage.Output, 0), maxCallTokens)
-		spent.Tokens, spent.Cost = input+output, price.of(input, output)
-	}
-	if usage.CostMicros > 0 {
-		spent.Cost = min(usage.CostMicros, maxAmount)
-	}
-	return spent
 }

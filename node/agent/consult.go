@@ -81,8 +81,9 @@ func (s *Service) meter(ctx context.Context, m Model, peer attestation.NodeID, p
 	if err != nil {
 		return err
 	}
-	agent, p := line[0], line[0].Profile
-	p.Runtime = m.on(p.Runtime)
+	agent := line[0]
+	agent.Profile.Runtime = m.on(agent.Profile.Runtime)
+	p := agent.Profile
 	if s.driver(p.Runtime).Extractive {
 		return ErrNoModel.Because("agent %s has no model", name)
 	}
@@ -99,12 +100,13 @@ func (s *Service) meter(ctx context.Context, m Model, peer attestation.NodeID, p
 			return err
 		}
 		charged = dailyAccounts(line, dayOf(s.now()), peer)
-		if reserved, err = charged.reserve(tx, p, prompt.Tokens()); err != nil {
+		if reserved, err = s.setAside(tx, charged, agent, peer, prompt.Tokens()); err != nil {
 			return err
 		}
 		event.Spent = reserved.Amount
 		return s.trace(tx, name, event)
 	}); err != nil {
+		s.noteFailure(name, err)
 		return err
 	}
 
@@ -113,7 +115,10 @@ func (s *Service) meter(ctx context.Context, m Model, peer attestation.NodeID, p
 	started := time.Now()
 	limited, cancel := context.WithTimeout(ctx, time.Duration(reserved.TimeMS)*time.Millisecond)
 	defer cancel()
-	usage, failure := run(limited, config, reserved.replyTokens)
+	usage, failure := run(limited, config, reserved.maxTokens)
+	if ctx.Err() == nil {
+		failure = reserved.explain(failure, usage, peer == "")
+	}
 	event.Kind, event.Spent, event.Estimated = EventAnswered, reserved.settle(usage, p.Price, time.Since(started)), !usage.Known
 	if failure != nil {
 		event.Kind, event.Code = EventFailed, refusal.From(refusal.Agent, failure).Code

@@ -36,8 +36,12 @@ func (s *Service) Takes(tx *store.Tx, name Name, peer attestation.NodeID, questi
 	if err != nil {
 		return err
 	}
-	list = append(list, account{agent: name, scope: "for a round", limit: profile.Budget.Round})
-	cover := func(input int64) error { return list.cover(profile.reserve(input, list.left()).Amount) }
+	list = append(list, account{agent: name, setBy: line[0].ownerOfLimits(), scope: perRound, limit: profile.Budget.Round})
+	cover := func(input int64) error {
+		err := list.cover(s.size(line[0], input, list).Amount, peer)
+		s.noteFailure(name, err)
+		return err
+	}
 	if err := cover(bare); err != nil {
 		return err // the attachments are not to blame
 	}

@@ -158,13 +158,14 @@ func (s *Service) call(ctx context.Context, key stepKey, f *flight, brief Brief,
 	if err := s.db.Insist(ctx, func(tx *store.Tx) error { return s.reserve(tx, &at, call.Prompt.Tokens()) }); err != nil {
 		return Outcome{}, err
 	}
-	call.MaxTokens, call.Session = at.reserved.replyTokens, m.session()
+	call.MaxTokens, call.Session = at.reserved.maxTokens, m.session()
 	if at.fleeting {
 		call.Session = conversationName(attestation.Nonce())
 	}
 
 	started := time.Now()
-	limited, cancel := context.WithTimeout(ctx, min(time.Duration(at.reserved.TimeMS)*time.Millisecond, m.Expires.Sub(s.now())))
+	allowed, remaining := time.Duration(at.reserved.TimeMS)*time.Millisecond, m.Expires.Sub(s.now())
+	limited, cancel := context.WithTimeout(ctx, min(allowed, remaining))
 	defer cancel()
 	speech := s.live.begin(Live{Agent: m.Agent, Binding: m.ID, Peer: m.Peer, Purpose: req.Purpose})
 	call.Observer = observer{s, at, req, speech}
@@ -172,15 +173,21 @@ func (s *Service) call(ctx context.Context, key stepKey, f *flight, brief Brief,
 	if failure == nil && len(call.Tools) > 0 {
 		s.noteTools(m.Agent, reply.WithoutTools)
 	}
-	if failure != nil && ctx.Err() != nil {
-		failure = interruption(ctx)
-	}
 	if at.fleeting {
 		failure = withoutDetail(failure)
 	}
+	switch {
+	case failure == nil:
+	case ctx.Err() != nil:
+		failure = interruption(ctx, m.Peer)
+	case limited.Err() != nil && remaining < allowed:
+		failure = pastDeadline(m.Peer)
+	default:
+		failure = at.reserved.explain(failure, reply.Usage, m.Peer == "")
+	}
 	outcome, err := s.settle(ctx, at, reply, failure, time.Since(started))
 	if err != nil {
-		s.live.end(speech, "", refusal.From(refusal.Agent, err).Message)
+		s.live.end(speech, "", forOwner(err))
 	} else {
 		s.live.end(speech, outcome.Text, "")
 	}
@@ -199,15 +206,22 @@ func (s *Service) run(ctx context.Context, engine *inquirium.Engine, call inquir
 }
 
 // interruption says why a call was cancelled.
-func interruption(ctx context.Context) error {
+func interruption(ctx context.Context, peer attestation.NodeID) error {
 	cause := context.Cause(ctx)
 	if r, ok := errors.AsType[*refusal.Refusal](cause); ok && r.Layer == refusal.Agent {
 		return r
 	}
 	if errors.Is(cause, context.DeadlineExceeded) {
-		return inquirium.Fail(inquirium.Timeout, "the round's deadline passed")
+		return pastDeadline(peer)
 	}
 	return ErrInterrupted
+}
+
+func pastDeadline(peer attestation.NodeID) error {
+	return &overLimit{
+		inquirium.Fail(inquirium.Timeout, "the round's deadline passed"),
+		"the limit was the round's time, not the agent's; whoever asks can raise it with `moot ask --timeout DURATION`", peer == "",
+	}
 }
 
 func (s *Service) engine(p Profile) (*inquirium.Engine, error) {
@@ -229,8 +243,8 @@ func (s *Service) reserve(tx *store.Tx, at *attempt, inputTokens int64) error {
 		return err
 	}
 	now := s.now()
-	at.accounts = append(dailyAccounts(m.line, dayOf(now), m.Peer), roundAccount(m.binding, m.profile().Budget, now))
-	if at.reserved, err = at.accounts.reserve(tx, m.profile(), inputTokens); err != nil {
+	at.accounts = append(dailyAccounts(m.line, dayOf(now), m.Peer), roundAccount(m.binding, m.line[0], now))
+	if at.reserved, err = s.setAside(tx, at.accounts, m.line[0], m.Peer, inputTokens); err != nil {
 		return err
 	}
 	if err := s.openSession(tx, at); err != nil {
@@ -294,14 +308,4 @@ func (s *Service) noteTools(name Name, without bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.toolless[name] = without
-}
-
-// noteFailure keeps a runtime's failure for the agent's owner.
-func (s *Service) noteFailure(name Name, failure error) {
-	if f, ok := errors.AsType[*inquirium.Failure](failure); ok {
-		noted := Failure{At: s.now(), Reason: f.Class.Refusal().Message, Detail: f.Detail}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.failures[name] = noted
-	}
 }

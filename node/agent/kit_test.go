@@ -28,6 +28,7 @@ type node struct {
 	log     *slog.Logger
 	elapsed atomic.Int64
 	calls   atomic.Int64
+	allowed atomic.Int64  // the last call's MaxTokens
 	entered chan struct{} // a "hang" call has begun
 	proceed chan struct{} // lets one go on
 }
@@ -45,13 +46,15 @@ func (n *node) restart() {
 		Check: func(c inquirium.Config) (inquirium.Config, error) { return c, nil },
 		Open:  func(inquirium.Config, inquirium.Host) inquirium.Runtime { return n },
 	}
+	program := fake
+	program.Name, program.Tooling = "program", inquirium.MCPTools
 	harness := fake
 	harness.Name, harness.Sessions = "harness", true
 	harness.Takes = []inquirium.Setting{inquirium.SetSession, inquirium.SetFolder, inquirium.SetTools, inquirium.SetApproval}
 	harness.Open = func(c inquirium.Config, _ inquirium.Host) inquirium.Runtime { return fakeHarness{n, c} }
 	var err error
 	n.Service, err = agent.New(agent.Options{
-		DB: n.db, Runtimes: append(runtimes.All(), fake, harness), Home: n.home, Permit: n.permit, Now: n.now, Log: n.log,
+		DB: n.db, Runtimes: append(runtimes.All(), fake, program, harness), Home: n.home, Permit: n.permit, Now: n.now, Log: n.log,
 	})
 	testkit.Must(n.t, err)
 }
@@ -62,7 +65,12 @@ func (n *node) now() time.Time {
 
 func (n *node) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
 	n.calls.Add(1)
+	n.allowed.Store(call.MaxTokens)
 	switch call.Question {
+	case "think":
+		if call.MaxTokens < 12_000 {
+			return inquirium.Reply{Usage: inquirium.Usage{Known: true, Output: call.MaxTokens}}, inquirium.Fail(inquirium.TokenLimit, "")
+		}
 	case "fail":
 		return inquirium.Reply{}, inquirium.Fail(inquirium.Crashed, "for the owner")
 	case "dear":

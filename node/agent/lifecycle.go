@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"moot/attestation"
+	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/inquirium"
 )
@@ -19,7 +20,7 @@ func (s *Service) Add(ctx context.Context, p Profile) (Agent, error) { return s.
 func (s *Service) Replace(ctx context.Context, p Profile) (Agent, error) { return s.add(ctx, p, true) }
 
 func (s *Service) add(ctx context.Context, p Profile, replace bool) (Agent, error) {
-	err := p.check()
+	p, err := p.checked()
 	if err == nil {
 		p.Runtime, err = s.checkRuntime(p)
 	}
@@ -52,10 +53,14 @@ func (s *Service) checkRuntime(p Profile) (c inquirium.Config, err error) {
 		return c, err
 	}
 	if c, err = s.runtimes.Check(c); err == nil && c.Credential != "" {
-		_, err = s.host.Secret(c.Credential)
+		if _, err = s.host.Secret(c.Credential); err != nil {
+			err = refusal.From(refusal.Agent, err).About("runtime.credential")
+		}
 	}
 	if err == nil && p.Classifier {
-		_, err = s.classifier(c)
+		if _, err = s.classifier(c); err != nil {
+			err = refusal.From(refusal.Agent, err).About("classifier")
+		}
 	}
 	return c, err
 }
@@ -74,7 +79,7 @@ func (s *Service) fit(tx *store.Tx, p Profile) (Profile, error) {
 			return p, err
 		}
 	}
-	children, err := s.children(tx, p.Name)
+	children, err := s.Children(tx, p.Name)
 	for _, child := range children {
 		if err := child.Profile.narrows(p); err != nil {
 			return p, err
@@ -95,7 +100,8 @@ func (s *Service) put(tx *store.Tx, p Profile, replace bool) (Agent, error) {
 	case found && !replace && agent.State == Stopped:
 		return Agent{}, notRunning(p.Name, Stopped)
 	case found && !replace:
-		return Agent{}, ErrExists.Because("agent %s exists, with other settings", p.Name)
+		return Agent{}, ErrExists.Because("agent %s exists, with other settings", p.Name).
+			Then("change some of them with `moot agent set %s FLAGS`, pass --replace to change all, or choose another name", p.Name)
 	case !found || agent.State == Stopped:
 		// A new key, so that nothing bound to the stopped agent comes back.
 		key := attestation.NewKey()
@@ -122,7 +128,8 @@ func (s *Service) put(tx *store.Tx, p Profile, replace bool) (Agent, error) {
 	return agent, agents.Put(tx, p.Name, agent)
 }
 
-func (s *Service) children(tx *store.Tx, name Name) ([]Agent, error) {
+// Children returns the agents that narrow one.
+func (s *Service) Children(tx *store.Tx, name Name) ([]Agent, error) {
 	all, err := s.List(tx)
 	return slices.DeleteFunc(all, func(a Agent) bool { return a.Profile.Parent != name }), err
 }
@@ -137,7 +144,7 @@ func (s *Service) Resume(tx *store.Tx, name Name) error { return s.move(tx, name
 // Stop ends an agent and its children for good, with their calls, bindings and
 // memory. The profile and the trace stay until Remove.
 func (s *Service) Stop(tx *store.Tx, name Name) error {
-	children, err := s.children(tx, name)
+	children, err := s.Children(tx, name)
 	if err != nil {
 		return err
 	}
@@ -189,7 +196,7 @@ func (s *Service) Remove(tx *store.Tx, name Name) error {
 	if err := s.move(tx, name, Stopped); err != nil {
 		return err
 	}
-	children, err := s.children(tx, name)
+	children, err := s.Children(tx, name)
 	if err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ func (s *Service) look(ctx context.Context, m mandate, step string, look Look) (
 	defer cancel()
 	view, refused := look.Read(reading)
 	if ctx.Err() != nil {
-		return inquirium.Material{}, interruption(ctx)
+		return inquirium.Material{}, interruption(ctx, m.Peer)
 	}
 	if refused == nil {
 		refused = look.admit(view, s.now())

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -85,7 +86,7 @@ func (s *Service) Test(ctx context.Context, name Name) (Conformance, error) {
 	ctx, land := s.aside(ctx, line)
 	defer land()
 	started := time.Now()
-	failure := s.probe(ctx, p)
+	failure := s.probe(ctx, line[0])
 	if ctx.Err() != nil { // which says nothing about the agent
 		return Conformance{}, context.Cause(ctx)
 	}
@@ -113,11 +114,27 @@ func (s *Service) Test(ctx context.Context, name Name) (Conformance, error) {
 		why += ": " + f.Detail
 	}
 	return report, ErrProbe.Because("agent %s failed its test: %s", name, why).
-		Then("mend that, or change the agent with `moot agent add --replace`; then run `moot agent test %s`", name)
+		Then("%s; then run `moot agent test %s`", cmp.Or(adviceFor(failure), mend(name, report.Code)), name)
 }
 
-func (s *Service) probe(ctx context.Context, p Profile) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(p.Budget.TimeoutMS)*time.Millisecond)
+// mend names the settings that bear on a failure.
+func mend(name Name, code refusal.Code) string {
+	flags := "FLAGS"
+	switch inquirium.Class(code) {
+	case inquirium.Unauthorized:
+		return "log its harness in, or give it another key with `moot agent set " + string(name) + " --credential NAME` or --key-env"
+	case inquirium.Unavailable:
+		flags = "--url URL"
+	case inquirium.OutOfQuota, inquirium.Declined:
+		flags = "--model MODEL"
+	default:
+	}
+	return "mend that, or change the agent with `moot agent set " + string(name) + " " + flags + "`"
+}
+
+func (s *Service) probe(ctx context.Context, a Agent) error {
+	p, allowed := a.Profile, s.size(a, 1, nil) // no account pays, so the prompt's size does not matter
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(allowed.TimeMS)*time.Millisecond)
 	defer cancel()
 	if p.Classifier {
 		classifier, err := s.classifier(p.Runtime)
@@ -131,7 +148,7 @@ func (s *Service) probe(ctx context.Context, p Profile) error {
 		return err
 	}
 	call := engine.Prepare(inquirium.Request{Purpose: inquirium.Answer, Instructions: p.Instructions, Question: probeQuestion})
-	call.Session, call.MaxTokens = conversationName(attestation.Nonce()), p.Budget.ReplyTokens
+	call.Session, call.MaxTokens = conversationName(attestation.Nonce()), allowed.maxTokens
 	if driver := s.driver(p.Runtime); !driver.Extractive {
 		call.Purpose = PurposeProbe
 		if p.Runtime.Session != "" && !driver.Sessions {
@@ -141,6 +158,6 @@ func (s *Service) probe(ctx context.Context, p Profile) error {
 	watched := &probeObserver{live: &s.live, agent: p.Name}
 	defer watched.end()
 	call.Observer = watched
-	_, err = s.runOnce(ctx, engine, call)
-	return err
+	reply, err := s.runOnce(ctx, engine, call)
+	return allowed.explain(err, reply.Usage, true)
 }

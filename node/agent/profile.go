@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/unicode/norm"
+
 	"moot/attestation"
 	"moot/internal/text"
 	"moot/node/inquirium"
@@ -70,7 +72,13 @@ func (p Profile) Speaks() error {
 	return nil
 }
 
-var namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
+// MaxName is the length of the longest name.
+const MaxName = 32
+
+// A dot is never last, where a mention could not tell it from the end of a sentence.
+var namePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9_-]|\.[a-z0-9])*$`)
+
+func isName(s string) bool { return len(s) <= MaxName && namePattern.MatchString(s) }
 
 // chairProfile has no daily limit to speak of: it costs nothing, and only the
 // owner can call it.
@@ -80,28 +88,39 @@ func chairProfile() Profile {
 	return p.withDefaults()
 }
 
+var errPrice = ErrProfile.Because("a price must be between 0 and $%d per million tokens", maxPrice/microsPerDollar)
+
+// checked is check, and returns the profile in the form to store.
+func (p Profile) checked() (Profile, error) {
+	p.Display = norm.NFC.String(p.Display)
+	return p, p.check()
+}
+
 // check refuses what is wrong with a profile apart from its runtime.
 func (p Profile) check() error {
 	switch {
-	case !namePattern.MatchString(string(p.Name)):
+	case !isName(string(p.Name)):
 		return ErrName.Because("%.64q is not a name for an agent", p.Name)
 	case p.Name == Chair || p.Parent == Chair:
 		return ErrBuiltIn
 	case p.Parent == p.Name:
-		return ErrProfile.Because("an agent cannot be its own parent")
+		return ErrProfile.Because("an agent cannot be its own parent").About("parent")
 	case p.Display != strings.Join(strings.Fields(text.Inert(p.Display)), " ") || strings.ContainsAny(p.Display, "@/`") ||
 		utf8.RuneCountInString(p.Display) > maxDisplay:
 		return ErrProfile.Because("%.80q is not a display name", p.Display).
-			Then("use up to %d characters, with single spaces between words and without @, / or a backtick", maxDisplay)
-	case len(p.Tags) > maxTags || slices.ContainsFunc(p.Tags, func(tag string) bool { return !namePattern.MatchString(tag) }):
-		return ErrProfile.Because("the tags are not valid").Then("give up to %d tags, each of up to 32 lower-case letters, digits, - and _", maxTags)
+			Then("use up to %d characters, with single spaces between words and without @, / or a backtick", maxDisplay).About("display")
+	case len(p.Tags) > maxTags || slices.ContainsFunc(p.Tags, func(tag string) bool { return !isName(tag) }):
+		return ErrProfile.Because("the tags are not valid").About("tags").
+			Then("give up to %d tags, each of up to %d lower-case letters, digits, -, _ and dots between them", maxTags, MaxName)
 	case utf8.RuneCountInString(p.Instructions) > maxInstructions:
-		return ErrProfile.Because("the instructions are longer than %d characters", maxInstructions).Then("shorten them")
-	case min(p.Price.Input, p.Price.Output) < 0 || max(p.Price.Input, p.Price.Output) > maxPrice:
-		return ErrProfile.Because("a price must be between 0 and $%d per million tokens", maxPrice/microsPerDollar)
+		return ErrProfile.Because("the instructions are longer than %d characters", maxInstructions).Then("shorten them").About("instructions")
+	case p.Price.Input < 0 || p.Price.Input > maxPrice:
+		return errPrice.About("price.input_micros")
+	case p.Price.Output < 0 || p.Price.Output > maxPrice:
+		return errPrice.About("price.output_micros")
 	}
 	if c, ok := beyond(p.Grants, capabilities); ok {
-		return ErrProfile.Because("there is no capability %.64q", c).Then("grant any of %v", capabilities)
+		return ErrProfile.Because("there is no capability %.64q", c).Then("grant any of %v", capabilities).About("grants")
 	}
 	return p.Budget.check()
 }
@@ -148,13 +167,11 @@ func (p Profile) narrows(parent Profile) error {
 		return ErrWidens.Because("%s would have a folder, a tool or a freedom from approval that its parent %s lacks", p.Name, parent.Name)
 	case parent.Classifier && !p.Classifier:
 		return ErrWidens.Because("%s would speak, while its parent %s is a classifier", p.Name, parent.Name)
-	case !p.Budget.within(parent.Budget):
-		return ErrWidens.Because("%s would have a larger budget than its parent %s", p.Name, parent.Name)
 	}
 	if c, ok := beyond(p.Grants, parent.Grants); ok {
-		return ErrWidens.Because("%s would have %s, which its parent %s lacks", p.Name, c, parent.Name)
+		return ErrWidens.Because("%s would have %s, which its parent %s lacks", p.Name, c, parent.Name).About("grants")
 	}
-	return nil
+	return p.budgetWithin(parent)
 }
 
 // beyond returns something wanted that is not among what is held.

@@ -11,7 +11,7 @@ var (
 	ErrUnknown = refuse(refusal.NotFound, "unknown-agent",
 		"there is no such agent", "see `moot agent list`, or add one with `moot agent add`")
 	ErrName = refuse(refusal.Invalid, "bad-agent-name",
-		"that is not a name for an agent", "use up to 32 lower-case letters, digits, - and _, such as code-reviewer")
+		"that is not a name for an agent", "use up to 32 lower-case letters, digits, -, _ and dots between them, such as code-reviewer or gpt-4.1")
 	ErrProfile = refuse(refusal.Invalid, "bad-profile",
 		"the profile is not valid", "see `moot agent add --help`")
 	ErrTools = refuse(refusal.Invalid, "bad-tools",
@@ -29,7 +29,7 @@ var (
 	ErrNoSession = refuse(refusal.NotFound, "no-session",
 		"the agent has no such session", "`moot agent show` lists its sessions")
 	ErrExists = refuse(refusal.Conflict, "agent-exists",
-		"an agent of that name has other settings", "pass --replace to change it, or choose another name")
+		"an agent of that name has other settings", "change it with `moot agent set`, or choose another name")
 	ErrBuiltIn = refuse(refusal.Denied, "built-in-agent",
 		"the name chair belongs to the built-in chair", "add an agent under another name; `moot ask --chair NAME` makes it the chair")
 	ErrWidens = refuse(refusal.Denied, "child-widens",
@@ -52,9 +52,9 @@ var (
 	ErrReleased = refuse(refusal.Conflict, "binding-ended",
 		"the agent's part in this round has ended", "start a new round")
 	ErrNotGranted = refuse(refusal.Denied, "not-granted",
-		"the agent was not granted that capability", "its owner can add it to the profile's grants")
+		"the agent was not granted that capability", "its owner can list it in `moot agent set NAME --grant`")
 	ErrBudget = refuse(refusal.Denied, "budget-spent",
-		"the agent's budget is spent", "its owner can raise it with `moot agent add --replace`")
+		"the agent's budget is spent", "daily budgets start anew at 00:00 UTC; the agent's owner can see the limit with `moot agent show`, and raise it with `moot agent set`")
 	ErrInterrupted = refuse(refusal.Conflict, "turn-interrupted",
 		"the turn was interrupted before it finished, and is not run twice", "ask again")
 	ErrLost = refuse(refusal.Conflict, "turn-lost",

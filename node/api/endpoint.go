@@ -8,8 +8,6 @@ import (
 	"regexp"
 
 	"github.com/danielgtaylor/huma/v2"
-
-	"moot/internal/shape"
 )
 
 // An Endpoint is one operation. In is its JSON body, or for GET and DELETE its
@@ -34,7 +32,11 @@ type Bytes []byte
 type Count int
 
 // Schema implements huma.SchemaProvider.
-func (Count) Schema(huma.Registry) *huma.Schema { return shape.Text(`^[0-9]+$`, 9) }
+func (Count) Schema(huma.Registry) *huma.Schema {
+	s := &huma.Schema{Type: huma.TypeString, Pattern: `^[0-9]{1,9}$`, PatternDescription: "a whole number below 1,000,000,000"}
+	s.PrecomputeMessages()
+	return s
+}
 
 // Placeholder matches the {placeholders} of a path.
 var Placeholder = regexp.MustCompile(`\{(\w+)\}`)

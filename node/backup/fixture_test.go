@@ -116,6 +116,9 @@ func requireWithin(t *testing.T, where string, want, got jsontext.Value) {
 	case kind == '{' && got.Kind() == kind:
 		var wanted, gotten map[string]jsontext.Value
 		testkit.Must(t, errors.Join(json.Unmarshal(want, &wanted), json.Unmarshal(got, &gotten)))
+		if string(wanted["reply_tokens"]) == "8192" { // format 1 stored the default
+			wanted["reply_tokens"] = nil
+		}
 		for name, value := range wanted {
 			if !slices.Contains([]string{"epoch", "relay"}, name) {
 				requireWithin(t, where+" "+name, value, gotten[name])

@@ -28,7 +28,7 @@ var (
 const MaxKey = 4096
 
 var (
-	namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
+	namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,31}$`) // takes every name of an agent
 	keyPattern  = regexp.MustCompile(`^[!-~]+$`) // safe in a header
 )
 

@@ -20,7 +20,7 @@ var (
 
 // A Config chooses a runtime and sets it up. It holds no secrets.
 type Config struct {
-	Runtime    string   `json:"runtime" maxLength:"64" doc:"Name of the runtime."`
+	Runtime    string   `json:"runtime,omitzero" maxLength:"64" doc:"Name of the runtime."`
 	Notes      string   `json:"notes,omitzero" maxLength:"4096" doc:"Folder of text and code to quote from."`
 	URL        string   `json:"url,omitzero" maxLength:"2048" doc:"Base URL of the model server."`
 	Model      string   `json:"model,omitzero" maxLength:"256"`
@@ -30,7 +30,7 @@ type Config struct {
 	Session    string   `json:"session,omitzero" maxLength:"256" doc:"Session id that replaces {session}."`
 	Effort     string   `json:"effort,omitzero" maxLength:"32" doc:"How hard the model reasons, in the runtime's own terms."`
 	Fast       bool     `json:"fast,omitzero" doc:"Use the provider's faster, dearer tier."`
-	Context    int64    `json:"context,omitzero" minimum:"1" doc:"The model's context window, in tokens."`
+	Context    int64    `json:"context,omitzero" minimum:"1" maximum:"1000000000" doc:"The model's context window, in tokens."`
 	Credential string   `json:"credential,omitzero" maxLength:"64" doc:"Name of an API key in the node's credential store."`
 	Adapter    string   `json:"adapter,omitzero" maxLength:"64" doc:"A known ACP adapter."`
 	Tools      Tools    `json:"tools,omitzero"`

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"unicode/utf8"
 
-	"moot/internal/refusal"
 	"moot/internal/text"
 	"moot/node/agent"
 	"moot/node/inquirium"
@@ -63,8 +62,9 @@ func judgeWords(e ending) verdict {
 }
 
 // refused tells the sender only the refusal, which holds no detail of this machine.
+// The agent's owner also learns which limit to raise.
 func refused(err error) verdict {
-	v := verdict{state: mailbox.Failed, reason: refusal.From(refusal.Agent, err).Message}
+	v := verdict{state: mailbox.Failed, reason: agent.Reason(err)}
 	switch {
 	case errors.Is(err, agent.ErrInterrupted):
 		return uncertain

@@ -160,7 +160,7 @@ func (s *Service) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 	}
 	if r.Terms.Panel > corpus.MaxPanel {
 		return nil, corpus.ErrLimit.Because("a panel has at most %d members: its room holds %d, with the requester and the chair",
-			corpus.MaxPanel, corpus.MaxRoomMembers).Then("ask for a smaller panel")
+			corpus.MaxPanel, corpus.MaxRoomMembers).About("panel").Then("ask for a smaller panel")
 	}
 	for _, speaker := range speakers {
 		r.Candidates = append(r.Candidates, corpus.Candidate{Speaker: speaker, State: corpus.CandidateChosen})

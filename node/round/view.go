@@ -10,6 +10,7 @@ import (
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/wake"
+	"moot/node/agent"
 	"moot/node/approval"
 	"moot/node/attachment"
 	"moot/node/corpus"
@@ -154,7 +155,7 @@ func (s *Service) view(r *corpus.Round, projection room.Projection) View {
 	for _, c := range r.Candidates {
 		v.Bids = append(v.Bids, BidView{c.Provider, c.Agent, c.State, c.Bid.Value.ID, c.Bid.Value.Offer.Price, c.Code, c.Reason})
 		if c.Reason != "" {
-			v.Skipped = append(v.Skipped, Skipped{c.Provider, c.Agent, c.Reason})
+			v.Skipped = append(v.Skipped, Skipped{c.Provider, c.Agent, s.withLimit(c.Node, c.Agent, c.Reason)})
 		}
 	}
 	for i := range r.Panel {
@@ -166,7 +167,7 @@ func (s *Service) view(r *corpus.Round, projection room.Projection) View {
 			Assignment: seat.Assignment.ID, Role: seat.Assignment.Role, RoleStatus: seat.Assignment.Status,
 		}
 		if seat.Out != nil {
-			p.Reason = seat.Out.Reason
+			p.Reason = s.withLimit(seat.Node, seat.Agent, seat.Out.Reason)
 		}
 		v.Panel = append(v.Panel, p)
 	}
@@ -178,6 +179,15 @@ func (s *Service) view(r *corpus.Round, projection room.Projection) View {
 		})
 	}
 	return v
+}
+
+// withLimit adds which limit stopped an agent of this node. The round's facts,
+// which peers get, have only the reason.
+func (s *Service) withLimit(node attestation.NodeID, name, reason string) string {
+	if advice := s.o.Agents.AdviceOn(agent.Name(name), reason); node == s.self && advice != "" {
+		return reason + ": " + advice
+	}
+	return reason
 }
 
 // Topics returns what the broker announces when a round changes.

@@ -51,7 +51,7 @@ func checkContext(c record.Context) error {
 	case !slices.Contains([]Impact{Research, Experimental, Test, Production, Critical}, Impact(c.Impact)):
 		return ErrContext.Because("%.80q is no impact class", c.Impact)
 	case len(c.Summary) > record.MaxSummary || !utf8.ValidString(c.Summary):
-		return ErrContext.Because("the summary is not text of at most %d bytes", record.MaxSummary)
+		return ErrContext.Because("the summary is not text of at most %d bytes", record.MaxSummary).About("summary")
 	}
 	return nil
 }

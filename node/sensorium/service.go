@@ -257,7 +257,7 @@ func (s *Service) SetHolder(name, member string) {
 // granted the old one agreed to other stakes, so every grant ends.
 func (s *Service) SetImpact(_ context.Context, name string, impact Impact, reason string) (Terminal, error) {
 	if len(reason) > record.MaxSummary {
-		return Terminal{}, ErrContext.Because("the reason is longer than %d bytes", record.MaxSummary)
+		return Terminal{}, ErrContext.Because("the reason is longer than %d bytes", record.MaxSummary).About("reason")
 	}
 	return s.change(name, func(t *terminal) error {
 		about := record.Context{Impact: string(impact), Summary: t.descriptor.Context.Summary}

@@ -3,6 +3,7 @@ package team
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"slices"
 
 	"moot/internal/store"
@@ -22,12 +23,10 @@ func nthHandle(n int) Handle {
 	return handles[n]
 }
 
-const maxAgentName = 32
-
 // agentFor names a participant's agent so that an item in the inbox says whose it is.
 func agentFor(h Handle, controller agent.Name) agent.Name {
 	name := string(h) + "-of-" + string(controller)
-	return agent.Name(name[:min(len(name), maxAgentName)])
+	return agent.Name(strings.TrimSuffix(name[:min(len(name), agent.MaxName)], "."))
 }
 
 // enlist adds a thread in a role, with an agent of its own in the room.

@@ -114,7 +114,8 @@ func (s *Service) grantee(tx *store.Tx, g Grant) (agent.Agent, error) {
 	case a.Profile.Classifier || !a.Profile.External() && !s.o.Agents.HasModel(a.Profile):
 		return a, ErrGrant.Because("agent %s cannot call tools", g.Agent).Then("choose an agent that is a model server, a harness or external")
 	case !slices.Contains(a.Profile.Grants, agent.CapWorkbench):
-		return a, ErrGrant.Because("agent %s lacks the capability %s", g.Agent, agent.CapWorkbench).Then("add the agent again with it, and --replace")
+		return a, ErrGrant.Because("agent %s lacks the capability %s", g.Agent, agent.CapWorkbench).
+			Then("list it in `moot agent set %s --grant`", g.Agent)
 	}
 	own, err := grants.List(tx, keyOf(a, ""))
 	if len(slices.DeleteFunc(own, func(other Grant) bool { return other.Name == g.Name })) >= MaxGrants {

@@ -14,28 +14,52 @@ import (
 
 func agentIn[In any](r request[In]) agent.Name { return agent.Name(r.arg("name")) }
 
-// replaceAgent tests an offered agent again, since its pass was for the old profile.
-func (s server) replaceAgent(ctx context.Context, p agent.Profile) (agent.Agent, error) {
-	offered, err := store.Read(s.DB, func(tx *store.Tx) (bool, error) {
-		_, found, err := s.Federation.Catalog.Own(tx, string(p.Name))
-		return found, err
-	})
-	if err != nil {
-		return agent.Agent{}, err
-	}
-	if err := p.Speaks(); offered && err != nil {
-		return agent.Agent{}, refusal.From(refusal.Agent, err).Because("agent %s is offered, and a classifier or an external agent cannot be", p.Name).
+func (s server) isOffered(tx *store.Tx, name agent.Name) (bool, error) {
+	_, found, err := s.Federation.Catalog.Own(tx, string(name))
+	return found, err
+}
+
+// suitsOffer refuses a new profile under which an offered agent could not speak.
+func (s server) suitsOffer(tx *store.Tx, p agent.Profile) error {
+	offered, err := s.isOffered(tx, p.Name)
+	if mute := p.Speaks(); offered && mute != nil {
+		return refusal.From(refusal.Agent, mute).Because("agent %s is offered, and a classifier or an external agent cannot be", p.Name).
 			Then("run `moot offer withdraw --agent %s` first", p.Name)
 	}
+	return err
+}
+
+// requalify tests a changed agent and its children again where they are offered,
+// since their passes were for the old profile.
+func (s server) requalify(ctx context.Context, changed agent.Agent) error {
+	family, err := store.Read(s.DB, func(tx *store.Tx) ([]agent.Agent, error) { return s.Agents.Children(tx, changed.Profile.Name) })
+	if err != nil || changed.State != agent.Running {
+		return err
+	}
+	for _, a := range append([]agent.Agent{changed}, family...) {
+		offered, err := store.Read(s.DB, func(tx *store.Tx) (bool, error) { return s.isOffered(tx, a.Profile.Name) })
+		if offered && a.State == agent.Running {
+			err = s.Agents.Qualify(ctx, a.Profile.Name)
+		}
+		if errors.Is(err, agent.ErrProbe) {
+			failed := refusal.From(refusal.Agent, err)
+			return failed.Because("the profile is changed, but its offer takes no work: %s", failed.Message)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s server) replaceAgent(ctx context.Context, p agent.Profile) (agent.Agent, error) {
+	if err := s.DB.View(func(tx *store.Tx) error { return s.suitsOffer(tx, p) }); err != nil {
+		return agent.Agent{}, err
+	}
 	a, err := s.Agents.Replace(ctx, p)
-	if err != nil || !offered || a.State != agent.Running {
+	if err != nil {
 		return a, err
 	}
-	if err = s.Agents.Qualify(ctx, p.Name); errors.Is(err, agent.ErrProbe) {
-		failed := refusal.From(refusal.Agent, err)
-		err = failed.Because("the profile is replaced, but its offer takes no work: %s", failed.Message)
-	}
-	return a, err
+	return a, s.requalify(ctx, a)
 }
 
 func (s server) routeCalls() {
@@ -78,6 +102,13 @@ func (s server) routeAgents() {
 			return s.replaceAgent(ctx, r.in.Profile)
 		}
 		return s.Agents.Add(ctx, r.in.Profile)
+	})
+	handle(s.mux, api.SetAgent, func(ctx context.Context, r request[agent.Change]) (agent.Agent, error) {
+		a, err := s.Agents.Set(ctx, r.in, s.suitsOffer)
+		if err != nil {
+			return a, err
+		}
+		return a, s.requalify(ctx, a)
 	})
 	handle(s.mux, api.ShowAgent, func(_ context.Context, r none) (agent.Report, error) {
 		return store.Read(s.DB, func(tx *store.Tx) (agent.Report, error) { return s.Agents.Show(tx, agentIn(r)) })

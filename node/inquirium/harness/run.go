@@ -90,7 +90,7 @@ func (r runtime) run(ctx context.Context, t *Turn) error {
 		return inquirium.Fail(inquirium.SessionLost, "%.64q is not a session id", t.Resume)
 	}
 	if _, err := r.cli.locate(r.config); err != nil {
-		return inquirium.Fail(inquirium.Misconfigured, "%s is gone; install it, or add the agent again with --replace", r.config.Command)
+		return inquirium.Fail(inquirium.Misconfigured, "%s is gone; install it, or give its path with `moot agent set NAME --command PATH`", r.config.Command)
 	}
 	if err := r.furnish(t); err != nil {
 		return err

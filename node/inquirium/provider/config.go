@@ -20,7 +20,7 @@ func CheckKey(c inquirium.Config) error {
 		return inquirium.ErrConfig.Because("--key-env and --credential both name a key").Then("give only one of them")
 	case c.KeyEnv != "" && strings.TrimSpace(os.Getenv(c.KeyEnv)) == "":
 		return inquirium.ErrConfig.Because("the variable that --key-env names is not set in the node's environment").
-			Then("export it, restart the node with `moot down` and `moot up`, and add the agent again")
+			Then("export it, restart the node with `moot down` and `moot up`, and try again")
 	}
 	return nil
 }

@@ -91,7 +91,7 @@ func (s *Service) cast(tx *store.Tx, name Name, to Binding) (Resolved, error) {
 	case to.Offer != "" && m == agent.Model{}:
 		return s.castOffer(tx, name, to)
 	case to.Agent == "" || to != bindingOf(m):
-		return Resolved{}, ErrBinding.Because("a binding is either an agent, with its model, effort and speed, or an offer, with its price")
+		return Resolved{}, ErrBinding.Because("a binding is either an agent, with its model, effort and speed, or an offer, with its price").About("max_price")
 	}
 	var err error
 	switch {

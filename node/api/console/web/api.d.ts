@@ -4,9 +4,10 @@ declare namespace Api {
   namespace agent { type Agent = { added: string; borrows?: Api.agent.Model; participant: string; profile: Api.agent.Profile; state: "running" | "suspended" | "stopped" } }
   namespace agent { type Amount = { calls?: number; cost_micros?: number; time_ms?: number; tokens?: number } }
   namespace agent { type Budget = { concurrent?: number; day?: Api.agent.Amount; peer?: Api.agent.Amount; reply_tokens?: number; round?: Api.agent.Amount; timeout_ms?: number } }
+  namespace agent { type Change = { budget?: Api.agent.Budget; classifier?: boolean; clear?: Array<"budget.concurrent" | "budget.day.calls" | "budget.day.cost_micros" | "budget.day.time_ms" | "budget.day.tokens" | "budget.peer.calls" | "budget.peer.cost_micros" | "budget.peer.time_ms" | "budget.peer.tokens" | "budget.reply_tokens" | "budget.round.calls" | "budget.round.cost_micros" | "budget.round.time_ms" | "budget.round.tokens" | "budget.timeout_ms" | "classifier" | "display" | "grants" | "instructions" | "parent" | "price.input_micros" | "price.output_micros" | "runtime.adapter" | "runtime.command" | "runtime.context" | "runtime.credential" | "runtime.effort" | "runtime.env" | "runtime.fast" | "runtime.key_env" | "runtime.model" | "runtime.notes" | "runtime.runtime" | "runtime.session" | "runtime.tools.allow" | "runtime.tools.approval" | "runtime.tools.folder" | "runtime.url" | "tags">; display?: string; grants?: Array<string>; instructions?: string; name: string; parent?: string; price?: Api.agent.Price; runtime?: Api.inquirium.Config; tags?: Array<string> } }
   namespace agent { type Conformance = { at: string; code?: string; digest: string; passed: boolean; took_ms: number } }
   namespace agent { type Event = { at: string; binding?: string; capability?: string; code?: string; digest?: string; estimated?: boolean; instruction_hash?: string; kind: string; model?: string; peer?: string; purpose?: string; ruling?: Api.agent.Ruling; runtime?: string; seen?: Api.agent.Seen; spent?: Api.agent.Amount; step?: string; without_tools?: boolean } }
-  namespace agent { type Failure = { at: string; detail: string; reason: string } }
+  namespace agent { type Failure = { at: string; detail: string; limit?: string; reason: string } }
   namespace agent { type Live = { agent?: string; binding?: string; call?: number; ended?: boolean; failure?: string; gap?: boolean; peer?: string; progress?: string; purpose?: string; text?: string } }
   namespace agent { type Model = { agent: string; effort?: string; fast?: boolean; model?: string } }
   namespace agent { type PeerSpend = { peer: string; spent: Api.agent.Amount } }
@@ -108,7 +109,7 @@ declare namespace Api {
   namespace federation { type Revoked = { name: string; node: string; unconfirmed: Array<string>; unconfirmed_relays: Array<string> } }
   namespace guardian { type Change = { classifier?: string | null; model?: string | null } }
   namespace guardian { type Models = { classifier: string; model: string } }
-  namespace inquirium { type Config = { adapter?: string; command?: string; context?: number; credential?: string; dir?: string; effort?: string; env?: Array<string>; fast?: boolean; key_env?: string; model?: string; notes?: string; runtime: string; session?: string; tools?: Api.inquirium.Tools; url?: string } }
+  namespace inquirium { type Config = { adapter?: string; command?: string; context?: number; credential?: string; dir?: string; effort?: string; env?: Array<string>; fast?: boolean; key_env?: string; model?: string; notes?: string; runtime?: string; session?: string; tools?: Api.inquirium.Tools; url?: string } }
   namespace inquirium { type Tools = { allow?: Array<string>; approval?: "manual" | "auto-review" | "full"; folder?: string } }
   namespace mailbox { type Attachment = { digest: string; name: string; size: number } }
   namespace mailbox { type Entry = { attachments?: Array<Api.mailbox.Attachment>; cc?: Array<string>; event?: string; from: string; hops?: number; message: string; reply_to?: string; sent: string; seq: number; text: string; to?: Array<string> } }
@@ -150,7 +151,7 @@ declare namespace Api {
   namespace recovery { type Status = { backup: string; heard: Array<string>; obstacle: "peers-away" | "too-few-witnesses"; waiting: Array<Api.recovery.Awaited> } }
   namespace refusal { type Body = { error: Api.refusal.Refusal } }
   namespace refusal { type Count = { code: string; count: number; layer: string } }
-  namespace refusal { type Refusal = { code: string; layer: string; message: string; next: string; retry_after_ms?: number } }
+  namespace refusal { type Refusal = { code: string; field?: string; layer: string; message: string; next: string; retry_after_ms?: number } }
   namespace role { type Binding = { agent?: string; effort?: string; fast?: boolean; max_price?: number; model?: string; node?: string; offer?: string } }
   namespace role { type Choice = { binding: Api.role.Binding; can_fast: boolean; classifier?: boolean; efforts: Array<string>; price?: number; runtime?: string } }
   namespace role { type Definition = { description: string; name: string } }
@@ -205,6 +206,7 @@ declare namespace Api {
   type Route =
     | { method: "GET"; path: ["", "v1", "agent-text"]; in: { agent?: string | number }; out: Api.agent.Live }
     | { method: "GET"; path: ["", "v1", "agents"]; in: { [name: string]: never }; out: Api.api.Agents }
+    | { method: "PATCH"; path: ["", "v1", "agents"]; in: Api.agent.Change; out: Api.agent.Agent }
     | { method: "POST"; path: ["", "v1", "agents"]; in: Api.api.NewAgent; out: Api.agent.Agent }
     | { method: "DELETE"; path: ["", "v1", "agents", string]; in: { [name: string]: never }; out: Api.api.None }
     | { method: "GET"; path: ["", "v1", "agents", string]; in: { [name: string]: never }; out: Api.agent.Report }

@@ -9,11 +9,12 @@ const lastRetryMS = 5_000;
 
 /** The node's no, with what to do about it. */
 export class Refusal extends Error {
-  /** @param {{ code: string, message: string, next: string }} refused */
-  constructor({ code, message, next }) {
+  /** @param {{ code: string, message: string, next: string, field?: string }} refused */
+  constructor({ code, message, next, field }) {
     super(message);
     this.code = code;
     this.next = next;
+    this.field = field;
   }
 }
 
@@ -61,6 +62,9 @@ export const get = (path, ...[query]) => call("GET", path, query);
 
 /** @type {<Path extends string>(path: Path, ...body: Input<"POST", Path>) => Promise<Output<"POST", Path>>} */
 export const post = (path, ...[body]) => call("POST", path, body);
+
+/** @type {<Path extends string>(path: Path, ...body: Input<"PATCH", Path>) => Promise<Output<"PATCH", Path>>} */
+export const patch = (path, ...[body]) => call("PATCH", path, body);
 
 /** @type {<Path extends string>(path: Path, ...query: Input<"DELETE", Path>) => Promise<Output<"DELETE", Path>>} */
 export const del = (path, ...[query]) => call("DELETE", path, query);

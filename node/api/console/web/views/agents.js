@@ -2,8 +2,9 @@
 
 import { get, live, post } from "../lib/api.js";
 import { fill, h, keyed } from "../lib/dom.js";
-import { action, badge, empty, when } from "../lib/ui.js";
+import { action, badge, capital, empty, when } from "../lib/ui.js";
 import { offerEditor } from "./agents/offer.js";
+import { settingsEditor } from "./agents/settings.js";
 
 const dayMS = 86_400_000;
 const count = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 });
@@ -35,6 +36,9 @@ function meters({ spent, profile }) {
   });
 }
 
+/** The node's advice names a command, where this page has a form. @param {string} advice */
+const limitOnPage = (advice) => capital(advice.replace(/with `moot agent set [^`]*`/, "under Settings"));
+
 /** An offer is null if there is none, and missing until that is known. @typedef {{ report: Api.agent.Report, offer?: Api.catalog.Listing | null, names: Record<string, string> }} Facts */
 
 /** How each card takes new facts. It is never made anew, or a form would lose what is typed in it. @type {WeakMap<Element, (facts: Facts) => void>} */
@@ -51,8 +55,9 @@ function card(name) {
   const failure = h("p", { class: "agent-failure" });
   const toolless = h("p", { class: "agent-failure" }, "Its model or server takes no tools, so in rooms it answers without moot's.");
   const editor = offerEditor(name);
+  const settings = settingsEditor(name);
   const element = h("article", { class: "card stack agent-card", "aria-label": name },
-    h("header", { class: "row" }, title, toggle), about, today, limits, failure, toolless, editor.element);
+    h("header", { class: "row" }, title, toggle), about, today, limits, failure, toolless, settings.element, editor.element);
   updates.set(element, ({ report, offer, names }) => {
     const { profile, last_failure: failed } = report;
     running = report.state === "running";
@@ -64,8 +69,10 @@ function card(name) {
     const rows = [["Limit per round", profile.budget?.round], ["Per member and day", profile.budget?.peer]];
     for (const { peer, spent } of report.peers) rows.push([`Today for ${names[peer] ?? "a former member"}`, spent]);
     fill(limits, rows.map(([label, amount]) => [h("dt", null, label), h("dd", null, inWords(amount))]));
-    fill(failure, failed && ["Last failure, ", when(failed.at), `: ${failed.detail || failed.reason}`]).hidden = !failed;
     toolless.hidden = !report.without_tools;
+    fill(failure, failed && ["Last failure, ", when(failed.at), `: ${failed.detail || failed.reason}`, failed.limit && `\n${limitOnPage(failed.limit)}`]).hidden = !failed;
+    settings.update(profile);
+    settings.element.hidden = report.state === "stopped";
     editor.element.hidden = offer === undefined;
     editor.update(offer ?? undefined, names);
   });
