@@ -69,8 +69,8 @@ func TestRealServers(t *testing.T) {
 			if got := agent.Ask(t, attach(picture.Bytes()), 300); got.Text != said || got.Usage.Input != notShown {
 				t.Errorf("an image for a model that reads only text: %+v", got)
 			}
-			weights, usage, err := agent.Classify(t, "B", "A")
-			if err != nil || weights[0] > 0.01 || weights[1] < 0.99 || usage.Output != 1 {
+			weights, usage, err := agent.Classify(t, "A", "B")
+			if err != nil || weights[0] < 0.99 || weights[1] > 0.01 || usage.Output != 1 {
 				t.Errorf("classifying: %v, %+v, %#v", weights, usage, err)
 			}
 

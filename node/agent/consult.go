@@ -42,7 +42,7 @@ func (s *Service) Consult(ctx context.Context, m Model, peer attestation.NodeID,
 
 // Classify has a model weigh a choice, on the same terms as Consult.
 func (s *Service) Classify(ctx context.Context, m Model, peer attestation.NodeID, choice inquirium.Choice) (weights inquirium.Distribution, err error) {
-	err = s.meter(ctx, m, peer, PurposeClassify, choice.Prompt, func(ctx context.Context, config inquirium.Config, _ int64) (usage inquirium.Usage, err error) {
+	err = s.meter(ctx, m, peer, PurposeClassify, choice.Prompt(), func(ctx context.Context, config inquirium.Config, _ int64) (usage inquirium.Usage, err error) {
 		classifier, err := s.classifier(config)
 		if err != nil {
 			return inquirium.Unspent, err
@@ -60,7 +60,7 @@ func (s *Service) classifier(config inquirium.Config) (inquirium.Classifier, err
 		}
 	}
 	return nil, ErrNoModel.Because("the %s runtime gives no probabilities, so it cannot classify", config.Runtime).
-		Then("use a model server that returns log probabilities, with --runtime openai")
+		Then("use a model server that returns log probabilities, with --runtime openai, or run `moot connect typesafe`")
 }
 
 // runOnce makes a call whose conversation ends with it.

@@ -26,8 +26,10 @@ var conformance = store.NewTable[Name, Conformance]("agent-conformance")
 const probeQuestion = "This is a test of the connection. Reply with one short sentence."
 
 var probeChoice = inquirium.Choice{
-	Prompt:  inquirium.Prompt{System: "Reply with one letter.", User: "Which is a number?\nA: seven\nB: green"},
-	Options: []string{"A", "B"},
+	Rules:    "This is a test of the connection.",
+	Evidence: inquirium.NewEvidence(inquirium.Exhibit{Heading: "the word", Text: "seven"}),
+	Question: "What does the word name?",
+	Answers:  []inquirium.Alternative{{Name: "A number"}, {Name: "A colour"}},
 }
 
 // probeDigest leaves out budgets and prices, which cannot break a runtime.

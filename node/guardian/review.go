@@ -45,10 +45,10 @@ func (b bench) review(ctx context.Context, a agent.Asking) ruling {
 // screen returns the classifier's ruling, or why there is none. It asks no
 // more questions than it needs.
 func (b bench) screen(ctx context.Context, a agent.Asking) (ruling, Cause) {
-	system, shown := rulesFor(a), evidence(a)
+	rules, shown := rulesFor(a), evidence(a)
 	ask := func(q question) (int, Cause) {
-		choice := q.choice(system, shown)
-		if choice.Prompt.Tokens() > maxClassified {
+		choice := q.choice(rules, shown)
+		if choice.Prompt().Tokens() > maxClassified {
 			return 0, Oversized
 		}
 		d, err := b.classify(ctx, choice)

@@ -149,7 +149,7 @@ func TestWhatTheReviewersSee(t *testing.T) {
 	}
 	a.Request.Instructions, a.Folder = "the-instructions", "/the-folder"
 	which, _ := whichOption(a.Permission)
-	classifier, guardian := which.choice(rulesFor(a), evidence(a)).Prompt, reviewPrompt(a)
+	classifier, guardian := which.choice(rulesFor(a), evidence(a)).Prompt(), reviewPrompt(a)
 
 	for part, want := range map[string][2]bool{
 		a.Request.Question: {true, true}, "the-remark": {true, true}, "cat notes": {true, true}, peerAsks: {true, true},

@@ -15,8 +15,12 @@ type Fence struct {
 }
 
 // NewFence starts a prompt by announcing a fresh code.
-func NewFence() *Fence {
-	f := &Fence{code: attestation.Nonce()[:16]}
+func NewFence() *Fence { return openFence(fenceCode()) }
+
+func fenceCode() string { return attestation.Nonce()[:16] }
+
+func openFence(code string) *Fence {
+	f := &Fence{code: code}
 	fmt.Fprintf(&f.user, "The fence code is %s.\n", f.code)
 	return f
 }

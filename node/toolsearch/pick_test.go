@@ -58,7 +58,7 @@ func TestAClassifierWeighsEveryBallot(t *testing.T) {
 	} {
 		asked := 0
 		pick := byClassifier(func(_ context.Context, c inquirium.Choice) (d inquirium.Distribution, _ error) {
-			for _, option := range c.Options {
+			for _, option := range c.Letters() {
 				d = append(d, ballots[asked][option])
 			}
 			asked++

@@ -119,7 +119,7 @@ func (r *runtime) Classify(ctx context.Context, choice inquirium.Choice) (inquir
 	// The first token must be the answer's, not a thought's.
 	req := api.ChatRequest{Think: think("none"), Logprobs: true, TopLogprobs: provider.Candidates}
 	var candidates []provider.Candidate
-	call := inquirium.Call{Prompt: choice.Prompt, MaxTokens: 1, Observer: inquirium.Unobserved{}}
+	call := inquirium.Call{Prompt: choice.Prompt(), MaxTokens: 1, Observer: inquirium.Unobserved{}}
 	reply, err := provider.Generate(ctx, m.server, &r.limits, call, func(x exchange) (step, error) {
 		got, err := m.chat(ctx, req, x)
 		candidates = got.candidates
@@ -128,7 +128,7 @@ func (r *runtime) Classify(ctx context.Context, choice inquirium.Choice) (inquir
 	if err != nil {
 		return nil, reply.Usage, err
 	}
-	weights, err := provider.Weigh(choice.Options, candidates)
+	weights, err := provider.Weigh(choice.Letters(), candidates)
 	return weights, reply.Usage, err
 }
 

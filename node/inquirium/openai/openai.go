@@ -84,7 +84,7 @@ func (r *runtime) Classify(ctx context.Context, choice inquirium.Choice) (inquir
 	}
 	var candidates []provider.Candidate
 	h := habits(r.habits.Load())
-	call := inquirium.Call{Prompt: choice.Prompt, MaxTokens: 1, Observer: inquirium.Unobserved{}}
+	call := inquirium.Call{Prompt: choice.Prompt(), MaxTokens: 1, Observer: inquirium.Unobserved{}}
 	reply, err := provider.Generate(ctx, server, &r.limits, call, func(x exchange) (step, error) {
 		return r.adapting(&h, func() (step, error) {
 			body := newRequest(r.config, x, h)
@@ -97,7 +97,7 @@ func (r *runtime) Classify(ctx context.Context, choice inquirium.Choice) (inquir
 	if err != nil {
 		return nil, reply.Usage, err
 	}
-	weights, err := provider.Weigh(choice.Options, candidates)
+	weights, err := provider.Weigh(choice.Letters(), candidates)
 	return weights, reply.Usage, err
 }
 

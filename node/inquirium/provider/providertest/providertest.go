@@ -76,8 +76,11 @@ func (a Agent) Ask(t testing.TB, req inquirium.Request, maxTokens int64) Outcome
 	return got
 }
 
-// Classify has the model weigh options.
-func (a Agent) Classify(t testing.TB, options ...string) (inquirium.Distribution, inquirium.Usage, error) {
-	choice := inquirium.Choice{Prompt: inquirium.Prompt{System: "Choose.", User: "Which?"}, Options: options}
+// Classify has the model weigh answers, which it knows as A, B and so on.
+func (a Agent) Classify(t testing.TB, answers ...string) (inquirium.Distribution, inquirium.Usage, error) {
+	choice := inquirium.Choice{Rules: "Choose.", Evidence: inquirium.NewEvidence(), Question: "Which?"}
+	for _, name := range answers {
+		choice.Answers = append(choice.Answers, inquirium.Alternative{Name: name})
+	}
 	return a.runtime.(inquirium.Classifier).Classify(testkit.Context(t), choice)
 }
