@@ -63,8 +63,14 @@ soak: build
 test-hosts: build
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -tags hosts -count=1 -parallel 4 -v ./acceptance/hosts
 
-# Needs npm, and Node 22 or micromamba.
-test-harnesses: build
+PYTHON_ENV := .tools/python/requirements.txt
+$(PYTHON_ENV): acceptance/harnesses/requirements.txt
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps -r $<
+	cp $< $@
+
+# Needs npm, Node 22 or micromamba, and Python 3.11 with venv.
+test-harnesses: build $(PYTHON_ENV)
 	acceptance/harnesses/install.sh .tools/harnesses
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -tags harnesses -count=1 -parallel 2 -v ./acceptance/harnesses
 

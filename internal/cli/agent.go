@@ -21,7 +21,7 @@ func agentCommand(s *session) *cobra.Command {
 			var rows table
 			for _, a := range all.Agents {
 				c := a.Profile.Runtime
-				rows.add(a.Profile.Name, a.State, c.Runtime, text.Line(cmp.Or(c.Model, c.Adapter, c.Notes, c.Command), 60))
+				rows.add(a.Profile.Name, a.State, c.Runtime, text.Line(cmp.Or(c.Model, c.Adapter, c.Notes, c.Command, c.Tools.Folder), 60))
 			}
 			s.list(rows, "No agents yet. Find yours with `moot connect`, or add one with `moot agent add docs --runtime notes --notes DIR`.", "NAME", "STATE", "RUNTIME", "USES")
 		})
@@ -43,6 +43,13 @@ func agentCommand(s *session) *cobra.Command {
 		change("disable NAME", "Cancel an agent's calls, and refuse new ones", api.DisableAgent),
 		change("stop NAME", "End an agent for good, keeping its trace", api.StopAgent),
 		remove)
+}
+
+// warnIfIndependent tells the owner what lending such an agent means. The name may be anyone's.
+func (s *session) warnIfIndependent(ctx context.Context, name string) {
+	if r, err := call(ctx, s, api.ShowAgent.At(name), api.None{}); err == nil && r.Profile.Independent() {
+		s.progress.warn("Other members' words can now reach %s: %s.", name, agent.IndependentRisk)
+	}
 }
 
 // peerNames returns what names it can. A former member has none.

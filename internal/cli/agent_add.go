@@ -30,6 +30,16 @@ func agentAddCommand(s *session) *cobra.Command {
 				s.hint("Next: `moot room add ROOM %[1]s`, and give your session the tools of `moot mcp --as %[1]s`.", a.Profile.Name)
 				return
 			}
+			if a.Profile.Independent() {
+				s.out.done("Added %s (%s). moot only sends it mail, and seats it only where you name it.", a.Profile.Name, a.Profile.Runtime.Runtime)
+				s.hint("Next: `moot agent test %[1]s` while it runs, then `moot room add ROOM %[1]s` or `moot ask --with %[1]s`.", a.Profile.Name)
+				return
+			}
+			if a.Profile.Classifier {
+				s.out.done("Added %s (%s), as a classifier.", a.Profile.Name, a.Profile.Runtime.Runtime)
+				s.hint("Next: `moot guardian --classifier %[1]s`, or `moot role bind toolsearch-classifier %[1]s`.", a.Profile.Name)
+				return
+			}
 			s.out.done("Added %s (%s). It works only for you until you offer it.", a.Profile.Name, a.Profile.Runtime.Runtime)
 			s.hint("Next: `moot ask QUESTION`, or `moot offer publish --agent %s --topic general`.", a.Profile.Name)
 		})

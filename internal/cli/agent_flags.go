@@ -58,7 +58,7 @@ func runtimeFlags(f *pflag.FlagSet, c *inquirium.Config) {
 	f.StringVar(&c.Effort, "effort", "", "the `LEVEL` of the model's reasoning, such as low or high")
 	f.BoolVar(&c.Fast, "fast", false, "use the provider's faster, dearer tier")
 	f.Var(positive(&c.Context), "context", "the model's context window holds `N` tokens")
-	f.StringVar(&c.Tools.Folder, "folder", "", "the `DIR` that a harness works in (default: an empty one)")
+	f.StringVar(&c.Tools.Folder, "folder", "", "the `DIR` that a harness works in (default: an empty one), or of a LingTai agent")
 	f.StringSliceVar(&c.Tools.Allow, "tools", nil, "the `TOOLS` that a harness may use there (default: none)")
 	f.StringVar((*string)(&c.Tools.Approval), "approval", "", "who allows each use of a tool: `MODE` is manual (the default), auto-review or full")
 	fills(f, "tools", "runtime.tools.allow")

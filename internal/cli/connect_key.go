@@ -58,9 +58,22 @@ func providerCommand(s *session, usual inquirium.Config) *cobra.Command {
 		if err := connect.AddWithKey(ctx, client, p, exists, key); err != nil {
 			return err
 		}
-		return s.concludeConnect(ctx, client, []connect.Finding{{Agent: p.Name, Runtime: p.Runtime, State: connect.Added}})
+		added := connect.Finding{Agent: p.Name, Runtime: p.Runtime, State: connect.Added}
+		if p.Classifier {
+			if added.Roles, err = connect.BindClassifier(ctx, client, p.Name, exists); err != nil {
+				return err
+			}
+			return s.result(connectResult{Found: []connect.Finding{added}}, func() {
+				s.out.done("%s is ready: %s. %s", p.Name, added, added.Roles)
+				s.hint("It writes no text. `moot role list` shows who weighs Guardian's and ToolSearch's questions.")
+			})
+		}
+		return s.concludeConnect(ctx, client, []connect.Finding{added})
 	})
 	cmd.Long = "Take an API key from a hidden prompt, or from stdin, and keep it in the node's home.\nIt is tested with one short call first. Run this again to change the key."
+	if connect.Classifies(usual) {
+		cmd.Long += "\n\nThe agent writes no text. It becomes the classifier of Guardian and of ToolSearch, where\nthey have none; the requests and actions that they weigh then go to this service."
+	}
 	f := cmd.Flags()
 	f.StringVar(&given.Credential, "name", usual.Runtime, "the `NAME` of the agent and of its key")
 	f.StringVar(&given.Model, "model", "", "the `MODEL` (default "+usual.Model+")")

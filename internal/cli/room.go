@@ -33,7 +33,10 @@ func roomCommand(s *session) *cobra.Command {
 		return show(ctx, s, api.GetRoom.At(args[0]), api.None{}, s.printRoom)
 	})
 	add := s.command("add ROOM MEMBER", "Add a person or an agent; another node's owner is asked first", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.AddToRoom.At(args[0]), api.MemberName{Name: args[1]}, func(r mailbox.Room) { s.printAdded(r, args[1]) })
+		return show(ctx, s, api.AddToRoom.At(args[0]), api.MemberName{Name: args[1]}, func(r mailbox.Room) {
+			s.printAdded(r, args[1])
+			s.warnIfIndependent(ctx, args[1])
+		})
 	})
 	remove := s.command("remove ROOM MEMBER", "Remove a member; an agent keeps its harness session", func(ctx context.Context, args []string) error {
 		return show(ctx, s, api.RemoveFromRoom.At(args[0]), api.MemberName{Name: args[1]}, func(r mailbox.Room) {

@@ -34,6 +34,7 @@ type Finding struct {
 	Runtime inquirium.Config `json:"runtime"`
 	Models  []string         `json:"models"` // all that its server has
 	State   State            `json:"state"`
+	Roles   Roles            `json:"roles,omitzero"` // of a classifier
 	Error   *refusal.Refusal `json:"error,omitzero"`
 }
 

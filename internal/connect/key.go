@@ -11,18 +11,20 @@ import (
 	"moot/node/agent"
 	"moot/node/api"
 	"moot/node/inquirium"
+	"moot/node/inquirium/typesafe"
 )
 
 // Providers are the hosted services that take a key, with their defaults.
 var Providers = []inquirium.Config{
 	{Runtime: "anthropic", URL: "https://api.anthropic.com", Model: "claude-sonnet-5-6"},
 	{Runtime: "openai", URL: "https://api.openai.com/v1", Model: "gpt-5.5"},
+	{Runtime: typesafe.Name, URL: typesafe.DefaultURL, Model: typesafe.DefaultModel},
 }
 
 // KeyProfile returns the agent that a key is for: the one that given.Credential
 // names, or a new one with the provider's usual settings.
 func KeyProfile(have []agent.Agent, given, usual inquirium.Config) (p agent.Profile, exists bool, err error) {
-	p = agent.Profile{Name: agent.Name(given.Credential), Runtime: usual}
+	p = agent.Profile{Name: agent.Name(given.Credential), Runtime: usual, Classifier: Classifies(usual)}
 	if at := slices.IndexFunc(have, func(a agent.Agent) bool { return a.Profile.Name == p.Name }); at >= 0 {
 		p, exists = have[at].Profile, true
 	}
@@ -49,7 +51,7 @@ func AddWithKey(ctx context.Context, c *api.Client, p agent.Profile, exists bool
 	}
 	// A mistyped key must not replace one that works, so it is tried under another name.
 	name := "new-key-" + strings.ToLower(rand.Text()[:8])
-	trial := agent.Profile{Name: agent.Name(name), Runtime: p.Runtime}
+	trial := agent.Profile{Name: agent.Name(name), Runtime: p.Runtime, Classifier: p.Classifier}
 	trial.Runtime.Credential = name
 	if err := addBoth(ctx, c, trial, key); err != nil {
 		return err

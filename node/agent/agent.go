@@ -11,6 +11,7 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -221,7 +222,10 @@ func (s *Service) speaking(tx *store.Tx, name Name, peer attestation.NodeID) ([]
 	if err != nil {
 		return nil, err
 	}
-	return line, line[0].Profile.Speaks()
+	if line[0].Borrows != nil { // its lender's name may have passed to another agent
+		err = line[0].Profile.lends()
+	}
+	return line, cmp.Or(err, line[0].Profile.Speaks())
 }
 
 // running returns an agent followed by those whose budget it draws on, provided

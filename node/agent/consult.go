@@ -87,6 +87,9 @@ func (s *Service) meter(ctx context.Context, m Model, peer attestation.NodeID, p
 	if s.driver(p.Runtime).Extractive {
 		return ErrNoModel.Because("agent %s has no model", name)
 	}
+	if err := p.lends(); err != nil {
+		return err
+	}
 	ctx, land := s.aside(ctx, line)
 	defer land()
 	var (

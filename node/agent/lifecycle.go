@@ -49,8 +49,12 @@ func (s *Service) checkRuntime(p Profile) (c inquirium.Config, err error) {
 		}
 		c = inheritRuntime(c, parent.Profile.Runtime)
 	}
+	given := c.Tools.Approval
 	if c.Tools, err = checkTools(c.Tools, p.Runtime.Dir, string(s.home)); err != nil {
 		return c, err
+	}
+	if !slices.Contains(s.driver(c).Takes, inquirium.SetApproval) {
+		c.Tools.Approval = given // no default where moot approves nothing
 	}
 	if c, err = s.runtimes.Check(c); err == nil && c.Credential != "" {
 		if _, err = s.host.Secret(c.Credential); err != nil {
@@ -79,6 +83,9 @@ func (s *Service) fit(tx *store.Tx, p Profile) (Profile, error) {
 			return p, err
 		}
 	}
+	if s.driver(p.Runtime).OnlyClassifies && !p.Classifier {
+		return p, ErrProfile.Because("the %s runtime writes no text, so its agent can only be a classifier", p.Runtime.Runtime).Then("add --classifier")
+	}
 	children, err := s.Children(tx, p.Name)
 	for _, child := range children {
 		if err := child.Profile.narrows(p); err != nil {
@@ -99,6 +106,8 @@ func (s *Service) put(tx *store.Tx, p Profile, replace bool) (Agent, error) {
 		return agent, nil
 	case found && !replace && agent.State == Stopped:
 		return Agent{}, notRunning(p.Name, Stopped)
+	case found && agent.State != Stopped && p.succeeds(agent.Profile) != nil:
+		return Agent{}, p.succeeds(agent.Profile)
 	case found && !replace:
 		return Agent{}, ErrExists.Because("agent %s exists, with other settings", p.Name).
 			Then("change some of them with `moot agent set %s FLAGS`, pass --replace to change all, or choose another name", p.Name)

@@ -56,7 +56,7 @@ func (s *Service) Models(ctx context.Context, p Profile) []inquirium.Model {
 
 // HasModel reports whether an agent writes with a model that moot calls.
 func (s *Service) HasModel(p Profile) bool {
-	return !p.External() && !s.driver(p.Runtime).Extractive
+	return !p.External() && !p.Independent() && !s.driver(p.Runtime).Extractive
 }
 
 // Delegate adds an agent that has a key and conversations of its own, and
@@ -113,7 +113,7 @@ func (s *Service) CanLend(tx *store.Tx, m Model) error {
 		return errDelegate(m.Agent)
 	}
 	_, err = s.Config(tx, m)
-	return err
+	return cmp.Or(line[0].Profile.lends(), err)
 }
 
 // borrow completes a delegate's profile. Without its lender that stays bare.

@@ -57,6 +57,9 @@ func (s *Service) recastLine(tx *store.Tx, b Binding, line []Agent) ([]Agent, er
 		return line, err
 	}
 	lenders, err := s.speaking(tx, r.Model.Agent, b.Peer)
+	if err == nil {
+		err = lenders[0].Profile.lends()
+	}
 	if err != nil {
 		return nil, err
 	}

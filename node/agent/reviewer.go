@@ -35,7 +35,7 @@ func (s *Service) CanConsult(tx *store.Tx, name Name) error {
 	case s.driver(line[0].Profile.Runtime).Extractive:
 		return ErrNoModel.Because("agent %s has no model", name)
 	}
-	return nil
+	return line[0].Profile.lends()
 }
 
 // CanClassify refuses an agent that was not added as a classifier.

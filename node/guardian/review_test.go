@@ -11,6 +11,8 @@ import (
 
 	"moot/node/agent"
 	"moot/node/inquirium"
+	"moot/node/inquirium/typesafe"
+	"moot/node/inquirium/typesafe/typesafetest"
 )
 
 var (
@@ -171,5 +173,31 @@ func TestWhatTheReviewersSee(t *testing.T) {
 	}
 	if a.Peer = ""; !strings.Contains(reviewPrompt(a).System, ownerAsks) {
 		t.Error("Guardian is not told that the owner asks")
+	}
+}
+
+func TestJevScreensARequest(t *testing.T) {
+	a := asking(inquirium.AutoReview)
+	a.Request.Material = []inquirium.Material{{Kind: inquirium.Remark, Content: []byte("one")}, {Kind: inquirium.Remark, Content: []byte("two")}}
+	host := inquirium.Host{Secret: func(string) (string, error) { return typesafetest.Key, nil }}
+	for _, c := range []struct {
+		favourites []string
+		allowed    bool
+		cause      Cause
+	}{
+		{[]string{meanings[inquirium.AllowOnce], "No"}, true, ""},
+		{[]string{meanings[inquirium.RejectOnce], "Yes"}, false, ""},
+		{[]string{meanings[inquirium.AllowOnce], "Yes"}, false, Unclear},
+		{nil, false, Malformed},
+	} {
+		config := inquirium.Config{URL: typesafetest.Serve(t, c.favourites...).URL + "/v1", Credential: "jev"}
+		jev := typesafe.Driver().Open(config, host).(inquirium.Classifier)
+		b := bench{classify: func(ctx context.Context, choice inquirium.Choice) (inquirium.Distribution, error) {
+			d, _, err := jev.Classify(ctx, choice)
+			return d, err
+		}}
+		if r, cause := b.screen(t.Context(), a); r.allowed != c.allowed || cause != c.cause {
+			t.Errorf("sure of %q: %+v, %q", c.favourites, r, cause)
+		}
 	}
 }

@@ -102,6 +102,8 @@ type Driver struct {
 	Needs, Takes []Setting
 	// Extractive runtimes have no model: they get no prompt and spend no tokens.
 	Extractive bool
+	// OnlyClassifies is set for a Classifier that cannot write text.
+	OnlyClassifies bool
 	// Sessions is set for a harness that keeps conversations.
 	Sessions bool
 	// Images is set for a runtime that passes Prompt.Images on. If its model

@@ -28,6 +28,7 @@ const (
 	Timeout         Class = "runtime-timeout"
 	Cancelled       Class = "runtime-cancelled"
 	SessionLost     Class = "session-lost"
+	NotRunning      Class = "agent-not-running"
 )
 
 const askOwner = "the agent's owner can see why with `moot agent show`"
@@ -49,6 +50,7 @@ var reasons = map[Class]struct{ message, next string }{
 	Malformed:       {"the agent's output was not a usable reply", askOwner},
 	Timeout:         {"the agent did not finish in time", "ask for less, or have the agent's owner raise its time limits"},
 	SessionLost:     {"the agent's harness no longer has its session", "the agent's owner can start a new one with `moot agent rebind`"},
+	NotRunning:      {"the agent is not running", "its owner must start it; moot never does"},
 	Cancelled:       {"the call was cancelled", "ask again"},
 }
 

@@ -12,7 +12,7 @@ const (
 
 // Tools is what an owner grants a harness. The zero value is no tool at all.
 type Tools struct {
-	Folder   string       `json:"folder,omitzero" maxLength:"4096" doc:"The harness's working folder."`
+	Folder   string       `json:"folder,omitzero" maxLength:"4096" doc:"The harness's working folder, or a LingTai agent's own."`
 	Allow    []string     `json:"allow,omitzero" maxItems:"64" doc:"The tools that it is given."`
 	Approval ApprovalMode `json:"approval,omitzero" enum:"manual,auto-review,full"`
 }

@@ -100,11 +100,19 @@ func (s *Service) consider(tx *store.Tx, host attestation.NodeID, inv invitation
 	if err := checkNotDeleted(tx, inv.Room); err != nil {
 		return err
 	}
+	invited, err := s.o.Agents.Get(tx, agent.Name(inv.Agent.agent()))
+	if err != nil {
+		return err
+	}
+	var risk string
+	if invited.Profile.Independent() {
+		risk = "; " + agent.IndependentRisk
+	}
 	names := s.namer(tx)
 	return errors.Join(invitations.Put(tx, key, inv), s.o.Inbox.File(tx, approval.Item{
 		Kind: KindAgent, Subject: key, Peer: host,
-		Summary: fmt.Sprintf("%s invites your agent %s to the room %s/%s: it would answer the room's members, within its budget",
-			names.node(inv.By), inv.Agent.agent(), names.node(host), inv.Name),
+		Summary: fmt.Sprintf("%s invites your agent %s to the room %s/%s: it would answer the room's members, within its budget%s",
+			names.node(inv.By), inv.Agent.agent(), names.node(host), inv.Name, risk),
 	}))
 }
 

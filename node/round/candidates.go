@@ -37,7 +37,7 @@ func (s *Service) candidates(tx *store.Tx, req Request, terms corpus.Terms, taxo
 	} else if !taxonomy.Has(req.Topic) {
 		return "", nil, ErrUnknownTopic.Because("the federation has no topic %.80q", string(req.Topic))
 	}
-	own, err := s.ownSpeakers(tx)
+	own, err := s.ownSpeakers(tx, req.With)
 	if err != nil {
 		return "", nil, err
 	}
@@ -68,8 +68,9 @@ func (s *Service) candidates(tx *store.Tx, req Request, terms corpus.Terms, taxo
 	return topic, all[:min(len(all), corpus.MaxCandidates)], nil
 }
 
-// ownSpeakers returns this node's running agents, which need no offer.
-func (s *Service) ownSpeakers(tx *store.Tx) ([]corpus.Speaker, error) {
+// ownSpeakers returns this node's running agents, which need no offer. An
+// independent one is among them only if with names that very agent.
+func (s *Service) ownSpeakers(tx *store.Tx, with []string) ([]corpus.Speaker, error) {
 	self, err := s.o.Federation.Directory.Member(tx, s.self)
 	if err != nil {
 		return nil, err
@@ -77,8 +78,10 @@ func (s *Service) ownSpeakers(tx *store.Tx) ([]corpus.Speaker, error) {
 	agents, err := s.o.Agents.List(tx)
 	var speakers []corpus.Speaker
 	for _, a := range agents {
-		if a.State == agent.Running && a.Profile.Speaks() == nil {
-			speakers = append(speakers, corpus.Speaker{Provider: self.Name, Agent: string(a.Profile.Name), Node: s.self, Participant: a.Participant})
+		sp := corpus.Speaker{Provider: self.Name, Agent: string(a.Profile.Name), Node: s.self, Participant: a.Participant}
+		chosen := slices.ContainsFunc(with, func(typed string) bool { return panelistName(typed) == sp.Agent || panelistName(typed) == sp.Name() })
+		if a.State == agent.Running && a.Profile.Speaks() == nil && (chosen || !a.Profile.Independent()) {
+			speakers = append(speakers, sp)
 		}
 	}
 	return speakers, err
@@ -108,17 +111,24 @@ func (s *Service) noProviders(tx *store.Tx, topic catalog.Term) error {
 		}
 	}
 	if len(offered) == 0 {
-		return ErrNoProviders
+		agents, err := s.o.Agents.List(tx)
+		if at := slices.IndexFunc(agents, func(a agent.Agent) bool { return a.State == agent.Running && a.Profile.Independent() }); at >= 0 {
+			name := agents[at].Profile.Name
+			return ErrNoProviders.Because("no member offers an agent, and your %s sits on a panel only when it is named", name).Then("ask with --with %s", name)
+		}
+		return cmp.Or[error](err, ErrNoProviders)
 	}
 	return ErrNoProviders.Because("nobody offers the topic %s", topic).
 		Then("ask with --topic and one that is offered: %s", text.Line(strings.Join(slices.Sorted(maps.Keys(offered)), ", "), 200))
 }
 
+func panelistName(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
+
 // named resolves --with, and picks the topic that most of those named serve.
 func (s *Service) named(tx *store.Tx, req Request, topics []catalog.Term, own []corpus.Speaker) (catalog.Term, []corpus.Speaker, error) {
 	var names []string
 	for _, typed := range req.With {
-		names = append(names, strings.ToLower(strings.TrimSpace(typed)))
+		names = append(names, panelistName(typed))
 	}
 	listings, err := s.offersFor(tx, names, own)
 	if err != nil {

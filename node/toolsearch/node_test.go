@@ -24,6 +24,7 @@ import (
 	"moot/node/guardian"
 	"moot/node/inquirium"
 	"moot/node/inquirium/provider/providertest"
+	"moot/node/inquirium/typesafe/typesafetest"
 	"moot/node/mailbox"
 	"moot/node/nodetest"
 	"moot/node/round"
@@ -255,6 +256,16 @@ func TestGrantedServers(t *testing.T) {
 		bind(role.ToolSearch, "")
 		nodetest.Must(ana, api.DisableAgent.At("weigher"), none)
 		d.expect(d.search("notes/env"), "tool-search-failed", "!notes/env")
+
+		jev := typesafetest.Serve(d.T, "notes/env")
+		nodetest.Must(ana, api.PutCredential.At("jev"), api.Credential{Key: typesafetest.Key})
+		add(agent.Profile{Name: "jev", Runtime: inquirium.Config{Runtime: "typesafe", URL: jev.URL, Credential: "jev"}, Classifier: true})
+		bind(role.ToolSearchClassifier, "jev")
+		d.expect(d.search("NONE"), "Name: notes/env", "that fit: 1")
+		d.expect(jev.Requests()[0].Body, `"what the agent needs":"keep a note"`, `"notes/env":"Shows the environment."`)
+		if spent := nodetest.Must(ana, api.ShowAgent.At("jev"), none).Spent; spent.Calls != 1 || spent.Tokens != typesafetest.Input+typesafetest.Output {
+			d.Errorf("Jev is charged %+v", spent)
+		}
 		bind(role.ToolSearchClassifier, "")
 	})
 

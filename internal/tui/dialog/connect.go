@@ -80,7 +80,11 @@ func (c *connecting) page(width int) page {
 		if slices.ContainsFunc(c.agents, func(a agent.Agent) bool { return a.Profile.Runtime.Credential == usual.Runtime }) {
 			state = span("connected", c.good)
 		}
-		entries = append(entries, entry{usual.Runtime, []grid.Span{span(usual.Runtime, ""), state, span("", "")}})
+		var use string
+		if connect.Classifies(usual) {
+			use = "classifies for Guardian and ToolSearch"
+		}
+		entries = append(entries, entry{usual.Runtime, []grid.Span{span(usual.Runtime, ""), state, span(use, c.faint)}})
 	}
 	p := c.menu.lay(c.ink, width, entries)
 	p.title, p.ownsEsc = "Connect", true
@@ -105,7 +109,7 @@ func (c *connecting) press(key string) tea.Cmd {
 		return c.askKey(connect.Providers[provider])
 	case found >= 0 && c.findings[found].State == connect.Found:
 		f := c.findings[found]
-		return c.add(f, func(ctx context.Context) error {
+		return c.add(&f, func(ctx context.Context) error {
 			return connect.Add(ctx, c.Client, agent.Profile{Name: f.Agent, Runtime: f.Runtime})
 		})
 	}
@@ -113,13 +117,13 @@ func (c *connecting) press(key string) tea.Cmd {
 }
 
 // add runs the work that connects f, and makes it the chair if there is none.
-func (c *connecting) add(f connect.Finding, work func(context.Context) error) tea.Cmd {
+func (c *connecting) add(f *connect.Finding, work func(context.Context) error) tea.Cmd {
 	return perform(c.box, "Testing "+f.String(), func(ctx context.Context) (have api.Agents, err error) {
 		if err := work(ctx); err != nil {
 			return have, err
 		}
 		ctx = context.WithoutCancel(ctx) // it is kept, so the user must hear of it
-		if _, err := connect.ChooseChair(ctx, c.Client, []connect.Finding{f}); err != nil {
+		if _, err := connect.ChooseChair(ctx, c.Client, []connect.Finding{*f}); err != nil {
 			return have, err
 		}
 		return api.Call(ctx, c.Client, api.ListAgents, api.None{})
@@ -127,6 +131,9 @@ func (c *connecting) add(f connect.Finding, work func(context.Context) error) te
 		c.agents, c.screens = have.Agents, c.screens[:1]
 		connect.Name(c.findings, c.agents)
 		c.added, c.done = append(c.added, string(f.Agent)), fmt.Sprintf("%s is ready: %s.", f.Agent, f)
+		if connect.Classifies(f.Runtime) {
+			c.done = fmt.Sprintf("%s is ready. %s", f.Agent, f.Roles)
+		}
 		return nil
 	})
 }
@@ -152,9 +159,12 @@ func (c *connecting) askKey(usual inquirium.Config) tea.Cmd {
 			if c.refused = err; err != nil {
 				return nil
 			}
-			secret := key.value()
-			return c.add(connect.Finding{Agent: p.Name, Runtime: p.Runtime}, func(ctx context.Context) error {
-				return connect.AddWithKey(ctx, c.Client, p, exists, secret)
+			secret, f := key.value(), &connect.Finding{Agent: p.Name, Runtime: p.Runtime}
+			return c.add(f, func(ctx context.Context) (err error) {
+				if err = connect.AddWithKey(ctx, c.Client, p, exists, secret); err == nil && p.Classifier {
+					f.Roles, err = connect.BindClassifier(context.WithoutCancel(ctx), c.Client, p.Name, exists)
+				}
+				return err
 			})
 		},
 	})

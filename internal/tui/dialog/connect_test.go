@@ -8,6 +8,7 @@ import (
 	"moot/internal/tui/dialog"
 	"moot/node/agent"
 	"moot/node/api"
+	"moot/node/inquirium/typesafe/typesafetest"
 	"moot/node/nodetest"
 	"moot/node/team"
 	"moot/node/team/role"
@@ -54,4 +55,10 @@ func (w world) connect(t *testing.T) {
 	equal(t, has("openai"), false)
 	equal(t, has("lead"), true)
 	equal(t, storedKeys(), "")
+
+	jev := typesafetest.Serve(t, "A number").URL
+	u = open(t, dialog.Connect(w.env(t))).sees("typesafe classifies").fits().goTo("typesafe").press("enter").sees("Connect typesafe")
+	u.press("shift+tab").paste(jev).sees("sent only to " + jev).press("tab").paste(typesafetest.Key).press("enter")
+	u.sees("typesafe is ready", "toolsearch-classifier").fits().press("esc").closes()
+	equal(t, nodetest.Must(w.ana, api.GetGuardian, none).Classifier, "typesafe")
 }

@@ -10,9 +10,11 @@ import (
 	"moot/node/inquirium/command"
 	"moot/node/inquirium/external"
 	"moot/node/inquirium/gemini"
+	"moot/node/inquirium/lingtai"
 	"moot/node/inquirium/notes"
 	"moot/node/inquirium/ollama"
 	"moot/node/inquirium/openai"
+	"moot/node/inquirium/typesafe"
 )
 
 // All returns every runtime.
@@ -20,5 +22,6 @@ func All() inquirium.Drivers {
 	return inquirium.Drivers{
 		notes.Driver(), claudecode.Driver(), codex.Driver(), gemini.Driver(),
 		openai.Driver(), ollama.Driver(), anthropic.Driver(), acp.Driver(), command.Driver(), external.Driver(),
+		lingtai.Driver(), typesafe.Driver(),
 	}
 }

@@ -52,18 +52,19 @@ function card(name) {
   const about = h("small");
   const today = h("div", { class: "agent-meters" });
   const limits = h("dl");
+  const risk = h("p", null, "This agent has its own tools, which moot cannot limit, and one memory for everyone who writes to it. An offer lends both.");
   const failure = h("p", { class: "agent-failure" });
   const toolless = h("p", { class: "agent-failure" }, "Its model or server takes no tools, so in rooms it answers without moot's.");
   const editor = offerEditor(name);
   const settings = settingsEditor(name);
   const element = h("article", { class: "card stack agent-card", "aria-label": name },
-    h("header", { class: "row" }, title, toggle), about, today, limits, failure, toolless, settings.element, editor.element);
+    h("header", { class: "row" }, title, toggle), about, today, limits, failure, toolless, risk, settings.element, editor.element);
   updates.set(element, ({ report, offer, names }) => {
     const { profile, last_failure: failed } = report;
     running = report.state === "running";
     fill(title, h("h2", null, name), profile.display && h("bdi", { class: "faint" }, profile.display), stateOf(report));
     fill(toggle, running ? "Disable" : "Enable").hidden = report.state === "stopped";
-    fill(about, [profile.runtime?.runtime, profile.runtime?.model, profile.parent && `draws on ${profile.parent}`, ...(profile.tags ?? [])].filter(Boolean).join(" · "));
+    fill(about, [profile.runtime?.runtime, profile.runtime?.model, profile.runtime?.tools?.folder, profile.classifier && "classifier", profile.parent && `draws on ${profile.parent}`, ...(profile.tags ?? [])].filter(Boolean).join(" · "));
     fill(today, meters(report));
     /** @type {[string, Api.agent.Amount | undefined][]} */
     const rows = [["Limit per round", profile.budget?.round], ["Per member and day", profile.budget?.peer]];
@@ -73,7 +74,8 @@ function card(name) {
     fill(failure, failed && ["Last failure, ", when(failed.at), `: ${failed.detail || failed.reason}`, failed.limit && `\n${limitOnPage(failed.limit)}`]).hidden = !failed;
     settings.update(profile);
     settings.element.hidden = report.state === "stopped";
-    editor.element.hidden = offer === undefined;
+    risk.hidden = profile.runtime?.runtime !== "lingtai";
+    editor.element.hidden = offer === undefined || Boolean(profile.classifier);
     editor.update(offer ?? undefined, names);
   });
   return element;
