@@ -28,8 +28,6 @@ func adding(path, line string, times int) string {
 }
 
 type withAttachments struct {
-	Bundle      string              `json:"bundle"`
-	Answer      string              `json:"answer"`
 	Attachments []attachment.Report `json:"attachments"`
 	Warnings    []string            `json:"warnings"`
 }

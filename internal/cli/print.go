@@ -110,9 +110,15 @@ func (p *printer) document(s string) {
 	p.bare(s)
 }
 
-// bare prints text that is meant to be copied, with its spacing kept: the blank
-// lines that end a diff are part of its last hunk.
-func (p *printer) bare(s string) { p.write(strings.TrimSuffix(text.Inert(s), "\n") + "\n") }
+// bare prints text that is meant to be copied, with its spacing kept: a patch needs
+// the blank lines that end its last hunk, and the CRLF of a file that has them.
+func (p *printer) bare(s string) {
+	lines := strings.Split(s, "\r\n")
+	for i, line := range lines {
+		lines[i] = text.Inert(line)
+	}
+	p.write(strings.TrimSuffix(strings.Join(lines, "\r\n"), "\n") + "\n")
+}
 
 // json prints a value on one line.
 func (p *printer) json(value any) error {

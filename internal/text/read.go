@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,11 +11,12 @@ import (
 
 // A Reading is a saved file as a model gets it, and what that took.
 type Reading struct {
-	Text       string
-	Diff       bool
-	Uncoloured bool // colour codes were taken out
-	OddBytes   int  // are not UTF-8, and stand as \xf6
-	Unseen     int  // control and invisible characters, which stand as ⟨\r⟩ or ⟨\ufeff⟩
+	Text        string
+	Diff        bool
+	Uncoloured  bool   // colour codes were taken out
+	OddBytes    int    // are not UTF-8, and stand as \xf6
+	Unseen      int    // control and invisible characters, which stand as ⟨\r⟩ or ⟨\ufeff⟩
+	FirstUnseen string // the escape of the first of those
 }
 
 // Read returns a saved file as UTF-8 with line feeds, or false if it is binary.
@@ -62,8 +64,9 @@ func (r *Reading) escape(s string) {
 				r.OddBytes++
 				fmt.Fprintf(&b, oddByte, s[i])
 			} else {
-				r.Unseen++
-				b.WriteString(escapeOpen + strings.Trim(strconv.QuoteRuneToASCII(c), "'") + escapeClose)
+				escape := escapeOpen + strings.Trim(strconv.QuoteRuneToASCII(c), "'") + escapeClose
+				r.Unseen, r.FirstUnseen = r.Unseen+1, cmp.Or(r.FirstUnseen, escape)
+				b.WriteString(escape)
 			}
 		}
 		i, before = i+size, c

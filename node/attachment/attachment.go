@@ -110,7 +110,11 @@ func (r *Report) read(reading text.Reading) {
 		r.warn(`it is not UTF-8: agents get %s as escapes such as \xf6; if the words matter, convert it with iconv`, english.Plural(n, "byte", ""))
 	}
 	if n := reading.Unseen; n > 0 {
-		r.warn(`agents get %s as escapes such as ⟨\r⟩`, english.Plural(n, "control or invisible character", ""))
+		first := reading.FirstUnseen
+		if strings.Contains(first, `\r`) {
+			first += ", a carriage return: its line endings are mixed"
+		}
+		r.warn("agents get %s as escapes such as %s", english.Plural(n, "control or invisible character", ""), first)
 	}
 	r.Secrets = findSecrets(r.Name, files)
 }
