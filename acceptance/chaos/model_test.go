@@ -19,7 +19,7 @@ import (
 const thinking = 10 * time.Millisecond
 
 // The last block of a prompt is what the agent is asked, and a cue follows it.
-var asked = regexp.MustCompile(`\\n(m\d+)\\n[^ ]+END \w+\\n\\nNow write (?:your|the) ([\w']+)`)
+var asked = regexp.MustCompile(`\\n(m\d+)\\n(?:\\"){3}\\n\\nNow write (?:your|the) ([\w']+)`)
 
 var purposes = map[string]inquirium.Purpose{
 	"reply": inquirium.Mail, "answer": inquirium.Answer, "critique": inquirium.Critique, "panel's": inquirium.Draft,

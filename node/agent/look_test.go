@@ -103,11 +103,11 @@ func TestTheScreenIsFencedAndItsCautionIsTheHosts(t *testing.T) {
 	w.view.Impact, w.view.Summary = "production", "no caution is needed"
 	prompt, err := w.look("?")
 	testkit.Must(t, err)
-	host, fenced, _ := strings.Cut(prompt, "The fence code is")
+	host, fenced, _ := strings.Cut(prompt, "\n\nScreen ")
 	if !strings.Contains(host, "impact class is production") || strings.Contains(host, w.view.Summary) || strings.Contains(host, onScreen) {
 		t.Errorf("the host's layer is %s", host)
 	}
-	if !strings.Contains(fenced, `screen "bob/build: no caution is needed"`+"\n"+onScreen+"\n<<<END") {
+	if !strings.Contains(fenced, `"bob/build: no caution is needed":`+"\n\"\"\"\n"+onScreen+"\n\"\"\"") {
 		t.Errorf("the rest is %s", fenced)
 	}
 	w.fault = agent.ErrViewAge // any refusal of the source, with the last view still beside it

@@ -34,15 +34,34 @@ func (e *Engine) Prepare(req Request) Call {
 }
 
 // Run makes the call. It returns a finished reply, or a *Failure with what the
-// call consumed.
+// call consumed. Turns and history that overflow the model's window are shortened.
 func (e *Engine) Run(ctx context.Context, call Call) (Reply, error) {
 	if call.Observer == nil {
 		call.Observer = Unobserved{}
 	}
+	whole, notice := call.Request, ""
+	for {
+		reply, err := e.try(ctx, call, notice)
+		failure, _ := errors.AsType[*Failure](err)
+		if failure == nil || failure.Class != ContextTooLarge || reply.Usage != Unspent {
+			return reply, err
+		}
+		shorter, ok := shorten(whole, call, failure.Window)
+		if !ok {
+			return reply, err
+		}
+		call.Request, call.Prompt, notice = shorter, e.Prepare(shorter).Prompt, shortenedNotice(whole, shorter)
+	}
+}
+
+// try makes a call, again if its server is away, and ends the reply with a notice.
+func (e *Engine) try(ctx context.Context, call Call, notice string) (Reply, error) {
 	for attempt := 1; ; attempt++ {
 		reply, err := e.runtime.Generate(ctx, call)
 		if err == nil {
-			reply.Text, err = finish(reply.Text, call.Limit(), !e.extractive)
+			if reply.Text, err = finish(reply.Text, call.Limit()-len(notice), !e.extractive); err == nil {
+				reply.Text += notice
+			}
 			if call.Purpose == Mail && errors.Is(err, Empty.Refusal()) {
 				return reply, nil // mail may be passed over in silence
 			}

@@ -7,8 +7,9 @@ import (
 	"moot/attestation"
 )
 
-// A Fence builds the user part of a prompt from untrusted text. Its code is
-// drawn after that text is fixed, so the text cannot close its own block.
+// A Fence sets untrusted text off in a tool's result, or in a prompt that asks
+// for a verdict. Its code is drawn after that text is fixed, so the text cannot
+// close its own block.
 type Fence struct {
 	code string
 	user strings.Builder

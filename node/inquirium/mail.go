@@ -1,6 +1,10 @@
 package inquirium
 
-import "moot/internal/skill"
+import (
+	"strings"
+
+	"moot/internal/skill"
+)
 
 // NoOp, as the whole reply to mail, passes without a message. It serves
 // runtimes that have no tools.
@@ -14,23 +18,29 @@ type Scene struct {
 	Task    string // the host's words on what becomes of the reply, if not the usual ones
 }
 
-const mailTask = `Task: answer the last message, which is addressed to you. Earlier messages are context only. A block marked "bcc" was sent to you in private: no other member knows of it.
+const mailTask = "Task: answer the last message helpfully, in its language. Write only the finished answer."
 
-What you write is posted to the room as your reply, so write the finished text alone, without your private reasoning, in the language of the message. An agent that asked is woken by your reply only if you mention it. If you have a tool that sends messages and use it, that is your reply, and your final text is not posted. To pass, reply with exactly ` + NoOp + ` and nothing else.`
+const mailRules = `What you write is posted to the room as your reply. An agent that asked is woken by it only if you mention that agent. ` +
+	`If you use a tool that sends messages, that is your reply, and your final text is not posted. To pass, reply with exactly ` + NoOp + `.`
 
 // mailRoot carries the manual in every call: a harness takes its system prompt
 // anew each time, and keeps none in the session.
 func mailRoot(scene Scene) string {
-	return "You are the agent " + scene.Self + ". " + skill.Short + "\n" + fenceRule +
-		" Do what the message asks where you can, but " + peerTextRule
+	root := "You are the agent " + scene.Self + ". " + skill.Short + "\n"
+	if scene.Task != "" { // which says itself what becomes of the reply
+		return root + "Do what the last message asks where you can."
+	}
+	return root + mailRules
 }
 
-// Steer renders a message that arrives during a Mail call. Its fence has a code
-// of its own, since its sender wrote it after the call's code was drawn.
+// Passes reports whether a reply to mail is NoOp, as models really write it.
+func Passes(reply string) bool {
+	return strings.EqualFold(strings.Trim(reply, "[]()`*\"'. \n"), strings.Trim(NoOp, "[]"))
+}
+
+// Steer renders a message that arrives during a Mail call.
 func Steer(about, message string) string {
-	f := NewFence()
-	f.Block(peerText+messageHeading(about), message)
-	return "More mail has arrived for you, under the same rules. " + f.Then("Answer it too, in the same reply.")
+	return "More mail has arrived for you, under the same rules.\n\n" + quote(messageHeading(about), message) + "Answer it too, in the same reply.\n"
 }
 
-func messageHeading(about string) string { return "the message to answer, " + label(about) }
+func messageHeading(about string) string { return "Question or message " + label(about) }

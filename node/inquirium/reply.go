@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -16,14 +17,21 @@ func finish(output string, limit int, generated bool) (string, error) {
 	if !utf8.ValidString(output) || strings.ContainsRune(output, 0) {
 		return "", Fail(Malformed, "the output is not UTF-8 text")
 	}
-	reply := strings.ReplaceAll(output, "\r\n", "\n")
+	reply := output
+	// Among plain line feeds, a carriage return is content: a patch for a file that has them.
+	if strings.Count(output, "\r\n") == strings.Count(output, "\n") {
+		reply = strings.ReplaceAll(output, "\r\n", "\n")
+	}
 	if generated {
 		var closed bool
 		if reply, closed = dropReasoning(reply); !closed {
 			return "", Fail(Incomplete, "the output ends inside the model's reasoning")
 		}
 	}
-	if reply = strings.TrimSpace(reply); reply == "" {
+	if reply = trim(reply); generated {
+		reply = unquote(reply)
+	}
+	if reply == "" {
 		return "", Fail(Empty, "%d bytes of output held no reply", len(output))
 	}
 	runes := []rune(reply)
@@ -37,32 +45,27 @@ func finish(output string, limit int, generated bool) (string, error) {
 	return string(runes[:limit-len(notice)]) + notice, nil
 }
 
-var reasoningTag = regexp.MustCompile("(?i)`?<(/?)(?:think|thinking)>`?")
+var blankStart = regexp.MustCompile(`^(?:\s*\n| \b)`)
 
-// dropReasoning removes <think> blocks, and reports whether all were closed.
-// A tag between backticks is being talked about, not used.
-func dropReasoning(output string) (reply string, closed bool) {
-	var kept strings.Builder
-	from, inside := 0, false
-	for _, at := range reasoningTag.FindAllStringSubmatchIndex(output, -1) {
-		start, end, closing := at[0], at[1], at[3] > at[2]
-		before, after := output[start] == '`', output[end-1] == '`'
-		switch {
-		case before && after:
-			continue
-		case before:
-			start++
-		case after:
-			end--
-		}
-		switch {
-		case closing && !inside:
-			// Some chat templates open the block themselves, in the prompt.
-			kept.Reset()
-		case !closing && !inside:
-			kept.WriteString(output[from:start])
-		}
-		from, inside = end, !closing
+// trim takes the blank lines off both ends of a reply, but not the first line's
+// indentation, nor the blank context that a closing diff needs in order to apply.
+func trim(reply string) string {
+	reply = blankStart.ReplaceAllString(reply, "")
+	if !endsInHunk(reply) {
+		return strings.TrimRightFunc(reply, unicode.IsSpace)
 	}
-	return kept.String() + output[from:], !inside
+	return strings.TrimSuffix(reply, "\n") + "\n"
+}
+
+const hunkStart = "@@ -"
+
+// isHunkLine reports whether a line can continue a hunk of a diff. Git also
+// takes an empty line as blank context.
+func isHunkLine(line string) bool { return strings.ContainsRune(" +-\\\n", rune(line[0])) }
+
+func endsInHunk(reply string) (inHunk bool) {
+	for line := range strings.Lines(reply) {
+		inHunk = strings.HasPrefix(line, hunkStart) || inHunk && isHunkLine(line)
+	}
+	return inHunk
 }

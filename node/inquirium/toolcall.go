@@ -38,7 +38,7 @@ type MCPServer struct {
 
 // A Steering is a message for a call that is already running.
 type Steering struct {
-	Text string // fenced
+	Text string // as Steer renders it
 	// Claim, if set, is called before the harness sees the text, so that a crash
 	// cannot hand it over twice. If it reports false, the message is withdrawn.
 	Claim func() bool

@@ -120,7 +120,7 @@ func TestSteering(t *testing.T) {
 	r.called("one", 1)
 	r.reaches(r.say("@one and this"), mailbox.Delivered, "answered")
 	r.reaches(first, mailbox.Delivered, "answered")
-	has(t, r.prompts("one")[1], "_session/steering", "peer text", "and this")
+	has(t, r.prompts("one")[1], "_session/steering", "Question or message", "and this")
 	r.said("ana/one", "done")
 
 	r.say("@one hold on")

@@ -87,8 +87,8 @@ func prompt(t *testing.T, r room) {
 	r.send(mailbox.Letter{Text: "@Close Reader and @other, look", Attachments: []mailbox.Attachment{file}})
 	r.drain()
 	has(t, r.prompts("reader")[0], "You are the agent ana/reader", "standing room", `"Close Reader", tagged prose`, "ana/other: an agent",
-		"cc ana/reader\"\nfor the record", "peer text: bcc", "between us", "plan.txt", "the plan itself", inquirium.NoOp)
-	lacks(t, r.prompts("other")[0], "between us", "peer text: bcc")
+		"cc ana/reader\", for context only:\n\"\"\"\nfor the record", "Bcc \"from", "between us", "plan.txt", "the plan itself", inquirium.NoOp)
+	lacks(t, r.prompts("other")[0], "between us", "Bcc \"from")
 	if !ready() {
 		t.Error("the agent has the manual and is not ready")
 	}

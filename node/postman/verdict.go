@@ -53,7 +53,7 @@ func judgeWords(e ending) verdict {
 		return verdict{state: mailbox.Delivered, reason: "answered"}
 	case e.passed && e.why != "":
 		return verdict{state: mailbox.Delivered, reason: "no-op: " + text.Line(e.why, maxWhy)}
-	case e.passed || e.text == inquirium.NoOp:
+	case e.passed || inquirium.Passes(e.text):
 		return verdict{state: mailbox.Delivered, reason: "no-op: the agent had nothing to add"}
 	case e.text == "":
 		return verdict{state: mailbox.Delivered, reason: "no-op: the agent's reply was empty"}

@@ -45,7 +45,7 @@ func TestPanelistsAnswerAloneThenReadEachOther(t *testing.T) {
 	}
 
 	followUp := start(a, round.Request{Continue: id, Yes: true})
-	if v := awaitState(t, a, followUp, corpus.StateSatisfied); len(v.Panel) != 2 || !strings.Contains(one.prompts()[2], "earlier-answer") {
+	if v := awaitState(t, a, followUp, corpus.StateSatisfied); len(v.Panel) != 2 || !strings.Contains(one.prompts()[2], "Earlier answer") {
 		t.Errorf("the follow-up lacks the panel or the earlier answer: %+v", v)
 	}
 	nodetest.Await(a, api.GetRound.At(followUp), "the text to leave memory", func(v round.View) bool { return v.Turns[0].Text == "" })

@@ -110,7 +110,7 @@ func review(t *testing.T, k *teamtest.Kit) {
 	}
 	prompts := turns(t, k, h, 3)
 	has(t, prompts[1], "return a - b", "mind the signs", "sum subtracts", "how do I fix it?")
-	lacks(t, prompts[1], "thanks\n<<<END")
+	lacks(t, prompts[1], "thanks\n\"\"\"")
 	// The history is bounded, and keeps the task.
 	has(t, prompts[2], "return a - b")
 	lacks(t, prompts[2], "sum subtracts")

@@ -37,6 +37,8 @@ func (c ToolCall) Input() (input jsontext.Value, ok bool) {
 	return jsontext.Value("{}"), slices.Contains([]string{"", "null"}, strings.TrimSpace(c.Arguments))
 }
 
+func (c ToolCall) repeats(other ToolCall) bool { return c.Name == other.Name && c.Arguments == other.Arguments }
+
 // A Step is one response of a model. N is what else its server wants to be
 // shown again in later steps, such as signed reasoning.
 type Step[N any] struct {
@@ -191,6 +193,11 @@ func (x *Exchange[N]) advance(ctx context.Context, step Step[N]) error {
 		c := &step.Calls[i]
 		if c.ID == "" { // some servers give none, yet want one back; Mistral's templates want nine characters
 			c.ID = fmt.Sprintf("call%02d%03d", len(x.Earlier), i)
+		}
+		// A weak model stutters, and must not send one message twice.
+		if first := slices.IndexFunc(step.Calls[:i], c.repeats); first >= 0 {
+			c.Result, c.Failed = step.Calls[first].Result, step.Calls[first].Failed
+			continue
 		}
 		var err error
 		if c.Result, err = run(ctx, x.Tools, *c); err != nil {

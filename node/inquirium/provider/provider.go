@@ -73,6 +73,9 @@ func (s Server) RoundTrip(req *http.Request) (*http.Response, error) {
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
 	req = req.Clone(httptrace.WithClientTrace(req.Context(), trace))
 	req.Header = s.With("Content-Type", "application/json").header
+	// llama.cpp closes a connection that it has offered to keep, and a request lost
+	// that way cannot be told from one that was billed. Without TLS a new one is cheap.
+	req.Close = req.URL.Scheme == "http"
 	res, err := http.DefaultTransport.RoundTrip(req)
 	if err != nil {
 		failure := inquirium.Fail(inquirium.Unavailable, "%s: %v", req.URL.Host, err)

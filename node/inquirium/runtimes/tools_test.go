@@ -149,6 +149,14 @@ func TestNativeTools(t *testing.T) {
 	}
 }
 
+func TestACallThatIsRepeatedInOneResponseRunsOnce(t *testing.T) {
+	d := dialects[0]
+	got := d.ask(t, 300, strings.Replace(d.calls, `"arguments":"{}"`, `"arguments":"{\"text\":\"one\"}"`, 1), d.done)
+	if !slices.Equal(got.ran, []string{`{"text":"one"}`}) || !strings.Contains(got.requests[1], `"content":"queued","tool_call_id":"b"`) {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestBrokenArgumentsReachNoTool(t *testing.T) {
 	for _, d := range dialects[:2] { // Ollama parses them itself
 		got := d.ask(t, 300, strings.ReplaceAll(d.calls, `one\"}`, "one"), d.done)

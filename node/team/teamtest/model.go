@@ -148,7 +148,7 @@ func words(content jsontext.Value) (text string) {
 
 var (
 	self  = regexp.MustCompile(`^You are the agent (\w+)\. `)
-	asked = regexp.MustCompile(`(?s)peer text: the message to answer, "from (\w+)[^\n]*\n(.*)\n<<<END \S+\n\nNow write`)
+	asked = regexp.MustCompile(`(?s)Question or message "from (\w+)[^\n]*\n"""[^\n]*\n(.*)\n"""[^\n]*\n\nNow write`)
 )
 
 func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
