@@ -78,9 +78,16 @@ test-harnesses: build $(PYTHON_ENV)
 # loads llama.cpp's ggml and crashes.
 OLLAMA := .tools/conda/ollama-0.24.0
 LLAMA := .tools/conda/llama.cpp-9222
-test-servers: build $(OLLAMA) $(LLAMA)
+MODELS := .tools/models/SmolLM2-135M-Instruct .tools/models/SmolLM2-360M-Instruct
+test-servers: build $(OLLAMA) $(LLAMA) $(MODELS)
 	PATH="$(CURDIR)/$(OLLAMA)/bin:$(CURDIR)/$(LLAMA)/bin:$$PATH" MOOT_TEST_BINARY=$(CURDIR)/bin/moot \
-		go test -tags servers -count=1 -v ./acceptance/servers
+		CGO_ENABLED=0 go test -tags servers -count=1 -v ./acceptance/servers
+
+# 1 GB in all, from Hugging Face.
+$(MODELS):
+	curl -fsSL --fail-early --retry 3 --create-dirs -o '$@.part/#1' \
+		'https://huggingface.co/HuggingFaceTB/$(@F)/resolve/main/{config.json,tokenizer.json,tokenizer_config.json,special_tokens_map.json,model.safetensors}'
+	mv $@.part $@
 
 $(OLLAMA) $(LLAMA):
 	micromamba create -qy -p $(CURDIR)/$@ --override-channels -c conda-forge '$(subst -,=,$(@F))=cpu*' || { rm -rf $@; exit 1; }

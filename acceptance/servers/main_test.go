@@ -1,9 +1,9 @@
 //go:build servers
 
 // Package servers tests the openai and ollama runtimes against real llama.cpp
-// and Ollama servers on loopback. Their model is made here and always says the
-// same, so this proves the protocol, not answer quality. Run it with
-// `make test-servers`, which installs both.
+// and Ollama servers on loopback. A model that is made here, and always says the
+// same, proves the protocol; two small instruction-tuned ones prove the prompts.
+// Run it with `make test-servers`, which installs the servers and the models.
 package servers
 
 import (
@@ -60,32 +60,51 @@ func freeAddress(t *testing.T) (address, port string) {
 	return l.Addr().String(), strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
 }
 
-func startLlama(t *testing.T) string {
+// startLlama serves one model file, under the name "tiny:latest".
+func startLlama(t *testing.T, model string, flags ...string) string {
 	t.Helper()
-	model := filepath.Join(t.TempDir(), "tiny.gguf")
-	testkit.Must(t, os.WriteFile(model, tinyModel(), 0o600))
 	address, port := freeAddress(t)
-	serve(t, "http://"+address+"/health", nil, "llama-server", "--offline", "--host", "127.0.0.1", "--port", port,
-		"--model", model, "--alias", "tiny:latest", "--ctx-size", strconv.Itoa(serverContext), "--parallel", "1", "--threads", "1")
+	serve(t, "http://"+address+"/health", nil, "llama-server", append(flags, "--offline", "--host", "127.0.0.1", "--port", port,
+		"--model", model, "--alias", "tiny:latest", "--ctx-size", strconv.Itoa(serverContext), "--parallel", "1", "--threads", "1")...)
 	return "http://" + address
 }
 
-// startOllama serves the tiny model, and one for embeddings beside it.
-func startOllama(t *testing.T) string {
+// An ollamaServer is a running Ollama.
+type ollamaServer struct {
+	url string
+	*api.Client
+}
+
+func startOllama(t *testing.T) ollamaServer {
 	t.Helper()
 	address, _ := freeAddress(t)
 	env := []string{"OLLAMA_HOST=" + address, "OLLAMA_NO_CLOUD=1", fmt.Sprint("OLLAMA_CONTEXT_LENGTH=", serverContext)}
 	serve(t, "http://"+address+"/api/version", env, "ollama", "serve")
-	client, ctx := api.NewClient(&url.URL{Scheme: "http", Host: address}, http.DefaultClient), testkit.Context(t)
-	for name, model := range map[string][]byte{"tiny": tinyModel(), "vectors": tinyModel("llama.pooling_type")} {
-		digest := fmt.Sprintf("sha256:%x", sha256.Sum256(model))
-		testkit.Must(t, client.CreateBlob(ctx, digest, bytes.NewReader(model)))
-		testkit.Must(t, client.Create(ctx, &api.CreateRequest{
-			Model:      name,
-			Files:      map[string]string{"model.gguf": digest},
-			Template:   "{{ range .Messages }}{{ .Role }}: {{ .Content }}\n{{ end }}assistant:",
-			Parameters: map[string]any{"num_thread": 1},
-		}, func(api.ProgressResponse) error { return nil }))
+	return ollamaServer{"http://" + address, api.NewClient(&url.URL{Scheme: "http", Host: address}, http.DefaultClient)}
+}
+
+// create adds a model, made of the files at some paths. It always picks its
+// likeliest token, so a run repeats.
+func (o ollamaServer) create(t *testing.T, model api.CreateRequest, paths ...string) {
+	t.Helper()
+	model.Files = map[string]string{}
+	model.Parameters = map[string]any{"num_thread": 1, "temperature": 0, "repeat_penalty": repeatPenalty}
+	for _, path := range paths {
+		content, err := os.ReadFile(path)
+		testkit.Must(t, err)
+		digest := fmt.Sprintf("sha256:%x", sha256.Sum256(content))
+		testkit.Must(t, o.CreateBlob(t.Context(), digest, bytes.NewReader(content)))
+		model.Files[filepath.Base(path)] = digest
 	}
-	return "http://" + address
+	testkit.Must(t, o.Create(t.Context(), &model, func(api.ProgressResponse) error { return nil }))
+}
+
+// repeatPenalty is Ollama's default. Without one, a small model loops.
+const repeatPenalty = 1.1
+
+func save(t *testing.T, name string, content []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	testkit.Must(t, os.WriteFile(path, content, 0o600))
+	return path
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ollama/ollama/api"
+
 	"moot/internal/cluster/clustertest"
 	"moot/internal/testkit"
 	"moot/node/inquirium"
@@ -18,7 +20,7 @@ import (
 	"moot/node/inquirium/provider/providertest"
 )
 
-// attach returns a request whose prompt takes about 2,000 tokens besides content.
+// attach returns a request whose prompt takes about 1,000 tokens besides content.
 func attach(content []byte) inquirium.Request {
 	return inquirium.Request{
 		Purpose: inquirium.Answer, Question: "What is this?",
@@ -29,7 +31,11 @@ func attach(content []byte) inquirium.Request {
 func filler(tokens int64) inquirium.Request { return attach(bytes.Repeat([]byte("x"), int(tokens))) }
 
 func TestRealServers(t *testing.T) {
-	llama, native := startLlama(t), startOllama(t)
+	const template = "{{ range .Messages }}{{ .Role }}: {{ .Content }}\n{{ end }}assistant:"
+	tiny, server := save(t, "tiny.gguf", tinyModel()), startOllama(t)
+	server.create(t, api.CreateRequest{Model: "tiny", Template: template}, tiny)
+	server.create(t, api.CreateRequest{Model: "vectors", Template: template}, save(t, "vectors.gguf", tinyModel("llama.pooling_type")))
+	llama, native := startLlama(t, tiny), server.url
 	var picture bytes.Buffer
 	testkit.Must(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 8, 8))))
 
