@@ -175,3 +175,17 @@ func TestAskAmongPipes(t *testing.T) {
 	}
 	u.must("verify", "answer.json")
 }
+
+func TestAnAnswerThatIsADiffApplies(t *testing.T) {
+	t.Parallel()
+	u := members(t, "ana")[0]
+	const patch = "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n-old\r\n+new\r\n \n"
+	u.agent("fixer", "cat "+u.write("patch", patch))
+	u.write("f", "old\r\n\n")
+	apply := exec.Command("git", "apply")
+	apply.Dir, apply.Stdin = u.Dir, strings.NewReader(u.must("ask", "Fix it", "--chair", "fixer", "--yes", "--out", "answer.json").Stdout)
+	if out, err := apply.CombinedOutput(); err != nil || u.read("f") != "new\r\n\n" {
+		t.Errorf("%v: %s", err, out)
+	}
+	contains(t, u.read("answer.json"), `+new\r\n \n`)
+}

@@ -29,7 +29,7 @@ const MaxKey = 4096
 
 var (
 	namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,31}$`) // takes every name of an agent
-	keyPattern  = regexp.MustCompile(`^[!-~]+$`) // safe in a header
+	keyPattern  = regexp.MustCompile(`^[!-~]+$`)                    // safe in a header
 )
 
 // A Store is a directory of keys.

@@ -9,13 +9,13 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"moot/node/attachment"
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/text"
 	"moot/node/agent"
 	"moot/node/approval"
+	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/inquirium"
 	"moot/node/room"

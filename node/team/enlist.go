@@ -3,8 +3,8 @@ package team
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"slices"
+	"strings"
 
 	"moot/internal/store"
 	"moot/node/agent"

@@ -3,10 +3,10 @@ package server
 import (
 	"context"
 
-	"moot/internal/text"
-	"moot/node/attachment"
 	"moot/attestation"
+	"moot/internal/text"
 	"moot/node/api"
+	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/round"
 )

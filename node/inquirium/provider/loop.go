@@ -37,7 +37,9 @@ func (c ToolCall) Input() (input jsontext.Value, ok bool) {
 	return jsontext.Value("{}"), slices.Contains([]string{"", "null"}, strings.TrimSpace(c.Arguments))
 }
 
-func (c ToolCall) repeats(other ToolCall) bool { return c.Name == other.Name && c.Arguments == other.Arguments }
+func (c ToolCall) repeats(other ToolCall) bool {
+	return c.Name == other.Name && c.Arguments == other.Arguments
+}
 
 // A Step is one response of a model. N is what else its server wants to be
 // shown again in later steps, such as signed reasoning.
