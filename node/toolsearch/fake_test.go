@@ -2,6 +2,7 @@ package toolsearch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -39,7 +40,24 @@ func serve(kind string) {
 		os.Exit(3)
 	}
 	fmt.Println("a banner, as launchers print them")
-	server := sdk.NewServer(&sdk.Implementation{Name: kind}, &sdk.ServerOptions{PageSize: map[string]int{"notes": 4, "many": 200}[kind]})
+	options := &sdk.ServerOptions{PageSize: map[string]int{"notes": 4, "many": 200}[kind]}
+	if strings.HasPrefix(kind, "new") {
+		options.SupportedProtocolVersions = []string{"2026-07-28"}
+	}
+	server := sdk.NewServer(&sdk.Implementation{Name: kind}, options)
+	server.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
+		return func(ctx context.Context, method string, r sdk.Request) (sdk.Result, error) {
+			switch kind + " " + method {
+			case "old-exits server/discover":
+				os.Exit(1)
+			case "old-silent server/discover":
+				return nil, forever(ctx)
+			case "new-strict initialize":
+				return nil, errors.New("unsupported protocol version")
+			}
+			return next(ctx, method, r)
+		}
+	})
 	offer := func(name, description string, run func(arguments []byte) *sdk.CallToolResult) {
 		schema := jsontext.Value(`{"type":"object","properties":{"for_` + name + `":{"type":"string"}}}`)
 		server.AddTool(&sdk.Tool{Name: name, Description: description, InputSchema: schema},

@@ -69,3 +69,20 @@ func TestAProgramThatNeverAnswersIsGivenUp(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestServersOfEitherHandshakeWork(t *testing.T) {
+	for _, kind := range []string{"old-exits", "old-silent", "new", "new-strict"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			p := newPool(t.TempDir(), "test")
+			defer p.close()
+			ctx, g := testkit.Context(t), Fake(t, kind)
+			_, err := p.try(ctx, g)
+			testkit.Must(t, err)
+			testkit.Must(t, p.use(ctx, g, forever, func(s *server) error { _, err := s.call(ctx, "add", jsontext.Value(`{"a":1}`)); return err }))
+			if notes, _ := os.ReadFile(filepath.Join(g.Dir, "notes")); string(notes) != `{"a":1}` {
+				t.Errorf("the tool got %q", notes)
+			}
+		})
+	}
+}

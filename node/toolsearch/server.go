@@ -52,9 +52,22 @@ func (s *server) fault(detail, format string, args ...any) error {
 	return &fault{ErrServer.Because("MCP server %s %s", s.grant.Name, fmt.Sprintf(format, args...)), detail}
 }
 
+// lastHandshake is the last version of MCP that begins with initialize. Later
+// ones begin with server/discover, on which some older servers exit or stay
+// silent, and silence cannot be told from a slow start. So this one is tried first.
+const lastHandshake = "2025-11-25"
+
 // run returns when the program has ended, by itself or with ctx.
 func (s *server) run(ctx context.Context, scratch, version string) {
 	defer close(s.ended)
+	if turnedDown := s.runOnce(ctx, scratch, version, lastHandshake); turnedDown && ctx.Err() == nil {
+		s.ending.Store(false)
+		s.runOnce(ctx, scratch, version, "") // the SDK's newest
+	}
+}
+
+// runOnce reports whether the program answered the greeting with an error.
+func (s *server) runOnce(ctx context.Context, scratch, version, protocol string) (turnedDown bool) {
 	g := s.grant
 	// A server from npm starts with `env node`, and version managers keep that beside it.
 	path := strings.TrimPrefix(os.Getenv("PATH")+":"+filepath.Dir(g.Command[0]), ":")
@@ -65,7 +78,7 @@ func (s *server) run(ctx context.Context, scratch, version string) {
 	})
 	if err != nil {
 		s.why = s.fault(err.Error(), "cannot be started")
-		return
+		return false
 	}
 	defer p.Close() // a folder that stays goes when the node next starts
 
@@ -88,23 +101,24 @@ func (s *server) run(ctx context.Context, scratch, version string) {
 		stderr, exit = p.Wait()
 		kill()
 	}()
-	refused := s.greet(ctx, w, version)
+	refused := s.greet(ctx, w, version, protocol)
 	<-exited
 	if s.session != nil {
 		_ = s.session.Close()
 	}
 	s.why = s.explain(context.Cause(ctx), refused, exit, stderr)
+	return refused != nil && errors.Is(context.Cause(ctx), sdk.ErrConnectionClosed)
 }
 
 // greet opens the session, or hangs up.
-func (s *server) greet(ctx context.Context, w *wire, version string) (err error) {
+func (s *server) greet(ctx context.Context, w *wire, version, protocol string) (err error) {
 	defer time.AfterFunc(startTime, func() { w.hangUp(context.DeadlineExceeded) }).Stop()
 	client := sdk.NewClient(&sdk.Implementation{Name: "moot", Version: version}, &sdk.ClientOptions{
 		Capabilities: &sdk.ClientCapabilities{},
 		// One approval is for one request.
 		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true},
 	})
-	if s.session, err = client.Connect(ctx, w, nil); err != nil {
+	if s.session, err = client.Connect(ctx, w, &sdk.ClientSessionOptions{ProtocolVersion: protocol}); err != nil {
 		w.hangUp(sdk.ErrConnectionClosed)
 		return err
 	}
