@@ -86,7 +86,8 @@ type Listing struct {
 	Node     attestation.NodeID `json:"node"`
 	Expires  time.Time          `json:"expires"`
 	// Queued is set by Publish when no directory has the offer yet.
-	Queued bool `json:"queued,omitzero"`
+	Queued bool   `json:"queued,omitzero"`
+	Notice string `json:"notice,omitzero" doc:"For the owner who has just published it: that the agent's subscription may not allow this. Given once."`
 }
 
 // OpenTo reports whether the provider consents to serve a node.

@@ -18,6 +18,19 @@ func agentTestCommand(s *session) *cobra.Command {
 	})
 }
 
+func agentReloginCommand(s *session) *cobra.Command {
+	cmd := s.command("relogin NAME", "Move an agent to the login that the node has now", func(ctx context.Context, args []string) error {
+		return showTesting(ctx, s, agent.Name(args[0]), api.ReloginAgent.At(args[0]), api.None{}, func(agent.Conformance) {
+			s.out.done("%s runs on the present login, and passed its test.", args[0])
+		})
+	})
+	cmd.Long = `Move an agent to the login that the node has now, and test it.
+
+An agent keeps to the account that it was set up with. Its calls fail once the node's
+environment or the harness's settings choose another, until you accept that here.`
+	return cmd
+}
+
 func testVerdict(report *agent.Conformance) string {
 	switch {
 	case report == nil:

@@ -29,6 +29,9 @@ func offerPublishCommand(s *session) *cobra.Command {
 		return showTesting(ctx, s, offer.Agent, api.PublishOffer, offer, func(l catalog.Listing) {
 			s.out.done("%s is offered on %s: %s, %s.", speaker(l.Provider, l.Agent), joined(l.Topics), price(l.Price), offerTerms(l))
 			s.warnIfIndependent(ctx, l.Agent)
+			if l.Notice != "" {
+				s.progress.warn("%s", l.Notice)
+			}
 			if l.Queued {
 				s.progress.warn("No directory has the offer yet. It is sent as soon as one answers.")
 			}

@@ -7,20 +7,50 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"moot/internal/home"
 	"moot/internal/refusal"
 	"moot/internal/service"
+	"moot/node/inquirium"
+	"moot/node/inquirium/process"
+	"moot/node/inquirium/runtimes"
 	"moot/relay"
 )
 
 func init() { register(sectionTools, serviceCommand) }
 
-// serviceEnv is what a service takes from the shell that installs it: how to
-// find harnesses, and how to get out. Keys stay behind.
-var serviceEnv = []string{"PATH", "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"}
+// serviceEnv returns what a node's service takes from this shell: how to find
+// harnesses, how to get out, and whose account to use. Secrets stay behind, and
+// those that choose an account are named, so that no harness goes on without
+// them. A proxy's password goes along unless the file is printed.
+func serviceEnv(printed bool) map[string]string {
+	logins, machine := runtimes.All().Variables(), append(process.Network(), "PATH")
+	env, withheld := map[string]string{}, []string{}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		switch proxied := slices.Contains(machine, name); {
+		case value == "" || !proxied && !logins.Has(name):
+		case !logins.Secret(name, value) || proxied && !printed:
+			env[name] = value
+		case proxied || logins.Chooses(name):
+			withheld = append(withheld, name)
+		}
+	}
+	if slices.Sort(withheld); len(withheld) > 0 {
+		env[inquirium.Withheld] = strings.Join(withheld, ",")
+	}
+	return env
+}
+
+func (s *session) warnOfWithheld(u service.Unit) {
+	if names := u.Env[inquirium.Withheld]; names != "" {
+		s.progress.warn("These are secret, and left out: %s. A harness that would use one fails until you put it in that harness's own settings.", strings.ReplaceAll(names, ",", ", "))
+	}
+}
 
 type serviceFlags struct {
 	manager     service.Manager
@@ -56,14 +86,9 @@ func (f *serviceFlags) declare(cmd *cobra.Command) {
 func (f *serviceFlags) unit(s *session) (service.Unit, error) {
 	h, errHome := s.home()
 	program, err := os.Executable()
-	u := service.Unit{Name: cmp.Or(f.name, "moot"), Relay: f.relay, User: f.runAs, Program: program, Home: string(h), Env: map[string]string{}}
+	u := service.Unit{Name: cmp.Or(f.name, "moot"), Relay: f.relay, User: f.runAs, Program: program, Home: string(h)}
 	if f.relay {
 		u.Name = cmp.Or(f.name, "moot-relay")
-	}
-	for _, name := range serviceEnv {
-		if value := os.Getenv(name); value != "" && !f.relay && f.runAs == "" {
-			u.Env[name] = value
-		}
 	}
 	return u, errors.Join(errHome, err)
 }
@@ -78,6 +103,8 @@ func serviceInstallCommand(s *session) *cobra.Command {
 		u, err := flags.unit(s)
 		if err == nil && u.Relay {
 			u.Flags, err = serve.args()
+		} else if u.User == "" {
+			u.Env = serviceEnv(onlyPrint)
 		}
 		switch {
 		case err != nil:
@@ -88,7 +115,8 @@ func serviceInstallCommand(s *session) *cobra.Command {
 		return s.installService(ctx, flags.manager, u, serve)
 	})
 	cmd.Long = "Install a service of your own that starts your node, or with --relay a relay, and restarts it after a crash.\n" +
-		"A node keeps the flags of its last `moot up`, and takes PATH and the proxy settings from this shell."
+		"A node keeps the flags of its last `moot up`, and takes from this shell PATH, the proxy settings\n" +
+		"and the variables that choose a harness's account, but no key."
 	cmd.Example = "  moot service install\n  moot service install --relay --federation ID --listen 203.0.113.7:4433\n" +
 		"  moot service install --print --run-as moot --home /var/lib/moot"
 	flags.declare(cmd)
@@ -123,6 +151,7 @@ func (s *session) printService(m service.Manager, u service.Unit) error {
 	}
 	return s.result(serviceResult{Unit: u.Name, Path: path, Text: file}, func() {
 		s.out.bare(file)
+		s.warnOfWithheld(u)
 		s.hint("This belongs in %s.", path)
 	})
 }
@@ -165,6 +194,7 @@ func (s *session) installService(ctx context.Context, m service.Manager, u servi
 			s.out.line("%s", result.URL)
 			s.hint("On the federation's root, run `moot relay add` with this URL.")
 		} else {
+			s.warnOfWithheld(u)
 			s.hint("It does not see this shell's API keys; store those with `moot connect`.")
 		}
 		s.hint("Read its log with `%s`.", logs)

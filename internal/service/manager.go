@@ -109,7 +109,13 @@ func (m Manager) Install(ctx context.Context, u Unit, vacate func() error) (path
 		}
 	}
 	if err = vacate(); err == nil {
-		if err = home.WriteFile(path, []byte(file)); err == nil {
+		if installed { // a new file keeps the old one's mode, and may hold a proxy's password
+			err = os.Chmod(path, 0o600)
+		}
+		if err == nil {
+			err = home.WriteFile(path, []byte(file))
+		}
+		if err == nil {
 			return path, m.start(ctx, u, path)
 		}
 		err = ErrFile.Because("%v", err)

@@ -22,6 +22,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/home"
+	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/node/credential"
@@ -105,7 +106,7 @@ func New(o Options) (*Service, error) {
 	return s, s.db.Update(func(tx *store.Tx) error {
 		tx.Urgent()
 		_, err := s.put(tx, chair, true)
-		return err
+		return errors.Join(err, s.noteLogins(tx))
 	})
 }
 
@@ -168,10 +169,11 @@ type Report struct {
 
 // A Failure is a failed or refused call as the agent's owner sees it.
 type Failure struct {
-	At     time.Time `json:"at"`
-	Reason string    `json:"reason" doc:"What the peer was told."`
-	Detail string    `json:"detail"`
-	Limit  string    `json:"limit,omitzero" doc:"The limit that ended or refused the call, and how to raise it."`
+	At     time.Time    `json:"at"`
+	Code   refusal.Code `json:"code"`
+	Reason string       `json:"reason" doc:"What the peer was told."`
+	Detail string       `json:"detail"`
+	Limit  string       `json:"limit,omitzero" doc:"The limit that ended or refused the call, and how to raise it."`
 }
 
 // Show returns an agent with today's spend and its last failure.

@@ -32,7 +32,7 @@ func (s *Service) Consult(ctx context.Context, m Model, peer attestation.NodeID,
 		}
 		reply, err := s.runOnce(ctx, engine, inquirium.Call{
 			Request: inquirium.Request{Purpose: purpose}, Prompt: prompt,
-			Session: conversationName(attestation.Nonce()), MaxTokens: maxTokens,
+			Session: conversationName(attestation.Nonce()), MaxTokens: maxTokens, Admit: s.admit(m.Agent),
 		})
 		text = reply.Text
 		return reply.Usage, err

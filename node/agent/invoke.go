@@ -151,6 +151,7 @@ func (s *Service) call(ctx context.Context, key stepKey, f *flight, brief Brief,
 	if err := call.CheckImages(); err != nil {
 		return Outcome{}, err
 	}
+	call.Admit = s.admit(m.line[len(m.line)-1].Profile.Name) // after a recast, the lender
 	at := attempt{key: key, mandate: m, upTo: upTo, fleeting: look != nil, event: Event{
 		Binding: m.ID, Peer: m.Peer, Step: key.step, Purpose: req.Purpose,
 		Runtime: profile.Runtime.Runtime, Model: profile.Runtime.Model, Instructions: inquirium.InstructionHash(shown),

@@ -134,7 +134,7 @@ func (s *Service) put(tx *store.Tx, p Profile, replace bool) (Agent, error) {
 		}
 	}
 	agent.Profile = p
-	return agent, agents.Put(tx, p.Name, agent)
+	return agent, errors.Join(agents.Put(tx, p.Name, agent), s.noteLogin(tx, p))
 }
 
 // Children returns the agents that narrow one.
@@ -182,7 +182,7 @@ func (s *Service) move(tx *store.Tx, name Name, to State) error {
 	}
 	if to == Stopped {
 		all := func(Session) bool { return true }
-		if err := errors.Join(dropSessions(tx, sessionKey(name+"/"), all), conformance.Delete(tx, name),
+		if err := errors.Join(dropSessions(tx, sessionKey(name+"/"), all), conformance.Delete(tx, name), dropLogins(tx, name),
 			briefed.Delete(tx, agent.Participant), unseat(tx, name), recasts.Delete(tx, name)); err != nil {
 			return err
 		}

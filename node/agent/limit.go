@@ -163,10 +163,11 @@ func (s *Service) noteFailure(name Name, failure error) {
 	if !failed && !limited {
 		return
 	}
+	told := refusal.From(refusal.Agent, failure)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.failures[name] = Failure{
-		At: s.now(), Reason: refusal.From(refusal.Agent, failure).Message,
+		At: s.now(), Code: told.Code, Reason: told.Message,
 		Detail: cmp.Or(f, &inquirium.Failure{}).Detail, Limit: cmp.Or(over, &overLimit{}).advice,
 	}
 }

@@ -159,7 +159,7 @@ func (s *Service) probe(ctx context.Context, a Agent) error {
 	}
 	watched := &probeObserver{live: &s.live, agent: p.Name}
 	defer watched.end()
-	call.Observer = watched
+	call.Observer, call.Admit = watched, s.admit(p.Name)
 	reply, err := s.runOnce(ctx, engine, call)
 	return allowed.explain(err, reply.Usage, true)
 }

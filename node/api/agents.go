@@ -19,6 +19,7 @@ var (
 	StopAgent    = Endpoint[None, agent.Agent]{post, "/v1/agents/{name}/stop", "End an agent for good, keeping its trace"}
 	TestAgent    = Endpoint[None, agent.Conformance]{post, "/v1/agents/{name}/test", "Make one real call, outside the budget; a failure is a refusal"}
 	RebindAgent  = Endpoint[agent.Rebinding, Sessions]{post, "/v1/agents/{name}/rebind", "Replace sessions that a harness has lost"}
+	ReloginAgent = Endpoint[None, agent.Conformance]{post, "/v1/agents/{name}/relogin", "Move an agent to the login that the node has now, and test it"}
 	WatchAgents  = Stream[AgentQuery, agent.Live]{get, "/v1/agent-text", "Follow agents' replies as they are written"}
 	GetChair     = Endpoint[None, DefaultChair]{get, "/v1/default-chair", "Show who drafts answers unless the request or the config says"}
 	SetChair     = Endpoint[DefaultChair, DefaultChair]{post, "/v1/default-chair", "Choose the default chair"}

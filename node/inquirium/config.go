@@ -118,6 +118,11 @@ type Driver struct {
 	// Models returns a config's own model, and then the others that its server
 	// lists within a few seconds. It is nil if the runtime has no such choice.
 	Models func(context.Context, Config, Host) []Model
+	// Variables are all that its logins may take from the node's environment.
+	Variables Variables
+	// Login says which account a config's prompts would go to now, or fails
+	// with a *Failure. It is nil if the config alone says that.
+	Login func(Config) (Login, error)
 	// Check refuses a config that cannot work, and returns it in the form to
 	// store. It uses no network.
 	Check func(Config) (Config, error)
@@ -186,5 +191,5 @@ func (ds Drivers) Open(c Config, host Host) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{runtime: d.Open(c, host), extractive: d.Extractive, images: d.Images}, nil
+	return &Engine{runtime: d.Open(c, host), extractive: d.Extractive, images: d.Images, login: func() (Login, error) { return ds.Login(c) }}, nil
 }

@@ -20,6 +20,7 @@ type Engine struct {
 	runtime    Runtime
 	extractive bool
 	images     bool
+	login      func() (Login, error)
 }
 
 // Prepare turns a request into a call.
@@ -38,6 +39,9 @@ func (e *Engine) Prepare(req Request) Call {
 func (e *Engine) Run(ctx context.Context, call Call) (Reply, error) {
 	if call.Observer == nil {
 		call.Observer = Unobserved{}
+	}
+	if err := call.CheckLogin(e.login); err != nil {
+		return Reply{Usage: Unspent}, failureOf(ctx, err)
 	}
 	whole, notice := call.Request, ""
 	for {

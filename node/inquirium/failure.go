@@ -29,6 +29,7 @@ const (
 	Cancelled       Class = "runtime-cancelled"
 	SessionLost     Class = "session-lost"
 	NotRunning      Class = "agent-not-running"
+	LoginChanged    Class = "login-changed"
 )
 
 const askOwner = "the agent's owner can see why with `moot agent show`"
@@ -51,6 +52,7 @@ var reasons = map[Class]struct{ message, next string }{
 	Timeout:         {"the agent did not finish in time", "ask for less, or have the agent's owner raise its time limits"},
 	SessionLost:     {"the agent's harness no longer has its session", "the agent's owner can start a new one with `moot agent rebind`"},
 	NotRunning:      {"the agent is not running", "its owner must start it; moot never does"},
+	LoginChanged:    {"the agent's login is not the one that it was set up with", askOwner},
 	Cancelled:       {"the call was cancelled", "ask again"},
 }
 

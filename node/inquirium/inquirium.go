@@ -107,6 +107,8 @@ type Call struct {
 	// Workspace is a private directory that stays the same for all calls of the
 	// conversation, for a runtime whose Driver has Sessions.
 	Workspace string
+	// Admit refuses a login that is not the agent's. Nil admits any.
+	Admit func(Login) error
 	// Observer is never nil in a runtime.
 	Observer Observer
 }

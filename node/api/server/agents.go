@@ -64,6 +64,7 @@ func (s server) replaceAgent(ctx context.Context, p agent.Profile) (agent.Agent,
 
 func (s server) routeCalls() {
 	handle(s.mux, api.TestAgent, func(ctx context.Context, r none) (agent.Conformance, error) { return s.Agents.Test(ctx, agentIn(r)) })
+	handle(s.mux, api.ReloginAgent, func(ctx context.Context, r none) (agent.Conformance, error) { return s.Agents.Relogin(ctx, agentIn(r)) })
 	handle(s.mux, api.RebindAgent, func(_ context.Context, r request[agent.Rebinding]) (api.Sessions, error) {
 		rebound, err := store.Write(s.DB, func(tx *store.Tx) ([]agent.Session, error) {
 			if r.in.Room != "" {

@@ -25,7 +25,12 @@ func (s server) routeCatalog() {
 		if err := s.Agents.Qualify(ctx, r.in.Agent); err != nil {
 			return catalog.Listing{}, err
 		}
-		return offers.Publish(ctx, terms)
+		listing, err := offers.Publish(ctx, terms)
+		if err != nil {
+			return listing, err
+		}
+		listing.Notice, err = store.Write(s.DB, func(tx *store.Tx) (string, error) { return s.Agents.OfferNotice(tx, r.in.Agent) })
+		return listing, err
 	})
 	handle(s.mux, api.WithdrawOffer, func(ctx context.Context, r request[api.TopicQuery]) (api.Withdrawal, error) {
 		queued, err := offers.Withdraw(ctx, r.arg("agent"), catalog.Term(r.in.Topic))

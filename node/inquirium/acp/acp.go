@@ -36,7 +36,7 @@ func Driver() inquirium.Driver {
 			inquirium.SetAdapter, inquirium.SetCommand, inquirium.SetEnv, inquirium.SetURL, inquirium.SetKeyEnv, inquirium.SetCredential,
 			inquirium.SetModel, inquirium.SetEffort, inquirium.SetFast, inquirium.SetFolder, inquirium.SetTools, inquirium.SetApproval,
 		},
-		Sessions: true, Images: true, Tooling: inquirium.MCPTools, Find: find, Models: models, Check: check,
+		Sessions: true, Images: true, Tooling: inquirium.MCPTools, Find: find, Models: models, Check: check, Login: login,
 		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{c, host} },
 	}
 }
@@ -44,6 +44,14 @@ func Driver() inquirium.Driver {
 func models(ctx context.Context, c inquirium.Config, host inquirium.Host) []inquirium.Model {
 	a, _ := adapterFor(c) // of a stranger, nothing is known
 	return a.cli.Models(ctx, c, host)
+}
+
+// login is that of the adapter's harness, whose own driver lists the variables.
+func login(c inquirium.Config) (inquirium.Login, error) {
+	if a, known := lookUp(func(a adapter) bool { return a.name == c.Adapter }); known {
+		return a.cli.Login(c)
+	}
+	return inquirium.Login{}, nil
 }
 
 func find(context.Context, string) (found []inquirium.Config) {
@@ -94,6 +102,9 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 		if _, err := known.adapter.check(r.config); err != nil {
 			return reply, inquirium.Fail(inquirium.Misconfigured, "%v", err)
 		}
+		if err := call.CheckLogin(func() (inquirium.Login, error) { return known.adapter.cli.Login(r.config) }); err != nil {
+			return reply, err
+		}
 		return r.run(ctx, known.adapter, call)
 	}
 	return reply, err
@@ -133,9 +144,7 @@ func (r runtime) run(ctx context.Context, a adapter, call inquirium.Call) (reply
 		return reply, err
 	}
 	failure := c.explain(err)
-	if t.Key != "" {
-		failure.Detail = strings.ReplaceAll(failure.Detail, t.Key, "[key]")
-	}
+	a.cli.Advise(t, failure)
 	return reply, failure
 }
 

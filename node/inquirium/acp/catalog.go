@@ -81,6 +81,7 @@ var catalog = []adapter{
 var stranger = adapter{
 	cli: harness.CLI{
 		Runtime: name, Tools: []string{"read", "search", "edit", "execute", "fetch"}, OtherTools: true,
+		Advice: "log in with the agent's own program",
 	},
 	escape: []string{"@", inertAt, "$", inertDollar},
 }

@@ -68,7 +68,7 @@ func (c *conversation) explain(err error) *inquirium.Failure {
 		return inquirium.Fail(inquirium.Cancelled, "")
 	}
 	if loggedOut(err) {
-		return inquirium.Fail(inquirium.Unauthorized, "log in with the agent's own program, or pass its key with --env: %s", describe(err))
+		return inquirium.Fail(inquirium.Unauthorized, "%s", describe(err))
 	}
 	if !c.wire.ended.Load() {
 		return classify(describe(err))

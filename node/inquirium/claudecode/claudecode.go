@@ -20,16 +20,23 @@ import (
 	"moot/node/inquirium/harness"
 )
 
+const name = "claude-code"
+
 // Driver describes the runtime.
 func Driver() inquirium.Driver { return CLI().Driver() }
 
 // CLI describes the harness, which its ACP adapter runs too.
 func CLI() harness.CLI {
 	return harness.CLI{
-		Runtime: "claude-code", Program: "claude", Package: "@anthropic-ai/claude-code", Login: "claude auth login",
+		Runtime: name, Program: "claude", Package: "@anthropic-ai/claude-code", Advice: "log in with `claude auth login`",
 		Efforts: []string{"low", "medium", "high", "xhigh", "max"}, Fast: true, Images: true,
 		Tools: []string{"Read", "Glob", "Grep", "Edit", "Write", "Bash", "WebFetch", "WebSearch"}, OtherTools: true, Asks: true,
 		Base: harness.Unversioned, Prepare: prepare,
+		Variables: variables(),
+		Login: func(c inquirium.Config) (inquirium.Login, error) {
+			l, err := loginFor(c)
+			return l.Login, err
+		},
 	}
 }
 
@@ -42,9 +49,9 @@ var switches = []string{
 }
 
 type settings struct {
-	APIKeyHelper    string `json:"apiKeyHelper,omitzero"`
-	DisableAllHooks bool   `json:"disableAllHooks"`
-	FastMode        bool   `json:"fastMode"`
+	access
+	DisableAllHooks bool `json:"disableAllHooks"`
+	FastMode        bool `json:"fastMode"`
 	Permissions     struct {
 		Ask   []string `json:"ask"`
 		Allow []string `json:"allow,omitzero"`
@@ -74,11 +81,14 @@ type source struct {
 }
 
 func prepare(_ context.Context, t *harness.Turn) (harness.Launch, error) {
-	account, err := loginFor(t)
+	account, err := loginFor(t.Config)
 	if err != nil {
 		return harness.Launch{}, err
 	}
-	own := settings{APIKeyHelper: account.helper, DisableAllHooks: true, FastMode: t.Config.Fast}
+	if t.Key != "" {
+		account.Env = append(account.Env, "ANTHROPIC_API_KEY="+t.Key)
+	}
+	own := settings{access: account.access, DisableAllHooks: true, FastMode: t.Config.Fast}
 	// Without this, reads and commands that Claude Code thinks harmless go unasked.
 	own.Permissions.Ask = t.Config.Tools.Allow
 	own.Permissions.Allow = t.BridgeTools("mcp__" + inquirium.MCPName + "__")
@@ -98,7 +108,7 @@ func prepare(_ context.Context, t *harness.Turn) (harness.Launch, error) {
 			"--setting-sources", "", "--settings", settingsFile, "--system-prompt-file", systemFile,
 			"--system-prompt-snapshot", "off", // each turn has its own task
 		},
-		Env:      slices.Concat(account.env, switches, []string{"CLAUDE_CONFIG_DIR=" + t.Home}),
+		Env:      slices.Concat(account.Env, switches, []string{configVariable + "=" + t.Home}),
 		Converse: t.Granted(),
 		Read:     (&reader{turn: t}).read,
 	}

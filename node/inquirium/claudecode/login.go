@@ -1,86 +1,137 @@
 package claudecode
 
 import (
-	"os"
+	"cmp"
+	"errors"
+	"maps"
 	"path/filepath"
 	"slices"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
+	"moot/node/inquirium"
 	"moot/node/inquirium/harness"
-	"moot/node/inquirium/process"
+	"moot/node/inquirium/provider"
 )
 
-// The variables that make up a login.
-var (
-	endpointVariables = []string{
-		"ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_MODEL",
-		"ANTHROPIC_DEFAULT_OPUS_MODEL", "ANTHROPIC_DEFAULT_SONNET_MODEL", "ANTHROPIC_DEFAULT_HAIKU_MODEL",
-	}
-	keyVariables = []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"}
-	// A cloud's variables count only where its switch is set.
-	clouds = map[string][]string{
-		"CLAUDE_CODE_USE_BEDROCK": {
-			"ANTHROPIC_BEDROCK_BASE_URL", "AWS_REGION", "AWS_PROFILE", "AWS_BEARER_TOKEN_BEDROCK",
-			"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN",
-		},
-		"CLAUDE_CODE_USE_VERTEX":  {"ANTHROPIC_VERTEX_BASE_URL", "ANTHROPIC_VERTEX_PROJECT_ID", "CLOUD_ML_REGION", "GOOGLE_APPLICATION_CREDENTIALS"},
-		"CLAUDE_CODE_USE_FOUNDRY": {"ANTHROPIC_FOUNDRY_BASE_URL", "ANTHROPIC_FOUNDRY_RESOURCE", "ANTHROPIC_FOUNDRY_API_KEY"},
-	}
-)
-
-type login struct {
-	env           []string
-	helper, model string
+// access is the part of settings.json that says how to reach the provider.
+type access struct {
+	HeadersHelper string `json:"customHeadersHelper,omitzero"`
+	ProxyHelper   string `json:"proxyAuthHelper,omitzero"`
+	credentials
 }
 
-func loginFor(t *harness.Turn) (login, error) {
-	if t.Config.URL != "" {
-		return login{env: []string{"ANTHROPIC_BASE_URL=" + t.Config.URL, "ANTHROPIC_API_KEY=" + t.Key}}, nil
-	}
-	var owner struct {
-		APIKeyHelper string           `json:"apiKeyHelper"`
-		Model        string           `json:"model"`
-		Env          map[string]value `json:"env"`
-		ConsoleKey   string           `json:"primaryApiKey"`
-	}
-	parse := func(saved []byte) error { return json.Unmarshal(saved, &owner) }
-	if err := harness.ReadOwner(filepath.Join(harness.OwnerDir("CLAUDE_CONFIG_DIR", ".claude"), "settings.json"), parse); err != nil {
-		return login{}, err
-	}
-	variables := func(names ...string) []string {
-		return harness.Variables(names, func(name string) string { return string(owner.Env[name]) }, os.Getenv)
-	}
-	l := login{env: variables(slices.Concat(endpointVariables, process.Network())...)}
-	if len(variables("ANTHROPIC_MODEL")) == 0 {
-		l.model = owner.Model
-	}
-	if t.Key != "" {
-		l.env = append(l.env, "ANTHROPIC_API_KEY="+t.Key)
+// credentials is the part of that which an agent's own key replaces.
+type credentials struct {
+	KeyHelper   string            `json:"apiKeyHelper,omitzero"`
+	AWSRefresh  string            `json:"awsAuthRefresh,omitzero"`
+	AWSExport   string            `json:"awsCredentialExport,omitzero"`
+	GCPRefresh  string            `json:"gcpAuthRefresh,omitzero"`
+	LoginMethod string            `json:"forceLoginMethod,omitzero"`
+	Models      map[string]string `json:"modelOverrides,omitzero"` // to a cloud's own ids, which say who pays
+}
+
+// ownerSettings is the owner's settings.json.
+type ownerSettings struct {
+	access
+	Model string           `json:"model"`
+	Env   map[string]value `json:"env"`
+}
+
+// ownerState is the owner's .claude.json.
+type ownerState struct {
+	Env        map[string]value `json:"env"`
+	ConsoleKey string           `json:"primaryApiKey"`
+	User       struct {
+		Account      string `json:"accountUuid"`
+		Organization string `json:"organizationUuid"`
+	} `json:"oauthAccount"`
+}
+
+type login struct {
+	*harness.Account
+	access access
+	model  string
+}
+
+// loginFor returns all of a config's login but its own key.
+func loginFor(c inquirium.Config) (login, error) {
+	l := login{Account: harness.NewAccount(name, c)}
+	if c.URL != "" {
+		l.Env = []string{"ANTHROPIC_BASE_URL=" + c.URL}
 		return l, nil
 	}
-	keys := variables(keyVariables...)
-	for cloud, names := range clouds {
-		if on := variables(cloud); len(on) > 0 {
-			keys = slices.Concat(keys, on, variables(names...))
-		}
-	}
-	if l.helper = owner.APIKeyHelper; len(keys) == 0 && l.helper == "" {
-		if err := harness.ReadOwner(filepath.Join(harness.OwnerDir("CLAUDE_CONFIG_DIR", ""), ".claude.json"), parse); err != nil {
-			return l, err
-		}
-		if owner.ConsoleKey != "" {
-			keys = []string{"ANTHROPIC_API_KEY=" + owner.ConsoleKey}
-		}
+	var (
+		settings ownerSettings
+		state    ownerState
+		dir      = harness.OwnerDir(configVariable, ".claude")
+		file     = filepath.Join(dir, "settings.json")
+	)
+	if err := errors.Join(
+		harness.ReadOwner(file, harness.JSON(&settings)),
+		harness.ReadOwner(filepath.Join(harness.OwnerDir(configVariable, ""), ".claude.json"), harness.JSON(&state)),
+	); err != nil {
+		return l, err
 	}
 	// Claude Code then reads and refreshes a subscription where the owner's own
 	// sessions do, in the file or the keychain. Empty means the usual place.
-	store, set := os.LookupEnv("CLAUDE_SECURESTORAGE_CONFIG_DIR")
+	store, set := l.Owner[storeVariable]
 	if !set {
-		store = os.Getenv("CLAUDE_CONFIG_DIR")
+		store = l.Owner[configVariable]
 	}
-	l.env = slices.Concat(l.env, keys, []string{"CLAUDE_SECURESTORAGE_CONFIG_DIR=" + store})
-	return l, nil
+	for _, saved := range []map[string]value{state.Env, settings.Env} { // the last counts
+		for name, v := range saved {
+			l.Owner[name] = string(v)
+		}
+	}
+	l.Login.Choose(configVariable, dir)
+	l.Take(endpoint)
+	if l.Owner["ANTHROPIC_MODEL"] == "" {
+		l.model = settings.Model
+	}
+	if l.access = settings.access; provider.HasKey(c) {
+		l.access.credentials = credentials{}
+	} else if err := l.takeOwners(c, state, store); err != nil {
+		return l, err
+	}
+	return l, l.Finish(`"env" in ` + file)
+}
+
+// takeOwners adds the owner's provider and credentials.
+func (l *login) takeOwners(c inquirium.Config, state ownerState, store string) error {
+	l.Take(anthropic)
+	l.Env = append(l.Env, storeVariable+"="+store)
+	l.Login.Choose(storeVariable, l.Owner[storeVariable])
+	l.Login.Choose("apiKeyHelper", l.access.KeyHelper)
+	l.Login.Choose("awsCredentialExport", l.access.AWSExport)
+	byUse := l.access.KeyHelper != "" || slices.ContainsFunc(billedByUse, func(name string) bool { return l.Owner[name] != "" })
+	for _, name := range slices.Sorted(maps.Keys(l.Owner)) {
+		if !choosesProvider(name, l.Owner[name]) {
+			continue
+		}
+		its, known := providers[name]
+		if !known && !slices.Contains(c.Env, name) {
+			return inquirium.Fail(inquirium.Misconfigured,
+				"%s may choose a provider that moot does not know; unset it, or name it and that provider's other variables with --env", name)
+		}
+		l.Take(its, inquirium.Variables{Account: []string{name}})
+		byUse = true
+	}
+	if byUse {
+		return nil
+	}
+	if l.Owner["CLAUDE_CODE_OAUTH_TOKEN"] == "" {
+		l.Login.Know(harness.StoredLogin, cmp.Or(state.ConsoleKey, state.User.Account+state.User.Organization))
+		if state.ConsoleKey != "" {
+			l.Env = append(l.Env, "ANTHROPIC_API_KEY="+state.ConsoleKey)
+			return nil
+		}
+	}
+	if l.access.LoginMethod == "" || l.access.LoginMethod == "claudeai" {
+		l.Login.Subscription = "Claude subscription"
+	}
+	return nil
 }
 
 // A value is a variable in the owner's settings, where people also write 1 and true.
@@ -88,7 +139,7 @@ type value string
 
 func (v *value) UnmarshalJSON(raw []byte) error {
 	if raw[0] == '"' {
-		return json.Unmarshal(raw, (*string)(v))
+		return json.Unmarshal(raw, (*string)(v), jsontext.AllowInvalidUTF8(true))
 	}
 	*v = value(raw)
 	return nil

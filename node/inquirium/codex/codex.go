@@ -28,16 +28,23 @@ const (
 	webSearch  = "web_search"
 )
 
+const name = "codex"
+
 // Driver describes the runtime.
 func Driver() inquirium.Driver { return CLI().Driver() }
 
 // CLI describes the harness, which its ACP adapter runs too.
 func CLI() harness.CLI {
 	return harness.CLI{
-		Runtime: "codex", Program: "codex", Package: "@openai/codex", Login: "codex login",
+		Runtime: name, Program: "codex", Package: "@openai/codex", Advice: "log in with `codex login`",
 		Efforts: []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}, Fast: true, Images: true,
 		Tools: []string{shell, applyPatch, viewImage, webSearch},
 		Base:  provider.Versioned("/responses"), Prepare: prepare,
+		Variables: variables(),
+		Login: func(c inquirium.Config) (inquirium.Login, error) {
+			l, err := loginFor(c)
+			return l.Login, err
+		},
 	}
 }
 

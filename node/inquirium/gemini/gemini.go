@@ -15,19 +15,26 @@ import (
 	"moot/node/inquirium/harness"
 )
 
+const name = "gemini"
+
 // Driver describes the runtime.
 func Driver() inquirium.Driver { return CLI().Driver() }
 
 // CLI describes the harness, which its ACP adapter runs too.
 func CLI() harness.CLI {
 	return harness.CLI{
-		Runtime: "gemini", Program: "gemini", Package: "@google/gemini-cli", Login: "gemini",
+		Runtime: name, Program: "gemini", Package: "@google/gemini-cli", Advice: loginAdvice,
 		Efforts: []string{"minimal", "low", "medium", "high"},
 		Tools: []string{
 			"read_file", "list_directory", "glob", "grep_search", "write_file", "replace", "run_shell_command", "web_fetch", "google_web_search",
 		},
 		OtherTools: true,
 		Base:       harness.Unversioned, Prepare: prepare,
+		Variables: variables(),
+		Login: func(c inquirium.Config) (inquirium.Login, error) {
+			l, err := loginFor(c)
+			return l.Login, err
+		},
 	}
 }
 
@@ -44,12 +51,12 @@ func prepare(_ context.Context, t *harness.Turn) (harness.Launch, error) {
 	if len(input) > maxInput {
 		return harness.Launch{}, inquirium.Fail(inquirium.ContextTooLarge, "the prompt has %d bytes and Gemini CLI reads %d", len(input), maxInput)
 	}
-	account, err := loginFor(t)
+	account, err := logIn(t)
 	if err != nil {
 		return harness.Launch{}, err
 	}
 	system := filepath.Join(t.Temp, "system.md")
-	own, err := harness.Line(settingsFor(t, account.method))
+	own, err := harness.Line(settingsFor(t, account.security))
 	err = errors.Join(err, t.Write(filepath.Join(t.Home, ".gemini", "settings.json"), own),
 		// Gemini CLI fills in ${…} in a system prompt.
 		t.Write(system, []byte(strings.ReplaceAll(t.Prompt.System, "${", "$\u2060{")+escapeNote)),
@@ -71,7 +78,7 @@ func prepare(_ context.Context, t *harness.Turn) (harness.Launch, error) {
 	}
 	return harness.Launch{
 		Args: args, Input: []byte(input), Read: r.read,
-		Env: append(account.env, "GEMINI_CLI_HOME="+t.Home, "GEMINI_SYSTEM_MD="+system, "GEMINI_CLI_NO_RELAUNCH=true", "NO_BROWSER=true"),
+		Env: append(account.Env, "GEMINI_CLI_HOME="+t.Home, "GEMINI_SYSTEM_MD="+system, "GEMINI_CLI_NO_RELAUNCH=true", "NO_BROWSER=true"),
 	}, err
 }
 

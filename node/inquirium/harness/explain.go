@@ -21,7 +21,7 @@ var symptoms = []struct {
 	{inquirium.TokenLimit, regexp.MustCompile(`max_output_tokens`)},
 	{inquirium.OutOfQuota, regexp.MustCompile(`billing_error|insufficient_quota|credit balance|usage limit|quota exceeded|daily quota|terminalquota`)},
 	{inquirium.RateLimited, regexp.MustCompile(`rate.limit|too many requests|resource_exhausted|` + status("429"))},
-	{inquirium.Unauthorized, regexp.MustCompile(`authenticat|unauthorized|not logged in|(?:log|sign) ?in again|auth method|manual authorization|api.key|` + status("401|403"))},
+	{inquirium.Unauthorized, regexp.MustCompile(`authenticat|unauthorized|not logged in|(?:log|sign) ?in again|auth method|manual authorization|ineligibletier|projectidrequired|api.key|` + status("401|403"))},
 	{inquirium.Misconfigured, regexp.MustCompile(`model_not_found|unknown (?:option|argument|configuration)|unexpected argument|error loading config|exit status 12[67]|` + status("404"))},
 	{inquirium.Unavailable, regexp.MustCompile(`overloaded|server_error|high demand|connection (?:error|refused|failed)|econnrefused|fetch failed|error sending request|` + status(`5\d\d`))},
 	{inquirium.Incomplete, regexp.MustCompile(`stream disconnected|invalid stream|loop detected`)},

@@ -26,7 +26,7 @@ type CLI struct {
 	Runtime string
 	Program string   // its name on PATH
 	Package string   // what installs it from npm
-	Login   string   // the command that logs its owner in
+	Advice  string   // how its owner logs in
 	Efforts []string // the values of --effort
 	Fast    bool     // it has a fast tier
 	Images  bool     // it takes Prompt.Images
@@ -37,6 +37,9 @@ type CLI struct {
 	Asks bool
 	// Base rewrites the path of --url as the harness wants it.
 	Base func(path string) string
+	// Variables and Login are those of its Driver.
+	Variables inquirium.Variables
+	Login     func(inquirium.Config) (inquirium.Login, error)
 	// Prepare furnishes the turn's home, and says what to run.
 	Prepare func(context.Context, *Turn) (Launch, error)
 }
@@ -52,7 +55,7 @@ func (cli CLI) Driver() inquirium.Driver {
 	}
 	return inquirium.Driver{
 		Name: cli.Runtime, Takes: takes, Sessions: true, Images: cli.Images, Tooling: inquirium.MCPTools,
-		Find: cli.find, Models: cli.Models, Check: cli.check,
+		Find: cli.find, Models: cli.Models, Check: cli.check, Variables: cli.Variables, Login: cli.Login,
 		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{cli, c, host} },
 	}
 }

@@ -60,6 +60,7 @@ type fake struct {
 	config            inquirium.Config
 	home, workspace   string
 	session, streamed string
+	detail            string // of the last failure
 }
 
 func (f *fake) Session(id string) { f.session = id }
@@ -110,6 +111,7 @@ func (f *fake) call(ctx context.Context, question string) (inquirium.Reply, inqu
 	if reply.Text != "" || strings.Contains(failure.Detail, "sk-secret") {
 		f.t.Errorf("a failure came with %q and %q", reply.Text, failure.Detail)
 	}
+	f.detail = failure.Detail
 	return reply, failure.Class
 }
 

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/go-json-experiment/json"
+
 	"moot/internal/text"
 	"moot/node/inquirium"
 )
@@ -15,7 +17,7 @@ import (
 // OwnerDir returns the directory that a variable names, or else the usual one
 // in the owner's home.
 func OwnerDir(variable, usual string) string {
-	return cmp.Or(os.Getenv(variable), filepath.Join(os.Getenv("HOME"), usual))
+	return filepath.Clean(cmp.Or(os.Getenv(variable), filepath.Join(os.Getenv("HOME"), usual)))
 }
 
 // ReadOwner parses one of the owner's configuration files, if it is there. One
@@ -39,37 +41,32 @@ func ReadOwner(path string, parse func([]byte) error) error {
 	return nil
 }
 
-// Variables returns NAME=value for each name that a source has. The first source counts.
-func Variables(names []string, sources ...func(string) string) (env []string) {
-	for _, name := range names {
-		for _, source := range sources {
-			if value := source(name); value != "" {
-				env = append(env, name+"="+value)
-				break
-			}
-		}
-	}
-	return env
+// JSON is a parser for ReadOwner that takes what JavaScript writes and reads.
+func JSON[T any](into *T) func([]byte) error {
+	return func(saved []byte) error { return json.Unmarshal(saved, into, lenient) }
 }
 
-// Borrow puts the owner's file of tokens at path for this turn, and reports
-// whether there is one. It is a link and no copy: a refresh may void the old
+// StoredLogin names the fact of who is logged in to a harness.
+const StoredLogin = "the account that the harness is logged in to"
+
+// Borrow puts the owner's file of tokens at path for this turn, if there
+// is one. It is a link and no copy: a refresh may void the old
 // token, so the new one must reach the owner even if the node is killed. Where
 // a harness replaces the link instead of writing through it, the new file goes
 // back to the owner afterwards, unless theirs has changed meanwhile.
-func (t *Turn) Borrow(owners, path string) (bool, error) {
+func (t *Turn) Borrow(owners, path string) error {
 	if err := os.RemoveAll(path); err != nil {
-		return false, err
+		return err
 	}
 	owners, err := filepath.EvalSymlinks(owners)
 	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+		return nil
 	} else if err != nil {
-		return false, err
+		return err
 	}
 	before, err := os.ReadFile(owners)
 	if err != nil {
-		return false, err
+		return err
 	}
 	t.Defer(func() {
 		defer os.Remove(path)
@@ -81,7 +78,7 @@ func (t *Turn) Borrow(owners, path string) (bool, error) {
 			_ = replace(owners, refreshed) // on failure the owner still has the login as it was
 		}
 	})
-	return true, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.Symlink(owners, path))
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.Symlink(owners, path))
 }
 
 func replace(path string, content []byte) error {

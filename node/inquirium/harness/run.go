@@ -33,10 +33,12 @@ type Launch struct {
 // ErrNoEvent is a line that is not part of the harness's protocol.
 var ErrNoEvent = errors.New("not an event")
 
+var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
 // Decode reads a line as an event. Fields that we do not know are the
 // harness's to add, and a stream may cut a surrogate pair in two.
 func Decode[Event any](line []byte) (event Event, err error) {
-	if json.Unmarshal(line, &event, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) != nil {
+	if json.Unmarshal(line, &event, lenient) != nil {
 		return event, ErrNoEvent
 	}
 	return event, nil
@@ -67,16 +69,28 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 	if !ok {
 		failure = inquirium.Fail(inquirium.Crashed, "%v", err)
 	}
-	if t.Key != "" {
-		failure.Detail = strings.ReplaceAll(failure.Detail, t.Key, "[key]")
-	}
-	if failure.Class == inquirium.Unauthorized {
-		failure.Detail += "; log in with `" + r.cli.Login + "`, or give the agent a key with --key-env or --credential"
-	}
+	r.cli.Advise(t, failure)
 	if !t.usage.Known && !t.worked && slices.Contains(turnedAway, failure.Class) && !t.Granted() {
 		t.usage = inquirium.Unspent
 	}
 	return inquirium.Reply{Usage: t.usage}, failure
+}
+
+// Advise takes the turn's key out of a failure, and adds how to log in if that is the trouble.
+func (cli CLI) Advise(t *Turn, failure *inquirium.Failure) {
+	if t.Key != "" {
+		failure.Detail = strings.ReplaceAll(failure.Detail, t.Key, "[key]")
+	}
+	if failure.Class == inquirium.Unauthorized {
+		failure.Detail += "; " + cli.Advice + ", or give the agent a key with " + cli.keyFlags()
+	}
+}
+
+func (cli CLI) keyFlags() string {
+	if cli.Login == nil {
+		return "--env" // moot does not know how it takes one
+	}
+	return "--key-env or --credential"
 }
 
 // turnedAway are the failures that come before a model has worked.

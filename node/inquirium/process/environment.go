@@ -15,7 +15,7 @@ var allowed = []string{
 func Network() []string {
 	return []string{
 		"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy",
-		"NODE_EXTRA_CA_CERTS",
+		"NODE_EXTRA_CA_CERTS", "NODE_USE_SYSTEM_CA", "SSL_CERT_FILE", "SSL_CERT_DIR",
 	}
 }
 

@@ -7,7 +7,7 @@ declare namespace Api {
   namespace agent { type Change = { budget?: Api.agent.Budget; classifier?: boolean; clear?: Array<"budget.concurrent" | "budget.day.calls" | "budget.day.cost_micros" | "budget.day.time_ms" | "budget.day.tokens" | "budget.peer.calls" | "budget.peer.cost_micros" | "budget.peer.time_ms" | "budget.peer.tokens" | "budget.reply_tokens" | "budget.round.calls" | "budget.round.cost_micros" | "budget.round.time_ms" | "budget.round.tokens" | "budget.timeout_ms" | "classifier" | "display" | "grants" | "instructions" | "parent" | "price.input_micros" | "price.output_micros" | "runtime.adapter" | "runtime.command" | "runtime.context" | "runtime.credential" | "runtime.effort" | "runtime.env" | "runtime.fast" | "runtime.key_env" | "runtime.model" | "runtime.notes" | "runtime.runtime" | "runtime.session" | "runtime.tools.allow" | "runtime.tools.approval" | "runtime.tools.folder" | "runtime.url" | "tags">; display?: string; grants?: Array<string>; instructions?: string; name: string; parent?: string; price?: Api.agent.Price; runtime?: Api.inquirium.Config; tags?: Array<string> } }
   namespace agent { type Conformance = { at: string; code?: string; digest: string; passed: boolean; took_ms: number } }
   namespace agent { type Event = { at: string; binding?: string; capability?: string; code?: string; digest?: string; estimated?: boolean; instruction_hash?: string; kind: string; model?: string; peer?: string; purpose?: string; ruling?: Api.agent.Ruling; runtime?: string; seen?: Api.agent.Seen; spent?: Api.agent.Amount; step?: string; without_tools?: boolean } }
-  namespace agent { type Failure = { at: string; detail: string; limit?: string; reason: string } }
+  namespace agent { type Failure = { at: string; code: string; detail: string; limit?: string; reason: string } }
   namespace agent { type Live = { agent?: string; binding?: string; call?: number; ended?: boolean; failure?: string; gap?: boolean; peer?: string; progress?: string; purpose?: string; text?: string } }
   namespace agent { type Model = { agent: string; effort?: string; fast?: boolean; model?: string } }
   namespace agent { type PeerSpend = { peer: string; spent: Api.agent.Amount } }
@@ -82,7 +82,7 @@ declare namespace Api {
   namespace bundle { type Report = { answer: string; approval: string; chair?: string; does_not_prove: Array<string>; federation: string; missing_turns: Array<Api.bundle.MissingTurn>; panel: Array<Api.corpus.Panelist>; pinned: boolean; proves: Array<string>; published: string; query: string; question: string; requester: Api.bundle.Requester; transcript_checked: boolean; turns: Array<Api.bundle.Turn> } }
   namespace bundle { type Requester = { name: string; node: string; participant: string } }
   namespace bundle { type Turn = { digest: string; saw: Array<string>; speaker: string; turn: number } }
-  namespace catalog { type Listing = { agent: string; expires: string; id: string; manual: boolean; model_class: string; node: string; participant: string; price: number; provider: string; queued?: boolean; review: boolean; to?: Array<string>; topics: Array<string> } }
+  namespace catalog { type Listing = { agent: string; expires: string; id: string; manual: boolean; model_class: string; node: string; notice?: string; participant: string; price: number; provider: string; queued?: boolean; review: boolean; to?: Array<string>; topics: Array<string> } }
   namespace catalog { type NewTopic = { labels?: Array<string>; parent?: string; term: string } }
   namespace catalog { type Topic = { labels: Array<string>; parent: string | null; term: string; weight?: number } }
   namespace console { type Element = { children?: Array<Api.console.Element>; href?: string; start?: number; tag?: string; text?: string } }
@@ -213,6 +213,7 @@ declare namespace Api {
     | { method: "DELETE"; path: ["", "v1", "agents", string, "mcp", string]; in: { [name: string]: never }; out: Api.api.None }
     | { method: "DELETE"; path: ["", "v1", "agents", string, "profiles", string]; in: { [name: string]: never }; out: Api.api.None }
     | { method: "POST"; path: ["", "v1", "agents", string, "rebind"]; in: Api.agent.Rebinding; out: Api.api.Sessions }
+    | { method: "POST"; path: ["", "v1", "agents", string, "relogin"]; in: { [name: string]: never }; out: Api.agent.Conformance }
     | { method: "POST"; path: ["", "v1", "agents", string, "resume"]; in: { [name: string]: never }; out: Api.agent.Agent }
     | { method: "POST"; path: ["", "v1", "agents", string, "stop"]; in: { [name: string]: never }; out: Api.agent.Agent }
     | { method: "POST"; path: ["", "v1", "agents", string, "suspend"]; in: { [name: string]: never }; out: Api.agent.Agent }

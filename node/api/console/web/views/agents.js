@@ -55,10 +55,11 @@ function card(name) {
   const risk = h("p", null, "This agent has its own tools, which moot cannot limit, and one memory for everyone who writes to it. An offer lends both.");
   const failure = h("p", { class: "agent-failure" });
   const toolless = h("p", { class: "agent-failure" }, "Its model or server takes no tools, so in rooms it answers without moot's.");
+  const relogin = action("Accept the present login", () => post(`/v1/agents/${name}/relogin`));
   const editor = offerEditor(name);
   const settings = settingsEditor(name);
   const element = h("article", { class: "card stack agent-card", "aria-label": name },
-    h("header", { class: "row" }, title, toggle), about, today, limits, failure, toolless, risk, settings.element, editor.element);
+    h("header", { class: "row" }, title, toggle), about, today, limits, failure, relogin, toolless, risk, settings.element, editor.element);
   updates.set(element, ({ report, offer, names }) => {
     const { profile, last_failure: failed } = report;
     running = report.state === "running";
@@ -72,6 +73,7 @@ function card(name) {
     fill(limits, rows.map(([label, amount]) => [h("dt", null, label), h("dd", null, inWords(amount))]));
     toolless.hidden = !report.without_tools;
     fill(failure, failed && ["Last failure, ", when(failed.at), `: ${failed.detail || failed.reason}`, failed.limit && `\n${limitOnPage(failed.limit)}`]).hidden = !failed;
+    relogin.hidden = failed?.code !== "login-changed";
     settings.update(profile);
     settings.element.hidden = report.state === "stopped";
     risk.hidden = profile.runtime?.runtime !== "lingtai";

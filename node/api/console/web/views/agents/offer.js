@@ -13,11 +13,13 @@ export function offerEditor(agent) {
   const price = h("input", { inputmode: "numeric", autocomplete: "off" });
   const review = h("input", { type: "checkbox" });
   const reviewing = h("label", { class: "row" }, review, "I approve each turn");
+  const notice = h("p", { class: "agent-notice", role: "status", hidden: true });
   const publish = action("Publish offer", async () => {
     const term = topic.value.trim(), credits = price.value.trim();
     if (!/^\d*$/.test(credits)) throw new Error("a price is a whole number of credits, such as 0 or 5");
     // The node keeps an offer's topics, price, audience and review, but not that it is manual.
-    await post("/v1/catalog/offers", { agent, topics: term ? [term] : [], price: credits ? Number(credits) : undefined, review: review.checked, manual: current?.manual });
+    const listing = await post("/v1/catalog/offers", { agent, topics: term ? [term] : [], price: credits ? Number(credits) : undefined, review: review.checked, manual: current?.manual });
+    if (listing.notice) fill(notice, listing.notice).hidden = false;
     topic.value = price.value = "";
     review.checked = false;
   });
@@ -27,7 +29,7 @@ export function offerEditor(agent) {
   }, "danger");
   const terms = h("div", { class: "row grow", role: "status" });
   const element = h("section", { class: "stack agent-offer", "aria-label": "Offer" },
-    h("div", { class: "row" }, terms, withdraw),
+    h("div", { class: "row" }, terms, withdraw), notice,
     form([h("label", { class: "field grow" }, h("small", null, "Topic"), topic), h("label", { class: "field price" }, h("small", null, "Credits"), price), reviewing], publish));
 
   let shown = "";
