@@ -29,8 +29,11 @@ type doorman struct {
 }
 
 func (d *doorman) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// Codex compresses a prompt for OpenAI.
-	if body, _ := io.ReadAll(r.Body); bytes.Contains(body, []byte(question)) || r.Header.Get("Content-Encoding") == "zstd" {
+	if r.Header.Get("Upgrade") != "" {
+		w.WriteHeader(http.StatusUpgradeRequired) // on this Codex gives up its WebSocket, and posts
+		return
+	}
+	if body, _ := io.ReadAll(r.Body); bytes.Contains(body, []byte(question)) {
 		signer, _, _ := strings.Cut(r.Header.Get("Authorization"), "/") // the rest of AWS's signature has the time
 		who := []string{strings.Split(r.URL.Path, "/")[1], signer, r.Header.Get("X-Api-Key"), r.Header.Get("X-Goog-Api-Key"), r.Header.Get("OpenAI-Project")}
 		if r.TLS != nil && len(r.TLS.PeerCertificates) > 0 {
