@@ -82,6 +82,8 @@ func TestARefusalNamesTheFlag(t *testing.T) {
 		"offer publish --agent a --topic general --to ana,nobody": `--to: no member is named "nobody"`,
 		"room set r --hops 5000":                                  "--hops: expected at most 1000",
 		"room say r hi --key " + long:                             "--key: expected at most 256 characters",
+		"room set r --responder nobody":                           `--responder: nobody in the room is called "nobody"`,
+		"topic add a,b":                                           "TOPIC: expected",
 		"invite --replace nobody":                                 `--replace: no member is named "nobody"`,
 		"profile run a p ls --root . --timeout 1h":                "--timeout: expected at most 10m0s",
 		"mcp grant a Server ls":                                   "NAME: expected lower-case letters",

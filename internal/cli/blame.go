@@ -78,11 +78,15 @@ func blame(cmd *cobra.Command, r *refusal.Refusal) *refusal.Refusal {
 	return r.Because("%s: %s", typed, problem)
 }
 
-// argumentFor returns a command's argument of the field's name, if it has one.
+// argumentFor returns a command's argument of the field's name, or its first if the
+// command is annotated with the field.
 func argumentFor(cmd *cobra.Command, field string) string {
 	names := strings.FieldsFunc(cmd.Use, func(r rune) bool { return !unicode.IsUpper(r) })
 	if name := strings.ToUpper(listIndex.ReplaceAllString(field, "")); slices.Contains(names, name) {
 		return name
+	}
+	if cmd.Annotations[fieldAnnotation] == field {
+		return names[0]
 	}
 	return ""
 }

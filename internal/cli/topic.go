@@ -34,6 +34,7 @@ func topicCommand(s *session) *cobra.Command {
 			s.hint("Next: `moot offer publish --agent NAME --topic %s`.", topic.Term)
 		})
 	})
+	add.Annotations = map[string]string{fieldAnnotation: "term"}
 	add.Example = "  moot topic add billing --label invoice,refund"
 	add.Flags().StringVar((*string)(&topic.Parent), "parent", "", "put it under this `TOPIC` (default general)")
 	add.Flags().StringSliceVar(&topic.Labels, "label", nil, "`WORDS` in a question that pick this topic")

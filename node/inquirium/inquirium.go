@@ -98,7 +98,7 @@ type Call struct {
 	Request
 	Prompt    Prompt // empty for an extractive runtime
 	Session   string // moot's name for the conversation: one per agent and room
-	MaxTokens int64  // the most that the model may generate
+	MaxTokens int64  // the most that the model may generate; zero leaves a harness its own cap
 
 	// Resume is the harness's own id for the conversation, as an earlier call
 	// reported it; empty starts one. A runtime that cannot resume it fails with

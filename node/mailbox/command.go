@@ -8,6 +8,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/link"
+	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/room"
 )
@@ -83,7 +84,9 @@ func (s *Service) Configure(ctx context.Context, id attestation.RoomID, settings
 	c, r, err := s.ready(ctx, id)
 	o := order{Op: opConfigure, Hops: settings.Hops, Responder: settings.Responder != nil}
 	if err == nil && o.Responder && *settings.Responder != "" {
-		o.Member, err = r.member(*settings.Responder)
+		if o.Member, err = r.member(*settings.Responder); err != nil {
+			err = refusal.From(refusal.Mail, err).About("responder")
+		}
 	}
 	if err := cmp.Or(err, checkHops(settings.Hops)); err != nil {
 		return Room{}, err

@@ -40,7 +40,7 @@ func (a address) isAgent() bool { return a.agent() != "" }
 // A roomName is a room's label on its host.
 type roomName string
 
-var roomNamePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
+var roomNamePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`)
 
 // Schema implements huma.SchemaProvider.
 func (roomName) Schema(huma.Registry) *huma.Schema { return shape.Text(roomNamePattern.String(), 64) }

@@ -5,7 +5,7 @@ import "moot/internal/refusal"
 // Refusals of rooms and their members.
 var (
 	ErrName = refusal.New(refusal.Mail, refusal.Invalid, "bad-room-name",
-		"that cannot be a room's name", "use up to 64 lower-case letters, digits, hyphens and underscores")
+		"that cannot be a room's name", "use up to 64 lower-case letters, digits, dots, hyphens and underscores")
 	ErrUnknownRoom = refusal.New(refusal.Mail, refusal.NotFound, "unknown-room",
 		"this node is in no such room", "see `moot room list`, or make one with `moot room create`")
 	ErrAmbiguousRoom = refusal.New(refusal.Mail, refusal.Conflict, "ambiguous-room",

@@ -59,7 +59,7 @@ type Step struct {
 
 // ErrDeadline ends a round that ran out of time before any turn was asked for.
 var ErrDeadline = refusal.New(refusal.Round, refusal.Conflict, "deadline",
-	"the round's deadline passed before the panel could begin", "run `moot doctor`, then ask again")
+	"the round's deadline passed before the panel could begin", "run `moot doctor`, then ask again").About("timeout_ms")
 
 const (
 	// awayAfter is how long a panelist may be out of reach, which is time

@@ -21,7 +21,7 @@ func play(t *testing.T, stories map[string]story) {
 	n, count := nodetest.New(t, "ana", "").Start(), 0
 	for name, s := range stories {
 		count++
-		t.Run(name, func(t *testing.T) { s(t, teamtest.On(t, n, agent.Name(fmt.Sprint("lead", count)), teamtest.Echo)) })
+		t.Run(name, func(t *testing.T) { s(t, teamtest.On(t, n, agent.Name(fmt.Sprint("lead-4.", count)), teamtest.Echo)) })
 	}
 }
 
