@@ -17,6 +17,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
 
 	"moot/internal/refusal"
@@ -154,7 +155,8 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 			}
 			problem := "there is no command `" + cmd.CommandPath() + " " + args[0] + "`"
 			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				problem += "; did you mean `" + near[0] + "`?"
+				off := func(name string) int { return levenshtein.ComputeDistance(args[0], name) }
+				problem += "; did you mean `" + slices.MinFunc(near, func(a, b string) int { return off(a) - off(b) }) + "`?"
 			}
 			return errors.New(problem)
 		},
