@@ -127,3 +127,16 @@ func TestInstructionHashOmitsCallerText(t *testing.T) {
 		t.Error("a layer did not change the hash")
 	}
 }
+
+func TestOnlyAHeadingWithEscapesExplainsThem(t *testing.T) {
+	for content, want := range map[string]string{
+		"plain\r\n":               `"f":`,
+		"@@ -1 +1 @@\n-a\n+a\r\n": `"f", where an escape like ⟨\r⟩ stands for`,
+		"Gr\xf6\xdfe":             `"f", where \xNN stands for`,
+	} {
+		got := Compose(Request{Purpose: Answer, Material: []Material{{Kind: Attachment, Label: "f", Content: []byte(content)}}}).User
+		if !strings.Contains(got, want) {
+			t.Errorf("%q: %s", content, got)
+		}
+	}
+}

@@ -106,7 +106,7 @@ func compose(req Request, imageLimit int) Prompt {
 		if m.Own {
 			heading += ", your own"
 		}
-		content, ok := m.Text()
+		reading, ok := text.Read(m.Content)
 		switch image, isImage := m.Image(); {
 		case isImage && len(images) < imageLimit && len(image.Data) <= MaxImageBytes:
 			images = append(images, image)
@@ -115,8 +115,10 @@ func compose(req Request, imageLimit int) Prompt {
 			heading += fmt.Sprintf(", an image, %d bytes, not shown", len(m.Content))
 		case !ok:
 			heading += fmt.Sprintf(", binary, %d bytes, not shown", len(m.Content))
+		case reading.OddBytes+reading.Unseen > 0:
+			heading += legend(reading)
 		}
-		block(heading, content)
+		block(heading, reading.Text)
 	}
 	if req.Guidance != "" {
 		block("The role and emphasis that the requester asks of you", req.Guidance)
@@ -124,6 +126,17 @@ func compose(req Request, imageLimit int) Prompt {
 	// Last, where a model attends to it best after long material.
 	block(last, req.Question)
 	return Prompt{System: instructions(req), User: user.String() + operations[req.Purpose].cue + "\n", Images: images}
+}
+
+// legend explains a reading's escapes, which a model would take for the file's own text.
+func legend(r text.Reading) (words string) {
+	if r.Unseen > 0 {
+		words += ", where an escape like " + r.FirstUnseen + " stands for one invisible character"
+	}
+	if r.OddBytes > 0 {
+		words += `, where \xNN stands for one byte that is not UTF-8`
+	}
+	return words
 }
 
 const maxLabel = 200 // characters
