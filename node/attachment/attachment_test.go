@@ -94,3 +94,10 @@ func TestASecretLeavesOnlyByName(t *testing.T) {
 		t.Errorf("a removed line goes out too: %+v", got)
 	}
 }
+
+func TestTextAfterADiffIsNotItsLastFile(t *testing.T) {
+	r := examine(added("yarn.lock", "one") + password + "\n")
+	if len(r.Secrets) != 1 || r.Secrets[0].File != "stdin" || r.Secrets[0].Line != 7 {
+		t.Errorf("%+v", r)
+	}
+}

@@ -23,13 +23,13 @@ type file struct {
 // a diff that no tool would apply.
 func split(diff string) []file {
 	var files []file
-	current, named := file{signed: true}, false
+	current, named, inHunks := file{signed: true}, false, false
 	start, at, lines := 0, 0, 0
 	begin := func(path string) {
 		if current.text = diff[start:at]; at > start {
 			files = append(files, current)
 		}
-		current, named, start = file{path: path, before: lines, signed: true}, false, at
+		current, named, inHunks, start = file{path: path, before: lines, signed: true}, false, false, at
 	}
 	for line := range strings.Lines(diff) {
 		if names, ok := strings.CutPrefix(line, "diff --git "); ok {
@@ -41,6 +41,10 @@ func split(diff string) []file {
 			named = true
 		} else if strings.HasPrefix(line, "Binary files ") && current.path != "" && !named {
 			current.binary = true
+		} else if strings.HasPrefix(line, "@@") {
+			inHunks = current.path != ""
+		} else if inHunks && strings.IndexByte(" +-\\\n", line[0]) < 0 {
+			begin("") // or what follows a lock file would, like that, not be searched for secrets
 		}
 		at, lines = at+len(line), lines+1
 	}
