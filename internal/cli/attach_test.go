@@ -143,8 +143,28 @@ func TestARoomCarriesAnyFileAndSaysWhatAgentsGet(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 	contains(t, u.must("room", "say", "design", "see", "--attach", "spec.pdf").Stderr, "spec.pdf: a PDF", "only its name")
+	contains(t, u.Run(t, "room", "say", "design", "see", "--to", "nobody", "--attach", "spec.pdf").Stderr, "spec.pdf: a PDF") // before it is queued
 	u.must("mail", "drain")
 	contains(t, u.must("room", "log", "design").Stdout, "not shown every image")
+}
+
+func TestAChairThatSeesNoImageSaysSo(t *testing.T) {
+	t.Parallel()
+	u := members(t, "ana")[0]
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"choices":[{"message":{"content":"A heron."},"finish_reason":"stop"}]}`)
+	}))
+	t.Cleanup(server.Close)
+	u.must("agent", "add", "seeing", "--runtime", "openai", "--url", server.URL+"/v1", "--model", "m")
+	u.agent("blind", "echo A bird.")
+	u.write("shot.png", png)
+	for chair, want := range map[string]bool{"blind": true, "seeing": false, "chair": false} {
+		got := u.must("ask", "What is it?", "--with", "seeing", "--chair", chair, "--attach", "shot.png").Stdout
+		if strings.Contains(got, "could not see the attached images") != want {
+			t.Errorf("%s: %s", chair, got)
+		}
+	}
 }
 
 func TestAskAmongPipes(t *testing.T) {

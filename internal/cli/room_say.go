@@ -74,9 +74,6 @@ func (s *session) say(ctx context.Context, room string, letter mailbox.Letter) e
 		letter.Key = attestation.Nonce()
 	}
 	err := show(ctx, s, api.Say.At(room), letter, func(sent mailbox.Sent) {
-		for _, report := range sent.Attachments {
-			s.progress.narrate(asker.Attached(report))
-		}
 		s.out.done("Queued %s.", sent.Message)
 		if len(sent.Receipts) == 0 {
 			s.hint("It addresses nobody. To ask for a reply, write @name or pass --to.")
@@ -112,6 +109,7 @@ func (s *session) readMessage(ctx context.Context) (string, error) {
 	return strings.TrimRight(strings.ReplaceAll(string(decoded), "\r\n", "\n"), "\n"), nil
 }
 
+// upload says what each file becomes, and gives it to the node to keep for the room.
 func (s *session) upload(ctx context.Context, room string, paths []string) ([]mailbox.Attachment, error) {
 	files, _, err := s.readAttachments(ctx, paths, errTooLarge)
 	if err != nil {
@@ -119,6 +117,11 @@ func (s *session) upload(ctx context.Context, room string, paths []string) ([]ma
 	}
 	var attachments []mailbox.Attachment
 	for _, file := range files {
+		report, err := call(ctx, s, api.Examine.At(file.name), file.content)
+		if err != nil {
+			return nil, err
+		}
+		s.progress.narrate(asker.Attached(report))
 		attachment, err := call(ctx, s, api.UploadToRoom.At(room), file.content)
 		if err != nil {
 			return nil, err

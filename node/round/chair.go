@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"moot/attestation"
@@ -18,6 +19,8 @@ import (
 
 // minChairTime is the least that the chair gets, however late the turns came.
 const minChairTime = time.Minute
+
+const blindNotice = "\n\n[the chair could not see the attached images, and relied on the panel for them]"
 
 func chairBinding(r *corpus.Round) agent.BindingID {
 	return agent.BindingID(fmt.Sprintf("%s/chair/%d", r.Query.ID, r.Chairing.Attempts))
@@ -114,9 +117,14 @@ func (s *Service) runChair(ctx context.Context, r *corpus.Round) (text string, l
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.chairTime(r))
 	defer cancel()
-	req := inquirium.Request{Purpose: inquirium.Draft, Question: r.Query.Text(), MaxChars: corpus.MaxAnswerChars}
+	req := inquirium.Request{Purpose: inquirium.Draft, Question: r.Query.Text(), MaxChars: corpus.MaxAnswerChars - len(blindNotice)}
+	var notice string
+	if agent.Name(r.Terms.Chair) != agent.Chair { // which only quotes the turns
+		req.Blind = func() bool { notice = blindNotice; return true }
+	}
 	if r.Draft.Revision > 0 {
-		req.Material = append(req.Material, inquirium.Material{Kind: inquirium.EarlierAnswer, Label: "your earlier draft", Content: []byte(r.Draft.Text)})
+		earlier := strings.TrimSuffix(r.Draft.Text, blindNotice)
+		req.Material = append(req.Material, inquirium.Material{Kind: inquirium.EarlierAnswer, Label: "your earlier draft", Content: []byte(earlier)})
 	}
 	readable := r.Draft.Revision > 0
 	for _, input := range r.Reading(corpus.PhaseAnswer, corpus.PhaseCritique) {
@@ -143,7 +151,7 @@ func (s *Service) runChair(ctx context.Context, r *corpus.Round) (text string, l
 	}
 	look := s.look(s.chairObservation(r), attestation.ParticipantID(r.Policy.Chair), r.Policy.Room)
 	outcome, err := s.o.Agents.InvokeLooking(ctx, chairBinding(r), "draft", req, look)
-	return outcome.Text, lost, err
+	return outcome.Text + notice, lost, err
 }
 
 func material(input corpus.Input, content []byte) inquirium.Material {
