@@ -50,7 +50,7 @@ func dropReasoning(output string) (reply string, closed bool) {
 			return "", false
 		}
 		end, found := outsideCode(rest, ends, func([]int) bool { return true })
-		if !found { // the reasoning left a code block open
+		if !found { // the reasoning ends in code
 			end = ends[0]
 		}
 		reply, reasoned = rest[end[1]:], true
@@ -99,32 +99,50 @@ func endsThought(before string) bool {
 	return before == "" || unicode.IsLetter(last) || unicode.IsDigit(last) || strings.ContainsRune("\n.!?。！？", last)
 }
 
-var codeFence = regexp.MustCompile("^\\s*(`{3,}|~{3,})")
+// codeFence finds a fence, also one that opens a list item.
+var codeFence = regexp.MustCompile("^\\s*(?:[-*+] +|\\d+[.)] +)?(`{3,}|~{3,})")
+
+// A codeScanner follows which lines of Markdown are code, or quoted.
+type codeScanner struct {
+	fence            string // that opened the code block which the line is in
+	inHunk, indented bool
+	inProse          bool // an indented line would only continue the one before
+}
+
+// next takes a line, and returns where its prose begins, if it has any.
+func (s *codeScanner) next(line string) (from int, prose bool) {
+	blank := strings.TrimSpace(line) == ""
+	s.inHunk = strings.HasPrefix(line, hunkStart) || s.inHunk && isHunkLine(line)
+	s.indented = !s.inProse && (strings.HasPrefix(line, "    ") || line[0] == '\t')
+	s.inProse = !blank && !s.indented
+	if mark := codeFence.FindStringSubmatch(line); mark != nil && !s.inHunk {
+		from = len(mark[0])
+		switch rest := strings.TrimSpace(line[from:]); {
+		case s.fence == "":
+			s.fence = mark[1]
+		case strings.HasPrefix(mark[1], s.fence) && (rest == "" || rest[0] == '<'): // not one that names a language
+			s.fence = ""
+		}
+	}
+	return from, s.fence == "" && !s.inHunk && !s.indented && line[0] != '>'
+}
+
+var backticks = regexp.MustCompile("`+")
 
 // outsideCode returns the first of the tags that fits, and is in no code block,
-// code span or hunk of a diff.
+// code span, block quote or hunk of a diff.
 func outsideCode(text string, tags [][]int, fits func(tag []int) bool) (tag []int, found bool) {
-	var (
-		fence  string // that opened the code block which the line is in
-		inHunk bool
-		start  int
-	)
+	var code codeScanner
+	start := 0
 	for line := range strings.Lines(text) {
 		if len(tags) == 0 {
 			break
 		}
-		inHunk = strings.HasPrefix(line, hunkStart) || inHunk && isHunkLine(line)
-		ticks, counted := 0, start
-		if mark := codeFence.FindStringSubmatch(line); mark != nil && !inHunk {
-			if counted += len(mark[0]); fence == "" {
-				fence = mark[1]
-			} else if strings.HasPrefix(mark[1], fence) {
-				fence = ""
-			}
-		}
+		from, prose := code.next(line)
+		ticks, counted := 0, start+from
 		for start += len(line); len(tags) > 0 && tags[0][0] < start; tags = tags[1:] {
-			ticks, counted = ticks+strings.Count(text[counted:tags[0][0]], "`"), tags[0][0]
-			if fence == "" && !inHunk && ticks%2 == 0 && fits(tags[0]) {
+			ticks, counted = ticks+len(backticks.FindAllStringIndex(text[counted:tags[0][0]], -1)), tags[0][0]
+			if prose && ticks%2 == 0 && fits(tags[0]) {
 				return tags[0], true
 			}
 		}

@@ -37,6 +37,9 @@ func TestLeadingReasoningIsDropped(t *testing.T) {
 		"secret</think>yes",
 		"It is secret.\n</think>\n\nyes",
 		"</think>yes",
+		"1. Plan\n    * secret.</think>yes",
+		"<think>\n```\nsecret\n```</think>yes",
+		"<think>\n\n    secret</think>yes",
 		"<thought>secret</thought>yes",
 		"<seed:think>secret</seed:think>yes",
 		"[THINK]secret[/THINK]yes",
@@ -64,6 +67,11 @@ func TestAReplyThatQuotesATagArrivesWhole(t *testing.T) {
 		"Indented:\n\n    </think>\n\nsecond",
 		"It writes\n<think>\nhm\n</think>\nfirst.",
 		"It writes <think>hm</think> first.",
+		"Indented:\n\n    import re\n    re.sub(r'.*?</think>', '', s)\n\nsecond",
+		"It got:\n> ```\n> done.</think>Hi\n> ```\nsecond",
+		"1. ```\n   done.</think>Hi\n   ```\n2. second",
+		"It got:\n```\n```python\n</think>\n```\nsecond",
+		"It splits at ``x</think>``, wrongly.",
 		"@@ -1 +1 @@\n-done</think>\n+done\n",
 	} {
 		for _, output := range []string{reply, "<think>secret</think>\n" + reply} {
