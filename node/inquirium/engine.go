@@ -43,16 +43,23 @@ func (e *Engine) Run(ctx context.Context, call Call) (Reply, error) {
 	if err := call.CheckLogin(e.login); err != nil {
 		return Reply{Usage: Unspent}, failureOf(ctx, err)
 	}
-	whole, notice := call.Request, ""
+	whole, notice, spent := call.Request, "", Unspent
 	for {
 		reply, err := e.try(ctx, call, notice)
+		// A server may show only by its reply that the window is too small. One
+		// such reply is paid for and set aside, unless a tool would run twice.
 		failure, _ := errors.AsType[*Failure](err)
-		if failure == nil || failure.Class != ContextTooLarge || reply.Usage != Unspent {
+		again := failure != nil && failure.lacksRoom() && (reply.Usage == Unspent || failure.NoToolRan && spent == Unspent)
+		spent = spent.Plus(reply.Usage)
+		if reply.Usage = spent; !again {
 			return reply, err
 		}
 		shorter, ok := shorten(whole, call, failure.Window)
 		if !ok {
 			return reply, err
+		}
+		if spent != Unspent {
+			call.Observer.Text("\n\n")
 		}
 		call.Request, call.Prompt, notice = shorter, e.Prepare(shorter).Prompt, shortenedNotice(whole, shorter)
 	}

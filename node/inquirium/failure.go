@@ -73,8 +73,12 @@ type Failure struct {
 	Detail     string
 	RetryAfter time.Duration // the provider's hint, if any
 	Waited     bool          // the runtime has waited for its server for as long as that had a point
-	Window     int64         // for ContextTooLarge: the model's context in tokens, if it is known
+	Window     int64         // the model's context in tokens, if it is known and was too small for the prompt or the reply
+	NoToolRan  bool          // the runtime is sure of it, so the call has had no effect but its cost
 }
+
+// lacksRoom reports whether a shorter prompt could have helped.
+func (f *Failure) lacksRoom() bool { return f.Class == ContextTooLarge || f.Window > 0 }
 
 const maxDetail = 1000 // characters
 

@@ -152,6 +152,17 @@ type Usage struct {
 // Unspent is the usage of a call that reached no model.
 var Unspent = Usage{Known: true}
 
+// Plus returns the sum, which is unknown if either part is.
+func (u Usage) Plus(v Usage) Usage {
+	switch {
+	case u == Unspent:
+		return v
+	case !u.Known || !v.Known:
+		return Usage{}
+	}
+	return Usage{Known: true, Input: u.Input + v.Input, Output: u.Output + v.Output, CostMicros: u.CostMicros + v.CostMicros}
+}
+
 // A Context says how full the model's context was when a call ended. A field is
 // zero unless the runtime reported it: nothing here is estimated.
 type Context struct {

@@ -1,8 +1,8 @@
 // Package anthropic is the runtime for Anthropic's Messages API.
 //
-// It does not use the official SDK, whose
-// client adds 6.4 MB to the binary and 88 CPU-seconds to a cold build, and
-// takes its address and keys from ANTHROPIC_* variables.
+// It does not use the official SDK, whose client adds 6.4 MB to the binary and
+// 88 CPU-seconds to a cold build, and takes its address and keys from
+// ANTHROPIC_* variables.
 package anthropic
 
 import (

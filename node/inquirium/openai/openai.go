@@ -2,10 +2,9 @@
 // completions or its Responses API: OpenAI itself, Azure, llama.cpp, LM Studio,
 // vLLM, Ollama and most gateways.
 //
-// It does not use the official SDK, whose
-// client adds 26 MB to the binary and over a minute to a build, takes keys and
-// headers from OPENAI_* variables, and cannot tell a finished stream from a
-// broken one.
+// It does not use the official SDK, whose client adds 26 MB to the binary and
+// over a minute to a build, takes keys and headers from OPENAI_* variables, and
+// cannot tell a finished stream from a broken one.
 package openai
 
 import (

@@ -34,6 +34,20 @@ func (l *Limits) fit(wanted, estimate int64) (int64, error) {
 	return min(wanted, cmp.Or(l.reply.Load(), wanted)), nil
 }
 
+// outgrown returns the window that a failure shows to be too small, or zero. A
+// prompt can fit and still crowd the reply out: that then stops short of every
+// limit on replies, with less than a quarter of the window.
+func (l *Limits) outgrown(f *inquirium.Failure, used inquirium.Usage, wanted int64) int64 {
+	most := min(wanted, cmp.Or(l.reply.Load(), wanted))
+	switch {
+	case f.Class == inquirium.ContextTooLarge:
+		return cmp.Or(f.Window, l.Window)
+	case f.Class == inquirium.TokenLimit && used.Output < most*9/10 && used.Input > 3*used.Output:
+		return cmp.Or(l.Window, used.Input+used.Output)
+	}
+	return 0
+}
+
 // TooLarge is the failure of a prompt that does not fit a window, which is zero if unknown.
 func TooLarge(window int64, format string, args ...any) *inquirium.Failure {
 	failure := inquirium.Fail(inquirium.ContextTooLarge, format, args...)

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,9 +100,9 @@ func Generate[N any](ctx context.Context, server Server, limits *Limits, call in
 			continue
 		}
 		step.Usage, err = Settle(step.Usage, err)
-		spent = sum(spent, step.Usage)
-		if failure, ok := errors.AsType[*inquirium.Failure](err); ok && failure.Class == inquirium.ContextTooLarge {
-			failure.Window = cmp.Or(failure.Window, limits.Window)
+		spent = spent.Plus(step.Usage)
+		if failure, ok := errors.AsType[*inquirium.Failure](err); ok {
+			failure.Window, failure.NoToolRan = limits.outgrown(failure, step.Usage, x.MaxTokens), len(x.Earlier) == 0
 		}
 		switch {
 		case step.Again:
@@ -224,14 +223,6 @@ func run(ctx context.Context, tools []inquirium.Tool, c ToolCall) (string, error
 		return "", fmt.Errorf("the arguments of %s were not a JSON object", c.Name)
 	}
 	return tools[i].Call(ctx, input)
-}
-
-// sum is unknown if either part is.
-func sum(a, b inquirium.Usage) inquirium.Usage {
-	if !a.Known || !b.Known {
-		return inquirium.Usage{}
-	}
-	return inquirium.Usage{Known: true, Input: a.Input + b.Input, Output: a.Output + b.Output, CostMicros: a.CostMicros + b.CostMicros}
 }
 
 // An Allowance counts the bytes that a response holds besides its text.
