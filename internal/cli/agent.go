@@ -134,7 +134,7 @@ func (s *session) printAgent(r agent.Report, peers map[attestation.NodeID]string
 	}
 	if r.WithoutTools {
 		s.out.blank()
-		s.out.warn("Its model or server takes no tools, so in rooms it answers without moot's.")
+		s.out.warn(withoutTools)
 	}
 	if failure := r.LastFailure; failure != nil {
 		s.out.blank()

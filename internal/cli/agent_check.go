@@ -14,9 +14,14 @@ func agentTestCommand(s *session) *cobra.Command {
 	return s.command("test NAME", "Make one real call to an agent, outside its budget", func(ctx context.Context, args []string) error {
 		return showTesting(ctx, s, agent.Name(args[0]), api.TestAgent.At(args[0]), api.None{}, func(report agent.Conformance) {
 			s.out.done("%s passed, in %s.", args[0], millis(report.TookMS))
+			if report.WithoutTools {
+				s.out.warn(withoutTools)
+			}
 		})
 	})
 }
+
+const withoutTools = "Its model or server takes no tools, so in rooms it answers without moot's."
 
 func agentReloginCommand(s *session) *cobra.Command {
 	cmd := s.command("relogin NAME", "Move an agent to the login that the node has now", func(ctx context.Context, args []string) error {

@@ -2,11 +2,14 @@ package cli_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"moot/internal/testkit"
+	"moot/node/inquirium/provider/providertest"
 	"moot/node/inquirium/typesafe/typesafetest"
 )
 
@@ -62,4 +65,17 @@ func TestALingTaiAgentIsReachedOnlyByName(t *testing.T) {
 	}
 	u.must("room", "create", "desk")
 	contains(t, u.must("room", "add", "desk", "sage").Stderr, "one memory")
+}
+
+func TestAgentTestSaysThatOllamasModelTakesNoTools(t *testing.T) {
+	u := members(t, "ana")[0]
+	for _, capability := range []string{"completion", "tools"} {
+		url := providertest.Serve(t, func(w http.ResponseWriter, _ *http.Request) { // one body serves every route
+			fmt.Fprintf(w, `{"capabilities":[%q],"message":{"content":"hello"},"done":true,"done_reason":"stop"}`, capability)
+		})
+		u.must("agent", "add", capability, "--runtime", "ollama", "--model", "m", "--url", url)
+		if said := u.must("agent", "test", capability).Stdout; strings.Contains(said, "takes no tools") == (capability == "tools") {
+			t.Errorf("with the capability %s: %s", capability, said)
+		}
+	}
 }

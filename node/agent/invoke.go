@@ -171,7 +171,9 @@ func (s *Service) call(ctx context.Context, key stepKey, f *flight, brief Brief,
 	speech := s.live.begin(Live{Agent: m.Agent, Binding: m.ID, Peer: m.Peer, Purpose: req.Purpose})
 	call.Observer = observer{s, at, req, speech}
 	reply, failure := s.run(limited, engine, call, at, f)
-	if failure == nil && len(call.Tools) > 0 {
+	if len(call.Tools) == 0 {
+		reply.WithoutTools = false // none were offered, so the trace has no loss to report
+	} else if failure == nil {
 		s.noteTools(m.Agent, reply.WithoutTools)
 	}
 	if at.fleeting {

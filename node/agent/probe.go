@@ -14,11 +14,12 @@ import (
 
 // A Conformance is the report of one real call to an agent. It holds no text.
 type Conformance struct {
-	Passed bool               `json:"passed"`
-	At     time.Time          `json:"at"`
-	TookMS int64              `json:"took_ms"`
-	Code   refusal.Code       `json:"code,omitzero" doc:"Why the call failed."`
-	Digest attestation.Digest `json:"digest" doc:"Of the probe, and of what in the profile bears on a call."`
+	Passed       bool               `json:"passed"`
+	At           time.Time          `json:"at"`
+	TookMS       int64              `json:"took_ms"`
+	Code         refusal.Code       `json:"code,omitzero" doc:"Why the call failed."`
+	WithoutTools bool               `json:"without_tools,omitzero" doc:"Its server said, unasked, that the model takes no tools. Only Ollama's own API does."`
+	Digest       attestation.Digest `json:"digest" doc:"Of the probe, and of what in the profile bears on a call."`
 }
 
 var conformance = store.NewTable[Name, Conformance]("agent-conformance")
@@ -88,11 +89,11 @@ func (s *Service) Test(ctx context.Context, name Name) (Conformance, error) {
 	ctx, land := s.aside(ctx, line)
 	defer land()
 	started := time.Now()
-	failure := s.probe(ctx, line[0])
+	reply, failure := s.probe(ctx, line[0])
 	if ctx.Err() != nil { // which says nothing about the agent
 		return Conformance{}, context.Cause(ctx)
 	}
-	report := Conformance{Passed: failure == nil, At: s.now(), TookMS: time.Since(started).Milliseconds()}
+	report := Conformance{Passed: failure == nil, At: s.now(), TookMS: time.Since(started).Milliseconds(), WithoutTools: reply.WithoutTools}
 	if report.Digest, err = probeDigest(p); err != nil {
 		return report, err
 	}
@@ -134,7 +135,7 @@ func mend(name Name, code refusal.Code) string {
 	return "mend that, or change the agent with `moot agent set " + string(name) + " " + flags + "`"
 }
 
-func (s *Service) probe(ctx context.Context, a Agent) error {
+func (s *Service) probe(ctx context.Context, a Agent) (inquirium.Reply, error) {
 	p, allowed := a.Profile, s.size(a, 1, nil) // no account pays, so the prompt's size does not matter
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(allowed.TimeMS)*time.Millisecond)
 	defer cancel()
@@ -143,11 +144,11 @@ func (s *Service) probe(ctx context.Context, a Agent) error {
 		if err == nil {
 			_, _, err = classifier.Classify(ctx, probeChoice)
 		}
-		return err
+		return inquirium.Reply{}, err
 	}
 	engine, err := s.engine(p)
 	if err != nil {
-		return err
+		return inquirium.Reply{}, err
 	}
 	call := engine.Prepare(inquirium.Request{Purpose: inquirium.Answer, Instructions: p.Instructions, Question: probeQuestion})
 	call.Session, call.MaxTokens = conversationName(attestation.Nonce()), allowed.maxTokens
@@ -161,5 +162,5 @@ func (s *Service) probe(ctx context.Context, a Agent) error {
 	defer watched.end()
 	call.Observer, call.Admit = watched, s.admit(p.Name)
 	reply, err := s.runOnce(ctx, engine, call)
-	return allowed.explain(err, reply.Usage, true)
+	return reply, allowed.explain(err, reply.Usage, true)
 }

@@ -175,7 +175,8 @@ type Reply struct {
 	Text    string
 	Usage   Usage
 	Context Context
-	// WithoutTools is set if the request had tools, and the model or its server takes none.
+	// WithoutTools is set if the model or its server takes no tools. Most servers
+	// tell that only to a request that has some.
 	WithoutTools bool
 }
 

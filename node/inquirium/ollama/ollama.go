@@ -93,7 +93,7 @@ func (r *runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.
 			return inquirium.Reply{Usage: inquirium.Unspent}, err
 		}
 	}
-	withoutTools := len(call.Tools) > 0 && len(m.capabilities) > 0 && !m.can(model.CapabilityTools)
+	withoutTools := len(m.capabilities) > 0 && !m.can(model.CapabilityTools)
 	if withoutTools {
 		call.Tools = nil
 	}
