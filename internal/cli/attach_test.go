@@ -124,12 +124,14 @@ func TestASecretGoesToAnotherMemberOnlyByName(t *testing.T) {
 	contains(t, refused.Message+refused.Next, "bo/reader", "--allow-secret .env")
 	ana.agent("mine", "echo Fine.") // now the bids decide
 	ana.piping(diff).refused("holds-secret", "ask", "Review this", "--yes", "--with", "mine,bo/reader", "--allow-secret", "stdin")
-	contains(t, ana.refused("holds-secret", "ask", "Review this:\n"+diff, "--yes", "--with", "bo/reader").Next, "--allow-secret question")
+	contains(t, ana.refused("holds-secret", "ask", "Review this:\n"+diff, "--yes", "--with", "bo/reader").Next, "--allow-secret .env")
+	contains(t, ana.refused("holds-secret", "ask", "Is this good?\n"+password, "--yes", "--with", "bo/reader").Next, "--allow-secret question")
 	if invites := clustertest.Call(t, bo.node, api.ListInvites, api.None{}).Invites; len(invites) != 0 {
 		t.Fatalf("bo was invited: %+v", invites)
 	}
 	ana.piping(diff).must("ask", "Review this", "--yes", "--with", "bo/reader", "--allow-secret", ".env")
 	contains(t, bo.read("prompt"), password)
+	ana.must("ask", "Review this:\n"+diff, "--yes", "--with", "bo/reader", "--allow-secret", "question")
 }
 
 func TestARoomCarriesAnyFileAndSaysWhatAgentsGet(t *testing.T) {

@@ -11,9 +11,11 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"moot/attestation"
+	"moot/internal/asker"
 	"moot/internal/refusal"
 	"moot/internal/tui/composer"
 	"moot/node/api"
+	"moot/node/attachment"
 	"moot/node/mailbox"
 	"moot/node/team"
 	"moot/node/team/role"
@@ -104,14 +106,15 @@ func (m *model) post(l *letter) tea.Cmd {
 }
 
 func (l letter) send(ctx context.Context, client *api.Client, dir string) (team.Thread, error) {
-	words := team.Words{Key: l.Key, Text: l.order.text}
+	words := team.Words{Key: l.Key}
+	words.AllowSecrets, words.Text = asker.CutAllowances(l.order.text)
 	for _, image := range l.images {
-		attachment, err := api.Call(ctx, client, api.UploadToRoom.At(string(l.team)), image.Data)
+		uploaded, err := api.Call(ctx, client, api.UploadToRoom.At(string(l.team)), image.Data)
 		if err != nil {
 			return team.Thread{}, err
 		}
-		attachment.Name = image.Name
-		words.Attachments = append(words.Attachments, attachment)
+		uploaded.Name = image.Name
+		words.Attachments = append(words.Attachments, uploaded)
 	}
 	if l.order.role == "" {
 		_, err := api.Call(ctx, client, api.TellThread.At(string(l.team), string(l.order.handle)), words)
@@ -134,6 +137,9 @@ func (m *model) answered(a answered) tea.Cmd {
 		m.outbox = nil
 		if errors.Is(a.err, api.ErrLost) {
 			l.from.unknown, a.err = l.attempt, errUnconfirmed
+		}
+		if refused := refusal.From(refusal.CLI, a.err); errors.Is(refused, attachment.ErrSecret) {
+			a.err = refused.Then("%s, before the text and after any /command", refused.Next)
 		}
 		return m.fail(a.err)
 	}

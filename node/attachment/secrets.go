@@ -45,9 +45,9 @@ func findSecrets(name string, files []file) (found []Secret) {
 	return found
 }
 
-// ExamineWords looks for secrets in text that is no file, so that one name stands for all of it.
+// ExamineWords looks for secrets in text that is no file, though a diff may be pasted into it.
 func ExamineWords(name, words string) Report {
-	return Report{Name: name, Secrets: findSecrets(name, []file{{text: strings.ReplaceAll(words, "\r\n", "\n"), signed: true}})}
+	return Report{Name: name, Secrets: findSecrets(name, split(strings.ReplaceAll(words, "\r\n", "\n")))}
 }
 
 // CheckSecrets refuses to let reports go to others, whom to names, unless each

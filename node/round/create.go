@@ -3,6 +3,7 @@ package round
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"moot/attestation"
@@ -35,6 +36,9 @@ type Request struct {
 	Yes          bool         `json:"yes,omitzero" doc:"Confirm any panel and approve the draft beforehand."`
 	Drive        bool         `json:"drive,omitzero" doc:"Let the node take the steps. Otherwise the caller takes each."`
 }
+
+// QuestionName, among a request's AllowSecrets, lets every secret in its question go.
+const QuestionName = "question"
 
 // An Attachment declares content for the panel.
 type Attachment struct {
@@ -102,11 +106,11 @@ func (s *Service) plan(ctx context.Context, req Request) (r *corpus.Round, err e
 		return nil, err
 	}
 	r.Terms.Terminal = terminal
-	if len(r.Others(r.Candidates)) == 0 {
+	if len(r.Others(r.Candidates)) == 0 || slices.Contains(req.AllowSecrets, QuestionName) {
 		return r, nil
 	}
 	// A diff may be pasted into the question, which every candidate reads.
-	return r, r.CheckSecrets([]attachment.Report{attachment.ExamineWords("question", req.Question)}, r.Candidates)
+	return r, r.CheckSecrets([]attachment.Report{attachment.ExamineWords(QuestionName, req.Question)}, r.Candidates)
 }
 
 func (s *Service) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {

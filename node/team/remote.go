@@ -16,6 +16,7 @@ import (
 	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/inquirium"
+	"moot/node/mailbox"
 	"moot/node/round"
 	"moot/node/team/role"
 )
@@ -26,6 +27,26 @@ var ErrRemote = refuse(refusal.Conflict, "no-remote-answer",
 
 // errAnswered stops the watch on a round, which then settles by itself.
 var errAnswered = errors.New("answered")
+
+// The names under which a thread's words are examined: as they are sent to it, and in a round.
+const (
+	messageName      = "message"
+	conversationName = "conversation.md"
+	requestName      = "request.md"
+)
+
+// admit refuses a secret for a participant on another node, while its sender can
+// still take it out. Once in the conversation, it would stop every later round.
+func (th thread) admit(tx *store.Tx, l mailbox.Letter) error {
+	if th.Binding.Offer == "" {
+		return nil
+	}
+	th.AllowSecrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(th.AllowSecrets, l.AllowSecrets))))
+	if err := attachment.CheckSecrets([]attachment.Report{attachment.ExamineWords(messageName, l.Text)}, th.AllowSecrets, th.Binding.Offer); err != nil {
+		return err
+	}
+	return th.put(tx)
+}
 
 // remote takes the turn of a participant on another node's offer. An offer is
 // consent to rounds and not to rooms, so each message is a round of its own,
@@ -50,7 +71,10 @@ func (t *Turn) remote() (agent.Outcome, error) {
 	// answer is signed so that it can be paid for, and goes to nobody.
 	req := round.Request{
 		Key: attestation.Nonce(), Question: question, With: []string{bound.Offer}, MaxPrice: &bound.MaxPrice,
-		Chair: string(agent.Chair), Verbatim: true, Yes: true,
+		Chair: string(agent.Chair), Verbatim: true, Yes: true, AllowSecrets: t.thread.AllowSecrets,
+	}
+	if slices.Contains(req.AllowSecrets, messageName) {
+		req.AllowSecrets = append([]string{round.QuestionName, conversationName, requestName}, req.AllowSecrets...)
 	}
 	for _, m := range shown {
 		req.Attachments = append(req.Attachments, round.Attachment{Name: m.Label, Digest: attestation.DigestOf(m.Content), Size: len(m.Content)})
@@ -100,14 +124,14 @@ func (b briefing) asRound(preface string) (question string, shown []inquirium.Ma
 	}
 	if past.Len() > 0 {
 		preface += "This continues the conversation that is attached as conversation.md.\n\n"
-		shown = append(shown, inquirium.Material{Label: "conversation.md", Content: []byte(past.String())})
+		shown = append(shown, inquirium.Material{Label: conversationName, Content: []byte(past.String())})
 	}
 	question = preface + b.question
 	if strings.TrimSpace(b.question) == "" {
 		question = preface + "Respond to what is attached."
 	} else if utf8.RuneCountInString(question) > corpus.MaxQuestionChars {
 		question = preface + "The request is too long to stand here. It is attached as request.md: answer that."
-		shown = append(shown, inquirium.Material{Label: "request.md", Content: []byte(b.question)})
+		shown = append(shown, inquirium.Material{Label: requestName, Content: []byte(b.question)})
 	}
 	return question, slices.Concat(shown, b.earlier, b.attached)
 }

@@ -32,7 +32,7 @@ func (s *Service) Tell(name Name, h Handle, w Words) (Line, error) {
 		if err != nil {
 			return Line{}, err
 		}
-		l, err := s.post(tx, th, mailbox.Letter{Key: w.Key, Text: w.Text, Attachments: w.Attachments, ForAgents: true}, nil)
+		l, err := s.post(tx, th, w.letter(), nil)
 		if err != nil {
 			return Line{}, err
 		}
@@ -40,8 +40,15 @@ func (s *Service) Tell(name Name, h Handle, w Words) (Line, error) {
 	})
 }
 
+func (w Words) letter() mailbox.Letter {
+	return mailbox.Letter{Key: w.Key, Text: w.Text, Attachments: w.Attachments, AllowSecrets: w.AllowSecrets, ForAgents: true}
+}
+
 // post sends a letter to a thread, and returns its line there.
 func (s *Service) post(tx *store.Tx, to thread, l mailbox.Letter, cause *mailbox.Item) (line, error) {
+	if err := to.admit(tx, l); err != nil {
+		return line{}, err
+	}
 	l.To, l.Exact = []string{s.o.Mailbox.FullName(tx, string(to.Agent))}, true
 	sent, err := s.o.Mailbox.Post(tx, to.Room, l, cause)
 	if errors.Is(err, mailbox.ErrUnknownName) {
@@ -76,9 +83,10 @@ func (s *Service) Start(ctx context.Context, name Name, a Assignment) (Thread, e
 	if th, err := store.Read(s.o.DB, repeated); err != nil || th.Handle != "" {
 		return th, err
 	}
-	letter := mailbox.Letter{Key: a.Key, Text: a.Text, Attachments: a.Attachments, ForAgents: true}
+	letter := a.letter()
+	var account string
 	if a.Role == role.Reviewer {
-		if letter.Text, err = role.ReviewScene(ctx, a.Dir, a.Text); err != nil {
+		if letter.Text, account, err = role.ReviewScene(ctx, a.Dir, a.Text); err != nil {
 			return Thread{}, err
 		}
 	}
@@ -92,7 +100,7 @@ func (s *Service) Start(ctx context.Context, name Name, a Assignment) (Thread, e
 		}
 		l, err := s.post(tx, th, letter, nil)
 		if err == nil && a.Role == role.Reviewer {
-			l.Caption = strings.TrimSpace("Review the uncommitted changes.\n\n" + a.Text)
+			l.Caption = strings.TrimSpace("Review the uncommitted changes.\n\n"+a.Text) + "\n\n" + account
 			err = lines.Put(tx, th.at(l.Seq), l)
 		}
 		if err != nil {

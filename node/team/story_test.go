@@ -114,7 +114,7 @@ func review(t *testing.T, k *teamtest.Kit) {
 	// The history is bounded, and keeps the task.
 	has(t, prompts[2], "return a - b")
 	lacks(t, prompts[2], "sum subtracts")
-	reads(t, k.Lines(h)[:1], "input sent: Review the uncommitted changes.\n\nmind the signs")
+	reads(t, k.Lines(h)[:1], "input sent: Review the uncommitted changes.\n\nmind the signs\n\nThe reviewer is shown 1 file.")
 	reads(t, k.Lines(team.Parent))
 }
 

@@ -29,6 +29,8 @@ type thread struct {
 	Role    role.Name          `json:"role,omitzero"`
 	Binding role.Binding       `json:"binding,omitzero"`
 	Since   uint64             `json:"since,omitzero"` // the controller's lines when it started
+	// AllowSecrets is for a participant on another node. It lasts, since every round is given the conversation anew.
+	AllowSecrets []string `json:"allow_secrets,omitzero"`
 
 	Lines   uint64    `json:"lines,omitzero"`
 	Changes uint64    `json:"changes,omitzero"`

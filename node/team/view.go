@@ -104,9 +104,10 @@ type Opening struct {
 // Words are what the owner gives a thread. The same key with the same words
 // changes nothing, so a client may ask again after a lost connection.
 type Words struct {
-	Key         string               `json:"idempotency_key" minLength:"1" maxLength:"64"`
-	Text        string               `json:"text"`
-	Attachments []mailbox.Attachment `json:"attachments,omitzero" maxItems:"64" doc:"Uploaded to the team's room beforehand."`
+	Key          string               `json:"idempotency_key" minLength:"1" maxLength:"64"`
+	Text         string               `json:"text"`
+	Attachments  []mailbox.Attachment `json:"attachments,omitzero" maxItems:"64" doc:"Uploaded to the team's room beforehand."`
+	AllowSecrets []string             `json:"allow_secrets,omitzero" maxItems:"256" maxLength:"256" doc:"Files whose secrets a participant on another node may have from now on, or \"message\"."`
 }
 
 // An Assignment is the owner's first words to a new participant. For the

@@ -41,7 +41,7 @@ func (c Clipboard) Deliver() {
 		for n := 2; slices.ContainsFunc(m.images, func(i Image) bool { return i.Name == name }); n++ {
 			name = fmt.Sprintf("image-%d.%s", n, c.ending)
 		}
-		m.Attach(Image{name, c.image})
+		m.Attach(Image{Name: name, Data: c.image})
 	case c.text != "":
 		m.paste(c.text)
 	default:

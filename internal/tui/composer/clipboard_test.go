@@ -37,7 +37,7 @@ func TestCtrlVAttachesAnImage(t *testing.T) {
 			other.Update(m.Update(ctrl('v'))()) // the focus has moved meanwhile
 			_, images := m.Take()
 			if len(images) != 2 || images[0].Name != "image.png" || images[1].Name != "image-2.png" || string(images[1].Data) != png {
-				t.Errorf("attached %q", images)
+				t.Errorf("attached %v", images)
 			}
 			shows(t, other, "›")
 		})

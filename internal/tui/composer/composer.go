@@ -7,26 +7,25 @@
 package composer
 
 import (
-	"fmt"
 	"slices"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/dustin/go-humanize"
 
+	"moot/internal/refusal"
 	"moot/internal/tui/grid"
 	"moot/internal/tui/theme"
-	"moot/node/mailbox"
+	"moot/node/attachment"
 )
 
-const (
-	maxHistory = 100
-	maxImages  = 64 // as many as one message may carry
-)
+const maxHistory = 100
 
 // An Image is an attachment that is yet to be sent.
 type Image struct {
 	Name string
 	Data []byte
+
+	report attachment.Report
 }
 
 // A Model is a draft and the means to edit it.
@@ -113,18 +112,20 @@ func (m *Model) remember(d draft) {
 	}
 }
 
-// Attach adds an image, or says why a message could not carry it.
+// Attach adds an image, or says why agents would not get it.
 func (m *Model) Attach(image Image) {
-	size := len(image.Data)
+	image.report = attachment.Examine(image.Name, image.Data)
+	size, reports := len(image.Data), []attachment.Report{}
 	for _, other := range m.images {
-		size += len(other.Data)
+		size, reports = size+len(other.Data), append(reports, other.report)
 	}
-	if len(m.images) == maxImages || size > mailbox.MaxAttachmentBytes {
-		m.notice = fmt.Sprintf("Not attached: a message carries at most %d files, of %s in all.",
-			maxImages, humanize.IBytes(mailbox.MaxAttachmentBytes))
-		return
+	if size > attachment.MaxBytes {
+		m.notice = "Not attached: a message carries at most " + humanize.IBytes(attachment.MaxBytes) + "."
+	} else if err := attachment.CheckReadable(append(reports, image.report)); err != nil {
+		m.notice = "Not attached: " + refusal.From(refusal.CLI, err).Message + "."
+	} else {
+		m.images = append(m.images, image)
 	}
-	m.images = append(m.images, image)
 }
 
 // Update takes a key or a paste if the composer has the focus, and a Clipboard

@@ -172,14 +172,16 @@ func TestImagesAreShownAndRemovable(t *testing.T) {
 	m := focused(70)
 	send(m, "hi")
 	for _, name := range []string{"a.png", "b.png", "c.png"} {
-		m.Attach(composer.Image{Name: name, Data: []byte("12")})
+		m.Attach(composer.Image{Name: name, Data: []byte(png + "\x00")})
 	}
 	m.Press(0, 0)
 	m.Release(0, 0)
-	shows(t, m, "✕ b.png 2 B\n✕ c.png 2 B\n› hi")
+	shows(t, m, "✕ b.png an image, 9 B\n✕ c.png an image, 9 B\n› hi")
 	send(m, home, backspace)
 	m.Attach(composer.Image{Name: "huge.png", Data: make([]byte, mailbox.MaxAttachmentBytes)})
-	shows(t, m, "Not attached: a message carries at most 64 files, of 16 MiB in all.\n✕ b.png 2 B · Backspace removes it\n› hi")
+	shows(t, m, "Not attached: a message carries at most 16 MiB.\n✕ b.png an image, 9 B · Backspace removes it\n› hi")
+	m.Attach(composer.Image{Name: "x", Data: append([]byte(png), make([]byte, 4<<20)...)})
+	shows(t, m, "Not attached: agents cannot read x: it is an image over 3.75 MiB, 4.2\nMB.\n✕ b.png an image, 9 B · Backspace removes it\n› hi")
 	if text, images := m.Take(); text != "hi" || len(images) != 1 || images[0].Name != "b.png" {
 		t.Errorf("took %q and %v", text, images)
 	}

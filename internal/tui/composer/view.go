@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
-	"github.com/dustin/go-humanize"
 
 	"moot/internal/text"
 	"moot/internal/tui/grid"
@@ -142,7 +141,7 @@ const removeMark = "✕ "
 func (m *Model) imageRow(f frame, i int) grid.Row {
 	hidden := len(m.images) - f.images
 	image := m.images[hidden+i]
-	detail := " " + humanize.Bytes(uint64(len(image.Data)))
+	detail := " " + image.report.Summary
 	if i == 0 && hidden > 0 {
 		detail += fmt.Sprintf(", and %d more", hidden)
 	}

@@ -19,11 +19,12 @@ import (
 
 // Ask holds a federated round. The node drives it, so it outlives the dialog, and
 // its draft then waits in the approval queue.
-func Ask(env Env, question string) Dialog {
+func Ask(env Env, line string) Dialog {
+	allowed, question := asker.CutAllowances(line)
 	a := &asking{box: newBox(env), talk: viewport{tail: true, grows: true}}
 	a.events = []told{{Event: asker.Event{Label: "question", Text: question}}}
 	// Under one key, asking again after a restart finds the same round.
-	request := round.Request{Key: attestation.Nonce(), Question: question}
+	request := round.Request{Key: attestation.Nonce(), Question: question, AllowSecrets: allowed}
 	return a.open(a, func() tea.Cmd {
 		return errand.Follow(a.errands, func(ctx context.Context, emit func(round.View)) error {
 			if err := corpus.CheckText("question", question); err != nil {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"moot/internal/text"
+	"moot/node/attachment"
 	"moot/node/inquirium"
 	"moot/node/inquirium/process"
 )
@@ -48,7 +49,7 @@ func uncommitted(ctx context.Context, dir string, to *excerpt) error {
 	const header = "\ndiff --git "
 	for change := range strings.SplitSeq("\n"+strings.TrimSuffix(patch, "\n"), header) {
 		if name, _, _ := strings.Cut(change, "\n"); change != "\n" && change != "" {
-			to.add(name, header[1:]+strings.ReplaceAll(change+"\n", "\r\n", "\n"))
+			addTracked(name, []byte(header[1:]+change+"\n"), to)
 		}
 	}
 	untracked, err := repo.git(ctx, "ls-files", "-z", "--others", "--exclude-standard")
@@ -68,12 +69,25 @@ func uncommitted(ctx context.Context, dir string, to *excerpt) error {
 	return nil
 }
 
+func addTracked(name string, change []byte, to *excerpt) {
+	read, isText := inquirium.ReadText(change)
+	if !isText || len(read) > to.room() {
+		to.omit(name)
+		return
+	}
+	report := attachment.Examine(name, change)
+	if len(report.Largest) > 0 {
+		name = report.Largest[0].Path
+	}
+	to.show(name, read, report.Warnings...)
+}
+
 func addUntracked(root *os.Root, name string, to *excerpt) {
-	heading := fmt.Sprintf("new file %q", name)
+	heading := fmt.Sprintf("diff --git %q %q\nnew file", "a/"+name, "b/"+name)
 	info, err := root.Lstat(name)
 	switch {
 	case err == nil && !info.Mode().IsRegular(): // a link's target may be anything that the owner can read
-		to.add(name, heading+", a link or a repository\n")
+		to.show(name, heading+", a link or a repository\n", "a link or a repository, so only its name is shown")
 		return
 	case err != nil || info.Size() > int64(to.room()):
 		to.omit(name)
@@ -90,9 +104,11 @@ func addUntracked(root *os.Root, name string, to *excerpt) {
 	case err != nil:
 		to.omit(name)
 	case !isText:
-		to.add(name, heading+", binary\n")
+		to.show(name, heading+", binary\n", "binary, so only its name is shown")
 	default:
-		to.add(name, heading+"\n+"+strings.ReplaceAll(strings.TrimSuffix(content, "\n"), "\n", "\n+")+"\n")
+		lines := strings.Split(strings.TrimSuffix(content, "\n"), "\n")
+		change := fmt.Sprintf("%s\n@@ -0,0 +1,%d @@\n+%s\n", heading, len(lines), strings.Join(lines, "\n+"))
+		to.show(name, change, attachment.Examine(name, saved).Warnings...)
 	}
 }
 

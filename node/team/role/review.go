@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
+
 	"moot/internal/refusal"
 	"moot/internal/text"
 	"moot/node/inquirium"
@@ -37,10 +39,11 @@ Report what its author would want to fix: wrong results, lost data, security hol
 
 // ReviewScene writes the Reviewer's first message: the fixed task, the owner's
 // instructions, and the uncommitted changes of the git repository around dir.
-// Files are shown whole while they fit, and the rest are named.
-func ReviewScene(ctx context.Context, dir, instructions string) (string, error) {
+// Files are shown whole while they fit, and the rest are named. The account tells
+// the owner what became of them.
+func ReviewScene(ctx context.Context, dir, instructions string) (scene, account string, _ error) {
 	if instructions = strings.TrimSpace(instructions); utf8.RuneCountInString(instructions) > maxFocus {
-		return "", ErrReviewSize.Because("the instructions are longer than %d characters", maxFocus).Then("shorten them, and send the rest as a follow-up")
+		return "", "", ErrReviewSize.Because("the instructions are longer than %d characters", maxFocus).Then("shorten them, and send the rest as a follow-up")
 	}
 	task := reviewTask
 	if instructions != "" {
@@ -53,11 +56,11 @@ func ReviewScene(ctx context.Context, dir, instructions string) (string, error) 
 	}
 	switch {
 	case errors.Is(err, ErrNothingToReview) && instructions != "":
-		return task + "\n\nNo uncommitted changes come with this message.", nil
+		return task + "\n\nNo uncommitted changes come with this message.", "There are no changes to show.", nil
 	case err != nil:
-		return "", err
+		return "", "", err
 	case shown.text.Len() == 0 && instructions == "":
-		return "", ErrReviewSize.Because("no changed file fits the %d KiB that a reviewer is shown", maxShown>>10).
+		return "", "", ErrReviewSize.Because("no changed file fits the %d KiB that a reviewer is shown", maxShown>>10).
 			Then("say what to review, for a reviewer that can read the folder: /review INSTRUCTIONS")
 	}
 	fence := inquirium.NewFence()
@@ -67,25 +70,38 @@ func ReviewScene(ctx context.Context, dir, instructions string) (string, error) 
 		fence.Block("untrusted: changed files that are not shown", strings.Join(shown.names, "\n"))
 		cue += fmt.Sprintf(" Changed files that did not fit: %d. Read them if you have tools, and otherwise begin by saying that they were not reviewed.", shown.omitted)
 	}
-	return task + "\n\n" + fence.Then(cue), nil
+	return task + "\n\n" + fence.Then(cue), shown.account(), nil
 }
 
 // An excerpt is as much of the changes as a reviewer is shown.
 type excerpt struct {
 	text    strings.Builder
+	files   int
+	caveats []string // of the first files that are not shown as they are
 	omitted int
 	names   []string // the first of those
 }
 
 func (e *excerpt) room() int { return maxShown - e.text.Len() }
 
-// add shows all of one file's change, or none of it.
-func (e *excerpt) add(name, change string) {
-	if change = strings.ToValidUTF8(change, "\uFFFD"); len(change) > e.room() {
+// show adds all of one file's change, or none of it.
+func (e *excerpt) show(name, change string, caveats ...string) {
+	if len(change) > e.room() {
 		e.omit(name)
 		return
 	}
 	e.text.WriteString(change)
+	if e.files++; len(caveats) > 0 && len(e.caveats) < maxNamed {
+		e.caveats = append(e.caveats, text.Line(name, maxNameLength)+": "+strings.Join(caveats, "; "))
+	}
+}
+
+func (e *excerpt) account() string {
+	lines := append([]string{"The reviewer is shown " + english.Plural(e.files, "file", "") + "."}, e.caveats...)
+	if e.omitted > 0 {
+		lines = append(lines, english.Plural(e.omitted, "file", "")+" did not fit: "+strings.Join(e.names, ", "))
+	}
+	return strings.Join(lines, "\n")
 }
 
 func (e *excerpt) omit(name string) {

@@ -48,7 +48,7 @@ func (r repository) commit() {
 
 func scene(t *testing.T, dir, instructions string, wanted ...string) string {
 	t.Helper()
-	got, err := role.ReviewScene(testkit.Context(t), dir, instructions)
+	got, _, err := role.ReviewScene(testkit.Context(t), dir, instructions)
 	testkit.Must(t, err)
 	for _, want := range wanted {
 		if !strings.Contains(got, want) {
@@ -60,7 +60,7 @@ func scene(t *testing.T, dir, instructions string, wanted ...string) string {
 
 func refusesScene(t *testing.T, dir, instructions string, want error) {
 	t.Helper()
-	if _, err := role.ReviewScene(testkit.Context(t), dir, instructions); !errors.Is(err, want) {
+	if _, _, err := role.ReviewScene(testkit.Context(t), dir, instructions); !errors.Is(err, want) {
 		t.Errorf("got %v, want %v", err, want)
 	}
 }
@@ -85,12 +85,30 @@ func TestReviewSceneShowsWhatIsUncommitted(t *testing.T) {
 	r.write("staged.go", "staged\n")
 	r.git("add", "staged.go")
 	r.write("wide.txt", "\xff\xfeh\x00i\x00\r\x00\n\x00")
-	got := scene(t, filepath.Join(r.dir, "sub"), "mind the locks", "mind the locks", "-old\n+edited\n", "+staged\n", "\"wide.txt\"\n+hi\n", `"link"`)
+	got := scene(t, filepath.Join(r.dir, "sub"), "mind the locks", "mind the locks", "-old\n+edited\n", "+staged\n", "wide.txt\"\nnew file\n@@ -0,0 +1,1 @@\n+hi\n", `"b/link"`)
 	if strings.Contains(got, "SECRET") {
 		t.Errorf("an ignored file or a link's target is shown:\n%s", got)
 	}
 	if at := strings.Index(got, "+edited"); at < strings.Index(got, "<<<BEGIN") || at > strings.Index(got, "<<<END") {
 		t.Errorf("the changes are outside the fence:\n%s", got)
+	}
+}
+
+func TestReviewSceneKeepsWhatDiffersAndSaysHow(t *testing.T) {
+	r := newRepository(t)
+	r.write("latin", "Gr\xf6\xdfe\n")
+	r.write("ends", "same\n")
+	r.commit()
+	r.write("latin", "Gr\xfc\xdfe\n")
+	r.write("ends", "same\r\n")
+	r.write("spec.pdf", "%PDF-1.4\n")
+	r.write("big", strings.Repeat("line\n", 20_000))
+	scene(t, r.dir, "", `-Gr\xf6\xdfe`, `+Gr\xfc\xdfe`, `+same⟨\r⟩`)
+	_, account, _ := role.ReviewScene(testkit.Context(t), r.dir, "")
+	for _, want := range []string{"shown 3 files", "\nlatin: it is not UTF-8", "\nends: ", "\nspec.pdf: binary", "1 file did not fit: big"} {
+		if !strings.Contains(account, want) {
+			t.Errorf("the account lacks %q:\n%s", want, account)
+		}
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"moot/attestation"
 	"moot/internal/testkit"
 	"moot/node/api"
+	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/nodetest"
 	"moot/node/round"
@@ -98,6 +99,18 @@ func testRemote(t *testing.T, ana, bob *nodetest.Node) {
 		t.Errorf("the thread is %+v", th)
 	}
 
+	// In two halves, so that no scanner takes this file for a leak.
+	const password = "DB_PASS" + "WORD=k9#Qz!v2Lm8@Xw"
+	tell := api.TellThread.At(string(k.Team), "ash")
+	for name, text := range map[string]string{"message": password, ".env": "diff --git a/.env b/.env\n@@ -0,0 +1 @@\n+" + password + "\n"} {
+		words := team.Words{Key: attestation.Nonce(), Text: text}
+		nodetest.Refused(ana, tell, words, attachment.ErrSecret)
+		words.AllowSecrets = []string{name}
+		nodetest.Must(ana, tell, words)
+		holds(t, lastLine(k, "ash"), "**far** says")
+		holds(t, seen(), strings.TrimSpace(text))
+	}
+
 	holds(t, lastLine(k, k.Assign("tester", "BREAK")), "bob/far gave no answer")
 	hung := k.Assign("tester", "HANG")
 	testkit.Eventually(t, "the call", func() bool { return strings.Contains(seen(), "HANG") })
@@ -111,7 +124,7 @@ func testRemote(t *testing.T, ana, bob *nodetest.Node) {
 	holds(t, lastLine(k, "ash"), "asks 3 credits")
 	nodetest.Refused(ana, api.StartThread.At(string(k.Team)), team.Assignment{Role: "tester", Words: team.Words{Key: attestation.Nonce(), Text: "go"}}, role.ErrPrice)
 
-	want := []corpus.State{corpus.StateSatisfied, corpus.StateSatisfied, corpus.StateFailed, corpus.StateCancelled}
+	want := []corpus.State{corpus.StateSatisfied, corpus.StateSatisfied, corpus.StateSatisfied, corpus.StateSatisfied, corpus.StateFailed, corpus.StateCancelled}
 	nodetest.Await(ana, api.ListRounds, "the rounds' ends", func(all api.Rounds) bool {
 		return slices.EqualFunc(all.Rounds, want, func(r round.Summary, state corpus.State) bool { return r.State == state })
 	})

@@ -189,14 +189,14 @@ declare namespace Api {
   namespace store { type Row = { expires?: number; key: string; value: string } }
   namespace store { type Space = { free_bytes: number; reserve_bytes: number; used_bytes: number } }
   namespace store { type Tally = { bytes: number; expiring_rows: number; rows: number; table: string } }
-  namespace team { type Assignment = { attachments?: Array<Api.mailbox.Attachment>; dir?: string; idempotency_key: string; role: string; text: string } }
+  namespace team { type Assignment = { allow_secrets?: Array<string>; attachments?: Array<Api.mailbox.Attachment>; dir?: string; idempotency_key: string; role: string; text: string } }
   namespace team { type Context = { used?: number; window?: number } }
   namespace team { type Line = { at: string; attachments?: Array<string>; delivery?: string; key?: string; kind: "input" | "reply" | "incoming" | "outgoing" | "notice"; peer?: string; seq: number; text: string } }
   namespace team { type Opening = { controller?: string } }
   namespace team { type Team = { room_id: string; team: string; threads: Array<Api.team.Thread> } }
   namespace team { type Thread = { agent: string; binding: Api.role.Binding; context?: Api.team.Context; handle: string; reason?: string; role?: string; state: "running" | "done" | "failed" } }
   namespace team { type Update = { cursor: number; lines: Array<Api.team.Line>; live?: string; more?: boolean } }
-  namespace team { type Words = { attachments?: Array<Api.mailbox.Attachment>; idempotency_key: string; text: string } }
+  namespace team { type Words = { allow_secrets?: Array<string>; attachments?: Array<Api.mailbox.Attachment>; idempotency_key: string; text: string } }
   namespace toolbox { type Pass = { api: string; token: string } }
   namespace toolbox { type Spec = { description: string; name: string; schema: { [name: string]: unknown } } }
   namespace toolsearch { type Grant = { agent: string; approval?: "manual" | "auto-review" | "full"; command: Array<string>; dir?: string; env?: Array<string>; name: string } }
