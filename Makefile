@@ -39,7 +39,7 @@ simulate-guards:
 
 # The race detector slows whole nodes tenfold, so it has a target of its own.
 # These packages are pure, or do their work in other processes.
-NO_RACES := /acceptance|/internal/(cli|cluster|records)|/bundle|/packaging|/tui/(composer|grid|markdown|theme|transcript)
+NO_RACES := /acceptance|/ui/cli|/ops/records|/bundle|/packaging|/tui/(composer|grid|markdown|theme|transcript)
 test-race: build
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -race -count=1 $$(go list ./... | grep -vE '$(NO_RACES)')
 
@@ -93,7 +93,7 @@ $(OLLAMA) $(LLAMA):
 	micromamba create -qy -p $(CURDIR)/$@ --override-channels -c conda-forge '$(subst -,=,$(@F))=cpu*' || { rm -rf $@; exit 1; }
 
 # Each of these packages has one fuzz target, whose seeds `make test` runs.
-FUZZED ?= relay node/room node/federation internal/records node/corpus/bundle node/mailbox/mention
+FUZZED ?= relay node/room node/federation node/ops/records node/corpus/bundle node/mail/mention
 FUZZTIME ?= 5m
 fuzz:
 	for package in $(FUZZED); do \
@@ -108,7 +108,7 @@ bench: build
 
 # Stores a home of a new store format, for every later version to open.
 fixture:
-	go test -count=1 ./node/backup -run TestStoredHomes -fixture
+	go test -count=1 ./node/ops/backup -run TestStoredHomes -fixture
 
 # The console's checks need Node 20 and npm; its tests, Chromium too.
 CONSOLE_TOOLS := acceptance/console/node_modules

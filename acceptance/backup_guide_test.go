@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/cluster/clustertest"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/internal/home"
-	"moot/internal/testkit"
 )
 
 func TestTheGuideToBackups(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/node/api"
 )
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"testing"
 
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/node/api"
 	"moot/node/corpus"
 	"moot/node/round"

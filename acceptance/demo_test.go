@@ -11,11 +11,11 @@ import (
 	"syscall"
 	"testing"
 
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
 	"moot/acceptance/demo"
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/internal/home"
-	"moot/internal/testkit"
 	"moot/node/corpus/bundle"
 )
 

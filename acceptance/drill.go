@@ -14,7 +14,7 @@ import (
 	"slices"
 	"time"
 
-	"moot/internal/cluster"
+	"moot/acceptance/cluster"
 	"moot/internal/refusal"
 )
 

@@ -5,11 +5,11 @@ import (
 	"testing"
 
 	"moot/acceptance"
-	"moot/internal/cluster/clustertest"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/internal/refusal"
-	"moot/internal/testkit"
 	"moot/node/api"
-	"moot/node/probe"
+	"moot/node/ops/probe"
 )
 
 func requireFailover(t *testing.T, result clustertest.Result, members string) probe.Failover {

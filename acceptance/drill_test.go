@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"moot/acceptance"
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 )
 
 func TestEveryStoryPasses(t *testing.T) {

@@ -3,9 +3,9 @@ package acceptance
 import (
 	"context"
 
-	"moot/internal/cluster"
+	"moot/acceptance/cluster"
 	"moot/node/api"
-	"moot/node/probe"
+	"moot/node/ops/probe"
 	"moot/relay"
 )
 

@@ -9,10 +9,10 @@ import (
 	"syscall"
 	"testing"
 
-	"moot/internal/cluster/clustertest"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
+	"moot/acceptance/testkit/guide"
 	"moot/internal/home"
-	"moot/internal/testkit"
-	"moot/internal/testkit/guide"
 )
 
 // A reader types a guide's commands into a shell.

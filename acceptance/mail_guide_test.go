@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/cluster/clustertest"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/internal/home"
-	"moot/internal/testkit"
 	"moot/node/api"
 )
 

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/node/api"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 )
 
 // An office is a room on ana's node, in a federation that one relay carries.

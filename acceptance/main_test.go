@@ -5,10 +5,10 @@ import (
 	"path/filepath"
 	"testing"
 
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/internal/refusal"
-	"moot/internal/testkit"
 	"moot/node/agent"
 	"moot/node/api"
 	"moot/node/inquirium"

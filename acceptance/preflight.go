@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"moot/internal/refusal"
-	"moot/node/workbench"
+	"moot/node/sensorium/workbench"
 )
 
 // ErrPreflight refuses a story that this machine cannot act out.

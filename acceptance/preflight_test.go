@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"moot/acceptance"
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 )
 
 func TestPreflightNamesWhatIsMissing(t *testing.T) {

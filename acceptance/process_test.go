@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 )
 
 // processesIn returns the command lines that name something in dir. A process

@@ -6,11 +6,11 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
-	"moot/internal/link"
-	"moot/internal/testkit"
+	"moot/link"
 	"moot/node/api"
 	"moot/node/federation"
 )

@@ -14,11 +14,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
 	"moot/internal/home"
-	"moot/internal/testkit"
 	"moot/internal/wake"
 	"moot/node/room"
 	"moot/relay"

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/node/agent"
 	"moot/node/api"
 	"moot/node/corpus"

@@ -14,16 +14,16 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
 	"moot/internal/store"
-	"moot/internal/testkit"
 	"moot/node/agent"
 	"moot/node/api"
 	"moot/node/corpus"
 	"moot/node/inquirium"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 	"moot/node/round"
 )
 

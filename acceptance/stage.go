@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"moot/internal/cluster"
+	"moot/acceptance/cluster"
 	"moot/node/api"
 )
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"moot/acceptance/cluster"
 	"moot/attestation"
-	"moot/internal/cluster"
 	"moot/node/agent"
 	"moot/node/api"
 	"moot/node/corpus"

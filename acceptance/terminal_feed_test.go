@@ -16,10 +16,10 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
 	"moot/node/api"
 )
 

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
-	"moot/internal/testkit/guide"
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
+	"moot/acceptance/testkit/guide"
 	"moot/node/api"
 )
 

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
-	"moot/node/nodetest"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/nodetest"
+	"moot/acceptance/teamtest"
+	"moot/acceptance/testkit"
 	teams "moot/node/team"
-	"moot/node/team/teamtest"
 )
 
 // investigate has the controller start two participants, who tell each other what they found.

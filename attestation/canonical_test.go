@@ -15,9 +15,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/internal/shape"
-	"moot/internal/testkit"
 )
 
 // Characters that encoders disagree on, and a pair whose order in UTF-16 is

@@ -7,8 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/testkit"
 )
 
 var (

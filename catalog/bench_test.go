@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"testing"
 
+	"moot/acceptance/fedtest"
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/catalog"
-	"moot/internal/link"
 	"moot/internal/store"
-	"moot/internal/testkit"
-	"moot/node/federation/fedtest"
+	"moot/link"
 	"moot/seeddir"
 )
 

@@ -7,13 +7,13 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/fedtest"
+	"moot/acceptance/testkit"
+	"moot/acceptance/testkit/upstream"
 	"moot/attestation"
 	"moot/catalog"
 	"moot/internal/shape"
 	"moot/internal/store"
-	"moot/internal/testkit"
-	"moot/internal/testkit/upstream"
-	"moot/node/federation/fedtest"
 	"moot/seeddir"
 )
 

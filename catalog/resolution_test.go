@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"moot/acceptance/testkit"
+	"moot/acceptance/testkit/upstream"
 	"moot/attestation"
-	"moot/internal/testkit"
-	"moot/internal/testkit/upstream"
 )
 
 func TestKeywords(t *testing.T) {

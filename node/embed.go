@@ -7,10 +7,10 @@ import (
 	"moot/internal/config"
 	"moot/internal/store"
 	"moot/node/agent"
-	"moot/node/approval"
 	"moot/node/federation"
 	"moot/node/inquirium"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
+	"moot/node/permit/approval"
 	"moot/node/room"
 	"moot/node/round"
 )

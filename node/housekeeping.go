@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 )
 
 const housekeepingEvery = time.Hour

@@ -6,10 +6,10 @@ import (
 	"net/http"
 
 	"moot/internal/health"
-	"moot/internal/link"
-	"moot/internal/metrics"
 	"moot/internal/store"
+	"moot/link"
 	"moot/node/agent"
+	"moot/node/ops/metrics"
 )
 
 // monitored serves health and metrics in front of the API. The API gets every

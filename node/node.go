@@ -22,28 +22,28 @@ import (
 	"moot/internal/store"
 	"moot/internal/throttle"
 	"moot/node/agent"
+	"moot/node/agent/role"
+	"moot/node/api/broker"
 	"moot/node/api/server"
-	"moot/node/approval"
-	"moot/node/backup"
-	"moot/node/broker"
-	"moot/node/doctor"
+	"moot/node/delivery"
 	"moot/node/federation"
-	"moot/node/guardian"
 	"moot/node/inquirium"
 	"moot/node/inquirium/runtimes"
-	"moot/node/mailbox"
-	"moot/node/postman"
-	"moot/node/probe"
-	"moot/node/recovery"
+	"moot/node/mail/mailbox"
+	"moot/node/ops/backup"
+	"moot/node/ops/doctor"
+	"moot/node/ops/probe"
+	"moot/node/ops/recovery"
+	"moot/node/permit/approval"
+	"moot/node/permit/guardian"
 	"moot/node/room"
 	"moot/node/round"
 	"moot/node/sensorium"
 	"moot/node/sensorium/control"
 	"moot/node/team"
-	"moot/node/team/role"
-	"moot/node/toolbox"
-	"moot/node/toolsearch"
-	"moot/node/workbench/profile"
+	"moot/node/tools/profile"
+	"moot/node/tools/toolbox"
+	"moot/node/tools/toolsearch"
 )
 
 // Options are what a node is started with.
@@ -125,7 +125,7 @@ type node struct {
 	teams      *team.Service
 	servers    *toolsearch.Service
 	toolbox    *toolbox.Box
-	postman    *postman.Service
+	postman    *delivery.Service
 	probe      *probe.Service
 	recovery   *recovery.Service
 }
@@ -200,7 +200,7 @@ func (n *node) build() error {
 			return n.postman.Collect(ctx, name, room)
 		},
 	})
-	n.postman = postman.New(postman.Options{DB: n.db, Self: self, Agents: n.agents, Mailbox: n.mailbox, Teams: n.teams, Tools: n.toolbox, Log: n.log})
+	n.postman = delivery.New(delivery.Options{DB: n.db, Self: self, Agents: n.agents, Mailbox: n.mailbox, Teams: n.teams, Tools: n.toolbox, Log: n.log})
 	return nil
 }
 

@@ -13,9 +13,9 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/internal/refusal"
-	"moot/internal/testkit"
 )
 
 // bare returns a WebSocket to the relay on which nothing has been said.

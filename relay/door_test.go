@@ -9,9 +9,9 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/internal/refusal"
-	"moot/internal/testkit"
 	"moot/internal/throttle"
 )
 

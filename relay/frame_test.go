@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/testkit"
 )
 
 func TestRefusalFromARelayStaysText(t *testing.T) {

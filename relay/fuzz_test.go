@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/internal/refusal"
-	"moot/internal/testkit"
 	"moot/internal/text"
 )
 

@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/testkit"
 )
 
 func (w *world) hostPort() string { return strings.TrimPrefix(w.url.Address(), "wss://") }

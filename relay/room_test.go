@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/internal/refusal"
-	"moot/internal/testkit"
 )
 
 const attestedFor = 5 * time.Minute

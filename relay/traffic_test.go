@@ -6,8 +6,8 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/testkit"
 )
 
 // The times are lower bounds, which no load on the machine can break.

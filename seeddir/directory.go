@@ -22,10 +22,10 @@ import (
 	"time"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/wake"
+	"moot/link"
 )
 
 // Topics, announced on the store's hub when the copy changes.

@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/fedtest"
+	"moot/acceptance/testkit"
+	"moot/acceptance/testkit/upstream"
 	"moot/attestation"
 	"moot/internal/store"
-	"moot/internal/testkit"
-	"moot/internal/testkit/upstream"
-	"moot/node/federation/fedtest"
 	"moot/seeddir"
 )
 

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/store"
+	"moot/link"
 )
 
 // A bookmark is a position in one directory's log. It means nothing in

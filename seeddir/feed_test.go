@@ -4,10 +4,10 @@ import (
 	"context"
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/store"
-	"moot/internal/testkit"
+	"moot/link"
 	"moot/relay"
 )
 

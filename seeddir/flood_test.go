@@ -5,11 +5,11 @@ import (
 	"testing"
 	"time"
 
-	"moot/internal/link"
+	"moot/acceptance/fedtest"
+	"moot/acceptance/testkit"
 	"moot/internal/refusal"
 	"moot/internal/store"
-	"moot/internal/testkit"
-	"moot/node/federation/fedtest"
+	"moot/link"
 	"moot/seeddir"
 )
 

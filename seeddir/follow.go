@@ -11,9 +11,9 @@ import (
 	"golang.org/x/time/rate"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/link"
 	"moot/relay"
 )
 

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/link"
 )
 
 // Refusals of records.

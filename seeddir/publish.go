@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/link"
 )
 
 // A Batch is one record, last, behind the records that it needs.

@@ -3,8 +3,8 @@ package seeddir
 import (
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/internal/store"
-	"moot/internal/testkit"
 )
 
 func TestAFollowerReadsARestoredLogFromItsStart(t *testing.T) {

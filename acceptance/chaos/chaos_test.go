@@ -16,12 +16,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/node/api"
 	"moot/node/corpus"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 )
 
 func TestMain(m *testing.M) { clustertest.Main(m) }

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"moot/internal/cluster"
+	"moot/acceptance/cluster"
+	"moot/acceptance/testkit"
 	"moot/internal/refusal"
-	"moot/internal/testkit"
 )
 
 // A victim is a node or a relay.

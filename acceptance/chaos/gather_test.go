@@ -3,13 +3,13 @@
 package chaos_test
 
 import (
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
 	"moot/node/agent"
 	"moot/node/api"
 	"moot/node/corpus"
 	"moot/node/corpus/bundle"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 )
 
 // gather returns the history with what the nodes hold now.

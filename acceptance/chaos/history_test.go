@@ -18,7 +18,7 @@ import (
 	"moot/node/agent"
 	"moot/node/corpus"
 	"moot/node/inquirium"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 	"moot/node/round"
 )
 

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	"moot/internal/cluster"
+	"moot/acceptance/cluster"
 	"moot/internal/home"
 	"moot/internal/wake"
 )

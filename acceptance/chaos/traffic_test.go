@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
+	"moot/acceptance/cluster"
 	"moot/catalog"
-	"moot/internal/cluster"
 	"moot/internal/refusal"
 	"moot/node/api"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 	"moot/node/round"
 )
 

@@ -11,13 +11,13 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/internal/home"
-	"moot/internal/testkit"
 	"moot/node/agent"
 	"moot/node/api"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 )
 
 var none = api.None{}

@@ -12,8 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"moot/acceptance/cluster"
 	"moot/catalog"
-	"moot/internal/cluster"
 	"moot/internal/refusal"
 	"moot/node/agent"
 	"moot/node/api"

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 )
 
 // run runs a command in dir that must succeed, and returns its stdout.

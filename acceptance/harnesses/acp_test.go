@@ -17,8 +17,8 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 )
 
 // An adapter is an ACP agent in moot's catalog.

@@ -18,7 +18,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium"
 	"moot/node/inquirium/runtimes"
 )

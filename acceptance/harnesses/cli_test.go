@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 )
 
 // A cli is a harness that moot runs directly.

@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 )
 
 // The script and the hooks are taken from the page that documents them.

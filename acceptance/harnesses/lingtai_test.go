@@ -16,8 +16,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium/provider/providertest"
 )
 

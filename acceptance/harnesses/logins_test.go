@@ -16,7 +16,7 @@ import (
 	"sync"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium"
 )
 

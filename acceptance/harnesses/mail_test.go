@@ -13,13 +13,13 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
-	"moot/node/approval"
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium"
-	"moot/node/mailbox"
-	"moot/node/toolbox"
+	"moot/node/mail/mailbox"
+	"moot/node/permit/approval"
+	"moot/node/tools/toolbox"
 )
 
 // node describes a node that runs in the owner's environment.

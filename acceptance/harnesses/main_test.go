@@ -17,9 +17,9 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/node/corpus"
 	"moot/node/round"
 )

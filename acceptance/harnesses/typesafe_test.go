@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium"
 	"moot/node/inquirium/typesafe"
 	"moot/node/inquirium/typesafe/typesafetest"

@@ -20,7 +20,7 @@ import (
 	"testing"
 	"time"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 )
 
 // A pki is a test CA's certificate and one that it issued for the servers' names, as PEM files.

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/cluster/clustertest"
-	"moot/internal/link"
-	"moot/internal/testkit"
-	"moot/internal/testkit/guide"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
+	"moot/acceptance/testkit/guide"
+	"moot/link"
 )
 
 func TestTheGuideForATeamAndOneServer(t *testing.T) {

@@ -22,7 +22,7 @@ import (
 	"syscall"
 	"testing"
 
-	"moot/internal/cluster/clustertest"
+	"moot/acceptance/cluster/clustertest"
 )
 
 const sandboxVariable = "MOOT_TEST_SANDBOX"

@@ -9,10 +9,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"moot/internal/cluster/clustertest"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/internal/home"
-	"moot/internal/link"
-	"moot/internal/testkit"
+	"moot/link"
 	"moot/node/api"
 	"moot/node/federation"
 )

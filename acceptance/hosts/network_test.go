@@ -21,7 +21,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 )
 
 // The addresses that testdata/hosts has names for.

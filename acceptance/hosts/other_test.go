@@ -5,7 +5,7 @@ package hosts
 import (
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 )
 
 func TestHosts(t *testing.T) { testkit.Missing(t, "Linux, with its network namespaces,") }

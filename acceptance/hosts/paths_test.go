@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"moot/internal/link"
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
+	"moot/link"
 )
 
 const question = "Which design holds up?"

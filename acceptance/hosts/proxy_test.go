@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 )
 
 // get requests a URL with an IP address from the host, and takes any certificate.

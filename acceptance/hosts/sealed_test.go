@@ -18,8 +18,8 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 )
 
 // A recorder ends TLS in front of a relay, and keeps what passes each way of each

@@ -12,14 +12,14 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/cluster/clustertest"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/shape"
-	"moot/internal/testkit"
+	"moot/link"
 	"moot/node/api"
-	"moot/node/approval"
+	"moot/node/permit/approval"
 )
 
 // Eve heeds no hint. She keeps 96 requests going, until the root has refused

@@ -18,15 +18,15 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
-	"moot/internal/link"
-	"moot/internal/link/carrier"
-	"moot/internal/link/mesh"
 	"moot/internal/refusal"
-	"moot/internal/testkit"
 	"moot/internal/wake"
+	"moot/link"
+	"moot/link/carrier"
+	"moot/link/mesh"
 	"moot/relay"
 )
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/catalog"
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
 )
 
 // claude stands in for Claude Code, and notes each prompt with the cloud that it would go to.

@@ -7,9 +7,9 @@ import (
 	"syscall"
 	"testing"
 
-	"moot/internal/cluster/clustertest"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/internal/home"
-	"moot/internal/testkit"
 )
 
 func TestLogsRotateAndKeepATrace(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 	"syscall"
 	"testing"
 
-	"moot/internal/cluster/clustertest"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/internal/refusal"
-	"moot/internal/testkit"
 	"moot/node/api"
 )
 

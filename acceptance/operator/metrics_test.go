@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"testing"
 
-	"moot/internal/cluster/clustertest"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/internal/home"
-	"moot/internal/testkit"
 	"moot/node/api"
 )
 

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/cluster/clustertest"
 	"moot/internal/home"
-	"moot/internal/testkit"
 )
 
 const awkward = `a "b" 'c' $HOME %h \n <&> ;é`

@@ -21,8 +21,8 @@ import (
 
 	"github.com/ollama/ollama/api"
 
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium/process"
 	"moot/node/inquirium/provider"
 )

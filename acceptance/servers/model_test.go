@@ -16,13 +16,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/ollama/ollama/api"
 
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium"
 	"moot/node/inquirium/ollama"
 	"moot/node/inquirium/openai"
 	"moot/node/inquirium/provider/providertest"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 )
 
 // pull has Ollama convert a downloaded model, and returns the GGUF file that it made.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/ollama/ollama/api"
 
-	"moot/internal/cluster/clustertest"
-	"moot/internal/testkit"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium"
 	"moot/node/inquirium/ollama"
 	"moot/node/inquirium/openai"

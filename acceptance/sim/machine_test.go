@@ -13,15 +13,15 @@ import (
 
 	"moot/attestation"
 	"moot/internal/config"
-	"moot/internal/link"
-	"moot/internal/link/carrier"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/link"
+	"moot/link/carrier"
 	"moot/node"
 	"moot/node/federation"
 	"moot/node/inquirium"
 	"moot/node/inquirium/notes"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 )
 
 // A disk is the rows that a store had committed at some moment.

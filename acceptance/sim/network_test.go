@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"moot/attestation"
-	"moot/internal/link"
-	"moot/internal/link/carrier"
+	"moot/link"
+	"moot/link/carrier"
 )
 
 // silence is how long the carrier takes to give up on a peer that says nothing.

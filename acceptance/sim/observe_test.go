@@ -13,7 +13,7 @@ import (
 	"moot/internal/wake"
 	"moot/node"
 	"moot/node/corpus"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 	"moot/node/room"
 	"moot/seeddir"
 )

@@ -11,7 +11,7 @@ import (
 	"moot/attestation"
 	"moot/internal/store"
 	"moot/node/agent"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 )
 
 // patience is how long after the last fault everything must have finished. It

@@ -14,7 +14,7 @@ import (
 	"moot/node/agent"
 	"moot/node/federation"
 	"moot/node/inquirium"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 	"moot/relay"
 )
 

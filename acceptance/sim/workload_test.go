@@ -9,7 +9,7 @@ import (
 
 	"moot/node/agent"
 	"moot/node/corpus"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 	"moot/node/round"
 )
 

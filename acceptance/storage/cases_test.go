@@ -14,12 +14,12 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/cluster/clustertest"
 	"moot/internal/store"
-	"moot/internal/testkit"
 	"moot/node/api"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 )
 
 // churnVariable tells the test that it is the process whose memory is measured.

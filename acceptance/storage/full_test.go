@@ -11,17 +11,17 @@ import (
 	"syscall"
 	"testing"
 
-	"moot/internal/cluster"
-	"moot/internal/cluster/clustertest"
+	"moot/acceptance/cluster"
+	"moot/acceptance/cluster/clustertest"
+	"moot/acceptance/testkit"
 	"moot/internal/home"
 	"moot/internal/refusal"
 	"moot/internal/store"
-	"moot/internal/testkit"
 	"moot/node/agent"
 	"moot/node/api"
 	"moot/node/federation"
 	"moot/node/inquirium"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 )
 
 func TestMain(m *testing.M) { clustertest.Main(m) }

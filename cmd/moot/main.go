@@ -6,7 +6,7 @@ import (
 	"os"
 	"runtime/debug"
 
-	"moot/internal/cli"
+	"moot/ui/cli"
 )
 
 // version is set by the Makefile.

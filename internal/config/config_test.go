@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/configs"
 	"moot/internal/config"
-	"moot/internal/testkit"
 )
 
 func saved(t *testing.T, content string) string {

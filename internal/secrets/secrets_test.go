@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/testkit"
 	"moot/internal/store"
-	"moot/internal/testkit"
 )
 
 func TestCollectFreesWhatWasDeletedAndKeepsTheRest(t *testing.T) {

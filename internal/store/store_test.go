@@ -9,9 +9,9 @@ import (
 	"sync"
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/internal/shape"
 	"moot/internal/store"
-	"moot/internal/testkit"
 )
 
 var (

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 	"moot/internal/text"
 )
 

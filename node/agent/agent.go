@@ -25,7 +25,7 @@ import (
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/wake"
-	"moot/node/credential"
+	"moot/node/agent/credential"
 	"moot/node/inquirium"
 )
 

@@ -4,10 +4,10 @@ import (
 	"strings"
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
-	"moot/internal/testkit"
 	"moot/node/agent"
 	"moot/node/inquirium"
 )

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/internal/store"
-	"moot/internal/testkit"
 	"moot/node/agent"
 	"moot/node/inquirium"
 )

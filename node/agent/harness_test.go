@@ -10,9 +10,9 @@ import (
 	"sync"
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/internal/store"
-	"moot/internal/testkit"
 	"moot/node/agent"
 	"moot/node/inquirium"
 )

@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/internal/store"
-	"moot/internal/testkit"
 	"moot/node/agent"
 	"moot/node/inquirium"
 )

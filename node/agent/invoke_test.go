@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/testkit"
 	"moot/internal/refusal"
 	"moot/internal/store"
-	"moot/internal/testkit"
 	"moot/node/agent"
 	"moot/node/inquirium"
 )

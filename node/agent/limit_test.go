@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/internal/refusal"
-	"moot/internal/testkit"
 	"moot/node/agent"
 	"moot/node/inquirium"
 )

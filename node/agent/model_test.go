@@ -4,9 +4,9 @@ import (
 	"errors"
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/internal/store"
-	"moot/internal/testkit"
 	"moot/node/agent"
 	"moot/node/inquirium"
 )

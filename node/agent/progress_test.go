@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 	"moot/node/agent"
 	"moot/node/inquirium"
 )

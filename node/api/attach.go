@@ -11,7 +11,7 @@ import (
 
 	"moot/internal/refusal"
 	"moot/node/sensorium"
-	"moot/node/workbench"
+	"moot/node/sensorium/workbench"
 )
 
 // AttachTerminal is the owner's seat at a terminal, and the only way to set its size.

@@ -15,7 +15,7 @@ import (
 
 	"moot/internal/home"
 	"moot/internal/refusal"
-	"moot/node/toolbox"
+	"moot/node/tools/toolbox"
 )
 
 // Refusals of the client.

@@ -1,6 +1,6 @@
 package api
 
-import "moot/node/doctor"
+import "moot/node/ops/doctor"
 
 // Diagnose examines the running node. A check that fails is part of the
 // report, not a refusal of the call.

@@ -1,6 +1,6 @@
 package api
 
-import "moot/node/probe"
+import "moot/node/ops/probe"
 
 // Drills on the node's own federation. No agent and no content is involved.
 var (

@@ -1,6 +1,6 @@
 package api
 
-import "moot/node/guardian"
+import "moot/node/permit/guardian"
 
 // The models that review requests for tools.
 var (

@@ -1,6 +1,6 @@
 package api
 
-import "moot/node/mailbox"
+import "moot/node/mail/mailbox"
 
 // A room is named by its name, by HOST/name where that is ambiguous, or by its id.
 const inRoom = "/v1/rooms/{room}"

@@ -4,13 +4,13 @@ import (
 	"net/http"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/store"
-	"moot/node/approval"
-	"moot/node/broker"
-	"moot/node/doctor"
+	"moot/link"
+	"moot/node/api/broker"
 	"moot/node/federation"
-	"moot/node/recovery"
+	"moot/node/ops/doctor"
+	"moot/node/ops/recovery"
+	"moot/node/permit/approval"
 )
 
 const (

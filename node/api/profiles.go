@@ -1,6 +1,6 @@
 package api
 
-import "moot/node/workbench/profile"
+import "moot/node/tools/profile"
 
 // What agents may propose to run or read.
 var (

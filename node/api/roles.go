@@ -1,8 +1,8 @@
 package api
 
 import (
+	"moot/node/agent/role"
 	"moot/node/team"
-	"moot/node/team/role"
 )
 
 // Roles, and the models that play them. Changes are announced on the topic "role".

@@ -3,7 +3,7 @@ package api
 import (
 	"moot/internal/shape"
 	"moot/node/agent"
-	"moot/node/toolbox"
+	"moot/node/tools/toolbox"
 )
 
 // IssueToken is the owner's way to let a session act as one agent.

@@ -1,6 +1,6 @@
 package api
 
-import "moot/node/toolsearch"
+import "moot/node/tools/toolsearch"
 
 // The MCP servers that agents may search and call.
 var (

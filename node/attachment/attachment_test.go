@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/internal/refusal"
-	"moot/internal/testkit"
 	"moot/node/attachment"
 )
 

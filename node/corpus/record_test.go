@@ -8,10 +8,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"moot/acceptance/testkit"
+	"moot/acceptance/testkit/upstream"
 	"moot/attestation"
 	"moot/internal/shape"
-	"moot/internal/testkit"
-	"moot/internal/testkit/upstream"
 	"moot/node/corpus"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"moot/acceptance/testkit"
+	"moot/acceptance/testkit/upstream"
 	"moot/attestation"
-	"moot/internal/testkit"
-	"moot/internal/testkit/upstream"
 	"moot/node/corpus"
 )
 

@@ -26,10 +26,10 @@ import (
 
 	"moot/attestation"
 	"moot/catalog"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/wake"
+	"moot/link"
 	"moot/relay"
 	"moot/seeddir"
 )

@@ -7,13 +7,13 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/fedtest"
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/catalog"
 	"moot/internal/refusal"
 	"moot/internal/store"
-	"moot/internal/testkit"
 	"moot/node/federation"
-	"moot/node/federation/fedtest"
 	"moot/relay"
 	"moot/seeddir"
 )

@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/fedtest"
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/internal/store"
-	"moot/internal/testkit"
 	"moot/node/federation"
-	"moot/node/federation/fedtest"
 	"moot/relay"
 	"moot/seeddir"
 )

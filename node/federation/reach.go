@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/wake"
+	"moot/link"
 	"moot/relay"
 )
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/store"
+	"moot/link"
 	"moot/seeddir"
 )
 

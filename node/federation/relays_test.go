@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"moot/acceptance/fedtest"
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/testkit"
 	"moot/node/federation"
-	"moot/node/federation/fedtest"
 	"moot/relay"
 	"moot/seeddir"
 )

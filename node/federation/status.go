@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/link"
 	"moot/relay"
 	"moot/seeddir"
 )

@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/testkit"
 	"moot/relay"
 )
 

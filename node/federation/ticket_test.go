@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
-	"moot/internal/testkit"
 	"moot/internal/wake"
+	"moot/link"
 	"moot/relay"
 	"moot/seeddir"
 )

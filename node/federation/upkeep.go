@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"moot/internal/link"
 	"moot/internal/store"
+	"moot/link"
 	"moot/relay"
 )
 

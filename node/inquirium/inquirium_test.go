@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/testkit"
 	"moot/internal/refusal"
-	"moot/internal/testkit"
 )
 
 type runtimeFunc func(context.Context, Call) (Reply, error)

@@ -3,7 +3,7 @@ package inquirium
 import (
 	"strings"
 
-	"moot/internal/skill"
+	"moot/node/tools/skill"
 )
 
 // NoOp, as the whole reply to mail, passes without a message. It serves

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 )
 
 // inWindow runs a request on a model that turns down a prompt which leaves it no

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
-	"moot/internal/testkit"
+	"moot/link"
 	"moot/node/room/seal"
 	"moot/relay"
 )

@@ -3,8 +3,8 @@ package room
 import (
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/internal/store"
-	"moot/internal/testkit"
 )
 
 // BenchmarkGather is what a room adds to a round: open, activate, then grant,

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
-	"moot/internal/testkit"
 	"moot/relay"
 )
 

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"moot/internal/link"
+	"moot/acceptance/testkit"
 	"moot/internal/store"
-	"moot/internal/testkit"
+	"moot/link"
 )
 
 func TestAHostCannotFillAMembersDiskWithFacts(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 	"golang.org/x/time/rate"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/wake"
+	"moot/link"
 	"moot/node/room/seal"
 	"moot/relay"
 	"moot/seeddir"

@@ -10,10 +10,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/shape"
-	"moot/internal/testkit"
 	"moot/internal/text"
 	"moot/node/room/seal"
 )

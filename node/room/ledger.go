@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/link"
 )
 
 // A page of facts leaves room in one reply for a page of messages.

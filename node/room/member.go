@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/shape"
 	"moot/internal/store"
+	"moot/link"
 )
 
 const (

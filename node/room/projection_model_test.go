@@ -9,9 +9,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/internal/refusal"
-	"moot/internal/testkit"
 )
 
 // A roomModel follows the rules of a room as the manual states them.

@@ -13,9 +13,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"moot/acceptance/testkit"
+	"moot/acceptance/testkit/upstream"
 	"moot/attestation"
-	"moot/internal/testkit"
-	"moot/internal/testkit/upstream"
 )
 
 var speak = []attestation.Grant{attestation.GrantSpeak}

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
+	"moot/link"
 	"moot/node/room/seal"
 )
 

@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/store"
+	"moot/link"
 )
 
 // RecallRoute takes a room's facts the other way: from a member back to an

@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"testing"
 
+	"moot/acceptance/testkit/upstream"
 	"moot/internal/shape"
-	"moot/internal/testkit/upstream"
 )
 
 func TestUpstreamExamplesGetTheirVerdicts(t *testing.T) {

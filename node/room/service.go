@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/wake"
+	"moot/link"
 	"moot/relay"
 	"moot/seeddir"
 )

@@ -11,12 +11,12 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
+	"moot/acceptance/testkit"
+	"moot/acceptance/testkit/upstream"
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/shape"
 	"moot/internal/store"
-	"moot/internal/testkit"
-	"moot/internal/testkit/upstream"
 	"moot/seeddir"
 )
 

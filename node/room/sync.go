@@ -5,10 +5,10 @@ import (
 	"errors"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/shape"
 	"moot/internal/store"
+	"moot/link"
 	"moot/node/room/seal"
 )
 

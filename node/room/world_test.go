@@ -13,10 +13,10 @@ import (
 
 	"go.uber.org/goleak"
 
+	"moot/acceptance/fedtest"
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/internal/store"
-	"moot/internal/testkit"
-	"moot/node/federation/fedtest"
 	"moot/relay"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"moot/acceptance/nodetest"
 	"moot/node/api"
-	"moot/node/nodetest"
 	"moot/node/round"
 )
 

@@ -3,10 +3,10 @@ package round_test
 import (
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/nodetest"
+	"moot/acceptance/testkit"
 	"moot/node/api"
 	"moot/node/corpus"
-	"moot/node/nodetest"
 	"moot/node/round"
 )
 

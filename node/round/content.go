@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/link"
 	"moot/node/attachment"
 	"moot/node/corpus"
 )

@@ -3,7 +3,7 @@ package round
 import (
 	"testing"
 
-	"moot/internal/link"
+	"moot/link"
 	"moot/node/corpus"
 )
 

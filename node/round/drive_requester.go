@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/wake"
+	"moot/link"
 	"moot/node/corpus"
 	"moot/node/room"
 	"moot/relay"

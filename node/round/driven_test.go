@@ -5,13 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/nodetest"
+	"moot/acceptance/testkit"
 	"moot/node/agent"
 	"moot/node/api"
-	"moot/node/approval"
 	"moot/node/corpus"
 	"moot/node/corpus/bundle"
-	"moot/node/nodetest"
+	"moot/node/permit/approval"
 	"moot/node/round"
 )
 

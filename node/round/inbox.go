@@ -8,8 +8,8 @@ import (
 	"moot/internal/store"
 	"moot/internal/text"
 	"moot/node/agent"
-	"moot/node/approval"
 	"moot/node/corpus"
+	"moot/node/permit/approval"
 )
 
 // What a round can ask of its node's owner.

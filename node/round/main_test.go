@@ -10,12 +10,12 @@ import (
 
 	"go.uber.org/goleak"
 
+	"moot/acceptance/nodetest"
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/testkit"
 	"moot/node/api"
 	"moot/node/corpus"
 	"moot/node/corpus/bundle"
-	"moot/node/nodetest"
 	"moot/node/round"
 )
 

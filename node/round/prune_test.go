@@ -4,11 +4,11 @@ import (
 	"testing"
 	"time"
 
-	"moot/internal/testkit"
+	"moot/acceptance/nodetest"
+	"moot/acceptance/testkit"
 	"moot/node/api"
 	"moot/node/corpus"
-	"moot/node/doctor"
-	"moot/node/nodetest"
+	"moot/node/ops/doctor"
 	"moot/node/round"
 )
 

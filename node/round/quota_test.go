@@ -4,10 +4,10 @@ import (
 	"strings"
 	"testing"
 
+	"moot/acceptance/nodetest"
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/testkit"
 	"moot/node/api"
-	"moot/node/nodetest"
 	"moot/node/round"
 )
 

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/nodetest"
 	"moot/node/api"
 	"moot/node/corpus"
-	"moot/node/nodetest"
 	"moot/node/round"
 )
 

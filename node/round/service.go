@@ -27,12 +27,12 @@ import (
 
 	"moot/attestation"
 	"moot/internal/config"
-	"moot/internal/link"
 	"moot/internal/store"
+	"moot/link"
 	"moot/node/agent"
-	"moot/node/approval"
 	"moot/node/corpus"
 	"moot/node/federation"
+	"moot/node/permit/approval"
 	"moot/node/room"
 	"moot/node/sensorium"
 )

@@ -14,10 +14,10 @@ import (
 	"moot/internal/store"
 	"moot/internal/text"
 	"moot/node/agent"
-	"moot/node/approval"
 	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/inquirium"
+	"moot/node/permit/approval"
 	"moot/node/room"
 )
 

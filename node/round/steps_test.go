@@ -8,12 +8,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"moot/acceptance/nodetest"
+	"moot/acceptance/testkit"
+	"moot/acceptance/testkit/upstream"
 	"moot/attestation"
-	"moot/internal/testkit"
-	"moot/internal/testkit/upstream"
 	"moot/node/api"
 	"moot/node/corpus"
-	"moot/node/nodetest"
 	"moot/node/room"
 	"moot/node/round"
 )

@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/nodetest"
+	"moot/acceptance/testkit"
 	"moot/node/api"
 	"moot/node/corpus"
-	"moot/node/nodetest"
 	"moot/node/round"
 	"moot/node/sensorium"
 )

@@ -11,9 +11,9 @@ import (
 	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/node/agent"
-	"moot/node/approval"
 	"moot/node/attachment"
 	"moot/node/corpus"
+	"moot/node/permit/approval"
 	"moot/node/room"
 )
 

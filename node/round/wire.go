@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/shape"
 	"moot/internal/store"
+	"moot/link"
 	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/room"

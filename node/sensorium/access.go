@@ -12,7 +12,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/store"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 	"moot/node/room"
 )
 

@@ -9,7 +9,7 @@ import (
 	"moot/internal/shape"
 	"moot/internal/text"
 	"moot/node/sensorium/record"
-	"moot/node/workbench/screen"
+	"moot/node/sensorium/workbench/screen"
 )
 
 // A position says which facts of a room a screen was sent under, and which screen it is.

@@ -9,13 +9,13 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"moot/acceptance/testkit"
+	"moot/acceptance/testkit/upstream"
 	"moot/attestation"
 	"moot/internal/shape"
-	"moot/internal/testkit"
-	"moot/internal/testkit/upstream"
 	"moot/node/room/seal"
 	"moot/node/sensorium/record"
-	"moot/node/workbench/screen"
+	"moot/node/sensorium/workbench/screen"
 	"moot/relay"
 )
 

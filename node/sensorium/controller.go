@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"moot/attestation"
-	"moot/node/workbench"
+	"moot/node/sensorium/workbench"
 )
 
 // Controlled is a terminal that a viewer may ask to control, until a time.

@@ -11,7 +11,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/wake"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 	"moot/node/room"
 	"moot/node/room/seal"
 	"moot/relay"

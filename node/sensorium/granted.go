@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/store"
 	"moot/internal/text"
-	"moot/node/mailbox"
+	"moot/link"
+	"moot/node/mail/mailbox"
 	"moot/node/sensorium/record"
 	"moot/seeddir"
 )

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/wake"
+	"moot/link"
 )
 
 // FeedsTopic is announced when another node says that Feeds would now answer differently.

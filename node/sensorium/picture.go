@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"moot/node/room"
-	"moot/node/workbench/screen"
+	"moot/node/sensorium/workbench/screen"
 )
 
 const (

@@ -26,14 +26,14 @@ import (
 
 	"moot/attestation"
 	"moot/internal/home"
-	"moot/internal/link"
+	"moot/internal/sandbox"
 	"moot/internal/store"
 	"moot/internal/wake"
-	"moot/node/mailbox"
+	"moot/link"
+	"moot/node/mail/mailbox"
 	"moot/node/room"
 	"moot/node/sensorium/record"
-	"moot/node/workbench"
-	"moot/node/workbench/confine"
+	"moot/node/sensorium/workbench"
 	"moot/seeddir"
 )
 
@@ -126,7 +126,7 @@ func (s *Service) Share(_ context.Context, n NewTerminal) (Terminal, error) {
 	}
 	spec := workbench.Spec{Command: n.Command, Dir: n.Dir, Env: n.Env, Rows: n.Rows, Cols: n.Cols}
 	if n.Isolate {
-		policy, err := confine.Policy{Write: []string{n.Dir}, Read: n.Read}.Resolved(s.o.Home)
+		policy, err := sandbox.Policy{Write: []string{n.Dir}, Read: n.Read}.Resolved(s.o.Home)
 		if err != nil {
 			return Terminal{}, err
 		}

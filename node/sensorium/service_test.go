@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/store"
-	"moot/internal/testkit"
+	"moot/link"
 	"moot/node/room"
 	"moot/node/room/seal"
 	"moot/node/sensorium/record"

@@ -11,7 +11,7 @@ import (
 	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/node/sensorium/record"
-	"moot/node/workbench"
+	"moot/node/sensorium/workbench"
 )
 
 // A terminal is a shared program on its owner's node.

@@ -5,7 +5,7 @@ import (
 
 	"moot/attestation"
 	"moot/node/sensorium/record"
-	"moot/node/workbench/screen"
+	"moot/node/sensorium/workbench/screen"
 )
 
 // A Generation names one run of a terminal's program.

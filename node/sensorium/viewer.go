@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/store"
+	"moot/link"
 	"moot/node/room"
 	"moot/seeddir"
 )

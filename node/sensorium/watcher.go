@@ -9,10 +9,10 @@ import (
 	"golang.org/x/time/rate"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/shape"
 	"moot/internal/text"
+	"moot/link"
 	"moot/node/room"
 	"moot/node/room/seal"
 )

@@ -10,17 +10,17 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"moot/acceptance/fedtest"
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/internal/config"
 	"moot/internal/home"
 	"moot/internal/store"
-	"moot/internal/testkit"
 	"moot/node/agent"
-	"moot/node/approval"
-	"moot/node/federation/fedtest"
 	"moot/node/inquirium"
 	"moot/node/inquirium/runtimes"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
+	"moot/node/permit/approval"
 	"moot/node/room"
 )
 

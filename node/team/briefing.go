@@ -10,7 +10,7 @@ import (
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/inquirium"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 )
 
 // Bounds on the conversation in a prompt. The oldest goes first.

@@ -8,7 +8,7 @@ import (
 
 	"moot/internal/store"
 	"moot/node/agent"
-	"moot/node/team/role"
+	"moot/node/agent/role"
 )
 
 // handles are short, differ in their first letter as far as they can, and are

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/internal/store"
-	"moot/internal/testkit"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 )
 
 // BenchmarkFollow reads a transcript of 10,000 lines whole, and from its last change.

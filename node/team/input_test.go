@@ -5,15 +5,15 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/nodetest"
+	"moot/acceptance/teamtest"
+	"moot/acceptance/testkit"
 	"moot/node/agent"
+	"moot/node/agent/role"
 	"moot/node/api"
 	"moot/node/attachment"
-	"moot/node/mailbox"
-	"moot/node/nodetest"
+	"moot/node/mail/mailbox"
 	"moot/node/team"
-	"moot/node/team/role"
-	"moot/node/team/teamtest"
 )
 
 func TestInput(t *testing.T) {

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"moot/acceptance/nodetest"
+	"moot/acceptance/teamtest"
 	"moot/node/agent"
-	"moot/node/nodetest"
 	"moot/node/team"
-	"moot/node/team/teamtest"
 )
 
 type turn = teamtest.Turn

@@ -7,13 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	"moot/acceptance/nodetest"
+	"moot/acceptance/teamtest"
 	"moot/node/agent"
+	"moot/node/agent/role"
 	"moot/node/api"
-	"moot/node/mailbox"
-	"moot/node/nodetest"
+	"moot/node/mail/mailbox"
 	"moot/node/team"
-	"moot/node/team/role"
-	"moot/node/team/teamtest"
 )
 
 func TestPrivacy(t *testing.T) {

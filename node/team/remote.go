@@ -13,12 +13,12 @@ import (
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/agent"
+	"moot/node/agent/role"
 	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/inquirium"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 	"moot/node/round"
-	"moot/node/team/role"
 )
 
 // ErrRemote is how a turn ends when the other node gives no answer.

@@ -9,9 +9,9 @@ import (
 	"moot/attestation"
 	"moot/internal/store"
 	"moot/node/agent"
-	"moot/node/mailbox"
-	"moot/node/mailbox/mention"
-	"moot/node/team/role"
+	"moot/node/agent/role"
+	"moot/node/mail/mailbox"
+	"moot/node/mail/mention"
 )
 
 // readBytes bounds the text that one tool call returns; harnesses cut longer results short.

@@ -9,7 +9,7 @@ import (
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 )
 
 // steward writes the transcripts from what the mailbox does. So they hold also

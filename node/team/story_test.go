@@ -11,16 +11,16 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"moot/internal/testkit"
+	"moot/acceptance/nodetest"
+	"moot/acceptance/teamtest"
+	"moot/acceptance/testkit"
 	"moot/node/agent"
+	"moot/node/agent/role"
 	"moot/node/api"
 	"moot/node/inquirium"
-	"moot/node/mailbox"
-	"moot/node/nodetest"
+	"moot/node/mail/mailbox"
 	"moot/node/team"
-	"moot/node/team/role"
-	"moot/node/team/teamtest"
-	"moot/node/toolbox"
+	"moot/node/tools/toolbox"
 )
 
 func TestDelegation(t *testing.T) {

@@ -23,9 +23,9 @@ import (
 	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/node/agent"
-	"moot/node/mailbox"
+	"moot/node/agent/role"
+	"moot/node/mail/mailbox"
 	"moot/node/round"
-	"moot/node/team/role"
 )
 
 // Limits of a team.

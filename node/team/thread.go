@@ -9,8 +9,8 @@ import (
 	"moot/attestation"
 	"moot/internal/store"
 	"moot/node/agent"
-	"moot/node/mailbox"
-	"moot/node/team/role"
+	"moot/node/agent/role"
+	"moot/node/mail/mailbox"
 )
 
 // A threadKey is a room and a handle. Every key in this package's tables begins

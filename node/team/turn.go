@@ -10,7 +10,7 @@ import (
 	"moot/internal/wake"
 	"moot/node/agent"
 	"moot/node/inquirium"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 )
 
 // maxLiveBytes bounds the live text of a turn. Past it, only the newest is shown.

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"moot/attestation"
-	"moot/node/mailbox"
-	"moot/node/team/role"
+	"moot/node/agent/role"
+	"moot/node/mail/mailbox"
 )
 
 // A Name is a team's label, which is also its standing room's.

@@ -73,7 +73,7 @@ func paragraphs(text string, each func(paragraph string, verbatim bool)) {
 }
 
 func commandsPage(root *cobra.Command) string {
-	p := generated("Commands", "the commands' help in internal/cli")
+	p := generated("Commands", "the commands' help in ui/cli")
 	p.line("`moot COMMAND --help` and `man moot-COMMAND` say the same. Results go to stdout, progress to stderr, and questions to")
 	p.line("the controlling terminal. The exit status is %s", exitStatus)
 	p.line("With `--json`, an error is `{\"error\":{\"layer\",\"code\",\"message\",\"next\"}}` on stdout. Every command takes these flags:")

@@ -14,7 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"moot/internal/cli"
+	"moot/ui/cli"
 )
 
 // files are contents by relative path.

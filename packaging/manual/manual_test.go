@@ -14,10 +14,10 @@ import (
 
 	"go.uber.org/goleak"
 
+	"moot/acceptance/testkit"
 	"moot/configs"
-	"moot/internal/cli"
 	"moot/internal/config"
-	"moot/internal/testkit"
+	"moot/ui/cli"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

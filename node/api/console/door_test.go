@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"moot/internal/testkit"
+	"moot/acceptance/nodetest"
+	"moot/acceptance/testkit"
 	"moot/node/api"
-	"moot/node/nodetest"
 )
 
 // A visitor makes requests of one node.

@@ -9,7 +9,7 @@ import (
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/api"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 )
 
 func agentIn[In any](r request[In]) agent.Name { return agent.Name(r.arg("name")) }

@@ -14,7 +14,7 @@ import (
 	"moot/internal/shape"
 	"moot/node/api"
 	"moot/node/sensorium"
-	"moot/node/workbench"
+	"moot/node/sensorium/workbench"
 )
 
 var (

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"moot/node/api"
-	"moot/node/doctor"
+	"moot/node/ops/doctor"
 )
 
 func (s server) routeDoctor() {

@@ -5,7 +5,7 @@ import (
 
 	"moot/internal/refusal"
 	"moot/node/api"
-	"moot/node/probe"
+	"moot/node/ops/probe"
 	"moot/relay"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"moot/internal/link"
+	"moot/link"
 	"moot/node/api"
 	"moot/node/federation"
 )

@@ -5,7 +5,7 @@ import (
 
 	"moot/internal/store"
 	"moot/node/api"
-	"moot/node/guardian"
+	"moot/node/permit/guardian"
 )
 
 func (s server) routeGuardian() {

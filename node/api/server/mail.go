@@ -10,7 +10,7 @@ import (
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/api"
-	"moot/node/mailbox"
+	"moot/node/mail/mailbox"
 )
 
 // maxLogWait bounds one long poll of a ledger.

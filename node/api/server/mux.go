@@ -20,7 +20,7 @@ import (
 	"moot/node/api"
 	"moot/node/api/console"
 	"moot/node/corpus"
-	"moot/node/toolbox"
+	"moot/node/tools/toolbox"
 )
 
 // Refusals at the door.

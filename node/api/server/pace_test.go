@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/testkit"
 	"moot/internal/refusal"
-	"moot/internal/testkit"
 	"moot/node/api"
-	"moot/node/toolbox"
+	"moot/node/tools/toolbox"
 )
 
 func stopped() time.Time { return time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC) }

@@ -5,7 +5,7 @@ import (
 
 	"moot/internal/store"
 	"moot/node/api"
-	"moot/node/workbench/profile"
+	"moot/node/tools/profile"
 )
 
 func (s server) routeProfiles() {

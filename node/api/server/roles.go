@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"moot/internal/store"
+	"moot/node/agent/role"
 	"moot/node/api"
 	"moot/node/team"
-	"moot/node/team/role"
 )
 
 // changeRoles serves an endpoint that changes the roster and answers with it.

@@ -16,25 +16,25 @@ import (
 	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/node/agent"
+	"moot/node/agent/role"
 	"moot/node/api"
-	"moot/node/approval"
-	"moot/node/broker"
-	"moot/node/doctor"
+	"moot/node/api/broker"
+	"moot/node/delivery"
 	"moot/node/federation"
-	"moot/node/guardian"
-	"moot/node/mailbox"
-	"moot/node/postman"
-	"moot/node/probe"
-	"moot/node/recovery"
+	"moot/node/mail/mailbox"
+	"moot/node/ops/doctor"
+	"moot/node/ops/probe"
+	"moot/node/ops/recovery"
+	"moot/node/permit/approval"
+	"moot/node/permit/guardian"
 	"moot/node/room"
 	"moot/node/round"
 	"moot/node/sensorium"
 	"moot/node/sensorium/control"
 	"moot/node/team"
-	"moot/node/team/role"
-	"moot/node/toolbox"
-	"moot/node/toolsearch"
-	"moot/node/workbench/profile"
+	"moot/node/tools/profile"
+	"moot/node/tools/toolbox"
+	"moot/node/tools/toolsearch"
 )
 
 // Options are the node's parts that the API exposes.
@@ -51,7 +51,7 @@ type Options struct {
 	Rooms      *room.Service
 	Mailbox    *mailbox.Service
 	Control    *control.Service
-	Postman    *postman.Service
+	Postman    *delivery.Service
 	Probe      *probe.Service
 	Recovery   *recovery.Service
 	Sensorium  *sensorium.Service

@@ -9,10 +9,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"moot/acceptance/nodetest"
+	"moot/acceptance/testkit"
 	"moot/internal/refusal"
-	"moot/internal/testkit"
 	"moot/node/api"
-	"moot/node/nodetest"
 )
 
 func TestTheDoor(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"moot/node/api"
-	"moot/node/toolbox"
+	"moot/node/tools/toolbox"
 )
 
 func (s server) routeTools() {

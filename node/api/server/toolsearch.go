@@ -5,7 +5,7 @@ import (
 
 	"moot/internal/store"
 	"moot/node/api"
-	"moot/node/toolsearch"
+	"moot/node/tools/toolsearch"
 )
 
 func (s server) routeServers() {

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/nodetest"
+	"moot/acceptance/testkit"
 	"moot/node/api"
-	"moot/node/broker"
-	"moot/node/mailbox"
-	"moot/node/nodetest"
+	"moot/node/api/broker"
+	"moot/node/mail/mailbox"
 	"moot/node/sensorium"
 )
 

@@ -12,11 +12,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 
+	"moot/acceptance/testkit"
+	"moot/acceptance/testkit/upstream"
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/shape"
-	"moot/internal/testkit"
-	"moot/internal/testkit/upstream"
 	"moot/node/corpus"
 	"moot/node/corpus/bundle"
 )

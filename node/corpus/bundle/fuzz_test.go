@@ -8,9 +8,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/internal/refusal"
-	"moot/internal/testkit"
 	"moot/node/corpus"
 	"moot/node/corpus/bundle"
 )

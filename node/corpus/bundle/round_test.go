@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/catalog"
-	"moot/internal/testkit"
 	"moot/node/corpus"
 	"moot/node/corpus/bundle"
 	"moot/seeddir"

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium"
 	"moot/node/inquirium/acp"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/cluster/clustertest"
+	"moot/acceptance/cluster/clustertest"
 	"moot/node/inquirium"
 	"moot/node/inquirium/anthropic"
 	"moot/node/inquirium/provider/providertest"

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium"
 	"moot/node/inquirium/command"
 )

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium"
 	"moot/node/inquirium/claudecode"
 	"moot/node/inquirium/codex"

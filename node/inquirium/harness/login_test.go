@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium"
 )
 

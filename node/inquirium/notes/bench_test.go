@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium"
 )
 

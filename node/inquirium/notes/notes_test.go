@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium"
 )
 

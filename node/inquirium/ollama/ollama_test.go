@@ -15,7 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/crypto/ssh"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium"
 	"moot/node/inquirium/ollama"
 	"moot/node/inquirium/provider/providertest"

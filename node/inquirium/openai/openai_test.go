@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium"
 	"moot/node/inquirium/openai"
 	"moot/node/inquirium/provider/providertest"

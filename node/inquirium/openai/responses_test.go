@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"moot/internal/cluster/clustertest"
+	"moot/acceptance/cluster/clustertest"
 	"moot/node/inquirium"
 	"moot/node/inquirium/openai"
 	"moot/node/inquirium/provider/providertest"

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium"
 	"moot/node/inquirium/provider"
 )

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/testkit"
 )
 
 func audience() Audience {

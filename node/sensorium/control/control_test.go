@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"moot/internal/link"
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
+	"moot/link"
 	"moot/node/agent"
 	"moot/node/inquirium"
 	"moot/node/sensorium"

@@ -6,8 +6,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"moot/internal/link"
 	"moot/internal/refusal"
+	"moot/link"
 	"moot/node/sensorium/record"
 )
 

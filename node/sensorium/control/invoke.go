@@ -9,7 +9,7 @@ import (
 	"moot/internal/refusal"
 	"moot/internal/shape"
 	"moot/node/sensorium/record"
-	"moot/node/workbench"
+	"moot/node/sensorium/workbench"
 )
 
 var signals = map[string]syscall.Signal{

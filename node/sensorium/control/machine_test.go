@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"moot/acceptance/testkit"
 	"moot/attestation"
-	"moot/internal/testkit"
 	"moot/node/sensorium/record"
 )
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
+	"moot/link"
 	"moot/node/sensorium"
 	"moot/node/sensorium/record"
 )

@@ -23,9 +23,9 @@ import (
 	"golang.org/x/time/rate"
 
 	"moot/attestation"
-	"moot/internal/link"
 	"moot/internal/refusal"
 	"moot/internal/wake"
+	"moot/link"
 	"moot/node/sensorium"
 	"moot/node/sensorium/record"
 )

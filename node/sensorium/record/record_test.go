@@ -8,9 +8,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"moot/acceptance/testkit"
+	"moot/acceptance/testkit/upstream"
 	"moot/internal/shape"
-	"moot/internal/testkit"
-	"moot/internal/testkit/upstream"
 	"moot/node/sensorium/record"
 )
 

@@ -7,7 +7,7 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"moot/internal/testkit"
+	"moot/acceptance/testkit"
 	"moot/node/inquirium"
 )
 

@@ -1,0 +1,187 @@
+package link
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/shape"
+	"moot/internal/text"
+	"moot/link/carrier"
+)
+
+// callTimeout leaves a handler a minute to long-poll.
+const callTimeout = 75 * time.Second
+
+// A Route names a request that is not durable, and the types of its two bodies.
+type Route[Req, Resp any] string
+
+type callHandler func(ctx context.Context, from attestation.NodeID, body []byte) ([]byte, error)
+
+// Handle serves a route. A request whose connection breaks is sent again, so h
+// must bear a repeat. The caller sees h's refusal, but no other error's text.
+func Handle[Req, Resp any](l *Link, r Route[Req, Resp], h func(ctx context.Context, from attestation.NodeID, req Req) (Resp, error)) {
+	register(l.calls, string(r), func(ctx context.Context, from attestation.NodeID, body []byte) ([]byte, error) {
+		req, err := shape.Decode[Req](body)
+		if err != nil {
+			return nil, err
+		}
+		resp, err := h(ctx, from, req)
+		if err != nil {
+			return nil, err
+		}
+		return encode(resp)
+	})
+}
+
+func register[H any](handlers map[string]H, name string, h H) {
+	if _, taken := handlers[name]; taken {
+		panic("link: two handlers for " + name)
+	}
+	handlers[name] = h
+}
+
+// Call sends a request and waits for the reply. It fails with ErrUnreachable,
+// ErrTimeout (also at ctx's deadline), ErrTransport or the peer's refusal; or
+// with context.Canceled, if the caller gave up. It waits out ErrRate while ctx
+// leaves the time.
+func Call[Req, Resp any](ctx context.Context, l *Link, to attestation.NodeID, r Route[Req, Resp], req Req) (Resp, error) {
+	var none Resp
+	body, err := encode(req)
+	if err != nil {
+		return none, err
+	}
+	if body, err = l.request(ctx, to, carrier.Head{Route: string(r)}, body); err != nil {
+		return none, err
+	}
+	return decodeReply[Resp](body)
+}
+
+// encode is deterministic, because a fact's digest decides what is a repeat.
+func encode(value any) ([]byte, error) {
+	body, err := json.Marshal(value, json.Deterministic(true))
+	if err != nil {
+		return nil, fmt.Errorf("encode %T: %w", value, err)
+	}
+	if len(body) > shape.MaxBytes {
+		return nil, shape.ErrTooLarge
+	}
+	return body, nil
+}
+
+func decodeReply[T any](body []byte) (T, error) {
+	value, err := shape.Decode[T](body)
+	if err != nil {
+		return value, ErrTransport.Because("the peer's reply is malformed: %s", text.Line(err.Error(), 300))
+	}
+	return value, nil
+}
+
+// request makes one delivery and returns the body of a successful reply.
+func (l *Link) request(ctx context.Context, to attestation.NodeID, head carrier.Head, body []byte) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	head.Size = int64(len(body))
+	var reply []byte
+	var err error
+	if to == l.self {
+		reply, err = l.dispatch(ctx, to, head, attestation.Credential{}, nil, bytes.NewReader(body))
+		if err != nil && ctx.Err() == nil {
+			return nil, refusal.From(refusal.Link, err)
+		}
+	} else {
+		reply, err = refusal.Obey(ctx, ErrRate, callTimeout, func() ([]byte, error) { return l.requestPeer(ctx, to, head, body) })
+	}
+	switch {
+	case err == nil || ctx.Err() == nil:
+		return reply, err
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return nil, ErrTimeout
+	}
+	return nil, ctx.Err()
+}
+
+// requestPeer names our credential by its digest alone once the peer has
+// admitted it, and shows it again if the peer has forgotten.
+func (l *Link) requestPeer(ctx context.Context, to attestation.NodeID, head carrier.Head, body []byte) ([]byte, error) {
+	credential, err := l.credential()
+	if err != nil {
+		return nil, err
+	}
+	if credential != nil {
+		head.CredentialDigest = attestation.DigestOf(credential)
+	}
+	if l.peers.get(to).holds != head.CredentialDigest {
+		head.Credential = credential
+	}
+	reply, err := l.exchange(ctx, to, head, body)
+	if errors.Is(err, errUnshown) && head.Credential == nil {
+		head.Credential = credential
+		return l.exchange(ctx, to, head, body)
+	}
+	return reply, err
+}
+
+func (l *Link) credential() ([]byte, error) {
+	if l.opts.Credential == nil {
+		return nil, nil
+	}
+	credential := l.opts.Credential()
+	if credential.Passport.IsZero() && credential.Pass.IsZero() {
+		return nil, nil
+	}
+	return encode(credential)
+}
+
+func (l *Link) exchange(ctx context.Context, to attestation.NodeID, head carrier.Head, body []byte) ([]byte, error) {
+	head.Stamp = l.stamp()
+	reply, err := l.carrier.Exchange(ctx, to, head, body)
+	if err != nil {
+		return nil, err
+	}
+	l.heard(to, reply.Stamp, func(p *peer) {
+		if p.holds = ""; reply.Admitted {
+			p.holds = head.CredentialDigest
+		}
+	})
+	if reply.Admitted {
+		l.introduce(to)
+	}
+	if reply.Status == http.StatusOK {
+		return reply.Body, nil
+	}
+	refused, err := decodeReply[refusal.Body](reply.Body)
+	if err != nil {
+		return nil, err
+	}
+	return nil, peerRefusal(reply.Status, refused.Error)
+}
+
+func (l *Link) stamp() carrier.Stamp {
+	return carrier.Stamp{Protocol: Protocol, Version: l.opts.Version, Time: l.opts.Now()}
+}
+
+// peerRefusal makes a peer's refusal safe to print, and keeps it from passing
+// for a failure to reach that peer.
+func peerRefusal(status int, r *refusal.Refusal) *refusal.Refusal {
+	if r == nil || status < http.StatusBadRequest {
+		return ErrTransport.Because("the peer answered with status %d and no reason", status)
+	}
+	safe := r.Inert(refusal.Kind(status), maxRefusalText)
+	if Unanswered(safe) {
+		return ErrOnward
+	}
+	return safe.After(refusal.Hint(r))
+}
+
+// Unanswered reports whether err means that no verdict came from the peer.
+func Unanswered(err error) bool {
+	return errors.Is(err, ErrUnreachable) || errors.Is(err, ErrTimeout) || errors.Is(err, ErrTransport)
+}

@@ -1,0 +1,158 @@
+package link
+
+import (
+	"context"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/internal/wake"
+	"moot/link/carrier"
+)
+
+const (
+	minBackoff = 50 * time.Millisecond
+	maxBackoff = 30 * time.Second
+)
+
+// courier empties one lane.
+func (o *outbox) courier(ctx context.Context, ln *lane) {
+	if hold := o.link.opts.Hold; hold != nil && hold(ctx) != nil {
+		return
+	}
+	backoff := minBackoff
+	for ctx.Err() == nil {
+		err := o.expire(ln)
+		if err == nil {
+			front := o.front(ln)
+			if len(front) == 0 {
+				return
+			}
+			err = o.deliver(ctx, ln, front)
+		}
+		if err == nil {
+			backoff = minBackoff
+		} else {
+			o.rest(ctx, ln, backoff, err)
+			backoff = min(2*backoff, maxBackoff)
+		}
+	}
+}
+
+// rest waits after a failure, for the backoff and the peer's hint, or until an
+// entry expires.
+func (o *outbox) rest(ctx context.Context, ln *lane, backoff time.Duration, cause error) {
+	wait, now := max(backoff/2+rand.N(backoff/2), refusal.Spread(refusal.Hint(cause))), o.link.opts.Now()
+	o.mu.Lock()
+	ln.cause = refusal.From(refusal.Link, cause)
+	if left := ln.soonest.Sub(now); left > 0 {
+		wait = min(wait, max(left, minBackoff))
+	} else if Unanswered(cause) {
+		wait = min(wait, minBackoff)
+	}
+	o.mu.Unlock()
+	// A peer that said "not now" is known to be there. If its requests woke
+	// us, two nodes that both say so would retry each other without pause.
+	var appeared wake.Signal
+	if Unanswered(cause) {
+		appeared = ln.appeared
+	}
+	timer := time.NewTimer(wait)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-ln.retry:
+	case <-appeared:
+	case <-ctx.Done():
+	}
+}
+
+func (o *outbox) expire(ln *lane) error {
+	for _, e := range o.expired(ln, o.link.opts.Now()) {
+		cause := ErrExpired
+		if last := o.cause(e); last != nil {
+			cause = ErrExpired.Because("%s: %s", ErrExpired.Message, last.Message)
+		}
+		if err := o.giveUp(ln, e, cause); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deliver makes one request. A refusal of the whole request is about this node
+// (its passport, its clock, its version) rather than about a fact, and can be
+// put right, so it is never final.
+func (o *outbox) deliver(ctx context.Context, ln *lane, front []entry) error {
+	body, err := store.Read(o.db, func(tx *store.Tx) ([]byte, error) { return pack(tx, front) })
+	if err != nil {
+		return err
+	}
+	if body, err = o.link.request(ctx, ln.to, carrier.Head{Route: front[0].Fact, Durable: true}, body); err != nil {
+		return err
+	}
+	reply, err := decodeReply[batchReply](body)
+	if err != nil {
+		return err
+	}
+	for i, v := range reply.Verdicts[:min(len(reply.Verdicts), len(front))] {
+		if v.Status == http.StatusOK {
+			o.dequeue(ln, front[i], true)
+			continue
+		}
+		refused := peerRefusal(v.Status, v.Error)
+		if refused.Retryable() {
+			return refused
+		}
+		if err := o.giveUp(ln, front[i], refused); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func pack(tx *store.Tx, front []entry) ([]byte, error) {
+	var b batch
+	for _, e := range front {
+		body, _, err := bodies.Get(tx, e.Row)
+		if err != nil {
+			return nil, err
+		}
+		b.Facts = append(b.Facts, parcel{Fact: e.Fact, Key: e.Key, Body: string(body)})
+	}
+	return json.Marshal(b)
+}
+
+// giveUp removes an entry and tells its Undelivered handler.
+func (o *outbox) giveUp(ln *lane, e entry, cause *refusal.Refusal) error {
+	log := o.link.opts.Log.With("peer", e.To, "fact", e.Fact)
+	loss := Loss{Node: e.To, Fact: e.Fact, At: o.link.opts.Now(), Cause: cause}
+	err := o.db.Update(func(tx *store.Tx) error {
+		body, _, err := bodies.Get(tx, e.Row)
+		if err != nil {
+			return err
+		}
+		if err := discard(tx, e, loss); err != nil {
+			return err
+		}
+		if handler := o.link.undelivered[e.Fact]; handler != nil {
+			return handler(tx, e.To, body, cause)
+		}
+		return nil
+	})
+	if refusal.Final(err) {
+		// The handler will never agree, and the lane must not wait for it.
+		log.Warn("undelivered fact was not handled", "err", err)
+		err = o.db.Update(func(tx *store.Tx) error { return discard(tx, e, loss) })
+	}
+	if err != nil {
+		return err
+	}
+	log.Warn("fact not delivered", "code", cause.Code)
+	o.dequeue(ln, e, false)
+	return nil
+}

@@ -1,0 +1,73 @@
+package link
+
+import (
+	"context"
+	"time"
+
+	"moot/attestation"
+	"moot/link/mesh"
+)
+
+// The link's own routes. Admit is asked about them like any other.
+const (
+	pingRoute  Route[struct{}, pingReply]  = "link/ping"
+	pathsRoute Route[mesh.Card, mesh.Card] = "link/paths"
+)
+
+const introductionTimeout = 5 * time.Second
+
+type pingReply struct {
+	Time time.Time `json:"time"`
+}
+
+// A Pong describes one round trip.
+type Pong struct {
+	RTT     time.Duration
+	Path    Path
+	Time    time.Time // by the peer's clock
+	Version string
+}
+
+// Ping times a request to a peer. It first connects and lets the search for a
+// direct path end, so that the result is what later requests will see.
+func (l *Link) Ping(ctx context.Context, to attestation.NodeID) (Pong, error) {
+	if l.mesh != nil && to != l.self {
+		l.opts.Relays.Retry() // someone is watching, so do not sit out a backoff
+		if _, err := Call(ctx, l, to, pingRoute, struct{}{}); err != nil {
+			return Pong{}, err
+		}
+		l.mesh.Settle(ctx, to)
+	}
+	start := time.Now()
+	reply, err := Call(ctx, l, to, pingRoute, struct{}{})
+	if err != nil {
+		return Pong{}, err
+	}
+	status := l.Peer(to)
+	return Pong{RTT: time.Since(start), Path: status.Path, Time: reply.Time, Version: status.Version}, nil
+}
+
+// introduce swaps UDP addresses with a peer, once for each new connection and
+// off the path of the request that made it.
+func (l *Link) introduce(to attestation.NodeID) {
+	if l.mesh == nil || !l.mesh.BeginIntroduction(to) {
+		return
+	}
+	l.spawn(func(ctx context.Context) {
+		defer l.mesh.EndIntroduction(to)
+		ctx, cancel := context.WithTimeout(ctx, introductionTimeout)
+		defer cancel()
+		theirs, err := Call(ctx, l, to, pathsRoute, l.mesh.Card(ctx, to))
+		if err != nil {
+			l.opts.Log.Debug("no addresses from peer", "peer", to, "err", err)
+			return
+		}
+		l.mesh.Learn(to, theirs)
+	})
+}
+
+func (l *Link) answerIntroduction(ctx context.Context, from attestation.NodeID, theirs mesh.Card) (mesh.Card, error) {
+	ours := l.mesh.Card(ctx, from)
+	l.mesh.Learn(from, theirs)
+	return ours, nil
+}

@@ -1,0 +1,110 @@
+// Package delivery hands mailbox items to this node's agents, and turns what
+// they answer into replies and receipts.
+//
+//	pending ─ claim ─▶ claimed ─ agent.Answer ─▶ judge ─▶ reply and receipt, in one transaction
+//	   └─ Collect, by an external agent ─▶ delivered
+//
+// Each agent has a lane in each room, which takes one item at a time, oldest
+// first. The claim is on disk before the agent sees the item, and it has no
+// lease. So an item that is claimed while its lane is idle was cut short by a
+// restart: it fails as uncertain, and only a retry hands it over again.
+package delivery
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/internal/wake"
+	"moot/node/agent"
+	"moot/node/mail/mailbox"
+	"moot/node/team"
+	"moot/node/tools/toolbox"
+)
+
+// Options are what a Service needs.
+type Options struct {
+	DB      *store.DB
+	Self    attestation.NodeID
+	Agents  *agent.Service
+	Mailbox *mailbox.Service
+	Teams   *team.Service
+	Tools   *toolbox.Box
+	Log     *slog.Logger
+}
+
+// A Service delivers a node's mail while Run runs.
+type Service struct {
+	o Options
+
+	mu   sync.Mutex
+	busy map[lane]bool
+}
+
+// A lane is one agent in one room, and so one session.
+type lane struct {
+	agent agent.Name
+	room  attestation.RoomID
+}
+
+func laneOf(item mailbox.Item) lane { return lane{agent.Name(item.Agent), item.Room} }
+
+// vacated is announced when a lane has finished a turn.
+const vacated wake.Topic = "postman-lane"
+
+// New returns the service.
+func New(o Options) *Service { return &Service{o: o, busy: map[lane]bool{}} }
+
+// Run starts a turn whenever an idle lane has mail, until ctx ends.
+func (s *Service) Run(ctx context.Context) error {
+	var turns sync.WaitGroup
+	defer turns.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	return s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) {
+		due, err := s.due(tx)
+		for _, item := range due {
+			if s.occupy(laneOf(item)) {
+				turns.Go(func() { s.vacate(laneOf(item), s.deliver(ctx, item.ID)) })
+			}
+		}
+		return false, err
+	}, mailbox.ItemTopic, agent.ListTopic, vacated)
+}
+
+// due returns the oldest open item of each lane, unless its agent will come for it.
+func (s *Service) due(tx *store.Tx) ([]mailbox.Item, error) {
+	open, err := s.o.Mailbox.Open(tx)
+	var due []mailbox.Item
+	seen := map[lane]bool{}
+	for _, item := range open {
+		if l := laneOf(item); !seen[l] {
+			if seen[l] = true; !s.awaitsCollection(tx, item) {
+				due = append(due, item)
+			}
+		}
+	}
+	return due, err
+}
+
+func (s *Service) occupy(l lane) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	idle := !s.busy[l]
+	s.busy[l] = true
+	return idle
+}
+
+func (s *Service) vacate(l lane, err error) {
+	s.mu.Lock()
+	delete(s.busy, l)
+	s.mu.Unlock()
+	if err != nil {
+		// The lane waits for the next change, or a failing store would spin it.
+		s.o.Log.Error("cannot deliver mail", "agent", l.agent, "room", l.room, "err", err)
+		return
+	}
+	s.o.DB.Hub.Announce(vacated)
+}

@@ -1,0 +1,103 @@
+package delivery
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/node/inquirium"
+	"moot/node/mail/mailbox"
+)
+
+// maxSteered keeps a sender from stretching one call of the budget over any
+// number of messages.
+const maxSteered = 8
+
+// steer offers a lane's next items to the turn that runs in it for peer, until ctx
+// ends, and returns those that the turn may have seen. Whatever it cannot take
+// waits, and so does all that follows, to keep the order.
+func (s *Service) steer(ctx context.Context, l lane, peer attestation.NodeID, offers chan<- inquirium.Steering) (taken []mailbox.ItemID) {
+	for len(taken) < maxSteered {
+		next, principal, err := s.next(ctx, l)
+		if err != nil || principal != peer || len(next.Attachments) > 0 {
+			break
+		}
+		o := &offer{s: s, id: next.ID, answered: make(chan struct{})}
+		select {
+		case offers <- inquirium.Steering{Text: inquirium.Steer(about(next.Entry), next.Text), Claim: o.claim, Taken: o.taken}:
+			select {
+			case <-o.answered:
+			case <-ctx.Done():
+			}
+		case <-ctx.Done():
+		}
+		if !o.close() {
+			break
+		}
+		taken = append(taken, next.ID)
+	}
+	return taken
+}
+
+// next waits for a lane's oldest pending item.
+func (s *Service) next(ctx context.Context, l lane) (next mailbox.Item, principal attestation.NodeID, err error) {
+	err = s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) {
+		open, err := s.o.Mailbox.Items(tx, string(l.agent), mailbox.ItemQuery{Open: true})
+		i := slices.IndexFunc(open, func(item mailbox.Item) bool { return item.Room == l.room && item.State == mailbox.Pending })
+		if i >= 0 {
+			next = open[i]
+			principal, err = s.o.Mailbox.Principal(tx, next)
+		}
+		return i >= 0, err
+	}, mailbox.ItemTopic)
+	return next, principal, err
+}
+
+// An offer is one item on its way into a running turn.
+type offer struct {
+	s        *Service
+	id       mailbox.ItemID
+	answered chan struct{}
+	once     sync.Once
+
+	// These are read and written in transactions only, which run one at a time.
+	claimed, closed bool
+}
+
+func (o *offer) claim() (ok bool) {
+	return o.s.o.DB.Update(func(tx *store.Tx) error {
+		item, err := o.s.o.Mailbox.Item(tx, o.id)
+		if ok = err == nil && item.State == mailbox.Pending && !o.closed; !ok {
+			return err
+		}
+		tx.OnCommit(func() { o.claimed = true })
+		return o.s.o.Mailbox.Mark(tx, o.id, mailbox.Claimed, "")
+	}) == nil && ok
+}
+
+// taken puts back an item that the harness declined. Should that fail, the item
+// stays claimed, and its lane reports it as uncertain.
+func (o *offer) taken(ok bool) {
+	defer o.once.Do(func() { close(o.answered) })
+	if ok {
+		return
+	}
+	_ = o.s.o.DB.Update(func(tx *store.Tx) error {
+		if !o.claimed || o.closed {
+			return nil
+		}
+		o.claimed = false
+		return o.s.mark(tx, o.id, verdict{state: mailbox.Pending})
+	})
+}
+
+// close ends the offer, and reports whether the turn has the item.
+func (o *offer) close() (claimed bool) {
+	_ = o.s.o.DB.Update(func(*store.Tx) error { // it writes nothing
+		o.closed, claimed = true, o.claimed
+		return nil
+	})
+	return claimed
+}

@@ -1,0 +1,190 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/node/agent"
+	"moot/node/inquirium"
+	"moot/node/mail/mailbox"
+	"moot/node/team"
+	"moot/node/tools/toolbox"
+)
+
+// A turn is one call of an agent, for a claimed item.
+type turn struct {
+	item    mailbox.Item
+	peer    attestation.NodeID // whose budget pays; empty for the owner
+	binding agent.BindingID
+	steered []mailbox.ItemID // the further items that the call took
+	// part is set in a team's room. It then says what the agent is told, and who gets its reply.
+	part *team.Turn
+	// lostBefore is set if an earlier turn found the session lost.
+	lostBefore bool
+}
+
+// deliver takes an item to a final state. Its error is the store's.
+func (s *Service) deliver(ctx context.Context, id mailbox.ItemID) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	// Attachments come before the claim: a restart during a slow fetch leaves
+	// nothing uncertain.
+	item, err := store.Read(s.o.DB, func(tx *store.Tx) (mailbox.Item, error) { return s.o.Mailbox.Item(tx, id) })
+	if err != nil {
+		return err
+	}
+	attached, unfetched := s.attachments(ctx, item)
+	if ctx.Err() != nil {
+		return nil
+	}
+	var (
+		t    *turn
+		b    briefing
+		part *team.Turn
+	)
+	if item.State == mailbox.Pending {
+		if part, err = s.o.Teams.Begin(ctx, item, attached); err != nil {
+			return err
+		} else if part != nil {
+			defer part.End()
+		}
+	}
+	if err := s.o.DB.Insist(ctx, func(tx *store.Tx) (err error) {
+		if t, err = s.claim(tx, item, unfetched); err == nil && t != nil && part == nil {
+			b, err = s.gather(tx, t.item, attached)
+		}
+		return err
+	}); err != nil || t == nil {
+		return err
+	}
+	if t.part = part; part != nil {
+		return s.conclude(ctx, t, s.call(ctx, t, part.Request))
+	}
+	return s.conclude(ctx, t, s.call(ctx, t, b.request))
+}
+
+// claim returns a turn for an item, or nil if the item needs none. It reads the
+// item again, since the lane was chosen on an older snapshot.
+func (s *Service) claim(tx *store.Tx, prepared mailbox.Item, unfetched error) (*turn, error) {
+	id := prepared.ID
+	item, err := s.o.Mailbox.Item(tx, id)
+	switch {
+	case err != nil:
+		return nil, err
+	case item.State == mailbox.Claimed:
+		return nil, s.mark(tx, id, uncertain)
+	case item.State != mailbox.Pending || prepared.State != mailbox.Pending || s.awaitsCollection(tx, item):
+		return nil, nil
+	case unfetched != nil:
+		return nil, s.mark(tx, id, verdict{state: mailbox.Failed, reason: "an attachment could not be fetched: " + refused(unfetched).reason})
+	}
+	t := &turn{item: item, binding: agent.BindingID(fmt.Sprintf("mail/%s/%d", id, item.Attempt))}
+	if t.peer, err = s.o.Mailbox.Principal(tx, item); err != nil {
+		return nil, err
+	}
+	switch err := s.o.Agents.BindMail(tx, t.binding, agent.Name(item.Agent), item.Room, t.peer); {
+	case refusal.Final(err):
+		return nil, s.mark(tx, id, refused(err))
+	case err != nil:
+		return nil, err
+	}
+	return t, s.o.Mailbox.Mark(tx, id, mailbox.Claimed, "")
+}
+
+// call runs a turn. The tools and the steering end with it.
+func (s *Service) call(ctx context.Context, t *turn, request func(seen agent.Place) (inquirium.Request, agent.Place)) ending {
+	scope := toolbox.Scope{Agent: agent.Name(t.item.Agent), Room: t.item.Room, Turn: &toolbox.Turn{Item: t.item, Began: time.Now()}}
+	revoke := func() {}
+	var blind bool
+	var steering sync.WaitGroup
+	during, end := context.WithCancel(ctx)
+	brief := func(seat agent.Seat) (inquirium.Request, agent.Place) {
+		t.lostBefore = seat.Lost
+		req, upTo := request(seat.Seen)
+		req.Blind = func() bool { blind = true; return true }
+		switch seat.Tooling {
+		case inquirium.NativeTools:
+			req.Tools = s.o.Tools.Tools(scope)
+		case inquirium.MCPTools:
+			var server inquirium.MCPServer
+			server, revoke = s.o.Tools.Lend(scope)
+			req.MCP = &server
+			if t.part != nil {
+				break // one reply to two messages would give the owner's answer to the controller
+			}
+			offers := make(chan inquirium.Steering)
+			req.Steer = offers
+			steering.Go(func() { t.steered = s.steer(during, laneOf(t.item), t.peer, offers) })
+		case inquirium.NoTools:
+		}
+		return req, upTo
+	}
+	outcome, err := s.answer(ctx, t, brief)
+	revoke()
+	end()
+	steering.Wait()
+	if err != nil && ctx.Err() != nil {
+		err = agent.ErrInterrupted
+	}
+	e := ending{text: outcome.Text, failure: err, blind: blind, sent: t.part == nil && scope.Turn.Sent()}
+	e.why, e.passed = scope.Turn.NoOp()
+	return e
+}
+
+func (s *Service) answer(ctx context.Context, t *turn, brief agent.Brief) (agent.Outcome, error) {
+	call := func(ctx context.Context) (agent.Outcome, error) { return s.o.Agents.Answer(ctx, t.binding, brief) }
+	if t.part != nil {
+		return t.part.Run(t.binding, call)
+	}
+	return call(ctx)
+}
+
+// reply posts a turn's final text, if it has one.
+func (s *Service) reply(tx *store.Tx, t *turn, final string) (err error) {
+	switch {
+	case t.part != nil:
+		err = t.part.Conclude(tx, final)
+	case final != "":
+		_, err = s.o.Mailbox.Post(tx, t.item.Room, mailbox.Letter{As: t.item.Agent, Text: final, ReplyTo: t.item.Message}, &t.item)
+	}
+	return err
+}
+
+// conclude commits a turn's reply together with its receipts.
+func (s *Service) conclude(ctx context.Context, t *turn, e ending) error {
+	v := judge(e)
+	if errors.Is(e.failure, inquirium.SessionLost.Refusal()) && !t.lostBefore {
+		v.reply = fmt.Sprintf("(From the node: this agent's harness has lost its session, so its mail here fails. "+
+			"Its owner can start a new one with `moot agent rebind %s --room %s`.)", t.item.Agent, t.item.RoomName)
+	}
+	commit := func(tx *store.Tx) error {
+		if err := s.reply(tx, t, v.reply); err != nil {
+			return err
+		}
+		for _, id := range append(t.steered, t.item.ID) {
+			if err := s.mark(tx, id, v); err != nil {
+				return err
+			}
+		}
+		return s.o.Agents.Release(tx, t.binding)
+	}
+	err := s.o.DB.Insist(ctx, commit)
+	if err != nil && v.reply != "" {
+		if v.reply = ""; v.state == mailbox.Delivered {
+			v = verdict{state: mailbox.Failed, reason: "the agent's reply was refused: " + refused(err).reason}
+		}
+		err = s.o.DB.Insist(ctx, commit)
+	}
+	return err
+}
+
+func (s *Service) mark(tx *store.Tx, id mailbox.ItemID, v verdict) error {
+	return s.o.Mailbox.Mark(tx, id, v.state, v.reason)
+}

@@ -1,0 +1,275 @@
+package mailbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/link"
+	"moot/node/attachment"
+)
+
+// chunkBytes, in base64, fits a reply and a transaction.
+const chunkBytes = 512 << 10
+
+// orphanAfter is how long an upload waits for the message that cites it.
+const orphanAfter = 24 * time.Hour
+
+var (
+	chunkRoute = link.Route[chunkRequest, chunk]("mail/chunk")
+
+	blobs  = store.NewTable[string, blob]("mail-blob")
+	chunks = store.NewTable[string, []byte]("mail-chunk")
+	// uncollected holds what a host has yet to fetch, so as to serve it while the sender is away.
+	uncollected = store.NewTable[string, chunkRequest]("mail-uncollected")
+	uploads     = store.NewAgenda[string]("mail-upload")
+)
+
+// A blob is what this node knows of an attachment in one room.
+type blob struct {
+	Size    int                  `json:"size"`
+	Stored  bool                 `json:"stored,omitzero"` // all its chunks are here
+	Sender  attestation.NodeID   `json:"sender,omitzero"`
+	Public  bool                 `json:"public,omitzero"`  // it is in a message for the ledger
+	Readers []attestation.NodeID `json:"readers,omitzero"` // got it by Bcc
+	Secret  bool                 `json:"secret,omitzero"`  // it holds one that was not allowed to leave this node
+	Written time.Time            `json:"written,omitzero"` // when its chunks were last begun; the first time is charged
+}
+
+type chunkRequest struct {
+	Room   attestation.RoomID `json:"room"`
+	Digest attestation.Digest `json:"digest"`
+	Index  int                `json:"index" minimum:"0"`
+}
+
+type chunk struct {
+	Data []byte `json:"data"`
+}
+
+func blobKey(id attestation.RoomID, digest attestation.Digest) string {
+	return string(id) + " " + string(digest)
+}
+
+func chunkKey(blob string, index int) string { return fmt.Sprintf("%s %d", blob, index) }
+
+var errAttachmentsTooLarge = ErrTooLarge.Because("the attachments are larger than %d MiB", MaxAttachmentBytes>>20).Then("send less")
+
+func checkAttachments(list []Attachment) error {
+	left := MaxAttachmentBytes
+	for _, a := range list {
+		if a.Size < 0 || a.Size > left {
+			return errAttachmentsTooLarge
+		}
+		left -= a.Size
+	}
+	return nil
+}
+
+// content returns a blob that is stored.
+func (b blob) content(tx *store.Tx, key string) (content []byte, err error) {
+	for i := 0; err == nil && i*chunkBytes < b.Size; i++ {
+		var data []byte
+		data, _, err = chunks.Get(tx, chunkKey(key, i))
+		content = append(content, data...)
+	}
+	return content, err
+}
+
+// share notes who has a message's attachments and who may fetch them.
+func (s *Service) share(tx *store.Tx, c charter, m message, bcc []address) error {
+	for _, a := range m.Attachments {
+		key := blobKey(c.ID, a.Digest)
+		b, _, err := blobs.Get(tx, key)
+		// The first word in the ledger stands, so that nobody can spoil a file by citing it.
+		if !b.Stored && !b.Public {
+			b.Size, b.Sender = a.Size, m.From.node()
+		}
+		b.Public = b.Public || !m.Private
+		for _, who := range bcc {
+			if !slices.Contains(b.Readers, who.node()) {
+				b.Readers = append(b.Readers, who.node())
+			}
+		}
+		if c.Host == s.self && !m.Private && !b.Stored {
+			err = errors.Join(err, uncollected.Put(tx, key, chunkRequest{Room: c.ID, Digest: a.Digest}))
+		}
+		if err := errors.Join(err, blobs.Put(tx, key, b)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Upload stores content for a message to come. Nobody can fetch it before then.
+func (s *Service) Upload(id attestation.RoomID, content []byte) (Attachment, error) {
+	a := Attachment{Name: "attachment", Digest: attestation.DigestOf(content), Size: len(content)}
+	if a.Size > MaxAttachmentBytes {
+		return a, errAttachmentsTooLarge
+	}
+	return a, s.keepBlob(id, a.Digest, s.self, content)
+}
+
+// keepBlob marks the blob last, so that a crash leaves no half of one to be read.
+func (s *Service) keepBlob(id attestation.RoomID, digest attestation.Digest, payer attestation.NodeID, content []byte) error {
+	key := blobKey(id, digest)
+	if err := s.o.DB.Update(func(tx *store.Tx) error {
+		b, _, err := blobs.Get(tx, key)
+		if err == nil && b.Written.IsZero() {
+			err = cmp.Or(checkNotDeleted(tx, id), s.charge(tx, id, payer, ofBytes(len(content))))
+		}
+		if err != nil {
+			return err
+		}
+		b.Written = s.o.Now()
+		return errors.Join(blobs.Put(tx, key, b), uploads.Add(tx, b.Written.Add(orphanAfter), key))
+	}); err != nil {
+		return err
+	}
+	for i, data := range slices.Collect(slices.Chunk(content, chunkBytes)) {
+		if err := s.o.DB.Update(func(tx *store.Tx) error { return chunks.Put(tx, chunkKey(key, i), data) }); err != nil {
+			return err
+		}
+	}
+	return s.o.DB.Update(func(tx *store.Tx) error {
+		b, _, err := blobs.Get(tx, key)
+		b.Size, b.Stored = len(content), true
+		return errors.Join(err, blobs.Put(tx, key, b))
+	})
+}
+
+// Prune deletes the uploads that no message has cited in time.
+func (s *Service) Prune(ctx context.Context) error {
+	now := s.o.Now()
+	return uploads.Prune(ctx, s.o.DB, now, func(tx *store.Tx, key string) error {
+		b, _, err := blobs.Get(tx, key)
+		if err != nil || b.Public || len(b.Readers) > 0 || now.Sub(b.Written) < orphanAfter {
+			return err
+		}
+		return errors.Join(dropChunks(tx, key), blobs.Delete(tx, key))
+	})
+}
+
+// dropChunks does not go by the blob's size, which a write cut short never set.
+func dropChunks(tx *store.Tx, key string) (err error) {
+	for i := 0; err == nil && i*chunkBytes < MaxAttachmentBytes; i++ {
+		err = chunks.Delete(tx, chunkKey(key, i))
+	}
+	return err
+}
+
+// Attachment returns an attachment of a message that this node has, fetching it
+// from the host or the sender if need be.
+func (s *Service) Attachment(ctx context.Context, id attestation.RoomID, digest attestation.Digest) ([]byte, error) {
+	content, err := s.obtain(ctx, id, digest)
+	if content != nil && errors.Is(err, store.ErrFull) {
+		err = nil // as past a quota
+	}
+	return content, err
+}
+
+func (s *Service) obtain(ctx context.Context, id attestation.RoomID, digest attestation.Digest) (content []byte, err error) {
+	key := blobKey(id, digest)
+	var c charter
+	var b blob
+	err = s.o.DB.View(func(tx *store.Tx) (err error) {
+		if c, err = load(tx, id); err != nil {
+			return err
+		}
+		if b, _, err = blobs.Get(tx, key); err == nil && b.Stored {
+			content, err = b.content(tx, key)
+		}
+		return err
+	})
+	if err != nil || b.Stored {
+		return content, err
+	}
+	sources := []attestation.NodeID{b.Sender}
+	if b.Public {
+		sources = slices.Compact([]attestation.NodeID{c.Host, b.Sender})
+	}
+	err = ErrUnknownAttachment
+	for _, source := range sources {
+		if source == "" || source == s.self {
+			continue
+		}
+		if content, err = s.fetch(ctx, source, chunkRequest{Room: id, Digest: digest}, b.Size); err != nil {
+			continue
+		}
+		if err = s.keepBlob(id, digest, b.Sender, content); errors.Is(err, ErrQuota) {
+			err = nil // it can be read all the same, and is fetched each time
+		}
+		return content, err
+	}
+	return nil, err
+}
+
+func (s *Service) fetch(ctx context.Context, source attestation.NodeID, req chunkRequest, size int) ([]byte, error) {
+	var content []byte
+	for ; req.Index*chunkBytes < size; req.Index++ {
+		part, err := link.Call(ctx, s.o.Link, source, chunkRoute, req)
+		if err != nil {
+			return nil, err
+		}
+		content = append(content, part.Data...)
+	}
+	if len(content) != size || attestation.DigestOf(content) != req.Digest {
+		return nil, ErrRecord.Because("the attachment does not match its digest").Then("ask its sender to send it again")
+	}
+	return content, nil
+}
+
+func (s *Service) serveChunk(_ context.Context, from attestation.NodeID, req chunkRequest) (chunk, error) {
+	return store.Read(s.o.DB, func(tx *store.Tx) (chunk, error) {
+		key := blobKey(req.Room, req.Digest)
+		c, _, errRoom := charters.Get(tx, req.Room)
+		b, _, errBlob := blobs.Get(tx, key)
+		member := c.reads(from) || from == c.Host
+		if err := errors.Join(errRoom, errBlob); err != nil {
+			return chunk{}, err
+		}
+		if !member || !b.Stored || !b.Public && !slices.Contains(b.Readers, from) {
+			return chunk{}, ErrUnknownAttachment
+		}
+		if b.Secret {
+			return chunk{}, attachment.ErrSecret.Because("the attachment seems to hold a secret, and was sent before other members could read the room").
+				Then("its sender can send it again with --allow-secret")
+		}
+		data, _, err := chunks.Get(tx, chunkKey(key, req.Index))
+		return chunk{data}, err
+	})
+}
+
+// collect fetches the attachments of hosted rooms. It gives one up only when
+// its sender refuses it or is no member any more.
+func (s *Service) collect(ctx context.Context) error {
+	due, err := store.Read(s.o.DB, func(tx *store.Tx) ([]chunkRequest, error) { return uncollected.List(tx, "") })
+	away := map[attestation.NodeID]bool{}
+	for _, req := range due {
+		key := blobKey(req.Room, req.Digest)
+		var b blob
+		var gone bool
+		failed := s.o.DB.View(func(tx *store.Tx) (err error) {
+			if b, _, err = blobs.Get(tx, key); err == nil {
+				gone, err = s.o.Directory.Revoked(tx, b.Sender)
+			}
+			return err
+		})
+		if away[b.Sender] {
+			continue
+		}
+		if failed == nil && !gone {
+			_, failed = s.obtain(ctx, req.Room, req.Digest)
+		}
+		if failed == nil || refusal.Final(failed) {
+			failed = s.o.DB.Update(func(tx *store.Tx) error { return uncollected.Delete(tx, key) })
+		}
+		away[b.Sender], err = failed != nil, errors.Join(err, failed)
+	}
+	return err
+}

@@ -1,0 +1,253 @@
+package mailbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/link"
+	"moot/node/attachment"
+	"moot/node/mail/mention"
+)
+
+// maxCopyBytes keeps a message's copies, one for each node that gets a Bcc, within one transaction.
+const maxCopyBytes = 1 << 20
+
+var (
+	parcelFact = link.Fact[parcel]("mail/message")
+
+	// dispatches holds the messages that were sent from this node.
+	dispatches = store.NewTable[MessageID, dispatch]("mail-sent")
+	keyed      = store.NewTable[attestation.Digest, keyedLetter]("mail-key")
+	// returns holds the parcels that came back, for Retry.
+	returns = store.NewTable[string, parcel]("mail-returned")
+	// copies holds the messages that came by Bcc.
+	copies = store.NewTable[MessageID, signed]("mail-bcc")
+	// asked holds, for each agent, the chain of the latest item that it was to answer.
+	asked = store.NewTable[string, chain]("mail-asked")
+)
+
+type dispatch struct {
+	Room    attestation.RoomID `json:"room"`
+	Private bool               `json:"private,omitzero"`
+	For     attestation.NodeID `json:"for,omitzero"` // the principal of the item that it answers
+}
+
+type keyedLetter struct {
+	Letter  attestation.Digest `json:"letter"`
+	Message MessageID          `json:"message"`
+}
+
+// Send queues a message. It needs neither the host nor the addressees to be up.
+func (s *Service) Send(ctx context.Context, id attestation.RoomID, l Letter) (sent Sent, err error) {
+	// Here a large file takes its time without the write lock. If this fails, Post says why.
+	l.examined, _ = store.Read(s.o.DB, func(tx *store.Tx) ([]attachment.Report, error) { return examine(tx, id, l.Attachments) })
+	post := func() (err error) {
+		sent, err = store.Write(s.o.DB, func(tx *store.Tx) (Sent, error) { return s.Post(tx, id, l, nil) })
+		return err
+	}
+	if s.mentionsStranger(id, l) {
+		s.Refresh(ctx, id) // or a mention of a new member would pass as text
+	}
+	if err = s.patiently(ctx, post); errors.Is(err, ErrUnknownName) || errors.Is(err, ErrNotMember) {
+		s.Refresh(ctx, id) // the member may have been added a moment ago
+		err = post()
+	}
+	sent.Attachments = l.examined
+	return sent, err
+}
+
+func (s *Service) mentionsStranger(id attestation.RoomID, l Letter) bool {
+	if l.Exact || len(l.Text) > utf8.UTFMax*MaxMessageChars || !strings.Contains(l.Text, "@") {
+		return false
+	}
+	known, _ := store.Read(s.o.DB, func(tx *store.Tx) ([]string, error) { // Post reports what fails here
+		c, err := load(tx, id)
+		return s.namer(tx).roster(c).spellings(), err
+	})
+	_, unknown := mention.Find(l.Text, known)
+	return len(unknown) > 0
+}
+
+// Post is Send within a transaction. With a cause, the letter is an agent's
+// answer to that item: it counts one hop more, and a name in it that leads to
+// nobody gets a receipt instead of a refusal. A final refusal writes nothing.
+func (s *Service) Post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item) (Sent, error) {
+	if err := checkLetter(l); err != nil {
+		return Sent{}, err
+	}
+	if l.Key == "" {
+		return s.post(tx, id, l, cause)
+	}
+	key := attestation.DigestOf(string(id) + " " + l.As + " " + l.Key)
+	letter, err := attestation.DigestJSON(l)
+	if err != nil {
+		return Sent{}, err
+	}
+	switch earlier, again, err := keyed.Get(tx, key); {
+	case err != nil:
+		return Sent{}, err
+	case again && earlier.Letter != letter:
+		return Sent{}, ErrKeyReused
+	case again:
+		return s.acknowledge(tx, earlier.Message)
+	}
+	sent, err := s.post(tx, id, l, cause)
+	if err != nil {
+		return sent, err
+	}
+	return sent, keyed.Put(tx, key, keyedLetter{letter, sent.Message})
+}
+
+func checkLetter(l Letter) error {
+	switch {
+	case utf8.RuneCountInString(l.Text) > MaxMessageChars:
+		return ErrTooLarge
+	case !utf8.ValidString(l.Text):
+		return ErrText.Because("the message is not valid UTF-8").Then("send text, or send the bytes as an attachment")
+	case strings.TrimSpace(l.Text) == "" && len(l.Attachments) == 0:
+		return ErrText
+	}
+	return checkAttachments(l.Attachments)
+}
+
+func (s *Service) acknowledge(tx *store.Tx, id MessageID) (Sent, error) {
+	list, err := s.Receipts(tx, id)
+	return Sent{Message: id, Receipts: list}, err
+}
+
+func (s *Service) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item) (Sent, error) {
+	c, err := load(tx, id)
+	if err != nil {
+		return Sent{}, err
+	}
+	from, names := addressOf(s.self, l.As), s.namer(tx)
+	if err := s.checkSender(names, c, from); err != nil {
+		return Sent{}, err
+	}
+	r := route(names.roster(c), c.Terms.Responder, from, l, names.isNode)
+	if len(r.strays) > 0 && cause == nil {
+		return Sent{}, r.strays[0].cause
+	}
+	m := message{
+		Room: id, Nonce: attestation.Nonce(), From: from, Text: l.Text, To: r.to, Cc: r.cc,
+		Private: r.private, Attachments: l.Attachments, Sent: s.o.Now(),
+	}
+	if m.Chain, err = s.chain(tx, c, from, cause); err != nil {
+		return Sent{}, err
+	}
+	if l.Returning {
+		m.Chain.Hops = max(m.Chain.Hops-1, 1)
+	}
+	if m.ReplyTo, err = s.replyTo(tx, m, l.ReplyTo); err != nil {
+		return Sent{}, err
+	}
+	if err := s.checkLeaving(tx, c, l, r); err != nil {
+		return Sent{}, err
+	}
+	sealed, err := attestation.Sign(s.o.Identity.Node, m)
+	if err != nil {
+		return Sent{}, err
+	}
+	var principal attestation.NodeID
+	if cause != nil {
+		if principal, err = s.Principal(tx, *cause); err != nil {
+			return Sent{}, err
+		}
+	}
+	if err := s.steward.Posting(tx, postingOf(m, r, l, cause)); err != nil {
+		return Sent{}, err
+	}
+	if err := s.dispatch(tx, c, sealed, r, principal); err != nil {
+		return Sent{}, err
+	}
+	return s.acknowledge(tx, m.id())
+}
+
+func (s *Service) checkSender(names namer, c charter, from address) error {
+	if err := c.checkOpen(); err != nil {
+		return err
+	}
+	if from.isAgent() {
+		if _, err := s.profileOf(names.tx, from.agent()); err != nil {
+			return err
+		}
+	}
+	if in, err := s.present(names.tx, c, from); in || err != nil {
+		return err
+	}
+	return cmp.Or(s.checkArrived(names.tx, c), error(ErrNotMember.Because("%s is not in the room %s", names.name(from), c.Name).
+		Then("have its creator or its host run `moot room add %s %s`", c.Name, names.name(from))))
+}
+
+// chain counts an agent's hops from what it was last asked, in any room, unless
+// the cause is known: so no loop can start the count again.
+func (s *Service) chain(tx *store.Tx, c charter, from address, cause *Item) (prior chain, err error) {
+	owner := addressOf(s.self, "")
+	switch {
+	case !from.isAgent():
+		return chain{Origin: owner}, nil
+	case cause == nil:
+		prior, _, err = asked.Get(tx, from.agent())
+	default:
+		var answered item
+		answered, _, err = items.Get(tx, cause.ID)
+		prior = chain{max(cause.Hops, answered.Chain.Hops), answered.Chain.Origin}
+	}
+	if prior.Origin.isAgent() || !c.reads(prior.Origin.node()) {
+		prior.Origin = owner
+	}
+	return chain{min(prior.Hops, maxHops) + 1, prior.Origin}, err
+}
+
+// replyTo checks what a message answers. A ledger must not show the id of a
+// message that was only Bcc.
+func (s *Service) replyTo(tx *store.Tx, m message, to MessageID) (MessageID, error) {
+	if to == "" {
+		return "", nil
+	}
+	in, _, errPosted := posted.Get(tx, to)
+	sent, _, errSent := dispatches.Get(tx, to)
+	copied, _, errCopied := copies.Get(tx, to)
+	switch err := errors.Join(errPosted, errSent, errCopied); {
+	case err != nil:
+		return "", err
+	case in != m.Room && sent.Room != m.Room && copied.Value.Room != m.Room:
+		return "", ErrUnknownMessage.Because("the room has no message %.80q to reply to", to).Then("take the id from `moot room log`")
+	case !m.Private && (sent.Private || copied.Value.Private):
+		return "", nil
+	}
+	return to, nil
+}
+
+// dispatch opens a message's receipts and sends it on its ways.
+func (s *Service) dispatch(tx *store.Tx, c charter, sealed signed, r routing, principal attestation.NodeID) error {
+	m := sealed.Value
+	blind := map[attestation.NodeID][]address{}
+	for _, who := range r.bcc {
+		blind[who.node()] = append(blind[who.node()], who)
+	}
+	if len(blind)*len(sealed.Raw()) > maxCopyBytes {
+		return ErrTooLarge.Because("the message is too long to go by Bcc to %d nodes", len(blind)).Then("send it to fewer at a time, or as an attachment")
+	}
+	seen, err := head(tx, c.ID)
+	err = errors.Join(err, dispatches.Put(tx, m.id(), dispatch{c.ID, m.Private, principal}), s.share(tx, c, m, r.bcc))
+	for _, who := range slices.Concat(r.to, r.cc, r.bcc) {
+		err = errors.Join(err, s.putReceipt(tx, receipt{Message: m.id(), Room: c.ID, Member: who, State: Pending}))
+	}
+	for _, lost := range r.strays[:min(len(r.strays), maxStrays)] {
+		err = errors.Join(err, s.putReceipt(tx, receipt{Message: m.id(), Room: c.ID, Name: shortName(lost.name), State: Dropped, Reason: reasonOf(lost.cause)}))
+	}
+	if err == nil && !m.Private {
+		err = s.ship(tx, c, parcel{Message: sealed, Seen: seen})
+	}
+	for _, addressees := range blind {
+		err = errors.Join(err, s.ship(tx, c, parcel{sealed, addressees, seen}))
+	}
+	return err
+}

@@ -1,0 +1,163 @@
+package mailbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"testing"
+
+	"moot/acceptance/testkit"
+	"moot/attestation"
+	"moot/internal/config"
+	"moot/internal/home"
+	"moot/internal/store"
+	"moot/node/agent"
+	"moot/node/federation"
+	"moot/node/inquirium"
+	"moot/node/inquirium/runtimes"
+	"moot/node/permit/approval"
+	"moot/node/room"
+)
+
+// alone returns the service of a node with no peers, and a room there with the
+// agents one and two. Nothing runs in the background.
+func alone(t testing.TB) (*Service, attestation.RoomID) {
+	t.Helper()
+	dir, identity, now, log := home.Home(t.TempDir()), attestation.NewIdentity(), attestation.SystemClock, slog.New(slog.DiscardHandler)
+	db, err := store.Open(dir.Path("store"))
+	testkit.Must(t, err)
+	t.Cleanup(func() { testkit.Must(t, db.Close()) })
+	agents, err := agent.New(agent.Options{DB: db, Runtimes: runtimes.All(), Home: dir, Now: now, Log: log})
+	testkit.Must(t, err)
+	f, err := federation.New(federation.Options{DB: db, Identity: identity, Name: "ana"})
+	testkit.Must(t, err)
+	t.Cleanup(func() {
+		ended, cancel := context.WithCancel(context.Background())
+		cancel()
+		_ = f.Run(ended) // only to release what New took
+	})
+	s := New(Options{
+		DB: db, Identity: identity, Link: f.Link, Directory: f.Directory, Agents: agents, Inbox: approval.New(now), Quota: config.Default().Mail, Now: now, Log: log,
+		Rooms: room.New(room.Options{DB: db, Link: f.Link, Relays: f.Relays, Directory: f.Directory, Identity: identity, Now: now, Log: log}),
+	})
+	id := attestation.NewRoomID(identity.Owner.Participant())
+	testkit.Must(t, db.Update(func(tx *store.Tx) error {
+		return s.obey(tx, s.self, order{Room: id, Op: opCreate, Name: "team", Hops: new(DefaultHops)})
+	}))
+	for _, name := range []agent.Name{"one", "two"} {
+		_, err := agents.Add(t.Context(), agent.Profile{Name: name, Runtime: inquirium.Config{Runtime: "external"}})
+		testkit.Must(t, err)
+		_, err = s.Add(t.Context(), id, string(name))
+		testkit.Must(t, err)
+	}
+	return s, id
+}
+
+func TestAnAnswerSurvivesAnUnknownName(t *testing.T) {
+	s, id := alone(t)
+	question, err := s.Send(t.Context(), id, Letter{Text: "@one draft it"})
+	testkit.Must(t, err)
+	testkit.Must(t, s.o.DB.Update(func(tx *store.Tx) error {
+		open, err := s.Open(tx)
+		testkit.Must(t, err)
+		answer, err := s.Post(tx, id, Letter{As: "one", Text: "@two @nobody look"}, &open[0])
+		testkit.Must(t, err)
+		if r := answer.Receipts; len(r) != 2 || r[0].State != Pending || r[1].Member != "nobody" || r[1].State != Dropped {
+			t.Errorf("the answer's receipts are %+v", r)
+		}
+		testkit.Must(t, errors.Join(s.Mark(tx, open[0].ID, Delivered, ""), s.Mark(tx, open[0].ID, Failed, "too late")))
+		if r, _ := s.Receipts(tx, question.Message); r[0].State != Delivered {
+			t.Errorf("the question's receipts are %+v", r)
+		}
+		if open, err = s.Open(tx); len(open) != 1 || open[0].Agent != "two" || open[0].Hops != 1 {
+			t.Errorf("open: %+v", open)
+		}
+		return err
+	}))
+}
+
+func TestAMemberChecksWhatItsHostSends(t *testing.T) {
+	s, _ := alone(t)
+	host, bob := attestation.NewIdentity(), attestation.NewKey()
+	id, sender, one := attestation.NewRoomID(host.Owner.Participant()), addressOf(bob.Node(), ""), addressOf(s.self, "one")
+	testkit.Must(t, s.o.DB.Update(func(tx *store.Tx) error {
+		return s.expect(tx, charter{ID: id, Name: "theirs", Host: host.Node.Node()}, 1)
+	}))
+	sign := func(private bool) signed {
+		m, err := attestation.Sign(bob, message{Room: id, Nonce: attestation.Nonce(), From: sender, Text: "yes", To: []address{one}, Private: private, Chain: chain{Origin: sender}})
+		testkit.Must(t, err)
+		return m
+	}
+	genuine := sign(false)
+	var last uint64
+	send := func(sealer *attestation.Key, r record) error {
+		message, err := store.Read(s.o.DB, func(tx *store.Tx) ([]byte, error) { return sealed(tx, charter{ID: id, Name: "theirs"}, r) })
+		testkit.Must(t, err)
+		r.Seal = sealer.SignBytes(message)
+		head, err := s.absorb(id, page{After: last, Records: []record{r}})
+		last = max(last, head)
+		return err
+	}
+	for _, r := range []record{{Event: &event{Kind: EventAdded, Member: sender, Label: "ana"}}, {Event: &event{Kind: EventAdded, Member: one}}, {Message: genuine}} {
+		testkit.Must(t, send(host.Node, r))
+	}
+	if err := send(bob, record{Event: &event{Kind: EventRemoved, Member: one}}); !errors.Is(err, ErrDiverged) {
+		t.Errorf("an event that a member sealed: got %v", err)
+	}
+	testkit.Must(t, s.o.DB.View(func(tx *store.Tx) error {
+		if mail, _ := s.Items(tx, "one", ItemQuery{}); len(mail) > 0 {
+			t.Errorf("an agent got mail on the host's word alone: %+v", mail)
+		}
+		log, err := s.Log(tx, id, LogQuery{Last: 1})
+		if log.Entries[0].From == "ana" {
+			t.Error("the host gave a stranger a member's name")
+		}
+		return err
+	}))
+
+	raw, err := attestation.With(sign(false).Raw(), "text", "no")
+	testkit.Must(t, err)
+	altered, err := attestation.Parse[message](raw)
+	testkit.Must(t, err)
+	for name, c := range map[string]struct {
+		message signed
+		want    error
+	}{"altered": {altered, attestation.ErrSignature}, "repeated": {genuine, ErrRecord}, "private": {sign(true), ErrRecord}} {
+		if err := send(host.Node, record{Message: c.message}); !errors.Is(err, c.want) {
+			t.Errorf("%s: got %v, want %v", name, err, c.want)
+		}
+	}
+}
+
+func BenchmarkRoom(b *testing.B) {
+	letter := Letter{Text: "The draft is in the shared folder; section two still needs its figures.", Cc: []string{"one"}}
+	for _, size := range []int{1000, 100_000} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			s, id := alone(b)
+			const batch = 500
+			for range size / batch {
+				testkit.Must(b, s.o.DB.Update(func(tx *store.Tx) (err error) {
+					for i := 0; i < batch && err == nil; i++ {
+						_, err = s.Post(tx, id, letter, nil)
+					}
+					return err
+				}))
+			}
+			b.Run("last-page", func(b *testing.B) {
+				for b.Loop() {
+					last, err := store.Read(s.o.DB, func(tx *store.Tx) (Page, error) { return s.Log(tx, id, LogQuery{Last: 50}) })
+					if err != nil || len(last.Entries) != 50 || last.Next < uint64(size) {
+						b.Fatalf("%d entries up to %d: %v", len(last.Entries), last.Next, err)
+					}
+				}
+			})
+			b.Run("send", func(b *testing.B) {
+				for b.Loop() {
+					_, err := s.Send(b.Context(), id, letter)
+					testkit.Must(b, err)
+				}
+			})
+		})
+	}
+}

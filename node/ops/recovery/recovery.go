@@ -1,0 +1,282 @@
+// Package recovery brings a node that was restored from a backup up to date
+// before it acts again.
+//
+// Every fact has one writer, and a restored writer has forgotten its last ones.
+// If it carried on, it would admit those it has revoked, and sign new facts
+// under numbers that its peers have seen. So it stays closed, with no room
+// running, while it asks its peers:
+//
+//	void     rounds and hand-overs that were open in the backup
+//	listen   to each member's directory: revocations, members, offers, relays
+//	recall   from each member that is still one: its rooms' facts and ledgers
+//	resume   once verdict allows it, or the owner says so
+//
+// All that comes back is signed, so a peer can withhold but not invent.
+package recovery
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"moot/attestation"
+	"moot/catalog"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/internal/wake"
+	"moot/link"
+	"moot/node/agent"
+	"moot/node/federation"
+	"moot/node/mail/mailbox"
+	"moot/node/room"
+	"moot/node/round"
+	"moot/relay"
+	"moot/seeddir"
+)
+
+// Routes are the requests of a recovering node that another answers even while
+// it recovers itself.
+var Routes = []string{string(mailbox.SharedRoute), string(mailbox.RecallRoute), string(room.RecallRoute)}
+
+// Topic is announced when the Status changes.
+const Topic wake.Topic = "recovery"
+
+// progress is how far the recovery has got. It outlives a restart.
+type progress struct {
+	Taken  time.Time `json:"taken"` // the backup
+	Voided bool      `json:"voided,omitzero"`
+}
+
+// heard is what one peer has given back.
+type heard struct {
+	Directory bool `json:"directory,omitzero"`
+	Rooms     bool `json:"rooms,omitzero"`
+}
+
+var (
+	// underway has its one row until every member has been heard, which may be
+	// long after the owner chose to go on.
+	underway = store.NewTable[string, progress](string(Topic))
+	answers  = store.NewTable[attestation.NodeID, heard]("recovery-peer")
+)
+
+const only = "restore"
+
+// Mark has the node that starts on a restored store recover first.
+func Mark(ctx context.Context, db *store.DB, taken time.Time) error {
+	return errors.Join(forgetAnswers(ctx, db), federation.MarkRestored(ctx, db),
+		db.Update(func(tx *store.Tx) error { return underway.Put(tx, only, progress{Taken: taken}) }))
+}
+
+func forgetAnswers(ctx context.Context, db *store.DB) error {
+	return answers.Purge(ctx, db, "", func(*store.Tx, attestation.NodeID, heard) (bool, error) { return true, nil })
+}
+
+// Options are what a Service is built from.
+type Options struct {
+	DB         *store.DB
+	Federation *federation.Federation
+	Agents     *agent.Service
+	Rounds     *round.Service
+	Mailbox    *mailbox.Service
+	Log        *slog.Logger
+}
+
+// A Service recovers a restored node. On any other it does nothing.
+type Service struct {
+	o      Options
+	tried  chan struct{} // closed once each peer has been asked
+	orders wake.Signal   // the owner's, to go on without those who are away
+
+	failures sync.Map // attestation.NodeID → error: why its last answer did not come
+}
+
+// New returns the service.
+func New(o Options) *Service {
+	return &Service{o: o, tried: make(chan struct{}), orders: wake.NewSignal()}
+}
+
+// Void ends what was open in the backup, once. Call it before any part runs.
+func (s *Service) Void(ctx context.Context) error {
+	p, found, err := s.progress()
+	if !found || p.Voided {
+		return err
+	}
+	if err := errors.Join(s.o.Rounds.Void(ctx), s.o.Mailbox.Doubt(ctx)); err != nil {
+		return err
+	}
+	p.Voided = true
+	return s.o.DB.Update(func(tx *store.Tx) error {
+		tx.Urgent()
+		return underway.Put(tx, only, p)
+	})
+}
+
+func (s *Service) progress() (p progress, found bool, err error) {
+	err = s.o.DB.View(func(tx *store.Tx) (err error) {
+		p, found, err = underway.Get(tx, only)
+		return err
+	})
+	return p, found, err
+}
+
+// After returns a part of the node that starts only once it is not recovering.
+func (s *Service) After(part func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if err := s.o.Federation.AwaitRecovery(ctx); err != nil {
+			return err
+		}
+		return part(ctx)
+	}
+}
+
+// firstTry is how long a start waits for a recovery that may need only a moment.
+const firstTry = 3 * time.Second
+
+// Ready returns once each peer has been asked, or that has taken a while.
+func (s *Service) Ready(ctx context.Context) {
+	if !s.o.Federation.Recovering() {
+		return
+	}
+	select {
+	case <-s.tried:
+	case <-time.After(firstTry):
+	case <-ctx.Done():
+	}
+}
+
+// Finish asks every peer once more, and goes on without those that do not answer.
+func (s *Service) Finish(ctx context.Context) error {
+	s.orders.Raise()
+	return s.o.Federation.AwaitRecovery(ctx)
+}
+
+// A peer that did not answer is asked again when anything stirs, or else after
+// a pause that grows between these bounds.
+const (
+	minPause = 250 * time.Millisecond
+	maxPause = 30 * time.Second
+)
+
+// Run recovers the node, and returns when every member has been heard.
+func (s *Service) Run(ctx context.Context) error {
+	if _, found, err := s.progress(); !found {
+		return err
+	}
+	stirred, cancel := s.o.DB.Hub.Subscribe(link.Topic, relay.Topic, federation.KnockTopic, seeddir.MemberTopic, seeddir.RevocationTopic)
+	defer cancel()
+	if err := s.o.Federation.Ready(ctx); err != nil {
+		return err
+	}
+	tried, pace := sync.OnceFunc(func() { close(s.tried) }), rate.NewLimiter(2, 8)
+	for pause, ordered := minPause, false; pace.Wait(ctx) == nil; {
+		complete, err := s.try(ctx, ordered)
+		if tried(); complete && err == nil {
+			return errors.Join(forgetAnswers(ctx, s.o.DB), s.o.DB.Insist(ctx, func(tx *store.Tx) error { return underway.Delete(tx, only) }))
+		}
+		if err != nil && ctx.Err() == nil {
+			s.o.Log.Warn("the recovery has to wait", "err", err)
+		}
+		select {
+		case <-s.orders:
+			ordered = true
+		case <-stirred:
+		case <-time.After(pause):
+			pause = min(2*pause, maxPause)
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
+
+// try asks those who have not answered, and resumes if it may. It reports
+// whether nobody is left to ask.
+func (s *Service) try(ctx context.Context, ordered bool) (complete bool, err error) {
+	f := s.o.Federation
+	c, err := s.ask(ctx, question{census.unlistened, f.Directory.Sync, func(h *heard) { h.Directory = true }, time.Minute})
+	if err != nil {
+		return false, err
+	}
+	// Once rooms run it is too late for their facts, but never for a revocation.
+	if !f.Recovering() {
+		return len(c.unlistened()) == 0, nil
+	}
+	// Rooms wait for the directories, so that a revoked member has no say in them.
+	if len(c.unlistened()) > 0 && !ordered {
+		return false, nil
+	}
+	if c, err = s.ask(ctx, question{census.unrecalled, s.o.Mailbox.Recall, func(h *heard) { h.Rooms = true }, time.Hour}); err != nil {
+		return false, err
+	}
+	if c.verdict() != "" && !ordered {
+		return false, nil
+	}
+	return len(c.unlistened()) == 0, s.resume(c)
+}
+
+const concurrentPeers = 16
+
+// A question is one of the two that peers are asked.
+type question struct {
+	of   func(census) []peer
+	call func(context.Context, attestation.NodeID) error
+	note func(*heard)
+	// patience ends one try with a peer that answers, but could page for ever.
+	// What it has given by then is kept.
+	patience time.Duration
+}
+
+// ask calls the peers side by side, and returns the census after that.
+func (s *Service) ask(ctx context.Context, q question) (census, error) {
+	c, err := store.Read(s.o.DB, s.census)
+	if err != nil {
+		return c, err
+	}
+	var calls errgroup.Group
+	calls.SetLimit(concurrentPeers)
+	for _, p := range q.of(c) {
+		calls.Go(func() error {
+			defer s.o.DB.Hub.Announce(Topic)
+			ctx, cancel := context.WithTimeout(ctx, q.patience)
+			defer cancel()
+			if err := q.call(ctx, p.node); err != nil {
+				s.failures.Store(p.node, err)
+				return nil
+			}
+			s.failures.Delete(p.node)
+			q.note(&p.heard)
+			return s.o.DB.Update(func(tx *store.Tx) error { return answers.Put(tx, p.node, p.heard) })
+		})
+	}
+	if err := errors.Join(calls.Wait(), ctx.Err()); err != nil {
+		return c, err
+	}
+	return store.Read(s.o.DB, s.census)
+}
+
+func (s *Service) resume(c census) error {
+	if err := s.o.Mailbox.Resume(); err != nil {
+		return err
+	}
+	f := s.o.Federation
+	return s.o.DB.Update(func(tx *store.Tx) error {
+		err := f.Catalog.Restored(tx, func(offered catalog.Terms) (bool, error) {
+			a, err := s.o.Agents.Get(tx, agent.Name(offered.Agent))
+			if errors.Is(err, agent.ErrUnknown) {
+				return false, nil
+			}
+			return a.Participant == offered.Participant, err
+		})
+		if err != nil && !refusal.Final(err) { // a node that was revoked can publish nothing
+			return err
+		}
+		tx.OnCommit(func() { s.o.Log.Info("recovered", "peers", len(c.peers), "unheard", len(c.unrecalled())) })
+		tx.Announce(Topic)
+		return f.Recovered(tx)
+	})
+}

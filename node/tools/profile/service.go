@@ -1,0 +1,104 @@
+package profile
+
+import (
+	"sync"
+
+	"moot/attestation"
+	"moot/internal/home"
+	"moot/internal/sandbox"
+	"moot/internal/store"
+	"moot/node/agent"
+	"moot/node/permit/approval"
+)
+
+// Options are the node's parts that profiles need.
+type Options struct {
+	DB     *store.DB
+	Home   home.Home
+	Agents *agent.Service
+	Inbox  *approval.Inbox
+	Now    attestation.Clock
+}
+
+// A Service keeps the profiles, and the proposals under way.
+type Service struct {
+	o Options
+
+	mu      sync.Mutex
+	pending map[agent.EffectID]proposal
+}
+
+// A profile belongs to an agent's key, so a later agent of the same name starts without.
+var profiles = store.NewTable[string, Profile]("workbench-profile")
+
+func keyOf(a agent.Agent, name string) string { return string(a.Participant) + "/" + name }
+
+// New registers the inbox's kind, and denies what a crash left there.
+func New(o Options) (*Service, error) {
+	s := &Service{o: o, pending: map[agent.EffectID]proposal{}}
+	o.Inbox.Register(Kind, approval.Handler{Detail: s.detail, Decide: s.decide})
+	return s, o.DB.Update(s.denyLeftovers)
+}
+
+// Put gives an agent a profile, in place of any of that name.
+func (s *Service) Put(p Profile) (Profile, error) {
+	p, err := p.settled(s.o.Home)
+	if err != nil {
+		return p, err
+	}
+	return p, s.o.DB.Update(func(tx *store.Tx) error {
+		a, err := s.o.Agents.Get(tx, p.Agent)
+		if err != nil {
+			return err
+		}
+		if err := profiles.Put(tx, keyOf(a, p.Name), p); err != nil {
+			return err
+		}
+		return s.denyUnder(tx, p.Agent, p.Name)
+	})
+}
+
+// Remove takes a profile away, and denies what waits under it.
+func (s *Service) Remove(tx *store.Tx, of agent.Name, name string) error {
+	_, key, err := s.get(tx, of, name)
+	if err != nil {
+		return err
+	}
+	if err := profiles.Delete(tx, key); err != nil {
+		return err
+	}
+	return s.denyUnder(tx, of, name)
+}
+
+func (s *Service) get(tx *store.Tx, of agent.Name, name string) (p Profile, key string, err error) {
+	a, err := s.o.Agents.Get(tx, of)
+	if err != nil {
+		return p, "", err
+	}
+	p, found, err := profiles.Get(tx, keyOf(a, name))
+	if err == nil && !found {
+		err = ErrUnknown.Because("agent %s has no profile %.64q", of, name)
+	}
+	return p, keyOf(a, name), err
+}
+
+// Of returns an agent's profiles, by name.
+func Of(tx *store.Tx, a agent.Agent) ([]Profile, error) { return profiles.List(tx, keyOf(a, "")) }
+
+// A Listing is every agent's profiles.
+type Listing struct {
+	Profiles  []Profile         `json:"profiles"`
+	Isolation sandbox.Isolation `json:"isolation" enum:"none,landlock" doc:"What confines a command on this system."`
+}
+
+// List returns every agent's profiles.
+func (s *Service) List(tx *store.Tx) (Listing, error) {
+	listing := Listing{Isolation: sandbox.Available()}
+	agents, err := s.o.Agents.List(tx)
+	for i := 0; err == nil && i < len(agents); i++ {
+		var own []Profile
+		own, err = Of(tx, agents[i])
+		listing.Profiles = append(listing.Profiles, own...)
+	}
+	return listing, err
+}

@@ -1,0 +1,97 @@
+package toolbox
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"moot/internal/store"
+	"moot/internal/text"
+	"moot/node/inquirium"
+	"moot/node/mail/mailbox"
+)
+
+func init() {
+	register("ListThreads", "List your rooms, with their members, the members' capability tags, and how many messages you have not read. For a team: its handles, roles and states.",
+		nil, caller.listThreads)
+}
+
+type nothing struct{}
+
+func (c caller) listThreads(context.Context, nothing) (string, error) {
+	if len(c.seats) == 0 {
+		return fmt.Sprintf("You are in no room. Your owner can add you with `moot room add ROOM %s`.", c.name()), nil
+	}
+	fence := inquirium.NewFence()
+	err := c.DB.View(func(tx *store.Tx) error {
+		for _, s := range c.seats {
+			if s.team != nil {
+				threads, err := s.team.Describe(tx)
+				if err != nil {
+					return err
+				}
+				fence.Block(fmt.Sprintf("peer text: room %q", s.address()), threads)
+				continue
+			}
+			unread, err := c.unread(tx, s)
+			if err != nil {
+				return err
+			}
+			lines := []string{"unread: " + unread, fmt.Sprintf("hop limit: %d", s.Hops), "members:"}
+			for _, m := range s.Roster {
+				lines = append(lines, "- "+text.Line(s.describe(m), 1000))
+			}
+			fence.Block(fmt.Sprintf("peer text: room %q", text.Line(s.address(), maxName)), strings.Join(lines, "\n"))
+		}
+		return nil
+	})
+	return fence.Then(peerText), err
+}
+
+func (s seat) describe(m mailbox.Member) string {
+	notes := []string{"person"}
+	if m.Agent {
+		notes = []string{"agent"}
+	}
+	note := func(applies bool, what string) {
+		if applies {
+			notes = append(notes, what)
+		}
+	}
+	note(m.Name == s.me, "you")
+	note(m.Display != "", fmt.Sprintf("called %q", m.Display))
+	note(m.Name == s.Responder, "answers unaddressed messages")
+	note(m.Agent && !m.Enabled, "disabled")
+	note(m.Invited, "awaits its owner's approval")
+	note(len(m.Tags) > 0, "tags: "+strings.Join(m.Tags, " "))
+	return m.Name + " (" + strings.Join(notes, "; ") + ")"
+}
+
+// unread counts others' messages past the agent's bookmark. It stops after a
+// page, so that a long history costs no more than a short one.
+func (c caller) unread(tx *store.Tx, s seat) (string, error) {
+	mark, _, err := bookmarks.Get(tx, c.bookmarkKey(s))
+	if err != nil {
+		return "", err
+	}
+	page, err := c.Mailbox.Log(tx, s.ID, mailbox.LogQuery{After: mark.Seq})
+	if err != nil {
+		return "", err
+	}
+	blind, err := c.blindCopies(tx, s)
+	count := 0
+	for _, e := range page.Entries {
+		if e.Event == "" && e.From != s.me {
+			count++
+		}
+	}
+	for _, item := range blind {
+		if item.Seq == 0 && item.Cursor > mark.Blind {
+			count++
+		}
+	}
+	if len(page.Entries) > 0 && page.Next < s.Last {
+		return fmt.Sprintf("%d or more", count), err
+	}
+	return fmt.Sprint(count), err
+}

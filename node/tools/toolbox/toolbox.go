@@ -1,0 +1,200 @@
+// Package toolbox is what an agent can do in its standing rooms. A model
+// runtime calls the tools natively, and a harness through the MCP bridge:
+//
+//	postman → Tools → model
+//	postman → Lend  → harness → moot mcp → local API → Call
+//	owner   → Issue →           moot mcp → local API → Call
+//
+// Who speaks, and where, is fixed by a Scope and never by an argument. Each tool
+// is a file that declares its input and registers itself.
+package toolbox
+
+import (
+	"context"
+	"log/slog"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/shape"
+	"moot/internal/store"
+	"moot/node/agent"
+	"moot/node/inquirium"
+	"moot/node/mail/mailbox"
+	"moot/node/round"
+	"moot/node/team"
+	"moot/node/tools/profile"
+	"moot/node/tools/toolsearch"
+)
+
+// ErrNoTool refuses a tool that does not exist, or is not offered in a scope.
+var ErrNoTool = refusal.New(refusal.Agent, refusal.NotFound, "no-such-tool",
+	"there is no such tool", "use one of the tools that are listed")
+
+// Mailbox is the part of the mailbox service that the tools use.
+type Mailbox interface {
+	Room(*store.Tx, attestation.RoomID) (mailbox.Room, error)
+	Rooms(*store.Tx) ([]mailbox.Room, error)
+	Post(*store.Tx, attestation.RoomID, mailbox.Letter, *mailbox.Item) (mailbox.Sent, error)
+	Log(*store.Tx, attestation.RoomID, mailbox.LogQuery) (mailbox.Page, error)
+	Items(*store.Tx, string, mailbox.ItemQuery) ([]mailbox.Item, error)
+}
+
+// Options are the node's parts that the tools work on.
+type Options struct {
+	DB       *store.DB
+	Self     attestation.NodeID
+	Agents   *agent.Service
+	Mailbox  Mailbox
+	Teams    *team.Service // nil on a node without teams
+	Rounds   *round.Service
+	Profiles *profile.Service
+	Servers  *toolsearch.Service // nil on a node without MCP servers
+	// Viewing reports whether an agent has been granted one of this node's terminals.
+	Viewing func(attestation.ParticipantID) bool
+	// HandOver waits until ctx ends for an external agent's mail, in one room or
+	// in all, and hands it over.
+	HandOver func(ctx context.Context, name agent.Name, room attestation.RoomID) ([]mailbox.Item, error)
+
+	Program string // the moot binary, which harnesses start as the bridge
+	API     string // the local API's URL
+	Dir     string // private, and emptied at start; holds the turns' token files
+	Log     *slog.Logger
+}
+
+// A Box holds the tools, and the tokens that reach them.
+type Box struct {
+	o      Options
+	grants grants
+}
+
+// New returns the toolbox.
+func New(o Options) *Box {
+	return &Box{o: o, grants: grants{byDigest: map[attestation.Digest]*grant{}}}
+}
+
+// A Spec describes a tool to a model.
+type Spec struct {
+	Name        string       `json:"name"`
+	Description string       `json:"description"`
+	Schema      shape.Object `json:"schema" doc:"The JSON Schema of its arguments."`
+}
+
+type tool struct {
+	Spec
+	// offered says why a caller may not use the tool. Nil offers it to all.
+	offered func(caller) error
+	run     func(context.Context, caller, jsontext.Value) (string, error)
+}
+
+func (t tool) refuses(c caller) error {
+	if t.offered == nil {
+		return nil
+	}
+	return t.offered(c)
+}
+
+var tools []tool
+
+// register adds a tool. Call it from a file's init. In must be flat, since
+// models' schemas cannot refer to others.
+func register[In any](name, description string, offered func(caller) error, run func(caller, context.Context, In) (string, error)) {
+	raw, err := json.Marshal(shape.NewRegistry().Schema(reflect.TypeFor[In](), false, name))
+	if err != nil {
+		panic(err)
+	}
+	if !strings.Contains(string(raw), `"properties"`) { // some providers refuse an object without
+		raw = append([]byte(`{"properties":{},`), raw[1:]...)
+	}
+	tools = append(tools, tool{Spec{name, description, shape.Object(raw)}, offered,
+		func(ctx context.Context, c caller, arguments jsontext.Value) (string, error) {
+			if len(arguments) == 0 || arguments.Kind() == 'n' {
+				arguments = jsontext.Value("{}")
+			}
+			in, err := shape.Decode[In](arguments)
+			if err != nil {
+				return "", err
+			}
+			return run(c, ctx, in)
+		}})
+}
+
+// Catalog describes every tool, whoever may use it.
+func Catalog() []Spec {
+	specs := make([]Spec, len(tools))
+	for i, t := range tools {
+		specs[i] = t.Spec
+	}
+	return specs
+}
+
+// Specs describes the tools that are offered in a scope.
+func (b *Box) Specs(scope Scope) ([]Spec, error) {
+	c, err := b.caller(scope)
+	if err != nil {
+		return nil, err
+	}
+	var specs []Spec
+	for _, t := range tools {
+		if t.refuses(c) != nil {
+			continue
+		}
+		if t.Name == startThread {
+			roles, err := c.roleList()
+			if err != nil {
+				return nil, err
+			}
+			t.Description += roles
+		}
+		specs = append(specs, t.Spec)
+	}
+	return specs, nil
+}
+
+// Call runs a tool. The agent's standing is read anew each time, so one that is
+// disabled or removed from a room loses it at once.
+func (b *Box) Call(ctx context.Context, scope Scope, name string, arguments jsontext.Value) (string, error) {
+	at := slices.IndexFunc(tools, func(t tool) bool { return t.Name == name })
+	if at < 0 {
+		return "", ErrNoTool.Because("there is no tool %.64q", name)
+	}
+	c, err := b.caller(scope)
+	if err != nil {
+		return "", err
+	}
+	if err := c.DB.View(func(tx *store.Tx) error { return c.Agents.Enabled(tx, scope.Agent) }); err != nil {
+		return "", err
+	}
+	if err := tools[at].refuses(c); err != nil {
+		return "", err
+	}
+	return tools[at].run(ctx, c, arguments)
+}
+
+// Tools returns a scope's tools for a runtime that calls them natively. An
+// agent that is gone has none.
+func (b *Box) Tools(scope Scope) []inquirium.Tool {
+	specs, err := b.Specs(scope)
+	if err != nil {
+		b.o.Log.Warn("no tools for a turn", "agent", scope.Agent, "err", err)
+	}
+	var native []inquirium.Tool
+	for _, spec := range specs {
+		native = append(native, inquirium.Tool{
+			Name: spec.Name, Description: spec.Description, Schema: jsontext.Value(spec.Schema),
+			Call: func(ctx context.Context, arguments jsontext.Value) (string, error) {
+				result, err := b.Call(ctx, scope, spec.Name, arguments)
+				if err != nil {
+					return "", Explain(err)
+				}
+				return result, nil
+			},
+		})
+	}
+	return native
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"regexp"
+
+	"github.com/spf13/cobra"
+
+	"moot/node/api"
+	"moot/ui/mcp"
+)
+
+func init() { register(sectionAgents, mcpCommand, skillCommand) }
+
+func scopeFlags(cmd *cobra.Command, scope *api.TokenScope) {
+	cmd.Flags().StringVar((*string)(&scope.As), "as", "", "act as this `AGENT`")
+	cmd.Flags().StringVar(&scope.Room, "room", "", "only in this `ROOM` (default: all of its rooms)")
+}
+
+func mcpCommand(s *session) *cobra.Command {
+	var (
+		scope     api.TokenScope
+		tokenFile string
+	)
+	cmd := s.command("mcp", "Serve an agent's tools to a harness, as an MCP server on stdio", func(ctx context.Context, _ []string) error {
+		access := mcp.ForTurn(tokenFile)
+		if tokenFile == "" {
+			h, err := s.home()
+			if err != nil {
+				return err
+			}
+			access = mcp.AsAgent(h, scope)
+		}
+		if isTerminal(s.stdin) {
+			s.hint("This speaks MCP, and is for a harness to start: see `moot mcp config --help`. Ctrl-C ends it.")
+		}
+		return mcp.Serve(ctx, access, s.version, s.stdin, os.Stdout)
+	})
+	cmd.Long = `Serve an agent's tools to a harness, as an MCP server on stdio. The tools read and
+write the agent's rooms. They cannot approve, publish or speak as anyone else.`
+	cmd.Example = "  moot agent add helper --runtime external\n  moot mcp config claude-code --as helper --install"
+	scopeFlags(cmd, &scope)
+	cmd.Flags().StringVar(&tokenFile, "token-file", "", "use the token of one turn, in this `FILE`; the node passes it")
+	rule(cmd, func(given func(string) bool) error {
+		if !given("as") && !given("token-file") {
+			return errors.New("--as is missing")
+		}
+		return nil
+	})
+	exclude(cmd, "as", "token-file")
+	exclude(cmd, "room", "token-file")
+	cmd.AddCommand(mcpConfigCommand(s), mcpGrantCommand(s), mcpGrantsCommand(s), mcpRevokeCommand(s))
+	return cmd
+}
+
+// serverName is what both harnesses accept, and neither takes for a flag.
+var serverName = regexp.MustCompile(`^\w[\w-]{0,31}$`)
+
+func mcpConfigCommand(s *session) *cobra.Command {
+	var (
+		scope   api.TokenScope
+		name    string
+		install bool
+	)
+	cmd := s.command("config HARNESS", "Print or install the settings that connect claude-code or codex", func(ctx context.Context, args []string) error {
+		harness, known := mcp.Harnesses[args[0]]
+		if !known {
+			return errUsage.Because("HARNESS is claude-code or codex, not %q", args[0])
+		}
+		if !serverName.MatchString(name) {
+			return errUsage.Because("--name takes up to 32 letters, digits, - and _")
+		}
+		launch, err := s.bridgeLaunch(ctx, scope)
+		if err != nil {
+			return err
+		}
+		result := struct {
+			mcp.Launch
+			Name      string `json:"name"`
+			Config    string `json:"config"`
+			Installed bool   `json:"installed"`
+		}{Launch: launch, Name: name, Installed: install}
+		if result.Config, err = harness.Config(name, launch); err != nil {
+			return err
+		}
+		if !install {
+			return s.result(result, func() {
+				s.out.bare(result.Config)
+				s.hint("Add this to %s, or run the command again with --install.", harness.File)
+			})
+		}
+		said, err := harness.Install(ctx, name, launch)
+		if err != nil {
+			return err
+		}
+		return s.result(result, func() {
+			s.out.done("New sessions of %s take part as %s.", args[0], scope.As)
+			s.hint("%s", said)
+		})
+	})
+	cmd.Long = `Print the settings that let a Claude Code or Codex of your own take part as an agent.
+With --install, the harness's own "mcp add" stores them: Claude Code for the
+current directory, Codex for all. A server of the same name is never replaced.`
+	cmd.Example = "  moot mcp config claude-code --as helper --install\n  moot mcp config codex --as helper --room team"
+	scopeFlags(cmd, &scope)
+	cmd.Flags().StringVar(&name, "name", "moot", "the server's `NAME` in the harness")
+	cmd.Flags().BoolVar(&install, "install", false, "have the harness add it to its settings")
+	require(cmd, "as")
+	return cmd
+}
+
+// bridgeLaunch returns a command line that works whatever a harness's PATH and
+// environment are. The scope is tried now, where its owner will see a mistake.
+func (s *session) bridgeLaunch(ctx context.Context, scope api.TokenScope) (mcp.Launch, error) {
+	h, err := s.home()
+	if err != nil {
+		return mcp.Launch{}, err
+	}
+	if _, err := call(ctx, s, api.IssueToken, scope); err != nil {
+		return mcp.Launch{}, err
+	}
+	program, err := os.Executable()
+	launch := mcp.Launch{Command: program, Args: []string{"mcp", "--home", string(h), "--as", string(scope.As)}}
+	if scope.Room != "" {
+		launch.Args = append(launch.Args, "--room", scope.Room)
+	}
+	return launch, err
+}

@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"moot/internal/text"
+	"moot/node/api"
+	"moot/node/corpus"
+	"moot/node/round"
+	"moot/ui/asker"
+)
+
+func init() { register(sectionRounds, roundCommand, ledgerCommand) }
+
+func roundCommand(s *session) *cobra.Command {
+	list := s.command("list", "List your rounds", func(ctx context.Context, _ []string) error {
+		return show(ctx, s, api.ListRounds, api.None{}, func(all api.Rounds) {
+			var rows table
+			for _, r := range all.Rounds {
+				rows.add(shortID(r.Query), r.State, minute(r.Created), r.Topic, text.Line(r.Question, 60))
+			}
+			s.list(rows, "No rounds yet. Start one with `moot ask QUESTION`.", "QUERY", "STATE", "ASKED", "TOPIC", "QUESTION")
+		})
+	})
+	var wait bool
+	showOne := s.command("show QUERY", "Show a round, with its draft or answer", func(ctx context.Context, args []string) error {
+		return s.showRound(ctx, args[0], wait)
+	})
+	showOne.Flags().BoolVar(&wait, "wait", false, "first wait while the panel or the chair is at work")
+	say := s.command("say QUERY TEXT", "Add a remark, and have the chair revise its draft", func(ctx context.Context, args []string) error {
+		return show(ctx, s, api.Remark.At(args[0]), api.RemarkText{Text: args[1]}, func(v round.View) {
+			s.out.done("Added your remark.")
+			s.hint("Next: read the revised draft with `moot round show %s --wait`.", shortID(v.Query))
+		})
+	})
+	cancel := s.command("cancel QUERY", "End a round without an answer", func(ctx context.Context, args []string) error {
+		return show(ctx, s, api.CancelRound.At(args[0]), api.None{}, func(v round.View) {
+			s.out.done("Cancelled round %s.", shortID(v.Query))
+		})
+	})
+	return group("round", "Read, revise, publish or cancel a round", list, showOne, say, publishCommand(s), cancel)
+}
+
+// A roundReport is a view as `round show` prints it. In the command line's
+// JSON, turns is always a count.
+type roundReport struct {
+	round.View
+	Turns      int              `json:"turns"`
+	Discussion []round.TurnView `json:"discussion"`
+	Bundle     string           `json:"bundle"` // if it has been written to the home
+}
+
+func (s *session) showRound(ctx context.Context, query string, wait bool) error {
+	h, err := s.home()
+	if err != nil {
+		return err
+	}
+	v, err := call(ctx, s, api.GetRound.At(query), api.None{})
+	if err == nil && wait {
+		v, err = s.awaitRound(ctx, v.Query, func(state corpus.State) bool {
+			return state != corpus.StateBidding && state != corpus.StateSelecting && state != corpus.StateDeliberating
+		})
+	}
+	if err != nil {
+		return err
+	}
+	report := roundReport{View: v, Discussion: v.Turns}
+	for _, seat := range v.Panel {
+		report.Turns += seat.Turns
+	}
+	if _, err := os.Stat(asker.BundlePath(h, v.Query)); err == nil {
+		report.Bundle = asker.BundlePath(h, v.Query)
+	}
+	if err := s.result(report, func() { s.printView(report) }); err != nil || v.State != corpus.StateDraft {
+		return err
+	}
+	return s.markPrinted(ctx, v.Query, v.Digest)
+}
+
+func (s *session) printView(r roundReport) {
+	v := r.View
+	var about table
+	about.add("query", v.Query)
+	about.add("asked", minute(v.Created))
+	about.add("topic", v.Topic)
+	about.add("chair", v.Chair)
+	for _, a := range v.Attachments {
+		about.add("attached", strings.Join(append([]string{a.Name + ": " + a.Summary}, a.Warnings...), "; "))
+	}
+	for _, seat := range v.Panel {
+		about.add("panelist", oneLine("%s: %s, %s, %s", speaker(seat.Provider, seat.Agent), seat.Outcome, count(seat.Turns, "turn"), price(seat.Price)))
+	}
+	for _, skipped := range v.Skipped {
+		about.add("skipped", speaker(skipped.Provider, skipped.Agent)+": "+text.Line(skipped.Reason, maxReason))
+	}
+	about.addIf("digest", string(v.Digest))
+	about.addIf("bundle", r.Bundle)
+	s.out.heading("Round %s: %s", shortID(v.Query), v.State)
+	s.out.fields(about)
+	s.out.blank()
+	s.out.heading("Question")
+	s.out.quote(v.Question)
+	s.out.narrate(new(asker.Narrator).Turns(v))
+	if v.Answer != "" {
+		s.out.blank()
+		switch {
+		case v.Published:
+			s.out.heading("Answer")
+		case v.State == corpus.StateDraft:
+			s.out.heading("Draft %d", v.Revision)
+		default:
+			s.out.heading("Earlier draft")
+		}
+		s.out.quote(v.Answer)
+	}
+	switch {
+	case v.Failure != nil:
+		s.out.blank()
+		s.out.warn("%s; %s", v.Failure.Message, v.Failure.Next)
+	case v.State == corpus.StateConfirming:
+		s.progress.blank()
+		s.hint("Your attachments or terminal would go to %s. To allow that: moot approve %s", joined(v.Confirm), v.Inbox)
+	case v.State == corpus.StateDraft:
+		s.progress.blank()
+		s.hintDraft(v.Query, roundFiles{})
+	}
+}
+
+func (s *session) awaitRound(ctx context.Context, id corpus.QueryID, reached func(corpus.State) bool) (round.View, error) {
+	watch := api.WatchQuery{Topics: "round/" + string(id)}
+	for {
+		changes, err := call(ctx, s, api.Watch, watch)
+		if err != nil {
+			return round.View{}, err
+		}
+		v, err := call(ctx, s, api.GetRound.At(string(id)), api.None{})
+		if err != nil || reached(v.State) {
+			return v, err
+		}
+		watch.Cursor = changes.Cursor
+	}
+}

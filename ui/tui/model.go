@@ -1,0 +1,291 @@
+package tui
+
+import (
+	"context"
+	"errors"
+	"image"
+	"slices"
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"moot/internal/home"
+	"moot/internal/refusal"
+	"moot/node/agent"
+	"moot/node/agent/role"
+	"moot/node/api"
+	"moot/node/team"
+	"moot/ui/tui/composer"
+	"moot/ui/tui/dialog"
+	"moot/ui/tui/errand"
+	"moot/ui/tui/theme"
+)
+
+const (
+	saveDelay  = 300 * time.Millisecond // gathers a burst of keys into one write
+	noticeLife = 5 * time.Second        // of good news; the rest stays until the next key
+)
+
+// A model is the whole workspace. Only the program's event loop touches it.
+type model struct {
+	ctx        context.Context
+	client     *api.Client
+	errands    *errand.Runner
+	home       home.Home
+	starting   tea.Cmd
+	dir        string
+	background Background
+	noColor    bool
+	theme      theme.Theme
+	ink        ink
+
+	// What the node has said.
+	team        team.Team // without a name while there is no controller
+	teamErrands *errand.Runner
+	roles       []role.Role
+	clashes     []string
+	waiting     int
+	away        bool
+
+	panes  map[team.Handle]*pane
+	main   *pane
+	side   *pane // the chosen participant or terminal, if any
+	shown  bool  // the side pane is wanted on the screen
+	onSide bool  // and has the focus
+	outbox []*letter
+
+	window      image.Point
+	arrangement arrangement
+	preview     ratio // while the divider is being moved
+	dragging    grip
+	screen      screen
+
+	dialog dialog.Dialog
+	menu   menu
+	notice *notice
+
+	memory     *memory
+	remembered remembered
+	version    int
+	saveDue    bool
+}
+
+// A notice is a few words above the focused composer.
+type notice struct {
+	tone       tone
+	text, next string
+}
+
+type tone int
+
+const (
+	news tone = iota
+	warning
+	failure
+)
+
+type (
+	failed      struct{ err error }
+	noticeFaded struct{ notice *notice }
+	saveNow     struct{}
+)
+
+func newModel(ctx context.Context, client *api.Client, o Options, first team.Team) *model {
+	m := &model{ctx: ctx, client: client, errands: errand.New(ctx), home: o.Home, dir: o.Dir, background: o.Background, noColor: o.NoColor}
+	m.setTheme(o.Background != Light)
+	var err error
+	if m.memory, m.remembered, err = recall(o.Home); err != nil {
+		m.fail(err)
+	}
+	m.arrangement = m.remembered.Arrangement
+	m.teamErrands = errand.New(ctx)
+	m.resetPanes()
+	m.starting = m.switchTeam(first)
+	m.arrange()
+	return m
+}
+
+func (m *model) setTheme(dark bool) {
+	m.theme = theme.New(dark, m.noColor)
+	m.ink = inkOf(m.theme)
+	for _, p := range m.panes {
+		p.transcript.SetTheme(m.theme)
+		p.composer.SetTheme(m.theme)
+	}
+	if m.side != nil && m.side.terminal != nil {
+		m.side.terminal.SetTheme(m.theme)
+	}
+}
+
+func (m *model) Init() tea.Cmd {
+	cmds := []tea.Cmd{m.starting, m.followNode()}
+	if m.background == Auto && !m.noColor {
+		cmds = append(cmds, tea.RequestBackgroundColor)
+	}
+	return tea.Batch(cmds...)
+}
+
+func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	cmd := m.update(msg)
+	m.arrange()
+	return m, tea.Batch(cmd, m.subscribe())
+}
+
+func (m *model) update(msg tea.Msg) tea.Cmd {
+	switch msg := msg.(type) {
+	case tea.WindowSizeMsg:
+		m.window, m.preview, m.dragging = image.Pt(msg.Width, msg.Height), 0, grip{}
+	case tea.BackgroundColorMsg:
+		if m.background == Auto {
+			m.setTheme(msg.IsDark())
+		}
+	case tea.KeyPressMsg:
+		return tea.Batch(m.key(msg), m.changed())
+	case tea.PasteMsg:
+		return tea.Batch(m.paste(msg), m.changed())
+	case tea.MouseMsg:
+		return tea.Batch(m.mouse(msg), m.changed())
+	case composer.Clipboard:
+		msg.Deliver()
+		return m.changed()
+	case answered:
+		return tea.Batch(m.answered(msg), m.changed())
+	case failed:
+		return m.fail(msg.err)
+	case noticeFaded:
+		if m.notice == msg.notice {
+			m.notice = nil
+		}
+	case saveNow:
+		return m.save()
+	default:
+		if cmd, taken := m.fromDialog(msg); taken {
+			return cmd
+		}
+		return m.deliver(msg)
+	}
+	return nil
+}
+
+// deliver offers a message to all that run errands. Each takes only its own.
+func (m *model) deliver(msg tea.Msg) tea.Cmd {
+	cmds := []tea.Cmd{m.errands.Take(msg), m.teamErrands.Take(msg), m.main.take(msg), m.side.take(msg)}
+	if m.dialog != nil {
+		cmds = append(cmds, m.dialog.Update(msg))
+	}
+	return tea.Batch(cmds...)
+}
+
+func (m *model) learn(s nodeState) (cmd tea.Cmd) {
+	if m.away && (m.notice == nil || m.notice.text == errAway.Message) {
+		cmd = m.tell("Connected to the node again.")
+	}
+	m.away, m.waiting, m.roles = false, s.waiting, s.roles
+	if clashes := m.directory().clashes(); !slices.Equal(clashes, m.clashes) {
+		if m.clashes = clashes; len(clashes) > 0 {
+			m.notice = &notice{tone: warning, text: strings.Join(clashes, " ")}
+		}
+	}
+	controller, _ := m.directory().thread(team.Parent)
+	if !slices.ContainsFunc(s.agents, func(a agent.Agent) bool {
+		return string(a.Profile.Name) == controller.Agent && a.State != agent.Stopped
+	}) {
+		return tea.Batch(cmd, m.open())
+	}
+	return cmd
+}
+
+func (m *model) directory() directory { return directory{m.roles, m.team.Threads} }
+
+// open asks for the team of whichever agent the node finds fit to lead one.
+func (m *model) open() tea.Cmd {
+	client := m.client
+	return errand.Do(m.errands, func(ctx context.Context) (team.Team, error) {
+		return api.Call(ctx, client, api.OpenTeam, team.Opening{})
+	}, func(t team.Team, err error) tea.Cmd {
+		if t.Name == m.team.Name || err != nil && !errors.Is(err, team.ErrNoController) {
+			return nil
+		}
+		return m.switchTeam(t)
+	})
+}
+
+// switchTeam shows another team, or none. What is being typed comes along.
+func (m *model) switchTeam(t team.Team) tea.Cmd {
+	typed, images := m.main.composer.Take()
+	m.snapshot()
+	m.teamErrands.Stop()
+	m.team, m.teamErrands = t, errand.New(m.ctx)
+	m.resetPanes()
+	m.main.putBack(typed, images)
+	if t.Name == "" {
+		return nil
+	}
+	if _, ok := m.directory().thread(m.remembered.Panes[t.Name]); ok {
+		m.showBehind(m.remembered.Panes[t.Name])
+	}
+	return m.followTeam()
+}
+
+// tell shows good news for a while.
+func (m *model) tell(text string) tea.Cmd {
+	n := &notice{tone: news, text: text}
+	m.notice = n
+	return m.after(noticeLife, noticeFaded{n})
+}
+
+func (m *model) fail(err error) tea.Cmd {
+	r := refusal.From(refusal.CLI, err)
+	m.notice = &notice{failure, r.Message, r.Next}
+	return nil
+}
+
+// after is tea.Tick, except that it ends with the workspace.
+func (m *model) after(delay time.Duration, msg tea.Msg) tea.Cmd {
+	ctx := m.ctx
+	return func() tea.Msg {
+		select {
+		case <-time.After(delay):
+			return msg
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// changed has the drafts and the layout saved soon.
+func (m *model) changed() tea.Cmd {
+	if m.saveDue {
+		return nil
+	}
+	m.saveDue = true
+	return m.after(saveDelay, saveNow{})
+}
+
+func (m *model) save() tea.Cmd {
+	m.saveDue = false
+	memory := m.memory
+	version, now := m.snapshot()
+	return func() tea.Msg {
+		if err := memory.save(version, now); err != nil {
+			return failed{err}
+		}
+		return nil
+	}
+}
+
+// snapshot brings what is to be remembered up to date, and returns a numbered copy.
+func (m *model) snapshot() (version int, _ remembered) {
+	m.remembered.Arrangement = m.arrangement
+	for handle, p := range m.panes {
+		put(m.remembered.Drafts, draftOf(m.team.Name, handle), m.draftIn(p))
+	}
+	var onShow team.Handle
+	if m.shown {
+		onShow = m.side.handle
+	}
+	put(m.remembered.Panes, m.team.Name, onShow)
+	m.version++
+	return m.version, m.remembered.clone()
+}
