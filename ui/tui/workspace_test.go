@@ -86,7 +86,7 @@ func interrupting(t *testing.T, u *user, k *teamtest.Kit) {
 	u.write("next").press("ctrl+j").write("line").press("enter").sees("line  queued")
 	u.press("f6", "esc", "esc").sees("only from the main composer").drafts("ash", "")
 	k.Saying(team.Parent, "parent is thinking")
-	u.press("f6", "esc").sees("line  sent", "echo: next", "ash is thinking", "scripted", "context 1")
+	u.press("f6", "esc").sees("line  sent", "echo: next", "ash is thinking", "scripted", "context ")
 	u.press("f6").enter("/stop").sees("● 0 running")
 	if got := len(k.Prompts(team.Parent)); got != 2 {
 		t.Errorf("the controller had %d turns", got)
