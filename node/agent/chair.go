@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"errors"
+
 	"moot/internal/refusal"
 	"moot/internal/store"
 )
@@ -8,21 +10,32 @@ import (
 // roles names the agent that plays a part when nothing else says which.
 var roles = store.NewTable[Consumer, Name]("agent-default")
 
+// writingChair is the row of roles that names the chair if it could write when it was chosen.
+const writingChair = ChairConsumer + "/writes"
+
 // SetDefaultChair chooses who drafts answers. Chair restores the built-in one.
 func (s *Service) SetDefaultChair(tx *store.Tx, name Name) error {
-	if _, err := s.speaking(tx, name, ""); err != nil {
+	line, err := s.speaking(tx, name, "")
+	if err != nil {
 		return err
 	}
-	return roles.Put(tx, ChairConsumer, name)
+	var writer Name
+	if line[0].Profile.Writes() {
+		writer = name
+	}
+	return errors.Join(roles.Put(tx, ChairConsumer, name), roles.Put(tx, writingChair, writer))
 }
 
-// DefaultChair returns the chosen chair while it can speak, and else the built-in one.
+// DefaultChair returns the chosen chair while it can speak, and else the built-in
+// one. One that has become able to write must be chosen again.
 func (s *Service) DefaultChair(tx *store.Tx) (Name, error) {
 	name, chosen, err := roles.Get(tx, ChairConsumer)
-	if err != nil || !chosen {
+	writer, _, errWriter := roles.Get(tx, writingChair)
+	if err = errors.Join(err, errWriter); err != nil || !chosen {
 		return Chair, err
 	}
-	if _, err = s.speaking(tx, name, ""); refusal.Final(err) {
+	line, err := s.speaking(tx, name, "")
+	if refusal.Final(err) || err == nil && line[0].Profile.Writes() && writer != name {
 		return Chair, nil
 	}
 	return name, err

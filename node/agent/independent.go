@@ -2,10 +2,24 @@ package agent
 
 import "moot/node/inquirium/lingtai"
 
+// readingTools are the harnesses' tools that are known to change nothing and run nothing.
+var readingTools = []string{
+	"Read", "Glob", "Grep", "WebFetch", "WebSearch", // Claude Code
+	"view_image", "web_search", // Codex
+	"read_file", "list_directory", "glob", "grep_search", "web_fetch", "google_web_search", // Gemini CLI
+	"read", "search", "fetch", // ACP's kinds
+}
+
+// Writes reports whether the agent has tools of its own that may edit or run
+// things. A round shows it others' words, so it takes part only when it is named.
+func (p Profile) Writes() bool {
+	_, others := beyond(p.Runtime.Tools.Allow, readingTools)
+	return others || p.Independent()
+}
+
 // Independent reports whether the agent lives outside moot, with tools that
-// moot cannot limit and one memory for all who write to it. Only its owner's
-// choice of that very agent may bring other people's words to it: nothing picks
-// it by default, and it never serves as another's model.
+// moot cannot limit and one memory for all who write to it. It never serves
+// as another's model.
 func (p Profile) Independent() bool { return p.Runtime.Runtime == lingtai.Name }
 
 // IndependentRisk is what an owner is told before others can reach such an agent.

@@ -85,6 +85,8 @@ type Terms struct {
 	Beforehand bool               `json:"beforehand,omitzero"` // the draft is approved unseen
 	Verbatim   bool               `json:"verbatim,omitzero"`   // the only panelist's turn is the draft, and no chair is called
 	Terminal   *Terminal          `json:"terminal,omitzero"`
+	// PassedOver are the requester's agents that can write, and were not named.
+	PassedOver []Speaker `json:"passed_over,omitzero"`
 	// AllowSecrets names the files whose secrets may go to other members.
 	AllowSecrets []string `json:"allow_secrets,omitzero"`
 }

@@ -30,16 +30,21 @@ var (
 const spareCandidates = 8
 
 // candidates picks the topic, and the agents that the question goes to.
-func (s *Service) candidates(tx *store.Tx, req Request, terms corpus.Terms, taxonomy catalog.Taxonomy, keywords []string) (catalog.Term, []corpus.Speaker, error) {
+func (s *Service) candidates(tx *store.Tx, req Request, terms *corpus.Terms, taxonomy catalog.Taxonomy, keywords []string) (catalog.Term, []corpus.Speaker, error) {
 	topics := []catalog.Term{req.Topic}
 	if req.Topic == "" {
 		topics = []catalog.Term{cmp.Or(taxonomy.Resolve(keywords).Term, catalog.General), catalog.General}
 	} else if !taxonomy.Has(req.Topic) {
 		return "", nil, ErrUnknownTopic.Because("the federation has no topic %.80q", string(req.Topic))
 	}
-	own, err := s.ownSpeakers(tx, req.With)
+	own, writers, err := s.ownSpeakers(tx, req.With)
 	if err != nil {
 		return "", nil, err
+	}
+	for _, sp := range writers {
+		if sp.Agent != terms.Chair && (len(req.With) == 0 || isNamed(req.With, sp.Provider)) {
+			terms.PassedOver = append(terms.PassedOver, sp)
+		}
 	}
 	if len(req.With) > 0 {
 		return s.named(tx, req, topics, own)
@@ -63,28 +68,34 @@ func (s *Service) candidates(tx *store.Tx, req Request, terms corpus.Terms, taxo
 		all = slices.Concat(offered, own)
 	}
 	if len(all) == 0 {
-		return "", nil, s.noProviders(tx, topics[0])
+		return "", nil, s.noProviders(tx, topics[0], writers)
 	}
 	return topic, all[:min(len(all), corpus.MaxCandidates)], nil
 }
 
-// ownSpeakers returns this node's running agents, which need no offer. An
-// independent one is among them only if with names that very agent.
-func (s *Service) ownSpeakers(tx *store.Tx, with []string) ([]corpus.Speaker, error) {
+// ownSpeakers returns this node's running agents, which need no offer. One that
+// can write speaks only if with names that very agent, and is among writers otherwise.
+func (s *Service) ownSpeakers(tx *store.Tx, with []string) (speakers, writers []corpus.Speaker, err error) {
 	self, err := s.o.Federation.Directory.Member(tx, s.self)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	agents, err := s.o.Agents.List(tx)
-	var speakers []corpus.Speaker
 	for _, a := range agents {
 		sp := corpus.Speaker{Provider: self.Name, Agent: string(a.Profile.Name), Node: s.self, Participant: a.Participant}
-		chosen := slices.ContainsFunc(with, func(typed string) bool { return panelistName(typed) == sp.Agent || panelistName(typed) == sp.Name() })
-		if a.State == agent.Running && a.Profile.Speaks() == nil && (chosen || !a.Profile.Independent()) {
+		switch {
+		case a.State != agent.Running || a.Profile.Speaks() != nil:
+		case a.Profile.Writes() && !isNamed(with, sp.Agent) && !isNamed(with, sp.Name()):
+			writers = append(writers, sp)
+		default:
 			speakers = append(speakers, sp)
 		}
 	}
-	return speakers, err
+	return speakers, writers, err
+}
+
+func isNamed(with []string, name string) bool {
+	return slices.ContainsFunc(with, func(typed string) bool { return panelistName(typed) == name })
 }
 
 func (s *Service) remoteSpeakers(listings []catalog.Listing) []corpus.Speaker {
@@ -97,7 +108,7 @@ func (s *Service) remoteSpeakers(listings []catalog.Listing) []corpus.Speaker {
 	return speakers
 }
 
-func (s *Service) noProviders(tx *store.Tx, topic catalog.Term) error {
+func (s *Service) noProviders(tx *store.Tx, topic catalog.Term, writers []corpus.Speaker) error {
 	listings, err := s.o.Federation.Catalog.List(tx, "")
 	if err != nil {
 		return err
@@ -110,13 +121,11 @@ func (s *Service) noProviders(tx *store.Tx, topic catalog.Term) error {
 			}
 		}
 	}
-	if len(offered) == 0 {
-		agents, err := s.o.Agents.List(tx)
-		if at := slices.IndexFunc(agents, func(a agent.Agent) bool { return a.State == agent.Running && a.Profile.Independent() }); at >= 0 {
-			name := agents[at].Profile.Name
-			return ErrNoProviders.Because("no member offers an agent, and your %s sits on a panel only when it is named", name).Then("ask with --with %s", name)
-		}
-		return cmp.Or[error](err, ErrNoProviders)
+	if len(offered) == 0 && len(writers) > 0 {
+		name := writers[0].Agent
+		return ErrNoProviders.Because("no member offers an agent, and your %s can edit or run things, so it sits only when named", name).Then("ask with --with %s", name)
+	} else if len(offered) == 0 {
+		return ErrNoProviders
 	}
 	return ErrNoProviders.Because("nobody offers the topic %s", topic).
 		Then("ask with --topic and one that is offered: %s", text.Line(strings.Join(slices.Sorted(maps.Keys(offered)), ", "), 200))

@@ -153,7 +153,7 @@ func (s *Service) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 		Extensions: corpus.QueryExtensions{Transcript: req.Transcript, Continues: corpus.QueryID(req.Continue)},
 	}
 	var speakers []corpus.Speaker
-	if problem.Topic, speakers, err = s.candidates(tx, req, r.Terms, taxonomy.Value, problem.Keywords); err != nil {
+	if problem.Topic, speakers, err = s.candidates(tx, req, &r.Terms, taxonomy.Value, problem.Keywords); err != nil {
 		return nil, err
 	}
 	if len(req.With) > 0 {

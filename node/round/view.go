@@ -152,6 +152,9 @@ func (s *Service) view(r *corpus.Round, projection room.Projection) View {
 	if item := s.question(r); item.Kind != "" {
 		v.Inbox = approval.IDOf(item.Kind, item.Subject)
 	}
+	for _, sp := range r.Terms.PassedOver {
+		v.Skipped = append(v.Skipped, Skipped{sp.Provider, sp.Agent, "it can edit or run things, so it takes part only when named: --with " + sp.Agent + " or --chair " + sp.Agent})
+	}
 	for _, c := range r.Candidates {
 		v.Bids = append(v.Bids, BidView{c.Provider, c.Agent, c.State, c.Bid.Value.ID, c.Bid.Value.Offer.Price, c.Code, c.Reason})
 		if c.Reason != "" {

@@ -41,6 +41,10 @@ func agentAddCommand(s *session) *cobra.Command {
 				return
 			}
 			s.out.done("Added %s (%s). It works only for you until you offer it.", a.Profile.Name, a.Profile.Runtime.Runtime)
+			if a.Profile.Writes() {
+				s.hint("It can edit or run things, so it sits only where you name it: `moot ask --with %s QUESTION`.", a.Profile.Name)
+				return
+			}
 			s.hint("Next: `moot ask QUESTION`, or `moot offer publish --agent %s --topic general`.", a.Profile.Name)
 		})
 	})

@@ -35,7 +35,9 @@ func Add(ctx context.Context, c *api.Client, p agent.Profile) error {
 // one, and returns who is.
 func ChooseChair(ctx context.Context, c *api.Client, working []Finding) (agent.Name, error) {
 	chair, err := api.Call(ctx, c, api.GetChair, api.None{})
-	working = slices.DeleteFunc(slices.Clone(working), func(f Finding) bool { return Classifies(f.Runtime) })
+	working = slices.DeleteFunc(slices.Clone(working), func(f Finding) bool {
+		return Classifies(f.Runtime) || agent.Profile{Runtime: f.Runtime}.Writes()
+	})
 	if err != nil || chair.Agent != agent.Chair || len(working) == 0 {
 		return chair.Agent, err
 	}

@@ -182,3 +182,42 @@ func TestSilenceDeniesInTimeForTheTurnToFinish(t *testing.T) {
 	nodetest.Refused(ana, api.Approve.At(string(item.ID)), none, approval.ErrUnknown)
 	traced(t, ana, "careful", agent.Ruling{By: "default", Cause: "timeout"})
 }
+
+func TestAnAgentThatCanWriteTakesPartOnlyWhenNamed(t *testing.T) {
+	t.Parallel()
+	ana := nodetest.New(t, "ana", "").Start()
+	add := func(name agent.Name, tools ...string) {
+		nodetest.Must(ana, api.AddAgent, api.NewAgent{Replace: true, Profile: agent.Profile{Name: name, Runtime: inquirium.Config{
+			Runtime: "acp", Command: harness, Tools: inquirium.Tools{Folder: t.TempDir(), Allow: tools, Approval: inquirium.FullAccess},
+		}}})
+	}
+	plan := func(with ...string) string {
+		v := nodetest.Must(ana, api.CreateQuery, round.Request{Key: attestation.Nonce(), Question: "Review this", With: with, Yes: true})
+		v = nodetest.Must(ana, api.GetRound.At(string(v.Query)), none)
+		told := "chair " + v.Chair
+		for _, bid := range v.Bids {
+			told += ", asks " + bid.Agent
+		}
+		for _, skipped := range v.Skipped {
+			_, how, _ := strings.Cut(skipped.Reason, "only when named: ")
+			told += ", advises " + how
+		}
+		return told
+	}
+	expect := func(got, want string) {
+		t.Helper()
+		if got != want {
+			t.Errorf("%q, want %q", got, want)
+		}
+	}
+	add("reader", "Read", "Grep")
+	add("coder", "Read")
+	nodetest.Must(ana, api.SetChair, api.DefaultChair{Agent: "coder"})
+	add("coder", "Read", "Edit", "Bash")
+	expect(plan(), "chair chair, asks reader, advises --with coder or --chair coder")
+	expect(plan("ana"), "chair chair, asks reader, advises --with coder or --chair coder")
+	expect(plan("reader"), "chair chair, asks reader")
+	expect(plan("coder"), "chair chair, asks coder")
+	nodetest.Must(ana, api.SetChair, api.DefaultChair{Agent: "coder"})
+	expect(plan(), "chair coder, asks reader")
+}
