@@ -52,6 +52,7 @@ func Start(t testing.TB, script Script) *Kit {
 }
 
 // On adds a controller and its team to a node, which several tests may share.
+// A controller that is there keeps its team, and moves to the script.
 func On(t testing.TB, n *nodetest.Node, controller agent.Name, script Script) *Kit {
 	t.Helper()
 	m := &model{closed: make(chan struct{}), script: script, expected: map[string]chan exchange{}, prompts: map[team.Handle][]string{}}
@@ -63,7 +64,7 @@ func On(t testing.TB, n *nodetest.Node, controller agent.Name, script Script) *K
 	})
 	k := &Kit{Node: n, Controller: controller, t: t, m: m,
 		Runtime: inquirium.Config{Runtime: "openai", URL: server.URL + "/v1", Model: "scripted", Context: 200_000}}
-	must(k, api.AddAgent, api.NewAgent{Profile: agent.Profile{Name: controller, Runtime: k.Runtime}})
+	must(k, api.AddAgent, api.NewAgent{Replace: true, Profile: agent.Profile{Name: controller, Runtime: k.Runtime}})
 	k.Team = must(k, api.OpenTeam, team.Opening{Controller: string(controller)}).Name
 	return k
 }

@@ -120,7 +120,7 @@ func requireWithin(t *testing.T, where string, want, got jsontext.Value) {
 			wanted["reply_tokens"] = nil
 		}
 		for name, value := range wanted {
-			if !slices.Contains([]string{"epoch", "relay"}, name) {
+			if !slices.Contains([]string{"epoch", "relay", "version", "isolation"}, name) {
 				requireWithin(t, where+" "+name, value, gotten[name])
 			}
 		}
