@@ -35,5 +35,5 @@ func TestTheGuideToBackups(t *testing.T) {
 	defer on(ana).Must(t, "down") // the guide starts it, so the cluster does not know its process
 	reader{
 		homes: map[string]home.Home{"ana": ana.Home, "spare": ana.Home}, dir: t.TempDir(), env: []string{"MOOT_PASSPHRASE=correct horse"}, before: before,
-	}.follow(t, "docs/guides/backups.md", "Saved ana", "Restored ana", "Recovering from the backup", "ana has recovered", "│ after the backup")
+	}.follow(t, "docs/operating.md#Backups", "Saved ana", "Restored ana", "Recovering from the backup", "ana has recovered", "│ after the backup")
 }

@@ -19,7 +19,7 @@ import (
 // The script and the hooks are taken from the page that documents them.
 func TestAnOwnSessionIsConnectedAndWoken(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", "mcp.md"))
+	page, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", "tools.md"))
 	testkit.Must(t, err)
 	_, section, _ := strings.Cut(string(page), "## Waking a session")
 	blocks := regexp.MustCompile("(?s)```\\w+\n(.*?)```").FindAllStringSubmatch(section, -1)

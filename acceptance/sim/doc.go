@@ -6,5 +6,5 @@
 // Its tests need the Go runtime that command run prepares, so they are behind
 // the build tag simulation: use `make simulate`. On that runtime one goroutine
 // runs until it blocks, which is why nothing here takes a lock.
-// docs/simulation.md has the method.
+// docs/testing.md has the method.
 package sim

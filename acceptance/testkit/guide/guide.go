@@ -35,15 +35,35 @@ type Step struct {
 }
 
 // Read returns the steps of a page, given by its path in the checkout.
+// PATH#HEADING reads only the part of the page under that "## " heading.
 func Read(t testing.TB, path string) []Step {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join(testkit.Root(), path))
+	file, heading, partial := strings.Cut(path, "#")
+	content, err := os.ReadFile(filepath.Join(testkit.Root(), file))
 	testkit.Must(t, err)
-	steps, err := parse(string(page))
+	page := string(content)
+	if partial {
+		page = under(heading, page)
+	}
+	steps, err := parse(page)
 	if err != nil {
 		t.Fatalf("%s: %v", path, err)
 	}
 	return steps
+}
+
+// under empties the lines of the page's other parts, so that steps keep their line numbers.
+func under(heading, page string) string {
+	lines, within := strings.Split(page, "\n"), false
+	for i, line := range lines {
+		if title, starts := strings.CutPrefix(line, "## "); starts {
+			within = strings.TrimSpace(title) == heading
+		}
+		if !within {
+			lines[i] = ""
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 var shells = []string{"sh", "bash", "shell", "console"}

@@ -31,6 +31,17 @@ func TestParse(t *testing.T) {
 	}
 }
 
+func TestOnePartOfAPage(t *testing.T) {
+	page := fenced("## Before\n~~~sh\none\n~~~\n## Part\r\n### Within\n~~~sh on=a\ntwo\n~~~\n## After\n~~~sh on=a\nthree\n~~~\n")
+	steps, err := parse(under("Part", page))
+	if want := []Step{{"Within", 8, "a", "two"}}; err != nil || !slices.Equal(steps, want) {
+		t.Fatalf("got %+v, %v, want %+v", steps, err, want)
+	}
+	if _, err := parse(under("Missing", page)); err == nil {
+		t.Error("a part that is not there has steps")
+	}
+}
+
 func TestPastedTextStaysText(t *testing.T) {
 	const value = "it's $HOME #1"
 	output, err := exec.Command("sh", "-c", Step{Command: "echo URL MY_URL"}.Fill(map[string]string{"URL": value})).Output()
