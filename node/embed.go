@@ -30,7 +30,7 @@ type Services struct {
 	Inbox      *approval.Inbox
 	Rooms      *room.Service
 	Rounds     *round.Service
-	Mailbox    *mailbox.Service
+	Mailbox    *mailbox.Parts
 }
 
 // Embed is Run in other surroundings and without the API, as the simulation

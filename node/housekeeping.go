@@ -16,7 +16,7 @@ func (n *node) keepHouse(ctx context.Context) error {
 	deleted, cancel := n.db.Hub.Subscribe(mailbox.PurgeTopic)
 	defer cancel()
 	for {
-		if err := errors.Join(n.rounds.Prune(ctx), n.mailbox.Prune(ctx), n.db.Collect(ctx)); err != nil && ctx.Err() == nil {
+		if err := errors.Join(n.rounds.Prune(ctx), n.mailbox.Attachments.Prune(ctx), n.db.Collect(ctx)); err != nil && ctx.Err() == nil {
 			n.log.Warn("housekeeping has to wait", "err", err)
 		}
 		select {

@@ -119,7 +119,7 @@ type node struct {
 	guardian   *guardian.Service
 	profiles   *profile.Service
 	rounds     *round.Service
-	mailbox    *mailbox.Service
+	mailbox    *mailbox.Parts
 	sensorium  *sensorium.Service
 	control    *control.Service
 	teams      *team.Service
@@ -177,14 +177,14 @@ func (n *node) build() error {
 		Quota: n.settings.Mail, Now: n.Now, Log: n.log,
 	})
 	n.sensorium = sensorium.New(sensorium.Options{
-		DB: n.db, Home: n.Home, Identity: identity, Link: f.Link, Directory: f.Directory, Rooms: n.rooms, Mailbox: n.mailbox, Now: n.Now,
+		DB: n.db, Home: n.Home, Identity: identity, Link: f.Link, Directory: f.Directory, Rooms: n.rooms, Standing: n.mailbox.Rooms, Now: n.Now,
 	})
 	n.control = control.New(control.Options{Link: f.Link, Terminals: n.sensorium, Hub: n.db.Hub, Person: identity.Owner.Participant(), Now: n.Now})
 	n.rounds = round.New(round.Options{
 		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Inbox: n.inbox, Terminals: n.sensorium,
 		Ask: n.settings.Ask, Provider: n.settings.Provider, Now: n.Now, Log: n.log,
 	})
-	n.recovery = recovery.New(recovery.Options{DB: n.db, Federation: f, Agents: n.agents, Rounds: n.rounds, Mailbox: n.mailbox, Log: n.log})
+	n.recovery = recovery.New(recovery.Options{DB: n.db, Federation: f, Agents: n.agents, Rounds: n.rounds, Mailbox: n.mailbox.Recovery, Log: n.log})
 	self := identity.Node.Node()
 	n.teams = team.New(team.Options{DB: n.db, Agents: n.agents, Mailbox: n.mailbox, Roles: n.roles, Rounds: n.rounds, Now: n.Now})
 	n.servers = toolsearch.New(toolsearch.Options{
@@ -192,7 +192,8 @@ func (n *node) build() error {
 		Scratch: n.Home.Scratch(), Version: n.Version, Now: n.Now,
 	})
 	n.toolbox = toolbox.New(toolbox.Options{
-		DB: n.db, Self: self, Agents: n.agents, Mailbox: n.mailbox, Rounds: n.rounds, Profiles: n.profiles, Servers: n.servers,
+		DB: n.db, Self: self, Agents: n.agents, Rounds: n.rounds, Profiles: n.profiles, Servers: n.servers,
+		Rooms: n.mailbox.Rooms, Sender: n.mailbox.Sender, Mailboxes: n.mailbox.Mailboxes,
 		Teams: n.teams, Viewing: n.sensorium.Viewing,
 		Program: program, API: n.api, Dir: n.Home.Scratch(), Log: n.log,
 		// The postman is built next, since it lends these tools in turn.
@@ -200,7 +201,10 @@ func (n *node) build() error {
 			return n.postman.Collect(ctx, name, room)
 		},
 	})
-	n.postman = delivery.New(delivery.Options{DB: n.db, Self: self, Agents: n.agents, Mailbox: n.mailbox, Teams: n.teams, Tools: n.toolbox, Log: n.log})
+	n.postman = delivery.New(delivery.Options{
+		DB: n.db, Self: self, Agents: n.agents, Teams: n.teams, Tools: n.toolbox, Log: n.log,
+		Rooms: n.mailbox.Rooms, Mailboxes: n.mailbox.Mailboxes, Sender: n.mailbox.Sender, Attachments: n.mailbox.Attachments,
+	})
 	return nil
 }
 

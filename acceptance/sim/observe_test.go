@@ -91,7 +91,7 @@ func (p *process) observeLedger() {
 		return
 	}
 	page := read(p, func(tx *store.Tx) (mailbox.Page, error) {
-		return p.Mailbox.Log(tx, id, mailbox.LogQuery{After: p.entries})
+		return p.Mailbox.Rooms.Log(tx, id, mailbox.LogQuery{After: p.entries})
 	})
 	p.entries = page.Next
 	for _, e := range page.Entries {
@@ -105,7 +105,7 @@ func (p *process) observeLedger() {
 // seats reports whether a node has anyone in the standing room.
 func (p *process) seats(name string) bool {
 	present := read(p, func(tx *store.Tx) (map[attestation.NodeID][]attestation.ParticipantID, error) {
-		return p.Mailbox.Present(tx, p.machine.standing)
+		return p.Mailbox.Rooms.Present(tx, p.machine.standing)
 	})
 	return len(present[p.machine.identities[name].Node.Node()]) > 0
 }

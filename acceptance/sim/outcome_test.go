@@ -102,11 +102,11 @@ func (p *process) unfinishedMail() string {
 	if p.entries != p.machine.machines[authority].process.entries {
 		return "lacks part of the ledger"
 	}
-	if len(read(p, p.Mailbox.Open)) > 0 {
+	if len(read(p, p.Mailbox.Mailboxes.Open)) > 0 {
 		return "has mail that waits for an agent"
 	}
 	for _, id := range p.machine.letters {
-		receipts := read(p, func(tx *store.Tx) ([]mailbox.Receipt, error) { return p.Mailbox.Receipts(tx, id) })
+		receipts := read(p, func(tx *store.Tx) ([]mailbox.Receipt, error) { return p.Mailbox.Mailboxes.Receipts(tx, id) })
 		if slices.ContainsFunc(receipts, func(r mailbox.Receipt) bool { return r.State == mailbox.Pending || r.State == mailbox.Claimed }) {
 			return "has a letter without a final receipt"
 		}

@@ -88,9 +88,9 @@ func (w *world) federate() {
 
 func (w *world) openRoom() (id attestation.RoomID) {
 	w.prepare(authority, func(p *process) error {
-		id = must(p.Mailbox.Create(p.life, mailbox.NewRoom{Name: "ops"})).ID
+		id = must(p.Mailbox.Admin.Create(p.life, mailbox.NewRoom{Name: "ops"})).ID
 		for _, member := range []string{root, outcast, root + "/" + oracle, outcast + "/" + oracle} {
-			must(p.Mailbox.Add(p.life, id, member))
+			must(p.Mailbox.Admin.Add(p.life, id, member))
 		}
 		return nil
 	})

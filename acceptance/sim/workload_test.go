@@ -120,7 +120,7 @@ func (w *world) playMail() {
 	if w.oneIn(3) {
 		w.act(busy, func() {
 			host.own("move", func(p *process) error {
-				_, err := p.Mailbox.Move(p.life, w.standing)
+				_, err := p.Mailbox.Admin.Move(p.life, w.standing)
 				return err
 			})
 		})
@@ -132,7 +132,7 @@ func (w *world) playMail() {
 		w.act(busy, func() {
 			for _, member := range []string{outcast + "/" + oracle, outcast} {
 				host.own("remove", func(p *process) error {
-					_, err := p.Mailbox.Remove(p.life, w.standing, member)
+					_, err := p.Mailbox.Admin.Remove(p.life, w.standing, member)
 					return err
 				})
 			}
@@ -150,7 +150,7 @@ func (w *world) write(m *machine) {
 		}
 		var sent mailbox.Sent
 		if m.own("send", func(p *process) (err error) {
-			sent, err = p.Mailbox.Send(p.life, w.standing, letter)
+			sent, err = p.Mailbox.Sender.Send(p.life, w.standing, letter)
 			return err
 		}) {
 			w.record(m.name, accepted, text, "", int64(i))

@@ -35,7 +35,7 @@ func (s *Service) attachments(ctx context.Context, item mailbox.Item) ([]inquiri
 	}
 	var attached []inquirium.Material
 	for _, a := range item.Attachments {
-		content, err := s.o.Mailbox.Attachment(ctx, item.Room, a.Digest)
+		content, err := s.o.Attachments.Attachment(ctx, item.Room, a.Digest)
 		if err != nil {
 			return nil, err
 		}
@@ -46,7 +46,7 @@ func (s *Service) attachments(ctx context.Context, item mailbox.Item) ([]inquiri
 
 func (s *Service) gather(tx *store.Tx, item mailbox.Item, attached []inquirium.Material) (b briefing, err error) {
 	b = briefing{item: item, attached: attached}
-	if b.room, err = s.o.Mailbox.Room(tx, item.Room); err != nil {
+	if b.room, err = s.o.Rooms.Room(tx, item.Room); err != nil {
 		return b, err
 	}
 	for _, m := range b.room.Roster {
@@ -56,7 +56,7 @@ func (s *Service) gather(tx *store.Tx, item mailbox.Item, attached []inquirium.M
 	}
 	// Later entries stay out: those that ask something are items of their own.
 	for after := item.Seq - min(item.Seq, maxHistory+1); after+1 < item.Seq; {
-		page, err := s.o.Mailbox.Log(tx, item.Room, mailbox.LogQuery{After: after})
+		page, err := s.o.Rooms.Log(tx, item.Room, mailbox.LogQuery{After: after})
 		if err != nil {
 			return b, err
 		}
@@ -66,7 +66,7 @@ func (s *Service) gather(tx *store.Tx, item mailbox.Item, attached []inquirium.M
 		b.ledger = append(b.ledger, slices.DeleteFunc(page.Entries, func(e mailbox.Entry) bool { return e.Seq >= item.Seq })...)
 		after = page.Next
 	}
-	items, err := s.o.Mailbox.Items(tx, item.Agent, mailbox.ItemQuery{Last: bccWindow})
+	items, err := s.o.Mailboxes.Items(tx, item.Agent, mailbox.ItemQuery{Last: bccWindow})
 	b.bcc = slices.DeleteFunc(items, func(other mailbox.Item) bool { return other.Room != item.Room || other.Role != mailbox.Bcc })
 	return b, err
 }

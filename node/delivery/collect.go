@@ -42,7 +42,7 @@ func (s *Service) collect(tx *store.Tx, name agent.Name, in attestation.RoomID) 
 	if err := s.collects(tx, name); err != nil {
 		return nil, err
 	}
-	open, err := s.o.Mailbox.Items(tx, string(name), mailbox.ItemQuery{Open: true})
+	open, err := s.o.Mailboxes.Items(tx, string(name), mailbox.ItemQuery{Open: true})
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (s *Service) collect(tx *store.Tx, name agent.Name, in attestation.RoomID) 
 			continue
 		}
 		item.State, item.Reason = mailbox.Delivered, "handed to the agent's own session"
-		if err := s.o.Mailbox.Mark(tx, item.ID, item.State, item.Reason); err != nil {
+		if err := s.o.Mailboxes.Mark(tx, item.ID, item.State, item.Reason); err != nil {
 			return nil, err
 		}
 		mail = append(mail, item)
@@ -89,7 +89,7 @@ func (s *Service) Drain(ctx context.Context) error {
 		if due, err := s.due(tx); err != nil || len(due) > 0 {
 			return false, err
 		}
-		expected, err := s.o.Mailbox.Expected(tx)
+		expected, err := s.o.Mailboxes.Expected(tx)
 		return !slices.ContainsFunc(expected, func(name string) bool { return s.collects(tx, agent.Name(name)) != nil }), err
 	}, mailbox.ItemTopic, mailbox.ReceiptTopic, agent.ListTopic)
 }

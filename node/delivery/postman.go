@@ -26,13 +26,16 @@ import (
 
 // Options are what a Service needs.
 type Options struct {
-	DB      *store.DB
-	Self    attestation.NodeID
-	Agents  *agent.Service
-	Mailbox *mailbox.Service
-	Teams   *team.Service
-	Tools   *toolbox.Box
-	Log     *slog.Logger
+	DB          *store.DB
+	Self        attestation.NodeID
+	Agents      *agent.Service
+	Rooms       *mailbox.Rooms
+	Mailboxes   *mailbox.Mailboxes
+	Sender      *mailbox.Sender
+	Attachments *mailbox.Attachments
+	Teams       *team.Service
+	Tools       *toolbox.Box
+	Log         *slog.Logger
 }
 
 // A Service delivers a node's mail while Run runs.
@@ -76,7 +79,7 @@ func (s *Service) Run(ctx context.Context) error {
 
 // due returns the oldest open item of each lane, unless its agent will come for it.
 func (s *Service) due(tx *store.Tx) ([]mailbox.Item, error) {
-	open, err := s.o.Mailbox.Open(tx)
+	open, err := s.o.Mailboxes.Open(tx)
 	var due []mailbox.Item
 	seen := map[lane]bool{}
 	for _, item := range open {

@@ -44,11 +44,11 @@ func (s *Service) steer(ctx context.Context, l lane, peer attestation.NodeID, of
 // next waits for a lane's oldest pending item.
 func (s *Service) next(ctx context.Context, l lane) (next mailbox.Item, principal attestation.NodeID, err error) {
 	err = s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) {
-		open, err := s.o.Mailbox.Items(tx, string(l.agent), mailbox.ItemQuery{Open: true})
+		open, err := s.o.Mailboxes.Items(tx, string(l.agent), mailbox.ItemQuery{Open: true})
 		i := slices.IndexFunc(open, func(item mailbox.Item) bool { return item.Room == l.room && item.State == mailbox.Pending })
 		if i >= 0 {
 			next = open[i]
-			principal, err = s.o.Mailbox.Principal(tx, next)
+			principal, err = s.o.Mailboxes.Principal(tx, next)
 		}
 		return i >= 0, err
 	}, mailbox.ItemTopic)
@@ -68,12 +68,12 @@ type offer struct {
 
 func (o *offer) claim() (ok bool) {
 	return o.s.o.DB.Update(func(tx *store.Tx) error {
-		item, err := o.s.o.Mailbox.Item(tx, o.id)
+		item, err := o.s.o.Mailboxes.Item(tx, o.id)
 		if ok = err == nil && item.State == mailbox.Pending && !o.closed; !ok {
 			return err
 		}
 		tx.OnCommit(func() { o.claimed = true })
-		return o.s.o.Mailbox.Mark(tx, o.id, mailbox.Claimed, "")
+		return o.s.o.Mailboxes.Mark(tx, o.id, mailbox.Claimed, "")
 	}) == nil && ok
 }
 

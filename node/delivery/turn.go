@@ -36,7 +36,7 @@ func (s *Service) deliver(ctx context.Context, id mailbox.ItemID) error {
 	}
 	// Attachments come before the claim: a restart during a slow fetch leaves
 	// nothing uncertain.
-	item, err := store.Read(s.o.DB, func(tx *store.Tx) (mailbox.Item, error) { return s.o.Mailbox.Item(tx, id) })
+	item, err := store.Read(s.o.DB, func(tx *store.Tx) (mailbox.Item, error) { return s.o.Mailboxes.Item(tx, id) })
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (s *Service) deliver(ctx context.Context, id mailbox.ItemID) error {
 // item again, since the lane was chosen on an older snapshot.
 func (s *Service) claim(tx *store.Tx, prepared mailbox.Item, unfetched error) (*turn, error) {
 	id := prepared.ID
-	item, err := s.o.Mailbox.Item(tx, id)
+	item, err := s.o.Mailboxes.Item(tx, id)
 	switch {
 	case err != nil:
 		return nil, err
@@ -86,7 +86,7 @@ func (s *Service) claim(tx *store.Tx, prepared mailbox.Item, unfetched error) (*
 		return nil, s.mark(tx, id, verdict{state: mailbox.Failed, reason: "an attachment could not be fetched: " + refused(unfetched).reason})
 	}
 	t := &turn{item: item, binding: agent.BindingID(fmt.Sprintf("mail/%s/%d", id, item.Attempt))}
-	if t.peer, err = s.o.Mailbox.Principal(tx, item); err != nil {
+	if t.peer, err = s.o.Mailboxes.Principal(tx, item); err != nil {
 		return nil, err
 	}
 	switch err := s.o.Agents.BindMail(tx, t.binding, agent.Name(item.Agent), item.Room, t.peer); {
@@ -95,7 +95,7 @@ func (s *Service) claim(tx *store.Tx, prepared mailbox.Item, unfetched error) (*
 	case err != nil:
 		return nil, err
 	}
-	return t, s.o.Mailbox.Mark(tx, id, mailbox.Claimed, "")
+	return t, s.o.Mailboxes.Mark(tx, id, mailbox.Claimed, "")
 }
 
 // call runs a turn. The tools and the steering end with it.
@@ -152,7 +152,7 @@ func (s *Service) reply(tx *store.Tx, t *turn, final string) (err error) {
 	case t.part != nil:
 		err = t.part.Conclude(tx, final)
 	case final != "":
-		_, err = s.o.Mailbox.Post(tx, t.item.Room, mailbox.Letter{As: t.item.Agent, Text: final, ReplyTo: t.item.Message}, &t.item)
+		_, err = s.o.Sender.Post(tx, t.item.Room, mailbox.Letter{As: t.item.Agent, Text: final, ReplyTo: t.item.Message}, &t.item)
 	}
 	return err
 }
@@ -186,5 +186,5 @@ func (s *Service) conclude(ctx context.Context, t *turn, e ending) error {
 }
 
 func (s *Service) mark(tx *store.Tx, id mailbox.ItemID, v verdict) error {
-	return s.o.Mailbox.Mark(tx, id, v.state, v.reason)
+	return s.o.Mailboxes.Mark(tx, id, v.state, v.reason)
 }

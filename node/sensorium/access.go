@@ -90,7 +90,7 @@ func (s *Service) standing(tx *store.Tx, id attestation.RoomID, nodes ...attesta
 	if r.host, err = s.o.Rooms.Host(tx, id); err != nil {
 		return r, err
 	}
-	if r.present, err = s.o.Mailbox.Present(tx, id); errors.Is(err, mailbox.ErrUnknownRoom) {
+	if r.present, err = s.o.Standing.Present(tx, id); errors.Is(err, mailbox.ErrUnknownRoom) {
 		r.present = nil
 	} else if err != nil {
 		return r, err
@@ -118,7 +118,7 @@ func (s *Service) Grant(ctx context.Context, name string, n NewGrant) (Terminal,
 	}
 	var member mailbox.Member
 	seated := func(tx *store.Tx) (bool, error) {
-		if member, err = s.o.Mailbox.Member(tx, t.room, n.Member); err != nil {
+		if member, err = s.o.Standing.Member(tx, t.room, n.Member); err != nil {
 			return false, nil
 		}
 		r, err := s.standing(tx, t.room, member.Node)

@@ -126,7 +126,7 @@ func (s *Service) Feeds(ctx context.Context) (Feeds, error) {
 
 // neighbours returns this node and those in a standing room with its owner.
 func (s *Service) neighbours(tx *store.Tx) ([]seeddir.Member, error) {
-	rooms, err := s.o.Mailbox.Rooms(tx)
+	rooms, err := s.o.Standing.Rooms(tx)
 	if err != nil {
 		return nil, err
 	}

@@ -57,7 +57,7 @@ type Options struct {
 	Link      *link.Link
 	Directory *seeddir.Directory
 	Rooms     *room.Service
-	Mailbox   *mailbox.Service
+	Standing  *mailbox.Rooms
 	Now       attestation.Clock
 }
 

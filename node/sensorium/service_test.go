@@ -102,7 +102,7 @@ func TestRefusal02GrantWithoutMembership(t *testing.T) {
 	for member, watcher := range map[string]*eye{"cy": s.watch(w.cy, w.cy.owner), "reviewer": s.watch(w.ana, reviewer)} {
 		watcher.sees("first")
 		before := s.keysOf(w.ana).Current()
-		_, err := w.ana.o.Mailbox.Remove(w.ctx, w.team, member)
+		_, err := w.ana.mail.Admin.Remove(w.ctx, w.team, member)
 		testkit.Must(t, err)
 		watcher.told(ErrNotFound)
 		if s.keysOf(w.ana).Current() == before {
@@ -115,7 +115,7 @@ func TestRefusal02GrantWithoutMembership(t *testing.T) {
 	// An owner who is out no longer learns who else is, and so shows nobody.
 	watcher := s.watch(w.ana, w.ana.owner)
 	watcher.sees("first")
-	_, err := w.ana.o.Mailbox.Remove(w.ctx, w.team, "bob")
+	_, err := w.ana.mail.Admin.Remove(w.ctx, w.team, "bob")
 	testkit.Must(t, err)
 	watcher.told(ErrNotFound)
 }

@@ -65,10 +65,10 @@ func newTerminal(s *Service, name string, about record.Context) *terminal {
 
 // place puts a terminal that has not started yet in a standing room.
 func (t *terminal) place(tx *store.Tx, typed string) (err error) {
-	if t.room, err = t.s.o.Mailbox.Find(tx, typed); err != nil {
+	if t.room, err = t.s.o.Standing.Find(tx, typed); err != nil {
 		return err
 	}
-	r, err := t.s.o.Mailbox.Room(tx, t.room)
+	r, err := t.s.o.Standing.Room(tx, t.room)
 	t.roomName = r.Name
 	return err
 }

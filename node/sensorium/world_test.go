@@ -38,6 +38,7 @@ type host struct {
 	*Service
 	node   *fedtest.Node
 	agents *agent.Service
+	mail   *mailbox.Parts
 }
 
 func newWorld(t *testing.T, relays int) *world {
@@ -50,8 +51,8 @@ func newWorld(t *testing.T, relays int) *world {
 			DB: n.DB, Identity: n.Identity, Link: n.Link, Directory: n.Directory, Rooms: rooms, Agents: agents,
 			Inbox: approval.New(n.Clock.Now), Quota: config.Default().Mail, Now: n.Clock.Now, Log: n.Log,
 		})
-		s := New(Options{DB: n.DB, Identity: n.Identity, Link: n.Link, Directory: n.Directory, Rooms: rooms, Mailbox: mail, Now: n.Clock.Now})
-		hosts[n.Name] = &host{s, n, agents}
+		s := New(Options{DB: n.DB, Identity: n.Identity, Link: n.Link, Directory: n.Directory, Rooms: rooms, Standing: mail.Rooms, Now: n.Clock.Now})
+		hosts[n.Name] = &host{s, n, agents, mail}
 		return func(ctx context.Context) error {
 			var parts errgroup.Group
 			for _, run := range []func(context.Context) error{rooms.Run, mail.Run, s.Run} {
@@ -63,7 +64,7 @@ func newWorld(t *testing.T, relays int) *world {
 	w := &world{t: t, ctx: testkit.Context(t)}
 	w.Cluster = fedtest.Start(t, fedtest.Options{Relays: relays, Outbound: true, Setup: setup}, "ana", "bob", "cy")
 	w.ana, w.bob, w.cy = hosts["ana"], hosts["bob"], hosts["cy"]
-	team, err := w.ana.o.Mailbox.Create(w.ctx, mailbox.NewRoom{Name: "team"})
+	team, err := w.ana.mail.Admin.Create(w.ctx, mailbox.NewRoom{Name: "team"})
 	testkit.Must(t, err)
 	w.team = team.ID
 	w.add(w.bob)
@@ -73,10 +74,10 @@ func newWorld(t *testing.T, relays int) *world {
 
 func (w *world) add(h *host) {
 	w.t.Helper()
-	_, err := w.ana.o.Mailbox.Add(w.ctx, w.team, h.node.Name)
+	_, err := w.ana.mail.Admin.Add(w.ctx, w.team, h.node.Name)
 	testkit.Must(w.t, err)
 	testkit.Eventually(w.t, h.node.Name+" is in the room", func() bool {
-		r, _ := store.Read(h.o.DB, func(tx *store.Tx) (mailbox.Room, error) { return h.o.Mailbox.Room(tx, w.team) })
+		r, _ := store.Read(h.o.DB, func(tx *store.Tx) (mailbox.Room, error) { return h.mail.Rooms.Room(tx, w.team) })
 		return slices.Contains(r.Members, h.node.Name) && h.o.Rooms.Status(w.team).Live
 	})
 }
@@ -86,7 +87,7 @@ func (w *world) addAgent(h *host, name agent.Name) attestation.ParticipantID {
 	w.t.Helper()
 	_, err := h.agents.Add(w.ctx, agent.Profile{Name: name, Runtime: inquirium.Config{Runtime: "external"}})
 	testkit.Must(w.t, err)
-	_, err = h.o.Mailbox.Add(w.ctx, w.team, string(name))
+	_, err = h.mail.Admin.Add(w.ctx, w.team, string(name))
 	testkit.Must(w.t, err)
 	a, err := store.Read(h.o.DB, func(tx *store.Tx) (agent.Agent, error) { return h.agents.Get(tx, name) })
 	testkit.Must(w.t, err)

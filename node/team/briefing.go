@@ -127,10 +127,10 @@ func (th thread) recent(tx *store.Tx, after uint64, count, bytes int, wanted fun
 	return found, nil
 }
 
-func (b *briefing) attach(ctx context.Context, mail *mailbox.Service, room attestation.RoomID, attached []inquirium.Material) {
+func (b *briefing) attach(ctx context.Context, files *mailbox.Attachments, room attestation.RoomID, attached []inquirium.Material) {
 	b.attached = attached
 	for _, a := range b.opening {
-		content, err := mail.Attachment(ctx, room, a.Digest)
+		content, err := files.Attachment(ctx, room, a.Digest)
 		if err != nil {
 			content = []byte("(From the node: this attachment can no longer be read.)")
 		}

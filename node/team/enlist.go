@@ -54,7 +54,7 @@ func (s *Service) enlist(tx *store.Tx, t team, name role.Name, byOwner bool) (th
 	}
 	th := thread{Room: t.Room, Handle: m.Handle, Agent: m.Agent, Role: name, Binding: cast.Binding, Since: all[0].Lines}
 	t.Members = append(t.Members, m)
-	return th, errors.Join(teams.Put(tx, t.Room, t), th.put(tx), s.o.Mailbox.Seat(tx, t.Room, string(m.Agent), false))
+	return th, errors.Join(teams.Put(tx, t.Room, t), th.put(tx), s.o.Mailbox.Admin.AddAgent(tx, t.Room, string(m.Agent), false))
 }
 
 // hire makes the agent that holds a participant's seat and gets its mail.

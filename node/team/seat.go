@@ -91,8 +91,8 @@ func (at *Seat) Address(tx *store.Tx, l mailbox.Letter) (mailbox.Letter, error) 
 		th, err := t.thread(tx, t.known(name)) // `moot mail wait` gives full names
 		switch {
 		case err == nil:
-			l.To = append(l.To, at.s.o.Mailbox.FullName(tx, string(th.Agent)))
-		case name != "owner" && name != at.s.o.Mailbox.FullName(tx, ""):
+			l.To = append(l.To, at.s.o.Mailbox.Rooms.FullName(tx, string(th.Agent)))
+		case name != "owner" && name != at.s.o.Mailbox.Rooms.FullName(tx, ""):
 			return l, err
 		}
 	}
@@ -135,7 +135,7 @@ func (at *Seat) Read(from Handle, limit int) ([]Line, error) {
 func (at *Seat) take(tx *store.Tx, found []line) (shown []Line, err error) {
 	for _, l := range found {
 		if l.Delivery == Queued {
-			err = errors.Join(err, at.s.o.Mailbox.Mark(tx, l.Item, mailbox.Delivered, "taken by the agent's own tool"))
+			err = errors.Join(err, at.s.o.Mailbox.Mailboxes.Mark(tx, l.Item, mailbox.Delivered, "taken by the agent's own tool"))
 		}
 		shown = append(shown, l.Line)
 	}

@@ -49,8 +49,8 @@ func (s *Service) post(tx *store.Tx, to thread, l mailbox.Letter, cause *mailbox
 	if err := to.admit(tx, l); err != nil {
 		return line{}, err
 	}
-	l.To, l.Exact = []string{s.o.Mailbox.FullName(tx, string(to.Agent))}, true
-	sent, err := s.o.Mailbox.Post(tx, to.Room, l, cause)
+	l.To, l.Exact = []string{s.o.Mailbox.Rooms.FullName(tx, string(to.Agent))}, true
+	sent, err := s.o.Mailbox.Sender.Post(tx, to.Room, l, cause)
 	if errors.Is(err, mailbox.ErrUnknownName) {
 		err = agent.ErrUnknown.Because("agent %s is no longer in the team", to.Agent).Then("start a new participant, or open the workspace anew")
 	}

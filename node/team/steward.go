@@ -174,7 +174,7 @@ func (s *Service) notice(tx *store.Tx, th *thread, words string) error {
 // go on expecting one.
 func (s steward) reportFailure(tx *store.Tx, t team, th thread, m mailbox.Move) error {
 	if m.Was != "" && m.Now != mailbox.Dropped {
-		item, err := s.o.Mailbox.Item(tx, m.Item)
+		item, err := s.o.Mailbox.Mailboxes.Item(tx, m.Item)
 		if err != nil {
 			return err
 		}
@@ -192,8 +192,8 @@ func (s steward) reportFailure(tx *store.Tx, t team, th thread, m mailbox.Move) 
 }
 
 func (s *Service) giveResult(tx *store.Tx, t team, cause mailbox.Item, result string) error {
-	_, err := s.o.Mailbox.Post(tx, t.Room, mailbox.Letter{
-		As: cause.Agent, Text: result, To: []string{s.o.Mailbox.FullName(tx, string(t.controller()))},
+	_, err := s.o.Mailbox.Sender.Post(tx, t.Room, mailbox.Letter{
+		As: cause.Agent, Text: result, To: []string{s.o.Mailbox.Rooms.FullName(tx, string(t.controller()))},
 		ReplyTo: cause.Message, Exact: true, Returning: true,
 	}, &cause)
 	return err

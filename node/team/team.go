@@ -42,7 +42,7 @@ const (
 type Options struct {
 	DB      *store.DB
 	Agents  *agent.Service
-	Mailbox *mailbox.Service
+	Mailbox *mailbox.Parts
 	Roles   *role.Service
 	Rounds  *round.Service // for participants on other nodes
 	Now     attestation.Clock
@@ -140,7 +140,7 @@ func (s *Service) Open(o Opening) (Team, error) {
 			return Team{}, err
 		}
 		// Also for an old team: its controller may have been removed and added anew.
-		if err := s.o.Mailbox.Seat(tx, t.Room, string(name), true); err != nil {
+		if err := s.o.Mailbox.Admin.AddAgent(tx, t.Room, string(name), true); err != nil {
 			return Team{}, err
 		}
 		if last, _, err := latest.Get(tx, latestKey); err != nil {
@@ -196,14 +196,14 @@ func (s *Service) canControl(tx *store.Tx, name agent.Name) error {
 func (s *Service) found(tx *store.Tx, controller agent.Name) (t team, err error) {
 	t = team{Name: Name("team-" + controller), Members: []member{{Parent, controller}}}
 	for n := 2; ; n++ { // the name must find this room, among others' too
-		if _, err := s.o.Mailbox.Find(tx, string(t.Name)); errors.Is(err, mailbox.ErrUnknownRoom) {
+		if _, err := s.o.Mailbox.Rooms.Find(tx, string(t.Name)); errors.Is(err, mailbox.ErrUnknownRoom) {
 			break
 		} else if err != nil && !refusal.Final(err) {
 			return t, err
 		}
 		t.Name = Name(fmt.Sprintf("team-%s-%d", controller, n))
 	}
-	if t.Room, err = s.o.Mailbox.Found(tx, string(t.Name), Hops); err != nil {
+	if t.Room, err = s.o.Mailbox.Admin.CreateLocal(tx, string(t.Name), Hops); err != nil {
 		return t, err
 	}
 	return t, errors.Join(teams.Put(tx, t.Room, t), thread{Room: t.Room, Handle: Parent, Agent: controller}.put(tx))

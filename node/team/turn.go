@@ -57,7 +57,7 @@ func (s *Service) Begin(ctx context.Context, item mailbox.Item, attached []inqui
 	if turn == nil || err != nil {
 		return nil, err
 	}
-	turn.brief.attach(ctx, s.o.Mailbox, item.Room, attached)
+	turn.brief.attach(ctx, s.o.Mailbox.Attachments, item.Room, attached)
 	turn.ctx, turn.cancel = context.WithCancelCause(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -153,7 +153,7 @@ func (t *Turn) Conclude(tx *store.Tx, final string) error {
 	if to == Parent {
 		return t.s.giveResult(tx, of, t.item, final)
 	}
-	_, err = t.s.o.Mailbox.Post(tx, of.Room, mailbox.Letter{As: t.item.Agent, Text: final, ReplyTo: t.item.Message, Exact: true}, &t.item)
+	_, err = t.s.o.Mailbox.Sender.Post(tx, of.Room, mailbox.Letter{As: t.item.Agent, Text: final, ReplyTo: t.item.Message, Exact: true}, &t.item)
 	return err
 }
 

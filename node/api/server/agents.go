@@ -69,7 +69,7 @@ func (s server) routeCalls() {
 		rebound, err := store.Write(s.DB, func(tx *store.Tx) ([]agent.Session, error) {
 			if r.in.Room != "" {
 				// A round's room has only an id, and is unknown to the mailbox.
-				if id, err := s.Mailbox.Find(tx, r.in.Room); err == nil {
+				if id, err := s.Mailbox.Rooms.Find(tx, r.in.Room); err == nil {
 					r.in.Room = string(id)
 				} else if !errors.Is(err, mailbox.ErrUnknownRoom) {
 					return nil, err

@@ -19,7 +19,7 @@ const maxLogWait = 15 * time.Minute
 // handleInRoom serves an endpoint whose path names a standing room.
 func handleInRoom[In, Out any](s server, e api.Endpoint[In, Out], fn func(context.Context, attestation.RoomID, request[In]) (Out, error)) {
 	handle(s.mux, e, func(ctx context.Context, r request[In]) (out Out, err error) {
-		id, err := store.Read(s.DB, func(tx *store.Tx) (attestation.RoomID, error) { return s.Mailbox.Find(tx, r.arg("room")) })
+		id, err := store.Read(s.DB, func(tx *store.Tx) (attestation.RoomID, error) { return s.Mailbox.Rooms.Find(tx, r.arg("room")) })
 		if err != nil {
 			return out, err
 		}
@@ -29,51 +29,51 @@ func handleInRoom[In, Out any](s server, e api.Endpoint[In, Out], fn func(contex
 
 func (s server) routeRooms() {
 	handle(s.mux, api.ListRooms, func(context.Context, none) (api.Rooms, error) {
-		rooms, err := store.Read(s.DB, s.Mailbox.Rooms)
-		former, errFormer := store.Read(s.DB, s.Mailbox.Former)
+		rooms, err := store.Read(s.DB, s.Mailbox.Rooms.Rooms)
+		former, errFormer := store.Read(s.DB, s.Mailbox.Rooms.Former)
 		return api.Rooms{Rooms: rooms, Former: former}, errors.Join(err, errFormer)
 	})
 	handle(s.mux, api.CreateRoom, func(ctx context.Context, r request[mailbox.NewRoom]) (mailbox.Room, error) {
-		return s.Mailbox.Create(ctx, r.in)
+		return s.Mailbox.Admin.Create(ctx, r.in)
 	})
 	handleInRoom(s, api.GetRoom, func(_ context.Context, id attestation.RoomID, _ none) (mailbox.Room, error) {
-		return store.Read(s.DB, func(tx *store.Tx) (mailbox.Room, error) { return s.Mailbox.Room(tx, id) })
+		return store.Read(s.DB, func(tx *store.Tx) (mailbox.Room, error) { return s.Mailbox.Rooms.Room(tx, id) })
 	})
 	handleInRoom(s, api.DeleteRoom, func(ctx context.Context, id attestation.RoomID, _ none) (mailbox.Room, error) {
-		return s.Mailbox.Delete(ctx, id)
+		return s.Mailbox.Admin.Delete(ctx, id)
 	})
 	handleInRoom(s, api.ConfigureRoom, func(ctx context.Context, id attestation.RoomID, r request[mailbox.Settings]) (mailbox.Room, error) {
-		return s.Mailbox.Configure(ctx, id, r.in)
+		return s.Mailbox.Admin.Configure(ctx, id, r.in)
 	})
 	handleInRoom(s, api.AddToRoom, func(ctx context.Context, id attestation.RoomID, r request[api.MemberName]) (mailbox.Room, error) {
-		return s.Mailbox.Add(ctx, id, r.in.Name)
+		return s.Mailbox.Admin.Add(ctx, id, r.in.Name)
 	})
 	handleInRoom(s, api.RemoveFromRoom, func(ctx context.Context, id attestation.RoomID, r request[api.MemberName]) (mailbox.Room, error) {
-		return s.Mailbox.Remove(ctx, id, r.in.Name)
+		return s.Mailbox.Admin.Remove(ctx, id, r.in.Name)
 	})
 	handleInRoom(s, api.MoveRoom, func(ctx context.Context, id attestation.RoomID, _ none) (mailbox.Room, error) {
-		return s.Mailbox.Move(ctx, id)
+		return s.Mailbox.Admin.Move(ctx, id)
 	})
 	handleInRoom(s, api.Say, func(ctx context.Context, id attestation.RoomID, r request[mailbox.Letter]) (mailbox.Sent, error) {
-		return s.Mailbox.Send(ctx, id, r.in)
+		return s.Mailbox.Sender.Send(ctx, id, r.in)
 	})
 	handleInRoom(s, api.ReadLog, s.readLog)
 	handleInRoom(s, api.UploadToRoom, func(_ context.Context, id attestation.RoomID, r request[api.Bytes]) (mailbox.Attachment, error) {
-		return s.Mailbox.Upload(id, r.in)
+		return s.Mailbox.Attachments.Upload(id, r.in)
 	})
 	handleInRoom(s, api.GetAttachment, func(ctx context.Context, id attestation.RoomID, r none) (api.Bytes, error) {
-		return s.Mailbox.Attachment(ctx, id, attestation.Digest(r.arg("digest")))
+		return s.Mailbox.Attachments.Attachment(ctx, id, attestation.Digest(r.arg("digest")))
 	})
 }
 
 func (s server) readLog(ctx context.Context, id attestation.RoomID, r request[api.Reading]) (page mailbox.Page, err error) {
 	if r.in.After == 0 {
-		s.Mailbox.Refresh(ctx, id)
+		s.Mailbox.Follower.Refresh(ctx, id)
 	}
 	ctx, cancel := context.WithTimeout(ctx, min(time.Duration(r.in.WaitMS)*time.Millisecond, maxLogWait))
 	defer cancel()
 	err = s.DB.Until(ctx, func(tx *store.Tx) (done bool, err error) {
-		page, err = s.Mailbox.Log(tx, id, mailbox.LogQuery{After: uint64(r.in.After), Before: uint64(r.in.Before), Last: int(r.in.Last)})
+		page, err = s.Mailbox.Rooms.Log(tx, id, mailbox.LogQuery{After: uint64(r.in.After), Before: uint64(r.in.Before), Last: int(r.in.Last)})
 		return len(page.Entries) > 0, err
 	}, mailbox.LedgerTopic(id))
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -90,20 +90,20 @@ func (s server) routeMailboxes() {
 					return api.Mail{}, err
 				}
 			}
-			items, err := s.Mailbox.Items(tx, r.in.As, mailbox.ItemQuery{Last: int(r.in.Last)})
+			items, err := s.Mailbox.Mailboxes.Items(tx, r.in.As, mailbox.ItemQuery{Last: int(r.in.Last)})
 			return api.Mail{Mail: items}, err
 		})
 	})
 	handle(s.mux, api.GetReceipts, func(_ context.Context, r none) (api.Receipts, error) {
 		return store.Read(s.DB, func(tx *store.Tx) (api.Receipts, error) {
-			receipts, err := s.Mailbox.Receipts(tx, mailbox.MessageID(r.arg("message")))
+			receipts, err := s.Mailbox.Mailboxes.Receipts(tx, mailbox.MessageID(r.arg("message")))
 			return api.Receipts{Receipts: receipts}, err
 		})
 	})
 	handle(s.mux, api.ListReceipts, func(_ context.Context, r request[api.MessageIDs]) (api.ReceiptsByMessage, error) {
 		return store.Read(s.DB, func(tx *store.Tx) (all api.ReceiptsByMessage, _ error) {
 			for id := range strings.FieldsFuncSeq(r.in.Messages, func(c rune) bool { return c == ',' }) {
-				receipts, err := s.Mailbox.Receipts(tx, mailbox.MessageID(id))
+				receipts, err := s.Mailbox.Mailboxes.Receipts(tx, mailbox.MessageID(id))
 				if err != nil && !errors.Is(err, mailbox.ErrUnknownMessage) {
 					return all, err
 				}
@@ -113,7 +113,7 @@ func (s server) routeMailboxes() {
 		})
 	})
 	handle(s.mux, api.RetryMail, func(ctx context.Context, r none) (api.Receipts, error) {
-		receipts, err := s.Mailbox.Retry(ctx, mailbox.MessageID(r.arg("message")))
+		receipts, err := s.Mailbox.Sender.Retry(ctx, mailbox.MessageID(r.arg("message")))
 		return api.Receipts{Receipts: receipts}, err
 	})
 }

@@ -19,7 +19,7 @@ func (s server) routeMap() {
 }
 
 func (s server) mappedRooms(tx *store.Tx) ([]api.MappedRoom, error) {
-	standing, err := s.Mailbox.Rooms(tx)
+	standing, err := s.Mailbox.Rooms.Rooms(tx)
 	if err != nil {
 		return nil, err
 	}

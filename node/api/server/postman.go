@@ -21,7 +21,7 @@ func (s server) waitForMail(ctx context.Context, r request[api.MailWait]) (api.M
 	var room attestation.RoomID
 	if r.in.Room != "" {
 		var err error
-		if room, err = store.Read(s.DB, func(tx *store.Tx) (attestation.RoomID, error) { return s.Mailbox.Find(tx, r.in.Room) }); err != nil {
+		if room, err = store.Read(s.DB, func(tx *store.Tx) (attestation.RoomID, error) { return s.Mailbox.Rooms.Find(tx, r.in.Room) }); err != nil {
 			return api.Mail{}, err
 		}
 	}

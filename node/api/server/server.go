@@ -49,7 +49,7 @@ type Options struct {
 	Guardian   *guardian.Service
 	Rounds     *round.Service
 	Rooms      *room.Service
-	Mailbox    *mailbox.Service
+	Mailbox    *mailbox.Parts
 	Control    *control.Service
 	Postman    *delivery.Service
 	Probe      *probe.Service

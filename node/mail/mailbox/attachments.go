@@ -13,6 +13,7 @@ import (
 	"moot/internal/store"
 	"moot/link"
 	"moot/node/attachment"
+	"moot/seeddir"
 )
 
 // chunkBytes, in base64, fits a reply and a transaction.
@@ -81,10 +82,20 @@ func (b blob) content(tx *store.Tx, key string) (content []byte, err error) {
 	return content, err
 }
 
+// Attachments stores the files that messages cite, and moves them between nodes.
+type Attachments struct {
+	self      attestation.NodeID
+	now       attestation.Clock
+	db        *store.DB
+	link      *link.Link
+	directory *seeddir.Directory
+	quotas    *quotas
+}
+
 // share notes who has a message's attachments and who may fetch them.
-func (s *Service) share(tx *store.Tx, c charter, m message, bcc []address) error {
+func (s *Attachments) share(tx *store.Tx, rs roomState, m message, bcc []address) error {
 	for _, a := range m.Attachments {
-		key := blobKey(c.ID, a.Digest)
+		key := blobKey(rs.ID, a.Digest)
 		b, _, err := blobs.Get(tx, key)
 		// The first word in the ledger stands, so that nobody can spoil a file by citing it.
 		if !b.Stored && !b.Public {
@@ -96,8 +107,8 @@ func (s *Service) share(tx *store.Tx, c charter, m message, bcc []address) error
 				b.Readers = append(b.Readers, who.node())
 			}
 		}
-		if c.Host == s.self && !m.Private && !b.Stored {
-			err = errors.Join(err, uncollected.Put(tx, key, chunkRequest{Room: c.ID, Digest: a.Digest}))
+		if rs.Host == s.self && !m.Private && !b.Stored {
+			err = errors.Join(err, uncollected.Put(tx, key, chunkRequest{Room: rs.ID, Digest: a.Digest}))
 		}
 		if err := errors.Join(err, blobs.Put(tx, key, b)); err != nil {
 			return err
@@ -107,7 +118,7 @@ func (s *Service) share(tx *store.Tx, c charter, m message, bcc []address) error
 }
 
 // Upload stores content for a message to come. Nobody can fetch it before then.
-func (s *Service) Upload(id attestation.RoomID, content []byte) (Attachment, error) {
+func (s *Attachments) Upload(id attestation.RoomID, content []byte) (Attachment, error) {
 	a := Attachment{Name: "attachment", Digest: attestation.DigestOf(content), Size: len(content)}
 	if a.Size > MaxAttachmentBytes {
 		return a, errAttachmentsTooLarge
@@ -116,27 +127,27 @@ func (s *Service) Upload(id attestation.RoomID, content []byte) (Attachment, err
 }
 
 // keepBlob marks the blob last, so that a crash leaves no half of one to be read.
-func (s *Service) keepBlob(id attestation.RoomID, digest attestation.Digest, payer attestation.NodeID, content []byte) error {
+func (s *Attachments) keepBlob(id attestation.RoomID, digest attestation.Digest, payer attestation.NodeID, content []byte) error {
 	key := blobKey(id, digest)
-	if err := s.o.DB.Update(func(tx *store.Tx) error {
+	if err := s.db.Update(func(tx *store.Tx) error {
 		b, _, err := blobs.Get(tx, key)
 		if err == nil && b.Written.IsZero() {
-			err = cmp.Or(checkNotDeleted(tx, id), s.charge(tx, id, payer, ofBytes(len(content))))
+			err = cmp.Or(checkNotDeleted(tx, id), s.quotas.charge(tx, id, payer, ofBytes(len(content))))
 		}
 		if err != nil {
 			return err
 		}
-		b.Written = s.o.Now()
+		b.Written = s.now()
 		return errors.Join(blobs.Put(tx, key, b), uploads.Add(tx, b.Written.Add(orphanAfter), key))
 	}); err != nil {
 		return err
 	}
 	for i, data := range slices.Collect(slices.Chunk(content, chunkBytes)) {
-		if err := s.o.DB.Update(func(tx *store.Tx) error { return chunks.Put(tx, chunkKey(key, i), data) }); err != nil {
+		if err := s.db.Update(func(tx *store.Tx) error { return chunks.Put(tx, chunkKey(key, i), data) }); err != nil {
 			return err
 		}
 	}
-	return s.o.DB.Update(func(tx *store.Tx) error {
+	return s.db.Update(func(tx *store.Tx) error {
 		b, _, err := blobs.Get(tx, key)
 		b.Size, b.Stored = len(content), true
 		return errors.Join(err, blobs.Put(tx, key, b))
@@ -144,9 +155,9 @@ func (s *Service) keepBlob(id attestation.RoomID, digest attestation.Digest, pay
 }
 
 // Prune deletes the uploads that no message has cited in time.
-func (s *Service) Prune(ctx context.Context) error {
-	now := s.o.Now()
-	return uploads.Prune(ctx, s.o.DB, now, func(tx *store.Tx, key string) error {
+func (s *Attachments) Prune(ctx context.Context) error {
+	now := s.now()
+	return uploads.Prune(ctx, s.db, now, func(tx *store.Tx, key string) error {
 		b, _, err := blobs.Get(tx, key)
 		if err != nil || b.Public || len(b.Readers) > 0 || now.Sub(b.Written) < orphanAfter {
 			return err
@@ -165,7 +176,7 @@ func dropChunks(tx *store.Tx, key string) (err error) {
 
 // Attachment returns an attachment of a message that this node has, fetching it
 // from the host or the sender if need be.
-func (s *Service) Attachment(ctx context.Context, id attestation.RoomID, digest attestation.Digest) ([]byte, error) {
+func (s *Attachments) Attachment(ctx context.Context, id attestation.RoomID, digest attestation.Digest) ([]byte, error) {
 	content, err := s.obtain(ctx, id, digest)
 	if content != nil && errors.Is(err, store.ErrFull) {
 		err = nil // as past a quota
@@ -173,12 +184,12 @@ func (s *Service) Attachment(ctx context.Context, id attestation.RoomID, digest 
 	return content, err
 }
 
-func (s *Service) obtain(ctx context.Context, id attestation.RoomID, digest attestation.Digest) (content []byte, err error) {
+func (s *Attachments) obtain(ctx context.Context, id attestation.RoomID, digest attestation.Digest) (content []byte, err error) {
 	key := blobKey(id, digest)
-	var c charter
+	var rs roomState
 	var b blob
-	err = s.o.DB.View(func(tx *store.Tx) (err error) {
-		if c, err = load(tx, id); err != nil {
+	err = s.db.View(func(tx *store.Tx) (err error) {
+		if rs, err = load(tx, id); err != nil {
 			return err
 		}
 		if b, _, err = blobs.Get(tx, key); err == nil && b.Stored {
@@ -191,7 +202,7 @@ func (s *Service) obtain(ctx context.Context, id attestation.RoomID, digest atte
 	}
 	sources := []attestation.NodeID{b.Sender}
 	if b.Public {
-		sources = slices.Compact([]attestation.NodeID{c.Host, b.Sender})
+		sources = slices.Compact([]attestation.NodeID{rs.Host, b.Sender})
 	}
 	err = ErrUnknownAttachment
 	for _, source := range sources {
@@ -209,10 +220,10 @@ func (s *Service) obtain(ctx context.Context, id attestation.RoomID, digest atte
 	return nil, err
 }
 
-func (s *Service) fetch(ctx context.Context, source attestation.NodeID, req chunkRequest, size int) ([]byte, error) {
+func (s *Attachments) fetch(ctx context.Context, source attestation.NodeID, req chunkRequest, size int) ([]byte, error) {
 	var content []byte
 	for ; req.Index*chunkBytes < size; req.Index++ {
-		part, err := link.Call(ctx, s.o.Link, source, chunkRoute, req)
+		part, err := link.Call(ctx, s.link, source, chunkRoute, req)
 		if err != nil {
 			return nil, err
 		}
@@ -224,12 +235,12 @@ func (s *Service) fetch(ctx context.Context, source attestation.NodeID, req chun
 	return content, nil
 }
 
-func (s *Service) serveChunk(_ context.Context, from attestation.NodeID, req chunkRequest) (chunk, error) {
-	return store.Read(s.o.DB, func(tx *store.Tx) (chunk, error) {
+func (s *Attachments) serveChunk(_ context.Context, from attestation.NodeID, req chunkRequest) (chunk, error) {
+	return store.Read(s.db, func(tx *store.Tx) (chunk, error) {
 		key := blobKey(req.Room, req.Digest)
-		c, _, errRoom := charters.Get(tx, req.Room)
+		rs, _, errRoom := roomStates.Get(tx, req.Room)
 		b, _, errBlob := blobs.Get(tx, key)
-		member := c.reads(from) || from == c.Host
+		member := rs.reads(from) || from == rs.Host
 		if err := errors.Join(errRoom, errBlob); err != nil {
 			return chunk{}, err
 		}
@@ -247,16 +258,16 @@ func (s *Service) serveChunk(_ context.Context, from attestation.NodeID, req chu
 
 // collect fetches the attachments of hosted rooms. It gives one up only when
 // its sender refuses it or is no member any more.
-func (s *Service) collect(ctx context.Context) error {
-	due, err := store.Read(s.o.DB, func(tx *store.Tx) ([]chunkRequest, error) { return uncollected.List(tx, "") })
+func (s *Attachments) collect(ctx context.Context) error {
+	due, err := store.Read(s.db, func(tx *store.Tx) ([]chunkRequest, error) { return uncollected.List(tx, "") })
 	away := map[attestation.NodeID]bool{}
 	for _, req := range due {
 		key := blobKey(req.Room, req.Digest)
 		var b blob
 		var gone bool
-		failed := s.o.DB.View(func(tx *store.Tx) (err error) {
+		failed := s.db.View(func(tx *store.Tx) (err error) {
 			if b, _, err = blobs.Get(tx, key); err == nil {
-				gone, err = s.o.Directory.Revoked(tx, b.Sender)
+				gone, err = s.directory.Revoked(tx, b.Sender)
 			}
 			return err
 		})
@@ -267,7 +278,7 @@ func (s *Service) collect(ctx context.Context) error {
 			_, failed = s.obtain(ctx, req.Room, req.Digest)
 		}
 		if failed == nil || refusal.Final(failed) {
-			failed = s.o.DB.Update(func(tx *store.Tx) error { return uncollected.Delete(tx, key) })
+			failed = s.db.Update(func(tx *store.Tx) error { return uncollected.Delete(tx, key) })
 		}
 		away[b.Sender], err = failed != nil, errors.Join(err, failed)
 	}

@@ -9,8 +9,11 @@ import (
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/internal/wake"
 	"moot/link"
+	"moot/node/agent"
 	"moot/node/room"
+	"moot/seeddir"
 )
 
 const (
@@ -21,67 +24,86 @@ const (
 	orderTimeout = 20 * time.Second
 )
 
+// Admin carries out the owner's commands on a room, wherever it is hosted.
+type Admin struct {
+	self        attestation.NodeID
+	identity    attestation.Identity
+	db          *store.DB
+	link        *link.Link
+	directory   *seeddir.Directory
+	live        *room.Service
+	agents      *agent.Service
+	steward     Steward
+	quotas      *quotas
+	ledger      *ledgerWriter
+	inviter     *inviter
+	host        *roomHost
+	follower    *Follower
+	memberships *memberships
+	rooms       *Rooms
+}
+
 // ready returns a room that takes orders, and its roster.
-func (s *Service) ready(ctx context.Context, id attestation.RoomID) (c charter, r roster, err error) {
-	err = s.patiently(ctx, func() error {
-		return s.o.DB.View(func(tx *store.Tx) (err error) {
-			if c, err = load(tx, id); err != nil {
+func (s *Admin) ready(ctx context.Context, id attestation.RoomID) (rs roomState, r roster, err error) {
+	err = patiently(ctx, s.db.Hub, func() error {
+		return s.db.View(func(tx *store.Tx) (err error) {
+			if rs, err = load(tx, id); err != nil {
 				return err
 			}
-			r = s.namer(tx).roster(c)
-			return cmp.Or(c.checkOpen(), s.checkArrived(tx, c))
+			r = newNamer(tx, s.directory).roster(rs)
+			return cmp.Or(rs.checkOpen(), checkArrived(tx, rs))
 		})
 	})
-	return c, r, err
+	return rs, r, err
 }
 
 // checkArrived refuses while the ledger has not come as far as this node's joining.
-func (s *Service) checkArrived(tx *store.Tx, c charter) error {
-	last, err := head(tx, c.ID)
-	if err == nil && last < c.Wanted {
+func checkArrived(tx *store.Tx, rs roomState) error {
+	last, err := head(tx, rs.ID)
+	if err == nil && last < rs.Wanted {
 		return ErrBehind
 	}
 	return err
 }
 
 // patiently tries again, for a moment, what an approval on its way would let through.
-func (s *Service) patiently(ctx context.Context, try func() error) (err error) {
+func patiently(ctx context.Context, hub *wake.Hub, try func() error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()
-	_ = s.o.DB.Hub.Until(ctx, func() (bool, error) { // the last try's error says more than a timeout
+	_ = hub.Until(ctx, func() (bool, error) { // the last try's error says more than a timeout
 		err = try()
 		return !errors.Is(err, ErrWaiting) && !errors.Is(err, ErrInvited) && !errors.Is(err, ErrBehind), nil
 	}, RoomTopic)
 	return err
 }
 
-func (s *Service) call(ctx context.Context, host attestation.NodeID, o order) (obeyed, error) {
+func (s *Admin) call(ctx context.Context, host attestation.NodeID, o order) (orderResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, orderTimeout)
 	defer cancel()
-	return link.Call(ctx, s.o.Link, host, orderRoute, o)
+	return link.Call(ctx, s.link, host, orderRoute, o)
 }
 
 // command gives the host an order, and returns the room as that left it.
-func (s *Service) command(ctx context.Context, c charter, o order) (Room, error) {
-	o.Room = c.ID
-	done, err := s.call(ctx, c.Host, o)
+func (s *Admin) command(ctx context.Context, rs roomState, o order) (Room, error) {
+	o.Room = rs.ID
+	done, err := s.call(ctx, rs.Host, o)
 	if err != nil {
 		return Room{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()
 	// The order stands, even if this copy is slow to show it.
-	_ = s.catchUp(ctx, c.ID)
-	_ = s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) {
-		view, _ := s.o.Rooms.View(tx, c.ID)
+	_ = s.follower.catchUp(ctx, rs.ID)
+	_ = s.db.Until(ctx, func(tx *store.Tx) (bool, error) {
+		view, _ := s.live.View(tx, rs.ID)
 		return view.Epoch >= done.Epoch, nil
-	}, room.Topic(c.ID))
-	return s.show(c.ID)
+	}, room.Topic(rs.ID))
+	return s.rooms.show(rs.ID)
 }
 
 // Configure sets a room's hop limit or default responder.
-func (s *Service) Configure(ctx context.Context, id attestation.RoomID, settings Settings) (Room, error) {
-	c, r, err := s.ready(ctx, id)
+func (s *Admin) Configure(ctx context.Context, id attestation.RoomID, settings Settings) (Room, error) {
+	rs, r, err := s.ready(ctx, id)
 	o := order{Op: opConfigure, Hops: settings.Hops, Responder: settings.Responder != nil}
 	if err == nil && o.Responder && *settings.Responder != "" {
 		if o.Member, err = r.member(*settings.Responder); err != nil {
@@ -91,16 +113,16 @@ func (s *Service) Configure(ctx context.Context, id attestation.RoomID, settings
 	if err := cmp.Or(err, checkHops(settings.Hops)); err != nil {
 		return Room{}, err
 	}
-	return s.command(ctx, c, o)
+	return s.command(ctx, rs, o)
 }
 
 // Move starts a new epoch, on another relay if there is one.
-func (s *Service) Move(ctx context.Context, id attestation.RoomID) (Room, error) {
-	c, _, err := s.ready(ctx, id)
+func (s *Admin) Move(ctx context.Context, id attestation.RoomID) (Room, error) {
+	rs, _, err := s.ready(ctx, id)
 	if err != nil {
 		return Room{}, err
 	}
-	return s.command(ctx, c, order{Op: opMove})
+	return s.command(ctx, rs, order{Op: opMove})
 }
 
 func checkHops(hops *int) error {

@@ -1,7 +1,6 @@
 package mailbox
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -10,35 +9,11 @@ import (
 	"moot/internal/store"
 	"moot/link"
 	"moot/node/agent"
-	"moot/node/permit/approval"
+	"moot/seeddir"
 )
 
-// KindAgent is the inbox's kind for an invitation to one of the owner's agents.
-const KindAgent approval.Kind = "room-agent"
-
-var (
-	invitationFact = link.Fact[invitation]("mail/invitation")
-	// agentRoute refuses a name that is no agent's, so that a typing error shows at once.
-	agentRoute = link.Route[agentQuery, struct{}]("mail/agent")
-
-	invitations = store.NewTable[string, invitation]("mail-invitation")
-	consents    = store.NewTable[string, consent]("mail-consent")
-)
-
-func seatKey(id attestation.RoomID, who address) string { return string(id) + " " + string(who) + " " }
-
-type agentQuery struct {
-	Agent address `json:"agent"`
-}
-
-// An invitation is all that a node learns of a room before its owner approves.
-type invitation struct {
-	Room      attestation.RoomID `json:"room"`
-	Name      roomName           `json:"name"`
-	Agent     address            `json:"agent"`
-	By        attestation.NodeID `json:"by"`
-	Seq       uint64             `json:"seq"`
-	Withdrawn bool               `json:"withdrawn,omitzero"`
+func memberKey(id attestation.RoomID, who address) string {
+	return string(id) + " " + string(who) + " "
 }
 
 // A consent is the owner's word that an agent may get a room's mail. The roster
@@ -51,8 +26,8 @@ type consent struct {
 }
 
 // profileOf describes a local agent that may be in a room.
-func (s *Service) profileOf(tx *store.Tx, name string) (profile, error) {
-	a, err := s.o.Agents.Get(tx, agent.Name(name))
+func profileOf(tx *store.Tx, agents *agent.Service, name string) (profile, error) {
+	a, err := agents.Get(tx, agent.Name(name))
 	switch {
 	case err != nil:
 		return profile{}, err
@@ -64,72 +39,27 @@ func (s *Service) profileOf(tx *store.Tx, name string) (profile, error) {
 	return profile{a.Participant, a.Profile.Display, a.Profile.Tags, a.State != agent.Running}, nil
 }
 
-func (s *Service) serveAgent(_ context.Context, _ attestation.NodeID, q agentQuery) (struct{}, error) {
-	return struct{}{}, s.o.DB.View(func(tx *store.Tx) error {
-		_, err := s.profileOf(tx, q.Agent.agent())
-		return err
-	})
+// memberships keeps the rosters in line with the owner's consent, this node's
+// agents and the federation's members.
+type memberships struct {
+	self      attestation.NodeID
+	db        *store.DB
+	link      *link.Link
+	directory *seeddir.Directory
+	agents    *agent.Service
+	mailboxes *Mailboxes
+	ledger    *ledgerWriter
+	inviter   *inviter
+	host      *roomHost
+	follower  *Follower
 }
 
-func (s *Service) invite(tx *store.Tx, inv invitation) error {
-	if inv.Agent.node() == s.self {
-		return s.consider(tx, s.self, inv)
-	}
-	// A lane of its own, since a full inbox makes it wait.
-	return link.Send(tx, s.o.Link, inv.Agent.node(), invitationFact, inv, link.Post{Key: attestation.Nonce(), Lane: "mail-invitation/" + string(inv.Room)})
-}
-
-func (s *Service) receiveInvitation(tx *store.Tx, from attestation.NodeID, inv invitation) error {
-	if err := s.checkHost(tx, from, inv.Room); err != nil {
-		return err
-	}
-	if inv.Agent.node() != s.self {
-		return ErrRecord.Because("the invitation is for another node")
-	}
-	return s.consider(tx, from, inv)
-}
-
-func (s *Service) consider(tx *store.Tx, host attestation.NodeID, inv invitation) error {
-	key := seatKey(inv.Room, inv.Agent)
-	if err := errors.Join(s.o.Inbox.Withdraw(tx, KindAgent, key), invitations.Delete(tx, key)); err != nil || inv.Withdrawn {
-		return err
-	}
-	if _, err := s.profileOf(tx, inv.Agent.agent()); err != nil {
-		return err
-	}
-	if err := checkNotDeleted(tx, inv.Room); err != nil {
-		return err
-	}
-	invited, err := s.o.Agents.Get(tx, agent.Name(inv.Agent.agent()))
-	if err != nil {
-		return err
-	}
-	var risk string
-	if invited.Profile.Independent() {
-		risk = "; " + agent.IndependentRisk
-	}
-	names := s.namer(tx)
-	return errors.Join(invitations.Put(tx, key, inv), s.o.Inbox.File(tx, approval.Item{
-		Kind: KindAgent, Subject: key, Peer: host,
-		Summary: fmt.Sprintf("%s invites your agent %s to the room %s/%s: it would answer the room's members, within its budget%s",
-			names.node(inv.By), inv.Agent.agent(), names.node(host), inv.Name, risk),
-	}))
-}
-
-func (s *Service) invitationReturned(tx *store.Tx, _ attestation.NodeID, inv invitation, cause error) error {
-	c, err := s.hosted(tx, inv.Room)
-	if held, _ := c.seat(inv.Agent); err == nil && held.Invited && !inv.Withdrawn {
-		return s.dismiss(tx, &c, s.self, held, reasonOf(cause))
-	}
-	return err
-}
-
-func (s *Service) decideInvitation(tx *store.Tx, key string, approved bool) error {
+func (s *memberships) decideInvitation(tx *store.Tx, key string, approved bool) error {
 	inv, _, err := invitations.Get(tx, key)
 	if err := errors.Join(err, invitations.Delete(tx, key)); err != nil {
 		return err
 	}
-	host, err := s.o.Directory.Owner(tx, inv.Room.Authority())
+	host, err := s.directory.Owner(tx, inv.Room.Authority())
 	switch {
 	case err != nil && !approved:
 		return nil // nobody is left to tell
@@ -138,7 +68,7 @@ func (s *Service) decideInvitation(tx *store.Tx, key string, approved bool) erro
 	case !approved:
 		return s.submit(tx, host.Node, order{Room: inv.Room, Op: opRemove, Member: inv.Agent})
 	}
-	p, err := s.profileOf(tx, inv.Agent.agent())
+	p, err := profileOf(tx, s.agents, inv.Agent.agent())
 	if err != nil {
 		return err
 	}
@@ -146,7 +76,7 @@ func (s *Service) decideInvitation(tx *store.Tx, key string, approved bool) erro
 		return err
 	}
 	if host.Node != s.self {
-		if err := s.expect(tx, charter{ID: inv.Room, Name: inv.Name, Host: host.Node}, inv.Seq+1); err != nil {
+		if err := s.follower.expect(tx, roomState{ID: inv.Room, Name: inv.Name, Host: host.Node}, inv.Seq+1); err != nil {
 			return err
 		}
 	}
@@ -154,59 +84,79 @@ func (s *Service) decideInvitation(tx *store.Tx, key string, approved bool) erro
 }
 
 // submit gives a host an order that nobody waits for.
-func (s *Service) submit(tx *store.Tx, host attestation.NodeID, o order) error {
+func (s *memberships) submit(tx *store.Tx, host attestation.NodeID, o order) error {
 	if host == s.self {
-		return s.obey(tx, s.self, o)
+		return s.host.applyOrder(tx, s.self, o)
 	}
-	return queue(tx, s, host, o.Room, orderFact, o)
+	return queue(tx, s.link, host, o.Room, orderFact, o)
 }
 
-func (s *Service) orderReturned(tx *store.Tx, _ attestation.NodeID, o order, cause error) error {
+func (s *memberships) orderReturned(tx *store.Tx, _ attestation.NodeID, o order, cause error) error {
 	switch o.Op {
 	case opCreate:
-		return s.giveUpRoom(tx, o.Room, reasonOf(cause))
+		return s.follower.giveUpRoom(tx, o.Room, reasonOf(cause))
 	case opAccept:
-		c, err := load(tx, o.Room)
+		rs, err := load(tx, o.Room)
 		if err != nil {
 			return err
 		}
-		c.Wanted = 0
-		return errors.Join(charters.Put(tx, c.ID, c), consents.Delete(tx, seatKey(c.ID, o.Member)),
-			s.regret(tx, c, "", fmt.Sprintf("Your agent %s could not join the room: %s", o.Member.agent(), reasonOf(cause))))
+		rs.Wanted = 0
+		return errors.Join(roomStates.Put(tx, rs.ID, rs), consents.Delete(tx, memberKey(rs.ID, o.Member)),
+			s.mailboxes.informFailure(tx, rs, "", fmt.Sprintf("Your agent %s could not join the room: %s", o.Member.agent(), reasonOf(cause))))
 	}
 	return nil
 }
 
-// giveUpRoom forgets a room that its host will not open.
-func (s *Service) giveUpRoom(tx *store.Tx, id attestation.RoomID, reason string) error {
-	c, _, err := charters.Get(tx, id)
-	if !c.Waiting {
-		return err
-	}
-	return errors.Join(charters.Delete(tx, id),
-		s.regret(tx, c, "", fmt.Sprintf("%s will not host the room %s: %s", s.namer(tx).node(c.Host), c.Name, reason)))
-}
-
 // withdraw stops a local member's mail now, whenever the host may hear of it.
-func (s *Service) withdraw(tx *store.Tx, c charter, who address) error {
-	if err := s.unseat(tx, c.ID, who, math.MaxUint64); err != nil {
+func (s *memberships) withdraw(tx *store.Tx, rs roomState, who address) error {
+	if err := s.ledger.stopMail(tx, rs.ID, who, math.MaxUint64); err != nil {
 		return err
 	}
-	return s.submit(tx, c.Host, order{Room: c.ID, Op: opRemove, Member: who})
+	return s.submit(tx, rs.Host, order{Room: rs.ID, Op: opRemove, Member: who})
 }
 
 // present reports whether a local member is in the room by the host's word and the owner's.
-func (s *Service) present(tx *store.Tx, c charter, who address) (bool, error) {
-	if !c.has(who) || !who.isAgent() {
-		return c.has(who), nil
+func present(tx *store.Tx, agents *agent.Service, rs roomState, who address) (bool, error) {
+	if !rs.has(who) || !who.isAgent() {
+		return rs.has(who), nil
 	}
-	given, found, err := consents.Get(tx, seatKey(c.ID, who))
+	given, found, err := consents.Get(tx, memberKey(rs.ID, who))
 	if !found {
 		return false, err
 	}
-	p, err := s.profileOf(tx, who.agent())
+	p, err := profileOf(tx, agents, who.agent())
 	if errors.Is(err, agent.ErrUnknown) || errors.Is(err, agent.ErrClassifier) {
 		return false, nil
 	}
 	return p.Participant == given.Told.Participant, err
+}
+
+// announceLeaving tells the others that this node is done with a room.
+func (s *memberships) announceLeaving(tx *store.Tx, rs roomState) (err error) {
+	switch {
+	case rs.Closed:
+		return nil
+	case rs.Host == s.self:
+		told := map[attestation.NodeID]bool{s.self: true}
+		for _, held := range rs.Members {
+			if node := held.Address.node(); held.Invited {
+				err = errors.Join(err, s.inviter.invite(tx, invitation{Room: rs.ID, Name: rs.Name, Agent: held.Address, By: s.self, Withdrawn: true}))
+			} else if !told[node] {
+				told[node] = true
+				err = errors.Join(err, queue(tx, s.link, node, rs.ID, noticeFact, notice{Room: rs.ID, Name: rs.Name, Closed: true}))
+			}
+		}
+		return err
+	}
+	// Not by the roster, which may be behind the host's.
+	given, err := consents.List(tx, string(rs.ID)+" ")
+	for _, g := range given {
+		err = errors.Join(err, s.withdraw(tx, rs, g.Agent))
+	}
+	asked, errAsked := invitations.List(tx, string(rs.ID)+" ")
+	for _, inv := range asked {
+		inv.Withdrawn = true
+		err = errors.Join(err, s.inviter.askOwner(tx, rs.Host, inv), s.withdraw(tx, rs, inv.Agent))
+	}
+	return errors.Join(err, errAsked, s.withdraw(tx, rs, addressOf(s.self, "")))
 }

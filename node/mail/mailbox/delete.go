@@ -3,7 +3,6 @@ package mailbox
 import (
 	"context"
 	"errors"
-	"math"
 
 	"moot/attestation"
 	"moot/internal/store"
@@ -28,83 +27,40 @@ func checkNotDeleted(tx *store.Tx, id attestation.RoomID) error {
 // Delete removes all that this node holds of a room, and gives peers back the
 // quota that it took. A host closes the room for everyone, and the others keep
 // their copies; any other node leaves it.
-func (s *Service) Delete(ctx context.Context, id attestation.RoomID) (Room, error) {
-	was, err := store.Write(s.o.DB, func(tx *store.Tx) (Room, error) {
+func (s *Admin) Delete(ctx context.Context, id attestation.RoomID) (Room, error) {
+	was, err := store.Write(s.db, func(tx *store.Tx) (Room, error) {
 		tx.Urgent() // it is one way to make space
-		c, err := load(tx, id)
+		rs, err := load(tx, id)
 		if err != nil {
 			return Room{}, err
 		}
-		was, err := s.view(s.namer(tx), c)
+		was, err := s.rooms.view(newNamer(tx, s.directory), rs)
 		if err != nil {
 			return was, err
 		}
-		return was, errors.Join(s.takeLeave(tx, c), s.shut(tx, c), s.o.Agents.ForgetRoom(tx, id),
-			charters.Delete(tx, id), deleted.Put(tx, id, struct{}{}), purges.Put(tx, id, id))
+		return was, errors.Join(s.memberships.announceLeaving(tx, rs), s.ledger.closeRoom(tx, rs), s.agents.ForgetRoom(tx, id),
+			roomStates.Delete(tx, id), deleted.Put(tx, id, struct{}{}), purges.Put(tx, id, id))
 	})
 	if err != nil {
 		return was, err
 	}
-	return was, s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) {
+	return was, s.db.Until(ctx, func(tx *store.Tx) (bool, error) {
 		_, pending, err := purges.Get(tx, id)
 		return !pending, err
 	}, purges.Row(id))
 }
 
-// takeLeave tells the others that this node is done with a room.
-func (s *Service) takeLeave(tx *store.Tx, c charter) (err error) {
-	switch {
-	case c.Closed:
-		return nil
-	case c.Host == s.self:
-		told := map[attestation.NodeID]bool{s.self: true}
-		for _, held := range c.Seats {
-			if node := held.Address.node(); held.Invited {
-				err = errors.Join(err, s.invite(tx, invitation{Room: c.ID, Name: c.Name, Agent: held.Address, By: s.self, Withdrawn: true}))
-			} else if !told[node] {
-				told[node] = true
-				err = errors.Join(err, queue(tx, s, node, c.ID, noticeFact, notice{Room: c.ID, Name: c.Name, Closed: true}))
-			}
-		}
-		return err
-	}
-	// Not by the roster, which may be behind the host's.
-	given, err := consents.List(tx, string(c.ID)+" ")
-	for _, g := range given {
-		err = errors.Join(err, s.withdraw(tx, c, g.Agent))
-	}
-	asked, errAsked := invitations.List(tx, string(c.ID)+" ")
-	for _, inv := range asked {
-		inv.Withdrawn = true
-		err = errors.Join(err, s.consider(tx, c.Host, inv), s.withdraw(tx, c, inv.Agent))
-	}
-	return errors.Join(err, errAsked, s.withdraw(tx, c, addressOf(s.self, "")))
-}
-
-// shut ends a room on this node without a record in its ledger, which stays
-// readable. Only its host's taking this node in again undoes that.
-func (s *Service) shut(tx *store.Tx, c charter) (err error) {
-	if c.Closed {
-		return nil
-	}
-	for _, held := range c.Seats {
-		err = errors.Join(err, s.unseat(tx, c.ID, held.Address, math.MaxUint64), s.abandon(tx, c.ID, held.Address))
-	}
-	c.Closed, c.Waiting, c.Seats, c.LastSeats = true, false, nil, c.Seats
-	return errors.Join(err, s.o.Rooms.Forget(tx, c.ID), charters.Put(tx, c.ID, c))
-}
-
 // purge removes the rows of deleted rooms. It bears being cut short.
-func (s *Service) purge(ctx context.Context) error {
-	due, err := store.Read(s.o.DB, func(tx *store.Tx) ([]attestation.RoomID, error) { return purges.List(tx, "") })
+func (s *Admin) purge(ctx context.Context) error {
+	due, err := store.Read(s.db, func(tx *store.Tx) ([]attestation.RoomID, error) { return purges.List(tx, "") })
 	for i := 0; err == nil && i < len(due); i++ {
 		err = s.purgeRoom(ctx, due[i])
 	}
 	return err
 }
 
-func (s *Service) purgeRoom(ctx context.Context, id attestation.RoomID) error {
-	db, prefix := s.o.DB, string(id)+" "
+func (s *Admin) purgeRoom(ctx context.Context, id attestation.RoomID) error {
+	db, prefix := s.db, string(id)+" "
 	// Items go first, since listing one reads its text from the copies or the ledger.
 	err := items.Purge(ctx, db, "", func(tx *store.Tx, _ ItemID, it item) (bool, error) {
 		if it.Room != id {
@@ -118,7 +74,7 @@ func (s *Service) purgeRoom(ctx context.Context, id attestation.RoomID) error {
 	if err := errors.Join(
 		s.steward.Purge(ctx, id),
 		purgeWhere(ctx, db, copies, "", func(m signed) bool { return m.Value.Room == id }),
-		purgeWhere(ctx, db, returns, "", func(p parcel) bool { return p.Message.Value.Room == id }),
+		purgeWhere(ctx, db, returns, "", func(p envelope) bool { return p.Message.Value.Room == id }),
 		purgeWhere(ctx, db, receipts, "", func(r receipt) bool { return r.Room == id }),
 		purgeWhere(ctx, db, dispatches, "", func(d dispatch) bool { return d.Room == id }),
 		keyed.Purge(ctx, db, "", func(tx *store.Tx, _ attestation.Digest, k keyedLetter) (bool, error) {
@@ -136,7 +92,7 @@ func (s *Service) purgeRoom(ctx context.Context, id attestation.RoomID) error {
 			}
 			return posted.Delete(tx, r.Message.Value.id())
 		}),
-		charges.Purge(ctx, db, prefix, func(tx *store.Tx, _ string, c charge) (bool, error) { return true, s.refund(tx, c) }),
+		charges.Purge(ctx, db, prefix, func(tx *store.Tx, _ string, c charge) (bool, error) { return true, s.quotas.refund(tx, c) }),
 	); err != nil {
 		return err
 	}

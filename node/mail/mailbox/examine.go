@@ -35,12 +35,12 @@ func examine(tx *store.Tx, id attestation.RoomID, list []Attachment) (reports []
 
 // checkLeaving refuses a letter's attachments if a secret in them would reach another
 // node. One that stays here for now is kept from those who join the room later.
-func (s *Service) checkLeaving(tx *store.Tx, c charter, l Letter, r routing) (err error) {
+func (s *Attachments) checkLeaving(tx *store.Tx, rs roomState, l Letter, r routing) (err error) {
 	if len(l.Attachments) == 0 {
 		return nil
 	}
 	if l.examined == nil {
-		if l.examined, err = examine(tx, c.ID, l.Attachments); err != nil {
+		if l.examined, err = examine(tx, rs.ID, l.Attachments); err != nil {
 			return err
 		}
 	}
@@ -51,15 +51,15 @@ func (s *Service) checkLeaving(tx *store.Tx, c charter, l Letter, r routing) (er
 	}
 	readers := r.bcc
 	if !r.private {
-		readers = []address{addressOf(c.Host, "")}
-		for _, seat := range c.Seats {
-			readers = append(readers, seat.Address)
+		readers = []address{addressOf(rs.Host, "")}
+		for _, membership := range rs.Members {
+			readers = append(readers, membership.Address)
 		}
 	}
 	var others []string
 	for _, who := range readers {
 		if who.node() != s.self {
-			others = append(others, s.namer(tx).name(addressOf(who.node(), "")))
+			others = append(others, newNamer(tx, s.directory).name(addressOf(who.node(), "")))
 		}
 	}
 	slices.Sort(others)
@@ -68,7 +68,7 @@ func (s *Service) checkLeaving(tx *store.Tx, c charter, l Letter, r routing) (er
 		return err
 	}
 	for i, report := range l.examined {
-		key := blobKey(c.ID, report.Digest)
+		key := blobKey(rs.ID, report.Digest)
 		b, _, err := blobs.Get(tx, key)
 		if err != nil {
 			return err

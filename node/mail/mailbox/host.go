@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"moot/attestation"
@@ -19,10 +20,10 @@ const KindHost approval.Kind = "room-host"
 
 // An order travels as a call when someone waits for the answer, and otherwise as a fact.
 var (
-	orderRoute = link.Route[order, obeyed]("mail/command")
+	orderRoute = link.Route[order, orderResult]("mail/command")
 	orderFact  = link.Fact[order]("mail/order")
 	// proposals holds the rooms that the owner is asked to host.
-	proposals = store.NewTable[attestation.RoomID, charter]("mail-proposal")
+	proposals = store.NewTable[attestation.RoomID, roomState]("mail-proposal")
 )
 
 type op string
@@ -48,23 +49,39 @@ type order struct {
 	Responder bool               `json:"responder,omitzero"` // Member, or nobody, is to be the responder
 }
 
-type obeyed struct {
+type orderResult struct {
 	Head  uint64 `json:"head"`
 	Epoch uint64 `json:"epoch,omitzero"` // after a move
 }
 
-// hosted loads a room that lives on this node.
-func (s *Service) hosted(tx *store.Tx, id attestation.RoomID) (charter, error) {
-	c, err := load(tx, id)
-	if err == nil && c.Host != s.self {
-		err = ErrUnknownRoom
-	}
-	return c, err
+// A roomHost decides what enters the ledgers of the rooms that live on this node.
+type roomHost struct {
+	self      attestation.NodeID
+	identity  attestation.Identity
+	now       attestation.Clock
+	log       *slog.Logger
+	db        *store.DB
+	link      *link.Link
+	directory *seeddir.Directory
+	live      *room.Service
+	inbox     *approval.Inbox
+	quotas    *quotas
+	ledger    *ledgerWriter
+	inviter   *inviter
 }
 
-func (s *Service) serveOrder(ctx context.Context, from attestation.NodeID, o order) (done obeyed, err error) {
-	err = s.o.DB.Update(func(tx *store.Tx) (err error) {
-		if err = s.obey(tx, from, o); err == nil {
+// hosted loads a room that lives on this node.
+func (s *roomHost) hosted(tx *store.Tx, id attestation.RoomID) (roomState, error) {
+	rs, err := load(tx, id)
+	if err == nil && rs.Host != s.self {
+		err = ErrUnknownRoom
+	}
+	return rs, err
+}
+
+func (s *roomHost) serveOrder(ctx context.Context, from attestation.NodeID, o order) (done orderResult, err error) {
+	err = s.db.Update(func(tx *store.Tx) (err error) {
+		if err = s.applyOrder(tx, from, o); err == nil {
 			done.Head, err = head(tx, o.Room)
 		}
 		return err
@@ -72,22 +89,22 @@ func (s *Service) serveOrder(ctx context.Context, from attestation.NodeID, o ord
 	if err != nil || o.Op != opMove {
 		return done, err
 	}
-	endpoint, err := s.o.Rooms.Move(ctx, o.Room)
+	endpoint, err := s.live.Move(ctx, o.Room)
 	done.Epoch = endpoint.Epoch
 	return done, err
 }
 
 // permits says who may give an order.
-func (c charter) permits(from attestation.NodeID, o order) error {
+func (rs roomState) permits(from attestation.NodeID, o order) error {
 	own := o.Member.node() == from
 	switch {
 	case o.Op == opAccept || o.Op == opUpdate:
-		if _, seated := c.seat(o.Member); !own || !seated || !o.Member.isAgent() {
+		if _, listed := rs.membership(o.Member); !own || !listed || !o.Member.isAgent() {
 			return ErrNotMember.Because("the agent is neither in the room nor invited to it")
 		}
-	case c.managedBy(from), own && o.Op == opRemove:
-	case own && o.Op == opAdd && c.has(addressOf(from, "")):
-	case !c.reads(from):
+	case rs.managedBy(from), own && o.Op == opRemove:
+	case own && o.Op == opAdd && rs.has(addressOf(from, "")):
+	case !rs.reads(from):
 		return ErrUnknownRoom
 	default:
 		return ErrNotManager
@@ -95,27 +112,27 @@ func (c charter) permits(from attestation.NodeID, o order) error {
 	return nil
 }
 
-func (s *Service) obey(tx *store.Tx, from attestation.NodeID, o order) error {
+func (s *roomHost) applyOrder(tx *store.Tx, from attestation.NodeID, o order) error {
 	if o.Op == opCreate {
 		return s.propose(tx, from, o)
 	}
-	c, err := s.hosted(tx, o.Room)
+	rs, err := s.hosted(tx, o.Room)
 	if err != nil {
 		return err
 	}
-	if err := c.permits(from, o); err != nil {
+	if err := rs.permits(from, o); err != nil {
 		return err
 	}
-	held, seated := c.seat(o.Member)
+	held, listed := rs.membership(o.Member)
 	switch {
 	case o.Op == opAdd, o.Op == opAccept:
-		return s.seat(tx, &c, from, o.Member, o.Profile)
+		return s.addMember(tx, &rs, from, o.Member, o.Profile)
 	case o.Op == opUpdate && !held.Invited && !held.Profile.equal(o.Profile):
-		return s.state(tx, &c, event{Kind: EventUpdated, By: from, Member: o.Member, Profile: o.Profile})
-	case o.Op == opRemove && seated:
-		return s.dismiss(tx, &c, from, held, "")
+		return s.appendEvent(tx, &rs, event{Kind: EventUpdated, By: from, Member: o.Member, Profile: o.Profile})
+	case o.Op == opRemove && listed:
+		return s.removeMember(tx, &rs, from, held, "")
 	case o.Op == opConfigure:
-		return s.configure(tx, &c, from, o)
+		return s.configure(tx, &rs, from, o)
 	}
 	return nil
 }
@@ -124,89 +141,89 @@ func (p profile) equal(q profile) bool {
 	return p.Participant == q.Participant && p.Display == q.Display && p.Disabled == q.Disabled && slices.Equal(p.Tags, q.Tags)
 }
 
-// state appends an event to a hosted room, at the cost of whoever caused it.
-func (s *Service) state(tx *store.Tx, c *charter, e event) error {
-	e.At = s.o.Now()
+// appendEvent appends an event to a hosted room, at the cost of whoever caused it.
+func (s *roomHost) appendEvent(tx *store.Tx, rs *roomState, e event) error {
+	e.At = s.now()
 	r := record{Event: &e}
 	if e.Kind != EventRemoved && e.Kind != EventHopLimit { // no quota keeps anyone in a room
-		if err := s.charge(tx, c.ID, e.By, ofBytes(r.weight())); err != nil {
+		if err := s.quotas.charge(tx, rs.ID, e.By, ofBytes(r.weight())); err != nil {
 			return err
 		}
 	}
-	return s.enter(tx, c, r)
+	return s.appendSealed(tx, rs, r)
 }
 
-func (s *Service) propose(tx *store.Tx, from attestation.NodeID, o order) error {
-	if o.Room.Authority() != s.o.Identity.Owner.Participant() || o.Name == "" || o.Hops == nil {
+func (s *roomHost) propose(tx *store.Tx, from attestation.NodeID, o order) error {
+	if o.Room.Authority() != s.identity.Owner.Participant() || o.Name == "" || o.Hops == nil {
 		return ErrRecord.Because("the room is not for this node to host, or lacks its name or hop limit")
 	}
-	if _, open, err := charters.Get(tx, o.Room); open || err != nil {
+	if _, open, err := roomStates.Get(tx, o.Room); open || err != nil {
 		return err
 	}
 	if err := checkNotDeleted(tx, o.Room); err != nil {
 		return err
 	}
-	c := charter{ID: o.Room, Name: o.Name, Host: s.self, Creator: from, Terms: terms{Hops: *o.Hops}}
+	rs := roomState{ID: o.Room, Name: o.Name, Host: s.self, Creator: from, Terms: terms{Hops: *o.Hops}}
 	if from == s.self {
-		return s.open(tx, c)
+		return s.open(tx, rs)
 	}
 	// What the owner approves is what was first asked.
-	if _, asked, err := proposals.Get(tx, c.ID); asked || err != nil {
+	if _, asked, err := proposals.Get(tx, rs.ID); asked || err != nil {
 		return err
 	}
-	if err := checkUnused(tx, c); err != nil {
+	if err := checkUnused(tx, rs); err != nil {
 		return err
 	}
-	return errors.Join(proposals.Put(tx, c.ID, c), s.o.Inbox.File(tx, approval.Item{
-		Kind: KindHost, Subject: string(c.ID), Peer: from,
-		Summary: fmt.Sprintf("%s asks you to host the room %s: this node would keep its history, and you would be in it", s.namer(tx).node(from), c.Name),
+	return errors.Join(proposals.Put(tx, rs.ID, rs), s.inbox.File(tx, approval.Item{
+		Kind: KindHost, Subject: string(rs.ID), Peer: from,
+		Summary: fmt.Sprintf("%s asks you to host the room %s: this node would keep its history, and you would be in it", newNamer(tx, s.directory).node(from), rs.Name),
 	}))
 }
 
-func checkUnused(tx *store.Tx, c charter) error {
-	all, err := charters.List(tx, "")
-	if slices.ContainsFunc(all, func(other charter) bool { return other.Host == c.Host && other.Name == c.Name && !other.Closed }) {
-		return ErrExists.Because("there is already a room %s on that node", c.Name)
+func checkUnused(tx *store.Tx, rs roomState) error {
+	all, err := roomStates.List(tx, "")
+	if slices.ContainsFunc(all, func(other roomState) bool { return other.Host == rs.Host && other.Name == rs.Name && !other.Closed }) {
+		return ErrExists.Because("there is already a room %s on that node", rs.Name)
 	}
 	return err
 }
 
-func (s *Service) decideHosting(tx *store.Tx, subject string, approved bool) error {
+func (s *roomHost) decideHosting(tx *store.Tx, subject string, approved bool) error {
 	id := attestation.RoomID(subject)
-	c, _, err := proposals.Get(tx, id)
+	rs, _, err := proposals.Get(tx, id)
 	if err := errors.Join(err, proposals.Delete(tx, id)); err != nil {
 		return err
 	}
 	if approved {
-		return s.open(tx, c)
+		return s.open(tx, rs)
 	}
-	return queue(tx, s, c.Creator, id, noticeFact, notice{Room: id, Name: c.Name, Declined: true})
+	return queue(tx, s.link, rs.Creator, id, noticeFact, notice{Room: id, Name: rs.Name, Declined: true})
 }
 
-func (s *Service) open(tx *store.Tx, c charter) error {
-	if err := checkUnused(tx, c); err != nil {
+func (s *roomHost) open(tx *store.Tx, rs roomState) error {
+	if err := checkUnused(tx, rs); err != nil {
 		return err
 	}
-	if err := s.o.Rooms.Open(tx, specOf(c.ID)); err != nil {
+	if err := s.live.Open(tx, specOf(rs.ID)); err != nil {
 		return err
 	}
-	if err := s.state(tx, &c, event{Kind: EventCreated, By: c.Creator, Terms: c.Terms}); err != nil {
+	if err := s.appendEvent(tx, &rs, event{Kind: EventCreated, By: rs.Creator, Terms: rs.Terms}); err != nil {
 		return err
 	}
-	if err := s.seat(tx, &c, c.Creator, addressOf(c.Creator, ""), profile{}); err != nil {
+	if err := s.addMember(tx, &rs, rs.Creator, addressOf(rs.Creator, ""), profile{}); err != nil {
 		return err
 	}
-	return s.seat(tx, &c, s.self, addressOf(s.self, ""), profile{})
+	return s.addMember(tx, &rs, s.self, addressOf(s.self, ""), profile{})
 }
 
-// seat adds a member, or invites it if it is someone else's agent.
-func (s *Service) seat(tx *store.Tx, c *charter, by attestation.NodeID, who address, p profile) error {
-	held, seated := c.seat(who)
+// addMember adds a member, or invites it if it is someone else's agent.
+func (s *roomHost) addMember(tx *store.Tx, rs *roomState, by attestation.NodeID, who address, p profile) error {
+	held, listed := rs.membership(who)
 	invite := who.isAgent() && who.node() != by
-	if seated && (invite || !held.Invited) {
+	if listed && (invite || !held.Invited) {
 		return nil
 	}
-	owner, err := s.o.Directory.Member(tx, who.node())
+	owner, err := s.directory.Member(tx, who.node())
 	if err != nil {
 		return err
 	}
@@ -216,112 +233,131 @@ func (s *Service) seat(tx *store.Tx, c *charter, by attestation.NodeID, who addr
 	} else if !who.isAgent() {
 		e.Profile = profile{Participant: owner.Owner}
 	}
-	arrives := !c.reads(owner.Node) && owner.Node != s.self
-	if err := s.state(tx, c, e); err != nil {
+	arrives := !rs.reads(owner.Node) && owner.Node != s.self
+	if err := s.appendEvent(tx, rs, e); err != nil {
 		return err
 	}
-	seq, err := head(tx, c.ID)
+	seq, err := head(tx, rs.ID)
 	switch {
 	case err != nil:
 		return err
 	case invite:
-		return s.invite(tx, invitation{Room: c.ID, Name: c.Name, Agent: who, By: by, Seq: seq})
+		return s.inviter.invite(tx, invitation{Room: rs.ID, Name: rs.Name, Agent: who, By: by, Seq: seq})
 	case !arrives:
 		return nil
 	}
-	return s.grant(tx, *c, owner, seq)
+	return s.grant(tx, *rs, owner, seq)
 }
 
 // grant gives a node its place on the room's relay, and tells it so.
-func (s *Service) grant(tx *store.Tx, c charter, owner seeddir.Member, seq uint64) error {
+func (s *roomHost) grant(tx *store.Tx, rs roomState, owner seeddir.Member, seq uint64) error {
 	// A node has one seat on the relay, whoever its members are, and never speaks.
 	// Actuate only lets them be granted control of a terminal, by its owner.
 	grants := []attestation.Grant{attestation.GrantObserve, attestation.GrantActuate}
 	return errors.Join(
-		s.o.Rooms.Grant(tx, c.ID, room.Seat{Participant: owner.Owner, Node: owner.Node, Name: owner.Name, Grants: grants}),
-		queue(tx, s, owner.Node, c.ID, noticeFact, notice{Room: c.ID, Name: c.Name, Head: seq}))
+		s.live.Grant(tx, rs.ID, room.Seat{Participant: owner.Owner, Node: owner.Node, Name: owner.Name, Grants: grants}),
+		queue(tx, s.link, owner.Node, rs.ID, noticeFact, notice{Room: rs.ID, Name: rs.Name, Head: seq}))
 }
 
-// dismiss takes a member out, and its node off the relay if it was the last there.
-func (s *Service) dismiss(tx *store.Tx, c *charter, by attestation.NodeID, held seat, reason string) error {
+// removeMember takes a member out, and its node off the relay if it was the last there.
+func (s *roomHost) removeMember(tx *store.Tx, rs *roomState, by attestation.NodeID, held membership, reason string) error {
 	node := held.Address.node()
-	if err := s.state(tx, c, event{Kind: EventRemoved, By: by, Member: held.Address, Reason: reason}); err != nil {
+	if err := s.appendEvent(tx, rs, event{Kind: EventRemoved, By: by, Member: held.Address, Reason: reason}); err != nil {
 		return err
 	}
-	gone, err := s.gone(tx, node)
+	gone, err := isGone(tx, s.directory, node)
 	switch {
 	case err != nil:
 		return err
 	case held.Invited && !gone:
-		return s.invite(tx, invitation{Room: c.ID, Name: c.Name, Agent: held.Address, By: by, Withdrawn: true})
-	case held.Invited || node == s.self || c.reads(node):
+		return s.inviter.invite(tx, invitation{Room: rs.ID, Name: rs.Name, Agent: held.Address, By: by, Withdrawn: true})
+	case held.Invited || node == s.self || rs.reads(node):
 		return nil
 	}
-	view, err := s.o.Rooms.View(tx, c.ID)
+	view, err := s.live.View(tx, rs.ID)
 	for participant, member := range view.Members {
 		if member.Node == node {
-			err = s.o.Rooms.Revoke(tx, c.ID, participant)
+			err = s.live.Revoke(tx, rs.ID, participant)
 		}
 	}
 	if err != nil || gone {
 		return err
 	}
-	seq, err := head(tx, c.ID)
-	return errors.Join(err, departures.Put(tx, seatKey(c.ID, addressOf(node, "")), seq),
-		queue(tx, s, node, c.ID, noticeFact, notice{Room: c.ID, Name: c.Name, Head: seq, Out: true}))
+	seq, err := head(tx, rs.ID)
+	return errors.Join(err, departures.Put(tx, memberKey(rs.ID, addressOf(node, "")), seq),
+		queue(tx, s.link, node, rs.ID, noticeFact, notice{Room: rs.ID, Name: rs.Name, Head: seq, Out: true}))
 }
 
 // noticeReturned takes out the members of a node that will not be in the room.
-func (s *Service) noticeReturned(tx *store.Tx, to attestation.NodeID, n notice, cause error) error {
-	c, err := s.hosted(tx, n.Room)
+func (s *roomHost) noticeReturned(tx *store.Tx, to attestation.NodeID, n notice, cause error) error {
+	rs, err := s.hosted(tx, n.Room)
 	if err != nil || !errors.Is(cause, ErrQuota) && !errors.Is(cause, ErrDeleted) {
 		return err
 	}
-	return s.expel(tx, &c, to, reasonOf(cause))
+	return s.removeNode(tx, &rs, to, reasonOf(cause))
 }
 
-func (s *Service) expel(tx *store.Tx, c *charter, node attestation.NodeID, reason string) error {
-	for _, held := range c.Seats {
+func (s *roomHost) removeNode(tx *store.Tx, rs *roomState, node attestation.NodeID, reason string) error {
+	for _, held := range rs.Members {
 		if held.Address.node() != node {
 			continue
 		}
-		if err := s.dismiss(tx, c, s.self, held, reason); err != nil {
+		if err := s.removeMember(tx, rs, s.self, held, reason); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Service) configure(tx *store.Tx, c *charter, by attestation.NodeID, o order) error {
-	next := c.Terms
+func (s *roomHost) configure(tx *store.Tx, rs *roomState, by attestation.NodeID, o order) error {
+	next := rs.Terms
 	if o.Hops != nil {
 		next.Hops = *o.Hops
 	}
 	if o.Responder {
-		if next.Responder = o.Member; o.Member != "" && (!o.Member.isAgent() || !c.has(o.Member)) {
+		if next.Responder = o.Member; o.Member != "" && (!o.Member.isAgent() || !rs.has(o.Member)) {
 			return ErrSettings.Because("the default responder must be one of the room's agents")
 		}
 	}
-	if next == c.Terms {
+	if next == rs.Terms {
 		return nil
 	}
-	return s.state(tx, c, event{Kind: EventConfigured, By: by, Terms: next})
+	return s.appendEvent(tx, rs, event{Kind: EventConfigured, By: by, Terms: next})
 }
 
-// number puts a member's message in a hosted room's ledger, once.
-func (s *Service) number(tx *store.Tx, c charter, sent signed) error {
+// appendMessage puts a member's message in a hosted room's ledger, once.
+func (s *roomHost) appendMessage(tx *store.Tx, rs roomState, sent signed) error {
 	m, r := sent.Value, record{Message: sent}
 	if _, again, err := posted.Get(tx, m.id()); again || err != nil {
 		return err
 	}
-	if err := s.charge(tx, c.ID, m.From.node(), ofBytes(r.weight())); err != nil {
+	if err := s.quotas.charge(tx, rs.ID, m.From.node(), ofBytes(r.weight())); err != nil {
 		return err
 	}
-	if err := s.enter(tx, &c, r); err != nil {
+	if err := s.appendSealed(tx, &rs, r); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(m.To, func(who address) bool { return c.stops(m, who, To) }) {
+	if !slices.ContainsFunc(m.To, func(who address) bool { return rs.stops(m, who, To) }) {
 		return nil
 	}
-	return s.state(tx, &c, event{Kind: EventHopLimit, By: s.self, Member: m.Chain.Origin, Terms: c.Terms, About: m.id()})
+	return s.appendEvent(tx, &rs, event{Kind: EventHopLimit, By: s.self, Member: m.Chain.Origin, Terms: rs.Terms, About: m.id()})
+}
+
+func (s *roomHost) invitationReturned(tx *store.Tx, _ attestation.NodeID, inv invitation, cause error) error {
+	rs, err := s.hosted(tx, inv.Room)
+	if held, _ := rs.membership(inv.Agent); err == nil && held.Invited && !inv.Withdrawn {
+		return s.removeMember(tx, &rs, s.self, held, reasonOf(cause))
+	}
+	return err
+}
+
+// appendSealed seals a record and appends it to a hosted room's ledger.
+func (s *roomHost) appendSealed(tx *store.Tx, rs *roomState, r record) error {
+	message, err := sealed(tx, *rs, r)
+	if err != nil {
+		return err
+	}
+	r.Seal = s.identity.Node.SignBytes(message)
+	_, err = s.ledger.extend(tx, rs, r)
+	return err
 }

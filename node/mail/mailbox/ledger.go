@@ -2,16 +2,13 @@ package mailbox
 
 import (
 	"errors"
+	"math"
 	"slices"
 
 	"moot/attestation"
 	"moot/internal/store"
-)
-
-// A page of Log ends at whichever of these it reaches first.
-const (
-	logEntries = 1000
-	logBytes   = 8 << 20
+	"moot/node/room"
+	"moot/seeddir"
 )
 
 var (
@@ -25,22 +22,32 @@ func head(tx *store.Tx, id attestation.RoomID) (uint64, error) {
 	return uint64(at), err
 }
 
+// A ledgerWriter appends to this node's copy of a ledger, and does what follows from each record.
+type ledgerWriter struct {
+	self        attestation.NodeID
+	directory   *seeddir.Directory
+	live        *room.Service
+	receipts    *receiptBook
+	mailboxes   *Mailboxes
+	attachments *Attachments
+}
+
 // extend appends a record and does what follows from it on this node. It is the
 // one way into a ledger, on the host and elsewhere. The caller has verified a
 // message's signature.
-func (s *Service) extend(tx *store.Tx, c *charter, r record) (uint64, error) {
-	at, err := ledgers.Append(tx, c.ID, r)
+func (s *ledgerWriter) extend(tx *store.Tx, rs *roomState, r record) (uint64, error) {
+	at, err := ledgers.Append(tx, rs.ID, r)
 	if err != nil {
 		return 0, err
 	}
 	if r.Event != nil {
-		return uint64(at), s.foldEvent(tx, c, uint64(at), *r.Event)
+		return uint64(at), s.foldEvent(tx, rs, uint64(at), *r.Event)
 	}
-	return uint64(at), s.foldMessage(tx, *c, uint64(at), r.Message.Value)
+	return uint64(at), s.foldMessage(tx, *rs, uint64(at), r.Message.Value)
 }
 
-func (s *Service) foldMessage(tx *store.Tx, c charter, seq uint64, m message) error {
-	if err := c.admit(m); err != nil {
+func (s *ledgerWriter) foldMessage(tx *store.Tx, rs roomState, seq uint64, m message) error {
+	if err := rs.admit(m); err != nil {
 		return err
 	}
 	switch _, again, err := posted.Get(tx, m.id()); {
@@ -49,7 +56,7 @@ func (s *Service) foldMessage(tx *store.Tx, c charter, seq uint64, m message) er
 	case again || m.Private:
 		return ErrRecord.Because("the message is private, or in the ledger already")
 	}
-	if err := errors.Join(posted.Put(tx, m.id(), c.ID), s.share(tx, c, m, nil)); err != nil {
+	if err := errors.Join(posted.Put(tx, m.id(), rs.ID), s.attachments.share(tx, rs, m, nil)); err != nil {
 		return err
 	}
 	for i, who := range slices.Concat(m.To, m.Cc) {
@@ -59,12 +66,12 @@ func (s *Service) foldMessage(tx *store.Tx, c charter, seq uint64, m message) er
 		}
 		var err error
 		switch {
-		case !c.has(who):
-			err = s.presume(tx, m.id(), who, Dropped, reasonLeft)
+		case !rs.has(who):
+			err = s.receipts.presume(tx, m.id(), who, Dropped, reasonLeft)
 		case who.node() == s.self:
-			err = s.deliver(tx, c, seq, m, who, role)
-		case c.stops(m, who, role): // known here, even while the addressee is away
-			err = s.presume(tx, m.id(), who, Dropped, reasonHops(c))
+			err = s.mailboxes.deliver(tx, rs, seq, m, who, role)
+		case rs.stops(m, who, role): // known here, even while the addressee is away
+			err = s.receipts.presume(tx, m.id(), who, Dropped, reasonHops(rs))
 		}
 		if err != nil {
 			return err
@@ -73,18 +80,18 @@ func (s *Service) foldMessage(tx *store.Tx, c charter, seq uint64, m message) er
 	return nil
 }
 
-func (s *Service) foldEvent(tx *store.Tx, c *charter, seq uint64, e event) (err error) {
-	if *c, err = c.after(e); err != nil {
+func (s *ledgerWriter) foldEvent(tx *store.Tx, rs *roomState, seq uint64, e event) (err error) {
+	if *rs, err = rs.after(e); err != nil {
 		return err
 	}
-	if err := charters.Put(tx, c.ID, *c); err != nil {
+	if err := roomStates.Put(tx, rs.ID, *rs); err != nil {
 		return err
 	}
 	switch {
 	case e.Kind == EventRemoved:
-		return s.unseat(tx, c.ID, e.Member, seq)
+		return s.stopMail(tx, rs.ID, e.Member, seq)
 	case e.Kind == EventHopLimit && e.Member == addressOf(s.self, ""):
-		return s.inform(tx, *c, s.namer(tx).entry(c.ID, seq, record{Event: &e}))
+		return s.mailboxes.inform(tx, *rs, newNamer(tx, s.directory).entry(rs.ID, seq, record{Event: &e}))
 	case e.Label != "":
 		if _, known, err := labels.Get(tx, e.Member.node()); known || err != nil {
 			return err
@@ -94,20 +101,20 @@ func (s *Service) foldEvent(tx *store.Tx, c *charter, seq uint64, e event) (err 
 	return nil
 }
 
-// unseat stops the mail of a member who is out as of the given record.
-func (s *Service) unseat(tx *store.Tx, id attestation.RoomID, who address, seq uint64) error {
+// stopMail stops the mail of a member who is out as of the given record.
+func (s *ledgerWriter) stopMail(tx *store.Tx, id attestation.RoomID, who address, seq uint64) error {
 	if who.node() != s.self {
-		return s.abandon(tx, id, who)
+		return s.receipts.abandon(tx, id, who)
 	}
 	// A consent that is newer than the removal is for the member's next stay.
-	given, found, err := consents.Get(tx, seatKey(id, who))
+	given, found, err := consents.Get(tx, memberKey(id, who))
 	if err == nil && found && given.Since < seq {
-		err = consents.Delete(tx, seatKey(id, who))
+		err = consents.Delete(tx, memberKey(id, who))
 	}
 	if err != nil {
 		return err
 	}
-	return s.dropOpen(tx, id, who.agent())
+	return s.mailboxes.dropOpen(tx, id, who.agent())
 }
 
 // read returns the records after a number and up to another, within the limits
@@ -127,36 +134,15 @@ func read(tx *store.Tx, id attestation.RoomID, after, until uint64, count, bytes
 	return records, nil
 }
 
-// Log returns a page of the ledger. An empty page is its end.
-func (s *Service) Log(tx *store.Tx, id attestation.RoomID, q LogQuery) (Page, error) {
-	if _, err := load(tx, id); err != nil {
-		return Page{}, err
+// closeRoom ends a room on this node without a record in its ledger, which stays
+// readable. Only its host's taking this node in again undoes that.
+func (s *ledgerWriter) closeRoom(tx *store.Tx, rs roomState) (err error) {
+	if rs.Closed {
+		return nil
 	}
-	last, err := head(tx, id)
-	if err != nil {
-		return Page{}, err
+	for _, held := range rs.Members {
+		err = errors.Join(err, s.stopMail(tx, rs.ID, held.Address, math.MaxUint64), s.receipts.abandon(tx, rs.ID, held.Address))
 	}
-	if q.Before > 0 {
-		last = min(last, q.Before-1)
-	}
-	after := q.After
-	if q.Last > 0 {
-		after = max(last, q.After)
-		for messages := 0; messages < q.Last && after > q.After; after-- {
-			r, _, err := ledgers.At(tx, id, store.Cursor(after))
-			if err != nil {
-				return Page{}, err
-			}
-			if r.Event == nil {
-				messages++
-			}
-		}
-	}
-	records, err := read(tx, id, after, last, logEntries, logBytes)
-	page, names := Page{Entries: []Entry{}, Next: after}, s.namer(tx)
-	for _, r := range records {
-		page.Next++
-		page.Entries = append(page.Entries, names.entry(id, page.Next, r))
-	}
-	return page, err
+	rs.Closed, rs.Waiting, rs.Members, rs.LastMembers = true, false, nil, rs.Members
+	return errors.Join(err, s.live.Forget(tx, rs.ID), roomStates.Put(tx, rs.ID, rs))
 }

@@ -15,63 +15,52 @@ import (
 
 // Add puts a person or an agent in a room. Another node's agent is only
 // invited. A bare name is one of this node's agents, or a person.
-func (s *Service) Add(ctx context.Context, id attestation.RoomID, member string) (Room, error) {
-	c, _, err := s.ready(ctx, id)
+func (s *Admin) Add(ctx context.Context, id attestation.RoomID, member string) (Room, error) {
+	rs, _, err := s.ready(ctx, id)
 	if err := cmp.Or(err, s.checkUnkept(id)); err != nil {
 		return Room{}, err
 	}
-	who, err := s.candidate(ctx, c, strings.TrimPrefix(member, "@"))
+	who, err := s.candidate(ctx, rs, strings.TrimPrefix(member, "@"))
 	if err != nil {
 		return Room{}, err
 	}
 	o := order{Op: opAdd, Member: who}
-	if err := c.permits(s.self, o); err != nil {
+	if err := rs.permits(s.self, o); err != nil {
 		return Room{}, err
 	}
 	if !who.isAgent() {
-		return s.command(ctx, c, o)
+		return s.command(ctx, rs, o)
 	}
 	if who.node() != s.self {
 		asking, cancel := context.WithTimeout(ctx, grace)
 		defer cancel()
-		if _, err := link.Call(asking, s.o.Link, who.node(), agentRoute, agentQuery{who}); refusal.Final(err) {
+		if _, err := link.Call(asking, s.link, who.node(), agentRoute, agentQuery{who}); refusal.Final(err) {
 			return Room{}, ErrUnknownName.Because("%.80s is not an agent that can join a room", member).Then("ask its owner for the name that `moot agent list` shows")
 		}
-		return s.command(ctx, c, o)
+		return s.command(ctx, rs, o)
 	}
-	if o.Profile, err = store.Write(s.o.DB, func(tx *store.Tx) (profile, error) { return s.allow(tx, id, who) }); err != nil {
+	if o.Profile, err = store.Write(s.db, func(tx *store.Tx) (profile, error) { return s.inviter.allow(tx, id, who) }); err != nil {
 		return Room{}, err
 	}
-	r, err := s.command(ctx, c, o)
-	if refusal.Final(err) && !c.has(who) {
-		err = errors.Join(err, s.o.DB.Update(func(tx *store.Tx) error { return consents.Delete(tx, seatKey(id, who)) }))
+	r, err := s.command(ctx, rs, o)
+	if refusal.Final(err) && !rs.has(who) {
+		err = errors.Join(err, s.db.Update(func(tx *store.Tx) error { return consents.Delete(tx, memberKey(id, who)) }))
 	}
 	return r, err
 }
 
-// allow records the owner's consent for an agent, which settles any invitation.
-func (s *Service) allow(tx *store.Tx, id attestation.RoomID, who address) (profile, error) {
-	p, err := s.profileOf(tx, who.agent())
-	if err != nil {
-		return p, err
-	}
-	key := seatKey(id, who)
-	last, err := head(tx, id)
-	return p, errors.Join(err, s.o.Inbox.Withdraw(tx, KindAgent, key), invitations.Delete(tx, key), consents.Put(tx, key, consent{id, who, last, p}))
-}
-
-func (s *Service) candidate(ctx context.Context, c charter, typed string) (address, error) {
+func (s *Admin) candidate(ctx context.Context, rs roomState, typed string) (address, error) {
 	if owner, name, full := strings.Cut(typed, "/"); full {
-		member, err := s.o.Directory.Find(ctx, owner)
+		member, err := s.directory.Find(ctx, owner)
 		who := addressOf(member.Node, name)
 		if err == nil && (name == "" || !addressPattern.MatchString(string(who))) {
 			err = ErrUnknownName.Because("%.80q cannot be an agent's name", name).Then("name it as OWNER/AGENT")
 		}
 		return who, err
 	}
-	_, noAgent := store.Read(s.o.DB, func(tx *store.Tx) (profile, error) { return s.profileOf(tx, typed) })
+	_, noAgent := store.Read(s.db, func(tx *store.Tx) (profile, error) { return profileOf(tx, s.agents, typed) })
 	if noAgent != nil {
-		member, err := s.o.Directory.Find(ctx, typed)
+		member, err := s.directory.Find(ctx, typed)
 		if refusal.Final(err) {
 			err = ErrUnknownName.Because("%.80q is neither a member of the federation nor an agent of yours that can join a room", typed).
 				Then("see `moot member list` and `moot agent list`; name another's agent as OWNER/AGENT")
@@ -79,8 +68,8 @@ func (s *Service) candidate(ctx context.Context, c charter, typed string) (addre
 		return addressOf(member.Node, ""), err
 	}
 	// A person has no other name than this, so only one who is in already gives way.
-	person, err := store.Read(s.o.DB, func(tx *store.Tx) (seeddir.Member, error) { return s.o.Directory.Named(tx, typed) })
-	if err == nil && !c.has(addressOf(person.Node, "")) {
+	person, err := store.Read(s.db, func(tx *store.Tx) (seeddir.Member, error) { return s.directory.Named(tx, typed) })
+	if err == nil && !rs.has(addressOf(person.Node, "")) {
 		return "", ErrAmbiguousName.Because("%s is both a person and an agent of yours", typed).
 			Then("add the agent as OWNER/%s; to add the person, give the agent another name", typed)
 	}
@@ -89,8 +78,8 @@ func (s *Service) candidate(ctx context.Context, c charter, typed string) (addre
 
 // Remove takes a member out, or withdraws its invitation. This node's own
 // agents get no more mail at once, even while the host is away.
-func (s *Service) Remove(ctx context.Context, id attestation.RoomID, member string) (Room, error) {
-	c, r, err := s.ready(ctx, id)
+func (s *Admin) Remove(ctx context.Context, id attestation.RoomID, member string) (Room, error) {
+	rs, r, err := s.ready(ctx, id)
 	if err != nil {
 		return Room{}, err
 	}
@@ -98,12 +87,40 @@ func (s *Service) Remove(ctx context.Context, id attestation.RoomID, member stri
 	if err != nil {
 		return Room{}, err
 	}
-	after, err := s.command(ctx, c, order{Op: opRemove, Member: l.Address})
+	after, err := s.command(ctx, rs, order{Op: opRemove, Member: l.Address})
 	if err == nil || l.Address.node() != s.self {
 		return after, err
 	}
-	if err := s.o.DB.Update(func(tx *store.Tx) error { return s.withdraw(tx, c, l.Address) }); err != nil {
+	if err := s.db.Update(func(tx *store.Tx) error { return s.memberships.withdraw(tx, rs, l.Address) }); err != nil {
 		return Room{}, err
 	}
-	return s.show(id)
+	return s.rooms.show(id)
+}
+
+// AddAgent puts one of this node's agents in a room that it hosts, unless it is there.
+func (s *Admin) AddAgent(tx *store.Tx, id attestation.RoomID, agent string, responder bool) error {
+	rs, err := s.host.hosted(tx, id)
+	if err != nil {
+		return err
+	}
+	who := addressOf(s.self, agent)
+	if _, err := profileOf(tx, s.agents, agent); err != nil {
+		return err
+	}
+	if in, err := present(tx, s.agents, rs, who); in || err != nil {
+		return err
+	}
+	if rs.has(who) { // an earlier agent of the name, which reconcile has yet to take out
+		if err := s.memberships.withdraw(tx, rs, who); err != nil {
+			return err
+		}
+	}
+	p, err := s.inviter.allow(tx, id, who)
+	if err != nil {
+		return err
+	}
+	if err := s.host.applyOrder(tx, s.self, order{Room: id, Op: opAdd, Member: who, Profile: p}); err != nil || !responder {
+		return err
+	}
+	return s.host.applyOrder(tx, s.self, order{Room: id, Op: opConfigure, Member: who, Responder: true})
 }

@@ -6,6 +6,7 @@ import (
 	"moot/attestation"
 	"moot/internal/store"
 	"moot/internal/text"
+	"moot/seeddir"
 )
 
 // labels keeps the names of nodes for after the directory has dropped them.
@@ -13,12 +14,14 @@ var labels = store.NewTable[attestation.NodeID, string]("mail-label")
 
 // A namer turns keys into names, within one transaction.
 type namer struct {
-	s     *Service
-	tx    *store.Tx
-	nodes map[attestation.NodeID]string
+	directory *seeddir.Directory
+	tx        *store.Tx
+	nodes     map[attestation.NodeID]string
 }
 
-func (s *Service) namer(tx *store.Tx) namer { return namer{s, tx, map[attestation.NodeID]string{}} }
+func newNamer(tx *store.Tx, directory *seeddir.Directory) namer {
+	return namer{directory, tx, map[attestation.NodeID]string{}}
+}
 
 func (n namer) node(id attestation.NodeID) string {
 	if _, ok := n.nodes[id]; !ok {
@@ -30,18 +33,18 @@ func (n namer) node(id attestation.NodeID) string {
 // lookUp believes only the directory. A label is some host's word, so it is
 // never shown as the name of a present member.
 func (n namer) lookUp(id attestation.NodeID) string {
-	if member, err := n.s.o.Directory.Member(n.tx, id); err == nil {
+	if member, err := n.directory.Member(n.tx, id); err == nil {
 		return member.Name
 	}
 	label, found, _ := labels.Get(n.tx, id) // without it, the key will do
-	if _, err := n.s.o.Directory.Named(n.tx, label); found && err != nil {
+	if _, err := n.directory.Named(n.tx, label); found && err != nil {
 		return label
 	}
 	return label + "~" + string(id[max(0, len(id)-8):])
 }
 
 func (n namer) isNode(name string) bool {
-	_, err := n.s.o.Directory.Named(n.tx, name)
+	_, err := n.directory.Named(n.tx, name)
 	return err == nil
 }
 
@@ -63,10 +66,10 @@ func (n namer) names(list []address) []string {
 	return names
 }
 
-func (n namer) roster(c charter) roster {
-	r := make(roster, len(c.Seats))
-	for i, s := range c.Seats {
-		r[i] = listing{s, n.name(s.Address)}
+func (n namer) roster(rs roomState) roster {
+	r := make(roster, len(rs.Members))
+	for i, s := range rs.Members {
+		r[i] = namedMember{s, n.name(s.Address)}
 	}
 	return r
 }

@@ -2,7 +2,6 @@ package mailbox
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,8 +21,8 @@ const (
 	reasonLeft = "no longer in the room"
 )
 
-func reasonHops(c charter) string {
-	return fmt.Sprintf("past the room's hop limit of %d", c.Terms.Hops)
+func reasonHops(rs roomState) string {
+	return fmt.Sprintf("past the room's hop limit of %d", rs.Terms.Hops)
 }
 
 func reasonOf(err error) string { return text.Line(refusal.From(refusal.Mail, err).Message, maxReason) }
@@ -62,13 +61,6 @@ type report struct {
 	Attempt int       `json:"attempt,omitzero" minimum:"0" maximum:"1000000"`
 }
 
-// A retry asks an item's node to open it again.
-type retry struct {
-	Message MessageID `json:"message" maxLength:"64"`
-	Member  address   `json:"member"`
-	Attempt int       `json:"attempt" minimum:"1" maximum:"100000"`
-}
-
 // yields reports whether a report is later than what the receipt says.
 func (r receipt) yields(to report) bool {
 	switch {
@@ -82,10 +74,15 @@ func (r receipt) yields(to report) bool {
 
 func receiptKey(id MessageID, who address) string { return string(id) + " " + string(who) }
 
-func (s *Service) putReceipt(tx *store.Tx, r receipt) error {
-	r.Updated = s.o.Now()
+// A receiptBook keeps what became of the messages that were sent from this node.
+type receiptBook struct {
+	now attestation.Clock
+}
+
+func (s *receiptBook) putReceipt(tx *store.Tx, r receipt) error {
+	r.Updated = s.now()
 	err := receipts.Put(tx, receiptKey(r.Message, r.Member)+" "+r.Name, r)
-	key := seatKey(r.Room, r.Member) + string(r.Message)
+	key := memberKey(r.Room, r.Member) + string(r.Message)
 	if r.State.open() {
 		return errors.Join(err, awaited.Put(tx, key, r.Message))
 	}
@@ -96,19 +93,7 @@ func getReceipt(tx *store.Tx, id MessageID, who address) (receipt, bool, error) 
 	return receipts.Get(tx, receiptKey(id, who)+" ")
 }
 
-// report tells an item's sender its state.
-func (s *Service) report(tx *store.Tx, it item) error {
-	r := report{it.Message, addressOf(s.self, it.Agent), it.State, it.Reason, it.Attempt}
-	if it.Sender == s.self {
-		return s.receiveReport(tx, s.self, r)
-	}
-	if revoked, err := s.o.Directory.Revoked(tx, it.Sender); revoked || err != nil {
-		return err
-	}
-	return link.Send(tx, s.o.Link, it.Sender, reportFact, r, link.Post{Key: attestation.Nonce(), Lane: "mail-receipt"})
-}
-
-func (s *Service) receiveReport(tx *store.Tx, from attestation.NodeID, news report) error {
+func (s *receiptBook) receiveReport(tx *store.Tx, from attestation.NodeID, news report) error {
 	if news.Member.node() != from {
 		return ErrRecord.Because("only its own node may report on a member")
 	}
@@ -121,7 +106,7 @@ func (s *Service) receiveReport(tx *store.Tx, from attestation.NodeID, news repo
 }
 
 // presume ends an open receipt, if this node has it, without the addressee's word.
-func (s *Service) presume(tx *store.Tx, id MessageID, who address, state State, reason string) error {
+func (s *receiptBook) presume(tx *store.Tx, id MessageID, who address, state State, reason string) error {
 	r, found, err := getReceipt(tx, id, who)
 	if !found || !r.State.open() {
 		return err
@@ -131,8 +116,8 @@ func (s *Service) presume(tx *store.Tx, id MessageID, who address, state State, 
 }
 
 // abandon ends the open receipts of a member who has left: its node may never report.
-func (s *Service) abandon(tx *store.Tx, id attestation.RoomID, who address) error {
-	open, err := awaited.List(tx, seatKey(id, who))
+func (s *receiptBook) abandon(tx *store.Tx, id attestation.RoomID, who address) error {
+	open, err := awaited.List(tx, memberKey(id, who))
 	for _, message := range open {
 		err = errors.Join(err, s.presume(tx, message, who, Dropped, reasonLeft))
 	}
@@ -141,8 +126,8 @@ func (s *Service) abandon(tx *store.Tx, id attestation.RoomID, who address) erro
 
 // Receipts says what became of a message: on its sender's node for every
 // addressee, Bcc included, and on an addressee's node for the members there.
-func (s *Service) Receipts(tx *store.Tx, id MessageID) ([]Receipt, error) {
-	list, names := []Receipt{}, s.namer(tx)
+func (s *Mailboxes) Receipts(tx *store.Tx, id MessageID) ([]Receipt, error) {
+	list, names := []Receipt{}, newNamer(tx, s.directory)
 	_, sent, err := dispatches.Get(tx, id)
 	if err != nil {
 		return nil, err
@@ -163,111 +148,4 @@ func (s *Service) Receipts(tx *store.Tx, id MessageID) ([]Receipt, error) {
 		err = ErrUnknownMessage
 	}
 	return list, err
-}
-
-func itemsOf(tx *store.Tx, id MessageID) ([]item, error) {
-	var held []item
-	err := items.Scan(tx, store.Range[ItemID]{Prefix: ItemID(id)}, func(_ ItemID, it item) (bool, error) {
-		if it.Message == id {
-			held = append(held, it)
-		}
-		return it.Message == id, nil
-	})
-	return held, err
-}
-
-// Retry opens a message's failed and blocked items again: this node's, and if
-// the message was sent from here, the others'. What came back is sent again.
-func (s *Service) Retry(_ context.Context, id MessageID) ([]Receipt, error) {
-	return store.Write(s.o.DB, func(tx *store.Tx) ([]Receipt, error) {
-		if err := errors.Join(s.resend(tx, id), s.retryHere(tx, id), s.retryElsewhere(tx, id)); err != nil {
-			return nil, err
-		}
-		return s.Receipts(tx, id)
-	})
-}
-
-func (s *Service) resend(tx *store.Tx, id MessageID) error {
-	back, err := returns.List(tx, string(id)+" ")
-	if err != nil {
-		return err
-	}
-	for _, p := range back {
-		c, err := load(tx, p.Message.Value.Room)
-		if err := cmp.Or(err, c.checkOpen()); err != nil {
-			return err
-		}
-		for _, who := range p.addressees() {
-			r, _, err := getReceipt(tx, id, who)
-			if r.Presumed && r.State == Failed {
-				r.State, r.Reason, r.Presumed = Pending, "", false
-				err = s.putReceipt(tx, r)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		if err := errors.Join(returns.Delete(tx, p.key()), s.ship(tx, c, p)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Service) retryHere(tx *store.Tx, id MessageID) error {
-	held, err := itemsOf(tx, id)
-	for _, it := range held {
-		if it.State.retryable() {
-			it.Attempt++
-			err = errors.Join(err, s.reopen(tx, it))
-		}
-	}
-	return err
-}
-
-func (s *Service) retryElsewhere(tx *store.Tx, id MessageID) error {
-	held, err := receipts.List(tx, string(id)+" ")
-	for _, r := range held {
-		if r.State.retryable() && r.Member.node() != s.self {
-			r.State, r.Reason, r.Attempt, r.Presumed = Pending, "", r.Attempt+1, false
-			err = errors.Join(err, s.putReceipt(tx, r), queue(tx, s, r.Member.node(), r.Room, retryFact, retry{id, r.Member, r.Attempt}))
-		}
-	}
-	return err
-}
-
-func (s *Service) reopen(tx *store.Tx, it item) error {
-	c, err := load(tx, it.Room)
-	if err != nil {
-		return err
-	}
-	switch in, err := s.present(tx, c, addressOf(s.self, it.Agent)); {
-	case err != nil:
-		return err
-	case !in:
-		return s.move(tx, it, Dropped, reasonLeft)
-	case !c.reads(it.Sender):
-		return s.move(tx, it, Dropped, "its sender is "+reasonLeft)
-	}
-	return s.ask(tx, it)
-}
-
-func (s *Service) receiveRetry(tx *store.Tx, from attestation.NodeID, r retry) error {
-	it, found, err := items.Get(tx, itemID(r.Message, r.Member.agent()))
-	switch {
-	case err != nil:
-		return err
-	case !found || it.Sender != from:
-		return ErrUnknownMessage
-	case r.Attempt <= it.Attempt: // its owner has retried it, and the reports are on their way
-		return nil
-	}
-	if it.Attempt = r.Attempt; it.State.retryable() {
-		return s.reopen(tx, it)
-	}
-	return s.move(tx, it, it.State, it.Reason)
-}
-
-func (s *Service) retryReturned(tx *store.Tx, _ attestation.NodeID, r retry, cause error) error {
-	return s.presume(tx, r.Message, r.Member, Failed, reasonOf(cause))
 }

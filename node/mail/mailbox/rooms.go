@@ -5,19 +5,36 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"moot/attestation"
 	"moot/internal/store"
 	"moot/node/room"
+	"moot/seeddir"
 )
+
+// A page of Log ends at whichever of these it reaches first.
+const (
+	logEntries = 1000
+	logBytes   = 8 << 20
+)
+
+// Rooms reads rooms, their members and their ledgers.
+type Rooms struct {
+	self      attestation.NodeID
+	db        *store.DB
+	directory *seeddir.Directory
+	live      *room.Service
+	troubles  *sync.Map // by room, why its ledger is not being followed
+}
 
 // Find returns the room that a name, HOST/name or an id stands for. A room that
 // this node has left is found only if no other has the name.
-func (s *Service) Find(tx *store.Tx, typed string) (attestation.RoomID, error) {
-	if c, found, err := charters.Get(tx, attestation.RoomID(typed)); found || err != nil {
-		return c.ID, err
+func (s *Rooms) Find(tx *store.Tx, typed string) (attestation.RoomID, error) {
+	if rs, found, err := roomStates.Get(tx, attestation.RoomID(typed)); found || err != nil {
+		return rs.ID, err
 	}
-	all, err := charters.List(tx, "")
+	all, err := roomStates.List(tx, "")
 	if err != nil {
 		return "", err
 	}
@@ -25,8 +42,8 @@ func (s *Service) Find(tx *store.Tx, typed string) (attestation.RoomID, error) {
 	if !qualified {
 		name = typed
 	}
-	names := s.namer(tx)
-	named := slices.DeleteFunc(all, func(c charter) bool { return string(c.Name) != name || qualified && names.node(c.Host) != host })
+	names := newNamer(tx, s.directory)
+	named := slices.DeleteFunc(all, func(rs roomState) bool { return string(rs.Name) != name || qualified && names.node(rs.Host) != host })
 	current, err := s.current(tx, named)
 	if len(current) > 0 {
 		named = current
@@ -43,56 +60,56 @@ func (s *Service) Find(tx *store.Tx, typed string) (attestation.RoomID, error) {
 }
 
 // current leaves out the rooms that this node has left.
-func (s *Service) current(tx *store.Tx, all []charter) ([]charter, error) {
-	var in []charter
-	for _, c := range all {
-		last, err := head(tx, c.ID)
+func (s *Rooms) current(tx *store.Tx, all []roomState) ([]roomState, error) {
+	var in []roomState
+	for _, rs := range all {
+		last, err := head(tx, rs.ID)
 		if err != nil {
 			return nil, err
 		}
-		if !c.Closed && (c.Host == s.self || c.Waiting || c.reads(s.self) || last < c.Wanted) {
-			in = append(in, c)
+		if !rs.Closed && (rs.Host == s.self || rs.Waiting || rs.reads(s.self) || last < rs.Wanted) {
+			in = append(in, rs)
 		}
 	}
 	return in, nil
 }
 
 // Room returns a room as this node knows it.
-func (s *Service) Room(tx *store.Tx, id attestation.RoomID) (Room, error) {
-	c, err := load(tx, id)
+func (s *Rooms) Room(tx *store.Tx, id attestation.RoomID) (Room, error) {
+	rs, err := load(tx, id)
 	if err != nil {
 		return Room{}, err
 	}
-	return s.view(s.namer(tx), c)
+	return s.view(newNamer(tx, s.directory), rs)
 }
 
 // Member resolves a typed name to someone who is in the room.
-func (s *Service) Member(tx *store.Tx, id attestation.RoomID, typed string) (Member, error) {
-	c, err := load(tx, id)
+func (s *Rooms) Member(tx *store.Tx, id attestation.RoomID, typed string) (Member, error) {
+	rs, err := load(tx, id)
 	if err != nil {
 		return Member{}, err
 	}
-	r := s.namer(tx).roster(c)
+	r := newNamer(tx, s.directory).roster(rs)
 	who, err := r.member(typed)
 	if err != nil {
 		return Member{}, err
 	}
-	return r[c.index(who)].view(), nil
+	return r[rs.index(who)].view(), nil
 }
 
 // Present returns the participants who are in the room, by their nodes.
-func (s *Service) Present(tx *store.Tx, id attestation.RoomID) (map[attestation.NodeID][]attestation.ParticipantID, error) {
-	c, err := load(tx, id)
+func (s *Rooms) Present(tx *store.Tx, id attestation.RoomID) (map[attestation.NodeID][]attestation.ParticipantID, error) {
+	rs, err := load(tx, id)
 	present := map[attestation.NodeID][]attestation.ParticipantID{}
-	for _, held := range c.Seats {
-		if node := held.Address.node(); !held.Invited && !c.Closed {
+	for _, held := range rs.Members {
+		if node := held.Address.node(); !held.Invited && !rs.Closed {
 			present[node] = append(present[node], held.Profile.Participant)
 		}
 	}
 	return present, err
 }
 
-func (l listing) view() Member {
+func (l namedMember) view() Member {
 	return Member{
 		Name: l.name, Display: l.Profile.Display, Tags: l.Profile.Tags, Agent: l.Address.isAgent(),
 		Enabled: !l.Profile.Disabled && !l.Invited, Invited: l.Invited, Node: l.Address.node(), Participant: l.Profile.Participant,
@@ -100,12 +117,12 @@ func (l listing) view() Member {
 }
 
 // Rooms returns the rooms that this node hosts or has a member in, by name.
-func (s *Service) Rooms(tx *store.Tx) ([]Room, error) {
-	all, err := charters.List(tx, "")
+func (s *Rooms) Rooms(tx *store.Tx) ([]Room, error) {
+	all, err := roomStates.List(tx, "")
 	if err == nil {
 		all, err = s.current(tx, all)
 	}
-	rooms, names := make([]Room, len(all)), s.namer(tx)
+	rooms, names := make([]Room, len(all)), newNamer(tx, s.directory)
 	for i := 0; err == nil && i < len(all); i++ {
 		rooms[i], err = s.view(names, all[i])
 	}
@@ -113,45 +130,84 @@ func (s *Service) Rooms(tx *store.Tx) ([]Room, error) {
 	return rooms, err
 }
 
-func (s *Service) view(names namer, c charter) (Room, error) {
+func (s *Rooms) view(names namer, rs roomState) (Room, error) {
 	r := Room{
-		Name: string(c.Name), ID: c.ID, Host: names.node(c.Host), Waiting: c.Waiting,
-		Members: []string{}, Roster: []Member{}, Hops: c.Terms.Hops, Responder: names.name(c.Terms.Responder),
+		Name: string(rs.Name), ID: rs.ID, Host: names.node(rs.Host), Waiting: rs.Waiting,
+		Members: []string{}, Roster: []Member{}, Hops: rs.Terms.Hops, Responder: names.name(rs.Terms.Responder),
 	}
-	for _, l := range names.roster(c) {
+	for _, l := range names.roster(rs) {
 		if !l.Invited {
 			r.Members = append(r.Members, l.name)
 		}
 		r.Roster = append(r.Roster, l.view())
 	}
-	s.mu.Lock()
-	r.Trouble = s.troubles[c.ID]
-	s.mu.Unlock()
-	live, err := s.o.Rooms.View(names.tx, c.ID)
+	if trouble, found := s.troubles.Load(rs.ID); found {
+		r.Trouble, _ = trouble.(string)
+	}
+	live, err := s.live.View(names.tx, rs.ID)
 	if err != nil && !errors.Is(err, room.ErrUnknown) {
 		return r, err
 	}
 	r.Epoch, r.Relay = live.Epoch, string(live.Relay)
-	r.Last, err = head(names.tx, c.ID)
+	r.Last, err = head(names.tx, rs.ID)
 	return r, err
 }
 
-func (s *Service) show(id attestation.RoomID) (Room, error) {
-	return store.Read(s.o.DB, func(tx *store.Tx) (Room, error) { return s.Room(tx, id) })
+func (s *Rooms) show(id attestation.RoomID) (Room, error) {
+	return store.Read(s.db, func(tx *store.Tx) (Room, error) { return s.Room(tx, id) })
 }
 
 // Former returns, as HOST/name, the rooms that this node is out of but still has a copy of.
-func (s *Service) Former(tx *store.Tx) ([]string, error) {
-	all, err := charters.List(tx, "")
+func (s *Rooms) Former(tx *store.Tx) ([]string, error) {
+	all, err := roomStates.List(tx, "")
 	if err != nil {
 		return nil, err
 	}
 	in, err := s.current(tx, all)
 	var former []string
-	for _, c := range all {
-		if !slices.ContainsFunc(in, func(other charter) bool { return other.ID == c.ID }) {
-			former = append(former, s.namer(tx).node(c.Host)+"/"+string(c.Name))
+	for _, rs := range all {
+		if !slices.ContainsFunc(in, func(other roomState) bool { return other.ID == rs.ID }) {
+			former = append(former, newNamer(tx, s.directory).node(rs.Host)+"/"+string(rs.Name))
 		}
 	}
 	return former, err
+}
+
+// Log returns a page of the ledger. An empty page is its end.
+func (s *Rooms) Log(tx *store.Tx, id attestation.RoomID, q LogQuery) (Page, error) {
+	if _, err := load(tx, id); err != nil {
+		return Page{}, err
+	}
+	last, err := head(tx, id)
+	if err != nil {
+		return Page{}, err
+	}
+	if q.Before > 0 {
+		last = min(last, q.Before-1)
+	}
+	after := q.After
+	if q.Last > 0 {
+		after = max(last, q.After)
+		for messages := 0; messages < q.Last && after > q.After; after-- {
+			r, _, err := ledgers.At(tx, id, store.Cursor(after))
+			if err != nil {
+				return Page{}, err
+			}
+			if r.Event == nil {
+				messages++
+			}
+		}
+	}
+	records, err := read(tx, id, after, last, logEntries, logBytes)
+	page, names := Page{Entries: []Entry{}, Next: after}, newNamer(tx, s.directory)
+	for _, r := range records {
+		page.Next++
+		page.Entries = append(page.Entries, names.entry(id, page.Next, r))
+	}
+	return page, err
+}
+
+// FullName returns the name that no other member can share with a local agent.
+func (s *Rooms) FullName(tx *store.Tx, agent string) string {
+	return newNamer(tx, s.directory).name(addressOf(s.self, agent))
 }

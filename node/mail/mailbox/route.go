@@ -7,19 +7,19 @@ import (
 	"moot/node/mail/mention"
 )
 
-// A roster is a room's seats under the names that they have now.
-type roster []listing
+// A roster is a room's members under the names that they have now.
+type roster []namedMember
 
-type listing struct {
-	seat
+type namedMember struct {
+	membership
 	name string
 }
 
 // find resolves a typed name. A full name wins over the rest, so that no
 // display name can make a member unreachable.
-func (r roster) find(typed string) (listing, error) {
+func (r roster) find(typed string) (namedMember, error) {
 	typed = strings.TrimPrefix(strings.TrimSpace(typed), "@")
-	var found, invited []listing
+	var found, invited []namedMember
 	key := mention.Key(typed)
 	for _, l := range r {
 		switch {
@@ -37,11 +37,11 @@ func (r roster) find(typed string) (listing, error) {
 	}
 	switch len(found) {
 	case 0:
-		return listing{}, ErrUnknownName.Because("nobody in the room is called %.80q", typed)
+		return namedMember{}, ErrUnknownName.Because("nobody in the room is called %.80q", typed)
 	case 1:
 		return found[0], nil
 	}
-	return listing{}, ErrAmbiguousName.Because("%.80q could be %s or %s", typed, found[0].name, found[1].name)
+	return namedMember{}, ErrAmbiguousName.Because("%.80q could be %s or %s", typed, found[0].name, found[1].name)
 }
 
 // member is find for one who can be written to.

@@ -17,7 +17,7 @@ func TestRoute(t *testing.T) {
 		if !strings.Contains(name, "/") {
 			name += "/"
 		}
-		r = append(r, listing{seat{address(name), profile{Display: display}, name == "bob/late"}, strings.TrimSuffix(name, "/")})
+		r = append(r, namedMember{membership{address(name), profile{Display: display}, name == "bob/late"}, strings.TrimSuffix(name, "/")})
 	}
 	for _, c := range []struct {
 		name   string

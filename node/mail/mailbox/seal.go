@@ -18,34 +18,23 @@ var ErrDiverged = refusal.New(refusal.Mail, refusal.Conflict, "ledger-diverged",
 // sealed returns what a host signs of the ledger's next record: the record, its
 // place, and the seal before it. So a host that has lost records can take them
 // back from any member, and a member notices a history that is not its own.
-func sealed(tx *store.Tx, c charter, r record) ([]byte, error) {
-	last, err := ledgers.Head(tx, c.ID)
+func sealed(tx *store.Tx, rs roomState, r record) ([]byte, error) {
+	last, err := ledgers.Head(tx, rs.ID)
 	if err != nil {
 		return nil, err
 	}
-	prior, _, err := ledgers.At(tx, c.ID, last)
+	prior, _, err := ledgers.At(tx, rs.ID, last)
 	content := r.Message.Raw()
 	if err == nil && r.Event != nil {
 		content, err = json.Marshal(r.Event, json.Deterministic(true))
 	}
-	return fmt.Appendf(nil, "moot-ledger.v1\x00%s\x00%s\x00%d\x00%s\x00%s", c.ID, c.Name, last+1, prior.Seal, attestation.DigestOf(content)), err
-}
-
-// enter seals a record and appends it to a hosted room's ledger.
-func (s *Service) enter(tx *store.Tx, c *charter, r record) error {
-	message, err := sealed(tx, *c, r)
-	if err != nil {
-		return err
-	}
-	r.Seal = s.o.Identity.Node.SignBytes(message)
-	_, err = s.extend(tx, c, r)
-	return err
+	return fmt.Appendf(nil, "moot-ledger.v1\x00%s\x00%s\x00%d\x00%s\x00%s", rs.ID, rs.Name, last+1, prior.Seal, attestation.DigestOf(content)), err
 }
 
 // checkSeal refuses a record that the host did not put next in this ledger.
-func checkSeal(tx *store.Tx, c charter, r record) error {
-	message, err := sealed(tx, c, r)
-	if err == nil && attestation.VerifyBytes(c.Host, message, r.Seal) != nil {
+func checkSeal(tx *store.Tx, rs roomState, r record) error {
+	message, err := sealed(tx, rs, r)
+	if err == nil && attestation.VerifyBytes(rs.Host, message, r.Seal) != nil {
 		return ErrDiverged
 	}
 	return err

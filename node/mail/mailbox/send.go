@@ -11,21 +11,23 @@ import (
 	"moot/attestation"
 	"moot/internal/store"
 	"moot/link"
+	"moot/node/agent"
 	"moot/node/attachment"
 	"moot/node/mail/mention"
+	"moot/seeddir"
 )
 
 // maxCopyBytes keeps a message's copies, one for each node that gets a Bcc, within one transaction.
 const maxCopyBytes = 1 << 20
 
 var (
-	parcelFact = link.Fact[parcel]("mail/message")
+	envelopeFact = link.Fact[envelope]("mail/message")
 
 	// dispatches holds the messages that were sent from this node.
 	dispatches = store.NewTable[MessageID, dispatch]("mail-sent")
 	keyed      = store.NewTable[attestation.Digest, keyedLetter]("mail-key")
-	// returns holds the parcels that came back, for Retry.
-	returns = store.NewTable[string, parcel]("mail-returned")
+	// returns holds the envelopes that came back, for Retry.
+	returns = store.NewTable[string, envelope]("mail-returned")
 	// copies holds the messages that came by Bcc.
 	copies = store.NewTable[MessageID, signed]("mail-bcc")
 	// asked holds, for each agent, the chain of the latest item that it was to answer.
@@ -43,32 +45,50 @@ type keyedLetter struct {
 	Message MessageID          `json:"message"`
 }
 
+// A Sender routes and signs this node's messages, and takes in those of other nodes.
+type Sender struct {
+	self        attestation.NodeID
+	identity    attestation.Identity
+	now         attestation.Clock
+	db          *store.DB
+	link        *link.Link
+	directory   *seeddir.Directory
+	agents      *agent.Service
+	steward     Steward
+	quotas      *quotas
+	receipts    *receiptBook
+	mailboxes   *Mailboxes
+	attachments *Attachments
+	host        *roomHost
+	follower    *Follower
+}
+
 // Send queues a message. It needs neither the host nor the addressees to be up.
-func (s *Service) Send(ctx context.Context, id attestation.RoomID, l Letter) (sent Sent, err error) {
+func (s *Sender) Send(ctx context.Context, id attestation.RoomID, l Letter) (sent Sent, err error) {
 	// Here a large file takes its time without the write lock. If this fails, Post says why.
-	l.examined, _ = store.Read(s.o.DB, func(tx *store.Tx) ([]attachment.Report, error) { return examine(tx, id, l.Attachments) })
+	l.examined, _ = store.Read(s.db, func(tx *store.Tx) ([]attachment.Report, error) { return examine(tx, id, l.Attachments) })
 	post := func() (err error) {
-		sent, err = store.Write(s.o.DB, func(tx *store.Tx) (Sent, error) { return s.Post(tx, id, l, nil) })
+		sent, err = store.Write(s.db, func(tx *store.Tx) (Sent, error) { return s.Post(tx, id, l, nil) })
 		return err
 	}
 	if s.mentionsStranger(id, l) {
-		s.Refresh(ctx, id) // or a mention of a new member would pass as text
+		s.follower.Refresh(ctx, id) // or a mention of a new member would pass as text
 	}
-	if err = s.patiently(ctx, post); errors.Is(err, ErrUnknownName) || errors.Is(err, ErrNotMember) {
-		s.Refresh(ctx, id) // the member may have been added a moment ago
+	if err = patiently(ctx, s.db.Hub, post); errors.Is(err, ErrUnknownName) || errors.Is(err, ErrNotMember) {
+		s.follower.Refresh(ctx, id) // the member may have been added a moment ago
 		err = post()
 	}
 	sent.Attachments = l.examined
 	return sent, err
 }
 
-func (s *Service) mentionsStranger(id attestation.RoomID, l Letter) bool {
+func (s *Sender) mentionsStranger(id attestation.RoomID, l Letter) bool {
 	if l.Exact || len(l.Text) > utf8.UTFMax*MaxMessageChars || !strings.Contains(l.Text, "@") {
 		return false
 	}
-	known, _ := store.Read(s.o.DB, func(tx *store.Tx) ([]string, error) { // Post reports what fails here
-		c, err := load(tx, id)
-		return s.namer(tx).roster(c).spellings(), err
+	known, _ := store.Read(s.db, func(tx *store.Tx) ([]string, error) { // Post reports what fails here
+		rs, err := load(tx, id)
+		return newNamer(tx, s.directory).roster(rs).spellings(), err
 	})
 	_, unknown := mention.Find(l.Text, known)
 	return len(unknown) > 0
@@ -77,7 +97,7 @@ func (s *Service) mentionsStranger(id attestation.RoomID, l Letter) bool {
 // Post is Send within a transaction. With a cause, the letter is an agent's
 // answer to that item: it counts one hop more, and a name in it that leads to
 // nobody gets a receipt instead of a refusal. A final refusal writes nothing.
-func (s *Service) Post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item) (Sent, error) {
+func (s *Sender) Post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item) (Sent, error) {
 	if err := checkLetter(l); err != nil {
 		return Sent{}, err
 	}
@@ -116,78 +136,78 @@ func checkLetter(l Letter) error {
 	return checkAttachments(l.Attachments)
 }
 
-func (s *Service) acknowledge(tx *store.Tx, id MessageID) (Sent, error) {
-	list, err := s.Receipts(tx, id)
+func (s *Sender) acknowledge(tx *store.Tx, id MessageID) (Sent, error) {
+	list, err := s.mailboxes.Receipts(tx, id)
 	return Sent{Message: id, Receipts: list}, err
 }
 
-func (s *Service) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item) (Sent, error) {
-	c, err := load(tx, id)
+func (s *Sender) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item) (Sent, error) {
+	rs, err := load(tx, id)
 	if err != nil {
 		return Sent{}, err
 	}
-	from, names := addressOf(s.self, l.As), s.namer(tx)
-	if err := s.checkSender(names, c, from); err != nil {
+	from, names := addressOf(s.self, l.As), newNamer(tx, s.directory)
+	if err := s.checkSender(names, rs, from); err != nil {
 		return Sent{}, err
 	}
-	r := route(names.roster(c), c.Terms.Responder, from, l, names.isNode)
+	r := route(names.roster(rs), rs.Terms.Responder, from, l, names.isNode)
 	if len(r.strays) > 0 && cause == nil {
 		return Sent{}, r.strays[0].cause
 	}
 	m := message{
 		Room: id, Nonce: attestation.Nonce(), From: from, Text: l.Text, To: r.to, Cc: r.cc,
-		Private: r.private, Attachments: l.Attachments, Sent: s.o.Now(),
+		Private: r.private, Attachments: l.Attachments, Sent: s.now(),
 	}
-	if m.Chain, err = s.chain(tx, c, from, cause); err != nil {
+	if m.Chain, err = s.chain(tx, rs, from, cause); err != nil {
 		return Sent{}, err
 	}
 	if l.Returning {
 		m.Chain.Hops = max(m.Chain.Hops-1, 1)
 	}
-	if m.ReplyTo, err = s.replyTo(tx, m, l.ReplyTo); err != nil {
+	if m.ReplyTo, err = replyTo(tx, m, l.ReplyTo); err != nil {
 		return Sent{}, err
 	}
-	if err := s.checkLeaving(tx, c, l, r); err != nil {
+	if err := s.attachments.checkLeaving(tx, rs, l, r); err != nil {
 		return Sent{}, err
 	}
-	sealed, err := attestation.Sign(s.o.Identity.Node, m)
+	sealed, err := attestation.Sign(s.identity.Node, m)
 	if err != nil {
 		return Sent{}, err
 	}
 	var principal attestation.NodeID
 	if cause != nil {
-		if principal, err = s.Principal(tx, *cause); err != nil {
+		if principal, err = s.mailboxes.Principal(tx, *cause); err != nil {
 			return Sent{}, err
 		}
 	}
 	if err := s.steward.Posting(tx, postingOf(m, r, l, cause)); err != nil {
 		return Sent{}, err
 	}
-	if err := s.dispatch(tx, c, sealed, r, principal); err != nil {
+	if err := s.dispatch(tx, rs, sealed, r, principal); err != nil {
 		return Sent{}, err
 	}
 	return s.acknowledge(tx, m.id())
 }
 
-func (s *Service) checkSender(names namer, c charter, from address) error {
-	if err := c.checkOpen(); err != nil {
+func (s *Sender) checkSender(names namer, rs roomState, from address) error {
+	if err := rs.checkOpen(); err != nil {
 		return err
 	}
 	if from.isAgent() {
-		if _, err := s.profileOf(names.tx, from.agent()); err != nil {
+		if _, err := profileOf(names.tx, s.agents, from.agent()); err != nil {
 			return err
 		}
 	}
-	if in, err := s.present(names.tx, c, from); in || err != nil {
+	if in, err := present(names.tx, s.agents, rs, from); in || err != nil {
 		return err
 	}
-	return cmp.Or(s.checkArrived(names.tx, c), error(ErrNotMember.Because("%s is not in the room %s", names.name(from), c.Name).
-		Then("have its creator or its host run `moot room add %s %s`", c.Name, names.name(from))))
+	return cmp.Or(checkArrived(names.tx, rs), error(ErrNotMember.Because("%s is not in the room %s", names.name(from), rs.Name).
+		Then("have its creator or its host run `moot room add %s %s`", rs.Name, names.name(from))))
 }
 
 // chain counts an agent's hops from what it was last asked, in any room, unless
 // the cause is known: so no loop can start the count again.
-func (s *Service) chain(tx *store.Tx, c charter, from address, cause *Item) (prior chain, err error) {
+func (s *Sender) chain(tx *store.Tx, rs roomState, from address, cause *Item) (prior chain, err error) {
 	owner := addressOf(s.self, "")
 	switch {
 	case !from.isAgent():
@@ -199,7 +219,7 @@ func (s *Service) chain(tx *store.Tx, c charter, from address, cause *Item) (pri
 		answered, _, err = items.Get(tx, cause.ID)
 		prior = chain{max(cause.Hops, answered.Chain.Hops), answered.Chain.Origin}
 	}
-	if prior.Origin.isAgent() || !c.reads(prior.Origin.node()) {
+	if prior.Origin.isAgent() || !rs.reads(prior.Origin.node()) {
 		prior.Origin = owner
 	}
 	return chain{min(prior.Hops, maxHops) + 1, prior.Origin}, err
@@ -207,7 +227,7 @@ func (s *Service) chain(tx *store.Tx, c charter, from address, cause *Item) (pri
 
 // replyTo checks what a message answers. A ledger must not show the id of a
 // message that was only Bcc.
-func (s *Service) replyTo(tx *store.Tx, m message, to MessageID) (MessageID, error) {
+func replyTo(tx *store.Tx, m message, to MessageID) (MessageID, error) {
 	if to == "" {
 		return "", nil
 	}
@@ -226,7 +246,7 @@ func (s *Service) replyTo(tx *store.Tx, m message, to MessageID) (MessageID, err
 }
 
 // dispatch opens a message's receipts and sends it on its ways.
-func (s *Service) dispatch(tx *store.Tx, c charter, sealed signed, r routing, principal attestation.NodeID) error {
+func (s *Sender) dispatch(tx *store.Tx, rs roomState, sealed signed, r routing, principal attestation.NodeID) error {
 	m := sealed.Value
 	blind := map[attestation.NodeID][]address{}
 	for _, who := range r.bcc {
@@ -235,19 +255,19 @@ func (s *Service) dispatch(tx *store.Tx, c charter, sealed signed, r routing, pr
 	if len(blind)*len(sealed.Raw()) > maxCopyBytes {
 		return ErrTooLarge.Because("the message is too long to go by Bcc to %d nodes", len(blind)).Then("send it to fewer at a time, or as an attachment")
 	}
-	seen, err := head(tx, c.ID)
-	err = errors.Join(err, dispatches.Put(tx, m.id(), dispatch{c.ID, m.Private, principal}), s.share(tx, c, m, r.bcc))
+	seen, err := head(tx, rs.ID)
+	err = errors.Join(err, dispatches.Put(tx, m.id(), dispatch{rs.ID, m.Private, principal}), s.attachments.share(tx, rs, m, r.bcc))
 	for _, who := range slices.Concat(r.to, r.cc, r.bcc) {
-		err = errors.Join(err, s.putReceipt(tx, receipt{Message: m.id(), Room: c.ID, Member: who, State: Pending}))
+		err = errors.Join(err, s.receipts.putReceipt(tx, receipt{Message: m.id(), Room: rs.ID, Member: who, State: Pending}))
 	}
 	for _, lost := range r.strays[:min(len(r.strays), maxStrays)] {
-		err = errors.Join(err, s.putReceipt(tx, receipt{Message: m.id(), Room: c.ID, Name: shortName(lost.name), State: Dropped, Reason: reasonOf(lost.cause)}))
+		err = errors.Join(err, s.receipts.putReceipt(tx, receipt{Message: m.id(), Room: rs.ID, Name: shortName(lost.name), State: Dropped, Reason: reasonOf(lost.cause)}))
 	}
 	if err == nil && !m.Private {
-		err = s.ship(tx, c, parcel{Message: sealed, Seen: seen})
+		err = s.transmit(tx, rs, envelope{Message: sealed, Seen: seen})
 	}
 	for _, addressees := range blind {
-		err = errors.Join(err, s.ship(tx, c, parcel{sealed, addressees, seen}))
+		err = errors.Join(err, s.transmit(tx, rs, envelope{sealed, addressees, seen}))
 	}
 	return err
 }

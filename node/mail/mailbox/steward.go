@@ -51,7 +51,9 @@ type Move struct {
 func (m Move) Uncertain() bool { return m.Now == Failed && strings.HasPrefix(m.Reason, "uncertain:") }
 
 // Appoint sets the steward. It comes before Run.
-func (s *Service) Appoint(steward Steward) { s.steward = steward }
+func (s *Parts) Appoint(steward Steward) {
+	s.Mailboxes.steward, s.Sender.steward, s.Admin.steward = steward, steward, steward
+}
 
 // unkept is the steward of a node that has none.
 type unkept struct{}
@@ -74,52 +76,10 @@ func postingOf(m message, r routing, l Letter, cause *Item) Posting {
 	return p
 }
 
-func (s *Service) checkUnkept(id attestation.RoomID) error {
-	kept, err := store.Read(s.o.DB, func(tx *store.Tx) (bool, error) { return s.steward.Keeps(tx, id) })
+func (s *Admin) checkUnkept(id attestation.RoomID) error {
+	kept, err := store.Read(s.db, func(tx *store.Tx) (bool, error) { return s.steward.Keeps(tx, id) })
 	if kept {
 		return ErrKept
 	}
 	return err
-}
-
-// Found opens a room on this node, with only its owner in it.
-func (s *Service) Found(tx *store.Tx, name string, hops int) (attestation.RoomID, error) {
-	if !roomNamePattern.MatchString(name) {
-		return "", ErrName.Because("%.80q cannot be a room's name", name)
-	}
-	id := attestation.NewRoomID(s.o.Identity.Owner.Participant())
-	return id, s.obey(tx, s.self, order{Room: id, Op: opCreate, Name: roomName(name), Hops: &hops})
-}
-
-// Seat puts one of this node's agents in a room that it hosts, unless it is there.
-func (s *Service) Seat(tx *store.Tx, id attestation.RoomID, agent string, responder bool) error {
-	c, err := s.hosted(tx, id)
-	if err != nil {
-		return err
-	}
-	who := addressOf(s.self, agent)
-	if _, err := s.profileOf(tx, agent); err != nil {
-		return err
-	}
-	if in, err := s.present(tx, c, who); in || err != nil {
-		return err
-	}
-	if c.has(who) { // an earlier agent of the name, which tend has yet to take out
-		if err := s.withdraw(tx, c, who); err != nil {
-			return err
-		}
-	}
-	p, err := s.allow(tx, id, who)
-	if err != nil {
-		return err
-	}
-	if err := s.obey(tx, s.self, order{Room: id, Op: opAdd, Member: who, Profile: p}); err != nil || !responder {
-		return err
-	}
-	return s.obey(tx, s.self, order{Room: id, Op: opConfigure, Member: who, Responder: true})
-}
-
-// FullName returns the name that no other member can share with a local agent.
-func (s *Service) FullName(tx *store.Tx, agent string) string {
-	return s.namer(tx).name(addressOf(s.self, agent))
 }

@@ -83,7 +83,7 @@ type Options struct {
 	Federation *federation.Federation
 	Agents     *agent.Service
 	Rounds     *round.Service
-	Mailbox    *mailbox.Service
+	Mailbox    *mailbox.Recovery
 	Log        *slog.Logger
 }
 

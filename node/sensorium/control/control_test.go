@@ -178,7 +178,7 @@ func leaseEnds(s scene) {
 			s.later(20 * time.Second)
 		}, nil, sensorium.ErrNotFound},
 		{"publication", func() { s.must(terminals.SetImpact(s.ctx, s.name, sensorium.Critical, "")) }, nil, sensorium.ErrNotFound},
-		{"leaving", func() { s.must(s.ana.mail.Remove(s.ctx, s.team.ID, "bob")) }, func() { s.add(s.t, s.bob) }, sensorium.ErrNotFound},
+		{"leaving", func() { s.must(s.ana.mail.Admin.Remove(s.ctx, s.team.ID, "bob")) }, func() { s.add(s.t, s.bob) }, sensorium.ErrNotFound},
 	} {
 		s.t.Log(c.what)
 		hold := s.claim(s.bob)
@@ -325,7 +325,7 @@ func TestRefusal16NoRemoteActuationWithoutALease(t *testing.T) {
 	s.refused(ErrRequired)(s.deliver(s.cy, s.request(s.cy, s.claim(s.bob), 1, "another's lease")))
 
 	s.must(s.ana.agents.Add(s.ctx, agent.Profile{Name: "helper", Runtime: inquirium.Config{Runtime: "external"}}))
-	s.must(s.ana.mail.Add(s.ctx, s.team.ID, "helper"))
+	s.must(s.ana.mail.Admin.Add(s.ctx, s.team.ID, "helper"))
 	s.refused(sensorium.ErrAgentControl)(s.ana.terminals.Grant(s.ctx, s.name, sensorium.NewGrant{Member: "ana/helper", Control: true}))
 	s.got("")
 }

@@ -39,7 +39,7 @@ type member struct {
 	*Service
 	*fedtest.Node
 	terminals *sensorium.Service
-	mail      *mailbox.Service
+	mail      *mailbox.Parts
 	agents    *agent.Service
 }
 
@@ -55,7 +55,7 @@ func newWorld(t *testing.T, path link.Path) world {
 			DB: n.DB, Identity: n.Identity, Link: n.Link, Directory: n.Directory, Rooms: rooms, Agents: m.agents,
 			Inbox: approval.New(now), Quota: config.Default().Mail, Now: now, Log: n.Log,
 		})
-		m.terminals = sensorium.New(sensorium.Options{DB: n.DB, Identity: n.Identity, Link: n.Link, Directory: n.Directory, Rooms: rooms, Mailbox: m.mail, Now: now})
+		m.terminals = sensorium.New(sensorium.Options{DB: n.DB, Identity: n.Identity, Link: n.Link, Directory: n.Directory, Rooms: rooms, Standing: m.mail.Rooms, Now: now})
 		m.Service = New(Options{Link: n.Link, Terminals: m.terminals, Hub: n.DB.Hub, Person: n.Identity.Owner.Participant(), Now: now})
 		members[n.Name] = m
 		return func(ctx context.Context) error {
@@ -72,7 +72,7 @@ func newWorld(t *testing.T, path link.Path) world {
 	fedtest.Start(t, o, "ana", "bob", "cy")
 	w := world{ana: members["ana"], bob: members["bob"], cy: members["cy"]}
 	var err error
-	w.team, err = w.ana.mail.Create(t.Context(), mailbox.NewRoom{Name: "team"})
+	w.team, err = w.ana.mail.Admin.Create(t.Context(), mailbox.NewRoom{Name: "team"})
 	testkit.Must(t, err)
 	for _, m := range []*member{w.bob, w.cy} {
 		w.add(t, m)
@@ -85,10 +85,10 @@ func newWorld(t *testing.T, path link.Path) world {
 }
 
 func (w world) add(t *testing.T, m *member) {
-	_, err := w.ana.mail.Add(t.Context(), w.team.ID, m.Name)
+	_, err := w.ana.mail.Admin.Add(t.Context(), w.team.ID, m.Name)
 	testkit.Must(t, err)
 	testkit.Eventually(t, m.Name+" is in the room", func() bool {
-		r, _ := store.Read(m.DB, func(tx *store.Tx) (mailbox.Room, error) { return m.mail.Room(tx, w.team.ID) })
+		r, _ := store.Read(m.DB, func(tx *store.Tx) (mailbox.Room, error) { return m.mail.Rooms.Room(tx, w.team.ID) })
 		return slices.Contains(r.Members, m.Name)
 	})
 }

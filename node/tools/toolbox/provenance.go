@@ -15,7 +15,7 @@ func (c caller) prompting(tx *store.Tx) ([]mailbox.Item, error) {
 	if c.turn != nil {
 		return c.inHand(tx)
 	}
-	return c.Mailbox.Items(tx, c.name(), mailbox.ItemQuery{Last: 1})
+	return c.Mailboxes.Items(tx, c.name(), mailbox.ItemQuery{Last: 1})
 }
 
 // peerCaused reports whether another node may be behind an item. Where a peer

@@ -41,7 +41,7 @@ func (c caller) bookmarkKey(s seat) string { return string(c.agent.Participant) 
 // blindCopies returns the caller's own recent Bccs. Another's are in no ledger
 // and in no mailbox that the caller can name.
 func (c caller) blindCopies(tx *store.Tx, s seat) ([]mailbox.Item, error) {
-	items, err := c.Mailbox.Items(tx, c.name(), mailbox.ItemQuery{Last: recentMail})
+	items, err := c.Mailboxes.Items(tx, c.name(), mailbox.ItemQuery{Last: recentMail})
 	return slices.DeleteFunc(items, func(item mailbox.Item) bool { return item.Room != s.ID || item.Role != mailbox.Bcc }), err
 }
 
@@ -68,7 +68,7 @@ func (c caller) readMessages(_ context.Context, in reading) (string, error) {
 		if from, _, err = bookmarks.Get(tx, c.bookmarkKey(s)); err != nil {
 			return err
 		}
-		if page, err = c.Mailbox.Log(tx, s.ID, query); err != nil {
+		if page, err = c.Rooms.Log(tx, s.ID, query); err != nil {
 			return err
 		}
 		blind, err = c.blindCopies(tx, s)

@@ -84,9 +84,9 @@ func (b *Box) caller(scope Scope) (caller, error) {
 
 func (c caller) rooms(tx *store.Tx) ([]mailbox.Room, error) {
 	if c.only == "" {
-		return c.Mailbox.Rooms(tx)
+		return c.Rooms.Rooms(tx)
 	}
-	room, err := c.Mailbox.Room(tx, c.only)
+	room, err := c.Rooms.Room(tx, c.only)
 	return []mailbox.Room{room}, err
 }
 
@@ -112,7 +112,7 @@ func (c caller) seat(typed string) (seat, error) {
 // inHand returns the mail of the caller's turn: its item, and what has been
 // steered into it since.
 func (c caller) inHand(tx *store.Tx) ([]mailbox.Item, error) {
-	items, err := c.Mailbox.Items(tx, c.name(), mailbox.ItemQuery{Open: true})
+	items, err := c.Mailboxes.Items(tx, c.name(), mailbox.ItemQuery{Open: true})
 	items = slices.DeleteFunc(items, func(item mailbox.Item) bool { return item.State != mailbox.Claimed || item.Room != c.only })
 	return append([]mailbox.Item{c.turn.Item}, items...), err
 }

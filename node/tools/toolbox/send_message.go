@@ -74,12 +74,12 @@ func (c caller) sendMessage(_ context.Context, in sending) (string, error) {
 // mailbox counts from what the agent was last asked.
 func (c caller) post(tx *store.Tx, s seat, letter mailbox.Letter) (mailbox.Sent, error) {
 	if c.turn == nil {
-		return c.Mailbox.Post(tx, s.ID, letter, nil)
+		return c.Sender.Post(tx, s.ID, letter, nil)
 	}
 	held, err := c.inHand(tx)
 	if err != nil {
 		return mailbox.Sent{}, err
 	}
 	cause := slices.MaxFunc(held, func(a, b mailbox.Item) int { return a.Hops - b.Hops })
-	return c.Mailbox.Post(tx, s.ID, letter, &cause)
+	return c.Sender.Post(tx, s.ID, letter, &cause)
 }

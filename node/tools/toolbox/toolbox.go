@@ -36,25 +36,35 @@ import (
 var ErrNoTool = refusal.New(refusal.Agent, refusal.NotFound, "no-such-tool",
 	"there is no such tool", "use one of the tools that are listed")
 
-// Mailbox is the part of the mailbox service that the tools use.
-type Mailbox interface {
+// Rooms is what the tools use of mailbox.Rooms.
+type Rooms interface {
 	Room(*store.Tx, attestation.RoomID) (mailbox.Room, error)
 	Rooms(*store.Tx) ([]mailbox.Room, error)
-	Post(*store.Tx, attestation.RoomID, mailbox.Letter, *mailbox.Item) (mailbox.Sent, error)
 	Log(*store.Tx, attestation.RoomID, mailbox.LogQuery) (mailbox.Page, error)
+}
+
+// Sender is what the tools use of mailbox.Sender.
+type Sender interface {
+	Post(*store.Tx, attestation.RoomID, mailbox.Letter, *mailbox.Item) (mailbox.Sent, error)
+}
+
+// Mailboxes is what the tools use of mailbox.Mailboxes.
+type Mailboxes interface {
 	Items(*store.Tx, string, mailbox.ItemQuery) ([]mailbox.Item, error)
 }
 
 // Options are the node's parts that the tools work on.
 type Options struct {
-	DB       *store.DB
-	Self     attestation.NodeID
-	Agents   *agent.Service
-	Mailbox  Mailbox
-	Teams    *team.Service // nil on a node without teams
-	Rounds   *round.Service
-	Profiles *profile.Service
-	Servers  *toolsearch.Service // nil on a node without MCP servers
+	DB        *store.DB
+	Self      attestation.NodeID
+	Agents    *agent.Service
+	Rooms     Rooms
+	Sender    Sender
+	Mailboxes Mailboxes
+	Teams     *team.Service // nil on a node without teams
+	Rounds    *round.Service
+	Profiles  *profile.Service
+	Servers   *toolsearch.Service // nil on a node without MCP servers
 	// Viewing reports whether an agent has been granted one of this node's terminals.
 	Viewing func(attestation.ParticipantID) bool
 	// HandOver waits until ctx ends for an external agent's mail, in one room or

@@ -27,7 +27,6 @@ import (
 
 // rooms stands in for the mailbox service, so that mail can come from any node.
 type rooms struct {
-	toolbox.Mailbox
 	all     []mailbox.Room
 	entries []mailbox.Entry
 	items   []mailbox.Item
@@ -65,7 +64,7 @@ func newBox(t *testing.T) (*toolbox.Box, *rooms) {
 		{ID: "own", Name: "own", Host: "ana", Roster: []mailbox.Member{me}},
 		{ID: "shared", Name: "shared", Host: "bo", Roster: []mailbox.Member{me, {Name: "bo", Node: "there"}}},
 	}}
-	return toolbox.New(toolbox.Options{DB: db, Self: "here", Agents: agents, Mailbox: r, Dir: t.TempDir(), Log: log}), r
+	return toolbox.New(toolbox.Options{DB: db, Self: "here", Agents: agents, Rooms: r, Sender: r, Mailboxes: r, Dir: t.TempDir(), Log: log}), r
 }
 
 func turn(room attestation.RoomID, sender attestation.NodeID, from string) toolbox.Scope {

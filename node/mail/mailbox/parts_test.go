@@ -22,7 +22,7 @@ import (
 
 // alone returns the service of a node with no peers, and a room there with the
 // agents one and two. Nothing runs in the background.
-func alone(t testing.TB) (*Service, attestation.RoomID) {
+func alone(t testing.TB) (*Parts, attestation.RoomID) {
 	t.Helper()
 	dir, identity, now, log := home.Home(t.TempDir()), attestation.NewIdentity(), attestation.SystemClock, slog.New(slog.DiscardHandler)
 	db, err := store.Open(dir.Path("store"))
@@ -43,12 +43,12 @@ func alone(t testing.TB) (*Service, attestation.RoomID) {
 	})
 	id := attestation.NewRoomID(identity.Owner.Participant())
 	testkit.Must(t, db.Update(func(tx *store.Tx) error {
-		return s.obey(tx, s.self, order{Room: id, Op: opCreate, Name: "team", Hops: new(DefaultHops)})
+		return s.host.applyOrder(tx, s.self, order{Room: id, Op: opCreate, Name: "team", Hops: new(DefaultHops)})
 	}))
 	for _, name := range []agent.Name{"one", "two"} {
 		_, err := agents.Add(t.Context(), agent.Profile{Name: name, Runtime: inquirium.Config{Runtime: "external"}})
 		testkit.Must(t, err)
-		_, err = s.Add(t.Context(), id, string(name))
+		_, err = s.Admin.Add(t.Context(), id, string(name))
 		testkit.Must(t, err)
 	}
 	return s, id
@@ -56,21 +56,21 @@ func alone(t testing.TB) (*Service, attestation.RoomID) {
 
 func TestAnAnswerSurvivesAnUnknownName(t *testing.T) {
 	s, id := alone(t)
-	question, err := s.Send(t.Context(), id, Letter{Text: "@one draft it"})
+	question, err := s.Sender.Send(t.Context(), id, Letter{Text: "@one draft it"})
 	testkit.Must(t, err)
-	testkit.Must(t, s.o.DB.Update(func(tx *store.Tx) error {
-		open, err := s.Open(tx)
+	testkit.Must(t, s.db.Update(func(tx *store.Tx) error {
+		open, err := s.Mailboxes.Open(tx)
 		testkit.Must(t, err)
-		answer, err := s.Post(tx, id, Letter{As: "one", Text: "@two @nobody look"}, &open[0])
+		answer, err := s.Sender.Post(tx, id, Letter{As: "one", Text: "@two @nobody look"}, &open[0])
 		testkit.Must(t, err)
 		if r := answer.Receipts; len(r) != 2 || r[0].State != Pending || r[1].Member != "nobody" || r[1].State != Dropped {
 			t.Errorf("the answer's receipts are %+v", r)
 		}
-		testkit.Must(t, errors.Join(s.Mark(tx, open[0].ID, Delivered, ""), s.Mark(tx, open[0].ID, Failed, "too late")))
-		if r, _ := s.Receipts(tx, question.Message); r[0].State != Delivered {
+		testkit.Must(t, errors.Join(s.Mailboxes.Mark(tx, open[0].ID, Delivered, ""), s.Mailboxes.Mark(tx, open[0].ID, Failed, "too late")))
+		if r, _ := s.Mailboxes.Receipts(tx, question.Message); r[0].State != Delivered {
 			t.Errorf("the question's receipts are %+v", r)
 		}
-		if open, err = s.Open(tx); len(open) != 1 || open[0].Agent != "two" || open[0].Hops != 1 {
+		if open, err = s.Mailboxes.Open(tx); len(open) != 1 || open[0].Agent != "two" || open[0].Hops != 1 {
 			t.Errorf("open: %+v", open)
 		}
 		return err
@@ -81,8 +81,8 @@ func TestAMemberChecksWhatItsHostSends(t *testing.T) {
 	s, _ := alone(t)
 	host, bob := attestation.NewIdentity(), attestation.NewKey()
 	id, sender, one := attestation.NewRoomID(host.Owner.Participant()), addressOf(bob.Node(), ""), addressOf(s.self, "one")
-	testkit.Must(t, s.o.DB.Update(func(tx *store.Tx) error {
-		return s.expect(tx, charter{ID: id, Name: "theirs", Host: host.Node.Node()}, 1)
+	testkit.Must(t, s.db.Update(func(tx *store.Tx) error {
+		return s.Follower.expect(tx, roomState{ID: id, Name: "theirs", Host: host.Node.Node()}, 1)
 	}))
 	sign := func(private bool) signed {
 		m, err := attestation.Sign(bob, message{Room: id, Nonce: attestation.Nonce(), From: sender, Text: "yes", To: []address{one}, Private: private, Chain: chain{Origin: sender}})
@@ -92,10 +92,10 @@ func TestAMemberChecksWhatItsHostSends(t *testing.T) {
 	genuine := sign(false)
 	var last uint64
 	send := func(sealer *attestation.Key, r record) error {
-		message, err := store.Read(s.o.DB, func(tx *store.Tx) ([]byte, error) { return sealed(tx, charter{ID: id, Name: "theirs"}, r) })
+		message, err := store.Read(s.db, func(tx *store.Tx) ([]byte, error) { return sealed(tx, roomState{ID: id, Name: "theirs"}, r) })
 		testkit.Must(t, err)
 		r.Seal = sealer.SignBytes(message)
-		head, err := s.absorb(id, page{After: last, Records: []record{r}})
+		head, err := s.Follower.storePage(id, page{After: last, Records: []record{r}})
 		last = max(last, head)
 		return err
 	}
@@ -105,11 +105,11 @@ func TestAMemberChecksWhatItsHostSends(t *testing.T) {
 	if err := send(bob, record{Event: &event{Kind: EventRemoved, Member: one}}); !errors.Is(err, ErrDiverged) {
 		t.Errorf("an event that a member sealed: got %v", err)
 	}
-	testkit.Must(t, s.o.DB.View(func(tx *store.Tx) error {
-		if mail, _ := s.Items(tx, "one", ItemQuery{}); len(mail) > 0 {
+	testkit.Must(t, s.db.View(func(tx *store.Tx) error {
+		if mail, _ := s.Mailboxes.Items(tx, "one", ItemQuery{}); len(mail) > 0 {
 			t.Errorf("an agent got mail on the host's word alone: %+v", mail)
 		}
-		log, err := s.Log(tx, id, LogQuery{Last: 1})
+		log, err := s.Rooms.Log(tx, id, LogQuery{Last: 1})
 		if log.Entries[0].From == "ana" {
 			t.Error("the host gave a stranger a member's name")
 		}
@@ -137,16 +137,16 @@ func BenchmarkRoom(b *testing.B) {
 			s, id := alone(b)
 			const batch = 500
 			for range size / batch {
-				testkit.Must(b, s.o.DB.Update(func(tx *store.Tx) (err error) {
+				testkit.Must(b, s.db.Update(func(tx *store.Tx) (err error) {
 					for i := 0; i < batch && err == nil; i++ {
-						_, err = s.Post(tx, id, letter, nil)
+						_, err = s.Sender.Post(tx, id, letter, nil)
 					}
 					return err
 				}))
 			}
 			b.Run("last-page", func(b *testing.B) {
 				for b.Loop() {
-					last, err := store.Read(s.o.DB, func(tx *store.Tx) (Page, error) { return s.Log(tx, id, LogQuery{Last: 50}) })
+					last, err := store.Read(s.db, func(tx *store.Tx) (Page, error) { return s.Rooms.Log(tx, id, LogQuery{Last: 50}) })
 					if err != nil || len(last.Entries) != 50 || last.Next < uint64(size) {
 						b.Fatalf("%d entries up to %d: %v", len(last.Entries), last.Next, err)
 					}
@@ -154,7 +154,7 @@ func BenchmarkRoom(b *testing.B) {
 			})
 			b.Run("send", func(b *testing.B) {
 				for b.Loop() {
-					_, err := s.Send(b.Context(), id, letter)
+					_, err := s.Sender.Send(b.Context(), id, letter)
 					testkit.Must(b, err)
 				}
 			})

@@ -1,0 +1,114 @@
+package mailbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/link"
+)
+
+// An envelope takes a message to the host or, with Bcc, to the node of those addressees.
+type envelope struct {
+	Message signed    `json:"message"`
+	Bcc     []address `json:"bcc,omitzero" maxItems:"256"`
+	Seen    uint64    `json:"seen"` // the sender's head of the ledger
+}
+
+// addressees returns those whose receipts depend on the envelope.
+func (p envelope) addressees() []address {
+	if len(p.Bcc) > 0 {
+		return p.Bcc
+	}
+	return slices.Concat(p.Message.Value.To, p.Message.Value.Cc)
+}
+
+func (p envelope) key() string {
+	key := string(p.Message.Value.id()) + " "
+	if len(p.Bcc) > 0 {
+		key += string(p.Bcc[0].node())
+	}
+	return key
+}
+
+func (s *Sender) transmit(tx *store.Tx, rs roomState, p envelope) error {
+	switch {
+	case len(p.Bcc) == 0 && rs.Host == s.self:
+		return s.host.appendMessage(tx, rs, p.Message)
+	case len(p.Bcc) == 0:
+		return queue(tx, s.link, rs.Host, rs.ID, envelopeFact, p)
+	case p.Bcc[0].node() == s.self:
+		return s.keepCopy(tx, rs, p)
+	}
+	// A lane of its own, since it waits for an addressee that is catching up.
+	return link.Send(tx, s.link, p.Bcc[0].node(), envelopeFact, p, link.Post{Key: attestation.Nonce(), Lane: "mail-bcc/" + string(rs.ID)})
+}
+
+func (s *Sender) receiveEnvelope(tx *store.Tx, from attestation.NodeID, p envelope) error {
+	m := p.Message.Value
+	if m.From.node() != from {
+		return ErrRecord.Because("only its sender may send a message")
+	}
+	if err := p.Message.Verify(); err != nil {
+		return err
+	}
+	if len(p.Bcc) == 0 {
+		rs, err := s.host.hosted(tx, m.Room)
+		if err != nil {
+			return err
+		}
+		return s.host.appendMessage(tx, rs, p.Message)
+	}
+	rs, _, err := roomStates.Get(tx, m.Room)
+	if err := cmp.Or(err, checkNotDeleted(tx, m.Room)); err != nil {
+		return err
+	}
+	last, err := head(tx, m.Room)
+	if err != nil {
+		return err
+	}
+	known := rs.has(m.From) && !slices.ContainsFunc(p.Bcc, func(who address) bool { return !rs.has(who) })
+	if !known && last < p.Seen && !rs.Closed {
+		return ErrBehind
+	}
+	if err := rs.admit(m); err != nil {
+		return err
+	}
+	return s.keepCopy(tx, rs, p)
+}
+
+func (s *Sender) keepCopy(tx *store.Tx, rs roomState, p envelope) error {
+	m := p.Message.Value
+	if _, again, err := copies.Get(tx, m.id()); again || err != nil {
+		return err
+	}
+	if err := s.quotas.charge(tx, rs.ID, m.From.node(), ofBytes(record{Message: p.Message}.weight())); err != nil {
+		return err
+	}
+	err := errors.Join(copies.Put(tx, m.id(), p.Message), s.attachments.share(tx, rs, m, p.Bcc))
+	for _, who := range p.Bcc {
+		if who.node() != s.self {
+			return ErrRecord.Because("the copy is for another node")
+		}
+		err = errors.Join(err, s.mailboxes.deliver(tx, rs, 0, m, who, Bcc))
+	}
+	return err
+}
+
+// envelopeReturned tells the owner too, since a message may have no addressee to have a receipt.
+func (s *Sender) envelopeReturned(tx *store.Tx, to attestation.NodeID, p envelope, cause error) error {
+	m := p.Message.Value
+	rs, err := load(tx, m.Room)
+	if err != nil {
+		return err
+	}
+	for _, who := range p.addressees() {
+		err = errors.Join(err, s.receipts.presume(tx, m.id(), who, Failed, reasonOf(cause)))
+	}
+	names := newNamer(tx, s.directory)
+	return errors.Join(err, returns.Put(tx, p.key(), p), s.mailboxes.informFailure(tx, rs, m.id(), fmt.Sprintf(
+		"A message from %s did not reach %s: %s. To send it again, run `moot mail retry %s`.", names.name(m.From), names.node(to), reasonOf(cause), m.id())))
+}

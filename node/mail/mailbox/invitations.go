@@ -1,0 +1,113 @@
+package mailbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/link"
+	"moot/node/agent"
+	"moot/node/permit/approval"
+	"moot/seeddir"
+)
+
+// KindAgent is the inbox's kind for an invitation to one of the owner's agents.
+const KindAgent approval.Kind = "room-agent"
+
+var (
+	invitationFact = link.Fact[invitation]("mail/invitation")
+	// agentRoute refuses a name that is no agent's, so that a typing error shows at once.
+	agentRoute = link.Route[agentQuery, struct{}]("mail/agent")
+
+	invitations = store.NewTable[string, invitation]("mail-invitation")
+	consents    = store.NewTable[string, consent]("mail-consent")
+)
+
+type agentQuery struct {
+	Agent address `json:"agent"`
+}
+
+// An invitation is all that a node learns of a room before its owner approves.
+type invitation struct {
+	Room      attestation.RoomID `json:"room"`
+	Name      roomName           `json:"name"`
+	Agent     address            `json:"agent"`
+	By        attestation.NodeID `json:"by"`
+	Seq       uint64             `json:"seq"`
+	Withdrawn bool               `json:"withdrawn,omitzero"`
+}
+
+// An inviter takes an invitation to the inbox of the agent's owner.
+type inviter struct {
+	self      attestation.NodeID
+	db        *store.DB
+	link      *link.Link
+	directory *seeddir.Directory
+	agents    *agent.Service
+	inbox     *approval.Inbox
+}
+
+func (s *inviter) serveAgent(_ context.Context, _ attestation.NodeID, q agentQuery) (struct{}, error) {
+	return struct{}{}, s.db.View(func(tx *store.Tx) error {
+		_, err := profileOf(tx, s.agents, q.Agent.agent())
+		return err
+	})
+}
+
+func (s *inviter) invite(tx *store.Tx, inv invitation) error {
+	if inv.Agent.node() == s.self {
+		return s.askOwner(tx, s.self, inv)
+	}
+	// A lane of its own, since a full inbox makes it wait.
+	return link.Send(tx, s.link, inv.Agent.node(), invitationFact, inv, link.Post{Key: attestation.Nonce(), Lane: "mail-invitation/" + string(inv.Room)})
+}
+
+func (s *inviter) receiveInvitation(tx *store.Tx, from attestation.NodeID, inv invitation) error {
+	if err := checkHost(tx, s.directory, s.self, from, inv.Room); err != nil {
+		return err
+	}
+	if inv.Agent.node() != s.self {
+		return ErrRecord.Because("the invitation is for another node")
+	}
+	return s.askOwner(tx, from, inv)
+}
+
+func (s *inviter) askOwner(tx *store.Tx, host attestation.NodeID, inv invitation) error {
+	key := memberKey(inv.Room, inv.Agent)
+	if err := errors.Join(s.inbox.Withdraw(tx, KindAgent, key), invitations.Delete(tx, key)); err != nil || inv.Withdrawn {
+		return err
+	}
+	if _, err := profileOf(tx, s.agents, inv.Agent.agent()); err != nil {
+		return err
+	}
+	if err := checkNotDeleted(tx, inv.Room); err != nil {
+		return err
+	}
+	invited, err := s.agents.Get(tx, agent.Name(inv.Agent.agent()))
+	if err != nil {
+		return err
+	}
+	var risk string
+	if invited.Profile.Independent() {
+		risk = "; " + agent.IndependentRisk
+	}
+	names := newNamer(tx, s.directory)
+	return errors.Join(invitations.Put(tx, key, inv), s.inbox.File(tx, approval.Item{
+		Kind: KindAgent, Subject: key, Peer: host,
+		Summary: fmt.Sprintf("%s invites your agent %s to the room %s/%s: it would answer the room's members, within its budget%s",
+			names.node(inv.By), inv.Agent.agent(), names.node(host), inv.Name, risk),
+	}))
+}
+
+// allow records the owner's consent for an agent, which settles any invitation.
+func (s *inviter) allow(tx *store.Tx, id attestation.RoomID, who address) (profile, error) {
+	p, err := profileOf(tx, s.agents, who.agent())
+	if err != nil {
+		return p, err
+	}
+	key := memberKey(id, who)
+	last, err := head(tx, id)
+	return p, errors.Join(err, s.inbox.Withdraw(tx, KindAgent, key), invitations.Delete(tx, key), consents.Put(tx, key, consent{id, who, last, p}))
+}

@@ -1,0 +1,221 @@
+// Package mailbox keeps standing rooms: their members, their ledger, and what
+// became of each message for each addressee.
+//
+// A room lives on one node, its host, which numbers the ledger. Every node in
+// the room, the host included, folds the same records in the same way, and makes
+// items only for its own members:
+//
+//	sender ── message, by outbox ──▶ host ── page, over the relay or by cursor ──▶ members
+//	sender ◀──────────── receipt, by outbox ────────────────────────────────── addressee
+//	sender ───────────── Bcc copy, by outbox ────────────────────────────────▶ addressee
+//
+// Members are keys, not names: a name is looked up when it is typed or shown.
+package mailbox
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/config"
+	"moot/internal/store"
+	"moot/internal/wake"
+	"moot/link"
+	"moot/node/agent"
+	"moot/node/permit/approval"
+	"moot/node/room"
+	"moot/seeddir"
+)
+
+// Topics, announced on the store's hub.
+const (
+	RoomTopic    wake.Topic = "mail-room"    // a room, its members or its settings changed
+	ItemTopic    wake.Topic = "mail-item"    // an item came or moved on
+	ReceiptTopic wake.Topic = "mail-receipt" // a receipt of a message sent from here changed
+	PurgeTopic   wake.Topic = "mail-purge"   // a room was deleted, or its last rows have gone
+	TroubleTopic wake.Topic = "mail-trouble" // a room's Trouble changed
+)
+
+// LedgerTopic is announced when the room's ledger grows.
+func LedgerTopic(id attestation.RoomID) wake.Topic { return ledgers.Topic(id) }
+
+// Options are what the Parts are built from.
+type Options struct {
+	DB        *store.DB
+	Identity  attestation.Identity
+	Link      *link.Link
+	Directory *seeddir.Directory
+	Rooms     *room.Service
+	Agents    *agent.Service
+	Inbox     *approval.Inbox
+	Quota     config.Mail
+	Now       attestation.Clock
+	Log       *slog.Logger
+}
+
+// Parts are the jobs that standing rooms are made of. A caller takes those it uses.
+type Parts struct {
+	Rooms       *Rooms
+	Admin       *Admin
+	Sender      *Sender
+	Mailboxes   *Mailboxes
+	Attachments *Attachments
+	Follower    *Follower
+	Recovery    *Recovery
+
+	self        attestation.NodeID
+	log         *slog.Logger
+	db          *store.DB
+	host        *roomHost
+	memberships *memberships
+}
+
+// New builds each part from those before it. It registers their routes and inbox
+// kinds, so it comes before the link's Run.
+func New(o Options) *Parts {
+	self, troubles := o.Identity.Node.Node(), new(sync.Map)
+	quotas := &quotas{self: self, directory: o.Directory, limits: o.Quota}
+	receipts := &receiptBook{now: o.Now}
+	mailboxes := &Mailboxes{
+		self: self, now: o.Now, link: o.Link, directory: o.Directory, agents: o.Agents, steward: unkept{},
+		quotas: quotas, receipts: receipts,
+	}
+	attachments := &Attachments{self: self, now: o.Now, db: o.DB, link: o.Link, directory: o.Directory, quotas: quotas}
+	ledger := &ledgerWriter{
+		self: self, directory: o.Directory, live: o.Rooms,
+		receipts: receipts, mailboxes: mailboxes, attachments: attachments,
+	}
+	inviter := &inviter{self: self, db: o.DB, link: o.Link, directory: o.Directory, agents: o.Agents, inbox: o.Inbox}
+	host := &roomHost{
+		self: self, identity: o.Identity, now: o.Now, log: o.Log, db: o.DB, link: o.Link, directory: o.Directory, live: o.Rooms, inbox: o.Inbox,
+		quotas: quotas, ledger: ledger, inviter: inviter,
+	}
+	follower := &Follower{
+		self: self, identity: o.Identity, db: o.DB, link: o.Link, directory: o.Directory, live: o.Rooms, troubles: troubles,
+		quotas: quotas, mailboxes: mailboxes, ledger: ledger,
+	}
+	memberships := &memberships{
+		self: self, db: o.DB, link: o.Link, directory: o.Directory, agents: o.Agents,
+		mailboxes: mailboxes, ledger: ledger, inviter: inviter, host: host, follower: follower,
+	}
+	rooms := &Rooms{self: self, db: o.DB, directory: o.Directory, live: o.Rooms, troubles: troubles}
+	admin := &Admin{
+		self: self, identity: o.Identity, db: o.DB, link: o.Link, directory: o.Directory, live: o.Rooms, agents: o.Agents, steward: unkept{},
+		quotas: quotas, ledger: ledger, inviter: inviter, host: host, follower: follower, memberships: memberships, rooms: rooms,
+	}
+	sender := &Sender{
+		self: self, identity: o.Identity, now: o.Now, db: o.DB, link: o.Link, directory: o.Directory, agents: o.Agents, steward: unkept{},
+		quotas: quotas, receipts: receipts, mailboxes: mailboxes, attachments: attachments, host: host, follower: follower,
+	}
+	recovery := &Recovery{
+		self: self, identity: o.Identity, db: o.DB, link: o.Link, directory: o.Directory, live: o.Rooms, inbox: o.Inbox,
+		receipts: receipts, mailboxes: mailboxes, host: host, follower: follower, memberships: memberships,
+	}
+
+	link.Handle(o.Link, orderRoute, host.serveOrder)
+	link.Handle(o.Link, agentRoute, inviter.serveAgent)
+	link.Handle(o.Link, pageRoute, host.servePage)
+	link.Handle(o.Link, chunkRoute, attachments.serveChunk)
+	link.Handle(o.Link, SharedRoute, recovery.serveShared)
+	link.Handle(o.Link, RecallRoute, recovery.serveRecall)
+	link.Receive(o.Link, orderFact, host.applyOrder)
+	link.Undelivered(o.Link, orderFact, memberships.orderReturned)
+	link.Receive(o.Link, invitationFact, inviter.receiveInvitation)
+	link.Undelivered(o.Link, invitationFact, host.invitationReturned)
+	link.Receive(o.Link, noticeFact, follower.receiveNotice)
+	link.Undelivered(o.Link, noticeFact, host.noticeReturned)
+	link.Receive(o.Link, envelopeFact, sender.receiveEnvelope)
+	link.Undelivered(o.Link, envelopeFact, sender.envelopeReturned)
+	link.Receive(o.Link, reportFact, receipts.receiveReport)
+	link.Receive(o.Link, retryFact, mailboxes.receiveRetry)
+	link.Undelivered(o.Link, retryFact, sender.retryReturned)
+	o.Rooms.Hear(pageType, follower.hearPage)
+	o.Inbox.Register(KindHost, approval.Handler{Decide: host.decideHosting})
+	o.Inbox.Register(KindAgent, approval.Handler{Decide: memberships.decideInvitation})
+	return &Parts{
+		Rooms: rooms, Admin: admin, Sender: sender, Mailboxes: mailboxes, Attachments: attachments, Follower: follower, Recovery: recovery,
+		self: self, log: o.Log, db: o.DB, host: host, memberships: memberships,
+	}
+}
+
+// Run keeps every room's ledger flowing, and its roster current, until ctx ends.
+func (s *Parts) Run(ctx context.Context) error {
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	tasks.Go(func() {
+		keep(ctx, s.db.Hub, s.log, "bring rosters up to date", s.memberships.reconcile, agent.ListTopic, seeddir.RevocationTopic)
+	})
+	tasks.Go(func() {
+		keep(ctx, s.db.Hub, s.log, "collect attachments", func() error { return s.Attachments.collect(ctx) }, uncollected.Topic())
+	})
+	tasks.Go(func() {
+		keep(ctx, s.db.Hub, s.log, "purge deleted rooms", func() error { return s.Admin.purge(ctx) }, PurgeTopic)
+	})
+	attended := map[attestation.RoomID]context.CancelFunc{}
+	return s.db.Until(ctx, func(tx *store.Tx) (bool, error) {
+		all, err := roomStates.List(tx, "")
+		open := map[attestation.RoomID]bool{}
+		for _, rs := range all {
+			if open[rs.ID] = !rs.Closed; rs.Closed || attended[rs.ID] != nil {
+				continue
+			}
+			run := s.Follower.follow
+			if rs.Host == s.self {
+				run = s.host.announce
+			}
+			ctx, cancel := context.WithCancel(ctx)
+			attended[rs.ID] = cancel
+			tasks.Go(func() { run(ctx, rs.ID) })
+		}
+		for id, cancel := range attended {
+			if !open[id] {
+				cancel()
+				delete(attended, id)
+			}
+		}
+		return false, err
+	}, RoomTopic)
+}
+
+// keep runs a job now and after each announcement of the topics, and again
+// later whenever it fails.
+func keep(ctx context.Context, hub *wake.Hub, log *slog.Logger, what string, job func() error, topics ...wake.Topic) {
+	changed, cancel := hub.Subscribe(topics...)
+	defer cancel()
+	var wait backoff
+	for ctx.Err() == nil {
+		err := job()
+		if err != nil && ctx.Err() == nil {
+			log.Debug("mail: cannot "+what+" yet", "err", err)
+		}
+		select {
+		case <-changed:
+		case <-wait.after(err):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// A backoff is a wait that doubles from one failure to the next.
+type backoff time.Duration
+
+// after returns when to try again, which after a success is never.
+func (b *backoff) after(err error) <-chan time.Time {
+	if err == nil {
+		*b = 0
+		return nil
+	}
+	wait := min(max(100*time.Millisecond, 2*time.Duration(*b)), 15*time.Second)
+	*b = backoff(wait)
+	return time.After(wait + rand.N(wait/2))
+}
+
+// queue sends a fact that is news each time, in the room's order.
+func queue[T any](tx *store.Tx, l *link.Link, to attestation.NodeID, id attestation.RoomID, fact link.Fact[T], value T) error {
+	return link.Send(tx, l, to, fact, value, link.Post{Key: attestation.Nonce(), Lane: "mail/" + string(id)})
+}

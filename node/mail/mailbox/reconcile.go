@@ -1,0 +1,80 @@
+package mailbox
+
+import (
+	"errors"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/node/agent"
+	"moot/seeddir"
+)
+
+// reconcile brings every room in line with this node's agents and with the
+// federation's members, each in a transaction of its own.
+func (s *memberships) reconcile() error {
+	all, err := store.Read(s.db, func(tx *store.Tx) ([]roomState, error) { return roomStates.List(tx, "") })
+	for _, rs := range all {
+		err = errors.Join(err,
+			s.db.Update(func(tx *store.Tx) error { return s.reconcileNodes(tx, rs.ID) }),
+			s.db.Update(func(tx *store.Tx) error { return s.reconcileAgents(tx, rs) }))
+	}
+	return err
+}
+
+func (s *memberships) reconcileNodes(tx *store.Tx, id attestation.RoomID) error {
+	rs, found, err := roomStates.Get(tx, id)
+	if !found || rs.Closed {
+		return err
+	}
+	if rs.Host != s.self {
+		if gone, err := isGone(tx, s.directory, rs.Host); !gone {
+			return err
+		}
+		return s.ledger.closeRoom(tx, rs)
+	}
+	for _, held := range rs.Members {
+		node := held.Address.node()
+		gone, err := isGone(tx, s.directory, node)
+		if gone && node != s.self {
+			err = s.host.removeNode(tx, &rs, node, "its node and the host are no longer in one federation")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *memberships) reconcileAgents(tx *store.Tx, rs roomState) error {
+	given, err := consents.List(tx, string(rs.ID)+" ")
+	if err != nil {
+		return err
+	}
+	for _, g := range given {
+		switch p, unfit := profileOf(tx, s.agents, g.Agent.agent()); {
+		case unfit != nil && !errors.Is(unfit, agent.ErrUnknown) && !errors.Is(unfit, agent.ErrClassifier):
+			err = unfit
+		case p.Participant != g.Told.Participant: // removed, and perhaps another took its name
+			err = s.withdraw(tx, rs, g.Agent)
+		case !p.equal(g.Told):
+			g.Told = p
+			err = errors.Join(consents.Put(tx, memberKey(rs.ID, g.Agent), g),
+				s.submit(tx, rs.Host, order{Room: rs.ID, Op: opUpdate, Member: g.Agent, Profile: p}))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isGone reports whether a node that was a member is none now: it was revoked or
+// has left, or this node has.
+func isGone(tx *store.Tx, directory *seeddir.Directory, node attestation.NodeID) (bool, error) {
+	_, err := directory.Member(tx, node)
+	if refusal.Final(err) {
+		return true, nil
+	}
+	return false, err
+}
