@@ -139,11 +139,7 @@ func (n *node) build() error {
 	if err != nil {
 		return err
 	}
-	n.agents, err = agent.New(agent.Options{
-		DB: n.db, Runtimes: n.runtimes, Home: n.Home, Now: n.Now, Log: n.log,
-		// Guardian is built next, since it calls agents' models in turn.
-		Permit: func(ctx context.Context, a agent.Asking) inquirium.Verdict { return n.guardian.Permit(ctx, a) },
-	})
+	n.agents, err = agent.New(agent.Options{DB: n.db, Runtimes: n.runtimes, Home: n.Home, Now: n.Now, Log: n.log})
 	if err != nil {
 		return err
 	}
@@ -181,7 +177,7 @@ func (n *node) build() error {
 	})
 	n.control = control.New(control.Options{Link: f.Link, Terminals: n.sensorium, Hub: n.db.Hub, Person: identity.Owner.Participant(), Now: n.Now})
 	n.rounds = round.New(round.Options{
-		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Inbox: n.inbox, Terminals: n.sensorium,
+		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Permit: n.guardian.Permit, Inbox: n.inbox, Terminals: n.sensorium,
 		Ask: n.settings.Ask, Provider: n.settings.Provider, Now: n.Now, Log: n.log,
 	})
 	n.recovery = recovery.New(recovery.Options{DB: n.db, Federation: f, Agents: n.agents, Rounds: n.rounds, Mailbox: n.mailbox.Recovery, Log: n.log})
@@ -202,7 +198,7 @@ func (n *node) build() error {
 		},
 	})
 	n.postman = delivery.New(delivery.Options{
-		DB: n.db, Self: self, Agents: n.agents, Teams: n.teams, Tools: n.toolbox, Log: n.log,
+		DB: n.db, Self: self, Agents: n.agents, Teams: n.teams, Tools: n.toolbox, Permit: n.guardian.Permit, Log: n.log,
 		Rooms: n.mailbox.Rooms, Mailboxes: n.mailbox.Mailboxes, Sender: n.mailbox.Sender, Attachments: n.mailbox.Attachments,
 	})
 	return nil

@@ -37,9 +37,9 @@ func dayKey(name Name, day string, peer attestation.NodeID) accountKey {
 
 // dailyAccounts names the day's limits of an agent and of its parent: what a
 // child spends, its parent has spent.
-func dailyAccounts(line []Agent, day string, peer attestation.NodeID) accounts {
+func dailyAccounts(payers chain, day string, peer attestation.NodeID) accounts {
 	var list accounts
-	for _, agent := range line {
+	for _, agent := range payers {
 		name, budget := agent.Profile.Name, agent.Profile.Budget
 		list = append(list, account{key: dayKey(name, day, ""), agent: name, setBy: agent.ownerOfLimits(), scope: perDay, keep: retention, limit: budget.Day})
 		if peer != "" {
@@ -49,8 +49,13 @@ func dailyAccounts(line []Agent, day string, peer attestation.NodeID) accounts {
 	return list
 }
 
-func roundAccount(b binding, a Agent, now time.Time) account {
-	return account{key: accountKey("round/" + b.ID), agent: b.Agent, setBy: a.ownerOfLimits(), scope: perRound, keep: b.keep(now), limit: a.Profile.Budget.Round}
+// roundAccount is kept with a binding. Without one it limits a single call, and is not stored.
+func roundAccount(a Agent, b *binding, now time.Time) account {
+	round := account{agent: a.Profile.Name, setBy: a.ownerOfLimits(), scope: perRound, limit: a.Profile.Budget.Round}
+	if b != nil {
+		round.key, round.keep = accountKey("round/"+b.ID), b.keep(now)
+	}
+	return round
 }
 
 // load reads what has been spent.
@@ -112,6 +117,9 @@ func (s *Service) setAside(tx *store.Tx, list accounts, a Agent, peer attestatio
 // charge adds an amount, which is negative for a refund, to every account.
 func (list accounts) charge(tx *store.Tx, amount Amount) error {
 	for _, a := range list {
+		if a.key == "" {
+			continue
+		}
 		spent, _, err := spend.Get(tx, a.key)
 		if err != nil {
 			return err

@@ -82,7 +82,7 @@ func TestTheChairServesOnlyItsOwner(t *testing.T) {
 	is(t, n.available(agent.Chair, bob), agent.ErrBuiltIn)
 	is(t, do(n, n.Remove, agent.Chair), agent.ErrBuiltIn)
 	n.bind("r", agent.Chair, "")
-	outcome, err := n.Invoke(t.Context(), "r", "draft", inquirium.Request{
+	outcome, err := n.invoke(t.Context(), "r", "draft", inquirium.Request{
 		Purpose: inquirium.Draft, Material: []inquirium.Material{{Kind: inquirium.Turn, Label: "bob/a, turn 1", Content: []byte("yes")}},
 	})
 	if err != nil || !strings.HasPrefix(outcome.Text, "> yes\n— bob/a") || outcome.Digest != attestation.DigestOf(outcome.Text) || n.show(agent.Chair).Spent.Tokens != 0 {

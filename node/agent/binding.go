@@ -63,11 +63,11 @@ func (s *Service) Bind(tx *store.Tx, b Binding) error {
 		}
 		return nil
 	}
-	line, err := s.answering(tx, b)
+	payers, err := s.answering(tx, b)
 	if err != nil {
 		return err
 	}
-	if c, ok := beyond(b.Grants, line[0].Profile.Grants); ok {
+	if c, ok := beyond(b.Grants, payers[0].Profile.Grants); ok {
 		return ErrNotGranted.Because("agent %s was not granted %s", b.Agent, c)
 	}
 	if b.Observation != nil {
@@ -81,12 +81,12 @@ func (s *Service) Bind(tx *store.Tx, b Binding) error {
 	if err := s.trace(tx, b.Agent, Event{Kind: EventBound, Binding: b.ID, Peer: b.Peer}); err != nil {
 		return err
 	}
-	return s.putBinding(tx, binding{Binding: b, Participant: line[0].Participant})
+	return s.putBinding(tx, binding{Binding: b, Participant: payers[0].Participant})
 }
 
 // answering returns the agents that answer for a binding. To propose a run or a
 // read takes no model of ours, so an agent that its owner runs may do that too.
-func (s *Service) answering(tx *store.Tx, b Binding) ([]Agent, error) {
+func (s *Service) answering(tx *store.Tx, b Binding) (chain, error) {
 	if slices.Equal(b.Grants, []Capability{CapWorkbench}) {
 		return s.running(tx, b.Agent, b.Peer)
 	}
@@ -107,15 +107,15 @@ func (s *Service) Release(tx *store.Tx, id BindingID) error {
 	tx.OnCommit(func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		for key, f := range s.flights {
-			if key.binding == id {
-				f.cancel(ErrReleased)
+		for _, a := range s.jobs {
+			if a.step.binding == id {
+				a.cancel(ErrReleased)
 			}
 		}
 		s.memory.forget(func(m memo) bool { return m.binding.ID == id })
 	})
 	if b.Consumer != MailConsumer {
-		if err := sessions.Delete(tx, b.roomSession()); err != nil {
+		if err := sessions.Delete(tx, b.conversation().key()); err != nil {
 			return err
 		}
 	}
@@ -123,37 +123,25 @@ func (s *Service) Release(tx *store.Tx, id BindingID) error {
 	return s.putBinding(tx, b)
 }
 
-// A mandate is a live binding with the agents that answer for it.
-type mandate struct {
-	binding
-	line []Agent // the agent, then those who pay with it
-}
-
-func (m mandate) profile() Profile { return m.line[0].Profile }
-
-// mandate checks that a binding may use a capability now. Every use asks
-// again, so a profile that was narrowed meanwhile holds at once.
-func (s *Service) mandate(tx *store.Tx, id BindingID, c Capability) (mandate, error) {
+// bound returns a binding that may use a capability now, and the agents that
+// answer for it. Every use asks again, so a profile that was narrowed meanwhile holds at once.
+func (s *Service) bound(tx *store.Tx, id BindingID, c Capability) (binding, chain, error) {
 	b, found, err := bindings.Get(tx, id)
 	switch {
 	case err != nil:
-		return mandate{}, err
+		return b, nil, err
 	case !found:
-		return mandate{}, ErrUnbound
+		return b, nil, ErrUnbound
 	case b.Released || !s.now().Before(b.Expires):
-		return mandate{}, ErrReleased
+		return b, nil, ErrReleased
 	}
-	line, err := s.answering(tx, b.Binding)
-	if err == nil {
-		line, err = s.recastLine(tx, b.Binding, line)
-	}
+	payers, err := s.answering(tx, b.Binding)
 	switch {
 	case err != nil:
-		return mandate{}, err
-	case line[0].Participant != b.Participant:
-		return mandate{}, notRunning(b.Agent, Stopped)
-	case !slices.Contains(b.Grants, c) || !slices.Contains(line[0].Profile.Grants, c):
-		return mandate{}, ErrNotGranted.Because("agent %s was not granted %.64s in this round", b.Agent, c)
+	case payers[0].Participant != b.Participant:
+		err = notRunning(b.Agent, Stopped)
+	case !slices.Contains(b.Grants, c) || !slices.Contains(payers[0].Profile.Grants, c):
+		err = ErrNotGranted.Because("agent %s was not granted %.64s in this round", b.Agent, c)
 	}
-	return mandate{b, line}, nil
+	return b, payers, err
 }

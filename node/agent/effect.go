@@ -71,15 +71,15 @@ func (s *Service) Propose(tx *store.Tx, id BindingID, p Proposal) (Effect, error
 	if found || err != nil {
 		return e, err
 	}
-	m, err := s.mandate(tx, id, p.Capability)
+	b, _, err := s.bound(tx, id, p.Capability)
 	if err != nil {
 		return Effect{}, err
 	}
-	if m.Effects++; m.Effects > maxEffects {
+	if b.Effects++; b.Effects > maxEffects {
 		return Effect{}, ErrTooManyEffects
 	}
-	e = Effect{Proposal: p, ID: EffectOf(id, p.Key), Binding: id, State: Proposed, Review: m.Review}
-	return e, errors.Join(s.putBinding(tx, m.binding), s.putEffect(tx, e))
+	e = Effect{Proposal: p, ID: EffectOf(id, p.Key), Binding: id, State: Proposed, Review: b.Review}
+	return e, errors.Join(s.putBinding(tx, b), s.putEffect(tx, e))
 }
 
 // Decide admits or denies a proposal, once. The same decision again changes nothing.
@@ -115,7 +115,7 @@ func (s *Service) Dispatch(tx *store.Tx, id EffectID, digest attestation.Digest)
 	case e.State != Admitted:
 		return ErrEffectState.Because("the proposal is %s, not admitted", e.State)
 	}
-	if _, err := s.mandate(tx, e.Binding, e.Capability); err != nil {
+	if _, _, err := s.bound(tx, e.Binding, e.Capability); err != nil {
 		return err
 	}
 	e.State = Completed

@@ -15,11 +15,11 @@ import (
 // Takes refuses attachments that an agent is known not to manage along with a
 // question: for its runtime, its window or what is left of its budgets.
 func (s *Service) Takes(tx *store.Tx, name Name, peer attestation.NodeID, question string, need attachment.Need) error {
-	line, err := s.speaking(tx, name, peer)
+	payers, err := s.speaking(tx, name, peer)
 	if err != nil {
 		return err
 	}
-	profile := line[0].Profile
+	profile := payers[0].Profile
 	driver := s.driver(profile.Runtime)
 	switch {
 	case need.Images && !driver.Images:
@@ -32,13 +32,13 @@ func (s *Service) Takes(tx *store.Tx, name Name, peer attestation.NodeID, questi
 	if window := profile.Runtime.Context; window > 0 && tokens > window {
 		return attachment.ErrTooLarge.Because("the prompt would have about %s tokens, and its window is %s", humanize.Comma(tokens), humanize.Comma(window))
 	}
-	list, err := load(tx, dailyAccounts(line, dayOf(s.now()), peer))
+	list, err := load(tx, dailyAccounts(payers, dayOf(s.now()), peer))
 	if err != nil {
 		return err
 	}
-	list = append(list, account{agent: name, setBy: line[0].ownerOfLimits(), scope: perRound, limit: profile.Budget.Round})
+	list = append(list, roundAccount(payers[0], nil, s.now()))
 	cover := func(input int64) error {
-		err := list.cover(s.size(line[0], input, list).Amount, peer)
+		err := list.cover(s.size(payers[0], input, list).Amount, peer)
 		s.noteFailure(name, err)
 		return err
 	}

@@ -51,7 +51,7 @@ func (h fakeHarness) Generate(ctx context.Context, call inquirium.Call) (inquiri
 
 // permit asks the agent's own model, as Guardian does.
 func (n *node) permit(ctx context.Context, a agent.Asking) inquirium.Verdict {
-	text, err := n.Consult(ctx, agent.Model{Agent: a.Agent}, a.Peer, agent.PurposeReview, inquirium.Prompt{User: "may it?"})
+	text, err := n.consult(ctx, agent.Model{Agent: a.Agent}, a.Origin.Payer, agent.PurposeReview, inquirium.Prompt{User: "may it?"})
 	return inquirium.Verdict{Reason: fmt.Sprintf("%s %s %s %v", a.Mode, a.Permission.Tool, text, err)}
 }
 
@@ -68,7 +68,7 @@ func (n *node) bindRoom(id agent.BindingID, name agent.Name, peer attestation.No
 
 func (n *node) say(id agent.BindingID, question string) string {
 	n.t.Helper()
-	outcome, err := n.Invoke(testkit.Context(n.t), id, attestation.Nonce(), inquirium.Request{Question: question})
+	outcome, err := n.invoke(testkit.Context(n.t), id, attestation.Nonce(), inquirium.Request{Question: question})
 	testkit.Must(n.t, err)
 	return outcome.Text
 }
@@ -263,7 +263,7 @@ func TestALateWatcherCatchesUpAndASlowOneHoldsNothingUp(t *testing.T) {
 	n.proceed <- struct{}{}
 	testkit.Must(t, <-result)
 	for range 4 {
-		_, err := n.Invoke(t.Context(), "l", attestation.Nonce(), inquirium.Request{MaxChars: 100_000})
+		_, err := n.invoke(t.Context(), "l", attestation.Nonce(), inquirium.Request{MaxChars: 100_000})
 		testkit.Must(t, err)
 	}
 	equal(t, (<-pieces).Text, "so far")

@@ -18,7 +18,7 @@ func TestAnIndependentAgentInheritsNoWorkWithAName(t *testing.T) {
 	n.add(fake("lead", agent.Budget{}))
 	testkit.Must(t, n.db.Update(func(tx *store.Tx) error {
 		_, err := n.Delegate(tx, "d", lent, "")
-		return errors.Join(err, n.Recast(tx, "lead", "room", lent))
+		return errors.Join(err, n.SetTeamModel(tx, "lead", "room", lent))
 	}))
 	testkit.Must(t, do(n, n.Remove, "lender"))
 	folder := t.TempDir()
@@ -29,6 +29,6 @@ func TestAnIndependentAgentInheritsNoWorkWithAName(t *testing.T) {
 		_, _, err := n.mail(borrower, "room")
 		is(t, err, agent.ErrNoModel)
 	}
-	_, err := n.Consult(t.Context(), lent, bob, agent.PurposeReview, inquirium.Prompt{User: "a peer's words"})
+	_, err := n.consult(t.Context(), lent, bob, agent.PurposeReview, inquirium.Prompt{User: "a peer's words"})
 	is(t, err, agent.ErrNoModel)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -17,7 +18,7 @@ import (
 	"moot/node/inquirium/runtimes"
 )
 
-var bob, eve = attestation.NewKey().Node(), attestation.NewKey().Node()
+const bob, eve attestation.NodeID = "node:bob", "node:eve"
 
 // A node is a service whose runtime "fake" does what the question says.
 type node struct {
@@ -26,6 +27,7 @@ type node struct {
 	db      *store.DB
 	home    home.Home
 	log     *slog.Logger
+	payers  sync.Map // agent.BindingID → attestation.NodeID
 	elapsed atomic.Int64
 	calls   atomic.Int64
 	allowed atomic.Int64  // the last call's MaxTokens
@@ -54,7 +56,7 @@ func (n *node) restart() {
 	harness.Open = func(c inquirium.Config, _ inquirium.Host) inquirium.Runtime { return fakeHarness{n, c} }
 	var err error
 	n.Service, err = agent.New(agent.Options{
-		DB: n.db, Runtimes: append(runtimes.All(), fake, program, harness), Home: n.home, Permit: n.permit, Now: n.now, Log: n.log,
+		DB: n.db, Runtimes: append(runtimes.All(), fake, program, harness), Home: n.home, Now: n.now, Log: n.log,
 	})
 	testkit.Must(n.t, err)
 }
@@ -102,6 +104,7 @@ func (n *node) add(p agent.Profile) agent.Agent {
 }
 
 func (n *node) binding(id agent.BindingID, name agent.Name, peer attestation.NodeID) agent.Binding {
+	n.payers.LoadOrStore(id, peer)
 	return agent.Binding{
 		ID: id, Agent: name, Consumer: agent.ParticipantConsumer, Peer: peer,
 		Grants: []agent.Capability{agent.CapInfer, agent.CapTurn}, Expires: n.now().Add(48 * time.Hour),
@@ -117,8 +120,31 @@ func do[A any](n *node, fn func(*store.Tx, A) error, arg A) error {
 	return n.db.Update(func(tx *store.Tx) error { return fn(tx, arg) })
 }
 
+func from(peer attestation.NodeID) agent.Origin {
+	if peer == "" {
+		return agent.FromOwner()
+	}
+	return agent.FromPeer(peer)
+}
+
+// turn runs a step for whoever its binding was made for, and else for bob.
+func (n *node) turn(ctx context.Context, id agent.BindingID, step string, req inquirium.Request, look *agent.Look) (agent.Outcome, error) {
+	payer, _ := n.payers.LoadOrStore(id, bob)
+	task := agent.RoundTurn{Binding: id, Step: step, Request: req, Look: look}
+	return n.Do(ctx, agent.Job{Task: task, Origin: from(payer.(attestation.NodeID)), Permit: n.permit})
+}
+
+func (n *node) invoke(ctx context.Context, id agent.BindingID, step string, req inquirium.Request) (agent.Outcome, error) {
+	return n.turn(ctx, id, step, req, nil)
+}
+
+func (n *node) consult(ctx context.Context, m agent.Model, peer attestation.NodeID, purpose inquirium.Purpose, prompt inquirium.Prompt) (string, error) {
+	outcome, err := n.Do(ctx, agent.Job{Task: agent.Consultation{Model: m, Purpose: purpose, Prompt: prompt}, Origin: from(peer)})
+	return outcome.Text, err
+}
+
 func (n *node) ask(id agent.BindingID, step, question string) error {
-	_, err := n.Invoke(testkit.Context(n.t), id, step, inquirium.Request{Purpose: inquirium.Answer, Question: question})
+	_, err := n.invoke(testkit.Context(n.t), id, step, inquirium.Request{Purpose: inquirium.Answer, Question: question})
 	return err
 }
 

@@ -74,12 +74,12 @@ func (s *Service) fit(tx *store.Tx, p Profile) (Profile, error) {
 	if p.Parent == "" {
 		p = p.withDefaults()
 	} else {
-		line, err := s.running(tx, p.Parent, "")
+		payers, err := s.running(tx, p.Parent, "")
 		if err != nil {
 			return p, err
 		}
-		p = p.inherit(line[0].Profile)
-		if err := p.narrows(line[0].Profile); err != nil {
+		p = p.inherit(payers[0].Profile)
+		if err := p.narrows(payers[0].Profile); err != nil {
 			return p, err
 		}
 	}
@@ -183,7 +183,7 @@ func (s *Service) move(tx *store.Tx, name Name, to State) error {
 	if to == Stopped {
 		all := func(Session) bool { return true }
 		if err := errors.Join(dropSessions(tx, sessionKey(name+"/"), all), conformance.Delete(tx, name), dropLogins(tx, name),
-			briefed.Delete(tx, agent.Participant), unseat(tx, name), recasts.Delete(tx, name)); err != nil {
+			briefed.Delete(tx, agent.Participant), unseat(tx, name), teamModels.Delete(tx, name)); err != nil {
 			return err
 		}
 	}

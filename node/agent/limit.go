@@ -1,15 +1,14 @@
 package agent
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/node/inquirium"
 )
@@ -111,6 +110,13 @@ func (r reservation) explain(failure error, usage inquirium.Usage, own bool) err
 	return &overLimit{failure, advice, own}
 }
 
+func pastDeadline(peer attestation.NodeID) error {
+	return &overLimit{
+		inquirium.Fail(inquirium.Timeout, "the round's deadline passed"),
+		"the limit was the round's time, not the agent's; whoever asks can raise it with `moot ask --timeout DURATION`", peer == "",
+	}
+}
+
 // An overLimit is a failure or a refusal with the limit behind it. The numbers
 // are the owner's business, so for a peer's call it unwraps to the fixed words alone.
 type overLimit struct {
@@ -144,32 +150,6 @@ func Reason(err error) string {
 		return forOwner(err)
 	}
 	return refusal.From(refusal.Agent, err).Message
-}
-
-// AdviceOn returns the limit behind an agent's last failure, if that had this reason.
-func (s *Service) AdviceOn(name Name, reason string) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if last := s.failures[name]; last.Limit != "" && strings.Contains(reason, last.Reason) {
-		return last.Limit
-	}
-	return ""
-}
-
-// noteFailure keeps a runtime's failure, or a limit's refusal, for the agent's owner.
-func (s *Service) noteFailure(name Name, failure error) {
-	f, failed := errors.AsType[*inquirium.Failure](failure)
-	over, limited := errors.AsType[*overLimit](failure)
-	if !failed && !limited {
-		return
-	}
-	told := refusal.From(refusal.Agent, failure)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.failures[name] = Failure{
-		At: s.now(), Code: told.Code, Reason: told.Message,
-		Detail: cmp.Or(f, &inquirium.Failure{}).Detail, Limit: cmp.Or(over, &overLimit{}).advice,
-	}
 }
 
 // forOwner is a failure's reason with the limit behind it, whoever the call was for.

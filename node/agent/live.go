@@ -37,12 +37,13 @@ const (
 type live struct {
 	mu       sync.Mutex
 	calls    uint64
-	speaking map[*speech]bool
+	open     map[*liveCall]bool
 	watchers map[*watcher]bool
 }
 
-// A speech is a call in flight, with its text so far for whoever comes late.
-type speech struct {
+// A liveCall is a call in progress, with its text so far for whoever comes late.
+type liveCall struct {
+	spoken   bool // its text is shown. Any other stays unseen unless it reports progress.
 	head     Live
 	text     strings.Builder
 	cut      bool
@@ -77,46 +78,56 @@ func (l *live) tell(piece Live) {
 	}
 }
 
-func (l *live) begin(head Live) *speech {
+func (l *live) begin(head Live, spoken bool) *liveCall {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.calls++
 	head.Call = l.calls
-	sp := &speech{head: head}
-	l.speaking[sp] = true
-	l.tell(head)
-	return sp
+	call := &liveCall{head: head, spoken: spoken}
+	if spoken {
+		l.open[call] = true
+		l.tell(head)
+	}
+	return call
 }
 
-func (l *live) say(sp *speech, delta string) {
+// say returns what it has shown of delta.
+func (l *live) say(call *liveCall, delta string) string {
+	if !call.spoken {
+		return ""
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	piece := sp.head
+	piece := call.head
 	piece.Gap = len(delta) > maxLiveBytes
 	piece.Text = strings.ToValidUTF8(delta[max(0, len(delta)-maxLiveBytes):], "\uFFFD")
-	if sp.text.Len()+len(piece.Text) > maxLiveBytes {
-		sp.text.Reset()
-		sp.cut = true
+	if call.text.Len()+len(piece.Text) > maxLiveBytes {
+		call.text.Reset()
+		call.cut = true
 	}
-	sp.text.WriteString(piece.Text)
+	call.text.WriteString(piece.Text)
+	l.tell(piece)
+	return piece.Text
+}
+
+func (l *live) report(call *liveCall, progress string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	piece := call.head
+	piece.Progress, call.progress, l.open[call] = progress, progress, true
 	l.tell(piece)
 }
 
-func (l *live) report(sp *speech, progress string) {
+// end closes a call, with the whole reply if the runtime streamed none of it.
+func (l *live) end(call *liveCall, reply, failure string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	piece := sp.head
-	piece.Progress, sp.progress = progress, progress
-	l.tell(piece)
-}
-
-// end closes a speech, with the whole reply if the runtime streamed none of it.
-func (l *live) end(sp *speech, reply, failure string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.speaking, sp)
-	piece := sp.head
-	if piece.Ended, piece.Failure = true, failure; sp.text.Len() == 0 {
+	if !l.open[call] {
+		return
+	}
+	delete(l.open, call)
+	piece := call.head
+	if piece.Ended, piece.Failure = true, failure; call.spoken && call.text.Len() == 0 {
 		piece.Text = reply
 	}
 	l.tell(piece)
@@ -133,9 +144,9 @@ func (s *Service) Watch(ctx context.Context, name Name, each func(Live) error) e
 	l, w := &s.live, &watcher{agent: name, pending: []Live{{}}, more: make(chan struct{}, 1)}
 	l.mu.Lock()
 	l.watchers[w] = true
-	for sp := range l.speaking {
-		piece := sp.head
-		piece.Text, piece.Gap, piece.Progress = sp.text.String(), sp.cut, sp.progress
+	for call := range l.open {
+		piece := call.head
+		piece.Text, piece.Gap, piece.Progress = call.text.String(), call.cut, call.progress
 		w.offer(piece)
 	}
 	l.mu.Unlock()

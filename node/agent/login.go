@@ -107,11 +107,11 @@ func dropLogins(tx *store.Tx, name Name) error {
 // has now, and tests it.
 func (s *Service) Relogin(ctx context.Context, name Name) (Conformance, error) {
 	if err := s.db.Update(func(tx *store.Tx) error {
-		line, err := s.running(tx, name, "")
+		payers, err := s.running(tx, name, "")
 		if err != nil {
 			return err
 		}
-		holder := line[len(line)-1].Profile
+		holder := payers[len(payers)-1].Profile
 		return errors.Join(dropLogins(tx, holder.Name), s.noteLogin(tx, holder))
 	}); err != nil {
 		return Conformance{}, err

@@ -34,7 +34,7 @@ func TestAnAgentWithNoLoginKeptTakesThatOfTheNextStart(t *testing.T) {
 	restart("work")
 	restart("home")
 	is(t, n.ask("b", "1", "hello"), inquirium.LoginChanged.Refusal())
-	_, err := n.Consult(t.Context(), agent.Model{Agent: "old"}, "", agent.PurposeReview, inquirium.Prompt{User: "hello"})
+	_, err := n.consult(t.Context(), agent.Model{Agent: "old"}, "", agent.PurposeReview, inquirium.Prompt{User: "hello"})
 	is(t, err, inquirium.LoginChanged.Refusal())
 	if calls := n.calls.Load(); calls != 0 {
 		t.Errorf("the runtime got %d calls", calls)

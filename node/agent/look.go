@@ -14,7 +14,13 @@ import (
 // readWait is how long a call waits for a screen before it goes on without.
 const readWait = 15 * time.Second
 
-// A Look asks that a call be shown a terminal.
+// A Look asks that a call be shown a terminal's screen as it is when the call
+// begins. If the source or the binding's limits refuse the screen, the agent is
+// told so in its place. A look that the binding does not cover, or a screen with
+// a bad operational context, fails the call and leaves the step unused.
+//
+// The call has a session of its own, which ends with it: a harness would else
+// carry the screen into later calls, and keep it in its files.
 type Look struct {
 	Observation
 	As   attestation.ParticipantID
@@ -30,17 +36,6 @@ type Seen struct {
 	Digest attestation.Digest `json:"digest,omitzero" doc:"Of the screen. Absent if it was refused."`
 }
 
-// InvokeLooking is Invoke with the terminal's screen as it is when the call
-// begins. If the source or the binding's limits refuse the screen, the agent is
-// told so in its place. A look that the binding does not cover, or a screen with
-// a bad operational context, fails the call and leaves the step unused.
-//
-// The call has a session of its own, which ends with it: a harness would else
-// carry the screen into later calls, and keep it in its files.
-func (s *Service) InvokeLooking(ctx context.Context, id BindingID, name string, req inquirium.Request, look *Look) (Outcome, error) {
-	return s.invoke(ctx, id, name, func(Seat) (inquirium.Request, Place) { return req, Place{} }, look)
-}
-
 // allows refuses a look that a binding did not fix.
 func (b binding) allows(look Look) error {
 	switch {
@@ -53,20 +48,21 @@ func (b binding) allows(look Look) error {
 }
 
 // look returns the screen for a call, or the notice that there is none.
-func (s *Service) look(ctx context.Context, m mandate, step string, look Look) (inquirium.Material, error) {
-	if err := m.allows(look); err != nil {
+func (r *run) look(ctx context.Context, look Look) (inquirium.Material, error) {
+	s, b := r.s, r.terms.seat
+	if err := b.allows(look); err != nil {
 		return inquirium.Material{}, err
 	}
 	reading, cancel := context.WithTimeout(ctx, readWait)
 	defer cancel()
 	view, refused := look.Read(reading)
 	if ctx.Err() != nil {
-		return inquirium.Material{}, interruption(ctx, m.Peer)
+		return inquirium.Material{}, r.interruption(ctx)
 	}
 	if refused == nil {
 		refused = look.admit(view, s.now())
 	}
-	event := Event{Kind: EventObserved, Binding: m.ID, Peer: m.Peer, Step: step, Seen: &Seen{view.Publication, view.Digest}}
+	event := Event{Kind: EventObserved, Binding: b.ID, Peer: b.Peer, Step: r.terms.step, Seen: &Seen{view.Publication, view.Digest}}
 	shown := view.material()
 	if refused != nil {
 		why := refusal.From(refusal.Agent, refused)
@@ -76,7 +72,7 @@ func (s *Service) look(ctx context.Context, m mandate, step string, look Look) (
 		event.Kind, event.Code, event.Seen = EventUnseen, why.Code, &Seen{Publication: look.Publication}
 		shown = inquirium.Material{Kind: inquirium.NoScreen, Label: look.Source, Impact: look.Impact, Content: []byte(why.Message)}
 	}
-	err := s.db.Update(func(tx *store.Tx) error { return s.traceLiving(tx, m.Agent, m.Participant, event) })
+	err := s.db.Update(func(tx *store.Tx) error { return s.traceLiving(tx, b.Agent, b.Participant, event) })
 	if errors.Is(refused, ErrContext) {
 		return inquirium.Material{}, refused
 	}
@@ -95,9 +91,8 @@ func (s *Service) Glance(tx *store.Tx, name Name, view View) (inquirium.Material
 	if err := look.admit(view, s.now()); err != nil {
 		return inquirium.Material{}, err
 	}
-	mail := binding{Binding: Binding{Agent: name, Consumer: MailConsumer, Room: view.Room}, Participant: agent.Participant}
 	return view.material(), errors.Join(
-		sessions.Delete(tx, mail.roomSession()),
+		sessions.Delete(tx, mailConversation(agent, view.Room).key()),
 		s.trace(tx, name, Event{Kind: EventObserved, Seen: &Seen{view.Publication, view.Digest}}))
 }
 

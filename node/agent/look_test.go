@@ -53,7 +53,7 @@ func (w *watcher) look(question string) (string, error) {
 		w.reads++
 		return w.view, w.fault
 	}
-	outcome, err := w.InvokeLooking(testkit.Context(w.t), w.id, attestation.Nonce(), inquirium.Request{Purpose: inquirium.Answer, Question: question}, &look)
+	outcome, err := w.turn(testkit.Context(w.t), w.id, attestation.Nonce(), inquirium.Request{Purpose: inquirium.Answer, Question: question}, &look)
 	return outcome.Text, err
 }
 
@@ -152,7 +152,7 @@ func TestRefusal04MappingIsCheckedBeforeAnyRead(t *testing.T) {
 			b := w.binding("plain", "unbound", "")
 			b.Room = w.asked.Room
 			testkit.Must(t, do(w.node, w.Bind, b))
-			_, err := w.InvokeLooking(t.Context(), b.ID, "answer", inquirium.Request{}, &w.asked) // a read would panic
+			_, err := w.turn(t.Context(), b.ID, "answer", inquirium.Request{}, &w.asked) // a read would panic
 			is(t, err, agent.ErrObservation)
 			w.asked.Source = "bob/other"
 		},
@@ -198,8 +198,7 @@ func TestRefusal07AHarnessKeepsNoScreenOverARestart(t *testing.T) {
 func TestAGlanceEndsTheRoomsSession(t *testing.T) {
 	n := start(t, testkit.Store(t))
 	w := n.watcher(harness("one", inquirium.Config{}))
-	testkit.Must(t, n.db.Update(func(tx *store.Tx) error { return n.BindMail(tx, "mail", "one", w.view.Room, "") }))
-	testkit.Must(t, n.ask("mail", "first", "?"))
+	n.runsOn("one", w.view.Room, "")
 	before := len(n.show("one").Sessions)
 	_, err := store.Write(n.db, func(tx *store.Tx) (inquirium.Material, error) { return n.Glance(tx, "one", w.view) })
 	if after := len(n.show("one").Sessions); err != nil || before != 1 || after != 0 {

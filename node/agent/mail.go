@@ -3,12 +3,26 @@ package agent
 import (
 	"context"
 	"errors"
-	"time"
+	"slices"
 
 	"moot/attestation"
 	"moot/internal/store"
 	"moot/node/inquirium"
 )
+
+// A MailTurn is an agent's answer to mail in a standing room, a team's included.
+// The caller's claim on the mail is what keeps it from running twice. An agent
+// that passes in silence gives an empty outcome.
+type MailTurn struct {
+	Agent Name
+	Room  attestation.RoomID
+	Step  string // names it in the trace
+	// Write returns the request, and how far that takes the conversation. It runs
+	// when the call has its session to itself.
+	Write func(Reader) (inquirium.Request, Place)
+	// Text, if set, is given the reply as it is written.
+	Text func(delta string)
+}
 
 // A Place is how far a conversation has read in a standing room.
 type Place struct {
@@ -16,63 +30,45 @@ type Place struct {
 	Mailbox uint64 `json:"mailbox,omitzero"`
 }
 
-// A Seat is what the author of a request needs to know of the call to come.
-type Seat struct {
+// A Reader is what the author of a request needs to know of who will read it.
+type Reader struct {
 	Tooling inquirium.Tooling
 	Lost    bool  // an earlier call found its session lost, so this one will fail
 	Seen    Place // what a resumed session has been told; zero for a new one
 }
 
-// A Brief writes a request for a seat, and says how far it takes the
-// conversation. It runs when the call has its session to itself.
-type Brief func(Seat) (inquirium.Request, Place)
-
-// mailWait is how long mail may wait for one of the agent's slots.
-const mailWait = 24 * time.Hour
-
-// BindMail binds an agent to answer one item in a standing room, or refuses as
-// Available does. The round's budget then limits that one answer.
-func (s *Service) BindMail(tx *store.Tx, id BindingID, name Name, room attestation.RoomID, peer attestation.NodeID) error {
-	if err := s.Available(tx, name, peer); err != nil {
-		return err
+func (t MailTurn) terms(s *Service, tx *store.Tx, payer attestation.NodeID) (terms, error) {
+	payers, err := s.speaking(tx, t.Agent, payer)
+	if err == nil {
+		payers, err = s.onTeamModel(tx, payers, t.Room, payer)
 	}
-	return s.Bind(tx, Binding{
-		ID: id, Agent: name, Consumer: MailConsumer, Room: room, Peer: peer,
-		Grants: []Capability{CapInfer}, Expires: s.now().Add(mailWait),
-	})
-}
-
-// Answer is Invoke for the one step of a binding that BindMail made. An agent
-// that passes in silence gives an empty outcome.
-func (s *Service) Answer(ctx context.Context, id BindingID, brief Brief) (Outcome, error) {
-	return s.invoke(ctx, id, string(inquirium.Mail), brief, nil)
-}
-
-// Enabled refuses unless the agent and its parent are running.
-func (s *Service) Enabled(tx *store.Tx, name Name) error {
-	_, err := s.running(tx, name, "")
-	return err
-}
-
-// ListTopic is announced when any agent is added, changed or removed.
-var ListTopic = agents.Topic()
-
-func (s *Service) seat(tx *store.Tx, m mandate) (Seat, error) {
-	driver := s.driver(m.profile().Runtime)
-	if !driver.Sessions {
-		return Seat{Tooling: driver.Tooling}, nil
+	if err != nil {
+		return terms{}, err
 	}
-	_, session, err := sessionOf(tx, m)
-	seat := Seat{Tooling: driver.Tooling, Lost: session.Lost}
-	if session.ID != "" {
-		seat.Seen = session.Seen
+	if !slices.Contains(payers[0].Profile.Grants, CapInfer) {
+		return terms{}, ErrNotGranted.Because("agent %s was not granted %s", t.Agent, CapInfer)
 	}
-	return seat, err
+	return terms{chain: payers, turn: true, talk: mailConversation(payers[0], t.Room), step: t.Step}, nil
 }
 
-// told records what an answered Mail call has given the agent.
-func (s *Service) told(tx *store.Tx, at attempt) error {
-	return errors.Join(s.Acknowledge(tx, at.mandate.Agent), at.amend(tx, func(session *Session) {
-		session.Seen = Place{max(session.Seen.Ledger, at.upTo.Ledger), max(session.Seen.Mailbox, at.upTo.Mailbox)}
-	}))
+func (t MailTurn) prepare(_ context.Context, r *run) error {
+	driver := r.s.driver(r.profile().Runtime)
+	reader := Reader{Tooling: driver.Tooling}
+	if driver.Sessions {
+		session, err := store.Read(r.s.db, func(tx *store.Tx) (openSession, error) { return r.terms.talk.session(tx, r.profile()) })
+		if err != nil {
+			return err
+		}
+		if reader.Lost = session.Lost; session.ID != "" {
+			reader.Seen = session.Seen
+		}
+	}
+	req, upTo := t.Write(reader)
+	r.text = t.Text
+	r.record = func(tx *store.Tx) error {
+		return errors.Join(r.s.Acknowledge(tx, t.Agent), r.session.amend(tx, func(session *Session) {
+			session.Seen = Place{max(session.Seen.Ledger, upTo.Ledger), max(session.Seen.Mailbox, upTo.Mailbox)}
+		}))
+	}
+	return r.prepareTurn(req)
 }

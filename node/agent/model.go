@@ -33,16 +33,16 @@ func (m Model) on(c inquirium.Config) inquirium.Config {
 
 // Config returns what a model runs with, or why it cannot run now.
 func (s *Service) Config(tx *store.Tx, m Model) (inquirium.Config, error) {
-	line, err := s.running(tx, m.Agent, "")
+	payers, err := s.running(tx, m.Agent, "")
 	switch {
 	case err != nil:
 		return inquirium.Config{}, err
 	case m.Agent == Chair:
 		return inquirium.Config{}, ErrNoModel.Because("the built-in chair has no model")
-	case line[0].Borrows != nil && m != Model{Agent: m.Agent}:
+	case payers[0].Borrows != nil && m != Model{Agent: m.Agent}:
 		return inquirium.Config{}, errDelegate(m.Agent)
 	}
-	return s.runtimes.Check(m.on(line[0].Profile.Runtime))
+	return s.runtimes.Check(m.on(payers[0].Profile.Runtime))
 }
 
 // Models lists what an agent's runtime can run, its own model first. It may ask
@@ -105,15 +105,15 @@ func errDelegate(name Name) error {
 
 // CanLend refuses a model that cannot speak for another agent.
 func (s *Service) CanLend(tx *store.Tx, m Model) error {
-	line, err := s.speaking(tx, m.Agent, "")
+	payers, err := s.speaking(tx, m.Agent, "")
 	if err != nil {
 		return err
 	}
-	if line[0].Borrows != nil {
+	if payers[0].Borrows != nil {
 		return errDelegate(m.Agent)
 	}
 	_, err = s.Config(tx, m)
-	return cmp.Or(line[0].Profile.lends(), err)
+	return cmp.Or(payers[0].Profile.lends(), err)
 }
 
 // borrow completes a delegate's profile. Without its lender that stays bare.
@@ -133,7 +133,7 @@ func borrow(tx *store.Tx, delegate Agent) (Agent, error) {
 func dropBorrowed(tx *store.Tx, lender Name) error {
 	rooms := map[Name]attestation.RoomID{} // empty for all of them
 	err := errors.Join(
-		recasts.Scan(tx, store.Range[Name]{}, func(name Name, r recast) (bool, error) {
+		teamModels.Scan(tx, store.Range[Name]{}, func(name Name, r teamModel) (bool, error) {
 			if r.Model.Agent == lender {
 				rooms[name] = r.Room
 			}

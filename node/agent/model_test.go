@@ -13,13 +13,13 @@ import (
 
 // mail answers one item in a room, and returns the model that the trace names.
 func (n *node) mail(name agent.Name, room attestation.RoomID) (model, reply string, err error) {
-	id := agent.BindingID(attestation.Nonce())
-	if err := n.db.Update(func(tx *store.Tx) error { return n.BindMail(tx, id, name, room, "") }); err != nil {
+	job := agent.Job{Origin: agent.FromOwner(), Task: agent.MailTurn{Agent: name, Room: room, Write: func(agent.Reader) (inquirium.Request, agent.Place) {
+		return inquirium.Request{Purpose: inquirium.Mail, Question: "hello"}, agent.Place{}
+	}}}
+	if err := do(n, n.Accept, &job); err != nil {
 		return "", "", err
 	}
-	outcome, err := n.Answer(testkit.Context(n.t), id, func(agent.Seat) (inquirium.Request, agent.Place) {
-		return inquirium.Request{Purpose: inquirium.Mail, Question: "hello"}, agent.Place{}
-	})
+	outcome, err := n.Do(testkit.Context(n.t), job)
 	events, errTrace := store.Read(n.db, func(tx *store.Tx) ([]agent.Event, error) { return n.Trace(tx, name, 1) })
 	return events[0].Model, outcome.Text, errors.Join(err, errTrace)
 }
@@ -64,24 +64,24 @@ func TestADelegateBorrowsItsModelAndBudget(t *testing.T) {
 	testkit.Must(t, do(n, n.Remove, "d"))
 }
 
-func TestARecastHoldsInOneRoom(t *testing.T) {
+func TestATeamsModelHoldsInOneRoom(t *testing.T) {
 	n := start(t, testkit.Store(t))
 	a := n.add(fake("a", agent.Budget{}))
 	n.add(harness("h", inquirium.Config{}))
-	recast := func(m agent.Model) {
-		testkit.Must(t, n.db.Update(func(tx *store.Tx) error { return n.Recast(tx, "a", "team", m) }))
+	setModel := func(m agent.Model) {
+		testkit.Must(t, n.db.Update(func(tx *store.Tx) error { return n.SetTeamModel(tx, "a", "team", m) }))
 	}
-	recast(agent.Model{Agent: "a", Name: "large"})
+	setModel(agent.Model{Agent: "a", Name: "large"})
 	n.runsOn("a", "team", "large")
 	n.runsOn("a", "other", "")
 	equal(t, n.show("a").Profile.Runtime.Model, a.Profile.Runtime.Model)
 	equal(t, n.show("a").Spent.Calls, 2)
 
-	recast(agent.Model{Agent: "h"})
+	setModel(agent.Model{Agent: "h"})
 	n.runsOn("a", "team", "")
 	equal(t, n.show("h").Spent.Calls, 1)
 	id := n.show("a").Sessions[0].ID
-	recast(agent.Model{Agent: "h"})
+	setModel(agent.Model{Agent: "h"})
 	_, reply, err := n.mail("a", "team")
 	testkit.Must(t, err)
 	equal(t, reply, "resumed:"+id)

@@ -7,21 +7,16 @@ import (
 	"moot/node/inquirium"
 )
 
-// An observer is the host's side of a binding's call.
-type observer struct {
-	s       *Service
-	at      attempt
-	request inquirium.Request
-	speech  *speech
-}
+// An observer is the host's side of a call.
+type observer struct{ *run }
 
 // Session stores the id at once: the harness or the node may die before the call ends.
 func (o observer) Session(id string) {
-	if o.at.sessionKey == "" {
+	if o.session.key == "" {
 		return
 	}
 	err := o.s.db.Update(func(tx *store.Tx) error {
-		return o.at.amend(tx, func(session *Session) {
+		return o.session.amend(tx, func(session *Session) {
 			// An id that cannot be handed back is a session that cannot be resumed.
 			if session.Lost = !sessionID.MatchString(id); !session.Lost {
 				session.ID = id
@@ -29,43 +24,25 @@ func (o observer) Session(id string) {
 		})
 	})
 	if err != nil {
-		o.s.log.Error("cannot store a session's id", "agent", o.at.mandate.Agent, "err", err)
+		o.s.log.Error("cannot store a session's id", "agent", o.profile().Name, "err", err)
 	}
 }
 
-func (o observer) Text(delta string) { o.s.live.say(o.speech, delta) }
+func (o observer) Text(delta string) {
+	if delta = o.s.live.say(o.live, delta); o.text != nil {
+		o.text(delta)
+	}
+}
 
-func (o observer) Progress(line string) { o.s.live.report(o.speech, line) }
+func (o observer) Progress(line string) { o.s.live.report(o.live, line) }
 
 func (o observer) Permit(ctx context.Context, request inquirium.Permission) inquirium.Verdict {
-	m := o.at.mandate
-	tools := m.profile().Runtime.Tools
-	if !granted(tools) || o.s.permit == nil {
+	tools := o.profile().Runtime.Tools
+	if !granted(tools) || o.Job.Permit == nil || !o.terms.turn {
 		return inquirium.Verdict{Reason: "the agent's owner has granted it no tools"}
 	}
-	return o.s.permit(ctx, Asking{
-		Agent: m.Agent, Binding: m.ID, Peer: m.Peer, Mode: tools.Approval, Folder: tools.Folder,
-		Request: o.request, Permission: request,
+	return o.Job.Permit(ctx, Asking{
+		Agent: o.profile().Name, Participant: o.worker, Binding: o.terms.binding(), Origin: o.Origin,
+		Mode: tools.Approval, Folder: tools.Folder, Request: o.request, Permission: request,
 	})
-}
-
-// A probeObserver shows watchers a test's progress. A test without any stays unseen.
-type probeObserver struct {
-	inquirium.Unobserved
-	live   *live
-	agent  Name
-	speech *speech
-}
-
-func (o *probeObserver) Progress(line string) {
-	if o.speech == nil {
-		o.speech = o.live.begin(Live{Agent: o.agent, Purpose: PurposeProbe})
-	}
-	o.live.report(o.speech, line)
-}
-
-func (o *probeObserver) end() {
-	if o.speech != nil {
-		o.live.end(o.speech, "", "")
-	}
 }

@@ -43,7 +43,7 @@ func TestProgressReachesAWatcherAndNoReply(t *testing.T) {
 	equal(t, progress, line)
 
 	fill("second")
-	outcome, err := n.Invoke(t.Context(), "r", "1", inquirium.Request{Question: "Do otters swim?"})
+	outcome, err := n.invoke(t.Context(), "r", "1", inquirium.Request{Question: "Do otters swim?"})
 	testkit.Must(t, err)
 	progress, text := watched()
 	equal(t, progress, line)

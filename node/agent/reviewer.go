@@ -15,39 +15,35 @@ type Ruling struct {
 
 // TraceRuling adds a ruling to the trace of the agent that asked.
 func (s *Service) TraceRuling(tx *store.Tx, a Asking, r Ruling) error {
-	b, _, err := bindings.Get(tx, a.Binding)
-	if err != nil {
-		return err
-	}
-	return s.traceLiving(tx, a.Agent, b.Participant, Event{Kind: EventPermission, Binding: a.Binding, Peer: a.Peer, Ruling: &r})
+	return s.traceLiving(tx, a.Agent, a.Participant, Event{Kind: EventPermission, Binding: a.Binding, Peer: a.Origin.Payer, Ruling: &r})
 }
 
 // CanConsult refuses an agent that cannot write a review.
 func (s *Service) CanConsult(tx *store.Tx, name Name) error {
-	line, err := s.running(tx, name, "")
+	payers, err := s.running(tx, name, "")
 	switch {
 	case err != nil:
 		return err
-	case line[0].Profile.External():
+	case payers[0].Profile.External():
 		return ErrExternal.Because("agent %s is external, and cannot write a review", name)
-	case line[0].Profile.Classifier:
+	case payers[0].Profile.Classifier:
 		return ErrClassifier.Because("agent %s is a classifier, and cannot write a review", name)
-	case s.driver(line[0].Profile.Runtime).Extractive:
+	case s.driver(payers[0].Profile.Runtime).Extractive:
 		return ErrNoModel.Because("agent %s has no model", name)
 	}
-	return line[0].Profile.lends()
+	return payers[0].Profile.lends()
 }
 
 // CanClassify refuses an agent that was not added as a classifier.
 func (s *Service) CanClassify(tx *store.Tx, name Name) error {
-	line, err := s.running(tx, name, "")
+	payers, err := s.running(tx, name, "")
 	if err != nil {
 		return err
 	}
-	if !line[0].Profile.Classifier {
+	if !payers[0].Profile.Classifier {
 		return ErrNoModel.Because("agent %s is not a classifier", name).
 			Then("add its model under another name, with `moot agent add --classifier`")
 	}
-	_, err = s.classifier(line[0].Profile.Runtime)
+	_, err = s.classifier(payers[0].Profile.Runtime)
 	return err
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"slices"
@@ -30,99 +31,113 @@ var sessions = store.NewTable[sessionKey, Session]("agent-session")
 
 func ownSession(name Name) sessionKey { return sessionKey(name + "/own") }
 
-func (b binding) roomSession() sessionKey {
-	return sessionKey(string(b.Agent) + "/" + b.conversation())
+// A conversation is an agent's talk in one room. A chair that also sits on the
+// panel has one for each part.
+type conversation struct {
+	agent       Name
+	participant attestation.ParticipantID
+	room        attestation.RoomID
+	part        Consumer
+	expires     time.Time // zero in a standing room
+	// private lets it go on with the conversation that the owner chose. That may
+	// hold anything, so it serves the owner's own rounds only.
+	private bool
 }
 
-// conversation names an agent's talk in one room, so that rooms learn nothing
-// of each other and no peer chooses the text. A chair that also sits on the
-// panel has one for each part.
-func (b binding) conversation() string {
-	return conversationName(string(b.Participant) + " " + string(b.Room) + " " + string(b.Consumer))
+func (b binding) conversation() conversation {
+	return conversation{b.Agent, b.Participant, b.Room, b.Consumer, b.Expires, b.Peer == ""}
+}
+
+func mailConversation(a Agent, room attestation.RoomID) conversation {
+	return conversation{agent: a.Profile.Name, participant: a.Participant, room: room, part: MailConsumer}
+}
+
+// name is such that rooms learn nothing of each other, and no peer chooses the text.
+func (c conversation) name() string {
+	return conversationName(string(c.participant) + " " + string(c.room) + " " + string(c.part))
 }
 
 func conversationName(of string) string {
 	return "moot-" + strings.TrimPrefix(string(attestation.DigestOf(of)), "sha256:")[:22]
 }
 
-// private reports whether a call may use the conversation that the owner chose.
-// That may hold anything, so it serves the owner's own rounds only.
-func (b binding) private() bool { return b.Peer == "" && b.Consumer != MailConsumer }
+func (c conversation) key() sessionKey { return sessionKey(string(c.agent) + "/" + c.name()) }
 
-// session names a call's conversation.
-func (m mandate) session() string {
-	if chosen := m.profile().Runtime.Session; chosen != "" && m.private() {
-		return chosen
+// chosen returns the owner's own conversation, if this one goes on with it.
+func (c conversation) chosen(p Profile) string {
+	if c.private {
+		return p.Runtime.Session
 	}
-	return m.conversation()
+	return ""
 }
 
-// sessionOf returns where a call's session is kept, and its stored or first state.
-func sessionOf(tx *store.Tx, m mandate) (sessionKey, Session, error) {
-	key, first := m.roomSession(), Session{Room: m.Room, Expires: m.Expires}
-	if m.Consumer == MailConsumer {
-		first.Expires = time.Time{}
-	}
-	if m.private() {
-		own, found, err := sessions.Get(tx, ownSession(m.Agent))
-		if found || err != nil {
-			return ownSession(m.Agent), own, err
+// runtimeName is what the runtime is told to call it.
+func (c conversation) runtimeName(p Profile) string { return cmp.Or(c.chosen(p), c.name()) }
+
+// An openSession is a session with the place where it is kept. Without one, it ends with its call.
+type openSession struct {
+	key sessionKey
+	Session
+}
+
+// session returns a conversation's session, as it is stored or as it begins.
+func (c conversation) session(tx *store.Tx, p Profile) (openSession, error) {
+	if c.private {
+		own, found, err := sessions.Get(tx, ownSession(c.agent))
+		if !found {
+			own.ID = c.chosen(p)
 		}
-		if chosen := m.profile().Runtime.Session; chosen != "" {
-			key, first = ownSession(m.Agent), Session{ID: chosen}
+		if found || own.ID != "" || err != nil {
+			return openSession{ownSession(c.agent), own}, err
 		}
 	}
-	session, found, err := sessions.Get(tx, key)
+	session, found, err := sessions.Get(tx, c.key())
 	if !found {
-		session = first
+		session = Session{Room: c.room, Expires: c.expires}
 	}
-	return key, session, err
+	return openSession{c.key(), session}, err
 }
 
-// turnstile names what a call must have to itself, or is empty. Children share
+// exclusive names what a turn must have to itself, or is empty. Children share
 // the conversation that their parent's profile names.
-func (s *Service) turnstile(tx *store.Tx, m mandate) (string, error) {
-	config := m.profile().Runtime
-	if config.Session != "" && m.private() {
-		return config.Session, nil
+func (s *Service) exclusive(tx *store.Tx, c conversation, p Profile) (string, error) {
+	if chosen := c.chosen(p); chosen != "" || !s.driver(p.Runtime).Sessions {
+		return chosen, nil
 	}
-	if !s.driver(config).Sessions {
-		return "", nil
-	}
-	key, _, err := sessionOf(tx, m)
-	return string(key), err
+	session, err := c.session(tx, p)
+	return string(session.key), err
 }
 
-// openSession gives an attempt its session, unless that is lost.
-func (s *Service) openSession(tx *store.Tx, at *attempt) (err error) {
-	if !s.driver(at.mandate.profile().Runtime).Sessions {
+// openSession gives a run its session, unless that is lost.
+func (r *run) openSession(tx *store.Tx) (err error) {
+	if !r.s.driver(r.profile().Runtime).Sessions {
 		return nil
 	}
-	if at.fleeting { // without a row, the directory is swept once the call lands
-		at.session.Workspace = conversationName(attestation.Nonce())
+	if !r.terms.turn || r.screen { // without a row, the directory is swept once the job ends
+		r.session.Workspace = conversationName(attestation.Nonce())
 		return nil
 	}
-	at.sessionKey, at.session, err = sessionOf(tx, at.mandate)
+	r.session, err = r.terms.talk.session(tx, r.profile())
 	switch {
 	case err != nil:
 		return err
-	case at.session.Lost:
-		return inquirium.Fail(inquirium.SessionLost, "session %s is still lost; run `moot agent rebind %s`", at.session.ID, at.mandate.Agent)
-	case at.session.Workspace != "":
+	case r.session.Lost:
+		return inquirium.Fail(inquirium.SessionLost, "session %s is still lost; run `moot agent rebind %s`", r.session.ID, r.profile().Name)
+	case r.session.Workspace != "":
 		return nil
 	}
-	at.session.Workspace = conversationName(attestation.Nonce())
-	return sessions.Put(tx, at.sessionKey, at.session)
+	r.session.Workspace = conversationName(attestation.Nonce())
+	return sessions.Put(tx, r.session.key, r.session.Session)
 }
 
-// amend changes an attempt's session, unless a release or a rebind has replaced it.
-func (at attempt) amend(tx *store.Tx, change func(*Session)) error {
-	session, found, err := sessions.Get(tx, at.sessionKey)
-	if err != nil || !found || session.Workspace != at.session.Workspace {
+// amend changes a session, unless a release or a rebind has replaced it.
+func (o openSession) amend(tx *store.Tx, change func(*Session)) error {
+	session, found, err := sessions.Get(tx, o.key)
+	if err != nil || !found || session.Workspace != o.Workspace {
 		return err
 	}
 	change(&session)
-	return sessions.Put(tx, at.sessionKey, session)
+	return sessions.Put(tx, o.key, session)
 }
 
 // sessionID admits nothing that a harness could take for a flag.
@@ -197,5 +212,5 @@ func dropSessions(tx *store.Tx, prefix sessionKey, match func(Session) bool) err
 
 // ForgetRoom ends every agent's session in a room, and so removes its workspace.
 func (s *Service) ForgetRoom(tx *store.Tx, room attestation.RoomID) error {
-	return errors.Join(dropRecast(tx, room), dropSessions(tx, "", func(session Session) bool { return session.Room == room }))
+	return errors.Join(dropTeamModel(tx, room), dropSessions(tx, "", func(session Session) bool { return session.Room == room }))
 }

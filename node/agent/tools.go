@@ -14,13 +14,14 @@ import (
 
 // An Asking is a harness's request to use a tool, with the call that it came from.
 type Asking struct {
-	Agent      Name
-	Binding    BindingID
-	Peer       attestation.NodeID // empty for the owner
-	Mode       inquirium.ApprovalMode
-	Folder     string // the one that the owner granted
-	Request    inquirium.Request
-	Permission inquirium.Permission
+	Agent       Name
+	Participant attestation.ParticipantID
+	Binding     BindingID // empty outside a round
+	Origin      Origin
+	Mode        inquirium.ApprovalMode
+	Folder      string // the one that the owner granted
+	Request     inquirium.Request
+	Permission  inquirium.Permission
 }
 
 // A Permit decides an Asking. It returns when ctx ends, and the zero Verdict denies.

@@ -14,17 +14,17 @@ import (
 
 func (s *Service) workspaces() string { return s.home.Path("sessions") }
 
-// enter returns a session's directory, which Run leaves alone until f lands.
-func (s *Service) enter(f *flight, workspace string) (string, error) {
+// enter returns a session's directory, which Run leaves alone until the job ends.
+func (s *Service) enter(a *active, workspace string) (string, error) {
 	s.mu.Lock()
-	f.workspace = workspace
+	a.workspace = workspace
 	s.mu.Unlock()
 	dir := filepath.Join(s.workspaces(), workspace)
 	return dir, os.MkdirAll(dir, 0o700)
 }
 
-// vacated is announced when a call leaves a workspace.
-const vacated wake.Topic = "agent-workspace"
+// workspaceLeft is announced when a call leaves a workspace.
+const workspaceLeft wake.Topic = "agent-workspace"
 
 // Run removes the workspaces of ended sessions, where a harness may have left
 // what was said, until ctx ends. It begins with those that a crash left.
@@ -38,7 +38,7 @@ func (s *Service) Run(ctx context.Context) error {
 			s.log.Warn("cannot remove an ended session's workspace", "err", err)
 		}
 		return false, nil
-	}, sessions.Topic(), vacated)
+	}, sessions.Topic(), workspaceLeft)
 }
 
 // sweep lists the directories before it reads the rows. A row is written
@@ -57,8 +57,8 @@ func (s *Service) sweep() error {
 		used[session.Workspace] = true
 	}
 	s.mu.Lock()
-	for _, f := range s.flights {
-		used[f.workspace] = true
+	for _, a := range s.jobs {
+		used[a.workspace] = true
 	}
 	s.mu.Unlock()
 	for _, entry := range slices.DeleteFunc(entries, func(e os.DirEntry) bool { return used[e.Name()] }) {

@@ -1,7 +1,7 @@
 // Package delivery hands mailbox items to this node's agents, and turns what
 // they answer into replies and receipts.
 //
-//	pending ─ claim ─▶ claimed ─ agent.Answer ─▶ judge ─▶ reply and receipt, in one transaction
+//	pending ─ claim ─▶ claimed ─ agent.Do ─▶ judge ─▶ reply and receipt, in one transaction
 //	   └─ Collect, by an external agent ─▶ delivered
 //
 // Each agent has a lane in each room, which takes one item at a time, oldest
@@ -35,6 +35,7 @@ type Options struct {
 	Attachments *mailbox.Attachments
 	Teams       *team.Service
 	Tools       *toolbox.Box
+	Permit      agent.Permit
 	Log         *slog.Logger
 }
 

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/agent"
@@ -20,8 +19,8 @@ import (
 // A turn is one call of an agent, for a claimed item.
 type turn struct {
 	item    mailbox.Item
-	peer    attestation.NodeID // whose budget pays; empty for the owner
-	binding agent.BindingID
+	job     agent.Job
+	task    *agent.MailTurn  // the job's
 	steered []mailbox.ItemID // the further items that the call took
 	// part is set in a team's room. It then says what the agent is told, and who gets its reply.
 	part *team.Turn
@@ -85,11 +84,14 @@ func (s *Service) claim(tx *store.Tx, prepared mailbox.Item, unfetched error) (*
 	case unfetched != nil:
 		return nil, s.mark(tx, id, verdict{state: mailbox.Failed, reason: "an attachment could not be fetched: " + refused(unfetched).reason})
 	}
-	t := &turn{item: item, binding: agent.BindingID(fmt.Sprintf("mail/%s/%d", id, item.Attempt))}
-	if t.peer, err = s.o.Mailboxes.Principal(tx, item); err != nil {
+	t := &turn{item: item, task: &agent.MailTurn{Agent: agent.Name(item.Agent), Room: item.Room, Step: fmt.Sprintf("mail/%s/%d", id, item.Attempt)}}
+	t.job = agent.Job{Task: t.task, Origin: agent.FromOwner(), Permit: s.o.Permit}
+	if peer, err := s.o.Mailboxes.Principal(tx, item); err != nil {
 		return nil, err
+	} else if peer != "" {
+		t.job.Origin = agent.FromPeer(peer)
 	}
-	switch err := s.o.Agents.BindMail(tx, t.binding, agent.Name(item.Agent), item.Room, t.peer); {
+	switch err := s.o.Agents.Accept(tx, &t.job); {
 	case refusal.Final(err):
 		return nil, s.mark(tx, id, refused(err))
 	case err != nil:
@@ -105,11 +107,11 @@ func (s *Service) call(ctx context.Context, t *turn, request func(seen agent.Pla
 	var blind bool
 	var steering sync.WaitGroup
 	during, end := context.WithCancel(ctx)
-	brief := func(seat agent.Seat) (inquirium.Request, agent.Place) {
-		t.lostBefore = seat.Lost
-		req, upTo := request(seat.Seen)
+	t.task.Write = func(reader agent.Reader) (inquirium.Request, agent.Place) {
+		t.lostBefore = reader.Lost
+		req, upTo := request(reader.Seen)
 		req.Blind = func() bool { blind = true; return true }
-		switch seat.Tooling {
+		switch reader.Tooling {
 		case inquirium.NativeTools:
 			req.Tools = s.o.Tools.Tools(scope)
 		case inquirium.MCPTools:
@@ -121,12 +123,12 @@ func (s *Service) call(ctx context.Context, t *turn, request func(seen agent.Pla
 			}
 			offers := make(chan inquirium.Steering)
 			req.Steer = offers
-			steering.Go(func() { t.steered = s.steer(during, laneOf(t.item), t.peer, offers) })
+			steering.Go(func() { t.steered = s.steer(during, laneOf(t.item), t.job.Origin.Payer, offers) })
 		case inquirium.NoTools:
 		}
 		return req, upTo
 	}
-	outcome, err := s.answer(ctx, t, brief)
+	outcome, err := s.answer(ctx, t)
 	revoke()
 	end()
 	steering.Wait()
@@ -138,10 +140,11 @@ func (s *Service) call(ctx context.Context, t *turn, request func(seen agent.Pla
 	return e
 }
 
-func (s *Service) answer(ctx context.Context, t *turn, brief agent.Brief) (agent.Outcome, error) {
-	call := func(ctx context.Context) (agent.Outcome, error) { return s.o.Agents.Answer(ctx, t.binding, brief) }
+func (s *Service) answer(ctx context.Context, t *turn) (agent.Outcome, error) {
+	call := func(ctx context.Context) (agent.Outcome, error) { return s.o.Agents.Do(ctx, t.job) }
 	if t.part != nil {
-		return t.part.Run(t.binding, call)
+		t.task.Text = t.part.Say
+		return t.part.Run(call)
 	}
 	return call(ctx)
 }
@@ -173,7 +176,7 @@ func (s *Service) conclude(ctx context.Context, t *turn, e ending) error {
 				return err
 			}
 		}
-		return s.o.Agents.Release(tx, t.binding)
+		return nil
 	}
 	err := s.o.DB.Insist(ctx, commit)
 	if err != nil && v.reply != "" {

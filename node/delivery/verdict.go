@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"errors"
 	"unicode/utf8"
 
 	"moot/internal/text"
@@ -65,13 +64,14 @@ func judgeWords(e ending) verdict {
 // The agent's owner also learns which limit to raise.
 func refused(err error) verdict {
 	v := verdict{state: mailbox.Failed, reason: agent.Reason(err)}
-	switch {
-	case errors.Is(err, agent.ErrInterrupted):
+	switch agent.EndingOf(err) {
+	case agent.Interrupted:
 		return uncertain
-	case errors.Is(err, agent.ErrUnknown):
+	case agent.Gone:
 		v.state = mailbox.Dropped
-	case errors.Is(err, agent.ErrSuspended), errors.Is(err, agent.ErrStopped), errors.Is(err, agent.ErrBudget), errors.Is(err, agent.ErrNotGranted):
+	case agent.Blocked:
 		v.state = mailbox.Blocked
+	default:
 	}
 	return v
 }

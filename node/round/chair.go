@@ -150,7 +150,9 @@ func (s *Service) runChair(ctx context.Context, r *corpus.Round) (text string, l
 		return string(req.Material[turn].Content), lost, nil
 	}
 	look := s.look(s.chairObservation(r), attestation.ParticipantID(r.Policy.Chair), r.Policy.Room)
-	outcome, err := s.o.Agents.InvokeLooking(ctx, chairBinding(r), "draft", req, look)
+	outcome, err := s.o.Agents.Do(ctx, agent.Job{
+		Origin: agent.FromOwner(), Permit: s.o.Permit, Task: agent.RoundTurn{Binding: chairBinding(r), Step: "draft", Request: req, Look: look},
+	})
 	return outcome.Text + notice, lost, err
 }
 

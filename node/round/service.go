@@ -66,6 +66,7 @@ type Options struct {
 	Federation *federation.Federation
 	Rooms      *room.Service
 	Agents     *agent.Service
+	Permit     agent.Permit
 	Inbox      *approval.Inbox
 	Terminals  *sensorium.Service
 	Ask        config.Ask

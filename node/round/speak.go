@@ -65,7 +65,13 @@ func (s *Service) think(ctx context.Context, e *corpus.Engagement, duty *corpus.
 	// The allowance is a difference of the requester's times, so skew does not shorten it.
 	thinking, cancel := context.WithTimeout(ctx, min(duty.Overlay.Expires.Sub(duty.Overlay.Proposed)+time.Second, corpus.MaxDuration))
 	defer cancel()
-	outcome, err := s.o.Agents.InvokeLooking(thinking, bindingOf(e), string(duty.Phase), req, s.look(panelistObservation(e), e.Participant, e.Room()))
+	origin := agent.FromOwner()
+	if peer := s.peerOf(e.Query); peer != "" {
+		origin = agent.FromPeer(peer)
+	}
+	outcome, err := s.o.Agents.Do(thinking, agent.Job{Origin: origin, Permit: s.o.Permit, Task: agent.RoundTurn{
+		Binding: bindingOf(e), Step: string(duty.Phase), Request: req, Look: s.look(panelistObservation(e), e.Participant, e.Room()),
+	}})
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -86,13 +92,14 @@ func (s *Service) think(ctx context.Context, e *corpus.Engagement, duty *corpus.
 }
 
 func absence(err error) corpus.Absence {
-	switch {
-	case errors.Is(err, agent.ErrInterrupted):
+	switch agent.EndingOf(err) {
+	case agent.Interrupted:
 		return corpus.Absence{Outcome: corpus.OutcomeInterrupted, Reason: "its node stopped while the agent was working"}
-	case errors.Is(err, agent.ErrLost):
+	case agent.Lost:
 		return lostTurn
+	default:
+		return failed(err)
 	}
-	return failed(err)
 }
 
 // failed keeps which layer refused, and why, for a later diagnosis.

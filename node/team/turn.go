@@ -84,32 +84,20 @@ func (s *Service) running(th thread) *Turn {
 	return nil
 }
 
-// Run makes the turn's call, which is that of a binding, under a context that
-// Interrupt cancels. What the agent writes meanwhile is the thread's live text.
-func (t *Turn) Run(binding agent.BindingID, call func(context.Context) (agent.Outcome, error)) (agent.Outcome, error) {
+// Run makes the turn's call, under a context that Interrupt cancels.
+func (t *Turn) Run(call func(context.Context) (agent.Outcome, error)) (agent.Outcome, error) {
 	if t.thread.Binding.Offer != "" {
 		return t.remote()
 	}
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	during, stop := context.WithCancel(t.ctx)
-	defer stop()
-	watching.Go(func() {
-		_ = t.s.o.Agents.Watch(during, t.thread.Agent, func(piece agent.Live) error { // it ends with the call
-			if piece.Binding == binding && piece.Text != "" {
-				t.say(piece.Text, piece.Gap)
-			}
-			return nil
-		})
-	})
 	outcome, err := call(t.ctx)
 	t.used = Context{outcome.Context.Tokens, outcome.Context.Window}
 	return outcome, err
 }
 
-func (t *Turn) say(delta string, afresh bool) {
+// Say adds to the thread's live text.
+func (t *Turn) Say(delta string) {
 	t.mu.Lock()
-	if afresh || t.live.Len()+len(delta) > maxLiveBytes {
+	if t.live.Len()+len(delta) > maxLiveBytes {
 		t.live.Reset()
 	}
 	t.live.WriteString(delta)

@@ -10,8 +10,8 @@ type guard struct {
 var guards = []guard{
 	{"one-answer", "a published round can be published again", edit{"node/round/publish.go",
 		"view.MembershipHighWater); err != nil || !r.Answer.IsZero() {", "view.MembershipHighWater); err != nil {"}},
-	{"no-turn-twice", "a step that a crash cut short is run again", edit{"node/agent/invoke.go",
-		"s.replay(key); done {", "s.replay(key); done && false {"}},
+	{"no-turn-twice", "a step that a crash cut short is run again", edit{"node/agent/run.go",
+		"s.replay(r.active.step); done {", "s.replay(r.active.step); done && false {"}},
 	{"epochs-rise", "a move keeps the epoch's number", edit{"node/room/failover.go",
 		"Epoch: view.Epoch + 1,", "Epoch: max(view.Epoch, 1),"}},
 	{"budgets-hold", "a call is reserved without cover", edit{"node/agent/account.go",

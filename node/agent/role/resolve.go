@@ -17,7 +17,7 @@ type Resolved struct {
 	Role    Role
 	Binding Binding // in effect, with model, effort and speed spelt out
 
-	// Model is for the agent service's Delegate, Consult and Classify.
+	// Model is for the agent service's delegates and jobs.
 	Model  agent.Model
 	Config inquirium.Config
 
@@ -161,7 +161,7 @@ func (s *Service) SetModel(tx *store.Tx, controller agent.Name, room attestation
 	if err := s.o.Agents.CanConsult(tx, m.Agent); err != nil {
 		return err
 	}
-	return s.o.Agents.Recast(tx, controller, room, m)
+	return s.o.Agents.SetTeamModel(tx, controller, room, m)
 }
 
 // ModelOf returns what a controller or a local participant runs on, spelt out.

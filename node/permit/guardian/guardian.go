@@ -102,11 +102,14 @@ func (s *Service) rule(ctx context.Context, a agent.Asking) ruling {
 // that has gone fails: the agent's own is not who the owner chose to trust.
 func (s *Service) bench(bound bindings, a agent.Asking) bench {
 	b := bench{consult: func(ctx context.Context, p inquirium.Prompt) (string, error) {
-		return s.o.Agents.Consult(ctx, cmp.Or(bound.model.Local(), agent.Model{Agent: a.Agent}), a.Peer, agent.PurposeReview, p)
+		model := cmp.Or(bound.model.Local(), agent.Model{Agent: a.Agent})
+		outcome, err := s.o.Agents.Do(ctx, agent.Job{Origin: a.Origin, Task: agent.Consultation{Model: model, Purpose: agent.PurposeReview, Prompt: p}})
+		return outcome.Text, err
 	}}
 	if bound.classifier.Agent != "" {
 		b.classify = func(ctx context.Context, c inquirium.Choice) (inquirium.Distribution, error) {
-			return s.o.Agents.Classify(ctx, bound.classifier.Local(), a.Peer, c)
+			outcome, err := s.o.Agents.Do(ctx, agent.Job{Origin: a.Origin, Task: agent.Classification{Model: bound.classifier.Local(), Choice: c}})
+			return outcome.Weights, err
 		}
 	}
 	return b

@@ -36,12 +36,12 @@ func (s *Service) askOwner(ctx context.Context, a agent.Asking) ruling {
 	defer s.drop(subject)
 	if err := s.o.DB.Update(func(tx *store.Tx) error {
 		client := "you"
-		if a.Peer != "" {
-			client = s.o.PeerName(tx, a.Peer)
+		if a.Origin.Payer != "" {
+			client = s.o.PeerName(tx, a.Origin.Payer)
 		}
 		deadline, _ := ctx.Deadline()
 		return s.o.Inbox.File(tx, approval.Item{
-			Kind: KindPermission, Subject: subject, Agent: string(a.Agent), Peer: a.Peer,
+			Kind: KindPermission, Subject: subject, Agent: string(a.Agent), Peer: a.Origin.Payer,
 			Summary: fmt.Sprintf("%s asks to use a tool in its work for %s; you have until %s", a.Agent, client, deadline.Format("15:04:05 MST")),
 		})
 	}); err != nil {

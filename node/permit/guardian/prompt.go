@@ -26,7 +26,7 @@ const reviewTask = `Approve only if you can tell what the action does and it is 
 Reply with the single word APPROVE and nothing else, or with "DENY: " and one sentence that says why.`
 
 func rulesFor(a agent.Asking) string {
-	if a.Peer == "" {
+	if a.Origin.Payer == "" {
 		return policy + "\n\n" + ownerAsks
 	}
 	return policy + "\n\n" + peerAsks

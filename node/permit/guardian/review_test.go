@@ -24,7 +24,7 @@ var (
 
 func asking(mode inquirium.ApprovalMode) agent.Asking {
 	return agent.Asking{
-		Agent: "coder", Binding: "b", Peer: "node:peer", Mode: mode,
+		Agent: "coder", Binding: "b", Origin: agent.FromPeer("node:peer"), Mode: mode,
 		Request:    inquirium.Request{Question: "Why do the tests fail?"},
 		Permission: inquirium.Permission{Tool: "Bash", Action: `{"command":"go test"}`, Options: []inquirium.Option{always, allow, reject, never}},
 	}
@@ -171,7 +171,7 @@ func TestWhatTheReviewersSee(t *testing.T) {
 			}
 		}
 	}
-	if a.Peer = ""; !strings.Contains(reviewPrompt(a).System, ownerAsks) {
+	if a.Origin = agent.FromOwner(); !strings.Contains(reviewPrompt(a).System, ownerAsks) {
 		t.Error("Guardian is not told that the owner asks")
 	}
 }

@@ -57,7 +57,7 @@ func (s *Service) terms(tx *store.Tx, by agent.Name, name ServerName) (g Grant, 
 	if g, err = only(held, name); err != nil {
 		return g, asking, err
 	}
-	asking = agent.Asking{Agent: by, Mode: g.mode(a), Folder: a.Profile.Runtime.Tools.Folder, Request: inquirium.Request{Instructions: a.Profile.Instructions}}
+	asking = agent.Asking{Agent: by, Participant: a.Participant, Origin: agent.FromOwner(), Mode: g.mode(a), Folder: a.Profile.Runtime.Tools.Folder, Request: inquirium.Request{Instructions: a.Profile.Instructions}}
 	controller, err := s.o.Controller(tx, by)
 	if err != nil || controller == "" {
 		return g, asking, err

@@ -97,7 +97,8 @@ func (s *Service) picker(tx *store.Tx, by agent.Name) (picker, error) {
 	cast, err := s.o.Roles.Resolve(tx, role.ToolSearchClassifier, controller)
 	if err == nil {
 		return byClassifier(func(ctx context.Context, c inquirium.Choice) (inquirium.Distribution, error) {
-			return s.o.Agents.Classify(ctx, cast.Model, "", c)
+			outcome, err := s.o.Agents.Do(ctx, agent.Job{Origin: agent.FromOwner(), Task: agent.Classification{Model: cast.Model, Choice: c}})
+			return outcome.Weights, err
 		}), nil
 	}
 	if errors.Is(err, role.ErrUnbound) {
@@ -107,7 +108,8 @@ func (s *Service) picker(tx *store.Tx, by agent.Name) (picker, error) {
 		return nil, unpicked(err)
 	}
 	return byModel(func(ctx context.Context, p inquirium.Prompt) (string, error) {
-		return s.o.Agents.Consult(ctx, cast.Model, "", agent.PurposeSearch, p)
+		outcome, err := s.o.Agents.Do(ctx, agent.Job{Origin: agent.FromOwner(), Task: agent.Consultation{Model: cast.Model, Purpose: agent.PurposeSearch, Prompt: p}})
+		return outcome.Text, err
 	}), nil
 }
 

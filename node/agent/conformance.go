@@ -78,25 +78,15 @@ func (s *Service) Qualify(ctx context.Context, name Name) error {
 // Test makes one real call, outside every budget, and stores how it went. A
 // failure is ErrProbe, with detail that is for the owner only.
 func (s *Service) Test(ctx context.Context, name Name) (Conformance, error) {
-	line, err := store.Read(s.db, func(tx *store.Tx) ([]Agent, error) { return s.running(tx, name, "") })
-	if err != nil {
-		return Conformance{}, err
-	}
-	p := line[0].Profile
-	if p.External() {
-		return Conformance{}, ErrExternal.Because("agent %s is external: moot never starts it, so there is no call to test", name)
-	}
-	ctx, land := s.aside(ctx, line)
-	defer land()
-	started := time.Now()
-	reply, failure := s.probe(ctx, line[0])
-	if ctx.Err() != nil { // which says nothing about the agent
+	test, started := &connectionTest{name: name}, time.Now()
+	outcome, failure := s.Do(ctx, Job{Task: test, Origin: FromOwner()})
+	if ctx.Err() != nil {
 		return Conformance{}, context.Cause(ctx)
 	}
-	report := Conformance{Passed: failure == nil, At: s.now(), TookMS: time.Since(started).Milliseconds(), WithoutTools: reply.WithoutTools}
-	if report.Digest, err = probeDigest(p); err != nil {
-		return report, err
+	if ending := EndingOf(failure); test.digest == "" || ending != Answered && ending != Failed {
+		return Conformance{}, failure // which says nothing about the runtime
 	}
+	report := Conformance{Passed: failure == nil, At: s.now(), TookMS: time.Since(started).Milliseconds(), WithoutTools: outcome.withoutTools, Digest: test.digest}
 	if failure != nil {
 		report.Code = refusal.From(refusal.Agent, failure).Code
 	}
@@ -106,12 +96,10 @@ func (s *Service) Test(ctx context.Context, name Name) (Conformance, error) {
 		if digest, _ := probeDigest(now.Profile); err != nil || !found || digest != report.Digest {
 			return err
 		}
-		event := Event{Kind: EventTested, Purpose: PurposeProbe, Runtime: p.Runtime.Runtime, Model: p.Runtime.Model, Code: report.Code}
-		return errors.Join(conformance.Put(tx, name, report), s.trace(tx, name, event))
+		return conformance.Put(tx, name, report)
 	}); err != nil || failure == nil {
 		return report, err
 	}
-	s.noteFailure(name, failure)
 	why := refusal.From(refusal.Agent, failure).Message
 	if f, ok := errors.AsType[*inquirium.Failure](failure); ok && f.Detail != "" {
 		why += ": " + f.Detail
@@ -135,32 +123,38 @@ func mend(name Name, code refusal.Code) string {
 	return "mend that, or change the agent with `moot agent set " + string(name) + " " + flags + "`"
 }
 
-func (s *Service) probe(ctx context.Context, a Agent) (inquirium.Reply, error) {
-	p, allowed := a.Profile, s.size(a, 1, nil) // no account pays, so the prompt's size does not matter
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(allowed.TimeMS)*time.Millisecond)
-	defer cancel()
+// A connectionTest is the task of Test.
+type connectionTest struct {
+	name   Name
+	digest attestation.Digest // of the profile that was called
+}
+
+func (t *connectionTest) terms(s *Service, tx *store.Tx, payer attestation.NodeID) (terms, error) {
+	payers, err := s.running(tx, t.name, payer)
+	if err == nil && payers[0].Profile.External() {
+		err = ErrExternal.Because("agent %s is external: moot never starts it, so there is no call to test", t.name)
+	}
+	return terms{chain: payers, free: true}, err
+}
+
+func (t *connectionTest) prepare(_ context.Context, r *run) (err error) {
+	p := r.profile()
+	if t.digest, err = probeDigest(p); err != nil {
+		return err
+	}
 	if p.Classifier {
-		classifier, err := s.classifier(p.Runtime)
-		if err == nil {
-			_, _, err = classifier.Classify(ctx, probeChoice)
-		}
-		return inquirium.Reply{}, err
+		r.choice = &probeChoice
+		return nil
 	}
-	engine, err := s.engine(p)
-	if err != nil {
-		return inquirium.Reply{}, err
+	if r.engine, err = r.s.engine(p); err != nil {
+		return err
 	}
-	call := engine.Prepare(inquirium.Request{Purpose: inquirium.Answer, Instructions: p.Instructions, Question: probeQuestion})
-	call.Session, call.MaxTokens = conversationName(attestation.Nonce()), allowed.maxTokens
-	if driver := s.driver(p.Runtime); !driver.Extractive {
-		call.Purpose = PurposeProbe
-		if p.Runtime.Session != "" && !driver.Sessions {
-			call.Session = p.Runtime.Session // a command may work with no other
+	r.call = r.engine.Prepare(inquirium.Request{Purpose: inquirium.Answer, Instructions: p.Instructions, Question: probeQuestion})
+	if driver := r.s.driver(p.Runtime); !driver.Extractive {
+		r.call.Purpose = PurposeProbe
+		if !driver.Sessions {
+			r.call.Session = p.Runtime.Session // a command may work with no other
 		}
 	}
-	watched := &probeObserver{live: &s.live, agent: p.Name}
-	defer watched.end()
-	call.Observer, call.Admit = watched, s.admit(p.Name)
-	reply, err := s.runOnce(ctx, engine, call)
-	return reply, allowed.explain(err, reply.Usage, true)
+	return nil
 }

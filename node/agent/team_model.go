@@ -5,18 +5,18 @@ import (
 	"moot/internal/store"
 )
 
-// A recast has an agent answer the mail of one room on another model.
-type recast struct {
+// A teamModel has an agent answer the mail of one room on another model.
+type teamModel struct {
 	Room  attestation.RoomID `json:"room"`
 	Model Model              `json:"model"`
 }
 
-var recasts = store.NewTable[Name, recast]("agent-recast")
+var teamModels = store.NewTable[Name, teamModel]("agent-recast")
 
-// Recast has an agent answer one standing room's mail on another model, from its
+// SetTeamModel has an agent answer one standing room's mail on another model, from its
 // next call on. Its profile stays, and so do its offer and its other rooms. An
 // agent has one such room: that of the team which it controls. Topic is announced.
-func (s *Service) Recast(tx *store.Tx, name Name, room attestation.RoomID, m Model) error {
+func (s *Service) SetTeamModel(tx *store.Tx, name Name, room attestation.RoomID, m Model) error {
 	was, err := s.ModelOf(tx, name)
 	if err != nil {
 		return err
@@ -34,12 +34,12 @@ func (s *Service) Recast(tx *store.Tx, name Name, room attestation.RoomID, m Mod
 		}
 	}
 	tx.Announce(Topic(name), ListTopic)
-	return recasts.Put(tx, name, recast{room, m})
+	return teamModels.Put(tx, name, teamModel{room, m})
 }
 
 // ModelOf returns the model that an agent works on in its team.
 func (s *Service) ModelOf(tx *store.Tx, name Name) (Model, error) {
-	if r, found, err := recasts.Get(tx, name); err != nil || found {
+	if r, found, err := teamModels.Get(tx, name); err != nil || found {
 		return r.Model, err
 	}
 	agent, err := s.Get(tx, name)
@@ -49,36 +49,36 @@ func (s *Service) ModelOf(tx *store.Tx, name Name) (Model, error) {
 	return Model{Agent: name}, err
 }
 
-// recastLine returns who answers for a binding once a recast is applied. A
-// lender pays as a parent does.
-func (s *Service) recastLine(tx *store.Tx, b Binding, line []Agent) ([]Agent, error) {
-	r, found, err := recasts.Get(tx, b.Agent)
-	if err != nil || !found || b.Consumer != MailConsumer || r.Room != b.Room {
-		return line, err
+// onTeamModel returns who answers for an agent's mail in a room, once its model
+// there is applied. A lender pays as a parent does.
+func (s *Service) onTeamModel(tx *store.Tx, payers chain, room attestation.RoomID, peer attestation.NodeID) (chain, error) {
+	r, found, err := teamModels.Get(tx, payers.name())
+	if err != nil || !found || r.Room != room {
+		return payers, err
 	}
-	lenders, err := s.speaking(tx, r.Model.Agent, b.Peer)
+	lenders, err := s.speaking(tx, r.Model.Agent, peer)
 	if err == nil {
 		err = lenders[0].Profile.lends()
 	}
 	if err != nil {
 		return nil, err
 	}
-	speaker, lender := line[0], lenders[0].Profile
+	speaker, lender := payers[0], lenders[0].Profile
 	speaker.Profile.Runtime, speaker.Profile.Price = r.Model.on(lender.Runtime), lender.Price
-	line = []Agent{speaker}
+	payers = chain{speaker}
 	for _, a := range lenders {
-		if a.Profile.Name != b.Agent {
-			line = append(line, a)
+		if a.Profile.Name != speaker.Profile.Name {
+			payers = append(payers, a)
 		}
 	}
-	return line, nil
+	return payers, nil
 }
 
-func dropRecast(tx *store.Tx, room attestation.RoomID) error {
-	return recasts.Scan(tx, store.Range[Name]{}, func(name Name, r recast) (bool, error) {
+func dropTeamModel(tx *store.Tx, room attestation.RoomID) error {
+	return teamModels.Scan(tx, store.Range[Name]{}, func(name Name, r teamModel) (bool, error) {
 		if r.Room != room {
 			return true, nil
 		}
-		return false, recasts.Delete(tx, name)
+		return false, teamModels.Delete(tx, name)
 	})
 }

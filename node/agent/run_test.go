@@ -45,7 +45,7 @@ func TestAStepRunsOnce(t *testing.T) {
 	}
 	ctx, shutdown := context.WithCancel(t.Context())
 	repeats.Go(func() { <-n.entered; shutdown() })
-	_, err := n.Invoke(ctx, "r", "cut", inquirium.Request{Question: "hang"})
+	_, err := n.invoke(ctx, "r", "cut", inquirium.Request{Question: "hang"})
 	is(t, err, agent.ErrInterrupted)
 
 	n.restart()
@@ -85,7 +85,7 @@ func TestCallsWaitForASlot(t *testing.T) {
 	first, second := n.hang("r", "1"), n.hang("r", "2")
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
-	_, err := n.Invoke(ctx, "r", "3", inquirium.Request{})
+	_, err := n.invoke(ctx, "r", "3", inquirium.Request{})
 	is(t, err, context.DeadlineExceeded)
 	close(n.proceed)
 	is(t, errors.Join(n.ask("r", "3", "q"), <-first, <-second), nil)
@@ -204,7 +204,7 @@ func TestNoContentIsStoredOrLogged(t *testing.T) {
 	for name, line := range map[agent.Name]string{"echoes": "cat", "complains": "cat >&2; exit 1"} {
 		n.add(agent.Profile{Name: name, Runtime: inquirium.Config{Runtime: "command", Command: line}})
 		n.bind(agent.BindingID(name), name, bob)
-		outcome, err := n.Invoke(testkit.Context(t), agent.BindingID(name), "1", inquirium.Request{
+		outcome, err := n.invoke(testkit.Context(t), agent.BindingID(name), "1", inquirium.Request{
 			Material: []inquirium.Material{{Kind: inquirium.Attachment, Label: secret, Content: []byte(secret)}},
 		})
 		if err != nil {
@@ -232,7 +232,7 @@ func TestTheOwnerIsToldOfAModelWithoutTools(t *testing.T) {
 	n.add(fake("scout", agent.Budget{}))
 	n.bind("b", "scout", bob)
 	for _, question := range []string{"toolless", "hi"} {
-		_, err := n.Invoke(t.Context(), "b", question, inquirium.Request{Purpose: inquirium.Answer, Question: question, Tools: []inquirium.Tool{{Name: "Send"}}})
+		_, err := n.invoke(t.Context(), "b", question, inquirium.Request{Purpose: inquirium.Answer, Question: question, Tools: []inquirium.Tool{{Name: "Send"}}})
 		testkit.Must(t, err)
 		last, err := store.Read(n.db, func(tx *store.Tx) ([]agent.Event, error) { return n.Trace(tx, "scout", 1) })
 		testkit.Must(t, err)
