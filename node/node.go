@@ -182,13 +182,13 @@ func (n *node) build() error {
 	})
 	n.recovery = recovery.New(recovery.Options{DB: n.db, Federation: f, Agents: n.agents, Rounds: n.rounds, Mailbox: n.mailbox.Recovery, Log: n.log})
 	self := identity.Node.Node()
-	n.teams = team.New(team.Options{DB: n.db, Agents: n.agents, Mailbox: n.mailbox, Roles: n.roles, Rounds: n.rounds, Now: n.Now})
+	n.teams = team.New(team.Options{DB: n.db, Agents: n.agents, Mailbox: n.mailbox, Roles: n.roles, Rounds: n.rounds.Requester, Now: n.Now})
 	n.servers = toolsearch.New(toolsearch.Options{
 		DB: n.db, Agents: n.agents, Roles: n.roles, Permit: n.guardian.Permit, Controller: team.ControllerOf,
 		Scratch: n.Home.Scratch(), Version: n.Version, Now: n.Now,
 	})
 	n.toolbox = toolbox.New(toolbox.Options{
-		DB: n.db, Self: self, Agents: n.agents, Rounds: n.rounds, Profiles: n.profiles, Servers: n.servers,
+		DB: n.db, Self: self, Agents: n.agents, Rounds: n.rounds.Requester, Profiles: n.profiles, Servers: n.servers,
 		Rooms: n.mailbox.Rooms, Sender: n.mailbox.Sender, Mailboxes: n.mailbox.Mailboxes,
 		Teams: n.teams, Viewing: n.sensorium.Viewing,
 		Program: program, API: n.api, Dir: n.Home.Scratch(), Log: n.log,

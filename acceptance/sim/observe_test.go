@@ -79,7 +79,7 @@ func (p *process) observeRoom(id attestation.RoomID) {
 }
 
 func (p *process) observeAnswer(id corpus.QueryID) {
-	if file, err := p.Rounds.Bundle(id); !errors.Is(err, corpus.ErrOutOfOrder) {
+	if file, err := p.Rounds.Requester.Bundle(id); !errors.Is(err, corpus.ErrOutOfOrder) {
 		check(err)
 		p.sight(answer, short(id), short(attestation.DigestOf(file)), 0)
 	}

@@ -64,17 +64,17 @@ func (w *world) ask(key string) {
 	}
 	var id corpus.QueryID
 	if !m.own("ask", func(p *process) (err error) {
-		w.queries = append(w.queries, p.Rounds.IDFor(key))
-		id, err = p.Rounds.Create(p.life, request)
+		w.queries = append(w.queries, p.Rounds.Requester.IDFor(key))
+		id, err = p.Rounds.Requester.Create(p.life, request)
 		return err
 	}) {
 		return
 	}
 	if w.oneIn(8) {
-		w.act(busy, func() { m.own("remark", func(p *process) error { return p.Rounds.Remark(id, "Be brief.") }) })
+		w.act(busy, func() { m.own("remark", func(p *process) error { return p.Rounds.Requester.Remark(id, "Be brief.") }) })
 	}
 	if w.oneIn(12) {
-		w.act(busy, func() { m.own("cancel", func(p *process) error { return p.Rounds.Cancel(id) }) })
+		w.act(busy, func() { m.own("cancel", func(p *process) error { return p.Rounds.Requester.Cancel(id) }) })
 	}
 	var view round.View
 	m.own("follow", func(p *process) error {
@@ -82,14 +82,14 @@ func (w *world) ask(key string) {
 			if !sleep(p.life, 700*time.Millisecond) {
 				return false, p.life.Err()
 			}
-			if view, err = p.Rounds.View(id); err != nil {
+			if view, err = p.Rounds.Requester.View(id); err != nil {
 				return false, err
 			}
 			switch view.State {
 			case corpus.StateStalled:
-				err = p.Rounds.Cancel(id)
+				err = p.Rounds.Requester.Cancel(id)
 			case corpus.StateDraft:
-				err = errors.Join(p.Rounds.Publish(id, view.Digest), p.Rounds.Publish(id, view.Digest))
+				err = errors.Join(p.Rounds.Requester.Publish(id, view.Digest), p.Rounds.Requester.Publish(id, view.Digest))
 			default:
 			}
 			return view.State.Final(), err

@@ -23,8 +23,11 @@ var ErrQuota = refusal.New(refusal.Corpus, refusal.Denied, "peer-quota",
 // queriesToday counts each peer's queries, under "NODE/DAY".
 var queriesToday = store.NewTable[string, int]("round-peer-queries")
 
+// A bidder answers queries, by what its owner has consented to.
+type bidder struct{ *common }
+
 // bid answers a query with one bid for each agent that it asks for.
-func (s *Service) bid(ctx context.Context, from attestation.NodeID, req inquiry) (bids, error) {
+func (s bidder) bid(ctx context.Context, from attestation.NodeID, req inquiry) (bids, error) {
 	trusts := func(tx *store.Tx) (bool, error) { return s.o.Federation.Catalog.Trusts(tx, req.Query.Taxonomy) }
 	if known, err := store.Read(s.db, trusts); err != nil {
 		return bids{}, err
@@ -53,7 +56,7 @@ func (s *Service) bid(ctx context.Context, from attestation.NodeID, req inquiry)
 	})
 }
 
-func (s *Service) countQuery(tx *store.Tx, from attestation.NodeID) error {
+func (s bidder) countQuery(tx *store.Tx, from attestation.NodeID) error {
 	if from == s.self {
 		return nil
 	}
@@ -68,7 +71,7 @@ func (s *Service) countQuery(tx *store.Tx, from attestation.NodeID) error {
 	return queriesToday.PutFor(tx, key, count+1, 48*time.Hour)
 }
 
-func (s *Service) bidFor(tx *store.Tx, q corpus.Query, need attachment.Need, requester seeddir.Member, name string) (none attestation.Signed[corpus.Bid], _ error) {
+func (s bidder) bidFor(tx *store.Tx, q corpus.Query, need attachment.Need, requester seeddir.Member, name string) (none attestation.Signed[corpus.Bid], _ error) {
 	self, err := s.o.Federation.Directory.Member(tx, s.self)
 	if err != nil {
 		return none, err
@@ -101,7 +104,7 @@ func (s *Service) bidFor(tx *store.Tx, q corpus.Query, need attachment.Need, req
 
 // consent returns the terms on which an agent serves a query, or why it does
 // not. The owner's own queries need no offer and cost nothing.
-func (s *Service) consent(tx *store.Tx, q corpus.Query, need attachment.Need, name string) (catalog.Listing, *corpus.Decline, error) {
+func (s bidder) consent(tx *store.Tx, q corpus.Query, need attachment.Need, name string) (catalog.Listing, *corpus.Decline, error) {
 	listing, peer := catalog.Listing{ID: "own-agent"}, s.peerOf(q)
 	if peer != "" {
 		var declined *corpus.Decline
@@ -130,7 +133,7 @@ func (s *Service) consent(tx *store.Tx, q corpus.Query, need attachment.Need, na
 	return listing, nil, err
 }
 
-func (s *Service) offered(tx *store.Tx, q corpus.Query, name string) (catalog.Listing, *corpus.Decline, error) {
+func (s bidder) offered(tx *store.Tx, q corpus.Query, name string) (catalog.Listing, *corpus.Decline, error) {
 	offers := s.o.Federation.Catalog
 	listing, found, err := offers.Own(tx, name)
 	if err != nil || !found || !listing.OpenTo(q.Node) {
@@ -151,14 +154,14 @@ func (s *Service) offered(tx *store.Tx, q corpus.Query, name string) (catalog.Li
 	return listing, nil, nil
 }
 
-func (s *Service) atCapacity(tx *store.Tx, peer attestation.NodeID) (bool, error) {
+func (s bidder) atCapacity(tx *store.Tx, peer attestation.NodeID) (bool, error) {
 	open, err := openEngagements.List(tx, "")
 	open = slices.DeleteFunc(open, func(requester attestation.NodeID) bool { return requester != peer })
 	return peer != s.self && len(open) >= s.o.Provider.OpenRounds, err
 }
 
 // peerOf returns whose budget a query draws on: "" is the owner's.
-func (s *Service) peerOf(q corpus.Query) attestation.NodeID {
+func (s *common) peerOf(q corpus.Query) attestation.NodeID {
 	if q.Node == s.self {
 		return ""
 	}

@@ -6,12 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"moot/attestation"
 	"moot/catalog"
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/text"
 	"moot/node/agent"
 	"moot/node/corpus"
+	"moot/node/federation"
 )
 
 // Refusals of a request's topic or panel.
@@ -29,8 +31,15 @@ var (
 // few who are away or busy do not leave it short.
 const spareCandidates = 8
 
+// A finder works out whom a round asks for bids.
+type finder struct {
+	self       attestation.NodeID
+	federation *federation.Federation
+	agents     *agent.Service
+}
+
 // candidates picks the topic, and the agents that the question goes to.
-func (s *Service) candidates(tx *store.Tx, req Request, terms *corpus.Terms, taxonomy catalog.Taxonomy, keywords []string) (catalog.Term, []corpus.Speaker, error) {
+func (s finder) candidates(tx *store.Tx, req Request, terms *corpus.Terms, taxonomy catalog.Taxonomy, keywords []string) (catalog.Term, []corpus.Speaker, error) {
 	topics := []catalog.Term{req.Topic}
 	if req.Topic == "" {
 		topics = []catalog.Term{cmp.Or(taxonomy.Resolve(keywords).Term, catalog.General), catalog.General}
@@ -52,7 +61,7 @@ func (s *Service) candidates(tx *store.Tx, req Request, terms *corpus.Terms, tax
 	var topic catalog.Term
 	var offered []corpus.Speaker
 	for _, topic = range topics {
-		listings, err := s.o.Federation.Catalog.Lookup(tx, topic, min(terms.Panel, corpus.MaxPanel)+spareCandidates)
+		listings, err := s.federation.Catalog.Lookup(tx, topic, min(terms.Panel, corpus.MaxPanel)+spareCandidates)
 		if err != nil {
 			return "", nil, err
 		}
@@ -75,12 +84,12 @@ func (s *Service) candidates(tx *store.Tx, req Request, terms *corpus.Terms, tax
 
 // ownSpeakers returns this node's running agents, which need no offer. One that
 // can write speaks only if with names that very agent, and is among writers otherwise.
-func (s *Service) ownSpeakers(tx *store.Tx, with []string) (speakers, writers []corpus.Speaker, err error) {
-	self, err := s.o.Federation.Directory.Member(tx, s.self)
+func (s finder) ownSpeakers(tx *store.Tx, with []string) (speakers, writers []corpus.Speaker, err error) {
+	self, err := s.federation.Directory.Member(tx, s.self)
 	if err != nil {
 		return nil, nil, err
 	}
-	agents, err := s.o.Agents.List(tx)
+	agents, err := s.agents.List(tx)
 	for _, a := range agents {
 		sp := corpus.Speaker{Provider: self.Name, Agent: string(a.Profile.Name), Node: s.self, Participant: a.Participant}
 		switch {
@@ -98,7 +107,7 @@ func isNamed(with []string, name string) bool {
 	return slices.ContainsFunc(with, func(typed string) bool { return panelistName(typed) == name })
 }
 
-func (s *Service) remoteSpeakers(listings []catalog.Listing) []corpus.Speaker {
+func (s finder) remoteSpeakers(listings []catalog.Listing) []corpus.Speaker {
 	var speakers []corpus.Speaker
 	for _, l := range listings {
 		if l.Node != s.self && l.OpenTo(s.self) {
@@ -108,8 +117,8 @@ func (s *Service) remoteSpeakers(listings []catalog.Listing) []corpus.Speaker {
 	return speakers
 }
 
-func (s *Service) noProviders(tx *store.Tx, topic catalog.Term, writers []corpus.Speaker) error {
-	listings, err := s.o.Federation.Catalog.List(tx, "")
+func (s finder) noProviders(tx *store.Tx, topic catalog.Term, writers []corpus.Speaker) error {
+	listings, err := s.federation.Catalog.List(tx, "")
 	if err != nil {
 		return err
 	}
@@ -134,7 +143,7 @@ func (s *Service) noProviders(tx *store.Tx, topic catalog.Term, writers []corpus
 func panelistName(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
 
 // named resolves --with, and picks the topic that most of those named serve.
-func (s *Service) named(tx *store.Tx, req Request, topics []catalog.Term, own []corpus.Speaker) (catalog.Term, []corpus.Speaker, error) {
+func (s finder) named(tx *store.Tx, req Request, topics []catalog.Term, own []corpus.Speaker) (catalog.Term, []corpus.Speaker, error) {
 	var names []string
 	for _, typed := range req.With {
 		names = append(names, panelistName(typed))
@@ -168,7 +177,7 @@ func (s *Service) named(tx *store.Tx, req Request, topics []catalog.Term, own []
 	for _, topic := range topics {
 		serving := 0
 		for _, listing := range listings {
-			if serves, err := s.o.Federation.Catalog.Serves(tx, listing, topic); err != nil {
+			if serves, err := s.federation.Catalog.Serves(tx, listing, topic); err != nil {
 				return "", nil, err
 			} else if serves {
 				serving++
@@ -183,16 +192,16 @@ func (s *Service) named(tx *store.Tx, req Request, topics []catalog.Term, own []
 
 // offersFor returns the offers among which names are matched, by provider and
 // agent. Only a name that may be any member's agent takes reading them all.
-func (s *Service) offersFor(tx *store.Tx, names []string, own []corpus.Speaker) ([]catalog.Listing, error) {
+func (s finder) offersFor(tx *store.Tx, names []string, own []corpus.Speaker) ([]catalog.Listing, error) {
 	offers := map[string][]catalog.Listing{}
 	for _, name := range names {
 		provider, _, qualified := strings.Cut(name, "/")
-		listings, err := s.o.Federation.Catalog.From(tx, provider)
+		listings, err := s.federation.Catalog.From(tx, provider)
 		if err != nil {
 			return nil, err
 		}
 		if _, unknown := match(name, own, s.remoteSpeakers(listings)); unknown != nil && !qualified {
-			return s.o.Federation.Catalog.List(tx, "")
+			return s.federation.Catalog.List(tx, "")
 		}
 		offers[provider] = listings
 	}

@@ -28,7 +28,7 @@ func chairBinding(r *corpus.Round) agent.BindingID {
 
 // Draft has the chair write the answer from the turns, unless its draft is
 // current. A chair that fails leaves the round stalled, with its turns kept.
-func (s *Service) Draft(ctx context.Context, id corpus.QueryID) error {
+func (s *Requester) Draft(ctx context.Context, id corpus.QueryID) error {
 	done := func(r *corpus.Round) bool { return r.DraftIsCurrent() || !r.Answer.IsZero() }
 	if r, err := s.round(id); err != nil || done(r) {
 		return err
@@ -78,7 +78,7 @@ func stalled(r *corpus.Round, failure error) *refusal.Refusal {
 
 // beginDraft binds the chair afresh for each call, since a draft may be revised
 // long after the round's deadline.
-func (s *Service) beginDraft(tx *store.Tx, r *corpus.Round) error {
+func (s *Requester) beginDraft(tx *store.Tx, r *corpus.Round) error {
 	if r.Chairing.Attempts > 0 {
 		if err := s.o.Agents.Release(tx, chairBinding(r)); err != nil {
 			return err
@@ -102,7 +102,7 @@ func (s *Service) beginDraft(tx *store.Tx, r *corpus.Round) error {
 	return err
 }
 
-func (s *Service) chairTime(r *corpus.Round) time.Duration {
+func (s *Requester) chairTime(r *corpus.Round) time.Duration {
 	whole := r.Query.Deadline.Sub(r.Query.Created)
 	if r.Draft.Revision > 0 || r.Chairing.Attempts > 1 {
 		return whole
@@ -111,7 +111,7 @@ func (s *Service) chairTime(r *corpus.Round) time.Duration {
 }
 
 // runChair returns the chair's text, and the turns that it could not be shown.
-func (s *Service) runChair(ctx context.Context, r *corpus.Round) (text string, lost []attestation.Digest, err error) {
+func (s *Requester) runChair(ctx context.Context, r *corpus.Round) (text string, lost []attestation.Digest, err error) {
 	if err := s.db.View(func(tx *store.Tx) error { return s.o.Agents.Available(tx, agent.Name(r.Terms.Chair), "") }); err != nil {
 		return "", nil, err
 	}

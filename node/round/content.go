@@ -38,7 +38,7 @@ type chunk struct {
 
 // Attach takes in an attachment that the round declared. One that is refused
 // fails the round, which would otherwise run without it.
-func (s *Service) Attach(id corpus.QueryID, content []byte) error {
+func (s *Requester) Attach(id corpus.QueryID, content []byte) error {
 	r, err := s.round(id)
 	if err != nil {
 		return err
@@ -65,13 +65,13 @@ func (s *Service) Attach(id corpus.QueryID, content []byte) error {
 				return nil
 			}
 		}
-		return s.shelves.put(id, content)
+		return s.memory.put(id, content)
 	})
 	return cmp.Or(err, refused)
 }
 
 // held returns an input that the requester has at hand.
-func (s *Service) held(r *corpus.Round, digest attestation.Digest) ([]byte, bool) {
+func (s *Requester) held(r *corpus.Round, digest attestation.Digest) ([]byte, bool) {
 	if text, ok := r.Texts[digest]; ok {
 		return []byte(text), true
 	}
@@ -80,11 +80,11 @@ func (s *Service) held(r *corpus.Round, digest attestation.Digest) ([]byte, bool
 			return []byte(turn.Text), true
 		}
 	}
-	return s.shelves.get(r.Query.ID, digest)
+	return s.memory.get(r.Query.ID, digest)
 }
 
 // unsupplied returns the attachments that are not in memory.
-func (s *Service) unsupplied(r *corpus.Round) []attestation.Digest {
+func (s *Requester) unsupplied(r *corpus.Round) []attestation.Digest {
 	var digests []attestation.Digest
 	for _, input := range r.InputsOf(corpus.InputAttachment) {
 		if _, ok := s.held(r, input.Digest); !ok {
@@ -96,8 +96,8 @@ func (s *Service) unsupplied(r *corpus.Round) []attestation.Digest {
 
 // content returns one of the requester's inputs. After a restart it comes from
 // whichever panelist still has it.
-func (s *Service) content(ctx context.Context, r *corpus.Round, input corpus.Input) ([]byte, error) {
-	uploaded, unsubscribe := s.db.Hub.Subscribe(shelfTopic(r.Query.ID))
+func (s *Requester) content(ctx context.Context, r *corpus.Round, input corpus.Input) ([]byte, error) {
+	uploaded, unsubscribe := s.db.Hub.Subscribe(memoryTopic(r.Query.ID))
 	defer unsubscribe()
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		if content, ok := s.held(r, input.Digest); ok {
@@ -126,7 +126,7 @@ func (s *Service) content(ctx context.Context, r *corpus.Round, input corpus.Inp
 }
 
 // download fetches content from a peer and keeps it.
-func (s *Service) download(ctx context.Context, from attestation.NodeID, query corpus.QueryID, input corpus.Input) ([]byte, error) {
+func (s *common) download(ctx context.Context, from attestation.NodeID, query corpus.QueryID, input corpus.Input) ([]byte, error) {
 	var content []byte
 	for len(content) < input.Size {
 		got, err := link.Call(ctx, s.link, from, fetchRoute, fetch{query, input.Digest, len(content)})
@@ -141,7 +141,7 @@ func (s *Service) download(ctx context.Context, from attestation.NodeID, query c
 	if attestation.DigestOf(content) != input.Digest {
 		return nil, corpus.ErrInconsistent.Because("the content received does not match its digest")
 	}
-	return content, s.shelves.put(query, content)
+	return content, s.memory.put(query, content)
 }
 
 // serveContent hands a panelist what it was called to read, or hands the
@@ -156,7 +156,7 @@ func (s *Service) serveContent(ctx context.Context, from attestation.NodeID, req
 }
 
 func (s *Service) contentFor(ctx context.Context, from attestation.NodeID, req fetch) ([]byte, error) {
-	r, err := s.round(req.Query)
+	r, err := s.Requester.round(req.Query)
 	if errors.Is(err, corpus.ErrUnknown) {
 		mine, err := store.Read(s.db, func(tx *store.Tx) ([]*corpus.Engagement, error) {
 			return engagements.List(tx, keyOf(req.Query, ""))
@@ -164,7 +164,7 @@ func (s *Service) contentFor(ctx context.Context, from attestation.NodeID, req f
 		if err != nil {
 			return nil, err
 		}
-		if content, ok := s.shelves.get(req.Query, req.Digest); ok && len(mine) > 0 && mine[0].Query.Node == from {
+		if content, ok := s.memory.get(req.Query, req.Digest); ok && len(mine) > 0 && mine[0].Query.Node == from {
 			return content, nil
 		}
 		return nil, ErrContentLost
@@ -176,7 +176,7 @@ func (s *Service) contentFor(ctx context.Context, from attestation.NodeID, req f
 		seat := r.Seat(turn.Speaker())
 		at := slices.IndexFunc(turn.Inputs, func(in corpus.Input) bool { return in.Digest == req.Digest })
 		if at >= 0 && seat.Node == from && seat.Out == nil && !r.Closed() {
-			return s.content(ctx, r, turn.Inputs[at])
+			return s.Requester.content(ctx, r, turn.Inputs[at])
 		}
 	}
 	return nil, ErrContentLost.Because("the sender was not called to read that")

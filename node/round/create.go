@@ -3,6 +3,7 @@ package round
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -50,12 +51,12 @@ type Attachment struct {
 func correlation(key string) string { return string(attestation.DigestOf(key)) }
 
 // IDFor returns the id of the round that a request with this key starts.
-func (s *Service) IDFor(key string) corpus.QueryID {
+func (s *Requester) IDFor(key string) corpus.QueryID {
 	return corpus.DeriveQueryID(s.self, correlation(key))
 }
 
 // Create makes the query and picks its candidates. It sends nothing.
-func (s *Service) Create(ctx context.Context, req Request) (corpus.QueryID, error) {
+func (s *Requester) Create(ctx context.Context, req Request) (corpus.QueryID, error) {
 	id := s.IDFor(req.Key)
 	if err := corpus.CheckText("question", req.Question); err != nil {
 		return id, err
@@ -84,7 +85,7 @@ func (s *Service) Create(ctx context.Context, req Request) (corpus.QueryID, erro
 			return unplanned
 		}
 		r.Terms.Request = digest
-		if err := rounds.Put(tx, id, r); err != nil {
+		if err := errors.Join(rounds.Put(tx, id, r), indexRound(tx, Summary{}, r)); err != nil {
 			return err
 		}
 		tx.OnCommit(func() { s.driveRound(id) })
@@ -94,7 +95,7 @@ func (s *Service) Create(ctx context.Context, req Request) (corpus.QueryID, erro
 
 // plan makes a round without the write lock, since finding its candidates may
 // read every offer.
-func (s *Service) plan(ctx context.Context, req Request) (r *corpus.Round, err error) {
+func (s *Requester) plan(ctx context.Context, req Request) (r *corpus.Round, err error) {
 	var terminal *corpus.Terminal
 	if req.Terminal != "" {
 		if terminal, err = s.terminal(req.Terminal); err != nil {
@@ -113,7 +114,7 @@ func (s *Service) plan(ctx context.Context, req Request) (r *corpus.Round, err e
 	return r, r.CheckSecrets([]attachment.Report{attachment.ExamineWords(QuestionName, req.Question)}, r.Candidates)
 }
 
-func (s *Service) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
+func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 	defaults := s.o.Ask
 	usualChair, err := s.o.Agents.DefaultChair(tx)
 	if err != nil {
@@ -153,7 +154,7 @@ func (s *Service) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 		Extensions: corpus.QueryExtensions{Transcript: req.Transcript, Continues: corpus.QueryID(req.Continue)},
 	}
 	var speakers []corpus.Speaker
-	if problem.Topic, speakers, err = s.candidates(tx, req, &r.Terms, taxonomy.Value, problem.Keywords); err != nil {
+	if problem.Topic, speakers, err = s.finder.candidates(tx, req, &r.Terms, taxonomy.Value, problem.Keywords); err != nil {
 		return nil, err
 	}
 	if len(req.With) > 0 {
@@ -197,7 +198,7 @@ func follow(tx *store.Tx, r *corpus.Round, req *Request) error {
 }
 
 // keepPassports adds a member's current passports to the round's evidence.
-func (s *Service) keepPassports(tx *store.Tx, r *corpus.Round, node attestation.NodeID) error {
+func (s *Requester) keepPassports(tx *store.Tx, r *corpus.Round, node attestation.NodeID) error {
 	member, err := s.o.Federation.Directory.Member(tx, node)
 	if err != nil {
 		return err

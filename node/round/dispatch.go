@@ -20,7 +20,7 @@ const reconnectWait = 5 * time.Second
 
 // Dispatch sends the query to its candidates and records their bids. It ends
 // when the last has answered or is known to be away, or with the bid window.
-func (s *Service) Dispatch(ctx context.Context, id corpus.QueryID) error {
+func (s *Requester) Dispatch(ctx context.Context, id corpus.QueryID) error {
 	if r, err := s.round(id); err != nil || !r.BidsClosed.IsZero() {
 		return err
 	}
@@ -49,7 +49,7 @@ func (s *Service) Dispatch(ctx context.Context, id corpus.QueryID) error {
 	})
 }
 
-func (s *Service) collectBids(ctx context.Context, r *corpus.Round) []corpus.Candidate {
+func (s *Requester) collectBids(ctx context.Context, r *corpus.Round) []corpus.Candidate {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(r.Terms.BidWindow)*time.Millisecond)
 	defer cancel()
 	candidates := r.Candidates
@@ -83,7 +83,7 @@ func (s *Service) collectBids(ctx context.Context, r *corpus.Round) []corpus.Can
 
 // inquire asks one node. A peer that we have not met since starting, moments
 // ago, may be reconnecting rather than away, and is given the time to.
-func (s *Service) inquire(ctx context.Context, node attestation.NodeID, req inquiry) (bids, error) {
+func (s *Requester) inquire(ctx context.Context, node attestation.NodeID, req inquiry) (bids, error) {
 	for pause := 20 * time.Millisecond; ; pause *= 2 {
 		reply, err := link.Call(ctx, s.link, node, queryRoute, req)
 		if !errors.Is(err, link.ErrUnreachable) || s.link.Peer(node).Version != "" || s.drivers.age() > reconnectWait {

@@ -17,7 +17,7 @@ const (
 
 // drive takes steps until one says Stop. A step that fails for now is tried
 // again; one that is refused for good goes to giveUp.
-func (s *Service) drive(ctx context.Context, topics func() []wake.Topic, next func() (Step, error), do func(Step) error, giveUp func(Step, error) error) {
+func (s *common) drive(ctx context.Context, topics func() []wake.Topic, next func() (Step, error), do func(Step) error, giveUp func(Step, error) error) {
 	for pause := time.Duration(0); ctx.Err() == nil; {
 		changed, unsubscribe := s.db.Hub.Subscribe(topics()...)
 		step, err := next()
@@ -47,7 +47,7 @@ func (s *Service) drive(ctx context.Context, topics func() []wake.Topic, next fu
 }
 
 // patience returns how long a Wait step waits if nothing changes.
-func (s *Service) patience(step Step) time.Duration {
+func (s *common) patience(step Step) time.Duration {
 	d := maxSleep
 	if len(step.Awaiting) > 0 {
 		d = heartbeat

@@ -9,34 +9,34 @@ import (
 	"moot/node/corpus"
 )
 
-// A provider drives one engagement. Only its goroutine touches it.
-type provider struct {
-	*Service
+// An engagementDriver drives one engagement. Only its goroutine touches it.
+type engagementDriver struct {
+	*Provider
 	key        engagementKey
 	engagement *corpus.Engagement // as the last step saw it
 }
 
-func (s *Service) driveEngagement(key engagementKey, requester attestation.NodeID) {
-	s.drivers.spawn(string(key), s.shelves.hold(key.query(), requester), func(ctx context.Context) {
-		d := &provider{Service: s, key: key}
+func (s *Provider) driveEngagement(key engagementKey, requester attestation.NodeID) {
+	s.drivers.spawn(string(key), s.memory.hold(key.query(), requester), func(ctx context.Context) {
+		d := &engagementDriver{Provider: s, key: key}
 		topics := func() []wake.Topic { return []wake.Topic{engagements.Row(key)} }
 		s.drive(ctx, topics, d.next, func(step Step) error { return d.do(ctx, step) }, d.giveUp)
 	})
 }
 
-func (d *provider) next() (Step, error) {
-	e, err := d.Service.engagement(d.key)
+func (d *engagementDriver) next() (Step, error) {
+	e, err := d.Provider.engagement(d.key)
 	if err != nil {
 		return Step{}, err
 	}
 	d.engagement = e
 	return NextFor(e, func(digest attestation.Digest) bool {
-		_, held := d.shelves.get(e.Query.ID, digest)
+		_, held := d.memory.get(e.Query.ID, digest)
 		return held
 	}, d.o.Now()), nil
 }
 
-func (d *provider) do(ctx context.Context, step Step) error {
+func (d *engagementDriver) do(ctx context.Context, step Step) error {
 	e, policy := d.engagement, d.o.Provider
 	// A requester who never comes back must not hold a step past the room's end.
 	ctx, cancel := context.WithTimeout(ctx, e.Query.Expires().Sub(d.o.Now()))
@@ -69,7 +69,7 @@ func (d *provider) do(ctx context.Context, step Step) error {
 
 // giveUp tells the requester, unless the step was overtaken by the owner or by
 // the round's end.
-func (d *provider) giveUp(step Step, cause error) error {
+func (d *engagementDriver) giveUp(step Step, cause error) error {
 	again, err := d.next()
 	if err != nil || again.Do != step.Do || again.Overlay != step.Overlay {
 		return err

@@ -27,27 +27,27 @@ var (
 	}
 )
 
-// A requester drives one round. Only its goroutine touches it.
-type requester struct {
-	*Service
+// A roundDriver drives one round. Only its goroutine touches it.
+type roundDriver struct {
+	*Requester
 	id     corpus.QueryID
 	round  *corpus.Round // as the last step saw it
 	absent map[attestation.NodeID]time.Time
 }
 
-func (s *Service) driveRound(id corpus.QueryID) {
-	s.drivers.spawn(string(id), s.shelves.hold(id, s.self), func(ctx context.Context) {
-		d := &requester{Service: s, id: id, absent: map[attestation.NodeID]time.Time{}}
+func (s *Requester) driveRound(id corpus.QueryID) {
+	s.drivers.spawn(string(id), s.memory.hold(id, s.self), func(ctx context.Context) {
+		d := &roundDriver{Requester: s, id: id, absent: map[attestation.NodeID]time.Time{}}
 		s.drive(ctx, d.topics, d.next, func(step Step) error { return d.do(ctx, step) }, d.giveUp)
 	})
 }
 
-func (d *requester) topics() []wake.Topic {
-	topics := []wake.Topic{rounds.Row(d.id), shelfTopic(d.id), seeddir.RevocationTopic}
+func (d *roundDriver) topics() []wake.Topic {
+	topics := []wake.Topic{rounds.Row(d.id), memoryTopic(d.id), seeddir.RevocationTopic}
 	// A round's room never changes, so once it is known the round need not be read.
 	r := d.round
 	if r == nil || r.Policy.Room == "" {
-		r, _ = d.Service.round(d.id) // next meets the same failure, and reports it
+		r, _ = d.Requester.round(d.id) // next meets the same failure, and reports it
 	}
 	if r != nil && r.Policy.Room != "" {
 		topics = append(topics, room.Topic(r.Policy.Room))
@@ -55,7 +55,7 @@ func (d *requester) topics() []wake.Topic {
 	return topics
 }
 
-func (d *requester) next() (Step, error) {
+func (d *roundDriver) next() (Step, error) {
 	now := d.o.Now()
 	f := Facts{
 		Ready: map[attestation.ParticipantID]bool{}, Revoked: map[attestation.NodeID]bool{},
@@ -81,12 +81,12 @@ func (d *requester) next() (Step, error) {
 	// Once a panelist has spoken it has the attachments too, and gives them back on demand.
 	f.Supplied = len(d.unsupplied(f.Round)) == 0 || f.Round.Speakers() > 0
 	if !now.Before(f.Round.Query.Expires()) {
-		d.shelves.forget(d.id)
+		d.memory.forget(d.id)
 	}
 	return Next(f, now), nil
 }
 
-func (d *requester) do(ctx context.Context, step Step) (err error) {
+func (d *roundDriver) do(ctx context.Context, step Step) (err error) {
 	switch step.Do {
 	case Wait:
 		d.checkLife(ctx, step.Awaiting)
@@ -128,7 +128,7 @@ func (d *requester) do(ctx context.Context, step Step) (err error) {
 	return err
 }
 
-func (d *requester) drop(at int, why corpus.Absence) error {
+func (d *roundDriver) drop(at int, why corpus.Absence) error {
 	return d.update(d.id, func(_ *store.Tx, r *corpus.Round) error {
 		if seat := &r.Panel[at]; r.Awaited(seat) {
 			r.Drop(seat, why)
@@ -137,7 +137,7 @@ func (d *requester) drop(at int, why corpus.Absence) error {
 	})
 }
 
-func (d *requester) fail(cause error) error {
+func (d *roundDriver) fail(cause error) error {
 	return d.update(d.id, func(_ *store.Tx, r *corpus.Round) error {
 		r.Fail(refusal.From(refusal.Round, cause))
 		return nil
@@ -146,7 +146,7 @@ func (d *requester) fail(cause error) error {
 
 // giveUp fails the round, unless the step was overtaken: its facts were read
 // before a panelist dropped out or a person acted, and Next now says otherwise.
-func (d *requester) giveUp(step Step, cause error) error {
+func (d *roundDriver) giveUp(step Step, cause error) error {
 	again, err := d.next()
 	if err != nil || again.Do != step.Do || again.Seat != step.Seat || errors.Is(cause, corpus.ErrStaleDraft) {
 		return err
@@ -156,7 +156,7 @@ func (d *requester) giveUp(step Step, cause error) error {
 
 // checkLife notes since when each node has been out of reach. While we have no
 // relay ourselves, nobody counts as away.
-func (d *requester) checkLife(ctx context.Context, nodes []attestation.NodeID) {
+func (d *roundDriver) checkLife(ctx context.Context, nodes []attestation.NodeID) {
 	ctx, cancel := context.WithTimeout(ctx, heartbeat)
 	defer cancel()
 	failures := make([]error, len(nodes))

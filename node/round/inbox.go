@@ -21,7 +21,7 @@ const (
 
 // question returns what the round now asks of its owner, if anything. A draft's
 // item names its digest, so approving one draft can never publish another.
-func (s *Service) question(r *corpus.Round) approval.Item {
+func (s *Requester) question(r *corpus.Round) approval.Item {
 	asked := text.Line(r.Query.Text(), 120)
 	switch state := r.State(); {
 	case state == corpus.StateConfirming:
@@ -51,7 +51,7 @@ func proposedPanel(r *corpus.Round) []string {
 	return names
 }
 
-func (s *Service) replaceQuestion(tx *store.Tx, old, current approval.Item) error {
+func (s *Requester) replaceQuestion(tx *store.Tx, old, current approval.Item) error {
 	if old == current {
 		return nil
 	}
@@ -75,13 +75,7 @@ func split[A, B ~string](subject string) (A, B) {
 	return A(a), B(b)
 }
 
-func (s *Service) registerApprovals() {
-	s.o.Inbox.Register(KindPanel, approval.Handler{Decide: s.decidePanel})
-	s.o.Inbox.Register(KindPublish, approval.Handler{Detail: draftText, Decide: s.decideDraft})
-	s.o.Inbox.Register(KindTurn, approval.Handler{Detail: s.turnText, Decide: s.decideTurn})
-}
-
-func (s *Service) decidePanel(tx *store.Tx, subject string, approved bool) error {
+func (s *Requester) decidePanel(tx *store.Tx, subject string, approved bool) error {
 	return s.change(tx, corpus.QueryID(subject), func(r *corpus.Round) error {
 		if !approved {
 			return r.Cancel()
@@ -105,7 +99,7 @@ func draftText(tx *store.Tx, subject string) (string, error) {
 	return r.Draft.Text, nil
 }
 
-func (s *Service) decideDraft(tx *store.Tx, subject string, approved bool) error {
+func (s *Requester) decideDraft(tx *store.Tx, subject string, approved bool) error {
 	id, digest := split[corpus.QueryID, attestation.Digest](subject)
 	return s.change(tx, id, func(r *corpus.Round) error {
 		if !approved {
@@ -118,17 +112,17 @@ func (s *Service) decideDraft(tx *store.Tx, subject string, approved bool) error
 	})
 }
 
-func (s *Service) turnText(tx *store.Tx, subject string) (string, error) {
+func (s *Provider) turnText(tx *store.Tx, subject string) (string, error) {
 	key, overlay := split[engagementKey, corpus.OverlayID](subject)
 	e, err := loadEngagement(tx, key)
 	if err != nil {
 		return "", err
 	}
-	content, _ := s.shelves.get(e.Query.ID, e.Duty(overlay).Content)
+	content, _ := s.memory.get(e.Query.ID, e.Duty(overlay).Content)
 	return string(content), nil
 }
 
-func (s *Service) decideTurn(tx *store.Tx, subject string, approved bool) error {
+func (s *Provider) decideTurn(tx *store.Tx, subject string, approved bool) error {
 	key, overlay := split[engagementKey, corpus.OverlayID](subject)
 	return engage(tx, key, func(e *corpus.Engagement) error {
 		duty := e.Duty(overlay)

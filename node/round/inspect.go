@@ -41,11 +41,11 @@ func (s *Service) Inspect(typed string) (Inspection, error) {
 			return err
 		}
 		for _, r := range asked {
-			view, err := s.roomOf(tx, r)
+			view, err := s.Requester.roomOf(tx, r)
 			if err != nil {
 				return err
 			}
-			a := Asked{Round: r, Ready: map[attestation.ParticipantID]bool{}, Unsupplied: len(s.unsupplied(r))}
+			a := Asked{Round: r, Ready: map[attestation.ParticipantID]bool{}, Unsupplied: len(s.Requester.unsupplied(r))}
 			for _, seat := range r.Panel {
 				a.Ready[seat.Participant] = isReady(view, seat.Participant)
 			}

@@ -37,14 +37,14 @@ type DutyView struct {
 	Sent          bool                  `json:"sent"`
 }
 
-func (s *Service) inviteView(e *corpus.Engagement) InviteView {
+func (s *Provider) inviteView(e *corpus.Engagement) InviteView {
 	v := InviteView{
 		Invite: e.Invite.Value.ID, Query: e.Query.ID, Room: e.Room(), Requester: e.Requester, Agent: e.Agent,
 		Question: e.Query.Text(), Transcript: e.Query.Extensions.Transcript, Joined: e.Joined, Ready: e.Ready,
 		Assignment: e.Assignment.ID, Role: e.Assignment.Role, RoleStatus: e.Assignment.Status, Out: e.Out, Ended: e.Ended,
 	}
 	for _, duty := range e.Duties {
-		text, _ := s.shelves.get(e.Query.ID, duty.Content)
+		text, _ := s.memory.get(e.Query.ID, duty.Content)
 		o := duty.Overlay
 		v.Turns = append(v.Turns, DutyView{o.Turn, duty.Phase, o.ID, o.Status, o.Text, duty.Content, string(text), !duty.Digest.IsZero()})
 	}
@@ -52,7 +52,7 @@ func (s *Service) inviteView(e *corpus.Engagement) InviteView {
 }
 
 // InviteView returns the engagement that an invite began.
-func (s *Service) InviteView(id corpus.InviteID) (InviteView, error) {
+func (s *Provider) InviteView(id corpus.InviteID) (InviteView, error) {
 	e, err := s.invitedTo(id)
 	if err != nil {
 		return InviteView{}, err
@@ -61,7 +61,7 @@ func (s *Service) InviteView(id corpus.InviteID) (InviteView, error) {
 }
 
 // Invites returns the rounds that this node's agents are in.
-func (s *Service) Invites() ([]InviteView, error) {
+func (s *Provider) Invites() ([]InviteView, error) {
 	var views []InviteView
 	err := s.db.View(func(tx *store.Tx) error {
 		return openEngagements.Scan(tx, store.Range[engagementKey]{}, func(key engagementKey, _ attestation.NodeID) (bool, error) {

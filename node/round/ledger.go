@@ -1,7 +1,6 @@
 package round
 
 import (
-	"slices"
 	"time"
 
 	"moot/attestation"
@@ -29,41 +28,26 @@ type LedgerEntry struct {
 	Receipt  attestation.Signed[corpus.Receipt] `json:"receipt,omitzero"`
 }
 
-func (l *Ledger) add(deal corpus.Deal, payer, payee string, total *int64) {
-	if deal.State() == corpus.DealNone {
-		return
-	}
-	if deal.State() == corpus.DealSettled {
-		*total += deal.Contract.Price
-	}
-	c := deal.Contract
-	l.Entries = append(l.Entries, LedgerEntry{c.Query, c.ID, c.Created, payer, payee, c.Price, deal.State(), deal.Failure + deal.Draft.Reason, deal.Receipt})
-}
-
 // Ledger returns every contract, oldest first.
 func (s *Service) Ledger() (Ledger, error) {
-	var l Ledger
-	err := s.db.View(func(tx *store.Tx) error {
+	return store.Read(s.db, func(tx *store.Tx) (l Ledger, err error) {
 		self, err := s.o.Federation.Directory.Member(tx, s.self)
 		if err != nil {
-			return err
+			return l, err
 		}
-		err = rounds.Scan(tx, store.Range[corpus.QueryID]{}, func(_ corpus.QueryID, r *corpus.Round) (bool, error) {
-			for _, seat := range r.Panel {
-				l.add(seat.Deal, self.Name, seat.Name(), &l.Paid)
+		err = deals.Scan(tx, store.Range[string]{}, func(_ string, d listedDeal) (bool, error) {
+			total := &l.Earned
+			switch d.Requester {
+			case s.self: // our own agents' deals are also listed as ones that we pay
+				return true, nil
+			case "":
+				d.Entry.Payer, total = self.Name, &l.Paid
+			}
+			if l.Entries = append(l.Entries, d.Entry); d.Entry.State == corpus.DealSettled {
+				*total += d.Entry.Price
 			}
 			return true, nil
 		})
-		if err != nil {
-			return err
-		}
-		return engagements.Scan(tx, store.Range[engagementKey]{}, func(_ engagementKey, e *corpus.Engagement) (bool, error) {
-			if e.Query.Node != s.self { // our own agents are listed above
-				l.add(e.Deal, e.Requester, e.Name(), &l.Earned)
-			}
-			return true, nil
-		})
+		return l, err
 	})
-	slices.SortStableFunc(l.Entries, func(a, b LedgerEntry) int { return a.Created.Compare(b.Created) })
-	return l, err
 }

@@ -17,12 +17,12 @@ func keyFor(e *corpus.Engagement) engagementKey { return keyOf(e.Query.ID, e.Par
 func bindingOf(e *corpus.Engagement) agent.BindingID { return agent.BindingID(keyFor(e)) }
 
 // invited takes an invite, if the consent that the bid rested on still stands.
-func (s *Service) invited(tx *store.Tx, key engagementKey, e *corpus.Engagement, m invitation) error {
+func (s *Provider) invited(tx *store.Tx, key engagementKey, e *corpus.Engagement, m invitation) error {
 	repeat := !e.Invite.IsZero()
 	if err := e.Invited(m.Invite, m.Panel, s.o.Now()); err != nil || repeat {
 		return err
 	}
-	listing, declined, err := s.consent(tx, e.Query, attachment.Need{}, e.Agent)
+	listing, declined, err := s.bidder.consent(tx, e.Query, attachment.Need{}, e.Agent)
 	switch {
 	case err != nil:
 		return err
@@ -40,7 +40,7 @@ func (s *Service) invited(tx *store.Tx, key engagementKey, e *corpus.Engagement,
 	return openEngagements.Put(tx, key, e.Query.Node)
 }
 
-func (s *Service) invitedTo(id corpus.InviteID) (*corpus.Engagement, error) {
+func (s *Provider) invitedTo(id corpus.InviteID) (*corpus.Engagement, error) {
 	return store.Read(s.db, func(tx *store.Tx) (*corpus.Engagement, error) {
 		key, found, err := invites.Get(tx, id)
 		if err == nil && !found {
@@ -54,7 +54,7 @@ func (s *Service) invitedTo(id corpus.InviteID) (*corpus.Engagement, error) {
 }
 
 // agentKey returns the key that the agent bid with.
-func (s *Service) agentKey(tx *store.Tx, e *corpus.Engagement) (*attestation.Key, error) {
+func (s *Provider) agentKey(tx *store.Tx, e *corpus.Engagement) (*attestation.Key, error) {
 	key, err := s.o.Agents.Key(tx, agent.Name(e.Agent))
 	if err == nil && key.Participant() != e.Participant {
 		err = corpus.ErrBinding.Because("the agent that bid has been replaced").Then("ask again")
@@ -62,12 +62,12 @@ func (s *Service) agentKey(tx *store.Tx, e *corpus.Engagement) (*attestation.Key
 	return key, err
 }
 
-func (s *Service) readAgentKey(e *corpus.Engagement) (*attestation.Key, error) {
+func (s *Provider) readAgentKey(e *corpus.Engagement) (*attestation.Key, error) {
 	return store.Read(s.db, func(tx *store.Tx) (*attestation.Key, error) { return s.agentKey(tx, e) })
 }
 
 // Join enters the room that an invite names.
-func (s *Service) Join(ctx context.Context, id corpus.InviteID) error {
+func (s *Provider) Join(ctx context.Context, id corpus.InviteID) error {
 	e, err := s.invitedTo(id)
 	if err != nil || e.Joined {
 		return err
@@ -97,7 +97,7 @@ func (s *Service) Join(ctx context.Context, id corpus.InviteID) error {
 }
 
 // Ready tells the room that the agent is bound and hears it.
-func (s *Service) Ready(ctx context.Context, id corpus.InviteID) error {
+func (s *Provider) Ready(ctx context.Context, id corpus.InviteID) error {
 	e, err := s.invitedTo(id)
 	if err != nil || e.Ready {
 		return err
@@ -119,7 +119,7 @@ func (s *Service) Ready(ctx context.Context, id corpus.InviteID) error {
 }
 
 // proposedTo applies a transition to the engagement in a round that has the proposal.
-func (s *Service) proposedTo(query corpus.QueryID, what string, has func(*corpus.Engagement) bool, transition func(*store.Tx, *corpus.Engagement) error) error {
+func (s *Provider) proposedTo(query corpus.QueryID, what string, has func(*corpus.Engagement) bool, transition func(*store.Tx, *corpus.Engagement) error) error {
 	return s.db.Update(func(tx *store.Tx) error {
 		all, err := engagements.List(tx, keyOf(query, ""))
 		if err != nil {
@@ -135,7 +135,7 @@ func (s *Service) proposedTo(query corpus.QueryID, what string, has func(*corpus
 }
 
 // DecideRole records the owner's decision on a proposed role.
-func (s *Service) DecideRole(query corpus.QueryID, id corpus.AssignmentID, accept bool) (decided corpus.Assignment, err error) {
+func (s *Provider) DecideRole(query corpus.QueryID, id corpus.AssignmentID, accept bool) (decided corpus.Assignment, err error) {
 	err = s.proposedTo(query, "role", func(e *corpus.Engagement) bool { return e.Assignment.ID == id },
 		func(tx *store.Tx, e *corpus.Engagement) error {
 			defer func() { decided = e.Assignment }()
@@ -144,15 +144,15 @@ func (s *Service) DecideRole(query corpus.QueryID, id corpus.AssignmentID, accep
 	return decided, err
 }
 
-func (s *Service) decideRole(tx *store.Tx, e *corpus.Engagement, accept, byPolicy bool) error {
+func (s *Provider) decideRole(tx *store.Tx, e *corpus.Engagement, accept, byPolicy bool) error {
 	if err := e.DecideRole(accept, byPolicy, s.o.Now()); err != nil {
 		return err
 	}
-	return post(tx, s, e.Query.Node, e.Query, roleDecidedFact, e.Assignment)
+	return post(tx, s.link, e.Query.Node, e.Query, roleDecidedFact, e.Assignment)
 }
 
 // DecideOverlay records the owner's decision on a proposed overlay.
-func (s *Service) DecideOverlay(query corpus.QueryID, id corpus.OverlayID, accept bool) (decided corpus.Overlay, err error) {
+func (s *Provider) DecideOverlay(query corpus.QueryID, id corpus.OverlayID, accept bool) (decided corpus.Overlay, err error) {
 	err = s.proposedTo(query, "overlay", func(e *corpus.Engagement) bool { return e.Duty(id) != nil },
 		func(tx *store.Tx, e *corpus.Engagement) error {
 			defer func() { decided = e.Duty(id).Overlay }()
@@ -161,19 +161,19 @@ func (s *Service) DecideOverlay(query corpus.QueryID, id corpus.OverlayID, accep
 	return decided, err
 }
 
-func (s *Service) decideOverlay(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty, accept bool) error {
+func (s *Provider) decideOverlay(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty, accept bool) error {
 	if err := e.DecideOverlay(duty, accept, s.o.Now()); err != nil {
 		return err
 	}
-	return post(tx, s, e.Query.Node, e.Query, overlayDecidedFact, duty.Overlay)
+	return post(tx, s.link, e.Query.Node, e.Query, overlayDecidedFact, duty.Overlay)
 }
 
 // allows applies the provider's policy, which does not bind the owner's own rounds.
-func (s *Service) allows(e *corpus.Engagement, allowed []string, value string) bool {
+func (s *Provider) allows(e *corpus.Engagement, allowed []string, value string) bool {
 	return e.Query.Node == s.self || slices.Contains(allowed, value)
 }
 
-func (s *Service) countersign(tx *store.Tx, e *corpus.Engagement, m settlement) error {
+func (s *Provider) countersign(tx *store.Tx, e *corpus.Engagement, m settlement) error {
 	key, err := s.agentKey(tx, e)
 	if err != nil {
 		return err
@@ -181,11 +181,11 @@ func (s *Service) countersign(tx *store.Tx, e *corpus.Engagement, m settlement) 
 	if err := e.Countersign(key, m.Contract, m.Receipt); err != nil {
 		return err
 	}
-	return postDeal(tx, s, e.Query.Node, e.Query, receiptFact, e.Deal.Receipt)
+	return postDeal(tx, s.link, e.Query.Node, e.Query, receiptFact, e.Deal.Receipt)
 }
 
 // end closes an engagement: the agent stops, and the round's text leaves memory.
-func (s *Service) end(tx *store.Tx, e *corpus.Engagement) error {
+func (s *Provider) end(tx *store.Tx, e *corpus.Engagement) error {
 	if e.Ended {
 		return nil
 	}

@@ -20,7 +20,7 @@ var (
 )
 
 // pruneAt is never before a query has expired, so no step can still be taken in it.
-func (s *Service) pruneAt(q corpus.Query) time.Time {
+func (s *common) pruneAt(q corpus.Query) time.Time {
 	now := s.o.Now()
 	return now.Add(max(q.Expires().Sub(now), 0) + retention)
 }
@@ -28,11 +28,11 @@ func (s *Service) pruneAt(q corpus.Query) time.Time {
 // Prune forgets the rooms of rounds long over, and what was asked of this node's agents in them.
 func (s *Service) Prune(ctx context.Context) error {
 	return errors.Join(
-		closedRounds.Prune(ctx, s.db, s.o.Now(), s.pruneRound),
-		endedEngagements.Prune(ctx, s.db, s.o.Now(), s.pruneEngagement))
+		closedRounds.Prune(ctx, s.db, s.o.Now(), s.Requester.pruneRound),
+		endedEngagements.Prune(ctx, s.db, s.o.Now(), s.Provider.pruneEngagement))
 }
 
-func (s *Service) pruneRound(tx *store.Tx, id corpus.QueryID) error {
+func (s *Requester) pruneRound(tx *store.Tx, id corpus.QueryID) error {
 	r, found, err := rounds.Get(tx, id)
 	if !found {
 		return err
@@ -40,7 +40,7 @@ func (s *Service) pruneRound(tx *store.Tx, id corpus.QueryID) error {
 	return s.o.Rooms.Forget(tx, r.Policy.Room)
 }
 
-func (s *Service) pruneEngagement(tx *store.Tx, key engagementKey) error {
+func (s *Provider) pruneEngagement(tx *store.Tx, key engagementKey) error {
 	e, found, err := engagements.Get(tx, key)
 	switch {
 	case !found:

@@ -8,16 +8,16 @@ import (
 )
 
 // MarkShown records that the requester has been shown the draft with this digest.
-func (s *Service) MarkShown(id corpus.QueryID, digest attestation.Digest) error {
+func (s *Requester) MarkShown(id corpus.QueryID, digest attestation.Digest) error {
 	return s.update(id, func(_ *store.Tx, r *corpus.Round) error { return r.MarkShown(digest) })
 }
 
 // Accept takes the draft with this digest as the candidate answer. It publishes nothing.
-func (s *Service) Accept(id corpus.QueryID, digest attestation.Digest) error {
+func (s *Requester) Accept(id corpus.QueryID, digest attestation.Digest) error {
 	return s.update(id, func(tx *store.Tx, r *corpus.Round) error { return s.accept(tx, r, digest) })
 }
 
-func (s *Service) accept(tx *store.Tx, r *corpus.Round, digest attestation.Digest) error {
+func (s *Requester) accept(tx *store.Tx, r *corpus.Round, digest attestation.Digest) error {
 	view, err := s.roomOf(tx, r)
 	if err != nil {
 		return err
@@ -26,11 +26,11 @@ func (s *Service) accept(tx *store.Tx, r *corpus.Round, digest attestation.Diges
 }
 
 // Publish signs exactly the draft with this digest, and writes its bundle.
-func (s *Service) Publish(id corpus.QueryID, digest attestation.Digest) error {
+func (s *Requester) Publish(id corpus.QueryID, digest attestation.Digest) error {
 	return s.update(id, func(tx *store.Tx, r *corpus.Round) error { return s.publish(tx, r, digest) })
 }
 
-func (s *Service) publish(tx *store.Tx, r *corpus.Round, digest attestation.Digest) error {
+func (s *Requester) publish(tx *store.Tx, r *corpus.Round, digest attestation.Digest) error {
 	// Accepting is the driver's step in a driven round. It is repeated here
 	// because the room may have moved while a person read the draft.
 	if !r.Terms.Manual {
@@ -78,7 +78,7 @@ func (s *Service) publish(tx *store.Tx, r *corpus.Round, digest attestation.Dige
 }
 
 // Bundle returns the published answer with its evidence, as a file.
-func (s *Service) Bundle(id corpus.QueryID) ([]byte, error) {
+func (s *Requester) Bundle(id corpus.QueryID) ([]byte, error) {
 	return store.Read(s.db, func(tx *store.Tx) ([]byte, error) {
 		file, found, err := bundles.Get(tx, id)
 		if err == nil && !found {
@@ -89,7 +89,7 @@ func (s *Service) Bundle(id corpus.QueryID) ([]byte, error) {
 }
 
 // Transcript returns the turns' text as a file, if the query declared one.
-func (s *Service) Transcript(id corpus.QueryID) ([]byte, error) {
+func (s *Requester) Transcript(id corpus.QueryID) ([]byte, error) {
 	r, err := s.round(id)
 	if err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func (s *Service) Transcript(id corpus.QueryID) ([]byte, error) {
 }
 
 // Settle makes the contracts, and sends each receipt to its payee to sign.
-func (s *Service) Settle(id corpus.QueryID) error {
+func (s *Requester) Settle(id corpus.QueryID) error {
 	return s.update(id, func(tx *store.Tx, r *corpus.Round) error {
 		if !r.Settled.IsZero() {
 			return nil
@@ -116,7 +116,7 @@ func (s *Service) Settle(id corpus.QueryID) error {
 			return err
 		}
 		for _, seat := range r.Panel {
-			if err := postDeal(tx, s, seat.Node, r.Query, settleFact, settlement{seat.Deal.Contract, seat.Deal.Draft}); err != nil {
+			if err := postDeal(tx, s.link, seat.Node, r.Query, settleFact, settlement{seat.Deal.Contract, seat.Deal.Draft}); err != nil {
 				return err
 			}
 		}
@@ -125,6 +125,6 @@ func (s *Service) Settle(id corpus.QueryID) error {
 }
 
 // Satisfy closes a settled round.
-func (s *Service) Satisfy(id corpus.QueryID) error {
+func (s *Requester) Satisfy(id corpus.QueryID) error {
 	return s.update(id, func(_ *store.Tx, r *corpus.Round) error { return r.Satisfy() })
 }

@@ -33,7 +33,7 @@ func (l *recordList) add(present bool, schema string, record any) {
 }
 
 // Records returns every durable record of a round, for an audit.
-func (s *Service) Records(id corpus.QueryID) ([]Record, error) {
+func (s *Requester) Records(id corpus.QueryID) ([]Record, error) {
 	return store.Read(s.db, func(tx *store.Tx) ([]Record, error) {
 		r, err := loadRound(tx, id)
 		if err != nil {

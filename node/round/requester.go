@@ -20,7 +20,7 @@ type Selection struct {
 }
 
 // Select seats the cheapest bids.
-func (s *Service) Select(id corpus.QueryID, selection Selection) error {
+func (s *Requester) Select(id corpus.QueryID, selection Selection) error {
 	return s.update(id, func(_ *store.Tx, r *corpus.Round) error {
 		r.Confirmed = r.Confirmed || selection.Confirm
 		return r.Select(selection.Consent, s.o.Now())
@@ -28,7 +28,7 @@ func (s *Service) Select(id corpus.QueryID, selection Selection) error {
 }
 
 // selectOrAsk seats the panel, or asks the owner first if attachments or a screen would go to it.
-func (s *Service) selectOrAsk(id corpus.QueryID) error {
+func (s *Requester) selectOrAsk(id corpus.QueryID) error {
 	return s.update(id, func(_ *store.Tx, r *corpus.Round) error {
 		err := r.Select(nil, s.o.Now())
 		if errors.Is(err, corpus.ErrUnconfirmed) {
@@ -40,7 +40,7 @@ func (s *Service) selectOrAsk(id corpus.QueryID) error {
 }
 
 // OpenRoom opens the round's room.
-func (s *Service) OpenRoom(id corpus.QueryID) error {
+func (s *Requester) OpenRoom(id corpus.QueryID) error {
 	return s.update(id, func(tx *store.Tx, r *corpus.Round) error {
 		if r.Policy.Room != "" {
 			return nil
@@ -64,7 +64,7 @@ func (s *Service) OpenRoom(id corpus.QueryID) error {
 }
 
 // Activate puts the room on a relay. A panel that is all on this node needs none.
-func (s *Service) Activate(ctx context.Context, id corpus.QueryID) error {
+func (s *Requester) Activate(ctx context.Context, id corpus.QueryID) error {
 	r, err := s.round(id)
 	if err != nil || r.Activated {
 		return err
@@ -84,7 +84,7 @@ func (s *Service) Activate(ctx context.Context, id corpus.QueryID) error {
 }
 
 // Invite grants each panelist its seat and sends it the signed invite.
-func (s *Service) Invite(id corpus.QueryID) error {
+func (s *Requester) Invite(id corpus.QueryID) error {
 	return s.update(id, func(tx *store.Tx, r *corpus.Round) error {
 		if r.Activated && !r.Panel[0].Invite.IsZero() {
 			return nil
@@ -101,7 +101,7 @@ func (s *Service) Invite(id corpus.QueryID) error {
 	})
 }
 
-func (s *Service) invite(tx *store.Tx, r *corpus.Round, seat *corpus.Seat) error {
+func (s *Requester) invite(tx *store.Tx, r *corpus.Round, seat *corpus.Seat) error {
 	id := r.Policy.Room
 	err := s.o.Rooms.Grant(tx, id, room.Seat{Participant: seat.Participant, Node: seat.Node, Name: seat.Name(), Grants: corpus.PanelGrants})
 	if err != nil {
@@ -118,11 +118,11 @@ func (s *Service) invite(tx *store.Tx, r *corpus.Round, seat *corpus.Seat) error
 	if seat.Invite, err = r.NewInvite(s.o.Identity.Node, seat, attested, cmp.Or(string(view.Relay), "local"), s.o.Now()); err != nil {
 		return err
 	}
-	return post(tx, s, seat.Node, r.Query, inviteFact, invitation{seat.Invite, r.Participants(), r.Terms.Terminal})
+	return post(tx, s.link, seat.Node, r.Query, inviteFact, invitation{seat.Invite, r.Participants(), r.Terms.Terminal})
 }
 
 // roomOf returns the projection of a round's room, which is empty until it opens and once it is pruned.
-func (s *Service) roomOf(tx *store.Tx, r *corpus.Round) (room.Projection, error) {
+func (s *Requester) roomOf(tx *store.Tx, r *corpus.Round) (room.Projection, error) {
 	if r.Policy.Room == "" {
 		return room.Projection{}, nil
 	}
@@ -145,7 +145,7 @@ type RoleProposal struct {
 }
 
 // ProposeRole sends a ready panelist a role to accept or decline.
-func (s *Service) ProposeRole(id corpus.QueryID, p RoleProposal) (assignment corpus.Assignment, err error) {
+func (s *Requester) ProposeRole(id corpus.QueryID, p RoleProposal) (assignment corpus.Assignment, err error) {
 	err = s.update(id, func(tx *store.Tx, r *corpus.Round) error {
 		view, err := s.roomOf(tx, r)
 		if err != nil {
@@ -158,7 +158,7 @@ func (s *Service) ProposeRole(id corpus.QueryID, p RoleProposal) (assignment cor
 		if assignment = seat.Assignment; assignment.Status != corpus.Proposed {
 			return nil
 		}
-		return post(tx, s, seat.Node, r.Query, roleFact, assignment)
+		return post(tx, s.link, seat.Node, r.Query, roleFact, assignment)
 	})
 	return assignment, err
 }
@@ -173,7 +173,7 @@ type OverlayProposal struct {
 
 // ProposeOverlay sends a panelist the guidance for its next turn. Once its side
 // accepts, the agent works on that turn.
-func (s *Service) ProposeOverlay(id corpus.QueryID, p OverlayProposal) (overlay corpus.Overlay, err error) {
+func (s *Requester) ProposeOverlay(id corpus.QueryID, p OverlayProposal) (overlay corpus.Overlay, err error) {
 	err = s.update(id, func(tx *store.Tx, r *corpus.Round) error {
 		turn, err := r.ProposeOverlay(p.Assignment, cmp.Or(p.Phase, corpus.PhaseAnswer), p.Kind, p.Text, s.o.Now())
 		if err != nil {
@@ -182,18 +182,18 @@ func (s *Service) ProposeOverlay(id corpus.QueryID, p OverlayProposal) (overlay 
 		if overlay = turn.Overlay; overlay.Status != corpus.Proposed {
 			return nil
 		}
-		return post(tx, s, r.Seat(turn.Speaker()).Node, r.Query, callFact, turn.Call)
+		return post(tx, s.link, r.Seat(turn.Speaker()).Node, r.Query, callFact, turn.Call)
 	})
 	return overlay, err
 }
 
 // hear records a turn. Returning nil acknowledges it to its speaker.
-func (s *Service) hear(heard room.Heard, speech corpus.Speech) error {
+func (s *Requester) hear(heard room.Heard, speech corpus.Speech) error {
 	return s.update(speech.Turn.Query, func(tx *store.Tx, r *corpus.Round) error {
 		if err := r.Admit(heard.Node, heard.From, speech, s.o.Now()); err != nil {
 			return err
 		}
-		if err := s.shelves.put(r.Query.ID, []byte(speech.Turn.Content)); err != nil {
+		if err := s.memory.put(r.Query.ID, []byte(speech.Turn.Content)); err != nil {
 			return err
 		}
 		return s.keepPassports(tx, r, heard.Node)
@@ -201,7 +201,7 @@ func (s *Service) hear(heard room.Heard, speech corpus.Speech) error {
 }
 
 // Remark adds the requester's words to an open round.
-func (s *Service) Remark(id corpus.QueryID, text string) error {
+func (s *Requester) Remark(id corpus.QueryID, text string) error {
 	return s.update(id, func(tx *store.Tx, r *corpus.Round) error {
 		self, err := s.o.Federation.Directory.Member(tx, s.self)
 		if err != nil {
@@ -212,6 +212,6 @@ func (s *Service) Remark(id corpus.QueryID, text string) error {
 }
 
 // Cancel ends a round that has no answer. Its panel stops working.
-func (s *Service) Cancel(id corpus.QueryID) error {
+func (s *Requester) Cancel(id corpus.QueryID) error {
 	return s.update(id, func(_ *store.Tx, r *corpus.Round) error { return r.Cancel() })
 }

@@ -34,7 +34,7 @@ func reason(err error) string {
 }
 
 // think has the agent write its turn, and proposes it. Nothing is sent.
-func (s *Service) think(ctx context.Context, e *corpus.Engagement, duty *corpus.Duty) error {
+func (s *Provider) think(ctx context.Context, e *corpus.Engagement, duty *corpus.Duty) error {
 	guidance, err := duty.Guidance()
 	if err != nil {
 		return err
@@ -47,7 +47,7 @@ func (s *Service) think(ctx context.Context, e *corpus.Engagement, duty *corpus.
 	req.Blind = func() bool { blind = true; return false } // it would answer as if it had seen the image
 	var saw []attestation.Digest
 	for _, input := range duty.Inputs {
-		content, held := s.shelves.get(e.Query.ID, input.Digest)
+		content, held := s.memory.get(e.Query.ID, input.Digest)
 		if !held {
 			content, err = s.download(ctx, e.Query.Node, e.Query.ID, input)
 			if errors.Is(err, ErrContentLost) && input.Kind == corpus.InputTurn {
@@ -79,7 +79,7 @@ func (s *Service) think(ctx context.Context, e *corpus.Engagement, duty *corpus.
 		err = attachment.ErrUnseen.Because("its model reads only text")
 	}
 	if err == nil {
-		err = s.shelves.put(e.Query.ID, []byte(outcome.Text))
+		err = s.memory.put(e.Query.ID, []byte(outcome.Text))
 	}
 	if err != nil {
 		return s.excuse(keyFor(e), duty.Overlay.ID, absence(err))
@@ -113,7 +113,7 @@ func failed(err error) corpus.Absence {
 
 var lostTurn = corpus.Absence{Outcome: corpus.OutcomeLost, Reason: "its node restarted before the turn was sent"}
 
-func (s *Service) propose(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty) error {
+func (s *Provider) propose(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty) error {
 	if err := e.Active(); err != nil {
 		return err
 	}
@@ -129,7 +129,7 @@ func (s *Service) propose(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty)
 
 // Speak admits the turn that the agent proposed for an overlay, and sends it to
 // the room. It returns when the requester has acknowledged it.
-func (s *Service) Speak(ctx context.Context, invite corpus.InviteID, overlay corpus.OverlayID) error {
+func (s *Provider) Speak(ctx context.Context, invite corpus.InviteID, overlay corpus.OverlayID) error {
 	e, err := s.invitedTo(invite)
 	if err != nil {
 		return err
@@ -148,7 +148,7 @@ func (s *Service) Speak(ctx context.Context, invite corpus.InviteID, overlay cor
 	return s.drivers.alone(ctx, string(key), string(overlay), func(ctx context.Context) error { return s.speak(ctx, key, overlay) })
 }
 
-func (s *Service) speak(ctx context.Context, key engagementKey, overlay corpus.OverlayID) error {
+func (s *Provider) speak(ctx context.Context, key engagementKey, overlay corpus.OverlayID) error {
 	var message room.Message
 	err := s.updateEngagement(key, func(tx *store.Tx, e *corpus.Engagement) (err error) {
 		duty := e.Duty(overlay)
@@ -174,7 +174,7 @@ func (s *Service) speak(ctx context.Context, key engagementKey, overlay corpus.O
 
 // admit is the host's decision that the proposed turn may leave. The offer is
 // the owner's consent, unless it asks for review.
-func (s *Service) admit(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty) error {
+func (s *Provider) admit(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty) error {
 	effect := agent.EffectID(duty.Effect)
 	if !e.Review {
 		if err := s.o.Agents.Decide(tx, effect, true); err != nil {
@@ -187,8 +187,8 @@ func (s *Service) admit(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty) e
 	return e.Sign(s.o.Identity.Node, duty, s.o.Now())
 }
 
-func (s *Service) message(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty) (room.Message, error) {
-	content, held := s.shelves.get(e.Query.ID, duty.Content)
+func (s *Provider) message(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty) (room.Message, error) {
+	content, held := s.memory.get(e.Query.ID, duty.Content)
 	if !held {
 		return room.Message{}, agent.ErrLost
 	}
@@ -209,11 +209,11 @@ func (s *Service) message(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty)
 
 // excuse tells the requester that a turn will not come, or without an overlay
 // that none will.
-func (s *Service) excuse(key engagementKey, overlay corpus.OverlayID, why corpus.Absence) error {
+func (s *Provider) excuse(key engagementKey, overlay corpus.OverlayID, why corpus.Absence) error {
 	return s.updateEngagement(key, func(tx *store.Tx, e *corpus.Engagement) error { return s.excused(tx, e, e.Duty(overlay), why) })
 }
 
-func (s *Service) excused(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty, why corpus.Absence) error {
+func (s *Provider) excused(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty, why corpus.Absence) error {
 	m := excuse{Query: e.Query.ID, Participant: e.Participant, Why: why}
 	if duty == nil {
 		e.Out = &why
@@ -223,16 +223,16 @@ func (s *Service) excused(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty,
 			return err
 		}
 	}
-	return post(tx, s, e.Query.Node, e.Query, excuseFact, m)
+	return post(tx, s.link, e.Query.Node, e.Query, excuseFact, m)
 }
 
 // overhear keeps a fellow panelist's turn, which saves fetching it for a critique.
-func (s *Service) overhear(heard room.Heard, speech corpus.Speech) error {
+func (s *Provider) overhear(heard room.Heard, speech corpus.Speech) error {
 	mine, err := store.Read(s.db, func(tx *store.Tx) ([]*corpus.Engagement, error) {
 		return engagements.List(tx, keyOf(speech.Turn.Query, ""))
 	})
 	if err != nil || !slices.ContainsFunc(mine, func(e *corpus.Engagement) bool { return e.Room() == heard.Room }) {
 		return err
 	}
-	return s.shelves.overhear(speech.Turn.Query, heard.From, []byte(speech.Turn.Content))
+	return s.memory.overhear(speech.Turn.Query, heard.From, []byte(speech.Turn.Content))
 }

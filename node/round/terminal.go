@@ -21,7 +21,7 @@ var ErrTerminal = refusal.New(refusal.Round, refusal.Conflict, "terminal-changed
 	"the terminal was shared anew, or its impact class changed, after the question was asked", "ask again")
 
 // terminal returns the current publication of one of this node's terminals.
-func (s *Service) terminal(name string) (*corpus.Terminal, error) {
+func (s *Requester) terminal(name string) (*corpus.Terminal, error) {
 	t, err := s.o.Terminals.Get(name)
 	switch {
 	case err != nil:
@@ -38,7 +38,7 @@ func (s *Service) terminal(name string) (*corpus.Terminal, error) {
 //
 // The fact is committed before the grants are given. They live in memory with
 // the terminal, so a crash in between leaves nothing to grant.
-func (s *Service) GrantTerminal(ctx context.Context, id corpus.QueryID) error {
+func (s *Requester) GrantTerminal(ctx context.Context, id corpus.QueryID) error {
 	r, err := s.round(id)
 	if err != nil || !r.OwesGrants() {
 		return err
@@ -67,7 +67,7 @@ func (s *Service) GrantTerminal(ctx context.Context, id corpus.QueryID) error {
 	})
 }
 
-func (s *Service) grantSeats(r *corpus.Round) error {
+func (s *Requester) grantSeats(r *corpus.Round) error {
 	want := r.Terms.Terminal
 	if now, err := s.terminal(want.Name); err != nil {
 		return err
@@ -109,12 +109,12 @@ func panelistObservation(e *corpus.Engagement) *agent.Observation {
 	return observation(e.Terminal, e.Query.Node, e.Requester)
 }
 
-func (s *Service) chairObservation(r *corpus.Round) *agent.Observation {
+func (s *Requester) chairObservation(r *corpus.Round) *agent.Observation {
 	return observation(r.Terms.Terminal, s.self, s.o.Federation.Name())
 }
 
 // look asks that a call be shown what its binding observes, if anything.
-func (s *Service) look(o *agent.Observation, as attestation.ParticipantID, in attestation.RoomID) *agent.Look {
+func (s *common) look(o *agent.Observation, as attestation.ParticipantID, in attestation.RoomID) *agent.Look {
 	if o == nil {
 		return nil
 	}
@@ -124,7 +124,7 @@ func (s *Service) look(o *agent.Observation, as attestation.ParticipantID, in at
 }
 
 // ReadTerminal returns a terminal's current screen, for an agent's host to judge.
-func (s *Service) ReadTerminal(ctx context.Context, look sensorium.Look) (agent.View, error) {
+func (s *common) ReadTerminal(ctx context.Context, look sensorium.Look) (agent.View, error) {
 	sight, err := s.o.Terminals.Read(ctx, look)
 	if errors.Is(err, sensorium.ErrContext) || errors.Is(err, sensorium.ErrContextStale) || errors.Is(err, sensorium.ErrGeneration) {
 		return agent.View{}, agent.ErrContext

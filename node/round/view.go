@@ -2,7 +2,6 @@ package round
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"moot/attestation"
@@ -108,21 +107,8 @@ func summary(r *corpus.Round) Summary {
 	return Summary{r.Query.ID, r.State(), r.Query.Text(), r.Query.Topic, r.Query.Created}
 }
 
-// List returns this node's rounds, oldest first.
-func (s *Service) List() ([]Summary, error) {
-	var all []Summary
-	err := s.db.View(func(tx *store.Tx) error {
-		return rounds.Scan(tx, store.Range[corpus.QueryID]{}, func(_ corpus.QueryID, r *corpus.Round) (bool, error) {
-			all = append(all, summary(r))
-			return true, nil
-		})
-	})
-	slices.SortFunc(all, func(a, b Summary) int { return a.Created.Compare(b.Created) })
-	return all, err
-}
-
 // View returns a round.
-func (s *Service) View(id corpus.QueryID) (View, error) {
+func (s *Requester) View(id corpus.QueryID) (View, error) {
 	return store.Read(s.db, func(tx *store.Tx) (View, error) {
 		r, err := loadRound(tx, id)
 		if err != nil {
@@ -133,7 +119,7 @@ func (s *Service) View(id corpus.QueryID) (View, error) {
 	})
 }
 
-func (s *Service) view(r *corpus.Round, projection room.Projection) View {
+func (s *Requester) view(r *corpus.Round, projection room.Projection) View {
 	v := View{
 		Summary: summary(r), Chair: r.Terms.Chair, Terminal: r.Terms.Terminal, Room: r.Policy.Room, Epoch: projection.Epoch, Relay: string(projection.Relay),
 		Answer: r.Draft.Text, Digest: r.Draft.Digest, Revision: r.Draft.Revision, Shown: r.Draft.Shown,
@@ -186,7 +172,7 @@ func (s *Service) view(r *corpus.Round, projection room.Projection) View {
 
 // withLimit adds which limit stopped an agent of this node. The round's facts,
 // which peers get, have only the reason.
-func (s *Service) withLimit(node attestation.NodeID, name, reason string) string {
+func (s *Requester) withLimit(node attestation.NodeID, name, reason string) string {
 	if advice := s.o.Agents.AdviceOn(agent.Name(name), reason); node == s.self && advice != "" {
 		return reason + ": " + advice
 	}
@@ -194,14 +180,14 @@ func (s *Service) withLimit(node attestation.NodeID, name, reason string) string
 }
 
 // Topics returns what the broker announces when a round changes.
-func Topics(id corpus.QueryID) []wake.Topic { return []wake.Topic{rounds.Row(id), shelfTopic(id)} }
+func Topics(id corpus.QueryID) []wake.Topic { return []wake.Topic{rounds.Row(id), memoryTopic(id)} }
 
 // Ask starts a driven round, or finds the one that the same request started,
 // and shows each change of it until it closes or ctx ends. The turns' text
 // stays in memory until the last view has been shown.
-func (s *Service) Ask(ctx context.Context, req Request, show func(View) error) error {
+func (s *Requester) Ask(ctx context.Context, req Request, show func(View) error) error {
 	req.Drive = true
-	defer s.shelves.hold(s.IDFor(req.Key), s.self)()
+	defer s.memory.hold(s.IDFor(req.Key), s.self)()
 	id, err := s.Create(ctx, req)
 	if err != nil {
 		return err

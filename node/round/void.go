@@ -20,7 +20,7 @@ var ErrVoided = refusal.New(refusal.Round, refusal.Conflict, "round-voided",
 func (s *Service) Void(ctx context.Context) error {
 	return errors.Join(
 		openRounds.Purge(ctx, s.db, "", func(tx *store.Tx, id corpus.QueryID, _ bool) (bool, error) {
-			return false, s.change(tx, id, func(r *corpus.Round) error {
+			return false, s.Requester.change(tx, id, func(r *corpus.Round) error {
 				r.Fail(ErrVoided)
 				return nil
 			})
@@ -29,11 +29,11 @@ func (s *Service) Void(ctx context.Context) error {
 			return false, engage(tx, key, func(e *corpus.Engagement) error {
 				if e.Active() == nil && s.o.Now().Before(e.Query.Expires()) {
 					why := corpus.Absence{Outcome: corpus.OutcomeLost, Reason: "its node was restored from a backup"}
-					if err := s.excused(tx, e, nil, why); err != nil {
+					if err := s.Provider.excused(tx, e, nil, why); err != nil {
 						return err
 					}
 				}
-				return s.end(tx, e)
+				return s.Provider.end(tx, e)
 			})
 		}))
 }

@@ -9,6 +9,7 @@ import (
 	"moot/link"
 	"moot/node/attachment"
 	"moot/node/corpus"
+	"moot/node/permit/approval"
 	"moot/node/room"
 )
 
@@ -72,14 +73,14 @@ type excuse struct {
 }
 
 // post queues a fact in the round's lane, until the round's room would end.
-func post[T any](tx *store.Tx, s *Service, to attestation.NodeID, q corpus.Query, fact link.Fact[T], body T) error {
-	return link.Send(tx, s.link, to, fact, body, link.Post{Lane: string(q.ID), Expires: q.Expires()})
+func post[T any](tx *store.Tx, l *link.Link, to attestation.NodeID, q corpus.Query, fact link.Fact[T], body T) error {
+	return link.Send(tx, l, to, fact, body, link.Post{Lane: string(q.ID), Expires: q.Expires()})
 }
 
 // postDeal queues a fact about a receipt. It waits as long as the outbox allows,
 // so that ledgers agree even if a node is away for days.
-func postDeal[T any](tx *store.Tx, s *Service, to attestation.NodeID, q corpus.Query, fact link.Fact[T], body T) error {
-	return link.Send(tx, s.link, to, fact, body, link.Post{Lane: string(q.ID)})
+func postDeal[T any](tx *store.Tx, l *link.Link, to attestation.NodeID, q corpus.Query, fact link.Fact[T], body T) error {
+	return link.Send(tx, l, to, fact, body, link.Post{Lane: string(q.ID)})
 }
 
 func participantOf(subject attestation.Subject) attestation.ParticipantID {
@@ -97,10 +98,7 @@ func fromRequester(tx *store.Tx, from attestation.NodeID, key engagementKey, tra
 }
 
 func (s *Service) listen() {
-	link.Handle(s.link, queryRoute, s.bid)
 	link.Handle(s.link, fetchRoute, s.serveContent)
-	s.listenAsProvider()
-	s.listenAsRequester()
 	s.o.Rooms.Hear(speechType, func(_ context.Context, heard room.Heard) error {
 		speech, err := shape.Decode[corpus.Speech]([]byte(heard.Content))
 		if err != nil {
@@ -110,13 +108,15 @@ func (s *Service) listen() {
 			return corpus.ErrBinding.Because("the turn is for another room")
 		}
 		if heard.Authority {
-			return s.hear(heard, speech)
+			return s.Requester.hear(heard, speech)
 		}
-		return s.overhear(heard, speech)
+		return s.Provider.overhear(heard, speech)
 	})
 }
 
-func (s *Service) listenAsProvider() {
+func (s *Provider) listen() {
+	s.o.Inbox.Register(KindTurn, approval.Handler{Detail: s.turnText, Decide: s.decideTurn})
+	link.Handle(s.link, queryRoute, s.bidder.bid)
 	link.Receive(s.link, inviteFact, func(tx *store.Tx, from attestation.NodeID, m invitation) error {
 		key := keyOf(m.Invite.Value.Query, participantOf(m.Invite.Value.Subject))
 		return fromRequester(tx, from, key, func(e *corpus.Engagement) error { return s.invited(tx, key, e, m) })
@@ -146,7 +146,9 @@ func (s *Service) listenAsProvider() {
 	})
 }
 
-func (s *Service) listenAsRequester() {
+func (s *Requester) listen() {
+	s.o.Inbox.Register(KindPanel, approval.Handler{Decide: s.decidePanel})
+	s.o.Inbox.Register(KindPublish, approval.Handler{Detail: draftText, Decide: s.decideDraft})
 	link.Receive(s.link, roleDecidedFact, func(tx *store.Tx, from attestation.NodeID, a corpus.Assignment) error {
 		return s.change(tx, a.Query, func(r *corpus.Round) error { return r.RoleDecided(from, a) })
 	})
@@ -187,7 +189,7 @@ func (s *Service) listenAsRequester() {
 }
 
 // refusedBy drops a panelist whose node would not take a step of the round.
-func (s *Service) refusedBy(tx *store.Tx, id corpus.QueryID, participant attestation.ParticipantID, cause error) error {
+func (s *Requester) refusedBy(tx *store.Tx, id corpus.QueryID, participant attestation.ParticipantID, cause error) error {
 	return s.change(tx, id, func(r *corpus.Round) error {
 		if seat := r.Seat(participant); r.Awaited(seat) {
 			r.Drop(seat, failed(cause))

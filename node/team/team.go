@@ -44,7 +44,7 @@ type Options struct {
 	Agents  *agent.Service
 	Mailbox *mailbox.Parts
 	Roles   *role.Service
-	Rounds  *round.Service // for participants on other nodes
+	Rounds  *round.Requester // for participants on other nodes
 	Now     attestation.Clock
 }
 

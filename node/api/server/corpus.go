@@ -14,7 +14,7 @@ import (
 // inRound serves an endpoint under one of this node's rounds.
 func inRound[In, Out any](s server, e api.Endpoint[In, Out], fn func(context.Context, corpus.QueryID, In) (Out, error)) {
 	handle(s.mux, e, func(ctx context.Context, r request[In]) (out Out, err error) {
-		id, err := s.Rounds.Find(r.arg("query_id"))
+		id, err := s.Rounds.Requester.Find(r.arg("query_id"))
 		if err != nil {
 			return out, err
 		}
@@ -33,7 +33,7 @@ func (s server) viewAfter(id corpus.QueryID, err error) (round.View, error) {
 	if err != nil {
 		return round.View{}, err
 	}
-	return s.Rounds.View(id)
+	return s.Rounds.Requester.View(id)
 }
 
 func plain(take func(corpus.QueryID) error) func(context.Context, corpus.QueryID, api.None) error {
@@ -49,7 +49,7 @@ func onDraft(take func(corpus.QueryID, attestation.Digest) error) func(context.C
 }
 
 func (s server) routeSteps() {
-	rounds := s.Rounds
+	rounds := s.Rounds.Requester
 	handle(s.mux, api.CreateQuery, func(ctx context.Context, r request[round.Request]) (round.View, error) {
 		return s.viewAfter(rounds.Create(ctx, r.in))
 	})
@@ -77,7 +77,7 @@ func (s server) routeSteps() {
 }
 
 func (s server) routeRounds() {
-	rounds := s.Rounds
+	rounds := s.Rounds.Requester
 	stream(s.mux, api.Ask, func(ctx context.Context, r request[round.Request], show func(round.View) error) error {
 		return rounds.Ask(ctx, r.in, show)
 	})
@@ -99,7 +99,7 @@ func (s server) routeRounds() {
 		records, err := rounds.Records(id)
 		return api.Records{Records: records}, err
 	})
-	handle(s.mux, api.GetLedger, func(context.Context, none) (round.Ledger, error) { return rounds.Ledger() })
+	handle(s.mux, api.GetLedger, func(context.Context, none) (round.Ledger, error) { return s.Rounds.Ledger() })
 }
 
 // inInvite serves a provider's step, which answers with the engagement as it then stands.
@@ -109,12 +109,12 @@ func inInvite[In any](s server, e api.Endpoint[In, round.InviteView], take func(
 		if err := take(ctx, id, r.in); err != nil {
 			return round.InviteView{}, err
 		}
-		return s.Rounds.InviteView(id)
+		return s.Rounds.Provider.InviteView(id)
 	})
 }
 
 func (s server) routeInvites() {
-	rounds := s.Rounds
+	rounds := s.Rounds.Provider
 	handle(s.mux, api.ListInvites, func(context.Context, none) (api.Invites, error) {
 		invites, err := rounds.Invites()
 		return api.Invites{Invites: invites}, err

@@ -62,7 +62,7 @@ type Options struct {
 	Sender    Sender
 	Mailboxes Mailboxes
 	Teams     *team.Service // nil on a node without teams
-	Rounds    *round.Service
+	Rounds    *round.Requester
 	Profiles  *profile.Service
 	Servers   *toolsearch.Service // nil on a node without MCP servers
 	// Viewing reports whether an agent has been granted one of this node's terminals.
