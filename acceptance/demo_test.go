@@ -133,7 +133,7 @@ func TestTheDemoSharesOnlyTheTextOfAFolder(t *testing.T) {
 		"visits.md":            "Visitors come in summer.",
 		".private.md":          fact,
 		".git/notes.md":        fact,
-		"lamp.bin":             "\x00" + fact,
+		"lamp.bin":             strings.Repeat("\x00\x01", 64) + fact,
 		"huge.txt":             strings.Repeat(fact+"\n", 1<<15),
 		"moot-answer.json":     fact, // from an earlier run
 	})

@@ -1,11 +1,11 @@
 # An agent that knows only the screen in its prompt: it compares what a failed
 # test got with what it wanted.
-/^The fence code is / && !code { code = $5; sub(/\.$/, "", code) }
-$1 == "<<<END" && $2 == code { inside = 0 }
+mark != "" && $0 == mark { mark = ""; inside = 0; next }
 inside && $1 == "got:" { gots = split($0, got) }
 inside && $1 == "want:" { wants = split($0, want) }
 inside && /^(PASS|FAIL) / { verdict = $1 }
-$1 == "<<<BEGIN" && $2 == code && $5 == "screen" { inside = seen = 1 }
+mark == "" && /^"""/ { mark = $0; if (inside = heading ~ /^Screen /) seen = 1 }
+{ heading = $0 }
 
 END {
 	if (!seen) { print "I cannot see the terminal."; exit }

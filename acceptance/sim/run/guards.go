@@ -15,7 +15,7 @@ var guards = []guard{
 	{"epochs-rise", "a move keeps the epoch's number", edit{"node/room/failover.go",
 		"Epoch: view.Epoch + 1,", "Epoch: max(view.Epoch, 1),"}},
 	{"budgets-hold", "a call is reserved without cover", edit{"node/agent/account.go",
-		"list.cover(r.or(Amount{Cost: 1})); err != nil {", "list.cover(r.or(Amount{Cost: 1})); false {"}},
+		"list.cover(r.or(Amount{Cost: 1}), peer); err != nil {", "list.cover(r.or(Amount{Cost: 1}), peer); false {"}},
 	{"revocation-holds", "a room keeps its key when a reader goes", edit{"node/room/seal/keyring.go",
 		"k.generate(k.keys[0].ID)", ""}},
 	{"revocation-holds", "a host serves its ledger to a node that it removed", edit{"node/mail/mailbox/announce.go",
@@ -23,7 +23,7 @@ var guards = []guard{
 	{"ledgers-agree", "a letter's idempotency key is forgotten", edit{"node/mail/mailbox/send.go",
 		`if l.Key == "" {`, "if true {"}},
 	{"ledgers-agree", "receipts do not outlast a partition", edit{"node/round/wire.go",
-		"link.Post{Lane: string(q.ID)})", "link.Post{Lane: string(q.ID), Expires: s.o.Now().Add(1e9)})"}},
+		"link.Post{Lane: string(q.ID)})", "link.Post{Lane: string(q.ID), Expires: q.Created.Add(1e9)})"}},
 	{"finishes", "a node that restarts leaves its outbox waiting", edit{"link/outbox.go",
 		"o.eachLane(o.staff)", ""}},
 }
