@@ -1,6 +1,8 @@
 package api
 
 import (
+	"context"
+
 	"moot/internal/store"
 )
 
@@ -24,4 +26,21 @@ type StoreRows struct {
 // Recovering says how long a recovery may wait.
 type Recovering struct {
 	Finish bool `json:"finish,omitzero" doc:"Go on without the members that do not answer now."`
+}
+
+// Dump gives use the node's whole store, as of one moment.
+func (c *Client) Dump(ctx context.Context, use func(format int, rows store.Rows) error) error {
+	// The node may be an older program than this one.
+	stored, err := Call(ctx, c, GetStoreFormat, None{})
+	if err != nil {
+		return err
+	}
+	return use(stored.Format, func(visit func([]store.Row) error) error {
+		return Follow(ctx, c, DumpStore, stored, func(batch StoreRows) (bool, error) {
+			if len(batch.Rows) == 0 {
+				return false, nil
+			}
+			return true, visit(batch.Rows)
+		})
+	})
 }

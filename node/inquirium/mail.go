@@ -1,10 +1,15 @@
 package inquirium
 
 import (
+	_ "embed" // for RoomRules
 	"strings"
-
-	"moot/node/tools/skill"
 )
+
+// RoomRules is the agents' manual in a few paragraphs. It names no tool, since
+// some runtimes have none.
+//
+//go:embed room_rules.txt
+var RoomRules string
 
 // NoOp, as the whole reply to mail, passes without a message. It serves
 // runtimes that have no tools.
@@ -26,7 +31,7 @@ const mailRules = `What you write is posted to the room as your reply. An agent 
 // mailRoot carries the manual in every call: a harness takes its system prompt
 // anew each time, and keeps none in the session.
 func mailRoot(scene Scene) string {
-	root := "You are the agent " + scene.Self + ". " + skill.Short + "\n"
+	root := "You are the agent " + scene.Self + ". " + RoomRules + "\n"
 	if scene.Task != "" { // which says itself what becomes of the reply
 		return root + "Do what the last message asks where you can."
 	}

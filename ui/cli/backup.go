@@ -41,7 +41,7 @@ func backupCommand(s *session) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		saved, err := backup.Save(ctx, h, args[0], key, attestation.SystemClock)
+		saved, err := backup.Save(ctx, h, api.NewClient(h).Dump, args[0], key, attestation.SystemClock)
 		if err != nil {
 			return err
 		}

@@ -16,7 +16,7 @@ import (
 
 	"moot/internal/shape"
 	"moot/node/api"
-	"moot/node/tools/skill"
+	"moot/node/inquirium"
 	"moot/node/tools/toolbox"
 )
 
@@ -31,7 +31,7 @@ func Serve(ctx context.Context, access Access, version string, in io.ReadCloser,
 		return err
 	}
 	server := sdk.NewServer(&sdk.Implementation{Name: "moot", Version: version}, &sdk.ServerOptions{
-		Instructions: skill.Short + "\nReadManual has the whole manual.",
+		Instructions: inquirium.RoomRules + "\nReadManual has the whole manual.",
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
 	})
 	for _, spec := range listed.Tools {

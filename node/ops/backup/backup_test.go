@@ -80,7 +80,7 @@ func TestBackupAndRestore(t *testing.T) {
 	nodetest.Must(ana, api.Say.At("notes"), mailbox.Letter{Text: "the plan", Attachments: []mailbox.Attachment{attached}})
 	id, config := nodetest.Must(ana, api.GetStatus, none).Node, read(t, ana.Home.Config())
 	save := func(ctx context.Context, path string, key backup.Key) error {
-		_, err := backup.Save(ctx, ana.Home, path, key, attestation.SystemClock)
+		_, err := backup.Save(ctx, ana.Home, api.NewClient(ana.Home).Dump, path, key, attestation.SystemClock)
 		return err
 	}
 	running, stopped := filepath.Join(dir, "running"), filepath.Join(dir, "stopped")

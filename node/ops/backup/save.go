@@ -17,7 +17,6 @@ import (
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/agent/credential"
-	"moot/node/api"
 )
 
 // Refusals to take a backup.
@@ -52,7 +51,7 @@ func CheckNode(h home.Home) error {
 
 // Save writes a backup of the node in h, running or not. The file appears whole
 // or not at all, and replaces only a backup that key opens, of the same node.
-func Save(ctx context.Context, h home.Home, path string, key Key, now attestation.Clock) (Summary, error) {
+func Save(ctx context.Context, h home.Home, running Dump, path string, key Key, now attestation.Clock) (Summary, error) {
 	if err := CheckNode(h); err != nil {
 		return Summary{}, err
 	}
@@ -68,7 +67,7 @@ func Save(ctx context.Context, h home.Home, path string, key Key, now attestatio
 		return Summary{}, unwritable(path, err)
 	}
 	defer func() { _ = file.Cleanup() }()
-	err = snapshot(ctx, h, func(format int, rows store.Rows) error {
+	err = snapshot(ctx, h, running, func(format int, rows store.Rows) error {
 		m.Format, m.Taken = format, now().UTC().Truncate(time.Second)
 		return write(file, key, m, whileAlive(ctx, rows))
 	})
@@ -144,8 +143,11 @@ func checkReplaceable(path string, key Key, node attestation.NodeID) error {
 	return nil
 }
 
+// A Dump gives use the store of a running node.
+type Dump func(ctx context.Context, use func(format int, rows store.Rows) error) error
+
 // snapshot gives use the store: through its node, or directly if none runs.
-func snapshot(ctx context.Context, h home.Home, use func(format int, rows store.Rows) error) error {
+func snapshot(ctx context.Context, h home.Home, running Dump, use func(format int, rows store.Rows) error) error {
 	if _, err := h.Running(); errors.Is(err, home.ErrNotRunning) {
 		release, err := h.Claim(ctx)
 		if errors.Is(err, home.ErrRunning) {
@@ -155,18 +157,5 @@ func snapshot(ctx context.Context, h home.Home, use func(format int, rows store.
 		}
 		return errors.Join(store.Inspect(h.Path(storeDir), use), release())
 	}
-	client := api.NewClient(h)
-	// The node may be an older program than this one.
-	stored, err := api.Call(ctx, client, api.GetStoreFormat, api.None{})
-	if err != nil {
-		return err
-	}
-	return use(stored.Format, func(visit func([]store.Row) error) error {
-		return api.Follow(ctx, client, api.DumpStore, stored, func(batch api.StoreRows) (bool, error) {
-			if len(batch.Rows) == 0 {
-				return false, nil
-			}
-			return true, visit(batch.Rows)
-		})
-	})
+	return running(ctx, use)
 }

@@ -37,7 +37,7 @@ func save(t *testing.T, n *nodetest.Node) (restore func()) {
 	identity, err := age.GenerateX25519Identity()
 	testkit.Must(t, err)
 	key, path := backup.Key{Lock: identity.Recipient(), Unlock: identity}, filepath.Join(t.TempDir(), "backup")
-	_, err = backup.Save(testkit.Context(t), n.Home, path, key, attestation.SystemClock)
+	_, err = backup.Save(testkit.Context(t), n.Home, api.NewClient(n.Home).Dump, path, key, attestation.SystemClock)
 	testkit.Must(t, err)
 	return func() {
 		n.Stop()

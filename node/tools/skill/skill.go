@@ -1,6 +1,6 @@
 // Package skill holds the manual for agents that take part in standing rooms.
 // `moot skill` and the ReadManual tool show it whole; prompts and the MCP
-// bridge's greeting carry the short form.
+// bridge's greeting carry its short form, inquirium.RoomRules.
 package skill
 
 import _ "embed"
@@ -9,9 +9,3 @@ import _ "embed"
 //
 //go:embed SKILL.md
 var Manual string
-
-// Short is the manual's rules in a few paragraphs. It names no tool, since
-// some runtimes have none.
-//
-//go:embed short.txt
-var Short string
