@@ -33,10 +33,13 @@ func examine(tx *store.Tx, id attestation.RoomID, list []Attachment) (reports []
 	return reports, nil
 }
 
-// checkLeaving refuses a letter's attachments if a secret in them would reach another
-// node. One that stays here for now is kept from those who join the room later.
+// checkLeaving refuses a secret that would reach another node, in an attachment or in
+// a diff that a person gave as the text. An attachment that stays here for now is kept from those who join the room later.
 func (s *Attachments) checkLeaving(tx *store.Tx, rs roomState, l Letter, r routing) (err error) {
-	if len(l.Attachments) == 0 {
+	var pasted []attachment.Report
+	if l.As == "" && strings.Contains(l.Text, "\n@@ -") {
+		pasted = append(pasted, attachment.ExamineWords("message", l.Text))
+	} else if len(l.Attachments) == 0 {
 		return nil
 	}
 	if l.examined == nil {
@@ -64,7 +67,7 @@ func (s *Attachments) checkLeaving(tx *store.Tx, rs roomState, l Letter, r routi
 	}
 	slices.Sort(others)
 	to := text.Line(strings.Join(slices.Compact(others), ", "), 200)
-	if err := attachment.CheckSecrets(l.examined, l.AllowSecrets, to); err != nil && len(others) > 0 {
+	if err := attachment.CheckSecrets(append(pasted, l.examined...), l.AllowSecrets, to); err != nil && len(others) > 0 {
 		return err
 	}
 	for i, report := range l.examined {

@@ -27,8 +27,11 @@ func TestASecretReachesAnotherNodeOnlyByName(t *testing.T) {
 	nodetest.Refused(bob.Node, fetch, api.None{}, attachment.ErrSecret)
 	ana.refused(letter, attachment.ErrSecret)
 	ana.refused(mailbox.Letter{Bcc: []string{"bob"}, Attachments: letter.Attachments}, attachment.ErrSecret)
+	pasted := mailbox.Letter{Text: "--- /dev/null\n+++ b/.env\n@@ -0,0 +1 @@\n+" + content}
+	ana.refused(pasted, attachment.ErrSecret)
 
-	letter.AllowSecrets = []string{".env"}
+	letter.AllowSecrets, pasted.AllowSecrets = []string{".env"}, []string{".env"}
+	ana.say(pasted)
 	ana.say(letter)
 	if got := nodetest.Must(bob.Node, fetch, api.None{}); string(got) != content {
 		t.Errorf("bob got %q", got)
