@@ -16,7 +16,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"moot/attestation"
-	"moot/catalog"
 	"moot/internal/config"
 	"moot/internal/home"
 	"moot/internal/store"
@@ -130,7 +129,7 @@ type node struct {
 	recovery   *recovery.Service
 }
 
-func (n *node) build() error {
+func (n *node) build() (err error) {
 	identity, err := n.Home.Identity()
 	if err != nil {
 		return err
@@ -139,24 +138,6 @@ func (n *node) build() error {
 	if err != nil {
 		return err
 	}
-	n.agents, err = agent.New(agent.Options{DB: n.db, Runtimes: n.runtimes, Home: n.Home, Now: n.Now, Log: n.log})
-	if err != nil {
-		return err
-	}
-	n.inbox = approval.New(n.Now)
-	n.roles = role.New(role.Options{
-		DB: n.db, Agents: n.agents, Self: identity.Node.Node(),
-		Catalog: func() *catalog.Catalog { return n.federation.Catalog }, // built below
-	})
-	n.guardian, err = guardian.New(guardian.Options{DB: n.db, Agents: n.agents, Roles: n.roles, Inbox: n.inbox, PeerName: n.peerName, Log: n.log})
-	if err != nil {
-		return err
-	}
-	n.profiles, err = profile.New(profile.Options{DB: n.db, Home: n.Home, Agents: n.agents, Inbox: n.inbox, Now: n.Now})
-	if err != nil {
-		return err
-	}
-	// Last of what can fail, since only its Run releases the sockets it binds.
 	n.federation, err = federation.New(federation.Options{
 		DB: n.db, Identity: identity, Name: cmp.Or(n.settings.Name, defaultName(n.Home)),
 		Listen: n.settings.Listen, PublicURL: n.settings.PublicURL, Version: n.Version, Now: n.Now, Log: n.log,
@@ -166,6 +147,27 @@ func (n *node) build() error {
 		return err
 	}
 	f := n.federation
+	defer func() {
+		if err != nil { // only its Run releases the sockets that it has bound
+			ended, end := context.WithCancel(context.Background())
+			end()
+			_ = f.Run(ended)
+		}
+	}()
+	n.agents, err = agent.New(agent.Options{DB: n.db, Runtimes: n.runtimes, Home: n.Home, Now: n.Now, Log: n.log})
+	if err != nil {
+		return err
+	}
+	n.inbox = approval.New(n.Now)
+	n.roles = role.New(role.Options{DB: n.db, Agents: n.agents, Catalog: f.Catalog, Self: identity.Node.Node()})
+	n.guardian, err = guardian.New(guardian.Options{DB: n.db, Agents: n.agents, Roles: n.roles, Inbox: n.inbox, PeerName: n.peerName, Log: n.log})
+	if err != nil {
+		return err
+	}
+	n.profiles, err = profile.New(profile.Options{DB: n.db, Home: n.Home, Agents: n.agents, Inbox: n.inbox, Now: n.Now})
+	if err != nil {
+		return err
+	}
 	n.rooms = room.New(room.Options{DB: n.db, Link: f.Link, Relays: f.Relays, Directory: f.Directory, Identity: identity, Now: n.Now, Log: n.log})
 	n.probe = probe.New(probe.Options{DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Now: n.Now, Log: n.log})
 	n.mailbox = mailbox.New(mailbox.Options{

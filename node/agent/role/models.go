@@ -29,7 +29,7 @@ func (s *Service) Choices(ctx context.Context) ([]Choice, error) {
 		agents = slices.DeleteFunc(agents, func(a agent.Agent) bool {
 			return !s.o.Agents.HasModel(a.Profile) || s.o.Agents.Enabled(tx, a.Profile.Name) != nil
 		})
-		offers, err = s.o.Catalog().List(tx, "")
+		offers, err = s.o.Catalog.List(tx, "")
 		return err
 	}); err != nil {
 		return nil, err

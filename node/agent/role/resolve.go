@@ -133,7 +133,7 @@ func (s *Service) Offer(tx *store.Tx, b Binding) (catalog.Listing, error) {
 
 func (s *Service) offer(tx *store.Tx, name string) (catalog.Listing, error) {
 	provider, offered, _ := strings.Cut(name, "/")
-	listings, err := s.o.Catalog().From(tx, provider)
+	listings, err := s.o.Catalog.From(tx, provider)
 	if err != nil {
 		return catalog.Listing{}, err
 	}

@@ -128,7 +128,7 @@ func (b book) role(name Name) (Role, error) {
 type Options struct {
 	DB      *store.DB
 	Agents  *agent.Service
-	Catalog func() *catalog.Catalog
+	Catalog *catalog.Catalog
 	Self    attestation.NodeID
 }
 
