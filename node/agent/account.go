@@ -19,7 +19,9 @@ type account struct {
 	agent        Name
 	setBy        Name // the agent whose settings hold the limit
 	scope        scope
+	day          string // empty for a round
 	keep         time.Duration
+	hold         Hold
 	limit, spent Amount
 }
 
@@ -41,9 +43,9 @@ func dailyAccounts(payers chain, day string, peer attestation.NodeID) accounts {
 	var list accounts
 	for _, agent := range payers {
 		name, budget := agent.Profile.Name, agent.Profile.Budget
-		list = append(list, account{key: dayKey(name, day, ""), agent: name, setBy: agent.ownerOfLimits(), scope: perDay, keep: retention, limit: budget.Day})
+		list = append(list, account{key: dayKey(name, day, ""), agent: name, setBy: agent.ownerOfLimits(), scope: perDay, day: day, keep: retention, limit: budget.Day})
 		if peer != "" {
-			list = append(list, account{key: dayKey(name, day, peer), agent: name, setBy: agent.ownerOfLimits(), scope: perPeer, keep: retention, limit: budget.Peer})
+			list = append(list, account{key: dayKey(name, day, peer), agent: name, setBy: agent.ownerOfLimits(), scope: perPeer, day: day, keep: retention, limit: budget.Peer})
 		}
 	}
 	return list
@@ -65,6 +67,11 @@ func load(tx *store.Tx, list accounts) (accounts, error) {
 		if list[i].spent, _, err = spend.Get(tx, list[i].key); err != nil {
 			return nil, err
 		}
+		if list[i].day != "" && list[i].setBy != Chair { // which costs nothing
+			if list[i].hold, err = holdOn(tx, list[i].day); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return list, nil
 }
@@ -78,6 +85,9 @@ func (a account) limitOn(u unit, most int64) limit {
 // cover refuses an amount that some account has no room for.
 func (list accounts) cover(need Amount, peer attestation.NodeID) error {
 	for _, a := range list {
+		if err := a.hold.refuse(peer == ""); err != nil {
+			return err
+		}
 		left := a.left().parts()
 		for i, n := range need.parts() {
 			if n <= 0 || n <= left[i] {

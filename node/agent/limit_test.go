@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"moot/acceptance/testkit"
 	"moot/internal/refusal"
@@ -95,4 +96,16 @@ func TestOnlyTheOwnerLearnsWhichLimitWasHit(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestARestoresHoldEndsWithTheDay(t *testing.T) {
+	n := start(t, testkit.Store(t))
+	testkit.Must(t, n.db.Update(n.HoldBudgets))
+	n.add(fake("a", agent.Budget{}))
+	n.bind("r", "a", bob)
+	is(t, n.ask("r", "1", "q"), agent.ErrBudget)
+	is(t, n.available("a", ""), agent.ErrBudget)
+	is(t, n.available(agent.Chair, ""), nil)
+	n.elapsed.Add(int64(12 * time.Hour))
+	is(t, n.ask("r", "1", "q"), nil)
 }

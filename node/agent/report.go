@@ -17,6 +17,7 @@ type Report struct {
 	Day          string       `json:"day" doc:"The UTC day that the spend is for."`
 	Spent        Amount       `json:"spent" doc:"With its children's spend, and what is reserved for calls in flight."`
 	Peers        []PeerSpend  `json:"peers"`
+	Held         Hold         `json:"held,omitzero" enum:"everyone,peers" doc:"For whom the day's budget counts as spent, because the node was restored from a backup."`
 	Sessions     []Session    `json:"sessions"`
 	Ready        bool         `json:"ready" doc:"It has been given the manual for agents, or has acknowledged it."`
 	Test         *Conformance `json:"test,omitzero" doc:"Absent until the profile, as it is now, has been tested."`
@@ -54,6 +55,11 @@ func (s *Service) Show(tx *store.Tx, name Name) (Report, error) {
 	}
 	if report.Sessions, err = sessions.List(tx, sessionKey(name+"/")); err != nil {
 		return report, err
+	}
+	if name != Chair && !agent.Profile.External() {
+		if report.Held, err = holdOn(tx, report.Day); err != nil {
+			return report, err
+		}
 	}
 	report.Spent, report.Peers, err = spentOn(tx, name, report.Day)
 	return report, err

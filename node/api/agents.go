@@ -20,6 +20,7 @@ var (
 	TestAgent    = Endpoint[None, agent.Conformance]{post, "/v1/agents/{name}/test", "Make one real call, outside the budget; a failure is a refusal"}
 	RebindAgent  = Endpoint[agent.Rebinding, Sessions]{post, "/v1/agents/{name}/rebind", "Replace sessions that a harness has lost"}
 	ReloginAgent = Endpoint[None, agent.Conformance]{post, "/v1/agents/{name}/relogin", "Move an agent to the login that the node has now, and test it"}
+	RenewBudgets = Endpoint[agent.Renewal, Renewed]{post, "/v1/budget-renewal", "Let agents spend today's budgets again after a restore"}
 	WatchAgents  = Stream[AgentQuery, agent.Live]{get, "/v1/agent-text", "Follow agents' replies as they are written"}
 	GetChair     = Endpoint[None, DefaultChair]{get, "/v1/default-chair", "Show who drafts answers unless the request or the config says"}
 	SetChair     = Endpoint[DefaultChair, DefaultChair]{post, "/v1/default-chair", "Choose the default chair"}
@@ -60,6 +61,12 @@ type AgentQuery struct {
 // Sessions is some of an agent's sessions.
 type Sessions struct {
 	Sessions []agent.Session `json:"sessions"`
+}
+
+// Renewed says for whom today's budgets counted as spent after a restore, and for whom they still do.
+type Renewed struct {
+	Was  agent.Hold `json:"was,omitzero" enum:"everyone,peers"`
+	Held agent.Hold `json:"held,omitzero" enum:"peers"`
 }
 
 // DefaultChair names an agent; "chair" is the built-in one.

@@ -38,7 +38,7 @@ func agentCommand(s *session) *cobra.Command {
 		return show(ctx, s, api.RemoveAgent.At(args[0]), api.None{}, func(api.None) { s.out.done("Removed %s.", args[0]) })
 	})
 	return group("agent", "Add and control the agents on your node", agentAddCommand(s), agentSetCommand(s), list, showOne, traceCommand(s),
-		agentTestCommand(s), agentWatchCommand(s), agentRebindCommand(s), agentReloginCommand(s), agentChairCommand(s),
+		agentTestCommand(s), agentWatchCommand(s), agentRebindCommand(s), agentReloginCommand(s), agentChairCommand(s), agentRenewCommand(s),
 		change("enable NAME", "Let a disabled agent work again", api.EnableAgent),
 		change("disable NAME", "Cancel an agent's calls, and refuse new ones", api.DisableAgent),
 		change("stop NAME", "End an agent for good, keeping its trace", api.StopAgent),
@@ -123,6 +123,7 @@ func (s *session) printAgent(r agent.Report, peers map[attestation.NodeID]string
 	row("per round", p.Budget.Round)
 	s.out.blank()
 	s.out.table(budget, "BUDGET", "CALLS", "TOKENS", "COST", "TIME")
+	warnIfHeld(s.out, r.Held)
 	if len(r.Sessions) > 0 {
 		s.out.blank()
 		s.out.table(sessionRows(r.Sessions), "ROOM", "SESSION")

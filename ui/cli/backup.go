@@ -80,6 +80,7 @@ func restoreCommand(s *session) *cobra.Command {
 		return s.result(backupResult{args[0], restored}, func() {
 			s.out.done("Restored %s, as of %s, into %s.", restored.Name, day(restored.Taken), h)
 			s.hint("Next: make sure that the old node is not running, then `moot up`. It first asks its peers what happened since.")
+			s.hint("On the day that it starts, its agents' budgets count as spent, until `moot agent renew`.")
 		})
 	})
 	cmd.Long = "Make a new home from a backup. It never writes over a node.\nThe passphrase is asked for, or taken from " + passphraseEnv + "."

@@ -82,6 +82,12 @@ func (s server) routeCalls() {
 	stream(s.mux, api.WatchAgents, func(ctx context.Context, r request[api.AgentQuery], send func(agent.Live) error) error {
 		return s.Agents.Watch(ctx, r.in.Agent, send)
 	})
+	handle(s.mux, api.RenewBudgets, func(_ context.Context, r request[agent.Renewal]) (api.Renewed, error) {
+		return store.Write(s.DB, func(tx *store.Tx) (renewed api.Renewed, err error) {
+			renewed.Was, renewed.Held, err = s.Agents.Renew(tx, r.in)
+			return renewed, err
+		})
+	})
 	handle(s.mux, api.GetChair, func(context.Context, none) (api.DefaultChair, error) {
 		name, err := store.Read(s.DB, s.Agents.DefaultChair)
 		return api.DefaultChair{Agent: name}, err

@@ -17,6 +17,7 @@ import (
 	"moot/acceptance/teamtest"
 	"moot/acceptance/testkit"
 	"moot/attestation"
+	"moot/node/agent"
 	"moot/node/agent/role"
 	"moot/node/api"
 	"moot/node/corpus/bundle"
@@ -62,6 +63,7 @@ func TestAReleasedHomeAndItsBackupOpenWhole(t *testing.T) {
 			ana.SetClock(time.Until(then.Stopped.Add(time.Minute)))
 			ana.Start()
 			nodetest.Must(ana, api.Recover, api.Recovering{Finish: true})
+			nodetest.Must(ana, api.RenewBudgets, agent.Renewal{Peers: true})
 			nodetest.Await(ana, api.GetTeam.At("team-desk"), "the end of the mail that was queued", func(now team.Team) bool { return now.Threads[1].State != team.Running })
 
 			for path, want := range then.Answers {

@@ -6,7 +6,7 @@
 // under numbers that its peers have seen. So it stays closed, with no room
 // running, while it asks its peers:
 //
-//	void     rounds and hand-overs that were open in the backup
+//	void     rounds and hand-overs that were open in the backup, and the day's budgets
 //	listen   to each member's directory: revocations, members, offers, relays
 //	recall   from each member that is still one: its rooms' facts and ledgers
 //	resume   once verdict allows it, or the owner says so
@@ -113,7 +113,7 @@ func (s *Service) Void(ctx context.Context) error {
 	p.Voided = true
 	return s.o.DB.Update(func(tx *store.Tx) error {
 		tx.Urgent()
-		return underway.Put(tx, only, p)
+		return errors.Join(s.o.Agents.HoldBudgets(tx), underway.Put(tx, only, p))
 	})
 }
 

@@ -15,7 +15,8 @@ declare namespace Api {
   namespace agent { type Price = { input_micros?: number; output_micros?: number } }
   namespace agent { type Profile = { budget?: Api.agent.Budget; classifier?: boolean; display?: string; grants?: Array<string>; instructions?: string; name: string; parent?: string; price?: Api.agent.Price; runtime?: Api.inquirium.Config; tags?: Array<string> } }
   namespace agent { type Rebinding = { room?: string; session?: string } }
-  namespace agent { type Report = { added: string; borrows?: Api.agent.Model; day: string; last_failure?: Api.agent.Failure; participant: string; peers: Array<Api.agent.PeerSpend>; profile: Api.agent.Profile; ready: boolean; sessions: Array<Api.agent.Session>; spent: Api.agent.Amount; state: "running" | "suspended" | "stopped"; test?: Api.agent.Conformance; without_tools?: boolean } }
+  namespace agent { type Renewal = { peers?: boolean } }
+  namespace agent { type Report = { added: string; borrows?: Api.agent.Model; day: string; held?: "everyone" | "peers"; last_failure?: Api.agent.Failure; participant: string; peers: Array<Api.agent.PeerSpend>; profile: Api.agent.Profile; ready: boolean; sessions: Array<Api.agent.Session>; spent: Api.agent.Amount; state: "running" | "suspended" | "stopped"; test?: Api.agent.Conformance; without_tools?: boolean } }
   namespace agent { type Ruling = { allowed: boolean; by: string; cause?: string; fallback?: string } }
   namespace agent { type Seen = { digest?: string; generation: string; impact: string; interface: string; owner: string; source: string } }
   namespace agent { type Session = { expires?: string; id?: string; lost?: boolean; room?: string; seen?: Api.agent.Place; workspace: string } }
@@ -52,6 +53,7 @@ declare namespace Api {
   namespace api { type RelayURL = { url: string } }
   namespace api { type Relays = { relays: Array<Api.federation.RelayStatus> } }
   namespace api { type RemarkText = { text: string } }
+  namespace api { type Renewed = { held?: "peers"; was?: "everyone" | "peers" } }
   namespace api { type Rooms = { former: Array<string>; rooms: Array<Api.mailbox.Room> } }
   namespace api { type Rounds = { rounds: Array<Api.round.Summary> } }
   namespace api { type ServerGrants = { grants: Array<Api.toolsearch.Grant> } }
@@ -223,6 +225,7 @@ declare namespace Api {
     | { method: "DELETE"; path: ["", "v1", "binding-sets", string]; in: { [name: string]: never }; out: Api.role.Roster }
     | { method: "POST"; path: ["", "v1", "binding-sets", string]; in: { [name: string]: never }; out: Api.role.Roster }
     | { method: "POST"; path: ["", "v1", "binding-sets", string, "apply"]; in: { [name: string]: never }; out: Api.role.Roster }
+    | { method: "POST"; path: ["", "v1", "budget-renewal"]; in: Api.agent.Renewal; out: Api.api.Renewed }
     | { method: "GET"; path: ["", "v1", "catalog", "offers"]; in: { topic?: string | number }; out: Api.api.Offers }
     | { method: "POST"; path: ["", "v1", "catalog", "offers"]; in: Api.api.NewOffer; out: Api.catalog.Listing }
     | { method: "DELETE"; path: ["", "v1", "catalog", "offers", string]; in: { topic?: string | number }; out: Api.api.Withdrawal }

@@ -21,9 +21,9 @@ const units = [
 const inWords = (amount) => units.map(([unit, , format]) => format(amount?.[unit] ?? 0) + (unit === "calls" || unit === "tokens" ? ` ${unit}` : "")).join(" · ");
 
 /** @param {Api.agent.Report} report */
-function stateOf({ state, spent, profile }) {
+function stateOf({ state, spent, profile, held }) {
   if (state !== "running") return state === "suspended" ? badge("disabled", "warn") : badge("stopped", "bad");
-  return units.some(([unit]) => (spent[unit] ?? 0) >= (profile.budget?.day?.[unit] ?? Infinity)) ? badge("budget spent", "bad") : badge("enabled", "good");
+  return held === "everyone" || units.some(([unit]) => (spent[unit] ?? 0) >= (profile.budget?.day?.[unit] ?? Infinity)) ? badge("budget spent", "bad") : badge("enabled", "good");
 }
 
 /** @param {Api.agent.Report} report */
@@ -91,9 +91,12 @@ function card(name) {
 export function mount(root, _args, signal) {
   const list = h("div", { class: "agent-cards" });
   const topics = h("datalist", { id: "agent-topics" });
+  const renewOwn = action("Renew for me", () => post("/v1/budget-renewal", {}));
+  const heldWords = h("p", { class: "grow" });
+  const restored = h("div", { class: "card row", hidden: true }, heldWords, renewOwn, action("Renew for everyone", () => post("/v1/budget-renewal", { peers: true })));
   const nothing = h("div", { class: "card", hidden: true },
     empty("No agents yet", "Add one in a terminal: `moot agent add librarian --runtime notes --notes DIR` needs no model. It will appear here, ready to be offered."));
-  fill(root, h("div", { class: "stack" }, h("h1", null, "Agents"), nothing, list, topics));
+  fill(root, h("div", { class: "stack" }, h("h1", null, "Agents"), restored, nothing, list, topics));
 
   /** @type {Api.agent.Report[] | undefined} */
   let reports;
@@ -104,6 +107,10 @@ export function mount(root, _args, signal) {
   function draw() {
     if (!reports) return;
     nothing.hidden = reports.length > 0;
+    const held = reports.find((report) => report.held)?.held;
+    restored.hidden = !held;
+    renewOwn.hidden = held !== "everyone";
+    fill(heldWords, `This node was restored from a backup, so ${held === "peers" ? "other members' shares of " : ""}today's budgets count as spent until 00:00 UTC.`);
     const all = reports.map((report) => ({ report, offer: offers && (offers.find((o) => o.participant === report.participant) ?? null), names }));
     keyed(list, all, (facts) => facts.report.participant, (facts, old) => {
       const element = old ?? card(facts.report.profile.name);
@@ -114,7 +121,7 @@ export function mount(root, _args, signal) {
 
   let midnight = 0;
   signal.addEventListener("abort", () => clearTimeout(midnight));
-  const refresh = live(signal, ["agent", "agent-spend", "agent-trace", "member"], async () => {
+  const refresh = live(signal, ["agent", "agent-spend", "agent-hold", "agent-trace", "member"], async () => {
     const [{ agents }, { peers }] = await Promise.all([get("/v1/agents"), get("/v1/status")]);
     const shown = await Promise.all(agents.map(({ profile }) => get(`/v1/agents/${profile.name}`).catch((error) => {
       if (error.code !== "unknown-agent") throw error;
