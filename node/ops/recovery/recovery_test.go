@@ -228,6 +228,7 @@ func TestAWeekOldBackupOfTheRootRevivesNobodyAndHaltsNoRoom(t *testing.T) {
 	// Nothing that may have been done is done again, and new work is.
 	wantUncertain(t, root, pending)
 	wantUncertain(t, root, answered)
+	nodetest.Must(root, api.RenewBudgets, agent.Renewal{Peers: true})
 	say(t, bob, "design", "@scribe and this", root)
 	if hear(t, "design", "noted", 2, honest...); calls() != 2 {
 		t.Errorf("the agent was called %d times for two messages", calls())
