@@ -22,6 +22,13 @@ docs:
 test: build
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -count=1 ./...
 
+# For the sandbox's test of Python.
+.tools/pytest:
+	python3 -m venv $@-installer
+	$@-installer/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps --target $@ \
+		pytest==9.2.0 pluggy==1.7.0 iniconfig==2.3.1 packaging==26.4 pygments==2.20.0
+	rm -rf $@-installer
+
 # Packs this machine's target with the flags of `build`, whose work it can then reuse.
 test-dist:
 	rm -rf .tools/dist

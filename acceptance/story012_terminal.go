@@ -32,7 +32,7 @@ func (s *story012) share() {
 	s.try("copy the project", func() error { return os.CopyFS(beside, project) })
 	s.terminal = call(s.stage, s.A, api.ShareTerminal, sensorium.NewTerminal{
 		Name: terminalName, Command: []string{"sh"}, Dir: filepath.Join(beside, "story012"), Rows: 24, Cols: 120, Impact: sensorium.Test,
-		Env: []string{"PATH=" + os.Getenv("PATH"), "PS1=" + prompt + " ", "RUN=" + s.canary}, Isolate: sandbox.Available() != sandbox.None,
+		Env: []string{"PATH=" + os.Getenv("PATH"), "PS1=" + prompt + " ", "RUN=" + s.canary}, Isolate: sandbox.Policy{Home: s.A.Home}.Check() == nil,
 	})
 }
 

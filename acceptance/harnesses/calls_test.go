@@ -19,6 +19,7 @@ import (
 	"testing"
 
 	"moot/acceptance/testkit"
+	"moot/internal/home"
 	"moot/node/inquirium"
 	"moot/node/inquirium/runtimes"
 )
@@ -60,7 +61,7 @@ func converse(t *testing.T, config inquirium.Config) *conversation {
 	t.Helper()
 	config, err := runtimes.All().Check(config)
 	testkit.Must(t, err)
-	engine, err := runtimes.All().Open(config, inquirium.Host{Dir: t.TempDir(), Secret: func(string) (string, error) { return "dummy", nil }})
+	engine, err := runtimes.All().Open(config, inquirium.Host{Home: home.Home(t.TempDir()), Dir: t.TempDir(), Secret: func(string) (string, error) { return "dummy", nil }})
 	testkit.Must(t, err)
 	return &conversation{t: t, engine: engine, workspace: t.TempDir()}
 }

@@ -27,13 +27,18 @@ func (o *owner) node(name string) cluster.Spec {
 	return cluster.Spec{Name: name, Host: "127.0.0.1", Prefix: slices.Concat([]string{"env", "-i"}, o.env)}
 }
 
+func inbox(t *testing.T, moot clustertest.CLI) []approval.Item {
+	t.Helper()
+	return clustertest.JSON[struct {
+		Items []approval.Item `json:"items"`
+	}](t, moot.Must(t, "inbox", "--json")).Items
+}
+
 // awaitInbox returns the inbox once something is in it.
 func awaitInbox(t *testing.T, moot clustertest.CLI) (items []approval.Item) {
 	t.Helper()
 	testkit.Eventually(t, "the request is in the inbox", func() bool {
-		items = clustertest.JSON[struct {
-			Items []approval.Item `json:"items"`
-		}](t, moot.Must(t, "inbox", "--json")).Items
+		items = inbox(t, moot)
 		return len(items) > 0
 	})
 	return items

@@ -51,36 +51,38 @@ func CheckPath(path string) error {
 }
 
 // Resolved returns the policy without links, so that pointing one elsewhere
-// moves no grant. It refuses one that would expose the node that lives at h.
-func (p Policy) Resolved(h home.Home) (_ Policy, err error) {
-	p = Policy{slices.Clone(p.Write), slices.Clone(p.Read), h.Scratch()}
+// moves no grant. It refuses a folder that an owner may not grant.
+func (p Policy) Resolved() (Policy, error) {
+	p.Write, p.Read = slices.Clone(p.Write), slices.Clone(p.Read)
+	keys, _ := follow(string(p.Home))
+	user, _ := follow(os.Getenv("HOME"))
 	for _, folders := range [][]string{p.Write, p.Read} {
 		for i, dir := range folders {
-			if folders[i], err = resolve(dir, h); err != nil {
-				return Policy{}, err
+			switch folders[i], _ = follow(dir); {
+			case !isDir(folders[i]):
+				return Policy{}, ErrFolder.Because("%q is not the absolute path of a folder", dir)
+			case home.Inside(keys, folders[i]) || home.Inside(folders[i], keys):
+				return Policy{}, ErrFolder.Because("%q overlaps the node's home, which holds its keys", dir)
+			case home.Inside(user, folders[i]):
+				return Policy{}, ErrFolder.Because("%q holds all of your home", dir).Then("name a folder within it")
 			}
 		}
 	}
 	return p, nil
 }
 
-// resolve returns dir without links, if it can be a root of the node that lives at h.
-func resolve(dir string, h home.Home) (string, error) {
-	folder, err := filepath.EvalSymlinks(dir)
-	if info, statErr := os.Stat(folder); err != nil || statErr != nil || !info.IsDir() || !filepath.IsAbs(folder) {
-		return "", ErrFolder.Because("%q is not the absolute path of a folder", dir)
+// Unmoved refuses a policy that was Resolved, if a folder of it is gone or leads elsewhere now.
+func (p Policy) Unmoved() error {
+	now, err := p.Resolved()
+	if err == nil && (!slices.Equal(now.Write, p.Write) || !slices.Equal(now.Read, p.Read)) {
+		return ErrFolder.Because("a granted folder has become a link to another")
 	}
-	keys, err := filepath.EvalSymlinks(string(h))
-	if err != nil {
-		return "", err
-	}
-	if home.Inside(keys, folder) || home.Inside(folder, keys) {
-		return "", ErrFolder.Because("%q overlaps the node's home, which holds its keys", dir)
-	}
-	if i := slices.IndexFunc(system, func(open string) bool { return home.Inside(keys, open) }); i >= 0 {
-		return "", ErrFolder.Because("the node's home is under %s, which every program may read", system[i]).Then("move the home elsewhere")
-	}
-	return folder, nil
+	return err
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 // open opens a path within a root. It does not wait for a pipe's writer.

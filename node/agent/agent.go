@@ -90,7 +90,7 @@ type Service struct {
 func New(o Options) (*Service, error) {
 	s := &Service{
 		db: o.DB, runtimes: o.Runtimes, home: o.Home, now: o.Now, log: o.Log,
-		host:    inquirium.Host{Dir: o.Home.Scratch(), Secret: credential.In(o.Home).Get},
+		host:    inquirium.Host{Home: o.Home, Dir: o.Home.Scratch(), Secret: credential.In(o.Home).Get},
 		live:    live{open: map[*liveCall]bool{}, watchers: map[*watcher]bool{}},
 		engines: map[Name]engine{}, failures: map[Name]Failure{}, toolless: map[Name]bool{},
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -82,11 +81,9 @@ func (c Change) applied(p Profile) (Profile, error) {
 	}
 	tools := &p.Runtime.Tools
 	if tools.Folder == "" && len(tools.Allow) == 0 {
-		tools.Approval = c.Runtime.Tools.Approval // the old one was for the grant that has gone
+		*tools = c.Runtime.Tools // the rest was for the grant that has gone
 	}
-	if tools.Folder != "" && !filepath.IsAbs(tools.Folder) {
-		tools.Folder = filepath.Join(c.Runtime.Dir, tools.Folder)
-	}
+	*tools = anchored(*tools, c.Runtime.Dir)
 	// A command that was typed elsewhere must not pick up the files of this directory.
 	if p.Runtime.Command == "" || c.Runtime.Command != "" {
 		p.Runtime.Dir = c.Runtime.Dir

@@ -7,6 +7,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/refusal"
+	"moot/internal/sandbox"
 	"moot/internal/store"
 	"moot/node/inquirium"
 )
@@ -50,7 +51,7 @@ func (s *Service) checkRuntime(p Profile) (c inquirium.Config, err error) {
 		c = inheritRuntime(c, parent.Profile.Runtime)
 	}
 	given := c.Tools.Approval
-	if c.Tools, err = checkTools(c.Tools, p.Runtime.Dir, string(s.home)); err != nil {
+	if c.Tools, err = checkTools(c.Tools, p.Runtime.Dir, s.home); err != nil {
 		return c, err
 	}
 	if !slices.Contains(s.driver(c).Takes, inquirium.SetApproval) {
@@ -60,6 +61,9 @@ func (s *Service) checkRuntime(p Profile) (c inquirium.Config, err error) {
 		if _, err = s.host.Secret(c.Credential); err != nil {
 			err = refusal.From(refusal.Agent, err).About("runtime.credential")
 		}
+	}
+	if err == nil && granted(c.Tools) && slices.Contains(s.driver(c).Takes, inquirium.SetUnconfined) {
+		err = sandbox.Policy{Home: s.home, Network: true, Unconfined: c.Tools.Unconfined}.Check()
 	}
 	if err == nil && p.Classifier {
 		if _, err = s.classifier(c); err != nil {

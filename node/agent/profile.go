@@ -137,6 +137,10 @@ func (p Profile) withDefaults() Profile {
 func inheritRuntime(child, parent inquirium.Config) inquirium.Config {
 	parent.Tools.Folder = cmp.Or(child.Tools.Folder, parent.Tools.Folder)
 	parent.Tools.Approval = cmp.Or(child.Tools.Approval, parent.Tools.Approval)
+	parent.Tools.Unconfined = parent.Tools.Unconfined || child.Tools.Unconfined
+	if len(child.Tools.Read) > 0 {
+		parent.Tools.Read = child.Tools.Read
+	}
 	if len(child.Tools.Allow) > 0 {
 		parent.Tools.Allow = child.Tools.Allow
 	}

@@ -3,12 +3,13 @@ package agent
 import (
 	"cmp"
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"moot/attestation"
 	"moot/internal/home"
+	"moot/internal/refusal"
+	"moot/internal/sandbox"
 	"moot/node/inquirium"
 )
 
@@ -30,11 +31,13 @@ type Permit func(ctx context.Context, asking Asking) inquirium.Verdict
 // modes are ordered from most careful to least.
 var modes = []inquirium.ApprovalMode{inquirium.Manual, inquirium.AutoReview, inquirium.FullAccess}
 
-func granted(t inquirium.Tools) bool { return t.Folder != "" || len(t.Allow) > 0 || t.Approval != "" }
+func granted(t inquirium.Tools) bool {
+	return t.Folder != "" || len(t.Allow)+len(t.Read) > 0 || t.Approval != "" || t.Unconfined
+}
 
 // checkTools refuses a grant that is unsafe or cannot work, and returns it in
 // the form to store. A relative folder was typed in dir.
-func checkTools(t inquirium.Tools, dir, keys string) (inquirium.Tools, error) {
+func checkTools(t inquirium.Tools, dir string, h home.Home) (inquirium.Tools, error) {
 	if !granted(t) {
 		return t, nil
 	}
@@ -44,30 +47,32 @@ func checkTools(t inquirium.Tools, dir, keys string) (inquirium.Tools, error) {
 	if t.Folder == "" {
 		return t, ErrTools.Because("tools need a folder to work in").Then("add --folder DIR")
 	}
-	if !filepath.IsAbs(t.Folder) {
-		t.Folder = filepath.Join(dir, t.Folder)
+	t = anchored(t, dir)
+	folders, err := sandbox.Policy{Home: h, Write: []string{t.Folder}, Read: t.Read}.Resolved()
+	if err != nil {
+		return t, ErrTools.Because("%s", refusal.From(refusal.Agent, err).Message)
 	}
-	if !filepath.IsAbs(t.Folder) {
-		return t, ErrTools.Because("the folder %q is not an absolute path", t.Folder)
-	}
-	// Links are resolved once, so that pointing one elsewhere moves no grant.
-	folder, err := filepath.EvalSymlinks(t.Folder)
-	if info, statErr := os.Stat(folder); err != nil || statErr != nil || !info.IsDir() {
-		return t, ErrTools.Because("there is no folder %q", t.Folder)
-	}
-	if keys, err = filepath.EvalSymlinks(keys); err != nil {
-		return t, err
-	}
-	if home.Inside(keys, folder) || home.Inside(folder, keys) {
-		return t, ErrTools.Because("the folder %q overlaps the node's home, which holds its keys", t.Folder)
-	}
-	t.Folder = folder
+	t.Folder, t.Read = folders.Write[0], folders.Read
 	return t, nil
+}
+
+// anchored returns a grant whose relative folders were typed in dir, with whole paths.
+func anchored(t inquirium.Tools, dir string) inquirium.Tools {
+	folders := append([]string{t.Folder}, t.Read...)
+	for i, folder := range folders {
+		if folder != "" && !filepath.IsAbs(folder) {
+			folders[i] = filepath.Join(dir, folder)
+		}
+	}
+	t.Folder, t.Read = folders[0], append([]string(nil), folders[1:]...)
+	return t
 }
 
 func toolsWithin(child, parent inquirium.Tools) bool {
 	_, more := beyond(child.Allow, parent.Allow)
-	return !granted(child) || granted(parent) && !more && home.Inside(child.Folder, parent.Folder) &&
+	_, readsMore := beyond(child.Read, parent.Read)
+	wider := more || !parent.Unconfined && (child.Unconfined || readsMore)
+	return !granted(child) || granted(parent) && !wider && home.Inside(child.Folder, parent.Folder) &&
 		slices.Index(modes, child.Approval) <= slices.Index(modes, parent.Approval)
 }
 

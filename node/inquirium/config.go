@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"moot/internal/home"
 	"moot/internal/refusal"
 )
 
@@ -57,6 +58,8 @@ const (
 	SetFolder     Setting = "folder"
 	SetTools      Setting = "tools"
 	SetApproval   Setting = "approval"
+	SetRead       Setting = "read"
+	SetUnconfined Setting = "unconfined"
 )
 
 func (c Config) given() []Setting {
@@ -66,6 +69,7 @@ func (c Config) given() []Setting {
 		SetCommand: c.Command, SetEnv: strings.Join(c.Env, ","), SetSession: c.Session,
 		SetEffort: c.Effort, SetCredential: c.Credential, SetAdapter: c.Adapter,
 		SetFolder: c.Tools.Folder, SetTools: strings.Join(c.Tools.Allow, ","), SetApproval: string(c.Tools.Approval),
+		SetRead: strings.Join(c.Tools.Read, ","),
 	} {
 		if strings.TrimSpace(value) != "" {
 			given = append(given, setting)
@@ -73,6 +77,9 @@ func (c Config) given() []Setting {
 	}
 	if c.Fast {
 		given = append(given, SetFast)
+	}
+	if c.Tools.Unconfined {
+		given = append(given, SetUnconfined)
 	}
 	if c.Context != 0 {
 		given = append(given, SetContext)
@@ -83,7 +90,8 @@ func (c Config) given() []Setting {
 
 // A Host is what the node lends to a runtime.
 type Host struct {
-	Dir string // private scratch space, emptied when the node starts
+	Home home.Home // the node's, which a sandbox hides
+	Dir  string    // private scratch space, emptied when the node starts
 	// Secret returns a key from the node's credential store.
 	Secret func(name string) (string, error)
 }

@@ -12,9 +12,11 @@ const (
 
 // Tools is what an owner grants a harness. The zero value is no tool at all.
 type Tools struct {
-	Folder   string       `json:"folder,omitzero" maxLength:"4096" doc:"The harness's working folder, or a LingTai agent's own."`
-	Allow    []string     `json:"allow,omitzero" maxItems:"64" doc:"The tools that it is given."`
-	Approval ApprovalMode `json:"approval,omitzero" enum:"manual,auto-review,full"`
+	Folder     string       `json:"folder,omitzero" maxLength:"4096" doc:"The harness's working folder, or a LingTai agent's own."`
+	Allow      []string     `json:"allow,omitzero" maxItems:"64" doc:"The tools that it is given."`
+	Approval   ApprovalMode `json:"approval,omitzero" enum:"manual,auto-review,full"`
+	Read       []string     `json:"read_only,omitzero" maxItems:"16" maxLength:"4096" doc:"Further folders that it may read in the sandbox, such as a cloud's login."`
+	Unconfined bool         `json:"unconfined,omitzero" doc:"Run it outside the sandbox, with all that the node's user has."`
 }
 
 // A Permission is a harness's request to use a tool. All of its text comes

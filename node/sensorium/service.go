@@ -126,7 +126,7 @@ func (s *Service) Share(_ context.Context, n NewTerminal) (Terminal, error) {
 	}
 	spec := workbench.Spec{Command: n.Command, Dir: n.Dir, Env: n.Env, Rows: n.Rows, Cols: n.Cols}
 	if n.Isolate {
-		policy, err := sandbox.Policy{Write: []string{n.Dir}, Read: n.Read}.Resolved(s.o.Home)
+		policy, err := sandbox.Policy{Home: s.o.Home, Write: []string{n.Dir}, Read: n.Read}.Resolved()
 		if err != nil {
 			return Terminal{}, err
 		}

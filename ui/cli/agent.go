@@ -84,6 +84,10 @@ func (s *session) printAgent(r agent.Report, peers map[attestation.NodeID]string
 	about.addIf("folder", c.Tools.Folder)
 	about.addIf("tools", joined(c.Tools.Allow))
 	about.addIf("approval", string(c.Tools.Approval))
+	about.addIf("may read", joined(c.Tools.Read))
+	if c.Tools.Unconfined {
+		about.add("unconfined", "yes: it can read all your files and the node's keys")
+	}
 	if p.Classifier {
 		about.add("classifier", "yes")
 	}

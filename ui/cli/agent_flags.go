@@ -61,6 +61,9 @@ func runtimeFlags(f *pflag.FlagSet, c *inquirium.Config) {
 	f.StringVar(&c.Tools.Folder, "folder", "", "the `DIR` that a harness works in (default: an empty one), or of a LingTai agent")
 	f.StringSliceVar(&c.Tools.Allow, "tools", nil, "the `TOOLS` that a harness may use there (default: none)")
 	f.StringVar((*string)(&c.Tools.Approval), "approval", "", "who allows each use of a tool: `MODE` is manual (the default), auto-review or full")
+	f.StringArrayVar(&c.Tools.Read, "read", nil, "a further `DIR` that a harness with tools may read, such as a cloud's login")
+	f.BoolVar(&c.Tools.Unconfined, "unconfined", false, "run a harness with tools outside the sandbox, where it can read all your files and the node's keys")
+	fills(f, "read", "runtime.tools.read_only")
 	fills(f, "tools", "runtime.tools.allow")
 }
 

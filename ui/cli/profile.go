@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"moot/internal/sandbox"
 	"moot/node/agent"
 	"moot/node/api"
 	"moot/node/tools/profile"
@@ -24,15 +25,17 @@ func profileRun(s *session) *cobra.Command {
 		if err := locate(p.Command, profile.ErrProfile); err != nil {
 			return err
 		}
+		p.Env = append(sandbox.ToolchainEnv(), p.Env...)
 		return putProfile(ctx, s, p, args)
 	})
-	cmd.Long = "Let an agent propose to run one command. Each run waits in your inbox, and has no\nshell, no input and, where the system can isolate it, no network."
+	cmd.Long = "Let an agent propose to run one command. Each run waits in your inbox, and has no\nshell, no input and no network. It sees its folders, and the toolchain on your PATH."
 	cmd.Example = "  moot profile run coder tests --root . --arg ./ --arg -run= -- go test"
 	f := cmd.Flags()
 	f.StringArrayVar(&p.Roots, "root", nil, "a `DIR` that it may read and write; it starts in the first")
-	f.StringArrayVar(&p.Read, "read", nil, "a further `DIR` that it may only read, such as a toolchain")
+	f.StringArrayVar(&p.Read, "read", nil, "a further `DIR` that it may only read")
 	f.StringArrayVar(&p.Prefixes, "arg", nil, "let the agent add arguments that start with `PREFIX`")
-	f.StringArrayVar(&p.Env, "env", nil, "set `NAME=VALUE`; it inherits nothing")
+	f.StringArrayVar(&p.Env, "env", nil, "set `NAME=VALUE`; it inherits only PATH and the toolchain's variables")
+	f.BoolVar(&p.Unconfined, "unconfined", false, "run it outside the sandbox, where it can read all your files and the node's keys")
 	f.Var(duration(&p.TimeoutMS), "timeout", "kill it after this `DURATION` (default 30s)")
 	f.Var(positive(&p.MaxBytes), "max-bytes", "keep `N` bytes of each output stream (default 65536)")
 	return cmd
@@ -71,6 +74,9 @@ func describeProfile(p profile.Profile) string {
 	if len(p.Prefixes) > 0 {
 		what += " with arguments that start with " + profile.Quote(p.Prefixes...)
 	}
+	if p.Unconfined {
+		what += ", unconfined,"
+	}
 	return what + " in " + profile.Quote(p.Roots...)
 }
 
@@ -83,7 +89,11 @@ func profileList(s *session) *cobra.Command {
 			if len(listing.Profiles) == 0 {
 				s.hint("No agent has a profile. Give one with `moot profile run` or `moot profile read`.")
 			}
-			s.out.line("Isolation of commands: %s.", listing.Isolation.Explain())
+			if listing.Isolation == sandbox.None {
+				s.out.line("The sandbox does not work here, so only unconfined commands run. `moot doctor` says why.")
+			} else {
+				s.out.line("Isolation of commands: %s.", listing.Isolation.Explain())
+			}
 		})
 	})
 }

@@ -57,7 +57,11 @@ func usesProfiles(t *testing.T, ana user, before bridge) bridge {
 	testkit.Must(t, os.WriteFile(other, []byte("elsewhere"), 0o600))
 	made := func(name string) bool { return exists(filepath.Join(root, name)) }
 	approve := func(item approval.Item) { ana.must("approve", string(item.ID)) }
-	isolation := sandbox.Available()
+	policy := sandbox.Policy{Home: ana.node.Home}
+	if err := policy.Check(); err != nil {
+		testkit.Missing(t, "a sandbox: "+err.Error())
+	}
+	isolation := policy.Isolation()
 
 	if _, err := before.CallTool(testkit.Context(t), &sdk.CallToolParams{Name: "ListProfiles"}); err == nil {
 		t.Error("an agent without a profile is offered the tools")
@@ -96,16 +100,17 @@ func usesProfiles(t *testing.T, ana user, before bridge) bridge {
 	contains(t, b.propose(ana, "ProposeRead", `{"profile":"source","path":"note"}`, approve), "<<<BEGIN", "\nquince jam\n")
 	contains(t, ana.must("agent", "trace", "helper", "--json").Stdout, "effect-proposed", "effect-denied", "effect-completed", "sha256:")
 
-	if isolation != sandbox.None {
-		contains(t, b.propose(ana, "ProposeRun", `{"profile":"show"}`, approve), "quince jam", other+": Permission denied")
-		clustertest.Call(t, ana.node, api.ShareTerminal, sensorium.NewTerminal{
-			Name: "walled", Isolate: true, Dir: root, Command: []string{"sh", "-c", `cat "$0" >seen 2>&1`, other},
-		})
-		testkit.Eventually(t, "the isolated terminal's refusal", func() bool {
-			seen, _ := os.ReadFile(filepath.Join(root, "seen"))
-			return bytes.Contains(seen, []byte("Permission denied"))
-		})
-	}
+	const unseen = ": No such file"
+	contains(t, b.propose(ana, "ProposeRun", `{"profile":"show"}`, approve), "quince jam", other+unseen)
+	clustertest.Call(t, ana.node, api.ShareTerminal, sensorium.NewTerminal{
+		Name: "walled", Isolate: true, Dir: root, Command: []string{"sh", "-c", `: </dev/tty && cat "$0" >seen 2>&1`, other},
+	})
+	testkit.Eventually(t, "the isolated terminal's refusal", func() bool {
+		seen, _ := os.ReadFile(filepath.Join(root, "seen"))
+		return bytes.Contains(seen, []byte(unseen))
+	})
+	ana.must("profile", "run", "helper", "show", "--root", root, "--unconfined", "--", "cat", other)
+	contains(t, b.propose(ana, "ProposeRun", `{"profile":"show"}`, approve), "elsewhere", sandbox.None.Explain())
 	ana.must("profile", "remove", "helper", "show")
 	b.refused("ProposeRun", `{"profile":"show"}`, profile.ErrUnknown.Code)
 	return b

@@ -73,7 +73,7 @@ func termShareCommand(s *session) *cobra.Command {
 	cmd.Flags().StringVar((*string)(&in.Impact), "impact", "", "the `CLASS` of harm a mistake can do: research, experimental, test, production or critical")
 	cmd.Flags().StringVar(&in.Summary, "summary", "", "`TEXT` that tells viewers what the terminal is connected to")
 	cmd.Flags().BoolVar(&in.Isolate, "isolate", false, "keep it within this directory and off the network; refused where the system cannot")
-	cmd.Flags().StringArrayVar(&in.Read, "read", nil, "with --isolate, a further `DIR` that it may read, such as a toolchain")
+	cmd.Flags().StringArrayVar(&in.Read, "read", nil, "with --isolate, a further `DIR` that it may read")
 	rule(cmd, func(func(string) bool) error {
 		if len(in.Read) > 0 && !in.Isolate {
 			return errors.New("--read needs --isolate")

@@ -12,10 +12,10 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os/exec"
-	"slices"
 	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -35,6 +35,7 @@ func Driver() inquirium.Driver {
 		Takes: []inquirium.Setting{
 			inquirium.SetAdapter, inquirium.SetCommand, inquirium.SetEnv, inquirium.SetURL, inquirium.SetKeyEnv, inquirium.SetCredential,
 			inquirium.SetModel, inquirium.SetEffort, inquirium.SetFast, inquirium.SetFolder, inquirium.SetTools, inquirium.SetApproval,
+			inquirium.SetRead, inquirium.SetUnconfined,
 		},
 		Sessions: true, Images: true, Tooling: inquirium.MCPTools, Find: find, Models: models, Check: check, Login: login,
 		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{c, host} },
@@ -117,20 +118,18 @@ func (r runtime) run(ctx context.Context, a adapter, call inquirium.Call) (reply
 	if err != nil {
 		return reply, err
 	}
+	t.Programs = command.Files(r.config.Command)
 	l, err := a.launch(ctx, t)
 	if err != nil {
 		return reply, err
 	}
+	a.mode = cmp.Or(l.mode, a.mode)
 	line := r.config.Command
 	if len(l.args) > 0 {
 		line += ` "$@"`
 	}
-	c, err := start(ctx, r.config, a, process.Spec{
-		Argv: append([]string{process.Shell, "-c", "--", line, "sh"}, l.args...),
-		Dir:  t.Dir,
-		Pass: slices.Concat(process.Network(), r.config.Env),
-		Set:  append([]string{"TMPDIR=" + t.Temp, "NO_BROWSER=true"}, l.env...),
-	}, call)
+	spec := t.Spec(append([]string{process.Shell, "-c", "--", line, "sh"}, l.args...), append([]string{"NO_BROWSER=true"}, l.env...))
+	c, err := start(ctx, r.config, a, spec, call)
 	if err != nil {
 		return reply, err
 	}

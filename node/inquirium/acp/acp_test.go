@@ -1,6 +1,7 @@
 package acp_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"testing"
 
 	"moot/acceptance/testkit"
+	"moot/internal/home"
 	"moot/node/inquirium"
 	"moot/node/inquirium/acp"
 )
@@ -50,8 +52,8 @@ var drivers = inquirium.Drivers{acp.Driver()}
 
 func (r *trial) run(ctx context.Context, t *testing.T) *trial {
 	t.Helper()
-	log := filepath.Join(t.TempDir(), "log")
-	t.Setenv("HOME", t.TempDir()) // a known adapter is lent its owner's login
+	log := filepath.Join(cmp.Or(r.Tools.Folder, t.TempDir()), "log") // the sandbox lets it write only there
+	t.Setenv("HOME", t.TempDir())                                    // a known adapter is lent its owner's login
 	t.Setenv("CLAUDE_CONFIG_DIR", "")
 	t.Setenv("GEMINI_CLI_HOME", "")
 	if r.Runtime = "acp"; r.Command == "" {
@@ -59,7 +61,7 @@ func (r *trial) run(ctx context.Context, t *testing.T) *trial {
 	}
 	config, err := drivers.Check(r.Config)
 	testkit.Must(t, err)
-	engine, err := drivers.Open(config, inquirium.Host{Dir: t.TempDir()})
+	engine, err := drivers.Open(config, inquirium.Host{Home: home.Home(t.TempDir()), Dir: t.TempDir()})
 	testkit.Must(t, err)
 	r.request.Purpose = inquirium.Answer
 	call := engine.Prepare(r.request)

@@ -46,6 +46,7 @@ type adapter struct {
 // A launch is what starts an adapter safely.
 type launch struct {
 	args, env []string
+	mode      string   // in place of the adapter's
 	meta      sdk.Meta // for the request that opens the session
 }
 
@@ -232,11 +233,16 @@ func codexBehindAdapter() harness.CLI {
 
 func adaptCodex(t *harness.Turn, direct harness.Launch) (launch, error) {
 	l := launch{env: append(direct.Env, "INITIAL_AGENT_MODE=read-only")}
+	// In any other mode these two run in Codex's sandbox, which cannot start within
+	// moot's. They are granted only with full approval.
+	if allow := t.Config.Tools.Allow; t.Confined() && (slices.Contains(allow, "shell") || slices.Contains(allow, "view_image")) {
+		l.mode = "agent-full-access"
+	}
 	// The adapter takes a key only by logging in with it, which writes it to
 	// this file. Where that is the owner's, it must not.
 	login := filepath.Join(t.Home, "auth.json")
 	if _, err := os.Lstat(login); err != nil {
-		t.Defer(func() { _ = os.Remove(login) })
+		t.Defer(func() { _ = t.Remove(login) })
 		l.env = append(l.env, `DEFAULT_AUTH_REQUEST={"methodId":"api-key"}`)
 	}
 	return l, nil

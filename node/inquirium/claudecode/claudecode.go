@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -88,6 +87,9 @@ func prepare(_ context.Context, t *harness.Turn) (harness.Launch, error) {
 	if t.Key != "" {
 		account.Env = append(account.Env, "ANTHROPIC_API_KEY="+t.Key)
 	}
+	if t.Confined() && account.store != "" {
+		account.shareStore(t)
+	}
 	own := settings{access: account.access, DisableAllHooks: true, FastMode: t.Config.Fast}
 	// Without this, reads and commands that Claude Code thinks harmless go unasked.
 	own.Permissions.Ask = t.Config.Tools.Allow
@@ -95,7 +97,7 @@ func prepare(_ context.Context, t *harness.Turn) (harness.Launch, error) {
 	encoded, err := harness.Line(own)
 	settingsFile, systemFile := filepath.Join(t.Temp, "settings.json"), filepath.Join(t.Temp, "system.md")
 	// The profile that Claude Code caches has the owner's email address, which it would tell the model.
-	err = errors.Join(err, os.RemoveAll(filepath.Join(t.Home, ".claude.json")),
+	err = errors.Join(err, t.Remove(filepath.Join(t.Home, ".claude.json")),
 		t.Write(settingsFile, encoded), t.Write(systemFile, []byte(t.Prompt.System)))
 	if err != nil {
 		return harness.Launch{}, err

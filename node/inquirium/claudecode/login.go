@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -53,6 +54,7 @@ type login struct {
 	*harness.Account
 	access access
 	model  string
+	store  string // the folder of the owner's stored login, if that is used
 }
 
 // loginFor returns all of a config's login but its own key.
@@ -128,10 +130,25 @@ func (l *login) takeOwners(c inquirium.Config, state ownerState, store string) e
 			return nil
 		}
 	}
+	if l.Owner["CLAUDE_CODE_OAUTH_TOKEN"] == "" {
+		l.store = cmp.Or(store, filepath.Join(os.Getenv("HOME"), ".claude"))
+	}
 	if l.access.LoginMethod == "" || l.access.LoginMethod == "claudeai" {
 		l.Login.Subscription = "Claude subscription"
 	}
 	return nil
+}
+
+// shareStore lets the stored login into the sandbox, without the owner's history
+// and settings beside it. Claude Code takes no link in place of the file.
+func (l *login) shareStore(t *harness.Turn) {
+	file := filepath.Join(l.store, ".credentials.json")
+	if _, err := os.Stat(file); err != nil {
+		t.Share(filepath.Join(os.Getenv("HOME"), "Library", "Keychains")) // on macOS
+		return
+	}
+	t.Share(file)
+	l.Env = append(l.Env, storeVariable+"="+l.store)
 }
 
 // A value is a variable in the owner's settings, where people also write 1 and true.

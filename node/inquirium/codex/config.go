@@ -78,7 +78,9 @@ func configFor(t *harness.Turn) *config {
 	for _, feature := range featuresOff {
 		c.Features[feature] = false
 	}
-	if granted(shell) || granted(applyPatch) {
+	if t.Confined() { // its own sandbox cannot start within moot's
+		c.Sandbox = "danger-full-access"
+	} else if granted(shell) || granted(applyPatch) {
 		c.Sandbox = "workspace-write"
 	}
 	if granted(webSearch) {

@@ -54,6 +54,16 @@ var (
 	unquote   = strings.NewReplacer(`\ `, " ", `'`, "", `"`, "")
 )
 
+// Files returns the words of a checked line that are absolute paths.
+func Files(line string) (paths []string) {
+	for _, word := range shellWord.FindAllString(line, -1) {
+		if path := unquote.Replace(word); filepath.IsAbs(path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
 // anchor makes a line that was typed in dir work from the empty directory that
 // it will run in: a word such as ./agent.sh or agent.py that names a file in
 // dir gets dir in front of it.

@@ -69,7 +69,7 @@ func prepare(_ context.Context, t *harness.Turn) (harness.Launch, error) {
 	r := &reader{turn: t, blank: t.Resume == ""}
 	if unsaved, _ := os.ReadFile(r.unsavedFile()); !r.blank && string(unsaved) == t.Resume {
 		r.blank, args = true, append(args, "--session-id", t.Resume)
-		err = errors.Join(err, os.RemoveAll(filepath.Join(t.Home, ".gemini", "tmp")))
+		err = errors.Join(err, t.Remove(filepath.Join(t.Home, ".gemini", "tmp")))
 	} else if !r.blank {
 		args = append(args, "--resume", t.Resume)
 	}

@@ -49,6 +49,7 @@ func (cli CLI) Driver() inquirium.Driver {
 	takes := []inquirium.Setting{
 		inquirium.SetCommand, inquirium.SetURL, inquirium.SetKeyEnv, inquirium.SetCredential, inquirium.SetEnv,
 		inquirium.SetModel, inquirium.SetEffort, inquirium.SetFolder, inquirium.SetTools, inquirium.SetApproval,
+		inquirium.SetRead, inquirium.SetUnconfined,
 	}
 	if cli.Fast {
 		takes = append(takes, inquirium.SetFast)

@@ -55,7 +55,7 @@ const StoredLogin = "the account that the harness is logged in to"
 // a harness replaces the link instead of writing through it, the new file goes
 // back to the owner afterwards, unless theirs has changed meanwhile.
 func (t *Turn) Borrow(owners, path string) error {
-	if err := os.RemoveAll(path); err != nil {
+	if err := t.Remove(path); err != nil {
 		return err
 	}
 	owners, err := filepath.EvalSymlinks(owners)
@@ -68,17 +68,19 @@ func (t *Turn) Borrow(owners, path string) error {
 	if err != nil {
 		return err
 	}
+	t.Share(owners)
+	name := t.local(path)
 	t.Defer(func() {
-		defer os.Remove(path)
-		if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+		defer t.root.Remove(name)
+		if info, err := t.root.Lstat(name); err != nil || !info.Mode().IsRegular() {
 			return
 		}
-		refreshed, _ := os.ReadFile(path)
+		refreshed, _ := t.root.ReadFile(name)
 		if now, err := os.ReadFile(owners); err == nil && len(refreshed) > 0 && bytes.Equal(now, before) {
 			_ = replace(owners, refreshed) // on failure the owner still has the login as it was
 		}
 	})
-	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.Symlink(owners, path))
+	return errors.Join(t.root.MkdirAll(filepath.Dir(name), 0o700), t.root.Symlink(owners, name))
 }
 
 func replace(path string, content []byte) error {

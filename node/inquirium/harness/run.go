@@ -14,6 +14,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"moot/internal/home"
+	"moot/internal/sandbox"
 	"moot/node/inquirium"
 	"moot/node/inquirium/process"
 	"moot/node/inquirium/provider"
@@ -155,12 +157,17 @@ func (r runtime) furnish(t *Turn) (err error) {
 		}
 		t.Defer(func() { _ = os.RemoveAll(t.Workspace) })
 	}
+	if t.root, err = os.OpenRoot(t.Workspace); err != nil {
+		return err
+	}
+	t.Defer(func() { _ = t.root.Close() })
+	t.node, t.bridge = r.host.Home, t.MCP
 	t.Home, t.Dir, t.Temp = filepath.Join(t.Workspace, "home"), filepath.Join(t.Workspace, "work"), filepath.Join(t.Workspace, "tmp")
-	t.Defer(func() { _ = os.RemoveAll(t.Temp) })
-	err = errors.Join(os.MkdirAll(t.Home, 0o700), os.MkdirAll(t.Dir, 0o700), os.MkdirAll(t.Temp, 0o700))
+	t.Defer(func() { _ = home.RemoveAll(t.Temp) })
+	err = errors.Join(t.root.MkdirAll("home", 0o700), t.root.MkdirAll("work", 0o700), t.root.MkdirAll("tmp", 0o700))
 	if t.Granted() && err == nil {
 		t.Dir = r.config.Tools.Folder
-		if _, err := os.Stat(t.Dir); err != nil {
+		if err := (sandbox.Policy{Home: t.node, Write: []string{t.Dir}, Read: r.config.Tools.Read}).Unmoved(); err != nil {
 			return inquirium.Fail(inquirium.Misconfigured, "the agent's folder: %v", err)
 		}
 	}

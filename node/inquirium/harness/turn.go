@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"moot/internal/home"
 	"moot/node/inquirium"
 	"moot/node/inquirium/process"
 )
@@ -23,9 +24,15 @@ type Turn struct {
 	Temp   string // removed after the turn
 	// Launcher starts the harness in place of Config.Command, if it is set.
 	Launcher []string
+	// Programs are the files that Config.Command starts.
+	Programs []string
 	// Context is set by a harness that reports it.
 	Context inquirium.Context
 
+	node     home.Home
+	root     *os.Root             // the workspace
+	bridge   *inquirium.MCPServer // the call's, even while a runtime keeps it out of a configuration
+	shared   []string
 	process  *process.Process
 	cleanups []func()
 	session  string
@@ -68,25 +75,11 @@ func (t *Turn) Start(ctx context.Context, args, env []string) (*process.Process,
 	if program == nil {
 		program = []string{t.Config.Command}
 	}
-	p, err := process.Start(ctx, process.Spec{
-		Argv: slices.Concat(program, args),
-		Dir:  t.Dir,
-		Pass: slices.Concat(process.Network(), t.Config.Env),
-		Set:  append([]string{"PATH=" + path, "TMPDIR=" + t.Temp}, env...),
-	})
+	p, err := process.Start(ctx, t.Spec(slices.Concat(program, args), append([]string{"PATH=" + path}, env...)))
 	if err != nil {
 		return nil, inquirium.Fail(inquirium.Misconfigured, "%v", err)
 	}
 	return p, nil
-}
-
-// Write makes a file that lasts for this turn.
-func (t *Turn) Write(path string, content []byte) error {
-	t.Defer(func() { _ = os.Remove(path) })
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(path, content, 0o600)
 }
 
 // Line returns a message as a line of JSON.

@@ -19,12 +19,12 @@ func Network() []string {
 	}
 }
 
-func environment(spec Spec) []string {
+func inherited(spec Spec) []string {
 	env := []string{} // nil would inherit everything
 	for _, name := range slices.Concat(allowed, spec.Pass) {
 		if value, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+value)
 		}
 	}
-	return append(env, spec.Set...) // exec keeps the last value of a name
+	return env
 }

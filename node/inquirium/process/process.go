@@ -3,8 +3,8 @@
 // and a process group that ends with the call, or with the node. Send and Lines
 // hold a conversation with it, a line at a time.
 //
-// It is hygiene, not a sandbox. The program runs as the node's user, and one
-// that starts a session of its own leaves the group.
+// Without Spec.Confine that is only hygiene: the program runs as the node's
+// user, and one that starts a session of its own leaves the group.
 package process
 
 import (
@@ -15,9 +15,12 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
+
+	"moot/internal/sandbox"
 )
 
 // Shell is the POSIX shell, on Linux and macOS alike.
@@ -48,6 +51,7 @@ type Spec struct {
 	Scratch string   // without Dir: where an empty one is made for this run
 	Pass    []string // names of further variables to take from the node's environment
 	Set     []string // NAME=value, overriding the node's
+	Confine *sandbox.Policy
 }
 
 // A Process is a running program with everything that it starts.
@@ -100,24 +104,13 @@ func (p *Process) start(spec Spec) (err error) {
 		defer theirs[i].Close()
 		p.files = append(p.files, ours)
 	}
-	guard := exec.Command(Shell, "-c", guardScript)
-	guard.Stdin, guard.Env, guard.Dir = theirs[0], []string{}, "/"
-	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := guard.Start(); err != nil {
-		return err
-	}
-	p.guard = guard
-
-	cmd := exec.Command(spec.Argv[0], spec.Argv[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Dir, cmd.Env = theirs[1], theirs[2], theirs[3], spec.Dir, environment(spec)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: guard.Process.Pid}
-	if err := cmd.Start(); err != nil {
+	wait, err := p.launch(spec, theirs[0], theirs[1], theirs[2], theirs[3])
+	if err != nil {
 		return err
 	}
 	p.Stdin, p.Stdout = p.files[1], p.files[2]
 	p.workers.Go(func() {
-		p.exit = cmd.Wait()
-		p.killGroup()
+		p.exit = wait()
 		close(p.exited)
 	})
 	p.workers.Go(func() {
@@ -126,11 +119,37 @@ func (p *Process) start(spec Spec) (err error) {
 	})
 	p.workers.Go(func() {
 		<-p.ctx.Done()
-		p.killGroup()
-		_ = cmd.Process.Kill() // in case it has left the group
 		p.closeFiles()
 	})
 	return nil
+}
+
+// launch starts the program, which is killed when p.ctx ends.
+func (p *Process) launch(spec Spec, lifeline, stdin, stdout, stderr *os.File) (wait func() error, err error) {
+	if spec.Confine != nil {
+		confined, err := sandbox.Start(p.ctx, sandbox.Spec{
+			Policy: *spec.Confine, Command: spec.Argv, Dir: spec.Dir, Stdin: stdin, Stdout: stdout, Stderr: stderr,
+			Env: slices.Concat(sandbox.ToolchainEnv(), sandbox.Inherit(inherited(spec)), spec.Set),
+		})
+		return confined.Wait, err
+	}
+	guard := exec.Command(Shell, "-c", guardScript)
+	guard.Stdin, guard.Env, guard.Dir = lifeline, []string{}, "/"
+	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := guard.Start(); err != nil {
+		return nil, err
+	}
+	p.guard = guard
+
+	cmd := exec.Command(spec.Argv[0], spec.Argv[1:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Dir = stdin, stdout, stderr, spec.Dir
+	cmd.Env = append(inherited(spec), spec.Set...) // exec keeps the last value of a name
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: guard.Process.Pid}
+	return func() error {
+		defer p.killGroup()
+		defer context.AfterFunc(p.ctx, func() { _ = cmd.Process.Kill() })()
+		return cmd.Wait()
+	}, cmd.Start()
 }
 
 // killGroup cannot hit a stranger: the group's id is the guard's, which stays

@@ -2,6 +2,8 @@ package workbench
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -14,6 +16,7 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
+	"moot/internal/refusal"
 	"moot/internal/sandbox"
 )
 
@@ -33,73 +36,89 @@ done`
 
 // A program leads a session of its own on a pseudo-terminal.
 type program struct {
-	cmd      *exec.Cmd
 	pty      *os.File
-	guard    *exec.Cmd
-	lifeline io.WriteCloser
-	launch   sandbox.Launch // zero unless confined
+	isolated bool
+	kill     func()
+	end      func() error // waits until the whole session has ended
 }
 
-func startProgram(spec Spec) (_ *program, err error) {
+func startProgram(spec Spec) (*program, error) {
 	if info, err := os.Stat(cmp.Or(spec.Dir, ".")); err != nil || !info.IsDir() {
 		return nil, ErrStart.Because("%q is not a directory", spec.Dir)
 	}
-	env := environment(spec.Env)
-	path, err := find(spec, env)
+	spec.Env = environment(spec.Env)
+	path, err := find(spec, spec.Env)
 	if err != nil {
 		return nil, err
 	}
-	p := &program{
-		cmd:   &exec.Cmd{Path: path, Args: spec.Command, Dir: spec.Dir, Env: env},
-		guard: exec.Command("/bin/sh", "-c", guardScript),
-	}
-	if spec.Confine != nil {
-		if err := p.confine(*spec.Confine); err != nil {
-			return nil, err
-		}
-		defer func() {
-			if err != nil {
-				_ = p.launch.Close()
-			}
-		}()
-	}
-	p.guard.Env, p.guard.Dir = []string{"PATH=" + os.Getenv("PATH") + ":/usr/bin:/bin"}, "/"
-	p.guard.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if p.lifeline, err = p.guard.StdinPipe(); err != nil {
-		return nil, err
-	}
-	if err := p.guard.Start(); err != nil {
-		return nil, err
-	}
-	blocking, err := pty.StartWithSize(p.cmd, &pty.Winsize{Rows: uint16(spec.Rows), Cols: uint16(spec.Cols)})
+	blocking, tty, err := pty.Open()
 	if err != nil {
-		p.dismissGuard()
-		return nil, ErrStart.Because("%q cannot be started: %v", spec.Command[0], err)
+		return nil, ErrStart.Because("there is no terminal to be had: %v", err)
 	}
 	defer blocking.Close()
-	_, _ = io.WriteString(p.lifeline, strconv.Itoa(p.cmd.Process.Pid)+"\n")
+	defer tty.Close()
+	p := &program{isolated: spec.Confine != nil}
 	if p.pty, err = interruptible(blocking); err != nil {
-		_ = p.cmd.Process.Kill()
-		p.wait()
+		return nil, err
+	}
+	start := p.startFree
+	if p.isolated {
+		start = p.startConfined
+	}
+	if err = p.resize(spec.Rows, spec.Cols); err == nil {
+		err = start(spec, path, tty)
+	}
+	if err != nil {
+		p.hangUp()
 		return nil, err
 	}
 	return p, nil
 }
 
-// confine starts the program under a policy, with a home of its own in place of the one it cannot read.
-func (p *program) confine(policy sandbox.Policy) (err error) {
-	if sandbox.Available() == sandbox.None {
-		return sandbox.ErrNoIsolation
+func (p *program) startFree(spec Spec, path string, tty *os.File) error {
+	guard := exec.Command("/bin/sh", "-c", guardScript)
+	guard.Env, guard.Dir = []string{"PATH=" + os.Getenv("PATH") + ":/usr/bin:/bin"}, "/"
+	guard.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	lifeline, err := guard.StdinPipe()
+	if err != nil {
+		return err
 	}
-	path := p.cmd.Path
+	if err := guard.Start(); err != nil {
+		return err
+	}
+	dismissGuard := func() { _, _ = lifeline.Close(), guard.Wait() }
+	cmd := &exec.Cmd{
+		Path: path, Args: spec.Command, Dir: spec.Dir, Env: spec.Env, Stdin: tty, Stdout: tty, Stderr: tty,
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Setctty: true},
+	}
+	if err := cmd.Start(); err != nil {
+		dismissGuard()
+		return ErrStart.Because("%q cannot be started: %v", spec.Command[0], err)
+	}
+	_, _ = io.WriteString(lifeline, strconv.Itoa(cmd.Process.Pid)+"\n")
+	p.kill = func() { _ = cmd.Process.Kill() }
+	p.end = func() error {
+		defer dismissGuard()
+		err := cmd.Wait()
+		_, _ = io.WriteString(lifeline, "now\n")
+		return err
+	}
+	return nil
+}
+
+func (p *program) startConfined(spec Spec, path string, tty *os.File) error {
 	if !filepath.IsAbs(path) {
-		path = filepath.Join(p.cmd.Dir, path)
+		path = filepath.Join(spec.Dir, path)
 	}
-	env := slices.DeleteFunc(p.cmd.Env, func(entry string) bool {
-		return strings.HasPrefix(entry, "HOME=") || strings.HasPrefix(entry, "TMPDIR=") || strings.HasPrefix(entry, "XDG_")
+	ctx, kill := context.WithCancel(context.Background())
+	process, err := sandbox.Start(ctx, sandbox.Spec{
+		Policy: *spec.Confine, Command: append([]string{path}, spec.Command[1:]...), Dir: spec.Dir, Env: sandbox.Inherit(spec.Env),
+		Stdin: tty, Stdout: tty, Stderr: tty, Terminal: true,
 	})
-	if p.launch, err = sandbox.Prepare(policy, append([]string{path}, p.cmd.Args[1:]...), env); err == nil {
-		p.cmd.Path, p.cmd.Args, p.cmd.Env = p.launch.Command[0], p.launch.Command, p.launch.Env
+	if p.kill, p.end = kill, process.Wait; errors.Is(err, sandbox.ErrNoIsolation) {
+		return refusal.From(refusal.Workbench, err).Then("share it without --isolate, or see `moot doctor`")
+	} else if errors.Is(err, sandbox.ErrStart) {
+		return ErrStart.Because("%s", refusal.From(refusal.Workbench, err).Message)
 	}
 	return err
 }
@@ -156,19 +175,14 @@ func interruptible(file *os.File) (*os.File, error) {
 
 // wait returns the exit status, once the whole session has been killed.
 func (p *program) wait() int {
-	_ = p.cmd.Wait() // the status says how it ended
-	_, _ = io.WriteString(p.lifeline, "now\n")
-	p.dismissGuard()
-	_ = p.launch.Close() // at worst a temporary folder stays
-	if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+	failed, ok := errors.AsType[*exec.ExitError](p.end())
+	if !ok {
+		return 0
+	}
+	if status, ok := failed.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		return 128 + int(status.Signal())
 	}
-	return p.cmd.ProcessState.ExitCode()
-}
-
-func (p *program) dismissGuard() {
-	_ = p.lifeline.Close()
-	_ = p.guard.Wait()
+	return failed.ExitCode()
 }
 
 func (p *program) hangUp() { _ = p.pty.Close() }

@@ -85,7 +85,7 @@ func Start(spec Spec, changed func()) (*Terminal, error) {
 }
 
 // Isolated reports whether the program is confined.
-func (t *Terminal) Isolated() bool { return t.program.launch.Isolation != "" }
+func (t *Terminal) Isolated() bool { return t.program.isolated }
 
 func checkSize(rows, cols int) error {
 	if rows < 1 || rows > screen.MaxRows || cols < 1 || cols > screen.MaxCols {
@@ -206,7 +206,7 @@ func (t *Terminal) Close() {
 	select {
 	case <-t.done:
 	case <-time.After(grace):
-		_ = t.program.cmd.Process.Kill()
+		t.program.kill()
 		<-t.done
 	}
 }

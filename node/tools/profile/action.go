@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"moot/attestation"
+	"moot/internal/home"
 	"moot/internal/sandbox"
 )
 
@@ -83,7 +85,7 @@ type Outcome struct {
 	Content []byte
 }
 
-func (a action) perform(ctx context.Context, scratch string) (Outcome, error) {
+func (a action) perform(ctx context.Context, h home.Home) (Outcome, error) {
 	p := a.Profile
 	if !p.Runs() {
 		content, err := sandbox.Read(a.Root, a.Path, p.MaxBytes)
@@ -93,10 +95,16 @@ func (a action) perform(ctx context.Context, scratch string) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	result, err := sandbox.Run(ctx, sandbox.Job{
-		Policy: sandbox.Policy{Write: p.Roots, Read: p.Read, Scratch: scratch}, Command: slices.Concat(p.Command, a.Args), Dir: dir,
-		Env:     append([]string{"PATH=" + filepath.Dir(p.Command[0]) + ":/usr/local/bin:/usr/bin:/bin"}, p.Env...),
-		Timeout: p.Timeout(), MaxBytes: p.MaxBytes,
-	})
+	// Runs of one profile share their caches, so that only the first compiles everything.
+	digest, err := attestation.DigestJSON(p)
+	if err != nil {
+		return Outcome{}, err
+	}
+	policy := p.policy(h)
+	policy.Cache = filepath.Join(h.Scratch(), "cache-"+strings.TrimPrefix(string(digest), "sha256:"))
+	result, err := sandbox.Run(ctx, sandbox.Spec{
+		Policy: policy, Command: slices.Concat(p.Command, a.Args), Dir: dir,
+		Env: append([]string{"PATH=" + filepath.Dir(p.Command[0]) + ":/usr/local/bin:/usr/bin:/bin"}, p.Env...),
+	}, p.Timeout(), p.MaxBytes)
 	return Outcome{Run: result}, err
 }

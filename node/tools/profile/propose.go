@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"moot/attestation"
 	"moot/internal/refusal"
-	"moot/internal/sandbox"
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/permit/approval"
@@ -73,7 +71,7 @@ func (s *Service) Propose(ctx context.Context, by agent.Name, w Wish, cause Caus
 	if err := s.o.DB.Update(func(tx *store.Tx) error { return s.o.Agents.Dispatch(tx, id, digest) }); err != nil {
 		return Outcome{}, err
 	}
-	return a.perform(ctx, s.o.Home.Scratch())
+	return a.perform(ctx, s.o.Home)
 }
 
 // resolve returns what a wish means as of now.
@@ -86,10 +84,10 @@ func (s *Service) resolve(by agent.Name, w Wish) (a action, digest attestation.D
 	if err != nil {
 		return a, "", err
 	}
-	if !slices.Equal(p.Roots, stored.Roots) || !slices.Equal(p.Read, stored.Read) {
-		return a, "", sandbox.ErrFolder.Because("a folder of profile %s has become a link to another", p.Name)
+	if err := stored.policy(s.o.Home).Unmoved(); err != nil {
+		return a, "", err
 	}
-	if a, err = p.allow(w, sandbox.Available()); err != nil {
+	if a, err = p.allow(w, p.policy(s.o.Home).Isolation()); err != nil {
 		return a, "", err
 	}
 	digest, err = attestation.DigestJSON(a)

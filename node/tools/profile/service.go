@@ -88,12 +88,16 @@ func Of(tx *store.Tx, a agent.Agent) ([]Profile, error) { return profiles.List(t
 // A Listing is every agent's profiles.
 type Listing struct {
 	Profiles  []Profile         `json:"profiles"`
-	Isolation sandbox.Isolation `json:"isolation" enum:"none,landlock" doc:"What confines a command on this system."`
+	Isolation sandbox.Isolation `json:"isolation" enum:"none,landlock,seatbelt" doc:"What confines a command on this system. With none, only an unconfined one runs."`
 }
 
 // List returns every agent's profiles.
 func (s *Service) List(tx *store.Tx) (Listing, error) {
-	listing := Listing{Isolation: sandbox.Available()}
+	policy := sandbox.Policy{Home: s.o.Home}
+	listing := Listing{Isolation: policy.Isolation()}
+	if policy.Check() != nil {
+		listing.Isolation = sandbox.None
+	}
 	agents, err := s.o.Agents.List(tx)
 	for i := 0; err == nil && i < len(agents); i++ {
 		var own []Profile

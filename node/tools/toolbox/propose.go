@@ -82,8 +82,6 @@ func (c caller) proposeRun(ctx context.Context, in running) (string, error) {
 	end := fmt.Sprintf("It exited with status %d.", run.Exit)
 	if run.TimedOut {
 		end = "It was killed when its time was up."
-	} else if run.Exit < 0 {
-		end = "A signal ended it."
 	}
 	return fence.Then(fmt.Sprintf("%s\n%s\nIsolation: %s.", peerText, end, run.Isolation.Explain())), nil
 }

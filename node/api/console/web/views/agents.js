@@ -65,7 +65,7 @@ function card(name) {
     running = report.state === "running";
     fill(title, h("h2", null, name), profile.display && h("bdi", { class: "faint" }, profile.display), stateOf(report));
     fill(toggle, running ? "Disable" : "Enable").hidden = report.state === "stopped";
-    fill(about, [profile.runtime?.runtime, profile.runtime?.model, profile.runtime?.tools?.folder, profile.classifier && "classifier", profile.parent && `draws on ${profile.parent}`, ...(profile.tags ?? [])].filter(Boolean).join(" · "));
+    fill(about, [profile.runtime?.runtime, profile.runtime?.model, profile.runtime?.tools?.folder, profile.runtime?.tools?.unconfined && "unconfined", profile.classifier && "classifier", profile.parent && `draws on ${profile.parent}`, ...(profile.tags ?? [])].filter(Boolean).join(" · "));
     fill(today, meters(report));
     /** @type {[string, Api.agent.Amount | undefined][]} */
     const rows = [["Limit per round", profile.budget?.round], ["Per member and day", profile.budget?.peer]];

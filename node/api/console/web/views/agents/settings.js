@@ -6,7 +6,7 @@ import { fill, h } from "../../lib/dom.js";
 import { action } from "../../lib/ui.js";
 
 /** @typedef {NonNullable<Api.agent.Change["clear"]>[number]} Setting */
-/** How a setting is typed: as text, as a list, or as a number that the node counts so many times finer. @typedef {"text" | "list" | number} Kind */
+/** How a setting is typed: as text, as a list, as yes or no, or as a number that the node counts so many times finer. @typedef {"text" | "list" | "yes" | number} Kind */
 
 const dollars = 1e6, minutes = 60_000;
 
@@ -16,6 +16,7 @@ const settings = [
   ["tags", "Tags", "list"],
   ["runtime.model", "Model", "text"],
   ["runtime.effort", "Effort", "text"],
+  ["runtime.tools.unconfined", "Tools outside the sandbox", "yes"],
   ["budget.reply_tokens", "Tokens a reply", 1],
   ["budget.timeout_ms", "Minutes a call", minutes],
   ["price.input_micros", "$ per million tokens in", dollars],
@@ -31,12 +32,17 @@ settings.push(["budget.concurrent", "Calls at once", 1], ["instructions", "Instr
 function shown(profile, setting, kind) {
   const value = setting.split(".").reduce((group, name) => group && Reflect.get(group, name), /** @type {object | undefined} */ (profile));
   if (value === undefined) return "";
+  if (kind === "yes") return "yes";
   return typeof kind === "number" ? String(Number((Number(value) / kind).toFixed(6))) : [value].flat().join(", ");
 }
 
-/** @type {(typed: string, label: string, kind: Kind) => string | string[] | number} */
+/** @type {(typed: string, label: string, kind: Kind) => string | string[] | number | true} */
 function parsed(typed, label, kind) {
   if (kind === "text") return typed;
+  if (kind === "yes") {
+    if (typed.toLowerCase() === "yes") return true;
+    throw new Error(`${label}: type yes to let it read all your files and the node's keys, or nothing to keep it in`);
+  }
   if (kind === "list") return typed.split(/[\s,]+/).filter(Boolean);
   // A comma may group thousands or start decimals, so it is not taken.
   const number = (kind === 1 ? /^\d+$/ : /^\d*\.?\d+$/).test(typed) ? Math.round(Number(typed) * kind) : 0;
