@@ -14,6 +14,7 @@ import (
 	"moot/internal/refusal"
 	"moot/internal/shape"
 	"moot/internal/text"
+	"moot/internal/wake"
 	"moot/link/carrier"
 )
 
@@ -97,7 +98,7 @@ func (l *Link) request(ctx context.Context, to attestation.NodeID, head carrier.
 			return nil, refusal.From(refusal.Link, err)
 		}
 	} else {
-		reply, err = refusal.Obey(ctx, ErrRate, callTimeout, func() ([]byte, error) { return l.requestPeer(ctx, to, head, body) })
+		reply, err = wake.Obey(ctx, ErrRate, callTimeout, func() ([]byte, error) { return l.requestPeer(ctx, to, head, body) })
 	}
 	switch {
 	case err == nil || ctx.Err() == nil:

@@ -130,6 +130,7 @@ type node struct {
 }
 
 func (n *node) build() (err error) {
+	n.db.Hub.Log = n.log
 	identity, err := n.Home.Identity()
 	if err != nil {
 		return err
@@ -272,7 +273,7 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 			URL: run.API, Token: run.Token, Version: n.Version,
 			DB: n.db, Federation: n.federation, Agents: n.agents, Roles: n.roles, Guardian: n.guardian, Rounds: n.rounds, Rooms: n.rooms, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
 			Mailbox: n.mailbox, Postman: n.postman, Teams: n.teams, Toolbox: n.toolbox, Profiles: n.profiles, Control: n.control, Sensorium: n.sensorium,
-			Doctor:   doctor.Doctor{parts.Disk(), parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Terminals(n.sensorium, n.control), parts.Sandbox(n.Home), parts.Carrier()},
+			Doctor:   doctor.Doctor{parts.Disk(), parts.Work(), parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Terminals(n.sensorium, n.control), parts.Sandbox(n.Home), parts.Carrier()},
 			Refusals: parts.Refusals,
 			Recovery: n.recovery,
 			Servers:  n.servers,

@@ -1,7 +1,6 @@
 package refusal
 
 import (
-	"context"
 	"errors"
 	"math/rand/v2"
 	"strconv"
@@ -42,27 +41,3 @@ func Seconds(hint time.Duration) string {
 // Spread lengthens a hint by up to a quarter, so that those who were refused
 // together do not return together.
 func Spread(hint time.Duration) time.Duration { return hint + rand.N(hint/4+1) }
-
-// Obey calls try again after each hint, for as long as it is refused with
-// limit. It returns that refusal if the wait would outlast patience or ctx.
-func Obey[T any](ctx context.Context, limit *Refusal, patience time.Duration, try func() (T, error)) (T, error) {
-	end := time.Now().Add(patience)
-	if deadline, ok := ctx.Deadline(); ok && deadline.Before(end) {
-		end = deadline
-	}
-	for {
-		value, err := try()
-		if !errors.Is(err, limit) {
-			return value, err
-		}
-		wait := Spread(max(Hint(err), minHint))
-		if wait >= time.Until(end) {
-			return value, err
-		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return value, ctx.Err()
-		}
-	}
-}

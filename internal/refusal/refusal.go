@@ -5,9 +5,11 @@
 package refusal
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"moot/internal/text"
 )
@@ -73,6 +75,8 @@ type Refusal struct {
 	Field string `json:"field,omitzero"`
 	// RetryAfterMS, if not 0, is how long to wait before trying again.
 	RetryAfterMS int64 `json:"retry_after_ms,omitzero"`
+
+	unexpected bool // made by From; it does not travel
 }
 
 // Body is a refusal as it travels over HTTP and as `--json` prints it.
@@ -137,7 +141,25 @@ func From(layer Layer, err error) *Refusal {
 	if r, ok := errors.AsType[*Refusal](err); ok {
 		return r
 	}
-	return New(layer, Internal, "internal", err.Error(), "try again; if it persists, read the node's log")
+	r := New(layer, Internal, "internal", err.Error(), "try again; if it persists, read the node's log")
+	r.unexpected = Unexpected(err)
+	return r
+}
+
+// Unexpected reports whether any part of err is neither a deliberate no nor the
+// end of a context.
+func Unexpected(err error) bool {
+	switch e := err.(type) { //nolint:errorlint // this is the walk through the wrappers
+	case nil:
+		return false
+	case *Refusal:
+		return e.unexpected
+	case interface{ Unwrap() []error }:
+		return slices.ContainsFunc(e.Unwrap(), Unexpected)
+	case interface{ Unwrap() error }:
+		return e.Unwrap() == nil || Unexpected(e.Unwrap())
+	}
+	return !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
 }
 
 // Final reports whether err is a refusal that a retry cannot change.

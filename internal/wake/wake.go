@@ -2,10 +2,14 @@
 // data: whoever is woken reads the current state, so wake-ups can be merged
 // and a slow sleeper costs nothing. The store announces every commit here,
 // and the broker turns the same announcements into the API's event stream.
+//
+// Retry is the one loop for work that fails and must be done again.
 package wake
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 	"strings"
 	"sync"
 )
@@ -16,10 +20,16 @@ type Topic string
 
 // A Hub connects announcers to sleepers. The zero value is ready to use.
 type Hub struct {
+	// Log, if set before the hub is used, gets the errors that a Retry meets.
+	Log *slog.Logger
+
 	mu       sync.Mutex
 	sleepers map[Topic]map[Signal]struct{}
 	taps     []func(Topic)
+	faults   map[*reporter]Fault
 }
+
+func (h *Hub) log() *slog.Logger { return cmp.Or(h.Log, slog.New(slog.DiscardHandler)) }
 
 // Announce wakes everyone who sleeps on the topics. It never blocks.
 func (h *Hub) Announce(topics ...Topic) {

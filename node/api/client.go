@@ -15,6 +15,7 @@ import (
 
 	"moot/internal/home"
 	"moot/internal/refusal"
+	"moot/internal/wake"
 	"moot/node/tools/toolbox"
 )
 
@@ -82,7 +83,7 @@ func (c *Client) Raw(ctx context.Context, method, path string, body io.Reader) (
 	if body != nil && req.GetBody == nil {
 		return c.do(req) // it can be read only once
 	}
-	return refusal.Obey(ctx, ErrRate, ratePatience, func() (_ io.ReadCloser, err error) {
+	return wake.Obey(ctx, ErrRate, ratePatience, func() (_ io.ReadCloser, err error) {
 		again := req.Clone(ctx)
 		if body != nil {
 			if again.Body, err = req.GetBody(); err != nil {
