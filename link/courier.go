@@ -2,7 +2,6 @@ package link
 
 import (
 	"context"
-	"math/rand/v2"
 	"net/http"
 	"time"
 
@@ -24,51 +23,38 @@ func (o *outbox) courier(ctx context.Context, ln *lane) {
 	if hold := o.link.opts.Hold; hold != nil && hold(ctx) != nil {
 		return
 	}
-	backoff := minBackoff
-	for ctx.Err() == nil {
-		err := o.expire(ln)
-		if err == nil {
-			front := o.front(ln)
-			if len(front) == 0 {
-				return
+	retry := wake.Retry{
+		What: "send facts to " + string(ln.to), Hub: o.db.Hub, First: minBackoff, Limit: maxBackoff, Signal: ln.retry,
+		Adjust: func(cause error, pause time.Duration) (time.Duration, wake.Signal) { return o.failed(ln, cause, pause) },
+	}
+	for empty := false; !empty && ctx.Err() == nil; {
+		_ = retry.Run(ctx, func() error { // it fails only when ctx ends
+			if err := o.expire(ln); err != nil {
+				return err
 			}
-			err = o.deliver(ctx, ln, front)
-		}
-		if err == nil {
-			backoff = minBackoff
-		} else {
-			o.rest(ctx, ln, backoff, err)
-			backoff = min(2*backoff, maxBackoff)
-		}
+			front := o.front(ln)
+			if empty = len(front) == 0; empty {
+				return nil
+			}
+			return o.deliver(ctx, ln, front)
+		})
 	}
 }
 
-// rest waits after a failure, for the backoff and the peer's hint, or until an
-// entry expires.
-func (o *outbox) rest(ctx context.Context, ln *lane, backoff time.Duration, cause error) {
-	wait, now := max(backoff/2+rand.N(backoff/2), refusal.Spread(refusal.Hint(cause))), o.link.opts.Now()
+// failed notes why a lane waits, and ends its pause when an entry expires.
+func (o *outbox) failed(ln *lane, cause error, pause time.Duration) (time.Duration, wake.Signal) {
 	o.mu.Lock()
+	defer o.mu.Unlock()
 	ln.cause = refusal.From(refusal.Link, cause)
-	if left := ln.soonest.Sub(now); left > 0 {
-		wait = min(wait, max(left, minBackoff))
-	} else if Unanswered(cause) {
-		wait = min(wait, minBackoff)
+	if left := ln.soonest.Sub(o.link.opts.Now()); left > 0 || Unanswered(cause) {
+		pause = min(pause, max(left, minBackoff))
 	}
-	o.mu.Unlock()
+	if Unanswered(cause) {
+		return pause, ln.appeared
+	}
 	// A peer that said "not now" is known to be there. If its requests woke
 	// us, two nodes that both say so would retry each other without pause.
-	var appeared wake.Signal
-	if Unanswered(cause) {
-		appeared = ln.appeared
-	}
-	timer := time.NewTimer(wait)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ln.retry:
-	case <-appeared:
-	case <-ctx.Done():
-	}
+	return pause, nil
 }
 
 func (o *outbox) expire(ln *lane) error {
@@ -122,7 +108,7 @@ func pack(tx *store.Tx, front []entry) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		b.Facts = append(b.Facts, parcel{Fact: e.Fact, Key: e.Key, Body: string(body)})
+		b.Facts = append(b.Facts, batchFact{Fact: e.Fact, Key: e.Key, Body: string(body)})
 	}
 	return json.Marshal(b)
 }

@@ -2,7 +2,6 @@ package link
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -65,18 +64,13 @@ func (o *outbox) run(ctx context.Context) {
 	relays, cancel := o.db.Hub.Subscribe(relay.Topic)
 	defer cancel()
 	o.eachLane(o.staff)
-	var again <-chan time.Time
-	for {
-		select {
-		case <-relays:
-			o.eachLane(func(ln *lane) { ln.appeared.Raise() })
-		case <-o.acked:
-			again = store.Retry(o.commitAcks())
-		case <-again:
-			again = store.Retry(o.commitAcks())
-		case <-ctx.Done():
-			return
-		}
+	o.link.spawn(func(ctx context.Context) {
+		wake.Retry{
+			What: "remove delivered facts from the outbox", Hub: o.db.Hub, First: store.Recheck, Limit: store.Recheck, Signal: o.acked,
+		}.Keep(ctx, o.commitAcks)
+	})
+	for wake.Await(ctx, relays) {
+		o.eachLane(func(ln *lane) { ln.appeared.Raise() })
 	}
 }
 
@@ -164,12 +158,8 @@ func (o *outbox) front(ln *lane) []entry {
 		return nil
 	}
 	// The attempt that follows answers every wake-up so far.
-	for _, c := range []wake.Signal{ln.retry, ln.appeared} {
-		select {
-		case <-c:
-		default:
-		}
-	}
+	ln.retry.Lower()
+	ln.appeared.Lower()
 	n, size := 1, ln.queue[0].Size
 	for ; n < min(len(ln.queue), maxBatch) && size+ln.queue[n].Size <= shape.MaxBytes; n++ {
 		size += ln.queue[n].Size
@@ -231,9 +221,7 @@ func (o *outbox) commitAcks() (failed error) {
 			return nil
 		})
 		if err != nil {
-			if failed = err; !errors.Is(err, store.ErrFull) {
-				o.link.opts.Log.Warn("delivered facts stay in the outbox", "count", len(chunk), "err", err)
-			}
+			failed = err
 			o.mu.Lock()
 			o.acks = append(o.acks, chunk...)
 			o.mu.Unlock()

@@ -33,12 +33,12 @@ type factHandler func(tx *store.Tx, from attestation.NodeID, body []byte) error
 
 // A batch is the front of one lane.
 type batch struct {
-	Facts []parcel `json:"facts" minItems:"1" maxItems:"64"`
+	Facts []batchFact `json:"facts" minItems:"1" maxItems:"64"`
 }
 
-// A parcel quotes its body, so that the body meets the limits on size and
+// A batchFact quotes its body, so that the body meets the limits on size and
 // nesting alone and a bad one cannot spoil its batch.
-type parcel struct {
+type batchFact struct {
 	Fact string             `json:"fact" maxLength:"128"`
 	Key  attestation.Digest `json:"key"` // of the fact's name and Post.Key
 	Body string             `json:"body"`
@@ -108,9 +108,9 @@ func (l *Link) receive(from attestation.NodeID, shown attestation.Credential, bo
 
 // applyAll commits the facts together, at the cost of one sync. If one fails,
 // its writes cannot be told from the others', so each gets a transaction.
-func (l *Link) applyAll(from attestation.NodeID, parcels []parcel) []verdict {
+func (l *Link) applyAll(from attestation.NodeID, facts []batchFact) []verdict {
 	verdicts, err := store.Write(l.opts.DB, func(tx *store.Tx) (verdicts []verdict, err error) {
-		for _, p := range parcels {
+		for _, p := range facts {
 			v, err := l.apply(tx, from, p)
 			if err != nil {
 				return nil, err
@@ -122,12 +122,12 @@ func (l *Link) applyAll(from attestation.NodeID, parcels []parcel) []verdict {
 	switch {
 	case err == nil:
 		return verdicts
-	case len(parcels) == 1:
-		return []verdict{l.reject(from, parcels[0], err)}
+	case len(facts) == 1:
+		return []verdict{l.reject(from, facts[0], err)}
 	}
 	verdicts = nil
-	for i := range parcels {
-		v := l.applyAll(from, parcels[i:i+1])[0]
+	for i := range facts {
+		v := l.applyAll(from, facts[i:i+1])[0]
 		verdicts = append(verdicts, v)
 		if v.Error != nil && !v.final() {
 			break
@@ -138,7 +138,7 @@ func (l *Link) applyAll(from attestation.NodeID, parcels []parcel) []verdict {
 
 func (v verdict) final() bool { return !peerRefusal(v.Status, v.Error).Retryable() }
 
-func (l *Link) apply(tx *store.Tx, from attestation.NodeID, p parcel) (verdict, error) {
+func (l *Link) apply(tx *store.Tx, from attestation.NodeID, p batchFact) (verdict, error) {
 	earlier, repeat, err := receipts.Get(tx, keyRow(from, p.Key))
 	switch {
 	case err != nil:
@@ -159,7 +159,7 @@ func (l *Link) apply(tx *store.Tx, from attestation.NodeID, p parcel) (verdict, 
 }
 
 // reject turns a fact's failure into its verdict, and remembers a final one.
-func (l *Link) reject(from attestation.NodeID, p parcel, cause error) verdict {
+func (l *Link) reject(from attestation.NodeID, p batchFact, cause error) verdict {
 	refused := l.refuse(from, p.Fact, cause)
 	v := verdict{int(refused.Kind), refused}
 	if !v.final() || errors.Is(refused, ErrNoRoute) || errors.Is(refused, ErrConflict) {
@@ -186,7 +186,7 @@ func (l *Link) reject(from attestation.NodeID, p parcel, cause error) verdict {
 	return v
 }
 
-func (l *Link) putReceipt(tx *store.Tx, from attestation.NodeID, p parcel, v verdict) error {
+func (l *Link) putReceipt(tx *store.Tx, from attestation.NodeID, p batchFact, v verdict) error {
 	cost := 1
 	if v.Error != nil {
 		cost = refusalCost

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"moot/internal/wake"
 	"moot/node/mail/mailbox"
 )
 
@@ -13,17 +14,11 @@ const housekeepingEvery = time.Hour
 // keepHouse prunes what is due and gives its space back: at start, hourly, and
 // when the owner has deleted a room.
 func (n *node) keepHouse(ctx context.Context) error {
-	deleted, cancel := n.db.Hub.Subscribe(mailbox.PurgeTopic)
-	defer cancel()
-	for {
-		if err := errors.Join(n.rounds.Prune(ctx), n.mailbox.Attachments.Prune(ctx), n.db.Collect(ctx)); err != nil && ctx.Err() == nil {
-			n.log.Warn("housekeeping has to wait", "err", err)
-		}
-		select {
-		case <-deleted:
-		case <-time.After(housekeepingEvery):
-		case <-ctx.Done():
-			return nil
-		}
-	}
+	wake.Retry{
+		What: "prune the store", Hub: n.db.Hub, First: time.Minute, Limit: housekeepingEvery, Every: housekeepingEvery,
+		Topics: []wake.Topic{mailbox.PurgeTopic},
+	}.Keep(ctx, func() error {
+		return errors.Join(n.rounds.Prune(ctx), n.mailbox.Attachments.Prune(ctx), n.db.Collect(ctx))
+	})
+	return nil
 }

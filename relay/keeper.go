@@ -3,7 +3,6 @@ package relay
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -25,21 +24,6 @@ const (
 	maxWarnings = 128
 )
 
-// A backoff counts the attempts since the last stable connection.
-type backoff int
-
-// next returns the delay after an attempt whose connection, if any, lasted so long.
-func (b *backoff) next(lasted time.Duration) time.Duration {
-	if lasted >= stableTime {
-		*b = 0
-	}
-	ceiling := min(firstDelay<<*b, MaxRedialDelay)
-	if ceiling < MaxRedialDelay {
-		*b++
-	}
-	return ceiling/2 + rand.N(ceiling/2)
-}
-
 // A keeper is the goroutine that keeps a pool connected to one relay.
 type keeper struct {
 	pool    *Pool
@@ -48,8 +32,7 @@ type keeper struct {
 	hurried wake.Signal
 
 	// The goroutine's.
-	hurries *rate.Limiter
-	warned  map[refusal.Code]bool // since the last stable connection
+	warned map[refusal.Code]bool // since the last stable connection
 
 	// Guarded by pool.mu.
 	urls []URL
@@ -63,9 +46,9 @@ func (p *Pool) startKeeper(relay attestation.NodeID) *keeper {
 	ctx, stop := context.WithCancel(p.ctx)
 	k := &keeper{
 		pool: p, relay: relay, stop: stop, hurried: wake.NewSignal(),
-		hurries: rate.NewLimiter(1, 3), warned: map[refusal.Code]bool{}, errs: map[URL]error{},
+		warned: map[refusal.Code]bool{}, errs: map[URL]error{},
 	}
-	p.running.Go(func() { k.run(ctx) })
+	p.running.Go(func() { redial(ctx, k.hurried, k.attempt) })
 	return k
 }
 
@@ -93,34 +76,17 @@ func (k *keeper) hurry() {
 	}
 }
 
-func (k *keeper) run(ctx context.Context) {
-	var delays backoff
-	for ctx.Err() == nil {
-		lasted, retryAfter := k.attempt(ctx)
-		if retryAfter > 0 {
-			sleep(ctx, refusal.Spread(retryAfter), nil)
+// redial repeats attempt until ctx ends. No hurry cuts a relay's Retry-After short.
+func redial(ctx context.Context, hurried wake.Signal, attempt func(context.Context) (lasted, retryAfter time.Duration)) {
+	retry := wake.Retry{First: firstDelay, Limit: MaxRedialDelay, Every: firstDelay, Signal: hurried, Pace: rate.NewLimiter(1, 3)}
+	retry.Keep(ctx, func() error {
+		lasted, retryAfter := attempt(ctx)
+		if lasted >= stableTime {
+			return nil
 		}
-		delay := delays.next(lasted)
-		due := time.Now().Add(delay)
-		if sleep(ctx, delay, k.hurried) {
-			// A hurry over the limit is put off, not lost: its cause may have been
-			// the only news that the relay is back.
-			turn := k.hurries.Reserve()
-			sleep(ctx, min(turn.Delay(), time.Until(due)), nil)
-			turn.Cancel() // gives the turn back if it had not come
-		}
-	}
-}
-
-// sleep reports whether it was interrupted.
-func sleep(ctx context.Context, d time.Duration, interrupt <-chan struct{}) bool {
-	select {
-	case <-interrupt:
-		return true
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return false
+		wake.Sleep(ctx, refusal.Spread(retryAfter), nil)
+		return ErrUnreachable // the keeper has the cause for each URL
+	})
 }
 
 // attempt tries each URL, and holds the first connection until it ends.

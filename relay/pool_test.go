@@ -2,6 +2,7 @@ package relay
 
 import (
 	"bytes"
+	"context"
 	"crypto/x509"
 	"encoding/base64"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"moot/acceptance/testkit"
@@ -164,17 +166,31 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 }
 
 func TestBackoffResetsOnlyAfterAStableConnection(t *testing.T) {
-	var b backoff
-	seen := map[time.Duration]bool{}
-	for i := range 100 {
-		delay, ceiling := b.next(stableTime-1), min(firstDelay<<min(i, 20), MaxRedialDelay)
-		if delay < ceiling/2 || delay > ceiling {
-			t.Fatalf("delay %d is %s, not in the upper half of %s", i, delay, ceiling)
+	synctest.Test(t, func(t *testing.T) {
+		ctx, stop := context.WithCancel(t.Context())
+		var delays []time.Duration
+		var last time.Time
+		redial(ctx, nil, func(context.Context) (_, _ time.Duration) {
+			if !last.IsZero() {
+				delays = append(delays, time.Since(last))
+			}
+			if last = time.Now(); len(delays) < 100 {
+				return stableTime - 1, 0
+			} else if len(delays) > 100 {
+				stop()
+			}
+			return stableTime, 0
+		})
+		seen := map[time.Duration]bool{}
+		for i, delay := range delays[:100] {
+			if ceiling := min(firstDelay<<min(i, 20), MaxRedialDelay); delay < ceiling/2 || delay > ceiling {
+				t.Fatalf("delay %d is %s, not in the upper half of %s", i, delay, ceiling)
+			}
+			seen[delay] = true
 		}
-		seen[delay] = true
-	}
-	wantEqual(t, len(seen) > 50, true)
-	wantEqual(t, b.next(stableTime) <= firstDelay, true)
+		wantEqual(t, len(seen) > 50, true)
+		wantEqual(t, delays[100] <= firstDelay, true)
+	})
 }
 
 func TestSetKeepsWhatStays(t *testing.T) {

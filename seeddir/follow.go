@@ -3,7 +3,6 @@ package seeddir
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/internal/wake"
 	"moot/link"
 	"moot/relay"
 )
@@ -77,27 +77,19 @@ func (d *Directory) followed() (log logID, directories []attestation.NodeID, err
 }
 
 func (d *Directory) follow(ctx context.Context, node attestation.NodeID) {
-	appeared, cancel := d.db.Hub.Subscribe(relay.Topic, link.Topic)
-	defer cancel()
-	// A failed call may itself announce the peer, which must not make a busy loop.
-	retries := rate.NewLimiter(rate.Every(minPause), 4)
-	for pause, reached := minPause, false; ctx.Err() == nil; {
-		// The first poll after a failure does not wait, so recovery shows at once.
-		_, err := d.poll(ctx, node, reached)
-		if reached = err == nil; reached {
-			pause = minPause
-			continue
-		}
-		if _, known := d.away.Swap(node, err); !known && ctx.Err() == nil {
-			d.log.Debug("directory is away", "node", node, "err", err)
-		}
-		select {
-		case <-appeared:
-			_ = retries.Wait(ctx) // fails only when ctx has ended
-		case <-time.After(pause/2 + rand.N(pause/2)):
-			pause = min(2*pause, maxPause)
-		case <-ctx.Done():
-		}
+	retry := wake.Retry{
+		What: "follow the directory " + string(node), Hub: d.db.Hub, First: minPause, Limit: maxPause,
+		Topics: []wake.Topic{relay.Topic, link.Topic}, Pace: rate.NewLimiter(rate.Every(minPause), 4),
+	}
+	for reached := false; ctx.Err() == nil; {
+		_ = retry.Run(ctx, func() error { // it fails only when ctx ends
+			// The first poll after a failure does not wait, so recovery shows at once.
+			_, err := d.poll(ctx, node, reached)
+			if reached = err == nil; !reached {
+				d.away.Store(node, err)
+			}
+			return err
+		})
 	}
 }
 

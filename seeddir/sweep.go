@@ -5,25 +5,16 @@ import (
 	"time"
 
 	"moot/internal/store"
+	"moot/internal/wake"
 )
 
 // sweepEvery is how long spent records may linger. Readers skip them meanwhile.
 const sweepEvery = time.Hour
 
 func (d *Directory) sweepLoop(ctx context.Context) {
-	changed, cancel := d.db.Hub.Subscribe(discarded.Topic())
-	defer cancel()
-	for {
-		if err := d.sweep(ctx); err != nil && ctx.Err() == nil {
-			d.log.Warn("could not sweep the directory", "err", err)
-		}
-		select {
-		case <-changed:
-		case <-time.After(sweepEvery):
-		case <-ctx.Done():
-			return
-		}
-	}
+	wake.Retry{
+		What: "sweep the directory", Hub: d.db.Hub, First: time.Minute, Limit: sweepEvery, Every: sweepEvery, Topics: []wake.Topic{discarded.Topic()},
+	}.Keep(ctx, func() error { return d.sweep(ctx) })
 }
 
 // sweep drops the spent records of the copy in use, and all of a discarded one.

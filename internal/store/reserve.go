@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"moot/internal/refusal"
+	"moot/internal/wake"
 )
 
 // Badger writes through memory maps of sparse files, so it meets a full disk as
@@ -26,8 +27,8 @@ const (
 	// minFiles is for a file system that runs out of inodes first.
 	minFiles  = 128
 	boundless = 1 << 50
-	// recheck is how often a full disk is looked at: no system announces space.
-	recheck = 500 * time.Millisecond
+	// Recheck is how often a full disk is looked at: no system announces space.
+	Recheck = 500 * time.Millisecond
 )
 
 // ErrFull refuses a write that would eat into the reserve. Nothing was written.
@@ -137,33 +138,11 @@ func (db *DB) admit(tx *Tx) error {
 	return checkSpace(db.dir, tx.putBytes+margin)
 }
 
-// Retry returns when to repeat what failed with err: soon if the disk was
-// full, and otherwise never.
-func Retry(err error) <-chan time.Time {
-	if !errors.Is(err, ErrFull) {
-		return nil
-	}
-	return time.After(recheck)
-}
-
-// Insist calls write again until the disk has room for it or ctx ends, and
-// returns its last error. It is for work that has no caller to refuse.
-func Insist(ctx context.Context, write func() error) error {
-	for {
-		err := write()
-		again := Retry(err)
-		if again == nil {
-			return err
-		}
-		select {
-		case <-again:
-		case <-ctx.Done():
-			return err
-		}
-	}
-}
-
-// Insist is Update that waits for space. It may run fn many times.
+// Insist is Update that waits for space until ctx ends, so it may run fn many
+// times. It is for work that has no caller to refuse.
 func (db *DB) Insist(ctx context.Context, fn func(*Tx) error) error {
-	return Insist(ctx, func() error { return db.Update(fn) })
+	return wake.Retry{
+		First: Recheck, Limit: Recheck,
+		GiveUp: func(err error, _ time.Duration) bool { return !errors.Is(err, ErrFull) },
+	}.Run(ctx, func() error { return db.Update(fn) })
 }

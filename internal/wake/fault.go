@@ -35,7 +35,7 @@ type reporter struct {
 }
 
 func (r *reporter) failed(err error) {
-	if r.hub == nil {
+	if r.what == "" {
 		return
 	}
 	log := r.hub.log()

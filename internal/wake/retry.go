@@ -14,8 +14,8 @@ import (
 // A Retry says when work that failed is tried again: after a pause that doubles
 // each time it runs out and is no shorter than a refusal's hint, or at a wake-up.
 type Retry struct {
-	// What names the work, as in "cannot <What>". With a Hub, an unexpected error
-	// is one of its Faults for as long as attempts end in one.
+	// What names the work, as in "cannot <What>". If it is set, an unexpected error
+	// is one of the Hub's Faults for as long as attempts end in one.
 	What string
 	Hub  *Hub
 
@@ -36,6 +36,9 @@ type Retry struct {
 	// Adjust, if set, may change a pause, and add a wake-up for it alone.
 	Adjust func(err error, pause time.Duration) (time.Duration, Signal)
 }
+
+// IfFinal is the GiveUp for a refusal that no retry can change.
+func IfFinal(err error, _ time.Duration) bool { return refusal.Final(err) }
 
 // Run repeats attempt until it succeeds, GiveUp says so or ctx ends, and returns
 // its last error.

@@ -1,5 +1,7 @@
 package wake
 
+import "context"
+
 // A Signal is a wake-up for one goroutine, which receives from it. Those that
 // pile up count as one.
 type Signal chan struct{}
@@ -13,4 +15,21 @@ func (s Signal) Raise() {
 	case s <- struct{}{}:
 	default:
 	}
+}
+
+// Lower forgets the wake-ups so far, for one who is about to do what they ask.
+func (s Signal) Lower() {
+	select {
+	case <-s:
+	default:
+	}
+}
+
+// Await waits for a wake-up, and reports whether ctx is still going.
+func Await(ctx context.Context, woken <-chan struct{}) bool {
+	select {
+	case <-woken:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
 }

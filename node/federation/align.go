@@ -6,23 +6,17 @@ import (
 
 	"moot/attestation"
 	"moot/internal/store"
+	"moot/internal/wake"
 	"moot/relay"
 	"moot/seeddir"
 )
 
 func (f *Federation) keepAligned(ctx context.Context) error {
-	changed, cancel := f.db.Hub.Subscribe(seeddir.MemberTopic, seeddir.RevocationTopic, seeddir.AdvertisementTopic, seeddir.RelayTopic)
-	defer cancel()
-	for {
-		if err := store.Insist(ctx, f.align); err != nil && ctx.Err() == nil {
-			f.opts.Log.Warn("could not apply the directory's relays", "err", err)
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return nil
-		}
-	}
+	wake.Retry{
+		What: "apply the directory's relays", Hub: f.db.Hub, First: store.Recheck, Limit: store.Recheck,
+		Topics: []wake.Topic{seeddir.MemberTopic, seeddir.RevocationTopic, seeddir.AdvertisementTopic, seeddir.RelayTopic},
+	}.Keep(ctx, f.align)
+	return nil
 }
 
 // align brings the passport that we show, the hosted relay and the pool in line with the directory.

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"moot/internal/store"
+	"moot/internal/wake"
 	"moot/link"
 	"moot/relay"
 )
@@ -28,29 +29,16 @@ func (f *Federation) noticeClock() {
 }
 
 func (f *Federation) keepUp(ctx context.Context) {
-	changed, cancel := f.db.Hub.Subscribe(relay.Topic, link.Topic)
-	defer cancel()
-	pace := rate.NewLimiter(2, 8) // the network may change all the time
-	for retry := firstRetry; pace.Wait(ctx) == nil; {
-		pause := upkeepEvery
-		if err := f.upkeep(ctx); err == nil {
-			retry = firstRetry
-		} else if ctx.Err() == nil {
-			if retry == firstRetry {
-				f.opts.Log.Info("renewal has to wait", "err", err)
-			}
-			pause, retry = retry, min(2*retry, upkeepEvery)
+	wake.Retry{
+		What: "renew the passport, advertisement and offers", Hub: f.db.Hub, First: firstRetry, Limit: upkeepEvery, Every: upkeepEvery,
+		Topics: []wake.Topic{relay.Topic, link.Topic}, Signal: f.jumped, Pace: rate.NewLimiter(2, 8),
+		Adjust: func(err error, pause time.Duration) (time.Duration, wake.Signal) {
 			if errors.Is(err, store.ErrFull) {
 				pause = min(pause, renewalWait) // nothing announces space
 			}
-		}
-		select {
-		case <-changed:
-		case <-f.jumped:
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
-	}
+			return pause, nil
+		},
+	}.Keep(ctx, func() error { return f.upkeep(ctx) })
 }
 
 // upkeep renews what is due: passports, the advertisement and offers.

@@ -3,8 +3,9 @@ package inquirium
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"time"
+
+	"moot/internal/wake"
 )
 
 // Bounds on retrying one call, which let it fail soon if its server is not there.
@@ -67,25 +68,35 @@ func (e *Engine) Run(ctx context.Context, call Call) (Reply, error) {
 
 // try makes a call, again if its server is away, and ends the reply with a notice.
 func (e *Engine) try(ctx context.Context, call Call, notice string) (Reply, error) {
-	for attempt := 1; ; attempt++ {
-		reply, err := e.runtime.Generate(ctx, call)
-		if err == nil {
-			if reply.Text, err = finish(reply.Text, call.Limit()-len(notice), !e.extractive); err == nil {
-				reply.Text += notice
-			}
-			if call.Purpose == Mail && errors.Is(err, Empty.Refusal()) {
-				return reply, nil // mail may be passed over in silence
-			}
-			return reply, err
-		}
-		failure := failureOf(ctx, err)
+	var reply Reply
+	var failure *Failure
+	attempts := 0
+	err := wake.Retry{First: firstBackoff, Limit: maxPause, GiveUp: func(_ error, pause time.Duration) bool {
+		pause = max(pause, failure.RetryAfter)
 		// One reservation pays for one generation, so an attempt that may
 		// have consumed anything is the last.
-		if attempt == maxAttempts || reply.Usage != Unspent || !failure.Class.retryable() || failure.Waited ||
-			!pause(ctx, max(failure.RetryAfter, backoff(attempt))) {
-			return Reply{Usage: reply.Usage}, failure
+		return attempts == maxAttempts || reply.Usage != Unspent || !failure.Class.retryable() || failure.Waited ||
+			pause > maxPause || wake.Outlasts(ctx, pause)
+	}, Adjust: func(_ error, pause time.Duration) (time.Duration, wake.Signal) {
+		return max(pause, failure.RetryAfter), nil
+	}}.Run(ctx, func() (err error) {
+		attempts++
+		if reply, err = e.runtime.Generate(ctx, call); err != nil {
+			failure = failureOf(ctx, err)
+			return failure
 		}
+		return nil
+	})
+	if err != nil {
+		return Reply{Usage: reply.Usage}, err
 	}
+	if reply.Text, err = finish(reply.Text, call.Limit()-len(notice), !e.extractive); err == nil {
+		reply.Text += notice
+	}
+	if call.Purpose == Mail && errors.Is(err, Empty.Refusal()) {
+		return reply, nil // mail may be passed over in silence
+	}
+	return reply, err
 }
 
 func failureOf(ctx context.Context, err error) *Failure {
@@ -99,22 +110,4 @@ func failureOf(ctx context.Context, err error) *Failure {
 		return failure
 	}
 	return Fail(Crashed, "%v", err)
-}
-
-func backoff(attempt int) time.Duration {
-	ceiling := firstBackoff << (attempt - 1)
-	return ceiling/2 + rand.N(ceiling/2)
-}
-
-// pause waits, and reports whether there is still a point in trying again.
-func pause(ctx context.Context, d time.Duration) bool {
-	if deadline, ok := ctx.Deadline(); d > maxPause || ok && time.Until(deadline) <= d {
-		return false
-	}
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

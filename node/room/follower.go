@@ -10,7 +10,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"moot/attestation"
-	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/link"
@@ -276,31 +275,18 @@ func (f *follower) working() []attestation.NodeID {
 // make us ask.
 func (f *follower) keepInSync() {
 	limiter := rate.NewLimiter(20, 32)
-	wait := backoff{first: 20 * time.Millisecond, limit: 10 * time.Second}
-	paths, cancel := f.service.opts.DB.Hub.Subscribe(link.Topic, relay.Topic)
-	defer cancel()
-	for {
-		select {
-		case <-f.stale:
-		case <-f.ctx.Done():
-			return
-		}
-		if limiter.Wait(f.ctx) != nil {
-			return
-		}
-		err := f.sync()
-		if err == nil {
-			wait.last = 0
-			continue
-		}
-		f.service.opts.Log.Debug("cannot sync a room", "room", f.room, "err", err)
-		select {
-		case <-time.After(max(wait.next(), refusal.Spread(refusal.Hint(err)))):
-		case <-paths:
-		case <-f.pushed:
-		case <-f.ctx.Done():
-		}
-		f.stale.Raise()
+	retry := wake.Retry{
+		What: "sync room " + string(f.room), Hub: f.service.opts.DB.Hub, First: 30 * time.Millisecond, Limit: 15 * time.Second,
+		Topics: []wake.Topic{link.Topic, relay.Topic}, Signal: f.pushed,
+	}
+	for wake.Await(f.ctx, f.stale) {
+		_ = retry.Run(f.ctx, func() error { // it fails only when the session ends
+			f.stale.Lower()
+			if err := limiter.Wait(f.ctx); err != nil {
+				return err
+			}
+			return f.sync()
+		})
 	}
 }
 

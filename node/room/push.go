@@ -6,6 +6,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/refusal"
+	"moot/internal/wake"
 	"moot/link"
 	"moot/node/room/seal"
 )
@@ -87,36 +88,35 @@ func (l *leader) answer(node attestation.NodeID, req syncRequest) (update, error
 func (l *leader) push(ctx context.Context, p *peer) {
 	news, cancel := l.hub.Subscribe(changed)
 	defer cancel()
-	wait := backoff{first: 20 * time.Millisecond, limit: 30 * time.Second}
-	for ctx.Err() == nil {
-		l.mu.Lock()
-		next, key, mark := p.next, p.key, l.view.HighWater
-		last := p.member == "" || !l.view.Open()
-		l.mu.Unlock()
-
-		var retry <-chan time.Time
-		u, err := l.brief(p.node, next)
-		if err == nil && (len(u.Facts) > 0 || u.Key != nil && u.Key.ID != key) {
-			err = l.call(ctx, p.node, u)
-		}
-		if err == nil || refusal.Final(err) {
-			l.told(p, next, u)
-			wait.last = 0
-			if u.More {
-				continue
-			}
-		} else {
-			retry = time.After(max(wait.next(), refusal.Spread(refusal.Hint(err))))
-		}
-		if last && l.dismiss(p, mark) {
-			return
-		}
-		select {
-		case <-news:
-		case <-retry:
-		case <-ctx.Done():
-		}
+	retry := wake.Retry{
+		What: "tell " + string(p.node) + " of room " + string(l.room), Hub: l.service.opts.DB.Hub,
+		First: 30 * time.Millisecond, Limit: 45 * time.Second, Signal: news,
 	}
+	ctx, dismissed := context.WithCancel(ctx)
+	defer dismissed()
+	retry.Keep(ctx, func() error {
+		for {
+			l.mu.Lock()
+			next, key, mark := p.next, p.key, l.view.HighWater
+			last := p.member == "" || !l.view.Open()
+			l.mu.Unlock()
+
+			u, err := l.brief(p.node, next)
+			if err == nil && (len(u.Facts) > 0 || u.Key != nil && u.Key.ID != key) {
+				err = l.call(ctx, p.node, u)
+			}
+			if err == nil || refusal.Final(err) {
+				l.told(p, next, u)
+				if err = nil; u.More {
+					continue
+				}
+			}
+			if last && l.dismiss(p, mark) {
+				dismissed()
+			}
+			return err
+		}
+	})
 }
 
 func (l *leader) call(ctx context.Context, node attestation.NodeID, u update) error {

@@ -8,6 +8,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/shape"
+	"moot/internal/wake"
 	"moot/node/room/seal"
 )
 
@@ -162,7 +163,7 @@ func (s *session) insist(ctx context.Context, who attestation.ParticipantID, mes
 	var (
 		tried way
 		retry <-chan time.Time // nil when an attempt is due
-		wait  = backoff{first: 500 * time.Millisecond, limit: 4 * time.Second}
+		wait  = 750 * time.Millisecond
 	)
 	for {
 		var err error
@@ -177,7 +178,7 @@ func (s *session) insist(ctx context.Context, who attestation.ParticipantID, mes
 		_, c := s.snapshot()
 		if now := (way{c, s.keys.Current()}); retry == nil || now != tried {
 			send()
-			tried, retry = now, time.After(wait.next())
+			tried, retry, wait = now, time.After(wake.Jitter(wait)), min(2*wait, 6*time.Second)
 		}
 		select {
 		case err := <-answer:

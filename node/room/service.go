@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"moot/attestation"
 	"moot/internal/refusal"
@@ -76,34 +75,28 @@ func (s *Service) Run(ctx context.Context) error {
 		stop(ErrStopped)
 		s.tasks.Wait()
 	}()
-	revoked, cancel := s.opts.DB.Hub.Subscribe(seeddir.RevocationTopic)
-	defer cancel()
 	// As a writer, so that no fact falls between the scan and the sessions' start.
 	err := s.opts.DB.Update(func(tx *store.Tx) error { return s.resume(running, tx) })
 	close(s.started)
 	if err != nil {
 		return err
 	}
-	for {
-		var again <-chan time.Time
-		for _, r := range s.allRoles() {
-			err := s.opts.DB.Update(func(tx *store.Tx) error {
-				tx.Urgent() // the room's key changes with it
-				return r.expel(tx)
-			})
-			if errors.Is(err, store.ErrFull) {
-				again = store.Retry(err)
-			} else if err != nil {
-				s.opts.Log.Error("cannot remove a revoked node from a room", "room", r.core().room, "err", err)
-			}
-		}
-		select {
-		case <-revoked:
-		case <-again:
-		case <-ctx.Done():
-			return nil
-		}
+	wake.Retry{
+		What: "remove revoked nodes from rooms", Hub: s.opts.DB.Hub, First: store.Recheck, Limit: store.Recheck,
+		Topics: []wake.Topic{seeddir.RevocationTopic},
+	}.Keep(ctx, s.expelRevoked)
+	return nil
+}
+
+func (s *Service) expelRevoked() (failed error) {
+	for _, r := range s.allRoles() {
+		err := s.opts.DB.Update(func(tx *store.Tx) error {
+			tx.Urgent() // the room's key changes with it
+			return r.expel(tx)
+		})
+		failed = errors.Join(failed, err)
 	}
+	return failed
 }
 
 func (s *Service) resume(running context.Context, tx *store.Tx) error {

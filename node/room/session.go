@@ -3,7 +3,6 @@ package room
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -148,12 +147,4 @@ func (s *session) gaveUp(ctx context.Context) error {
 		return errors.Join(ctx.Err(), &passing)
 	}
 	return ctx.Err()
-}
-
-// A backoff is a wait that doubles, with jitter, from one failure to the next.
-type backoff struct{ first, limit, last time.Duration }
-
-func (b *backoff) next() time.Duration {
-	b.last = min(max(b.first, 2*b.last), b.limit)
-	return b.last + rand.N(b.last/2)
 }

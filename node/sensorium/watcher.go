@@ -1,10 +1,10 @@
 package sensorium
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	"golang.org/x/time/rate"
 
@@ -12,6 +12,7 @@ import (
 	"moot/internal/refusal"
 	"moot/internal/shape"
 	"moot/internal/text"
+	"moot/internal/wake"
 	"moot/link"
 	"moot/node/room"
 	"moot/node/room/seal"
@@ -29,25 +30,20 @@ func (s *Service) Watch(ctx context.Context, look Look, each func(Sight, error) 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	w := &watcher{viewer: v, each: each, stop: stop, pace: rate.NewLimiter(rate.Every(framePause), 2)}
-	paths, cancel := s.o.DB.Hub.Subscribe(link.Topic, room.AnyTopic)
-	defer cancel()
-	for {
+	err = wake.Retry{
+		Hub: s.o.DB.Hub, First: retryAfter, Limit: retryAfter, Topics: []wake.Topic{link.Topic, room.AnyTopic},
+		GiveUp: wake.IfFinal,
+	}.Run(ctx, func() error {
 		reply, err := v.ask(ctx, v.request)
 		for err == nil {
 			reply, err = w.follow(ctx, reply)
 		}
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		} else if refusal.Final(err) {
-			return err
+		if ctx.Err() == nil && !refusal.Final(err) {
+			w.show(Sight{}, err)
 		}
-		w.show(Sight{}, err)
-		select {
-		case <-paths:
-		case <-time.After(retryAfter):
-		case <-ctx.Done():
-		}
-	}
+		return err
+	})
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 // A watcher is a viewer that stays.

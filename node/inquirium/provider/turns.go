@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"moot/internal/wake"
 	"moot/node/inquirium"
 )
 
@@ -133,7 +134,7 @@ func (q *queue) await(ctx context.Context, key string) (pass func(), ok bool) {
 	for ctx.Err() == nil {
 		// A call whose key is held stands aside for those with other keys.
 		if held, _ := q.due(key); held > 0 {
-			sleep(ctx, held, nil)
+			wake.Sleep(ctx, held, nil)
 			continue
 		}
 		select {
@@ -142,7 +143,7 @@ func (q *queue) await(ctx context.Context, key string) (pass func(), ok bool) {
 			continue
 		}
 		_, next := q.due(key)
-		sleep(ctx, next, q.freed)
+		wake.Sleep(ctx, next, q.freed)
 		if held, _ := q.due(key); held <= 0 && ctx.Err() == nil {
 			return sync.OnceFunc(func() { out(); <-q.turn }), true
 		}
@@ -150,14 +151,6 @@ func (q *queue) await(ctx context.Context, key string) (pass func(), ok bool) {
 	}
 	out()
 	return func() {}, false
-}
-
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
-	select {
-	case <-time.After(d):
-	case <-wake:
-	case <-ctx.Done():
-	}
 }
 
 // try makes a request, and returns the refusal of a busy server apart.

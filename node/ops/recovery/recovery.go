@@ -19,6 +19,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -89,9 +90,10 @@ type Options struct {
 
 // A Service recovers a restored node. On any other it does nothing.
 type Service struct {
-	o      Options
-	tried  chan struct{} // closed once each peer has been asked
-	orders wake.Signal   // the owner's, to go on without those who are away
+	o       Options
+	tried   chan struct{} // closed once each peer has been asked
+	ordered atomic.Bool   // by the owner, to go on without those who are away
+	orders  wake.Signal   // raised with it
 
 	failures sync.Map // attestation.NodeID → error: why its last answer did not come
 }
@@ -152,6 +154,7 @@ func (s *Service) Ready(ctx context.Context) {
 
 // Finish asks every peer once more, and goes on without those that do not answer.
 func (s *Service) Finish(ctx context.Context) error {
+	s.ordered.Store(true)
 	s.orders.Raise()
 	return s.o.Federation.AwaitRecovery(ctx)
 }
@@ -168,30 +171,25 @@ func (s *Service) Run(ctx context.Context) error {
 	if _, found, err := s.progress(); !found {
 		return err
 	}
-	stirred, cancel := s.o.DB.Hub.Subscribe(link.Topic, relay.Topic, federation.KnockTopic, seeddir.MemberTopic, seeddir.RevocationTopic)
-	defer cancel()
 	if err := s.o.Federation.Ready(ctx); err != nil {
 		return err
 	}
-	tried, pace := sync.OnceFunc(func() { close(s.tried) }), rate.NewLimiter(2, 8)
-	for pause, ordered := minPause, false; pace.Wait(ctx) == nil; {
-		complete, err := s.try(ctx, ordered)
-		if tried(); complete && err == nil {
-			return errors.Join(forgetAnswers(ctx, s.o.DB), s.o.DB.Insist(ctx, func(tx *store.Tx) error { return underway.Delete(tx, only) }))
+	tried := sync.OnceFunc(func() { close(s.tried) })
+	err := wake.Retry{
+		What: "recover from the backup", Hub: s.o.DB.Hub, First: minPause, Limit: maxPause, Signal: s.orders, Pace: rate.NewLimiter(2, 8),
+		Topics: []wake.Topic{link.Topic, relay.Topic, federation.KnockTopic, seeddir.MemberTopic, seeddir.RevocationTopic},
+	}.Run(ctx, func() error {
+		defer tried()
+		complete, err := s.try(ctx, s.ordered.Load())
+		if err == nil && !complete {
+			return link.ErrUnreachable.Because("some members have not answered")
 		}
-		if err != nil && ctx.Err() == nil {
-			s.o.Log.Warn("the recovery has to wait", "err", err)
-		}
-		select {
-		case <-s.orders:
-			ordered = true
-		case <-stirred:
-		case <-time.After(pause):
-			pause = min(2*pause, maxPause)
-		case <-ctx.Done():
-		}
+		return err
+	})
+	if err != nil {
+		return nil // ctx has ended
 	}
-	return nil
+	return errors.Join(forgetAnswers(ctx, s.o.DB), s.o.DB.Insist(ctx, func(tx *store.Tx) error { return underway.Delete(tx, only) }))
 }
 
 // try asks those who have not answered, and resumes if it may. It reports

@@ -10,6 +10,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"moot/internal/refusal"
+	"moot/internal/wake"
 )
 
 // Nothing announces that a node is back, so a lost stream is tried again after a growing pause.
@@ -85,31 +86,32 @@ func Follow[T any](r *Runner, source Source[T], each func(T, error) tea.Cmd) tea
 	}
 	return tea.Batch(next, func() tea.Msg {
 		defer close(latest)
-		for pause := firstPause; ; pause = min(2*pause, longestPause) {
-			err := source(r.ctx, func(value T) {
-				select {
-				case <-latest:
-				default:
+		for again := true; again && r.ctx.Err() == nil; {
+			// A stream that gave anything earns fresh pauses.
+			_ = wake.Retry{First: firstPause, Limit: longestPause, GiveUp: wake.IfFinal}.Run(r.ctx, func() error { // each has the error
+				heard := false
+				err := source(r.ctx, func(value T) {
+					select {
+					case <-latest:
+					default:
+					}
+					latest <- state{value: value}
+					heard = true
+				})
+				if again = err != nil && !refusal.Final(err); err == nil {
+					return nil
 				}
-				latest <- state{value: value}
-				pause = firstPause
+				select {
+				case latest <- state{err: err}:
+				case <-r.ctx.Done():
+				}
+				if heard {
+					wake.Sleep(r.ctx, firstPause, nil)
+					return nil
+				}
+				return err
 			})
-			if err == nil {
-				return nil
-			}
-			select {
-			case latest <- state{err: err}:
-			case <-r.ctx.Done():
-				return nil
-			}
-			if refusal.Final(err) {
-				return nil
-			}
-			select {
-			case <-time.After(pause):
-			case <-r.ctx.Done():
-				return nil
-			}
 		}
+		return nil
 	})
 }
