@@ -173,7 +173,7 @@ func (n *node) build() (err error) {
 	n.probe = probe.New(probe.Options{DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Now: n.Now, Log: n.log})
 	n.mailbox = mailbox.New(mailbox.Options{
 		DB: n.db, Identity: identity, Link: f.Link, Directory: f.Directory, Rooms: n.rooms, Agents: n.agents, Inbox: n.inbox,
-		Quota: n.settings.Mail, Now: n.Now, Log: n.log,
+		Quota: n.settings.Mail, Now: n.Now,
 	})
 	n.sensorium = sensorium.New(sensorium.Options{
 		DB: n.db, Home: n.Home, Identity: identity, Link: f.Link, Directory: f.Directory, Rooms: n.rooms, Standing: n.mailbox.Rooms, Now: n.Now,

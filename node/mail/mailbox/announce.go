@@ -7,6 +7,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/store"
+	"moot/internal/wake"
 	"moot/node/room"
 )
 
@@ -14,7 +15,10 @@ import (
 // head alone, which sends members to fetch what a crash kept it from saying.
 func (s *roomHost) announce(ctx context.Context, id attestation.RoomID) {
 	var said uint64
-	keep(ctx, s.db.Hub, s.log, "announce a ledger", func() error {
+	wake.Retry{
+		What: "announce the ledger of " + string(id), Hub: s.db.Hub, First: firstPause, Limit: longestPause,
+		Topics: []wake.Topic{LedgerTopic(id)},
+	}.Keep(ctx, func() error {
 		for {
 			var p page
 			heard := false
@@ -42,7 +46,7 @@ func (s *roomHost) announce(ctx context.Context, id attestation.RoomID) {
 				return nil
 			}
 		}
-	}, LedgerTopic(id))
+	})
 }
 
 func (s *roomHost) say(ctx context.Context, id attestation.RoomID, p page) error {

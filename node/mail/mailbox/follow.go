@@ -97,23 +97,24 @@ func (s *Follower) follow(ctx context.Context, id attestation.RoomID) {
 	defer cancelNudges()
 	defer s.troubles.Delete(id)
 	var before string
-	var wait backoff
+	retry := wake.Retry{What: "follow room " + string(id), Hub: s.db.Hub, First: firstPause, Limit: longestPause, Signal: nudged}
 	for ctx.Err() == nil {
-		err := s.catchUpAndJoin(ctx, id)
-		changed, trouble := session, ""
-		if err != nil {
-			// A failed join announces the room's topic itself.
-			changed, trouble = nil, refusal.From(refusal.Mail, err).Message
-		}
-		if trouble != before {
-			before = trouble
-			s.troubles.Store(id, trouble)
-			s.db.Hub.Announce(TroubleTopic)
-		}
+		// A failed join announces the room's topic itself, so only a success waits for it.
+		_ = retry.Run(ctx, func() error { // it fails only when ctx ends
+			err, trouble := s.catchUpAndJoin(ctx, id), ""
+			if err != nil {
+				trouble = refusal.From(refusal.Mail, err).Message
+			}
+			if trouble != before {
+				before = trouble
+				s.troubles.Store(id, trouble)
+				s.db.Hub.Announce(TroubleTopic)
+			}
+			return err
+		})
 		select {
-		case <-changed:
+		case <-session:
 		case <-nudged:
-		case <-wait.after(err):
 		case <-ctx.Done():
 		}
 	}

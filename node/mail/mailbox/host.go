@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 
 	"moot/attestation"
@@ -59,7 +58,6 @@ type roomHost struct {
 	self      attestation.NodeID
 	identity  attestation.Identity
 	now       attestation.Clock
-	log       *slog.Logger
 	db        *store.DB
 	link      *link.Link
 	directory *seeddir.Directory

@@ -14,8 +14,6 @@ package mailbox
 
 import (
 	"context"
-	"log/slog"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -53,7 +51,6 @@ type Options struct {
 	Inbox     *approval.Inbox
 	Quota     config.Mail
 	Now       attestation.Clock
-	Log       *slog.Logger
 }
 
 // Parts are the jobs that standing rooms are made of. A caller takes those it uses.
@@ -67,7 +64,6 @@ type Parts struct {
 	Recovery    *Recovery
 
 	self        attestation.NodeID
-	log         *slog.Logger
 	db          *store.DB
 	host        *roomHost
 	memberships *memberships
@@ -90,7 +86,7 @@ func New(o Options) *Parts {
 	}
 	inviter := &inviter{self: self, db: o.DB, link: o.Link, directory: o.Directory, agents: o.Agents, inbox: o.Inbox}
 	host := &roomHost{
-		self: self, identity: o.Identity, now: o.Now, log: o.Log, db: o.DB, link: o.Link, directory: o.Directory, live: o.Rooms, inbox: o.Inbox,
+		self: self, identity: o.Identity, now: o.Now, db: o.DB, link: o.Link, directory: o.Directory, live: o.Rooms, inbox: o.Inbox,
 		quotas: quotas, ledger: ledger, inviter: inviter,
 	}
 	follower := &Follower{
@@ -137,7 +133,7 @@ func New(o Options) *Parts {
 	o.Inbox.Register(KindAgent, approval.Handler{Decide: memberships.decideInvitation})
 	return &Parts{
 		Rooms: rooms, Admin: admin, Sender: sender, Mailboxes: mailboxes, Attachments: attachments, Follower: follower, Recovery: recovery,
-		self: self, log: o.Log, db: o.DB, host: host, memberships: memberships,
+		self: self, db: o.DB, host: host, memberships: memberships,
 	}
 }
 
@@ -147,15 +143,14 @@ func (s *Parts) Run(ctx context.Context) error {
 	defer tasks.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	tasks.Go(func() {
-		keep(ctx, s.db.Hub, s.log, "bring rosters up to date", s.memberships.reconcile, agent.ListTopic, seeddir.RevocationTopic)
-	})
-	tasks.Go(func() {
-		keep(ctx, s.db.Hub, s.log, "collect attachments", func() error { return s.Attachments.collect(ctx) }, uncollected.Topic())
-	})
-	tasks.Go(func() {
-		keep(ctx, s.db.Hub, s.log, "purge deleted rooms", func() error { return s.Admin.purge(ctx) }, PurgeTopic)
-	})
+	keep := func(what string, job func() error, topics ...wake.Topic) {
+		tasks.Go(func() {
+			wake.Retry{What: what, Hub: s.db.Hub, First: firstPause, Limit: longestPause, Topics: topics}.Keep(ctx, job)
+		})
+	}
+	keep("bring rosters up to date", s.memberships.reconcile, agent.ListTopic, seeddir.RevocationTopic)
+	keep("collect attachments", func() error { return s.Attachments.collect(ctx) }, uncollected.Topic())
+	keep("purge deleted rooms", func() error { return s.Admin.purge(ctx) }, PurgeTopic)
 	attended := map[attestation.RoomID]context.CancelFunc{}
 	return s.db.Until(ctx, func(tx *store.Tx) (bool, error) {
 		all, err := roomStates.List(tx, "")
@@ -182,38 +177,8 @@ func (s *Parts) Run(ctx context.Context) error {
 	}, RoomTopic)
 }
 
-// keep runs a job now and after each announcement of the topics, and again
-// later whenever it fails.
-func keep(ctx context.Context, hub *wake.Hub, log *slog.Logger, what string, job func() error, topics ...wake.Topic) {
-	changed, cancel := hub.Subscribe(topics...)
-	defer cancel()
-	var wait backoff
-	for ctx.Err() == nil {
-		err := job()
-		if err != nil && ctx.Err() == nil {
-			log.Debug("mail: cannot "+what+" yet", "err", err)
-		}
-		select {
-		case <-changed:
-		case <-wait.after(err):
-		case <-ctx.Done():
-		}
-	}
-}
-
-// A backoff is a wait that doubles from one failure to the next.
-type backoff time.Duration
-
-// after returns when to try again, which after a success is never.
-func (b *backoff) after(err error) <-chan time.Time {
-	if err == nil {
-		*b = 0
-		return nil
-	}
-	wait := min(max(100*time.Millisecond, 2*time.Duration(*b)), 15*time.Second)
-	*b = backoff(wait)
-	return time.After(wait + rand.N(wait/2))
-}
+// The pauses between attempts at background work.
+const firstPause, longestPause = 150 * time.Millisecond, 20 * time.Second
 
 // queue sends a fact that is news each time, in the room's order.
 func queue[T any](tx *store.Tx, l *link.Link, to attestation.NodeID, id attestation.RoomID, fact link.Fact[T], value T) error {

@@ -38,7 +38,7 @@ func alone(t testing.TB) (*Parts, attestation.RoomID) {
 		_ = f.Run(ended) // only to release what New took
 	})
 	s := New(Options{
-		DB: db, Identity: identity, Link: f.Link, Directory: f.Directory, Agents: agents, Inbox: approval.New(now), Quota: config.Default().Mail, Now: now, Log: log,
+		DB: db, Identity: identity, Link: f.Link, Directory: f.Directory, Agents: agents, Inbox: approval.New(now), Quota: config.Default().Mail, Now: now,
 		Rooms: room.New(room.Options{DB: db, Link: f.Link, Relays: f.Relays, Directory: f.Directory, Identity: identity, Now: now, Log: log}),
 	})
 	id := attestation.NewRoomID(identity.Owner.Participant())
