@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -55,6 +56,8 @@ type DB struct {
 	collector sync.Mutex // taken before writer
 	writer    sync.Mutex
 	closed    bool // guarded by writer
+	// syncDrive, if set, makes durable a commit that Badger calls synced.
+	syncDrive func(dir string) error
 }
 
 // Open opens or creates the store in dir, and migrates one of an older format.
@@ -91,7 +94,13 @@ func openAsIs(dir string) (*DB, error) {
 		}
 		return nil, fmt.Errorf("open store: %w", err)
 	}
-	return Over(kv), nil
+	db := Over(kv)
+	if runtime.GOOS == "darwin" {
+		// Badger syncs with msync, which there leaves the data in the drive's cache.
+		// File.Sync is F_FULLFSYNC there, which empties that cache for every file.
+		db.syncDrive = syncDir
+	}
+	return db, nil
 }
 
 // Over makes a store of an open Badger database, such as one in memory, and
@@ -195,11 +204,15 @@ func (db *DB) Update(fn func(*Tx) error) error {
 	if err != nil {
 		return closed(err)
 	}
+	if db.syncDrive != nil && (tx.putBytes > 0 || tx.deletes) {
+		err = db.syncDrive(db.dir)
+	}
+	// Also after a failed flush, since readers see the rows.
 	for _, fn := range tx.committed {
 		fn()
 	}
 	db.Hub.Announce(tx.topics...)
-	return nil
+	return err
 }
 
 // Until checks done on a fresh snapshot now and after each announcement of
