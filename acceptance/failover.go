@@ -32,10 +32,7 @@ func (f Fault) Inflict(r *cluster.Relay) error {
 // calls strike with the relay that carries it.
 func Failover(ctx context.Context, node *api.Client, fault Fault, strike func(relay.URL) error) (result probe.Failover, err error) {
 	err = api.Follow(ctx, node, api.DrillFailover, probe.Plan{Move: fault == Move}, func(e probe.Event) (bool, error) {
-		switch {
-		case e.Error != nil:
-			return false, e.Error
-		case e.Result != nil:
+		if e.Result != nil {
 			result = *e.Result
 			return false, nil
 		}

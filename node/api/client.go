@@ -1,17 +1,18 @@
 package api
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"net/http"
 	"net/url"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"moot/internal/home"
 	"moot/internal/refusal"
@@ -58,9 +59,9 @@ func newClient(find func() (home.Run, error)) *Client {
 	return &Client{find, &http.Client{Transport: &http.Transport{DisableKeepAlives: true, ExpectContinueTimeout: time.Minute}}}
 }
 
-// Raw makes one authenticated request and returns the body of a successful
-// response, which the caller closes. Any other response is a refusal.
-func (c *Client) Raw(ctx context.Context, method, path string, body io.Reader) (io.ReadCloser, error) {
+// Raw makes one authenticated request and returns a successful response, which
+// the caller reads. Any other is a refusal.
+func (c *Client) Raw(ctx context.Context, method, path string, body io.Reader) (*Response, error) {
 	run, err := c.find()
 	if err != nil {
 		return nil, err
@@ -83,7 +84,7 @@ func (c *Client) Raw(ctx context.Context, method, path string, body io.Reader) (
 	if body != nil && req.GetBody == nil {
 		return c.do(req) // it can be read only once
 	}
-	return wake.Obey(ctx, ErrRate, ratePatience, func() (_ io.ReadCloser, err error) {
+	return wake.Obey(ctx, ErrRate, ratePatience, func() (_ *Response, err error) {
 		again := req.Clone(ctx)
 		if body != nil {
 			if again.Body, err = req.GetBody(); err != nil {
@@ -94,16 +95,56 @@ func (c *Client) Raw(ctx context.Context, method, path string, body io.Reader) (
 	})
 }
 
-func (c *Client) do(req *http.Request) (io.ReadCloser, error) {
+func (c *Client) do(req *http.Request) (*Response, error) {
 	resp, err := c.http.Do(req)
 	if err != nil {
 		return nil, lost(req.Context())
 	}
 	if resp.StatusCode < http.StatusMultipleChoices {
-		return resp.Body, nil
+		return &Response{ctx: req.Context(), body: resp.Body, stream: resp.Header.Get("Content-Type") == StreamType}, nil
 	}
 	defer resp.Body.Close()
 	return nil, refusalIn(resp)
+}
+
+// A Response is the body of a request that the node has accepted. Read it once,
+// whole or by lines.
+type Response struct {
+	ctx    context.Context
+	body   io.ReadCloser
+	stream bool
+}
+
+// All reads the body to its end.
+func (r *Response) All() ([]byte, error) {
+	defer r.body.Close()
+	raw, err := io.ReadAll(r.body)
+	if err != nil {
+		return nil, lost(r.ctx)
+	}
+	return raw, nil
+}
+
+// Lines yields each line with its newline, and last the error of a body that
+// breaks off or a stream that fails.
+func (r *Response) Lines() iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		defer r.body.Close()
+		for lines := bufio.NewReader(r.body); ; {
+			line, err := lines.ReadBytes('\n')
+			var failure StreamFailure
+			switch {
+			case err != nil && !errors.Is(err, io.EOF):
+				yield(nil, lost(r.ctx))
+			case r.stream && bytes.HasPrefix(line, []byte(`{"error":{`)) && json.Unmarshal(line, &failure) == nil:
+				failure.Error.Kind = failure.Status
+				yield(nil, failure.Error)
+			case len(line) > 0 && yield(line, nil):
+				continue
+			}
+			return
+		}
+	}
 }
 
 func refusalIn(resp *http.Response) error {
@@ -122,7 +163,7 @@ func lost(ctx context.Context) error {
 	return ErrLost
 }
 
-func (c *Client) send(ctx context.Context, method, path string, in any) (io.ReadCloser, error) {
+func (c *Client) send(ctx context.Context, method, path string, in any) (*Response, error) {
 	if raw, ok := in.(Bytes); ok {
 		return c.Raw(ctx, method, path, bytes.NewReader(raw))
 	}
@@ -151,10 +192,9 @@ func Call[In, Out any](ctx context.Context, c *Client, e Endpoint[In, Out], in I
 	if err != nil {
 		return out, err
 	}
-	defer body.Close()
-	raw, err := io.ReadAll(body)
+	raw, err := body.All()
 	if err != nil {
-		return out, lost(ctx)
+		return out, err
 	}
 	if whole, ok := any(&out).(*Bytes); ok {
 		*whole = raw
@@ -165,23 +205,23 @@ func Call[In, Out any](ctx context.Context, c *Client, e Endpoint[In, Out], in I
 }
 
 // Follow calls each with every value of a stream until it returns false or
-// fails. A stream that ends first gives ErrLost.
+// fails. A stream that ends first gives its failure, or else ErrLost.
 func Follow[In, Out any](ctx context.Context, c *Client, s Stream[In, Out], in In, each func(Out) (more bool, err error)) error {
 	body, err := c.send(ctx, s.Method, s.Path, in)
 	if err != nil {
 		return err
 	}
-	defer body.Close()
-	for dec := jsontext.NewDecoder(body); ; {
+	for line, err := range body.Lines() {
 		var out Out
-		if err := json.UnmarshalDecode(dec, &out); err != nil {
-			if bad, ok := errors.AsType[*json.SemanticError](err); ok {
-				return bad
-			}
-			return lost(ctx)
+		if err == nil {
+			err = json.Unmarshal(line, &out)
+		}
+		if err != nil {
+			return err
 		}
 		if more, err := each(out); !more || err != nil {
 			return err
 		}
 	}
+	return lost(ctx)
 }

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"regexp"
 
+	"moot/internal/refusal"
+
 	"github.com/danielgtaylor/huma/v2"
 )
 
@@ -19,7 +21,17 @@ type Endpoint[In, Out any] struct {
 }
 
 // A Stream is an operation that answers with one JSON value per line.
+// An Out has no member named "error", which marks a StreamFailure.
 type Stream[In, Out any] Endpoint[In, Out]
+
+// StreamType is the media type of a Stream.
+const StreamType = "application/jsonl"
+
+// A StreamFailure is the last line of a stream that fails after its first.
+type StreamFailure struct {
+	Error  *refusal.Refusal `json:"error"`
+	Status refusal.Kind     `json:"status"`
+}
 
 // None is an empty body.
 type None struct{}

@@ -49,7 +49,7 @@ func newWorld(t *testing.T, relays int) *world {
 		rooms := room.New(room.Options{DB: n.DB, Link: n.Link, Relays: n.Relays, Directory: n.Directory, Identity: n.Identity, Now: n.Clock.Now, Log: n.Log})
 		mail := mailbox.New(mailbox.Options{
 			DB: n.DB, Identity: n.Identity, Link: n.Link, Directory: n.Directory, Rooms: rooms, Agents: agents,
-			Inbox: approval.New(n.Clock.Now), Quota: config.Default().Mail, Now: n.Clock.Now, Log: n.Log,
+			Inbox: approval.New(n.Clock.Now), Quota: config.Default().Mail, Now: n.Clock.Now,
 		})
 		s := New(Options{DB: n.DB, Identity: n.Identity, Link: n.Link, Directory: n.Directory, Rooms: rooms, Standing: mail.Rooms, Now: n.Clock.Now})
 		hosts[n.Name] = &host{s, n, agents, mail}

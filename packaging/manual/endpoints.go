@@ -67,9 +67,9 @@ func servedOpenAPI(ctx context.Context) (doc openAPI, err error) {
 	case <-ready:
 	case <-ctx.Done():
 	}
-	response, err := api.NewClient(h).Raw(ctx, api.GetOpenAPI.Method, api.GetOpenAPI.Path, nil)
+	raw, err := api.Call(ctx, api.NewClient(h), api.GetOpenAPI, api.None{})
 	if err == nil {
-		err = errors.Join(json.UnmarshalRead(response, &doc), response.Close())
+		err = json.Unmarshal(raw, &doc)
 	}
 	stop()
 	return doc, errors.Join(running.Wait(), err)

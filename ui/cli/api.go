@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -41,8 +38,17 @@ func apiCommand(s *session) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer response.Close()
-		return s.printResponse(ctx, response)
+		for line, err := range response.Lines() { // so that a stream shows as it comes
+			if err != nil || s.out.err != nil {
+				return cmp.Or(s.out.err, err)
+			}
+			if s.out.terminal {
+				s.out.write(inertJSON(line))
+			} else {
+				s.out.write(string(line))
+			}
+		}
+		return s.out.err
 	})
 	cmd.Example = "  moot api GET /v1/openapi.json\n  moot api POST /v1/corpus/queries --input query.json"
 	cmd.Flags().StringVar(&input, "input", "", "send `FILE` as the body; - is stdin")
@@ -58,22 +64,4 @@ func (s *session) requestBody(ctx context.Context, method, path string) ([]byte,
 		return body, err
 	}
 	return text.Decode(body)
-}
-
-// printResponse goes line by line, so that a stream shows as it comes.
-func (s *session) printResponse(ctx context.Context, response io.Reader) error {
-	for lines := bufio.NewReader(response); s.out.err == nil; {
-		line, err := lines.ReadBytes('\n')
-		if s.out.terminal {
-			s.out.write(inertJSON(line))
-		} else {
-			s.out.write(string(line))
-		}
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return cmp.Or[error](ctx.Err(), api.ErrLost)
-		}
-	}
-	return s.out.err
 }

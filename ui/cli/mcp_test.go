@@ -2,7 +2,6 @@ package cli_test
 
 import (
 	"errors"
-	"io"
 	"os"
 	"os/exec"
 	"regexp"
@@ -171,8 +170,8 @@ func TestTheOfficialClientDrivesEveryTool(t *testing.T) {
 			for method := range methods {
 				body, err := client.Raw(testkit.Context(t), strings.ToUpper(method), api.Placeholder.ReplaceAllString(path, "x"), nil)
 				if err == nil {
-					_, _ = io.Copy(io.Discard, body)
-					testkit.Must(t, body.Close())
+					_, err := body.All()
+					testkit.Must(t, err)
 				}
 				if r, ok := errors.AsType[*refusal.Refusal](err); ok && r.Code == "out-of-scope" {
 					refused++

@@ -39,7 +39,12 @@ func termWatchCommand(s *session) *cobra.Command {
 		}
 		switch {
 		case s.json:
-			return follow(ctx, func(update api.FeedUpdate) error { return s.out.json(update) })
+			return follow(ctx, func(update api.FeedUpdate) error {
+				if err := s.out.json(update); err != nil || !update.Ended || update.Refused.Is(sensorium.ErrEnded) {
+					return err
+				}
+				return update.Refused
+			})
 		case !hasWindow():
 			return errNoWindow.Then("run it in a terminal, or use `moot term read %s`", args[0])
 		}

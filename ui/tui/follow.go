@@ -70,6 +70,8 @@ func (m *model) followTeam() tea.Cmd {
 			m.team = t
 		case refusal.Final(err): // its room was deleted
 			return tea.Batch(m.switchTeam(team.Team{}), m.open())
+		case !errors.Is(err, api.ErrLost):
+			return m.fail(err)
 		}
 		return nil
 	})
@@ -110,10 +112,10 @@ func (m *model) followThread(p *pane) tea.Cmd {
 			return true, nil
 		}))
 	}, func(_ struct{}, err error) tea.Cmd {
-		if refusal.Final(err) {
-			return m.fail(err)
-		}
 		var cmds []tea.Cmd
+		if err != nil && !errors.Is(err, api.ErrLost) {
+			cmds = append(cmds, m.fail(err))
+		}
 		for _, u := range due.take() {
 			p.cursor = u.Cursor
 			p.transcript.Apply(u)
@@ -128,9 +130,10 @@ func (m *model) followThread(p *pane) tea.Cmd {
 }
 
 // passing has a stream tried again after any end but that of what it follows.
+// An internal error keeps its words, to be shown.
 // A node that has just restarted refuses its predecessor's token, for example.
 func passing(err error) error {
-	if errors.Is(err, team.ErrUnknown) || errors.Is(err, team.ErrNoThread) {
+	if errors.Is(err, team.ErrUnknown) || errors.Is(err, team.ErrNoThread) || refusal.From(refusal.CLI, err).Kind == refusal.Internal {
 		return err
 	}
 	return api.ErrLost

@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 
-	"moot/internal/refusal"
 	"moot/node/api"
 	"moot/node/ops/probe"
 	"moot/relay"
@@ -14,7 +13,7 @@ func (s server) routeDrills() {
 	stream(s.mux, api.DrillFailover, func(ctx context.Context, r request[probe.Plan], show func(probe.Event) error) error {
 		result, err := s.Probe.Failover(ctx, r.in, func(url relay.URL) error { return show(probe.Event{Flowing: url}) })
 		if err != nil {
-			return show(probe.Event{Error: refusal.From(refusal.Node, err)})
+			return err
 		}
 		return show(probe.Event{Result: &result})
 	})

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"errors"
@@ -123,14 +124,21 @@ func loopback(hostport string) bool {
 	return host == "localhost" || err == nil && addr.IsLoopback()
 }
 
-func (m *mux) refuse(w http.ResponseWriter, r *http.Request, err error) {
+// refusalOf is what a client is told of a failure.
+func (m *mux) refusalOf(r *http.Request, err error) *refusal.Refusal {
 	if r.Context().Err() != nil {
-		err = api.ErrLost
+		return api.ErrLost
 	}
-	refused := refusal.From(refusal.API, err)
+	refused := *refusal.From(refusal.API, err)
 	if refused.Kind == refusal.Internal {
 		m.log.Error("request failed", "endpoint", r.Pattern, "err", err)
 	}
+	refused.Kind = cmp.Or(refused.Kind, refusal.Conflict) // the store keeps no kind
+	return &refused
+}
+
+func (m *mux) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	refused := m.refusalOf(r, err)
 	// net/http drains what is left of the body, and would wait for it without end.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(drainTime))
 	if errors.Is(err, errToken) && console.WantsPage(r) {
@@ -140,11 +148,7 @@ func (m *mux) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	if hint := refusal.Hint(refused); hint > 0 {
 		w.Header().Set("Retry-After", refusal.Seconds(hint))
 	}
-	if refused.Kind == 0 { // read back from the store, which keeps no kind
-		w.WriteHeader(int(refusal.Conflict))
-	} else {
-		w.WriteHeader(int(refused.Kind))
-	}
+	w.WriteHeader(int(refused.Kind))
 	_ = writeLine(w, refusal.Body{Error: refused}) // the client may be gone
 }
 
@@ -176,16 +180,20 @@ func stream[In, Out any](m *mux, s api.Stream[In, Out], fn func(context.Context,
 		started := false
 		err := fn(r.http.Context(), r, func(out Out) error {
 			started = true
-			w.Header().Set("Content-Type", "application/jsonl")
+			w.Header().Set("Content-Type", api.StreamType)
 			if err := writeLine(w, out); err != nil {
 				return err
 			}
 			return http.NewResponseController(w).Flush()
 		})
-		if started { // too late for a status; the client sees the stream end
-			return nil
+		if !started {
+			return err
 		}
-		return err
+		if err = cmp.Or(err, r.http.Context().Err()); err != nil { // too late for a status
+			refused := m.refusalOf(r.http, err)
+			_ = writeLine(w, api.StreamFailure{Error: refused, Status: refused.Kind}) // the client may be gone
+		}
+		return nil
 	})
 }
 

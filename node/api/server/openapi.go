@@ -35,7 +35,7 @@ func (op operation) describe(registry huma.Registry) *huma.Operation {
 	const plain = "application/json"
 	mediaType := plain
 	if op.stream {
-		mediaType = "application/jsonl"
+		mediaType = api.StreamType
 	}
 	described := &huma.Operation{
 		Method: op.method, Path: op.path, Summary: op.summary,

@@ -75,5 +75,6 @@ func TestTheClientObeysTheHint(t *testing.T) {
 	defer node.Close()
 	reply, err := api.NewAgentClient(toolbox.Pass{API: node.URL}).Raw(testkit.Context(t), http.MethodPost, "/", strings.NewReader("body"))
 	testkit.Must(t, err)
-	testkit.Must(t, reply.Close())
+	_, err = reply.All()
+	testkit.Must(t, err)
 }

@@ -63,7 +63,7 @@ func (s server) routeFeeds() {
 			return send(api.FeedUpdate{Sight: &sight, Wide: sight.Screen.Wide()})
 		})
 		if started && refusal.Final(err) {
-			return send(api.FeedUpdate{Refused: refusal.From(refusal.Sensorium, err), Ended: true})
+			_ = send(api.FeedUpdate{Refused: refusal.From(refusal.Sensorium, err), Ended: true}) // the client may be gone
 		}
 		return err
 	})

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -102,8 +101,7 @@ func get(t *testing.T, n *nodetest.Node, path string) jsontext.Value {
 	if err != nil {
 		t.Fatalf("%s: %v", path, err)
 	}
-	defer body.Close()
-	raw, err := io.ReadAll(body)
+	raw, err := body.All()
 	testkit.Must(t, err)
 	return bytes.TrimSpace(raw)
 }

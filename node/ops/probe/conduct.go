@@ -30,11 +30,10 @@ type Plan struct {
 	Move bool `json:"move,omitzero" doc:"Move the room once the traffic flows. Otherwise the caller breaks its relay then."`
 }
 
-// An Event is a line of a drill's progress. The last has the result or the error.
+// An Event is a line of a drill's progress. The last has the result.
 type Event struct {
-	Flowing relay.URL        `json:"flowing,omitzero" doc:"Every node's traffic passes through this relay."`
-	Result  *Failover        `json:"result,omitzero"`
-	Error   *refusal.Refusal `json:"error,omitzero"`
+	Flowing relay.URL `json:"flowing,omitzero" doc:"Every node's traffic passes through this relay."`
+	Result  *Failover `json:"result,omitzero"`
 }
 
 // Failover is what a drill measured.

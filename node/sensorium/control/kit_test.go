@@ -53,7 +53,7 @@ func newWorld(t *testing.T, path link.Path) world {
 		rooms := room.New(room.Options{DB: n.DB, Link: n.Link, Relays: n.Relays, Directory: n.Directory, Identity: n.Identity, Now: now, Log: n.Log})
 		m.mail = mailbox.New(mailbox.Options{
 			DB: n.DB, Identity: n.Identity, Link: n.Link, Directory: n.Directory, Rooms: rooms, Agents: m.agents,
-			Inbox: approval.New(now), Quota: config.Default().Mail, Now: now, Log: n.Log,
+			Inbox: approval.New(now), Quota: config.Default().Mail, Now: now,
 		})
 		m.terminals = sensorium.New(sensorium.Options{DB: n.DB, Identity: n.Identity, Link: n.Link, Directory: n.Directory, Rooms: rooms, Standing: m.mail.Rooms, Now: now})
 		m.Service = New(Options{Link: n.Link, Terminals: m.terminals, Hub: n.DB.Hub, Person: n.Identity.Owner.Participant(), Now: now})

@@ -6,6 +6,8 @@ const base = new URL("..", import.meta.url).pathname.slice(0, -1);
 const watchMS = 25_000;
 const firstRetryMS = 250;
 const lastRetryMS = 5_000;
+/** The statuses of a refusal that may pass. */
+const passing = [429, 500, 503];
 
 /** The node's no, with what to do about it. */
 export class Refusal extends Error {
@@ -188,22 +190,28 @@ async function watch() {
 /**
  * Follows a stream of JSON lines until the signal ends or each returns false, and
  * opens it again whenever it breaks off. A query that is a function is asked anew each
- * time, so that it can name a cursor. The promise fails if the node refuses.
+ * time, so that it can name a cursor. The promise fails if the node refuses for good.
  * @template {string} Path
  * @param {AbortSignal} signal
  * @param {Path} path
  * @param {Input<"GET", Path>[0] | (() => Input<"GET", Path>[0])} query
  * @param {(value: Output<"GET", Path>) => unknown} each
+ * @param {(why: Refusal) => void} broke is told of each break, before the stream is opened again
  */
-export async function stream(signal, path, query, each) {
+export async function stream(signal, path, query, each, broke) {
   for (let failures = 0; !signal.aborted; ) {
     const seen = await inView();
     const opened = performance.now();
     const done = new AbortController();
+    let why = lost();
     try {
       const response = await send("GET", path, query instanceof Function ? query() : query, AbortSignal.any([signal, seen, done.signal]));
       for await (const line of lines(response)) {
-        if (signal.aborted || each(JSON.parse(line)) === false) return;
+        const value = JSON.parse(line);
+        if (value.error) {
+          why = new Refusal(value.error);
+          if (!passing.includes(value.status)) throw why;
+        } else if (signal.aborted || each(value) === false) return;
       }
     } catch (error) {
       if (!isLost(error)) throw error;
@@ -211,7 +219,9 @@ export async function stream(signal, path, query, each) {
       done.abort();
     }
     if (performance.now() - opened > lastRetryMS) failures = 0;
-    if (!seen.aborted) await backOff(failures++);
+    if (seen.aborted || signal.aborted) continue;
+    broke(why);
+    await backOff(failures++);
   }
 }
 

@@ -43,6 +43,9 @@ function viewer(pane, owner, name, signal) {
     return !ended;
   }
 
+  /** @type {(why: { code: string, message: string, next?: string }, ended: boolean) => void} */
+  const showFailure = ({ code, message, next = "" }, ended) => show({ refused: { layer: "", code, message, next }, ended });
+
   let watching = false;
   /** @type {(listed: boolean, own?: Api.sensorium.Terminal) => void} */
   return (listed, own) => {
@@ -51,8 +54,8 @@ function viewer(pane, owner, name, signal) {
     // After its end, a new grant or a new program of that name starts the watch again.
     if (watching || (outline && !listed)) return;
     watching = true;
-    stream(signal, `/v1/feeds/${encodeURIComponent(owner)}/${encodeURIComponent(name)}/watch`, {}, show)
-      .catch(({ code, message, next = "" }) => show({ refused: { layer: "", code, message, next }, ended: true }))
+    stream(signal, `/v1/feeds/${encodeURIComponent(owner)}/${encodeURIComponent(name)}/watch`, {}, show, (why) => showFailure(why, false))
+      .catch((why) => showFailure(why, true))
       .finally(() => (watching = false));
   };
 }
