@@ -37,16 +37,12 @@ func (s *Service) Takes(tx *store.Tx, name Name, peer attestation.NodeID, questi
 		return err
 	}
 	list = append(list, roundAccount(payers[0], nil, s.now()))
-	cover := func(input int64) error {
-		err := list.cover(s.size(payers[0], input, list).Amount, peer)
-		s.noteFailure(name, err)
-		return err
+	cover := func(input int64) error { return list.cover(s.size(payers[0], input, list).Amount, peer) }
+	err = cover(bare) // for which the attachments are not to blame
+	if over, ok := errors.AsType[*overLimit](cover(tokens)); ok && err == nil {
+		err = &overLimit{cause: attachment.ErrTooLarge.Because("the prompt would have about %s tokens, and %s",
+			humanize.Comma(tokens), refusal.From(refusal.Agent, over).Message), advice: over.advice}
 	}
-	if err := cover(bare); err != nil {
-		return err // the attachments are not to blame
-	}
-	if refused, ok := errors.AsType[*refusal.Refusal](cover(tokens)); ok {
-		return attachment.ErrTooLarge.Because("the prompt would have about %s tokens, and %s", humanize.Comma(tokens), refused.Message)
-	}
-	return nil
+	s.noteFailure(name, err)
+	return err
 }

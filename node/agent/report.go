@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"errors"
-	"strings"
 	"time"
 
 	"moot/internal/refusal"
@@ -65,11 +64,12 @@ func (s *Service) Show(tx *store.Tx, name Name) (Report, error) {
 	return report, err
 }
 
-// AdviceOn returns the limit behind an agent's last failure, if that had this reason.
-func (s *Service) AdviceOn(name Name, reason string) string {
+// AdviceOn returns the limit behind an agent's last failure, if that had this code
+// and came between these times.
+func (s *Service) AdviceOn(name Name, code refusal.Code, from, to time.Time) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if last := s.failures[name]; last.Limit != "" && strings.Contains(reason, last.Reason) {
+	if last := s.failures[name]; last.Code == code && !last.At.Before(from) && !last.At.After(to) {
 		return last.Limit
 	}
 	return ""

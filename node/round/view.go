@@ -144,7 +144,7 @@ func (s *Requester) view(r *corpus.Round, projection room.Projection) View {
 	for _, c := range r.Candidates {
 		v.Bids = append(v.Bids, BidView{c.Provider, c.Agent, c.State, c.Bid.Value.ID, c.Bid.Value.Offer.Price, c.Code, c.Reason})
 		if c.Reason != "" {
-			v.Skipped = append(v.Skipped, Skipped{c.Provider, c.Agent, s.withLimit(c.Node, c.Agent, c.Reason)})
+			v.Skipped = append(v.Skipped, Skipped{c.Provider, c.Agent, c.Reason + s.limitBehind(r, c.Node, c.Agent, c.Bid.Value.Extensions.Cause)})
 		}
 	}
 	for i := range r.Panel {
@@ -156,7 +156,7 @@ func (s *Requester) view(r *corpus.Round, projection room.Projection) View {
 			Assignment: seat.Assignment.ID, Role: seat.Assignment.Role, RoleStatus: seat.Assignment.Status,
 		}
 		if seat.Out != nil {
-			p.Reason = s.withLimit(seat.Node, seat.Agent, seat.Out.Reason)
+			p.Reason = seat.Out.Reason + s.limitBehind(r, seat.Node, seat.Agent, seat.Out.Code)
 		}
 		v.Panel = append(v.Panel, p)
 	}
@@ -170,13 +170,14 @@ func (s *Requester) view(r *corpus.Round, projection room.Projection) View {
 	return v
 }
 
-// withLimit adds which limit stopped an agent of this node. The round's facts,
+// limitBehind says which limit stopped an agent of this node. The round's facts,
 // which peers get, have only the reason.
-func (s *Requester) withLimit(node attestation.NodeID, name, reason string) string {
-	if advice := s.o.Agents.AdviceOn(agent.Name(name), reason); node == s.self && advice != "" {
-		return reason + ": " + advice
+func (s *Requester) limitBehind(r *corpus.Round, node attestation.NodeID, name string, cause refusal.Code) string {
+	advice := s.o.Agents.AdviceOn(agent.Name(name), cause, r.Query.Created, r.Query.Deadline.Add(attestation.Skew))
+	if node != s.self || advice == "" {
+		return ""
 	}
-	return reason
+	return ": " + advice
 }
 
 // Topics returns what the broker announces when a round changes.

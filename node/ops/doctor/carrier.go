@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -269,7 +268,7 @@ func checkRelays(f carrierFacts) (all []Finding) {
 		case down:
 			next = "check that it runs, and that no firewall is in the way; behind a proxy, set HTTPS_PROXY before `moot up`"
 		}
-		refused = refused.Because("%s: %s", r.name(), strings.TrimPrefix(refused.Message, relay.ErrUnreachable.Message+": "))
+		refused = refused.Because("%s: %s", r.name(), refused.Message)
 		all = append(all, found(failIf(!spare || !refused.Retryable()), refused.Then("%s", next)))
 	}
 	if len(all) == 0 {
