@@ -11,6 +11,7 @@ import (
 	"moot/node/agent"
 	"moot/node/agent/role"
 	"moot/node/mail/mailbox"
+	"moot/node/round/review"
 )
 
 // starts holds the owner's assignments by their idempotency keys.
@@ -86,7 +87,7 @@ func (s *Service) Start(ctx context.Context, name Name, a Assignment) (Thread, e
 	letter := a.letter()
 	var account string
 	if a.Role == role.Reviewer {
-		if letter.Text, account, err = role.ReviewScene(ctx, a.Dir, a.Text); err != nil {
+		if letter.Text, account, err = review.Scene(ctx, a.Dir, a.Text); err != nil {
 			return Thread{}, err
 		}
 	}

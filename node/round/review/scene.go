@@ -1,4 +1,5 @@
-package role
+// Package review writes what a reviewer is shown of the uncommitted changes in a repository.
+package review
 
 import (
 	"cmp"
@@ -17,11 +18,11 @@ import (
 
 // Refusals of a review.
 var (
-	ErrNothingToReview = refuse(refusal.Conflict, "nothing-to-review",
+	ErrNothing = refusal.New(refusal.Agent, refusal.Conflict, "nothing-to-review",
 		"there are no uncommitted changes to review", "change something first, or say what to review: /review INSTRUCTIONS")
-	ErrReviewSize = refuse(refusal.TooLarge, "review-too-large",
+	ErrSize = refusal.New(refusal.Agent, refusal.TooLarge, "review-too-large",
 		"there is too much to review at once", "commit a part of it, or add generated files to .gitignore")
-	ErrGit = refuse(refusal.Conflict, "git-failed",
+	ErrGit = refusal.New(refusal.Agent, refusal.Conflict, "git-failed",
 		"git cannot read the repository", "run `git status` there, and mend what it reports")
 )
 
@@ -37,13 +38,13 @@ const reviewTask = `Review the work below as a careful engineer who did not writ
 
 Report what its author would want to fix: wrong results, lost data, security holes, races, broken callers, and new behaviour without a test. Pass over matters of taste, and faults that were there before. For each finding give the file and line, how severe it is, the case in which it goes wrong, and a fix; put the gravest first. Say what you could not see or check. If you find nothing, say so.`
 
-// ReviewScene writes the Reviewer's first message: the fixed task, the owner's
+// Scene writes the Reviewer's first message: the fixed task, the owner's
 // instructions, and the uncommitted changes of the git repository around dir.
 // Files are shown whole while they fit, and the rest are named. The account tells
 // the owner what became of them.
-func ReviewScene(ctx context.Context, dir, instructions string) (scene, account string, _ error) {
+func Scene(ctx context.Context, dir, instructions string) (scene, account string, _ error) {
 	if instructions = strings.TrimSpace(instructions); utf8.RuneCountInString(instructions) > maxFocus {
-		return "", "", ErrReviewSize.Because("the instructions are longer than %d characters", maxFocus).Then("shorten them, and send the rest as a follow-up")
+		return "", "", ErrSize.Because("the instructions are longer than %d characters", maxFocus).Then("shorten them, and send the rest as a follow-up")
 	}
 	task := reviewTask
 	if instructions != "" {
@@ -52,15 +53,15 @@ func ReviewScene(ctx context.Context, dir, instructions string) (scene, account 
 	var shown excerpt
 	err := uncommitted(ctx, dir, &shown)
 	if err == nil && shown.text.Len() == 0 && shown.omitted == 0 {
-		err = ErrNothingToReview
+		err = ErrNothing
 	}
 	switch {
-	case errors.Is(err, ErrNothingToReview) && instructions != "":
+	case errors.Is(err, ErrNothing) && instructions != "":
 		return task + "\n\nNo uncommitted changes come with this message.", "There are no changes to show.", nil
 	case err != nil:
 		return "", "", err
 	case shown.text.Len() == 0 && instructions == "":
-		return "", "", ErrReviewSize.Because("no changed file fits the %d KiB that a reviewer is shown", maxShown>>10).
+		return "", "", ErrSize.Because("no changed file fits the %d KiB that a reviewer is shown", maxShown>>10).
 			Then("say what to review, for a reviewer that can read the folder: /review INSTRUCTIONS")
 	}
 	fence := inquirium.NewFence()

@@ -1,4 +1,4 @@
-package role_test
+package review_test
 
 import (
 	"errors"
@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"moot/acceptance/testkit"
-	"moot/node/agent/role"
+	"moot/node/round/review"
 )
 
 type repository struct {
@@ -48,7 +48,7 @@ func (r repository) commit() {
 
 func scene(t *testing.T, dir, instructions string, wanted ...string) string {
 	t.Helper()
-	got, _, err := role.ReviewScene(testkit.Context(t), dir, instructions)
+	got, _, err := review.Scene(testkit.Context(t), dir, instructions)
 	testkit.Must(t, err)
 	for _, want := range wanted {
 		if !strings.Contains(got, want) {
@@ -60,21 +60,21 @@ func scene(t *testing.T, dir, instructions string, wanted ...string) string {
 
 func refusesScene(t *testing.T, dir, instructions string, want error) {
 	t.Helper()
-	if _, _, err := role.ReviewScene(testkit.Context(t), dir, instructions); !errors.Is(err, want) {
+	if _, _, err := review.Scene(testkit.Context(t), dir, instructions); !errors.Is(err, want) {
 		t.Errorf("got %v, want %v", err, want)
 	}
 }
 
-func TestReviewSceneShowsWhatIsUncommitted(t *testing.T) {
+func TestSceneShowsWhatIsUncommitted(t *testing.T) {
 	r := newRepository(t)
-	refusesScene(t, r.dir, " ", role.ErrNothingToReview)
+	refusesScene(t, r.dir, " ", review.ErrNothing)
 	r.write("sub/a.go", "old\n")
 	r.write(".gitignore", "*.env\n")
 	r.git("add", ".")
 	scene(t, r.dir, "", "+old\n") // before the first commit
 	r.commit()
 	r.write("sub/a.go", "old\n") // touched, and the same
-	refusesScene(t, r.dir, "", role.ErrNothingToReview)
+	refusesScene(t, r.dir, "", review.ErrNothing)
 	scene(t, r.dir, "the design", "the design", "No uncommitted changes")
 
 	outside := filepath.Join(t.TempDir(), "key")
@@ -94,7 +94,7 @@ func TestReviewSceneShowsWhatIsUncommitted(t *testing.T) {
 	}
 }
 
-func TestReviewSceneKeepsWhatDiffersAndSaysHow(t *testing.T) {
+func TestSceneKeepsWhatDiffersAndSaysHow(t *testing.T) {
 	r := newRepository(t)
 	r.write("latin", "Gr\xf6\xdfe\n")
 	r.write("ends", "same\n")
@@ -104,7 +104,7 @@ func TestReviewSceneKeepsWhatDiffersAndSaysHow(t *testing.T) {
 	r.write("spec.pdf", "%PDF-1.4\n")
 	r.write("big", strings.Repeat("line\n", 20_000))
 	scene(t, r.dir, "", `-Gr\xf6\xdfe`, `+Gr\xfc\xdfe`, `+same⟨\r⟩`)
-	_, account, _ := role.ReviewScene(testkit.Context(t), r.dir, "")
+	_, account, _ := review.Scene(testkit.Context(t), r.dir, "")
 	for _, want := range []string{"shown 3 files", "\nlatin: it is not UTF-8", "\nends: ", "\nspec.pdf: binary", "1 file did not fit: big"} {
 		if !strings.Contains(account, want) {
 			t.Errorf("the account lacks %q:\n%s", want, account)
@@ -112,13 +112,13 @@ func TestReviewSceneKeepsWhatDiffersAndSaysHow(t *testing.T) {
 	}
 }
 
-func TestReviewSceneIsBounded(t *testing.T) {
-	refusesScene(t, filepath.Join(t.TempDir(), "gone"), "", role.ErrNothingToReview)
+func TestSceneIsBounded(t *testing.T) {
+	refusesScene(t, filepath.Join(t.TempDir(), "gone"), "", review.ErrNothing)
 	r := newRepository(t)
 	r.write("big", strings.Repeat("line\n", 20_000))
 	r.git("add", "big")
-	refusesScene(t, r.dir, "", role.ErrReviewSize)
-	refusesScene(t, r.dir, strings.Repeat("x", 8001), role.ErrReviewSize)
+	refusesScene(t, r.dir, "", review.ErrSize)
+	refusesScene(t, r.dir, strings.Repeat("x", 8001), review.ErrSize)
 	for i := range 100 {
 		r.write(fmt.Sprintf("%03d%s", i, strings.Repeat("n", 200)), strings.Repeat("<|a|>", 400))
 	}
@@ -128,7 +128,7 @@ func TestReviewSceneIsBounded(t *testing.T) {
 	}
 }
 
-func TestReviewSceneRunsNothingThatTheRepositoryConfigures(t *testing.T) {
+func TestSceneRunsNothingThatTheRepositoryConfigures(t *testing.T) {
 	r := newRepository(t)
 	r.write(".gitattributes", "a diff=x filter=x\nb filter=y=z\n")
 	r.write("a", "1\n")

@@ -1,4 +1,4 @@
-package role
+package review
 
 import (
 	"context"
@@ -122,7 +122,7 @@ type repository struct {
 func openRepository(ctx context.Context, dir string) (*repository, error) {
 	top, err := filepath.EvalSymlinks(dir)
 	if err != nil || !filepath.IsAbs(dir) {
-		return nil, ErrNothingToReview.Because("there is no directory %.200q", dir).Then("open the workspace in a git repository")
+		return nil, ErrNothing.Because("there is no directory %.200q", dir).Then("open the workspace in a git repository")
 	}
 	// Git is not asked where the top is, since core.worktree can name any directory.
 	for {
@@ -130,7 +130,7 @@ func openRepository(ctx context.Context, dir string) (*repository, error) {
 			break
 		}
 		if top == filepath.Dir(top) {
-			return nil, ErrNothingToReview.Because("%.200q is not in a git repository", dir).
+			return nil, ErrNothing.Because("%.200q is not in a git repository", dir).
 				Then("open the workspace in one, or say what to review: /review INSTRUCTIONS")
 		}
 		top = filepath.Dir(top)
@@ -172,7 +172,7 @@ func (r *repository) git(ctx context.Context, args ...string) (string, error) {
 	p.EndInput()
 	out, err := io.ReadAll(io.LimitReader(p.Stdout, maxOutput+1))
 	if len(out) > maxOutput {
-		return "", ErrReviewSize.Because("the uncommitted changes exceed %d MiB", maxOutput>>20)
+		return "", ErrSize.Because("the uncommitted changes exceed %d MiB", maxOutput>>20)
 	}
 	stderr, failure := p.Wait()
 	exit, exited := errors.AsType[*exec.ExitError](failure)
