@@ -102,7 +102,7 @@ func (p *process) unfinishedMail() string {
 	if p.entries != p.machine.machines[authority].process.entries {
 		return "lacks part of the ledger"
 	}
-	if len(read(p, p.Mailbox.Mailboxes.Open)) > 0 {
+	if len(read(p, p.Mailbox.Mailboxes.Lanes)) > 0 {
 		return "has mail that waits for an agent"
 	}
 	for _, id := range p.machine.letters {

@@ -24,7 +24,7 @@ const Format = 2
 type migration func(*DB) error
 
 // migrations[i] leads from format i+1 to i+2.
-var migrations = [Format - 1]migration{dropDefaultReplyTokens}
+var migrations = [Format - 1]migration{toFormat2}
 
 // Refusals of a store's format.
 var (

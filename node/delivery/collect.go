@@ -34,7 +34,7 @@ func (s *Service) Collect(ctx context.Context, name agent.Name, room attestation
 			return mail, err
 		})
 		return len(mail) > 0, err
-	}, mailbox.ItemTopic, agent.ListTopic)
+	}, mailbox.LaneTopic, agent.ListTopic)
 	return mail, err
 }
 
@@ -42,21 +42,18 @@ func (s *Service) collect(tx *store.Tx, name agent.Name, in attestation.RoomID) 
 	if err := s.collects(tx, name); err != nil {
 		return nil, err
 	}
-	open, err := s.o.Mailboxes.Items(tx, string(name), mailbox.ItemQuery{Open: true})
+	open, err := s.o.Mailboxes.Items(tx, string(name), mailbox.ItemQuery{State: mailbox.Pending, Room: in, First: maxCollected})
 	if err != nil {
 		return nil, err
 	}
 	size := 0
 	for _, item := range open {
-		if item.State != mailbox.Pending || in != "" && item.Room != in {
-			continue
-		}
 		item.State, item.Reason = mailbox.Delivered, "handed to the agent's own session"
 		if err := s.o.Mailboxes.Mark(tx, item.ID, item.State, item.Reason); err != nil {
 			return nil, err
 		}
 		mail = append(mail, item)
-		if size += len(item.Text); size >= maxCollectedBytes || len(mail) == maxCollected {
+		if size += len(item.Text); size >= maxCollectedBytes {
 			break
 		}
 	}
@@ -91,5 +88,5 @@ func (s *Service) Drain(ctx context.Context) error {
 		}
 		expected, err := s.o.Mailboxes.Expected(tx)
 		return !slices.ContainsFunc(expected, func(name string) bool { return s.collects(tx, agent.Name(name)) != nil }), err
-	}, mailbox.ItemTopic, mailbox.ReceiptTopic, agent.ListTopic)
+	}, mailbox.LaneTopic, mailbox.ReceiptTopic, agent.ListTopic)
 }

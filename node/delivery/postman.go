@@ -69,25 +69,25 @@ func (s *Service) Run(ctx context.Context) error {
 	defer cancel()
 	return s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) {
 		due, err := s.due(tx)
-		for _, item := range due {
-			if s.occupy(laneOf(item)) {
-				turns.Go(func() { s.vacate(laneOf(item), s.deliver(ctx, item.ID)) })
+		for l, id := range due {
+			if s.occupy(l) {
+				turns.Go(func() { s.vacate(l, s.deliver(ctx, id)) })
 			}
 		}
 		return false, err
-	}, mailbox.ItemTopic, agent.ListTopic, vacated)
+	}, mailbox.LaneTopic, agent.ListTopic, vacated)
 }
 
-// due returns the oldest open item of each lane, unless its agent will come for it.
-func (s *Service) due(tx *store.Tx) ([]mailbox.Item, error) {
-	open, err := s.o.Mailboxes.Open(tx)
-	var due []mailbox.Item
-	seen := map[lane]bool{}
-	for _, item := range open {
-		if l := laneOf(item); !seen[l] {
-			if seen[l] = true; !s.awaitsCollection(tx, item) {
-				due = append(due, item)
-			}
+// due returns each lane's next item, unless its agent will come for it. One that
+// is claimed comes first: if the lane is idle, it was cut short.
+func (s *Service) due(tx *store.Tx) (map[lane]mailbox.ItemID, error) {
+	lanes, err := s.o.Mailboxes.Lanes(tx)
+	due := map[lane]mailbox.ItemID{}
+	for _, front := range lanes {
+		if l := (lane{agent.Name(front.Agent), front.Room}); len(front.Claimed) > 0 {
+			due[l] = front.Claimed[0]
+		} else if s.collects(tx, l.agent) != nil {
+			due[l] = front.Next
 		}
 	}
 	return due, err

@@ -2,7 +2,6 @@ package delivery
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"moot/attestation"
@@ -44,14 +43,13 @@ func (s *Service) steer(ctx context.Context, l lane, peer attestation.NodeID, of
 // next waits for a lane's oldest pending item.
 func (s *Service) next(ctx context.Context, l lane) (next mailbox.Item, principal attestation.NodeID, err error) {
 	err = s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) {
-		open, err := s.o.Mailboxes.Items(tx, string(l.agent), mailbox.ItemQuery{Open: true})
-		i := slices.IndexFunc(open, func(item mailbox.Item) bool { return item.Room == l.room && item.State == mailbox.Pending })
-		if i >= 0 {
-			next = open[i]
+		open, err := s.o.Mailboxes.Items(tx, string(l.agent), mailbox.ItemQuery{State: mailbox.Pending, Room: l.room, First: 1})
+		if len(open) > 0 {
+			next = open[0]
 			principal, err = s.o.Mailboxes.Principal(tx, next)
 		}
-		return i >= 0, err
-	}, mailbox.ItemTopic)
+		return len(open) > 0, err
+	}, mailbox.LaneTopic)
 	return next, principal, err
 }
 

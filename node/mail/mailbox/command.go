@@ -35,6 +35,7 @@ type Admin struct {
 	agents      *agent.Service
 	steward     Steward
 	quotas      *quotas
+	mailboxes   *Mailboxes
 	ledger      *ledgerWriter
 	inviter     *inviter
 	host        *roomHost

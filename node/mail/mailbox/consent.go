@@ -21,7 +21,7 @@ func memberKey(id attestation.RoomID, who address) string {
 type consent struct {
 	Room  attestation.RoomID `json:"room"`
 	Agent address            `json:"agent"`
-	Since uint64             `json:"since"` // the ledger's head when it was given
+	Since uint64             `json:"since"` // the ledger's head when it was given, and then the record that let the agent in
 	Told  profile            `json:"told"`  // to the host
 }
 
@@ -109,26 +109,31 @@ func (s *memberships) orderReturned(tx *store.Tx, _ attestation.NodeID, o order,
 
 // withdraw stops a local member's mail now, whenever the host may hear of it.
 func (s *memberships) withdraw(tx *store.Tx, rs roomState, who address) error {
-	if err := s.ledger.stopMail(tx, rs.ID, who, math.MaxUint64); err != nil {
+	if err := s.mailboxes.stopMail(tx, rs.ID, who, latest); err != nil {
 		return err
 	}
 	return s.submit(tx, rs.Host, order{Room: rs.ID, Op: opRemove, Member: who})
 }
 
-// present reports whether a local member is in the room by the host's word and the owner's.
-func present(tx *store.Tx, agents *agent.Service, rs roomState, who address) (bool, error) {
+// latest stands for the end of a ledger.
+const latest = math.MaxUint64
+
+// present reports whether a local member is in the room by the host's word and the
+// owner's, and was so at the given record. Before that its name may have been another's.
+func present(tx *store.Tx, agents *agent.Service, rs roomState, who address, at uint64) (bool, error) {
 	if !rs.has(who) || !who.isAgent() {
 		return rs.has(who), nil
 	}
 	given, found, err := consents.Get(tx, memberKey(rs.ID, who))
-	if !found {
+	if !found || at < given.Since {
 		return false, err
 	}
 	p, err := profileOf(tx, agents, who.agent())
 	if errors.Is(err, agent.ErrUnknown) || errors.Is(err, agent.ErrClassifier) {
 		return false, nil
 	}
-	return p.Participant == given.Told.Participant, err
+	held, _ := rs.membership(who)
+	return p.Participant == given.Told.Participant && p.Participant == held.Profile.Participant, err
 }
 
 // announceLeaving tells the others that this node is done with a room.

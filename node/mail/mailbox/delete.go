@@ -45,14 +45,15 @@ func (s *Admin) Delete(ctx context.Context, id attestation.RoomID) (Room, error)
 		return was, err
 	}
 	return was, s.db.Until(ctx, func(tx *store.Tx) (bool, error) {
-		_, pending, err := purges.Get(tx, id)
-		return !pending, err
+		_, due, err := purges.Get(tx, id)
+		return !due, err
 	}, purges.Row(id))
 }
 
-// purge removes the rows of deleted rooms. It bears being cut short.
+// purge ends the mail of members who left, and removes the rows of deleted rooms. It bears being cut short.
 func (s *Admin) purge(ctx context.Context) error {
 	due, err := store.Read(s.db, func(tx *store.Tx) ([]attestation.RoomID, error) { return purges.List(tx, "") })
+	err = errors.Join(err, s.mailboxes.dropLeftovers(ctx, s.db))
 	for i := 0; err == nil && i < len(due); i++ {
 		err = s.purgeRoom(ctx, due[i])
 	}
@@ -66,7 +67,7 @@ func (s *Admin) purgeRoom(ctx context.Context, id attestation.RoomID) error {
 		if it.Room != id {
 			return false, nil
 		}
-		return true, mailboxes.Delete(tx, boxKey(it.Agent, it.Cursor))
+		return true, mailboxes.Delete(tx, it.boxKey())
 	})
 	if err != nil {
 		return err

@@ -70,7 +70,13 @@ func (s *Sender) receiveEnvelope(tx *store.Tx, from attestation.NodeID, p envelo
 	if err != nil {
 		return err
 	}
-	known := rs.has(m.From) && !slices.ContainsFunc(p.Bcc, func(who address) bool { return !rs.has(who) })
+	known := rs.has(m.From)
+	for _, who := range p.Bcc {
+		in, err := present(tx, s.agents, rs, who, latest)
+		if known = known && in; err != nil {
+			return err
+		}
+	}
 	if !known && last < p.Seen && !rs.Closed {
 		return ErrBehind
 	}
@@ -93,7 +99,7 @@ func (s *Sender) keepCopy(tx *store.Tx, rs roomState, p envelope) error {
 		if who.node() != s.self {
 			return ErrRecord.Because("the copy is for another node")
 		}
-		err = errors.Join(err, s.mailboxes.deliver(tx, rs, 0, m, who, Bcc))
+		err = errors.Join(err, s.mailboxes.deliver(tx, rs, p.Seen, m, who, Bcc))
 	}
 	return err
 }

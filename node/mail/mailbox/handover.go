@@ -1,8 +1,6 @@
 package mailbox
 
 import (
-	"strings"
-
 	"moot/attestation"
 	"moot/internal/store"
 )
@@ -17,17 +15,4 @@ func (s *Mailboxes) Principal(tx *store.Tx, it Item) (attestation.NodeID, error)
 	}
 	sent, _, err := dispatches.Get(tx, it.Message)
 	return sent.For, err
-}
-
-// Expected returns the local agents for which a message from this node has an
-// open receipt. The message may still be on its way through the room's host.
-func (s *Mailboxes) Expected(tx *store.Tx) ([]string, error) {
-	var agents []string
-	err := awaited.Scan(tx, store.Range[string]{}, func(key string, _ MessageID) (bool, error) {
-		if who := address(strings.Split(key, " ")[1]); who.node() == s.self && who.isAgent() {
-			agents = append(agents, who.agent())
-		}
-		return true, nil
-	})
-	return agents, err
 }

@@ -109,5 +109,9 @@ func (s *inviter) allow(tx *store.Tx, id attestation.RoomID, who address) (profi
 	}
 	key := memberKey(id, who)
 	last, err := head(tx, id)
-	return p, errors.Join(err, s.inbox.Withdraw(tx, KindAgent, key), invitations.Delete(tx, key), consents.Put(tx, key, consent{id, who, last, p}))
+	given, _, errGiven := consents.Get(tx, key)
+	if given.Told.Participant == p.Participant {
+		last = given.Since
+	}
+	return p, errors.Join(err, errGiven, s.inbox.Withdraw(tx, KindAgent, key), invitations.Delete(tx, key), consents.Put(tx, key, consent{id, who, last, p}))
 }

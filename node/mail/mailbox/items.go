@@ -16,27 +16,27 @@ import (
 
 // An item is an Item as stored: its text is in the ledger, or among the copies.
 type item struct {
-	Message MessageID          `json:"message"`
-	Room    attestation.RoomID `json:"room"`
-	Name    roomName           `json:"name"`
-	Seq     uint64             `json:"seq,omitzero"`
-	Note    *Entry             `json:"note,omitzero"` // in place of a message
-	Agent   string             `json:"agent,omitzero"`
-	Sender  attestation.NodeID `json:"sender"`
-	Chain   chain              `json:"chain,omitzero"`
-	Role    Role               `json:"role"`
-	State   State              `json:"state"`
-	Reason  string             `json:"reason,omitzero"`
-	Attempt int                `json:"attempt,omitzero"`
-	Cursor  uint64             `json:"cursor"`
-	Updated time.Time          `json:"updated"`
+	Message MessageID                 `json:"message"`
+	Room    attestation.RoomID        `json:"room"`
+	Name    roomName                  `json:"name"`
+	Seq     uint64                    `json:"seq,omitzero"`
+	Note    *Entry                    `json:"note,omitzero"` // in place of a message
+	Agent   string                    `json:"agent,omitzero"`
+	Holder  attestation.ParticipantID `json:"holder,omitzero"` // which agent of that name
+	Sender  attestation.NodeID        `json:"sender"`
+	Chain   chain                     `json:"chain,omitzero"`
+	Role    Role                      `json:"role"`
+	State   State                     `json:"state"`
+	Reason  string                    `json:"reason,omitzero"`
+	Attempt int                       `json:"attempt,omitzero"`
+	Cursor  uint64                    `json:"cursor"`
+	Updated time.Time                 `json:"updated"`
 }
 
 var (
 	items = store.NewTable[ItemID, item](string(ItemTopic))
-	// The indexes are in the order of arrival, which cursors counts.
+	// mailboxes is in the order of arrival, which cursors counts.
 	mailboxes = store.NewTable[string, ItemID]("mail-box")
-	openItems = store.NewTable[string, ItemID]("mail-open")
 	cursors   = store.NewTable[string, uint64]("mail-cursor")
 )
 
@@ -57,7 +57,7 @@ func loadItem(tx *store.Tx, id ItemID) (item, error) {
 	return it, err
 }
 
-func boxKey(agent string, cursor uint64) string { return fmt.Sprintf("%s/%016x", agent, cursor) }
+func (it item) boxKey() string { return fmt.Sprintf("%s/%016x", it.Holder, it.Cursor) }
 
 func (s State) open() bool { return s == Pending || s == Claimed }
 
@@ -76,13 +76,20 @@ type Mailboxes struct {
 	receipts  *receiptBook
 }
 
-// deliver gives a message to one of this node's members, once.
-func (s *Mailboxes) deliver(tx *store.Tx, rs roomState, seq uint64, m message, who address, role Role) error {
-	it := item{Message: m.id(), Room: rs.ID, Name: rs.Name, Seq: seq, Agent: who.agent(), Sender: m.From.node(), Chain: m.Chain, Role: role}
+// deliver gives a message to one of this node's members, once. seen is its place
+// in the ledger or, for a Bcc, how far its sender had read.
+func (s *Mailboxes) deliver(tx *store.Tx, rs roomState, seen uint64, m message, who address, role Role) error {
+	it := item{Message: m.id(), Room: rs.ID, Name: rs.Name, Agent: who.agent(), Sender: m.From.node(), Chain: m.Chain, Role: role}
+	if role != Bcc {
+		it.Seq = seen
+	}
+	if held, _ := rs.membership(who); who.isAgent() {
+		it.Holder = held.Profile.Participant
+	}
 	if _, again, err := items.Get(tx, it.id()); again || err != nil {
 		return err
 	}
-	switch in, err := present(tx, s.agents, rs, who); {
+	switch in, err := present(tx, s.agents, rs, who, seen); {
 	case err != nil:
 		return err
 	case !in:
@@ -108,7 +115,7 @@ func (s *Mailboxes) deliver(tx *store.Tx, rs roomState, seq uint64, m message, w
 func file(tx *store.Tx, it *item) error {
 	last, _, err := cursors.Get(tx, "item")
 	it.Cursor = last + 1
-	return errors.Join(err, cursors.Put(tx, "item", it.Cursor), mailboxes.Put(tx, boxKey(it.Agent, it.Cursor), it.id()))
+	return errors.Join(err, cursors.Put(tx, "item", it.Cursor), mailboxes.Put(tx, it.boxKey(), it.id()))
 }
 
 // ask opens an item for its agent to answer, unless something blocks it.
@@ -125,19 +132,19 @@ func (s *Mailboxes) ask(tx *store.Tx, it item) error {
 	} else if err != nil {
 		return err
 	}
-	return errors.Join(asked.Put(tx, it.Agent, it.Chain), openItems.Put(tx, boxKey("", it.Cursor), it.id()), s.move(tx, it, Pending, ""))
+	return errors.Join(asked.Put(tx, it.Holder, it.Chain), s.move(tx, it, Pending, ""))
 }
 
 // move stores an item in a new state and tells its sender.
 func (s *Mailboxes) move(tx *store.Tx, it item, state State, reason string) error {
 	if it.State.open() && !state.open() {
-		if err := errors.Join(openItems.Delete(tx, boxKey("", it.Cursor)), s.quotas.spend(tx, it.Sender, usage{Open: -1})); err != nil {
+		if err := s.quotas.spend(tx, it.Sender, usage{Open: -1}); err != nil {
 			return err
 		}
 	}
 	moved := Move{Room: it.Room, Message: it.Message, Agent: it.Agent, Item: it.id(), Was: it.State, Now: state, Reason: reason}
 	it.State, it.Reason, it.Updated = state, reason, s.now()
-	if err := items.Put(tx, it.id(), it); err != nil {
+	if err := errors.Join(items.Put(tx, it.id(), it), requeue(tx, it, moved.Was)); err != nil {
 		return err
 	}
 	if err := s.steward.Moved(tx, moved); err != nil || moved.Was == "" && state == Pending { // as the receipt already says
@@ -166,9 +173,6 @@ func (s *Mailboxes) informFailure(tx *store.Tx, rs roomState, about MessageID, w
 // Mark moves an open item on, and sends the receipt in the same transaction.
 // An item that has ended meanwhile, say by its agent's removal, stays as it is.
 func (s *Mailboxes) Mark(tx *store.Tx, id ItemID, state State, reason string) error {
-	if !slices.Contains([]State{Pending, Claimed, Delivered, Failed, Dropped, Blocked}, state) {
-		return ErrState
-	}
 	it, err := loadItem(tx, id)
 	reason = text.Line(reason, maxReason)
 	if err != nil || !it.State.open() || it.State == state && it.Reason == reason {
@@ -177,50 +181,17 @@ func (s *Mailboxes) Mark(tx *store.Tx, id ItemID, state State, reason string) er
 	return s.move(tx, it, state, reason)
 }
 
-func listOpen(tx *store.Tx, wanted func(item) bool) ([]item, error) {
-	var open []item
-	err := openItems.Scan(tx, store.Range[string]{}, func(_ string, id ItemID) (bool, error) {
-		it, _, err := items.Get(tx, id)
-		if wanted(it) {
-			open = append(open, it)
-		}
-		return true, err
-	})
-	return open, err
-}
-
-func (s *Mailboxes) dropOpen(tx *store.Tx, id attestation.RoomID, agent string) error {
-	open, err := listOpen(tx, func(it item) bool { return it.Room == id && it.Agent == agent })
-	for _, it := range open {
-		err = errors.Join(err, s.move(tx, it, Dropped, reasonLeft))
-	}
-	return err
-}
-
-// Open returns every item that is pending or claimed, oldest first.
-func (s *Mailboxes) Open(tx *store.Tx) ([]Item, error) {
-	open, err := listOpen(tx, func(item) bool { return true })
-	if err != nil {
-		return nil, err
-	}
-	return s.withTexts(tx, open)
-}
-
 // Items returns part of a local agent's mailbox, or for "" the owner's, oldest first.
 func (s *Mailboxes) Items(tx *store.Tx, agent string, q ItemQuery) ([]Item, error) {
 	var list []item
-	var err error
-	if q.Open {
-		list, err = listOpen(tx, func(it item) bool { return it.Agent == agent && it.Cursor > q.After })
-		if q.Last > 0 {
-			list = list[max(0, len(list)-q.Last):]
-		}
-	} else {
-		err = mailboxes.Scan(tx, store.Range[string]{Prefix: agent + "/", Reverse: true}, func(_ string, id ItemID) (bool, error) {
-			it, _, err := items.Get(tx, id)
-			if it.Cursor <= q.After {
-				return false, err
-			}
+	holder, err := holderOf(tx, s.agents, agent)
+	switch {
+	case err != nil || holder == "" && agent != "":
+	case q.State != "":
+		list, err = s.listOpen(tx, agent, q)
+	default:
+		err = mailboxes.Scan(tx, store.Range[string]{Prefix: string(holder) + "/", Reverse: true}, func(_ string, id ItemID) (bool, error) {
+			it, err := loadItem(tx, id)
 			list = append(list, it)
 			return len(list) != q.Last, err
 		})
@@ -229,11 +200,11 @@ func (s *Mailboxes) Items(tx *store.Tx, agent string, q ItemQuery) ([]Item, erro
 	if err != nil {
 		return nil, err
 	}
-	return s.withTexts(tx, list)
+	return s.withTexts(tx, list...)
 }
 
 // withTexts joins items to their texts.
-func (s *Mailboxes) withTexts(tx *store.Tx, list []item) ([]Item, error) {
+func (s *Mailboxes) withTexts(tx *store.Tx, list ...item) ([]Item, error) {
 	views, names := make([]Item, len(list)), newNamer(tx, s.directory)
 	for i, it := range list {
 		entry, err := it.entry(names)
@@ -262,30 +233,18 @@ func (it item) entry(names namer) (Entry, error) {
 	return names.entry(it.Room, it.Seq, r), err
 }
 
-// An Item is a message in the mailbox of one of this node's members. A Bcc that
-// is in no ledger has no Seq.
-type Item struct {
-	Entry
-	ID       ItemID             `json:"item"`
-	Room     attestation.RoomID `json:"room_id"`
-	RoomName string             `json:"room"`
-	Agent    string             `json:"agent,omitzero" doc:"The local agent whose mailbox it is in; empty for the owner."`
-	Sender   attestation.NodeID `json:"sender_node"`
-	Role     Role               `json:"role" enum:"to,cc,bcc"`
-	State    State              `json:"state"`
-	Reason   string             `json:"reason,omitzero"`
-	Attempt  int                `json:"attempt" doc:"Raised by each retry."`
-	Cursor   uint64             `json:"cursor" doc:"Its place in the mailbox."`
-}
-
 // Item returns an item as it is now.
 func (s *Mailboxes) Item(tx *store.Tx, id ItemID) (Item, error) {
 	it, err := loadItem(tx, id)
 	if err != nil {
 		return Item{}, err
 	}
-	views, err := s.withTexts(tx, []item{it})
-	if err != nil {
+	holder, errHolder := holderOf(tx, s.agents, it.Agent)
+	if it.State.open() && it.Holder != holder { // as reconcile is about to store it
+		it.State, it.Reason = Dropped, reasonLeft
+	}
+	views, err := s.withTexts(tx, it)
+	if err = errors.Join(err, errHolder); err != nil {
 		return Item{}, err
 	}
 	return views[0], nil

@@ -2,7 +2,6 @@ package mailbox
 
 import (
 	"errors"
-	"math"
 	"slices"
 
 	"moot/attestation"
@@ -87,9 +86,17 @@ func (s *ledgerWriter) foldEvent(tx *store.Tx, rs *roomState, seq uint64, e even
 	if err := roomStates.Put(tx, rs.ID, *rs); err != nil {
 		return err
 	}
+	if given, found, err := consents.Get(tx, memberKey(rs.ID, e.Member)); err != nil {
+		return err
+	} else if found && e.Kind == EventAdded && e.Profile.Participant == given.Told.Participant {
+		given.Since = max(given.Since, seq)
+		if err := consents.Put(tx, memberKey(rs.ID, e.Member), given); err != nil {
+			return err
+		}
+	}
 	switch {
 	case e.Kind == EventRemoved:
-		return s.stopMail(tx, rs.ID, e.Member, seq)
+		return s.mailboxes.stopMail(tx, rs.ID, e.Member, seq)
 	case e.Kind == EventHopLimit && e.Member == addressOf(s.self, ""):
 		return s.mailboxes.inform(tx, *rs, newNamer(tx, s.directory).entry(rs.ID, seq, record{Event: &e}))
 	case e.Label != "":
@@ -99,22 +106,6 @@ func (s *ledgerWriter) foldEvent(tx *store.Tx, rs *roomState, seq uint64, e even
 		return labels.Put(tx, e.Member.node(), e.Label)
 	}
 	return nil
-}
-
-// stopMail stops the mail of a member who is out as of the given record.
-func (s *ledgerWriter) stopMail(tx *store.Tx, id attestation.RoomID, who address, seq uint64) error {
-	if who.node() != s.self {
-		return s.receipts.abandon(tx, id, who)
-	}
-	// A consent that is newer than the removal is for the member's next stay.
-	given, found, err := consents.Get(tx, memberKey(id, who))
-	if err == nil && found && given.Since < seq {
-		err = consents.Delete(tx, memberKey(id, who))
-	}
-	if err != nil {
-		return err
-	}
-	return s.mailboxes.dropOpen(tx, id, who.agent())
 }
 
 // read returns the records after a number and up to another, within the limits
@@ -141,7 +132,7 @@ func (s *ledgerWriter) closeRoom(tx *store.Tx, rs roomState) (err error) {
 		return nil
 	}
 	for _, held := range rs.Members {
-		err = errors.Join(err, s.stopMail(tx, rs.ID, held.Address, math.MaxUint64), s.receipts.abandon(tx, rs.ID, held.Address))
+		err = errors.Join(err, s.mailboxes.stopMail(tx, rs.ID, held.Address, latest))
 	}
 	rs.Closed, rs.Waiting, rs.Members, rs.LastMembers = true, false, nil, rs.Members
 	return errors.Join(err, s.live.Forget(tx, rs.ID), roomStates.Put(tx, rs.ID, rs))

@@ -39,7 +39,12 @@ func (s *Admin) Add(ctx context.Context, id attestation.RoomID, member string) (
 		}
 		return s.command(ctx, rs, o)
 	}
-	if o.Profile, err = store.Write(s.db, func(tx *store.Tx) (profile, error) { return s.inviter.allow(tx, id, who) }); err != nil {
+	if o.Profile, err = store.Write(s.db, func(tx *store.Tx) (profile, error) {
+		if err := s.memberships.reconcileAgents(tx, rs); err != nil { // an earlier agent of the name goes first
+			return profile{}, err
+		}
+		return s.inviter.allow(tx, id, who)
+	}); err != nil {
 		return Room{}, err
 	}
 	r, err := s.command(ctx, rs, o)
@@ -107,7 +112,7 @@ func (s *Admin) AddAgent(tx *store.Tx, id attestation.RoomID, agent string, resp
 	if _, err := profileOf(tx, s.agents, agent); err != nil {
 		return err
 	}
-	if in, err := present(tx, s.agents, rs, who); in || err != nil {
+	if in, err := present(tx, s.agents, rs, who, latest); in || err != nil {
 		return err
 	}
 	if rs.has(who) { // an earlier agent of the name, which reconcile has yet to take out

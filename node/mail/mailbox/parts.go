@@ -32,6 +32,7 @@ import (
 const (
 	RoomTopic    wake.Topic = "mail-room"    // a room, its members or its settings changed
 	ItemTopic    wake.Topic = "mail-item"    // an item came or moved on
+	LaneTopic    wake.Topic = "mail-lane"    // the front of a lane changed
 	ReceiptTopic wake.Topic = "mail-receipt" // a receipt of a message sent from here changed
 	PurgeTopic   wake.Topic = "mail-purge"   // a room was deleted, or its last rows have gone
 	TroubleTopic wake.Topic = "mail-trouble" // a room's Trouble changed
@@ -100,7 +101,7 @@ func New(o Options) *Parts {
 	rooms := &Rooms{self: self, db: o.DB, directory: o.Directory, live: o.Rooms, troubles: troubles}
 	admin := &Admin{
 		self: self, identity: o.Identity, db: o.DB, link: o.Link, directory: o.Directory, live: o.Rooms, agents: o.Agents, steward: unkept{},
-		quotas: quotas, ledger: ledger, inviter: inviter, host: host, follower: follower, memberships: memberships, rooms: rooms,
+		quotas: quotas, mailboxes: mailboxes, ledger: ledger, inviter: inviter, host: host, follower: follower, memberships: memberships, rooms: rooms,
 	}
 	sender := &Sender{
 		self: self, identity: o.Identity, now: o.Now, db: o.DB, link: o.Link, directory: o.Directory, agents: o.Agents, steward: unkept{},
@@ -150,7 +151,7 @@ func (s *Parts) Run(ctx context.Context) error {
 	}
 	keep("bring rosters up to date", s.memberships.reconcile, agent.ListTopic, seeddir.RevocationTopic)
 	keep("collect attachments", func() error { return s.Attachments.collect(ctx) }, uncollected.Topic())
-	keep("purge deleted rooms", func() error { return s.Admin.purge(ctx) }, PurgeTopic)
+	keep("purge deleted rooms", func() error { return s.Admin.purge(ctx) }, PurgeTopic, leftovers.Topic())
 	attended := map[attestation.RoomID]context.CancelFunc{}
 	return s.db.Until(ctx, func(tx *store.Tx) (bool, error) {
 		all, err := roomStates.List(tx, "")

@@ -59,7 +59,7 @@ func TestAnAnswerSurvivesAnUnknownName(t *testing.T) {
 	question, err := s.Sender.Send(t.Context(), id, Letter{Text: "@one draft it"})
 	testkit.Must(t, err)
 	testkit.Must(t, s.db.Update(func(tx *store.Tx) error {
-		open, err := s.Mailboxes.Open(tx)
+		open, err := s.Mailboxes.Items(tx, "one", ItemQuery{State: Pending})
 		testkit.Must(t, err)
 		answer, err := s.Sender.Post(tx, id, Letter{As: "one", Text: "@two @nobody look"}, &open[0])
 		testkit.Must(t, err)
@@ -70,11 +70,42 @@ func TestAnAnswerSurvivesAnUnknownName(t *testing.T) {
 		if r, _ := s.Mailboxes.Receipts(tx, question.Message); r[0].State != Delivered {
 			t.Errorf("the question's receipts are %+v", r)
 		}
-		if open, err = s.Mailboxes.Open(tx); len(open) != 1 || open[0].Agent != "two" || open[0].Hops != 1 {
+		if lanes, _ := s.Mailboxes.Lanes(tx); len(lanes) != 1 {
+			t.Errorf("lanes: %+v", lanes)
+		}
+		if open, err = s.Mailboxes.Items(tx, "two", ItemQuery{State: Pending}); len(open) != 1 || open[0].Agent != "two" || open[0].Hops != 1 {
 			t.Errorf("open: %+v", open)
 		}
 		return err
 	}))
+}
+
+func TestAMemberLeavesMoreMailThanATransactionHolds(t *testing.T) {
+	s, id := alone(t)
+	var last Sent
+	for range 30 {
+		testkit.Must(t, s.db.Update(func(tx *store.Tx) (err error) {
+			for i := 0; i < 100 && err == nil; i++ {
+				last, err = s.Sender.Post(tx, id, Letter{Text: "old", To: []string{"one"}}, nil)
+			}
+			return err
+		}))
+	}
+	_, errRemove := s.Admin.Remove(t.Context(), id, "one")
+	_, errAdd := s.Admin.Add(t.Context(), id, "one")
+	_, errSend := s.Sender.Send(t.Context(), id, Letter{Text: "new", To: []string{"one"}})
+	testkit.Must(t, errors.Join(errRemove, errAdd, errSend))
+	waiting := func(tx *store.Tx) ([]Item, error) { return s.Mailboxes.Items(tx, "one", ItemQuery{State: Pending}) }
+	if open, err := store.Read(s.db, waiting); err != nil || len(open) > 1 {
+		t.Errorf("%d items are on offer before the old ones have been dropped: %v", len(open), err)
+	}
+	testkit.Must(t, s.Admin.purge(t.Context()))
+	if open, err := store.Read(s.db, waiting); err != nil || len(open) != 1 || open[0].Text != "new" {
+		t.Errorf("%d items wait: %v", len(open), err)
+	}
+	if r, err := store.Read(s.db, func(tx *store.Tx) ([]Receipt, error) { return s.Mailboxes.Receipts(tx, last.Message) }); err != nil || r[0].State != Dropped {
+		t.Errorf("the last old message's receipts are %+v: %v", r, err)
+	}
 }
 
 func TestAMemberChecksWhatItsHostSends(t *testing.T) {

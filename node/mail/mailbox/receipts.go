@@ -115,15 +115,6 @@ func (s *receiptBook) presume(tx *store.Tx, id MessageID, who address, state Sta
 	return s.putReceipt(tx, r)
 }
 
-// abandon ends the open receipts of a member who has left: its node may never report.
-func (s *receiptBook) abandon(tx *store.Tx, id attestation.RoomID, who address) error {
-	open, err := awaited.List(tx, memberKey(id, who))
-	for _, message := range open {
-		err = errors.Join(err, s.presume(tx, message, who, Dropped, reasonLeft))
-	}
-	return err
-}
-
 // Receipts says what became of a message: on its sender's node for every
 // addressee, Bcc included, and on an addressee's node for the members there.
 func (s *Mailboxes) Receipts(tx *store.Tx, id MessageID) ([]Receipt, error) {

@@ -50,8 +50,6 @@ var (
 		"another message was sent under that idempotency key", "use a new key for a new message")
 	ErrUnknownMessage = refusal.New(refusal.Mail, refusal.NotFound, "unknown-message",
 		"this node neither sent that message nor was sent it", "check the id; a message's receipts are on its sender's node")
-	ErrState = refusal.New(refusal.Mail, refusal.Invalid, "bad-state",
-		"there is no such state", "use pending, claimed, delivered, failed, dropped or blocked")
 	ErrUnknownAttachment = refusal.New(refusal.Mail, refusal.NotFound, "unknown-attachment",
 		"the room has no such attachment", "check the digest; upload an attachment before sending it")
 )

@@ -1,6 +1,9 @@
 package mailbox
 
-import "moot/node/attachment"
+import (
+	"moot/attestation"
+	"moot/node/attachment"
+)
 
 // Limits of a standing room.
 const (
@@ -56,7 +59,10 @@ type LogQuery struct {
 
 // An ItemQuery selects part of a mailbox.
 type ItemQuery struct {
-	After uint64 // items after this cursor
-	Last  int    // if not 0, only the last so many
-	Open  bool   // only those pending or claimed
+	Last int // if not 0, only the last so many
+
+	// In place of Last, Pending or Claimed selects open items.
+	State State
+	Room  attestation.RoomID // if set, only those of this room
+	First int                // if not 0, only the first so many
 }

@@ -81,10 +81,12 @@ func (s *Mailboxes) reopen(tx *store.Tx, it item) error {
 	if err != nil {
 		return err
 	}
-	switch in, err := present(tx, s.agents, rs, addressOf(s.self, it.Agent)); {
+	who := addressOf(s.self, it.Agent)
+	held, _ := rs.membership(who)
+	switch in, err := present(tx, s.agents, rs, who, latest); {
 	case err != nil:
 		return err
-	case !in:
+	case !in || held.Profile.Participant != it.Holder:
 		return s.move(tx, it, Dropped, reasonLeft)
 	case !rs.reads(it.Sender):
 		return s.move(tx, it, Dropped, "its sender is "+reasonLeft)

@@ -31,7 +31,7 @@ var (
 	// copies holds the messages that came by Bcc.
 	copies = store.NewTable[MessageID, signed]("mail-bcc")
 	// asked holds, for each agent, the chain of the latest item that it was to answer.
-	asked = store.NewTable[string, chain]("mail-asked")
+	asked = store.NewTable[attestation.ParticipantID, chain]("mail-asked")
 )
 
 type dispatch struct {
@@ -41,8 +41,9 @@ type dispatch struct {
 }
 
 type keyedLetter struct {
-	Letter  attestation.Digest `json:"letter"`
-	Message MessageID          `json:"message"`
+	Letter  attestation.Digest        `json:"letter"`
+	Message MessageID                 `json:"message"`
+	Holder  attestation.ParticipantID `json:"holder,omitzero"` // the agent that sent it
 }
 
 // A Sender routes and signs this node's messages, and takes in those of other nodes.
@@ -106,12 +107,14 @@ func (s *Sender) Post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item
 	}
 	key := attestation.DigestOf(string(id) + " " + l.As + " " + l.Key)
 	letter, err := attestation.DigestJSON(l)
-	if err != nil {
+	holder, errHolder := holderOf(tx, s.agents, l.As)
+	if err := errors.Join(err, errHolder); err != nil {
 		return Sent{}, err
 	}
 	switch earlier, again, err := keyed.Get(tx, key); {
 	case err != nil:
 		return Sent{}, err
+	case earlier.Holder != "" && earlier.Holder != holder:
 	case again && earlier.Letter != letter:
 		return Sent{}, ErrKeyReused
 	case again:
@@ -121,7 +124,7 @@ func (s *Sender) Post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item
 	if err != nil {
 		return sent, err
 	}
-	return sent, keyed.Put(tx, key, keyedLetter{letter, sent.Message})
+	return sent, keyed.Put(tx, key, keyedLetter{letter, sent.Message, holder})
 }
 
 func checkLetter(l Letter) error {
@@ -198,7 +201,7 @@ func (s *Sender) checkSender(names namer, rs roomState, from address) error {
 			return err
 		}
 	}
-	if in, err := present(names.tx, s.agents, rs, from); in || err != nil {
+	if in, err := present(names.tx, s.agents, rs, from, latest); in || err != nil {
 		return err
 	}
 	return cmp.Or(checkArrived(names.tx, rs), error(ErrNotMember.Because("%s is not in the room %s", names.name(from), rs.Name).
@@ -213,7 +216,8 @@ func (s *Sender) chain(tx *store.Tx, rs roomState, from address, cause *Item) (p
 	case !from.isAgent():
 		return chain{Origin: owner}, nil
 	case cause == nil:
-		prior, _, err = asked.Get(tx, from.agent())
+		held, _ := rs.membership(from)
+		prior, _, err = asked.Get(tx, held.Profile.Participant)
 	default:
 		var answered item
 		answered, _, err = items.Get(tx, cause.ID)

@@ -101,6 +101,22 @@ const (
 // An ItemID names one addressee's copy of a message.
 type ItemID string
 
+// An Item is a message in the mailbox of one of this node's members. A Bcc that
+// is in no ledger has no Seq.
+type Item struct {
+	Entry
+	ID       ItemID             `json:"item"`
+	Room     attestation.RoomID `json:"room_id"`
+	RoomName string             `json:"room"`
+	Agent    string             `json:"agent,omitzero" doc:"The local agent whose mailbox it is in; empty for the owner."`
+	Sender   attestation.NodeID `json:"sender_node"`
+	Role     Role               `json:"role" enum:"to,cc,bcc"`
+	State    State              `json:"state"`
+	Reason   string             `json:"reason,omitzero"`
+	Attempt  int                `json:"attempt" doc:"Raised by each retry."`
+	Cursor   uint64             `json:"cursor" doc:"Its place in the mailbox."`
+}
+
 // Sent acknowledges that a message is queued, not that it was delivered.
 type Sent struct {
 	Message  MessageID `json:"message"`

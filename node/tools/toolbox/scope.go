@@ -112,7 +112,6 @@ func (c caller) seat(typed string) (seat, error) {
 // inHand returns the mail of the caller's turn: its item, and what has been
 // steered into it since.
 func (c caller) inHand(tx *store.Tx) ([]mailbox.Item, error) {
-	items, err := c.Mailboxes.Items(tx, c.name(), mailbox.ItemQuery{Open: true})
-	items = slices.DeleteFunc(items, func(item mailbox.Item) bool { return item.State != mailbox.Claimed || item.Room != c.only })
+	items, err := c.Mailboxes.Items(tx, c.name(), mailbox.ItemQuery{State: mailbox.Claimed, Room: c.only})
 	return append([]mailbox.Item{c.turn.Item}, items...), err
 }
