@@ -121,8 +121,9 @@ func VerifyBytes[ID ~string](signer ID, message []byte, signature string) error 
 // bytes, so members that T does not know survive storing and forwarding.
 // Having one does not mean that it was verified.
 type Signed[T Record] struct {
-	Value T
-	raw   []byte
+	Value    T
+	raw      []byte
+	verified *outcome // of VerifyAhead
 }
 
 // Sign signs value, whose own "signature" member is ignored, and checks the
@@ -159,6 +160,8 @@ func (s Signed[T]) Verify() error {
 	switch {
 	case signing.Delegated:
 		return ErrDelegated
+	case s.verified != nil && s.verified.signer == signing.Signer:
+		return s.verified.err
 	case signing.Verify != nil:
 		return signing.Verify(s.raw)
 	}

@@ -29,7 +29,8 @@ const (
 // A Fact names a durable message and the type of its body.
 type Fact[Req any] string
 
-type factHandler func(tx *store.Tx, from attestation.NodeID, body []byte) error
+// A factHandler does what needs no transaction, and returns the rest.
+type factHandler func(from attestation.NodeID, body []byte) func(*store.Tx) error
 
 // A batch is the front of one lane.
 type batch struct {
@@ -42,6 +43,13 @@ type batchFact struct {
 	Fact string             `json:"fact" maxLength:"128"`
 	Key  attestation.Digest `json:"key"` // of the fact's name and Post.Key
 	Body string             `json:"body"`
+}
+
+// A readyFact has been decoded, and its signatures checked.
+type readyFact struct {
+	batchFact
+	// handle is nil for a fact that nothing here receives.
+	handle func(*store.Tx) error
 }
 
 // A batchReply has verdicts for the first facts of a batch. It stops after a
@@ -73,14 +81,24 @@ var (
 // Receive serves a fact. What h writes commits once, together with the fact's
 // idempotency record, or not at all. A final refusal goes back to the sender's
 // Undelivered; after any other error the sender tries again. A transaction may
-// be discarded and run anew, so other effects belong in tx.OnCommit.
+// be discarded and run anew, so other effects belong in tx.OnCommit, and h must
+// not change what req points to.
 func Receive[Req any](l *Link, f Fact[Req], h func(tx *store.Tx, from attestation.NodeID, req Req) error) {
-	register(l.facts, string(f), func(tx *store.Tx, from attestation.NodeID, body []byte) error {
+	ReceivePrepared(l, f, func(req Req) Req {
+		attestation.VerifyAhead(&req)
+		return req
+	}, h)
+}
+
+// ReceivePrepared is Receive with its own work to do before the write lock is taken.
+func ReceivePrepared[Req, Ready any](l *Link, f Fact[Req], prepare func(Req) Ready, h func(tx *store.Tx, from attestation.NodeID, req Ready) error) {
+	register(l.facts, string(f), func(from attestation.NodeID, body []byte) func(*store.Tx) error {
 		req, err := shape.Decode[Req](body)
 		if err != nil {
-			return err
+			return func(*store.Tx) error { return err }
 		}
-		return h(tx, from, req)
+		ready := prepare(req)
+		return func(tx *store.Tx) error { return h(tx, from, ready) }
 	})
 }
 
@@ -103,12 +121,18 @@ func (l *Link) receive(from attestation.NodeID, shown attestation.Credential, bo
 		}
 		admitted[p.Fact] = true
 	}
-	return encode(batchReply{l.applyAll(from, b.Facts)})
+	facts := make([]readyFact, len(b.Facts))
+	for i, p := range b.Facts {
+		if facts[i].batchFact = p; l.facts[p.Fact] != nil {
+			facts[i].handle = l.facts[p.Fact](from, []byte(p.Body))
+		}
+	}
+	return encode(batchReply{l.applyAll(from, facts)})
 }
 
 // applyAll commits the facts together, at the cost of one sync. If one fails,
 // its writes cannot be told from the others', so each gets a transaction.
-func (l *Link) applyAll(from attestation.NodeID, facts []batchFact) []verdict {
+func (l *Link) applyAll(from attestation.NodeID, facts []readyFact) []verdict {
 	verdicts, err := store.Write(l.opts.DB, func(tx *store.Tx) (verdicts []verdict, err error) {
 		for _, p := range facts {
 			v, err := l.apply(tx, from, p)
@@ -123,7 +147,7 @@ func (l *Link) applyAll(from attestation.NodeID, facts []batchFact) []verdict {
 	case err == nil:
 		return verdicts
 	case len(facts) == 1:
-		return []verdict{l.reject(from, facts[0], err)}
+		return []verdict{l.reject(from, facts[0].batchFact, err)}
 	}
 	verdicts = nil
 	for i := range facts {
@@ -138,7 +162,7 @@ func (l *Link) applyAll(from attestation.NodeID, facts []batchFact) []verdict {
 
 func (v verdict) final() bool { return !peerRefusal(v.Status, v.Error).Retryable() }
 
-func (l *Link) apply(tx *store.Tx, from attestation.NodeID, p batchFact) (verdict, error) {
+func (l *Link) apply(tx *store.Tx, from attestation.NodeID, p readyFact) (verdict, error) {
 	earlier, repeat, err := receipts.Get(tx, keyRow(from, p.Key))
 	switch {
 	case err != nil:
@@ -147,15 +171,13 @@ func (l *Link) apply(tx *store.Tx, from attestation.NodeID, p batchFact) (verdic
 		return verdict{}, ErrConflict
 	case repeat:
 		return earlier.Verdict, nil
-	}
-	handler, ok := l.facts[p.Fact]
-	if !ok {
+	case p.handle == nil:
 		return verdict{}, noRoute(p.Fact)
 	}
-	if err := l.putReceipt(tx, from, p, accepted); err != nil {
+	if err := l.putReceipt(tx, from, p.batchFact, accepted); err != nil {
 		return verdict{}, err
 	}
-	return accepted, handler(tx, from, []byte(p.Body))
+	return accepted, p.handle(tx)
 }
 
 // reject turns a fact's failure into its verdict, and remembers a final one.

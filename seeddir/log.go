@@ -93,19 +93,33 @@ func (d *Directory) verify(record Record, from origin) (verified, error) {
 	return v, err
 }
 
+// checked is records whose signatures were checked outside any transaction.
+type checked struct {
+	records []verified
+	refused []error
+}
+
+func (d *Directory) check(records []Record, from origin) checked {
+	c := checked{make([]verified, len(records)), make([]error, len(records))}
+	for i, record := range records {
+		c.records[i], c.refused[i] = d.verify(record, from)
+	}
+	return c
+}
+
 // Put verifies records and stores them in this copy alone, in order. It stops
 // at the first refusal. The same record twice is no refusal.
 func (d *Directory) Put(tx *store.Tx, records ...Record) error {
 	for _, record := range records {
-		if _, err := d.put(tx, record, settled); err != nil {
+		if _, err := d.put(tx, record); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *Directory) put(tx *store.Tx, record Record, from origin) (Claim, error) {
-	v, err := d.verify(record, from)
+func (d *Directory) put(tx *store.Tx, record Record) (Claim, error) {
+	v, err := d.verify(record, settled)
 	if err != nil {
 		return Claim{}, err
 	}
@@ -226,10 +240,8 @@ const recordsPerWrite = 32
 // accept stores records from a peer, checking signatures outside the write
 // lock. One bad record does not hold up the rest: it returns each one's refusal.
 func (d *Directory) accept(records []Record, from origin) (refused []error, err error) {
-	good, refused := make([]verified, len(records)), make([]error, len(records))
-	for i, record := range records {
-		good[i], refused[i] = d.verify(record, from)
-	}
+	c := d.check(records, from)
+	good, refused := c.records, c.refused
 	for next := 0; err == nil && next < len(records); {
 		err = d.db.Update(func(tx *store.Tx) error {
 			// A record that clears a member's others fills a transaction by itself.

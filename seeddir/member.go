@@ -111,8 +111,12 @@ func (d *Directory) Recognize(shown attestation.Signed[attestation.Passport]) er
 	if err != nil || !news {
 		return err
 	}
+	v, err := d.verify(Pack(shown), settled)
+	if err != nil {
+		return err
+	}
 	return d.db.Update(func(tx *store.Tx) error {
-		if err := d.Put(tx, Pack(shown)); err != nil && !errors.Is(err, ErrStale) {
+		if _, err := d.admit(tx, v); err != nil && !errors.Is(err, ErrStale) {
 			return err
 		}
 		return d.checkStanding(tx, p.Node)

@@ -75,6 +75,7 @@ func Carry[T attestation.Record](d *Directory, k Kind[T]) Shelf[T] {
 		if err != nil {
 			return verified{}, err
 		}
+		attestation.VerifyAhead(&signed) // a Judge may verify it again
 		v := verified{Record: record, judge: func(tx *store.Tx) (Claim, error) { return k.Judge(tx, signed) }}
 		if k.Stored != nil {
 			v.stored = func(tx *store.Tx) error { return k.Stored(tx, signed) }

@@ -64,7 +64,7 @@ func (s *Service) serveSync(_ context.Context, from attestation.NodeID, req sync
 		return update{}, ErrNotAuthority
 	}
 	if len(req.Offers) > 0 {
-		if err := s.opts.DB.Update(func(tx *store.Tx) error { return s.number(tx, from, req) }); err != nil {
+		if err := s.number(from, req); err != nil {
 			return update{}, err
 		}
 	}
@@ -89,8 +89,8 @@ func (s *Service) shared(tx *store.Tx, room attestation.RoomID, peer attestation
 
 // number appends the offer that was signed for the room's next number, if
 // there is one.
-func (s *Service) number(tx *store.Tx, from attestation.NodeID, req syncRequest) error {
-	held, err := s.shared(tx, req.Room, from)
+func (s *Service) number(from attestation.NodeID, req syncRequest) error {
+	held, err := store.Read(s.opts.DB, func(tx *store.Tx) (ledger, error) { return s.shared(tx, req.Room, from) })
 	if err != nil {
 		return err
 	}
@@ -113,13 +113,24 @@ func (s *Service) number(tx *store.Tx, from attestation.NodeID, req syncRequest)
 	if err != nil {
 		return err
 	}
-	if member, _ := held.View.Seat(attestation.ParticipantID(fact.Signer)); member.Node != from || fact.Signer == string(s.owner) {
-		err = ErrNoSeat
-	} else if err = held.extend(tx, fact); err == nil {
-		return s.save(tx, held)
-	}
-	if behind > 0 && refusal.Final(err) {
-		return nil // the facts that the member lacks will tell it why
+	overtaken := false
+	err = s.opts.DB.Update(func(tx *store.Tx) error {
+		held, err := s.shared(tx, req.Room, from)
+		if overtaken = err == nil && held.View.next() != next; overtaken || err != nil {
+			return err
+		}
+		if member, _ := held.View.Seat(attestation.ParticipantID(fact.Signer)); member.Node != from || fact.Signer == string(s.owner) {
+			err = ErrNoSeat
+		} else if err = held.extend(tx, fact); err == nil {
+			return s.save(tx, held)
+		}
+		if behind > 0 && refusal.Final(err) {
+			return nil // the facts that the member lacks will tell it why
+		}
+		return err
+	})
+	if overtaken {
+		return s.number(from, req) // with a later offer, until they run out
 	}
 	return err
 }

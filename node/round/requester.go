@@ -189,6 +189,7 @@ func (s *Requester) ProposeOverlay(id corpus.QueryID, p OverlayProposal) (overla
 
 // hear records a turn. Returning nil acknowledges it to its speaker.
 func (s *Requester) hear(heard room.Heard, speech corpus.Speech) error {
+	attestation.VerifyAhead(&speech)
 	return s.update(speech.Turn.Query, func(tx *store.Tx, r *corpus.Round) error {
 		if err := r.Admit(heard.Node, heard.From, speech, s.o.Now()); err != nil {
 			return err

@@ -180,6 +180,9 @@ func (s *Follower) catchUp(ctx context.Context, id attestation.RoomID) error {
 
 // storePage stores what is new in a page that leaves no gap, and returns the ledger's head.
 func (s *Follower) storePage(id attestation.RoomID, p page) (uint64, error) {
+	if err := s.db.View(func(tx *store.Tx) error { return verifyAhead(tx, id, p) }); err != nil {
+		return 0, err
+	}
 	last, err := store.Write(s.db, func(tx *store.Tx) (uint64, error) { return s.store(tx, id, p) })
 	if err == nil || len(p.Records) <= 1 {
 		return last, err

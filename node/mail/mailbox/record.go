@@ -127,6 +127,8 @@ type record struct {
 	Message signed `json:"message,omitzero"`
 	Event   *event `json:"event,omitzero"`
 	Seal    string `json:"seal" maxLength:"86"` // the host's signature; see sealed
+
+	sealedOver []byte // what verifyAhead found Seal to be a signature of
 }
 
 // Rules implements shape.Ruled.

@@ -1,6 +1,7 @@
 package mailbox
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
@@ -24,18 +25,49 @@ func sealed(tx *store.Tx, rs roomState, r record) ([]byte, error) {
 		return nil, err
 	}
 	prior, _, err := ledgers.At(tx, rs.ID, last)
+	if err != nil {
+		return nil, err
+	}
+	return sealedAfter(rs, uint64(last), prior.Seal, r)
+}
+
+func sealedAfter(rs roomState, last uint64, priorSeal string, r record) (_ []byte, err error) {
 	content := r.Message.Raw()
-	if err == nil && r.Event != nil {
+	if r.Event != nil {
 		content, err = json.Marshal(r.Event, json.Deterministic(true))
 	}
-	return fmt.Appendf(nil, "moot-ledger.v1\x00%s\x00%s\x00%d\x00%s\x00%s", rs.ID, rs.Name, last+1, prior.Seal, attestation.DigestOf(content)), err
+	return fmt.Appendf(nil, "moot-ledger.v1\x00%s\x00%s\x00%d\x00%s\x00%s", rs.ID, rs.Name, last+1, priorSeal, attestation.DigestOf(content)), err
 }
 
 // checkSeal refuses a record that the host did not put next in this ledger.
 func checkSeal(tx *store.Tx, rs roomState, r record) error {
 	message, err := sealed(tx, rs, r)
-	if err == nil && attestation.VerifyBytes(rs.Host, message, r.Seal) != nil {
+	if err == nil && !bytes.Equal(message, r.sealedOver) && attestation.VerifyBytes(rs.Host, message, r.Seal) != nil {
 		return ErrDiverged
+	}
+	return err
+}
+
+// verifyAhead checks the signatures of what is new in a page, so that storing it
+// does not hold the write lock for that. It stops at a bad seal, as storing will.
+func verifyAhead(tx *store.Tx, id attestation.RoomID, p page) error {
+	rs, err := load(tx, id)
+	if err != nil {
+		return err
+	}
+	last, err := head(tx, id)
+	if err != nil || p.After > last {
+		return err
+	}
+	prior, _, err := ledgers.At(tx, id, store.Cursor(last))
+	for ; err == nil && last-p.After < uint64(len(p.Records)); last++ {
+		r := &p.Records[last-p.After]
+		var message []byte
+		if message, err = sealedAfter(rs, last, prior.Seal, *r); err != nil || attestation.VerifyBytes(rs.Host, message, r.Seal) != nil {
+			break
+		}
+		attestation.VerifyAhead(&r.Message)
+		r.sealedOver, prior = message, *r
 	}
 	return err
 }
