@@ -10,6 +10,7 @@ import (
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/internal/wake"
 	"moot/link"
 	"moot/node/attachment"
 	"moot/node/corpus"
@@ -96,33 +97,34 @@ func (s *Requester) unsupplied(r *corpus.Round) []attestation.Digest {
 
 // content returns one of the requester's inputs. After a restart it comes from
 // whichever panelist still has it.
-func (s *Requester) content(ctx context.Context, r *corpus.Round, input corpus.Input) ([]byte, error) {
-	uploaded, unsubscribe := s.db.Hub.Subscribe(memoryTopic(r.Query.ID))
-	defer unsubscribe()
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		if content, ok := s.held(r, input.Digest); ok {
-			return content, nil
+func (s *Requester) content(ctx context.Context, r *corpus.Round, input corpus.Input) (content []byte, err error) {
+	var hopeful bool
+	err = wake.Retry{
+		Hub: s.db.Hub, First: 20 * time.Millisecond, Limit: time.Second, Topics: []wake.Topic{memoryTopic(r.Query.ID)},
+		GiveUp: func(error, time.Duration) bool { return !hopeful || s.drivers.age() > recoveryWait },
+	}.Run(ctx, func() (err error) {
+		var ok bool
+		if content, ok = s.held(r, input.Digest); ok {
+			return nil
 		}
-		hopeful := input.Kind == corpus.InputAttachment
+		hopeful = input.Kind == corpus.InputAttachment
 		for _, seat := range r.Panel {
 			if seat.Node == s.self {
 				continue
 			}
 			attempt, cancel := context.WithTimeout(ctx, recoveryWait)
-			content, err := s.download(attempt, seat.Node, r.Query.ID, input)
-			cancel()
-			if err == nil {
-				return content, nil
+			content, err = s.download(attempt, seat.Node, r.Query.ID, input)
+			if cancel(); err == nil {
+				return nil
 			}
 			hopeful = hopeful || !refusal.Final(err)
 		}
-		if !hopeful || s.drivers.age() > recoveryWait {
-			return nil, ErrContentLost.Because("%s was held in memory only, and no node has it any more", input.Label)
-		}
-		if sleep(ctx, pause, uploaded); ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
+		return ErrContentLost.Because("%s was held in memory only, and no node has it any more", input.Label)
+	})
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
 	}
+	return content, nil
 }
 
 // download fetches content from a peer and keeps it.

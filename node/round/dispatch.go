@@ -9,6 +9,7 @@ import (
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/internal/wake"
 	"moot/link"
 	"moot/node/attachment"
 	"moot/node/corpus"
@@ -83,16 +84,14 @@ func (s *Requester) collectBids(ctx context.Context, r *corpus.Round) []corpus.C
 
 // inquire asks one node. A peer that we have not met since starting, moments
 // ago, may be reconnecting rather than away, and is given the time to.
-func (s *Requester) inquire(ctx context.Context, node attestation.NodeID, req inquiry) (bids, error) {
-	for pause := 20 * time.Millisecond; ; pause *= 2 {
-		reply, err := link.Call(ctx, s.link, node, queryRoute, req)
-		if !errors.Is(err, link.ErrUnreachable) || s.link.Peer(node).Version != "" || s.drivers.age() > reconnectWait {
-			return reply, err
-		}
-		if !sleep(ctx, min(pause, 200*time.Millisecond), nil) {
-			return reply, err
-		}
-	}
+func (s *Requester) inquire(ctx context.Context, node attestation.NodeID, req inquiry) (reply bids, err error) {
+	err = wake.Retry{First: 20 * time.Millisecond, Limit: 200 * time.Millisecond, GiveUp: func(err error, _ time.Duration) bool {
+		return !errors.Is(err, link.ErrUnreachable) || s.link.Peer(node).Version != "" || s.drivers.age() > reconnectWait
+	}}.Run(ctx, func() (err error) {
+		reply, err = link.Call(ctx, s.link, node, queryRoute, req)
+		return err
+	})
+	return reply, err
 }
 
 // missing keeps apart the ways in which no bid came.

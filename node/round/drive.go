@@ -17,32 +17,28 @@ const (
 
 // drive takes steps until one says Stop. A step that fails for now is tried
 // again; one that is refused for good goes to giveUp.
-func (s *common) drive(ctx context.Context, topics func() []wake.Topic, next func() (Step, error), do func(Step) error, giveUp func(Step, error) error) {
-	for pause := time.Duration(0); ctx.Err() == nil; {
-		changed, unsubscribe := s.db.Hub.Subscribe(topics()...)
-		step, err := next()
-		switch {
-		case err != nil:
-		case step.Do == Stop:
-			unsubscribe()
-			return
-		case step.Do == Wait:
-			if sleep(ctx, s.patience(step), changed) {
-				err = do(step)
+func (s *common) drive(ctx context.Context, what string, topics func() []wake.Topic, next func() (Step, error), do func(Step) error, giveUp func(Step, error) error) {
+	retry := wake.Retry{What: what, Hub: s.db.Hub, First: 35 * time.Millisecond, Limit: heartbeat}
+	for stop := false; !stop && ctx.Err() == nil; {
+		_ = retry.Run(ctx, func() error { // it fails only when ctx ends
+			changed, unsubscribe := s.db.Hub.Subscribe(topics()...)
+			defer unsubscribe()
+			step, err := next()
+			switch {
+			case err != nil:
+			case step.Do == Stop:
+				stop = true
+			case step.Do == Wait:
+				if wake.Sleep(ctx, s.patience(step), changed) {
+					err = do(step)
+				}
+			default:
+				if err = do(step); refusal.Final(err) && ctx.Err() == nil {
+					err = giveUp(step, err)
+				}
 			}
-		default:
-			if err = do(step); refusal.Final(err) && ctx.Err() == nil {
-				err = giveUp(step, err)
-			}
-		}
-		if err == nil {
-			pause = 0
-		} else if ctx.Err() == nil {
-			s.o.Log.Debug("a step of a round will be tried again", "step", step.Do, "err", err)
-			pause = min(max(2*pause, 25*time.Millisecond), heartbeat)
-			sleep(ctx, pause, nil)
-		}
-		unsubscribe()
+			return err
+		})
 	}
 }
 

@@ -38,7 +38,7 @@ type roundDriver struct {
 func (s *Requester) driveRound(id corpus.QueryID) {
 	s.drivers.spawn(string(id), s.memory.hold(id, s.self), func(ctx context.Context) {
 		d := &roundDriver{Requester: s, id: id, absent: map[attestation.NodeID]time.Time{}}
-		s.drive(ctx, d.topics, d.next, func(step Step) error { return d.do(ctx, step) }, d.giveUp)
+		s.drive(ctx, "drive round "+string(id), d.topics, d.next, func(step Step) error { return d.do(ctx, step) }, d.giveUp)
 	})
 }
 

@@ -96,17 +96,3 @@ func (d *drivers) alone(ctx context.Context, key, step string, run func(context.
 		return ctx.Err()
 	}
 }
-
-// sleep waits for a time or a wake-up, and reports whether the time ran out
-// before that came or ctx ended.
-func sleep(ctx context.Context, d time.Duration, woken <-chan struct{}) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return ctx.Err() == nil
-	case <-woken:
-	case <-ctx.Done():
-	}
-	return false
-}

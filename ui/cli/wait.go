@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"moot/internal/home"
+	"moot/internal/wake"
 	"moot/node/api"
 )
 
@@ -18,12 +19,14 @@ const longPoll = 30 * time.Second
 
 // await waits for another process to start or stop, which nothing announces.
 func await(ctx context.Context, happened func() bool) error {
-	for delay := time.Millisecond; !happened(); delay = min(2*delay, 100*time.Millisecond) {
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-			return ctx.Err()
+	notYet := errors.New("not yet")
+	if err := (wake.Retry{First: time.Millisecond, Limit: 100 * time.Millisecond}).Run(ctx, func() error {
+		if !happened() {
+			return notYet
 		}
+		return nil
+	}); err != nil {
+		return ctx.Err()
 	}
 	return nil
 }
