@@ -62,7 +62,7 @@ func (l Line) About() string {
 }
 
 func (s *Service) gather(tx *store.Tx, t team, th thread, asked line) (b briefing, err error) {
-	current, err := th.whole(tx, asked)
+	current, err := asked.whole(tx)
 	if err != nil {
 		return b, err
 	}
@@ -87,44 +87,18 @@ func (s *Service) gather(tx *store.Tx, t team, th thread, asked line) (b briefin
 		return b, err
 	} else if th.Handle != Parent && !first.withheld() {
 		// Its task stays, however long the conversation gets.
-		opening, _, err := bodies.Get(tx, th.bodyKey(first.Message))
+		opening, err := mailbox.ContentOf(tx, first.Message)
 		if err != nil {
 			return b, err
 		}
 		if b.opening = opening.Attachments; len(past) == 0 || past[0].Seq != 1 {
-			first.Text = opening.Text
-			past = slices.Insert(past, 0, first)
+			past = slices.Insert(past, 0, Line{Kind: first.Kind, Peer: first.Peer, Text: opening.Text})
 		}
 	}
 	for _, l := range past {
 		b.history = append(b.history, inquirium.Material{Kind: inquirium.Message, Label: l.About(), Content: []byte(l.Text)})
 	}
 	return b, nil
-}
-
-// recent returns the latest wanted lines after a number, whole and oldest first:
-// up to count, and as many as fit in so many bytes, but one at least.
-func (th thread) recent(tx *store.Tx, after uint64, count, bytes int, wanted func(line) bool) (found []line, err error) {
-	for seq := th.Lines; seq > after && len(found) < count; seq-- {
-		l, err := th.line(tx, seq)
-		if err != nil {
-			return nil, err
-		}
-		if !wanted(l) {
-			continue
-		}
-		shown, err := th.whole(tx, l)
-		if err != nil {
-			return nil, err
-		}
-		if bytes -= len(shown.Text); bytes < 0 && len(found) > 0 {
-			break
-		}
-		l.Text, l.Attachments = shown.Text, shown.Attachments
-		found = append(found, l)
-	}
-	slices.Reverse(found)
-	return found, nil
 }
 
 func (b *briefing) attach(ctx context.Context, files *mailbox.Attachments, room attestation.RoomID, attached []inquirium.Material) {

@@ -92,7 +92,7 @@ func (s *Service) update(tx *store.Tx, t team, h Handle, after uint64) (Update, 
 		if err != nil {
 			return u, err
 		}
-		shown, err := th.shown(tx, l)
+		shown, err := l.shown(tx)
 		if err != nil {
 			return u, err
 		}
@@ -100,10 +100,12 @@ func (s *Service) update(tx *store.Tx, t team, h Handle, after uint64) (Update, 
 	}
 	slices.SortFunc(u.Lines, func(a, b Line) int { return cmp.Compare(a.Seq, b.Seq) })
 	// By the snapshot's word, so that the live text goes as its reply comes.
-	if u.More = u.Cursor < th.Changes; !u.More {
-		if turn := s.running(th); turn != nil {
-			u.Live = turn.liveText()
-		}
+	if u.More = u.Cursor < th.Changes; u.More {
+		return u, nil
 	}
-	return u, nil
+	turn, err := s.running(tx, th)
+	if turn != nil {
+		u.Live = turn.liveText()
+	}
+	return u, err
 }

@@ -1,40 +1,34 @@
-package team
+package team_test
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
+	"moot/acceptance/nodetest"
+	"moot/acceptance/teamtest"
 	"moot/acceptance/testkit"
-	"moot/internal/store"
+	"moot/node/api"
 	"moot/node/mail/mailbox"
+	"moot/node/team"
 )
 
 // BenchmarkFollow reads a transcript of 10,000 lines whole, and from its last change.
 func BenchmarkFollow(b *testing.B) {
-	const total, batch = 10_000, 500
-	s, th := &Service{o: Options{DB: testkit.Store(b)}}, thread{Room: "room", Handle: Parent}
-	for range total / batch {
-		testkit.Must(b, s.o.DB.Update(func(tx *store.Tx) (err error) {
-			for range batch {
-				id := mailbox.MessageID(fmt.Sprint(th.Lines))
-				err = errors.Join(err, th.write(tx, line{Line: Line{Kind: Reply}, Message: id}),
-					bodies.Put(tx, th.bodyKey(id), body{Text: strings.Repeat("word ", 60)}))
-			}
-			return errors.Join(err, th.put(tx))
-		}))
+	const total = 10_000
+	k := teamtest.Start(b, teamtest.Echo)
+	for range total {
+		nodetest.Must(k.Node, api.Say.At(string(k.Team)), mailbox.Letter{As: string(k.Controller), Text: strings.Repeat("word ", 60)})
 	}
-	for _, after := range []uint64{0, total - 1} {
+	for _, after := range []int{0, total - 1} {
 		b.Run(fmt.Sprint("after=", after), func(b *testing.B) {
 			for b.Loop() {
 				read := after
-				for u := (Update{Cursor: after, More: true}); u.More; read += uint64(len(u.Lines)) {
-					testkit.Must(b, s.o.DB.View(func(tx *store.Tx) (err error) {
-						u, err = s.update(tx, team{Room: th.Room}, Parent, u.Cursor)
-						return err
+				testkit.Must(b, api.Follow(b.Context(), k.Node.Client, api.FollowThread.At(string(k.Team), "parent"), api.ThreadCursor{After: api.Count(after)},
+					func(u team.Update) (bool, error) {
+						read += len(u.Lines)
+						return u.More, nil
 					}))
-				}
 				if read != total {
 					b.Fatalf("read up to line %d", read)
 				}

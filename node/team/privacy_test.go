@@ -140,8 +140,10 @@ func elsewhere(t *testing.T, k *teamtest.Kit) {
 func closedRoom(t *testing.T, k *teamtest.Kit) {
 	room := string(k.Team)
 	k.Node.AddCommand("outsider", "cat")
-	nodetest.Refused(k.Node, api.AddToRoom.At(room), api.MemberName{Name: "outsider"}, mailbox.ErrKept)
+	nodetest.Refused(k.Node, api.AddToRoom.At(room), api.MemberName{Name: "outsider"}, mailbox.ErrTeamRoom)
 	nodetest.Refused(k.Node, api.Say.At(room), mailbox.Letter{Text: "x", Cc: []string{string(k.Controller)}}, team.ErrNoCopies)
+	// This would go in no ledger, and so leave its line with nothing to point to.
+	nodetest.Refused(k.Node, api.Say.At(room), mailbox.Letter{As: string(k.Controller), Text: "x", Bcc: []string{string(k.Controller)}}, team.ErrNoCopies)
 	nodetest.Must(k.Node, api.Say.At(room), mailbox.Letter{Text: "by the room"})
 	k.Settle()
 	reads(t, k.Lines(team.Parent), "input sent: by the room", "reply: echo: by the room")

@@ -1,8 +1,8 @@
 package team
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -114,32 +114,33 @@ func (at *Seat) Read(from Handle, limit int) ([]Line, error) {
 				return nil, err
 			}
 		}
-		held, err := th.line(tx, th.InHand)
+		_, held, err := th.open(tx)
 		if err != nil {
 			return nil, err
 		}
-		answering := th.InHand != 0 || th.Handle == Parent
+		answering := held.Seq != 0 || th.Handle == Parent
 		found, err := th.recent(tx, other.Since, limit, readBytes, func(l line) bool {
-			takes := l.Kind == Incoming && l.Delivery == Queued && answering && l.Private == held.Private
+			takes := l.Kind == Incoming && l.queued() && answering && l.Private == held.Private
 			return (takes || !l.withheld()) && (from == "" || l.Kind == Incoming && l.Peer == from)
 		})
 		if err != nil {
 			return nil, err
 		}
-		return at.take(tx, found)
+		return found, at.take(tx, found)
 	})
 }
 
-// take ends the items of those lines that are queued. The postman claims an item
+// take ends the items of those lines that are queued. Delivery claims an item
 // in a transaction too, so each goes one way or the other.
-func (at *Seat) take(tx *store.Tx, found []line) (shown []Line, err error) {
-	for _, l := range found {
-		if l.Delivery == Queued {
-			err = errors.Join(err, at.s.o.Mailbox.Mailboxes.Mark(tx, l.Item, mailbox.Delivered, "taken by the agent's own tool"))
+func (at *Seat) take(tx *store.Tx, shown []Line) error {
+	_, th, err := at.load(tx)
+	for i := 0; err == nil && i < len(shown); i++ {
+		var l line
+		if l, err = th.line(tx, shown[i].Seq); l.queued() {
+			err = at.s.o.Mailbox.Mailboxes.Mark(tx, l.mail.Item, mailbox.Delivered, "taken by the agent's own tool")
 		}
-		shown = append(shown, l.Line)
 	}
-	return shown, err
+	return err
 }
 
 // A Harvest is what the controller's wait ended with.
@@ -159,15 +160,12 @@ func (at *Seat) Wait(ctx context.Context, from []Handle, until <-chan struct{}) 
 	for late := false; ; {
 		var due bool
 		h, err := store.Write(at.s.o.DB, func(tx *store.Tx) (Harvest, error) {
-			h, queued, err := at.survey(tx, from)
-			due = late || h.Owner || len(h.Running) == 0 || slices.ContainsFunc(queued, func(l line) bool { return !l.Result })
+			h, news, err := at.survey(tx, from)
+			due = late || h.Owner || len(h.Running) == 0 || news
 			if err != nil || !due {
 				return h, err
 			}
-			if h.Lines, err = at.take(tx, queued); err != nil {
-				return h, err
-			}
-			return h, ctx.Err() // whoever waited has gone, and must not take it along
+			return h, cmp.Or(at.take(tx, h.Lines), ctx.Err()) // whoever waited may have gone, and must not take it along
 		})
 		if err != nil || due {
 			return h, err
@@ -182,55 +180,47 @@ func (at *Seat) Wait(ctx context.Context, from []Handle, until <-chan struct{}) 
 	}
 }
 
-// survey finds who is at work for the controller, and a page of its queued mail.
-func (at *Seat) survey(tx *store.Tx, from []Handle) (h Harvest, queued []line, err error) {
+// survey finds who is at work for the controller, and a page of its queued
+// mail. News is mail in that page that is no result.
+func (at *Seat) survey(tx *store.Tx, from []Handle) (h Harvest, news bool, err error) {
 	t, me, err := at.load(tx)
 	for i := 0; err == nil && i < len(from); i++ {
 		_, err = threadOf(tx, t.Room, from[i])
 	}
 	if err != nil {
-		return h, nil, err
+		return h, false, err
 	}
 	awaited := func(h Handle) bool { return len(from) == 0 || slices.Contains(from, h) }
 	all, err := t.threads(tx)
 	if err != nil {
-		return h, nil, err
+		return h, false, err
 	}
 	for _, th := range all[1:] {
-		open, err := th.open(tx)
+		open, _, err := th.open(tx)
 		if err != nil {
-			return h, nil, err
+			return h, false, err
 		}
 		if awaited(th.Handle) && slices.ContainsFunc(open, func(l line) bool { return !l.Private }) {
 			h.Running = append(h.Running, th.Handle)
 		}
 	}
-	open, err := me.open(tx)
+	open, held, err := me.open(tx)
 	size := 0
 	for _, l := range open {
 		switch {
-		case err != nil || l.Delivery != Queued:
+		case err != nil || !l.queued():
 		case l.Kind == Input:
-			h.Owner = me.InHand != 0
+			h.Owner = held.Seq != 0
 		case !awaited(l.Peer):
 		case size >= readBytes/2:
 			h.More = true
 		default:
 			var shown Line
-			shown, err = me.whole(tx, l)
-			l.Text, size = shown.Text, size+len(shown.Text)
-			queued = append(queued, l)
+			shown, err = l.whole(tx)
+			h.Lines, size, news = append(h.Lines, shown), size+len(shown.Text), news || !l.Result
 		}
 	}
-	return h, queued, err
-}
-
-func (th thread) open(tx *store.Tx) (open []line, err error) {
-	open = make([]line, len(th.Open))
-	for i := 0; err == nil && i < len(open); i++ {
-		open[i], err = th.line(tx, th.Open[i])
-	}
-	return open, err
+	return h, news, err
 }
 
 // Roles returns those that the controller can start a participant in.

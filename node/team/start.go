@@ -37,7 +37,7 @@ func (s *Service) Tell(name Name, h Handle, w Words) (Line, error) {
 		if err != nil {
 			return Line{}, err
 		}
-		return th.shown(tx, l)
+		return l.shown(tx)
 	})
 }
 
@@ -56,6 +56,9 @@ func (s *Service) post(tx *store.Tx, to thread, l mailbox.Letter, cause *mailbox
 		err = agent.ErrUnknown.Because("agent %s is no longer in the team", to.Agent).Then("start a new participant, or open the workspace anew")
 	}
 	if err != nil {
+		return line{}, err
+	}
+	if to, err = threadOf(tx, to.Room, to.Handle); err != nil { // it has grown
 		return line{}, err
 	}
 	return to.lineOf(tx, sent.Message)

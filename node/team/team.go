@@ -1,10 +1,10 @@
 // Package team is a standing room with a controller, and the participants that
 // it or the owner starts. It sends no mail and calls no model in a way of its
-// own: it is the room's steward, and tells the postman what a turn is given.
+// own, and stores no message: a thread is an index over the room's ledger.
 //
-//	Tell, Start, Send ─▶ mailbox.Post ─ Posting ─▶ a line in the sender's thread and in each addressee's
+//	Tell, Start, Send ─▶ mailbox's Post ─ Add ─▶ a line in the sender's thread and in each addressee's
 //	                          │
-//	     postman ─ Begin ─▶ item ────── Moved ───▶ that line's delivery, and the thread's state
+//	    delivery ─ Begin ─▶ item ─── Update ───▶ the thread's state, and any notice
 //	        └─ Turn.Run ─▶ Turn.Conclude ─▶ a reply to the owner, or a result for the controller
 //
 // The room's ledger is the owner's. An agent is only ever shown lines of its
@@ -59,10 +59,10 @@ type Service struct {
 	turns map[threadKey]*Turn
 }
 
-// New returns the service, as the mailbox's steward.
+// New returns the service, as the mailbox's index.
 func New(o Options) *Service {
 	s := &Service{o: o, turns: map[threadKey]*Turn{}}
-	o.Mailbox.Appoint(steward{s})
+	o.Mailbox.SetIndex(index{s})
 	return s
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"moot/attestation"
@@ -34,51 +35,45 @@ type thread struct {
 
 	Lines   uint64    `json:"lines,omitzero"`
 	Changes uint64    `json:"changes,omitzero"`
-	Open    []uint64  `json:"open,omitzero"`    // the lines whose mail is queued or in hand
-	InHand  uint64    `json:"in_hand,omitzero"` // the one that a turn is running for
-	Reason  string    `json:"reason,omitzero"`  // why its latest turn failed
+	Open    []uint64  `json:"open,omitzero"`   // the lines whose mail is queued or in hand
+	Reason  string    `json:"reason,omitzero"` // why its latest turn failed
 	Context Context   `json:"context,omitzero"`
 	Active  time.Time `json:"active,omitzero"`
 }
 
-// A line is a Line as stored.
+// A line points to a message in the ledger, and holds only what neither that nor
+// the thread's item for it can tell. A notice has no message, and holds its own words.
 type line struct {
-	Line // its text is in bodies, unless it is a notice
-	// Message is the mail that it shows, and Item the thread's own copy, if it is to this thread.
+	Seq     uint64            `json:"seq"`
+	Kind    Kind              `json:"kind"`
+	Peer    Handle            `json:"peer,omitzero"`
 	Message mailbox.MessageID `json:"message,omitzero"`
-	Item    mailbox.ItemID    `json:"item,omitzero"`
+	Key     string            `json:"key,omitzero"`
 	// Private marks the owner's words to a participant, and the mail between
 	// participants that follows from them. Their answers are not the controller's.
 	Private bool `json:"private,omitzero"`
 	// Result marks the final text of a participant's turn.
 	Result bool `json:"result,omitzero"`
+	// Handed tells mail whose turn failed from mail that never had one.
+	Handed bool `json:"handed,omitzero"`
 	// Caption is what the owner is shown of a message that the node wrote for them.
-	Caption string `json:"caption,omitzero"`
-}
+	Caption string    `json:"caption,omitzero"`
+	Text    string    `json:"text,omitzero"`
+	At      time.Time `json:"at,omitzero"`
 
-// A body is kept once, however many threads have a line for it.
-type body struct {
-	Text        string               `json:"text"`
-	Attachments []mailbox.Attachment `json:"attachments,omitzero"`
+	mail mailbox.Status // not stored: it is read with a line that is to this thread
 }
 
 var (
 	threads = store.NewTable[threadKey, thread]("team-thread")
 	lines   = store.NewTable[string, line]("team-line")
-	bodies  = store.NewTable[string, body]("team-body")
 	// changes numbers each new or changed line of a thread. A cursor counts them.
 	changes = store.NewTable[string, uint64]("team-change")
-	// handed finds the line of a message in its addressee's thread.
-	handed = store.NewTable[string, uint64]("team-handed")
 )
 
 func (th thread) key() threadKey { return keyOf(th.Room, th.Handle) }
 
 func (th thread) at(n uint64) string { return fmt.Sprintf("%s %x", th.key(), n) }
-
-func (th thread) bodyKey(id mailbox.MessageID) string { return string(th.Room) + " " + string(id) }
-
-func (th thread) handedKey(id mailbox.MessageID) string { return string(th.key()) + " " + string(id) }
 
 // put also announces the team, whose followers watch all of its threads.
 func (th thread) put(tx *store.Tx) error {
@@ -122,56 +117,112 @@ func (th thread) state() State {
 	return Done
 }
 
-// write adds a line that has no number, or replaces the one that has it. The
-// caller puts the thread.
+// add gives a line the next number. The caller puts the thread.
+func (th *thread) add(tx *store.Tx, l line, now time.Time) error {
+	th.Lines++
+	l.Seq, th.Active = th.Lines, now
+	return th.write(tx, l)
+}
+
+// write stores a line, and has it sent to the thread's followers.
 func (th *thread) write(tx *store.Tx, l line) error {
-	if l.Seq == 0 {
-		th.Lines++
-		l.Seq, th.Active = th.Lines, l.At
-	}
 	th.Changes++
 	return errors.Join(lines.Put(tx, th.at(l.Seq), l), changes.Put(tx, th.at(th.Changes), l.Seq))
 }
 
-// line returns a line without its body.
 func (th thread) line(tx *store.Tx, seq uint64) (line, error) {
 	l, _, err := lines.Get(tx, th.at(seq))
+	if l.Kind == Input || l.Kind == Incoming {
+		l.mail, err = mailbox.StatusOf(tx, l.Message, string(th.Agent))
+	}
 	return l, err
 }
 
-// lineOf returns the line of a message to this thread, or the zero one.
+// lineOf returns a message's line, or the zero one. What is asked for is seldom far from the end.
 func (th thread) lineOf(tx *store.Tx, id mailbox.MessageID) (line, error) {
-	seq, found, err := handed.Get(tx, th.handedKey(id))
-	if !found {
-		return line{}, err
+	for seq := th.Lines; seq > 0 && id != ""; seq-- {
+		if l, err := th.line(tx, seq); err != nil || l.Message == id {
+			return l, err
+		}
 	}
-	return th.line(tx, seq)
+	return line{}, nil
 }
 
-// whole joins a line to its body.
-func (th thread) whole(tx *store.Tx, l line) (Line, error) {
-	if l.Message == "" {
-		return l.Line, nil
+// open returns the lines whose mail is queued or in hand, and of those the latest in hand, or the zero one.
+func (th thread) open(tx *store.Tx) (open []line, inHand line, err error) {
+	open = make([]line, len(th.Open))
+	for i := 0; err == nil && i < len(open); i++ {
+		if open[i], err = th.line(tx, th.Open[i]); open[i].mail.State == mailbox.Claimed {
+			inHand = open[i]
+		}
 	}
-	b, _, err := bodies.Get(tx, th.bodyKey(l.Message))
-	l.Text = b.Text
-	for _, a := range b.Attachments {
-		l.Attachments = append(l.Attachments, a.Name)
-	}
-	if l.Kind != Input {
-		l.Delivery = ""
-	}
-	return l.Line, err
+	return open, inHand, err
 }
 
-// shown returns a line as the owner sees it.
-func (th thread) shown(tx *store.Tx, l line) (Line, error) {
-	whole, err := th.whole(tx, l)
-	whole.Text = cmp.Or(l.Caption, whole.Text)
-	return whole, err
+func (l line) queued() bool { return l.mail.State == mailbox.Pending }
+
+// delivery is how far a line to this thread has come.
+func (l line) delivery() Delivery {
+	switch {
+	case l.queued():
+		return Queued
+	case l.mail.Uncertain():
+		return Uncertain
+	case l.Handed:
+		return Sent
+	}
+	return Unsent
 }
 
 // withheld reports whether the line is no part of the agent's conversation yet.
 // Mail that woke nobody is, or a result would be lost to a spent budget. Input
 // that the owner sees as unsent is not.
-func (l line) withheld() bool { return l.Delivery == Queued || l.Delivery == Unsent && l.Kind == Input }
+func (l line) withheld() bool { return l.queued() || l.Kind == Input && l.delivery() == Unsent }
+
+// whole joins a line to its message.
+func (l line) whole(tx *store.Tx) (Line, error) {
+	v := Line{Seq: l.Seq, Kind: l.Kind, Peer: l.Peer, Text: l.Text, Key: l.Key, At: l.At}
+	if l.Message == "" {
+		return v, nil
+	}
+	c, err := mailbox.ContentOf(tx, l.Message)
+	v.Text, v.At = c.Text, c.Sent
+	for _, a := range c.Attachments {
+		v.Attachments = append(v.Attachments, a.Name)
+	}
+	if l.Kind == Input {
+		v.Delivery = l.delivery()
+	}
+	return v, err
+}
+
+// shown returns a line as the owner sees it.
+func (l line) shown(tx *store.Tx) (Line, error) {
+	v, err := l.whole(tx)
+	v.Text = cmp.Or(l.Caption, v.Text)
+	return v, err
+}
+
+// recent returns the latest wanted lines after a number, oldest first: up to
+// count, and as many as fit in so many bytes, but one at least.
+func (th thread) recent(tx *store.Tx, after uint64, count, bytes int, wanted func(line) bool) (found []Line, err error) {
+	for seq := th.Lines; seq > after && len(found) < count; seq-- {
+		l, err := th.line(tx, seq)
+		if err != nil {
+			return nil, err
+		}
+		if !wanted(l) {
+			continue
+		}
+		v, err := l.whole(tx)
+		if err != nil {
+			return nil, err
+		}
+		if bytes -= len(v.Text); bytes < 0 && len(found) > 0 {
+			break
+		}
+		found = append(found, v)
+	}
+	slices.Reverse(found)
+	return found, nil
+}

@@ -3,6 +3,8 @@ package team
 import (
 	"context"
 	"errors"
+	"math"
+	"slices"
 	"strings"
 	"sync"
 
@@ -75,13 +77,17 @@ func (t *Turn) End() {
 }
 
 // running returns the turn for the mail that a thread has in hand, or nil.
-func (s *Service) running(th thread) *Turn {
+func (s *Service) running(tx *store.Tx, th thread) (*Turn, error) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if turn := s.turns[th.key()]; turn != nil && turn.line.Seq == th.InHand {
-		return turn
+	turn := s.turns[th.key()]
+	s.mu.Unlock()
+	if turn == nil {
+		return nil, nil
 	}
-	return nil
+	if l, err := th.line(tx, turn.line.Seq); l.mail.State != mailbox.Claimed {
+		return nil, err
+	}
+	return turn, nil
 }
 
 // Run makes the turn's call, under a context that Interrupt cancels.
@@ -135,7 +141,9 @@ func (t *Turn) Conclude(tx *store.Tx, final string) error {
 	if th.Handle != Parent && !t.line.Private {
 		to = Parent
 	}
-	if said, err := t.said(tx, th, to, final); err != nil || said || final == "" {
+	// The turn may have sent these very words there already.
+	said, err := th.recent(tx, t.thread.Lines, math.MaxInt, math.MaxInt, func(l line) bool { return (l.Kind == Outgoing || l.Kind == Reply) && l.Peer == to })
+	if err != nil || final == "" || slices.ContainsFunc(said, func(l Line) bool { return strings.TrimSpace(l.Text) == final }) {
 		return err
 	}
 	if to == Parent {
@@ -145,38 +153,24 @@ func (t *Turn) Conclude(tx *store.Tx, final string) error {
 	return err
 }
 
-// said reports whether the turn has sent these very words to a thread, or to the owner.
-func (t *Turn) said(tx *store.Tx, th thread, to Handle, words string) (bool, error) {
-	for seq := t.thread.Lines + 1; seq <= th.Lines; seq++ {
-		l, err := th.line(tx, seq)
-		if err != nil {
-			return false, err
-		}
-		if l.Kind != Outgoing && l.Kind != Reply || l.Peer != to {
-			continue
-		}
-		if shown, err := th.whole(tx, l); err != nil || strings.TrimSpace(shown.Text) == words {
-			return err == nil, err
-		}
-	}
-	return false, nil
-}
-
 // Interrupt cancels a thread's running turn, if it has one, and waits for its
 // end. What is queued for the thread goes on, and so do the other threads.
 func (s *Service) Interrupt(ctx context.Context, name Name, h Handle) (Thread, error) {
-	read := func(tx *store.Tx) (thread, error) {
-		t, err := named(tx, name)
-		if err != nil {
-			return thread{}, err
+	var t team
+	turn, err := store.Read(s.o.DB, func(tx *store.Tx) (_ *Turn, err error) {
+		if t, err = named(tx, name); err != nil {
+			return nil, err
 		}
-		return threadOf(tx, t.Room, h)
-	}
-	th, err := store.Read(s.o.DB, read)
+		th, err := threadOf(tx, t.Room, h)
+		if err != nil {
+			return nil, err
+		}
+		return s.running(tx, th)
+	})
 	if err != nil {
 		return Thread{}, err
 	}
-	if turn := s.running(th); turn != nil {
+	if turn != nil {
 		turn.cancel(ErrInterrupted)
 		select {
 		case <-turn.ended:
@@ -184,11 +178,5 @@ func (s *Service) Interrupt(ctx context.Context, name Name, h Handle) (Thread, e
 			return Thread{}, ctx.Err()
 		}
 	}
-	return store.Read(s.o.DB, func(tx *store.Tx) (Thread, error) {
-		th, err := read(tx)
-		if err != nil {
-			return Thread{}, err
-		}
-		return s.show(tx, th)
-	})
+	return store.Read(s.o.DB, func(tx *store.Tx) (Thread, error) { return s.showAt(tx, t.Room, h) })
 }

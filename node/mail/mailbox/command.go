@@ -33,7 +33,7 @@ type Admin struct {
 	directory   *seeddir.Directory
 	live        *room.Service
 	agents      *agent.Service
-	steward     Steward
+	index       Index
 	quotas      *quotas
 	mailboxes   *Mailboxes
 	ledger      *ledgerWriter

@@ -73,7 +73,7 @@ func (s *Admin) purgeRoom(ctx context.Context, id attestation.RoomID) error {
 		return err
 	}
 	if err := errors.Join(
-		s.steward.Purge(ctx, id),
+		s.index.Purge(ctx, id),
 		purgeWhere(ctx, db, copies, "", func(m signed) bool { return m.Value.Room == id }),
 		purgeWhere(ctx, db, returns, "", func(p envelope) bool { return p.Message.Value.Room == id }),
 		purgeWhere(ctx, db, receipts, "", func(r receipt) bool { return r.Room == id }),

@@ -71,7 +71,7 @@ type Mailboxes struct {
 	link      *link.Link
 	directory *seeddir.Directory
 	agents    *agent.Service
-	steward   Steward
+	index     Index
 	quotas    *quotas
 	receipts  *receiptBook
 }
@@ -142,12 +142,12 @@ func (s *Mailboxes) move(tx *store.Tx, it item, state State, reason string) erro
 			return err
 		}
 	}
-	moved := Move{Room: it.Room, Message: it.Message, Agent: it.Agent, Item: it.id(), Was: it.State, Now: state, Reason: reason}
+	was := it.State
 	it.State, it.Reason, it.Updated = state, reason, s.now()
-	if err := errors.Join(items.Put(tx, it.id(), it), requeue(tx, it, moved.Was)); err != nil {
+	if err := errors.Join(items.Put(tx, it.id(), it), requeue(tx, it, was)); err != nil {
 		return err
 	}
-	if err := s.steward.Moved(tx, moved); err != nil || moved.Was == "" && state == Pending { // as the receipt already says
+	if err := s.index.Update(tx, was, it.status()); err != nil || was == "" && state == Pending { // as the receipt already says
 		return err
 	}
 	return s.report(tx, it)

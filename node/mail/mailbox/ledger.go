@@ -12,9 +12,14 @@ import (
 
 var (
 	ledgers = store.NewLog[attestation.RoomID, record]("mail-ledger")
-	// posted names the room whose ledger holds a message.
-	posted = store.NewTable[MessageID, attestation.RoomID]("mail-posted")
+	// posted finds a message in the ledgers.
+	posted = store.NewTable[MessageID, place]("mail-posted")
 )
+
+type place struct {
+	Room attestation.RoomID `json:"room"`
+	Seq  uint64             `json:"seq"`
+}
 
 func head(tx *store.Tx, id attestation.RoomID) (uint64, error) {
 	at, err := ledgers.Head(tx, id)
@@ -55,7 +60,7 @@ func (s *ledgerWriter) foldMessage(tx *store.Tx, rs roomState, seq uint64, m mes
 	case again || m.Private:
 		return ErrRecord.Because("the message is private, or in the ledger already")
 	}
-	if err := errors.Join(posted.Put(tx, m.id(), rs.ID), s.attachments.share(tx, rs, m, nil)); err != nil {
+	if err := errors.Join(posted.Put(tx, m.id(), place{rs.ID, seq}), s.attachments.share(tx, rs, m, nil)); err != nil {
 		return err
 	}
 	for i, who := range slices.Concat(m.To, m.Cc) {

@@ -17,7 +17,7 @@ import (
 // invited. A bare name is one of this node's agents, or a person.
 func (s *Admin) Add(ctx context.Context, id attestation.RoomID, member string) (Room, error) {
 	rs, _, err := s.ready(ctx, id)
-	if err := cmp.Or(err, s.checkUnkept(id)); err != nil {
+	if err := cmp.Or(err, s.checkNoTeam(id)); err != nil {
 		return Room{}, err
 	}
 	who, err := s.candidate(ctx, rs, strings.TrimPrefix(member, "@"))

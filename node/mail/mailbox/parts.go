@@ -77,7 +77,7 @@ func New(o Options) *Parts {
 	quotas := &quotas{self: self, directory: o.Directory, limits: o.Quota}
 	receipts := &receiptBook{now: o.Now}
 	mailboxes := &Mailboxes{
-		self: self, now: o.Now, link: o.Link, directory: o.Directory, agents: o.Agents, steward: unkept{},
+		self: self, now: o.Now, link: o.Link, directory: o.Directory, agents: o.Agents, index: noIndex{},
 		quotas: quotas, receipts: receipts,
 	}
 	attachments := &Attachments{self: self, now: o.Now, db: o.DB, link: o.Link, directory: o.Directory, quotas: quotas}
@@ -100,11 +100,11 @@ func New(o Options) *Parts {
 	}
 	rooms := &Rooms{self: self, db: o.DB, directory: o.Directory, live: o.Rooms, troubles: troubles}
 	admin := &Admin{
-		self: self, identity: o.Identity, db: o.DB, link: o.Link, directory: o.Directory, live: o.Rooms, agents: o.Agents, steward: unkept{},
+		self: self, identity: o.Identity, db: o.DB, link: o.Link, directory: o.Directory, live: o.Rooms, agents: o.Agents, index: noIndex{},
 		quotas: quotas, mailboxes: mailboxes, ledger: ledger, inviter: inviter, host: host, follower: follower, memberships: memberships, rooms: rooms,
 	}
 	sender := &Sender{
-		self: self, identity: o.Identity, now: o.Now, db: o.DB, link: o.Link, directory: o.Directory, agents: o.Agents, steward: unkept{},
+		self: self, identity: o.Identity, now: o.Now, db: o.DB, link: o.Link, directory: o.Directory, agents: o.Agents, index: noIndex{},
 		quotas: quotas, receipts: receipts, mailboxes: mailboxes, attachments: attachments, host: host, follower: follower,
 	}
 	recovery := &Recovery{

@@ -55,7 +55,7 @@ type Sender struct {
 	link        *link.Link
 	directory   *seeddir.Directory
 	agents      *agent.Service
-	steward     Steward
+	index       Index
 	quotas      *quotas
 	receipts    *receiptBook
 	mailboxes   *Mailboxes
@@ -183,7 +183,7 @@ func (s *Sender) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item
 			return Sent{}, err
 		}
 	}
-	if err := s.steward.Posting(tx, postingOf(m, r, l, cause)); err != nil {
+	if err := s.index.Add(tx, postingOf(m, l, cause)); err != nil {
 		return Sent{}, err
 	}
 	if err := s.dispatch(tx, rs, sealed, r, principal); err != nil {
@@ -241,7 +241,7 @@ func replyTo(tx *store.Tx, m message, to MessageID) (MessageID, error) {
 	switch err := errors.Join(errPosted, errSent, errCopied); {
 	case err != nil:
 		return "", err
-	case in != m.Room && sent.Room != m.Room && copied.Value.Room != m.Room:
+	case in.Room != m.Room && sent.Room != m.Room && copied.Value.Room != m.Room:
 		return "", ErrUnknownMessage.Because("the room has no message %.80q to reply to", to).Then("take the id from `moot room log`")
 	case !m.Private && (sent.Private || copied.Value.Private):
 		return "", nil

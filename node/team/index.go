@@ -12,44 +12,40 @@ import (
 	"moot/node/mail/mailbox"
 )
 
-// steward writes the transcripts from what the mailbox does. So they hold also
-// what comes by `moot say` or `moot mail retry`, and a crash cannot part the two.
-type steward struct{ *Service }
+// index writes the threads from what the mailbox does. So they hold also what
+// comes by `moot say` or `moot mail retry`, and a crash cannot part the two.
+type index struct{ *Service }
 
-func (steward) Keeps(tx *store.Tx, id attestation.RoomID) (bool, error) {
+func (index) Covers(tx *store.Tx, id attestation.RoomID) (bool, error) {
 	_, found, err := teams.Get(tx, id)
 	return found, err
 }
 
-func (s steward) Posting(tx *store.Tx, p mailbox.Posting) error {
+func (s index) Add(tx *store.Tx, p mailbox.Posting) error {
 	t, found, err := teams.Get(tx, p.Room)
 	if !found {
 		return err
 	}
-	if p.Copies {
+	if len(p.Cc)+len(p.Bcc) > 0 {
 		return ErrNoCopies
 	}
 	to, err := addressees(tx, t, p)
 	if err != nil {
 		return err
 	}
-	said := line{Line: Line{At: s.o.Now()}, Message: p.Message}
-	got := said
-	got.Kind, got.Key, got.Delivery, got.Private, got.Result = Input, p.Key, Queued, true, p.Returning
+	got := line{Kind: Input, Message: p.Message, Key: p.Key, Private: true, Result: p.Returning}
 	if from, ok := t.handleOf(p.As); ok {
 		got.Kind, got.Peer, got.Key = Incoming, from, ""
-		if got.Private, err = noteSaid(tx, t, from, said, to, p.Cause); err != nil {
+		if got.Private, err = s.noteSaid(tx, p, from, to); err != nil {
 			return err
 		}
 	}
 	for _, th := range to {
 		l := got
 		l.Private = l.Private && th.Handle != Parent
-		if err := errors.Join(th.write(tx, l), handed.Put(tx, th.handedKey(p.Message), th.Lines), th.put(tx)); err != nil {
-			return err
-		}
+		err = errors.Join(err, th.add(tx, l, s.o.Now()), th.put(tx))
 	}
-	return bodies.Put(tx, thread{Room: t.Room}.bodyKey(p.Message), body{p.Text, p.Attachments})
+	return err
 }
 
 func addressees(tx *store.Tx, t team, p mailbox.Posting) (to []thread, err error) {
@@ -72,39 +68,25 @@ func addressees(tx *store.Tx, t team, p mailbox.Posting) (to []thread, err error
 }
 
 // noteSaid writes a message in its sender's thread, and reports whether it is private.
-func noteSaid(tx *store.Tx, t team, from Handle, l line, to []thread, cause mailbox.MessageID) (private bool, err error) {
-	th, err := threadOf(tx, t.Room, from)
+func (s index) noteSaid(tx *store.Tx, p mailbox.Posting, from Handle, to []thread) (private bool, err error) {
+	th, err := threadOf(tx, p.Room, from)
 	if err != nil {
 		return false, err
 	}
-	answered, err := th.lineOf(tx, cause)
-	if l.Kind = Reply; len(to) == 0 {
-		err = errors.Join(err, th.write(tx, l))
+	answered, err := th.lineOf(tx, p.Cause)
+	if len(to) == 0 {
+		err = errors.Join(err, th.add(tx, line{Kind: Reply, Message: p.Message}, s.o.Now()))
 	}
 	for _, other := range to {
-		l.Kind, l.Peer = Outgoing, other.Handle
-		err = errors.Join(err, th.write(tx, l))
+		err = errors.Join(err, th.add(tx, line{Kind: Outgoing, Peer: other.Handle, Message: p.Message}, s.o.Now()))
 	}
 	return from != Parent && (answered.Private || answered.Seq == 0), errors.Join(err, th.put(tx))
 }
 
-// delivery is how far a line has come after a move.
-func delivery(m mailbox.Move) Delivery {
+// trouble says in words why mail went unanswered, or is empty.
+func trouble(m mailbox.Status) string {
 	switch {
-	case m.Now == mailbox.Pending:
-		return Queued
-	case m.Uncertain():
-		return Uncertain
-	case m.Now == mailbox.Claimed, m.Now == mailbox.Delivered, m.Was == mailbox.Claimed:
-		return Sent
-	}
-	return Unsent
-}
-
-// trouble says in words why a move left mail unanswered, or is empty.
-func trouble(m mailbox.Move) string {
-	switch {
-	case m.Now == mailbox.Pending, m.Now == mailbox.Claimed, m.Now == mailbox.Delivered:
+	case m.State == mailbox.Pending, m.State == mailbox.Claimed, m.State == mailbox.Delivered:
 		return ""
 	case m.Uncertain():
 		return "the node stopped before the turn ended; the message is not handed over again"
@@ -112,7 +94,7 @@ func trouble(m mailbox.Move) string {
 	return m.Reason
 }
 
-func (s steward) Moved(tx *store.Tx, m mailbox.Move) error {
+func (s index) Update(tx *store.Tx, was mailbox.State, m mailbox.Status) error {
 	t, found, err := teams.Get(tx, m.Room)
 	h, in := t.handleOf(m.Agent)
 	if !found || !in {
@@ -126,16 +108,21 @@ func (s steward) Moved(tx *store.Tx, m mailbox.Move) error {
 	if err != nil || l.Seq == 0 {
 		return err
 	}
-	th.follow(l.Seq, m)
-	if l.Item = m.Item; l.Delivery != delivery(m) {
-		l.Delivery = delivery(m)
+	th.Open = slices.DeleteFunc(th.Open, func(seq uint64) bool { return seq == l.Seq })
+	if m.State == mailbox.Pending || m.State == mailbox.Claimed {
+		th.Open = append(th.Open, l.Seq)
+		slices.Sort(th.Open)
+	}
+	l.Handed = was == mailbox.Claimed || m.State == mailbox.Claimed || m.State == mailbox.Delivered
+	if looksSame := was == "" && l.queued() || was == mailbox.Claimed && m.State == mailbox.Delivered; !looksSame {
 		err = th.write(tx, l)
-	} else {
-		err = lines.Put(tx, th.at(l.Seq), l)
 	}
 	why := trouble(m)
+	if th.Reason = why; why == ErrInterrupted.Message {
+		th.Reason = ""
+	}
 	switch {
-	case why != "" && l.Delivery == Unsent:
+	case why != "" && l.delivery() == Unsent:
 		err = errors.Join(err, s.notice(tx, &th, "Not handed over: "+why+"."))
 	case why != "":
 		err = errors.Join(err, s.notice(tx, &th, "Stopped: "+why+"."))
@@ -145,35 +132,17 @@ func (s steward) Moved(tx *store.Tx, m mailbox.Move) error {
 	if err := errors.Join(err, th.put(tx)); err != nil || why == "" || h == Parent || l.Private {
 		return err
 	}
-	return s.reportFailure(tx, t, th, m)
-}
-
-// follow brings the thread's state in line with the mail of one of its lines.
-func (th *thread) follow(seq uint64, m mailbox.Move) {
-	th.Open = slices.DeleteFunc(th.Open, func(open uint64) bool { return open == seq })
-	if th.InHand == seq {
-		th.InHand = 0
-	}
-	if m.Now == mailbox.Claimed {
-		th.InHand = seq
-	}
-	if m.Now == mailbox.Pending || m.Now == mailbox.Claimed {
-		th.Open = append(th.Open, seq)
-		slices.Sort(th.Open)
-	}
-	if th.Reason = trouble(m); th.Reason == ErrInterrupted.Message {
-		th.Reason = ""
-	}
+	return s.reportFailure(tx, t, h, was, m)
 }
 
 func (s *Service) notice(tx *store.Tx, th *thread, words string) error {
-	return th.write(tx, line{Line: Line{Kind: Notice, Text: words, At: s.o.Now()}})
+	return th.add(tx, line{Kind: Notice, Text: words, At: s.o.Now()}, s.o.Now())
 }
 
 // reportFailure tells the controller that a result will not come, or it would
 // go on expecting one.
-func (s steward) reportFailure(tx *store.Tx, t team, th thread, m mailbox.Move) error {
-	if m.Was != "" && m.Now != mailbox.Dropped {
+func (s index) reportFailure(tx *store.Tx, t team, h Handle, was mailbox.State, m mailbox.Status) error {
+	if was != "" && m.State != mailbox.Dropped {
 		item, err := s.o.Mailbox.Mailboxes.Item(tx, m.Item)
 		if err != nil {
 			return err
@@ -188,7 +157,7 @@ func (s steward) reportFailure(tx *store.Tx, t team, th thread, m mailbox.Move) 
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.notice(tx, &parent, "Mail to "+string(th.Handle)+" went unanswered: "+trouble(m)+"."), parent.put(tx))
+	return errors.Join(s.notice(tx, &parent, "Mail to "+string(h)+" went unanswered: "+trouble(m)+"."), parent.put(tx))
 }
 
 func (s *Service) giveResult(tx *store.Tx, t team, cause mailbox.Item, result string) error {
@@ -199,7 +168,7 @@ func (s *Service) giveResult(tx *store.Tx, t team, cause mailbox.Item, result st
 	return err
 }
 
-func (s steward) Purge(ctx context.Context, id attestation.RoomID) error {
+func (s index) Purge(ctx context.Context, id attestation.RoomID) error {
 	db, prefix := s.o.DB, string(id)+" "
 	err := db.Update(func(tx *store.Tx) error {
 		tx.Urgent()
@@ -215,9 +184,7 @@ func (s steward) Purge(ctx context.Context, id attestation.RoomID) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(
-		purge(ctx, db, threads, threadKey(prefix)), purge(ctx, db, lines, prefix), purge(ctx, db, bodies, prefix),
-		purge(ctx, db, changes, prefix), purge(ctx, db, handed, prefix), purge(ctx, db, starts, prefix))
+	return errors.Join(purge(ctx, db, threads, threadKey(prefix)), purge(ctx, db, lines, prefix), purge(ctx, db, changes, prefix), purge(ctx, db, starts, prefix))
 }
 
 func purge[K ~string, V any](ctx context.Context, db *store.DB, table store.Table[K, V], prefix K) error {
