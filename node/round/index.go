@@ -40,22 +40,23 @@ func indexRound(tx *store.Tx, listed Summary, r *corpus.Round) (err error) {
 	if listed.State != r.State() {
 		err = summaries.Put(tx, inOrderOf(r.Query.Created, string(r.Query.ID)), summary(r))
 	}
-	for _, seat := range r.Panel {
-		err = errors.Join(err, indexDeal(tx, seat.Deal, "", "", seat.Name()))
+	for i, seat := range r.Panel {
+		err = errors.Join(err, indexDeal(tx, seat.Deal, i, "", "", seat.Name()))
 	}
 	return err
 }
 
 func indexEngagement(tx *store.Tx, e *corpus.Engagement) error {
-	return indexDeal(tx, e.Deal, e.Query.Node, e.Requester, e.Name())
+	return indexDeal(tx, e.Deal, 0, e.Query.Node, e.Requester, e.Name())
 }
 
-func indexDeal(tx *store.Tx, deal corpus.Deal, requester attestation.NodeID, payer, payee string) error {
+// indexDeal lists the contracts of one moment by their places on the panel.
+func indexDeal(tx *store.Tx, deal corpus.Deal, place int, requester attestation.NodeID, payer, payee string) error {
 	if deal.State() == corpus.DealNone {
 		return nil
 	}
 	c := deal.Contract
-	return deals.Put(tx, inOrderOf(c.Created, fmt.Sprint(c.Query, " ", payee, " ", requester)), listedDeal{
+	return deals.Put(tx, inOrderOf(c.Created, fmt.Sprintf("%s %03d %s %s", c.Query, place, payee, requester)), listedDeal{
 		LedgerEntry{c.Query, c.ID, c.Created, payer, payee, c.Price, deal.State(), deal.Failure + deal.Draft.Reason, deal.Receipt}, requester,
 	})
 }
