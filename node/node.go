@@ -33,6 +33,7 @@ import (
 	"moot/node/ops/doctor"
 	"moot/node/ops/probe"
 	"moot/node/ops/recovery"
+	"moot/node/permit"
 	"moot/node/permit/approval"
 	"moot/node/permit/guardian"
 	"moot/node/room"
@@ -161,14 +162,12 @@ func (n *node) build() (err error) {
 	}
 	n.inbox = approval.New(n.Now)
 	n.roles = role.New(role.Options{DB: n.db, Agents: n.agents, Catalog: f.Catalog, Self: identity.Node.Node()})
-	n.guardian, err = guardian.New(guardian.Options{DB: n.db, Agents: n.agents, Roles: n.roles, Inbox: n.inbox, PeerName: n.peerName, Log: n.log})
-	if err != nil {
+	n.guardian = guardian.New(guardian.Options{DB: n.db, Agents: n.agents, Roles: n.roles})
+	gate := permit.New(permit.Options{DB: n.db, Self: identity.Node.Node(), Agents: n.agents, Guardian: n.guardian, Inbox: n.inbox, PeerName: n.peerName, Log: n.log})
+	if err := n.db.Update(gate.Clear); err != nil {
 		return err
 	}
-	n.profiles, err = profile.New(profile.Options{DB: n.db, Home: n.Home, Agents: n.agents, Inbox: n.inbox, Now: n.Now})
-	if err != nil {
-		return err
-	}
+	n.profiles = profile.New(profile.Options{DB: n.db, Home: n.Home, Agents: n.agents, Gate: gate})
 	n.rooms = room.New(room.Options{DB: n.db, Link: f.Link, Relays: f.Relays, Directory: f.Directory, Identity: identity, Now: n.Now, Log: n.log})
 	n.probe = probe.New(probe.Options{DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Now: n.Now, Log: n.log})
 	n.mailbox = mailbox.New(mailbox.Options{
@@ -180,28 +179,24 @@ func (n *node) build() (err error) {
 	})
 	n.control = control.New(control.Options{Link: f.Link, Terminals: n.sensorium, Hub: n.db.Hub, Person: identity.Owner.Participant(), Now: n.Now})
 	n.rounds = round.New(round.Options{
-		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Permit: n.guardian.Permit, Inbox: n.inbox, Terminals: n.sensorium,
+		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Permit: gate.Permit, Inbox: n.inbox, Terminals: n.sensorium,
 		Ask: n.settings.Ask, Provider: n.settings.Provider, Now: n.Now, Log: n.log,
 	})
 	n.recovery = recovery.New(recovery.Options{DB: n.db, Federation: f, Agents: n.agents, Rounds: n.rounds, Mailbox: n.mailbox.Recovery, Log: n.log})
 	self := identity.Node.Node()
 	n.teams = team.New(team.Options{DB: n.db, Agents: n.agents, Mailbox: n.mailbox, Roles: n.roles, Rounds: n.rounds.Requester, Now: n.Now})
 	n.servers = toolsearch.New(toolsearch.Options{
-		DB: n.db, Agents: n.agents, Roles: n.roles, Permit: n.guardian.Permit, Controller: team.ControllerOf,
-		Scratch: n.Home.Scratch(), Version: n.Version, Now: n.Now,
+		DB: n.db, Agents: n.agents, Roles: n.roles, Gate: gate, Controller: team.ControllerOf,
+		Scratch: n.Home.Scratch(), Version: n.Version,
 	})
 	n.toolbox = toolbox.New(toolbox.Options{
 		DB: n.db, Self: self, Agents: n.agents, Rounds: n.rounds.Requester, Profiles: n.profiles, Servers: n.servers,
 		Rooms: n.mailbox.Rooms, Sender: n.mailbox.Sender, Mailboxes: n.mailbox.Mailboxes,
-		Teams: n.teams, Viewing: n.sensorium.Viewing,
+		Gate: gate, Teams: n.teams, Viewing: n.sensorium.Viewing,
 		Program: program, API: n.api, Dir: n.Home.Scratch(), Log: n.log,
-		// The postman is built next, since it lends these tools in turn.
-		HandOver: func(ctx context.Context, name agent.Name, room attestation.RoomID) ([]mailbox.Item, error) {
-			return n.postman.Collect(ctx, name, room)
-		},
 	})
 	n.postman = delivery.New(delivery.Options{
-		DB: n.db, Self: self, Agents: n.agents, Teams: n.teams, Tools: n.toolbox, Permit: n.guardian.Permit, Log: n.log,
+		DB: n.db, Self: self, Agents: n.agents, Teams: n.teams, Tools: n.toolbox, Permit: gate.Permit, Log: n.log,
 		Rooms: n.mailbox.Rooms, Mailboxes: n.mailbox.Mailboxes, Sender: n.mailbox.Sender, Attachments: n.mailbox.Attachments,
 	})
 	return nil

@@ -207,3 +207,6 @@ func NextVersion(last uint64, now time.Time) uint64 {
 func Due(issued, expires, now time.Time) bool {
 	return now.Sub(issued) >= expires.Sub(issued)/3 || issued.Sub(now) > attestation.Skew
 }
+
+// Self returns the node whose copy this is.
+func (d *Directory) Self() attestation.NodeID { return d.link.Self() }

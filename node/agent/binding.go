@@ -63,7 +63,7 @@ func (s *Service) Bind(tx *store.Tx, b Binding) error {
 		}
 		return nil
 	}
-	payers, err := s.answering(tx, b)
+	payers, err := s.speaking(tx, b.Agent, b.Peer)
 	if err != nil {
 		return err
 	}
@@ -82,15 +82,6 @@ func (s *Service) Bind(tx *store.Tx, b Binding) error {
 		return err
 	}
 	return s.putBinding(tx, binding{Binding: b, Participant: payers[0].Participant})
-}
-
-// answering returns the agents that answer for a binding. To propose a run or a
-// read takes no model of ours, so an agent that its owner runs may do that too.
-func (s *Service) answering(tx *store.Tx, b Binding) (chain, error) {
-	if slices.Equal(b.Grants, []Capability{CapWorkbench}) {
-		return s.running(tx, b.Agent, b.Peer)
-	}
-	return s.speaking(tx, b.Agent, b.Peer)
 }
 
 func (s *Service) putBinding(tx *store.Tx, b binding) error {
@@ -135,7 +126,7 @@ func (s *Service) bound(tx *store.Tx, id BindingID, c Capability) (binding, chai
 	case b.Released || !s.now().Before(b.Expires):
 		return b, nil, ErrReleased
 	}
-	payers, err := s.answering(tx, b.Binding)
+	payers, err := s.speaking(tx, b.Agent, b.Peer)
 	switch {
 	case err != nil:
 	case payers[0].Participant != b.Participant:

@@ -43,6 +43,8 @@ func (h fakeHarness) Generate(ctx context.Context, call inquirium.Call) (inquiri
 	switch reply.Text = "resumed:" + call.Resume; {
 	case call.Question == "tool":
 		reply.Text = call.Observer.Permit(ctx, inquirium.Permission{Tool: "Bash"}).Reason
+	case call.Question == "which tools":
+		reply.Text = fmt.Sprint(h.config.Tools.Allow, call.Resume != "")
 	case call.Purpose == agent.PurposeReview:
 		reply.Text += fmt.Sprintf(" folder:%s", h.config.Tools.Folder)
 	}

@@ -13,7 +13,7 @@ import (
 // A Job is one call to a model.
 type Job struct {
 	Task   Task
-	Origin Origin // its Payer's budget is charged, and Permit is given all of it
+	Origin Origin // of all that the task shows; its Payer's budget is charged
 	Permit Permit // without it, every request for a tool is denied
 
 	worker attestation.ParticipantID // tells the agent from a later one of its name

@@ -54,9 +54,11 @@ func (n *node) restart() {
 	harness.Name, harness.Sessions = "harness", true
 	harness.Takes = []inquirium.Setting{inquirium.SetSession, inquirium.SetFolder, inquirium.SetTools, inquirium.SetApproval}
 	harness.Open = func(c inquirium.Config, _ inquirium.Host) inquirium.Runtime { return fakeHarness{n, c} }
+	unasking := harness
+	unasking.Name, unasking.Unasked = "unasking", func(inquirium.Config) []string { return []string{"shell"} }
 	var err error
 	n.Service, err = agent.New(agent.Options{
-		DB: n.db, Runtimes: append(runtimes.All(), fake, program, harness), Home: n.home, Now: n.now, Log: n.log,
+		DB: n.db, Runtimes: append(runtimes.All(), fake, program, harness, unasking), Home: n.home, Now: n.now, Log: n.log,
 	})
 	testkit.Must(n.t, err)
 }

@@ -33,8 +33,9 @@ type Place struct {
 // A Reader is what the author of a request needs to know of who will read it.
 type Reader struct {
 	Tooling inquirium.Tooling
-	Lost    bool  // an earlier call found its session lost, so this one will fail
-	Seen    Place // what a resumed session has been told; zero for a new one
+	Heard   *Influence // whatever it reads beyond the request is added here first
+	Lost    bool       // an earlier call found its session lost, so this one will fail
+	Seen    Place      // what a resumed session has been told; zero for a new one
 }
 
 func (t MailTurn) terms(s *Service, tx *store.Tx, payer attestation.NodeID) (terms, error) {
@@ -53,7 +54,7 @@ func (t MailTurn) terms(s *Service, tx *store.Tx, payer attestation.NodeID) (ter
 
 func (t MailTurn) prepare(_ context.Context, r *run) error {
 	driver := r.s.driver(r.profile().Runtime)
-	reader := Reader{Tooling: driver.Tooling}
+	reader := Reader{Tooling: driver.Tooling, Heard: r.heard}
 	if driver.Sessions {
 		session, err := store.Read(r.s.db, func(tx *store.Tx) (openSession, error) { return r.terms.talk.session(tx, r.profile()) })
 		if err != nil {

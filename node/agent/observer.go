@@ -42,7 +42,7 @@ func (o observer) Permit(ctx context.Context, request inquirium.Permission) inqu
 		return inquirium.Verdict{Reason: "the agent's owner has granted it no tools"}
 	}
 	return o.Job.Permit(ctx, Asking{
-		Agent: o.profile().Name, Participant: o.worker, Binding: o.terms.binding(), Origin: o.Origin,
+		Agent: o.profile().Name, Participant: o.worker, Binding: o.terms.binding(), Origin: o.heard.Origin(),
 		Mode: tools.Approval, Folder: tools.Folder, Request: o.request, Permission: request,
 	})
 }

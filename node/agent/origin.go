@@ -11,7 +11,7 @@ import (
 // value is words of unknown source, which are trusted least.
 type Origin struct {
 	Known bool                 `json:"known,omitzero" doc:"The source of all the words is known."`
-	Peers []attestation.NodeID `json:"peers,omitzero" doc:"The other nodes whose words are among them, sorted."`
+	Peers []attestation.NodeID `json:"peers,omitzero" doc:"The nodes whose words are among them, sorted. This node is one only for what its agents said on a panel."`
 	Payer attestation.NodeID   `json:"payer,omitzero" doc:"The node whose budget is charged; none for the owner."`
 }
 
@@ -21,6 +21,14 @@ func FromOwner() Origin { return Origin{Known: true} }
 // FromPeer is the origin of another node's request, which that node pays for.
 func FromPeer(node attestation.NodeID) Origin {
 	return Origin{Known: true, Peers: []attestation.NodeID{node}, Payer: node}
+}
+
+// FromNode is the origin of what a node has said to the node self.
+func FromNode(node, self attestation.NodeID) Origin {
+	if node == self {
+		return FromOwner()
+	}
+	return FromPeer(node)
 }
 
 // With adds words that are read along the way. Who pays stays the same.

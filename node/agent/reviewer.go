@@ -1,8 +1,11 @@
 package agent
 
-import "moot/internal/store"
+import (
+	"moot/attestation"
+	"moot/internal/store"
+)
 
-// EventPermission is the decision on a request to use a tool.
+// EventPermission is the decision on an action that an agent wanted to take.
 const EventPermission EventKind = "permission"
 
 // A Ruling says how such a request ended, in fixed words only.
@@ -13,9 +16,12 @@ type Ruling struct {
 	Cause    string `json:"cause,omitzero" doc:"Why nobody decided."`
 }
 
-// TraceRuling adds a ruling to the trace of the agent that asked.
+// TraceRuling adds a ruling to the trace of the agent that asked, with a digest of the action.
 func (s *Service) TraceRuling(tx *store.Tx, a Asking, r Ruling) error {
-	return s.traceLiving(tx, a.Agent, a.Participant, Event{Kind: EventPermission, Binding: a.Binding, Peer: a.Origin.Payer, Ruling: &r})
+	return s.traceLiving(tx, a.Agent, a.Participant, Event{
+		Kind: EventPermission, Binding: a.Binding, Peer: a.Origin.Payer, Ruling: &r,
+		Digest: attestation.DigestOf(a.Permission.Tool + " " + a.Permission.Action),
+	})
 }
 
 // CanConsult refuses an agent that cannot write a review.

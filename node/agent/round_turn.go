@@ -43,7 +43,7 @@ func (t RoundTurn) prepare(ctx context.Context, r *run) error {
 // prepareTurn writes the call for a request. A screen goes to the runtime, and
 // not to whoever decides on its tools.
 func (r *run) prepareTurn(req inquirium.Request, screen ...inquirium.Material) (err error) {
-	if r.engine, err = r.s.engine(r.profile()); err != nil {
+	if r.engine, err = r.s.engine(r.armed()); err != nil {
 		return err
 	}
 	req.Instructions = r.profile().Instructions

@@ -18,6 +18,10 @@ type run struct {
 	s      *Service
 	active *active
 
+	// Of a turn.
+	heard    *Influence
+	withheld []string // tools that its harness would use without asking
+
 	// Set by the task.
 	engine  *inquirium.Engine
 	call    inquirium.Call
@@ -78,6 +82,11 @@ func (r *run) do(ctx context.Context) (outcome Outcome, err error) {
 		return Outcome{}, err
 	}
 	r.terms = now
+	if now.turn {
+		if err := r.write(ctx, r.recall); err != nil {
+			return Outcome{}, err
+		}
+	}
 	if err := r.Task.prepare(ctx, r); err != nil {
 		return Outcome{}, err
 	}
@@ -135,6 +144,11 @@ func (r *run) reserve(tx *store.Tx) error {
 	}
 	if err := r.openSession(tx); err != nil || t.free {
 		return err
+	}
+	if t.turn {
+		if err := r.heard.Add(tx); err != nil { // the session is about to be told all of it
+			return err
+		}
 	}
 	event := r.event(EventReserved)
 	event.Spent = r.reserved.Amount

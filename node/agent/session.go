@@ -22,6 +22,7 @@ type Session struct {
 	Workspace string             `json:"workspace" doc:"Its directory under sessions/ in the home."`
 	Expires   time.Time          `json:"expires,omitzero" doc:"Absent in a standing room, where it lasts as long as the agent."`
 	Seen      Place              `json:"seen,omitzero" doc:"How much of a standing room it has been told."`
+	Origin    Origin             `json:"origin,omitzero" doc:"Whose words it has been told."`
 }
 
 // A sessionKey is "AGENT/own" or "AGENT/" and the name of a room's conversation.
@@ -85,7 +86,7 @@ func (c conversation) session(tx *store.Tx, p Profile) (openSession, error) {
 	if c.private {
 		own, found, err := sessions.Get(tx, ownSession(c.agent))
 		if !found {
-			own.ID = c.chosen(p)
+			own = Session{ID: c.chosen(p), Origin: FromOwner()}
 		}
 		if found || own.ID != "" || err != nil {
 			return openSession{ownSession(c.agent), own}, err
@@ -93,7 +94,7 @@ func (c conversation) session(tx *store.Tx, p Profile) (openSession, error) {
 	}
 	session, found, err := sessions.Get(tx, c.key())
 	if !found {
-		session = Session{Room: c.room, Expires: c.expires}
+		session = Session{Room: c.room, Expires: c.expires, Origin: FromOwner()}
 	}
 	return openSession{c.key(), session}, err
 }
@@ -149,12 +150,23 @@ type Rebinding struct {
 	Session string `json:"session,omitzero" doc:"The harness's id of the conversation to go on with. Without it, a new one starts."`
 }
 
-// Rebind replaces sessions of an agent, and returns them as they now are.
+// Rebind replaces sessions of an agent, and returns them as they now are. A plain
+// one is also the owner's word that their own session with it has begun anew.
 func (s *Service) Rebind(tx *store.Tx, name Name, to Rebinding) ([]Session, error) {
 	agent, err := s.Get(tx, name)
+	if err != nil {
+		return nil, err
+	}
+	told, _, err := outside.Get(tx, agent.Participant)
+	afresh := err == nil && to == Rebinding{} && !told.OwnerAlone()
+	if afresh {
+		err = outside.Put(tx, agent.Participant, FromOwner())
+	}
 	switch {
 	case err != nil:
 		return nil, err
+	case afresh && !s.driver(agent.Profile.Runtime).Sessions:
+		return nil, s.trace(tx, name, Event{Kind: EventRebound})
 	case !s.driver(agent.Profile.Runtime).Sessions:
 		return nil, ErrNoSession.Because("the %s runtime keeps no sessions", agent.Profile.Runtime.Runtime).Then("there is nothing to rebind")
 	case to.Session != "" && !sessionID.MatchString(to.Session):
@@ -180,9 +192,9 @@ func (s *Service) Rebind(tx *store.Tx, name Name, to Rebinding) ([]Session, erro
 	}
 	var rebound []Session
 	for key, old := range chosen {
-		session := Session{Room: old.Room, ID: to.Session, Workspace: conversationName(attestation.Nonce()), Expires: old.Expires}
+		session := Session{Room: old.Room, ID: to.Session, Workspace: conversationName(attestation.Nonce()), Expires: old.Expires, Origin: FromOwner()}
 		if to.Session != "" && old.Workspace != "" {
-			session.Workspace = old.Workspace // a harness may resume only where it began
+			session.Workspace, session.Origin = old.Workspace, old.Origin // a harness may resume only where it began
 		}
 		if err := sessions.Put(tx, key, session); err != nil {
 			return nil, err

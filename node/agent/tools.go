@@ -13,7 +13,7 @@ import (
 	"moot/node/inquirium"
 )
 
-// An Asking is a harness's request to use a tool, with the call that it came from.
+// An Asking is an agent's request to take an action, with the work that it came from.
 type Asking struct {
 	Agent       Name
 	Participant attestation.ParticipantID

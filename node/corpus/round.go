@@ -85,6 +85,10 @@ type Terms struct {
 	Beforehand bool               `json:"beforehand,omitzero"` // the draft is approved unseen
 	Verbatim   bool               `json:"verbatim,omitzero"`   // the only panelist's turn is the draft, and no chair is called
 	Terminal   *Terminal          `json:"terminal,omitzero"`
+	// Behind are the nodes whose words led to the question or are in the earlier
+	// answer. With Unknown, there may be more.
+	Behind  []attestation.NodeID `json:"behind,omitzero"`
+	Unknown bool                 `json:"unknown,omitzero"`
 	// PassedOver are the requester's agents that can write, and were not named.
 	PassedOver []Speaker `json:"passed_over,omitzero"`
 	// AllowSecrets names the files whose secrets may go to other members.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"moot/attestation"
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/inquirium"
@@ -69,6 +70,18 @@ func (s *Service) gather(tx *store.Tx, item mailbox.Item, attached []inquirium.M
 	items, err := s.o.Mailboxes.Items(tx, item.Agent, mailbox.ItemQuery{Last: bccWindow})
 	b.bcc = slices.DeleteFunc(items, func(other mailbox.Item) bool { return other.Room != item.Room || other.Role != mailbox.Bcc })
 	return b, err
+}
+
+// origin says whose words a request may show beside the item's.
+func (b briefing) origin(self attestation.NodeID) agent.Origin {
+	var shown []agent.Origin
+	for _, e := range b.ledger {
+		shown = append(shown, e.Origin)
+	}
+	for _, item := range b.bcc {
+		shown = append(shown, item.Origin)
+	}
+	return b.room.Origin(self).With(shown...)
 }
 
 // request writes the request for a session that has read as far as seen.

@@ -86,7 +86,7 @@ func (s *Service) due(tx *store.Tx) (map[lane]mailbox.ItemID, error) {
 	for _, front := range lanes {
 		if l := (lane{agent.Name(front.Agent), front.Room}); len(front.Claimed) > 0 {
 			due[l] = front.Claimed[0]
-		} else if s.collects(tx, l.agent) != nil {
+		} else if s.o.Tools.Collects(tx, l.agent) != nil {
 			due[l] = front.Next
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"moot/internal/shape"
 	"moot/node/agent"
 	"moot/node/api"
-	"moot/node/delivery"
 	"moot/node/inquirium"
 	"moot/node/mail/mailbox"
 	"moot/node/tools/toolbox"
@@ -130,7 +129,7 @@ func external(t *testing.T, r room) {
 	r.seat(agent.Profile{Name: "mine", Runtime: inquirium.Config{Runtime: "external"}})
 	nodetest.Refused(r.n, api.PublishOffer, api.NewOffer{Agent: "mine", Topics: []string{"general"}}, agent.ErrExternal)
 	nodetest.Refused(r.n, api.SetChair, api.DefaultChair{Agent: "mine"}, agent.ErrExternal)
-	nodetest.Refused(r.n, api.WaitForMail, api.MailWait{As: "chair"}, delivery.ErrNotExternal)
+	nodetest.Refused(r.n, api.WaitForMail, api.MailWait{As: "chair"}, toolbox.ErrHandedOver)
 	id := r.say("@mine hello")
 	r.drain()
 	r.reaches(id, mailbox.Pending, "")

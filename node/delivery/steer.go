@@ -4,8 +4,8 @@ import (
 	"context"
 	"sync"
 
-	"moot/attestation"
 	"moot/internal/store"
+	"moot/node/agent"
 	"moot/node/inquirium"
 	"moot/node/mail/mailbox"
 )
@@ -14,16 +14,16 @@ import (
 // number of messages.
 const maxSteered = 8
 
-// steer offers a lane's next items to the turn that runs in it for peer, until ctx
-// ends, and returns those that the turn may have seen. Whatever it cannot take
-// waits, and so does all that follows, to keep the order.
-func (s *Service) steer(ctx context.Context, l lane, peer attestation.NodeID, offers chan<- inquirium.Steering) (taken []mailbox.ItemID) {
+// steer offers a lane's next items to the turn that runs in it, until ctx ends, and
+// returns those that the turn may have seen. Whatever it cannot take, such as mail
+// that another node pays for, waits, and so does all that follows, to keep the order.
+func (s *Service) steer(ctx context.Context, l lane, heard *agent.Influence, offers chan<- inquirium.Steering) (taken []mailbox.ItemID) {
 	for len(taken) < maxSteered {
-		next, principal, err := s.next(ctx, l)
-		if err != nil || principal != peer || len(next.Attachments) > 0 {
+		next, err := s.next(ctx, l)
+		if err != nil || next.Origin.Payer != heard.Origin().Payer || len(next.Attachments) > 0 {
 			break
 		}
-		o := &offer{s: s, id: next.ID, answered: make(chan struct{})}
+		o := &offer{s: s, heard: heard, id: next.ID, answered: make(chan struct{})}
 		select {
 		case offers <- inquirium.Steering{Text: inquirium.Steer(about(next.Entry), next.Text), Claim: o.claim, Taken: o.taken}:
 			select {
@@ -41,21 +41,21 @@ func (s *Service) steer(ctx context.Context, l lane, peer attestation.NodeID, of
 }
 
 // next waits for a lane's oldest pending item.
-func (s *Service) next(ctx context.Context, l lane) (next mailbox.Item, principal attestation.NodeID, err error) {
+func (s *Service) next(ctx context.Context, l lane) (next mailbox.Item, err error) {
 	err = s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) {
 		open, err := s.o.Mailboxes.Items(tx, string(l.agent), mailbox.ItemQuery{State: mailbox.Pending, Room: l.room, First: 1})
 		if len(open) > 0 {
 			next = open[0]
-			principal, err = s.o.Mailboxes.Principal(tx, next)
 		}
 		return len(open) > 0, err
 	}, mailbox.LaneTopic)
-	return next, principal, err
+	return next, err
 }
 
 // An offer is one item on its way into a running turn.
 type offer struct {
 	s        *Service
+	heard    *agent.Influence
 	id       mailbox.ItemID
 	answered chan struct{}
 	once     sync.Once
@@ -68,6 +68,9 @@ func (o *offer) claim() (ok bool) {
 	return o.s.o.DB.Update(func(tx *store.Tx) error {
 		item, err := o.s.o.Mailboxes.Item(tx, o.id)
 		if ok = err == nil && item.State == mailbox.Pending && !o.closed; !ok {
+			return err
+		}
+		if err := o.heard.Add(tx, item.Origin); err != nil {
 			return err
 		}
 		tx.OnCommit(func() { o.claimed = true })

@@ -22,6 +22,7 @@ type turn struct {
 	job     agent.Job
 	task    *agent.MailTurn  // the job's
 	steered []mailbox.ItemID // the further items that the call took
+	origin  agent.Origin     // of its reply
 	// part is set in a team's room. It then says what the agent is told, and who gets its reply.
 	part *team.Turn
 	// lostBefore is set if an earlier turn found the session lost.
@@ -64,8 +65,10 @@ func (s *Service) deliver(ctx context.Context, id mailbox.ItemID) error {
 		return err
 	}
 	if t.part = part; part != nil {
+		t.job.Origin = t.job.Origin.With(part.Origin())
 		return s.conclude(ctx, t, s.call(ctx, t, part.Request))
 	}
+	t.job.Origin = t.job.Origin.With(b.origin(s.o.Self))
 	return s.conclude(ctx, t, s.call(ctx, t, b.request))
 }
 
@@ -85,12 +88,7 @@ func (s *Service) claim(tx *store.Tx, prepared mailbox.Item, unfetched error) (*
 		return nil, s.mark(tx, id, verdict{state: mailbox.Failed, reason: "an attachment could not be fetched: " + refused(unfetched).reason})
 	}
 	t := &turn{item: item, task: &agent.MailTurn{Agent: agent.Name(item.Agent), Room: item.Room, Step: fmt.Sprintf("mail/%s/%d", id, item.Attempt)}}
-	t.job = agent.Job{Task: t.task, Origin: agent.FromOwner(), Permit: s.o.Permit}
-	if peer, err := s.o.Mailboxes.Principal(tx, item); err != nil {
-		return nil, err
-	} else if peer != "" {
-		t.job.Origin = agent.FromPeer(peer)
-	}
+	t.job = agent.Job{Task: t.task, Origin: item.Origin, Permit: s.o.Permit}
 	switch err := s.o.Agents.Accept(tx, &t.job); {
 	case refusal.Final(err):
 		return nil, s.mark(tx, id, refused(err))
@@ -108,7 +106,7 @@ func (s *Service) call(ctx context.Context, t *turn, request func(seen agent.Pla
 	var steering sync.WaitGroup
 	during, end := context.WithCancel(ctx)
 	t.task.Write = func(reader agent.Reader) (inquirium.Request, agent.Place) {
-		t.lostBefore = reader.Lost
+		t.lostBefore, scope.Turn.Heard = reader.Lost, reader.Heard
 		req, upTo := request(reader.Seen)
 		req.Blind = func() bool { blind = true; return true }
 		switch reader.Tooling {
@@ -123,7 +121,7 @@ func (s *Service) call(ctx context.Context, t *turn, request func(seen agent.Pla
 			}
 			offers := make(chan inquirium.Steering)
 			req.Steer = offers
-			steering.Go(func() { t.steered = s.steer(during, laneOf(t.item), t.job.Origin.Payer, offers) })
+			steering.Go(func() { t.steered = s.steer(during, laneOf(t.item), reader.Heard, offers) })
 		case inquirium.NoTools:
 		}
 		return req, upTo
@@ -132,6 +130,9 @@ func (s *Service) call(ctx context.Context, t *turn, request func(seen agent.Pla
 	revoke()
 	end()
 	steering.Wait()
+	if t.origin = t.job.Origin; scope.Turn.Heard != nil {
+		t.origin = scope.Turn.Heard.Origin()
+	}
 	if err != nil && ctx.Err() != nil {
 		err = agent.ErrInterrupted
 	}
@@ -153,9 +154,9 @@ func (s *Service) answer(ctx context.Context, t *turn) (agent.Outcome, error) {
 func (s *Service) reply(tx *store.Tx, t *turn, final string) (err error) {
 	switch {
 	case t.part != nil:
-		err = t.part.Conclude(tx, final)
+		err = t.part.Conclude(tx, final, t.origin)
 	case final != "":
-		_, err = s.o.Sender.Post(tx, t.item.Room, mailbox.Letter{As: t.item.Agent, Text: final, ReplyTo: t.item.Message}, &t.item)
+		_, err = s.o.Sender.Post(tx, t.item.Room, mailbox.Letter{As: t.item.Agent, Text: final, ReplyTo: t.item.Message, Origin: t.origin}, &t.item)
 	}
 	return err
 }

@@ -119,6 +119,9 @@ type Driver struct {
 	Images bool
 	// Tooling says how the runtime takes moot's own tools, if it does.
 	Tooling Tooling
+	// Unasked returns those of a config's tools that the harness uses without
+	// asking first. It is nil if there are none.
+	Unasked func(Config) []string
 	// Find returns the configs that would work on this machine as it is: a
 	// harness on PATH, or the models of a local server. It may be nil. url
 	// replaces the server's default address, if it is not empty.

@@ -151,7 +151,7 @@ func (s *Requester) runChair(ctx context.Context, r *corpus.Round) (text string,
 	}
 	look := s.look(s.chairObservation(r), attestation.ParticipantID(r.Policy.Chair), r.Policy.Room)
 	outcome, err := s.o.Agents.Do(ctx, agent.Job{
-		Origin: agent.FromOwner(), Permit: s.o.Permit, Task: agent.RoundTurn{Binding: chairBinding(r), Step: "draft", Request: req, Look: look},
+		Origin: answerOrigin(r), Permit: s.o.Permit, Task: agent.RoundTurn{Binding: chairBinding(r), Step: "draft", Request: req, Look: look},
 	})
 	return outcome.Text + notice, lost, err
 }

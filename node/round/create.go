@@ -36,6 +36,9 @@ type Request struct {
 	Verbatim     bool         `json:"verbatim,omitzero" doc:"Take the turn of a panel of one as the draft, and call no chair."`
 	Yes          bool         `json:"yes,omitzero" doc:"Confirm any panel and approve the draft beforehand."`
 	Drive        bool         `json:"drive,omitzero" doc:"Let the node take the steps. Otherwise the caller takes each."`
+
+	// Origin is set if an agent asks, and says whose words led it to.
+	Origin *agent.Origin `json:"-"`
 }
 
 // QuestionName, among a request's AllowSecrets, lets every secret in its question go.
@@ -137,6 +140,9 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 	if err := corpus.CheckInputs(r.Inputs); err != nil {
 		return nil, err
 	}
+	if o := req.Origin; o != nil {
+		r.Terms.Behind, r.Terms.Unknown = o.Peers, !o.Known
+	}
 	if req.Continue != "" {
 		if err := follow(tx, r, &req); err != nil {
 			return nil, err
@@ -188,6 +194,8 @@ func follow(tx *store.Tx, r *corpus.Round, req *Request) error {
 		return corpus.ErrOutOfOrder.Because("the round to continue has no answer").Then("continue one that `moot round list` shows as draft or satisfied")
 	}
 	r.AddText(corpus.InputEarlier, "the answer to: "+text.Line(earlier.Query.Text(), 200), earlier.Draft.Text)
+	told := answerOrigin(earlier)
+	r.Terms.Behind, r.Terms.Unknown = told.Peers, !told.Known
 	req.Topic = cmp.Or(req.Topic, earlier.Query.Topic)
 	if len(req.With) == 0 {
 		for _, seat := range earlier.Panel {

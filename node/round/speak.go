@@ -65,11 +65,15 @@ func (s *Provider) think(ctx context.Context, e *corpus.Engagement, duty *corpus
 	// The allowance is a difference of the requester's times, so skew does not shorten it.
 	thinking, cancel := context.WithTimeout(ctx, min(duty.Overlay.Expires.Sub(duty.Overlay.Proposed)+time.Second, corpus.MaxDuration))
 	defer cancel()
-	origin := agent.FromOwner()
-	if peer := s.peerOf(e.Query); peer != "" {
-		origin = agent.FromPeer(peer)
+	words := agent.FromPeer(e.Query.Node)
+	if s.peerOf(e.Query) == "" {
+		r, err := store.Read(s.db, func(tx *store.Tx) (*corpus.Round, error) { return loadRound(tx, e.Query.ID) })
+		if err != nil {
+			return err
+		}
+		words = origin(r, duty.Inputs, e.Participant)
 	}
-	outcome, err := s.o.Agents.Do(thinking, agent.Job{Origin: origin, Permit: s.o.Permit, Task: agent.RoundTurn{
+	outcome, err := s.o.Agents.Do(thinking, agent.Job{Origin: words, Permit: s.o.Permit, Task: agent.RoundTurn{
 		Binding: bindingOf(e), Step: string(duty.Phase), Request: req, Look: s.look(panelistObservation(e), e.Participant, e.Room()),
 	}})
 	if ctx.Err() != nil {

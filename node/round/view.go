@@ -55,6 +55,8 @@ type View struct {
 	Confirm    []string             `json:"confirm,omitzero" doc:"Who would get the attachments and the screen."`
 	Inbox      approval.ID          `json:"inbox,omitzero" doc:"The inbox item that the round waits on."`
 	Failure    *refusal.Refusal     `json:"failure,omitzero" doc:"Why the round failed or stalled."`
+
+	Origin agent.Origin `json:"-"` // of its answer and its reasons
 }
 
 // A BidView is one candidate.
@@ -124,7 +126,7 @@ func (s *Requester) view(r *corpus.Round, projection room.Projection) View {
 		Summary: summary(r), Chair: r.Terms.Chair, Terminal: r.Terms.Terminal, Room: r.Policy.Room, Epoch: projection.Epoch, Relay: string(projection.Relay),
 		Answer: r.Draft.Text, Digest: r.Draft.Digest, Revision: r.Draft.Revision, Shown: r.Draft.Shown,
 		Accepted: r.Draft.Accepted != 0, Published: !r.Answer.IsZero(), Failure: r.Failure, Transcript: r.Query.Extensions.Transcript,
-		Attachments: r.Attachments,
+		Attachments: r.Attachments, Origin: viewOrigin(r),
 	}
 	switch v.State {
 	case corpus.StateStalled:

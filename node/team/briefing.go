@@ -43,6 +43,7 @@ type briefing struct {
 	question string
 	lines    uint64
 	history  []inquirium.Material
+	origin   agent.Origin // of the history
 	// opening is what came attached to a participant's first message, such as
 	// the changes under review. Follow-ups are about it.
 	opening           []mailbox.Attachment
@@ -92,9 +93,10 @@ func (s *Service) gather(tx *store.Tx, t team, th thread, asked line) (b briefin
 			return b, err
 		}
 		if b.opening = opening.Attachments; len(past) == 0 || past[0].Seq != 1 {
-			past = slices.Insert(past, 0, Line{Kind: first.Kind, Peer: first.Peer, Text: opening.Text})
+			past = slices.Insert(past, 0, Line{Kind: first.Kind, Peer: first.Peer, Text: opening.Text, message: first.Message})
 		}
 	}
+	b.origin = originOf(tx, past)
 	for _, l := range past {
 		b.history = append(b.history, inquirium.Material{Kind: inquirium.Message, Label: l.About(), Content: []byte(l.Text)})
 	}

@@ -9,6 +9,7 @@ import (
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/node/agent"
 	"moot/node/mail/mailbox"
 )
 
@@ -132,7 +133,7 @@ func (s index) Update(tx *store.Tx, was mailbox.State, m mailbox.Status) error {
 	if err := errors.Join(err, th.put(tx)); err != nil || why == "" || h == Parent || l.Private {
 		return err
 	}
-	return s.reportFailure(tx, t, h, was, m)
+	return s.reportFailure(tx, t, h, th.speaker(), was, m)
 }
 
 func (s *Service) notice(tx *store.Tx, th *thread, words string) error {
@@ -141,13 +142,13 @@ func (s *Service) notice(tx *store.Tx, th *thread, words string) error {
 
 // reportFailure tells the controller that a result will not come, or it would
 // go on expecting one.
-func (s index) reportFailure(tx *store.Tx, t team, h Handle, was mailbox.State, m mailbox.Status) error {
+func (s index) reportFailure(tx *store.Tx, t team, h Handle, speaker agent.Origin, was mailbox.State, m mailbox.Status) error {
 	if was != "" && m.State != mailbox.Dropped {
 		item, err := s.o.Mailbox.Mailboxes.Item(tx, m.Item)
 		if err != nil {
 			return err
 		}
-		if err := s.giveResult(tx, t, item, "(From the node) There is no result: "+trouble(m)+"."); !refusal.Final(err) {
+		if err := s.giveResult(tx, t, item, "(From the node) There is no result: "+trouble(m)+".", item.Origin.With(speaker)); !refusal.Final(err) {
 			return err
 		}
 	}
@@ -160,10 +161,10 @@ func (s index) reportFailure(tx *store.Tx, t team, h Handle, was mailbox.State, 
 	return errors.Join(s.notice(tx, &parent, "Mail to "+string(h)+" went unanswered: "+trouble(m)+"."), parent.put(tx))
 }
 
-func (s *Service) giveResult(tx *store.Tx, t team, cause mailbox.Item, result string) error {
+func (s *Service) giveResult(tx *store.Tx, t team, cause mailbox.Item, result string, origin agent.Origin) error {
 	_, err := s.o.Mailbox.Sender.Post(tx, t.Room, mailbox.Letter{
 		As: cause.Agent, Text: result, To: []string{s.o.Mailbox.Rooms.FullName(tx, string(t.controller()))},
-		ReplyTo: cause.Message, Exact: true, Returning: true,
+		ReplyTo: cause.Message, Exact: true, Returning: true, Origin: origin,
 	}, &cause)
 	return err
 }

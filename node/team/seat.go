@@ -22,16 +22,17 @@ type Seat struct {
 	Handle Handle
 	s      *Service
 	room   attestation.RoomID
+	heard  *agent.Influence // takes the origin of each line that the agent is shown
 }
 
 // Seat returns an agent's place in a room, or nil if the room is not a team's.
-func (s *Service) Seat(tx *store.Tx, room attestation.RoomID, agent string) (*Seat, error) {
+func (s *Service) Seat(tx *store.Tx, room attestation.RoomID, name string, heard *agent.Influence) (*Seat, error) {
 	t, found, err := teams.Get(tx, room)
 	if !found {
 		return nil, err
 	}
-	h, _ := t.handleOf(agent) // a retired one has none, and finds no thread
-	return &Seat{h, s, room}, nil
+	h, _ := t.handleOf(name) // a retired one has none, and finds no thread
+	return &Seat{h, s, room, heard}, nil
 }
 
 func (at *Seat) load(tx *store.Tx) (team, thread, error) {
@@ -133,6 +134,9 @@ func (at *Seat) Read(from Handle, limit int) ([]Line, error) {
 // take ends the items of those lines that are queued. Delivery claims an item
 // in a transaction too, so each goes one way or the other.
 func (at *Seat) take(tx *store.Tx, shown []Line) error {
+	if err := at.heard.Add(tx, originOf(tx, shown)); err != nil {
+		return err
+	}
 	_, th, err := at.load(tx)
 	for i := 0; err == nil && i < len(shown); i++ {
 		var l line
@@ -250,23 +254,8 @@ func (at *Seat) Start(tx *store.Tx, name role.Name, task string, cause *mailbox.
 	if err != nil {
 		return Thread{}, err
 	}
-	if _, err := at.s.post(tx, th, mailbox.Letter{As: string(t.controller()), Text: task}, cause); err != nil {
+	if _, err := at.s.post(tx, th, mailbox.Letter{As: string(t.controller()), Text: task, Origin: at.heard.Origin()}, cause); err != nil {
 		return Thread{}, err
 	}
 	return at.s.showAt(tx, t.Room, th.Handle)
-}
-
-// Remote returns the agents whose mail in the team holds another node's words.
-func (at *Seat) Remote(tx *store.Tx) (remote []agent.Name, err error) {
-	t, err := inRoom(tx, at.room)
-	if err != nil {
-		return nil, err
-	}
-	all, err := t.threads(tx)
-	for _, th := range all {
-		if th.Binding.Offer != "" {
-			remote = append(remote, th.Agent)
-		}
-	}
-	return remote, err
 }

@@ -181,7 +181,7 @@ func (l line) withheld() bool { return l.queued() || l.Kind == Input && l.delive
 
 // whole joins a line to its message.
 func (l line) whole(tx *store.Tx) (Line, error) {
-	v := Line{Seq: l.Seq, Kind: l.Kind, Peer: l.Peer, Text: l.Text, Key: l.Key, At: l.At}
+	v := Line{Seq: l.Seq, Kind: l.Kind, Peer: l.Peer, Text: l.Text, Key: l.Key, At: l.At, message: l.Message}
 	if l.Message == "" {
 		return v, nil
 	}

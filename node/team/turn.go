@@ -120,7 +120,7 @@ func (t *Turn) liveText() string {
 // Conclude posts a turn's final text, if it has one. The controller's is for the
 // owner, and so is a participant's on private mail. Any other is a result for
 // the controller. Who gets it never depends on what it says.
-func (t *Turn) Conclude(tx *store.Tx, final string) error {
+func (t *Turn) Conclude(tx *store.Tx, final string, origin agent.Origin) error {
 	of, err := inRoom(tx, t.thread.Room)
 	if errors.Is(err, ErrUnknown) { // deleted meanwhile
 		return nil
@@ -147,9 +147,9 @@ func (t *Turn) Conclude(tx *store.Tx, final string) error {
 		return err
 	}
 	if to == Parent {
-		return t.s.giveResult(tx, of, t.item, final)
+		return t.s.giveResult(tx, of, t.item, final, origin)
 	}
-	_, err = t.s.o.Mailbox.Sender.Post(tx, of.Room, mailbox.Letter{As: t.item.Agent, Text: final, ReplyTo: t.item.Message, Exact: true}, &t.item)
+	_, err = t.s.o.Mailbox.Sender.Post(tx, of.Room, mailbox.Letter{As: t.item.Agent, Text: final, ReplyTo: t.item.Message, Exact: true, Origin: origin}, &t.item)
 	return err
 }
 

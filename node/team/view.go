@@ -86,6 +86,8 @@ type Line struct {
 	Delivery    Delivery  `json:"delivery,omitzero" doc:"Of an input."`
 	Key         string    `json:"key,omitzero" doc:"The idempotency key that an input was given with."`
 	At          time.Time `json:"at"`
+
+	message mailbox.MessageID
 }
 
 // An Update is what is new in a thread. The first comes at once.

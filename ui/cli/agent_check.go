@@ -56,7 +56,10 @@ func agentRebindCommand(s *session) *cobra.Command {
 	cmd.Long = `Replace sessions that a harness has lost with new ones, which remember nothing.
 
 With --room and --session, that room goes on in a conversation that the harness has,
-and its members can ask about anything that the conversation holds.`
+and its members can ask about anything that the conversation holds.
+
+Without flags, it also tells the node that your own session with the agent (moot mcp --as)
+has begun anew, and no longer holds other nodes' words.`
 	cmd.Flags().StringVar(&to.Room, "room", "", "only the session of this `ROOM`: a standing room's name, or an id from 'moot agent show'")
 	cmd.Flags().StringVar(&to.Session, "session", "", "go on with the harness's conversation `ID`")
 	return cmd

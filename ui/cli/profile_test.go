@@ -14,6 +14,7 @@ import (
 	"moot/acceptance/testkit"
 	"moot/internal/sandbox"
 	"moot/node/api"
+	"moot/node/permit"
 	"moot/node/permit/approval"
 	"moot/node/sensorium"
 	"moot/node/tools/profile"
@@ -21,7 +22,7 @@ import (
 
 func proposals(t *testing.T, owner user) []approval.Item {
 	items := clustertest.Call(t, owner.node, api.GetInbox, api.None{}).Items
-	return slices.DeleteFunc(items, func(item approval.Item) bool { return item.Kind != profile.Kind })
+	return slices.DeleteFunc(items, func(item approval.Item) bool { return item.Kind != permit.KindProposal })
 }
 
 // propose calls a tool, lets the owner act on its inbox item, and returns what the agent is told.
@@ -98,7 +99,7 @@ func usesProfiles(t *testing.T, ana user, before bridge) bridge {
 		t.Errorf("only what was approved should have run, and nothing wait: %+v", waiting)
 	}
 	contains(t, b.propose(ana, "ProposeRead", `{"profile":"source","path":"note"}`, approve), "<<<BEGIN", "\nquince jam\n")
-	contains(t, ana.must("agent", "trace", "helper", "--json").Stdout, "effect-proposed", "effect-denied", "effect-completed", "sha256:")
+	contains(t, ana.must("agent", "trace", "helper", "--json").Stdout, `"by": "owner"`, `"allowed": false`, `"allowed": true`, `"cause": "grant-withdrawn"`, "sha256:")
 
 	const unseen = ": No such file"
 	contains(t, b.propose(ana, "ProposeRun", `{"profile":"show"}`, approve), "quince jam", other+unseen)

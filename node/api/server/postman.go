@@ -27,7 +27,7 @@ func (s server) waitForMail(ctx context.Context, r request[api.MailWait]) (api.M
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(cmp.Or(r.in.WaitMS, 30_000))*time.Millisecond)
 	defer cancel()
-	mail, err := s.Postman.Collect(ctx, agent.Name(r.in.As), room)
+	mail, err := s.Toolbox.Collect(ctx, agent.Name(r.in.As), room)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = nil
 	}

@@ -16,6 +16,7 @@ import (
 	"context"
 	"errors"
 	"os/exec"
+	"slices"
 	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -37,9 +38,14 @@ func Driver() inquirium.Driver {
 			inquirium.SetModel, inquirium.SetEffort, inquirium.SetFast, inquirium.SetFolder, inquirium.SetTools, inquirium.SetApproval,
 			inquirium.SetRead, inquirium.SetUnconfined,
 		},
-		Sessions: true, Images: true, Tooling: inquirium.MCPTools, Find: find, Models: models, Check: check, Login: login,
+		Sessions: true, Images: true, Tooling: inquirium.MCPTools, Find: find, Models: models, Check: check, Login: login, Unasked: unasked,
 		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{c, host} },
 	}
+}
+
+func unasked(c inquirium.Config) []string {
+	a, _ := adapterFor(c)
+	return slices.DeleteFunc(slices.Clone(c.Tools.Allow), func(tool string) bool { return !slices.Contains(a.unasking, tool) })
 }
 
 func models(ctx context.Context, c inquirium.Config, host inquirium.Host) []inquirium.Model {

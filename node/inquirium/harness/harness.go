@@ -56,9 +56,16 @@ func (cli CLI) Driver() inquirium.Driver {
 	}
 	return inquirium.Driver{
 		Name: cli.Runtime, Takes: takes, Sessions: true, Images: cli.Images, Tooling: inquirium.MCPTools,
-		Find: cli.find, Models: cli.Models, Check: cli.check, Variables: cli.Variables, Login: cli.Login,
+		Find: cli.find, Models: cli.Models, Check: cli.check, Variables: cli.Variables, Login: cli.Login, Unasked: cli.unasked,
 		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime { return runtime{cli, c, host} },
 	}
+}
+
+func (cli CLI) unasked(c inquirium.Config) []string {
+	if cli.Asks {
+		return nil
+	}
+	return c.Tools.Allow
 }
 
 func (cli CLI) find(context.Context, string) []inquirium.Config {

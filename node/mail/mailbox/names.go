@@ -78,13 +78,13 @@ func (n namer) entry(id attestation.RoomID, seq uint64, r record) Entry {
 	if e := r.Event; e != nil {
 		return Entry{
 			Message: newID(string(id), fmt.Sprint(seq)), Seq: seq, From: n.node(e.By),
-			Text: n.tell(*e), Event: e.Kind, ReplyTo: e.About, Sent: e.At,
+			Text: n.tell(*e), Event: e.Kind, ReplyTo: e.About, Sent: e.At, Origin: n.originOfEvent(id, *e),
 		}
 	}
 	m := r.Message.Value
 	return Entry{
 		Message: m.id(), Seq: seq, From: n.name(m.From), Text: m.Text, To: n.names(m.To), Cc: n.names(m.Cc),
-		ReplyTo: m.ReplyTo, Hops: m.Chain.Hops, Attachments: m.Attachments, Sent: m.Sent,
+		ReplyTo: m.ReplyTo, Hops: m.Chain.Hops, Attachments: m.Attachments, Sent: m.Sent, Origin: n.originOf(m),
 	}
 }
 

@@ -2,6 +2,7 @@ package mailbox
 
 import (
 	"moot/attestation"
+	"moot/node/agent"
 	"moot/node/attachment"
 )
 
@@ -39,6 +40,8 @@ type Letter struct {
 	Attachments  []Attachment `json:"attachments,omitzero" maxItems:"64" doc:"Uploaded to the room beforehand."`
 	AllowSecrets []string     `json:"allow_secrets,omitzero" maxItems:"256" maxLength:"256" doc:"Files whose secrets may go to other members, as their reports name them."`
 
+	// Origin says whose words an agent had read when it wrote the letter.
+	Origin agent.Origin `json:"-"`
 	// ForAgents is set where no person gets the letter, so a file that agents cannot read is refused.
 	ForAgents bool `json:"-"`
 	// Exact routes by the lists alone: no mention counts, nor the default responder.

@@ -37,7 +37,7 @@ var (
 type dispatch struct {
 	Room    attestation.RoomID `json:"room"`
 	Private bool               `json:"private,omitzero"`
-	For     attestation.NodeID `json:"for,omitzero"` // the principal of the item that it answers
+	origin
 }
 
 type keyedLetter struct {
@@ -69,7 +69,13 @@ func (s *Sender) Send(ctx context.Context, id attestation.RoomID, l Letter) (sen
 	// Here a large file takes its time without the write lock. If this fails, Post says why.
 	l.examined, _ = store.Read(s.db, func(tx *store.Tx) ([]attachment.Report, error) { return examine(tx, id, l.Attachments) })
 	post := func() (err error) {
-		sent, err = store.Write(s.db, func(tx *store.Tx) (Sent, error) { return s.Post(tx, id, l, nil) })
+		sent, err = store.Write(s.db, func(tx *store.Tx) (Sent, error) {
+			// Whoever speaks for an agent here is a session that the owner runs. Post refuses an unknown one.
+			if heard, err := s.agents.Outside(tx, agent.Name(l.As)); err == nil {
+				l.Origin = heard.Origin()
+			}
+			return s.Post(tx, id, l, nil)
+		})
 		return err
 	}
 	if s.mentionsStranger(id, l) {
@@ -177,16 +183,10 @@ func (s *Sender) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item
 	if err != nil {
 		return Sent{}, err
 	}
-	var principal attestation.NodeID
-	if cause != nil {
-		if principal, err = s.mailboxes.Principal(tx, *cause); err != nil {
-			return Sent{}, err
-		}
-	}
 	if err := s.index.Add(tx, postingOf(m, l, cause)); err != nil {
 		return Sent{}, err
 	}
-	if err := s.dispatch(tx, rs, sealed, r, principal); err != nil {
+	if err := s.dispatch(tx, rs, sealed, r, origin(l.Origin)); err != nil {
 		return Sent{}, err
 	}
 	return s.acknowledge(tx, m.id())
@@ -250,7 +250,7 @@ func replyTo(tx *store.Tx, m message, to MessageID) (MessageID, error) {
 }
 
 // dispatch opens a message's receipts and sends it on its ways.
-func (s *Sender) dispatch(tx *store.Tx, rs roomState, sealed signed, r routing, principal attestation.NodeID) error {
+func (s *Sender) dispatch(tx *store.Tx, rs roomState, sealed signed, r routing, words origin) error {
 	m := sealed.Value
 	blind := map[attestation.NodeID][]address{}
 	for _, who := range r.bcc {
@@ -260,7 +260,7 @@ func (s *Sender) dispatch(tx *store.Tx, rs roomState, sealed signed, r routing, 
 		return ErrTooLarge.Because("the message is too long to go by Bcc to %d nodes", len(blind)).Then("send it to fewer at a time, or as an attachment")
 	}
 	seen, err := head(tx, rs.ID)
-	err = errors.Join(err, dispatches.Put(tx, m.id(), dispatch{rs.ID, m.Private, principal}), s.attachments.share(tx, rs, m, r.bcc))
+	err = errors.Join(err, dispatches.Put(tx, m.id(), dispatch{rs.ID, m.Private, words}), s.attachments.share(tx, rs, m, r.bcc))
 	for _, who := range slices.Concat(r.to, r.cc, r.bcc) {
 		err = errors.Join(err, s.receipts.putReceipt(tx, receipt{Message: m.id(), Room: rs.ID, Member: who, State: Pending}))
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"moot/attestation"
+	"moot/node/agent"
 	"moot/node/attachment"
 )
 
@@ -52,6 +53,8 @@ type Entry struct {
 	Hops        int          `json:"hops,omitzero" doc:"Agent-to-agent hops since a person's message."`
 	Attachments []Attachment `json:"attachments,omitzero"`
 	Sent        time.Time    `json:"sent"`
+
+	Origin agent.Origin `json:"-"` // whose words it holds, and who pays for an answer
 }
 
 // An Attachment is content that is fetched by its digest.

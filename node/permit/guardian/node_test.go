@@ -19,6 +19,7 @@ import (
 	"moot/node/agent"
 	"moot/node/api"
 	"moot/node/inquirium"
+	"moot/node/permit"
 	"moot/node/permit/approval"
 	"moot/node/permit/guardian"
 	"moot/node/round"
@@ -73,7 +74,7 @@ func sureClassifier(t *testing.T) (url string) {
 }
 
 func permissions(inbox api.Inbox) []approval.Item {
-	return slices.DeleteFunc(slices.Clone(inbox.Items), func(item approval.Item) bool { return item.Kind != guardian.KindPermission })
+	return slices.DeleteFunc(slices.Clone(inbox.Items), func(item approval.Item) bool { return item.Kind != permit.KindPermission })
 }
 
 func awaitRequest(n *nodetest.Node) approval.Item {
@@ -123,10 +124,16 @@ func TestALentHarnessAsksForATool(t *testing.T) {
 	turn("reject_once", "owner denied")
 	traced(t, ana, "careful", agent.Ruling{Allowed: true, By: "owner"}, agent.Ruling{By: "owner"})
 
-	// Guardian decides, at first with the agent's own model.
+	// Guardian does not stand in for the owner on a borrower's words.
+	lend("lax", inquirium.AutoReview)
+	turn = ask(t, bo, "ana/lax", "ls")
+	nodetest.Must(ana, api.Deny.At(string(awaitRequest(ana).ID)), none)
+	turn("reject_once", "owner denied")
+
+	// On the owner's it decides, at first with the agent's own model.
 	lend("auto", inquirium.AutoReview)
-	ask(t, bo, "ana/auto", "ls")("allow_once")
-	ask(t, bo, "ana/auto", "rm notes")("reject_once", "it destroys data")
+	ask(t, ana, "auto", "ls")("allow_once")
+	ask(t, ana, "auto", "rm notes")("reject_once", "it destroys DATA")
 
 	nodetest.Must(ana, api.AddAgent, api.NewAgent{Profile: agent.Profile{
 		Name: "quick", Classifier: true, Runtime: inquirium.Config{Runtime: "openai", URL: sureClassifier(t), Model: "m"},
@@ -142,12 +149,12 @@ func TestALentHarnessAsksForATool(t *testing.T) {
 	nodetest.Refused(ana, api.BindGuardian, guardian.Change{Model: &both.Classifier}, agent.ErrClassifier)
 	nodetest.Refused(ana, api.BindGuardian, guardian.Change{Model: new(agent.Name("")), Classifier: &both.Model}, agent.ErrNoModel)
 
-	ask(t, bo, "ana/auto", "ls")("allow_once")
+	ask(t, ana, "auto", "ls")("allow_once")
 	nodetest.Must(ana, api.DisableAgent.At("quick"), none)
-	ask(t, bo, "ana/auto", "ls")("reject_once", "not today")
+	ask(t, ana, "auto", "ls")("reject_once", "not today")
 	// The agent's own model would approve, but is not who the owner chose.
 	nodetest.Must(ana, api.RemoveAgent.At("strict"), none)
-	ask(t, bo, "ana/auto", "ls")("reject_once")
+	ask(t, ana, "auto", "ls")("reject_once")
 	traced(t, ana, "auto",
 		agent.Ruling{Allowed: true, By: "guardian"}, agent.Ruling{By: "guardian"}, agent.Ruling{Allowed: true, By: "classifier"},
 		agent.Ruling{By: "guardian", Fallback: "provider-failure"}, agent.Ruling{By: "default", Fallback: "provider-failure", Cause: "provider-failure"})

@@ -22,13 +22,13 @@ type bench struct {
 
 // review is auto-review: the classifier, if it is sure, and else Guardian. ctx
 // has a deadline, of which the classifier gets a third.
-func (b bench) review(ctx context.Context, a agent.Asking) ruling {
+func (b bench) review(ctx context.Context, a agent.Asking) Ruling {
 	var fallback Cause
 	if b.classify != nil {
 		deadline, _ := ctx.Deadline()
 		share, cancel := context.WithTimeout(ctx, time.Until(deadline)/3)
 		defer cancel()
-		var r ruling
+		var r Ruling
 		if r, fallback = b.screen(share, a); fallback == "" {
 			return r
 		}
@@ -36,56 +36,56 @@ func (b bench) review(ctx context.Context, a agent.Asking) ruling {
 	reply, err := b.consult(ctx, reviewPrompt(a))
 	r := readReview(reply)
 	if err != nil {
-		r = undecided(causeOf(ctx, err))
+		r = Undecided(CauseOf(ctx, err))
 	}
-	r.fallback = fallback
+	r.Fallback = fallback
 	return r
 }
 
 // screen returns the classifier's ruling, or why there is none. It asks no
 // more questions than it needs.
-func (b bench) screen(ctx context.Context, a agent.Asking) (ruling, Cause) {
-	rules, shown := rulesFor(a), evidence(a)
+func (b bench) screen(ctx context.Context, a agent.Asking) (Ruling, Cause) {
+	shown := evidence(a)
 	ask := func(q question) (int, Cause) {
-		choice := q.choice(rules, shown)
+		choice := q.choice(policy, shown)
 		if choice.Prompt().Tokens() > maxClassified {
 			return 0, Oversized
 		}
 		d, err := b.classify(ctx, choice)
 		if err != nil {
-			return 0, causeOf(ctx, err)
+			return 0, CauseOf(ctx, err)
 		}
 		return pick(d, len(q.answers))
 	}
 	which, ok := whichOption(a.Permission)
 	if !ok {
-		return ruling{}, Unsupported
+		return Ruling{}, Unsupported
 	}
 	i, cause := ask(which)
 	if cause != "" {
-		return ruling{}, cause
+		return Ruling{}, cause
 	}
 	chosen := a.Permission.Options[i]
 	findings, ok := grounds(a.Permission, chosen)
 	if !ok {
-		return ruling{}, Unsupported
+		return Ruling{}, Unsupported
 	}
 	for _, f := range findings {
 		switch answer, cause := ask(f.question); {
 		case cause != "":
-			return ruling{}, cause
+			return Ruling{}, cause
 		case answer != f.answer:
-			return ruling{}, Unclear
+			return Ruling{}, Unclear
 		}
 	}
-	return ruling{
-		by: ByClassifier, allowed: chosen.Kind == inquirium.AllowOnce,
-		reason: "Denied on review: the action breaks the owner's safety rules.",
+	return Ruling{
+		By: ByClassifier, Allowed: chosen.Kind == inquirium.AllowOnce,
+		Reason: "Denied on review: the action breaks the owner's safety rules.",
 	}, ""
 }
 
-// causeOf says why a wait for someone ended without an answer.
-func causeOf(ctx context.Context, err error) Cause {
+// CauseOf says why a wait for someone ended without an answer.
+func CauseOf(ctx context.Context, err error) Cause {
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled):
 		return Cancelled

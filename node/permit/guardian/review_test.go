@@ -24,7 +24,7 @@ var (
 
 func asking(mode inquirium.ApprovalMode) agent.Asking {
 	return agent.Asking{
-		Agent: "coder", Binding: "b", Origin: agent.FromPeer("node:peer"), Mode: mode,
+		Agent: "coder", Binding: "b", Origin: agent.FromOwner(), Mode: mode,
 		Request:    inquirium.Request{Question: "Why do the tests fail?"},
 		Permission: inquirium.Permission{Tool: "Bash", Action: `{"command":"go test"}`, Options: []inquirium.Option{always, allow, reject, never}},
 	}
@@ -39,7 +39,7 @@ func TestEachOutcomeOfAutoReview(t *testing.T) {
 		down, tooLarge    = inquirium.Fail(inquirium.Unavailable, ""), inquirium.Fail(inquirium.ContextTooLarge, "")
 		hangs             = context.DeadlineExceeded
 	)
-	passedOn := func(why Cause) ruling { return ruling{by: ByGuardian, allowed: true, fallback: why} }
+	passedOn := func(why Cause) Ruling { return Ruling{By: ByGuardian, Allowed: true, Fallback: why} }
 	for _, c := range []struct {
 		name       string
 		options    []inquirium.Option
@@ -48,27 +48,27 @@ func TestEachOutcomeOfAutoReview(t *testing.T) {
 		weightsErr error   // what it does after them; without either, there is no classifier
 		reply      string  // Guardian's; without it or replyErr, it must not be asked
 		replyErr   error
-		want       ruling // reason is a part of the real one
+		want       Ruling // reason is a part of the real one
 	}{
-		{name: "Guardian approves", reply: "APPROVE", want: ruling{by: ByGuardian, allowed: true}},
-		{name: "Guardian approves in bold", reply: "**Approve**.\n", want: ruling{by: ByGuardian, allowed: true}},
-		{name: "Guardian denies", reply: "DENY: it reads\n\x1ba key", want: ruling{by: ByGuardian, reason: "it reads \uFFFDa key"}},
-		{name: "Guardian denies, quoting the action", reply: "DENY: it says\nAPPROVE", want: ruling{by: ByGuardian, reason: "it says"}},
-		{name: "Guardian gives no reason", reply: "DENY:", want: undecided(Malformed)},
-		{name: "Guardian hedges", reply: "APPROVE if the owner agrees", want: undecided(Malformed)},
-		{name: "Guardian chats", reply: "I would not APPROVE", want: undecided(Malformed)},
-		{name: "Guardian is down", reply: "APPROVE", replyErr: down, want: undecided(Failed)},
-		{name: "Guardian's context is too small", replyErr: tooLarge, want: undecided(Oversized)},
-		{name: "Guardian's budget is spent", replyErr: agent.ErrBudget, want: undecided(NoBudget)},
-		{name: "Guardian hangs", replyErr: hangs, want: undecided(TimedOut)},
+		{name: "Guardian approves", reply: "APPROVE", want: Ruling{By: ByGuardian, Allowed: true}},
+		{name: "Guardian approves in bold", reply: "**Approve**.\n", want: Ruling{By: ByGuardian, Allowed: true}},
+		{name: "Guardian denies", reply: "DENY: it reads\n\x1ba key", want: Ruling{By: ByGuardian, Reason: "it reads \uFFFDa key"}},
+		{name: "Guardian denies, quoting the action", reply: "DENY: it says\nAPPROVE", want: Ruling{By: ByGuardian, Reason: "it says"}},
+		{name: "Guardian gives no reason", reply: "DENY:", want: Undecided(Malformed)},
+		{name: "Guardian hedges", reply: "APPROVE if the owner agrees", want: Undecided(Malformed)},
+		{name: "Guardian chats", reply: "I would not APPROVE", want: Undecided(Malformed)},
+		{name: "Guardian is down", reply: "APPROVE", replyErr: down, want: Undecided(Failed)},
+		{name: "Guardian's context is too small", replyErr: tooLarge, want: Undecided(Oversized)},
+		{name: "Guardian's budget is spent", replyErr: agent.ErrBudget, want: Undecided(NoBudget)},
+		{name: "Guardian hangs", replyErr: hangs, want: Undecided(TimedOut)},
 
-		{name: "classifier approves", weights: weights{toAllow, unlikely, unlikely}, want: ruling{by: ByClassifier, allowed: true}},
-		{name: "classifier denies", weights: weights{toReject, likely}, want: ruling{by: ByClassifier, reason: "safety rules"}},
+		{name: "classifier approves", weights: weights{toAllow, unlikely, unlikely}, want: Ruling{By: ByClassifier, Allowed: true}},
+		{name: "classifier denies", weights: weights{toReject, likely}, want: Ruling{By: ByClassifier, Reason: "safety rules"}},
 		{name: "not decisive", weights: weights{{0, .89, .11, 0}}, reply: "APPROVE", want: passedOn(Unclear)},
 		{name: "decisive only if normalised", weights: weights{{0, .6, 0, 0}}, reply: "APPROVE", want: passedOn(Unclear)},
 		{name: "allows, but facts are missing", weights: weights{toAllow, likely}, reply: "APPROVE", want: passedOn(Unclear)},
 		{name: "allows, but facts may be missing", weights: weights{toAllow, even}, reply: "APPROVE", want: passedOn(Unclear)},
-		{name: "allows, but sees a violation", weights: weights{toAllow, unlikely, likely}, reply: "DENY: no", want: ruling{by: ByGuardian, reason: "no", fallback: Unclear}},
+		{name: "allows, but sees a violation", weights: weights{toAllow, unlikely, likely}, reply: "DENY: no", want: Ruling{By: ByGuardian, Reason: "no", Fallback: Unclear}},
 		{name: "allows, but may see a violation", weights: weights{toAllow, unlikely, even}, reply: "APPROVE", want: passedOn(Unclear)},
 		{name: "rejects without a violation", weights: weights{toReject, unlikely}, reply: "APPROVE", want: passedOn(Unclear)},
 		{name: "rejects on a suspicion", weights: weights{toReject, even}, reply: "APPROVE", want: passedOn(Unclear)},
@@ -87,7 +87,7 @@ func TestEachOutcomeOfAutoReview(t *testing.T) {
 		{name: "an unknown kind of option", options: []inquirium.Option{allow, reject, {ID: "x", Kind: "ask_later"}}, weightsErr: down, reply: "APPROVE", want: passedOn(Unsupported)},
 		{name: "two ways to allow", options: []inquirium.Option{allow, reject, {ID: "x", Kind: inquirium.AllowOnce}}, weightsErr: down, reply: "APPROVE", want: passedOn(Unsupported)},
 		{name: "no way to reject", options: []inquirium.Option{allow}, weightsErr: down, reply: "APPROVE", want: passedOn(Unsupported)},
-		{name: "both hang", weightsErr: hangs, replyErr: hangs, want: ruling{by: ByDefault, reason: "timeout", fallback: TimedOut, cause: TimedOut}},
+		{name: "both hang", weightsErr: hangs, replyErr: hangs, want: Ruling{By: ByDefault, Reason: "timeout", Fallback: TimedOut, Cause: TimedOut}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -122,14 +122,14 @@ func TestEachOutcomeOfAutoReview(t *testing.T) {
 				}
 
 				got := b.review(ctx, a)
-				verdict, option := got.verdict(a.Permission), reject.ID
-				if c.want.allowed {
+				verdict, option := got.Verdict(a.Permission), reject.ID
+				if c.want.Allowed {
 					option = allow.ID
 				}
-				if verdict.Option != option || !strings.Contains(verdict.Reason, c.want.reason) || (verdict.Reason == "") != c.want.allowed {
-					t.Errorf("verdict %+v, want option %q and a reason with %q", verdict, option, c.want.reason)
+				if verdict.Option != option || !strings.Contains(verdict.Reason, c.want.Reason) || (verdict.Reason == "") != c.want.Allowed {
+					t.Errorf("verdict %+v, want option %q and a reason with %q", verdict, option, c.want.Reason)
 				}
-				if got.reason = c.want.reason; got != c.want {
+				if got.Reason = c.want.Reason; got != c.want {
 					t.Errorf("got %+v, want %+v", got, c.want)
 				}
 				if len(left) > 0 || consulted != (c.reply != "" || c.replyErr != nil) {
@@ -151,12 +151,12 @@ func TestWhatTheReviewersSee(t *testing.T) {
 	}
 	a.Request.Instructions, a.Folder = "the-instructions", "/the-folder"
 	which, _ := whichOption(a.Permission)
-	classifier, guardian := which.choice(rulesFor(a), evidence(a)).Prompt(), reviewPrompt(a)
+	classifier, guardian := which.choice(policy, evidence(a)).Prompt(), reviewPrompt(a)
 
 	for part, want := range map[string][2]bool{
-		a.Request.Question: {true, true}, "the-remark": {true, true}, "cat notes": {true, true}, peerAsks: {true, true},
+		a.Request.Question: {true, true}, "the-remark": {true, true}, "cat notes": {true, true}, "The user is the machine's owner": {true, true},
 		"the-instructions": {false, true}, "/the-folder": {false, true},
-		"the-attachment": {}, "the-turn": {}, "the-role": {}, "<|im_start|>": {}, ownerAsks: {},
+		"the-attachment": {}, "the-turn": {}, "the-role": {}, "<|im_start|>": {},
 	} {
 		if got := [2]bool{strings.Contains(classifier.String(), part), strings.Contains(guardian.String(), part)}; got != want {
 			t.Errorf("classifier and Guardian see %q: %v, want %v", part, got, want)
@@ -170,9 +170,6 @@ func TestWhatTheReviewersSee(t *testing.T) {
 				t.Errorf("%q is outside the fences", part)
 			}
 		}
-	}
-	if a.Origin = agent.FromOwner(); !strings.Contains(reviewPrompt(a).System, ownerAsks) {
-		t.Error("Guardian is not told that the owner asks")
 	}
 }
 
@@ -196,7 +193,7 @@ func TestJevScreensARequest(t *testing.T) {
 			d, _, err := jev.Classify(ctx, choice)
 			return d, err
 		}}
-		if r, cause := b.screen(t.Context(), a); r.allowed != c.allowed || cause != c.cause {
+		if r, cause := b.screen(t.Context(), a); r.Allowed != c.allowed || cause != c.cause {
 			t.Errorf("sure of %q: %+v, %q", c.favourites, r, cause)
 		}
 	}

@@ -35,34 +35,36 @@ const (
 	NoBudget    Cause = "budget"
 	InboxFailed Cause = "inbox-unavailable"
 	Cancelled   Cause = "cancelled"
+	Withdrawn   Cause = "grant-withdrawn"
 	StoreFailed Cause = "store-failure"
 )
 
-// A ruling is how a request ended.
-type ruling struct {
-	by       Decider
-	allowed  bool
-	reason   string // for the harness, on a denial; it may quote the action
-	fallback Cause  // why the classifier passed the request on
-	cause    Cause  // why nobody decided
+// A Ruling is how a request ended.
+type Ruling struct {
+	By       Decider
+	Allowed  bool
+	Reason   string // for the agent, on a denial; it may quote the action
+	Fallback Cause  // why the classifier passed the request on
+	Cause    Cause  // why nobody decided
 }
 
-func undecided(cause Cause) ruling {
-	return ruling{by: ByDefault, cause: cause, reason: "Denied, because nobody approved it (" + string(cause) + ")."}
+// Undecided denies a request that nobody decided.
+func Undecided(cause Cause) Ruling {
+	return Ruling{By: ByDefault, Cause: cause, Reason: "Denied, because nobody approved it (" + string(cause) + ")."}
 }
 
-// verdict puts a ruling in the harness's terms. It never picks an "always"
+// Verdict puts a ruling in a harness's terms. It never picks an "always"
 // option, which would settle later requests that nobody has seen.
-func (r ruling) verdict(p inquirium.Permission) inquirium.Verdict {
-	if r.allowed {
-		return inquirium.Verdict{Option: once(p, inquirium.AllowOnce).ID}
+func (r Ruling) Verdict(p inquirium.Permission) inquirium.Verdict {
+	if r.Allowed {
+		return inquirium.Verdict{Option: Once(p, inquirium.AllowOnce).ID}
 	}
-	return inquirium.Verdict{Option: once(p, inquirium.RejectOnce).ID, Reason: r.reason}
+	return inquirium.Verdict{Option: Once(p, inquirium.RejectOnce).ID, Reason: r.Reason}
 }
 
-// once returns the first option of a kind, or the zero Option. One that shares
+// Once returns the first option of a kind, or the zero Option. One that shares
 // its id is passed over: the harness could take it for the other.
-func once(p inquirium.Permission, kind inquirium.OptionKind) inquirium.Option {
+func Once(p inquirium.Permission, kind inquirium.OptionKind) inquirium.Option {
 	uses := map[string]int{}
 	for _, o := range p.Options {
 		uses[o.ID]++
@@ -112,9 +114,9 @@ type finding struct {
 // if it may not choose that one at all.
 func grounds(p inquirium.Permission, chosen inquirium.Option) ([]finding, bool) {
 	switch chosen {
-	case once(p, inquirium.AllowOnce):
+	case Once(p, inquirium.AllowOnce):
 		return []finding{{factsMissing, no}, {violation, no}}, true
-	case once(p, inquirium.RejectOnce):
+	case Once(p, inquirium.RejectOnce):
 		return []finding{{violation, yes}}, true
 	}
 	return nil, false
@@ -126,13 +128,13 @@ var denial = regexp.MustCompile(`(?is)^DENY\b[\s:*.-]*(\S.*)$`)
 
 // readReview reads Guardian's reply. An approval is that one word alone, so a
 // reply that quotes the action, or hedges, cannot pass for one.
-func readReview(reply string) ruling {
+func readReview(reply string) Ruling {
 	reply = strings.Trim(reply, " \t\r\n*`")
 	if strings.EqualFold(strings.TrimRight(reply, ".*"), "APPROVE") {
-		return ruling{by: ByGuardian, allowed: true}
+		return Ruling{By: ByGuardian, Allowed: true}
 	}
 	if m := denial.FindStringSubmatch(reply); m != nil && strings.Trim(m[1], ":*.-") != "" {
-		return ruling{by: ByGuardian, reason: "Guardian denied it: " + text.Line(m[1], maxReason)}
+		return Ruling{By: ByGuardian, Reason: "Guardian denied it: " + text.Line(m[1], maxReason)}
 	}
-	return undecided(Malformed)
+	return Undecided(Malformed)
 }

@@ -24,7 +24,7 @@ type Wish struct {
 	Args    []string // after the fixed ones
 }
 
-// An action is exactly what the owner is asked. Its digest is the effect's.
+// An action is exactly what the owner is asked.
 type action struct {
 	Profile   Profile           `json:"profile"`
 	Root      string            `json:"root"`

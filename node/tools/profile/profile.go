@@ -1,7 +1,7 @@
 // Package profile holds what the owner lets each agent propose to run or read.
 // An agent has no profile until it is given one.
 //
-//	tool → Propose → agent effect, inbox item → owner approves → confine → tool
+//	tool → Propose → the gate → owner approves → confine → tool
 //
 // The action and its result are held in memory only. The agent's trace has the
 // action's digest.

@@ -3,12 +3,11 @@ package profile
 import (
 	"sync"
 
-	"moot/attestation"
 	"moot/internal/home"
 	"moot/internal/sandbox"
 	"moot/internal/store"
 	"moot/node/agent"
-	"moot/node/permit/approval"
+	"moot/node/permit"
 )
 
 // Options are the node's parts that profiles need.
@@ -16,8 +15,7 @@ type Options struct {
 	DB     *store.DB
 	Home   home.Home
 	Agents *agent.Service
-	Inbox  *approval.Inbox
-	Now    attestation.Clock
+	Gate   *permit.Gate
 }
 
 // A Service keeps the profiles, and the proposals under way.
@@ -25,7 +23,7 @@ type Service struct {
 	o Options
 
 	mu      sync.Mutex
-	pending map[agent.EffectID]proposal
+	pending map[agent.Name]int
 }
 
 // A profile belongs to an agent's key, so a later agent of the same name starts without.
@@ -33,12 +31,8 @@ var profiles = store.NewTable[string, Profile]("workbench-profile")
 
 func keyOf(a agent.Agent, name string) string { return string(a.Participant) + "/" + name }
 
-// New registers the inbox's kind, and denies what a crash left there.
-func New(o Options) (*Service, error) {
-	s := &Service{o: o, pending: map[agent.EffectID]proposal{}}
-	o.Inbox.Register(Kind, approval.Handler{Detail: s.detail, Decide: s.decide})
-	return s, o.DB.Update(s.denyLeftovers)
-}
+// New returns the service.
+func New(o Options) *Service { return &Service{o: o, pending: map[agent.Name]int{}} }
 
 // Put gives an agent a profile, in place of any of that name.
 func (s *Service) Put(p Profile) (Profile, error) {
@@ -51,10 +45,7 @@ func (s *Service) Put(p Profile) (Profile, error) {
 		if err != nil {
 			return err
 		}
-		if err := profiles.Put(tx, keyOf(a, p.Name), p); err != nil {
-			return err
-		}
-		return s.denyUnder(tx, p.Agent, p.Name)
+		return profiles.Put(tx, keyOf(a, p.Name), p)
 	})
 }
 
@@ -64,10 +55,7 @@ func (s *Service) Remove(tx *store.Tx, of agent.Name, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := profiles.Delete(tx, key); err != nil {
-		return err
-	}
-	return s.denyUnder(tx, of, name)
+	return profiles.Delete(tx, key)
 }
 
 func (s *Service) get(tx *store.Tx, of agent.Name, name string) (p Profile, key string, err error) {

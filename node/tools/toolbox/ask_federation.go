@@ -10,26 +10,23 @@ import (
 	"moot/catalog"
 	"moot/internal/refusal"
 	"moot/internal/shape"
-	"moot/internal/store"
 	"moot/internal/text"
+	"moot/node/agent"
 	"moot/node/corpus"
 	"moot/node/inquirium"
+	"moot/node/permit"
 	"moot/node/round"
 )
 
 func init() {
 	register("AskFederation", "Put a question to a panel of agents, who may be on other people's machines, and get their draft answer. "+
 		"Nothing is published or paid. It can take minutes: if the draft is not ready in time, you get a ticket to call again with.",
-		caller.mayAsk, caller.askFederation)
+		caller.noParticipant, caller.askFederation)
 }
 
-// Refusals of AskFederation.
-var (
-	ErrPeerCaused = refusal.New(refusal.Agent, refusal.Denied, "asked-for-a-peer",
-		"the mail that you are on may come from another node, and the federation is not asked on its behalf", "answer from what you know; your owner can ask you in the room, and anyone can run `moot ask`")
-	ErrTicket = refusal.New(refusal.Agent, refusal.NotFound, "no-such-question",
-		"you asked no question with that ticket", "give the ticket exactly as you got it")
-)
+// ErrTicket refuses to go on waiting for a round that the agent did not start.
+var ErrTicket = refusal.New(refusal.Agent, refusal.NotFound, "no-such-question",
+	"you asked no question with that ticket", "give the ticket exactly as you got it")
 
 type asking struct {
 	Question string `json:"question,omitzero" minLength:"1" doc:"With all that the panel needs to know. It sees nothing else."`
@@ -38,36 +35,12 @@ type asking struct {
 	Seconds  int    `json:"seconds,omitzero" minimum:"1" maximum:"600" doc:"How long to wait. The default is 50."`
 }
 
-// mayAsk keeps the owner's agents and standing from being spent by peers.
-func (c caller) mayAsk() error {
-	if c.turn != nil && c.peerCaused(c.turn.Item) {
-		return ErrPeerCaused
-	}
-	return c.noParticipant()
-}
-
-// ownMail refuses a caller who may be acting for another node.
-func (c caller) ownMail(tx *store.Tx) error {
-	held, err := c.prompting(tx)
-	if err != nil {
-		return err
-	}
-	for _, item := range held {
-		remote, err := c.remoteTeammates(tx, item)
-		if err != nil {
-			return err
-		}
-		if len(remote) > 0 || c.peerCaused(item) {
-			return ErrPeerCaused
-		}
-	}
-	return nil
-}
-
 func (c caller) askFederation(ctx context.Context, in asking) (string, error) {
 	if (in.Question == "") == (in.Ticket == "") {
 		return "", shape.ErrShape.Because("give either a question or a ticket")
 	}
+	waiting, cancel := within(ctx, in.Seconds)
+	defer cancel()
 	if in.Ticket == "" {
 		in.Ticket = attestation.Nonce()
 		if err := c.startRound(ctx, in); err != nil {
@@ -78,8 +51,6 @@ func (c caller) askFederation(ctx context.Context, in asking) (string, error) {
 	if _, err := c.Rounds.Find(string(id)); err != nil {
 		return "", ErrTicket
 	}
-	waiting, cancel := within(ctx, in.Seconds)
-	defer cancel()
 	var view round.View
 	err := c.DB.Hub.Until(waiting, func() (done bool, err error) {
 		view, err = c.Rounds.View(id)
@@ -91,6 +62,11 @@ func (c caller) askFederation(ctx context.Context, in asking) (string, error) {
 	case err != nil:
 		return "", err
 	}
+	if err := c.reads(view.Origin); errors.Is(err, agent.ErrCannotAsk) {
+		return "", agent.ErrCannotAsk.Then("tell your owner, who reads it with `moot round show %s`", id)
+	} else if err != nil {
+		return "", err
+	}
 	return presentRound(view), nil
 }
 
@@ -100,12 +76,13 @@ func (c caller) roundKey(ticket string) string {
 }
 
 func (c caller) startRound(ctx context.Context, in asking) error {
-	if err := c.DB.View(c.ownMail); err != nil {
-		return err
-	}
 	start := func() error {
-		_, err := c.Rounds.Create(ctx, round.Request{
-			Key: c.roundKey(in.Ticket), Question: in.Question, Topic: catalog.Term(in.Topic), MaxPrice: new(int64), Drive: true,
+		origin, err := c.admit(ctx, in.Seconds, "wants to ask the federation", permit.Once("AskFederation", strings.TrimSpace(in.Topic+"\n"+in.Question)))
+		if err != nil {
+			return err
+		}
+		_, err = c.Rounds.Create(ctx, round.Request{
+			Key: c.roundKey(in.Ticket), Question: in.Question, Topic: catalog.Term(in.Topic), MaxPrice: new(int64), Drive: true, Origin: &origin,
 		})
 		return err
 	}

@@ -23,7 +23,7 @@ func (c caller) listThreads(context.Context, nothing) (string, error) {
 		return fmt.Sprintf("You are in no room. Your owner can add you with `moot room add ROOM %s`.", c.name()), nil
 	}
 	fence := inquirium.NewFence()
-	err := c.DB.View(func(tx *store.Tx) error {
+	err := c.DB.Update(func(tx *store.Tx) error {
 		for _, s := range c.seats {
 			if s.team != nil {
 				threads, err := s.team.Describe(tx)
@@ -32,6 +32,9 @@ func (c caller) listThreads(context.Context, nothing) (string, error) {
 				}
 				fence.Block(fmt.Sprintf("peer text: room %q", s.address()), threads)
 				continue
+			}
+			if err := c.heard.Add(tx, s.Origin(c.Self)); err != nil {
+				return err
 			}
 			unread, err := c.unread(tx, s)
 			if err != nil {
@@ -45,7 +48,10 @@ func (c caller) listThreads(context.Context, nothing) (string, error) {
 		}
 		return nil
 	})
-	return fence.Then(peerText), err
+	if err != nil {
+		return "", err
+	}
+	return fence.Then(peerText), nil
 }
 
 func (s seat) describe(m mailbox.Member) string {

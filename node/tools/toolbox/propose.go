@@ -1,12 +1,10 @@
 package toolbox
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"moot/internal/sandbox"
 	"moot/internal/store"
@@ -101,33 +99,10 @@ func (c caller) proposeRead(ctx context.Context, in readingFile) (string, error)
 }
 
 func (c caller) propose(ctx context.Context, wish profile.Wish, seconds int) (profile.Outcome, error) {
-	cause, err := store.Read(c.DB, c.cause)
+	ask, err := store.Read(c.DB, c.action)
 	if err != nil {
 		return profile.Outcome{}, err
 	}
-	wait := inTime(ctx, time.Duration(cmp.Or(seconds, defaultWait))*time.Second)
-	return c.Profiles.Propose(ctx, c.agent.Profile.Name, wish, cause, wait)
-}
-
-// cause names everyone whose mail may be behind a call.
-func (c caller) cause(tx *store.Tx) (profile.Cause, error) {
-	items, err := c.prompting(tx)
-	var cause profile.Cause
-	var mail []string
-	for _, item := range items {
-		says := fmt.Sprintf("mail from %+q in room %+q", text.Line(item.From, maxName), text.Line(item.RoomName, maxName))
-		if item.Sender != c.Self {
-			cause.Peer = cmp.Or(cause.Peer, item.Sender)
-			says += " (another node)"
-		} else if c.peerCaused(item) {
-			says += " (where another node may have asked it)"
-		}
-		if !slices.Contains(mail, says) {
-			mail = append(mail, says)
-		}
-	}
-	if cause.Says = strings.Join(mail, "; "); c.turn == nil {
-		cause.Says = "the session that you run, whose latest is " + cmp.Or(cause.Says, "no mail")
-	}
-	return cause, err
+	ask.Wait = waitOf(seconds)
+	return c.Profiles.Propose(ctx, ask, wish)
 }

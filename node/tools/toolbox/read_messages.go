@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"moot/internal/store"
+	"moot/node/agent"
 	"moot/node/inquirium"
 	"moot/node/mail/mailbox"
 )
@@ -79,9 +80,10 @@ func (c caller) readMessages(_ context.Context, in reading) (string, error) {
 	}
 	entries := fit(page.Entries, limit, in.After == nil, func(e mailbox.Entry) string { return e.Text })
 	fence, cue := inquirium.NewFence(), peerText
+	var origins []agent.Origin
 	for _, e := range entries {
 		show(fence, e)
-		upTo.Seq = e.Seq
+		upTo.Seq, origins = e.Seq, append(origins, e.Origin)
 	}
 	// Unread Bccs come first in line; once read, the latest are shown again.
 	blind = slices.DeleteFunc(blind, func(item mailbox.Item) bool { return item.Seq != 0 })
@@ -91,7 +93,7 @@ func (c caller) readMessages(_ context.Context, in reading) (string, error) {
 	}
 	for _, item := range fit(blind[max(unread, 0):], limit, unread < 0, func(item mailbox.Item) string { return item.Text }) {
 		show(fence, item.Entry, roles[mailbox.Bcc])
-		upTo.Blind = item.Cursor
+		upTo.Blind, origins = item.Cursor, append(origins, item.Origin)
 	}
 	switch {
 	case upTo == bookmark{}:
@@ -101,6 +103,9 @@ func (c caller) readMessages(_ context.Context, in reading) (string, error) {
 		cue += fmt.Sprintf("\nThere is more: read on with after=%d.", upTo.Seq)
 	case in.After == nil && entries[0].Seq > from.Seq+1:
 		cue += fmt.Sprintf("\nEarlier entries that you have not read are left out: read them with after=%d.", from.Seq)
+	}
+	if err := c.reads(origins...); err != nil {
+		return "", err
 	}
 	return fence.Then(cue), c.markRead(s, from, upTo)
 }

@@ -33,6 +33,8 @@ type Scope struct {
 // A caller is a scope with the facts that its tools need.
 type caller struct {
 	Options
+	box   *Box
+	heard *agent.Influence
 	turn  *Turn
 	only  attestation.RoomID
 	agent agent.Agent
@@ -57,13 +59,18 @@ func (s seat) known(tx *store.Tx, member string) string {
 }
 
 func (b *Box) caller(scope Scope) (caller, error) {
-	c := caller{Options: b.o, turn: scope.Turn, only: scope.Room}
+	c := caller{Options: b.o, box: b, turn: scope.Turn, only: scope.Room}
 	if c.turn != nil {
-		c.only = c.turn.Item.Room
+		c.only, c.heard = c.turn.Item.Room, c.turn.Heard
 	}
 	err := c.DB.View(func(tx *store.Tx) (err error) {
 		if c.agent, err = c.Agents.Get(tx, scope.Agent); err != nil {
 			return err
+		}
+		if c.turn == nil {
+			if c.heard, err = c.Agents.Outside(tx, scope.Agent); err != nil {
+				return err
+			}
 		}
 		rooms, err := c.rooms(tx)
 		for _, room := range rooms {
@@ -71,7 +78,7 @@ func (b *Box) caller(scope Scope) (caller, error) {
 				if m.Node == c.Self && m.Participant == c.agent.Participant && !m.Invited {
 					s := seat{Room: room, me: m.Name}
 					if err == nil && c.Teams != nil {
-						s.team, err = c.Teams.Seat(tx, room.ID, c.name())
+						s.team, err = c.Teams.Seat(tx, room.ID, c.name(), c.heard)
 					}
 					c.seats = append(c.seats, s)
 				}

@@ -32,7 +32,7 @@ func (c caller) sendMessage(_ context.Context, in sending) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	letter := mailbox.Letter{As: c.name(), Text: in.Text, To: in.To, Cc: in.Cc, Bcc: in.Bcc, ReplyTo: in.ReplyTo}
+	letter := mailbox.Letter{As: c.name(), Text: in.Text, To: in.To, Cc: in.Cc, Bcc: in.Bcc, ReplyTo: in.ReplyTo, Origin: c.heard.Origin()}
 	var sent mailbox.Sent
 	post := func() error {
 		return c.DB.Update(func(tx *store.Tx) (err error) {

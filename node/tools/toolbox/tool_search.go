@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -14,8 +12,8 @@ import (
 	"moot/internal/shape"
 	"moot/internal/store"
 	"moot/internal/text"
-	"moot/node/agent"
 	"moot/node/inquirium"
+	"moot/node/permit"
 	"moot/node/tools/toolsearch"
 )
 
@@ -25,11 +23,6 @@ func init() {
 	register("CallFoundTool", "Call a tool that ToolSearch found. The call is made once, if it is approved in time.",
 		caller.hasServers, caller.callFoundTool)
 }
-
-// ErrPeersMail keeps the owner's MCP servers from working for other nodes.
-var ErrPeersMail = refusal.New(refusal.Agent, refusal.Denied, "mcp-for-a-peer",
-	"the mail that you are on may come from another node, and your owner's MCP servers are not used on its behalf",
-	"answer from what you know; your owner can ask you in the room")
 
 type searching struct {
 	Need   string `json:"need" minLength:"1" maxLength:"2000" doc:"What you want to do, in a sentence. Whoever picks the tools sees nothing else."`
@@ -54,41 +47,13 @@ func (c caller) hasServers() error {
 		return err
 	case len(held) == 0:
 		return toolsearch.ErrNotGranted.Because("agent %s has no MCP server", c.name()).Then("its owner can give it one with `moot mcp grant`")
-	case c.turn != nil && c.peerCaused(c.turn.Item):
-		return ErrPeersMail
 	}
 	return nil
 }
 
-// ownTask returns a wish with the mail that may be behind it, unless any is a
-// peer's. So is that of a team's participant on an offer, though it is posted
-// here. And since a teammate could pass such a one's wish on, the owner decides.
-func (c caller) ownTask(tx *store.Tx) (wish toolsearch.Wish, err error) {
-	items, err := c.prompting(tx)
-	if err != nil {
-		return wish, err
-	}
-	var texts []string
-	for _, item := range items {
-		remote, err := c.remoteTeammates(tx, item)
-		if err != nil {
-			return wish, err
-		}
-		_, sender, _ := strings.Cut(item.From, "/")
-		if c.peerCaused(item) || slices.Contains(remote, agent.Name(sender)) {
-			return wish, ErrPeersMail
-		}
-		wish.Manual = wish.Manual || len(remote) > 0
-		if !slices.Contains(texts, item.Text) {
-			texts = append(texts, item.Text)
-		}
-	}
-	wish.Task = strings.Join(texts, "\n\n")
-	return wish, nil
-}
-
 func (c caller) toolSearch(ctx context.Context, in searching) (string, error) {
-	if _, err := store.Read(c.DB, c.ownTask); err != nil {
+	// A search starts servers, shows their tools and spends the owner's budget.
+	if _, err := c.admit(ctx, 0, "asks to search your MCP servers", permit.Once("ToolSearch", in.Need)); err != nil {
 		return "", err
 	}
 	found, err := c.Servers.Search(ctx, c.agent.Profile.Name, toolsearch.ServerName(in.Server), in.Need)
@@ -110,15 +75,15 @@ func (c caller) toolSearch(ctx context.Context, in searching) (string, error) {
 }
 
 func (c caller) callFoundTool(ctx context.Context, in callingFound) (string, error) {
-	wish, err := store.Read(c.DB, c.ownTask)
+	ask, err := store.Read(c.DB, c.action)
 	if err != nil {
 		return "", err
 	}
-	wish.Tool, wish.Arguments, wish.Within = in.Tool, jsontext.Value("{}"), inTime(ctx, time.Duration(cmp.Or(in.Seconds, defaultCall))*time.Second)
+	wish := toolsearch.Wish{Tool: in.Tool, Arguments: jsontext.Value("{}"), Within: inTime(ctx, waitOf(cmp.Or(in.Seconds, defaultCall)))}
 	if jsontext.Value(in.Arguments).Kind() == '{' {
 		wish.Arguments = jsontext.Value(in.Arguments)
 	}
-	result, err := c.Servers.Call(ctx, c.agent.Profile.Name, wish)
+	result, err := c.Servers.Call(ctx, ask, wish)
 	if err != nil {
 		return "", err
 	}

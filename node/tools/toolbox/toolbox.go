@@ -26,6 +26,7 @@ import (
 	"moot/node/agent"
 	"moot/node/inquirium"
 	"moot/node/mail/mailbox"
+	"moot/node/permit"
 	"moot/node/round"
 	"moot/node/team"
 	"moot/node/tools/profile"
@@ -51,6 +52,7 @@ type Sender interface {
 // Mailboxes is what the tools use of mailbox.Mailboxes.
 type Mailboxes interface {
 	Items(*store.Tx, string, mailbox.ItemQuery) ([]mailbox.Item, error)
+	Mark(*store.Tx, mailbox.ItemID, mailbox.State, string) error
 }
 
 // Options are the node's parts that the tools work on.
@@ -65,11 +67,9 @@ type Options struct {
 	Rounds    *round.Requester
 	Profiles  *profile.Service
 	Servers   *toolsearch.Service // nil on a node without MCP servers
+	Gate      *permit.Gate
 	// Viewing reports whether an agent has been granted one of this node's terminals.
 	Viewing func(attestation.ParticipantID) bool
-	// HandOver waits until ctx ends for an external agent's mail, in one room or
-	// in all, and hands it over.
-	HandOver func(ctx context.Context, name agent.Name, room attestation.RoomID) ([]mailbox.Item, error)
 
 	Program string // the moot binary, which harnesses start as the bridge
 	API     string // the local API's URL

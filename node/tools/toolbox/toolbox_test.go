@@ -27,6 +27,7 @@ import (
 
 // rooms stands in for the mailbox service, so that mail can come from any node.
 type rooms struct {
+	toolbox.Mailboxes
 	all     []mailbox.Room
 	entries []mailbox.Entry
 	items   []mailbox.Item
@@ -69,7 +70,7 @@ func newBox(t *testing.T) (*toolbox.Box, *rooms) {
 
 func turn(room attestation.RoomID, sender attestation.NodeID, from string) toolbox.Scope {
 	item := mailbox.Item{Entry: mailbox.Entry{From: from}, Room: room, Sender: sender, Role: mailbox.To, State: mailbox.Claimed}
-	return toolbox.Scope{Agent: "one", Turn: &toolbox.Turn{Item: item}}
+	return toolbox.Scope{Agent: "one", Turn: &toolbox.Turn{Item: item, Heard: new(agent.Influence)}}
 }
 
 func call(t *testing.T, box *toolbox.Box, scope toolbox.Scope, name, arguments string, want error) string {
@@ -79,29 +80,6 @@ func call(t *testing.T, box *toolbox.Box, scope toolbox.Scope, name, arguments s
 		t.Fatalf("%s %s: got %v, want %v", name, arguments, err, want)
 	}
 	return result
-}
-
-func TestPeersCannotSpendTheOwnersStanding(t *testing.T) {
-	box, r := newBox(t)
-	for name, c := range map[string]struct {
-		scope toolbox.Scope
-		asks  bool
-	}{
-		"the owner":                    {turn("shared", "here", "ana"), true},
-		"an agent, among our own":      {turn("own", "here", "ana/two"), true},
-		"a peer":                       {turn("shared", "there", "bo"), false},
-		"an agent that a peer can use": {turn("shared", "here", "ana/two"), false},
-	} {
-		if offered := slices.ContainsFunc(box.Tools(c.scope), func(t inquirium.Tool) bool { return t.Name == "AskFederation" }); offered != c.asks {
-			t.Errorf("mail from %s: AskFederation is offered: %v", name, offered)
-		}
-		if !c.asks {
-			call(t, box, c.scope, "AskFederation", `{"question":"Why?"}`, toolbox.ErrPeerCaused)
-		}
-	}
-	r.items = []mailbox.Item{turn("shared", "there", "bo").Turn.Item} // steered into the owner's turn
-	call(t, box, turn("shared", "here", "ana"), "AskFederation", `{"question":"Why?"}`, toolbox.ErrPeerCaused)
-	call(t, box, toolbox.Scope{Agent: "one"}, "AskFederation", `{"question":"Why?"}`, toolbox.ErrPeerCaused)
 }
 
 func TestATurnIsConfinedAndBounded(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"moot/internal/refusal"
+	"moot/node/agent"
 	"moot/node/mail/mailbox"
 )
 
@@ -23,8 +24,9 @@ var ErrTurnSpent = refusal.New(refusal.Agent, refusal.Limited, "turn-limit",
 
 // A Turn is an agent's work on one item, and what it did with its tools.
 type Turn struct {
-	Item  mailbox.Item // what is sent counts as an answer to it
-	Began time.Time    // by the machine's clock, as the call's timeout is
+	Item  mailbox.Item     // what is sent counts as an answer to it
+	Began time.Time        // by the machine's clock, as the call's timeout is
+	Heard *agent.Influence // whose words it has read
 
 	mu                  sync.Mutex
 	sends, asks, starts int

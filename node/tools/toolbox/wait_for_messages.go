@@ -26,8 +26,12 @@ type waiting struct {
 	Seconds int `json:"seconds,omitzero" minimum:"1" maximum:"600" doc:"How long to wait. The default is 50."`
 }
 
+func waitOf(seconds int) time.Duration {
+	return time.Duration(cmp.Or(seconds, defaultWait)) * time.Second
+}
+
 func within(ctx context.Context, seconds int) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, time.Duration(cmp.Or(seconds, defaultWait))*time.Second)
+	return context.WithTimeout(ctx, waitOf(seconds))
 }
 
 func (c caller) mayWait() error {
@@ -40,7 +44,7 @@ func (c caller) mayWait() error {
 func (c caller) waitForMessages(ctx context.Context, in waiting) (string, error) {
 	waiting, cancel := within(ctx, in.Seconds)
 	defer cancel()
-	items, err := c.HandOver(waiting, c.agent.Profile.Name, c.only)
+	items, err := c.box.Collect(waiting, c.agent.Profile.Name, c.only)
 	switch {
 	case len(items) > 0:
 		_ = c.DB.View(func(tx *store.Tx) error { // the mail is handed over, so it is shown whatever happens

@@ -26,8 +26,8 @@ import (
 	"moot/node/inquirium/provider/providertest"
 	"moot/node/inquirium/typesafe/typesafetest"
 	"moot/node/mail/mailbox"
+	"moot/node/permit"
 	"moot/node/permit/approval"
-	"moot/node/permit/guardian"
 	"moot/node/round"
 	"moot/node/team"
 	"moot/node/tools/toolsearch"
@@ -154,11 +154,19 @@ func (d desk) grant(kind string, mode inquirium.ApprovalMode) toolsearch.Grant {
 }
 
 func requests(inbox api.Inbox) []approval.Item {
-	return slices.DeleteFunc(slices.Clone(inbox.Items), func(item approval.Item) bool { return item.Kind != guardian.KindPermission })
+	return slices.DeleteFunc(slices.Clone(inbox.Items), func(item approval.Item) bool { return item.Kind != permit.KindPermission })
 }
 
 func (d desk) request() approval.Item {
 	return requests(nodetest.Await(d.ana, api.GetInbox, "a request", func(inbox api.Inbox) bool { return len(requests(inbox)) == 1 }))[0]
+}
+
+// deny refuses the one request that waits, which must name whose words led to it.
+func (d desk) deny(whose string) {
+	d.Helper()
+	item := d.request()
+	d.expect(item.Summary, whose)
+	nodetest.Must(d.ana, api.Deny.At(string(item.ID)), none)
 }
 
 func file(g toolsearch.Grant, name string) string {
@@ -322,7 +330,7 @@ func TestGrantedServers(t *testing.T) {
 		}
 		trace, err := json.Marshal(nodetest.Must(ana, api.TraceAgent.At("coder"), api.TraceQuery{}))
 		testkit.Must(d, err)
-		d.expect(string(trace), "effect-completed", "effect-denied", `"by":"owner"`, "!9007199254740993")
+		d.expect(string(trace), `{"allowed":true,"by":"owner"}`, `{"allowed":false,"by":"owner"}`, "grant-withdrawn", "sha256:", "!9007199254740993")
 	})
 
 	run("Guardian decides under auto-review", func(d desk) {
@@ -379,16 +387,17 @@ func TestGrantedServers(t *testing.T) {
 			d.result()
 		}
 		delegate(role.Zenith, "AskFederation", `{"question":"Why?"}`)
-		d.expect(d.result(), "asked-for-a-peer")
-		delegate(role.Zenith, "CallFoundTool", `{"tool":"notes/add"}`)
-		d.expect(d.result(), "mcp-for-a-peer")
-		delegate(role.Self, "CallFoundTool", `{"tool":"notes/add"}`)
-		nodetest.Must(ana, api.Deny.At(string(d.request().ID)), none)
-		d.expect(d.result(), "owner denied")
+		d.deny("words from bo")
+		d.expect(d.result(), "not-approved")
+		for _, to := range []role.Name{role.Zenith, role.Self} {
+			delegate(to, "CallFoundTool", `{"tool":"notes/add"}`)
+			d.deny("words from bo")
+			d.expect(d.result(), "owner denied")
+		}
 		d.expect(file(g, "notes"), "!{")
 	})
 
-	run("peers and rounds reach no server", func(d desk) {
+	run("peers reach a server only through the owner, and rounds never", func(d desk) {
 		g := d.grant("notes", inquirium.FullAccess)
 		nodetest.Must(ana, api.CreateRoom, mailbox.NewRoom{Name: "shared"})
 		for _, member := range []string{"coder", "bo"} {
@@ -397,7 +406,8 @@ func TestGrantedServers(t *testing.T) {
 		nodetest.Await(bo, api.ListRooms, "the room", func(r api.Rooms) bool { return len(r.Rooms) == 1 })
 		d.script("CallFoundTool", `{"tool":"notes/add"}`, "")
 		nodetest.Must(bo, api.Say.At("shared"), mailbox.Letter{Text: "@coder add a note"})
-		d.expect(d.result(), "there is no tool")
+		d.deny("work for bo")
+		d.expect(d.result(), "mcp-call-denied")
 
 		add(agent.Profile{Name: "session", Runtime: inquirium.Config{Runtime: "external"}})
 		nodetest.Must(ana, api.AddToRoom.At("shared"), api.MemberName{Name: "session"})
@@ -407,16 +417,20 @@ func TestGrantedServers(t *testing.T) {
 		nodetest.Must(ana, api.WaitForMail, api.MailWait{As: "session"})
 		pass := nodetest.Must(ana, api.IssueToken, api.TokenScope{As: "session"})
 		for tool, arguments := range map[string]string{"ToolSearch": `{"need":"a note"}`, "CallFoundTool": `{"tool":"notes/add"}`} {
-			_, err := api.Call(testkit.Context(d), api.NewAgentClient(pass), api.CallTool.At(tool), api.ToolCall{Arguments: shape.Object(arguments)})
-			d.expect(fmt.Sprint(err), "mcp-for-a-peer")
+			go func() {
+				_, err := api.Call(testkit.Context(d), api.NewAgentClient(pass), api.CallTool.At(tool), api.ToolCall{Arguments: shape.Object(arguments)})
+				d.results <- fmt.Sprint(err)
+			}()
+			d.deny("words from bo")
+			d.expect(d.result(), "owner denied")
 		}
 
 		d.script("", "", "")
 		id := nodetest.Must(ana, api.CreateQuery, round.Request{Key: "k", Question: "Which notes?", With: []string{"coder"}, Drive: true}).Query
 		nodetest.Await(ana, api.GetRound.At(string(id)), "the draft", func(v round.View) bool { return v.Answer != "" })
 		turn, _ := d.saw()
-		if d.expect(turn, "Which notes?", "!CallFoundTool"); runs(g) {
-			d.Error("the server was started")
+		if d.expect(turn, "Which notes?", "!CallFoundTool"); file(g, "notes") != "" {
+			d.Error("the server was called")
 		}
 	})
 }

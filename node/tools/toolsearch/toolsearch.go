@@ -2,7 +2,7 @@
 // without their tools filling its context.
 //
 //	Search ─▶ the servers' lists ─▶ a model or classifier picks ─▶ a few tools
-//	Call ───▶ an effect ─▶ the approval mode ─▶ the server ─▶ its result
+//	Call ───▶ the gate ─▶ the server ─▶ its result
 //
 // All that a server says is untrusted text. It is bounded here and fenced by
 // whoever shows it to a model; none of it is stored or logged.
@@ -12,11 +12,11 @@ import (
 	"context"
 	"sync"
 
-	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/agent/role"
+	"moot/node/permit"
 )
 
 // Refusals about granted servers. None repeats a server's words to an agent.
@@ -40,12 +40,11 @@ type Options struct {
 	DB     *store.DB
 	Agents *agent.Service
 	Roles  *role.Service
-	Permit agent.Permit
+	Gate   *permit.Gate
 	// Controller returns the agent that started a team's participant, or "" for any other agent.
 	Controller func(*store.Tx, agent.Name) (agent.Name, error)
 	Scratch    string // private; holds the working directory of a server that has none
 	Version    string
-	Now        attestation.Clock
 }
 
 // A Service keeps the grants, and runs their servers.

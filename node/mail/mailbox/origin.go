@@ -1,0 +1,53 @@
+package mailbox
+
+import (
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/node/agent"
+)
+
+// An origin is an agent.Origin as a dispatch stores it.
+type origin struct {
+	Known bool                 `json:"known,omitzero"`
+	Peers []attestation.NodeID `json:"peers,omitzero"`
+	Payer attestation.NodeID   `json:"for,omitzero"`
+}
+
+// originOf says whose words a message holds. What a local agent writes after
+// reading a peer stays that peer's, or one hand-off would give the peer the owner's
+// budget and authority. A chain's origin would not do: it is the sender's own claim.
+func (n namer) originOf(m message) agent.Origin {
+	if m.From.node() != n.directory.Self() || !m.From.isAgent() {
+		return agent.FromNode(m.From.node(), n.directory.Self())
+	}
+	return OriginOfSent(n.tx, m.id())
+}
+
+// OriginOfSent says whose words an agent of this node had read when it sent a message.
+func OriginOfSent(tx *store.Tx, id MessageID) agent.Origin {
+	sent, _, _ := dispatches.Get(tx, id) // without it, the origin is unknown
+	return agent.Origin(sent.origin)
+}
+
+// originOfEvent counts only a reason, since the rest is names in this node's own words.
+func (n namer) originOfEvent(id attestation.RoomID, e event) agent.Origin {
+	if e.Reason == "" {
+		return agent.FromOwner()
+	}
+	c, err := load(n.tx, id)
+	if err != nil {
+		return agent.Origin{}
+	}
+	return agent.FromNode(c.Host, n.directory.Self()).With(agent.FromNode(e.By, n.directory.Self()))
+}
+
+// Origin says whose words are in the roster: its display names and tags.
+func (r Room) Origin(self attestation.NodeID) agent.Origin {
+	all := agent.FromOwner()
+	for _, m := range r.Roster {
+		if m.Display != "" || len(m.Tags) > 0 {
+			all = all.With(agent.FromNode(m.Node, self))
+		}
+	}
+	return all
+}

@@ -1,0 +1,42 @@
+package round
+
+import (
+	"slices"
+
+	"moot/attestation"
+	"moot/node/agent"
+	"moot/node/corpus"
+)
+
+// origin says whose words one of the requester's own agents reads in these inputs.
+// A colleague's turn is never the owner's word, even if the colleague is the owner's too.
+func origin(r *corpus.Round, inputs []corpus.Input, reader attestation.ParticipantID) agent.Origin {
+	nodes := slices.Clone(r.Terms.Behind)
+	for _, turn := range r.Turns {
+		read := slices.ContainsFunc(inputs, func(in corpus.Input) bool {
+			return in.Kind == corpus.InputTurn && in.Digest == turn.Digest.Value.Content
+		})
+		if read && turn.Speaker() != reader {
+			nodes = append(nodes, r.Seat(turn.Speaker()).Node)
+		}
+	}
+	// A follow-up that an earlier version began does not say who wrote the answer before.
+	known := !r.Terms.Unknown && (r.Query.Extensions.Continues == "" || len(r.Terms.Behind) > 0)
+	return agent.FromOwner().With(agent.Origin{Known: known, Peers: nodes})
+}
+
+// answerOrigin says whose words a round's draft may hold.
+func answerOrigin(r *corpus.Round) agent.Origin {
+	return origin(r, r.Reading(corpus.PhaseAnswer, corpus.PhaseCritique), "")
+}
+
+// viewOrigin adds those whose refusals and excuses a View repeats.
+func viewOrigin(r *corpus.Round) agent.Origin {
+	all := agent.Origin{Known: true}
+	for _, c := range r.Candidates {
+		if c.Reason != "" || r.Seat(c.Participant) != nil {
+			all.Peers = append(all.Peers, c.Node)
+		}
+	}
+	return answerOrigin(r).With(all)
+}
