@@ -53,8 +53,8 @@ type Catalog struct {
 	self      attestation.NodeID
 	now       attestation.Clock
 
-	taxonomies seeddir.Shelf[Taxonomy]
-	offers     seeddir.Shelf[Offer]
+	taxonomies seeddir.Reader[Taxonomy]
+	offers     seeddir.Reader[Offer]
 	decoded    atomic.Pointer[decodedTaxonomy] // every offer is judged by it
 }
 

@@ -87,7 +87,7 @@ func TestRefusals(t *testing.T) {
 	}
 	_, err := link.Call(w.ctx, ana.Link, bob.id, link.Route[note, note]("test/unknown"), note{"?"})
 	wantError(t, err, link.ErrNoRoute)
-	if counts := bob.Stats().Refusals; counts.Of(errNever) != 2 || counts.Of(link.ErrNoRoute) != 1 {
+	if counts := bob.Stats().Refusals; testkit.Counted(counts, errNever) != 2 || testkit.Counted(counts, link.ErrNoRoute) != 1 {
 		t.Errorf("counted %v", counts)
 	}
 }
@@ -108,7 +108,7 @@ func TestAdmitSeesEachCredential(t *testing.T) {
 	testkit.Must(t, ana.call(bob))
 	shown = w.passport(bob.id)
 	wantError(t, ana.call(bob), attestation.ErrStranger)
-	if n := bob.Stats().Refusals.Of(attestation.ErrStranger); n != 2 {
+	if n := testkit.Counted(bob.Stats().Refusals, attestation.ErrStranger); n != 2 {
 		t.Errorf("counted %d strangers", n)
 	}
 }

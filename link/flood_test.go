@@ -24,7 +24,7 @@ func (n *node) freeze() (advance func(time.Duration)) {
 
 func (n *node) awaitRefusal(r *refusal.Refusal) {
 	n.world.Helper()
-	testkit.Eventually(n.world, r.Error(), func() bool { return n.Stats().Refusals.Of(r) > 0 })
+	testkit.Eventually(n.world, r.Error(), func() bool { return testkit.Counted(n.Stats().Refusals, r) > 0 })
 }
 
 func TestAFloodOfRequestsSlowsOnlyItsSenderAndLosesNothing(t *testing.T) {
@@ -71,7 +71,7 @@ func TestFactsPastTheDailyShareWaitAndRefusedOnesCountMore(t *testing.T) {
 	ana.awaitDepth(0)
 	bob.wantTold("0", "1", "ana")
 	// An upper bound that no load can break. By its backoff alone it would try more often.
-	if tries := bob.Stats().Refusals.Of(link.ErrBusy); tries > 2+uint64(time.Since(refused)/hint) {
+	if tries := testkit.Counted(bob.Stats().Refusals, link.ErrBusy); tries > 2+uint64(time.Since(refused)/hint) {
 		t.Errorf("eve tried %d times", tries)
 	}
 

@@ -2,7 +2,7 @@
 //
 //	Call ─────────────────────┐                    ┌─► Handle
 //	                          ├─► Carrier ─► Admit ┤
-//	Send ─► outbox ─► courier ┘                    └─► Receive + receipt
+//	Send ─► outbox ─► sender ┘                    └─► Receive + receipt
 //
 // Call is for what may be lost: it ends in a reply or in one of four distinct
 // failures. Send is for facts: the outbox entry commits with the fact and is
@@ -199,13 +199,6 @@ func (l *Link) spawn(task func(context.Context)) bool {
 
 // Drop closes the connections with a peer. Only Admit keeps it from returning.
 func (l *Link) Drop(peer attestation.NodeID) { l.carrier.Drop(peer) }
-
-// Wake retries now whatever waits in the outbox for a peer.
-func (l *Link) Wake(peer attestation.NodeID) {
-	if l.outbox != nil {
-		l.outbox.wake(peer, func(ln *lane) { ln.retry.Raise() })
-	}
-}
 
 // appeared retries what waits only because the peer was away.
 func (l *Link) appeared(peer attestation.NodeID) {

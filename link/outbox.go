@@ -18,7 +18,7 @@ import (
 const maxAcks = 1024
 
 // An outbox mirrors the stored entries, without their bodies, as lanes. Each
-// lane that holds anything has one courier.
+// lane that holds anything has one sender.
 type outbox struct {
 	link  *Link
 	db    *store.DB
@@ -44,11 +44,11 @@ type lane struct {
 	retry    wake.Signal // cuts any backoff short
 	appeared wake.Signal // cuts it short if the peer had not answered
 
-	// Guarded by outbox.mu. Only the courier takes entries out.
-	queue   []entry
-	soonest time.Time // no entry expires earlier
-	cause   *refusal.Refusal
-	staffed bool
+	// Guarded by outbox.mu. Only the sender takes entries out.
+	queue    []entry
+	soonest  time.Time // no entry expires earlier
+	cause    *refusal.Refusal
+	draining bool
 }
 
 func loadOutbox(l *Link) (*outbox, error) {
@@ -58,12 +58,12 @@ func loadOutbox(l *Link) (*outbox, error) {
 	return o, err
 }
 
-// run starts the couriers of lanes from before Run, and then does the work
+// run starts the senders of lanes from before Run, and then does the work
 // that all lanes share.
 func (o *outbox) run(ctx context.Context) {
 	relays, cancel := o.db.Hub.Subscribe(relay.Topic)
 	defer cancel()
-	o.eachLane(o.staff)
+	o.eachLane(o.startSender)
 	o.link.spawn(func(ctx context.Context) {
 		wake.Retry{
 			What: "remove delivered facts from the outbox", Hub: o.db.Hub, First: store.Recheck, Limit: store.Recheck, Signal: o.acked,
@@ -119,12 +119,12 @@ func (o *outbox) add(e entry) {
 		ln.soonest = e.Expires
 	}
 	ln.retry.Raise()
-	o.staff(ln)
+	o.startSender(ln)
 }
 
-func (o *outbox) staff(ln *lane) {
-	if !ln.staffed {
-		ln.staffed = o.link.spawn(func(ctx context.Context) { o.courier(ctx, ln) })
+func (o *outbox) startSender(ln *lane) {
+	if !ln.draining {
+		ln.draining = o.link.spawn(func(ctx context.Context) { o.drain(ctx, ln) })
 	}
 }
 
@@ -204,7 +204,7 @@ func (o *outbox) dequeue(ln *lane, e entry, delivered bool) {
 }
 
 // commitAcks removes delivered entries from the store, all lanes' in one sync.
-// No courier waits for it: an entry that a crash leaves behind is sent again,
+// No sender waits for it: an entry that a crash leaves behind is sent again,
 // and the peer's receipt makes that a no-op.
 func (o *outbox) commitAcks() (failed error) {
 	o.mu.Lock()

@@ -192,7 +192,7 @@ func TestSetFederationDropsEveryone(t *testing.T) {
 	w.root = attestation.NewIdentity()
 	w.server.SetFederation(w.root.Owner.Participant())
 	wantEnd(t, c, ErrDisconnected)
-	ana.until(func() bool { return ana.Refusals().Of(attestation.ErrStranger) > 0 })
+	ana.until(func() bool { return testkit.Counted(ana.Refusals(), attestation.ErrStranger) > 0 })
 	ana.show(w.passport(ana.key))
 	ana.wantReach(w.member())
 }
@@ -264,7 +264,7 @@ func TestStrangersAreBoundedInBytesAndTime(t *testing.T) {
 	s.send(kindHello, make([]byte, maxHandshakeBytes))
 	_, _, err := s.expect(kindChallenge)
 	wantError(t, err, ErrDisconnected)
-	testkit.Eventually(t, "the refusal", func() bool { return w.server.Stats().Refusals.Of(ErrTooLarge) == 1 })
+	testkit.Eventually(t, "the refusal", func() bool { return testkit.Counted(w.server.Stats().Refusals, ErrTooLarge) == 1 })
 
 	w.start(ServerOptions{admissionTime: 20 * time.Millisecond})
 	mute, err := net.Dial("tcp", strings.TrimPrefix(w.url.Address(), "wss://"))

@@ -49,7 +49,7 @@ func (s *Server) settled(r *room) bool {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return !slices.ContainsFunc(r.seats, func(seat *seat) bool { return !seat.session.stays.Load() })
+	return !slices.ContainsFunc(r.subscribers, func(subscriber *subscriber) bool { return !subscriber.session.stays.Load() })
 }
 
 func (rs *rooms) all() []*room {

@@ -96,7 +96,7 @@ func (w *world) revocation(issuer *attestation.Key, node attestation.NodeID) att
 
 func (w *world) wantRefusals(r *refusal.Refusal, atLeast uint64) {
 	w.t.Helper()
-	if got := w.server.Stats().Refusals.Of(r); got < atLeast {
+	if got := testkit.Counted(w.server.Stats().Refusals, r); got < atLeast {
 		w.t.Fatalf("the relay counted %s %d times, want at least %d", r.Code, got, atLeast)
 	}
 }

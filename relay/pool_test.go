@@ -97,7 +97,7 @@ func TestRelayMustProveItsKey(t *testing.T) {
 		testkit.Must(t, err)
 		ana := w.newPeer(PoolOptions{RootCAs: roots})
 		wantError(t, ana.failure(impostor), ErrWrongKey)
-		wantEqual(t, ana.Refusals().Of(ErrWrongKey) > 0, true)
+		wantEqual(t, testkit.Counted(ana.Refusals(), ErrWrongKey) > 0, true)
 	}
 }
 
@@ -121,7 +121,7 @@ func TestProxyAndOperatorsCertificate(t *testing.T) {
 		ana := w.newPeer(PoolOptions{Proxy: via(plain, password), Log: slog.New(slog.NewTextHandler(&log, nil))})
 		err := ana.failure(w.at("relay.test"))
 		wantText(t, err.Error(), want)
-		ana.until(func() bool { return ana.Refusals().Of(ErrUnreachable) >= 3 })
+		ana.until(func() bool { return testkit.Counted(ana.Refusals(), ErrUnreachable) >= 3 })
 		ana.Close()
 		wantEqual(t, strings.Count(log.String(), "level=WARN"), 1)
 		wantEqual(t, strings.Contains(log.String()+err.Error(), "-password"), false)

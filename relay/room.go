@@ -24,23 +24,23 @@ type eviction struct {
 	at        time.Time
 }
 
-// A room is one ring and the seats that read it.
+// A room is one ring and the subscribers that read it.
 type room struct {
 	all    *rooms
 	id     attestation.RoomID
 	opener nodeKey
 
-	mu        sync.Mutex
-	epoch     uint64
-	ring      ring
-	seats     []*seat
-	evictions map[nodeKey]eviction // they outlast a change of epoch
-	emptied   time.Time
-	expiry    *time.Timer // runs while there are no seats
+	mu          sync.Mutex
+	epoch       uint64
+	ring        ring
+	subscribers []*subscriber
+	evictions   map[nodeKey]eviction // they outlast a change of epoch
+	emptied     time.Time
+	expiry      *time.Timer // runs while there are no subscribers
 }
 
-// A seat is the relay's end of a channel.
-type seat struct {
+// A subscriber is the relay's end of a channel.
+type subscriber struct {
 	session   *session
 	channel   uint32
 	room      *room
@@ -56,7 +56,7 @@ type seat struct {
 	ended     bool
 }
 
-func (r *room) join(s *seat, request JoinRequest, now time.Time) error {
+func (r *room) join(s *subscriber, request JoinRequest, now time.Time) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s.room = r
@@ -73,7 +73,7 @@ func (r *room) join(s *seat, request JoinRequest, now time.Time) error {
 		r.epoch, r.ring = request.Epoch, newRing()
 	}
 	held := 0
-	for _, other := range slices.Clone(r.seats) {
+	for _, other := range slices.Clone(r.subscribers) {
 		if other.session == s.session && other.subject == s.subject && other.live(now) {
 			held++
 		}
@@ -87,8 +87,8 @@ func (r *room) join(s *seat, request JoinRequest, now time.Time) error {
 	if r.expiry != nil {
 		r.expiry.Stop()
 	}
-	r.seats = append(r.seats, s)
-	r.all.seats.Add(1)
+	r.subscribers = append(r.subscribers, s)
+	r.all.subscribers.Add(1)
 	s.session.addSeat(s)
 	s.session.send(kindJoined, u32(s.channel), r.ring.id[:])
 	s.wake()
@@ -99,7 +99,7 @@ func (r *room) join(s *seat, request JoinRequest, now time.Time) error {
 func (r *room) wake() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, s := range r.seats {
+	for _, s := range r.subscribers {
 		s.wake()
 	}
 }
@@ -107,7 +107,7 @@ func (r *room) wake() {
 func (r *room) emptyFor() (idle time.Duration, empty bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return time.Since(r.emptied), len(r.seats) == 0
+	return time.Since(r.emptied), len(r.subscribers) == 0
 }
 
 func (r *room) close() {
@@ -117,7 +117,7 @@ func (r *room) close() {
 	r.expiry.Stop()
 }
 
-func (s *seat) publish(f Frame, now time.Time) {
+func (s *subscriber) publish(f Frame, now time.Time) {
 	r := s.room
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -131,7 +131,7 @@ func (s *seat) publish(f Frame, now time.Time) {
 
 // appendPending implements feed. Any credit at all buys the next frame, so no
 // frame is too large for a window.
-func (s *seat) appendPending(batch []byte) []byte {
+func (s *subscriber) appendPending(batch []byte) []byte {
 	server := s.session.server
 	now := server.options.Now()
 	s.room.mu.Lock()
@@ -152,14 +152,14 @@ func (s *seat) appendPending(batch []byte) []byte {
 	return batch
 }
 
-func (s *seat) grant(bytes int) {
+func (s *subscriber) grant(bytes int) {
 	s.room.mu.Lock()
 	defer s.room.mu.Unlock()
 	s.credit = min(s.credit+bytes, maxWindowBytes)
 	s.wake()
 }
 
-func (s *seat) refresh(m attestation.Membership) error {
+func (s *subscriber) refresh(m attestation.Membership) error {
 	if m.Room != s.room.id || m.Subject.Ref() != s.subject {
 		return attestation.ErrNotAttested.Because("the attestation is for another room or member than the channel")
 	}
@@ -168,7 +168,7 @@ func (s *seat) refresh(m attestation.Membership) error {
 	return s.attest(m)
 }
 
-func (s *seat) evict(node nodeKey, highWater uint64, now time.Time) error {
+func (s *subscriber) evict(node nodeKey, highWater uint64, now time.Time) error {
 	r := s.room
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -188,7 +188,7 @@ func (s *seat) evict(node nodeKey, highWater uint64, now time.Time) error {
 		}
 	}
 	r.evictions[node] = eviction{max(highWater, r.evictions[node].highWater), now}
-	for _, other := range slices.Clone(r.seats) {
+	for _, other := range slices.Clone(r.subscribers) {
 		if other.evicted(other.highWater) {
 			other.end(ErrEvicted)
 		}
@@ -196,14 +196,14 @@ func (s *seat) evict(node nodeKey, highWater uint64, now time.Time) error {
 	return nil
 }
 
-func (s *seat) review(now time.Time) {
+func (s *subscriber) review(now time.Time) {
 	s.room.mu.Lock()
 	defer s.room.mu.Unlock()
 	s.live(now)
 }
 
 // leave ends the channel, and tells the node unless reason is nil.
-func (s *seat) leave(reason error) {
+func (s *subscriber) leave(reason error) {
 	s.room.mu.Lock()
 	defer s.room.mu.Unlock()
 	s.end(reason)
@@ -219,13 +219,13 @@ func (r *room) trim(limit int) {
 
 // empty ends every channel and drops every frame.
 func (r *room) empty(reason error) {
-	for len(r.seats) > 0 {
-		r.seats[len(r.seats)-1].end(reason)
+	for len(r.subscribers) > 0 {
+		r.subscribers[len(r.subscribers)-1].end(reason)
 	}
 	r.trim(0)
 }
 
-func (s *seat) attest(m attestation.Membership) error {
+func (s *subscriber) attest(m attestation.Membership) error {
 	if s.evicted(m.HighWater) {
 		return ErrEvicted
 	}
@@ -234,12 +234,12 @@ func (s *seat) attest(m attestation.Membership) error {
 }
 
 // evicted spares the authority, which shares its node with its own agents.
-func (s *seat) evicted(highWater uint64) bool {
+func (s *subscriber) evicted(highWater uint64) bool {
 	return !s.authority && highWater < s.room.evictions[s.session.key].highWater
 }
 
 // live ends the channel if its node's passport or its attestation has run out.
-func (s *seat) live(now time.Time) bool {
+func (s *subscriber) live(now time.Time) bool {
 	switch {
 	case !s.session.isMember(now):
 		s.end(ErrStanding)
@@ -249,27 +249,27 @@ func (s *seat) live(now time.Time) bool {
 	return !s.ended
 }
 
-func (s *seat) wake() {
+func (s *subscriber) wake() {
 	if !s.scheduled && s.credit > 0 && s.cursor < s.room.ring.head {
 		s.scheduled = true
 		s.session.schedule(s)
 	}
 }
 
-func (s *seat) end(reason error) {
+func (s *subscriber) end(reason error) {
 	if s.ended {
 		return
 	}
 	r := s.room
 	s.ended = true
-	r.seats = slices.DeleteFunc(r.seats, func(other *seat) bool { return other == s })
-	r.all.seats.Add(-1)
+	r.subscribers = slices.DeleteFunc(r.subscribers, func(other *subscriber) bool { return other == s })
+	r.all.subscribers.Add(-1)
 	r.all.stirred.Raise()
 	s.session.removeSeat(s)
 	if reason != nil && !s.session.finished.Load() {
 		s.session.endChannel(s.channel, reason)
 	}
-	if len(r.seats) == 0 {
+	if len(r.subscribers) == 0 {
 		r.emptied = time.Now()
 		r.expiry = time.AfterFunc(r.all.emptyTime, func() { r.all.expire(r) })
 	}

@@ -20,11 +20,11 @@ const (
 
 // rooms holds a relay's rooms and bounds their number and their memory.
 type rooms struct {
-	maxBytes  int64
-	emptyTime time.Duration
-	bytes     atomic.Int64 // in all rings
-	seats     atomic.Int64
-	stirred   wake.Signal // has Drain look again: a seat or a node has gone, or stays
+	maxBytes    int64
+	emptyTime   time.Duration
+	bytes       atomic.Int64 // in all rings
+	subscribers atomic.Int64
+	stirred     wake.Signal // has Drain look again: a subscriber or a node has gone, or stays
 
 	mu       sync.Mutex
 	byID     map[attestation.RoomID]*room
@@ -44,10 +44,10 @@ func (rs *rooms) count() int {
 	return len(rs.byID)
 }
 
-// join seats the holder of a checked attestation. Only the authority brings a
+// join admits the holder of a checked attestation. Only the authority brings a
 // room into being: a member that could would choose its epoch, and after a
 // restart an evicted one would find the door open.
-func (rs *rooms) join(s *seat, request JoinRequest, now time.Time) error {
+func (rs *rooms) join(s *subscriber, request JoinRequest, now time.Time) error {
 	s.subject = request.Attestation.Value.Subject.Ref()
 	s.authority = isAuthority(request.Attestation.Value)
 	rs.mu.Lock()

@@ -180,7 +180,7 @@ func (s *Server) SetFederation(federation attestation.ParticipantID) {
 // Stats returns the relay's counters.
 func (s *Server) Stats() Stats {
 	stats := Stats{
-		Rooms: s.rooms.count(), Channels: s.rooms.seats.Load(), ReplayBytes: s.rooms.bytes.Load(),
+		Rooms: s.rooms.count(), Channels: s.rooms.subscribers.Load(), ReplayBytes: s.rooms.bytes.Load(),
 		Packets: s.packets.Load(), PacketsDropped: s.packetsDropped.Load(),
 		Published: s.published.Load(), Delivered: s.delivered.Load(), Gaps: s.gaps.Load(),
 		Refusals: s.refusals.Counts(),

@@ -57,15 +57,15 @@ type session struct {
 	checks    *rate.Limiter
 	tab       tab
 	extended  time.Time // when the read deadline was last moved
-	reviewed  time.Time // when the seats were last checked for a lapse
+	reviewed  time.Time // when the subscribers were last checked for a lapse
 	published *room     // has new frames that its members have not been woken for
 
 	// Guarded by roster.mu.
 	ticket  attestation.Digest
 	awaited map[nodeKey]struct{}
 
-	seatsMu sync.Mutex
-	seats   map[uint32]*seat
+	seatsMu     sync.Mutex
+	subscribers map[uint32]*subscriber
 }
 
 func newSession(server *Server, ws *websocket.Conn) *session {
@@ -133,8 +133,8 @@ func (s *session) serve() {
 		}
 	}
 	s.server.roster.remove(s)
-	for _, seat := range s.allSeats() {
-		seat.leave(nil)
+	for _, subscriber := range s.allSubscribers() {
+		subscriber.leave(nil)
 	}
 	s.server.rooms.stirred.Raise()
 	s.writer.Wait() // for the close frame, or the end of lingerTime
@@ -252,16 +252,16 @@ func (s *session) onShow(payload fields, now time.Time) error {
 }
 
 func (s *session) onPublish(payload fields, now time.Time) error {
-	seat := s.seat(payload.u32())
+	subscriber := s.subscriber(payload.u32())
 	frame, err := payload.frame()
-	if err != nil || seat == nil {
-		return err // no seat: the frame crossed the channel's end
+	if err != nil || subscriber == nil {
+		return err // no subscriber: the frame crossed the channel's end
 	}
-	if s.published != seat.room {
+	if s.published != subscriber.room {
 		s.wakeMembers()
-		s.published = seat.room
+		s.published = subscriber.room
 	}
-	seat.publish(frame, now)
+	subscriber.publish(frame, now)
 	return nil
 }
 
@@ -277,17 +277,17 @@ func (s *session) wakeMembers() {
 
 func (s *session) onJoin(payload fields, now time.Time) error {
 	s.pace()
-	seat := &seat{session: s, channel: payload.u32()}
+	subscriber := &subscriber{session: s, channel: payload.u32()}
 	request := JoinRequest{Epoch: payload.u64(), Ring: payload.ring(), After: payload.u64()}
-	seat.credit = int(min(payload.u32(), maxWindowBytes))
+	subscriber.credit = int(min(payload.u32(), maxWindowBytes))
 	s.seatsMu.Lock()
-	taken, count := s.seats[seat.channel] != nil, len(s.seats)
+	taken, count := s.subscribers[subscriber.channel] != nil, len(s.subscribers)
 	s.seatsMu.Unlock()
 
 	var err error
 	switch {
 	case taken:
-		return ErrProtocol.Because("channel %d is in use", seat.channel)
+		return ErrProtocol.Because("channel %d is in use", subscriber.channel)
 	case !s.isMember(now):
 		err = ErrStanding
 	case count >= maxChannels:
@@ -295,11 +295,11 @@ func (s *session) onJoin(payload fields, now time.Time) error {
 	default:
 		if request.Attestation, err = s.attested(payload, now); err == nil {
 			request.Room = request.Attestation.Value.Room
-			err = s.server.rooms.join(seat, request, now)
+			err = s.server.rooms.join(subscriber, request, now)
 		}
 	}
 	if err != nil {
-		s.endChannel(seat.channel, err)
+		s.endChannel(subscriber.channel, err)
 	}
 	return nil
 }
@@ -314,36 +314,36 @@ func (s *session) attested(raw []byte, now time.Time) (attestation.Signed[attest
 }
 
 func (s *session) onChannel(k kind, payload fields, now time.Time) {
-	seat := s.seat(payload.u32())
-	if seat == nil {
+	subscriber := s.subscriber(payload.u32())
+	if subscriber == nil {
 		return // the frame crossed the channel's end
 	}
 	switch k {
 	case kindCredit:
-		seat.grant(int(min(payload.u32(), 2*maxWindowBytes)))
+		subscriber.grant(int(min(payload.u32(), 2*maxWindowBytes)))
 	case kindLeave:
-		seat.leave(nil)
+		subscriber.leave(nil)
 	case kindEvict:
 		s.pace()
-		if err := seat.evict(payload.key(), payload.u64(), now); err != nil {
-			seat.leave(err)
+		if err := subscriber.evict(payload.key(), payload.u64(), now); err != nil {
+			subscriber.leave(err)
 		}
 	}
 }
 
 // onRefresh ends at most the channel, never the connection.
 func (s *session) onRefresh(payload fields, now time.Time) error {
-	seat := s.seat(payload.u32())
-	if seat == nil {
+	subscriber := s.subscriber(payload.u32())
+	if subscriber == nil {
 		return nil // the frame crossed the channel's end
 	}
 	s.pace()
 	attested, err := s.attested(payload, now)
 	if err == nil {
-		err = seat.refresh(attested.Value)
+		err = subscriber.refresh(attested.Value)
 	}
 	if err != nil {
-		seat.leave(err)
+		subscriber.leave(err)
 	}
 	return nil
 }
@@ -359,34 +359,34 @@ func (s *session) reviewSeats(now time.Time) {
 		return // or a flood of pings would multiply by the number of channels
 	}
 	s.reviewed = now
-	for _, seat := range s.allSeats() {
-		seat.review(now)
+	for _, subscriber := range s.allSubscribers() {
+		subscriber.review(now)
 	}
 }
 
-func (s *session) seat(channel uint32) *seat {
+func (s *session) subscriber(channel uint32) *subscriber {
 	s.seatsMu.Lock()
 	defer s.seatsMu.Unlock()
-	return s.seats[channel]
+	return s.subscribers[channel]
 }
 
-func (s *session) allSeats() []*seat {
+func (s *session) allSubscribers() []*subscriber {
 	s.seatsMu.Lock()
 	defer s.seatsMu.Unlock()
-	return slices.Collect(maps.Values(s.seats))
+	return slices.Collect(maps.Values(s.subscribers))
 }
 
-func (s *session) addSeat(added *seat) {
+func (s *session) addSeat(added *subscriber) {
 	s.seatsMu.Lock()
 	defer s.seatsMu.Unlock()
-	if s.seats == nil {
-		s.seats = map[uint32]*seat{}
+	if s.subscribers == nil {
+		s.subscribers = map[uint32]*subscriber{}
 	}
-	s.seats[added.channel] = added
+	s.subscribers[added.channel] = added
 }
 
-func (s *session) removeSeat(removed *seat) {
+func (s *session) removeSeat(removed *subscriber) {
 	s.seatsMu.Lock()
 	defer s.seatsMu.Unlock()
-	delete(s.seats, removed.channel)
+	delete(s.subscribers, removed.channel)
 }

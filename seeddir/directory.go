@@ -75,11 +75,11 @@ type Directory struct {
 
 	// Fixed once the link runs.
 	kinds          map[string]kind
-	roots          Shelf[Root]
-	passports      Shelf[attestation.Passport]
-	revocations    Shelf[attestation.Revocation]
-	advertisements Shelf[Advertisement]
-	announcements  Shelf[Announcement]
+	roots          Reader[Root]
+	passports      Reader[attestation.Passport]
+	revocations    Reader[attestation.Revocation]
+	advertisements Reader[Advertisement]
+	announcements  Reader[Announcement]
 
 	away    sync.Map // attestation.NodeID → error: directories whose last poll failed
 	unsaved sync.Map // attestation.NodeID → ban: those that the disk had no room for

@@ -36,7 +36,7 @@ const noteQuota = 40
 type world struct {
 	*fedtest.Cluster
 	t     *testing.T
-	notes seeddir.Shelf[note]
+	notes seeddir.Reader[note]
 }
 
 func start(t *testing.T, names ...string) *world {

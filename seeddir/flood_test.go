@@ -43,16 +43,16 @@ func TestAMemberCannotRepublishWithoutEnd(t *testing.T) {
 
 	// What the member has queued waits, and then reaches everyone.
 	version += 100
-	testkit.Must(t, eve.DB.Update(func(tx *store.Tx) error {
-		_, err := eve.Directory.Publish(tx, w.note(eve.Identity.Node, "k", version, ""))
+	queued := w.note(eve.Identity.Node, "k", version, "")
+	publish := func(tx *store.Tx) error {
+		_, err := eve.Directory.Publish(tx, queued)
 		return err
-	}))
+	}
+	testkit.Must(t, eve.DB.Update(publish))
 	testkit.Eventually(t, "the refusal of the queued record", func() bool {
-		return ana.Link.Stats().Refusals.Of(seeddir.ErrRate) > 1 || held(ana) == version // on a slow machine its turn has come
+		return testkit.Counted(ana.Link.Stats().Refusals, seeddir.ErrRate) > 1 || held(ana) == version // on a slow machine its turn has come
 	})
 	ana.Clock.Advance(time.Minute)
-	testkit.Eventually(t, "the queued record", func() bool {
-		eve.Link.Wake(ana.Node) // the hint runs on the machine's clock
-		return held(bob) == version
-	})
+	testkit.Must(t, eve.DB.Update(publish)) // wakes the lane, whose pause runs on the machine's clock
+	testkit.Eventually(t, "the queued record", func() bool { return held(bob) == version })
 }

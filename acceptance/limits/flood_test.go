@@ -63,7 +63,7 @@ func TestAFloodingMemberStarvesNobody(t *testing.T) {
 	}
 	testkit.Eventually(t, "the flood to meet the limits", func() bool {
 		counts := refused.Counts()
-		return counts.Of(link.ErrRate) > 0 && counts.Of(approval.ErrFull) > 0 && counts.Of(shape.ErrShape) > 0
+		return testkit.Counted(counts, link.ErrRate) > 0 && testkit.Counted(counts, approval.ErrFull) > 0 && testkit.Counted(counts, shape.ErrShape) > 0
 	})
 	round("in the flood")
 	on(bob).Must(t, "offer", "list")

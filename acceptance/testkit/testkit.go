@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"moot/internal/refusal"
 	"moot/internal/store"
 )
 
@@ -89,4 +90,14 @@ func Program(t testing.TB, name string) string {
 		Missing(t, name)
 	}
 	return path
+}
+
+// Counted returns how often a refusal is among counts.
+func Counted(counts refusal.Counts, r *refusal.Refusal) uint64 {
+	for _, c := range counts {
+		if c.Layer == r.Layer && c.Code == r.Code {
+			return c.Count
+		}
+	}
+	return 0
 }

@@ -25,14 +25,6 @@ func (c Counts) find(layer Layer, code Code) (int, bool) {
 	})
 }
 
-// Of returns how often a refusal was counted.
-func (c Counts) Of(r *Refusal) uint64 {
-	if at, found := c.find(r.Layer, r.Code); found {
-		return c[at].Count
-	}
-	return 0
-}
-
 // A Tally counts refusals by layer and code. Its zero value is ready, and it
 // is safe for concurrent use.
 type Tally struct {

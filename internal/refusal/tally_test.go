@@ -15,10 +15,14 @@ func TestTallyKeepsLayersApartAndStaysBounded(t *testing.T) {
 	}
 	tally.Add(Link, atRoom.Because("again"))
 	counts := tally.Counts()
-	if counts.Of(atRoom) != 2 || counts.Of(atRelay) != 1 {
-		t.Errorf("counted %d at the room and %d at the relay", counts.Of(atRoom), counts.Of(atRelay))
+	of := func(r *Refusal) uint64 {
+		at, _ := counts.find(r.Layer, r.Code)
+		return counts[at].Count
 	}
-	if other := counts.Of(New(Link, Denied, "other", "", "")); len(counts) != maxCauses+1 || other != maxCauses+2 {
+	if of(atRoom) != 2 || of(atRelay) != 1 {
+		t.Errorf("counted %d at the room and %d at the relay", of(atRoom), of(atRelay))
+	}
+	if other := of(New(Link, Denied, "other", "", "")); len(counts) != maxCauses+1 || other != maxCauses+2 {
 		t.Errorf("holds %d causes, and %d as other", len(counts), other)
 	}
 }

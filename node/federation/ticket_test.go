@@ -114,7 +114,7 @@ func TestATicketHolderCanOnlyJoin(t *testing.T) {
 	if !errors.Is(err, ErrApplicant) {
 		t.Errorf("asking for papers: %v", err)
 	}
-	if ana.Link.Stats().Refusals.Of(ErrApplicant) == 0 {
+	if testkit.Counted(ana.Link.Stats().Refusals, ErrApplicant) == 0 {
 		t.Error("the refusal was not counted")
 	}
 	owner := bob.opts.Identity.Owner

@@ -100,7 +100,7 @@ func TestBadFactsAreRefusedAndCounted(t *testing.T) {
 	}
 	refused := func(err error, want *refusal.Refusal) {
 		t.Helper()
-		if wantErr(t, err, want); bob.rooms.Refusals().Of(want) == 0 || bob.view(room).Head != view.Head {
+		if wantErr(t, err, want); testkit.Counted(bob.rooms.Refusals(), want) == 0 || bob.view(room).Head != view.Head {
 			t.Errorf("%s was not counted, or changed the room", want.Code)
 		}
 	}

@@ -28,7 +28,7 @@ func TestAHostCannotFillAMembersDiskWithFacts(t *testing.T) {
 		}
 		return err
 	})
-	testkit.Eventually(t, "the refusal", func() bool { return bob.Link.Stats().Refusals.Of(link.ErrBusy) > 0 })
+	testkit.Eventually(t, "the refusal", func() bool { return testkit.Counted(bob.Link.Stats().Refusals, link.ErrBusy) > 0 })
 	if stored := bob.view(room).HighWater - before; stored > 0 {
 		t.Fatalf("bob stored %d facts past the allowance", stored)
 	}

@@ -11,17 +11,17 @@ import (
 )
 
 const (
-	// pleasPerSender bounds the docket. A sender has one message in flight, and
+	// waitingPerSender bounds the queue. A sender has one message in flight, and
 	// perhaps an earlier one that it gave up on.
-	pleasPerSender = 2
+	waitingPerSender = 2
 	// bufferBytes bounds each of a session's buffers of messages.
 	bufferBytes = 4 << 20
 	// pageMessageBytes bounds a backlog, and holds the largest message.
 	pageMessageBytes = 512 << 10
 )
 
-// A plea is a message that waits for its verdict.
-type plea struct {
+// A submission is a message that waits for its verdict.
+type submission struct {
 	letter seal.Letter
 	from   attestation.ParticipantID
 	digest attestation.Digest
@@ -30,7 +30,7 @@ type plea struct {
 // send needs no relay: the frame is only for the other nodes to hear.
 func (l *leader) send(from *attestation.Key, payload []byte) {
 	if letter, err := l.publish(relay.Ordered, from, payload); err == nil {
-		l.file(plea{letter, from.Participant(), attestation.DigestOf(payload)})
+		l.enqueue(submission{letter, from.Participant(), attestation.DigestOf(payload)})
 	}
 }
 
@@ -43,31 +43,31 @@ func (l *leader) receive(letter seal.Letter, err error) {
 		return
 	}
 	view, _ := l.snapshot()
-	p := plea{letter, letter.From(), attestation.DigestOf(letter.Payload)}
+	p := submission{letter, letter.From(), attestation.DigestOf(letter.Payload)}
 	if err := view.checkSpeaker(p.from); err != nil {
 		l.pronounce(refuse(p.digest, l.service.count(err)))
-	} else if l.nodeOf(view, p.from) != l.service.self { // or it is the echo of one that send filed
-		l.file(p)
+	} else if l.nodeOf(view, p.from) != l.service.self { // or it is the echo of one that send queued
+		l.enqueue(p)
 	}
 }
 
-// file puts a message on the docket, unless it is there. One that finds no
+// enqueue puts a message on the queue, unless it is there. One that finds no
 // place is dropped, and its sender tries again.
-func (l *leader) file(p plea) {
+func (l *leader) enqueue(p submission) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	filed := 0
-	for _, other := range l.docket {
+	queued := 0
+	for _, other := range l.queue {
 		if other.digest == p.digest {
 			return
 		}
 		if other.from == p.from {
-			filed++
+			queued++
 		}
 	}
-	if filed < pleasPerSender {
-		l.docket = append(l.docket, p)
-		l.docketed.Raise()
+	if queued < waitingPerSender {
+		l.queue = append(l.queue, p)
+		l.enqueued.Raise()
 	}
 }
 
@@ -76,19 +76,19 @@ func (l *leader) file(p plea) {
 func (l *leader) judge() {
 	for l.ctx.Err() == nil {
 		l.mu.Lock()
-		docket := l.docket
+		queue := l.queue
 		l.mu.Unlock()
-		if len(docket) == 0 {
+		if len(queue) == 0 {
 			select {
-			case <-l.docketed:
+			case <-l.enqueued:
 			case <-l.ctx.Done():
 			}
 			continue
 		}
-		v, err := l.try(docket[0])
-		// Off the docket first, so a resend is either answered by this verdict or filed.
+		v, err := l.decide(queue[0])
+		// Off the queue first, so a resend is either answered by this verdict or queued.
 		l.mu.Lock()
-		shift(&l.docket)
+		shift(&l.queue)
 		l.mu.Unlock()
 		if err == nil {
 			l.pronounce(v)
@@ -98,8 +98,8 @@ func (l *leader) judge() {
 	}
 }
 
-// try returns a message's verdict, or an error if there is none yet.
-func (l *leader) try(p plea) (verdict, error) {
+// decide returns a message's verdict, or an error if there is none yet.
+func (l *leader) decide(p submission) (verdict, error) {
 	if v, ok := l.refused.get(p.digest); ok {
 		return v, nil
 	}

@@ -30,12 +30,12 @@ type leader struct {
 	*session
 	exposure Exposure
 	orders   chan order
-	docketed wake.Signal
+	enqueued wake.Signal
 	echoed   atomic.Bool // the relay has delivered something since the last beat
 
 	// Guarded by session.mu.
 	peers   map[attestation.NodeID]*peer
-	docket  []plea
+	queue   []submission
 	history history
 
 	// Owned by run.
@@ -63,7 +63,7 @@ func newLeader(s *Service, held ledger) *leader {
 		session:  newSession(s, held.View, seal.Own(held.audience())),
 		exposure: held.Policy.Exposure,
 		orders:   make(chan order),
-		docketed: wake.NewSignal(),
+		enqueued: wake.NewSignal(),
 		peers:    map[attestation.NodeID]*peer{},
 		history:  history{latest: position{Run: attestation.Nonce()}},
 		shunned:  map[attestation.NodeID]time.Time{},

@@ -49,11 +49,6 @@ func (s *Service) Ready(ctx context.Context, room attestation.RoomID, key *attes
 	return s.take(ctx, room, key, stepReady)
 }
 
-// Leave gives up key's seat. Coming back takes a new grant.
-func (s *Service) Leave(ctx context.Context, room attestation.RoomID, key *attestation.Key) error {
-	return s.take(ctx, room, key, stepLeave)
-}
-
 // A step is one of the facts that a member signs itself.
 type step int
 

@@ -53,8 +53,8 @@ func TestARoomFromOpeningToClose(t *testing.T) {
 		t.Errorf("bob heard %+v, ana %+v", got, ana.heard[1])
 	}
 
-	testkit.Must(t, cy.rooms.Leave(w.ctx, room, cy.agent))
-	testkit.Must(t, cy.rooms.Leave(w.ctx, room, cy.agent))
+	testkit.Must(t, cy.rooms.take(w.ctx, room, cy.agent, stepLeave))
+	testkit.Must(t, cy.rooms.take(w.ctx, room, cy.agent, stepLeave))
 	wantErr(t, cy.rooms.Say(w.ctx, message(room, cy.agent, "back")), ErrNoSeat)
 	w.say(bob, room, "behind cy's back")
 	w.admit(room, cy)
@@ -202,7 +202,7 @@ func TestVerdicts(t *testing.T) {
 	wantErr(t, cy.rooms.Say(w.ctx, message(room, cy.agent, "muted")), ErrMute)
 	// A node that skips its own check meets the authority's.
 	cy.rooms.role(room).send(cy.agent, must(message(room, cy.agent, "muted").payload()))
-	testkit.Eventually(t, "the refusal to be counted", func() bool { return ana.rooms.Refusals().Of(ErrMute) > 0 })
+	testkit.Eventually(t, "the refusal to be counted", func() bool { return testkit.Counted(ana.rooms.Refusals(), ErrMute) > 0 })
 
 	w.say(bob, room, "last")
 	w.allHear(room, "once", "unlucky", "last")

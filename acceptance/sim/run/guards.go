@@ -25,5 +25,5 @@ var guards = []guard{
 	{"ledgers-agree", "receipts do not outlast a partition", edit{"node/round/wire.go",
 		"link.Post{Lane: string(q.ID)})", "link.Post{Lane: string(q.ID), Expires: q.Created.Add(1e9)})"}},
 	{"finishes", "a node that restarts leaves its outbox waiting", edit{"link/outbox.go",
-		"o.eachLane(o.staff)", ""}},
+		"o.eachLane(o.startSender)", ""}},
 }

@@ -104,6 +104,6 @@ func TestFindsWhatWentWrong(t *testing.T) {
 	expect(t, bob, latest, false, "fail passport federation/revoked")
 	expect(t, ana, latest, true, "note refusals node/refusals-counted")
 	nodetest.Await(ana, api.GetStatus, "the revoked node to be counted", func(s api.Status) bool {
-		return s.Refusals.HostedRelay.Of(attestation.ErrRevoked) > 0
+		return testkit.Counted(s.Refusals.HostedRelay, attestation.ErrRevoked) > 0
 	})
 }

@@ -72,8 +72,8 @@ func (f Failover) Verdict() *refusal.Refusal {
 	return nil
 }
 
-// A seat is a node in a drill, as its conductor sees it.
-type seat struct {
+// An attendee is a node in a drill, as its conductor sees it.
+type attendee struct {
 	name        string
 	node        attestation.NodeID
 	participant attestation.ParticipantID
@@ -81,9 +81,9 @@ type seat struct {
 
 type drill struct {
 	*Service
-	cue    cue
-	seats  []seat // this node's first
-	result Failover
+	cue       cue
+	attendees []attendee // this node's first
+	result    Failover
 }
 
 // Failover conducts a drill with the members that answer. It calls flowing
@@ -109,26 +109,26 @@ func (s *Service) Failover(ctx context.Context, plan Plan, flowing func(relay.UR
 	return d.result, err
 }
 
-// ask calls for a step on every seat at once.
-func ask[Resp any](ctx context.Context, d *drill, seats []seat, route link.Route[cue, Resp]) ([]Resp, []error) {
+// ask calls for a step on every attendee at once.
+func ask[Resp any](ctx context.Context, d *drill, attendees []attendee, route link.Route[cue, Resp]) ([]Resp, []error) {
 	ctx, cancel := context.WithTimeout(ctx, stepWait)
 	defer cancel()
-	replies, errs := make([]Resp, len(seats)), make([]error, len(seats))
+	replies, errs := make([]Resp, len(attendees)), make([]error, len(attendees))
 	var calls sync.WaitGroup
-	for i, seat := range seats {
-		calls.Go(func() { replies[i], errs[i] = link.Call(ctx, d.o.Federation.Link, seat.node, route, d.cue) })
+	for i, attendee := range attendees {
+		calls.Go(func() { replies[i], errs[i] = link.Call(ctx, d.o.Federation.Link, attendee.node, route, d.cue) })
 	}
 	calls.Wait()
 	return replies, errs
 }
 
-// require is ask for a step that no seat may miss.
+// require is ask for a step that no attendee may miss.
 func require[Resp any](ctx context.Context, d *drill, route link.Route[cue, Resp]) ([]Resp, error) {
-	replies, errs := ask(ctx, d, d.seats, route)
+	replies, errs := ask(ctx, d, d.attendees, route)
 	for i, err := range errs {
 		if err != nil {
 			cause := refusal.From(refusal.Link, err)
-			return nil, cmp.Or[error](ctx.Err(), cause.Because("%s dropped out of the drill: %s", d.seats[i].name, cause.Message))
+			return nil, cmp.Or[error](ctx.Err(), cause.Because("%s dropped out of the drill: %s", d.attendees[i].name, cause.Message))
 		}
 	}
 	return replies, nil
@@ -140,8 +140,8 @@ func (d *drill) gather(ctx context.Context, peers []Peer) error {
 	if err != nil {
 		return err
 	}
-	d.seats = []seat{{d.o.Federation.Name(), d.self, own.Participant}}
-	var asked []seat
+	d.attendees = []attendee{{d.o.Federation.Name(), d.self, own.Participant}}
+	var asked []attendee
 	for _, p := range peers {
 		switch {
 		case p.Error != nil:
@@ -149,22 +149,22 @@ func (d *drill) gather(ctx context.Context, peers []Peer) error {
 		case len(asked)+1 == maxSeats:
 			d.result.Absent = append(d.result.Absent, Absence{p.Name, room.ErrFull.Because("a test room has %d seats", maxSeats).Then("run the drill on that member")})
 		default:
-			asked = append(asked, seat{name: p.Name, node: p.Node})
+			asked = append(asked, attendee{name: p.Name, node: p.Node})
 		}
 	}
 	replies, errs := ask(ctx, d, asked, enlistRoute)
 	alone := ErrAlone
-	for i, seat := range asked {
+	for i, attendee := range asked {
 		if errs[i] != nil {
 			cause := refusal.From(refusal.Link, errs[i])
-			d.result.Absent = append(d.result.Absent, Absence{seat.name, cause})
-			alone = ErrAlone.Because("no other member takes part; %s: %s", seat.name, cause.Message).Then("%s", cause.Next)
+			d.result.Absent = append(d.result.Absent, Absence{attendee.name, cause})
+			alone = ErrAlone.Because("no other member takes part; %s: %s", attendee.name, cause.Message).Then("%s", cause.Next)
 			continue
 		}
-		seat.participant = replies[i].Participant
-		d.seats = append(d.seats, seat)
+		attendee.participant = replies[i].Participant
+		d.attendees = append(d.attendees, attendee)
 	}
-	if len(d.seats) == 1 {
+	if len(d.attendees) == 1 {
 		return alone
 	}
 	if err := d.o.DB.Update(d.open); err != nil {
@@ -179,7 +179,7 @@ func (d *drill) gather(ctx context.Context, peers []Peer) error {
 
 func (d *drill) open(tx *store.Tx) error {
 	err := d.o.Rooms.Open(tx, room.Spec{ID: d.cue.Room, MaxMembers: maxSeats, Expires: d.o.Now().Add(lifetime)})
-	for _, s := range d.seats {
+	for _, s := range d.attendees {
 		err = errors.Join(err, d.o.Rooms.Grant(tx, d.cue.Room, room.Seat{
 			Participant: s.participant, Node: s.node, Name: s.name + "/probe",
 			Grants: []attestation.Grant{attestation.GrantObserve, attestation.GrantSpeak},
@@ -234,7 +234,7 @@ func (d *drill) flow(ctx context.Context) error {
 	var marks []int
 	err := p.until(ctx, func() bool {
 		passed := true
-		for i, s := range d.seats {
+		for i, s := range d.attendees {
 			heard := p.count.distinct(s.node)
 			if i == len(marks) {
 				marks = append(marks, heard+runLength)
@@ -255,7 +255,7 @@ func (d *drill) settle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for i, s := range d.seats {
+	for i, s := range d.attendees {
 		d.cue.Outputs = append(d.cue.Outputs, output{s.node, outputs[i].Sent})
 		d.result.Members = append(d.result.Members, s.name)
 		d.result.Sent += outputs[i].Sent
@@ -269,12 +269,12 @@ func (d *drill) settle(ctx context.Context) error {
 
 // dismiss ends this node's player last, as the room goes with it.
 func (d *drill) dismiss(ctx context.Context) {
-	if len(d.seats) == 0 {
+	if len(d.attendees) == 0 {
 		return
 	}
-	for _, seats := range [][]seat{d.seats[1:], d.seats[:1]} {
+	for _, attendees := range [][]attendee{d.attendees[1:], d.attendees[:1]} {
 		ctx, cancel := context.WithTimeout(ctx, dismissWait)
-		ask(ctx, d, seats, dismissRoute)
+		ask(ctx, d, attendees, dismissRoute)
 		cancel()
 	}
 }

@@ -91,7 +91,7 @@ func TestWhatAPeerCanMakeANodeDo(t *testing.T) {
 		return err
 	}
 	open := func(c cue, who attestation.ParticipantID) {
-		d := &drill{Service: services["ana"], cue: c, seats: []seat{{"bob", bob.Node, who}}}
+		d := &drill{Service: services["ana"], cue: c, attendees: []attendee{{"bob", bob.Node, who}}}
 		testkit.Must(t, ana.DB.Update(d.open))
 	}
 	forgotten := func(n *fedtest.Node, id attestation.RoomID) bool {

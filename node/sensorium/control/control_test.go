@@ -261,7 +261,7 @@ func recordsValidate(s scene) {
 	for i, in := range []Input{{Keys: []byte("hunter2!!")}, {Rows: 9, Cols: 9}, {Signal: "CONT"}} {
 		_, payload := in.payload(target.generation)
 		s.valid(payload)
-		req, err := s.bob.invocation(&seat{target: target, lease: lease, sequence: uint64(i + 1)}, in)
+		req, err := s.bob.invocation(&remote{target: target, lease: lease, sequence: uint64(i + 1)}, in)
 		testkit.Must(s.t, err)
 		s.valid(req)
 		receipt, err := judge(s.deliver(s.bob, req))
@@ -287,7 +287,7 @@ func recordsValidate(s scene) {
 func lostInputIsUnknown(s scene) {
 	hold := s.claim(s.bob)
 	s.ana.Stop()
-	s.refused(ErrUnknown)(s.bob.invoke(s.ctx, s.bob.seats[s.full], Input{Lease: hold.Lease, Keys: []byte("x")}))
+	s.refused(ErrUnknown)(s.bob.invoke(s.ctx, s.bob.remotes[s.full], Input{Lease: hold.Lease, Keys: []byte("x")}))
 }
 
 func TestRefusal05AnObserverCannotInvokeOrManage(t *testing.T) {

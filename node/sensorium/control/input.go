@@ -37,7 +37,7 @@ func (in Input) payload(session record.Ref) (record.Method, record.Named) {
 	return record.MethodInput, record.NewInput(session, in.Keys)
 }
 
-func (s *Service) invoke(ctx context.Context, at *seat, in Input) (Receipt, error) {
+func (s *Service) invoke(ctx context.Context, at *remote, in Input) (Receipt, error) {
 	at.sequence++
 	req, err := s.invocation(at, in)
 	if err != nil {
@@ -48,7 +48,7 @@ func (s *Service) invoke(ctx context.Context, at *seat, in Input) (Receipt, erro
 	return judge(link.Call(ctx, s.o.Link, at.owner, invokeRoute, req))
 }
 
-func (s *Service) invocation(at *seat, in Input) (record.InvokeRequest, error) {
+func (s *Service) invocation(at *remote, in Input) (record.InvokeRequest, error) {
 	method, body := in.payload(at.generation)
 	raw, err := json.Marshal(body)
 	now, id := s.o.Now(), record.NewOperationID()

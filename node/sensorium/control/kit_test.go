@@ -193,7 +193,7 @@ func (s scene) request(m *member, hold Hold, sequence uint64, keys string) recor
 	s.t.Helper()
 	target, err := m.look(s.ctx, s.full)
 	testkit.Must(s.t, err)
-	req, err := m.invocation(&seat{target: target, lease: record.Lease{ID: hold.Lease, Epoch: hold.Epoch}, sequence: sequence}, Input{Keys: []byte(keys)})
+	req, err := m.invocation(&remote{target: target, lease: record.Lease{ID: hold.Lease, Epoch: hold.Epoch}, sequence: sequence}, Input{Keys: []byte(keys)})
 	testkit.Must(s.t, err)
 	return req
 }

@@ -135,7 +135,7 @@ func (m machine) end(by caller, why *refusal.Refusal) machine {
 	})
 }
 
-// at lets time pass: it ends what has lapsed, and seats the first in the queue.
+// at lets time pass: it ends what has lapsed, and hands control to the first in the queue.
 func (m machine) at(now time.Time) machine {
 	m = m.void(func(c claim) *refusal.Refusal {
 		switch {
@@ -149,10 +149,10 @@ func (m machine) at(now time.Time) machine {
 	if m.held() || len(m.queue) == 0 || now.Before(m.owner) {
 		return m
 	}
-	return m.seat(0, now)
+	return m.handTo(0, now)
 }
 
-func (m machine) seat(i int, now time.Time) machine {
+func (m machine) handTo(i int, now time.Time) machine {
 	m.epoch++
 	m.holder, m.queue = m.queue[i], slices.Delete(slices.Clone(m.queue), i, i+1)
 	m.holder.epoch, m.holder.issued, m.holder.expires = m.epoch, now, now.Add(min(m.holder.length, maxLease))
@@ -255,7 +255,7 @@ func (m machine) release(f fence, target record.ClaimID, now time.Time) (machine
 	if i < 0 {
 		return m, ErrNoTaker
 	}
-	return m.end(f.by, errGivenUp).seat(i, now), nil
+	return m.end(f.by, errGivenUp).handTo(i, now), nil
 }
 
 // advance admits the holder's next sequence number. Gaps are fine: they are

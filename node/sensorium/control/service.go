@@ -65,7 +65,7 @@ type Service struct {
 	mu       sync.Mutex
 	desks    map[string]*desk // this node's terminals, by name
 	accounts map[caller]*account
-	seats    map[string]*seat // others' terminals, by OWNER/NAME
+	remotes  map[string]*remote // others' terminals, by OWNER/NAME
 }
 
 // A desk is the owner's side of one terminal.
@@ -84,7 +84,7 @@ type account struct {
 
 // New registers the service on the link.
 func New(o Options) *Service {
-	s := &Service{o: o, desks: map[string]*desk{}, accounts: map[caller]*account{}, seats: map[string]*seat{}}
+	s := &Service{o: o, desks: map[string]*desk{}, accounts: map[caller]*account{}, remotes: map[string]*remote{}}
 	link.Handle(o.Link, controlRoute, s.serveControl)
 	link.Handle(o.Link, invokeRoute, s.serveInvoke)
 	link.Handle(o.Link, scopeRoute, s.serveScope)

@@ -63,11 +63,11 @@ type verified struct {
 	stored func(*store.Tx) error
 }
 
-// A Shelf reads the records of one kind.
-type Shelf[T attestation.Record] struct{ schema string }
+// A Reader reads the records of one kind.
+type Reader[T attestation.Record] struct{ schema string }
 
 // Carry adds a kind of record to the directory. Call it before the link runs.
-func Carry[T attestation.Record](d *Directory, k Kind[T]) Shelf[T] {
+func Carry[T attestation.Record](d *Directory, k Kind[T]) Reader[T] {
 	var zero T
 	schema := zero.Signing().Schema
 	d.kinds[schema] = kind{k.Topic, k.MaxBytes, k.Quota, func(record Record) (verified, error) {
@@ -82,21 +82,21 @@ func Carry[T attestation.Record](d *Directory, k Kind[T]) Shelf[T] {
 		}
 		return v, signed.Verify()
 	}}
-	return Shelf[T]{schema}
+	return Reader[T]{schema}
 }
 
-// Ref names a slot on this shelf.
-func (s Shelf[T]) Ref(node attestation.NodeID, key string) Ref { return refOf(node, s.schema, key) }
+// Ref names a slot of this kind.
+func (s Reader[T]) Ref(node attestation.NodeID, key string) Ref { return refOf(node, s.schema, key) }
 
 // Digest returns the digest of the bytes in a slot, or "" if it is empty,
 // without decoding them.
-func (s Shelf[T]) Digest(tx *store.Tx, node attestation.NodeID, key string) (attestation.Digest, error) {
+func (s Reader[T]) Digest(tx *store.Tx, node attestation.NodeID, key string) (attestation.Digest, error) {
 	_, held, _, err := slotAt(tx, s.Ref(node, key))
 	return held.Digest, err
 }
 
 // Get returns the record in a slot, and whether there is one.
-func (s Shelf[T]) Get(tx *store.Tx, node attestation.NodeID, key string) (attestation.Signed[T], bool, error) {
+func (s Reader[T]) Get(tx *store.Tx, node attestation.NodeID, key string) (attestation.Signed[T], bool, error) {
 	log, held, found, err := slotAt(tx, s.Ref(node, key))
 	if !found {
 		return attestation.Signed[T]{}, false, err
@@ -106,7 +106,7 @@ func (s Shelf[T]) Get(tx *store.Tx, node attestation.NodeID, key string) (attest
 }
 
 // Of returns all of one member's records.
-func (s Shelf[T]) Of(tx *store.Tx, node attestation.NodeID) ([]attestation.Signed[T], error) {
+func (s Reader[T]) Of(tx *store.Tx, node attestation.NodeID) ([]attestation.Signed[T], error) {
 	r, err := current(tx)
 	if err != nil {
 		return nil, err
@@ -121,11 +121,11 @@ func (s Shelf[T]) Of(tx *store.Tx, node attestation.NodeID) ([]attestation.Signe
 
 // Find visits the records indexed under a name that starts with prefix, in the
 // order of the names, until visit returns false or fails.
-func (s Shelf[T]) Find(tx *store.Tx, prefix string, visit func(attestation.Signed[T]) (more bool, err error)) error {
+func (s Reader[T]) Find(tx *store.Tx, prefix string, visit func(attestation.Signed[T]) (more bool, err error)) error {
 	return s.findFrom(tx, prefix, prefix, visit)
 }
 
-func (s Shelf[T]) findFrom(tx *store.Tx, prefix, from string, visit func(attestation.Signed[T]) (bool, error)) error {
+func (s Reader[T]) findFrom(tx *store.Tx, prefix, from string, visit func(attestation.Signed[T]) (bool, error)) error {
 	r, err := current(tx)
 	if err != nil {
 		return err
@@ -140,7 +140,7 @@ func (s Shelf[T]) findFrom(tx *store.Tx, prefix, from string, visit func(attesta
 	})
 }
 
-func (s Shelf[T]) at(tx *store.Tx, log logID, at store.Cursor) (signed attestation.Signed[T], err error) {
+func (s Reader[T]) at(tx *store.Tx, log logID, at store.Cursor) (signed attestation.Signed[T], err error) {
 	e, _, err := entries.At(tx, log, at)
 	if err != nil {
 		return signed, err

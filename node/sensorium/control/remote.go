@@ -19,9 +19,9 @@ const (
 	renewAfter = 5 * time.Second
 )
 
-// A seat is the viewer's side of one terminal. Local clients take turns at it,
+// A remote is the viewer's side of one terminal. Local clients take turns at it,
 // so their inputs leave in the order of their numbers.
-type seat struct {
+type remote struct {
 	turn    chan struct{}
 	clients int // under Service.mu; the rest belongs to whoever has the turn
 
@@ -47,20 +47,20 @@ func (s *Service) look(ctx context.Context, terminal string) (target, error) {
 	}, err
 }
 
-// sit runs use with the turn at a terminal's seat.
-func (s *Service) sit(ctx context.Context, terminal string, use func(*seat) error) error {
+// withRemote runs use with the turn at a terminal.
+func (s *Service) withRemote(ctx context.Context, terminal string, use func(*remote) error) error {
 	s.mu.Lock()
-	if s.seats[terminal] == nil {
-		s.seats[terminal] = &seat{turn: make(chan struct{}, 1)}
+	if s.remotes[terminal] == nil {
+		s.remotes[terminal] = &remote{turn: make(chan struct{}, 1)}
 	}
-	at := s.seats[terminal]
+	at := s.remotes[terminal]
 	at.clients++
 	s.mu.Unlock()
 	defer func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		at.clients--
-		maps.DeleteFunc(s.seats, func(_ string, at *seat) bool {
+		maps.DeleteFunc(s.remotes, func(_ string, at *remote) bool {
 			return at.clients == 0 && (at.lease.ID == "" || s.o.Now().Sub(at.renewed) > maxHold)
 		})
 	}()
@@ -90,7 +90,7 @@ func (s *Service) Check(ctx context.Context, terminal string) error {
 // Claim takes control of a terminal, given as OWNER/NAME, for this node's
 // owner. Local clients share the one lease.
 func (s *Service) Claim(ctx context.Context, terminal string, c Claim) (hold Hold, err error) {
-	err = s.sit(ctx, terminal, func(at *seat) error {
+	err = s.withRemote(ctx, terminal, func(at *remote) error {
 		_, err := s.take(ctx, terminal, at, c)
 		hold = Hold{at.lease.ID, at.lease.Epoch, at.lease.Expires}
 		return err
@@ -101,7 +101,7 @@ func (s *Service) Claim(ctx context.Context, terminal string, c Claim) (hold Hol
 // Release gives control back, or on to a waiting claim. A lease that has
 // already ended needs no release.
 func (s *Service) Release(ctx context.Context, terminal string, r Release) error {
-	return s.sit(ctx, terminal, func(at *seat) error {
+	return s.withRemote(ctx, terminal, func(at *remote) error {
 		if at.lease.ID != "" && at.lease.ID == r.Lease {
 			return s.release(ctx, at, r.To)
 		}
@@ -117,7 +117,7 @@ func (s *Service) Type(ctx context.Context, terminal string, in Input) (receipt 
 	if err := in.check(); err != nil {
 		return receipt, err
 	}
-	err = s.sit(ctx, terminal, func(at *seat) (err error) {
+	err = s.withRemote(ctx, terminal, func(at *remote) (err error) {
 		switch {
 		case in.Lease == "":
 			fresh, err := s.take(ctx, terminal, at, Claim{WaitMS: shortWait.Milliseconds()})
@@ -155,8 +155,8 @@ func (s *Service) ask(ctx context.Context, t target, req record.ControlRequest, 
 	return link.Call(ctx, s.o.Link, t.owner, controlRoute, s.address(t, req, wait))
 }
 
-// take leaves the seat with a lease, and says whether it is a new one.
-func (s *Service) take(ctx context.Context, terminal string, at *seat, c Claim) (fresh bool, err error) {
+// take leaves the remote with a lease, and says whether it is a new one.
+func (s *Service) take(ctx context.Context, terminal string, at *remote, c Claim) (fresh bool, err error) {
 	if at.lease.ID != "" {
 		if err := s.renew(ctx, at); !refusal.Final(err) {
 			return false, err
@@ -192,7 +192,7 @@ func (s *Service) take(ctx context.Context, terminal string, at *seat, c Claim) 
 	return true, nil
 }
 
-func (s *Service) renew(ctx context.Context, at *seat) error {
+func (s *Service) renew(ctx context.Context, at *remote) error {
 	req := record.ControlRequest{Action: record.Renew, Lease: at.lease.ID, Epoch: at.lease.Epoch, RequestedMS: maxLease.Milliseconds()}
 	status, err := s.ask(ctx, at.target, req, 0)
 	if err == nil {
@@ -201,7 +201,7 @@ func (s *Service) renew(ctx context.Context, at *seat) error {
 	return err
 }
 
-func (s *Service) release(ctx context.Context, at *seat, to string) error {
+func (s *Service) release(ctx context.Context, at *remote, to string) error {
 	req := record.ControlRequest{Action: record.Release, Lease: at.lease.ID, Epoch: at.lease.Epoch}
 	if to != "" {
 		req.Action, req.Target = record.Handoff, record.ClaimID(claimPrefix+to)

@@ -18,8 +18,8 @@ const (
 	maxBackoff = 30 * time.Second
 )
 
-// courier empties one lane.
-func (o *outbox) courier(ctx context.Context, ln *lane) {
+// drain empties one lane.
+func (o *outbox) drain(ctx context.Context, ln *lane) {
 	if hold := o.link.opts.Hold; hold != nil && hold(ctx) != nil {
 		return
 	}
