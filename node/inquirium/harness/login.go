@@ -71,7 +71,7 @@ func (t *Turn) Borrow(owners, path string) error {
 	t.Share(owners)
 	name := t.local(path)
 	t.Defer(func() {
-		defer t.root.Remove(name)
+		defer func() { _ = t.root.Remove(name) }()
 		if info, err := t.root.Lstat(name); err != nil || !info.Mode().IsRegular() {
 			return
 		}

@@ -151,7 +151,7 @@ var wrappings = func() (sets []map[string]bool) {
 		/* Polish */ "a ale co często czy czym dla dlaczego do gdzie i ile jak jaka jaki jakie jest kiedy kto która które który lub ma mam mogę można na nie o od po przez się są to w we z za ze że",
 		/* Portuguese */ "a ao as com como da das de do dos e em está eu na nas no nos não o onde os ou para por porque posso quais qual quando quanto que quem se são um uma",
 		/* Russian */ "а в во вы где для до же за зачем и из или к как какая какие каким какое какой каком когда кто куда ли мне могу можно мы на надо не нужно о об от по почему при с сколько со такое у часто чего чем что чтобы это я",
-		/* Spanish */ "a al cada como con cuál cuáles cuándo cuánta cuántas cuánto cuántos de del dónde el en es está están hay la las lo los me mi no o para por puede puedo que quién se son su sus un una y",
+		/* Spanish */ "a al cada como con cuál cuáles cuándo cuánta cuántas cuánto cuántos de del dónde el en es está están hay la las lo los me mi no o para por puede puedo que quién se son su sus un una y", //nolint:misspell // it cannot read accents
 		/* Swedish, Danish, Norwegian */ "af att av de den der det en er ett et för har hur hva hvad hvem hvilken hvor hvordan hvorfor i jag jeg kan man med när och ofta ofte og om på som til till vad var varför vem vi vilka vilken är",
 		/* Turkish */ "ben bir bu da de hangi için ile kadar kaç kim mi mı mu mü nasıl ne neden nedir nerede nereye niçin sıklıkla ve veya zaman",
 		/* Ukrainian */ "або в де для до з за коли куди можна на навіщо не по скільки та у хто це часто чи чим чому що я як яка яке який які і із",
