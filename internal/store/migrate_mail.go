@@ -93,3 +93,24 @@ func keyMailByAgent(db *DB) error {
 	}
 	return errors.Join(err, dropTable(db, "mail-open"))
 }
+
+// codeReasons gives items and receipts the two codes that format 1 kept as the start of their reasons.
+func codeReasons(db *DB) error {
+	type row struct {
+		Code   string         `json:"code,omitzero"`
+		Reason string         `json:"reason,omitzero"`
+		Rest   jsontext.Value `json:",embed"`
+	}
+	for _, name := range []string{"mail-item", "mail-receipt"} {
+		table := NewTable[string, row](name)
+		if err := rewrite(db, table, func(tx *Tx, key string, r row) error {
+			if r.Code, _, _ = strings.Cut(r.Reason, ":"); r.Code != "no-op" && r.Code != "uncertain" {
+				return nil
+			}
+			return table.Put(tx, key, r)
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -97,3 +97,25 @@ func TestALargeTeamLosesOnlyItsCopies(t *testing.T) {
 		t.Errorf("%d rows are missing", len(after))
 	}
 }
+
+func TestReasonsGetTheirCodes(t *testing.T) {
+	db, err := Open(filepath.Join(t.TempDir(), "store"))
+	must(t, err)
+	defer db.Close()
+	want := map[string]string{"no-op: all said": `"code":"no-op",`, "uncertain: it stopped": `"code":"uncertain",`, "the agent: no-op": ""}
+	for _, name := range []string{"mail-item", "mail-receipt"} {
+		table := NewTable[string, jsontext.Value](name)
+		for reason, code := range want {
+			rest := fmt.Sprintf(`"reason":%q,"attempt":2}`, reason)
+			must(t, db.Update(func(tx *Tx) error { return table.Put(tx, reason, jsontext.Value("{"+rest)) }))
+			must(t, codeReasons(db))
+			must(t, db.View(func(tx *Tx) error {
+				got, _, err := table.Get(tx, reason)
+				if string(got) != "{"+code+rest {
+					t.Errorf("%s holds %s", name, got)
+				}
+				return err
+			}))
+		}
+	}
+}

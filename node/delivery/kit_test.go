@@ -9,6 +9,7 @@ import (
 
 	"moot/acceptance/nodetest"
 	"moot/acceptance/testkit"
+	"moot/internal/refusal"
 	"moot/node/agent"
 	"moot/node/api"
 	"moot/node/inquirium"
@@ -85,6 +86,11 @@ func (r room) reaches(id mailbox.MessageID, state mailbox.State, reason string) 
 		return len(all.Receipts) == 1 && all.Receipts[0].State == state
 	})
 	has(r.t, got.Receipts[0].Reason, reason)
+	for _, code := range []refusal.Code{mailbox.CodeNoOp, mailbox.CodeUncertain} {
+		if strings.HasPrefix(reason, string(code)) && got.Receipts[0].Code != code {
+			r.t.Errorf("the receipt is %+v", got.Receipts[0])
+		}
+	}
 }
 
 func (r room) from(member string) (entries []mailbox.Entry) {

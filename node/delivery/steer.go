@@ -74,7 +74,7 @@ func (o *offer) claim() (ok bool) {
 			return err
 		}
 		tx.OnCommit(func() { o.claimed = true })
-		return o.s.o.Mailboxes.Mark(tx, o.id, mailbox.Claimed, "")
+		return o.s.o.Mailboxes.Mark(tx, o.id, mailbox.Claimed, "", "")
 	}) == nil && ok
 }
 

@@ -95,7 +95,7 @@ func (s *Service) claim(tx *store.Tx, prepared mailbox.Item, unfetched error) (*
 	case err != nil:
 		return nil, err
 	}
-	return t, s.o.Mailboxes.Mark(tx, id, mailbox.Claimed, "")
+	return t, s.o.Mailboxes.Mark(tx, id, mailbox.Claimed, "", "")
 }
 
 // call runs a turn. The tools and the steering end with it.
@@ -190,5 +190,5 @@ func (s *Service) conclude(ctx context.Context, t *turn, e ending) error {
 }
 
 func (s *Service) mark(tx *store.Tx, id mailbox.ItemID, v verdict) error {
-	return s.o.Mailboxes.Mark(tx, id, v.state, v.reason)
+	return s.o.Mailboxes.Mark(tx, id, v.state, v.code, v.reason)
 }

@@ -3,6 +3,7 @@ package delivery
 import (
 	"unicode/utf8"
 
+	"moot/internal/refusal"
 	"moot/internal/text"
 	"moot/node/agent"
 	"moot/node/inquirium"
@@ -22,11 +23,12 @@ type ending struct {
 // A verdict is what becomes of a turn's items.
 type verdict struct {
 	state  mailbox.State
+	code   refusal.Code
 	reason string
 	reply  string // to post, if not empty
 }
 
-var uncertain = verdict{state: mailbox.Failed, reason: "uncertain: the node stopped while the agent had it; `moot mail retry` hands it over again"}
+var uncertain = verdict{state: mailbox.Failed, code: mailbox.CodeUncertain, reason: "uncertain: the node stopped while the agent had it; `moot mail retry` hands it over again"}
 
 const maxWhy = 160 // characters
 
@@ -51,19 +53,19 @@ func judgeWords(e ending) verdict {
 	case e.sent:
 		return verdict{state: mailbox.Delivered, reason: "answered"}
 	case e.passed && e.why != "":
-		return verdict{state: mailbox.Delivered, reason: "no-op: " + text.Line(e.why, maxWhy)}
+		return verdict{state: mailbox.Delivered, code: mailbox.CodeNoOp, reason: "no-op: " + text.Line(e.why, maxWhy)}
 	case e.passed || inquirium.Passes(e.text):
-		return verdict{state: mailbox.Delivered, reason: "no-op: the agent had nothing to add"}
+		return verdict{state: mailbox.Delivered, code: mailbox.CodeNoOp, reason: "no-op: the agent had nothing to add"}
 	case e.text == "":
-		return verdict{state: mailbox.Delivered, reason: "no-op: the agent's reply was empty"}
+		return verdict{state: mailbox.Delivered, code: mailbox.CodeNoOp, reason: "no-op: the agent's reply was empty"}
 	}
-	return verdict{mailbox.Delivered, "answered", e.text}
+	return verdict{state: mailbox.Delivered, reason: "answered", reply: e.text}
 }
 
 // refused tells the sender only the refusal, which holds no detail of this machine.
 // The agent's owner also learns which limit to raise.
 func refused(err error) verdict {
-	v := verdict{state: mailbox.Failed, reason: agent.Reason(err)}
+	v := verdict{state: mailbox.Failed, code: refusal.From(refusal.Agent, err).Code, reason: agent.Reason(err)}
 	switch agent.EndingOf(err) {
 	case agent.Interrupted:
 		return uncertain

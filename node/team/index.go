@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"moot/attestation"
 	"moot/internal/refusal"
@@ -89,7 +88,7 @@ func trouble(m mailbox.Status) string {
 	switch {
 	case m.State == mailbox.Pending, m.State == mailbox.Claimed, m.State == mailbox.Delivered:
 		return ""
-	case m.Uncertain():
+	case m.Code == mailbox.CodeUncertain:
 		return "the node stopped before the turn ended; the message is not handed over again"
 	}
 	return m.Reason
@@ -119,7 +118,7 @@ func (s index) Update(tx *store.Tx, was mailbox.State, m mailbox.Status) error {
 		err = th.write(tx, l)
 	}
 	why := trouble(m)
-	if th.Reason = why; why == ErrInterrupted.Message {
+	if th.Reason = why; m.Code == ErrInterrupted.Code {
 		th.Reason = ""
 	}
 	switch {
@@ -127,7 +126,7 @@ func (s index) Update(tx *store.Tx, was mailbox.State, m mailbox.Status) error {
 		err = errors.Join(err, s.notice(tx, &th, "Not handed over: "+why+"."))
 	case why != "":
 		err = errors.Join(err, s.notice(tx, &th, "Stopped: "+why+"."))
-	case l.Kind == Input && strings.HasPrefix(m.Reason, "no-op"):
+	case l.Kind == Input && m.Code == mailbox.CodeNoOp:
 		err = errors.Join(err, s.notice(tx, &th, "The turn ended without a reply."))
 	}
 	if err := errors.Join(err, th.put(tx)); err != nil || why == "" || h == Parent || l.Private {

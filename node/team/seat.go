@@ -141,7 +141,7 @@ func (at *Seat) take(tx *store.Tx, shown []Line) error {
 	for i := 0; err == nil && i < len(shown); i++ {
 		var l line
 		if l, err = th.line(tx, shown[i].Seq); l.queued() {
-			err = at.s.o.Mailbox.Mailboxes.Mark(tx, l.mail.Item, mailbox.Delivered, "taken by the agent's own tool")
+			err = at.s.o.Mailbox.Mailboxes.Mark(tx, l.mail.Item, mailbox.Delivered, "", "taken by the agent's own tool")
 		}
 	}
 	return err

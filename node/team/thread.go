@@ -166,7 +166,7 @@ func (l line) delivery() Delivery {
 	switch {
 	case l.queued():
 		return Queued
-	case l.mail.Uncertain():
+	case l.mail.Code == mailbox.CodeUncertain:
 		return Uncertain
 	case l.Handed:
 		return Sent

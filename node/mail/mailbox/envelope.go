@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"moot/attestation"
+	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/link"
 )
@@ -112,7 +113,7 @@ func (s *Sender) envelopeReturned(tx *store.Tx, to attestation.NodeID, p envelop
 		return err
 	}
 	for _, who := range p.addressees() {
-		err = errors.Join(err, s.receipts.presume(tx, m.id(), who, Failed, reasonOf(cause)))
+		err = errors.Join(err, s.receipts.presume(tx, m.id(), who, Failed, refusal.From(refusal.Mail, cause).Code, reasonOf(cause)))
 	}
 	names := newNamer(tx, s.directory)
 	return errors.Join(err, returns.Put(tx, p.key(), p), s.mailboxes.informFailure(tx, rs, m.id(), fmt.Sprintf(

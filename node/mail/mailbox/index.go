@@ -3,7 +3,6 @@ package mailbox
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"moot/attestation"
@@ -46,16 +45,12 @@ type Status struct {
 	Agent   string
 	Item    ItemID
 	State   State
+	Code    refusal.Code
 	Reason  string
 }
 
-// Uncertain reports whether it is unknown if the agent dealt with the item.
-func (s Status) Uncertain() bool {
-	return s.State == Failed && strings.HasPrefix(s.Reason, "uncertain:")
-}
-
 func (it item) status() Status {
-	return Status{it.Room, it.Message, it.Agent, it.id(), it.State, it.Reason}
+	return Status{it.Room, it.Message, it.Agent, it.id(), it.State, it.Code, it.Reason}
 }
 
 // StatusOf returns that of a local agent's item for a message. Without one, it has no State.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"moot/attestation"
+	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/text"
 	"moot/link"
@@ -27,6 +28,7 @@ type item struct {
 	Chain   chain                     `json:"chain,omitzero"`
 	Role    Role                      `json:"role"`
 	State   State                     `json:"state"`
+	Code    refusal.Code              `json:"code,omitzero"`
 	Reason  string                    `json:"reason,omitzero"`
 	Attempt int                       `json:"attempt,omitzero"`
 	Cursor  uint64                    `json:"cursor"`
@@ -93,7 +95,7 @@ func (s *Mailboxes) deliver(tx *store.Tx, rs roomState, seen uint64, m message, 
 	case err != nil:
 		return err
 	case !in:
-		it.State, it.Reason = Dropped, reasonLeft
+		it.State, it.Code, it.Reason = Dropped, "", reasonLeft
 		return s.report(tx, it)
 	}
 	if err := file(tx, &it); err != nil {
@@ -101,12 +103,12 @@ func (s *Mailboxes) deliver(tx *store.Tx, rs roomState, seen uint64, m message, 
 	}
 	switch {
 	case rs.stops(m, who, role):
-		return s.move(tx, it, Dropped, reasonHops(rs))
+		return s.move(tx, it, Dropped, "", reasonHops(rs))
 	case role != To || !who.isAgent():
-		return s.move(tx, it, Delivered, "")
+		return s.move(tx, it, Delivered, "", "")
 	}
 	if doubt, err := inDoubt(tx, rs.ID); doubt || err != nil {
-		return errors.Join(err, s.move(tx, it, Failed, reasonRestored))
+		return errors.Join(err, s.move(tx, it, Failed, CodeUncertain, reasonRestored))
 	}
 	return s.ask(tx, it)
 }
@@ -125,25 +127,25 @@ func (s *Mailboxes) ask(tx *store.Tx, it item) error {
 		return err
 	}
 	if p.Disabled {
-		return s.move(tx, it, Blocked, "the agent is disabled")
+		return s.move(tx, it, Blocked, agent.ErrSuspended.Code, "the agent is disabled")
 	}
 	if err := s.quotas.spend(tx, it.Sender, usage{Open: 1}); errors.Is(err, ErrQuota) {
-		return s.move(tx, it, Blocked, reasonOf(err))
+		return s.move(tx, it, Blocked, ErrQuota.Code, reasonOf(err))
 	} else if err != nil {
 		return err
 	}
-	return errors.Join(asked.Put(tx, it.Holder, it.Chain), s.move(tx, it, Pending, ""))
+	return errors.Join(asked.Put(tx, it.Holder, it.Chain), s.move(tx, it, Pending, "", ""))
 }
 
 // move stores an item in a new state and tells its sender.
-func (s *Mailboxes) move(tx *store.Tx, it item, state State, reason string) error {
+func (s *Mailboxes) move(tx *store.Tx, it item, state State, code refusal.Code, reason string) error {
 	if it.State.open() && !state.open() {
 		if err := s.quotas.spend(tx, it.Sender, usage{Open: -1}); err != nil {
 			return err
 		}
 	}
 	was := it.State
-	it.State, it.Reason, it.Updated = state, reason, s.now()
+	it.State, it.Code, it.Reason, it.Updated = state, code, reason, s.now()
 	if err := errors.Join(items.Put(tx, it.id(), it), requeue(tx, it, was)); err != nil {
 		return err
 	}
@@ -172,13 +174,13 @@ func (s *Mailboxes) informFailure(tx *store.Tx, rs roomState, about MessageID, w
 
 // Mark moves an open item on, and sends the receipt in the same transaction.
 // An item that has ended meanwhile, say by its agent's removal, stays as it is.
-func (s *Mailboxes) Mark(tx *store.Tx, id ItemID, state State, reason string) error {
+func (s *Mailboxes) Mark(tx *store.Tx, id ItemID, state State, code refusal.Code, reason string) error {
 	it, err := loadItem(tx, id)
 	reason = text.Line(reason, maxReason)
 	if err != nil || !it.State.open() || it.State == state && it.Reason == reason {
 		return err
 	}
-	return s.move(tx, it, state, reason)
+	return s.move(tx, it, state, code, reason)
 }
 
 // Items returns part of a local agent's mailbox, or for "" the owner's, oldest first.
@@ -213,7 +215,7 @@ func (s *Mailboxes) withTexts(tx *store.Tx, list ...item) ([]Item, error) {
 		}
 		views[i] = Item{
 			Entry: entry, ID: it.id(), Room: it.Room, RoomName: string(it.Name), Agent: it.Agent, Sender: it.Sender,
-			Role: it.Role, State: it.State, Reason: it.Reason, Attempt: it.Attempt, Cursor: it.Cursor,
+			Role: it.Role, State: it.State, Code: it.Code, Reason: it.Reason, Attempt: it.Attempt, Cursor: it.Cursor,
 		}
 	}
 	return views, nil
@@ -241,7 +243,7 @@ func (s *Mailboxes) Item(tx *store.Tx, id ItemID) (Item, error) {
 	}
 	holder, errHolder := holderOf(tx, s.agents, it.Agent)
 	if it.State.open() && it.Holder != holder { // as reconcile is about to store it
-		it.State, it.Reason = Dropped, reasonLeft
+		it.State, it.Code, it.Reason = Dropped, "", reasonLeft
 	}
 	views, err := s.withTexts(tx, it)
 	if err = errors.Join(err, errHolder); err != nil {
@@ -252,7 +254,7 @@ func (s *Mailboxes) Item(tx *store.Tx, id ItemID) (Item, error) {
 
 // report tells an item's sender its state.
 func (s *Mailboxes) report(tx *store.Tx, it item) error {
-	r := report{it.Message, addressOf(s.self, it.Agent), it.State, it.Reason, it.Attempt}
+	r := report{it.Message, addressOf(s.self, it.Agent), it.State, it.Code, it.Reason, it.Attempt}
 	if it.Sender == s.self {
 		return s.receipts.receiveReport(tx, s.self, r)
 	}

@@ -46,7 +46,7 @@ func (s *Mailboxes) dropSome(tx *store.Tx, left leaver, receiptsToo bool) error 
 	}
 	open = slices.DeleteFunc(open, func(it item) bool { return it.Cursor > left.Cursor })
 	for _, it := range open {
-		err = errors.Join(err, s.move(tx, it, Dropped, reasonLeft))
+		err = errors.Join(err, s.move(tx, it, Dropped, "", reasonLeft))
 	}
 	key, ended := memberKey(left.Room, left.Member), 0
 	err = errors.Join(err, awaited.Scan(tx, store.Range[string]{Prefix: key}, func(_ string, id MessageID) (bool, error) {
@@ -54,7 +54,7 @@ func (s *Mailboxes) dropSome(tx *store.Tx, left leaver, receiptsToo bool) error 
 			return false, nil
 		}
 		ended++
-		return ended < endedAtOnce, s.receipts.presume(tx, id, left.Member, Dropped, reasonLeft)
+		return ended < endedAtOnce, s.receipts.presume(tx, id, left.Member, Dropped, "", reasonLeft)
 	}))
 	if max(len(open), ended) >= endedAtOnce {
 		return errors.Join(err, leftovers.Put(tx, key, left))

@@ -71,11 +71,11 @@ func (s *ledgerWriter) foldMessage(tx *store.Tx, rs roomState, seq uint64, m mes
 		var err error
 		switch {
 		case !rs.has(who):
-			err = s.receipts.presume(tx, m.id(), who, Dropped, reasonLeft)
+			err = s.receipts.presume(tx, m.id(), who, Dropped, "", reasonLeft)
 		case who.node() == s.self:
 			err = s.mailboxes.deliver(tx, rs, seq, m, who, role)
 		case rs.stops(m, who, role): // known here, even while the addressee is away
-			err = s.receipts.presume(tx, m.id(), who, Dropped, reasonHops(rs))
+			err = s.receipts.presume(tx, m.id(), who, Dropped, "", reasonHops(rs))
 		}
 		if err != nil {
 			return err

@@ -66,7 +66,7 @@ func TestAnAnswerSurvivesAnUnknownName(t *testing.T) {
 		if r := answer.Receipts; len(r) != 2 || r[0].State != Pending || r[1].Member != "nobody" || r[1].State != Dropped {
 			t.Errorf("the answer's receipts are %+v", r)
 		}
-		testkit.Must(t, errors.Join(s.Mailboxes.Mark(tx, open[0].ID, Delivered, ""), s.Mailboxes.Mark(tx, open[0].ID, Failed, "too late")))
+		testkit.Must(t, errors.Join(s.Mailboxes.Mark(tx, open[0].ID, Delivered, "", ""), s.Mailboxes.Mark(tx, open[0].ID, Failed, "", "too late")))
 		if r, _ := s.Mailboxes.Receipts(tx, question.Message); r[0].State != Delivered {
 			t.Errorf("the question's receipts are %+v", r)
 		}

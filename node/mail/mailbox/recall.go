@@ -88,7 +88,9 @@ func (s *Recovery) serveRecall(_ context.Context, from attestation.NodeID, req p
 // Doubt ends as uncertain every hand-over and receipt that was open at the
 // time of the backup, and has the same done to the mail that came since.
 func (s *Recovery) Doubt(ctx context.Context) error {
-	doubt := func(tx *store.Tx, id ItemID) error { return s.mailboxes.Mark(tx, id, Failed, reasonRestored) }
+	doubt := func(tx *store.Tx, id ItemID) error {
+		return s.mailboxes.Mark(tx, id, Failed, CodeUncertain, reasonRestored)
+	}
 	return errors.Join(
 		roomStates.Purge(ctx, s.db, "", func(tx *store.Tx, id attestation.RoomID, _ roomState) (bool, error) {
 			return false, doubted.Put(tx, id, struct{}{})
@@ -104,7 +106,7 @@ func (s *Recovery) Doubt(ctx context.Context) error {
 		pending.Purge(ctx, s.db, "", func(tx *store.Tx, _ string, id ItemID) (bool, error) { return false, doubt(tx, id) }),
 		// The addressees' reports may have come and gone. A retry asks for them anew.
 		receipts.Purge(ctx, s.db, "", func(tx *store.Tx, _ string, r receipt) (bool, error) {
-			return false, s.receipts.presume(tx, r.Message, r.Member, Failed, reasonRestored)
+			return false, s.receipts.presume(tx, r.Message, r.Member, Failed, CodeUncertain, reasonRestored)
 		}))
 }
 

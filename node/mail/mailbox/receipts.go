@@ -45,6 +45,7 @@ type receipt struct {
 	Member  address            `json:"member,omitzero"`
 	Name    string             `json:"name,omitzero"` // as written, if it is no member's
 	State   State              `json:"state"`
+	Code    refusal.Code       `json:"code,omitzero"`
 	Reason  string             `json:"reason,omitzero"`
 	Attempt int                `json:"attempt,omitzero"`
 	// Presumed marks an end that was concluded here. The addressee's own word replaces it.
@@ -54,11 +55,12 @@ type receipt struct {
 
 // A report is an item's state, from its node to the message's sender.
 type report struct {
-	Message MessageID `json:"message" maxLength:"64"`
-	Member  address   `json:"member"`
-	State   State     `json:"state" enum:"pending,claimed,delivered,failed,dropped,blocked"`
-	Reason  string    `json:"reason,omitzero" maxLength:"300"`
-	Attempt int       `json:"attempt,omitzero" minimum:"0" maximum:"1000000"`
+	Message MessageID    `json:"message" maxLength:"64"`
+	Member  address      `json:"member"`
+	State   State        `json:"state" enum:"pending,claimed,delivered,failed,dropped,blocked"`
+	Code    refusal.Code `json:"code,omitzero" pattern:"^[a-z0-9-]{1,64}$"`
+	Reason  string       `json:"reason,omitzero" maxLength:"300"`
+	Attempt int          `json:"attempt,omitzero" minimum:"0" maximum:"1000000"`
 }
 
 // yields reports whether a report is later than what the receipt says.
@@ -101,17 +103,17 @@ func (s *receiptBook) receiveReport(tx *store.Tx, from attestation.NodeID, news 
 	if !found || !r.yields(news) {
 		return err
 	}
-	r.State, r.Reason, r.Attempt, r.Presumed = news.State, text.Line(news.Reason, maxReason), news.Attempt, false
+	r.State, r.Code, r.Reason, r.Attempt, r.Presumed = news.State, news.Code, text.Line(news.Reason, maxReason), news.Attempt, false
 	return s.putReceipt(tx, r)
 }
 
 // presume ends an open receipt, if this node has it, without the addressee's word.
-func (s *receiptBook) presume(tx *store.Tx, id MessageID, who address, state State, reason string) error {
+func (s *receiptBook) presume(tx *store.Tx, id MessageID, who address, state State, code refusal.Code, reason string) error {
 	r, found, err := getReceipt(tx, id, who)
 	if !found || !r.State.open() {
 		return err
 	}
-	r.State, r.Reason, r.Presumed = state, reason, true
+	r.State, r.Code, r.Reason, r.Presumed = state, code, reason, true
 	return s.putReceipt(tx, r)
 }
 
@@ -126,14 +128,14 @@ func (s *Mailboxes) Receipts(tx *store.Tx, id MessageID) ([]Receipt, error) {
 	if sent {
 		held, err := receipts.List(tx, string(id)+" ")
 		for _, r := range held {
-			list = append(list, Receipt{cmp.Or(names.name(r.Member), r.Name), r.State, r.Reason, r.Updated})
+			list = append(list, Receipt{cmp.Or(names.name(r.Member), r.Name), r.State, r.Code, r.Reason, r.Updated})
 		}
 		slices.SortFunc(list, func(a, b Receipt) int { return cmp.Compare(a.Member, b.Member) })
 		return list, err
 	}
 	held, err := itemsOf(tx, id)
 	for _, it := range held {
-		list = append(list, Receipt{names.name(addressOf(s.self, it.Agent)), it.State, it.Reason, it.Updated})
+		list = append(list, Receipt{names.name(addressOf(s.self, it.Agent)), it.State, it.Code, it.Reason, it.Updated})
 	}
 	if err == nil && len(list) == 0 {
 		err = ErrUnknownMessage

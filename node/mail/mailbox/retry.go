@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"moot/attestation"
+	"moot/internal/refusal"
 	"moot/internal/store"
 )
 
@@ -40,7 +41,7 @@ func (s *Sender) resend(tx *store.Tx, id MessageID) error {
 		for _, who := range p.addressees() {
 			r, _, err := getReceipt(tx, id, who)
 			if r.Presumed && r.State == Failed {
-				r.State, r.Reason, r.Presumed = Pending, "", false
+				r.State, r.Code, r.Reason, r.Presumed = Pending, "", "", false
 				err = s.receipts.putReceipt(tx, r)
 			}
 			if err != nil {
@@ -69,7 +70,7 @@ func (s *Sender) retryElsewhere(tx *store.Tx, id MessageID) error {
 	held, err := receipts.List(tx, string(id)+" ")
 	for _, r := range held {
 		if r.State.retryable() && r.Member.node() != s.self {
-			r.State, r.Reason, r.Attempt, r.Presumed = Pending, "", r.Attempt+1, false
+			r.State, r.Code, r.Reason, r.Attempt, r.Presumed = Pending, "", "", r.Attempt+1, false
 			err = errors.Join(err, s.receipts.putReceipt(tx, r), queue(tx, s.link, r.Member.node(), r.Room, retryFact, retry{id, r.Member, r.Attempt}))
 		}
 	}
@@ -87,9 +88,9 @@ func (s *Mailboxes) reopen(tx *store.Tx, it item) error {
 	case err != nil:
 		return err
 	case !in || held.Profile.Participant != it.Holder:
-		return s.move(tx, it, Dropped, reasonLeft)
+		return s.move(tx, it, Dropped, "", reasonLeft)
 	case !rs.reads(it.Sender):
-		return s.move(tx, it, Dropped, "its sender is "+reasonLeft)
+		return s.move(tx, it, Dropped, "", "its sender is "+reasonLeft)
 	}
 	return s.ask(tx, it)
 }
@@ -107,9 +108,9 @@ func (s *Mailboxes) receiveRetry(tx *store.Tx, from attestation.NodeID, r retry)
 	if it.Attempt = r.Attempt; it.State.retryable() {
 		return s.reopen(tx, it)
 	}
-	return s.move(tx, it, it.State, it.Reason)
+	return s.move(tx, it, it.State, it.Code, it.Reason)
 }
 
 func (s *Sender) retryReturned(tx *store.Tx, _ attestation.NodeID, r retry, cause error) error {
-	return s.receipts.presume(tx, r.Message, r.Member, Failed, reasonOf(cause))
+	return s.receipts.presume(tx, r.Message, r.Member, Failed, refusal.From(refusal.Mail, cause).Code, reasonOf(cause))
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"moot/attestation"
+	"moot/internal/refusal"
 	"moot/node/agent"
 	"moot/node/attachment"
 )
@@ -83,12 +84,19 @@ const (
 	Blocked   State = "blocked"   // the agent is disabled, or its budget is spent
 )
 
+// The codes of a receipt that are no refusal's.
+const (
+	CodeNoOp      refusal.Code = "no-op"     // delivered, and the agent had nothing to say
+	CodeUncertain refusal.Code = "uncertain" // failed, but the agent may have dealt with it
+)
+
 // A Receipt is the state of a message for one addressee.
 type Receipt struct {
-	Member  string    `json:"member"`
-	State   State     `json:"state" enum:"pending,claimed,delivered,failed,dropped,blocked"`
-	Reason  string    `json:"reason"`
-	Updated time.Time `json:"updated"`
+	Member  string       `json:"member"`
+	State   State        `json:"state" enum:"pending,claimed,delivered,failed,dropped,blocked"`
+	Code    refusal.Code `json:"code,omitzero" doc:"no-op, uncertain, or that of the refusal behind the state. The reason is only for people."`
+	Reason  string       `json:"reason"`
+	Updated time.Time    `json:"updated"`
 }
 
 // A Role says why a member got a message.
@@ -115,6 +123,7 @@ type Item struct {
 	Sender   attestation.NodeID `json:"sender_node"`
 	Role     Role               `json:"role" enum:"to,cc,bcc"`
 	State    State              `json:"state"`
+	Code     refusal.Code       `json:"code,omitzero" doc:"As in a receipt."`
 	Reason   string             `json:"reason,omitzero"`
 	Attempt  int                `json:"attempt" doc:"Raised by each retry."`
 	Cursor   uint64             `json:"cursor" doc:"Its place in the mailbox."`

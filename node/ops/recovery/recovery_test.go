@@ -140,7 +140,7 @@ func awaitHeard(n *nodetest.Node, obstacle recovery.Obstacle, names ...string) {
 func wantUncertain(t *testing.T, n *nodetest.Node, message mailbox.MessageID) {
 	t.Helper()
 	receipts := nodetest.Must(n, api.GetReceipts.At(string(message)), none).Receipts
-	if len(receipts) != 1 || receipts[0].State != mailbox.Failed || !strings.HasPrefix(receipts[0].Reason, "uncertain") {
+	if len(receipts) != 1 || receipts[0].State != mailbox.Failed || receipts[0].Code != mailbox.CodeUncertain || !strings.HasPrefix(receipts[0].Reason, "uncertain") {
 		t.Errorf("the receipts of %s on %s are %+v", message, n.Name, receipts)
 	}
 }

@@ -52,7 +52,7 @@ func (b *Box) collect(tx *store.Tx, name agent.Name, in attestation.RoomID) (mai
 	size := 0
 	for _, item := range open {
 		item.State, item.Reason = mailbox.Delivered, "handed to the agent's own session"
-		if err := errors.Join(heard.Add(tx, item.Origin), b.o.Mailboxes.Mark(tx, item.ID, item.State, item.Reason)); err != nil {
+		if err := errors.Join(heard.Add(tx, item.Origin), b.o.Mailboxes.Mark(tx, item.ID, item.State, "", item.Reason)); err != nil {
 			return nil, err
 		}
 		mail = append(mail, item)
