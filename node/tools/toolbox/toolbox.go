@@ -52,7 +52,7 @@ type Sender interface {
 // Mailboxes is what the tools use of mailbox.Mailboxes.
 type Mailboxes interface {
 	Items(*store.Tx, string, mailbox.ItemQuery) ([]mailbox.Item, error)
-	Mark(*store.Tx, mailbox.ItemID, mailbox.State, string) error
+	Mark(*store.Tx, mailbox.ItemID, mailbox.State, refusal.Code, string) error
 }
 
 // Options are the node's parts that the tools work on.
