@@ -24,7 +24,7 @@ type turn struct {
 	steered []mailbox.ItemID // the further items that the call took
 	origin  agent.Origin     // of its reply
 	// part is set in a team's room. It then says what the agent is told, and who gets its reply.
-	part *team.Turn
+	part *team.ThreadTurn
 	// lostBefore is set if an earlier turn found the session lost.
 	lostBefore bool
 }
@@ -47,7 +47,7 @@ func (s *Service) deliver(ctx context.Context, id mailbox.ItemID) error {
 	var (
 		t    *turn
 		b    briefing
-		part *team.Turn
+		part *team.ThreadTurn
 	)
 	if item.State == mailbox.Pending {
 		if part, err = s.o.Teams.Begin(ctx, item, attached); err != nil {

@@ -116,7 +116,7 @@ func (b *briefing) attach(ctx context.Context, files *mailbox.Attachments, room 
 
 // Request writes the turn's request. A session that has had a turn here was
 // handed all the rest as it came.
-func (t *Turn) Request(seen agent.Place) (inquirium.Request, agent.Place) {
+func (t *ThreadTurn) Request(seen agent.Place) (inquirium.Request, agent.Place) {
 	b := t.brief
 	req := inquirium.Request{Purpose: inquirium.Mail, Question: b.question, MaxChars: mailbox.MaxMessageChars, Scene: b.scene, Material: b.attached}
 	if seen.Ledger == 0 {

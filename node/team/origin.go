@@ -27,4 +27,4 @@ func (th thread) speaker() agent.Origin {
 }
 
 // Origin says whose words the turn has beside its item's.
-func (t *Turn) Origin() agent.Origin { return t.brief.origin.With(t.thread.speaker()) }
+func (t *ThreadTurn) Origin() agent.Origin { return t.brief.origin.With(t.thread.speaker()) }

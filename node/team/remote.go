@@ -51,7 +51,7 @@ func (th thread) admit(tx *store.Tx, l mailbox.Letter) error {
 // remote takes the turn of a participant on another node's offer. An offer is
 // consent to rounds and not to rooms, so each message is a round of its own,
 // which is shown this thread and nothing else of the team.
-func (t *Turn) remote() (agent.Outcome, error) {
+func (t *ThreadTurn) remote() (agent.Outcome, error) {
 	o, bound := t.s.o, t.thread.Binding
 	var part string
 	if _, err := store.Read(o.DB, func(tx *store.Tx) (catalog.Listing, error) {

@@ -5,7 +5,7 @@
 //	Tell, Start, Send ─▶ mailbox's Post ─ Add ─▶ a line in the sender's thread and in each addressee's
 //	                          │
 //	    delivery ─ Begin ─▶ item ─── Update ───▶ the thread's state, and any notice
-//	        └─ Turn.Run ─▶ Turn.Conclude ─▶ a reply to the owner, or a result for the controller
+//	        └─ Run ─▶ Conclude ─▶ a reply to the owner, or a result for the controller
 //
 // The room's ledger is the owner's. An agent is only ever shown lines of its
 // own thread, so what was not addressed to it cannot reach it.
@@ -56,12 +56,12 @@ type Service struct {
 	speech wake.Hub
 
 	mu    sync.Mutex
-	turns map[threadKey]*Turn
+	turns map[threadKey]*ThreadTurn
 }
 
 // New returns the service, as the mailbox's index.
 func New(o Options) *Service {
-	s := &Service{o: o, turns: map[threadKey]*Turn{}}
+	s := &Service{o: o, turns: map[threadKey]*ThreadTurn{}}
 	o.Mailbox.SetIndex(index{s})
 	return s
 }

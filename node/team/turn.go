@@ -18,8 +18,8 @@ import (
 // maxLiveBytes bounds the live text of a turn. Past it, only the newest is shown.
 const maxLiveBytes = 256 << 10
 
-// A Turn is a thread's work on one piece of mail, from Begin to End.
-type Turn struct {
+// A ThreadTurn is a thread's work on one piece of mail, from Begin to End.
+type ThreadTurn struct {
 	s      *Service
 	item   mailbox.Item
 	thread thread // as the turn found it
@@ -39,14 +39,14 @@ func (k threadKey) topic() wake.Topic { return wake.Topic(k) }
 
 // Begin prepares the turn for a pending item, or returns nil if the item is not
 // a team's. It comes before the claim, so whatever is in hand can be interrupted.
-func (s *Service) Begin(ctx context.Context, item mailbox.Item, attached []inquirium.Material) (*Turn, error) {
-	turn, err := store.Read(s.o.DB, func(tx *store.Tx) (*Turn, error) {
+func (s *Service) Begin(ctx context.Context, item mailbox.Item, attached []inquirium.Material) (*ThreadTurn, error) {
+	turn, err := store.Read(s.o.DB, func(tx *store.Tx) (*ThreadTurn, error) {
 		t, found, err := teams.Get(tx, item.Room)
 		if !found {
 			return nil, err
 		}
 		h, _ := t.handleOf(item.Agent)
-		turn := &Turn{s: s, item: item, ended: make(chan struct{})}
+		turn := &ThreadTurn{s: s, item: item, ended: make(chan struct{})}
 		if turn.thread, err = threadOf(tx, t.Room, h); err != nil {
 			return nil, err
 		}
@@ -68,7 +68,7 @@ func (s *Service) Begin(ctx context.Context, item mailbox.Item, attached []inqui
 }
 
 // End follows every Begin that returned a turn.
-func (t *Turn) End() {
+func (t *ThreadTurn) End() {
 	t.s.mu.Lock()
 	delete(t.s.turns, t.thread.key())
 	t.s.mu.Unlock()
@@ -77,7 +77,7 @@ func (t *Turn) End() {
 }
 
 // running returns the turn for the mail that a thread has in hand, or nil.
-func (s *Service) running(tx *store.Tx, th thread) (*Turn, error) {
+func (s *Service) running(tx *store.Tx, th thread) (*ThreadTurn, error) {
 	s.mu.Lock()
 	turn := s.turns[th.key()]
 	s.mu.Unlock()
@@ -91,7 +91,7 @@ func (s *Service) running(tx *store.Tx, th thread) (*Turn, error) {
 }
 
 // Run makes the turn's call, under a context that Interrupt cancels.
-func (t *Turn) Run(call func(context.Context) (agent.Outcome, error)) (agent.Outcome, error) {
+func (t *ThreadTurn) Run(call func(context.Context) (agent.Outcome, error)) (agent.Outcome, error) {
 	if t.thread.Binding.Offer != "" {
 		return t.remote()
 	}
@@ -101,7 +101,7 @@ func (t *Turn) Run(call func(context.Context) (agent.Outcome, error)) (agent.Out
 }
 
 // Say adds to the thread's live text.
-func (t *Turn) Say(delta string) {
+func (t *ThreadTurn) Say(delta string) {
 	t.mu.Lock()
 	if t.live.Len()+len(delta) > maxLiveBytes {
 		t.live.Reset()
@@ -111,7 +111,7 @@ func (t *Turn) Say(delta string) {
 	t.s.speech.Announce(t.thread.key().topic())
 }
 
-func (t *Turn) liveText() string {
+func (t *ThreadTurn) liveText() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.live.String()
@@ -120,7 +120,7 @@ func (t *Turn) liveText() string {
 // Conclude posts a turn's final text, if it has one. The controller's is for the
 // owner, and so is a participant's on private mail. Any other is a result for
 // the controller. Who gets it never depends on what it says.
-func (t *Turn) Conclude(tx *store.Tx, final string, origin agent.Origin) error {
+func (t *ThreadTurn) Conclude(tx *store.Tx, final string, origin agent.Origin) error {
 	of, err := inRoom(tx, t.thread.Room)
 	if errors.Is(err, ErrUnknown) { // deleted meanwhile
 		return nil
@@ -157,7 +157,7 @@ func (t *Turn) Conclude(tx *store.Tx, final string, origin agent.Origin) error {
 // end. What is queued for the thread goes on, and so do the other threads.
 func (s *Service) Interrupt(ctx context.Context, name Name, h Handle) (Thread, error) {
 	var t team
-	turn, err := store.Read(s.o.DB, func(tx *store.Tx) (_ *Turn, err error) {
+	turn, err := store.Read(s.o.DB, func(tx *store.Tx) (_ *ThreadTurn, err error) {
 		if t, err = named(tx, name); err != nil {
 			return nil, err
 		}

@@ -45,7 +45,7 @@ type caller struct {
 type seat struct {
 	mailbox.Room
 	me   string
-	team *team.Seat // nil unless the room is a team's
+	team *team.Membership // nil unless the room is a team's
 }
 
 func (s seat) address() string { return s.Host + "/" + s.Name }
@@ -78,7 +78,7 @@ func (b *Box) caller(scope Scope) (caller, error) {
 				if m.Node == c.Self && m.Participant == c.agent.Participant && !m.Invited {
 					s := seat{Room: room, me: m.Name}
 					if err == nil && c.Teams != nil {
-						s.team, err = c.Teams.Seat(tx, room.ID, c.name(), c.heard)
+						s.team, err = c.Teams.Membership(tx, room.ID, c.name(), c.heard)
 					}
 					c.seats = append(c.seats, s)
 				}

@@ -36,7 +36,7 @@ var (
 )
 
 // controlled returns the caller's seat as a controller, or nil. It has at most one.
-func (c caller) controlled() *team.Seat {
+func (c caller) controlled() *team.Membership {
 	if i := slices.IndexFunc(c.seats, func(s seat) bool { return s.team != nil && s.team.Handle == team.Parent }); i >= 0 {
 		return c.seats[i].team
 	}

@@ -17,25 +17,25 @@ import (
 // readBytes bounds the text that one tool call returns; harnesses cut longer results short.
 const readBytes = 64 << 10
 
-// A Seat is an agent's place in a team. The agent's tools act through it.
-type Seat struct {
+// A Membership is an agent's place in a team. The agent's tools act through it.
+type Membership struct {
 	Handle Handle
 	s      *Service
 	room   attestation.RoomID
 	heard  *agent.Influence // takes the origin of each line that the agent is shown
 }
 
-// Seat returns an agent's place in a room, or nil if the room is not a team's.
-func (s *Service) Seat(tx *store.Tx, room attestation.RoomID, name string, heard *agent.Influence) (*Seat, error) {
+// Membership returns an agent's place in a room, or nil if the room is not a team's.
+func (s *Service) Membership(tx *store.Tx, room attestation.RoomID, name string, heard *agent.Influence) (*Membership, error) {
 	t, found, err := teams.Get(tx, room)
 	if !found {
 		return nil, err
 	}
 	h, _ := t.handleOf(name) // a retired one has none, and finds no thread
-	return &Seat{h, s, room, heard}, nil
+	return &Membership{h, s, room, heard}, nil
 }
 
-func (at *Seat) load(tx *store.Tx) (team, thread, error) {
+func (at *Membership) load(tx *store.Tx) (team, thread, error) {
 	t, err := inRoom(tx, at.room)
 	if err != nil {
 		return t, thread{}, err
@@ -45,7 +45,7 @@ func (at *Seat) load(tx *store.Tx) (team, thread, error) {
 }
 
 // Describe lists the team's threads.
-func (at *Seat) Describe(tx *store.Tx) (string, error) {
+func (at *Membership) Describe(tx *store.Tx) (string, error) {
 	t, err := inRoom(tx, at.room)
 	if err != nil {
 		return "", err
@@ -54,7 +54,7 @@ func (at *Seat) Describe(tx *store.Tx) (string, error) {
 }
 
 // Name returns the handle of a member that the mailbox names, or the name as it is.
-func (at *Seat) Name(tx *store.Tx, full string) string {
+func (at *Membership) Name(tx *store.Tx, full string) string {
 	t, _ := inRoom(tx, at.room) // without it, the name will do
 	return string(t.known(full))
 }
@@ -70,7 +70,7 @@ func (t team) known(full string) Handle {
 // Address returns a letter with the room's names in place of handles. Its text's
 // mentions count only if it has no To. The owner needs no address, and sees
 // what is sent to nobody.
-func (at *Seat) Address(tx *store.Tx, l mailbox.Letter) (mailbox.Letter, error) {
+func (at *Membership) Address(tx *store.Tx, l mailbox.Letter) (mailbox.Letter, error) {
 	t, err := inRoom(tx, at.room)
 	switch {
 	case err != nil:
@@ -103,7 +103,7 @@ func (at *Seat) Address(tx *store.Tx, l mailbox.Letter) (mailbox.Letter, error) 
 // Read returns the latest of the agent's own conversation, or with from, of what
 // that thread sent it. Queued mail that it shows is thereby handed over, and
 // starts no turn. That is only mail whose answer goes where this turn's does.
-func (at *Seat) Read(from Handle, limit int) ([]Line, error) {
+func (at *Membership) Read(from Handle, limit int) ([]Line, error) {
 	return store.Write(at.s.o.DB, func(tx *store.Tx) ([]Line, error) {
 		t, th, err := at.load(tx)
 		if err != nil {
@@ -133,7 +133,7 @@ func (at *Seat) Read(from Handle, limit int) ([]Line, error) {
 
 // take ends the items of those lines that are queued. Delivery claims an item
 // in a transaction too, so each goes one way or the other.
-func (at *Seat) take(tx *store.Tx, shown []Line) error {
+func (at *Membership) take(tx *store.Tx, shown []Line) error {
 	if err := at.heard.Add(tx, originOf(tx, shown)); err != nil {
 		return err
 	}
@@ -147,8 +147,8 @@ func (at *Seat) take(tx *store.Tx, shown []Line) error {
 	return err
 }
 
-// A Harvest is what the controller's wait ended with.
-type Harvest struct {
+// Results are what the controller's wait ended with.
+type Results struct {
 	Lines   []Line   // handed over, once
 	Running []Handle // those awaited that are still at work for it
 	More    bool     // further mail did not fit
@@ -158,12 +158,12 @@ type Harvest struct {
 // Wait takes the controller's mail from some participants, or from all. It
 // returns once none of them has work for it, one has sent something other than a
 // result, the owner has written, or until is closed.
-func (at *Seat) Wait(ctx context.Context, from []Handle, until <-chan struct{}) (Harvest, error) {
+func (at *Membership) Wait(ctx context.Context, from []Handle, until <-chan struct{}) (Results, error) {
 	changed, cancel := at.s.o.DB.Hub.Subscribe(teams.Row(at.room))
 	defer cancel()
 	for late := false; ; {
 		var due bool
-		h, err := store.Write(at.s.o.DB, func(tx *store.Tx) (Harvest, error) {
+		h, err := store.Write(at.s.o.DB, func(tx *store.Tx) (Results, error) {
 			h, news, err := at.survey(tx, from)
 			due = late || h.Owner || len(h.Running) == 0 || news
 			if err != nil || !due {
@@ -179,14 +179,14 @@ func (at *Seat) Wait(ctx context.Context, from []Handle, until <-chan struct{}) 
 		case <-until:
 			late = true
 		case <-ctx.Done():
-			return Harvest{}, ctx.Err()
+			return Results{}, ctx.Err()
 		}
 	}
 }
 
 // survey finds who is at work for the controller, and a page of its queued
 // mail. News is mail in that page that is no result.
-func (at *Seat) survey(tx *store.Tx, from []Handle) (h Harvest, news bool, err error) {
+func (at *Membership) survey(tx *store.Tx, from []Handle) (h Results, news bool, err error) {
 	t, me, err := at.load(tx)
 	for i := 0; err == nil && i < len(from); i++ {
 		_, err = threadOf(tx, t.Room, from[i])
@@ -228,7 +228,7 @@ func (at *Seat) survey(tx *store.Tx, from []Handle) (h Harvest, news bool, err e
 }
 
 // Roles returns those that the controller can start a participant in.
-func (at *Seat) Roles(tx *store.Tx) ([]role.Role, error) {
+func (at *Membership) Roles(tx *store.Tx) ([]role.Role, error) {
 	t, err := inRoom(tx, at.room)
 	if err != nil {
 		return nil, err
@@ -242,7 +242,7 @@ func (at *Seat) Roles(tx *store.Tx) ([]role.Role, error) {
 
 // Start gives a task to a new participant, as an answer to the controller's
 // mail. Without a cause, its owner runs the controller, so a chain begins.
-func (at *Seat) Start(tx *store.Tx, name role.Name, task string, cause *mailbox.Item) (Thread, error) {
+func (at *Membership) Start(tx *store.Tx, name role.Name, task string, cause *mailbox.Item) (Thread, error) {
 	t, err := inRoom(tx, at.room)
 	if err != nil {
 		return Thread{}, err
