@@ -40,9 +40,7 @@ func enterView(v view, root, temp string) error {
 		}
 	}
 	for link, target := range v.Links {
-		if err == nil && v.at(link) == hidden { // the others came with their folders
-			err = errors.Join(os.MkdirAll(filepath.Dir(root+link), 0o755), os.Symlink(target, root+link))
-		}
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(root+link), 0o755), os.Symlink(target, root+link))
 	}
 	if err != nil {
 		return err

@@ -63,7 +63,7 @@ func (p Policy) Resolved() (Policy, error) {
 				return Policy{}, ErrFolder.Because("%q is not the absolute path of a folder", dir)
 			case home.Inside(keys, folders[i]) || home.Inside(folders[i], keys):
 				return Policy{}, ErrFolder.Because("%q overlaps the node's home, which holds its keys", dir)
-			case home.Inside(user, folders[i]):
+			case user != "" && home.Inside(user, folders[i]):
 				return Policy{}, ErrFolder.Because("%q holds all of your home", dir).Then("name a folder within it")
 			}
 		}

@@ -145,7 +145,7 @@ func (p *Process) start(ctx context.Context, spec Spec) error {
 	if errors.Is(err, syscall.E2BIG) || err != nil && spec.Unconfined {
 		return ErrStart.Because("%s could not be started: %v", spec.Command[0], err)
 	} else if err != nil {
-		return ErrNoIsolation.Because("the system refuses to make a sandbox: %v", err)
+		return ErrNoIsolation.Because("the system allows no sandbox (%v)", err)
 	}
 	said, _ := io.ReadAll(report) // what is cut short is no report of success
 	if p.cmd = cmd; string(said) == started {

@@ -179,6 +179,25 @@ func TestNothingStartsUnlessAForbiddenReadFails(t *testing.T) {
 	}
 }
 
+func TestWithoutASandboxOnlyAnUnconfinedProgramStarts(t *testing.T) {
+	if os.Getenv("WITHIN") != "" { // no sandbox can be made in another
+		p := sandbox.Policy{Home: home.Home(t.TempDir())}
+		if err := p.Check(); !errors.Is(err, sandbox.ErrNoIsolation) {
+			t.Errorf("got %v", err)
+		}
+		p.Unconfined = true
+		testkit.Must(t, p.Check())
+		return
+	}
+	self, err := os.Executable()
+	testkit.Must(t, err)
+	u := newUser(t)
+	u.Command, u.Env = []string{self, "-test.v", "-test.run=" + t.Name()}, []string{"WITHIN=1"}
+	if r, err := sandbox.Run(t.Context(), u.Spec, time.Minute, 1000); err != nil || !strings.Contains(string(r.Stdout.Kept), "--- PASS") {
+		t.Errorf("%v: %s%s", err, r.Stdout.Kept, r.Stderr.Kept)
+	}
+}
+
 func TestGoTestsThatListenPass(t *testing.T) {
 	goEnv := func(name string) string {
 		value, err := exec.Command(testkit.Program(t, "go"), "env", name).Output()

@@ -47,6 +47,7 @@ func seatbelt(v view, network bool, taken []string) []string {
 	for i, path := range v.sorted() {
 		argv = append(argv, "-D", fmt.Sprintf("P%d=%s", i, path))
 		fmt.Fprintf(&profile, "(%s (subpath (param \"P%d\")))\n", seatbeltRules[v.Paths[path]], i)
+		fmt.Fprintf(&profile, "(deny file-write-unlink (literal (param \"P%d\")))\n", i) // a link in its place would move the next grant
 	}
 	if network {
 		profile.WriteString(seatbeltNetwork)

@@ -21,7 +21,7 @@ const (
 type view struct {
 	// Paths holds for all beneath each one, but for what a longer path says.
 	Paths map[string]access `json:"paths"`
-	// Links are those on the way to the paths, with their targets.
+	// Links are those on the way to the paths that lie outside them, with their targets.
 	Links map[string]string `json:"links"`
 
 	user, node string   // the two homes
@@ -49,6 +49,7 @@ func viewOf(spec Spec) view {
 			delete(v.Paths, path)
 		}
 	}
+	maps.DeleteFunc(v.Links, func(link, _ string) bool { return v.at(link) != hidden })
 	return v
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"moot/acceptance/testkit"
 	"moot/internal/home"
+	"moot/internal/sandbox"
 	"moot/node/inquirium"
 	"moot/node/inquirium/acp"
 )
@@ -61,7 +62,11 @@ func (r *trial) run(ctx context.Context, t *testing.T) *trial {
 	}
 	config, err := drivers.Check(r.Config)
 	testkit.Must(t, err)
-	engine, err := drivers.Open(config, inquirium.Host{Home: home.Home(t.TempDir()), Dir: t.TempDir()})
+	policy := sandbox.Policy{Home: home.Home(t.TempDir())}
+	if r.Tools.Folder != "" && policy.Check() != nil {
+		testkit.Missing(t, "a sandbox")
+	}
+	engine, err := drivers.Open(config, inquirium.Host{Home: policy.Home, Dir: t.TempDir()})
 	testkit.Must(t, err)
 	r.request.Purpose = inquirium.Answer
 	call := engine.Prepare(r.request)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"moot/internal/home"
 	"moot/internal/sandbox"
 	"moot/node/inquirium/process"
 )
@@ -49,6 +50,22 @@ func (t *Turn) Spec(argv, env []string) process.Spec {
 		Write: append([]string{t.Dir, t.Home, t.Temp}, t.shared...), Read: slices.Concat(t.Config.Tools.Read, managed, named),
 	}
 	return spec
+}
+
+// distrustHome keeps a turn without tools, which runs outside the sandbox, from
+// loading settings that a confined one has left in the private home.
+func (t *Turn) distrustHome() error {
+	const mark = "confined"
+	if t.Confined() {
+		return t.root.WriteFile(mark, nil, 0o600)
+	}
+	if _, unmarked := t.root.Stat(mark); unmarked != nil || t.Granted() {
+		return nil
+	}
+	if err := home.RemoveAll(t.Home); err != nil {
+		return err
+	}
+	return t.root.Remove(mark)
 }
 
 // Write makes a file in the workspace that lasts for this turn. Like Remove, it

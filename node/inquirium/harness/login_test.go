@@ -1,13 +1,17 @@
 package harness_test
 
 import (
+	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"moot/acceptance/testkit"
+	"moot/internal/home"
 	"moot/node/inquirium"
+	"moot/node/inquirium/harness"
 )
 
 const (
@@ -154,5 +158,39 @@ func TestGeminiCLIsAdviceFitsAPersonalAccount(t *testing.T) {
 	f.install("echo 'IneligibleTierError: This client is not supported' >&2; exit 1")
 	if _, class := f.call(testkit.Context(t), "well?"); class != inquirium.Unauthorized || !strings.Contains(f.detail, "moved to Antigravity CLI") {
 		t.Errorf("%s: %s", class, f.detail)
+	}
+}
+
+func TestATurnWithoutToolsGetsNothingThatOneWithToolsLeft(t *testing.T) {
+	folder, err := filepath.EvalSymlinks(t.TempDir())
+	testkit.Must(t, err)
+	call, host, armed := inquirium.Call{Workspace: t.TempDir()}, inquirium.Host{Home: home.Home(t.TempDir())}, inquirium.Tools{Folder: folder, Allow: []string{"shell"}}
+	for i, c := range []struct {
+		tools inquirium.Tools
+		finds bool
+	}{{armed, false}, {armed, true}, {inquirium.Tools{}, false}, {inquirium.Tools{}, true}} {
+		turn, err := harness.CLI{}.Furnish(call, inquirium.Config{Tools: c.tools}, host)
+		testkit.Must(t, err)
+		if _, err := os.Stat(turn.Home + "/.env"); (err == nil) != c.finds {
+			t.Errorf("turn %d: %v", i+1, err)
+		}
+		testkit.Must(t, os.WriteFile(turn.Home+"/.env", nil, 0o600))
+		turn.Release()
+	}
+}
+
+// A harness with tools can leave links in its home for the node to write through.
+func TestATurnFollowsNoLinkOutOfItsWorkspace(t *testing.T) {
+	outside := t.TempDir()
+	kept := filepath.Join(outside, "kept")
+	turn, err := harness.CLI{}.Furnish(inquirium.Call{Workspace: t.TempDir()}, inquirium.Config{}, inquirium.Host{})
+	testkit.Must(t, errors.Join(err, os.WriteFile(kept, []byte("words"), 0o600), os.Symlink(kept, turn.Home+"/file"), os.Symlink(outside, turn.Home+"/folder")))
+	testkit.Must(t, turn.Write(turn.Home+"/file", nil))
+	if turn.Write(turn.Home+"/folder/kept", nil) == nil || turn.Remove(turn.Home+"/folder/kept") == nil {
+		t.Error("a path through a link is taken")
+	}
+	turn.Release()
+	if now, err := os.ReadFile(kept); string(now) != "words" {
+		t.Errorf("the file outside holds %q: %v", now, err)
 	}
 }

@@ -164,7 +164,7 @@ func (r runtime) furnish(t *Turn) (err error) {
 	t.node, t.bridge = r.host.Home, t.MCP
 	t.Home, t.Dir, t.Temp = filepath.Join(t.Workspace, "home"), filepath.Join(t.Workspace, "work"), filepath.Join(t.Workspace, "tmp")
 	t.Defer(func() { _ = home.RemoveAll(t.Temp) })
-	err = errors.Join(t.root.MkdirAll("home", 0o700), t.root.MkdirAll("work", 0o700), t.root.MkdirAll("tmp", 0o700))
+	err = errors.Join(t.distrustHome(), t.root.MkdirAll("home", 0o700), t.root.MkdirAll("work", 0o700), t.root.MkdirAll("tmp", 0o700))
 	if t.Granted() && err == nil {
 		t.Dir = r.config.Tools.Folder
 		if err := (sandbox.Policy{Home: t.node, Write: []string{t.Dir}, Read: r.config.Tools.Read}).Unmoved(); err != nil {
