@@ -17,8 +17,8 @@ import (
 
 var deciders = map[inquirium.ApprovalMode]string{
 	inquirium.Manual:     "Each call waits for you in `moot inbox`.",
-	inquirium.AutoReview: "Guardian decides each call.",
-	inquirium.FullAccess: "Its calls are made without asking anyone.",
+	inquirium.AutoReview: "Guardian decides each call, until the agent reads someone else's words: then you do.",
+	inquirium.FullAccess: "Its calls are made without asking anyone, until the agent reads someone else's words: then you decide.",
 }
 
 func mcpGrantCommand(s *session) *cobra.Command {

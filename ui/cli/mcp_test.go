@@ -125,6 +125,7 @@ func TestTheOfficialClientDrivesEveryTool(t *testing.T) {
 		t.Errorf("the rounds are %+v", rounds)
 	}
 
+	ana.must("agent", "rebind", "helper") // or the panel's words would keep the owner's policy from this session
 	ana.must("term", "share", "build", "--room", "team", "--detach", "--", "sh", "-c", "echo two tests fail; read -r line")
 	const build = `{"terminal":"ana/build","room":"team"}`
 	b.refused("ReadTerminal", build, sensorium.ErrNotFound.Code)

@@ -99,7 +99,7 @@ func usesProfiles(t *testing.T, ana user, before bridge) bridge {
 		t.Errorf("only what was approved should have run, and nothing wait: %+v", waiting)
 	}
 	contains(t, b.propose(ana, "ProposeRead", `{"profile":"source","path":"note"}`, approve), "<<<BEGIN", "\nquince jam\n")
-	contains(t, ana.must("agent", "trace", "helper", "--json").Stdout, `"by": "owner"`, `"allowed": false`, `"allowed": true`, `"cause": "grant-withdrawn"`, "sha256:")
+	contains(t, ana.must("agent", "trace", "helper", "--json").Stdout, `"by":"owner"`, `"allowed":false`, `"allowed":true`, `"cause":"grant-withdrawn"`, "sha256:")
 
 	const unseen = ": No such file"
 	contains(t, b.propose(ana, "ProposeRun", `{"profile":"show"}`, approve), "quince jam", other+unseen)

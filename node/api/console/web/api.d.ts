@@ -10,6 +10,7 @@ declare namespace Api {
   namespace agent { type Failure = { at: string; code: string; detail: string; limit?: string; reason: string } }
   namespace agent { type Live = { agent?: string; binding?: string; call?: number; ended?: boolean; failure?: string; gap?: boolean; peer?: string; progress?: string; purpose?: string; text?: string } }
   namespace agent { type Model = { agent: string; effort?: string; fast?: boolean; model?: string } }
+  namespace agent { type Origin = { known?: boolean; payer?: string; peers?: Array<string> } }
   namespace agent { type PeerSpend = { peer: string; spent: Api.agent.Amount } }
   namespace agent { type Place = { ledger?: number; mailbox?: number } }
   namespace agent { type Price = { input_micros?: number; output_micros?: number } }
@@ -19,7 +20,7 @@ declare namespace Api {
   namespace agent { type Report = { added: string; borrows?: Api.agent.Model; day: string; held?: "everyone" | "peers"; last_failure?: Api.agent.Failure; participant: string; peers: Array<Api.agent.PeerSpend>; profile: Api.agent.Profile; ready: boolean; sessions: Array<Api.agent.Session>; spent: Api.agent.Amount; state: "running" | "suspended" | "stopped"; test?: Api.agent.Conformance; without_tools?: boolean } }
   namespace agent { type Ruling = { allowed: boolean; by: string; cause?: string; fallback?: string } }
   namespace agent { type Seen = { digest?: string; generation: string; impact: string; interface: string; owner: string; source: string } }
-  namespace agent { type Session = { expires?: string; id?: string; lost?: boolean; room?: string; seen?: Api.agent.Place; workspace: string } }
+  namespace agent { type Session = { expires?: string; id?: string; lost?: boolean; origin?: Api.agent.Origin; room?: string; seen?: Api.agent.Place; workspace: string } }
   namespace api { type Agents = { agents: Array<Api.agent.Agent> } }
   namespace api { type ConsoleUpdate = { exit?: number | null; refused?: Api.refusal.Refusal; terminal?: Api.sensorium.Terminal; view?: Api.workbench.View } }
   namespace api { type Credential = { key: string } }
