@@ -74,9 +74,13 @@ func (s *inviter) receiveInvitation(tx *store.Tx, from attestation.NodeID, inv i
 	return s.askOwner(tx, from, inv)
 }
 
+func (s *inviter) forget(tx *store.Tx, key string) error {
+	return errors.Join(s.inbox.Withdraw(tx, KindAgent, key), invitations.Delete(tx, key))
+}
+
 func (s *inviter) askOwner(tx *store.Tx, host attestation.NodeID, inv invitation) error {
 	key := memberKey(inv.Room, inv.Agent)
-	if err := errors.Join(s.inbox.Withdraw(tx, KindAgent, key), invitations.Delete(tx, key)); err != nil || inv.Withdrawn {
+	if err := s.forget(tx, key); err != nil || inv.Withdrawn {
 		return err
 	}
 	if _, err := profileOf(tx, s.agents, inv.Agent.agent()); err != nil {
@@ -99,19 +103,4 @@ func (s *inviter) askOwner(tx *store.Tx, host attestation.NodeID, inv invitation
 		Summary: fmt.Sprintf("%s invites your agent %s to the room %s/%s: it would answer the room's members, within its budget%s",
 			names.node(inv.By), inv.Agent.agent(), names.node(host), inv.Name, risk),
 	}))
-}
-
-// allow records the owner's consent for an agent, which settles any invitation.
-func (s *inviter) allow(tx *store.Tx, id attestation.RoomID, who address) (profile, error) {
-	p, err := profileOf(tx, s.agents, who.agent())
-	if err != nil {
-		return p, err
-	}
-	key := memberKey(id, who)
-	last, err := head(tx, id)
-	given, _, errGiven := consents.Get(tx, key)
-	if given.Told.Participant == p.Participant {
-		last = given.Since
-	}
-	return p, errors.Join(err, errGiven, s.inbox.Withdraw(tx, KindAgent, key), invitations.Delete(tx, key), consents.Put(tx, key, consent{id, who, last, p}))
 }

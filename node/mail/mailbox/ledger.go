@@ -91,15 +91,14 @@ func (s *ledgerWriter) foldEvent(tx *store.Tx, rs *roomState, seq uint64, e even
 	if err := roomStates.Put(tx, rs.ID, *rs); err != nil {
 		return err
 	}
-	if given, found, err := consents.Get(tx, memberKey(rs.ID, e.Member)); err != nil {
-		return err
-	} else if found && e.Kind == EventAdded && e.Profile.Participant == given.Told.Participant {
+	given, found, err := consents.Get(tx, memberKey(rs.ID, e.Member))
+	if found && e.Kind == EventAdded && e.Profile.Participant == given.Told.Participant {
 		given.Since = max(given.Since, seq)
-		if err := consents.Put(tx, memberKey(rs.ID, e.Member), given); err != nil {
-			return err
-		}
+		err = consents.Put(tx, memberKey(rs.ID, e.Member), given)
 	}
 	switch {
+	case err != nil:
+		return err
 	case e.Kind == EventRemoved:
 		return s.mailboxes.stopMail(tx, rs.ID, e.Member, seq)
 	case e.Kind == EventHopLimit && e.Member == addressOf(s.self, ""):

@@ -39,12 +39,7 @@ func (s *Admin) Add(ctx context.Context, id attestation.RoomID, member string) (
 		}
 		return s.command(ctx, rs, o)
 	}
-	if o.Profile, err = store.Write(s.db, func(tx *store.Tx) (profile, error) {
-		if err := s.memberships.reconcileAgents(tx, rs); err != nil { // an earlier agent of the name goes first
-			return profile{}, err
-		}
-		return s.inviter.allow(tx, id, who)
-	}); err != nil {
+	if o.Profile, err = store.Write(s.db, func(tx *store.Tx) (profile, error) { return s.allow(tx, rs, who) }); err != nil {
 		return Room{}, err
 	}
 	r, err := s.command(ctx, rs, o)
@@ -52,6 +47,25 @@ func (s *Admin) Add(ctx context.Context, id attestation.RoomID, member string) (
 		err = errors.Join(err, s.db.Update(func(tx *store.Tx) error { return consents.Delete(tx, memberKey(id, who)) }))
 	}
 	return r, err
+}
+
+// allow records the owner's consent for an agent, which settles any invitation. An
+// earlier agent of its name is taken out first.
+func (s *Admin) allow(tx *store.Tx, rs roomState, who address) (profile, error) {
+	p, err := profileOf(tx, s.agents, who.agent())
+	if err == nil {
+		err = s.memberships.reconcileAgents(tx, rs)
+	}
+	if err != nil {
+		return p, err
+	}
+	key := memberKey(rs.ID, who)
+	since, errHead := head(tx, rs.ID)
+	given, again, err := consents.Get(tx, key)
+	if again {
+		since = given.Since
+	}
+	return p, errors.Join(err, errHead, s.inviter.forget(tx, key), consents.Put(tx, key, consent{rs.ID, who, since, p}))
 }
 
 func (s *Admin) candidate(ctx context.Context, rs roomState, typed string) (address, error) {
@@ -109,18 +123,10 @@ func (s *Admin) AddAgent(tx *store.Tx, id attestation.RoomID, agent string, resp
 		return err
 	}
 	who := addressOf(s.self, agent)
-	if _, err := profileOf(tx, s.agents, agent); err != nil {
-		return err
-	}
 	if in, err := present(tx, s.agents, rs, who, latest); in || err != nil {
 		return err
 	}
-	if rs.has(who) { // an earlier agent of the name, which reconcile has yet to take out
-		if err := s.memberships.withdraw(tx, rs, who); err != nil {
-			return err
-		}
-	}
-	p, err := s.inviter.allow(tx, id, who)
+	p, err := s.allow(tx, rs, who)
 	if err != nil {
 		return err
 	}

@@ -34,19 +34,14 @@ func (s *Rooms) Find(tx *store.Tx, typed string) (attestation.RoomID, error) {
 	if rs, found, err := roomStates.Get(tx, attestation.RoomID(typed)); found || err != nil {
 		return rs.ID, err
 	}
-	all, err := roomStates.List(tx, "")
-	if err != nil {
-		return "", err
-	}
 	host, name, qualified := strings.Cut(typed, "/")
 	if !qualified {
 		name = typed
 	}
 	names := newNamer(tx, s.directory)
-	named := slices.DeleteFunc(all, func(rs roomState) bool { return string(rs.Name) != name || qualified && names.node(rs.Host) != host })
-	current, err := s.current(tx, named)
-	if len(current) > 0 {
-		named = current
+	named, left, err := s.sortOut(tx, func(rs roomState) bool { return string(rs.Name) == name && (!qualified || names.node(rs.Host) == host) })
+	if len(named) == 0 {
+		named = left
 	}
 	switch {
 	case err != nil:
@@ -59,19 +54,30 @@ func (s *Rooms) Find(tx *store.Tx, typed string) (attestation.RoomID, error) {
 	return named[0].ID, nil
 }
 
-// current leaves out the rooms that this node has left.
-func (s *Rooms) current(tx *store.Tx, all []roomState) ([]roomState, error) {
-	var in []roomState
-	for _, rs := range all {
-		last, err := head(tx, rs.ID)
-		if err != nil {
-			return nil, err
+// sortOut tells the rooms that this node is in from those that it has left.
+func (s *Rooms) sortOut(tx *store.Tx, wanted func(roomState) bool) (in, left []roomState, err error) {
+	err = roomStates.Scan(tx, store.Range[attestation.RoomID]{}, func(_ attestation.RoomID, rs roomState) (bool, error) {
+		if !wanted(rs) {
+			return true, nil
 		}
+		last, err := head(tx, rs.ID)
 		if !rs.Closed && (rs.Host == s.self || rs.Waiting || rs.reads(s.self) || last < rs.Wanted) {
 			in = append(in, rs)
+		} else {
+			left = append(left, rs)
 		}
+		return true, err
+	})
+	return in, left, err
+}
+
+// Former returns, as HOST/name, the rooms that this node is out of but still has a copy of.
+func (s *Rooms) Former(tx *store.Tx) (former []string, _ error) {
+	_, left, err := s.sortOut(tx, always)
+	for _, rs := range left {
+		former = append(former, newNamer(tx, s.directory).node(rs.Host)+"/"+string(rs.Name))
 	}
-	return in, nil
+	return former, err
 }
 
 // Room returns a room as this node knows it.
@@ -118,10 +124,7 @@ func (l namedMember) view() Member {
 
 // Rooms returns the rooms that this node hosts or has a member in, by name.
 func (s *Rooms) Rooms(tx *store.Tx) ([]Room, error) {
-	all, err := roomStates.List(tx, "")
-	if err == nil {
-		all, err = s.current(tx, all)
-	}
+	all, _, err := s.sortOut(tx, always)
 	rooms, names := make([]Room, len(all)), newNamer(tx, s.directory)
 	for i := 0; err == nil && i < len(all); i++ {
 		rooms[i], err = s.view(names, all[i])
@@ -155,22 +158,6 @@ func (s *Rooms) view(names namer, rs roomState) (Room, error) {
 
 func (s *Rooms) show(id attestation.RoomID) (Room, error) {
 	return store.Read(s.db, func(tx *store.Tx) (Room, error) { return s.Room(tx, id) })
-}
-
-// Former returns, as HOST/name, the rooms that this node is out of but still has a copy of.
-func (s *Rooms) Former(tx *store.Tx) ([]string, error) {
-	all, err := roomStates.List(tx, "")
-	if err != nil {
-		return nil, err
-	}
-	in, err := s.current(tx, all)
-	var former []string
-	for _, rs := range all {
-		if !slices.ContainsFunc(in, func(other roomState) bool { return other.ID == rs.ID }) {
-			former = append(former, newNamer(tx, s.directory).node(rs.Host)+"/"+string(rs.Name))
-		}
-	}
-	return former, err
 }
 
 // Log returns a page of the ledger. An empty page is its end.
