@@ -17,7 +17,9 @@ import (
 // have piled up. One that passes is sent to an agent that takes it at once; one
 // that joins is added to the pile. Run it with -benchtime 1x.
 func BenchmarkBacklog(b *testing.B) {
-	const waiting, measured, goal = 10_000, 300, 1.5
+	// A mean is over enough messages to hold its share of the store's compactions. Only
+	// the first joins are few, since they soon make a pile themselves.
+	const waiting, measured, few, goal = 10_000, 2000, 300, 1.5
 	external := inquirium.Config{Runtime: "external"}
 	seat := func(n *nodetest.Node, name agent.Name, runtime inquirium.Config) {
 		nodetest.Must(n, api.AddAgent, api.NewAgent{Profile: agent.Profile{Name: name, Runtime: runtime}})
@@ -61,9 +63,9 @@ func BenchmarkBacklog(b *testing.B) {
 					b.Fatalf("the agent took %d messages", len(got))
 				}
 			}
-			cpuTime(b, measured, pass) // to warm up
-			passes, joins := cpuTime(b, measured, pass), cpuTime(b, measured, join)
-			cpuTime(b, waiting-measured, join)
+			cpuTime(b, few, pass) // to warm up
+			passes, joins := cpuTime(b, measured, pass), cpuTime(b, few, join)
+			cpuTime(b, waiting-few, join)
 			report := func(what string, before, after time.Duration) {
 				b.ReportMetric(before.Seconds()*1000, what+"-ms-none")
 				b.ReportMetric(after.Seconds()*1000, what+"-ms-10000")
