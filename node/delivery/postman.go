@@ -14,8 +14,10 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"moot/attestation"
+	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/node/agent"
@@ -71,7 +73,13 @@ func (s *Service) Run(ctx context.Context) error {
 		due, err := s.due(tx)
 		for l, id := range due {
 			if s.occupy(l) {
-				turns.Go(func() { s.vacate(l, s.deliver(ctx, id)) })
+				turns.Go(func() {
+					retry := wake.Retry{
+						What: "deliver mail to " + string(l.agent), Hub: s.o.DB.Hub, First: time.Second, Limit: time.Minute,
+						GiveUp: func(err error, _ time.Duration) bool { return !refusal.Unexpected(err) },
+					}
+					s.vacate(l, retry.Run(ctx, func() error { return s.deliver(ctx, id) }))
+				})
 			}
 		}
 		return false, err
@@ -106,7 +114,7 @@ func (s *Service) vacate(l lane, err error) {
 	delete(s.busy, l)
 	s.mu.Unlock()
 	if err != nil {
-		// The lane waits for the next change, or a failing store would spin it.
+		// The lane waits for the next change, or a refusal would spin it.
 		s.o.Log.Error("cannot deliver mail", "agent", l.agent, "room", l.room, "err", err)
 		return
 	}
