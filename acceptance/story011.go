@@ -84,7 +84,7 @@ func (s *story011) invite() string { return string(s.seat.Invite) }
 
 // traced counts the events of one kind in the trace of b's agent.
 func (s *story011) traced(kind agent.EventKind) int {
-	events := call(s.stage, s.B, api.TraceAgent.At(string(demo.Agent)), api.TraceQuery{}).Events
+	events := call(s.stage, s.B, api.TraceAgent.At(string(demo.Agent)), api.Paging{}).Events
 	return len(slices.DeleteFunc(events, func(e agent.Event) bool { return e.Kind != kind }))
 }
 

@@ -75,7 +75,7 @@ func (s *story012) awaitPanel(what string, wanted func(round.PanelistView) bool)
 
 // traced returns the events of one kind in the trace of a node's agent.
 func (s *story012) traced(n *cluster.Node, kind agent.EventKind) []agent.Event {
-	events := call(s.stage, n, api.TraceAgent.At(adviser), api.TraceQuery{}).Events
+	events := call(s.stage, n, api.TraceAgent.At(adviser), api.Paging{}).Events
 	return slices.DeleteFunc(events, func(e agent.Event) bool { return e.Kind != kind })
 }
 

@@ -33,7 +33,7 @@ func (w *world) gatherMail(n *cluster.Node, s *state, messages []message) {
 	for _, room := range clustertest.Call(w.t, n, api.ListRooms, none).Rooms {
 		held := roomState{Epoch: room.Epoch, Trouble: room.Trouble}
 		for after := uint64(0); after < room.Last; {
-			page := clustertest.Call(w.t, n, api.ReadLog.At(room.Name), api.Reading{After: api.Count(after)})
+			page := clustertest.Call(w.t, n, api.ReadLog.At(room.Name), api.Reading{Paging: api.Paging{After: api.Count(after)}})
 			held.Ledger, after = append(held.Ledger, messagesIn(page)...), page.Next
 		}
 		for _, e := range held.Ledger {

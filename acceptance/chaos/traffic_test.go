@@ -162,7 +162,7 @@ func (w *world) move(room string) (acked bool) {
 func (w *world) look(n *cluster.Node, room string) {
 	g, r := glimpse{Room: room}, reading{}
 	g.op = w.try(n, false, func() error {
-		page, err := api.Call(w.ctx, n.Client, api.ReadLog.At(room), api.Reading{Last: 8})
+		page, err := api.Call(w.ctx, n.Client, api.ReadLog.At(room), api.Reading{Paging: api.Paging{Last: 8}})
 		g.Entries = messagesIn(page)
 		return err
 	})

@@ -91,7 +91,7 @@ func (p *process) observeLedger() {
 		return
 	}
 	page := read(p, func(tx *store.Tx) (mailbox.Page, error) {
-		return p.Mailbox.Rooms.Log(tx, id, mailbox.LogQuery{After: p.entries})
+		return p.Mailbox.Rooms.Log(tx, id, store.Window{After: p.entries})
 	})
 	p.entries = page.Next
 	for _, e := range page.Entries {

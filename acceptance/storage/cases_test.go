@@ -114,7 +114,7 @@ func TestANodeKilledMidWriteKeepsWhatItAcknowledged(t *testing.T) {
 	}
 	stored := map[mailbox.MessageID]int{}
 	for page := (mailbox.Page{Entries: make([]mailbox.Entry, 1)}); len(page.Entries) > 0; {
-		page = clustertest.Call(t, n, api.ReadLog.At("notes"), api.Reading{After: api.Count(page.Next)})
+		page = clustertest.Call(t, n, api.ReadLog.At("notes"), api.Reading{Paging: api.Paging{After: api.Count(page.Next)}})
 		for _, entry := range page.Entries {
 			stored[entry.Message]++
 		}

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"fmt"
 	"strconv"
 
 	"moot/internal/wake"
@@ -33,7 +32,7 @@ func NewLog[S ~string, V any](name string) Log[S, V] {
 func (l Log[S, V]) Topic(stream S) wake.Topic { return l.heads.Row(stream) }
 
 func entryKey[S ~string](stream S, at Cursor) string {
-	return fmt.Sprintf("%s\x00%016x", stream, uint64(at))
+	return Numbered(string(stream)+"\x00", uint64(at))
 }
 
 // Head returns the cursor of the last entry ever appended.

@@ -71,7 +71,7 @@ func TestLifecycle(t *testing.T) {
 	// A new agent of that name has the old one's spend, and nothing else.
 	n.add(changed)
 	is(t, n.ask("r", "2", "q"), agent.ErrStopped)
-	events, err := store.Read(n.db, func(tx *store.Tx) ([]agent.Event, error) { return n.Trace(tx, "a", 0) })
+	events, err := store.Read(n.db, func(tx *store.Tx) ([]agent.Event, error) { return n.Trace(tx, "a", store.Window{}) })
 	if err != nil || len(events) != 0 || n.show("a").Spent.Calls != 1 {
 		t.Errorf("got %+v, %v", events, err)
 	}
@@ -175,7 +175,7 @@ func TestTheTraceIsBounded(t *testing.T) {
 		return nil
 	}))
 	for last, want := range map[int]int{3: 3, 2 * agent.MaxTrace: agent.MaxTrace} {
-		events, err := store.Read(n.db, func(tx *store.Tx) ([]agent.Event, error) { return n.Trace(tx, "a", last) })
+		events, err := store.Read(n.db, func(tx *store.Tx) ([]agent.Event, error) { return n.Trace(tx, "a", store.Window{Last: last}) })
 		if err != nil || len(events) != want || events[want-1].Kind != agent.EventKind(agent.Running) {
 			t.Errorf("asked for %d, got %d, %v", last, len(events), err)
 		}

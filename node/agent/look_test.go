@@ -58,7 +58,7 @@ func (w *watcher) look(question string) (string, error) {
 }
 
 func (w *watcher) events() []agent.Event {
-	events, err := store.Read(w.db, func(tx *store.Tx) ([]agent.Event, error) { return w.Trace(tx, agent.Name(w.id), 0) })
+	events, err := store.Read(w.db, func(tx *store.Tx) ([]agent.Event, error) { return w.Trace(tx, agent.Name(w.id), store.Window{}) })
 	testkit.Must(w.t, err)
 	return events
 }

@@ -20,7 +20,7 @@ func (n *node) mail(name agent.Name, room attestation.RoomID) (model, reply stri
 		return "", "", err
 	}
 	outcome, err := n.Do(testkit.Context(n.t), job)
-	events, errTrace := store.Read(n.db, func(tx *store.Tx) ([]agent.Event, error) { return n.Trace(tx, name, 1) })
+	events, errTrace := store.Read(n.db, func(tx *store.Tx) ([]agent.Event, error) { return n.Trace(tx, name, store.Window{Last: 1}) })
 	return events[0].Model, outcome.Text, errors.Join(err, errTrace)
 }
 

@@ -234,7 +234,7 @@ func TestTheOwnerIsToldOfAModelWithoutTools(t *testing.T) {
 	for _, question := range []string{"toolless", "hi"} {
 		_, err := n.invoke(t.Context(), "b", question, inquirium.Request{Purpose: inquirium.Answer, Question: question, Tools: []inquirium.Tool{{Name: "Send"}}})
 		testkit.Must(t, err)
-		last, err := store.Read(n.db, func(tx *store.Tx) ([]agent.Event, error) { return n.Trace(tx, "scout", 1) })
+		last, err := store.Read(n.db, func(tx *store.Tx) ([]agent.Event, error) { return n.Trace(tx, "scout", store.Window{Last: 1}) })
 		testkit.Must(t, err)
 		if want := question == "toolless"; n.show("scout").WithoutTools != want || last[0].WithoutTools != want {
 			t.Errorf("%s: shown as %v, traced as %+v", question, n.show("scout").WithoutTools, last[0])

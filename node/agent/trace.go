@@ -28,6 +28,7 @@ const (
 // An Event is an entry in an agent's trace. No field can hold a prompt, a
 // reply or a program's output.
 type Event struct {
+	Cursor       store.Cursor       `json:"cursor,omitzero" doc:"Its place in the trace."`
 	At           time.Time          `json:"at"`
 	Kind         EventKind          `json:"kind"`
 	Binding      BindingID          `json:"binding,omitzero"`
@@ -52,23 +53,16 @@ const MaxTrace = 1000
 
 var traces = store.NewLog[Name, Event]("agent-trace")
 
-// Trace returns an agent's last events, oldest first; all that are kept if
-// last is zero.
-func (s *Service) Trace(tx *store.Tx, name Name, last int) ([]Event, error) {
+// Trace returns a window of an agent's events, oldest first.
+func (s *Service) Trace(tx *store.Tx, name Name, w store.Window) ([]Event, error) {
 	if _, err := s.Get(tx, name); err != nil {
 		return nil, err
 	}
-	if last <= 0 {
-		last = MaxTrace
-	}
-	head, err := traces.Head(tx, name)
-	if err != nil {
-		return nil, err
-	}
-	entries, err := traces.After(tx, name, head-min(head, store.Cursor(last)), last)
+	entries, err := traces.Page(tx, name, w)
 	events := make([]Event, len(entries))
 	for i, entry := range entries {
 		events[i] = entry.Value
+		events[i].Cursor = entry.Cursor
 	}
 	return events, err
 }

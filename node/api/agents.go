@@ -13,7 +13,7 @@ var (
 	SetAgent     = Endpoint[agent.Change, agent.Agent]{patch, "/v1/agents", "Change some of an agent's settings"}
 	ShowAgent    = Endpoint[None, agent.Report]{get, "/v1/agents/{name}", "Show an agent with its budget and spend"}
 	RemoveAgent  = Endpoint[None, None]{del, "/v1/agents/{name}", "Remove an agent and withdraw its offer"}
-	TraceAgent   = Endpoint[TraceQuery, Trace]{get, "/v1/agents/{name}/trace", "Show what an agent did, without content"}
+	TraceAgent   = Endpoint[Paging, Trace]{get, "/v1/agents/{name}/trace", "Show what an agent did, without content"}
 	EnableAgent  = Endpoint[None, agent.Agent]{post, "/v1/agents/{name}/resume", "Let a suspended agent work again"}
 	DisableAgent = Endpoint[None, agent.Agent]{post, "/v1/agents/{name}/suspend", "Cancel an agent's calls and refuse new ones"}
 	StopAgent    = Endpoint[None, agent.Agent]{post, "/v1/agents/{name}/stop", "End an agent for good, keeping its trace"}
@@ -82,11 +82,6 @@ type Credentials struct {
 // A Credential is an API key. It declares no constraint, whose refusal might quote it.
 type Credential struct {
 	Key string `json:"key"`
-}
-
-// TraceQuery selects the end of a trace.
-type TraceQuery struct {
-	Last Count `json:"last,omitzero,string"`
 }
 
 // Trace is an agent's events, oldest first.

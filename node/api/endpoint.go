@@ -8,6 +8,7 @@ import (
 	"regexp"
 
 	"moot/internal/refusal"
+	"moot/internal/store"
 
 	"github.com/danielgtaylor/huma/v2"
 )
@@ -48,6 +49,18 @@ func (Count) Schema(huma.Registry) *huma.Schema {
 	s := &huma.Schema{Type: huma.TypeString, Pattern: `^[0-9]{1,9}$`, PatternDescription: "a whole number below 1,000,000,000"}
 	s.PrecomputeMessages()
 	return s
+}
+
+// Paging selects part of a numbered list. Without it, the list comes from its start.
+type Paging struct {
+	After  Count `json:"after,omitzero,string" doc:"Only entries with a higher number, for reading on."`
+	Before Count `json:"before,omitzero,string" doc:"Only entries with a lower number, for reading backwards."`
+	Last   Count `json:"last,omitzero,string" doc:"Only the last so many of those. In a ledger, only messages count."`
+}
+
+// Window is p for the store.
+func (p Paging) Window() store.Window {
+	return store.Window{After: uint64(p.After), Before: uint64(p.Before), Last: int(p.Last)}
 }
 
 // Placeholder matches the {placeholders} of a path.

@@ -39,16 +39,14 @@ type Rooms struct {
 
 // Reading selects a page of a ledger.
 type Reading struct {
-	After  Count `json:"after,omitzero,string"`
-	Before Count `json:"before,omitzero,string" doc:"Only entries with a lower number, for reading backwards."`
-	Last   Count `json:"last,omitzero,string" doc:"Only the last so many messages."`
+	Paging
 	WaitMS Count `json:"wait_ms,omitzero,string" doc:"How long to wait if there is nothing yet."`
 }
 
 // MailQuery selects a mailbox.
 type MailQuery struct {
-	As   string `json:"as,omitzero" doc:"A local agent; without it, the owner."`
-	Last Count  `json:"last,omitzero,string"`
+	As string `json:"as,omitzero" doc:"A local agent; without it, the owner."`
+	Paging
 }
 
 // MailWait waits for mail that has not been handed over.

@@ -57,7 +57,7 @@ func (s *Service) gather(tx *store.Tx, item mailbox.Item, attached []inquirium.M
 	}
 	// Later entries stay out: those that ask something are items of their own.
 	for after := item.Seq - min(item.Seq, maxHistory+1); after+1 < item.Seq; {
-		page, err := s.o.Rooms.Log(tx, item.Room, mailbox.LogQuery{After: after})
+		page, err := s.o.Rooms.Log(tx, item.Room, store.Window{After: after})
 		if err != nil {
 			return b, err
 		}
@@ -67,7 +67,7 @@ func (s *Service) gather(tx *store.Tx, item mailbox.Item, attached []inquirium.M
 		b.ledger = append(b.ledger, slices.DeleteFunc(page.Entries, func(e mailbox.Entry) bool { return e.Seq >= item.Seq })...)
 		after = page.Next
 	}
-	items, err := s.o.Mailboxes.Items(tx, item.Agent, mailbox.ItemQuery{Last: bccWindow})
+	items, err := s.o.Mailboxes.Items(tx, item.Agent, mailbox.ItemQuery{Window: store.Window{Last: bccWindow}})
 	b.bcc = slices.DeleteFunc(items, func(other mailbox.Item) bool { return other.Room != item.Room || other.Role != mailbox.Bcc })
 	return b, err
 }

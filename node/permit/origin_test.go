@@ -346,7 +346,7 @@ func (s scene) attempt(turn *puppetTurn, tool, arguments string) (result string,
 }
 
 func (s scene) lastRuling() (last agent.Ruling) {
-	for _, e := range nodetest.Must(s.ana, api.TraceAgent.At(s.name), api.TraceQuery{}).Events {
+	for _, e := range nodetest.Must(s.ana, api.TraceAgent.At(s.name), api.Paging{}).Events {
 		if e.Kind == agent.EventPermission {
 			last = *e.Ruling
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 func traceCommand(s *session) *cobra.Command {
-	var query api.TraceQuery
+	var query api.Paging
 	cmd := s.command("trace NAME", "Show what an agent did, without any content", func(ctx context.Context, args []string) error {
 		return show(ctx, s, api.TraceAgent.At(args[0]), query, func(trace api.Trace) {
 			var rows table

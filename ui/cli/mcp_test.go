@@ -110,7 +110,7 @@ func TestTheOfficialClientDrivesEveryTool(t *testing.T) {
 
 	b.must("WaitForMessages", `{}`, "draft it", asked)
 	b.must("SendMessage", `{"room":"team","text":"Drafted.","to":["other"],"reply_to":"`+asked+`"}`, "Queued", "ana/other: pending")
-	log := clustertest.Call(t, ana.node, api.ReadLog.At("team"), api.Reading{Last: 1}).Entries
+	log := clustertest.Call(t, ana.node, api.ReadLog.At("team"), api.Reading{Paging: api.Paging{Last: 1}}).Entries
 	if last := log[len(log)-1]; last.From != "ana/helper" || last.Text != "Drafted." || receipt(asked).State != mailbox.Delivered {
 		t.Errorf("the reply is %+v, and the receipt %+v", last, receipt(asked))
 	}

@@ -38,7 +38,7 @@ func (s *session) printLog(ctx context.Context, name string, o logOptions) error
 	if err != nil {
 		return err
 	}
-	reading, messages := api.Reading{Last: o.last}, api.Count(0)
+	reading, messages := api.Reading{Paging: api.Paging{Last: o.last}}, api.Count(0)
 	for {
 		var page mailbox.Page
 		read := func() (err error) {
@@ -64,7 +64,7 @@ func (s *session) printLog(ctx context.Context, name string, o logOptions) error
 		if !o.follow && (len(page.Entries) == 0 || o.last > 0 && messages >= o.last) {
 			break
 		}
-		reading = api.Reading{After: api.Count(page.Next)}
+		reading = api.Reading{Paging: api.Paging{After: api.Count(page.Next)}}
 		if o.follow {
 			reading.WaitMS = api.Count(longPoll.Milliseconds())
 		}

@@ -120,9 +120,9 @@ func (s server) routeAgents() {
 	handle(s.mux, api.ShowAgent, func(_ context.Context, r none) (agent.Report, error) {
 		return store.Read(s.DB, func(tx *store.Tx) (agent.Report, error) { return s.Agents.Show(tx, agentIn(r)) })
 	})
-	handle(s.mux, api.TraceAgent, func(_ context.Context, r request[api.TraceQuery]) (api.Trace, error) {
+	handle(s.mux, api.TraceAgent, func(_ context.Context, r request[api.Paging]) (api.Trace, error) {
 		events, err := store.Read(s.DB, func(tx *store.Tx) ([]agent.Event, error) {
-			return s.Agents.Trace(tx, agentIn(r), int(r.in.Last))
+			return s.Agents.Trace(tx, agentIn(r), r.in.Window())
 		})
 		return api.Trace{Events: events}, err
 	})

@@ -73,7 +73,7 @@ func (s server) readLog(ctx context.Context, id attestation.RoomID, r request[ap
 	ctx, cancel := context.WithTimeout(ctx, min(time.Duration(r.in.WaitMS)*time.Millisecond, maxLogWait))
 	defer cancel()
 	err = s.DB.Until(ctx, func(tx *store.Tx) (done bool, err error) {
-		page, err = s.Mailbox.Rooms.Log(tx, id, mailbox.LogQuery{After: uint64(r.in.After), Before: uint64(r.in.Before), Last: int(r.in.Last)})
+		page, err = s.Mailbox.Rooms.Log(tx, id, r.in.Window())
 		return len(page.Entries) > 0, err
 	}, mailbox.LedgerTopic(id))
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -90,7 +90,7 @@ func (s server) routeMailboxes() {
 					return api.Mail{}, err
 				}
 			}
-			items, err := s.Mailbox.Mailboxes.Items(tx, r.in.As, mailbox.ItemQuery{Last: int(r.in.Last)})
+			items, err := s.Mailbox.Mailboxes.Items(tx, r.in.As, mailbox.ItemQuery{Window: r.in.Window()})
 			return api.Mail{Mail: items}, err
 		})
 	})

@@ -41,7 +41,7 @@ func TestViewsOfARoom(t *testing.T) {
 
 	t.Run("the ledger is read backwards", func(t *testing.T) {
 		last := nodetest.Must(ana, api.GetRoom.At("design"), api.None{}).Last
-		page := nodetest.Must(ana, api.ReadLog.At("design"), api.Reading{Before: api.Count(last), Last: 1})
+		page := nodetest.Must(ana, api.ReadLog.At("design"), api.Reading{Paging: api.Paging{Before: api.Count(last), Last: 1}})
 		if len(page.Entries) != 1 || page.Entries[0].Message != second {
 			t.Errorf("before the last entry is %+v", page)
 		}

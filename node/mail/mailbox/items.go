@@ -2,8 +2,6 @@ package mailbox
 
 import (
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"moot/attestation"
@@ -59,7 +57,7 @@ func loadItem(tx *store.Tx, id ItemID) (item, error) {
 	return it, err
 }
 
-func (it item) boxKey() string { return fmt.Sprintf("%s/%016x", it.Holder, it.Cursor) }
+func (it item) boxKey() string { return store.Numbered(string(it.Holder)+"/", it.Cursor) }
 
 func (s State) open() bool { return s == Pending || s == Claimed }
 
@@ -192,12 +190,12 @@ func (s *Mailboxes) Items(tx *store.Tx, agent string, q ItemQuery) ([]Item, erro
 	case q.State != "":
 		list, err = s.listOpen(tx, agent, q)
 	default:
-		err = mailboxes.Scan(tx, store.Range[string]{Prefix: string(holder) + "/", Reverse: true}, func(_ string, id ItemID) (bool, error) {
-			it, err := loadItem(tx, id)
-			list = append(list, it)
-			return len(list) != q.Last, err
-		})
-		slices.Reverse(list)
+		var page []store.Entry[ItemID]
+		page, err = store.Page(tx, mailboxes, string(holder)+"/", q.Window)
+		list = make([]item, len(page))
+		for i := 0; err == nil && i < len(page); i++ {
+			list[i], err = loadItem(tx, page[i].Value)
+		}
 	}
 	if err != nil {
 		return nil, err

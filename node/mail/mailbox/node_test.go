@@ -79,7 +79,7 @@ func (m member) awaitMembers(want ...string) {
 // texts reads on from the first event, so that the read itself fetches nothing.
 func (m member) texts() (texts []string) {
 	m.t.Helper()
-	for _, e := range nodetest.Must(m.Node, api.ReadLog.At(m.room), api.Reading{After: 1}).Entries {
+	for _, e := range nodetest.Must(m.Node, api.ReadLog.At(m.room), api.Reading{Paging: api.Paging{After: 1}}).Entries {
 		if e.Event == "" {
 			texts = append(texts, e.Text)
 		}
@@ -148,7 +148,7 @@ func TestOneNodeWithoutRelay(t *testing.T) {
 	}
 	ana.refused(mailbox.Letter{Key: "k", Text: "something else"}, mailbox.ErrKeyReused)
 	ana.awaitTexts("anyone?", "@two 1", "@First Drafter 2", "@two 3")
-	if last := nodetest.Must(ana.Node, api.ReadLog.At("solo"), api.Reading{Last: 2}).Entries; len(last) != 3 || last[0].Hops != 2 || last[2].Event != mailbox.EventHopLimit {
+	if last := nodetest.Must(ana.Node, api.ReadLog.At("solo"), api.Reading{Paging: api.Paging{Last: 2}}).Entries; len(last) != 3 || last[0].Hops != 2 || last[2].Event != mailbox.EventHopLimit {
 		t.Errorf("the last two messages and what follows: %+v", last)
 	}
 
@@ -249,7 +249,7 @@ func blindCopies(root, ana, bob member) {
 	}
 	root.say(mailbox.Letter{Text: "noted", ReplyTo: secret})
 	ana.awaitTexts("@ana in the open", "noted")
-	if log := fmt.Sprint(nodetest.Must(ana.Node, api.ReadLog.At(ana.room), api.Reading{Last: 2})); strings.Contains(log, string(secret)) || strings.Count(log, "root") != 1 {
+	if log := fmt.Sprint(nodetest.Must(ana.Node, api.ReadLog.At(ana.room), api.Reading{Paging: api.Paging{Last: 2}})); strings.Contains(log, string(secret)) || strings.Count(log, "root") != 1 {
 		ana.t.Errorf("the ledger shows a Bcc: %s", log)
 	}
 }

@@ -140,7 +140,7 @@ func TestAMemberChecksWhatItsHostSends(t *testing.T) {
 		if mail, _ := s.Mailboxes.Items(tx, "one", ItemQuery{}); len(mail) > 0 {
 			t.Errorf("an agent got mail on the host's word alone: %+v", mail)
 		}
-		log, err := s.Rooms.Log(tx, id, LogQuery{Last: 1})
+		log, err := s.Rooms.Log(tx, id, store.Window{Last: 1})
 		if log.Entries[0].From == "ana" {
 			t.Error("the host gave a stranger a member's name")
 		}
@@ -177,7 +177,7 @@ func BenchmarkRoom(b *testing.B) {
 			}
 			b.Run("last-page", func(b *testing.B) {
 				for b.Loop() {
-					last, err := store.Read(s.db, func(tx *store.Tx) (Page, error) { return s.Rooms.Log(tx, id, LogQuery{Last: 50}) })
+					last, err := store.Read(s.db, func(tx *store.Tx) (Page, error) { return s.Rooms.Log(tx, id, store.Window{Last: 50}) })
 					if err != nil || len(last.Entries) != 50 || last.Next < uint64(size) {
 						b.Fatalf("%d entries up to %d: %v", len(last.Entries), last.Next, err)
 					}

@@ -2,6 +2,7 @@ package mailbox
 
 import (
 	"moot/attestation"
+	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/attachment"
 )
@@ -53,18 +54,11 @@ type Letter struct {
 	examined []attachment.Report
 }
 
-// A LogQuery selects part of a ledger.
-type LogQuery struct {
-	After  uint64 // entries after this number
-	Before uint64 // if not 0, entries before this number
-	Last   int    // if not 0, only the last so many messages
-}
-
 // An ItemQuery selects part of a mailbox.
 type ItemQuery struct {
-	Last int // if not 0, only the last so many
+	store.Window
 
-	// In place of Last, Pending or Claimed selects open items.
+	// In place of a Window, Pending or Claimed selects open items.
 	State State
 	Room  attestation.RoomID // if set, only those of this room
 	First int                // if not 0, only the first so many

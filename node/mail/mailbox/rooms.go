@@ -160,8 +160,8 @@ func (s *Rooms) show(id attestation.RoomID) (Room, error) {
 	return store.Read(s.db, func(tx *store.Tx) (Room, error) { return s.Room(tx, id) })
 }
 
-// Log returns a page of the ledger. An empty page is its end.
-func (s *Rooms) Log(tx *store.Tx, id attestation.RoomID, q LogQuery) (Page, error) {
+// Log returns a page of the ledger. An empty page is its end. Last counts only messages.
+func (s *Rooms) Log(tx *store.Tx, id attestation.RoomID, q store.Window) (Page, error) {
 	if _, err := load(tx, id); err != nil {
 		return Page{}, err
 	}

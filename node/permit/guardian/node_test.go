@@ -84,7 +84,7 @@ func awaitRequest(n *nodetest.Node) approval.Item {
 func traced(t *testing.T, n *nodetest.Node, name string, want ...agent.Ruling) {
 	t.Helper()
 	var got []agent.Ruling
-	for _, e := range nodetest.Must(n, api.TraceAgent.At(name), api.TraceQuery{}).Events {
+	for _, e := range nodetest.Must(n, api.TraceAgent.At(name), api.Paging{}).Events {
 		if e.Kind == agent.EventPermission {
 			got = append(got, *e.Ruling)
 		}

@@ -32,7 +32,7 @@ func (c caller) action(tx *store.Tx) (permit.Action, error) {
 	var items []mailbox.Item
 	var err error
 	if c.turn == nil {
-		items, err = c.Mailboxes.Items(tx, c.name(), mailbox.ItemQuery{Last: 1})
+		items, err = c.Mailboxes.Items(tx, c.name(), mailbox.ItemQuery{Window: store.Window{Last: 1}})
 	} else {
 		items, err = c.inHand(tx)
 	}

@@ -80,7 +80,7 @@ func (c caller) unread(tx *store.Tx, s seat) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	page, err := c.Rooms.Log(tx, s.ID, mailbox.LogQuery{After: mark.Seq})
+	page, err := c.Rooms.Log(tx, s.ID, store.Window{After: mark.Seq})
 	if err != nil {
 		return "", err
 	}

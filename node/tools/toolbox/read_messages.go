@@ -42,7 +42,7 @@ func (c caller) bookmarkKey(s seat) string { return string(c.agent.Participant) 
 // blindCopies returns the caller's own recent Bccs. Another's are in no ledger
 // and in no mailbox that the caller can name.
 func (c caller) blindCopies(tx *store.Tx, s seat) ([]mailbox.Item, error) {
-	items, err := c.Mailboxes.Items(tx, c.name(), mailbox.ItemQuery{Last: recentMail})
+	items, err := c.Mailboxes.Items(tx, c.name(), mailbox.ItemQuery{Window: store.Window{Last: recentMail}})
 	return slices.DeleteFunc(items, func(item mailbox.Item) bool { return item.Room != s.ID || item.Role != mailbox.Bcc }), err
 }
 
@@ -60,10 +60,10 @@ func (c caller) readMessages(_ context.Context, in reading) (string, error) {
 		blind      []mailbox.Item
 		from, upTo bookmark
 		limit      = cmp.Or(in.Limit, defaultPage)
-		query      = mailbox.LogQuery{Last: limit}
+		query      = store.Window{Last: limit}
 	)
 	if in.After != nil {
-		query = mailbox.LogQuery{After: *in.After}
+		query = store.Window{After: *in.After}
 	}
 	err = c.DB.View(func(tx *store.Tx) (err error) {
 		if from, _, err = bookmarks.Get(tx, c.bookmarkKey(s)); err != nil {

@@ -41,7 +41,7 @@ var ErrNoTool = refusal.New(refusal.Agent, refusal.NotFound, "no-such-tool",
 type Rooms interface {
 	Room(*store.Tx, attestation.RoomID) (mailbox.Room, error)
 	Rooms(*store.Tx) ([]mailbox.Room, error)
-	Log(*store.Tx, attestation.RoomID, mailbox.LogQuery) (mailbox.Page, error)
+	Log(*store.Tx, attestation.RoomID, store.Window) (mailbox.Page, error)
 }
 
 // Sender is what the tools use of mailbox.Sender.

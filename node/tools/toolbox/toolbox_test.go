@@ -40,7 +40,7 @@ func (r *rooms) Room(_ *store.Tx, id attestation.RoomID) (mailbox.Room, error) {
 	return r.all[slices.IndexFunc(r.all, func(room mailbox.Room) bool { return room.ID == id })], nil
 }
 
-func (r *rooms) Log(_ *store.Tx, _ attestation.RoomID, q mailbox.LogQuery) (mailbox.Page, error) {
+func (r *rooms) Log(_ *store.Tx, _ attestation.RoomID, q store.Window) (mailbox.Page, error) {
 	return mailbox.Page{Entries: r.entries[q.After:]}, nil
 }
 

@@ -328,7 +328,7 @@ func TestGrantedServers(t *testing.T) {
 		if left := requests(nodetest.Must(ana, api.GetInbox, none)); len(left) > 0 || file(g, "notes") != `{"n":9007199254740993}` {
 			d.Errorf("the inbox has %+v, and the server got %s", left, file(g, "notes"))
 		}
-		trace, err := json.Marshal(nodetest.Must(ana, api.TraceAgent.At("coder"), api.TraceQuery{}))
+		trace, err := json.Marshal(nodetest.Must(ana, api.TraceAgent.At("coder"), api.Paging{}))
 		testkit.Must(d, err)
 		d.expect(string(trace), `{"allowed":true,"by":"owner"}`, `{"allowed":false,"by":"owner"}`, "grant-withdrawn", "sha256:", "!9007199254740993")
 	})

@@ -6,7 +6,7 @@ declare namespace Api {
   namespace agent { type Budget = { concurrent?: number; day?: Api.agent.Amount; peer?: Api.agent.Amount; reply_tokens?: number; round?: Api.agent.Amount; timeout_ms?: number } }
   namespace agent { type Change = { budget?: Api.agent.Budget; classifier?: boolean; clear?: Array<"budget.concurrent" | "budget.day.calls" | "budget.day.cost_micros" | "budget.day.time_ms" | "budget.day.tokens" | "budget.peer.calls" | "budget.peer.cost_micros" | "budget.peer.time_ms" | "budget.peer.tokens" | "budget.reply_tokens" | "budget.round.calls" | "budget.round.cost_micros" | "budget.round.time_ms" | "budget.round.tokens" | "budget.timeout_ms" | "classifier" | "display" | "grants" | "instructions" | "parent" | "price.input_micros" | "price.output_micros" | "runtime.adapter" | "runtime.command" | "runtime.context" | "runtime.credential" | "runtime.effort" | "runtime.env" | "runtime.fast" | "runtime.key_env" | "runtime.model" | "runtime.notes" | "runtime.runtime" | "runtime.session" | "runtime.tools.allow" | "runtime.tools.approval" | "runtime.tools.folder" | "runtime.tools.read_only" | "runtime.tools.unconfined" | "runtime.url" | "tags">; display?: string; grants?: Array<string>; instructions?: string; name: string; parent?: string; price?: Api.agent.Price; runtime?: Api.inquirium.Config; tags?: Array<string> } }
   namespace agent { type Conformance = { at: string; code?: string; digest: string; passed: boolean; took_ms: number; without_tools?: boolean } }
-  namespace agent { type Event = { at: string; binding?: string; capability?: string; code?: string; digest?: string; estimated?: boolean; instruction_hash?: string; kind: string; model?: string; peer?: string; purpose?: string; ruling?: Api.agent.Ruling; runtime?: string; seen?: Api.agent.Seen; spent?: Api.agent.Amount; step?: string; without_tools?: boolean } }
+  namespace agent { type Event = { at: string; binding?: string; capability?: string; code?: string; cursor?: number; digest?: string; estimated?: boolean; instruction_hash?: string; kind: string; model?: string; peer?: string; purpose?: string; ruling?: Api.agent.Ruling; runtime?: string; seen?: Api.agent.Seen; spent?: Api.agent.Amount; step?: string; without_tools?: boolean } }
   namespace agent { type Failure = { at: string; code: string; detail: string; limit?: string; reason: string } }
   namespace agent { type Live = { agent?: string; binding?: string; call?: number; ended?: boolean; failure?: string; gap?: boolean; peer?: string; progress?: string; purpose?: string; text?: string } }
   namespace agent { type Model = { agent: string; effort?: string; fast?: boolean; model?: string } }
@@ -221,7 +221,7 @@ declare namespace Api {
     | { method: "POST"; path: ["", "v1", "agents", string, "stop"]; in: { [name: string]: never }; out: Api.agent.Agent }
     | { method: "POST"; path: ["", "v1", "agents", string, "suspend"]; in: { [name: string]: never }; out: Api.agent.Agent }
     | { method: "POST"; path: ["", "v1", "agents", string, "test"]; in: { [name: string]: never }; out: Api.agent.Conformance }
-    | { method: "GET"; path: ["", "v1", "agents", string, "trace"]; in: { last?: string | number }; out: Api.api.Trace }
+    | { method: "GET"; path: ["", "v1", "agents", string, "trace"]; in: { after?: string | number; before?: string | number; last?: string | number }; out: Api.api.Trace }
     | { method: "PUT"; path: ["", "v1", "attachments", string, "examine"]; in: Blob | ArrayBuffer; out: Api.attachment.Report }
     | { method: "DELETE"; path: ["", "v1", "binding-sets", string]; in: { [name: string]: never }; out: Api.role.Roster }
     | { method: "POST"; path: ["", "v1", "binding-sets", string]; in: { [name: string]: never }; out: Api.role.Roster }
@@ -298,7 +298,7 @@ declare namespace Api {
     | { method: "GET"; path: ["", "v1", "inbox"]; in: { [name: string]: never }; out: Api.api.Inbox }
     | { method: "POST"; path: ["", "v1", "inbox", string, "approve"]; in: { [name: string]: never }; out: Api.approval.Decision }
     | { method: "POST"; path: ["", "v1", "inbox", string, "deny"]; in: { [name: string]: never }; out: Api.approval.Decision }
-    | { method: "GET"; path: ["", "v1", "mail"]; in: { as?: string | number; last?: string | number }; out: Api.api.Mail }
+    | { method: "GET"; path: ["", "v1", "mail"]; in: { after?: string | number; as?: string | number; before?: string | number; last?: string | number }; out: Api.api.Mail }
     | { method: "POST"; path: ["", "v1", "mail", "drain"]; in: { [name: string]: never }; out: Api.api.None }
     | { method: "GET"; path: ["", "v1", "mail", "receipts"]; in: { messages: string | number }; out: Api.api.ReceiptsByMessage }
     | { method: "POST"; path: ["", "v1", "mail", "wait"]; in: Api.api.MailWait; out: Api.api.Mail }
