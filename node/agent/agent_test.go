@@ -144,12 +144,7 @@ func TestAProposalIsInertUntilAdmitted(t *testing.T) {
 	is(t, propose("1", agent.CapTurn, y), agent.ErrEffectDiffers)
 	is(t, dispatch("1", x), agent.ErrEffectState)
 
-	changed, cancel := n.db.Hub.Subscribe(agent.EffectTopic(agent.EffectOf("r", "1")))
-	defer cancel()
 	is(t, decide("1", true), nil)
-	if len(changed) == 0 {
-		t.Error("the decision was not announced")
-	}
 	is(t, dispatch("1", y), agent.ErrEffectDiffers)
 	is(t, dispatch("1", x), nil)
 	is(t, dispatch("1", x), nil)

@@ -18,11 +18,11 @@ type Consumer string
 const (
 	ChairConsumer       Consumer = "collaborative-chair"
 	ParticipantConsumer Consumer = "collaborative-participant"
-	MailConsumer        Consumer = "mail" // in a standing room, whose session outlives every binding
+	mailConsumer        Consumer = "mail" // in a standing room, which takes no binding
 )
 
-// A Binding lends an agent to one room, for one peer, until it is released or
-// expires. The round's budget is counted against it.
+// A Binding is an agent's seat in one round, for one peer, until it is released
+// or expires. The round's budget is counted against it.
 type Binding struct {
 	ID          BindingID          `json:"id"`
 	Agent       Name               `json:"agent"`
@@ -105,10 +105,8 @@ func (s *Service) Release(tx *store.Tx, id BindingID) error {
 		}
 		s.memory.forget(func(m memo) bool { return m.binding.ID == id })
 	})
-	if b.Consumer != MailConsumer {
-		if err := sessions.Delete(tx, b.conversation().key()); err != nil {
-			return err
-		}
+	if err := sessions.Delete(tx, b.conversation().key()); err != nil {
+		return err
 	}
 	b.Released = true
 	return s.putBinding(tx, b)

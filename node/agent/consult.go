@@ -71,3 +71,33 @@ func (s *Service) classifier(config inquirium.Config) (inquirium.Classifier, err
 	return nil, ErrNoModel.Because("the %s runtime gives no probabilities, so it cannot classify", config.Runtime).
 		Then("use a model server that returns log probabilities, with --runtime openai, or run `moot connect typesafe`")
 }
+
+// CanConsult refuses an agent that cannot write a review.
+func (s *Service) CanConsult(tx *store.Tx, name Name) error {
+	payers, err := s.running(tx, name, "")
+	switch {
+	case err != nil:
+		return err
+	case payers[0].Profile.External():
+		return ErrExternal.Because("agent %s is external, and cannot write a review", name)
+	case payers[0].Profile.Classifier:
+		return ErrClassifier.Because("agent %s is a classifier, and cannot write a review", name)
+	case s.driver(payers[0].Profile.Runtime).Extractive:
+		return ErrNoModel.Because("agent %s has no model", name)
+	}
+	return payers[0].Profile.lends()
+}
+
+// CanClassify refuses an agent that was not added as a classifier.
+func (s *Service) CanClassify(tx *store.Tx, name Name) error {
+	payers, err := s.running(tx, name, "")
+	if err != nil {
+		return err
+	}
+	if !payers[0].Profile.Classifier {
+		return ErrNoModel.Because("agent %s is not a classifier", name).
+			Then("add its model under another name, with `moot agent add --classifier`")
+	}
+	_, err = s.classifier(payers[0].Profile.Runtime)
+	return err
+}

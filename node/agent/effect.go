@@ -6,7 +6,6 @@ import (
 
 	"moot/attestation"
 	"moot/internal/store"
-	"moot/internal/wake"
 )
 
 // An EffectID follows from a binding and a proposal's key.
@@ -49,11 +48,7 @@ func EffectOf(id BindingID, key string) EffectID {
 	return EffectID("effect:" + strings.TrimPrefix(string(attestation.DigestOf(stepKey{id, key}.row())), "sha256:"))
 }
 
-// EffectTopic is announced when an effect is proposed, decided or dispatched.
-func EffectTopic(id EffectID) wake.Topic { return effects.Row(id) }
-
-// Effect returns an effect.
-func (s *Service) Effect(tx *store.Tx, id EffectID) (Effect, error) {
+func loadEffect(tx *store.Tx, id EffectID) (Effect, error) {
 	e, found, err := effects.Get(tx, id)
 	if err == nil && !found {
 		err = ErrUnknownEffect
@@ -84,7 +79,7 @@ func (s *Service) Propose(tx *store.Tx, id BindingID, p Proposal) (Effect, error
 
 // Decide admits or denies a proposal, once. The same decision again changes nothing.
 func (s *Service) Decide(tx *store.Tx, id EffectID, admit bool) error {
-	e, err := s.Effect(tx, id)
+	e, err := loadEffect(tx, id)
 	switch {
 	case err != nil:
 		return err
@@ -104,7 +99,7 @@ func (s *Service) Decide(tx *store.Tx, id EffectID, admit bool) error {
 // and the agent still holds the capability. The caller carries the effect out
 // with the same transaction. Repeating it changes nothing.
 func (s *Service) Dispatch(tx *store.Tx, id EffectID, digest attestation.Digest) error {
-	e, err := s.Effect(tx, id)
+	e, err := loadEffect(tx, id)
 	switch {
 	case err != nil:
 		return err

@@ -50,7 +50,7 @@ func (b binding) conversation() conversation {
 }
 
 func mailConversation(a Agent, room attestation.RoomID) conversation {
-	return conversation{agent: a.Profile.Name, participant: a.Participant, room: room, part: MailConsumer}
+	return conversation{agent: a.Profile.Name, participant: a.Participant, room: room, part: mailConsumer}
 }
 
 // name is such that rooms learn nothing of each other, and no peer chooses the text.

@@ -66,7 +66,7 @@ func (s *Service) resolve(tx *store.Tx, r Role, controller agent.Name) (Resolved
 		}
 		to = bindingOf(m)
 	}
-	resolved, err := s.cast(tx, r.Name, to)
+	resolved, err := s.player(tx, r.Name, to)
 	resolved.Role = r
 	return resolved, err
 }
@@ -84,12 +84,12 @@ func spelt(name agent.Name, c inquirium.Config) Binding {
 	return Binding{Agent: string(name), Model: c.Model, Effort: c.Effort, Fast: c.Fast}
 }
 
-// cast refuses a binding that cannot play a role now.
-func (s *Service) cast(tx *store.Tx, name Name, to Binding) (Resolved, error) {
+// player returns who would play a role under a binding, or refuses one that cannot now.
+func (s *Service) player(tx *store.Tx, name Name, to Binding) (Resolved, error) {
 	m := to.Local()
 	switch {
 	case to.Offer != "" && m == agent.Model{}:
-		return s.castOffer(tx, name, to)
+		return s.offerPlayer(tx, name, to)
 	case to.Agent == "" || to != bindingOf(m):
 		return Resolved{}, ErrBinding.Because("a binding is either an agent, with its model, effort and speed, or an offer, with its price").About("max_price")
 	}
@@ -109,7 +109,7 @@ func (s *Service) cast(tx *store.Tx, name Name, to Binding) (Resolved, error) {
 	return Resolved{Binding: spelt(m.Agent, config), Model: m, Config: config}, err
 }
 
-func (s *Service) castOffer(tx *store.Tx, name Name, to Binding) (Resolved, error) {
+func (s *Service) offerPlayer(tx *store.Tx, name Name, to Binding) (Resolved, error) {
 	if !name.Speaks() {
 		return Resolved{}, ErrBinding.Because("%s decides what happens on this machine, so no other node may play it", name).Then("bind it to an agent of your own")
 	}

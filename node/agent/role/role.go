@@ -222,7 +222,7 @@ func (s *Service) Bind(tx *store.Tx, name Name, to Binding) error {
 			}
 			to.Node = cmp.Or(to.Node, offer.Node)
 		}
-		if _, err := s.cast(tx, name, to); err != nil {
+		if _, err := s.player(tx, name, to); err != nil {
 			return err
 		}
 		b.Bindings[name] = to
