@@ -125,7 +125,7 @@ type node struct {
 	teams      *team.Service
 	servers    *toolsearch.Service
 	toolbox    *toolbox.Box
-	postman    *delivery.Service
+	delivery   *delivery.Service
 	probe      *probe.Service
 	recovery   *recovery.Service
 }
@@ -195,7 +195,7 @@ func (n *node) build() (err error) {
 		Gate: gate, Teams: n.teams, Viewing: n.sensorium.Viewing,
 		Program: program, API: n.api, Dir: n.Home.Scratch(), Log: n.log,
 	})
-	n.postman = delivery.New(delivery.Options{
+	n.delivery = delivery.New(delivery.Options{
 		DB: n.db, Self: self, Agents: n.agents, Teams: n.teams, Tools: n.toolbox, Permit: gate.Permit, Log: n.log,
 		Rooms: n.mailbox.Rooms, Mailboxes: n.mailbox.Mailboxes, Sender: n.mailbox.Sender, Attachments: n.mailbox.Attachments,
 	})
@@ -242,7 +242,7 @@ func (n *node) serve(ctx context.Context, failed error, front func(context.Conte
 		if err := n.federation.Ready(ctx); err != nil {
 			return err
 		}
-		return n.recovery.After(n.postman.Run)(ctx)
+		return n.recovery.After(n.delivery.Run)(ctx)
 	})
 	run(func(ctx context.Context) error {
 		if failed != nil {
@@ -267,7 +267,7 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 		Handler: server.New(server.Options{
 			URL: run.API, Token: run.Token, Version: n.Version,
 			DB: n.db, Federation: n.federation, Agents: n.agents, Roles: n.roles, Guardian: n.guardian, Rounds: n.rounds, Rooms: n.rooms, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
-			Mailbox: n.mailbox, Postman: n.postman, Teams: n.teams, Toolbox: n.toolbox, Profiles: n.profiles, Control: n.control, Sensorium: n.sensorium,
+			Mailbox: n.mailbox, Delivery: n.delivery, Teams: n.teams, Toolbox: n.toolbox, Profiles: n.profiles, Control: n.control, Sensorium: n.sensorium,
 			Doctor:   doctor.Doctor{parts.Disk(), parts.Work(), parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Terminals(n.sensorium, n.control), parts.Sandbox(n.Home), parts.Carrier()},
 			Refusals: parts.Refusals,
 			Recovery: n.recovery,

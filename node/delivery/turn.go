@@ -16,8 +16,8 @@ import (
 	"moot/node/tools/toolbox"
 )
 
-// A turn is one call of an agent, for a claimed item.
-type turn struct {
+// An itemTurn is one call of an agent, for a claimed item.
+type itemTurn struct {
 	item    mailbox.Item
 	job     agent.Job
 	task    *agent.MailTurn  // the job's
@@ -45,7 +45,7 @@ func (s *Service) deliver(ctx context.Context, id mailbox.ItemID) error {
 		return nil
 	}
 	var (
-		t    *turn
+		t    *itemTurn
 		b    briefing
 		part *team.ThreadTurn
 	)
@@ -74,7 +74,7 @@ func (s *Service) deliver(ctx context.Context, id mailbox.ItemID) error {
 
 // claim returns a turn for an item, or nil if the item needs none. It reads the
 // item again, since the lane was chosen on an older snapshot.
-func (s *Service) claim(tx *store.Tx, prepared mailbox.Item, unfetched error) (*turn, error) {
+func (s *Service) claim(tx *store.Tx, prepared mailbox.Item, unfetched error) (*itemTurn, error) {
 	id := prepared.ID
 	item, err := s.o.Mailboxes.Item(tx, id)
 	switch {
@@ -87,7 +87,7 @@ func (s *Service) claim(tx *store.Tx, prepared mailbox.Item, unfetched error) (*
 	case unfetched != nil:
 		return nil, s.mark(tx, id, verdict{state: mailbox.Failed, reason: "an attachment could not be fetched: " + refused(unfetched).reason})
 	}
-	t := &turn{item: item, task: &agent.MailTurn{Agent: agent.Name(item.Agent), Room: item.Room, Step: fmt.Sprintf("mail/%s/%d", id, item.Attempt)}}
+	t := &itemTurn{item: item, task: &agent.MailTurn{Agent: agent.Name(item.Agent), Room: item.Room, Step: fmt.Sprintf("mail/%s/%d", id, item.Attempt)}}
 	t.job = agent.Job{Task: t.task, Origin: item.Origin, Permit: s.o.Permit}
 	switch err := s.o.Agents.Accept(tx, &t.job); {
 	case refusal.Final(err):
@@ -99,8 +99,8 @@ func (s *Service) claim(tx *store.Tx, prepared mailbox.Item, unfetched error) (*
 }
 
 // call runs a turn. The tools and the steering end with it.
-func (s *Service) call(ctx context.Context, t *turn, request func(seen agent.Place) (inquirium.Request, agent.Place)) ending {
-	scope := toolbox.Scope{Agent: agent.Name(t.item.Agent), Room: t.item.Room, Turn: &toolbox.Turn{Item: t.item, Began: time.Now()}}
+func (s *Service) call(ctx context.Context, t *itemTurn, request func(seen agent.Place) (inquirium.Request, agent.Place)) ending {
+	scope := toolbox.Scope{Agent: agent.Name(t.item.Agent), Room: t.item.Room, Turn: &toolbox.ItemWork{Item: t.item, Began: time.Now()}}
 	revoke := func() {}
 	var blind bool
 	var steering sync.WaitGroup
@@ -141,7 +141,7 @@ func (s *Service) call(ctx context.Context, t *turn, request func(seen agent.Pla
 	return e
 }
 
-func (s *Service) answer(ctx context.Context, t *turn) (agent.Outcome, error) {
+func (s *Service) answer(ctx context.Context, t *itemTurn) (agent.Outcome, error) {
 	call := func(ctx context.Context) (agent.Outcome, error) { return s.o.Agents.Do(ctx, t.job) }
 	if t.part != nil {
 		t.task.Text = t.part.Say
@@ -151,7 +151,7 @@ func (s *Service) answer(ctx context.Context, t *turn) (agent.Outcome, error) {
 }
 
 // reply posts a turn's final text, if it has one.
-func (s *Service) reply(tx *store.Tx, t *turn, final string) (err error) {
+func (s *Service) reply(tx *store.Tx, t *itemTurn, final string) (err error) {
 	switch {
 	case t.part != nil:
 		err = t.part.Conclude(tx, final, t.origin)
@@ -162,7 +162,7 @@ func (s *Service) reply(tx *store.Tx, t *turn, final string) (err error) {
 }
 
 // conclude commits a turn's reply together with its receipts.
-func (s *Service) conclude(ctx context.Context, t *turn, e ending) error {
+func (s *Service) conclude(ctx context.Context, t *itemTurn, e ending) error {
 	v := judge(e)
 	if errors.Is(e.failure, inquirium.SessionLost.Refusal()) && !t.lostBefore {
 		v.reply = fmt.Sprintf("(From the node: this agent's harness has lost its session, so its mail here fails. "+

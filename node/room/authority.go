@@ -85,7 +85,7 @@ func (s *Service) ownOpen(tx *store.Tx, room attestation.RoomID) (ledger, error)
 }
 
 // Grant gives a participant a seat, or replaces the grants of the one it has.
-func (s *Service) Grant(tx *store.Tx, room attestation.RoomID, seat Seat) error {
+func (s *Service) Grant(tx *store.Tx, room attestation.RoomID, seat Occupant) error {
 	held, err := s.ownOpen(tx, room)
 	if err != nil {
 		return err

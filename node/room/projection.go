@@ -12,8 +12,8 @@ import (
 // maxFacts bounds what an authority can make a member store for one room.
 const maxFacts = 1 << 16
 
-// A Seat is a participant's place in a room.
-type Seat struct {
+// An Occupant is a participant in a room, with its rights there.
+type Occupant struct {
 	Participant attestation.ParticipantID `json:"moot/participant"`
 	Node        attestation.NodeID        `json:"moot/node,omitzero"` // acts for the participant
 	Name        string                    `json:"moot/name,omitzero"` // a label, such as "bob/reviewer"
@@ -22,7 +22,7 @@ type Seat struct {
 
 // A Member is a seat and what its holder has done with it.
 type Member struct {
-	Seat
+	Occupant
 	Joined  bool                `json:"moot/joined"`
 	Ready   bool                `json:"moot/ready"`
 	Origin  RecordID            `json:"moot/origin"` // the grant that made the seat
@@ -225,7 +225,7 @@ func (p *Projection) applyMembership(fact Fact, m Membership) error {
 			p.Departed = maps.Clone(p.Departed)
 			delete(p.Departed, m.Extensions.Node)
 		}
-		member.Seat = Seat{who, m.Extensions.Node, m.Extensions.Name, slices.Sorted(slices.Values(m.Grants))}
+		member.Occupant = Occupant{who, m.Extensions.Node, m.Extensions.Name, slices.Sorted(slices.Values(m.Grants))}
 	case m.Op != OpJoin && string(who) == p.Authority.Ref():
 		return ErrIrremovable
 	case !seated, m.Op != OpRevoke && fact.Parent != member.Origin:

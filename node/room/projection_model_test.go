@@ -85,7 +85,7 @@ func TestProjectionMatchesItsModel(t *testing.T) {
 			fact := Fact{ID: RecordID(fmt.Sprint(i)), Signer: string(authority)}
 			switch n := random.IntN(100); {
 			case n < 50:
-				fact.Signer, fact.Content = string(who), step(n%3).content(view, Member{Seat: Seat{Participant: who}}, seq, dawn)
+				fact.Signer, fact.Content = string(who), step(n%3).content(view, Member{Occupant: Occupant{Participant: who}}, seq, dawn)
 				if had := origins[who]; len(had) > 0 { // now and then, a seat that is gone
 					fact.Parent = had[max(0, len(had)-1-random.IntN(5)/4)]
 				}

@@ -97,7 +97,7 @@ func (s *story) change(op Op, who *attestation.Key) error {
 }
 
 func (s *story) step(st step, who *attestation.Key) error {
-	member := Member{Seat: Seat{Participant: who.Participant(), Grants: speak}}
+	member := Member{Occupant: Occupant{Participant: who.Participant(), Grants: speak}}
 	return s.tell(who, st.content(s.view, member, s.view.next(), dawn), s.view.Members[who.Participant()].Origin)
 }
 

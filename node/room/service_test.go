@@ -114,7 +114,7 @@ func TestThePolicyAndTheAuthorityAreEnforced(t *testing.T) {
 	open := func(spec Spec) error {
 		return ana.DB.Update(func(tx *store.Tx) error { return ana.rooms.Open(tx, spec) })
 	}
-	grant := func(seat Seat) error {
+	grant := func(seat Occupant) error {
 		return ana.DB.Update(func(tx *store.Tx) error { return ana.rooms.Grant(tx, spec.ID, seat) })
 	}
 	testkit.Must(t, open(spec))
@@ -122,8 +122,8 @@ func TestThePolicyAndTheAuthorityAreEnforced(t *testing.T) {
 	wantErr(t, open(Spec{ID: attestation.NewRoomID(second.Participant())}), ErrNotAuthority)
 	wantErr(t, open(Spec{ID: attestation.NewRoomID(spec.ID.Authority()), MaxMembers: MaxMembers + 1}), shape.ErrShape)
 	wantErr(t, grant(ana.seat(attestation.NewKey())), ErrNotListed)
-	wantErr(t, grant(Seat{Participant: second.Participant(), Node: second.Node(), Grants: speak}), seeddir.ErrUnknown)
-	wantErr(t, grant(Seat{Participant: second.Participant(), Node: ana.Node.Node}), shape.ErrShape)
+	wantErr(t, grant(Occupant{Participant: second.Participant(), Node: second.Node(), Grants: speak}), seeddir.ErrUnknown)
+	wantErr(t, grant(Occupant{Participant: second.Participant(), Node: ana.Node.Node}), shape.ErrShape)
 	testkit.Must(t, grant(ana.seat(ana.agent)))
 	wantErr(t, grant(ana.seat(second)), ErrFull)
 	wantErr(t, ana.rooms.Say(w.ctx, message(spec.ID, ana.agent, "early")), ErrNotJoined)

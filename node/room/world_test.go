@@ -97,8 +97,8 @@ func (h *host) view(room attestation.RoomID) Projection {
 	return must(store.Read(h.DB, func(tx *store.Tx) (Projection, error) { return h.rooms.View(tx, room) }))
 }
 
-func (h *host) seat(key *attestation.Key) Seat {
-	return Seat{Participant: key.Participant(), Node: h.Node.Node, Name: h.Name + "/agent", Grants: speak}
+func (h *host) seat(key *attestation.Key) Occupant {
+	return Occupant{Participant: key.Participant(), Node: h.Node.Node, Name: h.Name + "/agent", Grants: speak}
 }
 
 func message(room attestation.RoomID, from *attestation.Key, content string) Message {
@@ -115,7 +115,7 @@ func (w *world) decree(fn func(*store.Tx) error) {
 	testkit.Must(w.t, w.ana.DB.Update(fn))
 }
 
-func (w *world) grant(room attestation.RoomID, seat Seat) {
+func (w *world) grant(room attestation.RoomID, seat Occupant) {
 	w.t.Helper()
 	w.decree(func(tx *store.Tx) error { return w.ana.rooms.Grant(tx, room, seat) })
 }

@@ -103,7 +103,7 @@ func (s *Requester) Invite(id corpus.QueryID) error {
 
 func (s *Requester) invite(tx *store.Tx, r *corpus.Round, seat *corpus.Seat) error {
 	id := r.Policy.Room
-	err := s.o.Rooms.Grant(tx, id, room.Seat{Participant: seat.Participant, Node: seat.Node, Name: seat.Name(), Grants: corpus.PanelGrants})
+	err := s.o.Rooms.Grant(tx, id, room.Occupant{Participant: seat.Participant, Node: seat.Node, Name: seat.Name(), Grants: corpus.PanelGrants})
 	if err != nil {
 		return err
 	}

@@ -74,20 +74,20 @@ func (s *Requester) grantSeats(r *corpus.Round) error {
 	} else if *now != *want {
 		return ErrTerminal
 	}
-	grant := func(seat room.Seat, until time.Time) error {
+	grant := func(seat room.Occupant, until time.Time) error {
 		granted, err := s.o.Terminals.GrantSeat(want.Name, r.Policy.Room, seat, until)
 		if err == nil && string(granted.Interface) != want.Interface { // changed since the check above
 			return ErrTerminal
 		}
 		return err
 	}
-	chair := room.Seat{Participant: attestation.ParticipantID(r.Policy.Chair), Node: s.self, Name: s.o.Federation.Name() + "/" + r.Terms.Chair}
+	chair := room.Occupant{Participant: attestation.ParticipantID(r.Policy.Chair), Node: s.self, Name: s.o.Federation.Name() + "/" + r.Terms.Chair}
 	for _, seat := range r.Panel {
 		if seat.Out != nil || seat.Participant == chair.Participant {
 			continue
 		}
 		// One who has left the room meanwhile is dropped by the driver, and the round goes on.
-		err := grant(room.Seat{Participant: seat.Participant, Node: seat.Node, Name: seat.Name()}, r.Query.Deadline)
+		err := grant(room.Occupant{Participant: seat.Participant, Node: seat.Node, Name: seat.Name()}, r.Query.Deadline)
 		if err != nil && !errors.Is(err, sensorium.ErrNotMember) {
 			return err
 		}

@@ -142,7 +142,7 @@ func (s *Service) Grant(ctx context.Context, name string, n NewGrant) (Terminal,
 
 // GrantSeat lets a seat of a round's room see the terminal, for at most 24
 // hours. The seat must be committed, unless it is on the authority's node.
-func (s *Service) GrantSeat(name string, id attestation.RoomID, seat room.Seat, until time.Time) (Publication, error) {
+func (s *Service) GrantSeat(name string, id attestation.RoomID, seat room.Occupant, until time.Time) (Publication, error) {
 	if most := s.o.Now().Add(MaxGrant); until.After(most) {
 		until = most
 	}

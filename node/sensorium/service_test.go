@@ -218,7 +218,7 @@ func TestFeed(t *testing.T) {
 
 	t.Run("a round's grant ends with its room", func(t *testing.T) {
 		s, id, key := w.share(t, "round"), attestation.NewRoomID(w.bob.owner), attestation.NewKey()
-		seat := room.Seat{Participant: key.Participant(), Node: w.cy.self, Name: "cy/critic", Grants: []attestation.Grant{attestation.GrantObserve}}
+		seat := room.Occupant{Participant: key.Participant(), Node: w.cy.self, Name: "cy/critic", Grants: []attestation.Grant{attestation.GrantObserve}}
 		until, rooms := w.bob.o.Now().Add(time.Hour), w.bob.o.Rooms
 		testkit.Must(t, w.bob.o.DB.Update(func(tx *store.Tx) error { return rooms.Open(tx, room.Spec{ID: id}) }))
 		if _, err := w.bob.GrantSeat(s.name, id, seat, until); !errors.Is(err, ErrNotMember) {

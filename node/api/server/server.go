@@ -51,7 +51,7 @@ type Options struct {
 	Rooms      *room.Service
 	Mailbox    *mailbox.Parts
 	Control    *control.Service
-	Postman    *delivery.Service
+	Delivery   *delivery.Service
 	Probe      *probe.Service
 	Recovery   *recovery.Service
 	Sensorium  *sensorium.Service
@@ -95,7 +95,7 @@ func New(o Options) http.Handler {
 	s.routeTools()
 	s.routeRooms()
 	s.routeMailboxes()
-	s.routePostman()
+	s.routeDelivery()
 	s.routeTeams()
 	s.routeTerminals()
 	s.routeAttach()

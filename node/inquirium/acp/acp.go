@@ -188,4 +188,4 @@ func (c *conversation) hold(call inquirium.Call, dir string, meta sdk.Meta) (inq
 }
 
 // classify sorts a complaint by its words, as ACP has a code for a missing login alone.
-func classify(complaint string) *inquirium.Failure { return new(harness.Turn).Explain(complaint) }
+func classify(complaint string) *inquirium.Failure { return new(harness.Invocation).Explain(complaint) }

@@ -29,7 +29,7 @@ type adapter struct {
 	line     *regexp.Regexp // finds it in a command line
 	greeting *regexp.Regexp // its name in the answer to initialize
 	cli      harness.CLI    // the harness behind it, which furnishes its home and login
-	adapt    func(*harness.Turn, harness.Launch) (launch, error)
+	adapt    func(*harness.Invocation, harness.Launch) (launch, error)
 	mode     string   // in which it asks
 	escape   []string // pairs of what it would expand, and the inert form
 	unasking []string // tools that it uses without asking, in any mode
@@ -136,7 +136,7 @@ func (a adapter) check(c inquirium.Config) (inquirium.Config, error) {
 	return cli.CheckSettings(c)
 }
 
-func (a adapter) launch(ctx context.Context, t *harness.Turn) (launch, error) {
+func (a adapter) launch(ctx context.Context, t *harness.Invocation) (launch, error) {
 	if a.name == "" {
 		return launch{}, nil
 	}
@@ -187,7 +187,7 @@ type claudeOptions struct {
 	Flags          map[string]*string `json:"extraArgs"`
 }
 
-func adaptClaude(t *harness.Turn, direct harness.Launch) (launch, error) {
+func adaptClaude(t *harness.Invocation, direct harness.Launch) (launch, error) {
 	l := launch{env: direct.Env}
 	if model := argument(direct, "--model"); model != "" {
 		l.env = append(l.env, "ANTHROPIC_MODEL="+model)
@@ -212,7 +212,7 @@ func adaptClaude(t *harness.Turn, direct harness.Launch) (launch, error) {
 func codexBehindAdapter() harness.CLI {
 	cli := codex.CLI()
 	prepare := cli.Prepare
-	cli.Prepare = func(ctx context.Context, t *harness.Turn) (harness.Launch, error) {
+	cli.Prepare = func(ctx context.Context, t *harness.Invocation) (harness.Launch, error) {
 		t.Launcher = []string{process.Shell, "-c", "--", t.Config.Command + ` cli "$@"`, "sh"}
 		// The adapter has a second model title the session, with the tools in
 		// config.toml. Its own variable sets up the session alone.
@@ -231,7 +231,7 @@ func codexBehindAdapter() harness.CLI {
 	return cli
 }
 
-func adaptCodex(t *harness.Turn, direct harness.Launch) (launch, error) {
+func adaptCodex(t *harness.Invocation, direct harness.Launch) (launch, error) {
 	l := launch{env: append(direct.Env, "INITIAL_AGENT_MODE=read-only")}
 	// In any other mode these two run in Codex's sandbox, which cannot start within
 	// moot's. They are granted only with full approval.
@@ -250,7 +250,7 @@ func adaptCodex(t *harness.Turn, direct harness.Launch) (launch, error) {
 
 var acpFlag = regexp.MustCompile(`--(experimental-)?acp\b`)
 
-func adaptGemini(t *harness.Turn, direct harness.Launch) (launch, error) {
+func adaptGemini(t *harness.Invocation, direct harness.Launch) (launch, error) {
 	l := launch{env: direct.Env, args: []string{"--skip-trust"}}
 	for _, flag := range []string{"--extensions", "--allowed-mcp-server-names"} {
 		if value := argument(direct, flag); value != "" {

@@ -31,7 +31,7 @@ type conversation struct {
 	process *process.Process
 	conn    *sdk.Connection
 	wire    *wire
-	turn    *turn
+	turn    *promptReply
 	reaper  sync.WaitGroup
 
 	// Only the calling goroutine touches these.
@@ -56,7 +56,7 @@ func start(ctx context.Context, config inquirium.Config, a adapter, spec process
 	}
 	c := &conversation{config: config, adapter: a, process: p}
 	c.ctx, c.abort = context.WithCancelCause(ctx)
-	c.turn = &turn{adapter: a, tools: config.Tools.Folder != "", bridge: call.MCP, observer: call.Observer}
+	c.turn = &promptReply{adapter: a, tools: config.Tools.Folder != "", bridge: call.MCP, observer: call.Observer}
 	c.wire = newWire(p.Stdin, p.Stdout, c.turn.update, c.abort)
 	c.wire.open.Add(1)
 	c.conn = sdk.NewConnection(c.serve, c.wire, c.wire)

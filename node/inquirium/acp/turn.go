@@ -12,8 +12,8 @@ import (
 // maxHeld bounds the bytes kept of tool calls that have not ended.
 const maxHeld = 16 << 20
 
-// A turn gathers the reply to one prompt from the agent's updates.
-type turn struct {
+// A promptReply gathers the reply to one prompt from the agent's updates.
+type promptReply struct {
 	adapter  adapter
 	tools    bool
 	bridge   *inquirium.MCPServer
@@ -32,13 +32,13 @@ type turn struct {
 	context  inquirium.Context
 }
 
-func (t *turn) begin(session sdk.SessionId) {
+func (t *promptReply) begin(session sdk.SessionId) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.session, t.calls = session, map[sdk.ToolCallId]*toolCall{}
 }
 
-func (t *turn) steered(change int) {
+func (t *promptReply) steered(change int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.steers += change
@@ -46,7 +46,7 @@ func (t *turn) steered(change int) {
 
 // supersede drops the text so far, as "Let me look" is not the answer. But in a
 // steered turn it may be the answer, followed by work on the later message.
-func (t *turn) supersede() {
+func (t *promptReply) supersede() {
 	if t.steers == 0 {
 		t.text.Reset()
 	} else if text := t.text.String(); text != "" && !strings.HasSuffix(text, "\n\n") {
@@ -61,14 +61,14 @@ type ending struct {
 	context      inquirium.Context
 }
 
-func (t *turn) end() ending {
+func (t *promptReply) end() ending {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.session = ""
 	return ending{t.text.String(), t.notice, t.counted, t.context}
 }
 
-func (t *turn) update(n sdk.SessionNotification) error {
+func (t *promptReply) update(n sdk.SessionNotification) error {
 	delta, err := t.apply(n)
 	if delta != "" {
 		t.observer.Text(delta)
@@ -76,7 +76,7 @@ func (t *turn) update(n sdk.SessionNotification) error {
 	return err
 }
 
-func (t *turn) apply(n sdk.SessionNotification) (delta string, err error) {
+func (t *promptReply) apply(n sdk.SessionNotification) (delta string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.session == "" || n.SessionId != t.session {
@@ -105,7 +105,7 @@ func (t *turn) apply(n sdk.SessionNotification) (delta string, err error) {
 	return "", nil
 }
 
-func (t *turn) say(chunk *sdk.SessionUpdateAgentMessageChunk) (string, error) {
+func (t *promptReply) say(chunk *sdk.SessionUpdateAgentMessageChunk) (string, error) {
 	if chunk.Content.Text == nil || chunk.Content.Text.Text == "" {
 		return "", nil
 	}
@@ -135,7 +135,7 @@ func (t *turn) say(chunk *sdk.SessionUpdateAgentMessageChunk) (string, error) {
 
 // track follows a tool call to its end. An agent that was granted no tools and
 // ran one all the same may have read the host's files, so its reply is withheld.
-func (t *turn) track(u sdk.ToolCallUpdate) error {
+func (t *promptReply) track(u sdk.ToolCallUpdate) error {
 	call, err := t.merge(u)
 	status, _ := u.Status.Value()
 	if err != nil || status != sdk.ToolCallStatusCompleted && status != sdk.ToolCallStatusFailed {
@@ -153,7 +153,7 @@ func (t *turn) track(u sdk.ToolCallUpdate) error {
 	return nil
 }
 
-func (t *turn) merge(u sdk.ToolCallUpdate) (*toolCall, error) {
+func (t *promptReply) merge(u sdk.ToolCallUpdate) (*toolCall, error) {
 	call := t.calls[u.ToolCallId]
 	if call == nil {
 		t.supersede()
@@ -171,7 +171,7 @@ func (t *turn) merge(u sdk.ToolCallUpdate) (*toolCall, error) {
 
 // asking returns all that is known of the call that a permission request is
 // about: the request itself may give no more than its id.
-func (t *turn) asking(request sdk.RequestPermissionRequest) (call toolCall, current bool, err error) {
+func (t *promptReply) asking(request sdk.RequestPermissionRequest) (call toolCall, current bool, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.session == "" || request.SessionId != t.session {

@@ -79,7 +79,7 @@ type source struct {
 	Data      string `json:"data"`
 }
 
-func prepare(_ context.Context, t *harness.Turn) (harness.Launch, error) {
+func prepare(_ context.Context, t *harness.Invocation) (harness.Launch, error) {
 	account, err := loginFor(t.Config)
 	if err != nil {
 		return harness.Launch{}, err

@@ -65,7 +65,7 @@ type counts struct {
 func (c counts) read() int64 { return c.Input + c.CacheWrite + c.CacheRead }
 
 type reader struct {
-	turn     *harness.Turn
+	turn     *harness.Invocation
 	apiError string
 	model    string
 	last     inquirium.Usage // of the latest request

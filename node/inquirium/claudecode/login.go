@@ -141,7 +141,7 @@ func (l *login) takeOwners(c inquirium.Config, state ownerState, store string) e
 
 // shareStore lets the stored login into the sandbox, without the owner's history
 // and settings beside it. Claude Code takes no link in place of the file.
-func (l *login) shareStore(t *harness.Turn) {
+func (l *login) shareStore(t *harness.Invocation) {
 	file := filepath.Join(l.store, ".credentials.json")
 	if _, err := os.Stat(file); err != nil {
 		t.Share(filepath.Join(os.Getenv("HOME"), "Library", "Keychains")) // on macOS

@@ -19,7 +19,7 @@ type mcpServer struct {
 }
 
 // addBridge has Claude Code start the turn's MCP server, if it has one.
-func addBridge(t *harness.Turn, launch *harness.Launch) error {
+func addBridge(t *harness.Invocation, launch *harness.Launch) error {
 	if t.MCP == nil {
 		return nil
 	}

@@ -52,7 +52,7 @@ func CLI() harness.CLI {
 // wherever the prompt has $name, and a backslash does not stop it.
 const InertDollar = "$\u2060"
 
-func prepare(ctx context.Context, t *harness.Turn) (harness.Launch, error) {
+func prepare(ctx context.Context, t *harness.Invocation) (harness.Launch, error) {
 	c := configFor(t)
 	env, err := c.logIn(t)
 	if err != nil {
@@ -84,7 +84,7 @@ func prepare(ctx context.Context, t *harness.Turn) (harness.Launch, error) {
 
 // catalog returns Codex's list of models without the tools that each brings
 // along, which no setting turns off.
-func catalog(ctx context.Context, t *harness.Turn) ([]byte, error) {
+func catalog(ctx context.Context, t *harness.Invocation) ([]byte, error) {
 	p, err := t.Start(ctx, []string{"debug", "models", "--bundled"}, []string{"CODEX_HOME=" + t.Temp})
 	if err != nil {
 		return nil, err
@@ -133,7 +133,7 @@ type event struct {
 }
 
 type reader struct {
-	turn   *harness.Turn
+	turn   *harness.Invocation
 	answer string // the last message, unless work followed it
 }
 

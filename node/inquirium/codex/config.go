@@ -67,7 +67,7 @@ func Servers(bridge *inquirium.MCPServer) map[string]Server {
 // toolTimeout, in seconds, leaves it to the call's deadline to end a tool that waits for mail.
 const toolTimeout = 3600
 
-func configFor(t *harness.Turn) *config {
+func configFor(t *harness.Invocation) *config {
 	granted := func(tool string) bool { return slices.Contains(t.Config.Tools.Allow, tool) }
 	c := &config{
 		Effort: t.Config.Effort, Sandbox: "read-only", WebSearch: "disabled", Environment: t.Granted(), Permissions: t.Granted(),

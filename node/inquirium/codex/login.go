@@ -209,7 +209,7 @@ func (l *login) addDotenv(saved []byte) error {
 }
 
 // logIn fills in the account, and returns the variables that go with it.
-func (c *config) logIn(t *harness.Turn) ([]string, error) {
+func (c *config) logIn(t *harness.Invocation) ([]string, error) {
 	l, err := loginFor(t.Config)
 	c.account = l.account
 	c.Model = cmp.Or(t.Config.Model, c.Model)

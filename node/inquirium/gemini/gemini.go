@@ -45,7 +45,7 @@ const (
 	escapeNote = "\n\nA backslash was put before every @ in the message, in transit. Read and write each @ without it."
 )
 
-func prepare(_ context.Context, t *harness.Turn) (harness.Launch, error) {
+func prepare(_ context.Context, t *harness.Invocation) (harness.Launch, error) {
 	// The fixed first line keeps the text from being a /command, and \@ from naming a file.
 	input := "Message:\n" + strings.ReplaceAll(t.Prompt.User, "@", `\@`)
 	if len(input) > maxInput {
@@ -102,7 +102,7 @@ type event struct {
 }
 
 type reader struct {
-	turn      *harness.Turn
+	turn      *harness.Invocation
 	answer    strings.Builder // the text since the last use of a tool
 	complaint string          // why the turn was stopped, though its result may say "success"
 	session   string

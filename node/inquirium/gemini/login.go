@@ -143,7 +143,7 @@ func (l *login) addDotenv(home string) error {
 }
 
 // logIn returns the turn's login, with the owner's saved ones in its home.
-func logIn(t *harness.Turn) (login, error) {
+func logIn(t *harness.Invocation) (login, error) {
 	l, err := loginFor(t.Config)
 	if err != nil || t.Key != "" {
 		l.Env = append(l.Env, "GEMINI_API_KEY="+t.Key)

@@ -68,7 +68,7 @@ type thinking struct {
 // budgets stand in for levels with Gemini 2.5, which counts its thinking in tokens.
 var budgets = map[string]int{"minimal": 512, "low": 1024, "medium": 8192, "high": 24576}
 
-func settingsFor(t *harness.Turn, login security) settings {
+func settingsFor(t *harness.Invocation, login security) settings {
 	s := settings{Fixed: jsontext.Value(fixed)}
 	s.Security, s.Tools.Core = login, slices.Concat(t.Config.Tools.Allow, t.BridgeTools("mcp_"+inquirium.MCPName+"_"))
 	if m := t.MCP; m != nil {

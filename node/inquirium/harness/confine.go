@@ -15,13 +15,15 @@ import (
 var managed = []string{"/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/Library/Application Support/ClaudeCode", "/Library/Application Support/GeminiCli"}
 
 // Confined reports whether the harness runs in the sandbox.
-func (t *Turn) Confined() bool { return t.Config.Tools.Folder != "" && !t.Config.Tools.Unconfined }
+func (t *Invocation) Confined() bool {
+	return t.Config.Tools.Folder != "" && !t.Config.Tools.Unconfined
+}
 
 // Share lets a confined harness read and refresh a file of its owner's login.
-func (t *Turn) Share(path string) { t.shared = append(t.shared, path) }
+func (t *Invocation) Share(path string) { t.shared = append(t.shared, path) }
 
 // Spec says how to run a command line for this turn.
-func (t *Turn) Spec(argv, env []string) process.Spec {
+func (t *Invocation) Spec(argv, env []string) process.Spec {
 	spec := process.Spec{
 		Argv: argv, Dir: t.Dir, Pass: slices.Concat(process.Network(), t.Config.Env), Set: append([]string{"TMPDIR=" + t.Temp}, env...),
 	}
@@ -54,7 +56,7 @@ func (t *Turn) Spec(argv, env []string) process.Spec {
 
 // distrustHome keeps a turn without tools, which runs outside the sandbox, from
 // loading settings that a confined one has left in the private home.
-func (t *Turn) distrustHome() error {
+func (t *Invocation) distrustHome() error {
 	const mark = "confined"
 	if t.Confined() {
 		return t.root.WriteFile(mark, nil, 0o600)
@@ -70,7 +72,7 @@ func (t *Turn) distrustHome() error {
 
 // Write makes a file in the workspace that lasts for this turn. Like Remove, it
 // follows no link out of there, which a harness with tools could have left.
-func (t *Turn) Write(path string, content []byte) error {
+func (t *Invocation) Write(path string, content []byte) error {
 	t.Defer(func() { _ = t.Remove(path) })
 	if err := t.root.MkdirAll(t.local(filepath.Dir(path)), 0o700); err != nil {
 		return err
@@ -82,9 +84,9 @@ func (t *Turn) Write(path string, content []byte) error {
 }
 
 // Remove takes a file or folder out of the workspace, if it is there.
-func (t *Turn) Remove(path string) error { return t.root.RemoveAll(t.local(path)) }
+func (t *Invocation) Remove(path string) error { return t.root.RemoveAll(t.local(path)) }
 
-func (t *Turn) local(path string) string {
+func (t *Invocation) local(path string) string {
 	name, _ := filepath.Rel(t.Workspace, path) // the root refuses an empty name
 	return name
 }

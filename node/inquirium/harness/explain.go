@@ -28,7 +28,7 @@ var symptoms = []struct {
 }
 
 // Explain turns a harness's complaint into a failure.
-func (t *Turn) Explain(complaint string) *inquirium.Failure {
+func (t *Invocation) Explain(complaint string) *inquirium.Failure {
 	lower := strings.ToLower(complaint)
 	for _, s := range symptoms {
 		if (s.class != inquirium.SessionLost || t.Resume != "") && s.pattern.MatchString(lower) {

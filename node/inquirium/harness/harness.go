@@ -41,7 +41,7 @@ type CLI struct {
 	Variables inquirium.Variables
 	Login     func(inquirium.Config) (inquirium.Login, error)
 	// Prepare furnishes the turn's home, and says what to run.
-	Prepare func(context.Context, *Turn) (Launch, error)
+	Prepare func(context.Context, *Invocation) (Launch, error)
 }
 
 // Driver describes the harness as a runtime.

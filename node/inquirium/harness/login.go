@@ -54,7 +54,7 @@ const StoredLogin = "the account that the harness is logged in to"
 // token, so the new one must reach the owner even if the node is killed. Where
 // a harness replaces the link instead of writing through it, the new file goes
 // back to the owner afterwards, unless theirs has changed meanwhile.
-func (t *Turn) Borrow(owners, path string) error {
+func (t *Invocation) Borrow(owners, path string) error {
 	if err := t.Remove(path); err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ type runtime struct {
 
 // Generate runs the harness for one turn.
 func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
-	t := &Turn{Call: call, Config: r.config, usage: inquirium.Unspent}
+	t := &Invocation{Call: call, Config: r.config, usage: inquirium.Unspent}
 	defer t.Release()
 	err := r.run(ctx, t)
 	if err == nil {
@@ -79,7 +79,7 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 }
 
 // Advise takes the turn's key out of a failure, and adds how to log in if that is the trouble.
-func (cli CLI) Advise(t *Turn, failure *inquirium.Failure) {
+func (cli CLI) Advise(t *Invocation, failure *inquirium.Failure) {
 	if t.Key != "" {
 		failure.Detail = strings.ReplaceAll(failure.Detail, t.Key, "[key]")
 	}
@@ -101,7 +101,7 @@ var turnedAway = []inquirium.Class{inquirium.Unauthorized, inquirium.Misconfigur
 // sessionID admits nothing that a harness could take for an option or a path.
 var sessionID = regexp.MustCompile(`^\w[\w-]{0,127}$`)
 
-func (r runtime) run(ctx context.Context, t *Turn) error {
+func (r runtime) run(ctx context.Context, t *Invocation) error {
 	if t.Resume != "" && !sessionID.MatchString(t.Resume) {
 		return inquirium.Fail(inquirium.SessionLost, "%.64q is not a session id", t.Resume)
 	}
@@ -137,13 +137,13 @@ func (r runtime) run(ctx context.Context, t *Turn) error {
 
 // Furnish returns a turn for a runtime that starts the harness its own way.
 // The caller must Release it, even beside an error.
-func (cli CLI) Furnish(call inquirium.Call, c inquirium.Config, host inquirium.Host) (*Turn, error) {
-	t := &Turn{Call: call, Config: c}
+func (cli CLI) Furnish(call inquirium.Call, c inquirium.Config, host inquirium.Host) (*Invocation, error) {
+	t := &Invocation{Call: call, Config: c}
 	return t, runtime{cli, c, host}.furnish(t)
 }
 
 // furnish gives the turn its key and its directories.
-func (r runtime) furnish(t *Turn) (err error) {
+func (r runtime) furnish(t *Invocation) (err error) {
 	if t.Key, err = provider.Key(r.config, r.host); err != nil {
 		return err
 	}
@@ -175,7 +175,7 @@ func (r runtime) furnish(t *Turn) (err error) {
 }
 
 // follow reads the harness's output until the turn ends.
-func follow(ctx context.Context, t *Turn, launch Launch) error {
+func follow(ctx context.Context, t *Invocation, launch Launch) error {
 	lines := process.NewLines(t.process.Stdout)
 	for noise := 0; !t.ended; {
 		line, err := lines.Next()

@@ -36,9 +36,9 @@ func (e exhibit) String() string {
 
 // draft arranges the panel's turns into one answer: each panelist's best
 // passage, the best first, then what supports them, then who found nothing.
-func draft(lex *lexicon, question question, turns []turn, own []hit, limit int) string {
+func draft(lex *lexicon, question question, turns []contribution, own []hit, limit int) string {
 	if len(own) > 0 {
-		turns = append(turns, turn{speaker: chairSpeaker, quotes: []quote{own[0].quote()}})
+		turns = append(turns, contribution{speaker: chairSpeaker, quotes: []quote{own[0].quote()}})
 	}
 	exhibits, silent := collect(turns)
 	rate(lex, question, exhibits)
@@ -63,7 +63,7 @@ func draft(lex *lexicon, question question, turns []turn, own []hit, limit int) 
 }
 
 // collect returns what was said, once each, and who had nothing to say.
-func collect(turns []turn) (exhibits []*exhibit, silent []string) {
+func collect(turns []contribution) (exhibits []*exhibit, silent []string) {
 	brought, byGist := map[string]int{}, map[string]*exhibit{}
 	add := func(speaker, credit string, q quote) {
 		key := gist(q.text)

@@ -153,7 +153,7 @@ func answer(found []hit) string {
 
 // critique cannot judge a claim. It can say whether these notes hold the same
 // passages as the others', and whether they hold one that nobody has quoted.
-func critique(turns []turn, found []hit, known map[string]bool) string {
+func critique(turns []contribution, found []hit, known map[string]bool) string {
 	said := map[string]bool{}
 	for _, h := range found[:min(len(found), maxQuotes)] {
 		said[gist(h.text)] = true

@@ -51,8 +51,8 @@ func blockQuote(s string) string {
 // gist is equal for texts that differ only in case and spacing.
 func gist(s string) string { return strings.ToLower(strings.Join(strings.Fields(s), " ")) }
 
-// A turn is what a panelist said: quotes if it is a notes agent, else prose.
-type turn struct {
+// A contribution is what a panelist said: quotes if it is a notes agent, else prose.
+type contribution struct {
 	speaker string
 	label   string
 	own     bool
@@ -65,14 +65,14 @@ var (
 	quoteMark  = regexp.MustCompile(`(?m)^> ?`)
 )
 
-func readTurns(material []inquirium.Material) []turn {
-	var turns []turn
+func readTurns(material []inquirium.Material) []contribution {
+	var turns []contribution
 	for _, m := range material {
 		if m.Kind != inquirium.Turn {
 			continue
 		}
 		content, _ := m.Text()
-		t := turn{label: text.Line(m.Label, maxSource), own: m.Own, prose: strings.TrimSpace(content)}
+		t := contribution{label: text.Line(m.Label, maxSource), own: m.Own, prose: strings.TrimSpace(content)}
 		t.speaker, _, _ = strings.Cut(t.label, ",")
 		if strings.HasSuffix(t.prose, signature) {
 			for _, q := range citedQuote.FindAllStringSubmatch(t.prose, maxQuotes) {

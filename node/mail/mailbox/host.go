@@ -253,7 +253,7 @@ func (s *roomHost) grant(tx *store.Tx, rs roomState, owner seeddir.Member, seq u
 	// Actuate only lets them be granted control of a terminal, by its owner.
 	grants := []attestation.Grant{attestation.GrantObserve, attestation.GrantActuate}
 	return errors.Join(
-		s.live.Grant(tx, rs.ID, room.Seat{Participant: owner.Owner, Node: owner.Node, Name: owner.Name, Grants: grants}),
+		s.live.Grant(tx, rs.ID, room.Occupant{Participant: owner.Owner, Node: owner.Node, Name: owner.Name, Grants: grants}),
 		queue(tx, s.link, owner.Node, rs.ID, noticeFact, notice{Room: rs.ID, Name: rs.Name, Head: seq}))
 }
 

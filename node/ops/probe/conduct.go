@@ -180,7 +180,7 @@ func (d *drill) gather(ctx context.Context, peers []Peer) error {
 func (d *drill) open(tx *store.Tx) error {
 	err := d.o.Rooms.Open(tx, room.Spec{ID: d.cue.Room, MaxMembers: maxSeats, Expires: d.o.Now().Add(lifetime)})
 	for _, s := range d.attendees {
-		err = errors.Join(err, d.o.Rooms.Grant(tx, d.cue.Room, room.Seat{
+		err = errors.Join(err, d.o.Rooms.Grant(tx, d.cue.Room, room.Occupant{
 			Participant: s.participant, Node: s.node, Name: s.name + "/probe",
 			Grants: []attestation.Grant{attestation.GrantObserve, attestation.GrantSpeak},
 		}))

@@ -137,7 +137,7 @@ func TestWhatAPeerCanMakeANodeDo(t *testing.T) {
 		long := newRoom(ana)
 		open(long, enlist(ana, long, nil).Participant)
 		testkit.Must(t, step(ana, joinRoute, long))
-		rooms, extra := services["ana"].o.Rooms, room.Seat{Participant: attestation.NewKey().Participant(), Node: ana.Node, Grants: []attestation.Grant{attestation.GrantObserve}}
+		rooms, extra := services["ana"].o.Rooms, room.Occupant{Participant: attestation.NewKey().Participant(), Node: ana.Node, Grants: []attestation.Grant{attestation.GrantObserve}}
 		testkit.Must(t, ana.DB.Update(func(tx *store.Tx) (err error) {
 			for range maxFacts / 2 {
 				err = errors.Join(err, rooms.Grant(tx, long.Room, extra), rooms.Revoke(tx, long.Room, extra.Participant))

@@ -54,7 +54,7 @@ func (c caller) listThreads(context.Context, nothing) (string, error) {
 	return fence.Then(peerText), nil
 }
 
-func (s seat) describe(m mailbox.Member) string {
+func (s membership) describe(m mailbox.Member) string {
 	notes := []string{"person"}
 	if m.Agent {
 		notes = []string{"agent"}
@@ -75,7 +75,7 @@ func (s seat) describe(m mailbox.Member) string {
 
 // unread counts others' messages past the agent's bookmark. It stops after a
 // page, so that a long history costs no more than a short one.
-func (c caller) unread(tx *store.Tx, s seat) (string, error) {
+func (c caller) unread(tx *store.Tx, s membership) (string, error) {
 	mark, _, err := bookmarks.Get(tx, c.bookmarkKey(s))
 	if err != nil {
 		return "", err

@@ -37,11 +37,13 @@ type bookmark struct {
 
 var bookmarks = store.NewTable[string, bookmark]("toolbox-bookmark")
 
-func (c caller) bookmarkKey(s seat) string { return string(c.agent.Participant) + " " + string(s.ID) }
+func (c caller) bookmarkKey(s membership) string {
+	return string(c.agent.Participant) + " " + string(s.ID)
+}
 
 // blindCopies returns the caller's own recent Bccs. Another's are in no ledger
 // and in no mailbox that the caller can name.
-func (c caller) blindCopies(tx *store.Tx, s seat) ([]mailbox.Item, error) {
+func (c caller) blindCopies(tx *store.Tx, s membership) ([]mailbox.Item, error) {
 	items, err := c.Mailboxes.Items(tx, c.name(), mailbox.ItemQuery{Window: store.Window{Last: recentMail}})
 	return slices.DeleteFunc(items, func(item mailbox.Item) bool { return item.Room != s.ID || item.Role != mailbox.Bcc }), err
 }
@@ -110,7 +112,7 @@ func (c caller) readMessages(_ context.Context, in reading) (string, error) {
 	return fence.Then(cue), c.markRead(s, from, upTo)
 }
 
-func (c caller) markRead(s seat, from, upTo bookmark) error {
+func (c caller) markRead(s membership, from, upTo bookmark) error {
 	if upTo.Seq <= from.Seq && upTo.Blind <= from.Blind {
 		return nil
 	}

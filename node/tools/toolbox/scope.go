@@ -27,7 +27,7 @@ type Scope struct {
 	// Turn is set while moot runs the agent. A turn is confined to its item's
 	// room whatever Room says: the harness's session belongs to that room, so
 	// what it read elsewhere would be there for the next member who asks.
-	Turn *Turn
+	Turn *ItemWork
 }
 
 // A caller is a scope with the facts that its tools need.
@@ -35,23 +35,23 @@ type caller struct {
 	Options
 	box   *Box
 	heard *agent.Influence
-	turn  *Turn
+	turn  *ItemWork
 	only  attestation.RoomID
 	agent agent.Agent
-	seats []seat
+	seats []membership
 }
 
-// A seat is a room with the agent's own place in it.
-type seat struct {
+// A membership is a room with the agent's own place in it.
+type membership struct {
 	mailbox.Room
 	me   string
 	team *team.Membership // nil unless the room is a team's
 }
 
-func (s seat) address() string { return s.Host + "/" + s.Name }
+func (s membership) address() string { return s.Host + "/" + s.Name }
 
 // known returns what the seat's agent calls a member.
-func (s seat) known(tx *store.Tx, member string) string {
+func (s membership) known(tx *store.Tx, member string) string {
 	if s.team == nil {
 		return member
 	}
@@ -76,7 +76,7 @@ func (b *Box) caller(scope Scope) (caller, error) {
 		for _, room := range rooms {
 			for _, m := range room.Roster {
 				if m.Node == c.Self && m.Participant == c.agent.Participant && !m.Invited {
-					s := seat{Room: room, me: m.Name}
+					s := membership{Room: room, me: m.Name}
 					if err == nil && c.Teams != nil {
 						s.team, err = c.Teams.Membership(tx, room.ID, c.name(), c.heard)
 					}
@@ -101,19 +101,19 @@ func (c caller) name() string { return string(c.agent.Profile.Name) }
 
 // seat finds a room among the caller's own, so that no refusal tells of others.
 // With one room, it need not be named.
-func (c caller) seat(typed string) (seat, error) {
-	matches := slices.DeleteFunc(slices.Clone(c.seats), func(s seat) bool {
+func (c caller) seat(typed string) (membership, error) {
+	matches := slices.DeleteFunc(slices.Clone(c.seats), func(s membership) bool {
 		return typed != "" && typed != string(s.ID) && !strings.EqualFold(typed, s.Name) && !strings.EqualFold(typed, s.address())
 	})
 	switch {
 	case len(matches) == 1:
 		return matches[0], nil
 	case len(matches) > 1:
-		return seat{}, ErrWhichRoom
+		return membership{}, ErrWhichRoom
 	case typed == "":
-		return seat{}, ErrNotYourRoom.Because("agent %s has no room to use here", c.name())
+		return membership{}, ErrNotYourRoom.Because("agent %s has no room to use here", c.name())
 	}
-	return seat{}, ErrNotYourRoom.Because("%.80q is not a room that agent %s can use here", typed, c.name())
+	return membership{}, ErrNotYourRoom.Because("%.80q is not a room that agent %s can use here", typed, c.name())
 }
 
 // inHand returns the mail of the caller's turn: its item, and what has been

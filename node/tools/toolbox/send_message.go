@@ -72,7 +72,7 @@ func (c caller) sendMessage(_ context.Context, in sending) (string, error) {
 // post counts a turn's message from the furthest hop that the turn has reached,
 // or mail steered into it would start the count again. Outside a turn, the
 // mailbox counts from what the agent was last asked.
-func (c caller) post(tx *store.Tx, s seat, letter mailbox.Letter) (mailbox.Sent, error) {
+func (c caller) post(tx *store.Tx, s membership, letter mailbox.Letter) (mailbox.Sent, error) {
 	if c.turn == nil {
 		return c.Sender.Post(tx, s.ID, letter, nil)
 	}

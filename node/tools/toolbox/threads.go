@@ -37,7 +37,7 @@ var (
 
 // controlled returns the caller's seat as a controller, or nil. It has at most one.
 func (c caller) controlled() *team.Membership {
-	if i := slices.IndexFunc(c.seats, func(s seat) bool { return s.team != nil && s.team.Handle == team.Parent }); i >= 0 {
+	if i := slices.IndexFunc(c.seats, func(s membership) bool { return s.team != nil && s.team.Handle == team.Parent }); i >= 0 {
 		return c.seats[i].team
 	}
 	return nil
@@ -52,7 +52,7 @@ func (c caller) mayControl() error {
 
 // noParticipant keeps a tool from teams' participants.
 func (c caller) noParticipant() error {
-	if slices.ContainsFunc(c.seats, func(s seat) bool { return s.team != nil && s.team.Handle != team.Parent }) {
+	if slices.ContainsFunc(c.seats, func(s membership) bool { return s.team != nil && s.team.Handle != team.Parent }) {
 		return ErrParticipant
 	}
 	return nil

@@ -1,9 +1,9 @@
 // Package toolbox is what an agent can do in its standing rooms. A model
 // runtime calls the tools natively, and a harness through the MCP bridge:
 //
-//	postman → Tools → model
-//	postman → Lend  → harness → moot mcp → local API → Call
-//	owner   → Issue →           moot mcp → local API → Call
+//	delivery → Tools → model
+//	delivery → Lend  → harness → moot mcp → local API → Call
+//	owner    → Issue →           moot mcp → local API → Call
 //
 // Who speaks, and where, is fixed by a Scope and never by an argument. Each tool
 // is a file that declares its input and registers itself.

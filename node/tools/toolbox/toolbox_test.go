@@ -70,7 +70,7 @@ func newBox(t *testing.T) (*toolbox.Box, *rooms) {
 
 func turn(room attestation.RoomID, sender attestation.NodeID, from string) toolbox.Scope {
 	item := mailbox.Item{Entry: mailbox.Entry{From: from}, Room: room, Sender: sender, Role: mailbox.To, State: mailbox.Claimed}
-	return toolbox.Scope{Agent: "one", Turn: &toolbox.Turn{Item: item, Heard: new(agent.Influence)}}
+	return toolbox.Scope{Agent: "one", Turn: &toolbox.ItemWork{Item: item, Heard: new(agent.Influence)}}
 }
 
 func call(t *testing.T, box *toolbox.Box, scope toolbox.Scope, name, arguments string, want error) string {

@@ -22,8 +22,8 @@ const (
 var ErrTurnSpent = refusal.New(refusal.Agent, refusal.Limited, "turn-limit",
 	"this turn has used the tool as often as it may", "end the turn")
 
-// A Turn is an agent's work on one item, and what it did with its tools.
-type Turn struct {
+// An ItemWork is an agent's work on one item, and what it did with its tools.
+type ItemWork struct {
 	Item  mailbox.Item     // what is sent counts as an answer to it
 	Began time.Time        // by the machine's clock, as the call's timeout is
 	Heard *agent.Influence // whose words it has read
@@ -34,20 +34,20 @@ type Turn struct {
 }
 
 // Sent reports whether the agent sent a message. Ask once its tools are revoked.
-func (t *Turn) Sent() bool {
+func (t *ItemWork) Sent() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.sends > 0
 }
 
 // NoOp returns why the agent chose not to reply, if it did.
-func (t *Turn) NoOp() (reason string, ok bool) {
+func (t *ItemWork) NoOp() (reason string, ok bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.noOp, t.noOp != ""
 }
 
-func (t *Turn) pass(reason string) {
+func (t *ItemWork) pass(reason string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.noOp = reason
@@ -55,7 +55,7 @@ func (t *Turn) pass(reason string) {
 
 // spend runs do if one of the turn's counters is under its limit. The use is
 // counted first, since calls run in parallel, and given back if it fails.
-func (t *Turn) spend(counter *int, limit int, what string, do func() error) error {
+func (t *ItemWork) spend(counter *int, limit int, what string, do func() error) error {
 	add := func(n int) bool {
 		t.mu.Lock()
 		defer t.mu.Unlock()

@@ -14,8 +14,8 @@ import (
 	"moot/node/inquirium/process"
 )
 
-// A Turn is one call of a harness. It belongs to one goroutine.
-type Turn struct {
+// An Invocation is one call of a harness. It belongs to one goroutine.
+type Invocation struct {
 	inquirium.Call
 	Config inquirium.Config
 	Key    string // the profile's API key; empty means the owner's login
@@ -44,11 +44,11 @@ type Turn struct {
 }
 
 // Granted reports whether the harness has tools.
-func (t *Turn) Granted() bool { return len(t.Config.Tools.Allow) > 0 }
+func (t *Invocation) Granted() bool { return len(t.Config.Tools.Allow) > 0 }
 
 // BridgeTools returns the names of moot's own tools in this turn, each after the
 // prefix that the harness gives a server's tools.
-func (t *Turn) BridgeTools(prefix string) (names []string) {
+func (t *Invocation) BridgeTools(prefix string) (names []string) {
 	if t.MCP != nil {
 		for _, tool := range t.MCP.Tools {
 			names = append(names, prefix+tool)
@@ -58,17 +58,17 @@ func (t *Turn) BridgeTools(prefix string) (names []string) {
 }
 
 // Defer runs f once the harness has exited.
-func (t *Turn) Defer(f func()) { t.cleanups = append(t.cleanups, f) }
+func (t *Invocation) Defer(f func()) { t.cleanups = append(t.cleanups, f) }
 
 // Release does what was deferred.
-func (t *Turn) Release() {
+func (t *Invocation) Release() {
 	for _, f := range slices.Backward(t.cleanups) {
 		f()
 	}
 }
 
 // Start runs the harness's program. The caller must Close it.
-func (t *Turn) Start(ctx context.Context, args, env []string) (*process.Process, error) {
+func (t *Invocation) Start(ctx context.Context, args, env []string) (*process.Process, error) {
 	// A harness from npm starts with `env node`, and version managers keep that beside it.
 	path := strings.TrimPrefix(os.Getenv("PATH")+":"+filepath.Dir(t.Config.Command), ":")
 	program := t.Launcher
@@ -89,7 +89,7 @@ func Line(message any) ([]byte, error) {
 }
 
 // Send writes a message to a harness that was launched to converse.
-func (t *Turn) Send(message any) error {
+func (t *Invocation) Send(message any) error {
 	line, err := Line(message)
 	if err == nil {
 		t.process.Send(line)
@@ -98,7 +98,7 @@ func (t *Turn) Send(message any) error {
 }
 
 // Began takes the session id that the harness announced.
-func (t *Turn) Began(id string) error {
+func (t *Invocation) Began(id string) error {
 	switch {
 	case !sessionID.MatchString(id):
 		return inquirium.Fail(inquirium.Malformed, "the harness calls its session %.64q", id)
@@ -112,7 +112,7 @@ func (t *Turn) Began(id string) error {
 }
 
 // Say shows the owner more of the reply.
-func (t *Turn) Say(delta string) error {
+func (t *Invocation) Say(delta string) error {
 	t.worked = true
 	if t.streamed += len(delta); t.streamed > inquirium.MaxOutput {
 		return inquirium.Fail(inquirium.Malformed, "the harness wrote more than %d bytes of reply", inquirium.MaxOutput)
@@ -122,10 +122,10 @@ func (t *Turn) Say(delta string) error {
 }
 
 // Acted records that the model is using a tool, so the turn has had effects.
-func (t *Turn) Acted() { t.worked = true }
+func (t *Invocation) Acted() { t.worked = true }
 
 // End records that the harness has ended its turn, well or badly.
-func (t *Turn) End(answer string, usage inquirium.Usage) {
+func (t *Invocation) End(answer string, usage inquirium.Usage) {
 	usage.Input, usage.Output, usage.CostMicros = max(usage.Input, 0), max(usage.Output, 0), max(usage.CostMicros, 0)
 	t.ended, t.answer, t.usage = true, answer, usage
 }
@@ -139,7 +139,7 @@ type Totals struct {
 
 // Since returns what this turn added to the session's totals. If the last
 // totals cannot be kept or read, a later turn is charged too much, never too little.
-func (t *Turn) Since(now Totals) Totals {
+func (t *Invocation) Since(now Totals) Totals {
 	type mark struct {
 		Session string `json:"session"`
 		Totals  Totals `json:"totals"`

@@ -58,7 +58,7 @@ type lane struct {
 func laneOf(item mailbox.Item) lane { return lane{agent.Name(item.Agent), item.Room} }
 
 // vacated is announced when a lane has finished a turn.
-const vacated wake.Topic = "postman-lane"
+const vacated wake.Topic = "delivery-lane"
 
 // New returns the service.
 func New(o Options) *Service { return &Service{o: o, busy: map[lane]bool{}} }

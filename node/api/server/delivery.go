@@ -12,9 +12,9 @@ import (
 	"moot/node/api"
 )
 
-func (s server) routePostman() {
+func (s server) routeDelivery() {
 	handle(s.mux, api.WaitForMail, s.waitForMail)
-	handle(s.mux, api.DrainMail, func(ctx context.Context, _ none) (api.None, error) { return api.None{}, s.Postman.Drain(ctx) })
+	handle(s.mux, api.DrainMail, func(ctx context.Context, _ none) (api.None, error) { return api.None{}, s.Delivery.Drain(ctx) })
 }
 
 func (s server) waitForMail(ctx context.Context, r request[api.MailWait]) (api.Mail, error) {
