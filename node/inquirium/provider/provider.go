@@ -66,6 +66,11 @@ func (s Server) With(header, value string) Server {
 	return s
 }
 
+// unpooled uses no connection twice. llama.cpp closes one that it has offered to
+// keep, and a request lost that way cannot be told from one that was billed. It
+// does not ask for the close, upon which a server may reset an early refusal.
+var unpooled = &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: -1}
+
 // RoundTrip sends a request with the Server's headers in place of its own. Any
 // status but 200 is a *Problem, so no client above it sees a redirect.
 func (s Server) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -73,10 +78,11 @@ func (s Server) RoundTrip(req *http.Request) (*http.Response, error) {
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
 	req = req.Clone(httptrace.WithClientTrace(req.Context(), trace))
 	req.Header = s.With("Content-Type", "application/json").header
-	// llama.cpp closes a connection that it has offered to keep, and a request lost
-	// that way cannot be told from one that was billed. Without TLS a new one is cheap.
-	req.Close = req.URL.Scheme == "http"
-	res, err := http.DefaultTransport.RoundTrip(req)
+	transport := http.DefaultTransport
+	if req.URL.Scheme == "http" {
+		transport = unpooled
+	}
+	res, err := transport.RoundTrip(req)
 	if err != nil {
 		failure := inquirium.Fail(inquirium.Unavailable, "%s: %v", req.URL.Host, err)
 		// Once the server may have the request, it may bill for it.
