@@ -2,7 +2,6 @@ package inquirium
 
 import (
 	"regexp"
-	"strings"
 
 	"moot/attestation"
 )
@@ -26,17 +25,6 @@ func quote(heading, content string) string {
 		mark += " " + attestation.Nonce()[:16]
 	}
 	return defuse(heading) + ":\n" + mark + "\n" + defuse(content) + "\n" + mark + "\n\n"
-}
-
-// unquote takes off the marks that a model has put around its whole reply, in
-// imitation of the prompt.
-func unquote(reply string) string {
-	inner, opened := strings.CutPrefix(reply, quoteMark+"\n")
-	inner, closed := strings.CutSuffix(inner, "\n"+quoteMark)
-	if !opened || !closed || strings.Contains(inner, quoteMark) {
-		return reply
-	}
-	return inner
 }
 
 var controlToken = regexp.MustCompile(`<([|｜][\w▁]{1,40}[|｜]|(?:start|end)_of_turn)>`)

@@ -28,10 +28,7 @@ func finish(output string, limit int, generated bool) (string, error) {
 			return "", Fail(Incomplete, "the output ends inside the model's reasoning")
 		}
 	}
-	if reply = trim(reply); generated {
-		reply = unquote(reply)
-	}
-	if reply == "" {
+	if reply = trim(reply); reply == "" {
 		return "", Fail(Empty, "%d bytes of output held no reply", len(output))
 	}
 	runes := []rune(reply)

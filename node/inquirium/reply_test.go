@@ -13,7 +13,7 @@ func TestOnlyAFinishedReplyLeaves(t *testing.T) {
 	}{
 		{output: " yes\r\nreally\r\n", want: "yes\nreally"},
 		{output: "\n\n    indented\nline\n \n", want: "    indented\nline"},
-		{output: "\"\"\"\nyes\n\"\"\"\n", want: "yes"},
+		{output: "\"\"\"\nA docstring.\n\"\"\"\n", want: "\"\"\"\nA docstring.\n\"\"\""},
 		{output: "<think>secret", class: Incomplete},
 		{output: "<think>secret</think>\n", class: Empty},
 		{output: " \n", class: Empty},
