@@ -117,9 +117,11 @@ func (s *Requester) runChair(ctx context.Context, r *corpus.Round) (text string,
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.chairTime(r))
 	defer cancel()
-	req := inquirium.Request{Purpose: inquirium.Draft, Question: r.Query.Text(), MaxChars: corpus.MaxAnswerChars - len(blindNotice)}
+	req := inquirium.Request{Purpose: inquirium.Draft, Question: r.Query.Text(), MaxChars: corpus.MaxAnswerChars}
 	var notice string
-	if agent.Name(r.Terms.Chair) != agent.Chair { // which only quotes the turns
+	// The built-in chair only quotes the turns.
+	if attachment.NeedOf(r.Attachments).Images && agent.Name(r.Terms.Chair) != agent.Chair {
+		req.MaxChars -= len(blindNotice)
 		req.Blind = func() bool { notice = blindNotice; return true }
 	}
 	if r.Draft.Revision > 0 {

@@ -61,9 +61,10 @@ func (s *session) readAttachments(ctx context.Context, paths []string, overLimit
 var errEndless = refusal.New(refusal.CLI, refusal.Invalid, "input-timeout",
 	"the input did not end in time", "if nothing is to be piped in, add </dev/null; for a slow program, pass a longer --timeout")
 
-// hasInput reports whether stdin is a pipe, a socket or a file. A terminal and
-// /dev/null are devices, and nobody means to attach those.
+// hasInput reports whether stdin is something to attach. Nobody means a
+// terminal or /dev/null as that.
 func hasInput(stdin *os.File) bool {
 	info, err := stdin.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice == 0
+	null, _ := os.Stat(os.DevNull)
+	return err == nil && !isTerminal(stdin) && !os.SameFile(info, null)
 }
