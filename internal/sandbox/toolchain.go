@@ -96,7 +96,7 @@ func (v *view) addInstallation(dir string) bool {
 	}
 	prefix := filepath.Dir(dir)
 	marked := slices.ContainsFunc(signs, func(sign string) bool {
-		found, _ := fs.Glob(os.DirFS(prefix), sign) // the patterns are ours
+		found, _ := fs.Glob(os.DirFS(prefix), sign)                                // the patterns are ours
 		return len(found) > 0 && v.at(filepath.Join(prefix, found[0])) != writable // or the program could have made it
 	})
 	return marked && v.addTree(prefix)
