@@ -105,7 +105,7 @@ const (
 	Answered    Ending = iota
 	Failed             // the call went wrong, or could not be made
 	Blocked            // the agent's owner can let it work again
-	Gone               // there is no such agent
+	Gone               // there is no such agent, or it was stopped for good
 	Interrupted        // cut short: the agent may have acted on it
 	Lost               // answered once, and the text is no longer in memory
 )
@@ -119,9 +119,9 @@ func EndingOf(err error) Ending {
 		return Interrupted
 	case errors.Is(err, ErrLost):
 		return Lost
-	case errors.Is(err, ErrUnknown):
+	case errors.Is(err, ErrUnknown), errors.Is(err, ErrStopped):
 		return Gone
-	case errors.Is(err, ErrSuspended), errors.Is(err, ErrStopped), errors.Is(err, ErrBudget), errors.Is(err, ErrNotGranted):
+	case errors.Is(err, ErrSuspended), errors.Is(err, ErrBudget), errors.Is(err, ErrNotGranted):
 		return Blocked
 	}
 	return Failed
