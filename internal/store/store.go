@@ -61,11 +61,21 @@ type DB struct {
 }
 
 // Open opens or creates the store in dir, and migrates one of an older format.
-func Open(dir string) (*DB, error) {
+func Open(dir string) (db *DB, err error) {
 	if err := upgrade(filepath.Clean(dir), migrations[:]); err != nil {
 		return nil, err
 	}
-	return openAsIs(dir)
+	// A program that the last holder was just starting shares its lock until it has begun to run.
+	patience, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	err = wake.Retry{
+		First: 10 * time.Millisecond, Limit: 200 * time.Millisecond,
+		GiveUp: func(err error, _ time.Duration) bool { return !errors.Is(err, ErrLocked) },
+	}.Run(patience, func() (err error) {
+		db, err = openAsIs(dir)
+		return err
+	})
+	return db, err
 }
 
 func openAsIs(dir string) (*DB, error) {
