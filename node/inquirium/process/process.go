@@ -19,6 +19,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"moot/internal/sandbox"
 )
@@ -43,6 +44,10 @@ func Pasteable(s string) string {
 // holds that pipe, so the kernel ends it however the node dies. A parent-death
 // signal would reach one process of the group, and only on Linux.
 const guardScript = `trap '' HUP INT TERM; read line; kill -s KILL 0`
+
+// lastWords is how long standard error is still read once the program has been
+// killed. The pipe ends sooner, unless a process that left the group holds it.
+const lastWords = time.Second
 
 // A Spec says what to run.
 type Spec struct {
@@ -119,7 +124,8 @@ func (p *Process) start(spec Spec) (err error) {
 	})
 	p.workers.Go(func() {
 		<-p.ctx.Done()
-		p.closeFiles()
+		closeAll(p.files[:3])
+		_ = p.files[3].SetReadDeadline(time.Now().Add(lastWords))
 	})
 	return nil
 }
@@ -156,8 +162,8 @@ func (p *Process) launch(spec Spec, lifeline, stdin, stdout, stderr *os.File) (w
 // taken until Close has reaped it.
 func (p *Process) killGroup() { _ = syscall.Kill(-p.guard.Process.Pid, syscall.SIGKILL) }
 
-func (p *Process) closeFiles() {
-	for _, f := range p.files {
+func closeAll(files []*os.File) {
+	for _, f := range files {
 		_ = f.Close()
 	}
 }
@@ -199,7 +205,7 @@ func (p *Process) Wait() (stderr string, err error) {
 func (p *Process) Close() error {
 	p.cancel()
 	p.workers.Wait()
-	p.closeFiles()
+	closeAll(p.files)
 	if p.guard != nil {
 		p.killGroup()
 		_ = p.guard.Wait() // always "killed"
