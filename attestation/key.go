@@ -9,7 +9,9 @@ package attestation
 import (
 	"bytes"
 	"crypto/ed25519"
+	"crypto/hkdf"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"strings"
@@ -92,6 +94,15 @@ type Key struct{ private ed25519.PrivateKey }
 
 // NewKey generates a key.
 func NewKey() *Key { return &Key{ed25519.NewKeyFromSeed(Random(ed25519.SeedSize))} }
+
+// Derive returns another key, which only this one and the label determine.
+func (k *Key) Derive(label string) (*Key, error) {
+	seed, err := hkdf.Key(sha256.New, k.private.Seed(), nil, "moot derived key: "+label, ed25519.SeedSize)
+	if err != nil {
+		return nil, err
+	}
+	return &Key{ed25519.NewKeyFromSeed(seed)}, nil
+}
 
 // Private returns the key for use with crypto/tls.
 func (k *Key) Private() ed25519.PrivateKey { return k.private }

@@ -30,7 +30,7 @@ import (
 )
 
 // Protocol is the version of the requests on the link. Both ends must agree.
-const Protocol = 1
+const Protocol = 2
 
 // Topic is announced on the store's hub when a peer appears or its path changes.
 const Topic wake.Topic = "peer"

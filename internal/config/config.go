@@ -47,6 +47,9 @@ type Ask struct {
 	BidWindow Duration `toml:"bid_window"`
 	Timeout   Duration `toml:"timeout"`
 	Chair     string   `toml:"chair"`
+	Method    string   `toml:"method"`
+	// Transcripts keeps the turns' text of every round.
+	Transcripts bool `toml:"transcripts"`
 }
 
 // Provider is the policy for rounds that other members start.
@@ -78,7 +81,7 @@ func Default() Config {
 	return Config{
 		Listen: "127.0.0.1:0",
 		API:    API{netip.MustParseAddrPort("127.0.0.1:0")},
-		Ask:    Ask{Panel: 3, BidWindow: Duration{3 * time.Second}, Timeout: Duration{10 * time.Minute}},
+		Ask:    Ask{Method: "panel", Panel: 3, BidWindow: Duration{3 * time.Second}, Timeout: Duration{10 * time.Minute}},
 		Provider: Provider{
 			Roles:         []string{"implementer", "reviewer", "adversarial-critic", "summarizer"},
 			OverlayKinds:  []string{"task-guidance", "review-criteria", "adversarial-check", "summary-criteria"},
@@ -135,6 +138,8 @@ func (c Config) check() error {
 		return errors.New("api.listen must be a loopback address")
 	case c.Ask.Panel < 1, c.Ask.BidWindow.Duration <= 0, c.Ask.Timeout.Duration <= 0:
 		return errors.New("ask.panel, ask.bid_window and ask.timeout must be above 0")
+	case c.Ask.Method != "panel" && c.Ask.Method != "debate":
+		return errors.New(`ask.method must be "panel" or "debate"`)
 	case c.Ask.MaxPrice < 0, c.Provider.QueriesPerDay < 0, c.Provider.OpenRounds < 0:
 		return errors.New("ask.max_price and the provider quotas cannot be negative")
 	case min(c.Mail.PeerRooms, c.Mail.PeerOpenItems, c.Mail.PeerMiB) < 0:

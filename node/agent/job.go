@@ -93,8 +93,16 @@ type Outcome struct {
 	Digest  attestation.Digest     // of Text
 	Context inquirium.Context      // as far as the runtime reports it
 	Weights inquirium.Distribution // of a Classification
+	Charge  Charge                 // also beside an error
 
 	withoutTools bool
+}
+
+// A Charge is what a job has cost. It is zero if no call was made.
+type Charge struct {
+	Amount
+	Counted bool // the runtime reported the tokens; otherwise they are an estimate
+	Priced  bool // the cost is the runtime's own figure, or follows from the agent's price
 }
 
 // An Ending says how a job ended, for those who must act on it.

@@ -96,10 +96,10 @@ func (r *run) do(ctx context.Context) (outcome Outcome, err error) {
 	r.live = r.s.live.begin(Live{Agent: now.chain.name(), Binding: now.binding(), Peer: r.Origin.Payer, Purpose: r.purpose()}, now.turn)
 	started := time.Now()
 	reply, weights, failure := r.send(ctx)
-	outcome = Outcome{reply.Text, attestation.DigestOf(reply.Text), reply.Context, weights, reply.WithoutTools}
-	if err := r.settle(ctx, outcome, reply.Usage, failure, time.Since(started)); err != nil {
+	outcome = Outcome{reply.Text, attestation.DigestOf(reply.Text), reply.Context, weights, r.charge(reply.Usage, time.Since(started)), reply.WithoutTools}
+	if err := r.settle(ctx, outcome, failure); err != nil {
 		r.s.live.end(r.live, "", forOwner(err))
-		return Outcome{}, err
+		return Outcome{Charge: outcome.Charge}, err
 	}
 	r.s.live.end(r.live, outcome.Text, "")
 	return outcome, nil
@@ -219,12 +219,17 @@ func (r *run) interruption(ctx context.Context) error {
 	return inquirium.Fail(inquirium.Timeout, "whoever asked could wait no longer")
 }
 
+func (r *run) charge(usage inquirium.Usage, took time.Duration) Charge {
+	price := r.profile().Price
+	return Charge{r.reserved.settle(usage, price, took), usage.Known, usage.CostMicros > 0 || usage == inquirium.Unspent || usage.Known && price != Price{}}
+}
+
 // settle charges the accounts that the call was reserved from, also when midnight
 // has passed since, and records how it ended. It returns the job's failure.
-func (r *run) settle(ctx context.Context, outcome Outcome, usage inquirium.Usage, failure error, took time.Duration) error {
+func (r *run) settle(ctx context.Context, outcome Outcome, failure error) error {
 	name, event := r.terms.chain.name(), r.event(EventAnswered)
 	if !r.terms.free {
-		event.Spent, event.Estimated = r.reserved.settle(usage, r.profile().Price, took), !usage.Known
+		event.Spent, event.Estimated = outcome.Charge.Amount, !outcome.Charge.Counted
 	}
 	if err := r.write(ctx, func(tx *store.Tx) (err error) {
 		if failure == nil { // a reply that beat its cancellation by a moment stays here too

@@ -17,7 +17,7 @@ var (
 	CreateQuery    = Endpoint[round.Request, round.View]{post, "/v1/corpus/queries", "Make a query and pick its candidates"}
 	Attach         = Endpoint[Bytes, round.View]{put, inRound + "/attachments", "Upload an attachment that the query declared"}
 	DispatchQuery  = Endpoint[QueryRef, round.View]{post, "/v1/corpus/queries/dispatch", "Send the query and collect bids"}
-	SelectPanel    = Endpoint[round.Selection, round.View]{post, inRound + "/select", "Seat the cheapest bids"}
+	SelectPanel    = Endpoint[round.Selection, round.View]{post, inRound + "/select", "Seat the best bids"}
 	OpenRoom       = Endpoint[None, round.View]{post, inRound + "/room", "Open the round's room"}
 	ActivateRelay  = Endpoint[None, round.View]{post, inRound + "/room/relay/activate", "Put the room on a relay"}
 	InvitePanel    = Endpoint[None, round.View]{post, inRound + "/room/invites", "Invite the panel"}

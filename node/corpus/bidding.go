@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"moot/attestation"
@@ -33,14 +34,25 @@ type Speaker struct {
 	Agent       string                    `json:"agent"`
 	Node        attestation.NodeID        `json:"node"`
 	Participant attestation.ParticipantID `json:"participant"`
+	// Sample counts the seats that the agent had before this one. Each has a key of its own.
+	Sample int `json:"sample,omitzero"`
 }
 
 // Name returns the speaker as people write it: "bob/reviewer".
 func (s Speaker) Name() string { return s.Provider + "/" + s.Agent }
 
+// Label is the name, told apart from the agent's other seats: "bob/reviewer#2".
+func (s Speaker) Label() string {
+	if s.Sample == 0 {
+		return s.Name()
+	}
+	return fmt.Sprintf("%s#%d", s.Name(), s.Sample+1)
+}
+
 // A Candidate is an agent that the query goes to, and what came of that.
 type Candidate struct {
 	Speaker
+	Score  float64                 `json:"score,omitzero"` // the requester's own, when it asked
 	State  CandidateState          `json:"state"`
 	Reason string                  `json:"reason,omitzero"`
 	Layer  refusal.Layer           `json:"layer,omitzero"`
@@ -50,9 +62,9 @@ type Candidate struct {
 
 // NewBid answers a query at a price: an accept inside the query's bracket, and
 // a counter, never clamped, outside it. evidence names the agent's standing offer.
-func NewBid(key *attestation.Key, q Query, s Speaker, price int64, evidence string, now time.Time) (attestation.Signed[Bid], error) {
+func NewBid(key *attestation.Key, q Query, s Speaker, price int64, evidence string, attended bool, now time.Time) (attestation.Signed[Bid], error) {
 	bid := blankBid(q, s, now)
-	bid.Decision = BidAccept
+	bid.Decision, bid.Extensions.Attended = BidAccept, attended
 	if !q.brackets(price) {
 		bid.Decision = BidCounter
 	}
@@ -98,7 +110,7 @@ func CheckBid(q Query, from Speaker, signed attestation.Signed[Bid], now time.Ti
 		return ErrBidBinding
 	case bid.Decision == BidDecline:
 		return nil
-	case bid.Offer.Participant != from.Participant:
+	case from.Sample == 0 && bid.Offer.Participant != from.Participant:
 		return ErrBidBinding.Because("the bid names another key than the agent's offer")
 	case bid.Offer.Currency != q.Currency:
 		return ErrBidCurrency
@@ -126,7 +138,9 @@ func (c Candidate) Bidding(q Query, signed attestation.Signed[Bid], now time.Tim
 	if err := CheckBid(q, c.Speaker, signed, now); err != nil {
 		return c.Missed(CandidateRejected, refusal.From(refusal.Corpus, err))
 	}
-	c.Bid = signed
+	if c.Bid = signed; c.Sample > 0 {
+		c.Participant = signed.Value.Offer.Participant
+	}
 	switch bid := signed.Value; bid.Decision {
 	case BidDecline:
 		c.State, c.Code = CandidateDeclined, refusal.Code(bid.Reason)
@@ -152,9 +166,9 @@ func (r *Round) CloseBids(candidates []Candidate, now time.Time) error {
 	return nil
 }
 
-// Choose returns the candidates that Select would seat: the cheapest, then by
-// earlier deadline and offer id. The reputation in a bid is the bidder's own
-// claim, so it breaks no tie. A counter-bid counts only with consent.
+// Choose returns the candidates that Select would seat: by the requester's score,
+// then by price, earlier deadline and offer id. The reputation in a bid is the
+// bidder's own claim, so it breaks no tie. A counter-bid counts only with consent.
 func (r *Round) Choose(consent []BidID, now time.Time) ([]Candidate, error) {
 	var chosen []Candidate
 	var counter *ProcurementOffer
@@ -170,7 +184,9 @@ func (r *Round) Choose(consent []BidID, now time.Time) ([]Candidate, error) {
 		}
 	}
 	switch {
+	case len(chosen) >= max(1, r.Terms.Quorum):
 	case len(chosen) > 0:
+		return nil, ErrQuorum.Because("the quorum is %d, and only %d bid: %s", r.Terms.Quorum, len(chosen), r.reasons())
 	case !now.Before(r.Query.Deadline):
 		return nil, ErrNoBids.Because("the round's deadline passed before a panel was selected").Then("ask again")
 	case counter != nil:
@@ -183,19 +199,23 @@ func (r *Round) Choose(consent []BidID, now time.Time) ([]Candidate, error) {
 		}
 		return nil, r.blame(causes, r.reasons(), ErrNoBids.Because("nobody bid: %s", r.reasons()))
 	}
-	slices.SortFunc(chosen, func(a, b Candidate) int {
-		x, y := a.Bid.Value.Offer, b.Bid.Value.Offer
-		return cmp.Or(cmp.Compare(x.Price, y.Price), x.Deadline.Compare(y.Deadline), cmp.Compare(x.ID, y.ID))
-	})
+	if !r.Terms.Named {
+		slices.SortFunc(chosen, func(a, b Candidate) int {
+			x, y := a.Bid.Value.Offer, b.Bid.Value.Offer
+			return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(x.Price, y.Price), x.Deadline.Compare(y.Deadline), cmp.Compare(x.ID, y.ID))
+		})
+	}
 	return chosen[:min(len(chosen), r.Terms.Panel)], nil
 }
 
 func (r *Round) reasons() string {
-	var all string
-	for _, c := range r.Candidates[:min(len(r.Candidates), 5)] {
-		all += fmt.Sprintf("; %s %s", c.Name(), c.Reason)
+	var all []string
+	for _, c := range r.Candidates {
+		if c.Reason != "" && len(all) < 5 {
+			all = append(all, c.Label()+" "+c.Reason)
+		}
 	}
-	return all[min(2, len(all)):]
+	return strings.Join(all, "; ")
 }
 
 // NeedsConfirmation reports whether seating these candidates would send
@@ -237,10 +257,12 @@ func (r *Round) Select(consent []BidID, now time.Time) error {
 	for i, c := range r.Candidates {
 		if slices.ContainsFunc(chosen, func(other Candidate) bool { return other.Speaker == c.Speaker }) {
 			r.Candidates[i].State, r.Candidates[i].Reason = CandidateSelected, ""
-			r.Panel = append(r.Panel, Seat{Speaker: c.Speaker, Bid: c.Bid})
 		} else if c.State == CandidateBidReceived {
-			r.Candidates[i].State, r.Candidates[i].Reason = CandidateRejected, "not selected: the panel was filled by cheaper or equal bids"
+			r.Candidates[i].State, r.Candidates[i].Reason = CandidateRejected, "not selected: the panel was filled by bids with a better score, or no higher a price"
 		}
+	}
+	for _, c := range chosen {
+		r.Panel = append(r.Panel, Seat{Speaker: c.Speaker, Bid: c.Bid})
 	}
 	r.Selected, r.Confirming = now, false
 	return nil

@@ -13,6 +13,10 @@ import (
 var (
 	ErrNoTurns = refusal.New(refusal.Corpus, refusal.Conflict, "no-turns",
 		"no panelist gave a turn", "ask the providers to check their agents with `moot agent test NAME`, then ask again")
+	ErrQuorum = refusal.New(refusal.Corpus, refusal.Conflict, "no-quorum",
+		"fewer panelists answered than the quorum", "ask again, with a lower --quorum or other panelists")
+	ErrNoChoice = refusal.New(refusal.Corpus, refusal.Conflict, "no-choice",
+		"no panelist made a clear choice", "reword the choices, or ask without them")
 	ErrStaleDraft = refusal.New(refusal.Corpus, refusal.Conflict, "stale-draft",
 		"the draft is not the text that was shown", "read the current one with `moot round show`, then publish again")
 	ErrRoomMoved = refusal.New(refusal.Corpus, refusal.Conflict, "room-changed",
@@ -24,6 +28,7 @@ type Chairing struct {
 	Attempts int              `json:"attempts"`         // calls begun, so that each has its own step
 	Remarks  int              `json:"remarks"`          // how many the latest call was given
 	Failure  *refusal.Refusal `json:"failure,omitzero"` // of the latest call
+	Spent    Spent            `json:"spent,omitzero"`   // by all calls
 }
 
 // A Draft is the chair's text. It is inert until the requester publishes it.
@@ -51,6 +56,9 @@ func (r *Round) Remark(label, text string) error {
 	if err := CheckText("remark", text); err != nil {
 		return err
 	}
+	if r.Query.Method().Votes() {
+		return ErrMethod.Because("a vote is counted, so nobody could take a remark in").Then("ask again, or follow up with `moot ask --continue`")
+	}
 	remarks := r.InputsOf(InputRemark)
 	if len(remarks) == 0 || r.Texts[remarks[len(remarks)-1].Digest] != text {
 		if len(remarks) == MaxRemarks {
@@ -62,7 +70,7 @@ func (r *Round) Remark(label, text string) error {
 	return nil
 }
 
-// BeginDraft starts a call to the chair.
+// BeginDraft starts on the next draft. Drafting says how.
 func (r *Round) BeginDraft() error {
 	if err := r.changeable(); err != nil {
 		return err
@@ -70,31 +78,93 @@ func (r *Round) BeginDraft() error {
 	if r.Selected.IsZero() {
 		return early("draft", "select a panel")
 	}
-	if seat := find(r.Panel, r.Awaited); seat != nil {
+	if seat := find(r.Panel, func(s *Seat) bool { return r.Awaited(s) && !r.Spare(s) }); seat != nil {
 		return early("draft", "wait for the turn of "+seat.Name())
 	}
-	if r.Speakers() == 0 {
-		why, none := "no panelist gave a turn", ErrNoTurns
-		var causes []refusal.Code
-		for _, seat := range r.Panel {
-			why, causes = why+"; "+seat.Name()+" "+seat.Out.String(), append(causes, seat.Out.Code)
+	for seat := find(r.Panel, r.Awaited); seat != nil; seat = find(r.Panel, r.Awaited) {
+		r.Drop(seat, Absence{Outcome: OutcomeSpare, Reason: "the vote was decided without it"})
+	}
+	if err := r.enoughSaid(); err != nil {
+		return err
+	}
+	r.Chairing = Chairing{Attempts: r.Chairing.Attempts + 1, Remarks: len(r.InputsOf(InputRemark)), Spent: r.Chairing.Spent}
+	return nil
+}
+
+func (r *Round) enoughSaid() error {
+	var why string
+	var causes []refusal.Code
+	for _, seat := range r.Panel {
+		if r.Spoken(&seat) == 0 {
+			why, causes = why+"; "+seat.Label()+" "+seat.Out.String(), append(causes, seat.Out.Code)
 		}
+	}
+	switch speakers := r.Speakers(); {
+	case speakers == 0:
+		why, none := ErrNoTurns.Message+why, ErrNoTurns
 		if tooLarge := inquirium.ContextTooLarge.Refusal(); slices.Contains(causes, tooLarge.Code) {
 			none = none.Then("ask a shorter question, or agents that can take more")
 		}
 		return r.blame(causes, why, none.Because("%s", why))
+	case speakers < r.Terms.Quorum:
+		return ErrQuorum.Because("the quorum is %d, and only %d answered%s", r.Terms.Quorum, speakers, why)
+	case r.Query.Method().Votes() && r.Count().Choice == "":
+		return ErrNoChoice
 	}
-	r.Chairing = Chairing{Attempts: r.Chairing.Attempts + 1, Remarks: len(r.InputsOf(InputRemark))}
 	return nil
 }
 
-// EndDraft records the text of the call that BeginDraft started.
+// Drafting is how the next draft comes about. One of its fields is set.
+type Drafting struct {
+	Text  string // it is this
+	Turn  Input  // it is this turn's text
+	Chair Phase  // the chair writes it
+}
+
+// Drafting says how the draft that BeginDraft has started comes about.
+func (r *Round) Drafting() Drafting {
+	m := r.Query.Method()
+	redraft := Phase{Who: Chair, Task: inquirium.Draft}
+	for _, p := range m.Phases {
+		redraft.Reads = append(redraft.Reads, p.Name)
+	}
+	unread := func(by []Input) bool {
+		return slices.ContainsFunc(r.InputsOf(InputRemark), func(remark Input) bool { return !slices.Contains(by, remark) })
+	}
+	switch chairs := slices.DeleteFunc(slices.Clone(m.Phases), func(p Phase) bool { return p.Who != Chair }); {
+	case m.Votes():
+		return Drafting{Text: r.countInWords()}
+	case r.Draft.Revision > 0, m.Alone() && unread(r.Turns[0].Inputs), m.Chaired() && r.Speakers() == 1:
+		return Drafting{Chair: redraft}
+	case m.Alone():
+		return Drafting{Turn: Input{InputTurn, "the turn", r.Turns[0].Digest.Value.Content, r.Turns[0].Size}}
+	case r.Comparison.Draft == "":
+		return Drafting{Chair: chairs[0]}
+	case r.Comparison.Remarks == r.Chairing.Remarks && !slices.ContainsFunc(r.Turns, func(t Turn) bool { return t.Spoken() && t.Phase != PhaseAnswer }):
+		return Drafting{Text: r.Comparison.Draft}
+	default:
+		return Drafting{Chair: chairs[len(chairs)-1]}
+	}
+}
+
+// EndDraft records the text that BeginDraft started on.
 func (r *Round) EndDraft(text string) error {
 	if err := r.changeable(); err != nil {
 		return err
 	}
 	r.Draft = Draft{Revision: r.Draft.Revision + 1, Text: text, Digest: attestation.DigestOf(text), Remarks: r.Chairing.Remarks}
+	r.Comparison.Draft = ""
 	return nil
+}
+
+// Compared is EndDraft for a chair that has compared the answers. Its draft is held
+// back if there is a contradiction to argue, unless the caller takes the steps.
+func (r *Round) Compared(c Comparison, draft string) error {
+	if r.Comparison = c; r.Terms.Manual || !slices.ContainsFunc(c.Contradictions, Contradiction.argued) {
+		return r.EndDraft(draft)
+	}
+	r.Comparison.Draft, r.Comparison.Attempt, r.Comparison.Remarks = draft, r.Chairing.Attempts, r.Chairing.Remarks
+	return r.changeable()
 }
 
 func (r *Round) isDraft(step string, digest attestation.Digest) error {
@@ -171,12 +241,18 @@ func (r *Round) Publish(key *attestation.Key, requester string, refs []string, a
 		Version: 1, ID: NewAnswerID(), Query: r.Query.ID, Correlation: r.Query.Correlation, Node: r.Query.Node,
 		Revision: 1, Room: r.Policy.Room, HighWater: r.Draft.Accepted, Created: now,
 		Text: r.Draft.Text, Digest: r.Draft.Digest, Policy: r.Query.Taxonomy, Class: ClassCommunity, Evidence: refs,
-		Extensions: AnswerExtensions{Approval: approval, Chair: requester + "/" + r.Terms.Chair},
+		Extensions: AnswerExtensions{Approval: approval, Count: r.Count()},
 	}
 	if len(r.Panel) == 1 {
 		answer.Bid = r.Panel[0].Bid.Value.ID
 	}
 	ext := &answer.Extensions
+	if r.Query.Method().Chaired() || r.Chairing.Spent.Calls > 0 {
+		ext.Chair = requester + "/" + r.Terms.Chair
+	}
+	if r.Comparison.Stated {
+		ext.Contradictions = new(len(r.Comparison.Contradictions))
+	}
 	for i := range r.Panel {
 		seat := &r.Panel[i]
 		ext.Panel = append(ext.Panel, Panelist{seat.Provider, seat.Agent, seat.Node, seat.Participant, string(r.Outcome(seat))})

@@ -36,6 +36,8 @@ type Engagement struct {
 type Duty struct {
 	Call
 	Content  attestation.Digest             `json:"content,omitzero"`
+	Choice   Letter                         `json:"choice,omitzero"` // in a vote
+	Spent    Spent                          `json:"spent,omitzero"`
 	Saw      []attestation.Digest           `json:"saw"`
 	Effect   string                         `json:"effect,omitzero"`   // the agent's inert proposal to speak
 	Approved bool                           `json:"approved,omitzero"` // by the owner, where the offer asks for review
@@ -119,6 +121,13 @@ func (e *Engagement) CanBeReady() error {
 
 // RoleProposed checks and records the requester's proposal.
 func (e *Engagement) RoleProposed(a Assignment, now time.Time) error {
+	if e.Assignment.ID != "" && e.Assignment.ID != a.ID {
+		return ErrConflict.Because("the agent already has another role")
+	}
+	return e.takeUp(a, now)
+}
+
+func (e *Engagement) takeUp(a Assignment, now time.Time) error {
 	id, err := a.DeriveID()
 	switch {
 	case err != nil:
@@ -129,8 +138,6 @@ func (e *Engagement) RoleProposed(a Assignment, now time.Time) error {
 		return ErrBinding.Because("that is no proposal of a role in this room")
 	case e.Assignment.ID == id:
 		return nil
-	case e.Assignment.ID != "":
-		return ErrConflict.Because("the agent already has another role")
 	}
 	if err := attestation.CheckLifetime("role assignment", a.Proposed, a.Expires, now); err != nil {
 		return err
@@ -172,20 +179,27 @@ func (e *Engagement) DecideRole(accept, byPolicy bool, now time.Time) error {
 	return nil
 }
 
-// Called checks and records the requester's call for a turn. A panelist gives
-// at most one turn in each phase, which bounds what one bid can cost.
-func (e *Engagement) Called(call Call, now time.Time) error {
+// Called checks and records the requester's call for a turn, and the role that
+// comes with it, if one does. A panelist gives at most one turn in each phase.
+func (e *Engagement) Called(call Call, role *Assignment, now time.Time) error {
 	o := call.Overlay
 	id, err := o.DeriveID()
-	switch {
-	case err != nil:
+	if err != nil || e.Duty(id) != nil {
 		return err
-	case e.Assignment.Status != Accepted:
+	}
+	if _, err := e.Query.Method().PanelPhase(call.Phase); err != nil {
+		return err
+	}
+	if role != nil {
+		if err := e.takeUp(*role, now); err != nil {
+			return err
+		}
+	}
+	switch {
+	case role == nil && e.Assignment.Status != Accepted:
 		return early("propose an overlay", "have a role accepted")
 	case id != o.ID || o.Status != Proposed || o.Room != e.Room() || o.Assignment != e.Assignment.ID || o.Role != e.Assignment.Role:
 		return ErrBinding.Because("that is no proposal of an overlay for the agent's role")
-	case e.Duty(id) != nil:
-		return nil
 	case find(e.Duties, func(d *Duty) bool { return d.Phase == call.Phase || d.Overlay.Turn == o.Turn }) != nil:
 		return ErrConflict.Because("the agent was already called for this phase or turn")
 	}
@@ -233,6 +247,9 @@ func (e *Engagement) DecideOverlay(duty *Duty, accept bool, now time.Time) error
 		return err
 	}
 	if accept {
+		if e.Assignment.Status != Accepted || e.Assignment.ID != o.Assignment {
+			return early("accept the overlay", "accept its role")
+		}
 		if !o.Fits() {
 			return ErrLimit.Because("the overlay is too long once it is quoted").Then("decline it")
 		}
@@ -256,6 +273,7 @@ func (e *Engagement) Sign(key *attestation.Key, duty *Duty, now time.Time) (err 
 	duty.Digest, err = attestation.Sign(key, TurnDigest{
 		Version: 1, Query: e.Query.ID, Question: attestation.DigestOf(e.Query.Text()), Room: e.Room(), Panel: e.Panel,
 		Participant: e.Participant, Turn: duty.Overlay.Turn, Content: duty.Content, Saw: duty.Saw, Signed: now, Signer: e.Node,
+		Ballot: e.Query.Method().Ballot(duty.Choice),
 	})
 	return err
 }
@@ -270,5 +288,5 @@ func (d *Duty) Speech(text string) (Speech, error) {
 	}
 	var err error
 	turn.ID, err = turn.DeriveID()
-	return Speech{turn, d.Digest, o}, err
+	return Speech{turn, d.Digest, o, d.Spent}, err
 }

@@ -1,6 +1,8 @@
 package corpus
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +21,8 @@ type Outcome string
 const (
 	OutcomeWorking     Outcome = "working"
 	OutcomeAnswered    Outcome = "answered"
+	OutcomeSpare       Outcome = "spare"       // the vote was decided without it
+	OutcomeLate        Outcome = "late"        // the others had answered long before
 	OutcomeAway        Outcome = "away"        // its node could not be reached
 	OutcomeSilent      Outcome = "silent"      // its turn did not come in time
 	OutcomeDeclined    Outcome = "declined"    // its policy or its owner said no
@@ -29,7 +33,7 @@ const (
 
 // An Absence is why a panelist gave no further turn.
 type Absence struct {
-	Outcome Outcome `json:"outcome" enum:"away,silent,declined,failed,interrupted,lost"`
+	Outcome Outcome `json:"outcome" enum:"spare,late,away,silent,declined,failed,interrupted,lost"`
 	Reason  string  `json:"reason" minLength:"1" maxLength:"512"`
 	// Layer and Code are those of the refusal behind it, if there was one.
 	Layer refusal.Layer `json:"layer,omitzero" maxLength:"64"`
@@ -44,6 +48,7 @@ type Seat struct {
 	Bid        attestation.Signed[Bid]    `json:"bid"`
 	Invite     attestation.Signed[Invite] `json:"invite,omitzero"`
 	Assignment Assignment                 `json:"assignment,omitzero"`
+	Former     []Assignment               `json:"former,omitzero"` // before the chair proposed another
 	Out        *Absence                   `json:"out,omitzero"`
 	Deal       Deal                       `json:"deal,omitzero"`
 }
@@ -100,9 +105,9 @@ func (r *Round) OpenRoom(id attestation.RoomID, chair attestation.ParticipantID,
 		Version: 1, Query: r.Query.ID, Room: id, Exposure: "private-to-swarm", Acceptance: "chair-signed",
 		ChairMode: "requester-appointed", Chair: string(chair), ChairAgent: "agent:" + r.Terms.Chair,
 		Credentials: "capability-passport:" + strings.TrimPrefix(string(passport), "passport:capability:"),
-		Quorum:      1, TieBreak: "chair", Revocation: "requester-only", Access: access,
+		Quorum:      max(1, r.Terms.Quorum), TieBreak: "chair", Revocation: "requester-only", Access: access,
 		// Tokens are limited by each agent's own budget, so the room allows the most that the format can say.
-		Budget:  RoomBudget{TimeMS: max(1, r.Query.Deadline.Sub(r.Query.Created).Milliseconds()), Steps: 2 * len(r.Panel), Tokens: 10_000_000},
+		Budget:  RoomBudget{TimeMS: max(1, r.Query.Deadline.Sub(r.Query.Created).Milliseconds()), Steps: MaxTurns * len(r.Panel), Tokens: 10_000_000},
 		Created: now, Expires: r.Query.Expires(),
 	}
 	return nil
@@ -157,17 +162,23 @@ func (r *Round) ProposeRole(participant attestation.ParticipantID, role Role, re
 	case seat.Invite.IsZero() || !ready:
 		return nil, early("assign a role", "invite "+seat.Name()+" and wait until it is ready")
 	}
+	return seat, r.assign(seat, role, string(r.Query.Requester), now)
+}
+
+func (r *Round) assign(seat *Seat, role Role, by string, now time.Time) (err error) {
 	if err := r.stillIn(seat); err != nil {
-		return nil, err
+		return err
+	}
+	key := "role:" + string(seat.Participant)
+	if seat.Assignment.ID != "" {
+		seat.Former, key = append(seat.Former, seat.Assignment), fmt.Sprintf("%s:%d", key, len(seat.Former)+2)
 	}
 	seat.Assignment = Assignment{
-		Version: 1, Query: r.Query.ID, Room: r.Policy.Room, Participant: participant.Subject(), Role: role,
-		Status: Proposed, Revision: 1, ProposedBy: string(r.Query.Requester), Proposed: now,
-		Expires: r.Query.Deadline, Key: "role:" + string(participant),
+		Version: 1, Query: r.Query.ID, Room: r.Policy.Room, Participant: seat.Participant.Subject(), Role: role,
+		Status: Proposed, Revision: 1, ProposedBy: by, Proposed: now, Expires: r.Query.Deadline, Key: key,
 	}
-	var err error
 	seat.Assignment.ID, err = seat.Assignment.DeriveID()
-	return seat, err
+	return err
 }
 
 func (r *Round) stillIn(seat *Seat) error {
@@ -184,17 +195,19 @@ func (r *Round) RoleDecided(from attestation.NodeID, decided Assignment) error {
 		return err
 	}
 	id, err := decided.DeriveID()
+	// A turn travels by the room, and may overtake the decision on its role by a whole phase.
+	proposed := cmp.Or(find(seat.Former, func(a *Assignment) bool { return a.ID == id }), &seat.Assignment)
 	switch {
 	case err != nil:
 		return err
-	case id != seat.Assignment.ID || id != decided.ID || decided.Status == Proposed || decided.Revision != 2:
+	case id != proposed.ID || id != decided.ID || decided.Status == Proposed || decided.Revision != 2:
 		return ErrBinding.Because("that is no decision on the role that was proposed")
-	case seat.Assignment.Status == decided.Status:
+	case proposed.Status == decided.Status:
 		return nil
-	case seat.Assignment.Status != Proposed:
-		return ErrConflict.Because("the role was already %s", seat.Assignment.Status)
+	case proposed.Status != Proposed:
+		return ErrConflict.Because("the role was already %s", proposed.Status)
 	}
-	if seat.Assignment = decided; decided.Status == Declined {
+	if *proposed = decided; decided.Status == Declined {
 		r.Drop(seat, Absence{Outcome: OutcomeDeclined, Reason: "it does not take the role " + string(decided.Role)})
 	}
 	return nil

@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
@@ -29,6 +30,7 @@ type Problem struct {
 	Correlation        string
 	Federation         attestation.ParticipantID
 	Text               string
+	Method             Method
 	Keywords           []string
 	Topic              catalog.Term
 	Taxonomy           attestation.Digest
@@ -59,7 +61,7 @@ func NewQuery(self attestation.Identity, p Problem, now time.Time) (Query, error
 	question, err := attestation.Sign(self.Owner, Question{
 		Version: 1, ID: id, Created: now,
 		Node: self.Node.Node(), Sender: self.Owner.Participant(), Federation: p.Federation,
-		Text: p.Text, Tags: []string{string(p.Topic)}, TTLSeconds: seconds,
+		Text: p.Text, Method: p.Method, Tags: []string{string(p.Topic)}, TTLSeconds: seconds,
 		Scope: "federation-local", Exposure: "selected-responder", Channel: string(id),
 		Reward: "procurement", MaxPrice: &p.MaxPrice, Currency: catalog.Currency, WaitSeconds: seconds,
 	})
@@ -93,7 +95,7 @@ func CheckQuery(q Query, from attestation.NodeID, owner attestation.ParticipantI
 	case q.Deadline.Sub(q.Created) > MaxDuration:
 		return ErrLimit.Because("the query lasts longer than %s", MaxDuration).Then("ask with a shorter --timeout")
 	}
-	if err := q.Verify(); err != nil {
+	if err := cmp.Or(q.Verify(), q.Method().Check()); err != nil {
 		return err
 	}
 	return attestation.CheckLifetime("query", q.Created, q.Deadline, now)

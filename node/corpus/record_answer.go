@@ -52,6 +52,9 @@ type AnswerExtensions struct {
 	Chair    string        `json:"moot/chair,omitzero" minLength:"1" maxLength:"256"`
 	Panel    []Panelist    `json:"moot/panel,omitzero" maxItems:"16"`
 	Missing  []MissingTurn `json:"moot/missing-turns,omitzero" maxItems:"256"`
+	Count    Count         `json:"moot/count,omitzero"` // of a vote
+	// Contradictions is how many the chair found among the answers, if it said.
+	Contradictions *int `json:"moot/contradictions,omitzero" minimum:"0"`
 	// Inputs are the digests of the attachments, remarks and an earlier answer.
 	Inputs []attestation.Digest `json:"moot/inputs,omitzero" maxItems:"1024"`
 }

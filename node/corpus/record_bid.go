@@ -57,6 +57,8 @@ type BidExtensions struct {
 	Agent string   `json:"moot/agent,omitzero" minLength:"1" maxLength:"128"`
 	// Cause is the code of the refusal behind a decline, if there was one.
 	Cause refusal.Code `json:"moot/cause,omitzero" minLength:"1" maxLength:"64"`
+	// Attended is set if the agent's owner approves or sends each turn.
+	Attended bool `json:"moot/attended,omitzero"`
 }
 
 // Rules implements shape.Ruled.

@@ -27,6 +27,7 @@ type Question struct {
 	MaxPrice    *int64                    `json:"procurement/max-price-amount,omitzero" nullable:"false" minimum:"0"`
 	Currency    string                    `json:"procurement/price-currency,omitzero" minLength:"2" maxLength:"16"`
 	WaitSeconds int64                     `json:"procurement/max-wait-sec,omitzero" minimum:"1"`
+	Method      Method                    `json:"moot/method,omitzero"`
 	Signature   anySignature              `json:"signature,omitzero"`
 
 	// The format has these; moot sets none of them.

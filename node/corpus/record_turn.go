@@ -69,6 +69,7 @@ type TurnDigest struct {
 	Content     attestation.Digest          `json:"content/digest"`
 	// Saw holds the digests of the inputs and turns that the speaker was given.
 	Saw       []attestation.Digest  `json:"saw" maxItems:"1024"`
+	Ballot    *Ballot               `json:"ballot,omitzero"` // in a vote
 	Signed    time.Time             `json:"signed-at"`
 	Signer    attestation.NodeID    `json:"signer/ref"`
 	Signature attestation.Signature `json:"signature"`

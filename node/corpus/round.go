@@ -83,7 +83,8 @@ type Terms struct {
 	BidWindow  int64              `json:"bid_window_ms"`
 	Manual     bool               `json:"manual,omitzero"`     // the caller takes each step, not the daemon
 	Beforehand bool               `json:"beforehand,omitzero"` // the draft is approved unseen
-	Verbatim   bool               `json:"verbatim,omitzero"`   // the only panelist's turn is the draft, and no chair is called
+	Quorum     int                `json:"quorum,omitzero"`     // with fewer answers, nothing is drafted
+	Named      bool               `json:"named,omitzero"`      // the candidates are the panel, in their order
 	Terminal   *Terminal          `json:"terminal,omitzero"`
 	// Behind are the nodes whose words led to the question or are in the earlier
 	// answer. With Unknown, there may be more.
@@ -141,13 +142,14 @@ type Round struct {
 	Granted   bool       `json:"granted,omitzero"` // the terminal
 	Turns     []Turn     `json:"turns"`
 
-	Chairing  Chairing                   `json:"chairing,omitzero"`
-	Draft     Draft                      `json:"draft,omitzero"`
-	Answer    attestation.Signed[Answer] `json:"answer,omitzero"`
-	Settled   time.Time                  `json:"settled,omitzero"`
-	Satisfied bool                       `json:"satisfied,omitzero"`
-	Cancelled bool                       `json:"cancelled,omitzero"`
-	Failure   *refusal.Refusal           `json:"failure,omitzero"`
+	Comparison Comparison                 `json:"comparison,omitzero"`
+	Chairing   Chairing                   `json:"chairing,omitzero"`
+	Draft      Draft                      `json:"draft,omitzero"`
+	Answer     attestation.Signed[Answer] `json:"answer,omitzero"`
+	Settled    time.Time                  `json:"settled,omitzero"`
+	Satisfied  bool                       `json:"satisfied,omitzero"`
+	Cancelled  bool                       `json:"cancelled,omitzero"`
+	Failure    *refusal.Refusal           `json:"failure,omitzero"`
 }
 
 // State derives the round's state from its facts.

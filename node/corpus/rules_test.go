@@ -39,7 +39,7 @@ func newTable(t *testing.T) *table {
 	}, b.now))
 	speaker := corpus.Speaker{Provider: "b", Agent: "x", Node: b.node.Node(), Participant: b.agent.Participant()}
 	b.round = &corpus.Round{Query: query, Terms: corpus.Terms{Panel: 1, Chair: "chair"}}
-	b.engaged = &corpus.Engagement{Speaker: speaker, Query: query, Bid: ok(corpus.NewBid(b.node, query, speaker, 2, "offer", b.now))}
+	b.engaged = &corpus.Engagement{Speaker: speaker, Query: query, Bid: ok(corpus.NewBid(b.node, query, speaker, 2, "offer", false, b.now))}
 	return b
 }
 
@@ -64,7 +64,7 @@ func (b *table) call() *corpus.Duty {
 	testkit.Must(b.t, e.RoleProposed(ok(r.ProposeRole(e.Participant, corpus.RoleReviewer, true, b.now)).Assignment, b.now))
 	testkit.Must(b.t, e.DecideRole(true, true, b.now))
 	testkit.Must(b.t, r.RoleDecided(e.Node, e.Assignment))
-	testkit.Must(b.t, e.Called(ok(r.ProposeOverlay(e.Assignment.ID, corpus.PhaseAnswer, corpus.OverlayTask, "Be brief.", b.now)).Call, b.now))
+	testkit.Must(b.t, e.Called(ok(r.ProposeOverlay(e.Assignment.ID, corpus.PhaseAnswer, corpus.OverlayTask, "Be brief.", b.now)).Call, nil, b.now))
 	testkit.Must(b.t, e.DecideOverlay(&e.Duties[0], true, b.now))
 	return &e.Duties[0]
 }
@@ -132,7 +132,7 @@ func TestTheCheapestAreSelected(t *testing.T) {
 	for _, price := range []int64{4, 9, 1, 2} {
 		key := attestation.NewKey()
 		speaker := corpus.Speaker{Provider: "p", Agent: "x", Node: key.Node(), Participant: key.Participant()}
-		candidates = append(candidates, corpus.Candidate{Speaker: speaker}.Bidding(r.Query, ok(corpus.NewBid(key, r.Query, speaker, price, "offer", b.now)), b.now))
+		candidates = append(candidates, corpus.Candidate{Speaker: speaker}.Bidding(r.Query, ok(corpus.NewBid(key, r.Query, speaker, price, "offer", false, b.now)), b.now))
 	}
 	testkit.Must(t, r.CloseBids(candidates, b.now))
 	expect(t, "after the deadline", r.Select(nil, r.Query.Deadline), corpus.ErrNoBids)

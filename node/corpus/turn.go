@@ -10,20 +10,11 @@ import (
 	"moot/attestation"
 )
 
-// A Phase is one pass over the panel.
-type Phase string
-
-// Panelists first answer without seeing each other, then criticise each other.
-const (
-	PhaseAnswer   Phase = "answer"
-	PhaseCritique Phase = "critique"
-)
-
 // A Call asks a panelist for one turn: its overlay, and what to read first.
 type Call struct {
-	Overlay Overlay `json:"overlay"`
-	Phase   Phase   `json:"phase" enum:"answer,critique"`
-	Inputs  []Input `json:"inputs" maxItems:"128"`
+	Overlay Overlay   `json:"overlay"`
+	Phase   PhaseName `json:"phase" minLength:"1" maxLength:"32"`
+	Inputs  []Input   `json:"inputs" maxItems:"128"`
 }
 
 // A Turn is a call and, once the turn has come, its signed digest.
@@ -31,6 +22,8 @@ type Turn struct {
 	Call
 	Digest attestation.Signed[TurnDigest] `json:"digest,omitzero"`
 	Size   int                            `json:"size,omitzero"`
+	Heard  time.Time                      `json:"heard,omitzero"`
+	Spent  *Spent                         `json:"spent,omitzero"`
 	// Text is kept only if the query declared a transcript.
 	Text string `json:"text,omitzero"`
 }
@@ -43,16 +36,25 @@ func (c Call) Speaker() attestation.ParticipantID {
 // Spoken reports whether the turn has come.
 func (t Turn) Spoken() bool { return !t.Digest.IsZero() }
 
+// Choice returns what the turn voted for, if anything.
+func (t Turn) Choice() Letter {
+	if ballot := t.Digest.Value.Ballot; ballot != nil {
+		return ballot.Choice
+	}
+	return ""
+}
+
 // Speech is a turn as it crosses the room. It repeats the accepted overlay,
 // since the decision travels by the peer link and may arrive later.
 type Speech struct {
 	Turn    TurnProposal                   `json:"turn"`
 	Digest  attestation.Signed[TurnDigest] `json:"digest"`
 	Overlay Overlay                        `json:"overlay"`
+	Spent   Spent                          `json:"spent"`
 }
 
 // TurnOf returns a panelist's turn in a phase, or nil if it was not called.
-func (r *Round) TurnOf(seat *Seat, phase Phase) *Turn {
+func (r *Round) TurnOf(seat *Seat, phase PhaseName) *Turn {
 	return find(r.Turns, func(t *Turn) bool { return t.Speaker() == seat.Participant && t.Phase == phase })
 }
 
@@ -86,37 +88,15 @@ func (r *Round) Awaited(seat *Seat) bool {
 	return seat.Out == nil && (r.Spoken(seat) == 0 || r.Pending(seat) != nil)
 }
 
-// Due returns when a phase's turns must be in. The time from selection to the
-// deadline is shared out so that a silent panelist cannot use up the chair's.
-func (r *Round) Due(phase Phase) time.Time {
-	whole := r.Query.Deadline.Sub(r.Selected)
-	share := whole * 85 / 100
-	if phase == PhaseAnswer && len(r.Panel) > 1 {
-		share = whole / 2
-	}
-	return r.Selected.Add(share.Truncate(time.Millisecond))
-}
-
-// TurnLabel names a turn to those who read it.
-func TurnLabel(speaker string, turn int) string { return fmt.Sprintf("%s, turn %d", speaker, turn) }
-
-// Reading returns the round's inputs and the spoken turns of the given phases.
-func (r *Round) Reading(phases ...Phase) []Input {
-	inputs := slices.Clone(r.Inputs)
-	for _, turn := range r.Turns {
-		if turn.Spoken() && slices.Contains(phases, turn.Phase) {
-			label := TurnLabel(r.Seat(turn.Speaker()).Name(), turn.Overlay.Turn)
-			inputs = append(inputs, Input{InputTurn, label, turn.Digest.Value.Content, turn.Size})
-		}
-	}
-	return inputs
-}
-
-// ProposeOverlay calls a panelist for its turn in a phase.
-func (r *Round) ProposeOverlay(assignment AssignmentID, phase Phase, kind OverlayKind, text string, now time.Time) (*Turn, error) {
+// ProposeOverlay calls a panelist, who has accepted a role, for its turn in a phase.
+func (r *Round) ProposeOverlay(assignment AssignmentID, phase PhaseName, kind OverlayKind, text string, now time.Time) (*Turn, error) {
 	seat := find(r.Panel, func(s *Seat) bool { return s.Assignment.ID == assignment })
 	if seat == nil || seat.Assignment.Status != Accepted {
 		return nil, early("propose an overlay", "assign a role and wait until it is accepted")
+	}
+	p, err := r.Query.Method().PanelPhase(phase)
+	if err != nil {
+		return nil, err
 	}
 	if turn := r.TurnOf(seat, phase); turn != nil {
 		if turn.Overlay.Kind != kind || turn.Overlay.Text != text {
@@ -124,30 +104,45 @@ func (r *Round) ProposeOverlay(assignment AssignmentID, phase Phase, kind Overla
 		}
 		return turn, nil
 	}
+	p.Overlay, p.Guidance = kind, text
+	return r.call(seat, p, string(r.Query.Requester), now)
+}
+
+// CallOn calls a panelist as the method says. It proposes the role together with
+// the overlay, so that no answer has to be waited for in between.
+func (r *Round) CallOn(seat *Seat, p Phase, now time.Time) (_ *Turn, err error) {
+	role, by := RoleImplementer, string(r.Query.Requester)
+	if p.Who == Named {
+		for _, c := range r.Comparison.about(seat) {
+			role, by, p.Guidance = c.party(seat.Participant).Role, r.Policy.Chair, p.Guidance+" "+c.Point
+		}
+	}
+	if seat.Assignment.ID == "" || p.Who == Named {
+		if err := r.assign(seat, role, by, now); err != nil {
+			return nil, err
+		}
+	}
+	return r.call(seat, p, by, now)
+}
+
+func (r *Round) call(seat *Seat, p Phase, by string, now time.Time) (_ *Turn, err error) {
 	if err := r.stillIn(seat); err != nil {
 		return nil, err
 	}
-	if r.OwesGrants() {
+	switch {
+	case r.OwesGrants():
 		return nil, early("propose an overlay", "grant the terminal")
-	}
-	if r.Chairing.Attempts > 0 {
+	case !r.Listening():
 		return nil, ErrClosed.Because("the chair has begun drafting").Then("revise the draft with `moot round say`")
+	case len(p.Reads) > 0 && r.Spoken(seat) == 0:
+		return nil, early("show a panelist the others' turns", "wait for its own answer")
 	}
-	call := Call{Phase: phase, Inputs: r.Reading()}
-	if phase == PhaseCritique {
-		if r.Spoken(seat) == 0 {
-			return nil, early("ask for a critique", "wait for the panelist's own answer")
-		}
-		call.Inputs = r.Reading(PhaseAnswer)
-	}
-	call.Overlay = Overlay{
-		Version: 1, Assignment: assignment, Query: r.Query.ID, Room: r.Policy.Room,
+	call := Call{Phase: p.Name, Inputs: r.Reading(p, seat), Overlay: Overlay{
+		Version: 1, Assignment: seat.Assignment.ID, Query: r.Query.ID, Room: r.Policy.Room,
 		Participant: seat.Participant.Subject(), Role: seat.Assignment.Role, Turn: len(r.Turns) + 1,
-		Kind: kind, Position: "preamble", Text: text, Class: ClassCommunity, Status: Proposed, Revision: 1,
-		ProposedBy: string(r.Query.Requester), Proposed: now, Expires: r.Due(phase),
-		Key: string(phase) + ":" + string(assignment),
-	}
-	var err error
+		Kind: p.Overlay, Position: "preamble", Text: p.Guidance, Class: ClassCommunity, Status: Proposed, Revision: 1,
+		ProposedBy: by, Proposed: now, Expires: r.Due(p.Name), Key: string(p.Name) + ":" + string(seat.Assignment.ID),
+	}}
 	if call.Overlay.ID, err = call.Overlay.DeriveID(); err != nil {
 		return nil, err
 	}
@@ -215,7 +210,8 @@ func (r *Round) Admit(from attestation.NodeID, speaker attestation.ParticipantID
 	if r.Query.Created.Sub(speech.Digest.Value.Signed) > attestation.Skew {
 		return attestation.ErrClock.Because("the turn is dated before its question")
 	}
-	turn.Digest, turn.Size = speech.Digest, len(speech.Turn.Content)
+	turn.Digest, turn.Size, turn.Heard = speech.Digest, len(speech.Turn.Content), now
+	turn.record(speech.Spent)
 	if r.Query.Extensions.Transcript {
 		turn.Text = speech.Turn.Content
 	}
@@ -243,14 +239,18 @@ func (r *Round) checkSpeech(from attestation.NodeID, call Call, speech Speech) e
 	case slices.ContainsFunc(d.Saw, unoffered):
 		return ErrBinding.Because("the turn claims to have seen what it was not given")
 	}
-	return nil
+	return r.Query.Method().CheckBallot(d.Ballot)
 }
 
 // Excused records a panelist's own word that a turn will not come; turn is 0
 // if it never got as far as one. A node that restarts cannot know whether its
 // last turn arrived, so word about a turn that did is ignored.
-func (r *Round) Excused(seat *Seat, turn int, why Absence) {
-	if turn < 1 || turn > len(r.Turns) || !r.Turns[turn-1].Spoken() {
-		r.Drop(seat, why)
+func (r *Round) Excused(seat *Seat, turn int, why Absence, spent Spent) {
+	if turn >= 1 && turn <= len(r.Turns) && r.Turns[turn-1].Speaker() == seat.Participant {
+		if r.Turns[turn-1].Spoken() {
+			return
+		}
+		r.Turns[turn-1].record(spent)
 	}
+	r.Drop(seat, why)
 }

@@ -22,10 +22,19 @@ type Purpose string
 // The purposes.
 const (
 	Answer   Purpose = "answer"   // answer the question independently
-	Critique Purpose = "critique" // read the others' turns, and revise
+	Choose   Purpose = "choose"   // pick one of the question's lettered choices
+	Critique Purpose = "critique" // read the panel's turns, and revise
+	Argue    Purpose = "argue"    // settle the one point that the guidance names
+	Compare  Purpose = "compare"  // as chair, list where the turns agree and differ, then draft
 	Draft    Purpose = "draft"    // as chair, make one answer of the turns
 	Mail     Purpose = "mail"     // answer a message in a standing room
 )
+
+// ForChair reports whether a round's chair has this task.
+func (p Purpose) ForChair() bool { return operations[p].whose == chairs }
+
+// ForPanelists reports whether a round may ask this task of a panelist.
+func (p Purpose) ForPanelists() bool { return operations[p].whose == panelists }
 
 // A Kind says what a piece of material is.
 type Kind string
@@ -46,8 +55,8 @@ const (
 // never stored.
 type Material struct {
 	Kind    Kind
-	Label   string // a file name, or "bob/reviewer, turn 1"
-	Own     bool   // a turn that the called agent spoke itself
+	Label   string // a file name, or "Panelist 2, answer"
+	Own     bool   // the called agent said it itself; of a turn, a model is not told
 	Impact  Impact // of a Screen's or NoScreen's terminal
 	Content []byte
 }
@@ -68,7 +77,7 @@ type Request struct {
 	Guidance     string // the requester's role and overlay, as the host rendered them
 	Question     string
 	Scene        Scene      // for Mail
-	Material     []Material // turns in the order spoken
+	Material     []Material // in the order to be read
 	// Blind, if set, is called when the model will not be shown every image among
 	// the material, and says whether to go on.
 	Blind func() bool

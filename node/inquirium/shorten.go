@@ -51,7 +51,7 @@ func (r Request) canSpare(m Material) bool {
 		return true
 	case Attachment:
 		_, isText := m.Text()
-		return r.Purpose == Draft && isText
+		return r.Purpose.ForChair() && isText
 	}
 	return false
 }
@@ -104,7 +104,7 @@ func shortenedNotice(whole, shorter Request) string {
 		return "" // a room's history always ends somewhere
 	}
 	what := "turns"
-	if whole.Purpose == Draft && slices.ContainsFunc(whole.Material, func(m Material) bool { return m.Kind == Attachment }) {
+	if whole.Purpose.ForChair() && slices.ContainsFunc(whole.Material, func(m Material) bool { return m.Kind == Attachment }) {
 		what = "turns and attachments"
 	}
 	return fmt.Sprintf("\n\n[shortened: this model's window held only %d%% of the %s]",

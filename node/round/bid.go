@@ -3,6 +3,7 @@ package round
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -46,8 +47,10 @@ func (s bidder) bid(ctx context.Context, from attestation.NodeID, req inquiry) (
 		if err := s.countQuery(tx, from); err != nil {
 			return reply, err
 		}
+		seats := map[string]int{}
 		for _, name := range req.Agents {
-			bid, err := s.bidFor(tx, req.Query, req.Need, requester, name)
+			bid, err := s.bidFor(tx, req.Query, req.Need, requester, name, seats[name])
+			seats[name]++
 			if err != nil {
 				return reply, err
 			}
@@ -72,12 +75,12 @@ func (s bidder) countQuery(tx *store.Tx, from attestation.NodeID) error {
 	return queriesToday.PutFor(tx, key, count+1, 48*time.Hour)
 }
 
-func (s bidder) bidFor(tx *store.Tx, q corpus.Query, need attachment.Need, requester seeddir.Member, name string) (none attestation.Signed[corpus.Bid], _ error) {
+func (s bidder) bidFor(tx *store.Tx, q corpus.Query, need attachment.Need, requester seeddir.Member, name string, sample int) (none attestation.Signed[corpus.Bid], _ error) {
 	self, err := s.o.Federation.Directory.Member(tx, s.self)
 	if err != nil {
 		return none, err
 	}
-	speaker := corpus.Speaker{Provider: self.Name, Agent: name, Node: s.self}
+	speaker := corpus.Speaker{Provider: self.Name, Agent: name, Node: s.self, Sample: sample}
 	listing, declined, err := s.consent(tx, q, need, name)
 	if err != nil {
 		return none, err
@@ -85,7 +88,11 @@ func (s bidder) bidFor(tx *store.Tx, q corpus.Query, need attachment.Need, reque
 	if declined != nil {
 		return corpus.NewDecline(s.o.Identity.Node, q, speaker, *declined, s.o.Now())
 	}
-	speaker.Participant = listing.Participant
+	signer, err := s.seatKey(tx, speaker)
+	if err != nil {
+		return none, err
+	}
+	speaker.Participant = signer.Participant()
 	key := keyOf(q.ID, speaker.Participant)
 	if earlier, found, err := engagements.Get(tx, key); err != nil {
 		return none, err
@@ -96,11 +103,20 @@ func (s bidder) bidFor(tx *store.Tx, q corpus.Query, need attachment.Need, reque
 		return earlier.Bid, nil
 	}
 	e := &corpus.Engagement{Speaker: speaker, Query: q, Requester: requester.Name, Review: listing.Review, Manual: listing.Manual}
-	if e.Bid, err = corpus.NewBid(s.o.Identity.Node, q, speaker, listing.Price, string(listing.ID), s.o.Now()); err != nil {
+	if e.Bid, err = corpus.NewBid(s.o.Identity.Node, q, speaker, listing.Price, string(listing.ID), e.Review || e.Manual, s.o.Now()); err != nil {
 		return none, err
 	}
 	// A bid that is never selected is forgotten, and the question with it.
 	return e.Bid, engagements.PutFor(tx, key, e, q.Expires().Sub(q.Created))
+}
+
+// seatKey returns the key with which an agent sits. Each further seat in one round has its own.
+func (s *common) seatKey(tx *store.Tx, speaker corpus.Speaker) (*attestation.Key, error) {
+	key, err := s.o.Agents.Key(tx, agent.Name(speaker.Agent))
+	if err != nil || speaker.Sample == 0 {
+		return key, err
+	}
+	return key.Derive(fmt.Sprint("seat ", speaker.Sample))
 }
 
 // consent returns the terms on which an agent serves a query, or why it does
@@ -130,7 +146,6 @@ func (s bidder) consent(tx *store.Tx, q corpus.Query, need attachment.Need, name
 	if refused, ok := errors.AsType[*refusal.Refusal](err); ok {
 		return listing, &corpus.Decline{Reason: corpus.DeclineUnavailable, Why: refused.Message, Cause: refused.Code}, nil
 	}
-	listing.Participant = a.Participant
 	return listing, nil, err
 }
 

@@ -39,10 +39,10 @@ type finder struct {
 }
 
 // candidates picks the topic, and the agents that the question goes to.
-func (s finder) candidates(tx *store.Tx, req Request, terms *corpus.Terms, taxonomy catalog.Taxonomy, keywords []string) (catalog.Term, []corpus.Speaker, error) {
+func (s finder) candidates(tx *store.Tx, req Request, terms *corpus.Terms, problem corpus.Problem, taxonomy catalog.Taxonomy) (catalog.Term, []corpus.Speaker, error) {
 	topics := []catalog.Term{req.Topic}
 	if req.Topic == "" {
-		topics = []catalog.Term{cmp.Or(taxonomy.Resolve(keywords).Term, catalog.General), catalog.General}
+		topics = []catalog.Term{cmp.Or(taxonomy.Resolve(problem.Keywords).Term, catalog.General), catalog.General}
 	} else if !taxonomy.Has(req.Topic) {
 		return "", nil, ErrUnknownTopic.Because("the federation has no topic %.80q", string(req.Topic))
 	}
@@ -73,7 +73,7 @@ func (s finder) candidates(tx *store.Tx, req Request, terms *corpus.Terms, taxon
 	// if it is the chair by default and the panel would have a single voice.
 	others := slices.DeleteFunc(slices.Clone(own), func(sp corpus.Speaker) bool { return sp.Agent == terms.Chair })
 	all := append(offered, others...)
-	if len(all) == 0 || len(all) == 1 && req.Chair == "" && terms.Panel > 1 {
+	if !problem.Method.Chaired() || len(all) == 0 || len(all) == 1 && req.Chair == "" && terms.Panel > 1 {
 		all = slices.Concat(offered, own)
 	}
 	if len(all) == 0 {
@@ -154,16 +154,18 @@ func (s finder) named(tx *store.Tx, req Request, topics []catalog.Term, own []co
 	}
 	remote := s.remoteSpeakers(listings)
 	var speakers []corpus.Speaker
+	repeats := map[string]int{}
 	for _, name := range names {
 		matches, err := match(name, own, remote)
 		if err != nil {
 			return "", nil, err
 		}
 		for _, speaker := range matches {
-			if !slices.Contains(speakers, speaker) {
+			if speaker.Sample = repeats[name]; !slices.Contains(speakers, speaker) {
 				speakers = append(speakers, speaker)
 			}
 		}
+		repeats[name]++
 	}
 	listings = slices.DeleteFunc(listings, func(l catalog.Listing) bool {
 		return l.Node == s.self || !slices.ContainsFunc(speakers, func(sp corpus.Speaker) bool { return sp.Node == l.Node && sp.Agent == l.Agent })

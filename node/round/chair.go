@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"moot/attestation"
 	"moot/internal/refusal"
@@ -26,8 +27,8 @@ func chairBinding(r *corpus.Round) agent.BindingID {
 	return agent.BindingID(fmt.Sprintf("%s/chair/%d", r.Query.ID, r.Chairing.Attempts))
 }
 
-// Draft has the chair write the answer from the turns, unless its draft is
-// current. A chair that fails leaves the round stalled, with its turns kept.
+// Draft makes the answer from the turns, unless the draft is current. A chair
+// that fails leaves the round stalled, with its turns kept.
 func (s *Requester) Draft(ctx context.Context, id corpus.QueryID) error {
 	done := func(r *corpus.Round) bool { return r.DraftIsCurrent() || !r.Answer.IsZero() }
 	if r, err := s.round(id); err != nil || done(r) {
@@ -45,26 +46,61 @@ func (s *Requester) Draft(ctx context.Context, id corpus.QueryID) error {
 		if err != nil || begun == nil {
 			return err
 		}
-		text, lost, failure := s.runChair(ctx, begun)
+		written, failure := s.write(ctx, begun)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		return s.update(id, func(_ *store.Tx, r *corpus.Round) error {
 			for _, turn := range r.Turns {
-				if slices.Contains(lost, turn.Digest.Value.Content) {
+				if slices.Contains(written.lost, turn.Digest.Value.Content) {
 					r.Drop(r.Seat(turn.Speaker()), corpus.Absence{
 						Outcome: corpus.OutcomeLost,
 						Reason:  fmt.Sprintf("no node still held the text of turn %d, so the chair did not read it", turn.Overlay.Turn),
 					})
 				}
 			}
-			if failure != nil {
+			if r.Chairing.Spent = r.Chairing.Spent.Plus(written.spent); failure != nil {
 				r.Chairing.Failure = stalled(r, failure)
 				return nil
 			}
-			return r.EndDraft(text)
+			return written.record(r)
 		})
 	})
+}
+
+// A writing is the text for a draft, and how it came about.
+type writing struct {
+	text  string
+	asked inquirium.Request    // of the chair, if it was called
+	lost  []attestation.Digest // the turns that it could not be shown
+	spent corpus.Spent
+}
+
+// record makes the text the round's draft, or the chair's comparison.
+func (w writing) record(r *corpus.Round) error {
+	if w.asked.Purpose != inquirium.Compare {
+		return r.EndDraft(w.withNames(r, w.text))
+	}
+	comparison, draft := r.ReadComparison(w.text)
+	for i, c := range comparison.Contradictions {
+		// A point goes to its parties unapproved, and the chair may know more than they should.
+		if len(attachment.ExamineWords("", c.Point).Secrets) > 0 {
+			comparison.Contradictions[i].Parties = nil
+		}
+	}
+	return r.Compared(comparison, w.withNames(r, draft))
+}
+
+// withNames gives a chair's text the panelists' names, unless their numbers may
+// be a quotation from what the round is about.
+func (w writing) withNames(r *corpus.Round, text string) string {
+	quotable := func(m inquirium.Material) bool { return m.Kind != inquirium.Turn && corpus.HasAlias(m.Content) }
+	named := r.WithNames(text)
+	if w.asked.Purpose == "" || corpus.HasAlias([]byte(w.asked.Question)) || slices.ContainsFunc(w.asked.Material, quotable) ||
+		utf8.RuneCountInString(named) > corpus.MaxAnswerChars {
+		return text
+	}
+	return named
 }
 
 func stalled(r *corpus.Round, failure error) *refusal.Refusal {
@@ -84,7 +120,7 @@ func (s *Requester) beginDraft(tx *store.Tx, r *corpus.Round) error {
 			return err
 		}
 	}
-	if err := r.BeginDraft(); err != nil {
+	if err := r.BeginDraft(); err != nil || r.Drafting().Chair.Task == "" {
 		return err
 	}
 	policy, err := r.Policy.DeriveDigest()
@@ -96,7 +132,7 @@ func (s *Requester) beginDraft(tx *store.Tx, r *corpus.Round) error {
 		Attestation: policy, Grants: []agent.Capability{agent.CapInfer, agent.CapDraft}, Expires: s.o.Now().Add(s.chairTime(r)),
 		Observation: s.chairObservation(r),
 	})
-	if refusal.Final(err) { // a chair that was removed or disabled; runChair reports it
+	if refusal.Final(err) { // a chair that was removed or disabled; callChair reports it
 		return nil
 	}
 	return err
@@ -104,20 +140,35 @@ func (s *Requester) beginDraft(tx *store.Tx, r *corpus.Round) error {
 
 func (s *Requester) chairTime(r *corpus.Round) time.Duration {
 	whole := r.Query.Deadline.Sub(r.Query.Created)
-	if r.Draft.Revision > 0 || r.Chairing.Attempts > 1 {
+	if r.Draft.Revision > 0 || r.Chairing.Attempts > r.Comparison.Attempt+1 { // not the method's own call
 		return whole
 	}
 	return max(r.Query.Deadline.Sub(s.o.Now()), min(whole, minChairTime))
 }
 
-// runChair returns the chair's text, and the turns that it could not be shown.
-func (s *Requester) runChair(ctx context.Context, r *corpus.Round) (text string, lost []attestation.Digest, err error) {
-	if err := s.db.View(func(tx *store.Tx) error { return s.o.Agents.Available(tx, agent.Name(r.Terms.Chair), "") }); err != nil {
-		return "", nil, err
-	}
+func (s *Requester) write(ctx context.Context, r *corpus.Round) (writing, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.chairTime(r))
 	defer cancel()
-	req := inquirium.Request{Purpose: inquirium.Draft, Question: r.Query.Text(), MaxChars: corpus.MaxAnswerChars}
+	switch how := r.Drafting(); {
+	case how.Text != "":
+		return writing{text: how.Text}, nil
+	case how.Turn.Digest != "":
+		content, err := s.content(ctx, r, how.Turn)
+		return writing{text: string(content)}, err
+	default:
+		return s.callChair(ctx, r, how.Chair)
+	}
+}
+
+func chairRequest(q corpus.Query, phase corpus.Phase) inquirium.Request {
+	return inquirium.Request{Purpose: phase.Task, Question: q.Asked(), MaxChars: corpus.MaxAnswerChars}
+}
+
+func (s *Requester) callChair(ctx context.Context, r *corpus.Round, phase corpus.Phase) (w writing, err error) {
+	if err := s.db.View(func(tx *store.Tx) error { return s.o.Agents.Available(tx, agent.Name(r.Terms.Chair), "") }); err != nil {
+		return w, err
+	}
+	req := chairRequest(r.Query, phase)
 	var notice string
 	// The built-in chair only quotes the turns.
 	if attachment.NeedOf(r.Attachments).Images && agent.Name(r.Terms.Chair) != agent.Chair {
@@ -129,33 +180,30 @@ func (s *Requester) runChair(ctx context.Context, r *corpus.Round) (text string,
 		req.Material = append(req.Material, inquirium.Material{Kind: inquirium.EarlierAnswer, Label: "your earlier draft", Content: []byte(earlier)})
 	}
 	readable := r.Draft.Revision > 0
-	for _, input := range r.Reading(corpus.PhaseAnswer, corpus.PhaseCritique) {
+	for _, input := range r.Reading(phase, nil) {
 		content, err := s.content(ctx, r, input)
 		switch {
 		case err == nil:
 			req.Material = append(req.Material, material(input, content))
 			readable = readable || input.Kind == corpus.InputTurn
 		case !errors.Is(err, ErrContentLost):
-			return "", nil, err
+			return writing{}, err
 		case r.Draft.Revision > 0: // the earlier draft has taken it in
 		case input.Kind == corpus.InputTurn:
-			lost = append(lost, input.Digest)
+			w.lost = append(w.lost, input.Digest)
 		default:
-			return "", nil, err
+			return writing{}, err
 		}
 	}
 	if !readable {
-		return "", lost, ErrContentLost.Because("no node still holds the text of any turn")
-	}
-	if r.Terms.Verbatim && r.Draft.Revision == 0 {
-		turn := slices.IndexFunc(req.Material, func(m inquirium.Material) bool { return m.Kind == inquirium.Turn })
-		return string(req.Material[turn].Content), lost, nil
+		return w, ErrContentLost.Because("no node still holds the text of any turn")
 	}
 	look := s.look(s.chairObservation(r), attestation.ParticipantID(r.Policy.Chair), r.Policy.Room)
 	outcome, err := s.o.Agents.Do(ctx, agent.Job{
 		Origin: answerOrigin(r), Permit: s.o.Permit, Task: agent.RoundTurn{Binding: chairBinding(r), Step: "draft", Request: req, Look: look},
 	})
-	return outcome.Text + notice, lost, err
+	w.text, w.asked, w.spent = outcome.Text+notice, req, spentOn(outcome)
+	return w, err
 }
 
 func material(input corpus.Input, content []byte) inquirium.Material {

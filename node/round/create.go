@@ -18,24 +18,27 @@ import (
 
 // A Request starts a round. What it leaves out comes from the node's config.
 type Request struct {
-	Key          string       `json:"idempotency_key" minLength:"1" maxLength:"256" doc:"Any text. The same key and request give the same round."`
-	Question     string       `json:"question"`
-	Topic        catalog.Term `json:"topic,omitzero" pattern:"." doc:"Without it, the question's words pick one."`
-	Panel        int          `json:"panel,omitzero" minimum:"1" doc:"At most this many panelists."`
-	With         []string     `json:"with,omitzero" maxItems:"64" doc:"The panel by name: NODE/AGENT, NODE or AGENT. Naming it confirms it."`
-	MinPrice     int64        `json:"min_price,omitzero" minimum:"0"`
-	MaxPrice     *int64       `json:"max_price,omitzero" minimum:"0" maximum:"1000000000000"`
-	Chair        string       `json:"chair,omitzero" doc:"The local agent that drafts the answer."`
-	Attachments  []Attachment `json:"attachments,omitzero" doc:"Declared here, then uploaded to the round. A driven round sends nothing until all have come."`
-	AllowSecrets []string     `json:"allow_secrets,omitzero" maxItems:"256" maxLength:"256" doc:"Files whose secrets may go to other members, as their reports name them, or \"question\"."`
-	Terminal     string       `json:"terminal,omitzero" maxLength:"64" doc:"One of this node's shared terminals, whose screen each call is shown."`
-	Continue     string       `json:"continue,omitzero" doc:"A published round to follow up, with its panel and its answer."`
-	BidWindowMS  int64        `json:"bid_window_ms,omitzero" minimum:"1" maximum:"900000"`
-	TimeoutMS    int64        `json:"timeout_ms,omitzero" minimum:"1" maximum:"43200000"`
-	Transcript   bool         `json:"transcript,omitzero" doc:"Keep the turns' text. Providers are told."`
-	Verbatim     bool         `json:"verbatim,omitzero" doc:"Take the turn of a panel of one as the draft, and call no chair."`
-	Yes          bool         `json:"yes,omitzero" doc:"Confirm any panel and approve the draft beforehand."`
-	Drive        bool         `json:"drive,omitzero" doc:"Let the node take the steps. Otherwise the caller takes each."`
+	Key          string            `json:"idempotency_key" minLength:"1" maxLength:"256" doc:"Any text. The same key and request give the same round."`
+	Question     string            `json:"question"`
+	Method       corpus.MethodName `json:"method,omitzero" maxLength:"32" doc:"panel, debate, vote or direct. Without it, choices make a vote, a round that is not driven is a debate, and a panel of one without a chair is direct."`
+	Choices      []string          `json:"choices,omitzero" maxItems:"1024" doc:"Of a vote, lettered from A."`
+	Quorum       int               `json:"quorum,omitzero" minimum:"1" doc:"With fewer answers, nothing is drafted. So many are waited for."`
+	Topic        catalog.Term      `json:"topic,omitzero" pattern:"." doc:"Without it, the question's words pick one."`
+	Panel        int               `json:"panel,omitzero" minimum:"1" doc:"At most this many panelists."`
+	With         []string          `json:"with,omitzero" maxItems:"64" doc:"The panel by name: NODE/AGENT, NODE or AGENT. Naming it confirms it. A name that is repeated gets a seat each time."`
+	MinPrice     int64             `json:"min_price,omitzero" minimum:"0"`
+	MaxPrice     *int64            `json:"max_price,omitzero" minimum:"0" maximum:"1000000000000"`
+	Chair        string            `json:"chair,omitzero" doc:"The local agent that drafts the answer."`
+	Attachments  []Attachment      `json:"attachments,omitzero" doc:"Declared here, then uploaded to the round. A driven round sends nothing until all have come."`
+	AllowSecrets []string          `json:"allow_secrets,omitzero" maxItems:"256" maxLength:"256" doc:"Files whose secrets may go to other members, as their reports name them, or \"question\"."`
+	Terminal     string            `json:"terminal,omitzero" maxLength:"64" doc:"One of this node's shared terminals, whose screen each call is shown."`
+	Continue     string            `json:"continue,omitzero" doc:"A published round to follow up, with its panel and its answer."`
+	BidWindowMS  int64             `json:"bid_window_ms,omitzero" minimum:"1" maximum:"900000"`
+	TimeoutMS    int64             `json:"timeout_ms,omitzero" minimum:"1" maximum:"43200000"`
+	Transcript   bool              `json:"transcript,omitzero" doc:"Keep the turns' text. Providers are told."`
+	Verbatim     bool              `json:"verbatim,omitzero" doc:"The same as the method direct."`
+	Yes          bool              `json:"yes,omitzero" doc:"Confirm any panel and approve the draft beforehand."`
+	Drive        bool              `json:"drive,omitzero" doc:"Let the node take the steps. Otherwise the caller takes each."`
 
 	// Origin is set if an agent asks, and says whose words led it to.
 	Origin *agent.Origin `json:"-"`
@@ -114,7 +117,7 @@ func (s *Requester) plan(ctx context.Context, req Request) (r *corpus.Round, err
 		return r, nil
 	}
 	// A diff may be pasted into the question, which every candidate reads.
-	return r, r.CheckSecrets([]attachment.Report{attachment.ExamineWords(QuestionName, req.Question)}, r.Candidates)
+	return r, r.CheckSecrets([]attachment.Report{attachment.ExamineWords(QuestionName, r.Query.Asked())}, r.Candidates)
 }
 
 func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
@@ -127,12 +130,9 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 		Confirmed: req.Yes || len(req.With) > 0 || req.Continue != "",
 		Terms: corpus.Terms{
 			Panel: cmp.Or(req.Panel, defaults.Panel), Chair: cmp.Or(req.Chair, defaults.Chair, string(usualChair)),
-			BidWindow: cmp.Or(req.BidWindowMS, defaults.BidWindow.Milliseconds()), Manual: !req.Drive, Beforehand: req.Yes, Verbatim: req.Verbatim,
-			AllowSecrets: req.AllowSecrets,
+			BidWindow: cmp.Or(req.BidWindowMS, defaults.BidWindow.Milliseconds()), Manual: !req.Drive, Beforehand: req.Yes,
+			Quorum: req.Quorum, AllowSecrets: req.AllowSecrets,
 		},
-	}
-	if err := s.o.Agents.Available(tx, agent.Name(r.Terms.Chair), ""); err != nil {
-		return nil, err
 	}
 	for _, a := range req.Attachments {
 		r.Inputs = append(r.Inputs, corpus.Input{Kind: corpus.InputAttachment, Label: a.Name, Digest: a.Digest, Size: a.Size})
@@ -157,17 +157,37 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 		Keywords: catalog.Keywords(req.Question), Taxonomy: taxonomy.Value.Digest,
 		MinPrice: req.MinPrice, MaxPrice: *cmp.Or(req.MaxPrice, &defaults.MaxPrice),
 		Timeout:    cmp.Or(time.Duration(req.TimeoutMS)*time.Millisecond, defaults.Timeout.Duration),
-		Extensions: corpus.QueryExtensions{Transcript: req.Transcript, Continues: corpus.QueryID(req.Continue)},
+		Extensions: corpus.QueryExtensions{Transcript: req.Transcript || defaults.Transcripts, Continues: corpus.QueryID(req.Continue)},
 	}
-	var speakers []corpus.Speaker
-	if problem.Topic, speakers, err = s.finder.candidates(tx, req, &r.Terms, taxonomy.Value, problem.Keywords); err != nil {
+	// How many seats there are is known only from the candidates.
+	if problem.Method, err = s.method(req, max(r.Terms.Panel, len(req.With))); err != nil {
 		return nil, err
 	}
-	if len(req.With) > 0 {
-		r.Terms.Panel = len(speakers)
+	var speakers []corpus.Speaker
+	if problem.Topic, speakers, err = s.finder.candidates(tx, req, &r.Terms, problem, taxonomy.Value); err != nil {
+		return nil, err
 	}
-	if req.Verbatim && r.Terms.Panel != 1 {
-		return nil, corpus.ErrLimit.Because("only a panel of one can be taken verbatim").Then("name one panelist, or let a chair draft")
+	if r.Terms.Named = len(req.With) > 0; r.Terms.Named {
+		r.Terms.Panel = len(speakers)
+	} else if req.Method == corpus.MethodDirect {
+		r.Terms.Panel = cmp.Or(req.Panel, 1)
+	}
+	seats := min(r.Terms.Panel, len(speakers))
+	if problem.Method, err = s.method(req, seats); err != nil {
+		return nil, err
+	}
+	if problem.Method.Chaired() || req.Chair != "" {
+		if err := s.o.Agents.Available(tx, agent.Name(r.Terms.Chair), ""); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case problem.Method.Alone() && seats > 1:
+		return nil, corpus.ErrMethod.Because("the method %s takes one panelist, not %d", problem.Method.Name, seats).About("method").Then("name one, or use another method")
+	case req.Quorum > seats:
+		return nil, corpus.ErrQuorum.Because("the quorum is %d, and the panel would have %d at most", req.Quorum, seats).About("quorum")
+	case req.Terminal != "" && slices.ContainsFunc(speakers, func(sp corpus.Speaker) bool { return sp.Sample > 0 }):
+		return nil, corpus.ErrLimit.Because("an agent that is shown a terminal has one seat").About("with").Then("name each agent once")
 	}
 	if r.Terms.Panel > corpus.MaxPanel {
 		return nil, corpus.ErrLimit.Because("a panel has at most %d members: its room holds %d, with the requester and the chair",
@@ -181,6 +201,20 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 		return nil, err
 	}
 	return r, s.keepPassports(tx, r, s.self)
+}
+
+// method returns what a request asks for, or else the usual method for so many seats.
+func (s *Requester) method(req Request, seats int) (corpus.Method, error) {
+	usual := corpus.MethodName(s.o.Ask.Method)
+	switch {
+	case len(req.Choices) > 0:
+		usual = corpus.MethodVote
+	case req.Verbatim, req.Drive && req.Chair == "" && seats == 1:
+		usual = corpus.MethodDirect
+	case !req.Drive:
+		usual = corpus.MethodDebate
+	}
+	return corpus.NewMethod(cmp.Or(req.Method, usual), req.Choices)
 }
 
 // follow makes r a follow-up: it has the earlier answer, and the earlier panel

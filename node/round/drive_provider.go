@@ -19,7 +19,7 @@ type engagementDriver struct {
 func (s *Provider) driveEngagement(key engagementKey, requester attestation.NodeID) {
 	s.drivers.spawn(string(key), s.memory.hold(key.query(), requester), func(ctx context.Context) {
 		d := &engagementDriver{Provider: s, key: key}
-		topics := func() []wake.Topic { return []wake.Topic{engagements.Row(key)} }
+		topics := []wake.Topic{engagements.Row(key)}
 		s.drive(ctx, "take part in round "+string(key.query()), topics, d.next, func(step Step) error { return d.do(ctx, step) }, d.giveUp)
 	})
 }

@@ -10,21 +10,10 @@ import (
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
-	"moot/internal/wake"
 	"moot/link"
 	"moot/node/corpus"
-	"moot/node/room"
 	"moot/relay"
 	"moot/seeddir"
-)
-
-// What the driver proposes. The runtime's own prompt says what each phase is for.
-var (
-	roles    = []corpus.Role{corpus.RoleImplementer, corpus.RoleReviewer, corpus.RoleCritic}
-	overlays = map[corpus.Phase]OverlayProposal{
-		corpus.PhaseAnswer:   {Kind: corpus.OverlayTask, Text: "Answer on your own. Say what your answer rests on, and what you do not know."},
-		corpus.PhaseCritique: {Kind: corpus.OverlayReview, Text: "Read the other answers. Say what is wrong or missing, and whether you change your own."},
-	}
 )
 
 // A roundDriver drives one round. Only its goroutine touches it.
@@ -38,21 +27,8 @@ type roundDriver struct {
 func (s *Requester) driveRound(id corpus.QueryID) {
 	s.drivers.spawn(string(id), s.memory.hold(id, s.self), func(ctx context.Context) {
 		d := &roundDriver{Requester: s, id: id, absent: map[attestation.NodeID]time.Time{}}
-		s.drive(ctx, "drive round "+string(id), d.topics, d.next, func(step Step) error { return d.do(ctx, step) }, d.giveUp)
+		s.drive(ctx, "drive round "+string(id), append(Topics(id), seeddir.RevocationTopic), d.next, func(step Step) error { return d.do(ctx, step) }, d.giveUp)
 	})
-}
-
-func (d *roundDriver) topics() []wake.Topic {
-	topics := []wake.Topic{rounds.Row(d.id), memoryTopic(d.id), seeddir.RevocationTopic}
-	// A round's room never changes, so once it is known the round need not be read.
-	r := d.round
-	if r == nil || r.Policy.Room == "" {
-		r, _ = d.Requester.round(d.id) // next meets the same failure, and reports it
-	}
-	if r != nil && r.Policy.Room != "" {
-		topics = append(topics, room.Topic(r.Policy.Room))
-	}
-	return topics
 }
 
 func (d *roundDriver) next() (Step, error) {
@@ -86,7 +62,7 @@ func (d *roundDriver) next() (Step, error) {
 	return Next(f, now), nil
 }
 
-func (d *roundDriver) do(ctx context.Context, step Step) (err error) {
+func (d *roundDriver) do(ctx context.Context, step Step) error {
 	switch step.Do {
 	case Wait:
 		d.checkLife(ctx, step.Awaiting)
@@ -104,12 +80,8 @@ func (d *roundDriver) do(ctx context.Context, step Step) (err error) {
 		return d.Invite(d.id)
 	case GrantTerminal:
 		return d.GrantTerminal(ctx, d.id)
-	case ProposeRole:
-		_, err = d.ProposeRole(d.id, RoleProposal{d.round.Panel[step.Seat].Participant, roles[step.Seat%len(roles)]})
-	case ProposeOverlay:
-		proposal := overlays[step.Phase]
-		proposal.Assignment, proposal.Phase = d.round.Panel[step.Seat].Assignment.ID, step.Phase
-		_, err = d.ProposeOverlay(d.id, proposal)
+	case Call:
+		return d.callPanel(d.id)
 	case Drop:
 		return d.drop(step.Seat, step.Why)
 	case Draft:
@@ -125,7 +97,7 @@ func (d *roundDriver) do(ctx context.Context, step Step) (err error) {
 	case Fail:
 		return d.fail(step.Cause)
 	}
-	return err
+	return nil
 }
 
 func (d *roundDriver) drop(at int, why corpus.Absence) error {

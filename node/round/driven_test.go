@@ -15,11 +15,11 @@ import (
 	"moot/node/round"
 )
 
-func TestPanelistsAnswerAloneThenReadEachOther(t *testing.T) {
+func TestInADebatePanelistsAnswerAloneThenReadEachOther(t *testing.T) {
 	t.Parallel()
 	a, _, _, one, two := panelOfTwo(t)
 	diff := strings.Repeat("+ a line of the change\n", 30_000) // more than one chunk
-	request := round.Request{Key: "k", Question: "Review this", Yes: true, Transcript: true, Attachments: []round.Attachment{declared("change.diff", diff)}}
+	request := round.Request{Key: "k", Question: "Review this", Method: corpus.MethodDebate, Yes: true, Transcript: true, Attachments: []round.Attachment{declared("change.diff", diff)}}
 	var last round.View
 	testkit.Must(t, api.Follow(testkit.Context(t), a.Client, api.Ask, request, func(v round.View) (bool, error) {
 		if last = v; len(v.Unsupplied) > 0 {
@@ -168,7 +168,7 @@ func TestThoseWhoGiveNoTurnAreNamedAndTheRoundGoesOn(t *testing.T) {
 			t.Errorf("%s is %q, want %s", name, got[name], want)
 		}
 	}
-	if report := verified(t, a, id); len(v.Skipped) != 3 || len(report.Missing) != 1 || len(report.Turns) != 4 {
+	if report := verified(t, a, id); len(v.Skipped) != 3 || len(report.Missing) != 2 || len(report.Turns) != 2 {
 		t.Errorf("skipped %+v, report %+v", v.Skipped, report)
 	}
 }

@@ -46,7 +46,7 @@ func proposedPanel(r *corpus.Round) []string {
 	chosen, _ := r.Choose(nil, r.BidsClosed) // no choice, no names
 	var names []string
 	for _, c := range chosen {
-		names = append(names, c.Name())
+		names = append(names, c.Label())
 	}
 	return names
 }

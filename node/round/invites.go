@@ -28,7 +28,7 @@ type InviteView struct {
 // A DutyView is a turn that the agent was called for.
 type DutyView struct {
 	Turn          int                   `json:"turn"`
-	Phase         corpus.Phase          `json:"phase"`
+	Phase         corpus.PhaseName      `json:"phase"`
 	Overlay       corpus.OverlayID      `json:"overlay_id"`
 	OverlayStatus corpus.ProposalStatus `json:"overlay_status"`
 	Guidance      string                `json:"guidance"`
@@ -40,7 +40,7 @@ type DutyView struct {
 func (s *Provider) inviteView(e *corpus.Engagement) InviteView {
 	v := InviteView{
 		Invite: e.Invite.Value.ID, Query: e.Query.ID, Room: e.Room(), Requester: e.Requester, Agent: e.Agent,
-		Question: e.Query.Text(), Transcript: e.Query.Extensions.Transcript, Joined: e.Joined, Ready: e.Ready,
+		Question: e.Query.Asked(), Transcript: e.Query.Extensions.Transcript, Joined: e.Joined, Ready: e.Ready,
 		Assignment: e.Assignment.ID, Role: e.Assignment.Role, RoleStatus: e.Assignment.Status, Out: e.Out, Ended: e.Ended,
 	}
 	for _, duty := range e.Duties {

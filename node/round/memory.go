@@ -118,12 +118,12 @@ func (s *memory) get(query corpus.QueryID, digest attestation.Digest) ([]byte, b
 	return nil, false
 }
 
-// overhear keeps another panelist's turn for a critique to come. A panelist has
-// two turns, so whatever it says beyond them takes no memory.
+// overhear keeps another panelist's turn for a phase to come. Whatever a
+// panelist says beyond its turns takes no memory.
 func (s *memory) overhear(query corpus.QueryID, speaker attestation.ParticipantID, content []byte) error {
 	s.mu.Lock()
 	h := s.open[query]
-	wanted := h != nil && h.heard[speaker] < 2
+	wanted := h != nil && h.heard[speaker] < corpus.MaxTurns
 	if wanted {
 		h.heard[speaker]++
 	}

@@ -18,21 +18,20 @@ const (
 	Wait Action = "wait"
 	Stop Action = "stop"
 
-	Dispatch       Action = "dispatch"
-	Select         Action = "select"
-	OpenRoom       Action = "open-room"
-	Activate       Action = "activate"
-	Invite         Action = "invite"
-	GrantTerminal  Action = "grant-terminal"
-	ProposeRole    Action = "propose-role"
-	ProposeOverlay Action = "propose-overlay"
-	Drop           Action = "drop"
-	Draft          Action = "draft"
-	Accept         Action = "accept"
-	Publish        Action = "publish"
-	Settle         Action = "settle"
-	Satisfy        Action = "satisfy"
-	Fail           Action = "fail"
+	Dispatch      Action = "dispatch"
+	Select        Action = "select"
+	OpenRoom      Action = "open-room"
+	Activate      Action = "activate"
+	Invite        Action = "invite"
+	GrantTerminal Action = "grant-terminal"
+	Call          Action = "call"
+	Drop          Action = "drop"
+	Draft         Action = "draft"
+	Accept        Action = "accept"
+	Publish       Action = "publish"
+	Settle        Action = "settle"
+	Satisfy       Action = "satisfy"
+	Fail          Action = "fail"
 
 	Join          Action = "join"
 	Ready         Action = "ready"
@@ -47,8 +46,7 @@ const (
 // A Step is what to do now.
 type Step struct {
 	Do      Action
-	Seat    int              // ProposeRole, ProposeOverlay, Drop
-	Phase   corpus.Phase     // ProposeOverlay
+	Seat    int              // Drop
 	Why     corpus.Absence   // Drop
 	Cause   *refusal.Refusal // Fail
 	Overlay corpus.OverlayID // DecideOverlay, Think, Speak, ReportLost
@@ -113,7 +111,7 @@ func Next(f Facts, now time.Time) Step {
 		return Step{Do: Invite}
 	case r.OwesGrants():
 		return Step{Do: GrantTerminal}
-	case r.Chairing.Attempts == 0:
+	case r.Listening():
 		if step, busy := f.deliberate(now); busy {
 			return step
 		}
@@ -135,36 +133,13 @@ func (f Facts) idle(now time.Time) Step {
 	return Step{Do: Wait}
 }
 
-// deliberate moves each panelist on at its own pace. The one barrier is before
-// the critiques, which need every answer.
+// deliberate calls whoever the method wants to hear next, and waits for them.
 func (f Facts) deliberate(now time.Time) (Step, bool) {
-	r := f.Round
 	watch := f.watch(now)
-	if watch.Do == Drop {
-		return watch, true
+	if _, uncalled, _ := f.Round.Upcoming(now); watch.Do != Drop && len(uncalled) > 0 && f.Supplied {
+		return Step{Do: Call}, true
 	}
-	answering := false
-	for i := range r.Panel {
-		seat := &r.Panel[i]
-		if seat.Out != nil || r.Spoken(seat) > 0 {
-			continue
-		}
-		answering = true
-		switch {
-		case seat.Assignment.ID == "" && f.Ready[seat.Participant]:
-			return Step{Do: ProposeRole, Seat: i}, true
-		case seat.Assignment.Status == corpus.Accepted && r.Pending(seat) == nil && f.Supplied:
-			return Step{Do: ProposeOverlay, Seat: i, Phase: corpus.PhaseAnswer}, true
-		}
-	}
-	if !answering && r.Speakers() > 1 && now.Before(r.Due(corpus.PhaseCritique)) {
-		for i := range r.Panel {
-			if seat := &r.Panel[i]; seat.Out == nil && r.TurnOf(seat, corpus.PhaseCritique) == nil {
-				return Step{Do: ProposeOverlay, Seat: i, Phase: corpus.PhaseCritique}, true
-			}
-		}
-	}
-	return watch, len(watch.Awaiting) > 0
+	return watch, watch.Do == Drop || len(watch.Awaiting) > 0
 }
 
 // watch drops the first panelist who owes a turn and is gone or late. Otherwise
@@ -173,12 +148,12 @@ func (f Facts) watch(now time.Time) Step {
 	r, wait := f.Round, Step{Do: Wait}
 	for i := range r.Panel {
 		seat := &r.Panel[i]
-		if !r.Awaited(seat) || seat.Invite.IsZero() {
+		if !r.Awaited(seat) || seat.Invite.IsZero() || r.Spare(seat) {
 			continue
 		}
 		due := r.Due(corpus.PhaseAnswer)
 		if turn := r.Pending(seat); turn != nil {
-			due = turn.Overlay.Expires
+			due = r.Patience(turn)
 		}
 		// A turn that came while this node was down is about to be sent again.
 		if grace := f.Started.Add(awayAfter); f.Started.After(r.Selected) && grace.After(due) {
@@ -191,7 +166,7 @@ func (f Facts) watch(now time.Time) Step {
 		case absent && (now.Sub(since) >= awayAfter || !now.Before(due)):
 			return Step{Do: Drop, Seat: i, Why: corpus.Absence{Outcome: corpus.OutcomeAway, Reason: "its node could not be reached"}}
 		case !now.Before(due):
-			return Step{Do: Drop, Seat: i, Why: f.late(seat)}
+			return Step{Do: Drop, Seat: i, Why: f.late(seat, now)}
 		case wait.Until.IsZero() || due.Before(wait.Until):
 			wait.Until = due
 		}
@@ -201,9 +176,11 @@ func (f Facts) watch(now time.Time) Step {
 }
 
 // late says at which step a panelist fell silent.
-func (f Facts) late(seat *corpus.Seat) corpus.Absence {
+func (f Facts) late(seat *corpus.Seat, now time.Time) corpus.Absence {
 	why := corpus.Absence{Outcome: corpus.OutcomeSilent, Reason: "its turn did not come in time"}
 	switch turn := f.Round.Pending(seat); {
+	case turn != nil && turn.Overlay.Status == corpus.Accepted && now.Before(turn.Overlay.Expires):
+		why = corpus.Absence{Outcome: corpus.OutcomeLate, Reason: "the others had answered long before; a higher --quorum waits for more answers"}
 	case !f.Ready[seat.Participant]:
 		why.Reason = "it did not get ready in the room in time"
 	case seat.Assignment.Status == corpus.Proposed:
@@ -257,7 +234,7 @@ func NextFor(e *corpus.Engagement, holds func(attestation.Digest) bool, now time
 		return Step{Do: Stop}
 	case !now.Before(wait.Until):
 		return Step{Do: End}
-	case e.Out != nil:
+	case e.Out != nil, e.Assignment.Status == corpus.Declined:
 		return wait
 	case !e.Joined:
 		return byPolicy(Step{Do: Join})

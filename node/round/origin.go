@@ -3,20 +3,16 @@ package round
 import (
 	"slices"
 
-	"moot/attestation"
 	"moot/node/agent"
 	"moot/node/corpus"
 )
 
-// origin says whose words one of the requester's own agents reads in these inputs.
+// origin says whose words are in a round's question, and in the turns that are read.
 // A colleague's turn is never the owner's word, even if the colleague is the owner's too.
-func origin(r *corpus.Round, inputs []corpus.Input, reader attestation.ParticipantID) agent.Origin {
+func origin(r *corpus.Round, read func(corpus.Turn) bool) agent.Origin {
 	nodes := slices.Clone(r.Terms.Behind)
 	for _, turn := range r.Turns {
-		read := slices.ContainsFunc(inputs, func(in corpus.Input) bool {
-			return in.Kind == corpus.InputTurn && in.Digest == turn.Digest.Value.Content
-		})
-		if read && turn.Speaker() != reader {
+		if turn.Spoken() && read(turn) {
 			nodes = append(nodes, r.Seat(turn.Speaker()).Node)
 		}
 	}
@@ -27,7 +23,19 @@ func origin(r *corpus.Round, inputs []corpus.Input, reader attestation.Participa
 
 // answerOrigin says whose words a round's draft may hold.
 func answerOrigin(r *corpus.Round) agent.Origin {
-	return origin(r, r.Reading(corpus.PhaseAnswer, corpus.PhaseCritique), "")
+	return origin(r, func(corpus.Turn) bool { return true })
+}
+
+// turnOrigin says whose words one of the requester's own agents reads in a call.
+func turnOrigin(r *corpus.Round, call corpus.Call) agent.Origin {
+	if call.Overlay.ProposedBy == r.Policy.Chair { // who has read them all
+		return answerOrigin(r)
+	}
+	return origin(r, func(turn corpus.Turn) bool {
+		return turn.Speaker() != call.Speaker() && slices.ContainsFunc(call.Inputs, func(in corpus.Input) bool {
+			return in.Kind == corpus.InputTurn && in.Digest == turn.Digest.Value.Content
+		})
+	})
 }
 
 // viewOrigin adds those whose refusals and excuses a View repeats.

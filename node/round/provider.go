@@ -55,7 +55,7 @@ func (s *Provider) invitedTo(id corpus.InviteID) (*corpus.Engagement, error) {
 
 // agentKey returns the key that the agent bid with.
 func (s *Provider) agentKey(tx *store.Tx, e *corpus.Engagement) (*attestation.Key, error) {
-	key, err := s.o.Agents.Key(tx, agent.Name(e.Agent))
+	key, err := s.seatKey(tx, e.Speaker)
 	if err == nil && key.Participant() != e.Participant {
 		err = corpus.ErrBinding.Because("the agent that bid has been replaced").Then("ask again")
 	}

@@ -60,6 +60,9 @@ func (s *Requester) Records(id corpus.QueryID) ([]Record, error) {
 		}
 		for _, seat := range r.Panel {
 			l.add(!seat.Invite.IsZero(), "corpus-reasoning-room-invite.v1", seat.Invite)
+			for _, former := range seat.Former {
+				l.add(true, "corpus-reasoning-role-assignment.v1", former)
+			}
 			l.add(seat.Assignment.ID != "", "corpus-reasoning-role-assignment.v1", seat.Assignment)
 			l.add(seat.Deal.State() != corpus.DealNone, "procurement-contract.v1", seat.Deal.Contract)
 			l.add(!seat.Deal.Receipt.IsZero(), "procurement-receipt.v1", seat.Deal.Receipt)

@@ -19,7 +19,7 @@ type Selection struct {
 	Confirm bool           `json:"confirm,omitzero" doc:"The attachments and the screen may go to the panel."`
 }
 
-// Select seats the cheapest bids.
+// Select seats the best bids.
 func (s *Requester) Select(id corpus.QueryID, selection Selection) error {
 	return s.update(id, func(_ *store.Tx, r *corpus.Round) error {
 		r.Confirmed = r.Confirmed || selection.Confirm
@@ -166,7 +166,7 @@ func (s *Requester) ProposeRole(id corpus.QueryID, p RoleProposal) (assignment c
 // An OverlayProposal calls a panelist for one turn.
 type OverlayProposal struct {
 	Assignment corpus.AssignmentID `json:"assignment_id"`
-	Phase      corpus.Phase        `json:"phase,omitzero" enum:"answer,critique" doc:"A critique is shown the panel's answers. The default is answer."`
+	Phase      corpus.PhaseName    `json:"phase,omitzero" maxLength:"32" doc:"One of the round's phases for panelists. The default is answer; a critique is shown the panel's answers."`
 	Kind       corpus.OverlayKind  `json:"kind"`
 	Text       string              `json:"text" minLength:"1" maxLength:"8192"`
 }
@@ -182,9 +182,31 @@ func (s *Requester) ProposeOverlay(id corpus.QueryID, p OverlayProposal) (overla
 		if overlay = turn.Overlay; overlay.Status != corpus.Proposed {
 			return nil
 		}
-		return post(tx, s.link, r.Seat(turn.Speaker()).Node, r.Query, callFact, turn.Call)
+		return post(tx, s.link, r.Seat(turn.Speaker()).Node, r.Query, callFact, calling{Call: turn.Call})
 	})
 	return overlay, err
+}
+
+// callPanel is ProposeRole and ProposeOverlay at once, for all whom the method wants to hear now.
+func (s *Requester) callPanel(id corpus.QueryID) error {
+	return s.update(id, func(tx *store.Tx, r *corpus.Round) error {
+		phase, uncalled, _ := r.Upcoming(s.o.Now())
+		for _, seat := range uncalled {
+			before := seat.Assignment.ID
+			turn, err := r.CallOn(seat, phase, s.o.Now())
+			if err != nil {
+				return err
+			}
+			m := calling{Call: turn.Call}
+			if seat.Assignment.ID != before {
+				m.Role = &seat.Assignment
+			}
+			if err := post(tx, s.link, seat.Node, r.Query, callFact, m); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // hear records a turn. Returning nil acknowledges it to its speaker.

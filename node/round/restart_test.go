@@ -17,7 +17,7 @@ func TestARestartedRequesterRefetchesFromThePanel(t *testing.T) {
 	chair := newScript(t, "the answer")
 	a.AddCommand("editor", chair.line())
 	release := two.hold(2)
-	id := start(a, round.Request{Yes: true, Chair: "editor", Attachments: []round.Attachment{declared("a.txt", "the attachment")}})
+	id := start(a, round.Request{Yes: true, Method: corpus.MethodDebate, Chair: "editor", Attachments: []round.Attachment{declared("a.txt", "the attachment")}})
 	nodetest.Must(a, api.Attach.At(id), api.Bytes("the attachment"))
 	two.awaitCall(2)
 	nodetest.Await(a, api.GetRound.At(id), "b's critique", func(v round.View) bool { return panelist(t, v, "b").Turns == 2 })

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"moot/attestation"
 	"moot/internal/store"
 	"moot/node/corpus"
 )
@@ -60,6 +61,10 @@ func (s *Requester) change(tx *store.Tx, id corpus.QueryID, transition func(*cor
 		return err
 	}
 	asked, listed, wasClosed := s.question(r), summary(r), r.Closed()
+	told := map[attestation.ParticipantID]bool{} // that its part is over
+	for _, seat := range r.Panel {
+		told[seat.Participant] = wasClosed || seat.Out != nil
+	}
 	if err := transition(r); err != nil {
 		return err
 	}
@@ -67,7 +72,7 @@ func (s *Requester) change(tx *store.Tx, id corpus.QueryID, transition func(*cor
 		return err
 	}
 	for _, seat := range r.Panel {
-		if !wasClosed && !seat.Invite.IsZero() && (seat.Out != nil || r.Closed()) {
+		if !told[seat.Participant] && !seat.Invite.IsZero() && (seat.Out != nil || r.Closed()) {
 			if err := post(tx, s.link, seat.Node, r.Query, endFact, ending{id, seat.Participant, seat.Out}); err != nil {
 				return err
 			}

@@ -15,7 +15,8 @@
 //
 // Each capitalised step is a method, an API call and one commit. A driver per
 // open round asks the pure Next which step is due and calls the same method, so
-// resuming after a restart is no special case.
+// resuming after a restart is no special case. It sends a role with its overlay,
+// and without waiting for Ready, which saves two round trips.
 package round
 
 import (

@@ -35,13 +35,9 @@ func reason(err error) string {
 
 // think has the agent write its turn, and proposes it. Nothing is sent.
 func (s *Provider) think(ctx context.Context, e *corpus.Engagement, duty *corpus.Duty) error {
-	guidance, err := duty.Guidance()
+	req, err := turnRequest(e.Query, duty)
 	if err != nil {
 		return err
-	}
-	req := inquirium.Request{Purpose: inquirium.Answer, Guidance: guidance, Question: e.Query.Text(), MaxChars: corpus.MaxTurnChars}
-	if duty.Phase == corpus.PhaseCritique {
-		req.Purpose = inquirium.Critique
 	}
 	blind := false
 	req.Blind = func() bool { blind = true; return false } // it would answer as if it had seen the image
@@ -57,9 +53,8 @@ func (s *Provider) think(ctx context.Context, e *corpus.Engagement, duty *corpus
 			}
 		}
 		read := material(input, content)
-		read.Own = input.Kind == corpus.InputTurn && slices.ContainsFunc(e.Duties, func(own corpus.Duty) bool {
-			return own.Content == input.Digest && input.Label == corpus.TurnLabel(e.Name(), own.Overlay.Turn)
-		})
+		read.Own = input.Kind == corpus.InputTurn && slices.ContainsFunc(e.Duties, func(own corpus.Duty) bool { return own.Content == input.Digest }) &&
+			!slices.ContainsFunc(req.Material, func(m inquirium.Material) bool { return m.Own }) // another may have said just the same
 		req.Material, saw = append(req.Material, read), append(saw, input.Digest)
 	}
 	// The allowance is a difference of the requester's times, so skew does not shorten it.
@@ -71,7 +66,7 @@ func (s *Provider) think(ctx context.Context, e *corpus.Engagement, duty *corpus
 		if err != nil {
 			return err
 		}
-		words = origin(r, duty.Inputs, e.Participant)
+		words = turnOrigin(r, duty.Call)
 	}
 	outcome, err := s.o.Agents.Do(thinking, agent.Job{Origin: words, Permit: s.o.Permit, Task: agent.RoundTurn{
 		Binding: bindingOf(e), Step: string(duty.Phase), Request: req, Look: s.look(panelistObservation(e), e.Participant, e.Room()),
@@ -85,14 +80,38 @@ func (s *Provider) think(ctx context.Context, e *corpus.Engagement, duty *corpus
 	if err == nil {
 		err = s.memory.put(e.Query.ID, []byte(outcome.Text))
 	}
-	if err != nil {
-		return s.excuse(keyFor(e), duty.Overlay.ID, absence(err))
-	}
+	failure := err
 	return s.updateEngagement(keyFor(e), func(tx *store.Tx, e *corpus.Engagement) error {
 		duty := e.Duty(duty.Overlay.ID)
-		duty.Content, duty.Saw = outcome.Digest, saw
+		if duty.Spent = spentOn(outcome); failure != nil {
+			return s.excused(tx, e, duty, absence(failure))
+		}
+		duty.Content, duty.Saw, duty.Choice = outcome.Digest, saw, e.Query.Method().ReadChoice(outcome.Text)
 		return s.propose(tx, e, duty)
 	})
+}
+
+// turnRequest is a turn's request, without its material.
+func turnRequest(q corpus.Query, duty *corpus.Duty) (inquirium.Request, error) {
+	guidance, err := duty.Guidance()
+	if err != nil {
+		return inquirium.Request{}, err
+	}
+	phase, err := q.Method().PanelPhase(duty.Phase)
+	return inquirium.Request{Purpose: phase.Task, Guidance: guidance, Question: q.Asked(), MaxChars: corpus.MaxTurnChars}, err
+}
+
+// spentOn leaves out what the agent's budget only estimates.
+func spentOn(outcome agent.Outcome) corpus.Spent {
+	c := outcome.Charge
+	spent := corpus.Spent{Calls: int(c.Calls), Uncounted: c.Calls > 0 && !c.Counted, Unpriced: c.Calls > 0 && !c.Priced}
+	if c.Counted {
+		spent.Tokens = c.Tokens
+	}
+	if c.Priced {
+		spent.Cost = c.Cost
+	}
+	return spent
 }
 
 func absence(err error) corpus.Absence {
@@ -222,7 +241,7 @@ func (s *Provider) excused(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty
 	if duty == nil {
 		e.Out = &why
 	} else {
-		duty.Done, duty.Excuse, m.Turn = true, &why, duty.Overlay.Turn
+		duty.Done, duty.Excuse, m.Turn, m.Spent = true, &why, duty.Overlay.Turn, duty.Spent
 		if err := s.o.Inbox.Withdraw(tx, KindTurn, turnSubject(e, duty)); err != nil {
 			return err
 		}
@@ -230,7 +249,7 @@ func (s *Provider) excused(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty
 	return post(tx, s.link, e.Query.Node, e.Query, excuseFact, m)
 }
 
-// overhear keeps a fellow panelist's turn, which saves fetching it for a critique.
+// overhear keeps a fellow panelist's turn, which saves fetching it for a later phase.
 func (s *Provider) overhear(heard room.Heard, speech corpus.Speech) error {
 	mine, err := store.Read(s.db, func(tx *store.Tx) ([]*corpus.Engagement, error) {
 		return engagements.List(tx, keyOf(speech.Turn.Query, ""))

@@ -29,6 +29,10 @@ type Summary struct {
 // from peers and models: make them inert before showing them.
 type View struct {
 	Summary
+	Method   corpus.MethodName  `json:"method"`
+	Choices  []string           `json:"choices,omitzero" doc:"Of a vote, lettered from A."`
+	Phases   []corpus.Phase     `json:"phases"`
+	Phase    corpus.PhaseName   `json:"phase,omitzero" doc:"That the panel is in."`
 	Chair    string             `json:"chair"`
 	Terminal *corpus.Terminal   `json:"terminal,omitzero"`
 	Room     attestation.RoomID `json:"room,omitzero"`
@@ -43,6 +47,8 @@ type View struct {
 	Panel   []PanelistView `json:"panel"`
 	Skipped []Skipped      `json:"skipped"`
 	Turns   []TurnView     `json:"turns"`
+
+	Result
 
 	Answer    string             `json:"answer" doc:"The text of the draft, or of the published answer."`
 	Digest    attestation.Digest `json:"digest,omitzero" doc:"Of answer. Accepting and publishing name it."`
@@ -59,10 +65,46 @@ type View struct {
 	Origin agent.Origin `json:"-"` // of its answer and its reasons
 }
 
+// A Result says how far a panel agreed, and what it took.
+type Result struct {
+	corpus.Count
+	Comparison *Comparison  `json:"comparison,omitzero" doc:"By the chair, if it kept to the form."`
+	Calls      int          `json:"calls" doc:"To panelists and the chair."`
+	Spent      corpus.Spent `json:"spent"`
+	ChairSpent corpus.Spent `json:"chair_spent"`
+}
+
+// A Comparison is what the chair found among the answers.
+type Comparison struct {
+	Agreed         []string `json:"agreed"`
+	Contradictions []string `json:"contradictions"`
+	Gaps           []string `json:"gaps"`
+}
+
+func resultOf(r *corpus.Round) Result {
+	result := Result{Count: r.Count(), Calls: r.Spent().Calls, Spent: r.Spent(), ChairSpent: r.Chairing.Spent}
+	if found := r.Comparison; found.Stated {
+		c := &Comparison{}
+		for _, point := range found.Agreed {
+			c.Agreed = append(c.Agreed, r.WithNames(point))
+		}
+		for _, contradiction := range found.Contradictions {
+			c.Contradictions = append(c.Contradictions, r.WithNames(contradiction.Point))
+		}
+		for _, point := range found.Gaps {
+			c.Gaps = append(c.Gaps, r.WithNames(point))
+		}
+		result.Comparison = c
+	}
+	return result
+}
+
 // A BidView is one candidate.
 type BidView struct {
 	Provider string                `json:"provider"`
 	Agent    string                `json:"agent"`
+	Name     string                `json:"name" doc:"NODE/AGENT, and from an agent's second seat on its number, as in bo/gpu#2."`
+	Own      bool                  `json:"own,omitzero" doc:"The agent is this node's."`
 	State    corpus.CandidateState `json:"state"`
 	Bid      corpus.BidID          `json:"bid_id,omitzero"`
 	Price    int64                 `json:"price"`
@@ -74,6 +116,9 @@ type BidView struct {
 type PanelistView struct {
 	Provider    string                    `json:"provider"`
 	Agent       string                    `json:"agent"`
+	Name        string                    `json:"name" doc:"As in its bid."`
+	Alias       string                    `json:"alias,omitzero" doc:"What the models call it."`
+	Spent       corpus.Spent              `json:"spent"`
 	Turns       int                       `json:"turns"`
 	Outcome     corpus.Outcome            `json:"outcome"`
 	Reason      string                    `json:"reason,omitzero"`
@@ -98,7 +143,8 @@ type Skipped struct {
 type TurnView struct {
 	Turn          int                   `json:"turn"`
 	Speaker       string                `json:"speaker"`
-	Phase         corpus.Phase          `json:"phase"`
+	Phase         corpus.PhaseName      `json:"phase"`
+	Choice        corpus.Letter         `json:"choice,omitzero" doc:"In a vote, unless it abstained."`
 	Overlay       corpus.OverlayID      `json:"overlay_id"`
 	OverlayStatus corpus.ProposalStatus `json:"overlay_status"`
 	Digest        attestation.Digest    `json:"digest,omitzero" doc:"Set once the turn has come."`
@@ -126,7 +172,12 @@ func (s *Requester) view(r *corpus.Round, projection room.Projection) View {
 		Summary: summary(r), Chair: r.Terms.Chair, Terminal: r.Terms.Terminal, Room: r.Policy.Room, Epoch: projection.Epoch, Relay: string(projection.Relay),
 		Answer: r.Draft.Text, Digest: r.Draft.Digest, Revision: r.Draft.Revision, Shown: r.Draft.Shown,
 		Accepted: r.Draft.Accepted != 0, Published: !r.Answer.IsZero(), Failure: r.Failure, Transcript: r.Query.Extensions.Transcript,
-		Attachments: r.Attachments, Origin: viewOrigin(r),
+		Attachments: r.Attachments, Origin: viewOrigin(r), Result: resultOf(r),
+	}
+	method := r.Query.Method()
+	v.Method, v.Choices, v.Phases = method.Name, method.Choices, method.Phases
+	if phase, _, ok := r.Upcoming(s.o.Now()); ok && v.State == corpus.StateDeliberating {
+		v.Phase = phase.Name
 	}
 	switch v.State {
 	case corpus.StateStalled:
@@ -144,7 +195,7 @@ func (s *Requester) view(r *corpus.Round, projection room.Projection) View {
 		v.Skipped = append(v.Skipped, Skipped{sp.Provider, sp.Agent, "it can edit or run things, so it takes part only when named: --with " + sp.Agent + " or --chair " + sp.Agent})
 	}
 	for _, c := range r.Candidates {
-		v.Bids = append(v.Bids, BidView{c.Provider, c.Agent, c.State, c.Bid.Value.ID, c.Bid.Value.Offer.Price, c.Code, c.Reason})
+		v.Bids = append(v.Bids, BidView{c.Provider, c.Agent, c.Label(), c.Node == s.self, c.State, c.Bid.Value.ID, c.Bid.Value.Offer.Price, c.Code, c.Reason})
 		if c.Reason != "" {
 			v.Skipped = append(v.Skipped, Skipped{c.Provider, c.Agent, c.Reason + s.limitBehind(r, c.Node, c.Agent, c.Bid.Value.Extensions.Cause)})
 		}
@@ -152,10 +203,13 @@ func (s *Requester) view(r *corpus.Round, projection room.Projection) View {
 	for i := range r.Panel {
 		seat := &r.Panel[i]
 		p := PanelistView{
-			Provider: seat.Provider, Agent: seat.Agent, Turns: r.Spoken(seat), Outcome: r.Outcome(seat),
+			Provider: seat.Provider, Agent: seat.Agent, Name: seat.Label(), Spent: r.SpentBy(seat), Turns: r.Spoken(seat), Outcome: r.Outcome(seat),
 			Price: seat.Bid.Value.Offer.Price, Participant: seat.Participant, Invite: seat.Invite.Value.ID,
 			Ready: isReady(projection, seat.Participant), Settlement: seat.Deal.State(),
 			Assignment: seat.Assignment.ID, Role: seat.Assignment.Role, RoleStatus: seat.Assignment.Status,
+		}
+		if r.Policy.Room != "" && method.Chaired() {
+			p.Alias = r.Alias(seat.Participant)
 		}
 		if seat.Out != nil {
 			p.Reason = seat.Out.Reason + s.limitBehind(r, seat.Node, seat.Agent, seat.Out.Code)
@@ -165,7 +219,7 @@ func (s *Requester) view(r *corpus.Round, projection room.Projection) View {
 	for _, turn := range r.Turns {
 		text, _ := s.held(r, turn.Digest.Value.Content)
 		v.Turns = append(v.Turns, TurnView{
-			turn.Overlay.Turn, r.Seat(turn.Speaker()).Name(), turn.Phase, turn.Overlay.ID, turn.Overlay.Status,
+			turn.Overlay.Turn, r.Seat(turn.Speaker()).Label(), turn.Phase, turn.Choice(), turn.Overlay.ID, turn.Overlay.Status,
 			turn.Digest.Value.Content, string(text),
 		})
 	}

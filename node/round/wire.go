@@ -21,7 +21,7 @@ var (
 	// From the requester.
 	inviteFact = link.Fact[invitation]("corpus/invite")
 	roleFact   = link.Fact[corpus.Assignment]("corpus/role")
-	callFact   = link.Fact[corpus.Call]("corpus/call")
+	callFact   = link.Fact[calling]("corpus/call")
 	settleFact = link.Fact[settlement]("corpus/settle")
 	endFact    = link.Fact[ending]("corpus/end")
 
@@ -38,7 +38,7 @@ const speechType = "application/vnd.moot.turn+json"
 type inquiry struct {
 	Query  corpus.Query    `json:"query"`
 	Need   attachment.Need `json:"need,omitzero"`
-	Agents []string        `json:"agents" minItems:"1" maxItems:"64" uniqueItems:"true" minLength:"1" maxLength:"128"`
+	Agents []string        `json:"agents" minItems:"1" maxItems:"64" minLength:"1" maxLength:"128"` // once for each seat
 }
 
 // bids holds one bid for each agent asked, in order.
@@ -50,6 +50,11 @@ type invitation struct {
 	Invite   attestation.Signed[corpus.Invite] `json:"invite"`
 	Panel    []attestation.ParticipantID       `json:"panel" minItems:"1" maxItems:"16" uniqueItems:"true"`
 	Terminal *corpus.Terminal                  `json:"terminal,omitzero"`
+}
+
+type calling struct {
+	Call corpus.Call        `json:"call"`
+	Role *corpus.Assignment `json:"role,omitzero"` // proposed with it
 }
 
 type settlement struct {
@@ -70,6 +75,7 @@ type excuse struct {
 	Participant attestation.ParticipantID `json:"participant"`
 	Turn        int                       `json:"turn" minimum:"0"`
 	Why         corpus.Absence            `json:"why"`
+	Spent       corpus.Spent              `json:"spent"`
 }
 
 // post queues a fact in the round's lane, until the round's room would end.
@@ -126,9 +132,9 @@ func (s *Provider) listen() {
 			return e.RoleProposed(a, s.o.Now())
 		})
 	})
-	link.Receive(s.link, callFact, func(tx *store.Tx, from attestation.NodeID, call corpus.Call) error {
-		return fromRequester(tx, from, keyOf(call.Overlay.Query, call.Speaker()), func(e *corpus.Engagement) error {
-			return e.Called(call, s.o.Now())
+	link.Receive(s.link, callFact, func(tx *store.Tx, from attestation.NodeID, m calling) error {
+		return fromRequester(tx, from, keyOf(m.Call.Overlay.Query, m.Call.Speaker()), func(e *corpus.Engagement) error {
+			return e.Called(m.Call, m.Role, s.o.Now())
 		})
 	})
 	link.Receive(s.link, settleFact, func(tx *store.Tx, from attestation.NodeID, m settlement) error {
@@ -138,7 +144,8 @@ func (s *Provider) listen() {
 	})
 	link.Receive(s.link, endFact, func(tx *store.Tx, from attestation.NodeID, m ending) error {
 		return fromRequester(tx, from, keyOf(m.Query, m.Participant), func(e *corpus.Engagement) error {
-			if e.Active() == nil {
+			// A spare may have been finding its way into the room as that closed.
+			if e.Active() == nil || m.Why != nil && m.Why.Outcome == corpus.OutcomeSpare {
 				e.Out = m.Why
 			}
 			return s.end(tx, e)
@@ -162,7 +169,7 @@ func (s *Requester) listen() {
 		return s.change(tx, m.Query, func(r *corpus.Round) error {
 			seat, err := r.SeatFrom(from, m.Participant)
 			if err == nil {
-				r.Excused(seat, m.Turn, m.Why)
+				r.Excused(seat, m.Turn, m.Why, m.Spent)
 			}
 			return err
 		})
@@ -177,8 +184,8 @@ func (s *Requester) listen() {
 	link.Undelivered(s.link, roleFact, func(tx *store.Tx, _ attestation.NodeID, a corpus.Assignment, cause error) error {
 		return s.refusedBy(tx, a.Query, participantOf(a.Participant), cause)
 	})
-	link.Undelivered(s.link, callFact, func(tx *store.Tx, _ attestation.NodeID, call corpus.Call, cause error) error {
-		return s.refusedBy(tx, call.Overlay.Query, call.Speaker(), cause)
+	link.Undelivered(s.link, callFact, func(tx *store.Tx, _ attestation.NodeID, m calling, cause error) error {
+		return s.refusedBy(tx, m.Call.Overlay.Query, m.Call.Speaker(), cause)
 	})
 	link.Undelivered(s.link, settleFact, func(tx *store.Tx, _ attestation.NodeID, m settlement, cause error) error {
 		return s.change(tx, m.Contract.Query, func(r *corpus.Round) error {

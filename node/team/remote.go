@@ -71,7 +71,7 @@ func (t *ThreadTurn) remote() (agent.Outcome, error) {
 	// answer is signed so that it can be paid for, and goes to nobody.
 	req := round.Request{
 		Key: attestation.Nonce(), Question: question, With: []string{bound.Offer}, MaxPrice: &bound.MaxPrice,
-		Chair: string(agent.Chair), Verbatim: true, Yes: true, AllowSecrets: t.thread.AllowSecrets,
+		Method: corpus.MethodDirect, Yes: true, AllowSecrets: t.thread.AllowSecrets,
 	}
 	if slices.Contains(req.AllowSecrets, messageName) {
 		req.AllowSecrets = append([]string{round.QuestionName, conversationName, requestName}, req.AllowSecrets...)

@@ -29,11 +29,11 @@ func Speaker(provider, agent string) string {
 	return provider + "/" + agent
 }
 
-// Price puts credits in words.
+// Price puts credits in words. They say nothing of what the agent's model costs its owner.
 func Price(credits int64) string {
 	switch credits {
 	case 0:
-		return "free"
+		return "no credits"
 	case 1:
 		return "1 credit"
 	}

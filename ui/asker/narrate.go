@@ -2,6 +2,7 @@ package asker
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"moot/internal/text"
@@ -51,6 +52,7 @@ func (n *Narrator) Tell(v round.View) (events []Event) {
 	if n.news("round") {
 		step("round", ShortID(v.Query))
 		step("topic", string(v.Topic))
+		step("method", string(v.Method))
 	}
 	for _, report := range v.Attachments {
 		if n.news("attached", report.Name, report.Digest) {
@@ -58,9 +60,14 @@ func (n *Narrator) Tell(v round.View) (events []Event) {
 		}
 	}
 	for _, bid := range v.Bids {
-		if name := Speaker(bid.Provider, bid.Agent); bid.Bid != "" && bid.State != corpus.CandidateDeclined && n.news("bid", name) {
-			step("bid", name+", "+Price(bid.Price))
+		if bid.Bid == "" || bid.State == corpus.CandidateDeclined || !n.news("bid", bid.Name) {
+			continue
 		}
+		terms := Price(bid.Price)
+		if bid.Own {
+			terms = "your own"
+		}
+		step("bid", bid.Name+", "+terms)
 	}
 	for _, skipped := range v.Skipped {
 		// While bids are open, a candidate that failed may yet be tried again.
@@ -71,7 +78,7 @@ func (n *Narrator) Tell(v round.View) (events []Event) {
 	if len(v.Panel) > 0 && n.news("panel") {
 		var names []string
 		for _, seat := range v.Panel {
-			names = append(names, Speaker(seat.Provider, seat.Agent))
+			names = append(names, seat.Name)
 		}
 		step("panel", strings.Join(names, ", "))
 	}
@@ -94,17 +101,32 @@ func Attached(r attachment.Report) []Event {
 func (n *Narrator) Turns(v round.View) (events []Event) {
 	for _, turn := range v.Turns {
 		if turn.Text != "" && n.news("turn", turn.Turn) {
-			verb := " answers"
-			if turn.Phase == corpus.PhaseCritique {
-				verb = " responds to the others"
-			}
-			events = append(events, Event{Turn, turn.Speaker + verb, turn.Text})
+			events = append(events, Event{Turn, Heading(v, turn), turn.Text})
 		}
 	}
 	for _, seat := range v.Panel {
-		if name := Speaker(seat.Provider, seat.Agent); seat.Reason != "" && n.news("out", name) {
-			events = append(events, Event{Kind: Dropout, Text: fmt.Sprintf("%s dropped out (%s): %s", name, seat.Outcome, text.Line(seat.Reason, MaxReason))})
+		if seat.Reason != "" && seat.Outcome != corpus.OutcomeSpare && n.news("out", seat.Name) {
+			events = append(events, Event{Kind: Dropout, Text: fmt.Sprintf("%s dropped out (%s): %s", seat.Name, seat.Outcome, text.Line(seat.Reason, MaxReason))})
 		}
 	}
 	return events
+}
+
+// Heading says whose a turn is, and what it is.
+func Heading(v round.View, turn round.TurnView) string {
+	who := turn.Speaker
+	// Panelists who have read each other say whom they mean by number.
+	reads := slices.ContainsFunc(v.Phases, func(p corpus.Phase) bool { return p.Who == corpus.Everyone && len(p.Reads) > 0 })
+	if at := slices.IndexFunc(v.Panel, func(p round.PanelistView) bool { return p.Name == who }); at >= 0 && (reads || turn.Phase != corpus.PhaseAnswer) {
+		who += " (" + v.Panel[at].Alias + ")"
+	}
+	switch {
+	case turn.Phase != corpus.PhaseAnswer:
+		return who + " responds to the others"
+	case turn.Choice != "":
+		return who + " votes " + string(turn.Choice)
+	case len(v.Choices) > 0 && turn.Digest != "":
+		return who + " makes no clear choice"
+	}
+	return who + " answers"
 }

@@ -36,11 +36,15 @@ type roundResult struct {
 	Digest     attestation.Digest   `json:"digest"`
 	Transcript string               `json:"transcript,omitzero"`
 
+	Method corpus.MethodName `json:"method"`
+	round.Result
+
 	Attachments []attachment.Report `json:"attachments"`
 	Warnings    []string            `json:"warnings"` // about the input, apart from each attachment's own
 
-	files roundFiles
-	read  bool // the terminal has just shown this text
+	outcome []asker.Event
+	files   roundFiles
+	read    bool // the terminal has just shown this text
 }
 
 // roundFiles are where a round's results go. Either path may be empty.
@@ -99,7 +103,7 @@ func (s *session) conclude(ctx context.Context, v round.View, offered attestatio
 	result := roundResult{
 		Query: v.Query, State: v.State, Answer: v.Answer, Panel: v.Panel, Skipped: v.Skipped,
 		Topic: v.Topic, Digest: v.Digest, Transcript: files.transcript, files: files, read: offered == v.Digest,
-		Attachments: v.Attachments,
+		Attachments: v.Attachments, Method: v.Method, Result: v.Result, outcome: asker.Outcome(v),
 	}
 	if v.Published {
 		var err error
@@ -148,6 +152,8 @@ func (s *session) printRound(ctx context.Context, r roundResult) error {
 				s.progress.heading("Answer")
 			}
 			s.out.document(r.Answer)
+			s.progress.blank()
+			s.progress.narrate(r.outcome)
 		}
 		s.progress.blank()
 		if r.Bundle == "" {
@@ -186,6 +192,8 @@ func (s *session) askToPublish(ctx context.Context, t *terminal, v round.View) (
 	t.blank()
 	t.heading("Draft")
 	t.quote(v.Answer)
+	t.blank()
+	t.narrate(asker.Outcome(v))
 	t.blank()
 	if _, err := call(ctx, s, api.MarkShown.At(string(v.Query)), api.DraftRef{Digest: v.Digest}); err != nil {
 		return false, err

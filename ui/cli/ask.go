@@ -55,9 +55,14 @@ func askCommand(s *session) *cobra.Command {
 		}
 		return s.printRound(ctx, result)
 	})
-	cmd.Long = `Put a question to a panel. Each panelist answers, then criticises the others,
-and your chair drafts the answer. Nothing is published until you approve it;
-without a terminal or --yes, the round stops at the draft.
+	cmd.Long = `Put a question to a panel. Nothing is published until you approve it; without a
+terminal or --yes, the round stops at the draft. The methods are:
+
+  panel   each answers alone; your chair compares and drafts, and has only those
+          who contradict each other argue that point
+  debate  each answers, then criticises the others; your chair drafts
+  vote    each picks a --choice; no more are asked than a majority takes
+  direct  one agent's reply is the draft
 
 Piped input is an attachment. Attachments and the screen of --term go only to a
 panel that you have confirmed. You are told what each file became. One that agents
@@ -65,11 +70,16 @@ cannot read is refused, and so is a key or password bound for another member,
 whatever --yes says.`
 	cmd.Example = `  moot ask "Why does the cache miss after a deploy?"
   git diff | moot ask "Review this" --with ana,bo/reviewer --yes --out review.json
+  moot ask "Is this migration safe to run twice?" --choice yes --choice no --with gpu,gpu,gpu
   moot ask "Why does this test fail?" --term build`
 	f, req := cmd.Flags(), &o.request
 	f.StringVar((*string)(&req.Topic), "topic", "", "ask those who offer this `TOPIC` (default: the question's words pick one)")
+	f.StringVar((*string)(&req.Method), "method", "", "use this `METHOD` (default: panel; vote with --choice; direct for one panelist without --chair)")
+	f.StringArrayVar(&req.Choices, "choice", nil, "put this `TEXT` to a vote; repeat it for each choice, lettered from A")
+	fills(f, "choice", "choices")
+	f.Var(positive(&req.Quorum), "quorum", "wait for `N` answers, and draft nothing with fewer (default 1)")
 	f.Var(positive(&req.Panel), "panel", "seat at most `N` panelists (default 3)")
-	f.StringSliceVar(&req.With, "with", nil, "seat these `NAMES`: NODE, AGENT or NODE/AGENT, with commas between")
+	f.StringSliceVar(&req.With, "with", nil, "seat these `NAMES`: NODE, AGENT or NODE/AGENT, with commas between; a repeated name is asked again")
 	f.Var(natural(&maxPrice), "max-price", "pay each panelist at most `N` credits (default 0)")
 	f.StringVar(&req.Chair, "chair", "", "your `AGENT` that drafts the answer (default: see 'moot agent chair')")
 	f.StringArrayVar(&o.attach, "attach", nil, "give the panel this `FILE`; may be repeated")

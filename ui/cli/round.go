@@ -87,12 +87,15 @@ func (s *session) printView(r roundReport) {
 	about.add("query", v.Query)
 	about.add("asked", minute(v.Created))
 	about.add("topic", v.Topic)
-	about.add("chair", v.Chair)
+	about.add("method", v.Method)
+	if v.ChairSpent.Calls > 0 {
+		about.add("chair", v.Chair+": "+asker.Spent(v.ChairSpent))
+	}
 	for _, a := range v.Attachments {
 		about.add("attached", strings.Join(append([]string{a.Name + ": " + a.Summary}, a.Warnings...), "; "))
 	}
 	for _, seat := range v.Panel {
-		about.add("panelist", oneLine("%s: %s, %s, %s", speaker(seat.Provider, seat.Agent), seat.Outcome, count(seat.Turns, "turn"), price(seat.Price)))
+		about.add("panelist", oneLine("%s: %s, %s; %s; %s", seat.Name, seat.Outcome, count(seat.Turns, "turn"), asker.Spent(seat.Spent), price(seat.Price)))
 	}
 	for _, skipped := range v.Skipped {
 		about.add("skipped", speaker(skipped.Provider, skipped.Agent)+": "+text.Line(skipped.Reason, maxReason))
@@ -104,6 +107,9 @@ func (s *session) printView(r roundReport) {
 	s.out.blank()
 	s.out.heading("Question")
 	s.out.quote(v.Question)
+	for i, choice := range v.Choices {
+		s.out.quote(string(corpus.LetterOf(i)) + ". " + choice)
+	}
 	s.out.narrate(new(asker.Narrator).Turns(v))
 	if v.Answer != "" {
 		s.out.blank()
@@ -116,6 +122,8 @@ func (s *session) printView(r roundReport) {
 			s.out.heading("Earlier draft")
 		}
 		s.out.quote(v.Answer)
+		s.out.blank()
+		s.out.narrate(asker.Outcome(v))
 	}
 	switch {
 	case v.Failure != nil:

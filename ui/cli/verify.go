@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"moot/attestation"
 	"moot/internal/text"
 	"moot/node/corpus/bundle"
 	"moot/node/ops/records"
@@ -53,13 +54,17 @@ func (s *session) printReport(r bundle.Report) {
 	} else {
 		about.add("federation", r.Federation+" (not pinned)")
 	}
+	about.add("method", r.Method)
+	if r.Choice != "" {
+		about.add("recount", oneLine("%d of %d chose %s", r.Agreement.For, r.Agreement.Of, r.Choice))
+	}
 	about.addIf("chair", r.Chair)
-	turns := map[string]int{}
+	turns := map[attestation.ParticipantID]int{}
 	for _, turn := range r.Turns {
-		turns[turn.Speaker]++
+		turns[turn.Participant]++
 	}
 	for _, panelist := range r.Panel {
-		about.add("panelist", panelist.Name()+": "+count(turns[panelist.Name()], "signed turn"))
+		about.add("panelist", panelist.Name()+": "+count(turns[panelist.Participant], "signed turn"))
 	}
 	for _, missing := range r.Missing {
 		about.add("missing", oneLine("turn %d, of %s: %s", missing.Turn, missing.Speaker, text.Line(missing.Reason, maxReason)))

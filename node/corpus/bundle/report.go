@@ -10,9 +10,11 @@ import (
 // A Report is what a verified bundle establishes. Its texts and names are
 // other people's: make them inert before showing them.
 type Report struct {
-	Query      corpus.QueryID            `json:"query"`
-	Question   string                    `json:"question"`
-	Answer     string                    `json:"answer"`
+	Query    corpus.QueryID    `json:"query"`
+	Question string            `json:"question"`
+	Answer   string            `json:"answer"`
+	Method   corpus.MethodName `json:"method"`
+	corpus.Count
 	Published  time.Time                 `json:"published"`
 	Federation attestation.ParticipantID `json:"federation"`
 	Pinned     bool                      `json:"pinned"`
@@ -36,10 +38,11 @@ type Requester struct {
 
 // A Turn is one signed turn.
 type Turn struct {
-	Turn    int                  `json:"turn"`
-	Speaker string               `json:"speaker"`
-	Digest  attestation.Digest   `json:"digest"`
-	Saw     []attestation.Digest `json:"saw"`
+	Turn        int                       `json:"turn"`
+	Speaker     string                    `json:"speaker"`
+	Participant attestation.ParticipantID `json:"participant"`
+	Digest      attestation.Digest        `json:"digest"`
+	Saw         []attestation.Digest      `json:"saw"`
 }
 
 // A MissingTurn is a turn that, by the requester's word, never came.
@@ -62,12 +65,12 @@ func (c claim) report(options Options) (Report, error) {
 		Federation: c.federation(), Pinned: options.Federation != "",
 		Requester: Requester{requester.Name, c.Query.Node, c.Query.Requester},
 		Chair:     extensions.Chair, Panel: extensions.Panel, Approval: extensions.Approval,
-		Transcript: options.Transcript != nil,
+		Transcript: options.Transcript != nil, Method: c.Query.Method().Name, Count: extensions.Count,
 	}
 	for _, signed := range c.Turns {
 		turn := signed.Value
 		speaker, _ := c.panelist(turn.Participant)
-		r.Turns = append(r.Turns, Turn{turn.Turn, speaker.Name(), turn.Content, turn.Saw})
+		r.Turns = append(r.Turns, Turn{turn.Turn, speaker.Name(), turn.Participant, turn.Content, turn.Saw})
 	}
 	for _, missing := range extensions.Missing {
 		speaker, _ := c.panelist(missing.Participant)
@@ -82,6 +85,9 @@ func (r Report) proves() []string {
 		"The requester signed this question, and their node signed this answer and all of its evidence.",
 		"Each panelist's node bid for this query and signed a digest of each of its turns, with the question, the panel and what its speaker saw.",
 		"Every node held a passport from the federation's root at the time it gives for signing.",
+	}
+	if r.Choice != "" {
+		sentences = append(sentences, "Each panelist's node signed its choice, and counting them again gives this result.")
 	}
 	if r.Pinned {
 		sentences = append(sentences, "That root is the one you named.")

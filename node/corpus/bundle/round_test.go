@@ -116,6 +116,21 @@ func (r *round) speak(number int, speaker corpus.Panelist, text string, saw ...a
 	r.transcript.Turns = append(r.transcript.Turns, bundle.TranscriptTurn{Turn: number, Speaker: speaker.Name(), Text: text})
 }
 
+// vote makes the round a vote of the first two panelists, who both choose B.
+func (r *round) vote() {
+	r.question.Method, _ = corpus.NewMethod(corpus.MethodVote, []string{"no", "yes"})
+	r.turns = r.turns[:2]
+	for i := range r.turns {
+		r.turns[i].Ballot = r.question.Method.Ballot("B")
+	}
+	r.answer.Extensions.Count = corpus.Count{Choice: "B", Agreement: corpus.Agreement{For: 2, Of: 2}}
+	r.say("B. yes\n\n2 of 2 chose B.")
+}
+
+func (r *round) say(answer string) {
+	r.answer.Text, r.answer.Digest = answer, attestation.DigestOf(answer)
+}
+
 func sign[T attestation.Record](t testing.TB, r *round, records ...T) []attestation.Signed[T] {
 	t.Helper()
 	var all []attestation.Signed[T]

@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"moot/attestation"
@@ -51,7 +52,7 @@ func Verify(raw []byte, options Options) (Report, error) {
 	if options.Federation != "" && options.Federation != c.federation() {
 		return Report{}, ErrOtherFederation.Because("the bundle comes from federation %.100q", c.federation())
 	}
-	for _, check := range []func() error{c.checkRoot, c.checkQuery, c.checkPanel, c.checkTurns, c.checkOrder} {
+	for _, check := range []func() error{c.checkRoot, c.checkQuery, c.checkPanel, c.checkTurns, c.checkOrder, c.checkCount} {
 		if err := check(); err != nil {
 			return Report{}, err
 		}
@@ -191,7 +192,6 @@ func (c claim) checkTurns() error {
 	for _, panelist := range c.answer.Extensions.Panel {
 		panel = append(panel, panelist.Participant)
 	}
-	slices.Sort(panel)
 	question := attestation.DigestOf(c.Query.Question.Value.Text)
 	for _, signed := range c.Turns {
 		if err := signed.Verify(); err != nil {
@@ -203,7 +203,7 @@ func (c claim) checkTurns() error {
 			return ErrUnsupported.Because("turn %d was not signed by the node that bid its speaker", turn.Turn)
 		case turn.Query != c.Query.ID || turn.Question != question || turn.Room != c.answer.Room:
 			return ErrUnsupported.Because("turn %d was spoken on another question or in another room", turn.Turn)
-		case !slices.Equal(slices.Sorted(slices.Values(turn.Panel)), panel):
+		case !slices.Equal(turn.Panel, panel): // in its order, which breaks a tie
 			return ErrUnsupported.Because("turn %d was spoken before another panel than the answer names", turn.Turn)
 		}
 		if _, err := c.passport(turn.Signer, attestation.CapabilityMember, "a turn", turn.Signed); err != nil {
@@ -243,6 +243,32 @@ func (c claim) checkOrder() error {
 		if number > i+1 {
 			return ErrUnsupported.Because("turn %d is neither in the evidence nor named as missing", i+1)
 		}
+	}
+	return nil
+}
+
+// checkCount counts a vote again, from the ballots that the panelists' nodes signed.
+func (c claim) checkCount() error {
+	method := c.Query.Method()
+	var chosen []corpus.Letter
+	for _, panelist := range c.answer.Extensions.Panel {
+		before := len(chosen)
+		for _, turn := range c.Turns {
+			if ballot := turn.Value.Ballot; method.CheckBallot(ballot) != nil {
+				return ErrUnsupported.Because("turn %d does not vote on the question's choices", turn.Value.Turn)
+			} else if ballot != nil && turn.Value.Participant == panelist.Participant {
+				chosen = append(chosen, ballot.Choice)
+			}
+		}
+		if len(chosen) > before+1 {
+			return ErrUnsupported.Because("%q voted twice", panelist.Name())
+		}
+	}
+	switch count := corpus.CountOf(chosen); {
+	case count != c.answer.Extensions.Count:
+		return ErrUnsupported.Because("the ballots give %d of %d for %q, which is not the count that the answer states", count.Agreement.For, count.Agreement.Of, count.Choice)
+	case method.Votes() && (count.Choice == "" || !strings.HasPrefix(c.answer.Text, method.Verdict(count.Choice)+"\n")):
+		return ErrUnsupported.Because("the answer is not the choice that won")
 	}
 	return nil
 }

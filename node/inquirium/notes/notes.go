@@ -80,13 +80,13 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 			asked = append(asked, content)
 		case m.Kind == inquirium.EarlierAnswer && earlier == "":
 			earlier = content
-		case m.Kind == inquirium.Screen && call.Purpose != inquirium.Draft:
+		case m.Kind == inquirium.Screen && !call.Purpose.ForChair():
 			source, _, _ := strings.Cut(m.Label, ":") // without its owner's description
 			screen = lex.split(text.Line(source, maxSource), content)
 			passages = append(passages, screen...)
-		case m.Kind == inquirium.NoScreen && call.Purpose != inquirium.Draft:
+		case m.Kind == inquirium.NoScreen && !call.Purpose.ForChair():
 			unseen = "I cannot see the terminal: " + text.Line(content, maxSource) + ".\n\n"
-		case m.Kind == inquirium.Attachment && call.Purpose != inquirium.Draft: // the chair leaves them to the panel
+		case m.Kind == inquirium.Attachment && !call.Purpose.ForChair(): // the chair leaves them to the panel
 			if lines += strings.Count(content, "\n"); lines > maxAttachedLines {
 				return reply, inquirium.Fail(inquirium.ContextTooLarge, "the attachments have more than %d lines", maxAttachedLines)
 			}
@@ -98,12 +98,13 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 	}
 	question := lex.question(strings.Join(asked, "\n"))
 	var found []hit
+	reviews := call.Purpose == inquirium.Critique || call.Purpose == inquirium.Argue
 	turns, known := readTurns(call.Material), map[string]bool{}
 	if err := r.index.consult(ctx, call.Observer.Progress, func(folder *postings) {
 		found = folder.answer(question, lex, passages)
 		for _, t := range turns {
 			for _, q := range t.quotes {
-				known[q.text] = call.Purpose == inquirium.Critique &&
+				known[q.text] = reviews &&
 					(folder.has(lex, q.text) || slices.ContainsFunc(passages, func(p *passage) bool { return p.text == q.text }))
 			}
 		}
@@ -115,11 +116,11 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 		found = []hit{{passage: screen[len(screen)-1]}}
 	}
 	switch {
-	case call.Purpose == inquirium.Critique:
+	case reviews:
 		reply.Text = critique(turns, found, known)
-	case call.Purpose == inquirium.Draft && len(turns) == 0 && earlier != "":
+	case call.Purpose.ForChair() && len(turns) == 0 && earlier != "":
 		reply.Text = earlier // a revision after the turns have left memory
-	case call.Purpose == inquirium.Draft:
+	case call.Purpose.ForChair():
 		reply.Text = draft(lex, question, turns, found, call.Limit())
 	default:
 		reply.Text = answer(found)

@@ -100,6 +100,9 @@ func askedSymptoms(a round.Asked) (all []symptom) {
 		if turn := a.Pending(seat); turn != nil {
 			at.overlay = turn.Overlay.Status
 		}
+		if seat.Out != nil && seat.Out.Outcome == corpus.OutcomeSpare || a.Spare(seat) {
+			continue
+		}
 		if seat.Out != nil {
 			all = append(all, symptom{at.stageOf(*seat.Out), failedWith(corpus.ErrNoTurns), absent(seat.Name(), *seat.Out, "on "+seat.Provider+", ")})
 		} else if !a.Closed() && at.invited && a.Awaited(seat) {
@@ -143,7 +146,7 @@ func openSymptoms(a round.Asked) []symptom {
 		return []symptom{{stageJoin, false, errAwaited.Because("the room is not on a relay yet").Then("%s", room.ErrNoRelay.Next)}}
 	case a.Unsupplied > 0 && a.Speakers() == 0:
 		return []symptom{{stageTurn, false, round.ErrContentLost.Because("the attachments are not in this node's memory").Then("upload them, or ask again")}}
-	case a.Chairing.Attempts > 0:
+	case !a.Listening():
 		return []symptom{{stageAnswer, false, errAwaited.Because("the chair %s is drafting", a.Terms.Chair).Then("follow it with `moot round show %s`", id)}}
 	}
 	return nil
@@ -159,7 +162,7 @@ func servedSymptoms(e round.Served) []symptom {
 		}
 	}
 	who := e.Agent + ", asked by " + e.Requester + ","
-	if out != nil {
+	if out != nil && out.Outcome != corpus.OutcomeSpare {
 		// Declining, withdrawing and running out of budget are the owner's choices.
 		broken := out.Outcome == corpus.OutcomeFailed && !chosen(*out)
 		return []symptom{{at.stageOf(*out), broken, absent(who, *out, "")}}

@@ -48,7 +48,7 @@ func (w world) ask(t *testing.T) {
 
 	u := open(t, dialog.Ask(w.env(t), "Why?")).sees("Draft 1. Sign and publish", "version", "more").fits()
 	u.press("end").sees("[unseen]: if-rendered")
-	u.press("tab", "home").sees("question Why?", "bid bo/sage, free", "bo/sage answers", "wise 漢字").fits()
+	u.press("tab", "home").sees("question Why?", "bid bo/sage, no credits", "bo/sage answers", "wise 漢字").fits()
 	u.press("y", "tab").sees("Draft 1.") // y is not for a draft that is out of sight
 	first := w.lastRound()
 	nodetest.Must(w.ana, api.Remark.At(string(first.Query)), api.RemarkText{Text: "shorter"})

@@ -63,7 +63,7 @@ func (w world) roles(t *testing.T) {
 	u.press("e").sees("writes tests").paste("\r\n漢字" + hostile).press("enter").sees("Saved the role").fits()
 	equal(t, w.role("tester").Description, "writes tests 漢字[2J]0;owned")
 
-	u.press("enter").sees("The model for tester", "bo/dear 7 credits a message", "bo/sage free").fits()
+	u.press("enter").sees("The model for tester", "bo/dear 7 credits a message", "bo/sage no credits").fits()
 	u.click("bo/dear").sees("› tester bo/dear · 7 credits a message")
 	equal(t, w.role("tester").Binding.MaxPrice, 7)
 	u.press("enter").sees("› bo/dear 7 credits a message · in use").press("home", "esc").sees("› tester bo/dear")
