@@ -84,6 +84,11 @@ func (f *Federation) announce(tx *store.Tx) error {
 // reannounce edits the announced relays, redoes the hosted ones among them,
 // and publishes the result if it differs.
 func (f *Federation) reannounce(tx *store.Tx, edit func([]seeddir.Announced) ([]seeddir.Announced, error)) error {
+	// After a long sleep the root's own advertisement has run out. Members who
+	// heard of a list without its relay might have no way left to hear the next.
+	if err := f.advertise(tx); err != nil {
+		return err
+	}
 	last, err := f.Directory.Announcement(tx)
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/internal/refusal"
+	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/link"
 	"moot/relay"
@@ -171,6 +172,23 @@ func TestAdmit(t *testing.T) {
 	if members, _ := bob.Members(); len(members) != 3 || !members[2].PassportExpires.Equal(*valid.Passport.Value.Expires) {
 		t.Errorf("the passport shown was not recorded: %v", members)
 	}
+}
+
+func TestARootThatWakesNeverAnnouncesItselfAway(t *testing.T) {
+	t.Parallel()
+	now := attestation.SystemClock()
+	f, err := New(Options{
+		DB: testkit.Store(t), Identity: attestation.NewIdentity(), Name: "ana", Listen: "127.0.0.1:0", Now: func() time.Time { return now },
+	})
+	testkit.Must(t, err)
+	now = now.Add(40 * 24 * time.Hour)
+	testkit.Must(t, f.db.Update(f.announce)) // as when a member renews before the root's upkeep has run
+	if relays, err := store.Read(f.db, f.Directory.Relays); err != nil || len(relays) != 1 {
+		t.Errorf("announced %v: %v", relays, err)
+	}
+	ended, end := context.WithCancel(t.Context())
+	end()
+	_ = f.Run(ended) // releases the sockets
 }
 
 func TestWhichMembersRelaysAreDialled(t *testing.T) {
