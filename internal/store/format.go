@@ -78,24 +78,25 @@ func create(dir string, format int) error {
 //	store ─ copy ─▶ store.migrating ─ steps ─▶ store.migrated
 //	store ─▶ store.format-N, and then store.migrated ─▶ store
 //
-// After a crash, store.migrating is begun again and store.migrated moved in.
+// After a crash it is begun again, unless the old store has moved: while that is
+// in place, the older moot may have written to it since.
 func upgrade(dir string, steps []migration) error {
 	latest, migrated := len(steps)+1, dir+".migrated"
 	format, err := formatOf(dir, latest)
 	if err != nil || format == latest {
 		return err
 	}
-	if _, err := os.Stat(migrated); err != nil {
-		if format == 0 {
+	if format == 0 {
+		if _, err := os.Stat(migrated); err != nil {
 			return create(dir, latest)
 		}
-		if err := migrate(dir, migrated, format, steps[format-1:]); err != nil {
-			return fmt.Errorf("migrate the store from format %d, which is unchanged: %w", format, err)
-		}
-	}
-	if format == 0 {
 		_ = os.Remove(dir) // made anew, and so empty, if it is there
-	} else if err := Move(dir, unused(fmt.Sprintf("%s.format-%d", dir, format))); err != nil {
+		return Move(migrated, dir)
+	}
+	if err := migrate(dir, migrated, format, steps[format-1:]); err != nil {
+		return fmt.Errorf("migrate the store from format %d, which is unchanged: %w", format, err)
+	}
+	if err := Move(dir, unused(fmt.Sprintf("%s.format-%d", dir, format))); err != nil {
 		return err
 	}
 	return Move(migrated, dir)
@@ -103,7 +104,7 @@ func upgrade(dir string, steps []migration) error {
 
 func migrate(dir, to string, format int, steps []migration) error {
 	work := dir + ".migrating"
-	if err := os.RemoveAll(work); err != nil {
+	if err := errors.Join(os.RemoveAll(work), os.RemoveAll(to)); err != nil {
 		return err
 	}
 	defer os.RemoveAll(work)

@@ -79,6 +79,16 @@ func TestAMigrationKeepsTheOldStoreAndSurvivesACrashAtEachStep(t *testing.T) {
 	}
 }
 
+func TestWhatIsWrittenAfterAKilledMigrationIsMigratedToo(t *testing.T) {
+	dir := storeOfToday(t)
+	must(t, migrate(dir, dir+".migrated", Format, []migration{toMillimetres}))
+	db, err := Open(dir) // as the older moot does
+	must(t, err)
+	must(t, errors.Join(db.Update(func(tx *Tx) error { return metres.Put(tx, "rope", 4) }), db.Close()))
+	must(t, upgrade(dir, next(toMillimetres)))
+	wantRope(t, dir, millimetres, "4000 mm")
+}
+
 func TestAFailedMigrationChangesNothing(t *testing.T) {
 	dir, halfway := storeOfToday(t), errors.New("halfway")
 	if err := upgrade(dir, next(func(db *DB) error { return errors.Join(toMillimetres(db), halfway) })); !errors.Is(err, halfway) {
