@@ -60,8 +60,8 @@ func (o *outbox) failed(ln *lane, cause error, pause time.Duration) (time.Durati
 func (o *outbox) expire(ln *lane) error {
 	for _, e := range o.expired(ln, o.link.opts.Now()) {
 		cause := ErrExpired
-		if last := o.cause(e); last != nil {
-			cause = ErrExpired.Because("%s: %s", ErrExpired.Message, last.Message)
+		if ln.cause != nil {
+			cause = ErrExpired.Because("%s: %s", ErrExpired.Message, ln.cause.Message)
 		}
 		if err := o.giveUp(ln, e, cause); err != nil {
 			return err
@@ -116,13 +116,16 @@ func pack(tx *store.Tx, front []entry) ([]byte, error) {
 // giveUp removes an entry and tells its Undelivered handler.
 func (o *outbox) giveUp(ln *lane, e entry, cause *refusal.Refusal) error {
 	log := o.link.opts.Log.With("peer", e.To, "fact", e.Fact)
-	loss := Loss{Node: e.To, Fact: e.Fact, At: o.link.opts.Now(), Cause: cause}
+	drop := func(tx *store.Tx) error {
+		tx.OnCommit(func() { o.dequeue(ln, e, false) })
+		return discard(tx, e, Loss{Node: e.To, Fact: e.Fact, At: o.link.opts.Now(), Cause: cause})
+	}
 	err := o.db.Update(func(tx *store.Tx) error {
 		body, _, err := bodies.Get(tx, e.Row)
 		if err != nil {
 			return err
 		}
-		if err := discard(tx, e, loss); err != nil {
+		if err := drop(tx); err != nil {
 			return err
 		}
 		if handler := o.link.undelivered[e.Fact]; handler != nil {
@@ -133,12 +136,10 @@ func (o *outbox) giveUp(ln *lane, e entry, cause *refusal.Refusal) error {
 	if refusal.Final(err) {
 		// The handler will never agree, and the lane must not wait for it.
 		log.Warn("undelivered fact was not handled", "err", err)
-		err = o.db.Update(func(tx *store.Tx) error { return discard(tx, e, loss) })
+		err = o.db.Update(drop)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		log.Warn("fact not delivered", "code", cause.Code)
 	}
-	log.Warn("fact not delivered", "code", cause.Code)
-	o.dequeue(ln, e, false)
-	return nil
+	return err
 }

@@ -44,7 +44,7 @@ type lane struct {
 	retry    wake.Signal // cuts any backoff short
 	appeared wake.Signal // cuts it short if the peer had not answered
 
-	// Guarded by outbox.mu. Only the sender takes entries out.
+	// Guarded by outbox.mu. Only the sender takes entries out, or sets the cause.
 	queue    []entry
 	soonest  time.Time // no entry expires earlier
 	cause    *refusal.Refusal
@@ -135,15 +135,6 @@ func (o *outbox) depth(peer attestation.NodeID) int {
 		return b.depth
 	}
 	return 0
-}
-
-func (o *outbox) cause(e entry) *refusal.Refusal {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if b := o.peers[e.To]; b != nil && b.lanes[e.Lane] != nil {
-		return b.lanes[e.Lane].cause
-	}
-	return nil
 }
 
 // front returns the lane's next batch. It retires an empty lane.

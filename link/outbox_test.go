@@ -35,7 +35,7 @@ func (n *node) send(to *node, p link.Post, texts ...string) error {
 }
 
 func (n *node) outbox() link.OutboxStatus {
-	status, err := store.Read(n.opts.DB, n.Outbox)
+	status, err := n.Outbox()
 	testkit.Must(n.world, err)
 	return status
 }

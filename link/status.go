@@ -1,6 +1,8 @@
 package link
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"moot/attestation"
@@ -31,22 +33,34 @@ type Loss struct {
 	Cause *refusal.Refusal   `json:"cause"`
 }
 
-// Outbox reports on the outbox.
-func (l *Link) Outbox(tx *store.Tx) (OutboxStatus, error) {
-	var status OutboxStatus
-	index := map[attestation.NodeID]int{}
-	err := entries.Scan(tx, store.Range[string]{}, func(_ string, e entry) (bool, error) {
-		if _, ok := index[e.To]; !ok {
-			index[e.To] = len(status.Peers)
-			status.Peers = append(status.Peers, Backlog{Node: e.To, Oldest: e.Queued, Cause: l.outbox.cause(e)})
-		}
-		status.Peers[index[e.To]].Depth++
-		status.Depth++
-		return true, nil
-	})
-	if err != nil {
-		return status, err
+// Outbox reports on the outbox, from the front of each lane alone.
+func (l *Link) Outbox() (status OutboxStatus, err error) {
+	status.Peers = l.outbox.backlogs()
+	for _, b := range status.Peers {
+		status.Depth += b.Depth
 	}
-	status.Losses, _, err = losses.Get(tx, "latest")
+	err = l.opts.DB.View(func(tx *store.Tx) (err error) {
+		status.Losses, _, err = losses.Get(tx, "latest")
+		return err
+	})
 	return status, err
+}
+
+// backlogs gives each peer the time and the cause of its oldest entry, and sorts them by that.
+func (o *outbox) backlogs() (all []Backlog) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for node, b := range o.peers {
+		var oldest *lane
+		for _, ln := range b.lanes {
+			if len(ln.queue) > 0 && (oldest == nil || ln.queue[0].Row < oldest.queue[0].Row) {
+				oldest = ln
+			}
+		}
+		if oldest != nil {
+			all = append(all, Backlog{node, b.depth, oldest.queue[0].Queued, oldest.cause})
+		}
+	}
+	slices.SortFunc(all, func(a, b Backlog) int { return cmp.Or(a.Oldest.Compare(b.Oldest), cmp.Compare(a.Node, b.Node)) })
+	return all
 }

@@ -10,6 +10,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/store"
+	"moot/link"
 	"moot/node/agent"
 	"moot/node/mail/mailbox"
 )
@@ -68,7 +69,8 @@ func (p *process) unsent() string {
 	if w.banned && !p.knowsBan() {
 		return "has not heard of the revocation"
 	}
-	for _, backlog := range read(p, p.Federation.Link.Outbox).Peers {
+	outbox := read(p, func(*store.Tx) (link.OutboxStatus, error) { return p.Federation.Link.Outbox() })
+	for _, backlog := range outbox.Peers {
 		if to := w.machineOf(backlog.Node).name; to != outcast || !w.banned {
 			return "has facts waiting for " + to
 		}

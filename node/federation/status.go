@@ -87,7 +87,7 @@ func (f *Federation) Status() (Status, error) {
 		for _, d := range sources {
 			s.Directories = append(s.Directories, DirectoryStatus{names[d.Node], d.Node, d.Trust, refusalOf(refusal.Directory, f.Directory.Away(d.Node))})
 		}
-		outbox, err := f.Link.Outbox(tx)
+		outbox, err := f.Link.Outbox()
 		s.Outbox = outbox.Depth
 		return err
 	})

@@ -12,7 +12,6 @@ import (
 
 	"moot/attestation"
 	"moot/internal/refusal"
-	"moot/internal/store"
 	"moot/link"
 	"moot/node/federation"
 	"moot/relay"
@@ -104,7 +103,7 @@ func (n Node) gatherCarrier(ctx context.Context, _ Request) (f carrierFacts, err
 		f.relays = append(f.relays, state)
 	}
 	f.now, f.refusals = n.Now(), n.Refusals()
-	f.outbox, err = store.Read(n.DB, fed.Link.Outbox)
+	f.outbox, err = fed.Link.Outbox()
 	return f, err
 }
 
