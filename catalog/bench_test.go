@@ -41,7 +41,14 @@ func crowded(b *testing.B, nodes int) *fedtest.Node {
 			testkit.Must(b, err)
 			records = append(records, seeddir.Pack(signed))
 		}
-		testkit.Must(b, root.DB.Update(func(tx *store.Tx) error { return root.Directory.Put(tx, records...) }))
+		testkit.Must(b, root.DB.Update(func(tx *store.Tx) error {
+			for _, record := range records {
+				if err := root.Directory.Putting(record)(tx); err != nil {
+					return err
+				}
+			}
+			return nil
+		}))
 	}
 	return root
 }

@@ -95,7 +95,7 @@ func New(o Options) *Directory {
 	d.announcements = Carry(d, Kind[Announcement]{Topic: RelayTopic, MaxBytes: 32 << 10, Judge: d.judgeAnnouncement})
 	link.Handle(o.Link, feedRoute, d.serveFeed)
 	link.Handle(o.Link, pushRoute, d.servePush)
-	link.ReceivePrepared(o.Link, publishFact, func(b Batch) checked { return d.check(b.Records, offered) }, d.receive)
+	link.ReceivePrepared(o.Link, publishFact, func(b Batch) []verified { return d.verifyAll(b.Records, offered) }, d.receive)
 	return d
 }
 

@@ -83,7 +83,14 @@ func (w *world) leave(node *attestation.Key, membership seeddir.Membership) seed
 }
 
 func put(n *fedtest.Node, records ...seeddir.Record) error {
-	return n.DB.Update(func(tx *store.Tx) error { return n.Directory.Put(tx, records...) })
+	return n.DB.Update(func(tx *store.Tx) error {
+		for _, record := range records {
+			if err := n.Directory.Putting(record)(tx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func (w *world) count(n *fedtest.Node) (count int) {

@@ -23,13 +23,13 @@ func TestFeedSendsOnlyWhatChanged(t *testing.T) {
 	announce := func(sequence uint64) {
 		signed, err := attestation.Sign(owner, Announcement{Federation: owner.Participant(), Sequence: sequence})
 		testkit.Must(t, err)
-		testkit.Must(t, db.Update(func(tx *store.Tx) error { return d.Put(tx, Pack(signed)) }))
+		testkit.Must(t, db.Update(d.Putting(Pack(signed))))
 	}
 	found := func() {
 		root, err := SignRoot(owner, owner.Nym(), 1, nil, d.now())
 		testkit.Must(t, err)
 		testkit.Must(t, db.Update(func(tx *store.Tx) error { return d.Switch(tx, owner.Participant(), false) }))
-		testkit.Must(t, db.Update(func(tx *store.Tx) error { return d.Put(tx, Pack(root)) }))
+		testkit.Must(t, db.Update(d.Putting(Pack(root))))
 	}
 	read := func(what string, from bookmark, want int) bookmark {
 		t.Helper()

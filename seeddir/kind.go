@@ -44,7 +44,7 @@ type kind struct {
 	topic    wake.Topic
 	maxBytes int
 	quota    int
-	verify   func(Record) (verified, error)
+	verify   func(Record) verified
 }
 
 // An origin says whether a record may still be turned away for its author's pace.
@@ -55,12 +55,13 @@ const (
 	offered               // by a peer, who tries again
 )
 
-// verified is a record with a good shape and signature, ready to be judged.
+// verified is a record whose shape and signature were checked: refused, or ready to be judged.
 type verified struct {
 	Record
-	origin origin
-	judge  func(*store.Tx) (Claim, error)
-	stored func(*store.Tx) error
+	origin  origin
+	refused error
+	judge   func(*store.Tx) (Claim, error)
+	stored  func(*store.Tx) error
 }
 
 // A Reader reads the records of one kind.
@@ -70,17 +71,17 @@ type Reader[T attestation.Record] struct{ schema string }
 func Carry[T attestation.Record](d *Directory, k Kind[T]) Reader[T] {
 	var zero T
 	schema := zero.Signing().Schema
-	d.kinds[schema] = kind{k.Topic, k.MaxBytes, k.Quota, func(record Record) (verified, error) {
+	d.kinds[schema] = kind{k.Topic, k.MaxBytes, k.Quota, func(record Record) verified {
 		signed, err := attestation.Parse[T]([]byte(record.Body))
 		if err != nil {
-			return verified{}, err
+			return verified{refused: err}
 		}
 		attestation.VerifyAhead(&signed) // a Judge may verify it again
-		v := verified{Record: record, judge: func(tx *store.Tx) (Claim, error) { return k.Judge(tx, signed) }}
+		v := verified{refused: signed.Verify(), judge: func(tx *store.Tx) (Claim, error) { return k.Judge(tx, signed) }}
 		if k.Stored != nil {
 			v.stored = func(tx *store.Tx) error { return k.Stored(tx, signed) }
 		}
-		return v, signed.Verify()
+		return v
 	}}
 	return Reader[T]{schema}
 }

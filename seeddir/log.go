@@ -80,55 +80,43 @@ func slotAt(tx *store.Tx, ref Ref) (logID, slot, bool, error) {
 	return r.Log, held, found, err
 }
 
-func (d *Directory) verify(record Record, from origin) (verified, error) {
-	k, ok := d.kinds[record.Schema]
-	if !ok {
-		return verified{}, ErrKind.Because("the directory does not carry %q records", record.Schema)
+// verify checks all that needs no transaction.
+func (d *Directory) verify(record Record, from origin) (v verified) {
+	switch k, ok := d.kinds[record.Schema]; {
+	case !ok:
+		v.refused = ErrKind.Because("the directory does not carry %q records", record.Schema)
+	case len(record.Body) > k.maxBytes:
+		v.refused = ErrQuota.Because("a %s may take %d bytes, not %d", record.Schema, k.maxBytes, len(record.Body)).Then("make it smaller")
+	default:
+		v = k.verify(record)
 	}
-	if len(record.Body) > k.maxBytes {
-		return verified{}, ErrQuota.Because("a %s may take %d bytes, not %d", record.Schema, k.maxBytes, len(record.Body)).Then("make it smaller")
-	}
-	v, err := k.verify(record)
-	v.origin = from
-	return v, err
+	v.Record, v.origin = record, from
+	return v
 }
 
-// checked is records whose signatures were checked outside any transaction.
-type checked struct {
-	records []verified
-	refused []error
-}
-
-func (d *Directory) check(records []Record, from origin) checked {
-	c := checked{make([]verified, len(records)), make([]error, len(records))}
-	for i, record := range records {
-		c.records[i], c.refused[i] = d.verify(record, from)
-	}
-	return c
-}
-
-// Put verifies records and stores them in this copy alone, in order. It stops
-// at the first refusal. The same record twice is no refusal.
-func (d *Directory) Put(tx *store.Tx, records ...Record) error {
+func (d *Directory) verifyAll(records []Record, from origin) (all []verified) {
 	for _, record := range records {
-		if _, err := d.put(tx, record); err != nil {
-			return err
-		}
+		all = append(all, d.verify(record, from))
 	}
-	return nil
+	return all
 }
 
-func (d *Directory) put(tx *store.Tx, record Record) (Claim, error) {
-	v, err := d.verify(record, settled)
-	if err != nil {
-		return Claim{}, err
+// Putting verifies a record now, so that the write lock need not wait for that.
+// What it returns stores it in this copy alone. The same record twice is no refusal.
+func (d *Directory) Putting(record Record) func(*store.Tx) error {
+	v := d.verify(record, settled)
+	return func(tx *store.Tx) error {
+		_, err := d.admit(tx, v)
+		return err
 	}
-	return d.admit(tx, v)
 }
 
 // admit judges a record and gives it its slot. It writes nothing before its
 // last final refusal, so the transaction can go on after one.
 func (d *Directory) admit(tx *store.Tx, v verified) (Claim, error) {
+	if v.refused != nil {
+		return Claim{}, v.refused
+	}
 	claim, err := v.judge(tx)
 	if err != nil {
 		return Claim{}, err
@@ -240,16 +228,13 @@ const recordsPerWrite = 32
 // accept stores records from a peer, checking signatures outside the write
 // lock. One bad record does not hold up the rest: it returns each one's refusal.
 func (d *Directory) accept(records []Record, from origin) (refused []error, err error) {
-	c := d.check(records, from)
-	good, refused := c.records, c.refused
+	checked, refused := d.verifyAll(records, from), make([]error, len(records))
 	for next := 0; err == nil && next < len(records); {
 		err = d.db.Update(func(tx *store.Tx) error {
 			// A record that clears a member's others fills a transaction by itself.
 			for claim, end := (Claim{}), min(next+recordsPerWrite, len(records)); next < end && !claim.Clears; next++ {
-				if refused[next] != nil {
-					continue
-				}
-				if claim, refused[next] = d.admit(tx, good[next]); refused[next] != nil && !refusal.Final(refused[next]) {
+				claim, refused[next] = d.admit(tx, checked[next])
+				if checked[next].refused == nil && refused[next] != nil && !refusal.Final(refused[next]) {
 					return refused[next]
 				}
 			}
@@ -257,7 +242,7 @@ func (d *Directory) accept(records []Record, from origin) (refused []error, err 
 		})
 	}
 	if errors.Is(err, store.ErrFull) {
-		d.acceptRevocations(good, refused)
+		d.acceptRevocations(records)
 	}
 	return refused, err
 }

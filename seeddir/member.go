@@ -111,12 +111,9 @@ func (d *Directory) Recognize(shown attestation.Signed[attestation.Passport]) er
 	if err != nil || !news {
 		return err
 	}
-	v, err := d.verify(Pack(shown), settled)
-	if err != nil {
-		return err
-	}
+	put := d.Putting(Pack(shown))
 	return d.db.Update(func(tx *store.Tx) error {
-		if _, err := d.admit(tx, v); err != nil && !errors.Is(err, ErrStale) {
+		if err := put(tx); err != nil && !errors.Is(err, ErrStale) {
 			return err
 		}
 		return d.checkStanding(tx, p.Node)

@@ -40,7 +40,7 @@ const concurrentCalls = 64
 
 // Publish stores a record in this copy and queues it for every directory.
 func (d *Directory) Publish(tx *store.Tx, record Record) (Batch, error) {
-	claim, err := d.put(tx, record)
+	claim, err := d.admit(tx, d.verify(record, settled))
 	if err != nil {
 		return Batch{}, err
 	}
@@ -129,12 +129,9 @@ func (d *Directory) servePush(_ context.Context, _ attestation.NodeID, batch Bat
 
 // receive answers for a batch's last record. Those ahead of it may be older
 // than ours, which is no fault.
-func (d *Directory) receive(tx *store.Tx, _ attestation.NodeID, batch checked) (err error) {
-	for i, v := range batch.records {
-		if err = batch.refused[i]; err == nil {
-			_, err = d.admit(tx, v)
-		}
-		if err != nil && !refusal.Final(err) {
+func (d *Directory) receive(tx *store.Tx, _ attestation.NodeID, batch []verified) (err error) {
+	for _, v := range batch {
+		if _, err = d.admit(tx, v); err != nil && !refusal.Final(err) {
 			return err
 		}
 	}

@@ -36,7 +36,7 @@ func (d *Directory) unsavedBans() (bans []ban) {
 func (d *Directory) saveBans(ctx context.Context) {
 	_ = d.db.Hub.Until(ctx, func() (bool, error) { // it ends with ctx
 		for _, b := range d.unsavedBans() {
-			if err := d.db.Insist(ctx, func(tx *store.Tx) error { return d.Put(tx, Pack(b)) }); err == nil {
+			if err := d.db.Insist(ctx, d.Putting(Pack(b))); err == nil {
 				d.unsaved.Delete(b.Value.Node)
 			} else if ctx.Err() == nil {
 				d.log.Warn("a ban holds only until the node stops", "node", b.Value.Node, "err", err)
@@ -48,13 +48,10 @@ func (d *Directory) saveBans(ctx context.Context) {
 
 // acceptRevocations gives each revocation among records that the disk had no
 // room for a transaction of its own, so that none waits behind the others.
-func (d *Directory) acceptRevocations(records []verified, refused []error) {
-	for i, v := range records {
-		if refused[i] == nil && v.Schema == d.revocations.schema {
-			_ = d.db.Update(func(tx *store.Tx) error { // the sender is refused anyway
-				_, err := d.admit(tx, v)
-				return err
-			})
+func (d *Directory) acceptRevocations(records []Record) {
+	for _, record := range records {
+		if record.Schema == d.revocations.schema {
+			_ = d.db.Update(d.Putting(record)) // the sender is refused anyway
 		}
 	}
 }

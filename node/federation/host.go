@@ -120,7 +120,7 @@ func (b directoryBans) Load() ([]attestation.Signed[attestation.Revocation], err
 }
 
 func (b directoryBans) Add(revocation attestation.Signed[attestation.Revocation]) error {
-	err := b.f.db.Update(func(tx *store.Tx) error { return b.f.Directory.Put(tx, seeddir.Pack(revocation)) })
+	err := b.f.db.Update(b.f.Directory.Putting(seeddir.Pack(revocation)))
 	if refusal.Final(err) {
 		return nil // of a membership that is long over, or of another federation
 	}

@@ -125,6 +125,7 @@ func (f *Federation) enter(ctx context.Context, t ticket, name string) error {
 	if err != nil {
 		return err
 	}
+	file := f.filing(p)
 	if err := f.db.Update(func(tx *store.Tx) error {
 		if err := f.checkAlone(tx); err != nil {
 			return err // one of our own tickets was redeemed meanwhile
@@ -132,7 +133,7 @@ func (f *Federation) enter(ctx context.Context, t ticket, name string) error {
 		if err := f.Directory.Switch(tx, pass.Federation, true); err != nil {
 			return err
 		}
-		if err := f.file(tx, p); err != nil {
+		if err := file(tx); err != nil {
 			return err
 		}
 		return f.advertise(tx)

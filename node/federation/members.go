@@ -48,7 +48,7 @@ func (f *Federation) ban(tx *store.Tx, node attestation.NodeID) (none attestatio
 	if err != nil {
 		return none, err
 	}
-	if err := f.Directory.Put(tx, seeddir.Pack(revocation)); err != nil {
+	if err := f.Directory.Putting(seeddir.Pack(revocation))(tx); err != nil {
 		return none, err
 	}
 	if f.Recovering() {

@@ -134,21 +134,25 @@ func (f *Federation) papersOf(tx *store.Tx, node attestation.NodeID) (papers, er
 	return p, err
 }
 
-// file verifies and stores our papers, the root first: it vouches for the rest.
-func (f *Federation) file(tx *store.Tx, p papers) error {
-	if v := p.Passport.Value; v.Node != f.self || v.Capability != attestation.CapabilityMember || v.Scope.Owner != f.opts.Identity.Owner.Participant() {
-		return attestation.ErrStranger.Because("the root sent a passport that is not this node's")
-	}
-	records := []seeddir.Record{seeddir.Pack(p.Root), seeddir.Pack(p.Passport), seeddir.Pack(p.Provider)}
+// filing verifies our papers now. What it returns stores them, the root first:
+// it vouches for the rest.
+func (f *Federation) filing(p papers) func(*store.Tx) error {
+	d := f.Directory
+	puts := []func(*store.Tx) error{d.Putting(seeddir.Pack(p.Root)), d.Putting(seeddir.Pack(p.Passport)), d.Putting(seeddir.Pack(p.Provider))}
 	if !p.Relays.IsZero() {
-		records = append(records, seeddir.Pack(p.Relays))
+		puts = append(puts, d.Putting(seeddir.Pack(p.Relays)))
 	}
-	for _, record := range records {
-		if err := f.Directory.Put(tx, record); err != nil && !errors.Is(err, seeddir.ErrStale) {
-			return err
+	return func(tx *store.Tx) error {
+		if v := p.Passport.Value; v.Node != f.self || v.Capability != attestation.CapabilityMember || v.Scope.Owner != f.opts.Identity.Owner.Participant() {
+			return attestation.ErrStranger.Because("the root sent a passport that is not this node's")
 		}
+		for _, put := range puts {
+			if err := put(tx); err != nil && !errors.Is(err, seeddir.ErrStale) {
+				return err
+			}
+		}
+		return lastPassport.Put(tx, "own", p.Passport)
 	}
-	return lastPassport.Put(tx, "own", p.Passport)
 }
 
 // fetchPapers asks the root, which may be this node, for current papers.
@@ -157,11 +161,12 @@ func (f *Federation) fetchPapers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	file := f.filing(p)
 	if err := f.db.Update(func(tx *store.Tx) error {
 		if federation, err := f.Directory.Federation(tx); err != nil || federation != p.Passport.Value.Issuer {
 			return err // we have moved meanwhile
 		}
-		return f.file(tx, p)
+		return file(tx)
 	}); err != nil {
 		return err
 	}
