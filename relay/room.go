@@ -12,8 +12,8 @@ import (
 const (
 	// maxWindowBytes bounds the credit of one channel.
 	maxWindowBytes = 1 << 20
-	// maxSeatsPerSubject leaves the size of a room to its authority alone.
-	maxSeatsPerSubject = 8
+	// maxChannelsPerSubject leaves the size of a room to its authority alone.
+	maxChannelsPerSubject = 8
 	// maxEvictions bounds the nodes evicted from one room within evictionTime.
 	maxEvictions = 1024
 )
@@ -78,7 +78,7 @@ func (r *room) join(s *subscriber, request JoinRequest, now time.Time) error {
 			held++
 		}
 	}
-	if held >= maxSeatsPerSubject {
+	if held >= maxChannelsPerSubject {
 		return ErrFull.Because("the member has %d channels in this room already", held).Then("close one of them")
 	}
 	if request.Ring == r.ring.id {
@@ -89,7 +89,7 @@ func (r *room) join(s *subscriber, request JoinRequest, now time.Time) error {
 	}
 	r.subscribers = append(r.subscribers, s)
 	r.all.subscribers.Add(1)
-	s.session.addSeat(s)
+	s.session.addSubscriber(s)
 	s.session.send(kindJoined, u32(s.channel), r.ring.id[:])
 	s.wake()
 	return nil
@@ -265,7 +265,7 @@ func (s *subscriber) end(reason error) {
 	r.subscribers = slices.DeleteFunc(r.subscribers, func(other *subscriber) bool { return other == s })
 	r.all.subscribers.Add(-1)
 	r.all.stirred.Raise()
-	s.session.removeSeat(s)
+	s.session.removeSubscriber(s)
 	if reason != nil && !s.session.finished.Load() {
 		s.session.endChannel(s.channel, reason)
 	}

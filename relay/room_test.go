@@ -283,7 +283,7 @@ func TestRoomsAreBounded(t *testing.T) {
 	if held := w.server.Stats().ReplayBytes; held > budget {
 		t.Fatalf("the rings hold %d bytes", held)
 	}
-	for range maxSeatsPerSubject {
+	for range maxChannelsPerSubject {
 		wantNext(t, quiet.join(bob, 1, 1), 1, "kept")
 	}
 	wantError(t, quiet.refused(bob, 1, 1), ErrFull)

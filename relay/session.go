@@ -64,8 +64,8 @@ type session struct {
 	ticket  attestation.Digest
 	awaited map[nodeKey]struct{}
 
-	seatsMu     sync.Mutex
-	subscribers map[uint32]*subscriber
+	subscribersMu sync.Mutex
+	subscribers   map[uint32]*subscriber
 }
 
 func newSession(server *Server, ws *websocket.Conn) *session {
@@ -179,7 +179,7 @@ func (s *session) handle(k kind, payload fields, now time.Time) error {
 		return aside(s.onJoin, payload, now)
 	case kindPing:
 		s.wakeMembers() // a pong says that all before it is done
-		s.reviewSeats(now)
+		s.reviewSubscribers(now)
 		s.send(kindPong, payload)
 	case kindShow:
 		return aside(s.onShow, payload, now)
@@ -280,9 +280,9 @@ func (s *session) onJoin(payload fields, now time.Time) error {
 	subscriber := &subscriber{session: s, channel: payload.u32()}
 	request := JoinRequest{Epoch: payload.u64(), Ring: payload.ring(), After: payload.u64()}
 	subscriber.credit = int(min(payload.u32(), maxWindowBytes))
-	s.seatsMu.Lock()
+	s.subscribersMu.Lock()
 	taken, count := s.subscribers[subscriber.channel] != nil, len(s.subscribers)
-	s.seatsMu.Unlock()
+	s.subscribersMu.Unlock()
 
 	var err error
 	switch {
@@ -353,8 +353,8 @@ func (s *session) endChannel(channel uint32, reason error) {
 	s.send(kindEnd, u32(channel), encodeRefusal(reason))
 }
 
-// reviewSeats ends the channels of quiet rooms; busy ones check at every frame.
-func (s *session) reviewSeats(now time.Time) {
+// reviewSubscribers ends the channels of quiet rooms; busy ones check at every frame.
+func (s *session) reviewSubscribers(now time.Time) {
 	if now.Sub(s.reviewed).Abs() < time.Second {
 		return // or a flood of pings would multiply by the number of channels
 	}
@@ -365,28 +365,28 @@ func (s *session) reviewSeats(now time.Time) {
 }
 
 func (s *session) subscriber(channel uint32) *subscriber {
-	s.seatsMu.Lock()
-	defer s.seatsMu.Unlock()
+	s.subscribersMu.Lock()
+	defer s.subscribersMu.Unlock()
 	return s.subscribers[channel]
 }
 
 func (s *session) allSubscribers() []*subscriber {
-	s.seatsMu.Lock()
-	defer s.seatsMu.Unlock()
+	s.subscribersMu.Lock()
+	defer s.subscribersMu.Unlock()
 	return slices.Collect(maps.Values(s.subscribers))
 }
 
-func (s *session) addSeat(added *subscriber) {
-	s.seatsMu.Lock()
-	defer s.seatsMu.Unlock()
+func (s *session) addSubscriber(added *subscriber) {
+	s.subscribersMu.Lock()
+	defer s.subscribersMu.Unlock()
 	if s.subscribers == nil {
 		s.subscribers = map[uint32]*subscriber{}
 	}
 	s.subscribers[added.channel] = added
 }
 
-func (s *session) removeSeat(removed *subscriber) {
-	s.seatsMu.Lock()
-	defer s.seatsMu.Unlock()
+func (s *session) removeSubscriber(removed *subscriber) {
+	s.subscribersMu.Lock()
+	defer s.subscribersMu.Unlock()
 	delete(s.subscribers, removed.channel)
 }

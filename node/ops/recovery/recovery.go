@@ -196,32 +196,32 @@ func (s *Service) Run(ctx context.Context) error {
 // whether nobody is left to ask.
 func (s *Service) try(ctx context.Context, ordered bool) (complete bool, err error) {
 	f := s.o.Federation
-	c, err := s.ask(ctx, question{census.unlistened, f.Directory.Sync, func(h *heard) { h.Directory = true }, time.Minute})
+	r, err := s.ask(ctx, question{replies.unlistened, f.Directory.Sync, func(h *heard) { h.Directory = true }, time.Minute})
 	if err != nil {
 		return false, err
 	}
 	// Once rooms run it is too late for their facts, but never for a revocation.
 	if !f.Recovering() {
-		return len(c.unlistened()) == 0, nil
+		return len(r.unlistened()) == 0, nil
 	}
 	// Rooms wait for the directories, so that a revoked member has no say in them.
-	if len(c.unlistened()) > 0 && !ordered {
+	if len(r.unlistened()) > 0 && !ordered {
 		return false, nil
 	}
-	if c, err = s.ask(ctx, question{census.unrecalled, s.o.Mailbox.Recall, func(h *heard) { h.Rooms = true }, time.Hour}); err != nil {
+	if r, err = s.ask(ctx, question{replies.unrecalled, s.o.Mailbox.Recall, func(h *heard) { h.Rooms = true }, time.Hour}); err != nil {
 		return false, err
 	}
-	if c.verdict() != "" && !ordered {
+	if r.verdict() != "" && !ordered {
 		return false, nil
 	}
-	return len(c.unlistened()) == 0, s.resume(c)
+	return len(r.unlistened()) == 0, s.resume(r)
 }
 
 const concurrentPeers = 16
 
 // A question is one of the two that peers are asked.
 type question struct {
-	of   func(census) []peer
+	of   func(replies) []peer
 	call func(context.Context, attestation.NodeID) error
 	note func(*heard)
 	// patience ends one try with a peer that answers, but could page for ever.
@@ -229,15 +229,15 @@ type question struct {
 	patience time.Duration
 }
 
-// ask calls the peers side by side, and returns the census after that.
-func (s *Service) ask(ctx context.Context, q question) (census, error) {
-	c, err := store.Read(s.o.DB, s.census)
+// ask calls the peers side by side, and returns the replies after that.
+func (s *Service) ask(ctx context.Context, q question) (replies, error) {
+	r, err := store.Read(s.o.DB, s.replies)
 	if err != nil {
-		return c, err
+		return r, err
 	}
 	var calls errgroup.Group
 	calls.SetLimit(concurrentPeers)
-	for _, p := range q.of(c) {
+	for _, p := range q.of(r) {
 		calls.Go(func() error {
 			defer s.o.DB.Hub.Announce(Topic)
 			ctx, cancel := context.WithTimeout(ctx, q.patience)
@@ -252,12 +252,12 @@ func (s *Service) ask(ctx context.Context, q question) (census, error) {
 		})
 	}
 	if err := errors.Join(calls.Wait(), ctx.Err()); err != nil {
-		return c, err
+		return r, err
 	}
-	return store.Read(s.o.DB, s.census)
+	return store.Read(s.o.DB, s.replies)
 }
 
-func (s *Service) resume(c census) error {
+func (s *Service) resume(r replies) error {
 	if err := s.o.Mailbox.Resume(); err != nil {
 		return err
 	}
@@ -273,7 +273,7 @@ func (s *Service) resume(c census) error {
 		if err != nil && !refusal.Final(err) { // a node that was revoked can publish nothing
 			return err
 		}
-		tx.OnCommit(func() { s.o.Log.Info("recovered", "peers", len(c.peers), "unheard", len(c.unrecalled())) })
+		tx.OnCommit(func() { s.o.Log.Info("recovered", "peers", len(r.peers), "unheard", len(r.unrecalled())) })
 		tx.Announce(Topic)
 		return f.Recovered(tx)
 	})

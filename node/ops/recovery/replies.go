@@ -10,9 +10,9 @@ import (
 	"moot/seeddir"
 )
 
-// A census is the other members, as far as they are known by now. It loses those
+// Replies are what each other member has given back so far. The list loses those
 // whose revocation has come back, and gains those who joined since the backup.
-type census struct {
+type replies struct {
 	root     bool // this node is
 	secluded bool // no other machine could reach it
 	peers    []peer
@@ -28,14 +28,14 @@ type peer struct {
 // unlistened returns those whose directory is still wanted. A member needs only
 // the root's, which holds every ban; the root needs everybody's, since it cannot
 // tell who was told of its last one.
-func (c census) unlistened() []peer {
-	return slices.DeleteFunc(slices.Clone(c.peers), func(p peer) bool { return p.Directory || !c.root && !p.root })
+func (r replies) unlistened() []peer {
+	return slices.DeleteFunc(slices.Clone(r.peers), func(p peer) bool { return p.Directory || !r.root && !p.root })
 }
 
 // unrecalled returns those whose rooms are still wanted. Any member may be the
 // only one that knows of a room made since the backup.
-func (c census) unrecalled() []peer {
-	return slices.DeleteFunc(slices.Clone(c.peers), func(p peer) bool { return p.Rooms })
+func (r replies) unrecalled() []peer {
+	return slices.DeleteFunc(slices.Clone(r.peers), func(p peer) bool { return p.Rooms })
 }
 
 // An Obstacle is why a recovery cannot end by itself.
@@ -51,32 +51,32 @@ const (
 //
 // A root does not take one member's word that nobody was revoked. That member
 // may be the one, and hide both its ban and those who joined since and know.
-func (c census) verdict() Obstacle {
+func (r replies) verdict() Obstacle {
 	switch {
-	case len(c.unlistened())+len(c.unrecalled()) > 0:
+	case len(r.unlistened())+len(r.unrecalled()) > 0:
 		return Away
-	case !c.root, len(c.peers) >= 2, len(c.peers) == 0 && c.secluded:
+	case !r.root, len(r.peers) >= 2, len(r.peers) == 0 && r.secluded:
 		return ""
 	}
 	return NoWitness
 }
 
-func (s *Service) census(tx *store.Tx) (c census, err error) {
+func (s *Service) replies(tx *store.Tx) (r replies, err error) {
 	f := s.o.Federation
 	members, err := f.Directory.Members(tx)
 	if err != nil {
-		return c, err
+		return r, err
 	}
 	for _, m := range slices.DeleteFunc(members, func(m seeddir.Member) bool { return m.Node == f.Link.Self() }) {
 		h, _, err := answers.Get(tx, m.Node)
 		if err != nil {
-			return c, err
+			return r, err
 		}
-		c.peers = append(c.peers, peer{m.Name, m.Node, m.Owner == f.ID(), h})
+		r.peers = append(r.peers, peer{m.Name, m.Node, m.Owner == f.ID(), h})
 	}
-	c.root = f.IsRoot()
-	c.secluded, err = f.Secluded(tx)
-	return c, err
+	r.root = f.IsRoot()
+	r.secluded, err = f.Secluded(tx)
+	return r, err
 }
 
 // Status is a recovery that has not ended.
@@ -102,10 +102,10 @@ func (s *Service) Status(tx *store.Tx) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := s.census(tx)
-	status, waiting := &Status{Backup: p.Taken, Obstacle: NoWitness}, c.unlistened()
+	r, err := s.replies(tx)
+	status, waiting := &Status{Backup: p.Taken, Obstacle: NoWitness}, r.unlistened()
 	if len(waiting) == 0 {
-		waiting = c.unrecalled()
+		waiting = r.unrecalled()
 	}
 	for _, p := range waiting {
 		awaited := Awaited{Name: p.name}
@@ -114,7 +114,7 @@ func (s *Service) Status(tx *store.Tx) (*Status, error) {
 		}
 		status.Obstacle, status.Waiting = Away, append(status.Waiting, awaited)
 	}
-	for _, p := range c.peers {
+	for _, p := range r.peers {
 		if (p.Directory || p.Rooms) && !slices.Contains(waiting, p) {
 			status.Heard = append(status.Heard, p.name)
 		}
