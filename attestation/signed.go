@@ -2,6 +2,7 @@ package attestation
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/base64"
@@ -91,12 +92,7 @@ func (s Signing) Message(raw []byte) ([]byte, error) {
 	return s.Input(payload)
 }
 
-func (s Signing) alg() string {
-	if s.Alg == "" {
-		return AlgEd25519
-	}
-	return s.Alg
-}
+func (s Signing) alg() string { return cmp.Or(s.Alg, AlgEd25519) }
 
 // SignBytes signs message and returns the signature in unpadded base64url.
 func (k *Key) SignBytes(message []byte) string {

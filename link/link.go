@@ -134,7 +134,7 @@ func New(opts Options) (*Link, error) {
 		opts.Now = attestation.SystemClock
 	}
 	l := &Link{
-		opts: opts, self: opts.Key.Node(), carrier: opts.Carrier, peers: newPeerTable(), shares: newShares(),
+		opts: opts, self: opts.Key.Node(), carrier: opts.Carrier, peers: &peerTable{known: map[attestation.NodeID]peer{}}, shares: newShares(),
 		calls: map[string]callHandler{}, facts: map[string]factHandler{}, undelivered: map[string]undeliveredHandler{},
 	}
 	var err error

@@ -61,10 +61,6 @@ type peerTable struct {
 	refusals refusal.Tally
 }
 
-func newPeerTable() *peerTable {
-	return &peerTable{known: map[attestation.NodeID]peer{}}
-}
-
 func (t *peerTable) get(id attestation.NodeID) peer {
 	t.mu.Lock()
 	defer t.mu.Unlock()

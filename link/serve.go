@@ -101,20 +101,16 @@ func (l *Link) dispatchCounted(ctx context.Context, from attestation.NodeID, hea
 
 // dispatch runs the handler of an admitted request, ours or a peer's.
 func (l *Link) dispatch(ctx context.Context, from attestation.NodeID, head carrier.Head, shown attestation.Credential, held *share, body io.Reader) ([]byte, error) {
-	if head.Durable && l.opts.DB != nil {
-		raw, err := readBody(body, head.Size)
-		if err != nil {
-			return nil, err
-		}
-		return held.inTurn(ctx, func() ([]byte, error) { return l.receive(from, shown, raw) })
-	}
-	handler, ok := l.calls[head.Route]
-	if !ok || head.Durable {
+	handler := l.calls[head.Route]
+	if head.Durable && l.opts.DB == nil || !head.Durable && handler == nil {
 		return nil, noRoute(head.Route)
 	}
 	raw, err := readBody(body, head.Size)
 	if err != nil {
 		return nil, err
+	}
+	if head.Durable {
+		return held.inTurn(ctx, func() ([]byte, error) { return l.receive(from, shown, raw) })
 	}
 	return handler(ctx, from, raw)
 }

@@ -7,7 +7,6 @@ import (
 
 	"moot/attestation"
 	"moot/internal/refusal"
-	"moot/internal/store"
 )
 
 // OutboxStatus shows what has not been delivered.
@@ -39,10 +38,7 @@ func (l *Link) Outbox() (status OutboxStatus, err error) {
 	for _, b := range status.Peers {
 		status.Depth += b.Depth
 	}
-	err = l.opts.DB.View(func(tx *store.Tx) (err error) {
-		status.Losses, _, err = losses.Get(tx, "latest")
-		return err
-	})
+	status.Losses, _, err = losses.Read(l.opts.DB, "latest")
 	return status, err
 }
 

@@ -89,10 +89,7 @@ var apiPorts = store.NewTable[string, uint16]("node-api-port")
 // listenAPI binds the local API. With port 0 it takes the port of the last run
 // if that is still free, so that the API's URL outlives restarts.
 func listenAPI(db *store.DB, address netip.AddrPort) (net.Listener, error) {
-	last, err := store.Read(db, func(tx *store.Tx) (uint16, error) {
-		port, _, err := apiPorts.Get(tx, "last")
-		return port, err
-	})
+	last, _, err := apiPorts.Read(db, "last")
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"moot/attestation"
+	"moot/internal/wake"
 )
 
 // windowBytes is how far the relay may run ahead of Next. The rest waits in the
@@ -28,7 +29,7 @@ type Channel struct {
 	conn      *Conn
 	id        uint32
 	authority bool
-	arrived   chan struct{} // holds a token when Join or Next may have something to see
+	arrived   wake.Signal // raised when Join or Next may have something to see
 	done      chan struct{}
 
 	mu       sync.Mutex
@@ -52,7 +53,7 @@ func (c *Conn) Join(ctx context.Context, request JoinRequest) (*Channel, error) 
 	if err := checkRecord(attested.Raw()); err != nil {
 		return nil, err
 	}
-	ch := &Channel{conn: c, authority: isAuthority(attested.Value), arrived: make(chan struct{}, 1), done: make(chan struct{})}
+	ch := &Channel{conn: c, authority: isAuthority(attested.Value), arrived: wake.NewSignal(), done: make(chan struct{})}
 	c.mu.Lock()
 	err := c.err
 	if err == nil {
@@ -120,7 +121,7 @@ func (ch *Channel) take() (d Delivery, ok bool, err error) {
 		return d, false, ch.err
 	}
 	if d = ch.pending.pop(); ch.pending.len > 0 {
-		ch.signal() // for another caller of Next
+		ch.arrived.Raise() // for another caller of Next
 	}
 	if ch.consumed += d.cost(); ch.consumed >= windowBytes/4 {
 		ch.conn.socket.send(kindCredit, u32(ch.id), u32(uint32(ch.consumed)))
@@ -189,13 +190,6 @@ func (ch *Channel) end(reason error) {
 	}
 }
 
-func (ch *Channel) signal() {
-	select {
-	case ch.arrived <- struct{}{}:
-	default:
-	}
-}
-
 // handle takes a frame from the connection's reader, and never waits.
 func (ch *Channel) handle(k kind, payload fields) (err error) {
 	if k == kindEnd {
@@ -220,6 +214,6 @@ func (ch *Channel) handle(k kind, payload fields) (err error) {
 	default:
 		return ErrProtocol.Because("the relay sent a channel more than it asked for")
 	}
-	ch.signal()
+	ch.arrived.Raise()
 	return nil
 }

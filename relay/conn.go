@@ -174,18 +174,15 @@ func (c *Conn) handleMessage(message []byte) error {
 
 func (c *Conn) handle(k kind, payload fields) error {
 	switch k {
-	case kindPacket:
-		if on := c.pool.onPacket.Load(); on != nil {
-			from := c.nodeOf(payload.key())
-			(*on)(c, from, c.payloads.clone(payload))
-		}
-	case kindAbsent:
-		if on := c.pool.onAbsent.Load(); on != nil {
-			(*on)(c, c.nodeOf(payload.key()))
-		}
-	case kindPresent:
-		if on := c.pool.onPresent.Load(); on != nil {
-			(*on)(c, c.nodeOf(payload.key()))
+	case kindPacket, kindAbsent, kindPresent:
+		switch on, node := c.pool.handlers.Load(), c.nodeOf(payload.key()); {
+		case on == nil:
+		case k == kindPacket:
+			on.Packet(c, node, c.payloads.clone(payload))
+		case k == kindAbsent:
+			on.Absent(c, node)
+		default:
+			on.Present(c, node)
 		}
 	case kindDeliver, kindJoined, kindEnd:
 		c.mu.Lock()

@@ -73,9 +73,11 @@ func cutAll(t *testing.T, message []byte) (frames []cut) {
 func feedNode(t *testing.T, frames []cut) {
 	pool := NewPool(PoolOptions{})
 	defer pool.Close()
-	pool.OnPacket(func(*Conn, attestation.NodeID, []byte) {})
-	pool.OnAbsent(func(*Conn, attestation.NodeID) {})
-	pool.OnPresent(func(*Conn, attestation.NodeID) {})
+	pool.Handle(Handlers{
+		Packet:  func(*Conn, attestation.NodeID, []byte) {},
+		Absent:  func(*Conn, attestation.NodeID) {},
+		Present: func(*Conn, attestation.NodeID) {},
+	})
 	c := newConn(pool, "", nil)
 	channel := &Channel{conn: c, id: 1, done: make(chan struct{})}
 	c.channels[channel.id] = channel

@@ -129,9 +129,11 @@ func (w *world) peer(key *attestation.Key, credential attestation.Credential, op
 		options.Now = w.now
 	}
 	p.Pool = NewPool(options)
-	p.OnPacket(func(_ *Conn, from attestation.NodeID, payload []byte) { p.packets <- packet{from, string(payload)} })
-	p.OnAbsent(func(_ *Conn, to attestation.NodeID) { p.absent <- to })
-	p.OnPresent(func(_ *Conn, node attestation.NodeID) { p.present <- node })
+	p.Handle(Handlers{
+		Packet:  func(_ *Conn, from attestation.NodeID, payload []byte) { p.packets <- packet{from, string(payload)} },
+		Absent:  func(_ *Conn, to attestation.NodeID) { p.absent <- to },
+		Present: func(_ *Conn, node attestation.NodeID) { p.present <- node },
+	})
 	w.t.Cleanup(p.Close)
 	return p
 }

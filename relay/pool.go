@@ -61,9 +61,7 @@ type Pool struct {
 	stop     context.CancelFunc
 	running  sync.WaitGroup
 	refusals refusal.Tally
-
-	onPacket            atomic.Pointer[func(*Conn, attestation.NodeID, []byte)]
-	onAbsent, onPresent atomic.Pointer[func(*Conn, attestation.NodeID)]
+	handlers atomic.Pointer[Handlers]
 
 	showing sync.Mutex // keeps an older credential from overtaking a newer one
 
@@ -91,19 +89,20 @@ func NewPool(o PoolOptions) *Pool {
 	return p
 }
 
-// OnPacket sets the handler of packets, which may keep the payload. Like the
-// other handlers it runs on the connection's reader, and must not block.
-func (p *Pool) OnPacket(handle func(via *Conn, from attestation.NodeID, payload []byte)) {
-	p.onPacket.Store(&handle)
+// Handlers run on a connection's reader, and must not block. All are required.
+type Handlers struct {
+	// Packet may keep the payload.
+	Packet func(via *Conn, from attestation.NodeID, payload []byte)
+	// Absent gets a relay's answer to a packet for a node that it does not have,
+	// or that this node may not reach.
+	Absent func(via *Conn, to attestation.NodeID)
+	// Present hears, once, when a node that was absent can be reached. A relay
+	// remembers 1,024 such nodes, for as long as the connection lasts.
+	Present func(via *Conn, node attestation.NodeID)
 }
 
-// OnAbsent sets the handler of a relay's answer to a packet for a node that it
-// does not have, or that this node may not reach.
-func (p *Pool) OnAbsent(handle func(via *Conn, to attestation.NodeID)) { p.onAbsent.Store(&handle) }
-
-// OnPresent sets the handler that hears, once, when a node that was absent can
-// be reached. A relay remembers 1,024 such nodes, for as long as the connection lasts.
-func (p *Pool) OnPresent(handle func(via *Conn, node attestation.NodeID)) { p.onPresent.Store(&handle) }
+// Handle sets who hears of packets. Until then they are dropped.
+func (p *Pool) Handle(h Handlers) { p.handlers.Store(&h) }
 
 // Set replaces the set of relays. Connections to those that stay are kept; the
 // others close once they have sent what is queued.

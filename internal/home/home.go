@@ -2,6 +2,7 @@
 package home
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,10 +35,7 @@ type Home string
 // Find returns the home given by the flag, else MOOT_HOME, else the user's
 // state directory.
 func Find(flag string) (Home, error) {
-	dir := flag
-	if dir == "" {
-		dir = os.Getenv("MOOT_HOME")
-	}
+	dir := cmp.Or(flag, os.Getenv("MOOT_HOME"))
 	if state := os.Getenv("XDG_STATE_HOME"); dir == "" && filepath.IsAbs(state) {
 		dir = filepath.Join(state, "moot")
 	}

@@ -39,6 +39,15 @@ func (t Table[K, V]) Get(tx *Tx, key K) (value V, found bool, err error) {
 	return value, err == nil, err
 }
 
+// Read is Get in a snapshot of its own.
+func (t Table[K, V]) Read(db *DB, key K) (value V, found bool, err error) {
+	err = db.View(func(tx *Tx) (err error) {
+		value, found, err = t.Get(tx, key)
+		return err
+	})
+	return value, found, err
+}
+
 func (t Table[K, V]) decode(item *badger.Item) (value V, err error) {
 	if err := item.Value(func(b []byte) error { return json.Unmarshal(b, &value) }); err != nil {
 		return value, fmt.Errorf("decode %s: %w", item.Key(), err)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -107,13 +108,7 @@ func (c *HTTP3) Serve(ctx context.Context, handler Handler) error {
 func (c *HTTP3) close() {
 	c.mu.Lock()
 	c.closed = true
-	var peers []attestation.NodeID
-	for peer := range c.outbound {
-		peers = append(peers, peer)
-	}
-	for peer := range c.inbound {
-		peers = append(peers, peer)
-	}
+	peers := slices.AppendSeq(slices.Collect(maps.Keys(c.outbound)), maps.Keys(c.inbound))
 	c.mu.Unlock()
 	for _, peer := range peers {
 		c.Drop(peer)

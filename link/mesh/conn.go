@@ -116,9 +116,7 @@ func New(opts Options) *Conn {
 		watched: map[*relay.Conn]bool{}, suspected: map[*relay.Conn]bool{},
 	}
 	c.life, c.stop = context.WithCancel(context.Background())
-	opts.Relays.OnPacket(c.fromRelay)
-	opts.Relays.OnAbsent(c.absent)
-	opts.Relays.OnPresent(c.present)
+	opts.Relays.Handle(relay.Handlers{Packet: c.fromRelay, Absent: c.absent, Present: c.present})
 	return c
 }
 

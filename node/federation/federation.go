@@ -84,7 +84,7 @@ type Federation struct {
 	host *host // nil unless the node listens
 
 	started  chan struct{} // closed once Run has begun to dial
-	moving   chan struct{} // held by a Join or a Leave
+	moving   sync.Mutex    // held by a Join or a Leave
 	passport atomic.Pointer[attestation.Signed[attestation.Passport]]
 	keptUp   atomic.Int64 // the clock at the last upkeep, in Unix seconds
 	jumped   wake.Signal  // the clock has moved far since
@@ -108,7 +108,7 @@ func New(o Options) (_ *Federation, err error) {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	f := &Federation{
 		opts: o, db: o.DB, self: o.Identity.Node.Node(),
-		started: make(chan struct{}), moving: make(chan struct{}, 1), jumped: wake.NewSignal(),
+		started: make(chan struct{}), jumped: wake.NewSignal(),
 	}
 	linkOptions := link.Options{
 		Key: o.Identity.Node, DB: o.DB, Version: o.Version, Now: o.Now, Log: o.Log,

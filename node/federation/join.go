@@ -38,15 +38,6 @@ type JoinRequest struct {
 	Name   string `json:"name,omitzero"` // instead of the node's own
 }
 
-func (f *Federation) beginMove() (end func(), err error) {
-	select {
-	case f.moving <- struct{}{}:
-		return func() { <-f.moving }, nil
-	default:
-		return nil, ErrMoving
-	}
-}
-
 func (f *Federation) checkAlone(tx *store.Tx) error {
 	members, err := f.Directory.Members(tx)
 	if len(members) > 1 {
@@ -63,11 +54,10 @@ func (f *Federation) Join(ctx context.Context, req JoinRequest) (Status, error) 
 	if err != nil {
 		return Status{}, err
 	}
-	end, err := f.beginMove()
-	if err != nil {
-		return Status{}, err
+	if !f.moving.TryLock() {
+		return Status{}, ErrMoving
 	}
-	defer end()
+	defer f.moving.Unlock()
 	switch same := t.pass.Value.Federation == f.ID(); {
 	case same && f.IsRoot():
 		err = ErrOwnFederation.Because("this node issued the ticket")
@@ -199,11 +189,10 @@ type Departure struct {
 // Leave revokes the node's own passport and founds a federation of one again.
 // A new ticket lets it back in.
 func (f *Federation) Leave(ctx context.Context) (Departure, error) {
-	end, err := f.beginMove()
-	if err != nil {
-		return Departure{}, err
+	if !f.moving.TryLock() {
+		return Departure{}, ErrMoving
 	}
-	defer end()
+	defer f.moving.Unlock()
 	if f.IsRoot() {
 		return Departure{}, cmp.Or[error](f.db.View(f.checkAlone), ErrOwnFederation.Then("there is nothing to leave"))
 	}

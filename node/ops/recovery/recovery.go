@@ -105,7 +105,7 @@ func New(o Options) *Service {
 
 // Void ends what was open in the backup, once. Call it before any part runs.
 func (s *Service) Void(ctx context.Context) error {
-	p, found, err := s.progress()
+	p, found, err := underway.Read(s.o.DB, only)
 	if !found || p.Voided {
 		return err
 	}
@@ -117,14 +117,6 @@ func (s *Service) Void(ctx context.Context) error {
 		tx.Urgent()
 		return errors.Join(s.o.Agents.HoldBudgets(tx), underway.Put(tx, only, p))
 	})
-}
-
-func (s *Service) progress() (p progress, found bool, err error) {
-	err = s.o.DB.View(func(tx *store.Tx) (err error) {
-		p, found, err = underway.Get(tx, only)
-		return err
-	})
-	return p, found, err
 }
 
 // After returns a part of the node that starts only once it is not recovering.
@@ -168,7 +160,7 @@ const (
 
 // Run recovers the node, and returns when every member has been heard.
 func (s *Service) Run(ctx context.Context) error {
-	if _, found, err := s.progress(); !found {
+	if _, found, err := underway.Read(s.o.DB, only); !found {
 		return err
 	}
 	if err := s.o.Federation.Ready(ctx); err != nil {
