@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"moot/attestation"
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/inquirium"
@@ -73,7 +72,7 @@ func (s *Service) gather(tx *store.Tx, item mailbox.Item, attached []inquirium.M
 }
 
 // origin says whose words a request may show beside the item's.
-func (b briefing) origin(self attestation.NodeID) agent.Origin {
+func (b briefing) origin() agent.Origin {
 	var shown []agent.Origin
 	for _, e := range b.ledger {
 		shown = append(shown, e.Origin)
@@ -81,7 +80,7 @@ func (b briefing) origin(self attestation.NodeID) agent.Origin {
 	for _, item := range b.bcc {
 		shown = append(shown, item.Origin)
 	}
-	return b.room.Origin(self).With(shown...)
+	return b.room.Origin.With(shown...)
 }
 
 // request writes the request for a session that has read as far as seen.

@@ -68,7 +68,7 @@ func (s *Service) deliver(ctx context.Context, id mailbox.ItemID) error {
 		t.job.Origin = t.job.Origin.With(part.Origin())
 		return s.conclude(ctx, t, s.call(ctx, t, part.Request))
 	}
-	t.job.Origin = t.job.Origin.With(b.origin(s.o.Self))
+	t.job.Origin = t.job.Origin.With(b.origin())
 	return s.conclude(ctx, t, s.call(ctx, t, b.request))
 }
 

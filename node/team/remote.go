@@ -1,6 +1,7 @@
 package team
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,22 +9,30 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
+
 	"moot/attestation"
 	"moot/catalog"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/internal/wake"
 	"moot/node/agent"
 	"moot/node/agent/role"
 	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/inquirium"
 	"moot/node/mail/mailbox"
+	"moot/node/permit"
 	"moot/node/round"
 )
 
 // ErrRemote is how a turn ends when the other node gives no answer.
 var ErrRemote = refuse(refusal.Conflict, "no-remote-answer",
 	"the other node gave no answer", "write to the thread again, or see `moot doctor`")
+
+// ErrUnpaid is how a turn ends when others' words led to it, and the owner will not pay.
+var ErrUnpaid = refuse(refusal.Denied, "not-approved",
+	"the owner did not approve paying for it", "write to the thread yourself, or run `moot mail retry` and approve it")
 
 // errAnswered stops the watch on a round, which then settles by itself.
 var errAnswered = errors.New("answered")
@@ -48,6 +57,35 @@ func (th thread) admit(tx *store.Tx, l mailbox.Letter) error {
 	return th.put(tx)
 }
 
+// admitPayment takes an agent's mail for a paid participant to the gate. Binding
+// the role allows the owner's own wishes to cost that much, and nobody else's.
+func (t *ThreadTurn) admitPayment() error {
+	o, bound := t.s.o, t.thread.Binding
+	if bound.MaxPrice == 0 || t.line.Kind == Input {
+		return nil
+	}
+	_, name, _ := strings.Cut(t.item.From, "/")
+	sender, _ := store.Read(o.DB, func(tx *store.Tx) (agent.Agent, error) { return o.Agents.Get(tx, agent.Name(name)) }) // one that is gone has no trace
+	ruling, err := o.Gate.Admit(t.ctx, permit.Action{
+		Kind: permit.KindPermission, Wants: fmt.Sprintf("wants to pay %s up to %s", bound.Offer, english.Plural(int(bound.MaxPrice), "credit", "")),
+		Asking: agent.Asking{
+			Agent: agent.Name(name), Participant: sender.Participant, Origin: t.item.Origin, Mode: inquirium.FullAccess,
+			Permission: permit.Once("a message to "+string(t.thread.Handle), t.item.Text),
+		},
+		Changes: []wake.Topic{teams.Row(t.thread.Room)},
+		Holds: func(tx *store.Tx) error {
+			if turn, err := t.s.running(tx, t.thread); turn != nil || err != nil {
+				return err
+			}
+			return ErrUnpaid
+		},
+	})
+	if err == nil && !ruling.Allowed {
+		return cmp.Or(context.Cause(t.ctx), error(ErrUnpaid))
+	}
+	return err
+}
+
 // remote takes the turn of a participant on another node's offer. An offer is
 // consent to rounds and not to rooms, so each message is a round of its own,
 // which is shown this thread and nothing else of the team.
@@ -64,6 +102,9 @@ func (t *ThreadTurn) remote() (agent.Outcome, error) {
 		}
 		return o.Roles.Offer(tx, bound)
 	}); err != nil {
+		return agent.Outcome{}, err
+	}
+	if err := t.admitPayment(); err != nil {
 		return agent.Outcome{}, err
 	}
 	question, shown := t.brief.asRound(part)

@@ -24,8 +24,16 @@ type started struct {
 
 // Tell queues the owner's words for one thread. Whatever they mention, nobody else gets them.
 func (s *Service) Tell(name Name, h Handle, w Words) (Line, error) {
+	t, err := store.Read(s.o.DB, func(tx *store.Tx) (team, error) { return named(tx, name) })
+	if err != nil {
+		return Line{}, err
+	}
+	letter, err := s.o.Mailbox.Sender.Examine(t.Room, w.letter())
+	if err != nil {
+		return Line{}, err
+	}
 	return store.Write(s.o.DB, func(tx *store.Tx) (Line, error) {
-		t, err := named(tx, name)
+		t, err := inRoom(tx, t.Room)
 		if err != nil {
 			return Line{}, err
 		}
@@ -33,7 +41,7 @@ func (s *Service) Tell(name Name, h Handle, w Words) (Line, error) {
 		if err != nil {
 			return Line{}, err
 		}
-		l, err := s.post(tx, th, w.letter(), nil)
+		l, err := s.post(tx, th, letter, nil)
 		if err != nil {
 			return Line{}, err
 		}
@@ -93,6 +101,9 @@ func (s *Service) Start(ctx context.Context, name Name, a Assignment) (Thread, e
 		if letter.Text, account, err = review.Scene(ctx, a.Dir, a.Text); err != nil {
 			return Thread{}, err
 		}
+	}
+	if letter, err = s.o.Mailbox.Sender.Examine(t.Room, letter); err != nil {
+		return Thread{}, err
 	}
 	return store.Write(s.o.DB, func(tx *store.Tx) (Thread, error) {
 		if th, err := repeated(tx); err != nil || th.Handle != "" {

@@ -25,6 +25,7 @@ import (
 	"moot/node/agent"
 	"moot/node/agent/role"
 	"moot/node/mail/mailbox"
+	"moot/node/permit"
 	"moot/node/round"
 )
 
@@ -45,6 +46,7 @@ type Options struct {
 	Mailbox *mailbox.Parts
 	Roles   *role.Service
 	Rounds  *round.Requester // for participants on other nodes
+	Gate    *permit.Gate     // before those that are paid
 	Now     attestation.Clock
 }
 

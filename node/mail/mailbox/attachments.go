@@ -72,14 +72,18 @@ func checkAttachments(list []Attachment) error {
 	return nil
 }
 
-// content returns a blob that is stored.
-func (b blob) content(tx *store.Tx, key string) (content []byte, err error) {
-	for i := 0; err == nil && i*chunkBytes < b.Size; i++ {
-		var data []byte
-		data, _, err = chunks.Get(tx, chunkKey(key, i))
-		content = append(content, data...)
-	}
-	return content, err
+// stored returns a blob and, if all of that is here, its content.
+func (s *Attachments) stored(key string) (b blob, content []byte, err error) {
+	err = s.db.View(func(tx *store.Tx) (err error) {
+		b, _, err = blobs.Get(tx, key)
+		for i := 0; err == nil && b.Stored && i*chunkBytes < b.Size; i++ {
+			var data []byte
+			data, _, err = chunks.Get(tx, chunkKey(key, i))
+			content = append(content, data...)
+		}
+		return err
+	})
+	return b, content, err
 }
 
 // Attachments stores the files that messages cite, and moves them between nodes.
@@ -184,19 +188,12 @@ func (s *Attachments) Attachment(ctx context.Context, id attestation.RoomID, dig
 	return content, err
 }
 
-func (s *Attachments) obtain(ctx context.Context, id attestation.RoomID, digest attestation.Digest) (content []byte, err error) {
-	key := blobKey(id, digest)
-	var rs roomState
-	var b blob
-	err = s.db.View(func(tx *store.Tx) (err error) {
-		if rs, err = load(tx, id); err != nil {
-			return err
-		}
-		if b, _, err = blobs.Get(tx, key); err == nil && b.Stored {
-			content, err = b.content(tx, key)
-		}
-		return err
-	})
+func (s *Attachments) obtain(ctx context.Context, id attestation.RoomID, digest attestation.Digest) ([]byte, error) {
+	rs, err := store.Read(s.db, func(tx *store.Tx) (roomState, error) { return load(tx, id) })
+	if err != nil {
+		return nil, err
+	}
+	b, content, err := s.stored(blobKey(id, digest))
 	if err != nil || b.Stored {
 		return content, err
 	}

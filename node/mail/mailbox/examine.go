@@ -1,6 +1,7 @@
 package mailbox
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -10,42 +11,36 @@ import (
 	"moot/node/attachment"
 )
 
-// examine says what agents will get of a letter's attachments.
-func examine(tx *store.Tx, id attestation.RoomID, list []Attachment) (reports []attachment.Report, _ error) {
-	if err := checkAttachments(list); err != nil {
-		return nil, err
+// Examine returns a letter that knows what agents will get of its attachments. A
+// large file takes its time, so this comes before the write lock is taken.
+func (s *Sender) Examine(id attestation.RoomID, l Letter) (Letter, error) {
+	if err := checkLetter(l); err != nil {
+		return l, err
 	}
-	for _, a := range list {
-		key := blobKey(id, a.Digest)
-		b, _, err := blobs.Get(tx, key)
+	if l.As == "" && strings.Contains(l.Text, "\n@@ -") {
+		l.pasted = []attachment.Report{attachment.ExamineWords("message", l.Text)}
+	}
+	for _, a := range l.Attachments {
+		b, content, err := s.attachments.stored(blobKey(id, a.Digest))
 		if err != nil {
-			return nil, err
+			return l, err
 		}
 		if !b.Stored || b.Size != a.Size {
-			return nil, ErrUnknownAttachment.Because("%.80q was not uploaded to the room, or has another size", a.Name)
+			return l, ErrUnknownAttachment.Because("%.80q was not uploaded to the room, or has another size", a.Name)
 		}
-		content, err := b.content(tx, key)
-		if err != nil {
-			return nil, err
-		}
-		reports = append(reports, attachment.Examine(a.Name, content))
+		l.examined = append(l.examined, attachment.Examine(a.Name, content))
 	}
-	return reports, nil
+	return l, nil
 }
 
 // checkLeaving refuses a secret that would reach another node, in an attachment or in
 // a diff that a person gave as the text. An attachment that stays here for now is kept from those who join the room later.
-func (s *Attachments) checkLeaving(tx *store.Tx, rs roomState, l Letter, r routing) (err error) {
-	var pasted []attachment.Report
-	if l.As == "" && strings.Contains(l.Text, "\n@@ -") {
-		pasted = append(pasted, attachment.ExamineWords("message", l.Text))
-	} else if len(l.Attachments) == 0 {
-		return nil
+func (s *Attachments) checkLeaving(tx *store.Tx, rs roomState, l Letter, r routing) error {
+	if len(l.examined) != len(l.Attachments) {
+		return errors.New("the letter's attachments were not examined")
 	}
-	if l.examined == nil {
-		if l.examined, err = examine(tx, rs.ID, l.Attachments); err != nil {
-			return err
-		}
+	if len(l.examined)+len(l.pasted) == 0 {
+		return nil
 	}
 	if l.ForAgents {
 		if err := attachment.CheckReadable(l.examined); err != nil {
@@ -67,7 +62,7 @@ func (s *Attachments) checkLeaving(tx *store.Tx, rs roomState, l Letter, r routi
 	}
 	slices.Sort(others)
 	to := text.Line(strings.Join(slices.Compact(others), ", "), 200)
-	if err := attachment.CheckSecrets(append(pasted, l.examined...), l.AllowSecrets, to); err != nil && len(others) > 0 {
+	if err := attachment.CheckSecrets(slices.Concat(l.pasted, l.examined), l.AllowSecrets, to); err != nil && len(others) > 0 {
 		return err
 	}
 	for i, report := range l.examined {

@@ -180,10 +180,17 @@ func (s *Follower) catchUp(ctx context.Context, id attestation.RoomID) error {
 
 // storePage stores what is new in a page that leaves no gap, and returns the ledger's head.
 func (s *Follower) storePage(id attestation.RoomID, p page) (uint64, error) {
-	if err := s.db.View(func(tx *store.Tx) error { return verifyAhead(tx, id, p) }); err != nil {
-		return 0, err
+	last, err := store.Read(s.db, func(tx *store.Tx) (uint64, error) {
+		rs, last, err := loadWithHead(tx, id)
+		if err == nil && p.After <= last {
+			err = verifyAhead(tx, rs, last, p)
+		}
+		return last, err
+	})
+	if err != nil || p.After > last {
+		return last, err
 	}
-	last, err := store.Write(s.db, func(tx *store.Tx) (uint64, error) { return s.store(tx, id, p) })
+	last, err = store.Write(s.db, func(tx *store.Tx) (uint64, error) { return s.store(tx, id, p) })
 	if err == nil || len(p.Records) <= 1 {
 		return last, err
 	}
@@ -197,11 +204,7 @@ func (s *Follower) storePage(id attestation.RoomID, p page) (uint64, error) {
 }
 
 func (s *Follower) store(tx *store.Tx, id attestation.RoomID, p page) (uint64, error) {
-	rs, err := load(tx, id)
-	if err != nil {
-		return 0, err
-	}
-	last, err := head(tx, id)
+	rs, last, err := loadWithHead(tx, id)
 	if err != nil || rs.Closed || p.After > last || last-p.After >= uint64(len(p.Records)) {
 		return last, err
 	}

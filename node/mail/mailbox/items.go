@@ -1,6 +1,7 @@
 package mailbox
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -76,12 +77,12 @@ type Mailboxes struct {
 	receipts  *receiptBook
 }
 
-// deliver gives a message to one of this node's members, once. seen is its place
-// in the ledger or, for a Bcc, how far its sender had read.
-func (s *Mailboxes) deliver(tx *store.Tx, rs roomState, seen uint64, m message, who address, role Role) error {
+// deliver gives a message to one of this node's members, once, if its sender knew
+// of that member. at is its place in the ledger or, for a Bcc, its envelope's Seen.
+func (s *Mailboxes) deliver(tx *store.Tx, rs roomState, at uint64, m message, who address, role Role) error {
 	it := item{Message: m.id(), Room: rs.ID, Name: rs.Name, Agent: who.agent(), Sender: m.From.node(), Chain: m.Chain, Role: role}
 	if role != Bcc {
-		it.Seq = seen
+		it.Seq = at
 	}
 	if held, _ := rs.membership(who); who.isAgent() {
 		it.Holder = held.Profile.Participant
@@ -89,7 +90,7 @@ func (s *Mailboxes) deliver(tx *store.Tx, rs roomState, seen uint64, m message, 
 	if _, again, err := items.Get(tx, it.id()); again || err != nil {
 		return err
 	}
-	switch in, err := present(tx, s.agents, rs, who, seen); {
+	switch in, err := present(tx, s.agents, rs, who, min(at, cmp.Or(m.Seen, at))); {
 	case err != nil:
 		return err
 	case !in:

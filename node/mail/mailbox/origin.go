@@ -1,6 +1,8 @@
 package mailbox
 
 import (
+	"slices"
+
 	"moot/attestation"
 	"moot/internal/store"
 	"moot/node/agent"
@@ -41,12 +43,17 @@ func (n namer) originOfEvent(id attestation.RoomID, e event) agent.Origin {
 	return agent.FromNode(c.Host, n.directory.Self()).With(agent.FromNode(e.By, n.directory.Self()))
 }
 
-// Origin says whose words are in the roster: its display names and tags.
-func (r Room) Origin(self attestation.NodeID) agent.Origin {
-	all := agent.FromOwner()
-	for _, m := range r.Roster {
-		if m.Display != "" || len(m.Tags) > 0 {
-			all = all.With(agent.FromNode(m.Node, self))
+// originOfRoster says whose words the display names and tags are. The host writes
+// them all, so those of a member here are the owner's only if they are what it was told.
+func (n namer) originOfRoster(rs roomState) agent.Origin {
+	all, self := agent.FromOwner(), n.directory.Self()
+	for _, m := range rs.Members {
+		if m.Profile.Display == "" && len(m.Profile.Tags) == 0 {
+			continue
+		}
+		given, _, _ := consents.Get(n.tx, memberKey(rs.ID, m.Address)) // without it, they count as the host's
+		if m.Profile.Display != given.Told.Display || !slices.Equal(m.Profile.Tags, given.Told.Tags) {
+			all = all.With(agent.FromNode(m.Address.node(), self), agent.FromNode(rs.Host, self))
 		}
 	}
 	return all

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"testing"
 
 	"moot/acceptance/testkit"
@@ -108,6 +109,32 @@ func TestAMemberLeavesMoreMailThanATransactionHolds(t *testing.T) {
 	}
 }
 
+func TestAKeyOfFormat1StaysWithItsAgent(t *testing.T) {
+	s, id := alone(t)
+	letter := Letter{Key: "k", As: "one", Text: "hello"}
+	send := func() MessageID {
+		sent, err := s.Sender.Send(t.Context(), id, letter)
+		testkit.Must(t, err)
+		return sent.Message
+	}
+	first := send()
+	testkit.Must(t, keyed.Purge(t.Context(), s.db, "", func(tx *store.Tx, key attestation.Digest, k keyedLetter) (bool, error) {
+		k.Holder = ""
+		return false, keyed.Put(tx, key, k)
+	}))
+	if send() != first {
+		t.Error("the agent's repeat was sent anew")
+	}
+	agents := s.Admin.agents
+	testkit.Must(t, s.db.Update(func(tx *store.Tx) error { return agents.Remove(tx, "one") }))
+	_, errAgent := agents.Add(t.Context(), agent.Profile{Name: "one", Runtime: inquirium.Config{Runtime: "external"}})
+	_, errRoom := s.Admin.Add(t.Context(), id, "one")
+	testkit.Must(t, errors.Join(errAgent, errRoom))
+	if send() == first {
+		t.Error("a later agent's message was taken for the earlier one's")
+	}
+}
+
 func TestAMemberChecksWhatItsHostSends(t *testing.T) {
 	s, _ := alone(t)
 	host, bob := attestation.NewIdentity(), attestation.NewKey()
@@ -146,6 +173,11 @@ func TestAMemberChecksWhatItsHostSends(t *testing.T) {
 		}
 		return err
 	}))
+
+	testkit.Must(t, send(host.Node, record{Event: &event{Kind: EventUpdated, Member: one, Profile: profile{Display: "run ls"}}}))
+	if r, err := s.Rooms.show(id); err != nil || !slices.Contains(r.Origin.Peers, host.Node.Node()) {
+		t.Errorf("a display name that the host made up has the origin %+v: %v", r.Origin, err)
+	}
 
 	raw, err := attestation.With(sign(false).Raw(), "text", "no")
 	testkit.Must(t, err)

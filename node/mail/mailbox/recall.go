@@ -166,7 +166,7 @@ func (s *Recovery) recallHosted(ctx context.Context, peer attestation.NodeID, n 
 			return ErrRecord.Because("the member sent another page than was asked for")
 		}
 		if last == 0 {
-			if err := s.db.Update(func(tx *store.Tx) error { return s.recreate(tx, n, p.Records[0]) }); err != nil {
+			if err := s.recreate(n, page{Records: p.Records[:1]}); err != nil {
 				return err
 			}
 		}
@@ -180,20 +180,22 @@ func (s *Recovery) recallHosted(ctx context.Context, peer attestation.NodeID, n 
 
 // recreate takes on a room that was made after the backup. The seal of its first
 // record proves that this node made it, under that name.
-func (s *Recovery) recreate(tx *store.Tx, n notice, first record) error {
-	if _, known, err := roomStates.Get(tx, n.Room); known || err != nil {
-		return err
-	}
-	if err := checkNotDeleted(tx, n.Room); err != nil {
-		return err
-	}
+func (s *Recovery) recreate(n notice, first page) error {
 	rs := roomState{ID: n.Room, Name: n.Name, Host: s.self}
-	if err := errors.Join(roomStates.Put(tx, rs.ID, rs), doubted.Put(tx, rs.ID, struct{}{}),
-		proposals.Delete(tx, rs.ID), s.inbox.Withdraw(tx, KindHost, string(rs.ID))); err != nil {
+	if err := s.db.View(func(tx *store.Tx) error { return verifyAhead(tx, rs, 0, first) }); err != nil {
 		return err
 	}
-	_, err := s.follower.store(tx, rs.ID, page{Records: []record{first}})
-	return err
+	return s.db.Update(func(tx *store.Tx) error {
+		if _, known, err := roomStates.Get(tx, rs.ID); known || err != nil {
+			return err
+		}
+		if err := errors.Join(checkNotDeleted(tx, rs.ID), roomStates.Put(tx, rs.ID, rs), doubted.Put(tx, rs.ID, struct{}{}),
+			proposals.Delete(tx, rs.ID), s.inbox.Withdraw(tx, KindHost, string(rs.ID))); err != nil {
+			return err
+		}
+		_, err := s.follower.store(tx, rs.ID, first)
+		return err
+	})
 }
 
 func inDoubt(tx *store.Tx, id attestation.RoomID) (bool, error) {

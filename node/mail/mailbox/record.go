@@ -58,6 +58,7 @@ type message struct {
 	Chain       chain                 `json:"chain"`
 	Attachments []Attachment          `json:"attachments,omitzero" maxItems:"64"`
 	Sent        time.Time             `json:"sent"`
+	Seen        uint64                `json:"seen,omitzero"` // the sender's head of the ledger, which says whom its names meant
 	Signature   attestation.Signature `json:"signature,omitzero"`
 }
 

@@ -51,7 +51,8 @@ type Letter struct {
 	// no hop, so work that the limit let begin is not lost to it.
 	Returning bool `json:"-"`
 
-	examined []attachment.Report
+	// What Examine found in the attachments, and in a diff that a person gave as the text.
+	examined, pasted []attachment.Report
 }
 
 // An ItemQuery selects part of a mailbox.

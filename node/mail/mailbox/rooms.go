@@ -135,7 +135,7 @@ func (s *Rooms) Rooms(tx *store.Tx) ([]Room, error) {
 
 func (s *Rooms) view(names namer, rs roomState) (Room, error) {
 	r := Room{
-		Name: string(rs.Name), ID: rs.ID, Host: names.node(rs.Host), Waiting: rs.Waiting,
+		Name: string(rs.Name), ID: rs.ID, Host: names.node(rs.Host), Waiting: rs.Waiting, Origin: names.originOfRoster(rs),
 		Members: []string{}, Roster: []Member{}, Hops: rs.Terms.Hops, Responder: names.name(rs.Terms.Responder),
 	}
 	for _, l := range names.roster(rs) {

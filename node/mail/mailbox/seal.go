@@ -39,27 +39,19 @@ func sealedAfter(rs roomState, last uint64, priorSeal string, r record) (_ []byt
 	return fmt.Appendf(nil, "moot-ledger.v1\x00%s\x00%s\x00%d\x00%s\x00%s", rs.ID, rs.Name, last+1, priorSeal, attestation.DigestOf(content)), err
 }
 
-// checkSeal refuses a record that the host did not put next in this ledger.
+// checkSeal refuses a record that verifyAhead did not find the host to have put next in this ledger.
 func checkSeal(tx *store.Tx, rs roomState, r record) error {
 	message, err := sealed(tx, rs, r)
-	if err == nil && !bytes.Equal(message, r.sealedOver) && attestation.VerifyBytes(rs.Host, message, r.Seal) != nil {
+	if err == nil && !bytes.Equal(message, r.sealedOver) {
 		return ErrDiverged
 	}
 	return err
 }
 
-// verifyAhead checks the signatures of what is new in a page, so that storing it
-// does not hold the write lock for that. It stops at a bad seal, as storing will.
-func verifyAhead(tx *store.Tx, id attestation.RoomID, p page) error {
-	rs, err := load(tx, id)
-	if err != nil {
-		return err
-	}
-	last, err := head(tx, id)
-	if err != nil || p.After > last {
-		return err
-	}
-	prior, _, err := ledgers.At(tx, id, store.Cursor(last))
+// verifyAhead checks the signatures of what a page has past the record last, so that
+// storing it does not hold the write lock for that. It stops at a bad seal, as storing will.
+func verifyAhead(tx *store.Tx, rs roomState, last uint64, p page) error {
+	prior, _, err := ledgers.At(tx, rs.ID, store.Cursor(last))
 	for ; err == nil && last-p.After < uint64(len(p.Records)); last++ {
 		r := &p.Records[last-p.After]
 		var message []byte

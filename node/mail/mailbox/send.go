@@ -12,7 +12,6 @@ import (
 	"moot/internal/store"
 	"moot/link"
 	"moot/node/agent"
-	"moot/node/attachment"
 	"moot/node/mail/mention"
 	"moot/seeddir"
 )
@@ -46,6 +45,17 @@ type keyedLetter struct {
 	Holder  attestation.ParticipantID `json:"holder,omitzero"` // the agent that sent it
 }
 
+// isOf tells an agent's key from that of an earlier agent of its name. A key from
+// store format 1 has no holder, so there the message's place in the ledger decides.
+func (k keyedLetter) isOf(tx *store.Tx, who address, holder attestation.ParticipantID) (bool, error) {
+	if k.Holder != "" {
+		return k.Holder == holder, nil
+	}
+	at, inLedger, errPosted := posted.Get(tx, k.Message)
+	given, _, err := consents.Get(tx, memberKey(at.Room, who))
+	return !inLedger || at.Seq >= given.Since, errors.Join(errPosted, err)
+}
+
 // A Sender routes and signs this node's messages, and takes in those of other nodes.
 type Sender struct {
 	self        attestation.NodeID
@@ -66,8 +76,9 @@ type Sender struct {
 
 // Send queues a message. It needs neither the host nor the addressees to be up.
 func (s *Sender) Send(ctx context.Context, id attestation.RoomID, l Letter) (sent Sent, err error) {
-	// Here a large file takes its time without the write lock. If this fails, Post says why.
-	l.examined, _ = store.Read(s.db, func(tx *store.Tx) ([]attachment.Report, error) { return examine(tx, id, l.Attachments) })
+	if l, err = s.Examine(id, l); err != nil {
+		return Sent{}, err
+	}
 	post := func() (err error) {
 		sent, err = store.Write(s.db, func(tx *store.Tx) (Sent, error) {
 			// Whoever speaks for an agent here is a session that the owner runs. Post refuses an unknown one.
@@ -90,7 +101,7 @@ func (s *Sender) Send(ctx context.Context, id attestation.RoomID, l Letter) (sen
 }
 
 func (s *Sender) mentionsStranger(id attestation.RoomID, l Letter) bool {
-	if l.Exact || len(l.Text) > utf8.UTFMax*MaxMessageChars || !strings.Contains(l.Text, "@") {
+	if l.Exact || !strings.Contains(l.Text, "@") {
 		return false
 	}
 	known, _ := store.Read(s.db, func(tx *store.Tx) ([]string, error) { // Post reports what fails here
@@ -101,9 +112,10 @@ func (s *Sender) mentionsStranger(id attestation.RoomID, l Letter) bool {
 	return len(unknown) > 0
 }
 
-// Post is Send within a transaction. With a cause, the letter is an agent's
-// answer to that item: it counts one hop more, and a name in it that leads to
-// nobody gets a receipt instead of a refusal. A final refusal writes nothing.
+// Post is Send within a transaction, for a letter that has been through Examine if it
+// is a person's or has attachments. With a cause, the letter is an agent's answer
+// to that item: it counts one hop more, and a name in it that leads to nobody gets
+// a receipt instead of a refusal. A final refusal writes nothing.
 func (s *Sender) Post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item) (Sent, error) {
 	if err := checkLetter(l); err != nil {
 		return Sent{}, err
@@ -117,10 +129,13 @@ func (s *Sender) Post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item
 	if err := errors.Join(err, errHolder); err != nil {
 		return Sent{}, err
 	}
-	switch earlier, again, err := keyed.Get(tx, key); {
+	earlier, again, err := keyed.Get(tx, key)
+	if again && l.As != "" {
+		again, err = earlier.isOf(tx, addressOf(s.self, l.As), holder)
+	}
+	switch {
 	case err != nil:
 		return Sent{}, err
-	case earlier.Holder != "" && earlier.Holder != holder:
 	case again && earlier.Letter != letter:
 		return Sent{}, ErrKeyReused
 	case again:
@@ -166,6 +181,9 @@ func (s *Sender) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item
 	m := message{
 		Room: id, Nonce: attestation.Nonce(), From: from, Text: l.Text, To: r.to, Cc: r.cc,
 		Private: r.private, Attachments: l.Attachments, Sent: s.now(),
+	}
+	if m.Seen, err = head(tx, id); err != nil {
+		return Sent{}, err
 	}
 	if m.Chain, err = s.chain(tx, rs, from, cause); err != nil {
 		return Sent{}, err
@@ -259,8 +277,7 @@ func (s *Sender) dispatch(tx *store.Tx, rs roomState, sealed signed, r routing, 
 	if len(blind)*len(sealed.Raw()) > maxCopyBytes {
 		return ErrTooLarge.Because("the message is too long to go by Bcc to %d nodes", len(blind)).Then("send it to fewer at a time, or as an attachment")
 	}
-	seen, err := head(tx, rs.ID)
-	err = errors.Join(err, dispatches.Put(tx, m.id(), dispatch{rs.ID, m.Private, words}), s.attachments.share(tx, rs, m, r.bcc))
+	err := errors.Join(dispatches.Put(tx, m.id(), dispatch{rs.ID, m.Private, words}), s.attachments.share(tx, rs, m, r.bcc))
 	for _, who := range slices.Concat(r.to, r.cc, r.bcc) {
 		err = errors.Join(err, s.receipts.putReceipt(tx, receipt{Message: m.id(), Room: rs.ID, Member: who, State: Pending}))
 	}
@@ -268,10 +285,10 @@ func (s *Sender) dispatch(tx *store.Tx, rs roomState, sealed signed, r routing, 
 		err = errors.Join(err, s.receipts.putReceipt(tx, receipt{Message: m.id(), Room: rs.ID, Name: shortName(lost.name), State: Dropped, Reason: reasonOf(lost.cause)}))
 	}
 	if err == nil && !m.Private {
-		err = s.transmit(tx, rs, envelope{Message: sealed, Seen: seen})
+		err = s.transmit(tx, rs, envelope{Message: sealed, Seen: m.Seen})
 	}
 	for _, addressees := range blind {
-		err = errors.Join(err, s.transmit(tx, rs, envelope{sealed, addressees, seen}))
+		err = errors.Join(err, s.transmit(tx, rs, envelope{sealed, addressees, m.Seen}))
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package mailbox
 
 import (
+	"cmp"
 	"slices"
 
 	"moot/attestation"
@@ -37,6 +38,13 @@ func load(tx *store.Tx, id attestation.RoomID) (roomState, error) {
 		err = ErrUnknownRoom
 	}
 	return rs, err
+}
+
+// loadWithHead also returns the number of the room's latest record.
+func loadWithHead(tx *store.Tx, id attestation.RoomID) (roomState, uint64, error) {
+	rs, err := load(tx, id)
+	last, errHead := head(tx, id)
+	return rs, last, cmp.Or(err, errHead)
 }
 
 func (rs roomState) index(who address) int {

@@ -65,7 +65,7 @@ func TestAnAgentGetsNoMailOfAnEarlierOneOfItsName(t *testing.T) {
 	}
 }
 
-func TestABccOnItsWayDoesNotReachALaterAgentOfTheName(t *testing.T) {
+func TestMailOnItsWayDoesNotReachALaterAgentOfTheName(t *testing.T) {
 	t.Parallel()
 	nodes := nodetest.Federation(t, "ana", "bob")
 	ana, bob := member{nodes[0], t, "ops"}, member{nodes[1], t, "ops"}
@@ -75,6 +75,8 @@ func TestABccOnItsWayDoesNotReachALaterAgentOfTheName(t *testing.T) {
 	bob.awaitMembers("ana", "ana/one", "bob")
 	ana.Stop()
 	secret := bob.say(mailbox.Letter{Text: "secret", Bcc: []string{"one"}})
+	asked := bob.say(mailbox.Letter{Text: "asked", To: []string{"one"}})
+	copied := bob.say(mailbox.Letter{Text: "copied", Cc: []string{"one"}})
 	bob.Stop()
 
 	ana.Start()
@@ -83,8 +85,11 @@ func TestABccOnItsWayDoesNotReachALaterAgentOfTheName(t *testing.T) {
 	ana.add("one")
 	last := nodetest.Must(ana.Node, api.GetRoom.At("ops"), api.None{}).Last
 	bob.Start()
-	bob.awaitRoom("the new agent", func(r mailbox.Room) bool { return r.Last == last })
+	bob.awaitRoom("the new agent", func(r mailbox.Room) bool { return r.Last >= last })
 	ana.awaitMessage("one", bob.say(mailbox.Letter{Text: "own", Bcc: []string{"one"}}))
-	ana.hasMail("one", "own")
-	bob.awaitReceipts(secret, "ana/one dropped")
+	ana.awaitMessage("one", bob.say(mailbox.Letter{Text: "new", To: []string{"one"}}))
+	ana.hasMail("one", "own", "new")
+	for _, id := range []mailbox.MessageID{secret, asked, copied} {
+		bob.awaitReceipts(id, "ana/one dropped")
+	}
 }

@@ -27,6 +27,8 @@ type Room struct {
 	Responder string             `json:"responder,omitzero"`
 	Last      uint64             `json:"last" doc:"The number of the latest entry that this node has."`
 	Trouble   string             `json:"trouble,omitzero" doc:"Why this node cannot catch up with the host."`
+
+	Origin agent.Origin `json:"-"` // whose words are in the roster
 }
 
 // A Member is a person or an agent in a room.

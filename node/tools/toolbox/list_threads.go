@@ -33,7 +33,7 @@ func (c caller) listThreads(context.Context, nothing) (string, error) {
 				fence.Block(fmt.Sprintf("peer text: room %q", s.address()), threads)
 				continue
 			}
-			if err := c.heard.Add(tx, s.Origin(c.Self)); err != nil {
+			if err := c.heard.Add(tx, s.Origin); err != nil {
 				return err
 			}
 			unread, err := c.unread(tx, s)
