@@ -105,7 +105,7 @@ func New(o Options) *Service {
 
 // Void ends what was open in the backup, once. Call it before any part runs.
 func (s *Service) Void(ctx context.Context) error {
-	p, found, err := s.progress()
+	p, found, err := underway.Read(s.o.DB, only)
 	if !found || p.Voided {
 		return err
 	}
@@ -117,14 +117,6 @@ func (s *Service) Void(ctx context.Context) error {
 		tx.Urgent()
 		return errors.Join(s.o.Agents.HoldBudgets(tx), underway.Put(tx, only, p))
 	})
-}
-
-func (s *Service) progress() (p progress, found bool, err error) {
-	err = s.o.DB.View(func(tx *store.Tx) (err error) {
-		p, found, err = underway.Get(tx, only)
-		return err
-	})
-	return p, found, err
 }
 
 // After returns a part of the node that starts only once it is not recovering.
@@ -168,7 +160,7 @@ const (
 
 // Run recovers the node, and returns when every member has been heard.
 func (s *Service) Run(ctx context.Context) error {
-	if _, found, err := s.progress(); !found {
+	if _, found, err := underway.Read(s.o.DB, only); !found {
 		return err
 	}
 	if err := s.o.Federation.Ready(ctx); err != nil {
@@ -196,32 +188,32 @@ func (s *Service) Run(ctx context.Context) error {
 // whether nobody is left to ask.
 func (s *Service) try(ctx context.Context, ordered bool) (complete bool, err error) {
 	f := s.o.Federation
-	c, err := s.ask(ctx, question{census.unlistened, f.Directory.Sync, func(h *heard) { h.Directory = true }, time.Minute})
+	r, err := s.ask(ctx, question{replies.unlistened, f.Directory.Sync, func(h *heard) { h.Directory = true }, time.Minute})
 	if err != nil {
 		return false, err
 	}
 	// Once rooms run it is too late for their facts, but never for a revocation.
 	if !f.Recovering() {
-		return len(c.unlistened()) == 0, nil
+		return len(r.unlistened()) == 0, nil
 	}
 	// Rooms wait for the directories, so that a revoked member has no say in them.
-	if len(c.unlistened()) > 0 && !ordered {
+	if len(r.unlistened()) > 0 && !ordered {
 		return false, nil
 	}
-	if c, err = s.ask(ctx, question{census.unrecalled, s.o.Mailbox.Recall, func(h *heard) { h.Rooms = true }, time.Hour}); err != nil {
+	if r, err = s.ask(ctx, question{replies.unrecalled, s.o.Mailbox.Recall, func(h *heard) { h.Rooms = true }, time.Hour}); err != nil {
 		return false, err
 	}
-	if c.verdict() != "" && !ordered {
+	if r.verdict() != "" && !ordered {
 		return false, nil
 	}
-	return len(c.unlistened()) == 0, s.resume(c)
+	return len(r.unlistened()) == 0, s.resume(r)
 }
 
 const concurrentPeers = 16
 
 // A question is one of the two that peers are asked.
 type question struct {
-	of   func(census) []peer
+	of   func(replies) []peer
 	call func(context.Context, attestation.NodeID) error
 	note func(*heard)
 	// patience ends one try with a peer that answers, but could page for ever.
@@ -229,15 +221,15 @@ type question struct {
 	patience time.Duration
 }
 
-// ask calls the peers side by side, and returns the census after that.
-func (s *Service) ask(ctx context.Context, q question) (census, error) {
-	c, err := store.Read(s.o.DB, s.census)
+// ask calls the peers side by side, and returns the replies after that.
+func (s *Service) ask(ctx context.Context, q question) (replies, error) {
+	r, err := store.Read(s.o.DB, s.replies)
 	if err != nil {
-		return c, err
+		return r, err
 	}
 	var calls errgroup.Group
 	calls.SetLimit(concurrentPeers)
-	for _, p := range q.of(c) {
+	for _, p := range q.of(r) {
 		calls.Go(func() error {
 			defer s.o.DB.Hub.Announce(Topic)
 			ctx, cancel := context.WithTimeout(ctx, q.patience)
@@ -252,12 +244,12 @@ func (s *Service) ask(ctx context.Context, q question) (census, error) {
 		})
 	}
 	if err := errors.Join(calls.Wait(), ctx.Err()); err != nil {
-		return c, err
+		return r, err
 	}
-	return store.Read(s.o.DB, s.census)
+	return store.Read(s.o.DB, s.replies)
 }
 
-func (s *Service) resume(c census) error {
+func (s *Service) resume(r replies) error {
 	if err := s.o.Mailbox.Resume(); err != nil {
 		return err
 	}
@@ -273,7 +265,7 @@ func (s *Service) resume(c census) error {
 		if err != nil && !refusal.Final(err) { // a node that was revoked can publish nothing
 			return err
 		}
-		tx.OnCommit(func() { s.o.Log.Info("recovered", "peers", len(c.peers), "unheard", len(c.unrecalled())) })
+		tx.OnCommit(func() { s.o.Log.Info("recovered", "peers", len(r.peers), "unheard", len(r.unrecalled())) })
 		tx.Announce(Topic)
 		return f.Recovered(tx)
 	})
