@@ -50,7 +50,7 @@ func TestADrivenRoundSurvivesAKill(t *testing.T) {
 func (m market) askUntil(t *testing.T, question string, at moment) (ask *clustertest.Running, v round.View) {
 	t.Helper()
 	m.awaitReach(t)
-	ask = on(m.A).Start(t, "ask", question, "--yes", "--chair", "editor", "--max-price", fmt.Sprint(price),
+	ask = on(m.A).Start(t, "ask", question, "--method", "debate", "--yes", "--chair", "editor", "--max-price", fmt.Sprint(price),
 		"--bid-window", testkit.Patience.String(), "--json")
 	testkit.Eventually(t, "the round to be "+at.name, func() bool {
 		return slices.ContainsFunc(m.roundsAbout(t, question), func(r round.Summary) bool {

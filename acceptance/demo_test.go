@@ -76,7 +76,7 @@ func TestTheDemoHoldsAWholeRound(t *testing.T) {
 		t.Errorf("%+v", r)
 	}
 	report := clustertest.JSON[bundle.Report](t, cli.Must(t, "verify", "moot-answer.json", "--federation", r.Federation, "--json"))
-	if report.Answer != r.Answer || report.Question != demo.Question || len(report.Turns) != 4 || filepath.Base(r.Bundle) != "moot-answer.json" {
+	if report.Answer != r.Answer || report.Question != demo.Question || len(report.Turns) != 2 || filepath.Base(r.Bundle) != "moot-answer.json" {
 		t.Errorf("%s holds %+v", r.Bundle, report)
 	}
 }

@@ -67,7 +67,7 @@ func TestAReviewReachesThePanelAndStaysOutOfEveryHome(t *testing.T) {
 
 	// The bid window outlasts the test's patience, so the round cannot be waiting for it.
 	r := clustertest.JSON[askResult](t, clustertest.CLI{Home: a.Home, Stdin: diff}.Must(t,
-		"ask", question, "--yes", "--chair", "model", "--bid-window", (2*testkit.Patience).String(), "--json"))
+		"ask", question, "--method", "debate", "--yes", "--chair", "model", "--bid-window", (2*testkit.Patience).String(), "--json"))
 	if r.State != corpus.StateSatisfied || r.Answer != verdict || len(r.Panel) != 2 {
 		t.Fatalf("%+v", r)
 	}

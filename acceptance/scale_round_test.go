@@ -55,7 +55,7 @@ func (f forum) ask(b *testing.B, panels ...string) []time.Duration {
 	var asking sync.WaitGroup
 	for i, panel := range panels {
 		began := time.Now()
-		running := cli.Start(b, "ask", "What holds?", "--with", panel, "--chair", "model", "--yes", "--json")
+		running := cli.Start(b, "ask", "What holds?", "--with", panel, "--method", "debate", "--quorum", "2", "--chair", "model", "--yes", "--json")
 		asking.Go(func() { results[i], took[i] = running.Wait(), time.Since(began) })
 	}
 	asking.Wait()

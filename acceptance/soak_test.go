@@ -113,7 +113,7 @@ func (s soak) prepare() {
 }
 
 func (s soak) round() {
-	request := round.Request{Key: attestation.Nonce(), Question: "What holds?", With: []string{"b", "c"}, Yes: true, Drive: true}
+	request := round.Request{Key: attestation.Nonce(), Question: "What holds?", With: []string{"b", "c"}, Method: corpus.MethodDebate, Yes: true, Drive: true}
 	v := clustertest.Call(s.t, s.A, api.CreateQuery, request)
 	s.await("a round to end", func() bool {
 		v = clustertest.Call(s.t, s.A, api.GetRound.At(string(v.Query)), none)

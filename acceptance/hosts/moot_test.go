@@ -84,7 +84,7 @@ func (h *host) ask(question string, panel []*host, flags ...string) (finish func
 		offers := h.moot("offer", "list", "--json").Stdout
 		return !slices.ContainsFunc(names, func(name string) bool { return !strings.Contains(offers, `"`+name+`"`) })
 	})
-	running := h.cli().Start(h.t, append([]string{"ask", question, "--with", strings.Join(names, ","), "--bid-window", "30s", "--yes", "--json"}, flags...)...)
+	running := h.cli().Start(h.t, append([]string{"ask", question, "--with", strings.Join(names, ","), "--quorum", fmt.Sprint(len(panel)), "--bid-window", "30s", "--yes", "--json"}, flags...)...)
 	return func() string {
 		h.t.Helper()
 		result := running.Wait()
@@ -99,8 +99,7 @@ func (h *host) ask(question string, panel []*host, flags ...string) (finish func
 		for _, seat := range round.Panel {
 			turns += seat.Turns
 		}
-		// Each panelist answers, and criticises if there are others.
-		if round.State != "satisfied" || turns != len(panel)*min(len(panel), 2) {
+		if round.State != "satisfied" || turns != len(panel) {
 			h.t.Fatalf("the round is not whole:\n%s%s", result.Stderr, result.Stdout)
 		}
 		h.moot("verify", round.Bundle)

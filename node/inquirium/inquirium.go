@@ -11,6 +11,7 @@
 package inquirium
 
 import (
+	"cmp"
 	"context"
 
 	"moot/internal/text"
@@ -30,11 +31,14 @@ const (
 	Mail     Purpose = "mail"     // answer a message in a standing room
 )
 
+// Broadly returns which of Answer, Critique and Draft a round's task is a sort of.
+func (p Purpose) Broadly() Purpose { return cmp.Or(operations[p].sortOf, p) }
+
 // ForChair reports whether a round's chair has this task.
-func (p Purpose) ForChair() bool { return operations[p].whose == chairs }
+func (p Purpose) ForChair() bool { return p.Broadly() == Draft }
 
 // ForPanelists reports whether a round may ask this task of a panelist.
-func (p Purpose) ForPanelists() bool { return operations[p].whose == panelists }
+func (p Purpose) ForPanelists() bool { return p.Broadly() == Answer || p.Broadly() == Critique }
 
 // A Kind says what a piece of material is.
 type Kind string

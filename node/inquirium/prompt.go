@@ -36,40 +36,32 @@ func (p Prompt) Tokens() int64 {
 const panelRoot = `You are an agent on a panel that works on one question. Write only your finished reply, in the language of the question. ` +
 	`You cannot approve or publish, and you can act only through tools that you are offered.`
 
-// Whose task it is in a round.
-const (
-	panelists = iota + 1
-	chairs
-)
-
 const drafting = `for a reader who has not seen the turns. Give the conclusion first, then its support. Weigh evidence, not the number of voices or their order. Where panelists still disagree, say who holds what and why. Keep their sources exactly as given, and mark anything that you add yourself. If they did not settle the question, say so.`
 
 var operations = map[Purpose]struct {
-	whose     int
+	sortOf    Purpose
 	task, cue string
 }{
 	Answer: {
-		whose: panelists,
-		task:  `Task: answer the question. Give the answer first, then your reasons. Be specific: when you rely on an attachment, name the file and the place. Say what you are unsure of, and invent no facts or sources.`,
-		cue:   "Now write your answer.",
+		task: `Task: answer the question. Give the answer first, then your reasons. Be specific: when you rely on an attachment, name the file and the place. Say what you are unsure of, and invent no facts or sources.`,
+		cue:  "Now write your answer.",
 	},
 	Choose: {
-		whose: panelists,
-		task:  `Task: pick the one best of the question's lettered choices. Give your reasons briefly, then end with "The answer is" and the letter.`,
-		cue:   "Now write your answer.",
+		sortOf: Answer,
+		task:   `Task: pick the one best of the question's lettered choices. Give your reasons briefly, then end with "The answer is" and the letter.`,
+		cue:    "Now write your answer.",
 	},
 	Critique: {
-		whose: panelists,
-		task:  `Task: review the panelists' turns, one of which may be yours. Say what is wrong, unsupported or missing, naming the panelist and giving your evidence. Go by the evidence alone, and do not agree for the sake of agreeing. Do not repeat what has been said. End with the answer that you now hold.`,
-		cue:   "Now write your critique and your revised answer.",
+		task: `Task: review the panelists' turns, one of which may be yours. Say what is wrong, unsupported or missing, naming the panelist and giving your evidence. Go by the evidence alone, and do not agree for the sake of agreeing. Do not repeat what has been said. End with the answer that you now hold.`,
+		cue:  "Now write your critique and your revised answer.",
 	},
 	Argue: {
-		whose: panelists,
-		task:  `Task: the panelists' turns, one of which may be yours, contradict each other on the point that is put to you. Settle only that point: say briefly which side the evidence supports, and give the evidence. Do not answer the rest of the question again.`,
-		cue:   "Now write your finding on that point.",
+		sortOf: Critique,
+		task:   `Task: the panelists' turns, one of which may be yours, contradict each other on the point that is put to you. Settle only that point: say briefly which side the evidence supports, and give the evidence. Do not answer the rest of the question again.`,
+		cue:    "Now write your finding on that point.",
 	},
 	Compare: {
-		whose: chairs,
+		sortOf: Draft,
 		task: `Task: you are the chair. Compare the panelists' turns, then write one answer to the question ` + drafting + `
 
 Use these four headings:
@@ -80,9 +72,8 @@ Answer: the answer itself.`,
 		cue: "Now write the panel's answer, after your comparison.",
 	},
 	Draft: {
-		whose: chairs,
-		task:  `Task: you are the chair. From the panelists' turns, write one answer to the question ` + drafting,
-		cue:   "Now write the panel's answer.",
+		task: `Task: you are the chair. From the panelists' turns, write one answer to the question ` + drafting,
+		cue:  "Now write the panel's answer.",
 	},
 	Mail: {task: mailTask, cue: "Now write your reply."},
 }

@@ -12,6 +12,7 @@ import (
 	"moot/node/agent"
 	"moot/node/agent/role"
 	"moot/node/api"
+	"moot/node/corpus"
 	"moot/node/inquirium"
 	"moot/node/mail/mailbox"
 	"moot/node/permit"
@@ -298,7 +299,7 @@ func (s scene) session() *puppetTurn {
 
 func (s scene) ask(asker *nodetest.Node, chair string, with ...string) *puppetTurn {
 	testkit.Eventually(s, "the panel's offers", func() bool {
-		_, err := nodetest.Try(asker, api.CreateQuery, round.Request{Key: s.name, Question: "Why?", With: with, Chair: chair, Drive: true})
+		_, err := nodetest.Try(asker, api.CreateQuery, round.Request{Key: s.name, Question: "Why?", With: with, Method: corpus.MethodDebate, Chair: chair, Drive: true})
 		return err == nil
 	})
 	return s.turn()

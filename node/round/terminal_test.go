@@ -44,7 +44,7 @@ func TestARoundShowsItsTerminal(t *testing.T) {
 	nodetest.Refused(a, api.CreateQuery, round.Request{Key: "none", Question: "Why?", Terminal: "build"}, sensorium.ErrUnknown)
 	share(t, a)
 	release := two.hold(1)
-	id := start(a, round.Request{Terminal: "build", Chair: "lead"})
+	id := start(a, round.Request{Terminal: "build", Method: corpus.MethodDebate, Chair: "lead"})
 
 	v := awaitState(t, a, id, corpus.StateConfirming)
 	if len(v.Confirm) != 2 || viewers(a) != 0 {

@@ -137,7 +137,7 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 
 // variables tell a command about its call. MOOT_MCP is a line for `sh -c` or `eval`.
 func variables(call inquirium.Call) []string {
-	set := []string{"MOOT_SESSION=" + call.Session, "MOOT_PURPOSE=" + string(call.Purpose)}
+	set := []string{"MOOT_SESSION=" + call.Session, "MOOT_PURPOSE=" + string(call.Purpose.Broadly())}
 	if call.MCP == nil {
 		return set
 	}

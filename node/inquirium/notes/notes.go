@@ -98,7 +98,7 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 	}
 	question := lex.question(strings.Join(asked, "\n"))
 	var found []hit
-	reviews := call.Purpose == inquirium.Critique || call.Purpose == inquirium.Argue
+	reviews := call.Purpose.Broadly() == inquirium.Critique
 	turns, known := readTurns(call.Material), map[string]bool{}
 	if err := r.index.consult(ctx, call.Observer.Progress, func(folder *postings) {
 		found = folder.answer(question, lex, passages)
