@@ -81,7 +81,7 @@ func TestARealModel(t *testing.T) {
 			Answer string `json:"answer"`
 			Bundle string `json:"bundle"`
 		}](t, asker.Must(t, "ask", "What port does the billing service use?", "--attach", notes,
-			"--with", "b/smol,c/smol", "--chair", "editor", "--transcript", transcript, "--yes", "--json"))
+			"--with", "b/smol,c/smol", "--quorum", "2", "--chair", "editor", "--transcript", transcript, "--yes", "--json"))
 		turns, err := os.ReadFile(transcript)
 		testkit.Must(t, err)
 		t.Logf("%s\nThe answer: %s", turns, round.Answer)

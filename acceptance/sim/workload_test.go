@@ -60,7 +60,7 @@ func (w *world) ask(key string) {
 	m := w.machines[authority]
 	request := round.Request{
 		Key: key, Question: w.secret(authority), MaxPrice: new(int64(10)), TimeoutMS: 60_000, Drive: true,
-		Panel: 2, Chair: pick(w, oracle, string(agent.Chair)), Yes: w.oneIn(3),
+		Panel: 2, Chair: pick(w, oracle, string(agent.Chair)), Yes: w.oneIn(3), Method: pick(w, corpus.MethodPanel, corpus.MethodDebate),
 	}
 	var id corpus.QueryID
 	if !m.own("ask", func(p *process) (err error) {

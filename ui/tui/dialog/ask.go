@@ -62,6 +62,7 @@ type draft struct {
 	text     string
 	digest   attestation.Digest
 	revision int
+	outcome  []asker.Event
 	seen     bool
 	view     viewport
 	layout   layout
@@ -103,7 +104,7 @@ func (a *asking) keepBundle() func(context.Context) (string, error) {
 // read puts the round's present text on the screen.
 func (a *asking) read() {
 	if v := a.round; v.Digest != a.draft.digest {
-		a.draft = draft{text: v.Answer, digest: v.Digest, revision: v.Revision}
+		a.draft = draft{text: v.Answer, digest: v.Digest, revision: v.Revision, outcome: asker.Outcome(v)}
 	}
 	a.draft.revision, a.reading = a.round.Revision, true
 }
@@ -128,7 +129,13 @@ func (a *asking) page(width int) page {
 	}
 	if d := &a.draft; a.reading {
 		p.view, p.drawn = &d.view, func() { d.seen = true }
-		p.body = d.layout.at(width, func() []grid.Row { return a.verbatim(width, d.text) })
+		p.body = d.layout.at(width, func() []grid.Row {
+			rows := append(a.verbatim(width, d.text), grid.Row{})
+			for _, e := range d.outcome {
+				rows = append(rows, a.rows(width, e)...)
+			}
+			return rows
+		})
 	} else {
 		for i := range a.events {
 			e := &a.events[i]

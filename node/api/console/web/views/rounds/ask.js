@@ -21,6 +21,13 @@ export function askForm(earlier, signal) {
   const question = h("textarea", { rows: 5, "aria-label": "Question", placeholder: "Why does the cache miss after a deploy?" }, unsent.question);
   const topic = h("select");
   const chair = h("select");
+  const method = h("select");
+  choices(method, "Automatic", ["panel", "debate", "vote", "direct"]);
+  const options = h("textarea", { rows: 3, required: true, disabled: true, placeholder: "One choice on each line" });
+  const ballot = field("Choices", options);
+  ballot.hidden = true;
+  method.addEventListener("change", () => (ballot.hidden = options.disabled = method.value !== "vote"));
+  const quorum = h("input", { type: "number", min: 1, placeholder: "1" });
   const size = h("input", { type: "number", min: 1, placeholder: "Default" });
   const maxPrice = h("input", { type: "number", min: 0, placeholder: "Default" });
   const transcript = h("input", { type: "checkbox" });
@@ -47,6 +54,9 @@ export function askForm(earlier, signal) {
       question: question.value,
       topic: topic.value || undefined,
       chair: chair.value || undefined,
+      method: method.value || undefined,
+      choices: options.disabled ? undefined : options.value.split("\n").map((line) => line.trim()).filter(Boolean),
+      quorum: quorum.value ? quorum.valueAsNumber : undefined,
       with: named.length ? named : undefined,
       panel: named.length || !size.value ? undefined : size.valueAsNumber,
       max_price: maxPrice.value ? maxPrice.valueAsNumber : undefined,
@@ -84,7 +94,9 @@ export function askForm(earlier, signal) {
         ? "Tick nobody to ask the same panel. Attachments go to it without a further question."
         : "Tick who should answer and get the attachments. With nobody ticked, the bids decide, and you confirm the panel before an attachment leaves this node."),
       candidates, nobody),
-    h("div", { class: "fields" }, field("Topic", topic), field("Chair", chair), field("Most panelists", size), field("Highest price", maxPrice)),
+    h("div", { class: "fields" }, field("Method", method), field("Topic", topic), field("Chair", chair),
+      field("Most panelists", size), field("Fewest answers", quorum), field("Highest price", maxPrice)),
+    ballot,
     h("label", { class: "row" }, transcript, h("span", { class: "grow" }, "Keep a transcript of the turns; the panel is told")),
     h("div", { class: "row" }, ask, h("small", { class: "shortcut" }, "or Ctrl+Enter")));
   onDrop(form, signal, attached.add);
@@ -109,7 +121,7 @@ export function askForm(earlier, signal) {
     h("h1", null, earlier ? "Ask a follow-up" : "Ask a question"),
     h("p", { class: "faint" }, earlier
       ? ["The panel is given ", h("a", { href: address(earlier) }, "the earlier answer"), " with your question."]
-      : "Each panelist answers, then criticises the others. Your chair drafts the answer, and nothing is published until you approve it."),
+      : "Each panelist answers alone, and your chair compares them and drafts. Nothing is published until you approve it."),
     form);
 }
 

@@ -4,9 +4,10 @@
 import { Refusal, post, put } from "../../lib/api.js";
 import { fill, h, keyed } from "../../lib/dom.js";
 import { action, markdown, problem, verbatim } from "../../lib/ui.js";
+import { agreement } from "./agreement.js";
 import { onPage } from "./attachments.js";
 import { checkSize, download, picker, read } from "./files.js";
-import { address, over, shortID, speaker } from "./words.js";
+import { address, over, shortID } from "./words.js";
 
 /** @typedef {Api.round.View} Round */
 
@@ -50,16 +51,15 @@ export function outcome() {
     offered = digest;
     // If this fails the draft stays unseen, and the command line shows it again.
     if (!round.shown) post(`/v1/corpus/rounds/${round.query}/agent-drafts/shown`, { digest }).catch(() => {});
-    const absent = round.panel.filter((seat) => seat.reason).map(speaker);
     return card((round.revision ?? 0) > 1 ? `Draft, revision ${round.revision}` : "Draft", "waits",
       note("This is the exact text that you would sign, unformatted so that none of it can hide. Check its account of any disagreement against the turns below."),
-      absent.length > 0 && h("p", null, `Dropped out: ${absent.join(", ")}.`),
       verbatim(round.answer),
       h("small", { class: "digest" }, digest),
+      agreement(round),
       h("div", { class: "row" },
         action("Approve and publish", () => post(`/v1/corpus/rounds/${round.query}/agent-drafts/publish`, { digest }), "primary"),
         action("Reject", () => confirm("Reject this draft? That cancels the round.") && post(`/v1/corpus/rounds/${round.query}/cancel`), "danger")),
-      revision(round));
+      !round.choices && revision(round));
   }
 
   /** @param {Round} round */
@@ -111,6 +111,7 @@ function answer(round) {
   const id = shortID(round.query);
   return card("Answer", "signed",
     markdown(round.answer),
+    agreement(round),
     exactText("The exact text that was signed", round),
     h("div", { class: "row" },
       action("Download the bundle", () => download(`/v1/corpus/rounds/${round.query}/bundle`, `moot-answer-${id}.json`), "primary"),

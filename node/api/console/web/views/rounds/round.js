@@ -5,7 +5,7 @@ import { fill, h, keyed } from "../../lib/dom.js";
 import { action, badge, markdown, when } from "../../lib/ui.js";
 import { became } from "./attachments.js";
 import { outcome } from "./outcome.js";
-import { over, price, shortID, speaker, stateBadge } from "./words.js";
+import { over, price, shortID, spent, stateBadge } from "./words.js";
 
 /**
  * @param {string} id
@@ -30,27 +30,27 @@ export function roundPage(id, signal) {
     const round = await get(`/v1/corpus/rounds/${encodeURIComponent(id)}`);
     if (question.textContent !== round.question) fill(question, round.question).classList.toggle("long", round.question.length > 160);
     keyed(facts, [round.state], String, () => h("span", { class: "row" },
-      stateBadge(round.state), h("span", null, `Topic ${round.topic} · chair ${round.chair} · `, when(round.created)), h("code", null, shortID(round.query))));
+      stateBadge(round.state), h("span", null, `Topic ${round.topic} · ${round.method} · `, when(round.created)), h("code", null, shortID(round.query))));
     cancel.hidden = over(round) || round.state === "draft" || round.state === "confirming";
     decision.show(round);
     for (const { digest, text } of round.turns) if (text) texts.set(digest, text);
 
     files.show(round.attachments.map((report, i) => ({ name: String(i), report })), ({ report }) =>
       h("div", { class: "card" }, h("strong", null, report.name), became(report)));
-    bids.show(round.bids.map((bid) => ({ name: speaker(bid), ...standing(round, bid) })), (bid) =>
+    bids.show(round.bids.map((bid) => ({ name: bid.name, ...standing(round, bid) })), (bid) =>
       h("div", { class: "card" },
         h("div", { class: "row" }, h("strong", { class: "grow" }, bid.name), badge(bid.words, bid.tone)),
         h("p", { class: "faint" }, bid.note)));
 
-    /** @param {boolean} critique */
-    const turns = (critique) => round.panel.flatMap((seat) => {
-      const turn = round.turns.find((turn) => turn.speaker === speaker(seat) && (turn.phase === "critique") === critique);
+    /** @param {boolean} later */
+    const turns = (later) => round.panel.flatMap((seat) => {
+      const turn = round.turns.find((turn) => turn.speaker === seat.name && (turn.phase !== "answer") === later);
       if (!turn) return [];
       const missing = turn.digest
         ? over(round) ? "Signed. No transcript was kept, so only its digest remains." : "Signed. The node is fetching its text."
         : seat.reason || over(round) ? "This turn never came." : "";
       const text = texts.get(turn.digest);
-      return [{ name: turn.speaker, turn: turn.turn, text, missing: text ? "" : missing }];
+      return [{ name: turn.speaker, about: [seat.alias, turn.choice && `votes ${turn.choice}`, `turn ${turn.turn}`].filter(Boolean).join(" · "), text, missing: text ? "" : missing }];
     });
     answers.show(turns(false), turnCard);
     critiques.show(turns(true), turnCard);
@@ -84,19 +84,20 @@ function section(title, kind) {
  * @returns {{ words: string, tone?: string, note: string }}
  */
 function standing(round, bid) {
-  const seat = round.panel.find((seat) => speaker(seat) === speaker(bid));
-  const offered = `Bid: ${price(bid.price)}`;
+  const seat = round.panel.find((seat) => seat.name === bid.name);
+  const offered = bid.own ? "Your own" : `Bid: ${price(bid.price)}`;
+  if (seat?.outcome === "spare") return { words: "Not needed", note: seat.reason ?? "" };
   if (seat?.reason) return { words: `Dropped out: ${seat.outcome}`, tone: "bad", note: seat.reason };
-  if (seat) return { words: "On the panel", tone: "good", note: offered };
+  if (seat) return { words: "On the panel", tone: "good", note: seat.spent.calls ? `${offered}; ${spent(seat.spent)}` : offered };
   // While bids are open, a candidate that failed may yet be tried again.
   if (bid.reason && round.state !== "bidding") return { words: "Skipped", note: bid.reason };
   if (bid.bid_id && bid.state !== "declined") return { words: "Has bid", tone: "accent", note: offered };
   return { words: "Asked", note: bid.reason ?? "No bid yet" };
 }
 
-/** @param {{ name: string, turn: number, text?: string, missing: string }} turn */
-function turnCard({ name, turn, text, missing }) {
+/** @param {{ name: string, about: string, text?: string, missing: string }} turn */
+function turnCard({ name, about, text, missing }) {
   return h("div", { class: "card stack turn" },
-    h("div", { class: "row" }, h("strong", { class: "grow" }, name), h("small", null, `turn ${turn}`)),
+    h("div", { class: "row" }, h("strong", { class: "grow" }, name), h("small", null, about)),
     text ? markdown(text) : h("p", { class: missing ? "faint" : "faint working" }, missing || "Working…"));
 }

@@ -55,6 +55,7 @@ function report(file, r) {
     h("dl", null,
       fact("Requester", r.requester.name),
       fact("Published", when(r.published)),
+      fact("Method", r.method, r.agreement && `; counted again, ${r.agreement.for} of ${r.agreement.of} chose ${r.choice}`),
       r.chair && fact("Chair", r.chair),
       fact("Panel", [...turns].map(([name, n]) => h("div", null, `${name}: ${count(n, "signed turn")}`))),
       r.missing_turns.length > 0 && fact("Missing", r.missing_turns.map((m) => h("div", null, `Turn ${m.turn}, of ${m.speaker}: ${m.reason}`))),

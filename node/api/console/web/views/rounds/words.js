@@ -35,5 +35,18 @@ export const speaker = ({ provider, agent }) => (agent ? `${provider}/${agent}` 
 /** @param {number} n @param {string} noun */
 export const count = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;
 
-/** @param {number} credits */
-export const price = (credits) => (credits ? count(credits, "credit") : "free");
+/** Credits say nothing of what the agent's model costs its owner. @param {number} credits */
+export const price = (credits) => (credits ? count(credits, "credit") : "no credits");
+
+/** @param {number} micros */
+export const dollars = (micros) => `$${(micros / 1e6).toFixed(micros > 0 && micros < 100 ? 6 : micros > 0 && micros < 1e6 ? 4 : 2)}`;
+
+/** Calls, tokens and dollars, as far as they are known. @param {Api.corpus.Spent} s */
+export const spent = (s) => [
+  count(s.calls, "call"),
+  s.tokens ? `${s.uncounted ? "over " : ""}${s.tokens.toLocaleString("en")} tokens` : s.uncounted && "tokens unknown",
+  s.cost_micros ? `${s.unpriced ? "at least " : ""}${dollars(s.cost_micros)}` : s.unpriced && "cost unknown",
+].filter(Boolean).join(", ");
+
+/** @param {number} index */
+export const letter = (index) => String.fromCharCode(65 + index);
