@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"moot/acceptance/cluster"
+	"moot/node/agent"
 	"moot/node/api"
+	"moot/node/round"
 )
 
 // A stage is what a story's steps act on. Like a bufio.Writer it keeps the
@@ -16,6 +19,7 @@ type stage struct {
 	cluster.Trio
 	ctx context.Context // of the step being taken
 	err error
+	id  string // of the query that a asks
 }
 
 func (s *stage) take(ctx context.Context, step step) error {
@@ -97,4 +101,16 @@ func only[T any](s *stage, what string, items []T) (item T) {
 		item = items[0]
 	}
 	return item
+}
+
+func (s *stage) view() round.View { return bare(s, s.A, api.GetRound.At(s.id)) }
+
+func (s *stage) awaitView(what string, wanted func(round.View) bool) round.View {
+	return await(s, s.A, api.GetRound.At(s.id), what, wanted)
+}
+
+// traced returns the events of one kind in the trace of a node's agent.
+func (s *stage) traced(n *cluster.Node, name agent.Name, kind agent.EventKind) []agent.Event {
+	events := call(s, n, api.TraceAgent.At(string(name)), api.Paging{}).Events
+	return slices.DeleteFunc(events, func(e agent.Event) bool { return e.Kind != kind })
 }

@@ -55,7 +55,6 @@ const (
 type story011 struct {
 	*stage
 	outsider attestation.ParticipantID // c's agent
-	id       string                    // the query's
 	seat     round.PanelistView        // b's
 	turn     api.TurnRef
 	draft    api.DraftRef
@@ -68,12 +67,6 @@ func once[In, Out any](s *story011, n *cluster.Node, e api.Endpoint[In, Out], in
 	return call(s.stage, n, e, in)
 }
 
-func (s *story011) view() round.View { return bare(s.stage, s.A, api.GetRound.At(s.id)) }
-
-func (s *story011) awaitView(what string, wanted func(round.View) bool) round.View {
-	return await(s.stage, s.A, api.GetRound.At(s.id), what, wanted)
-}
-
 // awaitInvite waits for the round as b sees it.
 func (s *story011) awaitInvite(what string, wanted func(round.InviteView) bool) round.InviteView {
 	all := await(s.stage, s.B, api.ListInvites, what, func(all api.Invites) bool { return slices.ContainsFunc(all.Invites, wanted) })
@@ -81,12 +74,6 @@ func (s *story011) awaitInvite(what string, wanted func(round.InviteView) bool) 
 }
 
 func (s *story011) invite() string { return string(s.seat.Invite) }
-
-// traced counts the events of one kind in the trace of b's agent.
-func (s *story011) traced(kind agent.EventKind) int {
-	events := call(s.stage, s.B, api.TraceAgent.At(string(demo.Agent)), api.Paging{}).Events
-	return len(slices.DeleteFunc(events, func(e agent.Event) bool { return e.Kind != kind }))
-}
 
 func (s *story011) hostDirectory() {
 	call(s.stage, s.A, api.AddDirectory, api.MemberName{Name: s.B.Name})
@@ -181,7 +168,7 @@ func (s *story011) restartBound() {
 	s.check(seat.Invite == s.seat.Invite && seat.Ready, "a's view of b changed to %+v", seat)
 	kept := only(s.stage, "invite", bare(s.stage, s.B, api.ListInvites).Invites)
 	s.check(kept.Invite == s.seat.Invite && kept.Joined && kept.Ready, "b's invite changed to %+v", kept)
-	s.check(s.traced(agent.EventBound) == 1, "b's agent was not bound exactly once")
+	s.check(len(s.traced(s.B, demo.Agent, agent.EventBound)) == 1, "b's agent was not bound exactly once")
 	refused(s.stage, s.A, api.Watch, stale, broker.ErrCursor)
 }
 

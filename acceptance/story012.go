@@ -54,29 +54,16 @@ const (
 type story012 struct {
 	*stage
 	canary   string // on the screen, and nowhere else
-	id       string // the query's
 	terminal sensorium.Terminal
 	failing  attestation.Digest // of the screen with the failed test
 }
 
 func (s *story012) panel() []*cluster.Node { return []*cluster.Node{s.B, s.C} }
 
-func (s *story012) view() round.View { return bare(s.stage, s.A, api.GetRound.At(s.id)) }
-
-func (s *story012) awaitView(what string, wanted func(round.View) bool) round.View {
-	return await(s.stage, s.A, api.GetRound.At(s.id), what, wanted)
-}
-
 func (s *story012) awaitPanel(what string, wanted func(round.PanelistView) bool) []round.PanelistView {
 	return s.awaitView(what, func(v round.View) bool {
 		return !slices.ContainsFunc(v.Panel, func(p round.PanelistView) bool { return !wanted(p) })
 	}).Panel
-}
-
-// traced returns the events of one kind in the trace of a node's agent.
-func (s *story012) traced(n *cluster.Node, kind agent.EventKind) []agent.Event {
-	events := call(s.stage, n, api.TraceAgent.At(adviser), api.Paging{}).Events
-	return slices.DeleteFunc(events, func(e agent.Event) bool { return e.Kind != kind })
 }
 
 func (s *story012) checkAudience(want ...*cluster.Node) {
@@ -115,7 +102,7 @@ func (s *story012) join() {
 	bare(s.stage, s.A, api.InvitePanel.At(s.id))
 	for _, n := range s.panel() {
 		await(s.stage, n, api.ListInvites, "the agent to be ready", func(all api.Invites) bool { return len(all.Invites) > 0 && all.Invites[0].Ready })
-		only(s.stage, "binding on "+n.Name, s.traced(n, agent.EventBound))
+		only(s.stage, "binding on "+n.Name, s.traced(n, adviser, agent.EventBound))
 	}
 }
 
@@ -157,7 +144,7 @@ func (s *story012) observe() {
 		await(s.stage, n, api.ListInvites, "the agent's turn", func(all api.Invites) bool {
 			return len(all.Invites) > 0 && len(all.Invites[0].Turns) > 0 && all.Invites[0].Turns[0].Digest != ""
 		})
-		seen := only(s.stage, "observation on "+n.Name, s.traced(n, agent.EventObserved)).Seen
+		seen := only(s.stage, "observation on "+n.Name, s.traced(n, adviser, agent.EventObserved)).Seen
 		s.check(seen != nil && seen.Digest == s.failing && seen.Interface == string(s.terminal.Interface) &&
 			seen.Generation == string(s.terminal.Generation) && seen.Impact == inquirium.Impact(sensorium.Test), "%s admitted %+v", n.Name, seen)
 	}
@@ -165,7 +152,7 @@ func (s *story012) observe() {
 
 func (s *story012) drop() {
 	for _, n := range s.panel() {
-		only(s.stage, "call on "+n.Name, s.traced(n, agent.EventAnswered))
+		only(s.stage, "call on "+n.Name, s.traced(n, adviser, agent.EventAnswered))
 	}
 	s.checkHomes()
 }
@@ -186,7 +173,7 @@ func (s *story012) sendTurns() {
 func (s *story012) propose() {
 	v := bare(s.stage, s.A, api.DraftAnswer.At(s.id))
 	s.check(strings.Contains(v.Answer, finding), "the chair proposes %q (%v)", v.Answer, v.Failure)
-	only(s.stage, "binding of the chair", s.traced(s.A, agent.EventBound))
+	only(s.stage, "binding of the chair", s.traced(s.A, adviser, agent.EventBound))
 	for _, n := range s.panel() {
 		refused(s.stage, n, api.TypeInto.At(s.A.Name, terminalName), control.Input{Keys: []byte("sh test.sh\r")}, sensorium.ErrNotFound)
 	}
@@ -209,8 +196,8 @@ func (s *story012) restartB() {
 	kept := only(s.stage, "invite", bare(s.stage, s.B, api.ListInvites).Invites)
 	s.check(kept.Invite == before.Invite && kept.Ready && !kept.Ended, "b's invite changed to %+v", kept)
 	s.check(bare(s.stage, s.B, api.ShowAgent.At(adviser)).State == agent.Running, "b's agent does not run")
-	only(s.stage, "binding on b", s.traced(s.B, agent.EventBound))
-	only(s.stage, "call on b", s.traced(s.B, agent.EventReserved))
+	only(s.stage, "binding on b", s.traced(s.B, adviser, agent.EventBound))
+	only(s.stage, "call on b", s.traced(s.B, adviser, agent.EventReserved))
 }
 
 func (s *story012) repair() {

@@ -28,7 +28,7 @@ var (
 
 // Options are what a cluster is made from.
 type Options struct {
-	Binary string // the moot to run
+	Binary string // the moot to run; by default, this program
 	// Keep, if set, is the directory for the homes. They stay after Close, and
 	// the processes outlive a parent that does not call it.
 	Keep string
@@ -45,7 +45,12 @@ type Cluster struct {
 }
 
 // New returns a cluster that has no processes yet.
-func New(o Options) (*Cluster, error) {
+func New(o Options) (_ *Cluster, err error) {
+	if o.Binary == "" {
+		if o.Binary, err = os.Executable(); err != nil {
+			return nil, err
+		}
+	}
 	if o.Keep != "" {
 		dir, err := filepath.Abs(o.Keep)
 		if err == nil {

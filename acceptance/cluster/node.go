@@ -66,3 +66,20 @@ func Each(ctx context.Context, nodes []*Node, do func(context.Context, *Node) er
 	}
 	return all.Wait()
 }
+
+// awaited is the broker's topics for the state that callers wait on.
+const awaited = "round,round-content,engagement,inbox,relay"
+
+// Await reads an endpoint about rounds, invites, relays or the inbox until its
+// answer is as wanted. In between it waits on the node's broker. On failure it
+// returns the last answer too.
+func Await[Out any](ctx context.Context, n *Node, e api.Endpoint[api.None, Out], wanted func(Out) bool) (out Out, err error) {
+	err = n.Client.OnChange(ctx, awaited, func() (bool, error) {
+		latest, err := api.Call(ctx, n.Client, e, api.None{})
+		if err == nil {
+			out = latest
+		}
+		return err == nil && !wanted(out), err
+	})
+	return out, err
+}

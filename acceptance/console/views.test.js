@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { rm } from "node:fs/promises";
+import { dirname } from "node:path";
 import { test } from "node:test";
 import { federation, look, markup, open, scratchFile } from "./kit.js";
 
@@ -188,6 +189,32 @@ test("an agent's settings change one at a time", async (t) => {
   const { budget, instructions } = (await ana.moot("agent", "show", "gpt-4.1")).profile;
   assert.deepEqual([budget.day.cost_micros, budget.day.calls, budget.timeout_ms, instructions], [2_500_000, 7, 300_000, "be brief"]);
   assert.equal(await card.getByLabel("Minutes a call").inputValue(), "5");
+});
+
+test("a command profile is let out of the sandbox, and put back", async (t) => {
+  await ana.addAgent("coder", "done");
+  await ana.moot("profile", "run", "coder", "tests", "--root", dirname(await scratchFile("note", "")), "--unconfined", "--", "echo", markup);
+  const [given] = (await ana.moot("profile", "list")).profiles;
+  const page = await open(t, ana, "agents", { expected: refusals });
+  const row = page.getByRole("article", { name: "coder" }).getByRole("group", { name: "Command tests" });
+  await row.getByText("unconfined").waitFor();
+  await look(page, "agent-commands");
+  await row.getByRole("button", { name: "Keep it in the sandbox" }).click();
+  if ((await ana.moot("profile", "list")).isolation === "none") return page.getByRole("alert").waitFor();
+  await row.getByText("in the sandbox", { exact: true }).waitFor();
+  assert.equal((await ana.moot("profile", "list")).profiles[0].unconfined, undefined);
+  await row.getByRole("button", { name: "Let it read all your files" }).click();
+  await row.getByText("unconfined").waitFor();
+  assert.deepEqual((await ana.moot("profile", "list")).profiles, [given]);
+});
+
+test("a watch that is refused for now is tried again", async (t) => {
+  const page = await open(t, ana, "terminals", { expected: /status of [45]/ });
+  const error = { layer: "link", code: "unreachable", message: "the owner is away", next: "wait" };
+  await page.route("**/v1/feeds/bo/none/watch", (route) => route.fulfill({ status: 503, json: { error } }), { times: 1 });
+  await page.route("**/v1/feeds", () => {}); // or the list would start the watch anew
+  await page.goto(`${page.url()}/bo/none`);
+  await page.getByText("you hold no current grant").waitFor();
 });
 
 test("a granted terminal is watched until its grant ends", async (t) => {

@@ -73,6 +73,8 @@ type Refusal struct {
 	// Field is the part of the request that is at fault, if one is, as a path in
 	// its JSON. A front end finds its own flag or control by it.
 	Field string `json:"field,omitzero"`
+	// Problem is Message without the path of Field, where Message begins with that.
+	Problem string `json:"problem,omitzero"`
 	// RetryAfterMS, if not 0, is how long to wait before trying again.
 	RetryAfterMS int64 `json:"retry_after_ms,omitzero"`
 
@@ -93,7 +95,7 @@ func New(layer Layer, kind Kind, code Code, message, next string) *Refusal {
 // Because returns a copy of r with a more particular message.
 func (r *Refusal) Because(format string, args ...any) *Refusal {
 	c := *r
-	c.Message = fmt.Sprintf(format, args...)
+	c.Message, c.Problem = fmt.Sprintf(format, args...), ""
 	return &c
 }
 

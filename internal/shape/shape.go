@@ -169,7 +169,9 @@ func misshapen(at, problem string) error {
 	if at = strings.TrimPrefix(at, "."); at == "" {
 		return ErrShape.Because("%s", brief(problem))
 	}
-	return ErrShape.Because("%s: %s", brief(at), brief(problem)).About(brief(at))
+	refused := ErrShape.Because("%s: %s", brief(at), brief(problem)).About(brief(at))
+	refused.Problem = brief(problem)
+	return refused
 }
 
 // brief bounds text that may quote the input.

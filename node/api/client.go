@@ -17,6 +17,7 @@ import (
 	"moot/internal/home"
 	"moot/internal/refusal"
 	"moot/internal/wake"
+	"moot/node/api/broker"
 	"moot/node/tools/toolbox"
 )
 
@@ -61,12 +62,8 @@ func newClient(find func() (home.Run, error)) *Client {
 
 // Raw makes one authenticated request and returns a successful response, which
 // the caller reads. Any other is a refusal.
-func (c *Client) Raw(ctx context.Context, method, path string, body io.Reader) (*Response, error) {
+func (c *Client) Raw(ctx context.Context, method, path string, body []byte) (*Response, error) {
 	run, err := c.find()
-	if err != nil {
-		return nil, err
-	}
-	req, err := http.NewRequestWithContext(ctx, method, run.API+"/", body)
 	if err != nil {
 		return nil, err
 	}
@@ -76,22 +73,17 @@ func (c *Client) Raw(ctx context.Context, method, path string, body io.Reader) (
 		return nil, refusal.New(refusal.API, refusal.Invalid, "bad-path",
 			fmt.Sprintf("%q is not a path", path), "give a path such as /v1/status")
 	}
-	req.URL.Path, req.URL.RawPath, req.URL.RawQuery = target.Path, target.RawPath, target.RawQuery
-	req.Header.Set("Authorization", "Bearer "+run.Token)
-	if req.ContentLength > askFirstBytes {
-		req.Header.Set("Expect", "100-continue")
-	}
-	if body != nil && req.GetBody == nil {
-		return c.do(req) // it can be read only once
-	}
-	return wake.Obey(ctx, ErrRate, ratePatience, func() (_ *Response, err error) {
-		again := req.Clone(ctx)
-		if body != nil {
-			if again.Body, err = req.GetBody(); err != nil {
-				return nil, err
-			}
+	return wake.Obey(ctx, ErrRate, ratePatience, func() (*Response, error) {
+		req, err := http.NewRequestWithContext(ctx, method, run.API, bytes.NewReader(body))
+		if err != nil {
+			return nil, err
 		}
-		return c.do(again)
+		req.URL.Path, req.URL.RawPath, req.URL.RawQuery = target.Path, target.RawPath, target.RawQuery
+		req.Header.Set("Authorization", "Bearer "+run.Token)
+		if len(body) > askFirstBytes {
+			req.Header.Set("Expect", "100-continue")
+		}
+		return c.do(req)
 	})
 }
 
@@ -165,14 +157,14 @@ func lost(ctx context.Context) error {
 
 func (c *Client) send(ctx context.Context, method, path string, in any) (*Response, error) {
 	if raw, ok := in.(Bytes); ok {
-		return c.Raw(ctx, method, path, bytes.NewReader(raw))
+		return c.Raw(ctx, method, path, raw)
 	}
 	body, err := json.Marshal(in)
 	if err != nil {
 		return nil, ErrNotText
 	}
 	if method != http.MethodGet && method != http.MethodDelete {
-		return c.Raw(ctx, method, path, bytes.NewReader(body))
+		return c.Raw(ctx, method, path, body)
 	}
 	var params map[string]string
 	if err := json.Unmarshal(body, &params); err != nil {
@@ -224,4 +216,21 @@ func Follow[In, Out any](ctx context.Context, c *Client, s Stream[In, Out], in I
 		}
 	}
 	return lost(ctx)
+}
+
+// OnChange calls read now, and again whenever one of the broker's topics may have
+// changed, until it returns false or fails.
+func (c *Client) OnChange(ctx context.Context, topics string, read func() (more bool, err error)) error {
+	// A watch without a cursor returns at once, with one from before the read.
+	for query := (WatchQuery{Topics: topics}); ; {
+		batch, err := Call(ctx, c, Watch, query)
+		if query.Cursor = batch.Cursor; errors.Is(err, broker.ErrCursor) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		if more, err := read(); !more || err != nil {
+			return err
+		}
+	}
 }

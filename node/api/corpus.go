@@ -2,6 +2,7 @@ package api
 
 import (
 	"moot/attestation"
+	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/round"
 )
@@ -94,3 +95,6 @@ type Invites struct {
 type Records struct {
 	Records []round.Record `json:"records"`
 }
+
+// Examine lets a form show what a file will become before it is attached.
+var Examine = Endpoint[Bytes, attachment.Report]{put, "/v1/attachments/{name}/examine", "Say what agents would get of a file; nothing is kept or sent"}

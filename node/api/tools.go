@@ -3,7 +3,10 @@ package api
 import (
 	"moot/internal/shape"
 	"moot/node/agent"
+	"moot/node/permit/guardian"
+	"moot/node/tools/profile"
 	"moot/node/tools/toolbox"
+	"moot/node/tools/toolsearch"
 )
 
 // IssueToken is the owner's way to let a session act as one agent.
@@ -36,3 +39,28 @@ type ToolCall struct {
 type ToolResult struct {
 	Text string `json:"text"`
 }
+
+// What agents may propose to run or read.
+var (
+	ListProfiles  = Endpoint[None, profile.Listing]{get, "/v1/profiles", "List what agents may propose to run or read, and the isolation in force"}
+	PutProfile    = Endpoint[profile.Profile, profile.Profile]{post, "/v1/profiles", "Give an agent a command or file profile, in place of any of that name"}
+	RemoveProfile = Endpoint[None, None]{del, "/v1/agents/{name}/profiles/{profile}", "Take a profile away"}
+)
+
+// The MCP servers that agents may search and call.
+var (
+	ListServers  = Endpoint[None, ServerGrants]{get, "/v1/mcp/grants", "List the MCP servers that agents are granted"}
+	GrantServer  = Endpoint[toolsearch.Grant, toolsearch.Granted]{post, "/v1/mcp/grants", "Try an MCP server and grant it to an agent, in place of any of that name"}
+	RevokeServer = Endpoint[None, None]{del, "/v1/agents/{name}/mcp/{server}", "Take an MCP server away, and stop it"}
+)
+
+// ServerGrants is every grant of an MCP server.
+type ServerGrants struct {
+	Grants []toolsearch.Grant `json:"grants"`
+}
+
+// The models that review requests for tools.
+var (
+	GetGuardian  = Endpoint[None, guardian.Models]{get, "/v1/guardian", "Show which agents' models do auto-review"}
+	BindGuardian = Endpoint[guardian.Change, guardian.Models]{post, "/v1/guardian", "Choose Guardian's model or its classifier"}
+)

@@ -68,7 +68,7 @@ func (f *Federation) Invite(req InviteRequest) (result Invitation, err error) {
 		if req.Replace != "" {
 			member, err := f.other(tx, req.Replace)
 			if err != nil {
-				return err
+				return refusal.From(refusal.Federation, err).About("replace")
 			}
 			kept.Name, kept.Replaces = member.Name, member.Node
 		}

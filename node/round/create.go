@@ -9,6 +9,7 @@ import (
 
 	"moot/attestation"
 	"moot/catalog"
+	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/text"
 	"moot/node/agent"
@@ -132,7 +133,7 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 		},
 	}
 	if err := s.o.Agents.Available(tx, agent.Name(r.Terms.Chair), ""); err != nil {
-		return nil, err
+		return nil, refusal.From(refusal.Agent, err).About("chair")
 	}
 	for _, a := range req.Attachments {
 		r.Inputs = append(r.Inputs, corpus.Input{Kind: corpus.InputAttachment, Label: a.Name, Digest: a.Digest, Size: a.Size})

@@ -16,27 +16,21 @@ import (
 func init() { register(sectionAgents, agentCommand) }
 
 func agentCommand(s *session) *cobra.Command {
-	list := s.command("list", "List your agents", func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.ListAgents, api.None{}, func(all api.Agents) {
-			var rows table
-			for _, a := range all.Agents {
-				c := a.Profile.Runtime
-				rows.add(a.Profile.Name, a.State, c.Runtime, text.Line(cmp.Or(c.Model, c.Adapter, c.Notes, c.Command, c.Tools.Folder), 60))
-			}
-			s.list(rows, "No agents yet. Find yours with `moot connect`, or add one with `moot agent add docs --runtime notes --notes DIR`.", "NAME", "STATE", "RUNTIME", "USES")
-		})
+	list := operation(s, "list", "List your agents", api.ListAgents, nil, func(all api.Agents) {
+		var rows table
+		for _, a := range all.Agents {
+			c := a.Profile.Runtime
+			rows.add(a.Profile.Name, a.State, c.Runtime, text.Line(cmp.Or(c.Model, c.Adapter, c.Notes, c.Command, c.Tools.Folder), 60))
+		}
+		s.list(rows, "No agents yet. Find yours with `moot connect`, or add one with `moot agent add docs --runtime notes --notes DIR`.", "NAME", "STATE", "RUNTIME", "USES")
 	})
 	showOne := s.command("show NAME", "Show an agent, with its budget and today's spend", func(ctx context.Context, args []string) error {
 		return show(ctx, s, api.ShowAgent.At(args[0]), api.None{}, func(r agent.Report) { s.printAgent(r, s.peerNames(ctx)) })
 	})
 	change := func(use, short string, e api.Endpoint[api.None, agent.Agent]) *cobra.Command {
-		return s.command(use, short, func(ctx context.Context, args []string) error {
-			return show(ctx, s, e.At(args[0]), api.None{}, func(a agent.Agent) { s.out.done("%s is %s.", a.Profile.Name, a.State) })
-		})
+		return operation(s, use, short, e, nil, func(a agent.Agent) { s.out.done("%s is %s.", a.Profile.Name, a.State) })
 	}
-	remove := s.command("remove NAME", "Remove an agent and withdraw its offer", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.RemoveAgent.At(args[0]), api.None{}, func(api.None) { s.out.done("Removed %s.", args[0]) })
-	})
+	remove := operation(s, "remove NAME", "Remove an agent and withdraw its offer", api.RemoveAgent, nil, func(api.None) { s.out.done("Removed %s.", s.args[0]) })
 	return group("agent", "Add and control the agents on your node", agentAddCommand(s), agentSetCommand(s), list, showOne, traceCommand(s),
 		agentTestCommand(s), agentWatchCommand(s), agentRebindCommand(s), agentReloginCommand(s), agentChairCommand(s), agentRenewCommand(s),
 		change("enable NAME", "Let a disabled agent work again", api.EnableAgent),
@@ -150,5 +144,33 @@ func (s *session) printAgent(r agent.Report, peers map[attestation.NodeID]string
 		if failure.Limit != "" {
 			s.out.line("  next: %s", failure.Limit)
 		}
+	}
+}
+
+func agentRenewCommand(s *session) *cobra.Command {
+	var how agent.Renewal
+	cmd := operation(s, "renew", "Let agents spend today's budgets again after a restore", api.RenewBudgets, &how, func(r api.Renewed) {
+		switch {
+		case r.Was == "":
+			s.out.done("No budget is held back by a restore. To raise one, use `moot agent set`.")
+		case r.Held == "":
+			s.out.done("Your agents work again, for you and for other members.")
+		default:
+			s.out.done("Your agents work for you again.")
+		}
+		warnIfHeld(s.progress, r.Held)
+	})
+	cmd.Long = "A restored node cannot know what its agents spent after the backup, so it counts their\n" +
+		"budgets as spent until 00:00 UTC. This gives them what the backup had left of today's."
+	cmd.Flags().BoolVar(&how.Peers, "peers", false, "also let other members spend their shares again")
+	return cmd
+}
+
+func warnIfHeld(p *printer, held agent.Hold) {
+	switch held {
+	case agent.HeldForAll:
+		p.warn("After the restore, today's budgets count as spent until 00:00 UTC, or until `moot agent renew`.")
+	case agent.HeldForPeers:
+		p.warn("After the restore, other members' shares count as spent until 00:00 UTC, or until `moot agent renew --peers`.")
 	}
 }

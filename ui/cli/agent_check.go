@@ -48,10 +48,8 @@ func testVerdict(report *agent.Conformance) string {
 
 func agentRebindCommand(s *session) *cobra.Command {
 	var to agent.Rebinding
-	cmd := s.command("rebind NAME", "Replace sessions that a harness has lost", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.RebindAgent.At(args[0]), to, func(rebound api.Sessions) {
-			s.list(sessionRows(rebound.Sessions), "The agent has no lost session. Your own session with it counts as new.", "ROOM", "SESSION")
-		})
+	cmd := operation(s, "rebind NAME", "Replace sessions that a harness has lost", api.RebindAgent, &to, func(rebound api.Sessions) {
+		s.list(sessionRows(rebound.Sessions), "The agent has no lost session. Your own session with it counts as new.", "ROOM", "SESSION")
 	})
 	cmd.Long = `Replace sessions that a harness has lost with new ones, which remember nothing.
 

@@ -83,9 +83,10 @@ func TestARefusalNamesTheFlag(t *testing.T) {
 		"room set r --hops 5000":                                  "--hops: expected at most 1000",
 		"room say r hi --key " + long:                             "--key: expected at most 256 characters",
 		"room set r --responder nobody":                           `--responder: nobody in the room is called "nobody"`,
+		"offer publish --agent a --topic nothing":                 `the federation has no topic "nothing"`,
 		"topic add a,b":                                           "TOPIC: expected",
 		"invite --replace nobody":                                 `--replace: no member is named "nobody"`,
-		"profile run a p ls --root . --timeout 1h":                "--timeout: expected at most 10m0s",
+		"profile run a p ls --root . --timeout 1h":                `invalid argument "1h" for "--timeout" flag: give at most 10m0s`,
 		"mcp grant a Server ls":                                   "NAME: expected lower-case letters",
 	} {
 		var refused refusal.Body

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,14 +12,12 @@ import (
 
 func traceCommand(s *session) *cobra.Command {
 	var query api.Paging
-	cmd := s.command("trace NAME", "Show what an agent did, without any content", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.TraceAgent.At(args[0]), query, func(trace api.Trace) {
-			var rows table
-			for _, e := range trace.Events {
-				rows.add(e.At.Local().Format(time.DateTime), e.Kind, cmp.Or(string(e.Purpose), string(e.Capability), "-"), eventDetail(e))
-			}
-			s.list(rows, "The agent has done nothing yet.", "TIME", "EVENT", "FOR", "DETAIL")
-		})
+	cmd := operation(s, "trace NAME", "Show what an agent did, without any content", api.TraceAgent, &query, func(trace api.Trace) {
+		var rows table
+		for _, e := range trace.Events {
+			rows.add(e.At.Local().Format(time.DateTime), e.Kind, cmp.Or(string(e.Purpose), string(e.Capability), "-"), eventDetail(e))
+		}
+		s.list(rows, "The agent has done nothing yet.", "TIME", "EVENT", "FOR", "DETAIL")
 	})
 	cmd.Flags().Var(positive(&query.Last), "last", "show only the last `N` events")
 	return cmd

@@ -13,13 +13,9 @@ import (
 
 func agentWatchCommand(s *session) *cobra.Command {
 	return s.command("watch NAME", "Show an agent's replies as it writes them", func(ctx context.Context, args []string) error {
-		h, err := s.home()
-		if err != nil {
-			return err
-		}
 		screen := liveScreen{p: s.out}
 		defer screen.endLine()
-		err = api.Follow(ctx, api.NewClient(h), api.WatchAgents, api.AgentQuery{Agent: agent.Name(args[0])}, func(piece agent.Live) (bool, error) {
+		err := api.Follow(ctx, s.client, api.WatchAgents, api.AgentQuery{Agent: agent.Name(args[0])}, func(piece agent.Live) (bool, error) {
 			switch {
 			case piece.Call == 0:
 				s.hint("Watching %s. Only you see this text unfinished. Ctrl-C ends.", args[0])

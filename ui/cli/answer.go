@@ -118,11 +118,7 @@ func (s *session) saveBundle(ctx context.Context, id corpus.QueryID, path string
 	if path != "" {
 		return path, s.save(ctx, api.GetBundle, id, path, "--out")
 	}
-	h, err := s.home()
-	if err != nil {
-		return "", err
-	}
-	return asker.KeepBundle(ctx, api.NewClient(h), h, id)
+	return asker.KeepBundle(ctx, s.client, s.home, id)
 }
 
 func (s *session) save(ctx context.Context, from api.Endpoint[api.None, api.Bytes], id corpus.QueryID, path, flag string) error {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"net/http"
@@ -11,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"moot/internal/text"
-	"moot/node/api"
 	"moot/node/corpus"
 )
 
@@ -26,15 +24,11 @@ func apiCommand(s *session) *cobra.Command {
 		if !slices.Contains(methods, method) {
 			return errUsage.Because("%.40q is not one of %s", args[0], joined(methods))
 		}
-		h, err := s.home()
-		if err != nil {
-			return err
-		}
 		body, err := s.requestBody(ctx, method, input)
 		if err != nil {
 			return err
 		}
-		response, err := api.NewClient(h).Raw(ctx, method, args[1], bytes.NewReader(body))
+		response, err := s.client.Raw(ctx, method, args[1], body)
 		if err != nil {
 			return err
 		}

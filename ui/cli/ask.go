@@ -88,22 +88,18 @@ whatever --yes says.`
 // ask holds a whole round on the session's node, up to the published answer or
 // the draft. It reports progress as it goes, and leaves the result to printRound.
 func (s *session) ask(ctx context.Context, o askOptions) (roundResult, error) {
-	h, err := s.home()
-	if err != nil {
-		return roundResult{}, err
-	}
 	if err := corpus.CheckText("question", o.request.Question); err != nil {
 		return roundResult{}, err
 	}
 	if err := o.files.prepare(); err != nil {
 		return roundResult{}, err
 	}
-	if _, err := h.Running(); err != nil {
+	if _, err := s.home.Running(); err != nil {
 		return roundResult{}, err
 	}
-	f := newFollower(s, h, o.request)
+	f := newFollower(s, s.home, o.request)
 	f.request.Key, f.request.Transcript = attestation.Nonce(), o.files.transcript != ""
-	warnings, err := f.attachAll(ctx, h, o.attach)
+	warnings, err := f.attachAll(ctx, s.home, o.attach)
 	if err != nil {
 		return roundResult{}, err
 	}

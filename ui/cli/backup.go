@@ -30,18 +30,14 @@ type backupResult struct {
 
 func backupCommand(s *session) *cobra.Command {
 	cmd := s.command("backup FILE", "Write your node's keys and data to an encrypted file", func(ctx context.Context, args []string) error {
-		h, err := s.home()
-		if err != nil {
-			return err
-		}
-		if err := backup.CheckNode(h); err != nil {
+		if err := backup.CheckNode(s.home); err != nil {
 			return err
 		}
 		key, err := askPassphrase(ctx, "Passphrase (not shown): ", "The same again: ")
 		if err != nil {
 			return err
 		}
-		saved, err := backup.Save(ctx, h, api.NewClient(h).Dump, args[0], key, attestation.SystemClock)
+		saved, err := backup.Save(ctx, s.home, s.client.Dump, args[0], key, attestation.SystemClock)
 		if err != nil {
 			return err
 		}
@@ -56,11 +52,7 @@ func backupCommand(s *session) *cobra.Command {
 
 func restoreCommand(s *session) *cobra.Command {
 	cmd := s.command("restore FILE", "Make a new home from a backup", func(ctx context.Context, args []string) error {
-		h, err := s.home()
-		if err != nil {
-			return err
-		}
-		if err := backup.CheckVacant(h); err != nil {
+		if err := backup.CheckVacant(s.home); err != nil {
 			return err
 		}
 		file, err := os.Open(args[0])
@@ -73,12 +65,12 @@ func restoreCommand(s *session) *cobra.Command {
 			return err
 		}
 		debug.SetGCPercent(10) // the store's table builders hold much, and what passes through is garbage at once
-		restored, err := backup.Restore(ctx, h, file, key)
+		restored, err := backup.Restore(ctx, s.home, file, key)
 		if err != nil {
 			return err
 		}
 		return s.result(backupResult{args[0], restored}, func() {
-			s.out.done("Restored %s, as of %s, into %s.", restored.Name, day(restored.Taken), h)
+			s.out.done("Restored %s, as of %s, into %s.", restored.Name, day(restored.Taken), s.home)
 			s.hint("Next: make sure that the old node is not running, then `moot up`. It first asks its peers what happened since.")
 			s.hint("On the day that it starts, its agents' budgets count as spent, until `moot agent renew`.")
 		})

@@ -1,12 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -21,10 +20,7 @@ import (
 // The node refuses a request in the API's terms. This file finds the flag that
 // the user typed for the part at fault, so that no command has to.
 
-const (
-	fieldAnnotation = "field"
-	leastQuoted     = 32 // characters of a value; a refusal may cut off the rest
-)
+const fieldAnnotation = "field"
 
 // fills says which field of the request a flag fills, where its name does not.
 func fills(flags *pflag.FlagSet, flag, field string) {
@@ -33,7 +29,6 @@ func fills(flags *pflag.FlagSet, flag, field string) {
 
 var (
 	listIndex  = regexp.MustCompile(`\[\d+\]`)
-	lastNumber = regexp.MustCompile(`^(.* )(\d+)$`)
 	unitSuffix = regexp.MustCompile(`_(ms|micros)$`)
 )
 
@@ -55,7 +50,7 @@ func flagFor(flags *pflag.FlagSet, field string) (found *pflag.Flag) {
 	return found
 }
 
-// blame puts the flag at fault in front of a refusal that names none.
+// blame puts the flag or argument at fault in front of a refusal.
 func blame(cmd *cobra.Command, r *refusal.Refusal) *refusal.Refusal {
 	misshapen := errors.Is(r, shape.ErrShape) && r.Field != ""
 	var typed string
@@ -64,18 +59,13 @@ func blame(cmd *cobra.Command, r *refusal.Refusal) *refusal.Refusal {
 	} else if misshapen {
 		typed = argumentFor(cmd, r.Field)
 	}
-	if strings.Contains(r.Message, typed) { // also if nothing was found
+	if typed == "" {
 		return r
 	}
-	problem := strings.TrimPrefix(r.Message, r.Field+": ")
 	if misshapen {
 		r = r.Then("see `%s --help`", cmd.CommandPath())
-		if m := lastNumber.FindStringSubmatch(problem); m != nil && strings.HasSuffix(r.Field, "_ms") {
-			span, _ := time.ParseDuration(m[2] + "ms")
-			problem = m[1] + span.String()
-		}
 	}
-	return r.Because("%s: %s", typed, problem)
+	return r.Because("%s: %s", typed, cmp.Or(r.Problem, r.Message))
 }
 
 // argumentFor returns a command's argument of the field's name, or its first if the
@@ -91,34 +81,14 @@ func argumentFor(cmd *cobra.Command, field string) string {
 	return ""
 }
 
-// culprit returns the flag that filled the refusal's field, or else the only one
-// whose value it is about.
-func culprit(flags *pflag.FlagSet, r *refusal.Refusal) *pflag.Flag {
-	if f := flagFor(flags, r.Field); f != nil && f.Changed {
-		return f
-	}
-	about := func(value string) bool {
-		if errors.Is(r, api.ErrNotText) {
-			return !utf8.ValidString(value)
-		}
-		quoted := fmt.Sprintf("%.*q", leastQuoted, value)
-		if utf8.RuneCountInString(value) > leastQuoted {
-			quoted = strings.TrimSuffix(quoted, `"`)
-		}
-		return value != "" && strings.Contains(r.Message, quoted)
-	}
-	var found []*pflag.Flag
+// culprit returns the flag that filled the refusal's field. What is not text never
+// reaches the node, so that refusal has no field, and the flag is found by its value.
+func culprit(flags *pflag.FlagSet, r *refusal.Refusal) (found *pflag.Flag) {
+	named := flagFor(flags, r.Field)
 	flags.Visit(func(f *pflag.Flag) {
-		values := []string{f.Value.String()}
-		if list, ok := f.Value.(pflag.SliceValue); ok {
-			values = list.GetSlice()
-		}
-		if f.Value.Type() != "bool" && slices.ContainsFunc(values, about) {
-			found = append(found, f)
+		if f == named || errors.Is(r, api.ErrNotText) && !utf8.ValidString(f.Value.String()) {
+			found = f
 		}
 	})
-	if len(found) != 1 || slices.ContainsFunc(flags.Args(), about) {
-		return nil
-	}
-	return found[0]
+	return found
 }

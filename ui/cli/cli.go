@@ -21,6 +21,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"moot/internal/refusal"
+	"moot/node/api"
 )
 
 // Exit codes.
@@ -166,17 +167,35 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// command returns a command that runs. Its arguments are those that use names:
-// "NAME" is required, "[NAME]" optional and "NAME..." repeated.
-func (s *session) command(use, short string, run func(ctx context.Context, args []string) error) *cobra.Command {
+// standalone returns a command that needs no home. Its arguments are those that use
+// names: "NAME" is required, "[NAME]" optional and "NAME..." repeated.
+func (s *session) standalone(use, short string, run func(ctx context.Context, args []string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: use, Short: short, ValidArgsFunction: s.complete,
 		Args: func(cmd *cobra.Command, args []string) error {
 			return cmp.Or(checkArgs(strings.Fields(use)[1:], args), checkValues(cmd.Flags()))
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			s.running = true
+			s.running, s.args = true, args
 			return run(cmd.Context(), args)
 		},
 	}
+}
+
+// command is standalone for one that works in a home.
+func (s *session) command(use, short string, run func(ctx context.Context, args []string) error) *cobra.Command {
+	return s.standalone(use, short, func(ctx context.Context, args []string) error {
+		if err := s.findHome(); err != nil {
+			return err
+		}
+		return run(ctx, args)
+	})
+}
+
+// operation returns a command that is one operation. Its arguments fill the endpoint's
+// path in order, and its flags fill in, which is nil if there are none.
+func operation[In, Out any](s *session, use, short string, e api.Endpoint[In, Out], in *In, human func(Out)) *cobra.Command {
+	return s.command(use, short, func(ctx context.Context, args []string) error {
+		return show(ctx, s, e.At(args...), *cmp.Or(in, new(In)), human)
+	})
 }

@@ -31,6 +31,9 @@ func (s *session) complete(cmd *cobra.Command, args []string, typed string) ([]c
 	if name == "FILE" || name == "COMMAND" {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
+	if s.findHome() != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionWait)
 	defer cancel()
 	return slices.DeleteFunc(s.known(ctx, name), func(value string) bool {

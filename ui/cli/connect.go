@@ -62,10 +62,8 @@ func (s *session) connect(ctx context.Context, findings []connect.Finding, yes b
 		return errNothingFound
 	}
 	adding := yes || tty != nil
-	var client *api.Client
 	if adding {
-		var err error
-		if client, err = s.ensureNode(ctx); err != nil {
+		if err := s.ensureNode(ctx); err != nil {
 			return err
 		}
 	}
@@ -97,33 +95,32 @@ func (s *session) connect(ctx context.Context, findings []connect.Finding, yes b
 		}
 		s.progress.faint("Testing %s …", f)
 		f.State = connect.Added
-		if err := connect.Add(ctx, client, agent.Profile{Name: f.Agent, Runtime: f.Runtime}); ctx.Err() != nil {
+		if err := connect.Add(ctx, s.client, agent.Profile{Name: f.Agent, Runtime: f.Runtime}); ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
 			f.State, f.Error = connect.Failed, refusal.From(refusal.CLI, err)
 		}
 	}
-	return s.concludeConnect(ctx, client, findings)
+	return s.concludeConnect(ctx, findings)
 }
 
-// ensureNode starts the node unless it runs, and returns a client of it.
-func (s *session) ensureNode(ctx context.Context) (*api.Client, error) {
-	h, err := s.home()
-	if err == nil && !isRunning(h) {
-		s.progress.faint("Starting your node in %s.", h)
-		err = detach(ctx, h, node.Flags{})
+// ensureNode starts the node unless it runs.
+func (s *session) ensureNode(ctx context.Context) error {
+	if isRunning(s.home) {
+		return nil
 	}
-	return api.NewClient(h), err
+	s.progress.faint("Starting your node in %s.", s.home)
+	return detach(ctx, s.home, node.Flags{})
 }
 
 // concludeConnect picks a chair if there is none, and reports.
-func (s *session) concludeConnect(ctx context.Context, client *api.Client, findings []connect.Finding) error {
+func (s *session) concludeConnect(ctx context.Context, findings []connect.Finding) error {
 	working := slices.DeleteFunc(slices.Clone(findings), func(f connect.Finding) bool { return f.State != connect.Added && f.State != connect.Present })
 	failed := slices.IndexFunc(findings, func(f connect.Finding) bool { return f.Error != nil })
 	if len(findings) == 1 && failed == 0 {
 		return findings[0].Error
 	}
-	chair, err := connect.ChooseChair(ctx, client, working)
+	chair, err := connect.ChooseChair(ctx, s.client, working)
 	if err != nil {
 		return err
 	}

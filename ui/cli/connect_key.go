@@ -18,19 +18,15 @@ func keyCommands(s *session) (commands []*cobra.Command) {
 	for _, usual := range connect.Providers {
 		commands = append(commands, providerCommand(s, usual))
 	}
-	list := s.command("keys", "List the names of the stored keys", func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.ListCredentials, api.None{}, func(all api.Credentials) {
-			var rows table
-			for _, name := range all.Names {
-				rows.add(name)
-			}
-			s.list(rows, "No keys are stored.", "NAME")
-		})
+	list := operation(s, "keys", "List the names of the stored keys", api.ListCredentials, nil, func(all api.Credentials) {
+		var rows table
+		for _, name := range all.Names {
+			rows.add(name)
+		}
+		s.list(rows, "No keys are stored.", "NAME")
 	})
-	forget := s.command("forget NAME", "Delete a stored key", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.RemoveCredential.At(args[0]), api.None{}, func(api.None) {
-			s.out.done("Deleted the key %s. An agent that uses it fails until you connect again, or remove it.", args[0])
-		})
+	forget := operation(s, "forget NAME", "Delete a stored key", api.RemoveCredential, nil, func(api.None) {
+		s.out.done("Deleted the key %s. An agent that uses it fails until you connect again, or remove it.", s.args[0])
 	})
 	return append(commands, list, forget)
 }
@@ -42,11 +38,10 @@ func providerCommand(s *session, usual inquirium.Config) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		client, err := s.ensureNode(ctx)
-		if err != nil {
+		if err := s.ensureNode(ctx); err != nil {
 			return err
 		}
-		have, err := api.Call(ctx, client, api.ListAgents, api.None{})
+		have, err := api.Call(ctx, s.client, api.ListAgents, api.None{})
 		if err != nil {
 			return err
 		}
@@ -55,12 +50,12 @@ func providerCommand(s *session, usual inquirium.Config) *cobra.Command {
 			return refusal.From(refusal.CLI, err).Then("choose another with --name")
 		}
 		s.progress.faint("Testing the key with %s …", p.Runtime.Model)
-		if err := connect.AddWithKey(ctx, client, p, exists, key); err != nil {
+		if err := connect.AddWithKey(ctx, s.client, p, exists, key); err != nil {
 			return err
 		}
 		added := connect.Finding{Agent: p.Name, Runtime: p.Runtime, State: connect.Added}
 		if p.Classifier {
-			if added.Roles, err = connect.BindClassifier(ctx, client, p.Name, exists); err != nil {
+			if added.Roles, err = connect.BindClassifier(ctx, s.client, p.Name, exists); err != nil {
 				return err
 			}
 			return s.result(connectResult{Found: []connect.Finding{added}}, func() {
@@ -68,7 +63,7 @@ func providerCommand(s *session, usual inquirium.Config) *cobra.Command {
 				s.hint("It writes no text. `moot role list` shows who weighs Guardian's and ToolSearch's questions.")
 			})
 		}
-		return s.concludeConnect(ctx, client, []connect.Finding{added})
+		return s.concludeConnect(ctx, []connect.Finding{added})
 	})
 	cmd.Long = "Take an API key from a hidden prompt, or from stdin, and keep it in the node's home.\nIt is tested with one short call first. Run this again to change the key."
 	if connect.Classifies(usual) {

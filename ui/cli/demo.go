@@ -40,7 +40,7 @@ type demoResult struct {
 
 func demoCommand(s *session) *cobra.Command {
 	var o demoOptions
-	cmd := s.command("demo [QUESTION]", "Watch a whole round, on three throwaway nodes", func(ctx context.Context, args []string) error {
+	cmd := s.standalone("demo [QUESTION]", "Watch a whole round, on three throwaway nodes", func(ctx context.Context, args []string) error {
 		o.question = append(args, demo.Question)[0]
 		return s.demo(ctx, o)
 	})

@@ -95,7 +95,7 @@ func startChild(h home.Home, flags node.Flags, report *os.File) (*exec.Cmd, erro
 }
 
 // runDetached is the child's side of detach.
-func (s *session) runDetached(ctx context.Context, h home.Home, flags node.Flags) error {
+func (s *session) runDetached(ctx context.Context, flags node.Flags) error {
 	syscall.CloseOnExec(reportFD) // or an agent's command would hold the pipe open
 	pipe := os.NewFile(reportFD, "report")
 	report := func(r *refusal.Refusal) error {
@@ -103,7 +103,7 @@ func (s *session) runDetached(ctx context.Context, h home.Home, flags node.Flags
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	err := s.runNode(ctx, h, flags, true, func() {
+	err := s.runNode(ctx, flags, true, func() {
 		if report(nil) != nil {
 			stop() // `moot up` was killed, so nobody knows of this node
 		}

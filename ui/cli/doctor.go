@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"moot/internal/home"
 	"moot/node/api"
 	"moot/node/ops/doctor"
 )
@@ -24,11 +23,7 @@ func doctorCommand(s *session) *cobra.Command {
 		if len(args) > 0 {
 			req.Query = args[0]
 		}
-		h, err := s.home()
-		if err != nil {
-			return err
-		}
-		report, err := diagnose(ctx, h, req)
+		report, err := s.diagnose(ctx, req)
 		if err != nil {
 			return err
 		}
@@ -46,16 +41,15 @@ func doctorCommand(s *session) *cobra.Command {
 	return cmd
 }
 
-func diagnose(ctx context.Context, h home.Home, req doctor.Request) (doctor.Report, error) {
-	client := api.NewClient(h)
+func (s *session) diagnose(ctx context.Context, req doctor.Request) (doctor.Report, error) {
 	prompt, cancel := context.WithTimeout(ctx, answerWait)
 	defer cancel()
-	_, answer := api.Call(prompt, client, api.GetStatus, api.None{})
-	findings := doctor.Home(h, answer)
+	_, answer := api.Call(prompt, s.client, api.GetStatus, api.None{})
+	findings := doctor.Home(s.home, answer)
 	if answer != nil {
 		return doctor.NewReport(findings), ctx.Err()
 	}
-	report, err := api.Call(ctx, client, api.Diagnose, req)
+	report, err := api.Call(ctx, s.client, api.Diagnose, req)
 	return doctor.NewReport(append(findings, report.Checks...)), err
 }
 

@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"moot/acceptance"
 	"moot/acceptance/cluster"
 	"moot/internal/refusal"
-	"moot/node/api"
 	"moot/node/ops/probe"
 	"moot/relay"
 )
@@ -21,7 +19,7 @@ func failoverCommand(s *session) *cobra.Command {
 		fault acceptance.Fault
 		live  bool
 	)
-	cmd := s.command("relay-failover", "Take a room's relay away, and count what is lost", func(ctx context.Context, _ []string) error {
+	cmd := s.standalone("relay-failover", "Take a room's relay away, and count what is lost", func(ctx context.Context, _ []string) error {
 		drill := s.throwawayFailover
 		switch {
 		case live && fault != "":
@@ -54,22 +52,17 @@ agent is called, and nothing is kept.`
 }
 
 func (s *session) liveFailover(ctx context.Context, fault acceptance.Fault) (probe.Failover, error) {
-	h, err := s.home()
-	if err != nil {
+	if err := s.findHome(); err != nil {
 		return probe.Failover{}, err
 	}
-	return acceptance.Failover(ctx, api.NewClient(h), fault, func(url relay.URL) error {
+	return acceptance.Failover(ctx, s.client, fault, func(url relay.URL) error {
 		s.progress.done("A test room's messages flow through %s. Moving it.", url.Address())
 		return nil
 	})
 }
 
 func (s *session) throwawayFailover(ctx context.Context, fault acceptance.Fault) (result probe.Failover, err error) {
-	binary, err := os.Executable()
-	if err != nil {
-		return result, err
-	}
-	c, err := cluster.New(cluster.Options{Binary: binary})
+	c, err := cluster.New(cluster.Options{})
 	if err != nil {
 		return result, err
 	}

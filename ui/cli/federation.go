@@ -67,67 +67,55 @@ func joinCommand(s *session) *cobra.Command {
 }
 
 func leaveCommand(s *session) *cobra.Command {
-	return s.command("leave", "Leave the federation; coming back takes a new ticket", func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.Leave, api.None{}, func(left federation.Departure) {
-			s.out.done("Left the federation. This node is on its own again.")
-			if !left.Confirmed {
-				s.progress.warn("No member could be told. Ask the root to run `moot member revoke` with your name.")
-			}
-		})
+	return operation(s, "leave", "Leave the federation; coming back takes a new ticket", api.Leave, nil, func(left federation.Departure) {
+		s.out.done("Left the federation. This node is on its own again.")
+		if !left.Confirmed {
+			s.progress.warn("No member could be told. Ask the root to run `moot member revoke` with your name.")
+		}
 	})
 }
 
 func memberCommand(s *session) *cobra.Command {
-	list := s.command("list", "List the members", func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.ListMembers, api.None{}, func(all api.Members) {
-			var rows table
-			for _, m := range all.Members {
-				rows.add(memberName(m), m.Path, cmp.Or(m.Version, "-"), day(m.PassportExpires), m.Node)
-			}
-			s.out.table(rows, "NAME", "PATH", "VERSION", "VALID UNTIL", "NODE")
-		})
+	list := operation(s, "list", "List the members", api.ListMembers, nil, func(all api.Members) {
+		var rows table
+		for _, m := range all.Members {
+			rows.add(memberName(m), m.Path, cmp.Or(m.Version, "-"), day(m.PassportExpires), m.Node)
+		}
+		s.out.table(rows, "NAME", "PATH", "VERSION", "VALID UNTIL", "NODE")
 	})
-	revoke := s.command("revoke NAME", "Ban a member's key for good (root only)", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.RevokeMember.At(args[0]), api.None{}, func(revoked federation.Revoked) {
-			s.out.done("Revoked %s.", revoked.Name)
-			if len(revoked.Unconfirmed) > 0 {
-				s.out.warn("Not yet confirmed by %s.", joined(revoked.Unconfirmed))
-			}
-			for _, url := range revoked.UnconfirmedRelays {
-				s.out.warn("Not yet confirmed by the relay %s", url)
-			}
-		})
+	revoke := operation(s, "revoke NAME", "Ban a member's key for good (root only)", api.RevokeMember, nil, func(revoked federation.Revoked) {
+		s.out.done("Revoked %s.", revoked.Name)
+		if len(revoked.Unconfirmed) > 0 {
+			s.out.warn("Not yet confirmed by %s.", joined(revoked.Unconfirmed))
+		}
+		for _, url := range revoked.UnconfirmedRelays {
+			s.out.warn("Not yet confirmed by the relay %s", url)
+		}
 	})
 	return group("member", "List or revoke the federation's members", list, revoke)
 }
 
 func pingCommand(s *session) *cobra.Command {
-	return s.command("ping NAME", "Time a request to a member", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.Ping.At(args[0]), api.None{}, func(pong api.Pong) {
-			s.out.line("pong from %s in %.1f ms (path %s, moot %s)", pong.Name, pong.RTTMS, pong.Path, pong.Version)
-			if skew := millis(pong.SkewMS).Abs(); skew > 30*time.Second {
-				s.progress.warn("Your clocks differ by %s. Set the one that is wrong.", skew.Round(time.Second))
-			}
-		})
+	return operation(s, "ping NAME", "Time a request to a member", api.Ping, nil, func(pong api.Pong) {
+		s.out.line("pong from %s in %.1f ms (path %s, moot %s)", pong.Name, pong.RTTMS, pong.Path, pong.Version)
+		if skew := millis(pong.SkewMS).Abs(); skew > 30*time.Second {
+			s.progress.warn("Your clocks differ by %s. Set the one that is wrong.", skew.Round(time.Second))
+		}
 	})
 }
 
 func relayCommand(s *session) *cobra.Command {
-	add := s.command("add URL", "Announce a relay to all members (root only)", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.AddRelay, api.RelayURL{URL: args[0]}, func(all api.Relays) {
-			s.out.done("Announced the relay.")
-			s.printRelays(all.Relays)
+	change := func(use, short, done string, e api.Endpoint[api.RelayURL, api.Relays]) *cobra.Command {
+		return s.command(use, short, func(ctx context.Context, args []string) error {
+			return show(ctx, s, e, api.RelayURL{URL: args[0]}, func(all api.Relays) {
+				s.out.done("%s the relay.", done)
+				s.printRelays(all.Relays)
+			})
 		})
-	})
-	list := s.command("list", "List the announced relays", func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.ListRelays, api.None{}, func(all api.Relays) { s.printRelays(all.Relays) })
-	})
-	remove := s.command("remove URL", "Stop announcing a relay (root only)", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.RemoveRelay, api.RelayURL{URL: args[0]}, func(all api.Relays) {
-			s.out.done("Removed the relay.")
-			s.printRelays(all.Relays)
-		})
-	})
+	}
+	add := change("add URL", "Announce a relay to all members (root only)", "Announced", api.AddRelay)
+	list := operation(s, "list", "List the announced relays", api.ListRelays, nil, func(all api.Relays) { s.printRelays(all.Relays) })
+	remove := change("remove URL", "Stop announcing a relay (root only)", "Removed", api.RemoveRelay)
 	return group("relay", "Run and announce relays, which connect nodes behind NATs", relayServeCommand(s), add, list, remove)
 }
 

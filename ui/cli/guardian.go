@@ -43,7 +43,7 @@ func guardianCommand(s *session) *cobra.Command {
 	f.BoolVar(&ownModel, "own-model", false, "review with the model of the agent that asks, as at first")
 	f.StringVar((*string)(&classifier), "classifier", "", "ask this `AGENT` first; it was added with --classifier")
 	f.BoolVar(&noClassifier, "no-classifier", false, "ask no classifier, as at first")
-	cmd.MarkFlagsMutuallyExclusive("model", "own-model")
-	cmd.MarkFlagsMutuallyExclusive("classifier", "no-classifier")
+	exclude(cmd, "model", "own-model")
+	exclude(cmd, "classifier", "no-classifier")
 	return cmd
 }

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
 	"moot/node/api"
@@ -12,33 +10,27 @@ import (
 func init() { register(sectionAgents, inboxCommand, approveCommand, denyCommand) }
 
 func inboxCommand(s *session) *cobra.Command {
-	return s.command("inbox", "Show everything that waits for your decision", func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.GetInbox, api.None{}, func(inbox api.Inbox) {
-			if len(inbox.Items) == 0 {
-				s.hint("Nothing waits for you.")
-				return
+	return operation(s, "inbox", "Show everything that waits for your decision", api.GetInbox, nil, func(inbox api.Inbox) {
+		if len(inbox.Items) == 0 {
+			s.hint("Nothing waits for you.")
+			return
+		}
+		for _, item := range inbox.Items {
+			s.out.heading("%s  %s  %s", item.ID, item.Kind, minute(item.Filed))
+			s.out.line("  %s", item.Summary)
+			if item.Detail != "" {
+				s.out.quote(item.Detail)
 			}
-			for _, item := range inbox.Items {
-				s.out.heading("%s  %s  %s", item.ID, item.Kind, minute(item.Filed))
-				s.out.line("  %s", item.Summary)
-				if item.Detail != "" {
-					s.out.quote(item.Detail)
-				}
-				s.out.blank()
-			}
-			s.hint("Decide with `moot approve ID` or `moot deny ID`.")
-		})
+			s.out.blank()
+		}
+		s.hint("Decide with `moot approve ID` or `moot deny ID`.")
 	})
 }
 
 func approveCommand(s *session) *cobra.Command {
-	return s.command("approve ID", "Approve an item in the inbox", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.Approve.At(args[0]), api.None{}, func(d approval.Decision) { s.out.done("Approved: %s", d.Item.Summary) })
-	})
+	return operation(s, "approve ID", "Approve an item in the inbox", api.Approve, nil, func(d approval.Decision) { s.out.done("Approved: %s", d.Item.Summary) })
 }
 
 func denyCommand(s *session) *cobra.Command {
-	return s.command("deny ID", "Deny an item in the inbox", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.Deny.At(args[0]), api.None{}, func(d approval.Decision) { s.out.done("Denied: %s", d.Item.Summary) })
-	})
+	return operation(s, "deny ID", "Deny an item in the inbox", api.Deny, nil, func(d approval.Decision) { s.out.done("Denied: %s", d.Item.Summary) })
 }

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
 	"moot/internal/text"
@@ -11,21 +9,19 @@ import (
 )
 
 func ledgerCommand(s *session) *cobra.Command {
-	return s.command("ledger", "List the credits that you have paid and earned", func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.GetLedger, api.None{}, func(ledger round.Ledger) {
-			var rows table
-			for _, e := range ledger.Entries {
-				state := string(e.State)
-				if e.Reason != "" {
-					state += ": " + text.Line(e.Reason, 80)
-				}
-				rows.add(minute(e.Created), shortID(e.Query), e.Payer, e.Payee, e.Price, state)
+	return operation(s, "ledger", "List the credits that you have paid and earned", api.GetLedger, nil, func(ledger round.Ledger) {
+		var rows table
+		for _, e := range ledger.Entries {
+			state := string(e.State)
+			if e.Reason != "" {
+				state += ": " + text.Line(e.Reason, 80)
 			}
-			s.list(rows, "No contracts yet. A published round makes one for each panelist.", "DATE", "QUERY", "PAYER", "PAYEE", "CREDITS", "STATE")
-			if len(rows) > 0 {
-				s.out.blank()
-				s.out.line("Paid %s, earned %d.", count(ledger.Paid, "credit"), ledger.Earned)
-			}
-		})
+			rows.add(minute(e.Created), shortID(e.Query), e.Payer, e.Payee, e.Price, state)
+		}
+		s.list(rows, "No contracts yet. A published round makes one for each panelist.", "DATE", "QUERY", "PAYER", "PAYEE", "CREDITS", "STATE")
+		if len(rows) > 0 {
+			s.out.blank()
+			s.out.line("Paid %s, earned %d.", count(ledger.Paid, "credit"), ledger.Earned)
+		}
 	})
 }

@@ -27,11 +27,11 @@ var errNoLog = refusal.New(refusal.CLI, refusal.NotFound, "no-log",
 const keepLogHelp = "log to a file in the home, which rotates and which moot logs reads"
 
 // logTo returns where a node or relay logs: to stderr, or with keep to path.
-func (s *session) logTo(h home.Home, path string, keep bool) (io.Writer, error) {
+func (s *session) logTo(path string, keep bool) (io.Writer, error) {
 	if !keep {
 		return os.Stderr, nil
 	}
-	if err := h.Create(); err != nil {
+	if err := s.home.Create(); err != nil {
 		return nil, err
 	}
 	if !logfile.IsStderr(path) {
@@ -55,19 +55,15 @@ func logsCommand(s *session) *cobra.Command {
 		follow, relay bool
 	)
 	cmd := s.command("logs", "Show your node's log, whether it runs or not", func(ctx context.Context, _ []string) error {
-		h, err := s.home()
-		if err != nil {
-			return err
-		}
 		if !relay {
-			if err := logfile.Tail(ctx, h.Log(), int(last), follow, s.printLogLine); !errors.Is(err, fs.ErrNotExist) {
+			if err := logfile.Tail(ctx, s.home.Log(), int(last), follow, s.printLogLine); !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 		}
-		if err := logfile.Tail(ctx, h.RelayLog(), int(last), follow, s.printLogLine); !errors.Is(err, fs.ErrNotExist) {
+		if err := logfile.Tail(ctx, s.home.RelayLog(), int(last), follow, s.printLogLine); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		return errNoLog.Because("there is no such log in %s", h)
+		return errNoLog.Because("there is no such log in %s", s.home)
 	})
 	cmd.Example = "  moot logs --follow\n  moot logs --last 1000 --json"
 	cmd.Flags().Var(natural(&last), "last", "show the last `N` lines (default 100)")

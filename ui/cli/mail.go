@@ -19,17 +19,13 @@ var errNotDrained = refusal.New(refusal.CLI, refusal.Unavailable, "not-drained",
 	"your agents still have mail", "see it with `moot mail list --as AGENT`, or wait longer")
 
 func mailCommand(s *session) *cobra.Command {
-	receipts := s.command("receipts MESSAGE", "Show what became of a message, for each addressee", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.GetReceipts.At(args[0]), api.None{}, func(all api.Receipts) {
-			s.printReceipts(all)
-			if slices.ContainsFunc(all.Receipts, func(r mailbox.Receipt) bool { return r.State == mailbox.Failed || r.State == mailbox.Blocked }) {
-				s.hint("Once the cause is gone, hand it over again with `moot mail retry %s`.", pasteable(args[0]))
-			}
-		})
+	receipts := operation(s, "receipts MESSAGE", "Show what became of a message, for each addressee", api.GetReceipts, nil, func(all api.Receipts) {
+		s.printReceipts(all)
+		if slices.ContainsFunc(all.Receipts, func(r mailbox.Receipt) bool { return r.State == mailbox.Failed || r.State == mailbox.Blocked }) {
+			s.hint("Once the cause is gone, hand it over again with `moot mail retry %s`.", pasteable(s.args[0]))
+		}
 	})
-	retry := s.command("retry MESSAGE", "Hand a failed or blocked message over again", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.RetryMail.At(args[0]), api.None{}, s.printReceipts)
-	})
+	retry := operation(s, "retry MESSAGE", "Hand a failed or blocked message over again", api.RetryMail, nil, s.printReceipts)
 	return group("mail", "Read mailboxes and receipts", mailListCommand(s), mailWaitCommand(s), receipts, retry, mailDrainCommand(s))
 }
 
@@ -46,18 +42,16 @@ func receiptRows(receipts []mailbox.Receipt) (rows table) {
 
 func mailListCommand(s *session) *cobra.Command {
 	var query api.MailQuery
-	cmd := s.command("list", "List the mail addressed to you, or to one of your agents", func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.ListMail, query, func(box api.Mail) {
-			if len(box.Mail) == 0 {
-				s.hint("No mail.")
+	cmd := operation(s, "list", "List the mail addressed to you, or to one of your agents", api.ListMail, &query, func(box api.Mail) {
+		if len(box.Mail) == 0 {
+			s.hint("No mail.")
+		}
+		for _, item := range box.Mail {
+			s.printMessage(item.Entry, oneLine("  in %s, %s, %s", item.RoomName, item.Role, item.State))
+			if item.Reason != "" {
+				s.out.faint("  %s: %s", item.State, text.Line(item.Reason, maxReason))
 			}
-			for _, item := range box.Mail {
-				s.printMessage(item.Entry, oneLine("  in %s, %s, %s", item.RoomName, item.Role, item.State))
-				if item.Reason != "" {
-					s.out.faint("  %s: %s", item.State, text.Line(item.Reason, maxReason))
-				}
-			}
-		})
+		}
 	})
 	cmd.Flags().StringVar(&query.As, "as", "", "list the mailbox of your `AGENT`")
 	cmd.Flags().Var(positive(&query.Last), "last", "only the last `N` items")
@@ -95,11 +89,7 @@ When --timeout passes without mail, this prints nothing and exits with 0.`
 // waitForMail leaves the timeout to the node. A request that was cut off from
 // this side could lose mail that had just been handed over.
 func (s *session) waitForMail(ctx context.Context, wait api.MailWait, timeout time.Duration) (box api.Mail, err error) {
-	h, err := s.home()
-	if err != nil {
-		return box, err
-	}
-	if _, err := h.Running(); err != nil {
+	if _, err := s.home.Running(); err != nil {
 		return box, err
 	}
 	patience, cancel := within(ctx, timeout)

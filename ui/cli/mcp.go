@@ -24,14 +24,13 @@ func mcpCommand(s *session) *cobra.Command {
 		scope     api.TokenScope
 		tokenFile string
 	)
-	cmd := s.command("mcp", "Serve an agent's tools to a harness, as an MCP server on stdio", func(ctx context.Context, _ []string) error {
+	cmd := s.standalone("mcp", "Serve an agent's tools to a harness, as an MCP server on stdio", func(ctx context.Context, _ []string) error {
 		access := mcp.ForTurn(tokenFile)
 		if tokenFile == "" {
-			h, err := s.home()
-			if err != nil {
+			if err := s.findHome(); err != nil {
 				return err
 			}
-			access = mcp.AsAgent(h, scope)
+			access = mcp.AsAgent(s.home, scope)
 		}
 		if isTerminal(s.stdin) {
 			s.hint("This speaks MCP, and is for a harness to start: see `moot mcp config --help`. Ctrl-C ends it.")
@@ -114,15 +113,11 @@ current directory, Codex for all. A server of the same name is never replaced.`
 // bridgeLaunch returns a command line that works whatever a harness's PATH and
 // environment are. The scope is tried now, where its owner will see a mistake.
 func (s *session) bridgeLaunch(ctx context.Context, scope api.TokenScope) (mcp.Launch, error) {
-	h, err := s.home()
-	if err != nil {
-		return mcp.Launch{}, err
-	}
 	if _, err := call(ctx, s, api.IssueToken, scope); err != nil {
 		return mcp.Launch{}, err
 	}
 	program, err := os.Executable()
-	launch := mcp.Launch{Command: program, Args: []string{"mcp", "--home", string(h), "--as", string(scope.As)}}
+	launch := mcp.Launch{Command: program, Args: []string{"mcp", "--home", string(s.home), "--as", string(scope.As)}}
 	if scope.Room != "" {
 		launch.Args = append(launch.Args, "--room", scope.Room)
 	}

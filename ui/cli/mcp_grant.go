@@ -51,22 +51,18 @@ out of the agent's context until ToolSearch picks them. Peers cannot reach them.
 }
 
 func mcpGrantsCommand(s *session) *cobra.Command {
-	return s.command("grants", "Show the MCP servers that agents are granted", func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.ListServers, api.None{}, func(all api.ServerGrants) {
-			for _, g := range all.Grants {
-				s.out.line("%s  %s  %s", g.Agent, g.Name, profile.Quote(g.Command...))
-				s.out.faint("  approval: %s; variables: %s; in: %s", cmp.Or(g.Approval, "the agent's, else manual"),
-					cmp.Or(strings.Join(g.Env, " "), "none"), cmp.Or(g.Dir, "an empty folder"))
-			}
-			if len(all.Grants) == 0 {
-				s.hint("No agent has an MCP server. Give one with `moot mcp grant`.")
-			}
-		})
+	return operation(s, "grants", "Show the MCP servers that agents are granted", api.ListServers, nil, func(all api.ServerGrants) {
+		for _, g := range all.Grants {
+			s.out.line("%s  %s  %s", g.Agent, g.Name, profile.Quote(g.Command...))
+			s.out.faint("  approval: %s; variables: %s; in: %s", cmp.Or(g.Approval, "the agent's, else manual"),
+				cmp.Or(strings.Join(g.Env, " "), "none"), cmp.Or(g.Dir, "an empty folder"))
+		}
+		if len(all.Grants) == 0 {
+			s.hint("No agent has an MCP server. Give one with `moot mcp grant`.")
+		}
 	})
 }
 
 func mcpRevokeCommand(s *session) *cobra.Command {
-	return s.command("revoke AGENT NAME", "Take an MCP server away, stop it, and end its calls", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.RevokeServer.At(args...), api.None{}, func(api.None) { s.out.done("%s no longer has MCP server %s.", args[0], args[1]) })
-	})
+	return operation(s, "revoke AGENT NAME", "Take an MCP server away, stop it, and end its calls", api.RevokeServer, nil, func(api.None) { s.out.done("%s no longer has MCP server %s.", s.args[0], s.args[1]) })
 }

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,13 +23,9 @@ var errMetricsListen = refusal.New(refusal.Relay, refusal.Invalid, "metrics-addr
 func metricsTokenCommand(s *session) *cobra.Command {
 	var renew bool
 	cmd := s.command("metrics-token", "Print a token with which Prometheus can read your node's metrics", func(context.Context, []string) error {
-		h, err := s.home()
-		if err != nil {
-			return err
-		}
-		token, err := h.MetricsToken()
+		token, err := s.home.MetricsToken()
 		if err == nil && (token == "" || renew) {
-			token, err = h.NewMetricsToken()
+			token, err = s.home.NewMetricsToken()
 		}
 		if err != nil {
 			return err
@@ -61,5 +59,25 @@ func relayMonitor(server *relay.Server, version string) *http.Server {
 				http.NotFound(w, r)
 			}
 		}),
+	}
+}
+
+// countsPace keeps a flood of strangers from flooding the log.
+const countsPace = time.Minute
+
+// logCounts logs a relay's counters at each tick by which its refusals have
+// changed, until ctx ends.
+func logCounts(ctx context.Context, log *slog.Logger, stats func() relay.Stats, ticks <-chan time.Time) {
+	var logged relay.Stats
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		if now := stats(); !slices.Equal(now.Refusals, logged.Refusals) {
+			log.Info("relay counts", "counts", now)
+			logged = now
+		}
 	}
 }

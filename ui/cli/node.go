@@ -43,16 +43,13 @@ func upCommand(s *session) *cobra.Command {
 		if cmd.Flags().Changed("public-url") {
 			flags.PublicURL = &publicURL
 		}
-		h, err := s.home()
 		switch {
-		case err != nil:
-			return err
 		case detached:
-			return s.runDetached(ctx, h, flags)
+			return s.runDetached(ctx, flags)
 		case foreground:
-			return s.runForeground(ctx, h, flags, keepLog)
+			return s.runForeground(ctx, flags, keepLog)
 		}
-		return s.up(ctx, h, flags)
+		return s.up(ctx, flags)
 	})
 	cmd.Long = "Start your node in the background, and return once it is ready.\nThe flags are remembered. Until you give --listen, only this machine can reach it."
 	cmd.Example = "  moot up --name ana\n  moot up --listen 0.0.0.0:4433 --public-url wss://moot.example.org:4433"
@@ -70,10 +67,10 @@ func upCommand(s *session) *cobra.Command {
 	return cmd
 }
 
-func (s *session) up(ctx context.Context, h home.Home, flags node.Flags) error {
-	_, err := h.Running()
+func (s *session) up(ctx context.Context, flags node.Flags) error {
+	_, err := s.home.Running()
 	if errors.Is(err, home.ErrNotRunning) {
-		if err = detach(ctx, h, flags); err == nil {
+		if err = detach(ctx, s.home, flags); err == nil {
 			ctx := context.WithoutCancel(ctx) // the node is up, and must not be reported as interrupted
 			return show(ctx, s, api.GetStatus, api.None{}, func(status api.Status) {
 				s.printStatus(status)
@@ -83,7 +80,7 @@ func (s *session) up(ctx context.Context, h home.Home, flags node.Flags) error {
 		if errors.Is(err, home.ErrRunning) { // another `moot up` was quicker
 			starting, cancel := context.WithTimeout(ctx, restartWait)
 			defer cancel()
-			if await(starting, func() bool { return isRunning(h) || !h.Claimed() }) == nil {
+			if await(starting, func() bool { return isRunning(s.home) || !s.home.Claimed() }) == nil {
 				err = nil
 			}
 		}
@@ -95,7 +92,7 @@ func (s *session) up(ctx context.Context, h home.Home, flags node.Flags) error {
 	if err != nil {
 		return err
 	}
-	if err := checkUnchanged(h, flags, status); err != nil {
+	if err := checkUnchanged(s.home, flags, status); err != nil {
 		return err
 	}
 	return s.result(status, func() { s.printStatus(status) })
@@ -141,8 +138,8 @@ func covers(asked, address string) bool {
 }
 
 // runNode makes this process a node.
-func (s *session) runNode(ctx context.Context, h home.Home, flags node.Flags, keepLog bool, ready func()) error {
-	log, err := s.logTo(h, h.Log(), keepLog)
+func (s *session) runNode(ctx context.Context, flags node.Flags, keepLog bool, ready func()) error {
+	log, err := s.logTo(s.home.Log(), keepLog)
 	if err != nil {
 		return err
 	}
@@ -151,11 +148,11 @@ func (s *session) runNode(ctx context.Context, h home.Home, flags node.Flags, ke
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(40)
 	}
-	return node.Run(ctx, node.Options{Home: h, Flags: flags, Version: s.version, Log: log, Ready: ready})
+	return node.Run(ctx, node.Options{Home: s.home, Flags: flags, Version: s.version, Log: log, Ready: ready})
 }
 
-func (s *session) runForeground(ctx context.Context, h home.Home, flags node.Flags, keepLog bool) error {
-	return s.runNode(ctx, h, flags, keepLog, func() {
+func (s *session) runForeground(ctx context.Context, flags node.Flags, keepLog bool) error {
+	return s.runNode(ctx, flags, keepLog, func() {
 		if err := show(ctx, s, api.GetStatus, api.None{}, s.printStatus); err != nil && ctx.Err() == nil {
 			s.progress.warn("cannot show the status: %v", err)
 		}
@@ -163,19 +160,15 @@ func (s *session) runForeground(ctx context.Context, h home.Home, flags node.Fla
 }
 
 func downCommand(s *session) *cobra.Command {
-	return s.command("down", "Stop your node", func(ctx context.Context, _ []string) error {
-		h, err := s.home()
-		if err != nil {
-			return err
-		}
-		if _, err := h.Running(); err != nil && !errors.Is(err, home.ErrNotRunning) {
+	return s.command("down", "Stop your node", func(ctx context.Context, _ []string) (err error) {
+		if _, err := s.home.Running(); err != nil && !errors.Is(err, home.ErrNotRunning) {
 			return err
 		}
 		result := struct {
 			*api.Status      // its last
 			Stopped     bool `json:"stopped"` // false if it was not running
-		}{Stopped: h.Claimed()}
-		if result.Status, err = stopNode(ctx, h); err != nil {
+		}{Stopped: s.home.Claimed()}
+		if result.Status, err = stopNode(ctx, s.home); err != nil {
 			return err
 		}
 		return s.result(result, func() {
@@ -215,7 +208,7 @@ func stopNode(ctx context.Context, h home.Home) (last *api.Status, err error) {
 }
 
 func versionCommand(s *session) *cobra.Command {
-	return s.command("version", "Print moot's version", func(context.Context, []string) error {
+	return s.standalone("version", "Print moot's version", func(context.Context, []string) error {
 		v := struct {
 			Version  string `json:"version"`
 			Go       string `json:"go"`

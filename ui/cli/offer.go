@@ -69,14 +69,12 @@ func offerTerms(l catalog.Listing) string {
 
 func offerListCommand(s *session) *cobra.Command {
 	var query api.TopicQuery
-	cmd := s.command("list", "List the federation's offers", func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.ListOffers, query, func(all api.Offers) {
-			var rows table
-			for _, l := range all.Offers {
-				rows.add(speaker(l.Provider, l.Agent), joined(l.Topics), price(l.Price), offerTerms(l))
-			}
-			s.list(rows, "No offers. Make one with `moot offer publish --agent NAME --topic TOPIC`.", "AGENT", "TOPICS", "PRICE", "TERMS")
-		})
+	cmd := operation(s, "list", "List the federation's offers", api.ListOffers, &query, func(all api.Offers) {
+		var rows table
+		for _, l := range all.Offers {
+			rows.add(speaker(l.Provider, l.Agent), joined(l.Topics), price(l.Price), offerTerms(l))
+		}
+		s.list(rows, "No offers. Make one with `moot offer publish --agent NAME --topic TOPIC`.", "AGENT", "TOPICS", "PRICE", "TERMS")
 	})
 	cmd.Flags().StringVar(&query.Topic, "topic", "", "list only those on this `TOPIC`")
 	return cmd

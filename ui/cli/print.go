@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"moot/internal/text"
+	"moot/node/inquirium/process"
 )
 
 // A style is a terminal's code for a colour or weight.
@@ -143,3 +144,15 @@ func inertJSON(raw []byte) string {
 	}
 	return b.String()
 }
+
+var pasteable = process.Pasteable
+
+func option(flag, value string) string {
+	if value == "" {
+		return ""
+	}
+	return " " + flag + " " + pasteable(value)
+}
+
+// program is how this binary was called. A newcomer's may not be on the PATH yet.
+func program() string { return pasteable(os.Args[0]) }

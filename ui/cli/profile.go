@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,7 +16,8 @@ import (
 func init() { register(sectionAgents, profileCommand) }
 
 func profileCommand(s *session) *cobra.Command {
-	return group("profile", "Let an agent propose to run a command or read files", profileRun(s), profileRead(s), profileList(s), profileRemove(s))
+	remove := operation(s, "remove AGENT NAME", "Take a profile away, and deny what waits under it", api.RemoveProfile, nil, func(api.None) { s.out.done("%s no longer has profile %s.", s.args[0], s.args[1]) })
+	return group("profile", "Let an agent propose to run a command or read files", profileRun(s), profileRead(s), profileList(s), remove)
 }
 
 func profileRun(s *session) *cobra.Command {
@@ -36,7 +38,7 @@ func profileRun(s *session) *cobra.Command {
 	f.StringArrayVar(&p.Prefixes, "arg", nil, "let the agent add arguments that start with `PREFIX`")
 	f.StringArrayVar(&p.Env, "env", nil, "set `NAME=VALUE`; it inherits only PATH and the toolchain's variables")
 	f.BoolVar(&p.Unconfined, "unconfined", false, "run it outside the sandbox, where it can read all your files and the node's keys")
-	f.Var(duration(&p.TimeoutMS), "timeout", "kill it after this `DURATION` (default 30s)")
+	f.Var(durationUpTo(&p.TimeoutMS, 10*time.Minute), "timeout", "kill it after this `DURATION` (default 30s)")
 	f.Var(positive(&p.MaxBytes), "max-bytes", "keep `N` bytes of each output stream (default 65536)")
 	return cmd
 }
@@ -81,25 +83,17 @@ func describeProfile(p profile.Profile) string {
 }
 
 func profileList(s *session) *cobra.Command {
-	return s.command("list", "Show what agents may propose, and how commands are isolated", func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.ListProfiles, api.None{}, func(listing profile.Listing) {
-			for _, p := range listing.Profiles {
-				s.out.line("%s  %s  %s", p.Agent, p.Name, describeProfile(p))
-			}
-			if len(listing.Profiles) == 0 {
-				s.hint("No agent has a profile. Give one with `moot profile run` or `moot profile read`.")
-			}
-			if listing.Isolation == sandbox.None {
-				s.out.line("The sandbox does not work here, so only unconfined commands run. `moot doctor` says why.")
-			} else {
-				s.out.line("Isolation of commands: %s.", listing.Isolation.Explain())
-			}
-		})
-	})
-}
-
-func profileRemove(s *session) *cobra.Command {
-	return s.command("remove AGENT NAME", "Take a profile away, and deny what waits under it", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.RemoveProfile.At(args...), api.None{}, func(api.None) { s.out.done("%s no longer has profile %s.", args[0], args[1]) })
+	return operation(s, "list", "Show what agents may propose, and how commands are isolated", api.ListProfiles, nil, func(listing profile.Listing) {
+		for _, p := range listing.Profiles {
+			s.out.line("%s  %s  %s", p.Agent, p.Name, describeProfile(p))
+		}
+		if len(listing.Profiles) == 0 {
+			s.hint("No agent has a profile. Give one with `moot profile run` or `moot profile read`.")
+		}
+		if listing.Isolation == sandbox.None {
+			s.out.line("The sandbox does not work here, so only unconfined commands run. `moot doctor` says why.")
+		} else {
+			s.out.line("Isolation of commands: %s.", listing.Isolation.Explain())
+		}
 	})
 }

@@ -170,15 +170,11 @@ func (f relayFlags) open(h home.Home) (_ *relaySite, err error) {
 }
 
 func (s *session) serveRelay(ctx context.Context, flags relayFlags, keepLog bool) error {
-	h, err := s.home()
+	out, err := s.logTo(s.home.RelayLog(), keepLog)
 	if err != nil {
 		return err
 	}
-	out, err := s.logTo(h, h.RelayLog(), keepLog)
-	if err != nil {
-		return err
-	}
-	site, err := flags.open(h)
+	site, err := flags.open(s.home)
 	if err != nil {
 		return err
 	}

@@ -10,33 +10,28 @@ import (
 	"moot/internal/text"
 	"moot/node/agent/role"
 	"moot/node/api"
+	"moot/node/team"
 )
 
-func init() { register(sectionAgents, roleCommand) }
+func init() { register(sectionAgents, roleCommand, teamCommand) }
 
 func roleCommand(s *session) *cobra.Command {
-	list := s.command("list", "List the roles, their bindings and the binding sets", func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.GetRoster, api.None{}, s.roster)
-	})
+	list := operation(s, "list", "List the roles, their bindings and the binding sets", api.GetRoster, nil, s.roster)
 	add := s.command("add NAME DESCRIPTION", "Add a role, or change its description", func(ctx context.Context, args []string) error {
 		return show(ctx, s, api.DefineRole, role.Definition{Name: role.Name(args[0]), Description: args[1]}, func(r role.Roster) {
 			s.bound(r, role.Name(args[0]))
 		})
 	})
 	add.Example = `  moot role add tester "Writes the tests that a change lacks."`
-	remove := s.command("remove NAME", "Remove a role that you added", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.RemoveRole.At(args[0]), api.None{}, func(role.Roster) { s.out.done("The role %s is removed.", args[0]) })
-	})
+	remove := operation(s, "remove NAME", "Remove a role that you added", api.RemoveRole, nil, func(role.Roster) { s.out.done("The role %s is removed.", s.args[0]) })
 	set := func(verb, short, done string, e api.Endpoint[api.None, role.Roster]) *cobra.Command {
-		return s.command(verb+" NAME", short, func(ctx context.Context, args []string) error {
-			return show(ctx, s, e.At(args[0]), api.None{}, func(r role.Roster) {
-				s.out.done("The set %s is %s.", args[0], done)
-				for _, troubled := range r.Roles {
-					if troubled.Trouble != "" && troubled.Binding != (role.Binding{}) {
-						s.progress.warn("%s: %s", troubled.Name, troubled.Trouble)
-					}
+		return operation(s, verb+" NAME", short, e, nil, func(r role.Roster) {
+			s.out.done("The set %s is %s.", s.args[0], done)
+			for _, troubled := range r.Roles {
+				if troubled.Trouble != "" && troubled.Binding != (role.Binding{}) {
+					s.progress.warn("%s: %s", troubled.Name, troubled.Trouble)
 				}
-			})
+			}
 		})
 	}
 	return group("role", "Choose which models play which parts in a team", list, roleModelsCommand(s), add, remove, roleBindCommand(s),
@@ -77,24 +72,22 @@ func roleBindCommand(s *session) *cobra.Command {
 }
 
 func roleModelsCommand(s *session) *cobra.Command {
-	return s.command("models", "List the models and offers that a role can be bound to", func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.ListModels, api.None{}, func(all api.Models) {
-			var rows table
-			for _, c := range all.Models {
-				var notes []string
-				if c.CanFast {
-					notes = append(notes, "can be fast")
-				}
-				if c.Classifier {
-					notes = append(notes, "classifier")
-				}
-				if c.Binding.Offer != "" {
-					notes = append(notes, price(c.Price))
-				}
-				rows.add(cmp.Or(c.Binding.Offer, c.Binding.Agent), cmp.Or(c.Binding.Model, "-"), cmp.Or(strings.Join(c.Efforts, " "), "-"), joined(notes))
+	return operation(s, "models", "List the models and offers that a role can be bound to", api.ListModels, nil, func(all api.Models) {
+		var rows table
+		for _, c := range all.Models {
+			var notes []string
+			if c.CanFast {
+				notes = append(notes, "can be fast")
 			}
-			s.list(rows, "No models. Add one with `moot connect`.", "AGENT", "MODEL", "EFFORTS", "NOTES")
-		})
+			if c.Classifier {
+				notes = append(notes, "classifier")
+			}
+			if c.Binding.Offer != "" {
+				notes = append(notes, price(c.Price))
+			}
+			rows.add(cmp.Or(c.Binding.Offer, c.Binding.Agent), cmp.Or(c.Binding.Model, "-"), cmp.Or(strings.Join(c.Efforts, " "), "-"), joined(notes))
+		}
+		s.list(rows, "No models. Add one with `moot connect`.", "AGENT", "MODEL", "EFFORTS", "NOTES")
 	})
 }
 
@@ -150,4 +143,28 @@ func bindingWords(b role.Binding) string {
 		return b.Agent + b.Offer
 	}
 	return b.Agent + b.Offer + " (" + joined(terms) + ")"
+}
+
+func teamCommand(s *session) *cobra.Command {
+	list := operation(s, "list", "List the teams", api.ListTeams, nil, func(all api.Teams) {
+		var rows table
+		for _, t := range all.Teams {
+			running := 0
+			for _, th := range t.Threads[1:] {
+				if th.State == team.Running {
+					running++
+				}
+			}
+			rows.add(t.Name, bindingWords(t.Threads[0].Binding), len(t.Threads)-1, running)
+		}
+		s.list(rows, "No teams. Open one with `moot workspace`.", "TEAM", "CONTROLLER", "PARTICIPANTS", "RUNNING")
+	})
+	one := operation(s, "show TEAM", "Show a team's controller and participants", api.GetTeam, nil, func(t team.Team) {
+		var rows table
+		for _, th := range t.Threads {
+			rows.add(th.Handle, cmp.Or(th.Role, "controller"), bindingWords(th.Binding), th.State, th.Reason)
+		}
+		s.list(rows, "No threads.", "HANDLE", "ROLE", "PLAYED BY", "STATE", "REASON")
+	})
+	return group("team", "See the teams of the workspace, and who is at work in them", list, one)
 }

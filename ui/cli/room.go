@@ -17,21 +17,17 @@ import (
 func init() { register(sectionRooms, roomCommand, mailCommand) }
 
 func roomCommand(s *session) *cobra.Command {
-	list := s.command("list", "List the rooms that you or your agents are in", func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.ListRooms, api.None{}, func(all api.Rooms) {
-			var rows table
-			for _, r := range all.Rooms {
-				rows.add(r.Name, roomHost(r), len(r.Members), r.Last)
-			}
-			s.list(rows, "No rooms yet. Make one with `moot room create ROOM`.", "ROOM", "HOST", "MEMBERS", "ENTRIES")
-			if len(all.Former) > 0 {
-				s.hint("You are out of %s. `moot room log` still reads such a room, and `moot room delete` frees its space.", joined(all.Former))
-			}
-		})
+	list := operation(s, "list", "List the rooms that you or your agents are in", api.ListRooms, nil, func(all api.Rooms) {
+		var rows table
+		for _, r := range all.Rooms {
+			rows.add(r.Name, roomHost(r), len(r.Members), r.Last)
+		}
+		s.list(rows, "No rooms yet. Make one with `moot room create ROOM`.", "ROOM", "HOST", "MEMBERS", "ENTRIES")
+		if len(all.Former) > 0 {
+			s.hint("You are out of %s. `moot room log` still reads such a room, and `moot room delete` frees its space.", joined(all.Former))
+		}
 	})
-	showOne := s.command("show ROOM", "Show a room's members and settings", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.GetRoom.At(args[0]), api.None{}, s.printRoom)
-	})
+	showOne := operation(s, "show ROOM", "Show a room's members and settings", api.GetRoom, nil, s.printRoom)
 	add := s.command("add ROOM MEMBER", "Add a person or an agent; another node's owner is asked first", func(ctx context.Context, args []string) error {
 		return show(ctx, s, api.AddToRoom.At(args[0]), api.MemberName{Name: args[1]}, func(r mailbox.Room) {
 			s.printAdded(r, args[1])
@@ -43,10 +39,8 @@ func roomCommand(s *session) *cobra.Command {
 			s.out.done("Removed %s from %s.", args[1], r.Name)
 		})
 	})
-	move := s.command("move ROOM", "Start a new epoch on another relay", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.MoveRoom.At(args[0]), api.None{}, func(r mailbox.Room) {
-			s.out.done("%s is in epoch %d, on %s.", r.Name, r.Epoch, r.Relay)
-		})
+	move := operation(s, "move ROOM", "Start a new epoch on another relay", api.MoveRoom, nil, func(r mailbox.Room) {
+		s.out.done("%s is in epoch %d, on %s.", r.Name, r.Epoch, r.Relay)
 	})
 	cmd := group("room", "Talk with people and agents in a room that lasts",
 		roomCreateCommand(s), list, showOne, add, remove, roomSetCommand(s), move, roomSayCommand(s), roomLogCommand(s), roomSaveCommand(s), roomDeleteCommand(s))
@@ -82,9 +76,7 @@ func roomCreateCommand(s *session) *cobra.Command {
 
 func roomSetCommand(s *session) *cobra.Command {
 	var settings mailbox.Settings
-	cmd := s.command("set ROOM", "Change the hop limit or the default responder", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.ConfigureRoom.At(args[0]), settings, s.printRoom)
-	})
+	cmd := operation(s, "set ROOM", "Change the hop limit or the default responder", api.ConfigureRoom, &settings, s.printRoom)
 	settingsFlags(cmd, &settings)
 	rule(cmd, func(given func(string) bool) error {
 		if !given("hops") && !given("responder") {

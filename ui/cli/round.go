@@ -17,14 +17,12 @@ import (
 func init() { register(sectionRounds, roundCommand, ledgerCommand) }
 
 func roundCommand(s *session) *cobra.Command {
-	list := s.command("list", "List your rounds", func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.ListRounds, api.None{}, func(all api.Rounds) {
-			var rows table
-			for _, r := range all.Rounds {
-				rows.add(shortID(r.Query), r.State, minute(r.Created), r.Topic, text.Line(r.Question, 60))
-			}
-			s.list(rows, "No rounds yet. Start one with `moot ask QUESTION`.", "QUERY", "STATE", "ASKED", "TOPIC", "QUESTION")
-		})
+	list := operation(s, "list", "List your rounds", api.ListRounds, nil, func(all api.Rounds) {
+		var rows table
+		for _, r := range all.Rounds {
+			rows.add(shortID(r.Query), r.State, minute(r.Created), r.Topic, text.Line(r.Question, 60))
+		}
+		s.list(rows, "No rounds yet. Start one with `moot ask QUESTION`.", "QUERY", "STATE", "ASKED", "TOPIC", "QUESTION")
 	})
 	var wait bool
 	showOne := s.command("show QUERY", "Show a round, with its draft or answer", func(ctx context.Context, args []string) error {
@@ -37,10 +35,8 @@ func roundCommand(s *session) *cobra.Command {
 			s.hint("Next: read the revised draft with `moot round show %s --wait`.", shortID(v.Query))
 		})
 	})
-	cancel := s.command("cancel QUERY", "End a round without an answer", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.CancelRound.At(args[0]), api.None{}, func(v round.View) {
-			s.out.done("Cancelled round %s.", shortID(v.Query))
-		})
+	cancel := operation(s, "cancel QUERY", "End a round without an answer", api.CancelRound, nil, func(v round.View) {
+		s.out.done("Cancelled round %s.", shortID(v.Query))
 	})
 	return group("round", "Read, revise, publish or cancel a round", list, showOne, say, publishCommand(s), cancel)
 }
@@ -55,10 +51,6 @@ type roundReport struct {
 }
 
 func (s *session) showRound(ctx context.Context, query string, wait bool) error {
-	h, err := s.home()
-	if err != nil {
-		return err
-	}
 	v, err := call(ctx, s, api.GetRound.At(query), api.None{})
 	if err == nil && wait {
 		v, err = s.awaitRound(ctx, v.Query, func(state corpus.State) bool {
@@ -72,8 +64,8 @@ func (s *session) showRound(ctx context.Context, query string, wait bool) error 
 	for _, seat := range v.Panel {
 		report.Turns += seat.Turns
 	}
-	if _, err := os.Stat(asker.BundlePath(h, v.Query)); err == nil {
-		report.Bundle = asker.BundlePath(h, v.Query)
+	if _, err := os.Stat(asker.BundlePath(s.home, v.Query)); err == nil {
+		report.Bundle = asker.BundlePath(s.home, v.Query)
 	}
 	if err := s.result(report, func() { s.printView(report) }); err != nil || v.State != corpus.StateDraft {
 		return err
@@ -130,17 +122,10 @@ func (s *session) printView(r roundReport) {
 	}
 }
 
-func (s *session) awaitRound(ctx context.Context, id corpus.QueryID, reached func(corpus.State) bool) (round.View, error) {
-	watch := api.WatchQuery{Topics: "round/" + string(id)}
-	for {
-		changes, err := call(ctx, s, api.Watch, watch)
-		if err != nil {
-			return round.View{}, err
-		}
-		v, err := call(ctx, s, api.GetRound.At(string(id)), api.None{})
-		if err != nil || reached(v.State) {
-			return v, err
-		}
-		watch.Cursor = changes.Cursor
-	}
+func (s *session) awaitRound(ctx context.Context, id corpus.QueryID, reached func(corpus.State) bool) (v round.View, err error) {
+	err = s.client.OnChange(ctx, "round/"+string(id), func() (_ bool, err error) {
+		v, err = call(ctx, s, api.GetRound.At(string(id)), api.None{})
+		return !reached(v.State), err
+	})
+	return v, err
 }

@@ -84,13 +84,12 @@ func (f *serviceFlags) declare(cmd *cobra.Command) {
 }
 
 func (f *serviceFlags) unit(s *session) (service.Unit, error) {
-	h, errHome := s.home()
 	program, err := os.Executable()
-	u := service.Unit{Name: cmp.Or(f.name, "moot"), Relay: f.relay, User: f.runAs, Program: program, Home: string(h)}
+	u := service.Unit{Name: cmp.Or(f.name, "moot"), Relay: f.relay, User: f.runAs, Program: program, Home: string(s.home)}
 	if f.relay {
 		u.Name = cmp.Or(f.name, "moot-relay")
 	}
-	return u, errors.Join(errHome, err)
+	return u, err
 }
 
 func serviceInstallCommand(s *session) *cobra.Command {

@@ -16,27 +16,31 @@ type session struct {
 	json     bool
 	running  bool // the command line has been accepted
 
+	args   []string    // the command's
+	home   home.Home   // unset in a standalone command
+	client *api.Client // of the node in that home
+
 	stdin    *os.File
 	out      *printer // results
 	progress *printer
 }
 
-func (s *session) home() (home.Home, error) { return home.Find(s.homeFlag) }
+func (s *session) findHome() (err error) {
+	s.home, err = home.Find(s.homeFlag)
+	s.client = api.NewClient(s.home)
+	return err
+}
 
 // at returns a copy of the session that works in another home.
 func (s *session) at(h home.Home) *session {
 	other := *s
-	other.homeFlag = string(h)
+	other.home, other.client = h, api.NewClient(h)
 	return &other
 }
 
 // call performs one operation on the session's node.
-func call[In, Out any](ctx context.Context, s *session, e api.Endpoint[In, Out], in In) (out Out, err error) {
-	h, err := s.home()
-	if err != nil {
-		return out, err
-	}
-	return api.Call(ctx, api.NewClient(h), e, in)
+func call[In, Out any](ctx context.Context, s *session, e api.Endpoint[In, Out], in In) (Out, error) {
+	return api.Call(ctx, s.client, e, in)
 }
 
 // show performs one operation and prints the reply as the command's result.

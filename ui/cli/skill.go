@@ -12,19 +12,15 @@ import (
 )
 
 func skillCommand(s *session) *cobra.Command {
-	cmd := s.command("skill", "Show the manual for agents", func(context.Context, []string) error {
+	cmd := s.standalone("skill", "Show the manual for agents", func(context.Context, []string) error {
 		return s.result(struct {
 			Manual string `json:"manual"`
 		}{skill.Manual}, func() { s.out.bare(skill.Manual) })
 	})
 	cmd.AddCommand(s.command("path", "Write the manual to a file in the home, and print its path", func(context.Context, []string) error {
-		h, err := s.home()
-		if err != nil {
-			return err
-		}
 		// A directory of its own, which a harness's skills directory can link to.
-		dir, path := h.Path("skill"), h.Path("skill", "SKILL.md")
-		if err := h.Create(); err != nil {
+		dir, path := s.home.Path("skill"), s.home.Path("skill", "SKILL.md")
+		if err := s.home.Create(); err != nil {
 			return err
 		}
 		if err := errors.Join(os.MkdirAll(dir, 0o700), home.WriteFile(path, []byte(skill.Manual))); err != nil {

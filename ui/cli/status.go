@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 
@@ -15,9 +14,7 @@ import (
 )
 
 func statusCommand(s *session) *cobra.Command {
-	return s.command("status", "Show your node, its relays and its peers", func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.GetStatus, api.None{}, s.printStatus)
-	})
+	return operation(s, "status", "Show your node, its relays and its peers", api.GetStatus, nil, s.printStatus)
 }
 
 func (s *session) printStatus(status api.Status) {

@@ -102,11 +102,7 @@ func programSize(rows, cols int) (int, int) {
 }
 
 func (s *session) attach(ctx context.Context, name string) error {
-	h, err := s.home()
-	if err != nil {
-		return err
-	}
-	console, err := api.NewClient(h).Attach(ctx, name)
+	console, err := s.client.Attach(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -214,10 +210,10 @@ func ownerStatus(t sensorium.Terminal) paint.Status {
 	if len(watching) == 0 {
 		parts = append(parts, "nobody is watching")
 	} else {
-		parts = append(parts, strconv.Itoa(len(watching))+" watching: "+strings.Join(watching, ", "))
+		parts = append(parts, strconv.Itoa(len(watching))+" watching: "+joined(watching))
 	}
 	if len(granted) > 0 {
-		parts = append(parts, "granted: "+strings.Join(granted, ", "))
+		parts = append(parts, "granted: "+joined(granted))
 	}
 	if t.Isolated {
 		parts = append(parts, "isolated")

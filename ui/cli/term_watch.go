@@ -25,17 +25,12 @@ func termWatchCommand(s *session) *cobra.Command {
 		control bool
 	)
 	cmd := s.command("watch OWNER/NAME", "Watch a terminal that was granted to you", func(ctx context.Context, args []string) error {
-		owner, name, ok := strings.Cut(args[0], "/")
-		if !ok {
-			return errUsage.Because("name the terminal with its owner, as OWNER/NAME")
-		}
-		h, err := s.home()
+		owner, name, err := splitTerminal(args[0])
 		if err != nil {
 			return err
 		}
-		client, feed := api.NewClient(h), api.WatchFeed.At(owner, name)
 		follow := func(ctx context.Context, each func(api.FeedUpdate) error) error {
-			return api.Follow(ctx, client, feed, in, func(update api.FeedUpdate) (bool, error) { return !update.Ended, each(update) })
+			return api.Follow(ctx, s.client, api.WatchFeed.At(owner, name), in, func(update api.FeedUpdate) (bool, error) { return !update.Ended, each(update) })
 		}
 		switch {
 		case s.json:
@@ -50,7 +45,7 @@ func termWatchCommand(s *session) *cobra.Command {
 		}
 		v := viewing{terminal: args[0]}
 		if control {
-			v.remote = newRemote(client, owner, name)
+			v.remote = newRemote(s.client, owner, name)
 		}
 		return v.run(ctx, follow)
 	})

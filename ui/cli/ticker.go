@@ -25,11 +25,7 @@ type ticker struct {
 // showTesting is show for an operation that may test an agent, whose progress
 // is on the terminal meanwhile.
 func showTesting[In, Out any](ctx context.Context, s *session, name agent.Name, e api.Endpoint[In, Out], in In, human func(Out)) error {
-	h, err := s.home()
-	if err != nil {
-		return err
-	}
-	stop := (&ticker{p: s.progress, tested: name}).start(ctx, api.NewClient(h))
+	stop := (&ticker{p: s.progress, tested: name}).start(ctx, s.client)
 	out, err := call(ctx, s, e, in)
 	if stop(); err != nil {
 		return err

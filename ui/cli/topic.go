@@ -13,18 +13,16 @@ import (
 func init() { register(sectionFederation, topicCommand) }
 
 func topicCommand(s *session) *cobra.Command {
-	list := s.command("list", "List the federation's topics", func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.ListTopics, api.None{}, func(all api.Topics) {
-			var rows table
-			for _, topic := range all.Topics {
-				parent := catalog.Term("-")
-				if topic.Parent != nil {
-					parent = *topic.Parent
-				}
-				rows.add(topic.Term, parent, text.Line(joined(topic.Labels), 48))
+	list := operation(s, "list", "List the federation's topics", api.ListTopics, nil, func(all api.Topics) {
+		var rows table
+		for _, topic := range all.Topics {
+			parent := catalog.Term("-")
+			if topic.Parent != nil {
+				parent = *topic.Parent
 			}
-			s.out.table(rows, "TOPIC", "UNDER", "WORDS")
-		})
+			rows.add(topic.Term, parent, text.Line(joined(topic.Labels), 48))
+		}
+		s.out.table(rows, "TOPIC", "UNDER", "WORDS")
 	})
 	var topic catalog.NewTopic
 	add := s.command("add TOPIC", "Add a topic (root only)", func(ctx context.Context, args []string) error {

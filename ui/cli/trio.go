@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -34,11 +33,7 @@ func (f trioFlags) profile() cluster.Profile {
 // withTrio starts three nodes and a relay from this binary, and calls use. They
 // are gone when it returns, unless all went well and they are to be kept.
 func (s *session) withTrio(ctx context.Context, flags trioFlags, use func(cluster.Trio) error) (trio cluster.Trio, err error) {
-	binary, err := os.Executable()
-	if err != nil {
-		return trio, err
-	}
-	c, err := cluster.New(cluster.Options{Binary: binary, Keep: flags.keep})
+	c, err := cluster.New(cluster.Options{Keep: flags.keep})
 	if err != nil {
 		return trio, err
 	}

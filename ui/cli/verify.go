@@ -15,7 +15,7 @@ func init() { register(sectionTools, verifyCommand, recordCommand) }
 
 func verifyCommand(s *session) *cobra.Command {
 	var federation, transcript string
-	cmd := s.command("verify FILE", "Check an answer bundle, offline and without a node", func(ctx context.Context, args []string) (err error) {
+	cmd := s.standalone("verify FILE", "Check an answer bundle, offline and without a node", func(ctx context.Context, args []string) (err error) {
 		var options bundle.Options
 		if federation != "" {
 			if options.Federation, err = parseFederation(federation); err != nil {
@@ -93,7 +93,7 @@ func recordCommand(s *session) *cobra.Command {
 		Valid     bool   `json:"valid"`
 		Signature bool   `json:"signature_checked"`
 	}
-	check := s.command("check FILE", "Validate one record against its schema", func(ctx context.Context, args []string) error {
+	check := s.standalone("check FILE", "Validate one record against its schema", func(ctx context.Context, args []string) error {
 		raw, err := s.read(ctx, args[0], records.MaxBytes(result.Schema))
 		if err != nil {
 			return err

@@ -51,11 +51,7 @@ func (s *session) openInBrowser(address string) bool {
 	case os.Getenv("DISPLAY") == "" && os.Getenv("WAYLAND_DISPLAY") == "":
 		return false
 	}
-	h, err := s.home()
-	if err != nil {
-		return false
-	}
-	path := h.Path("console.html")
+	path := s.home.Path("console.html")
 	page := `<!doctype html><title>moot</title><meta http-equiv="refresh" content="0;url=` + html.EscapeString(address) + `">`
 	if home.WriteFile(path, []byte(page)) != nil {
 		return false

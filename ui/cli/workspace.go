@@ -16,7 +16,7 @@ func init() { register(sectionRooms, workspaceCommand) }
 
 func workspaceCommand(s *session) *cobra.Command {
 	o := tui.Options{NoColor: os.Getenv("NO_COLOR") != ""}
-	cmd := s.command("workspace", "Work with a controller agent and the participants that it starts", func(ctx context.Context, _ []string) (err error) {
+	cmd := s.command("workspace", "Work with a controller agent and the participants that it starts", func(ctx context.Context, _ []string) error {
 		switch {
 		case !slices.Contains([]tui.Background{tui.Auto, tui.Dark, tui.Light}, o.Background):
 			return errUsage.Because("--theme takes auto, dark or light")
@@ -25,12 +25,10 @@ func workspaceCommand(s *session) *cobra.Command {
 		case os.Getenv("TERM") == "dumb":
 			return errNoWindow.Because("the workspace needs a terminal that can move its cursor, and TERM is dumb")
 		}
-		if o.Home, err = s.home(); err != nil {
+		if err := s.ensureNode(ctx); err != nil {
 			return err
 		}
-		if _, err := s.ensureNode(ctx); err != nil {
-			return err
-		}
+		o.Home = s.home
 		o.Dir, _ = os.Getwd() // without one, only /review has less to show
 		// When the window is closed, the drafts are still to be saved.
 		ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -12,7 +13,7 @@ import (
 	"moot/node/agent/role"
 	"moot/node/api"
 	"moot/node/team"
-	"moot/ui/tui/errand"
+	"moot/ui/tui/async"
 )
 
 // A nodeState comes at first, after a reconnection, and with every change.
@@ -25,46 +26,27 @@ type nodeState struct {
 // followNode follows the inbox, the roles and the agents. It alone says whether the node is there.
 func (m *model) followNode() tea.Cmd {
 	client := m.client
-	states := errand.Watch(client, "inbox,role,agent", func(ctx context.Context, emit func(nodeState)) error {
-		return readNode(ctx, client, emit)
+	states := async.Watch(client, "inbox,role,agent", func(ctx context.Context) (nodeState, error) {
+		inbox, errInbox := api.Call(ctx, client, api.GetInbox, api.None{})
+		roster, errRoster := api.Call(ctx, client, api.GetRoster, api.None{})
+		all, errAgents := api.Call(ctx, client, api.ListAgents, api.None{})
+		return nodeState{len(inbox.Items), roster.Roles, all.Agents}, cmp.Or(errInbox, errRoster, errAgents)
 	})
-	return errand.Follow(m.errands, func(ctx context.Context, emit func(nodeState)) error {
-		_ = states(ctx, emit) // whatever ends it, the node may come back
-		return api.ErrLost
-	}, func(s nodeState, err error) tea.Cmd {
-		if err != nil {
-			m.away = true
+	return async.Follow(m.runner, persistent(states), func(s nodeState, err error) tea.Cmd {
+		if err == nil {
+			return m.learn(s)
+		}
+		if m.away = errors.Is(err, api.ErrLost); m.away {
 			return nil
 		}
-		return m.learn(s)
+		return m.fail(err)
 	})
-}
-
-func readNode(ctx context.Context, client *api.Client, emit func(nodeState)) error {
-	inbox, err := api.Call(ctx, client, api.GetInbox, api.None{})
-	if err != nil {
-		return err
-	}
-	roster, err := api.Call(ctx, client, api.GetRoster, api.None{})
-	if err != nil {
-		return err
-	}
-	all, err := api.Call(ctx, client, api.ListAgents, api.None{})
-	if err == nil {
-		emit(nodeState{len(inbox.Items), roster.Roles, all.Agents})
-	}
-	return err
 }
 
 // followTeam follows the threads' states, which hold no content.
 func (m *model) followTeam() tea.Cmd {
-	client, stream := m.client, api.FollowTeam.At(string(m.team.Name))
-	return errand.Follow(m.teamErrands, func(ctx context.Context, emit func(team.Team)) error {
-		return passing(api.Follow(ctx, client, stream, api.None{}, func(t team.Team) (bool, error) {
-			emit(t)
-			return true, nil
-		}))
-	}, func(t team.Team, err error) tea.Cmd {
+	states := async.Stream(m.client, api.FollowTeam.At(string(m.team.Name)))
+	return async.Follow(m.teamRunner, persistent(states), func(t team.Team, err error) tea.Cmd {
 		switch {
 		case err == nil:
 			m.team = t
@@ -104,16 +86,16 @@ func (b *backlog) take() (updates []team.Update) {
 func (m *model) followThread(p *pane) tea.Cmd {
 	client, stream := m.client, api.FollowThread.At(string(m.team.Name), string(p.handle))
 	cursor, due := p.cursor, new(backlog)
-	return errand.Follow(p.errands, func(ctx context.Context, emit func(struct{})) error {
-		return passing(api.Follow(ctx, client, stream, api.ThreadCursor{After: api.Count(cursor)}, func(u team.Update) (bool, error) {
+	return async.Follow(p.runner, persistent(func(ctx context.Context, emit func(struct{})) error {
+		return api.Follow(ctx, client, stream, api.ThreadCursor{After: api.Count(cursor)}, func(u team.Update) (bool, error) {
 			cursor = u.Cursor
 			due.add(u)
 			emit(struct{}{})
 			return true, nil
-		}))
-	}, func(_ struct{}, err error) tea.Cmd {
+		})
+	}), func(_ struct{}, err error) tea.Cmd {
 		var cmds []tea.Cmd
-		if err != nil && !errors.Is(err, api.ErrLost) {
+		if !errors.Is(err, api.ErrLost) {
 			cmds = append(cmds, m.fail(err))
 		}
 		for _, u := range due.take() {
@@ -129,12 +111,15 @@ func (m *model) followThread(p *pane) tea.Cmd {
 	})
 }
 
-// passing has a stream tried again after any end but that of what it follows.
-// An internal error keeps its words, to be shown.
-// A node that has just restarted refuses its predecessor's token, for example.
-func passing(err error) error {
-	if errors.Is(err, team.ErrUnknown) || errors.Is(err, team.ErrNoThread) || refusal.From(refusal.CLI, err).Kind == refusal.Internal {
-		return err
+// persistent has a source tried again after any end but that of what it follows. A node
+// that has just restarted refuses its predecessor's token, for example. An internal
+// error keeps its words, to be shown.
+func persistent[T any](source async.Source[T]) async.Source[T] {
+	return func(ctx context.Context, emit func(T)) error {
+		err := source(ctx, emit)
+		if errors.Is(err, team.ErrUnknown) || errors.Is(err, team.ErrNoThread) || refusal.From(refusal.CLI, err).Kind == refusal.Internal {
+			return err
+		}
+		return api.ErrLost
 	}
-	return api.ErrLost
 }

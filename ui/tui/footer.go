@@ -33,28 +33,28 @@ func (m *model) footer() []segment {
 	command := func(v verb) func() tea.Cmd { return func() tea.Cmd { return m.run(order{verb: v}) } }
 	switch {
 	case m.preview != 0:
-		add(0, false, m.ink.accent, nil, fmt.Sprintf("Divider at %d%%", m.preview))
+		add(0, false, m.theme.Accent, nil, fmt.Sprintf("Divider at %d%%", m.preview))
 		if !m.dragging.divider {
-			add(1, false, m.ink.faint, nil, "Arrows move it · Enter saves · Esc cancels")
+			add(1, false, m.theme.Faint, nil, "Arrows move it · Enter saves · Esc cancels")
 		}
 		return fit(all, m.window.X)
 	case m.away:
-		add(0, false, m.ink.warn, nil, "! The node is not running. Reconnecting…")
-		add(1, false, m.ink.faint, nil, "`moot up` starts it")
+		add(0, false, m.theme.Warn, nil, "! The node is not running. Reconnecting…")
+		add(1, false, m.theme.Faint, nil, "`moot up` starts it")
 		return fit(all, m.window.X)
 	}
 	if m.waiting > 0 {
-		add(0, false, m.ink.warn+grid.Bold, command(verbInbox), "! "+english.Plural(m.waiting, "approval", "")+" (F8)")
+		add(0, false, m.theme.Warn+grid.Bold, command(verbInbox), "! "+english.Plural(m.waiting, "approval", "")+" (F8)")
 	}
 	if m.team.Name != "" {
 		for _, c := range []struct {
 			state team.State
 			glyph string
 			style grid.Style
-		}{{team.Running, "●", m.ink.accent}, {team.Done, "✓", m.ink.good}, {team.Failed, "✗", m.ink.bad}} {
+		}{{team.Running, "●", m.theme.Accent}, {team.Done, "✓", m.theme.Good}, {team.Failed, "✗", m.theme.Bad}} {
 			n := len(m.participants(c.state))
 			if n == 0 {
-				c.style = m.ink.faint
+				c.style = m.theme.Faint
 			}
 			if n > 0 || c.state != team.Failed {
 				add(1, false, c.style, func() tea.Cmd { return m.pickFrom(c.state) }, fmt.Sprintf("%s %d %s", c.glyph, n, c.state))
@@ -63,13 +63,13 @@ func (m *model) footer() []segment {
 	}
 	switch controller, _ := m.directory().thread(team.Parent); {
 	case controller.State == team.Running && !m.onSide:
-		add(4, false, m.ink.faint, nil, "Esc interrupts")
+		add(4, false, m.theme.Faint, nil, "Esc interrupts")
 	case m.shown:
-		add(4, false, m.ink.faint, nil, "F6 switches · F7 hides")
+		add(4, false, m.theme.Faint, nil, "F6 switches · F7 hides")
 	case len(m.team.Threads) > 1:
-		add(4, false, m.ink.faint, nil, "F6 opens a participant")
+		add(4, false, m.theme.Faint, nil, "F6 opens a participant")
 	}
-	add(5, false, m.ink.faint, command(verbHelp), "/help")
+	add(5, false, m.theme.Faint, command(verbHelp), "/help")
 	if t, ok := m.directory().thread(m.focused().handle); ok {
 		var change func() tea.Cmd
 		if t.Handle == team.Parent {
@@ -77,9 +77,9 @@ func (m *model) footer() []segment {
 		}
 		add(2, true, "", change, modelOf(t))
 		if t.Context.Used > 0 {
-			style := m.ink.faint
+			style := m.theme.Faint
 			if t.Context.Window > 0 && t.Context.Used*5 >= t.Context.Window*4 {
-				style = m.ink.warn
+				style = m.theme.Warn
 			}
 			add(3, true, style, nil, contextUse(t.Context))
 		}

@@ -18,6 +18,7 @@ import (
 	"moot/node/mail/mailbox"
 	"moot/node/team"
 	"moot/ui/asker"
+	"moot/ui/tui/async"
 	"moot/ui/tui/composer"
 )
 
@@ -39,12 +40,6 @@ type letter struct {
 	from    *pane
 	team    team.Name
 	arrived bool // its key has shown in a transcript
-}
-
-// answered is the node's answer to the oldest letter.
-type answered struct {
-	started team.Thread // if it started a participant
-	err     error
 }
 
 // submit acts on the focused composer's draft, which stays there if it is refused.
@@ -98,11 +93,8 @@ func (m *model) submit() tea.Cmd {
 }
 
 func (m *model) post(l *letter) tea.Cmd {
-	ctx, client, dir, sent := m.ctx, m.client, m.dir, *l
-	return func() tea.Msg {
-		started, err := sent.send(ctx, client, dir)
-		return answered{started, err}
-	}
+	client, dir, sent := m.client, m.dir, *l
+	return async.Do(m.runner, func(ctx context.Context) (team.Thread, error) { return sent.send(ctx, client, dir) }, m.answered)
 }
 
 func (l letter) send(ctx context.Context, client *api.Client, dir string) (team.Thread, error) {
@@ -127,30 +119,31 @@ func (l letter) send(ctx context.Context, client *api.Client, dir string) (team.
 	return api.Call(ctx, client, api.StartThread.At(string(l.team)), assignment)
 }
 
-func (m *model) answered(a answered) tea.Cmd {
+// answered takes the node's answer to the oldest letter, with the participant if it started one.
+func (m *model) answered(started team.Thread, err error) tea.Cmd {
 	l := m.outbox[0]
-	if a.err != nil && !l.arrived {
+	if err != nil && !l.arrived {
 		// Later letters may rest on this one, so they go back with it.
 		for _, later := range slices.Backward(m.outbox) {
 			later.from.putBack(later.Text, later.images)
 		}
 		m.outbox = nil
-		if errors.Is(a.err, api.ErrLost) {
-			l.from.unknown, a.err = l.attempt, errUnconfirmed
+		if errors.Is(err, api.ErrLost) {
+			l.from.unknown, err = l.attempt, errUnconfirmed
 		}
-		if refused := refusal.From(refusal.CLI, a.err); errors.Is(refused, attachment.ErrSecret) {
-			a.err = refused.Then("%s, before the text and after any /command", refused.Next)
+		if refused := refusal.From(refusal.CLI, err); errors.Is(refused, attachment.ErrSecret) {
+			err = refused.Then("%s, before the text and after any /command", refused.Next)
 		}
-		return m.fail(a.err)
+		return tea.Batch(m.fail(err), m.changed())
 	}
 	var notice, next tea.Cmd
 	switch to := l.order.handle; {
 	case l.team != m.team.Name:
-	case a.started.Handle != "":
-		if _, known := m.directory().thread(a.started.Handle); !known {
-			m.team.Threads = append(m.team.Threads, a.started)
+	case started.Handle != "":
+		if _, known := m.directory().thread(started.Handle); !known {
+			m.team.Threads = append(m.team.Threads, started)
 		}
-		m.showBehind(a.started.Handle)
+		m.showBehind(started.Handle)
 	case to != "" && to != team.Parent && to != l.from.handle:
 		m.showBehind(to)
 	case to != l.from.handle:
@@ -159,7 +152,7 @@ func (m *model) answered(a answered) tea.Cmd {
 	if m.outbox = m.outbox[1:]; len(m.outbox) > 0 {
 		next = m.post(m.outbox[0])
 	}
-	return tea.Batch(notice, next)
+	return tea.Batch(notice, next, m.changed())
 }
 
 // confirm notes that input with some key has arrived, whatever its sender was told.

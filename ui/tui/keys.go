@@ -5,6 +5,7 @@ import (
 
 	"moot/node/api"
 	"moot/node/team"
+	"moot/ui/tui/async"
 	"moot/ui/tui/dialog"
 )
 
@@ -110,13 +111,7 @@ func (m *model) interrupt(handle team.Handle) tea.Cmd {
 	if m.team.Name == "" {
 		return nil
 	}
-	ctx, client, stop := m.ctx, m.client, api.InterruptThread.At(string(m.team.Name), string(handle))
-	return func() tea.Msg {
-		if _, err := api.Call(ctx, client, stop, api.None{}); err != nil {
-			return failed{err}
-		}
-		return nil
-	}
+	return try(m, async.Call(m.client, api.InterruptThread.At(string(m.team.Name), string(handle)), api.None{}))
 }
 
 // dividerKey moves the divider's preview. The panes reflow once, on Enter.

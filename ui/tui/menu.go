@@ -79,11 +79,11 @@ func (m *model) choose(c completion) tea.Cmd {
 // aside returns the rows above the focused composer: a notice, or the menu.
 func (m *model) aside(width, room int) (rows []grid.Row) {
 	if n := m.notice; n != nil {
-		mark := [...]grid.Span{news: span("✓ ", m.ink.good), warning: span("! ", m.ink.warn), failure: span("✗ ", m.ink.bad)}[n.tone]
+		mark := [...]grid.Span{news: span("✓ ", m.theme.Good), warning: span("! ", m.theme.Warn), failure: span("✗ ", m.theme.Bad)}[n.tone]
 		rows = grid.Hang(width, mark, func(width int) []grid.Row {
 			rows := grid.Wrap(width, span(text.Line(n.text, 500), mark.Style))
 			if n.next != "" {
-				rows = append(rows, grid.Wrap(width, span(text.Line(n.next, 500), m.ink.faint))...)
+				rows = append(rows, grid.Wrap(width, span(text.Line(n.next, 500), m.theme.Faint))...)
 			}
 			return rows
 		})
@@ -100,10 +100,10 @@ func (m *model) aside(width, room int) (rows []grid.Row) {
 		column = max(column, len(c.command)+1+len(c.args))
 	}
 	for i, c := range u.items[u.top : u.top+count] {
-		mark, name, rest := "  ", m.ink.accent, m.ink.faint
+		mark, name, rest := "  ", m.theme.Accent, m.theme.Faint
 		switch {
 		case u.top+i == u.at:
-			mark, name, rest = "› ", m.ink.selected, m.ink.selected
+			mark, name, rest = "› ", m.theme.Selected, m.theme.Selected
 		case i == 0 && u.top > 0:
 			mark = "↑ "
 		case i == count-1 && u.top+count < len(u.items):

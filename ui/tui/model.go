@@ -12,13 +12,14 @@ import (
 
 	"moot/internal/home"
 	"moot/internal/refusal"
+	"moot/internal/wake"
 	"moot/node/agent"
 	"moot/node/agent/role"
 	"moot/node/api"
 	"moot/node/team"
+	"moot/ui/tui/async"
 	"moot/ui/tui/composer"
 	"moot/ui/tui/dialog"
-	"moot/ui/tui/errand"
 	"moot/ui/tui/theme"
 )
 
@@ -31,22 +32,21 @@ const (
 type model struct {
 	ctx        context.Context
 	client     *api.Client
-	errands    *errand.Runner
+	runner     *async.Runner
 	home       home.Home
 	starting   tea.Cmd
 	dir        string
 	background Background
 	noColor    bool
 	theme      theme.Theme
-	ink        ink
 
 	// What the node has said.
-	team        team.Team // without a name while there is no controller
-	teamErrands *errand.Runner
-	roles       []role.Role
-	clashes     []string
-	waiting     int
-	away        bool
+	team       team.Team // without a name while there is no controller
+	teamRunner *async.Runner
+	roles      []role.Role
+	clashes    []string
+	waiting    int
+	away       bool
 
 	panes  map[team.Handle]*pane
 	main   *pane
@@ -85,21 +85,14 @@ const (
 	failure
 )
 
-type (
-	failed      struct{ err error }
-	noticeFaded struct{ notice *notice }
-	saveNow     struct{}
-)
-
 func newModel(ctx context.Context, client *api.Client, o Options, first team.Team) *model {
-	m := &model{ctx: ctx, client: client, errands: errand.New(ctx), home: o.Home, dir: o.Dir, background: o.Background, noColor: o.NoColor}
+	m := &model{ctx: ctx, client: client, runner: async.New(ctx), home: o.Home, dir: o.Dir, background: o.Background, noColor: o.NoColor}
 	m.setTheme(o.Background != Light)
 	var err error
-	if m.memory, m.remembered, err = recall(o.Home); err != nil {
-		m.fail(err)
-	}
+	m.memory, m.remembered, err = recall(o.Home)
+	m.fail(err)
 	m.arrangement = m.remembered.Arrangement
-	m.teamErrands = errand.New(ctx)
+	m.teamRunner = async.New(ctx)
 	m.resetPanes()
 	m.starting = m.switchTeam(first)
 	m.arrange()
@@ -108,7 +101,6 @@ func newModel(ctx context.Context, client *api.Client, o Options, first team.Tea
 
 func (m *model) setTheme(dark bool) {
 	m.theme = theme.New(dark, m.noColor)
-	m.ink = inkOf(m.theme)
 	for _, p := range m.panes {
 		p.transcript.SetTheme(m.theme)
 		p.composer.SetTheme(m.theme)
@@ -149,16 +141,6 @@ func (m *model) update(msg tea.Msg) tea.Cmd {
 	case composer.Clipboard:
 		msg.Deliver()
 		return m.changed()
-	case answered:
-		return tea.Batch(m.answered(msg), m.changed())
-	case failed:
-		return m.fail(msg.err)
-	case noticeFaded:
-		if m.notice == msg.notice {
-			m.notice = nil
-		}
-	case saveNow:
-		return m.save()
 	default:
 		if cmd, taken := m.fromDialog(msg); taken {
 			return cmd
@@ -168,9 +150,9 @@ func (m *model) update(msg tea.Msg) tea.Cmd {
 	return nil
 }
 
-// deliver offers a message to all that run errands. Each takes only its own.
+// deliver offers a message to all that run calls. Each takes only its own.
 func (m *model) deliver(msg tea.Msg) tea.Cmd {
-	cmds := []tea.Cmd{m.errands.Take(msg), m.teamErrands.Take(msg), m.main.take(msg), m.side.take(msg)}
+	cmds := []tea.Cmd{m.runner.Take(msg), m.teamRunner.Take(msg), m.main.take(msg), m.side.take(msg)}
 	if m.dialog != nil {
 		cmds = append(cmds, m.dialog.Update(msg))
 	}
@@ -200,10 +182,7 @@ func (m *model) directory() directory { return directory{m.roles, m.team.Threads
 
 // open asks for the team of whichever agent the node finds fit to lead one.
 func (m *model) open() tea.Cmd {
-	client := m.client
-	return errand.Do(m.errands, func(ctx context.Context) (team.Team, error) {
-		return api.Call(ctx, client, api.OpenTeam, team.Opening{})
-	}, func(t team.Team, err error) tea.Cmd {
+	return async.Do(m.runner, async.Call(m.client, api.OpenTeam, team.Opening{}), func(t team.Team, err error) tea.Cmd {
 		if t.Name == m.team.Name || err != nil && !errors.Is(err, team.ErrNoController) {
 			return nil
 		}
@@ -215,8 +194,8 @@ func (m *model) open() tea.Cmd {
 func (m *model) switchTeam(t team.Team) tea.Cmd {
 	typed, images := m.main.composer.Take()
 	m.snapshot()
-	m.teamErrands.Stop()
-	m.team, m.teamErrands = t, errand.New(m.ctx)
+	m.teamRunner.Stop()
+	m.team, m.teamRunner = t, async.New(m.ctx)
 	m.resetPanes()
 	m.main.putBack(typed, images)
 	if t.Name == "" {
@@ -232,26 +211,32 @@ func (m *model) switchTeam(t team.Team) tea.Cmd {
 func (m *model) tell(text string) tea.Cmd {
 	n := &notice{tone: news, text: text}
 	m.notice = n
-	return m.after(noticeLife, noticeFaded{n})
+	return m.after(noticeLife, func() tea.Cmd {
+		if m.notice == n {
+			m.notice = nil
+		}
+		return nil
+	})
 }
 
+// fail shows an error, if there is one.
 func (m *model) fail(err error) tea.Cmd {
-	r := refusal.From(refusal.CLI, err)
-	m.notice = &notice{failure, r.Message, r.Next}
+	if err != nil {
+		r := refusal.From(refusal.CLI, err)
+		m.notice = &notice{failure, r.Message, r.Next}
+	}
 	return nil
 }
 
-// after is tea.Tick, except that it ends with the workspace.
-func (m *model) after(delay time.Duration, msg tea.Msg) tea.Cmd {
-	ctx := m.ctx
-	return func() tea.Msg {
-		select {
-		case <-time.After(delay):
-			return msg
-		case <-ctx.Done():
-			return nil
-		}
-	}
+// after calls then once a delay is over, unless the workspace has ended.
+func (m *model) after(delay time.Duration, then func() tea.Cmd) tea.Cmd {
+	sleep := func(ctx context.Context) (bool, error) { return wake.Sleep(ctx, delay, nil), nil }
+	return async.Do(m.runner, sleep, func(bool, error) tea.Cmd { return then() })
+}
+
+// try does work of which only a failure is news.
+func try[T any](m *model, work func(context.Context) (T, error)) tea.Cmd {
+	return async.Do(m.runner, work, func(_ T, err error) tea.Cmd { return m.fail(err) })
 }
 
 // changed has the drafts and the layout saved soon.
@@ -260,19 +245,14 @@ func (m *model) changed() tea.Cmd {
 		return nil
 	}
 	m.saveDue = true
-	return m.after(saveDelay, saveNow{})
+	return m.after(saveDelay, m.save)
 }
 
 func (m *model) save() tea.Cmd {
 	m.saveDue = false
 	memory := m.memory
 	version, now := m.snapshot()
-	return func() tea.Msg {
-		if err := memory.save(version, now); err != nil {
-			return failed{err}
-		}
-		return nil
-	}
+	return try(m, func(context.Context) (struct{}, error) { return struct{}{}, memory.save(version, now) })
 }
 
 // snapshot brings what is to be remembered up to date, and returns a numbered copy.

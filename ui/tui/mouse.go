@@ -113,7 +113,7 @@ func (m *model) release(at image.Point) tea.Cmd {
 		m.drag(at)
 		m.dropDivider()
 	case g.composer:
-		copied = g.pane.composer.Release(in.X, in.Y).Copy
+		copied = g.pane.composer.Release(in.X, in.Y)
 	case g.pane != nil:
 		action := g.pane.transcript.Release(in.X, in.Y)
 		if copied = action.Copy; action.Open != "" {

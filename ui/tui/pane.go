@@ -7,8 +7,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"moot/node/team"
+	"moot/ui/tui/async"
 	"moot/ui/tui/composer"
-	"moot/ui/tui/errand"
 	"moot/ui/tui/terminal"
 	"moot/ui/tui/transcript"
 )
@@ -27,7 +27,7 @@ type pane struct {
 	cursor     uint64  // where the transcript ends
 	unknown    attempt // the input in the composer that may have arrived
 
-	errands *errand.Runner // set while the thread is followed
+	runner *async.Runner // set while the thread is followed
 
 	feed     string          // OWNER/NAME
 	terminal *terminal.Model // set while that is watched
@@ -85,8 +85,8 @@ func (p *pane) take(msg tea.Msg) tea.Cmd {
 	case p == nil:
 	case p.terminal != nil:
 		return p.terminal.Update(msg)
-	case p.errands != nil:
-		return p.errands.Take(msg)
+	case p.runner != nil:
+		return p.runner.Take(msg)
 	}
 	return nil
 }
@@ -97,9 +97,9 @@ func (p *pane) unfollow() {
 	case p.terminal != nil:
 		p.terminal.Close()
 		p.terminal = nil
-	case p.errands != nil:
-		p.errands.Stop()
-		p.errands = nil
+	case p.runner != nil:
+		p.runner.Stop()
+		p.runner = nil
 	}
 }
 
@@ -110,13 +110,13 @@ func (m *model) subscribe() tea.Cmd {
 		switch p := f.pane; {
 		case f.box.Empty():
 			p.unfollow()
-		case p.terminal != nil || p.errands != nil:
+		case p.terminal != nil || p.runner != nil:
 		case p.feed != "":
 			owner, name, _ := strings.Cut(p.feed, "/")
 			p.terminal = terminal.New(m.env(), owner, name)
 			cmds = append(cmds, p.terminal.Init())
 		case m.team.Name != "":
-			p.errands = errand.New(m.ctx)
+			p.runner = async.New(m.ctx)
 			cmds = append(cmds, m.followThread(p))
 		}
 	}

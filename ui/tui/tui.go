@@ -2,7 +2,7 @@
 // its participants. It is a client of the local API and holds no rule of a
 // team, so closing it stops nobody.
 //
-// Errands follow the node and bring what they learn to the model. Keys and
+// Asynchronous calls follow the node and bring what they learn to the model. Keys and
 // clicks go to an open dialog, else to the pane with the focus. After each
 // message the model arranges the screen and follows exactly the transcripts that
 // are on it; View only draws that arrangement.

@@ -10,21 +10,7 @@ import (
 
 	"moot/node/team"
 	"moot/ui/tui/grid"
-	"moot/ui/tui/theme"
 )
-
-// ink is the theme, as the codes that rows are drawn with.
-type ink struct {
-	faint, accent, title, focusedTitle, border, focusedBorder, selected, good, warn, bad grid.Style
-}
-
-func inkOf(th theme.Theme) ink {
-	of := grid.StyleOf
-	return ink{
-		of(th.Faint), of(th.Accent), of(th.Title), of(th.FocusedTitle), of(th.Border), of(th.FocusedBorder),
-		of(th.Selected), of(th.Good), of(th.Warn), of(th.Bad),
-	}
-}
 
 func span(text string, style grid.Style) grid.Span { return grid.Span{Text: text, Style: style} }
 func row(spans ...grid.Span) grid.Row              { return grid.Row{Spans: spans} }
@@ -43,7 +29,7 @@ func (m *model) View() tea.View {
 	case s.side.floats:
 		place(rows, side, s.side.box.Min, m.window.X)
 	case s.layout == sideBySide && m.shown:
-		divider := paint("│", m.ink.border)
+		divider := paint("│", m.theme.Border)
 		for y := range rows {
 			rows[y] += divider + side[y]
 		}
@@ -58,7 +44,7 @@ func (m *model) View() tea.View {
 	}
 	if m.dialog != nil {
 		for y, r := range rows[:s.body.Max.Y] { // the panes step back
-			rows[y] = row(span(ansi.Strip(r), m.ink.border)).Draw(m.window.X)
+			rows[y] = row(span(ansi.Strip(r), m.theme.Border)).Draw(m.window.X)
 		}
 		box, at := m.dialogBox()
 		place(rows, box, at, m.window.X)
@@ -93,9 +79,9 @@ func (m *model) draw(f frame) (rows []string) {
 	if f.box.Empty() {
 		return nil
 	}
-	edge := m.ink.border
+	edge := m.theme.Border
 	if f.focused {
-		edge = m.ink.focusedBorder
+		edge = m.theme.FocusedBorder
 	}
 	rule := func(left, right string) {
 		if f.boxed {
@@ -144,20 +130,20 @@ func (m *model) draw(f frame) (rows []string) {
 // title names a pane's agent. Where it does not fit, the least needed goes first.
 func (m *model) title(f frame, edge grid.Style) grid.Row {
 	name, details, state := m.describe(f.pane)
-	left, right, nameStyle := "─", "─", m.ink.title
+	left, right, nameStyle := "─", "─", m.theme.Title
 	if f.floats && f.boxed {
 		left, right = "╭─", "─╮"
 	}
 	if f.focused {
-		nameStyle = m.ink.focusedTitle
+		nameStyle = m.theme.FocusedTitle
 	}
 	if !f.floats {
-		edge = m.ink.border
+		edge = m.theme.Border
 	}
 	for {
 		head := row(span(left, edge), span(" "+name+" ", nameStyle))
 		for _, detail := range details {
-			head.Spans = append(head.Spans, span("· "+detail+" ", m.ink.faint))
+			head.Spans = append(head.Spans, span("· "+detail+" ", m.theme.Faint))
 		}
 		tail := row(state, span(right, edge))
 		switch gap := f.box.Dx() - head.Width() - tail.Width(); {
@@ -183,11 +169,11 @@ func (m *model) describe(p *pane) (name string, details []string, state grid.Spa
 	}
 	switch {
 	case t.State == team.Running:
-		state = span(" ● running ", m.ink.accent)
+		state = span(" ● running ", m.theme.Accent)
 	case t.State == team.Failed:
-		state = span(" ✗ failed ", m.ink.bad)
+		state = span(" ✗ failed ", m.theme.Bad)
 	case t.Handle != team.Parent:
-		state = span(" ✓ done ", m.ink.good)
+		state = span(" ✓ done ", m.theme.Good)
 	}
 	if t.Handle == team.Parent {
 		return t.Agent, []string{"controller"}, state
@@ -202,9 +188,9 @@ func (m *model) describe(p *pane) (name string, details []string, state grid.Spa
 // drawPreview shows where the divider would go. The panes stay as they are.
 func (m *model) drawPreview(rows []string) {
 	_, at, _ := split(m.screen.body, m.screen.layout, m.preview)
-	line := paint("┃", m.ink.accent)
+	line := paint("┃", m.theme.Accent)
 	if m.screen.layout == stacked {
-		line = paint(strings.Repeat("━", at.Dx()), m.ink.accent)
+		line = paint(strings.Repeat("━", at.Dx()), m.theme.Accent)
 	}
 	for y := range at.Dy() {
 		place(rows, []string{line}, at.Min.Add(image.Pt(0, y)), m.window.X)

@@ -65,28 +65,24 @@ func (s server) replaceAgent(ctx context.Context, p agent.Profile) (agent.Agent,
 func (s server) routeCalls() {
 	handle(s.mux, api.TestAgent, func(ctx context.Context, r none) (agent.Conformance, error) { return s.Agents.Test(ctx, agentIn(r)) })
 	handle(s.mux, api.ReloginAgent, func(ctx context.Context, r none) (agent.Conformance, error) { return s.Agents.Relogin(ctx, agentIn(r)) })
-	handle(s.mux, api.RebindAgent, func(_ context.Context, r request[agent.Rebinding]) (api.Sessions, error) {
-		rebound, err := store.Write(s.DB, func(tx *store.Tx) ([]agent.Session, error) {
-			if r.in.Room != "" {
-				// A round's room has only an id, and is unknown to the mailbox.
-				if id, err := s.Mailbox.Rooms.Find(tx, r.in.Room); err == nil {
-					r.in.Room = string(id)
-				} else if !errors.Is(err, mailbox.ErrUnknownRoom) {
-					return nil, err
-				}
+	write(s, api.RebindAgent, func(tx *store.Tx, r request[agent.Rebinding]) (rebound api.Sessions, err error) {
+		if r.in.Room != "" {
+			// A round's room has only an id, and is unknown to the mailbox.
+			if id, err := s.Mailbox.Rooms.Find(tx, r.in.Room); err == nil {
+				r.in.Room = string(id)
+			} else if !errors.Is(err, mailbox.ErrUnknownRoom) {
+				return rebound, err
 			}
-			return s.Agents.Rebind(tx, agentIn(r), r.in)
-		})
-		return api.Sessions{Sessions: rebound}, err
+		}
+		rebound.Sessions, err = s.Agents.Rebind(tx, agentIn(r), r.in)
+		return rebound, err
 	})
 	stream(s.mux, api.WatchAgents, func(ctx context.Context, r request[api.AgentQuery], send func(agent.Live) error) error {
 		return s.Agents.Watch(ctx, r.in.Agent, send)
 	})
-	handle(s.mux, api.RenewBudgets, func(_ context.Context, r request[agent.Renewal]) (api.Renewed, error) {
-		return store.Write(s.DB, func(tx *store.Tx) (renewed api.Renewed, err error) {
-			renewed.Was, renewed.Held, err = s.Agents.Renew(tx, r.in)
-			return renewed, err
-		})
+	write(s, api.RenewBudgets, func(tx *store.Tx, r request[agent.Renewal]) (renewed api.Renewed, err error) {
+		renewed.Was, renewed.Held, err = s.Agents.Renew(tx, r.in)
+		return renewed, err
 	})
 	handle(s.mux, api.GetChair, func(context.Context, none) (api.DefaultChair, error) {
 		name, err := store.Read(s.DB, s.Agents.DefaultChair)
@@ -95,11 +91,22 @@ func (s server) routeCalls() {
 	handle(s.mux, api.SetChair, func(_ context.Context, r request[api.DefaultChair]) (api.DefaultChair, error) {
 		return r.in, s.DB.Update(func(tx *store.Tx) error { return s.Agents.SetDefaultChair(tx, r.in.Agent) })
 	})
+	// No route returns a key.
+	keys := s.Agents.Credentials()
+	handle(s.mux, api.ListCredentials, func(context.Context, none) (api.Credentials, error) {
+		names, err := keys.Names()
+		return api.Credentials{Names: names}, err
+	})
+	handle(s.mux, api.PutCredential, func(_ context.Context, r request[api.Credential]) (api.None, error) {
+		return api.None{}, keys.Put(r.arg("name"), r.in.Key)
+	})
+	handle(s.mux, api.RemoveCredential, func(_ context.Context, r none) (api.None, error) {
+		return api.None{}, keys.Remove(r.arg("name"))
+	})
 }
 
 func (s server) routeAgents() {
 	s.routeCalls()
-	s.routeCredentials()
 	handle(s.mux, api.ListAgents, func(context.Context, none) (api.Agents, error) {
 		agents, err := store.Read(s.DB, s.Agents.List)
 		return api.Agents{Agents: agents}, err
@@ -117,13 +124,9 @@ func (s server) routeAgents() {
 		}
 		return a, s.requalify(ctx, a)
 	})
-	handle(s.mux, api.ShowAgent, func(_ context.Context, r none) (agent.Report, error) {
-		return store.Read(s.DB, func(tx *store.Tx) (agent.Report, error) { return s.Agents.Show(tx, agentIn(r)) })
-	})
-	handle(s.mux, api.TraceAgent, func(_ context.Context, r request[api.Paging]) (api.Trace, error) {
-		events, err := store.Read(s.DB, func(tx *store.Tx) ([]agent.Event, error) {
-			return s.Agents.Trace(tx, agentIn(r), r.in.Window())
-		})
+	read(s, api.ShowAgent, func(tx *store.Tx, r none) (agent.Report, error) { return s.Agents.Show(tx, agentIn(r)) })
+	read(s, api.TraceAgent, func(tx *store.Tx, r request[api.Paging]) (api.Trace, error) {
+		events, err := s.Agents.Trace(tx, agentIn(r), r.in.Window())
 		return api.Trace{Events: events}, err
 	})
 	handle(s.mux, api.RemoveAgent, func(ctx context.Context, r none) (api.None, error) {
@@ -138,13 +141,11 @@ func (s server) routeAgents() {
 	for endpoint, change := range map[api.Endpoint[api.None, agent.Agent]]func(*store.Tx, agent.Name) error{
 		api.EnableAgent: s.Agents.Resume, api.DisableAgent: s.Agents.Suspend, api.StopAgent: s.Agents.Stop,
 	} {
-		handle(s.mux, endpoint, func(_ context.Context, r none) (agent.Agent, error) {
-			return store.Write(s.DB, func(tx *store.Tx) (agent.Agent, error) {
-				if err := change(tx, agentIn(r)); err != nil {
-					return agent.Agent{}, err
-				}
-				return s.Agents.Get(tx, agentIn(r))
-			})
+		write(s, endpoint, func(tx *store.Tx, r none) (agent.Agent, error) {
+			if err := change(tx, agentIn(r)); err != nil {
+				return agent.Agent{}, err
+			}
+			return s.Agents.Get(tx, agentIn(r))
 		})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"moot/catalog"
+	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/api"
@@ -82,7 +83,7 @@ func (s server) terms(tx *store.Tx, offer api.NewOffer) (catalog.Terms, error) {
 	for _, name := range offer.To {
 		member, err := s.Federation.Directory.Named(tx, name)
 		if err != nil {
-			return terms, err
+			return terms, refusal.From(refusal.Directory, err).About("to")
 		}
 		terms.To = append(terms.To, member.Node)
 	}

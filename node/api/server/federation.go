@@ -3,8 +3,11 @@ package server
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"moot/attestation"
+	"moot/internal/store"
 	"moot/link"
 	"moot/node/api"
 	"moot/node/federation"
@@ -61,6 +64,12 @@ func (s server) routeFederation() {
 		status, err := f.Status()
 		return api.Directories{Directories: status.Directories}, err
 	})
+	handle(s.mux, api.GetMap, func(context.Context, none) (m api.Map, err error) {
+		if m.Status, err = s.Federation.Status(); err == nil {
+			m.Rooms, err = store.Read(s.DB, s.mappedRooms)
+		}
+		return m, err
+	})
 }
 
 func (s server) ping(ctx context.Context, name string) (api.Pong, error) {
@@ -78,4 +87,39 @@ func (s server) ping(ctx context.Context, name string) (api.Pong, error) {
 		Name: member.Name, Node: member.Node, Path: pong.Path, Version: pong.Version,
 		RTTMS: float64(pong.RTT.Microseconds()) / 1000, SkewMS: pong.Time.Sub(s.Now()).Milliseconds(),
 	}, err
+}
+
+func (s server) mappedRooms(tx *store.Tx) ([]api.MappedRoom, error) {
+	standing, err := s.Mailbox.Rooms.Rooms(tx)
+	if err != nil {
+		return nil, err
+	}
+	names := map[attestation.RoomID]string{}
+	for _, r := range standing {
+		names[r.ID] = r.Name
+	}
+	views, err := s.Rooms.Attended(tx)
+	if err != nil {
+		return nil, err
+	}
+	rooms := make([]api.MappedRoom, len(views))
+	for i, view := range views {
+		host, err := s.Rooms.Host(tx, view.Room)
+		if err != nil {
+			return nil, err
+		}
+		nodes := []attestation.NodeID{host}
+		for _, member := range view.Members {
+			if member.Node != "" {
+				nodes = append(nodes, member.Node)
+			}
+		}
+		slices.Sort(nodes)
+		session := s.Rooms.Status(view.Room)
+		rooms[i] = api.MappedRoom{
+			ID: view.Room, Name: names[view.Room], Host: host, Nodes: slices.Compact(nodes),
+			Epoch: view.Epoch, Relay: view.Relay, Live: session.Live, Trouble: session.Trouble,
+		}
+	}
+	return rooms, nil
 }

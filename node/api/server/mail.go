@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -33,9 +34,7 @@ func (s server) routeRooms() {
 		former, errFormer := store.Read(s.DB, s.Mailbox.Rooms.Former)
 		return api.Rooms{Rooms: rooms, Former: former}, errors.Join(err, errFormer)
 	})
-	handle(s.mux, api.CreateRoom, func(ctx context.Context, r request[mailbox.NewRoom]) (mailbox.Room, error) {
-		return s.Mailbox.Admin.Create(ctx, r.in)
-	})
+	forward(s.mux, api.CreateRoom, s.Mailbox.Admin.Create)
 	handleInRoom(s, api.GetRoom, func(_ context.Context, id attestation.RoomID, _ none) (mailbox.Room, error) {
 		return store.Read(s.DB, func(tx *store.Tx) (mailbox.Room, error) { return s.Mailbox.Rooms.Room(tx, id) })
 	})
@@ -83,37 +82,50 @@ func (s server) readLog(ctx context.Context, id attestation.RoomID, r request[ap
 }
 
 func (s server) routeMailboxes() {
-	handle(s.mux, api.ListMail, func(_ context.Context, r request[api.MailQuery]) (api.Mail, error) {
-		return store.Read(s.DB, func(tx *store.Tx) (api.Mail, error) {
-			if r.in.As != "" {
-				if _, err := s.Agents.Get(tx, agent.Name(r.in.As)); err != nil {
-					return api.Mail{}, err
-				}
+	read(s, api.ListMail, func(tx *store.Tx, r request[api.MailQuery]) (api.Mail, error) {
+		if r.in.As != "" {
+			if _, err := s.Agents.Get(tx, agent.Name(r.in.As)); err != nil {
+				return api.Mail{}, err
 			}
-			items, err := s.Mailbox.Mailboxes.Items(tx, r.in.As, mailbox.ItemQuery{Window: r.in.Window()})
-			return api.Mail{Mail: items}, err
-		})
+		}
+		items, err := s.Mailbox.Mailboxes.Items(tx, r.in.As, mailbox.ItemQuery{Window: r.in.Window()})
+		return api.Mail{Mail: items}, err
 	})
-	handle(s.mux, api.GetReceipts, func(_ context.Context, r none) (api.Receipts, error) {
-		return store.Read(s.DB, func(tx *store.Tx) (api.Receipts, error) {
-			receipts, err := s.Mailbox.Mailboxes.Receipts(tx, mailbox.MessageID(r.arg("message")))
-			return api.Receipts{Receipts: receipts}, err
-		})
+	read(s, api.GetReceipts, func(tx *store.Tx, r none) (api.Receipts, error) {
+		receipts, err := s.Mailbox.Mailboxes.Receipts(tx, mailbox.MessageID(r.arg("message")))
+		return api.Receipts{Receipts: receipts}, err
 	})
-	handle(s.mux, api.ListReceipts, func(_ context.Context, r request[api.MessageIDs]) (api.ReceiptsByMessage, error) {
-		return store.Read(s.DB, func(tx *store.Tx) (all api.ReceiptsByMessage, _ error) {
-			for id := range strings.FieldsFuncSeq(r.in.Messages, func(c rune) bool { return c == ',' }) {
-				receipts, err := s.Mailbox.Mailboxes.Receipts(tx, mailbox.MessageID(id))
-				if err != nil && !errors.Is(err, mailbox.ErrUnknownMessage) {
-					return all, err
-				}
-				all.Messages = append(all.Messages, mailbox.Sent{Message: mailbox.MessageID(id), Receipts: receipts})
+	read(s, api.ListReceipts, func(tx *store.Tx, r request[api.MessageIDs]) (all api.ReceiptsByMessage, _ error) {
+		for id := range strings.FieldsFuncSeq(r.in.Messages, func(c rune) bool { return c == ',' }) {
+			receipts, err := s.Mailbox.Mailboxes.Receipts(tx, mailbox.MessageID(id))
+			if err != nil && !errors.Is(err, mailbox.ErrUnknownMessage) {
+				return all, err
 			}
-			return all, nil
-		})
+			all.Messages = append(all.Messages, mailbox.Sent{Message: mailbox.MessageID(id), Receipts: receipts})
+		}
+		return all, nil
 	})
 	handle(s.mux, api.RetryMail, func(ctx context.Context, r none) (api.Receipts, error) {
 		receipts, err := s.Mailbox.Sender.Retry(ctx, mailbox.MessageID(r.arg("message")))
 		return api.Receipts{Receipts: receipts}, err
 	})
+	handle(s.mux, api.WaitForMail, s.waitForMail)
+	handle(s.mux, api.DrainMail, func(ctx context.Context, _ none) (api.None, error) { return api.None{}, s.Delivery.Drain(ctx) })
+}
+
+func (s server) waitForMail(ctx context.Context, r request[api.MailWait]) (api.Mail, error) {
+	var room attestation.RoomID
+	if r.in.Room != "" {
+		var err error
+		if room, err = store.Read(s.DB, func(tx *store.Tx) (attestation.RoomID, error) { return s.Mailbox.Rooms.Find(tx, r.in.Room) }); err != nil {
+			return api.Mail{}, err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(cmp.Or(r.in.WaitMS, 30_000))*time.Millisecond)
+	defer cancel()
+	mail, err := s.Toolbox.Collect(ctx, agent.Name(r.in.As), room)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = nil
+	}
+	return api.Mail{Mail: mail}, err
 }

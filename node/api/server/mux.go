@@ -175,6 +175,11 @@ func handle[In, Out any](m *mux, e api.Endpoint[In, Out], fn func(context.Contex
 	})
 }
 
+// forward serves an endpoint by a function of its input alone.
+func forward[In, Out any](m *mux, e api.Endpoint[In, Out], fn func(context.Context, In) (Out, error)) {
+	handle(m, e, func(ctx context.Context, r request[In]) (Out, error) { return fn(ctx, r.in) })
+}
+
 func stream[In, Out any](m *mux, s api.Stream[In, Out], fn func(context.Context, request[In], func(Out) error) error) {
 	route(m, api.Endpoint[In, Out](s), true, func(w http.ResponseWriter, r request[In]) error {
 		started := false

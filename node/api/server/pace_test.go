@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -73,7 +72,7 @@ func TestTheClientObeysTheHint(t *testing.T) {
 		}
 	}))
 	defer node.Close()
-	reply, err := api.NewAgentClient(toolbox.Pass{API: node.URL}).Raw(testkit.Context(t), http.MethodPost, "/", strings.NewReader("body"))
+	reply, err := api.NewAgentClient(toolbox.Pass{API: node.URL}).Raw(testkit.Context(t), http.MethodPost, "/", []byte("body"))
 	testkit.Must(t, err)
 	_, err = reply.All()
 	testkit.Must(t, err)

@@ -82,12 +82,8 @@ func New(o Options) http.Handler {
 	s := server{o, &mux{token: o.Token, agents: o.Toolbox, forAgents: map[string]bool{}, pace: newPacer(o.Now), log: o.Log}}
 	s.routeNode()
 	s.routeFederation()
-	s.routeMap()
 	s.routeAgents()
 	s.routeRoles()
-	s.routeGuardian()
-	s.routeProfiles()
-	s.routeServers()
 	s.routeCatalog()
 	s.routeRounds()
 	s.routeSteps()
@@ -95,18 +91,28 @@ func New(o Options) http.Handler {
 	s.routeTools()
 	s.routeRooms()
 	s.routeMailboxes()
-	s.routeDelivery()
 	s.routeTeams()
 	s.routeTerminals()
 	s.routeAttach()
 	s.routeFeeds()
-	s.routeControl()
-	s.routeDoctor()
-	s.routeDrills()
+	s.routeChecks()
 	s.routeBackup()
-	s.routeUsage()
 	s.routeConsole()
 	return s.mux
+}
+
+// read serves an endpoint from one view of the store.
+func read[In, Out any](s server, e api.Endpoint[In, Out], fn func(*store.Tx, request[In]) (Out, error)) {
+	handle(s.mux, e, func(_ context.Context, r request[In]) (Out, error) {
+		return store.Read(s.DB, func(tx *store.Tx) (Out, error) { return fn(tx, r) })
+	})
+}
+
+// write serves an endpoint in one transaction.
+func write[In, Out any](s server, e api.Endpoint[In, Out], fn func(*store.Tx, request[In]) (Out, error)) {
+	handle(s.mux, e, func(_ context.Context, r request[In]) (Out, error) {
+		return store.Write(s.DB, func(tx *store.Tx) (Out, error) { return fn(tx, r) })
+	})
 }
 
 func (s server) status() (api.Status, error) {
@@ -138,13 +144,9 @@ func (s server) routeNode() {
 		items, err := store.Read(s.DB, s.Inbox.List)
 		return api.Inbox{Items: items}, err
 	})
-	decide := func(approve bool) func(context.Context, none) (approval.Decision, error) {
-		return func(_ context.Context, r none) (approval.Decision, error) {
-			return store.Write(s.DB, func(tx *store.Tx) (approval.Decision, error) {
-				return s.Inbox.Decide(tx, approval.ID(r.arg("item_id")), approve)
-			})
-		}
+	for e, approve := range map[api.Endpoint[api.None, approval.Decision]]bool{api.Approve: true, api.Deny: false} {
+		write(s, e, func(tx *store.Tx, r none) (approval.Decision, error) {
+			return s.Inbox.Decide(tx, approval.ID(r.arg("item_id")), approve)
+		})
 	}
-	handle(s.mux, api.Approve, decide(true))
-	handle(s.mux, api.Deny, decide(false))
 }

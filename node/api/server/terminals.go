@@ -9,15 +9,14 @@ import (
 	"moot/node/agent"
 	"moot/node/api"
 	"moot/node/sensorium"
+	"moot/node/sensorium/control"
 )
 
 func (s server) routeTerminals() {
 	handle(s.mux, api.ListTerminals, func(context.Context, none) (api.Terminals, error) {
 		return api.Terminals{Terminals: s.Sensorium.List()}, nil
 	})
-	handle(s.mux, api.ShareTerminal, func(ctx context.Context, r request[sensorium.NewTerminal]) (sensorium.Terminal, error) {
-		return s.Sensorium.Share(ctx, r.in)
-	})
+	forward(s.mux, api.ShareTerminal, s.Sensorium.Share)
 	handle(s.mux, api.GetTerminal, func(_ context.Context, r none) (sensorium.Terminal, error) {
 		return s.Sensorium.Get(r.arg("name"))
 	})
@@ -44,14 +43,14 @@ func (s server) routeTerminals() {
 func (s server) routeFeeds() {
 	handle(s.mux, api.ListFeeds, func(ctx context.Context, _ none) (sensorium.Feeds, error) { return s.Sensorium.Feeds(ctx) })
 	handle(s.mux, api.ReadFeed, func(ctx context.Context, r request[api.Viewing]) (sensorium.Sight, error) {
-		look, err := s.look(r.arg("owner"), r.arg("name"), r.in.As)
+		look, err := s.look(r)
 		if err != nil {
 			return sensorium.Sight{}, err
 		}
 		return s.Sensorium.Read(ctx, look)
 	})
 	stream(s.mux, api.WatchFeed, func(ctx context.Context, r request[api.Viewing], send func(api.FeedUpdate) error) error {
-		look, err := s.look(r.arg("owner"), r.arg("name"), r.in.As)
+		look, err := s.look(r)
 		if err != nil {
 			return err
 		}
@@ -67,14 +66,26 @@ func (s server) routeFeeds() {
 		}
 		return err
 	})
+	// Control is closed to an agent's token: only people type.
+	handle(s.mux, api.ClaimControl, func(ctx context.Context, r request[control.Claim]) (control.Hold, error) {
+		return s.Control.Claim(ctx, feedIn(r), r.in)
+	})
+	handle(s.mux, api.ReleaseControl, func(ctx context.Context, r request[control.Release]) (api.None, error) {
+		return api.None{}, s.Control.Release(ctx, feedIn(r), r.in)
+	})
+	handle(s.mux, api.TypeInto, func(ctx context.Context, r request[control.Input]) (control.Receipt, error) {
+		return s.Control.Type(ctx, feedIn(r), r.in)
+	})
 }
 
+func feedIn[In any](r request[In]) string { return r.arg("owner") + "/" + r.arg("name") }
+
 // look is at a terminal as a local agent or, without one, as the node's owner.
-func (s server) look(owner, name, as string) (look sensorium.Look, err error) {
-	look = sensorium.Look{Terminal: owner + "/" + name, As: s.Sensorium.Owner()}
-	if as != "" {
+func (s server) look(r request[api.Viewing]) (look sensorium.Look, err error) {
+	look = sensorium.Look{Terminal: feedIn(r), As: s.Sensorium.Owner()}
+	if r.in.As != "" {
 		look.As, err = store.Read(s.DB, func(tx *store.Tx) (attestation.ParticipantID, error) {
-			a, err := s.Agents.Get(tx, agent.Name(as))
+			a, err := s.Agents.Get(tx, agent.Name(r.in.As))
 			return a.Participant, err
 		})
 	}

@@ -7,8 +7,12 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"moot/internal/store"
 	"moot/node/api"
+	"moot/node/permit/guardian"
+	"moot/node/tools/profile"
 	"moot/node/tools/toolbox"
+	"moot/node/tools/toolsearch"
 )
 
 func (s server) routeTools() {
@@ -22,6 +26,25 @@ func (s server) routeTools() {
 	asAgent(s, api.CallTool, func(ctx context.Context, scope toolbox.Scope, r request[api.ToolCall]) (api.ToolResult, error) {
 		text, err := s.Toolbox.Call(ctx, scope, r.arg("tool"), jsontext.Value(r.in.Arguments))
 		return api.ToolResult{Text: text}, err
+	})
+	read(s, api.GetGuardian, func(tx *store.Tx, _ none) (guardian.Models, error) { return s.Guardian.Models(tx) })
+	write(s, api.BindGuardian, func(tx *store.Tx, r request[guardian.Change]) (guardian.Models, error) {
+		return s.Guardian.Bind(tx, r.in)
+	})
+	read(s, api.ListProfiles, func(tx *store.Tx, _ none) (profile.Listing, error) { return s.Profiles.List(tx) })
+	handle(s.mux, api.PutProfile, func(_ context.Context, r request[profile.Profile]) (profile.Profile, error) {
+		return s.Profiles.Put(r.in)
+	})
+	handle(s.mux, api.RemoveProfile, func(_ context.Context, r none) (api.None, error) {
+		return api.None{}, s.DB.Update(func(tx *store.Tx) error { return s.Profiles.Remove(tx, agentIn(r), r.arg("profile")) })
+	})
+	handle(s.mux, api.ListServers, func(context.Context, none) (api.ServerGrants, error) {
+		grants, err := store.Read(s.DB, s.Servers.List)
+		return api.ServerGrants{Grants: grants}, err
+	})
+	forward(s.mux, api.GrantServer, s.Servers.Put)
+	write(s, api.RevokeServer, func(tx *store.Tx, r none) (api.None, error) {
+		return api.None{}, s.Servers.Revoke(tx, agentIn(r), toolsearch.ServerName(r.arg("server")))
 	})
 }
 

@@ -14,7 +14,6 @@ import (
 
 	"moot/internal/refusal"
 	"moot/node/attachment"
-	"moot/ui/tui/grid"
 	"moot/ui/tui/theme"
 )
 
@@ -30,8 +29,7 @@ type Image struct {
 
 // A Model is a draft and the means to edit it.
 type Model struct {
-	faint, accent, warn, selected grid.Style
-
+	theme        theme.Theme
 	width, limit int // limit is the most rows, as Height was last told
 	focused      bool
 	placeholder  string
@@ -52,18 +50,10 @@ type Model struct {
 }
 
 // New returns an empty composer, without the focus.
-func New(th theme.Theme) *Model {
-	m := &Model{limit: 1, column: -1}
-	m.SetTheme(th)
-	return m
-}
+func New(th theme.Theme) *Model { return &Model{theme: th, limit: 1, column: -1} }
 
 // SetTheme changes the styles.
-func (m *Model) SetTheme(th theme.Theme) {
-	of := grid.StyleOf
-	m.faint, m.accent, m.warn, m.selected = of(th.Faint), of(th.Accent), of(th.Warn), of(th.Selected)
-	m.rows = nil
-}
+func (m *Model) SetTheme(th theme.Theme) { m.theme, m.rows = th, nil }
 
 // SetWidth sets the cells of each row.
 func (m *Model) SetWidth(width int) {

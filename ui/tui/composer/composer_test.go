@@ -123,14 +123,14 @@ func TestClickPlacesTheCursorAndDragCopies(t *testing.T) {
 	m := focused(12)
 	send(m, "漢字 two three")
 	m.Press(5, 0)
-	if got := m.Release(5, 0); got.Copy != "" || m.Cursor().Position != (tea.Position{X: 4}) {
+	if got := m.Release(5, 0); got != "" || m.Cursor().Position != (tea.Position{X: 4}) {
 		t.Errorf("a click gave %+v and the cursor %+v", got, m.Cursor().Position)
 	}
 	send(m, "|")
 	holds(t, m, "漢|字 two three")
 	m.Press(4, 1)
 	m.Drag(5, 0)
-	if got := m.Release(5, 0).Copy; got != "字 two thr" {
+	if got := m.Release(5, 0); got != "字 two thr" {
 		t.Errorf("copied %q", got)
 	}
 }

@@ -7,11 +7,6 @@ import (
 	"moot/ui/tui/grid"
 )
 
-// An Action is what a drag asks of the workspace. It may be nothing.
-type Action struct {
-	Copy string // put this on the clipboard
-}
-
 type selection struct {
 	held     bool
 	x, y     int // where the button went down
@@ -66,12 +61,12 @@ func (m *Model) Drag(x, y int) {
 	_, s.to = m.draft.around(max(s.anchor, m.draft.cursor))
 }
 
-// Release ends a click, or a drag, which copies.
-func (m *Model) Release(x, y int) Action {
+// Release ends a click, or a drag, whose text it returns to be copied.
+func (m *Model) Release(x, y int) string {
 	if !m.selection.held {
-		return Action{}
+		return ""
 	}
 	m.Drag(x, y)
 	m.selection.held = false
-	return Action{Copy: text.Inert(m.draft.text(m.selection.from, m.selection.to))}
+	return text.Inert(m.draft.text(m.selection.from, m.selection.to))
 }

@@ -37,7 +37,7 @@ func (m *Model) layout() []row {
 	}
 	at := 0
 	// The last cell is kept for the cursor.
-	for i, r := range grid.Wrap(max(1, m.width-m.margin()-1), m.draft.spans(m.accent)...) {
+	for i, r := range grid.Wrap(max(1, m.width-m.margin()-1), m.draft.spans(m.theme.Accent)...) {
 		if i > 0 && !r.Wrapped {
 			at++ // the line feed
 		}
@@ -83,7 +83,7 @@ func (m *Model) frame() (f frame) {
 	rows := len(m.layout())
 	spare := m.limit - 1
 	if m.notice != "" {
-		f.notice = grid.Wrap(m.width, grid.Span{Text: m.notice, Style: m.warn})
+		f.notice = grid.Wrap(m.width, grid.Span{Text: m.notice, Style: m.theme.Warn})
 		f.notice = f.notice[:min(len(f.notice), spare)]
 		spare -= len(f.notice)
 	}
@@ -116,10 +116,10 @@ func (m *Model) View() string {
 	}
 	margin := m.margin()
 	for y := m.top; y < m.top+f.text; y++ {
-		r, mark := m.rows[y], grid.Span{Style: m.faint}
+		r, mark := m.rows[y], grid.Span{Style: m.theme.Faint}
 		switch {
 		case y == 0 && m.focused:
-			mark = grid.Span{Text: prompt, Style: m.accent}
+			mark = grid.Span{Text: prompt, Style: m.theme.Accent}
 		case y == 0:
 			mark.Text = prompt
 		case y == m.top:
@@ -128,9 +128,9 @@ func (m *Model) View() string {
 			mark.Text = "↓"
 		}
 		if m.draft.shown == "" {
-			r.Spans = []grid.Span{{Text: m.placeholder, Style: m.faint}}
+			r.Spans = []grid.Span{{Text: m.placeholder, Style: m.theme.Faint}}
 		}
-		drawn = append(drawn, grid.Row{Spans: []grid.Span{mark}}.Draw(margin)+r.Highlight(m.width-margin, m.selectedCells(r), m.selected))
+		drawn = append(drawn, grid.Row{Spans: []grid.Span{mark}}.Draw(margin)+r.Highlight(m.width-margin, m.selectedCells(r), m.theme.Selected))
 	}
 	return strings.Join(drawn, "\n")
 }
@@ -149,9 +149,9 @@ func (m *Model) imageRow(f frame, i int) grid.Row {
 		detail += " · Backspace removes it"
 	}
 	return grid.Row{Spans: []grid.Span{
-		{Text: removeMark, Style: m.faint},
-		{Text: text.Line(image.Name, maxName), Style: m.accent},
-		{Text: detail, Style: m.faint},
+		{Text: removeMark, Style: m.theme.Faint},
+		{Text: text.Line(image.Name, maxName), Style: m.theme.Accent},
+		{Text: detail, Style: m.theme.Faint},
 	}}
 }
 

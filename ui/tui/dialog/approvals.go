@@ -13,7 +13,7 @@ import (
 	"moot/node/round"
 	"moot/node/team"
 	"moot/ui/asker"
-	"moot/ui/tui/errand"
+	"moot/ui/tui/async"
 	"moot/ui/tui/grid"
 )
 
@@ -24,9 +24,9 @@ func Approvals(env Env) Dialog {
 		return tea.Batch(
 			follow(q.box, watched(q.box, "inbox", api.GetInbox), q.update),
 			// The team only lends its handles, so the queue works without one.
-			errand.Follow(q.errands, q.threads, func(threads []team.Thread, err error) tea.Cmd {
+			async.Follow(q.runner, q.teamStates(), func(t team.Team, err error) tea.Cmd {
 				if err == nil {
-					q.team, q.layout = threads, layout{}
+					q.team, q.layout = t.Threads, layout{}
 				}
 				return nil
 			}),
@@ -106,13 +106,13 @@ func (q *queue) page(width int) page {
 		}
 	case q.busy != "": // the inbox may tell of the decision before the call returns
 	case q.result != "":
-		p.controls = [][]button{{{spans: []grid.Span{span("✓ "+q.result, q.good)}}}}
+		p.controls = [][]button{{{spans: []grid.Span{span("✓ "+q.result, q.Good)}}}}
 	case q.shown.ID != "":
-		p.controls = [][]button{{{spans: []grid.Span{span("This no longer waits: it was decided, withdrawn or replaced.", q.warn)}}}}
+		p.controls = [][]button{{{spans: []grid.Span{span("This no longer waits: it was decided, withdrawn or replaced.", q.Warn)}}}}
 	case waiting > 0:
-		p.body = say(width, "A request has come.", q.warn)
+		p.body = say(width, "A request has come.", q.Warn)
 	case q.loaded:
-		p.body = say(width, "Nothing waits for you.", q.faint)
+		p.body = say(width, "Nothing waits for you.", q.Faint)
 	}
 	if at < 0 && waiting > 0 {
 		p.keys = []hint{{"enter", fmt.Sprintf("show the next (%d waiting)", waiting)}}
@@ -122,8 +122,8 @@ func (q *queue) page(width int) page {
 }
 
 func (q *queue) rows(width int) []grid.Row {
-	about := grid.Span{Text: oneLine(fmt.Sprintf("· %s · %s", q.shown.Kind, q.shown.Filed.Local().Format(time.TimeOnly))), Style: q.faint}
-	rows := slices.Concat(grid.Wrap(width, span(q.who(), q.peer), grid.Span{Text: " "}, about), say(width, q.shown.Summary, ""))
+	about := grid.Span{Text: oneLine(fmt.Sprintf("· %s · %s", q.shown.Kind, q.shown.Filed.Local().Format(time.TimeOnly))), Style: q.Faint}
+	rows := slices.Concat(grid.Wrap(width, span(q.who(), q.Peer), grid.Span{Text: " "}, about), say(width, q.shown.Summary, ""))
 	if q.shown.Detail != "" {
 		rows = append(rows, q.verbatim(width, q.shown.Detail)...)
 	}

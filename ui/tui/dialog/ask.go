@@ -12,7 +12,7 @@ import (
 	"moot/node/corpus"
 	"moot/node/round"
 	"moot/ui/asker"
-	"moot/ui/tui/errand"
+	"moot/ui/tui/async"
 	"moot/ui/tui/grid"
 	"moot/ui/tui/markdown"
 )
@@ -26,7 +26,7 @@ func Ask(env Env, line string) Dialog {
 	// Under one key, asking again after a restart finds the same round.
 	request := round.Request{Key: attestation.Nonce(), Question: question, AllowSecrets: allowed}
 	return a.open(a, func() tea.Cmd {
-		return errand.Follow(a.errands, func(ctx context.Context, emit func(round.View)) error {
+		return async.Follow(a.runner, func(ctx context.Context, emit func(round.View)) error {
 			if err := corpus.CheckText("question", question); err != nil {
 				return err
 			}
@@ -89,7 +89,7 @@ func (a *asking) update(v round.View, err error) tea.Cmd {
 	}
 	a.saving = true
 	a.read()
-	return errand.Do(a.errands, a.keepBundle(), func(path string, err error) tea.Cmd {
+	return async.Do(a.runner, a.keepBundle(), func(path string, err error) tea.Cmd {
 		a.bundle, a.refused = path, err
 		return nil
 	})
@@ -165,12 +165,12 @@ func (a *asking) page(width int) page {
 func (a *asking) rows(width int, e asker.Event) []grid.Row {
 	switch e.Kind {
 	case asker.Turn:
-		return slices.Concat([]grid.Row{{}}, say(width, e.Label, a.peer),
+		return slices.Concat([]grid.Row{{}}, say(width, e.Label, a.Peer),
 			a.quote(width, func(width int) []grid.Row { return markdown.Rows(e.Text, width, a.Theme) }))
 	case asker.Dropout, asker.Caveat:
-		return append([]grid.Row{{}}, say(width, e.Text, a.warn)...)
+		return append([]grid.Row{{}}, say(width, e.Text, a.Warn)...)
 	default:
-		return grid.Hang(width, grid.Span{Text: fit(e.Label, 9), Style: a.faint}, func(width int) []grid.Row { return say(width, e.Text, "") })
+		return grid.Hang(width, grid.Span{Text: fit(e.Label, 9), Style: a.Faint}, func(width int) []grid.Row { return say(width, e.Text, "") })
 	}
 }
 
@@ -180,23 +180,23 @@ func (a *asking) standing(width int) []grid.Row {
 	case a.busy != "": // the stream may tell of the outcome before the call returns
 		return nil
 	case a.bundle != "":
-		return say(width, "✓ Published as "+a.bundle, a.good)
+		return say(width, "✓ Published as "+a.bundle, a.Good)
 	case v.Published, v.Query == "" && a.offline != nil:
 		return nil
 	case v.State.Final(), v.State == corpus.StateStalled:
 		return a.refusal(width, asker.WhyNoAnswer(v))
 	case a.revised():
-		return say(width, "The draft was revised while you read it.", a.warn)
+		return say(width, "The draft was revised while you read it.", a.Warn)
 	case a.decidable():
-		return say(width, fmt.Sprintf("Draft %d. Sign and publish this answer?", a.draft.revision), a.accent)
+		return say(width, fmt.Sprintf("Draft %d. Sign and publish this answer?", a.draft.revision), a.Accent)
 	case v.State == corpus.StateDraft:
-		return say(width, "The draft is ready.", a.accent)
+		return say(width, "The draft is ready.", a.Accent)
 	case v.Revision > 0:
-		return say(width, "The chair is revising the draft …", a.faint)
+		return say(width, "The chair is revising the draft …", a.Faint)
 	case v.State == corpus.StateDeliberating:
-		return say(width, "The panel is at work …", a.faint)
+		return say(width, "The panel is at work …", a.Faint)
 	}
-	return say(width, "Finding a panel …", a.faint)
+	return say(width, "Finding a panel …", a.Faint)
 }
 
 func (a *asking) press(key string) tea.Cmd {
@@ -216,7 +216,7 @@ func (a *asking) press(key string) tea.Cmd {
 		return a.revise(id)
 	case key == "n" && a.running():
 		return a.confirm("End the round without an answer?", "end it", func() tea.Cmd {
-			return perform(a.box, "Cancelling", call(a.box, api.CancelRound.At(id), api.None{}), func(round.View) tea.Cmd {
+			return perform(a.box, "Cancelling", async.Call(a.Client, api.CancelRound.At(id), api.None{}), func(round.View) tea.Cmd {
 				return a.close("The round is cancelled. Nothing was published.")
 			})
 		}, "Nothing is published, and the discussion is not kept.")
@@ -244,7 +244,7 @@ func (a *asking) revise(id string) tea.Cmd {
 		box: a.box, name: "Have the chair revise", fields: []*field{remark}, verb: "send",
 		about: func() string { return "Say what to change. The chair writes a new draft." },
 		submit: func() tea.Cmd {
-			return perform(a.box, "Sending", call(a.box, api.Remark.At(id), api.RemarkText{Text: remark.value()}), func(round.View) tea.Cmd {
+			return perform(a.box, "Sending", async.Call(a.Client, api.Remark.At(id), api.RemarkText{Text: remark.value()}), func(round.View) tea.Cmd {
 				return a.back("")
 			})
 		},

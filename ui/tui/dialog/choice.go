@@ -32,7 +32,7 @@ func (c *choice) page(width int) page {
 	var entries []entry
 	for i, o := range c.options {
 		number := strconv.Itoa(i + 1)
-		entries = append(entries, entry{number, []grid.Span{span(number, c.faint), span(o.Label, ""), span(o.About, c.faint)}})
+		entries = append(entries, entry{number, []grid.Span{span(number, c.Faint), span(o.Label, ""), span(o.About, c.Faint)}})
 	}
 	p := c.menu.lay(c.ink, width, entries)
 	p.title, p.keys = c.heading, []hint{{"enter", "choose"}, {"esc", "close"}}

@@ -14,6 +14,7 @@ import (
 	"moot/node/api"
 	"moot/node/inquirium"
 	"moot/ui/connect"
+	"moot/ui/tui/async"
 	"moot/ui/tui/grid"
 )
 
@@ -40,7 +41,7 @@ type survey struct {
 
 func (c *connecting) search() tea.Cmd {
 	c.searching = true
-	return follow(c.box, once(func(ctx context.Context) (survey, error) {
+	return follow(c.box, async.Once(func(ctx context.Context) (survey, error) {
 		findings, err := connect.Discover(ctx, nil)
 		if err != nil {
 			return survey{}, err
@@ -68,27 +69,27 @@ func (c *connecting) page(width int) page {
 		entries = []entry{c.heading("No coding harness is on PATH, and no local model server answers.")}
 	}
 	for _, f := range c.findings {
-		state := span("connected", c.good)
+		state := span("connected", c.Good)
 		if f.State == connect.Found {
-			state = span("found", c.faint)
+			state = span("found", c.Faint)
 		}
-		entries = append(entries, entry{findingID(f), []grid.Span{span(string(f.Agent), ""), state, span(f.String(), c.faint)}})
+		entries = append(entries, entry{findingID(f), []grid.Span{span(string(f.Agent), ""), state, span(f.String(), c.Faint)}})
 	}
 	entries = append(entries, c.heading("With an API key"))
 	for _, usual := range connect.Providers {
 		state := span("", "")
 		if slices.ContainsFunc(c.agents, func(a agent.Agent) bool { return a.Profile.Runtime.Credential == usual.Runtime }) {
-			state = span("connected", c.good)
+			state = span("connected", c.Good)
 		}
 		var use string
 		if connect.Classifies(usual) {
 			use = "classifies for Guardian and ToolSearch"
 		}
-		entries = append(entries, entry{usual.Runtime, []grid.Span{span(usual.Runtime, ""), state, span(use, c.faint)}})
+		entries = append(entries, entry{usual.Runtime, []grid.Span{span(usual.Runtime, ""), state, span(use, c.Faint)}})
 	}
 	p := c.menu.lay(c.ink, width, entries)
 	p.title, p.ownsEsc = "Connect", true
-	p.note = say(width, "Each is tested with one short call, and kept only if it passes.", c.faint)
+	p.note = say(width, "Each is tested with one short call, and kept only if it passes.", c.Faint)
 	p.keys = []hint{{"enter", "connect"}, {"r", "look again"}, {"esc", "close"}}
 	return p
 }

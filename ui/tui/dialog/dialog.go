@@ -3,7 +3,7 @@
 //
 // A dialog is a stack of screens in one box. A screen describes itself as a page;
 // the box fits that to the window, scrolls it, moves its menu's cursor, and turns
-// clicks into keys. Calls to the node are errands, whose results come back through
+// clicks into keys. Calls to the node are asynchronous, and their results come back through
 // Update. All text is drawn by package grid, which makes it inert.
 package dialog
 
@@ -16,7 +16,7 @@ import (
 	"moot/internal/home"
 	"moot/node/api"
 	"moot/node/team"
-	"moot/ui/tui/errand"
+	"moot/ui/tui/async"
 	"moot/ui/tui/theme"
 )
 
@@ -55,7 +55,7 @@ type editor interface{ edit(tea.Msg) tea.Cmd }
 type box struct {
 	Env
 	ink
-	errands *errand.Runner
+	runner  *async.Runner
 	start   func() tea.Cmd
 	screens []screen
 	closed  bool
@@ -70,7 +70,7 @@ type box struct {
 }
 
 func newBox(env Env) *box {
-	return &box{Env: env, ink: inkOf(env.Theme), errands: errand.New(env.Ctx)}
+	return &box{Env: env, ink: ink(env.Theme), runner: async.New(env.Ctx)}
 }
 
 // open gives a box its first screen, and what it does at the start.
@@ -98,7 +98,7 @@ func (b *box) back(notice string) tea.Cmd {
 }
 
 func (b *box) close(notice string) tea.Cmd {
-	b.errands.Stop()
+	b.runner.Stop()
 	b.closed = true
 	return func() tea.Msg { return Closed{oneLine(notice)} }
 }
@@ -121,7 +121,7 @@ func (b *box) Update(msg tea.Msg) tea.Cmd {
 			b.current().wheel(rows)
 		}
 	}
-	return b.errands.Take(msg)
+	return b.runner.Take(msg)
 }
 
 const wheelRows = 3
@@ -131,7 +131,7 @@ func (b *box) current() page { return b.top().page(max(b.frame.width, 1)) }
 
 func (b *box) input(msg tea.Msg, key string) tea.Cmd {
 	if b.busy != "" {
-		// The dialog stays until the errand has cleaned up after itself.
+		// The dialog stays until the call has cleaned up after itself.
 		if key == "esc" {
 			b.abandon()
 		}
@@ -166,7 +166,7 @@ func (b *box) click(x, y int) tea.Cmd {
 func perform[T any](b *box, doing string, work func(context.Context) (T, error), then func(T) tea.Cmd) tea.Cmd {
 	abandoned, abandon := context.WithCancel(context.Background())
 	b.busy, b.abandon = doing, abandon
-	return errand.Do(b.errands, func(ctx context.Context) (T, error) {
+	return async.Do(b.runner, func(ctx context.Context) (T, error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(abandoned, cancel)()
@@ -184,14 +184,31 @@ func perform[T any](b *box, doing string, work func(context.Context) (T, error),
 	})
 }
 
-// call is the work of one request to the node.
-func call[In, Out any](b *box, e api.Endpoint[In, Out], in In) func(context.Context) (Out, error) {
-	return func(ctx context.Context) (Out, error) { return api.Call(ctx, b.Client, e, in) }
+// watched reads an endpoint now, and again whenever one of the topics changes.
+func watched[T any](b *box, topics string, e api.Endpoint[api.None, T]) async.Source[T] {
+	return async.Watch(b.Client, topics, async.Call(b.Client, e, api.None{}))
+}
+
+// teamStates follows the workspace's team.
+func (b *box) teamStates() async.Source[team.Team] {
+	return async.Stream(b.Client, api.FollowTeam.At(string(b.Team)))
+}
+
+// controller returns the controller's thread as it is now. Without a team it is zero.
+func (b *box) controller(ctx context.Context) (team.Thread, error) {
+	if b.Team == "" {
+		return team.Thread{}, nil
+	}
+	t, err := api.Call(ctx, b.Client, api.GetTeam.At(string(b.Team)), api.None{})
+	if err != nil {
+		return team.Thread{}, err
+	}
+	return t.Threads[0], nil
 }
 
 // follow keeps a screen up to date, and says so while it cannot.
-func follow[T any](b *box, source errand.Source[T], each func(T) tea.Cmd) tea.Cmd {
-	return errand.Follow(b.errands, source, func(value T, err error) tea.Cmd {
+func follow[T any](b *box, source async.Source[T], each func(T) tea.Cmd) tea.Cmd {
+	return async.Follow(b.runner, source, func(value T, err error) tea.Cmd {
 		if b.offline = err; err != nil {
 			return nil
 		}

@@ -35,7 +35,7 @@ type disconnecting struct {
 func (d *disconnecting) page(width int) page {
 	var entries []entry
 	for _, f := range connect.Connected(d.agents) {
-		entries = append(entries, entry{string(f.Agent), []grid.Span{span(string(f.Agent), ""), span(f.String(), d.faint)}})
+		entries = append(entries, entry{string(f.Agent), []grid.Span{span(string(f.Agent), ""), span(f.String(), d.Faint)}})
 	}
 	if len(entries) == 0 && d.loaded {
 		entries = append(entries, d.heading("No model or harness is connected. Add one with /connect."))

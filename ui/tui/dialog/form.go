@@ -106,13 +106,13 @@ func (f *field) press(key string) {
 }
 
 // caret is reverse video, which every theme has.
-const caret grid.Style = "\x1b[7m"
+const caret = grid.Reverse
 
 func (f *field) spans(k ink, focused bool) []grid.Span {
 	shown, style := f.runes, grid.Style("")
 	switch {
 	case len(f.runes) == 0:
-		shown, style = []rune(oneLine(f.usual)), k.faint
+		shown, style = []rune(oneLine(f.usual)), k.Faint
 	case f.hidden:
 		shown = slices.Repeat([]rune{'•'}, len(f.runes))
 	}
@@ -140,7 +140,7 @@ type form struct {
 }
 
 func (f *form) page(width int) page {
-	p := page{title: f.name, view: &f.view, note: say(width, f.about(), f.faint), keys: []hint{{"enter", f.verb}}}
+	p := page{title: f.name, view: &f.view, note: say(width, f.about(), f.Faint), keys: []hint{{"enter", f.verb}}}
 	if len(f.fields) > 1 {
 		p.keys = append(p.keys, hint{"tab", "next field"})
 	}
@@ -150,9 +150,9 @@ func (f *form) page(width int) page {
 		labels = max(labels, len(field.label))
 	}
 	for i, field := range f.fields {
-		label := grid.Span{Text: "  " + fit(field.label, labels) + "  ", Style: f.faint}
+		label := grid.Span{Text: "  " + fit(field.label, labels) + "  ", Style: f.Faint}
 		if i == f.focus {
-			label = grid.Span{Text: "›" + label.Text[1:], Style: f.accent}
+			label = grid.Span{Text: "›" + label.Text[1:], Style: f.Accent}
 		}
 		p.body = append(p.body, grid.Hang(width, label, func(width int) []grid.Row {
 			return grid.Wrap(max(width-1, 1), field.spans(f.ink, i == f.focus)...) // a cell for the caret after a space

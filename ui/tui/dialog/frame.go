@@ -89,10 +89,10 @@ func (b *box) View(w, h int) string {
 	}
 
 	var lines []string
-	title, more, side := span(p.title, b.title), span(p.view.more(), b.warn), ""
+	title, more, side := span(p.title, b.FocusedTitle), span(p.view.more(), b.Warn), ""
 	if bordered {
 		lines = append(lines, b.rule(w, "╭", title, "╮"))
-		side = grid.Row{Spans: []grid.Span{{Text: "│", Style: b.border}}}.Draw(1)
+		side = grid.Row{Spans: []grid.Span{{Text: "│", Style: b.FocusedBorder}}}.Draw(1)
 	} else if above > 0 {
 		title.Text = fit(title.Text, max(w-grid.Width(more.Text), 1))
 		lines = append(lines, grid.Row{Spans: []grid.Span{title, more}}.Draw(w))
@@ -127,7 +127,7 @@ func (b *box) rule(w int, left string, label grid.Span, right string) string {
 		label.Text = " " + fit(label.Text, min(grid.Width(label.Text), w-6)) + " "
 	}
 	rest := strings.Repeat("─", w-3-grid.Width(label.Text)) + right
-	return grid.Row{Spans: []grid.Span{{Text: left + "─", Style: b.border}, label, {Text: rest, Style: b.border}}}.Draw(w)
+	return grid.Row{Spans: []grid.Span{{Text: left + "─", Style: b.FocusedBorder}, label, {Text: rest, Style: b.FocusedBorder}}}.Draw(w)
 }
 
 // arrange fits a page into at most height rows, and starts a new frame.
@@ -200,13 +200,13 @@ func (b *box) body(p page, width, rows int) (out block) {
 func (b *box) status(width int) []grid.Row {
 	switch {
 	case b.busy != "":
-		return say(width, b.busy+" …", b.accent)
+		return say(width, b.busy+" …", b.Accent)
 	case b.refused != nil:
 		return b.refusal(width, b.refused)
 	case b.offline != nil:
 		return b.refusal(width, b.offline)
 	case b.done != "":
-		return say(width, "✓ "+b.done, b.good)
+		return say(width, "✓ "+b.done, b.Good)
 	}
 	return nil
 }
@@ -216,7 +216,7 @@ const maxCause = 400
 
 func (k ink) refusal(width int, err error) []grid.Row {
 	r := refusal.From(refusal.CLI, err)
-	return slices.Concat(say(width, "✗ "+text.Line(r.Message, maxCause), k.bad), say(width, "Next: "+r.Next, ""))
+	return slices.Concat(say(width, "✗ "+text.Line(r.Message, maxCause), k.Bad), say(width, "Next: "+r.Next, ""))
 }
 
 // labels are the keys whose names are not what is printed on them.
@@ -224,7 +224,7 @@ var labels = map[string]string{"enter": "Enter", "esc": "Esc", "tab": "Tab", "le
 
 func (b *box) hints(p page) (buttons []button) {
 	if b.busy != "" {
-		return []button{{spans: []grid.Span{{Text: "Esc", Style: b.accent}, {Text: " stop", Style: b.faint}}}}
+		return []button{{spans: []grid.Span{{Text: "Esc", Style: b.Accent}, {Text: " stop", Style: b.Faint}}}}
 	}
 	for _, h := range p.keys {
 		label := h.key
@@ -232,7 +232,7 @@ func (b *box) hints(p page) (buttons []button) {
 			label = named
 		}
 		buttons = append(buttons, button{
-			[]grid.Span{{Text: label, Style: b.accent}, {Text: " " + h.does, Style: b.faint}},
+			[]grid.Span{{Text: label, Style: b.Accent}, {Text: " " + h.does, Style: b.Faint}},
 			func() tea.Cmd { return b.input(keyNamed(h.key), h.key) },
 		})
 	}

@@ -28,7 +28,7 @@ func (h *help) page(width int) page {
 	}
 	p := page{title: "Keys", view: &h.view, keys: []hint{{"esc", "close"}}}
 	for _, s := range h.shortcuts {
-		p.body = append(p.body, grid.Hang(width, grid.Span{Text: fit(s.Keys, column), Style: h.accent}, func(width int) []grid.Row {
+		p.body = append(p.body, grid.Hang(width, grid.Span{Text: fit(s.Keys, column), Style: h.Accent}, func(width int) []grid.Row {
 			return say(width, s.Does, "")
 		})...)
 	}

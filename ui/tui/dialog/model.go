@@ -12,6 +12,7 @@ import (
 	"moot/node/agent/role"
 	"moot/node/api"
 	"moot/ui/asker"
+	"moot/ui/tui/async"
 	"moot/ui/tui/grid"
 )
 
@@ -61,7 +62,7 @@ func controllerPicker(b *box) *picker {
 			return thread.Binding, err
 		},
 		apply: func(to role.Binding) tea.Cmd {
-			return perform(b, "Changing the model", call(b, api.SetModel.At(string(b.Team)), to), func(api.None) tea.Cmd {
+			return perform(b, "Changing the model", async.Call(b.Client, api.SetModel.At(string(b.Team)), to), func(api.None) tea.Cmd {
 				return b.back("The controller now runs on " + describe(to) + ".")
 			})
 		},
@@ -79,7 +80,7 @@ func rolePicker(b *box, r role.Role, apply func(role.Binding) tea.Cmd) *picker {
 }
 
 func (p *picker) load() tea.Cmd {
-	return follow(p.box, once(func(ctx context.Context) ([]option, error) {
+	return follow(p.box, async.Once(func(ctx context.Context) ([]option, error) {
 		current, err := p.current(ctx)
 		if err != nil {
 			return nil, err
@@ -153,7 +154,7 @@ func (p *picker) entries() (entries []entry) {
 		if o.inUse {
 			about += " · in use"
 		}
-		entries = append(entries, entry{strconv.Itoa(i), []grid.Span{span(name, ""), span(about, p.faint)}})
+		entries = append(entries, entry{strconv.Itoa(i), []grid.Span{span(name, ""), span(about, p.Faint)}})
 	}
 	switch {
 	case !p.loaded:
@@ -176,7 +177,7 @@ func (p *picker) page(width int) page {
 	}
 	model := []button{p.label("Model", onModel), {spans: []grid.Span{span(cmp.Or(o.Binding.Offer, o.Binding.Model, o.Binding.Agent), "")}}}
 	effort, fast := []button{p.label("Effort", onEffort)}, []button{p.label("Fast", onFast)}
-	lacking := button{spans: []grid.Span{span("not for this model", p.faint)}}
+	lacking := button{spans: []grid.Span{span("not for this model", p.Faint)}}
 	pg.keys = []hint{{"enter", "apply"}, {"esc", "discard"}}
 	if o.has(onEffort) || o.has(onFast) {
 		pg.keys = append(pg.keys, hint{"tab", "next"})
@@ -203,15 +204,15 @@ func (p *picker) page(width int) page {
 
 func (p *picker) label(name string, c control) button {
 	if p.focus == c {
-		return button{spans: []grid.Span{{Text: "▸ " + fit(name, 6), Style: p.accent}}}
+		return button{spans: []grid.Span{{Text: "▸ " + fit(name, 6), Style: p.Accent}}}
 	}
-	return button{spans: []grid.Span{{Text: "  " + fit(name, 6), Style: p.faint}}}
+	return button{spans: []grid.Span{{Text: "  " + fit(name, 6), Style: p.Faint}}}
 }
 
 func (p *picker) setting(name string, set bool, choose func()) button {
-	s := grid.Span{Text: " " + oneLine(name) + " ", Style: p.faint}
+	s := grid.Span{Text: " " + oneLine(name) + " ", Style: p.Faint}
 	if set {
-		s = grid.Span{Text: "[" + oneLine(name) + "]", Style: p.accent}
+		s = grid.Span{Text: "[" + oneLine(name) + "]", Style: p.Accent}
 	}
 	return button{[]grid.Span{s}, func() tea.Cmd { choose(); return nil }}
 }

@@ -97,7 +97,7 @@ type entry struct {
 	cells []grid.Span
 }
 
-func (k ink) heading(s string) entry { return entry{cells: []grid.Span{span(s, k.faint)}} }
+func (k ink) heading(s string) entry { return entry{cells: []grid.Span{span(s, k.Faint)}} }
 
 // lay aligns the entries as a page with this menu.
 func (m *menu) lay(k ink, width int, entries []entry) page {
@@ -147,7 +147,7 @@ func (k ink) item(e entry, columns map[int]int, width int, chosen bool) grid.Row
 	if chosen {
 		row.Spans[0].Text = "› "
 		for i := range row.Spans {
-			row.Spans[i].Style = k.selected
+			row.Spans[i].Style = k.Selected
 		}
 	}
 	return row
@@ -168,13 +168,8 @@ func fit(s string, cells int) string {
 	return s
 }
 
-// ink is a theme as package grid takes it.
-type ink struct{ faint, accent, title, border, selected, good, warn, bad, peer grid.Style }
-
-func inkOf(t theme.Theme) ink {
-	of := grid.StyleOf
-	return ink{of(t.Faint), of(t.Accent), of(t.FocusedTitle), of(t.FocusedBorder), of(t.Selected), of(t.Good), of(t.Warn), of(t.Bad), of(t.Peer)}
-}
+// ink is a theme, with the ways in which dialogs write in it.
+type ink theme.Theme
 
 // maxLine bounds a name, a reason or a notice, in characters.
 const maxLine = 2000
@@ -188,7 +183,7 @@ func say(width int, s string, style grid.Style) []grid.Row { return grid.Wrap(wi
 
 // quote puts someone else's rows behind a gutter, so that they cannot pass for the dialog's.
 func (k ink) quote(width int, body func(width int) []grid.Row) []grid.Row {
-	return grid.Bar(width, grid.Span{Text: "▏ ", Style: k.faint}, body)
+	return grid.Bar(width, grid.Span{Text: "▏ ", Style: k.Faint}, body)
 }
 
 // verbatim quotes a text that is to be approved, with nothing left out or interpreted.

@@ -8,6 +8,7 @@ import (
 	"moot/node/api"
 	"moot/node/sensorium"
 	"moot/node/team"
+	"moot/ui/tui/async"
 	"moot/ui/tui/grid"
 )
 
@@ -23,8 +24,8 @@ func Participants(env Env, threads []team.Thread) Dialog {
 	p := &participants{box: newBox(env), team: threads}
 	return p.open(p, func() tea.Cmd {
 		return tea.Batch(
-			follow(p.box, p.threads, func(threads []team.Thread) tea.Cmd { p.team = threads; return nil }),
-			follow(p.box, once(call(p.box, api.ListFeeds, api.None{})), func(feeds sensorium.Feeds) tea.Cmd { p.feeds = feeds; return nil }),
+			follow(p.box, p.teamStates(), func(t team.Team) tea.Cmd { p.team = t.Threads; return nil }),
+			follow(p.box, async.Once(async.Call(p.Client, api.ListFeeds, api.None{})), func(feeds sensorium.Feeds) tea.Cmd { p.feeds = feeds; return nil }),
 		)
 	})
 }
@@ -43,10 +44,10 @@ func (p *participants) page(width int) page {
 		if t.Handle == team.Parent {
 			continue
 		}
-		state := map[team.State]grid.Style{team.Running: p.accent, team.Done: p.good, team.Failed: p.bad}[t.State]
+		state := map[team.State]grid.Style{team.Running: p.Accent, team.Done: p.Good, team.Failed: p.Bad}[t.State]
 		notes[string(t.Handle)] = t.Reason
 		entries = append(entries, entry{string(t.Handle), []grid.Span{
-			span(string(t.Handle), p.peer), span(string(t.State), state), span(string(t.Role), ""), span(describe(t.Binding), p.faint),
+			span(string(t.Handle), p.Peer), span(string(t.State), state), span(string(t.Role), ""), span(describe(t.Binding), p.Faint),
 		}})
 	}
 	if len(entries) == 0 {
@@ -57,7 +58,7 @@ func (p *participants) page(width int) page {
 			entries = append(entries, p.heading("Terminals"))
 		}
 		notes[f.Terminal] = f.Summary
-		entries = append(entries, entry{f.Terminal, []grid.Span{span(f.Terminal, p.peer), span(string(f.State), ""), span(string(f.Impact), p.faint)}})
+		entries = append(entries, entry{f.Terminal, []grid.Span{span(f.Terminal, p.Peer), span(string(f.State), ""), span(string(f.Impact), p.Faint)}})
 	}
 	if len(p.feeds.Unanswered) > 0 {
 		entries = append(entries, p.heading("No answer about terminals from "+strings.Join(p.feeds.Unanswered, ", ")+"."))

@@ -8,7 +8,7 @@ import (
 
 	"moot/node/agent/role"
 	"moot/node/api"
-	"moot/ui/tui/errand"
+	"moot/ui/tui/async"
 	"moot/ui/tui/grid"
 )
 
@@ -22,12 +22,12 @@ type roles struct {
 	*box
 	menu     menu
 	roster   role.Roster
-	watching *errand.Runner
+	watching *async.Runner
 }
 
 func (r *roles) watch() tea.Cmd {
-	r.watching = r.errands.Part()
-	return errand.Follow(r.watching, watched(r.box, "role,agent,offer", api.GetRoster), func(roster role.Roster, err error) tea.Cmd {
+	r.watching = r.runner.Part()
+	return async.Follow(r.watching, watched(r.box, "role,agent,offer", api.GetRoster), func(roster role.Roster, err error) tea.Cmd {
 		if r.offline = err; err == nil {
 			r.roster = roster
 		}
@@ -57,14 +57,14 @@ func bound(x role.Role) bool { return x.Binding != role.Binding{} }
 func (r *roles) entries() []entry {
 	players, system := []entry{r.heading("Roles")}, []entry{r.heading("System roles")}
 	for _, x := range r.roster.Roles {
-		plays := span(x.Default, r.faint)
+		plays := span(x.Default, r.Faint)
 		switch {
 		case bound(x) && x.Trouble != "":
-			plays = span(describe(x.Binding)+" · unavailable", r.warn)
+			plays = span(describe(x.Binding)+" · unavailable", r.Warn)
 		case bound(x):
 			plays = span(describe(x.Binding), "")
 		case x.Trouble != "":
-			plays = span("not set", r.faint)
+			plays = span("not set", r.Faint)
 		}
 		if e := (entry{roleID(x.Name), []grid.Span{span(string(x.Name), ""), plays}}); x.Kind == role.System {
 			system = append(system, e)
@@ -79,7 +79,7 @@ func (r *roles) entries() []entry {
 		}
 		state := span("", "")
 		if s.Current {
-			state = span("in use", r.good)
+			state = span("in use", r.Good)
 		}
 		entries = append(entries, entry{setID(s.Name), []grid.Span{span(string(s.Name), ""), state}})
 	}
@@ -91,7 +91,7 @@ func (r *roles) page(width int) page {
 	p.title = "Team"
 	if x := r.role(r.menu.chosen); x != nil {
 		if x.Trouble != "" {
-			p.note = say(width, x.Trouble, r.warn)
+			p.note = say(width, x.Trouble, r.Warn)
 		}
 		p.note, p.keys = append(p.note, say(width, x.Description, "")...), []hint{{"enter", "model"}}
 		if bound(*x) {
@@ -128,7 +128,7 @@ func (r *roles) press(key string) tea.Cmd {
 
 // change edits the roster, and comes back to the list with the cursor on id, if that is given.
 func change[In any](r *roles, e api.Endpoint[In, role.Roster], in In, id, done string) tea.Cmd {
-	return perform(r.box, "Saving", call(r.box, e, in), func(roster role.Roster) tea.Cmd {
+	return perform(r.box, "Saving", async.Call(r.Client, e, in), func(roster role.Roster) tea.Cmd {
 		r.roster, r.screens, r.done = roster, r.screens[:1], done
 		if id != "" {
 			r.menu.chosen = id

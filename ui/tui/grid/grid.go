@@ -7,7 +7,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 )
 
@@ -17,16 +16,12 @@ type Style string
 // Looks that need no colour.
 const (
 	Bold      Style = "\x1b[1m"
+	Faint     Style = "\x1b[2m"
 	Italic    Style = "\x1b[3m"
 	Underline Style = "\x1b[4m"
+	Reverse   Style = "\x1b[7m"
 	Struck    Style = "\x1b[9m"
 )
-
-// StyleOf returns the colours and attributes of s.
-func StyleOf(s lipgloss.Style) Style {
-	codes, _, _ := strings.Cut(s.Render("x"), "x")
-	return Style(codes)
-}
 
 // A Span is text in one style.
 type Span struct {

@@ -20,7 +20,7 @@ func (l *layout) inline(block ast.Node, style grid.Style) (spans []grid.Span) {
 		visit(n, with(style, grid.Underline))
 		target := strings.TrimSpace(shallow.Literal(address) + " " + shallow.Literal(title))
 		if repeats := len(spans) == from+1 && spans[from].Text == target; target != "" && !repeats {
-			add(" ("+target+")", l.faint)
+			add(" ("+target+")", l.Faint)
 		}
 	}
 	visit = func(parent ast.Node, style grid.Style) {
@@ -40,12 +40,12 @@ func (l *layout) inline(block ast.Node, style grid.Style) (spans []grid.Span) {
 					add("\n", style)
 				}
 			case *ast.CodeSpan:
-				if l.code == "" { // without colour, only its marks set it apart
+				if l.Code == "" { // without colour, only its marks set it apart
 					add("`", style)
 					visit(n, style)
 					add("`", style)
 				} else {
-					visit(n, style+l.code)
+					visit(n, style+l.Code)
 				}
 			case *ast.Emphasis:
 				if n.Level == 1 {
@@ -58,7 +58,7 @@ func (l *layout) inline(block ast.Node, style grid.Style) (spans []grid.Span) {
 			case *ast.Link:
 				link(n, n.Destination, n.Title, style)
 			case *ast.Image:
-				add("image: ", l.faint)
+				add("image: ", l.Faint)
 				link(n, n.Destination, n.Title, style)
 			}
 		}

@@ -30,19 +30,14 @@ func Unfinished(source string, width int, th theme.Theme) []grid.Row {
 }
 
 type layout struct {
+	theme.Theme
 	source  []byte
 	written int // the length of source without the closers that mend added
-
-	faint, accent, code, border grid.Style
 }
 
 func layOut(source, closers string, width int, th theme.Theme) []grid.Row {
 	source = strings.TrimPrefix(source, "\ufeff")
-	l := layout{
-		source: []byte(source + closers), written: len(source),
-		faint: grid.StyleOf(th.Faint), accent: grid.StyleOf(th.Accent),
-		code: grid.StyleOf(th.Code), border: grid.StyleOf(th.Border),
-	}
+	l := layout{Theme: th, source: []byte(source + closers), written: len(source)}
 	return l.blocks(shallow.Parse(l.source), max(width, 1))
 }
 
@@ -69,7 +64,7 @@ func (l *layout) block(n ast.Node, width int) []grid.Row {
 	case *ast.Heading:
 		style := grid.Bold
 		if n.Level <= 2 {
-			style += l.accent
+			style += l.Accent
 		}
 		return grid.Wrap(width, l.inline(n, style)...)
 	case *ast.ThematicBreak:
@@ -77,7 +72,7 @@ func (l *layout) block(n ast.Node, width int) []grid.Row {
 	case *ast.CodeBlock, *ast.FencedCodeBlock:
 		return l.listing(n, width)
 	case *ast.Blockquote:
-		return grid.Bar(width, grid.Span{Text: "▎ ", Style: l.faint, Decor: true}, within)
+		return grid.Bar(width, grid.Span{Text: "▎ ", Style: l.Faint, Decor: true}, within)
 	case *ast.List:
 		return within(width)
 	case *ast.ListItem:
@@ -85,7 +80,7 @@ func (l *layout) block(n ast.Node, width int) []grid.Row {
 		if list := n.Parent().(*ast.List); list.IsOrdered() {
 			mark = strconv.Itoa(list.Start) + ". " // blocks counts Start up
 		}
-		return grid.Hang(width, grid.Span{Text: mark, Style: l.faint}, within)
+		return grid.Hang(width, grid.Span{Text: mark, Style: l.Faint}, within)
 	case *extast.Table:
 		return l.table(n, width)
 	}
@@ -93,7 +88,7 @@ func (l *layout) block(n ast.Node, width int) []grid.Row {
 }
 
 func (l *layout) rule(width int) grid.Row {
-	return grid.Row{Spans: []grid.Span{{Text: strings.Repeat("─", width), Style: l.border}}}
+	return grid.Row{Spans: []grid.Span{{Text: strings.Repeat("─", width), Style: l.Border}}}
 }
 
 // listing lays out a block of code, under its language if it names one.
@@ -104,7 +99,7 @@ func (l *layout) listing(n ast.Node, width int) (rows []grid.Row) {
 		return strings.TrimSuffix(string(s.Value(l.source)), "\n")
 	}
 	if fence, ok := n.(*ast.FencedCodeBlock); ok && fence.Info != nil {
-		rows = grid.Wrap(width, grid.Span{Text: written(fence.Info.Segment), Style: l.faint, Decor: true})
+		rows = grid.Wrap(width, grid.Span{Text: written(fence.Info.Segment), Style: l.Faint, Decor: true})
 	}
 	lines := n.Lines()
 	if lines.Len() == 0 {
@@ -112,7 +107,7 @@ func (l *layout) listing(n ast.Node, width int) (rows []grid.Row) {
 	}
 	return append(rows, grid.Hang(width, grid.Span{Text: "  ", Decor: true}, func(width int) (code []grid.Row) {
 		for _, line := range lines.Sliced(0, lines.Len()) {
-			code = append(code, grid.Wrap(width, grid.Span{Text: written(line), Style: l.code})...)
+			code = append(code, grid.Wrap(width, grid.Span{Text: written(line), Style: l.Code})...)
 		}
 		return code
 	})...)

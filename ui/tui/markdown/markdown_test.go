@@ -40,7 +40,7 @@ func TestRender(t *testing.T) {
 
 func TestStyles(t *testing.T) {
 	row := drawnRows("**b** *i* `c`", 20, dark)[0]
-	for _, want := range []grid.Style{grid.Bold + "b", grid.Italic + "i", grid.StyleOf(dark.Code) + "c"} {
+	for _, want := range []grid.Style{grid.Bold + "b", grid.Italic + "i", dark.Code + "c"} {
 		if !strings.Contains(row, string(want)) {
 			t.Errorf("no %q in %q", want, row)
 		}

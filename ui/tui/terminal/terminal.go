@@ -18,8 +18,8 @@ import (
 	"moot/node/sensorium"
 	"moot/node/sensorium/workbench/screen"
 	"moot/ui/paint"
+	"moot/ui/tui/async"
 	"moot/ui/tui/dialog"
-	"moot/ui/tui/errand"
 	"moot/ui/tui/grid"
 	"moot/ui/tui/theme"
 )
@@ -34,7 +34,7 @@ const (
 type Model struct {
 	env         dialog.Env
 	owner, name string
-	errands     *errand.Runner
+	runner      *async.Runner
 
 	sight   sensorium.Sight  // its screen is clean, and zero unless it may be shown
 	refused *refusal.Refusal // why it may not
@@ -47,7 +47,7 @@ type Model struct {
 
 // New returns a view of OWNER/NAME, which starts watching at Init.
 func New(env dialog.Env, owner, name string) *Model {
-	return &Model{env: env, owner: owner, name: name, errands: errand.New(env.Ctx)}
+	return &Model{env: env, owner: owner, name: name, runner: async.New(env.Ctx)}
 }
 
 // SetTheme changes the look of what is not the program's.
@@ -56,7 +56,7 @@ func (m *Model) SetTheme(t theme.Theme) { m.env.Theme = t }
 // Init starts watching, which goes on across restarts of the node.
 func (m *Model) Init() tea.Cmd {
 	client, feed := m.env.Client, api.WatchFeed.At(m.owner, m.name)
-	return errand.Follow(m.errands, func(ctx context.Context, emit func(api.FeedUpdate)) error {
+	return async.Follow(m.runner, func(ctx context.Context, emit func(api.FeedUpdate)) error {
 		return api.Follow(ctx, client, feed, api.Viewing{}, func(u api.FeedUpdate) (bool, error) {
 			emit(u)
 			return !u.Ended, nil
@@ -65,7 +65,7 @@ func (m *Model) Init() tea.Cmd {
 }
 
 // Close stops watching, so that the owner no longer sees a viewer.
-func (m *Model) Close() { m.errands.Stop() }
+func (m *Model) Close() { m.runner.Stop() }
 
 func (m *Model) note(u api.FeedUpdate, err error) tea.Cmd {
 	if err != nil {
@@ -96,7 +96,7 @@ func (m *Model) Update(msg tea.Msg) tea.Cmd {
 		down = map[tea.MouseButton]int{tea.MouseWheelUp: -wheelRows, tea.MouseWheelDown: wheelRows}[msg.Button]
 	}
 	m.top, m.left, m.panned = m.top+down, m.left+right, m.panned || down != 0
-	return m.errands.Take(msg)
+	return m.runner.Take(msg)
 }
 
 // View returns exactly h rows of w cells: a part of the screen, above its status.
@@ -158,7 +158,7 @@ func (m *Model) why(w int) []grid.Row {
 		return nil
 	}
 	return append(
-		grid.Wrap(w, grid.Span{Text: text.Line(m.refused.Message, maxWords), Style: grid.StyleOf(m.env.Theme.Warn)}),
+		grid.Wrap(w, grid.Span{Text: text.Line(m.refused.Message, maxWords), Style: m.env.Theme.Warn}),
 		grid.Wrap(w, grid.Span{Text: "Next: " + text.Line(m.refused.Next, maxWords)})...)
 }
 
@@ -187,5 +187,5 @@ func (m *Model) status(w int) grid.Row {
 	if m.sight.Summary != "" {
 		about += " · " + text.Line(m.sight.Summary, maxWords)
 	}
-	return grid.Row{Spans: []grid.Span{{Text: state, Style: grid.StyleOf(style)}, {Text: about, Style: grid.StyleOf(th.Faint)}}}
+	return grid.Row{Spans: []grid.Span{{Text: state, Style: style}, {Text: about, Style: th.Faint}}}
 }

@@ -2,53 +2,58 @@
 // or without colour. None of them changes the size of what it is applied to.
 package theme
 
-import "charm.land/lipgloss/v2"
+import (
+	"github.com/charmbracelet/x/ansi"
+
+	"moot/ui/tui/grid"
+)
 
 // A Theme is a style for each thing that text can mean.
 type Theme struct {
-	Faint  lipgloss.Style // hints and details
-	Accent lipgloss.Style // keys, links and what is running
+	Faint  grid.Style // hints and details
+	Accent grid.Style // keys, links and what is running
 
-	Title, FocusedTitle   lipgloss.Style
-	Border, FocusedBorder lipgloss.Style // for the glyphs of a border; they draw none
-	Selected              lipgloss.Style
+	Title, FocusedTitle   grid.Style
+	Border, FocusedBorder grid.Style // for the glyphs of a border; they draw none
+	Selected              grid.Style
 
-	Good, Warn, Bad lipgloss.Style
+	Good, Warn, Bad grid.Style
 
-	Code lipgloss.Style
-	Peer lipgloss.Style // another agent's handle
-	User lipgloss.Style // the owner's words
+	Code grid.Style
+	Peer grid.Style // another agent's handle
+	User grid.Style // the owner's words
 }
 
 // New returns the theme for a terminal. Without colour, weight and reverse
 // video carry focus and selection.
 func New(dark, noColor bool) Theme {
-	plain := lipgloss.NewStyle()
-	bold, faint := plain.Bold(true), plain.Faint(true)
 	if noColor {
 		return Theme{
-			Faint: faint, Accent: bold,
-			Title: plain, FocusedTitle: bold.Reverse(true),
-			Border: faint, FocusedBorder: bold, Selected: plain.Reverse(true),
-			Good: plain, Warn: bold, Bad: bold,
-			Code: plain, Peer: bold, User: bold,
+			Faint: grid.Faint, Accent: grid.Bold, FocusedTitle: grid.Bold + grid.Reverse,
+			Border: grid.Faint, FocusedBorder: grid.Bold, Selected: grid.Reverse,
+			Warn: grid.Bold, Bad: grid.Bold, Peer: grid.Bold, User: grid.Bold,
 		}
 	}
-	pick := lipgloss.LightDark(dark)
-	ink := func(onLight, onDark string) lipgloss.Style {
-		return plain.Foreground(pick(lipgloss.Color(onLight), lipgloss.Color(onDark)))
+	pick := func(onLight, onDark ansi.HexColor) ansi.HexColor {
+		if dark {
+			return onDark
+		}
+		return onLight
+	}
+	ink := func(onLight, onDark ansi.HexColor) grid.Style {
+		return grid.Style(ansi.Style{}.ForegroundColor(pick(onLight, onDark)).String())
 	}
 	accent, grey := ink("#005fd7", "#5fafff"), ink("#626262", "#949494")
 	return Theme{
 		Faint: grey, Accent: accent,
-		Title: grey, FocusedTitle: accent.Bold(true),
+		Title: grey, FocusedTitle: grid.Bold + accent,
 		Border: ink("#b2b2b2", "#585858"), FocusedBorder: accent,
-		Selected: ink("#000000", "#ffffff").Background(pick(lipgloss.Color("#afd7ff"), lipgloss.Color("#005f87"))),
+		Selected: ink("#000000", "#ffffff") + grid.Style(ansi.Style{}.BackgroundColor(pick("#afd7ff", "#005f87")).String()),
 		Good:     ink("#007000", "#87d787"),
 		Warn:     ink("#875f00", "#d7af5f"),
 		Bad:      ink("#af0000", "#ff8787"),
 		Code:     ink("#005f5f", "#87d7d7"),
-		Peer:     ink("#8700af", "#d7afff").Bold(true),
-		User:     bold,
+		Peer:     grid.Bold + ink("#8700af", "#d7afff"),
+		User:     grid.Bold,
 	}
 }

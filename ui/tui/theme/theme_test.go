@@ -1,22 +1,38 @@
 package theme_test
 
 import (
+	"fmt"
 	"image/color"
 	"math"
 	"reflect"
+	"strings"
 	"testing"
 
-	"charm.land/lipgloss/v2"
+	"github.com/charmbracelet/x/ansi"
 
+	"moot/ui/tui/grid"
 	"moot/ui/tui/theme"
 )
 
-func styles(th theme.Theme) map[string]lipgloss.Style {
-	all := map[string]lipgloss.Style{}
+func styles(th theme.Theme) map[string]grid.Style {
+	all := map[string]grid.Style{}
 	for field, value := range reflect.ValueOf(th).Fields() {
-		all[field.Name] = value.Interface().(lipgloss.Style)
+		all[field.Name] = value.Interface().(grid.Style)
 	}
 	return all
+}
+
+// The codes that begin a colour.
+const foreground, background = "38", "48"
+
+// colour returns a style's foreground or background, or nil.
+func colour(style grid.Style, which string) color.Color {
+	_, codes, found := strings.Cut(string(style), "["+which+";2;")
+	c := color.RGBA{A: 0xff}
+	if _, err := fmt.Sscanf(codes, "%d;%d;%dm", &c.R, &c.G, &c.B); !found || err != nil {
+		return nil
+	}
+	return c
 }
 
 // luminance is as the Web Content Accessibility Guidelines define it.
@@ -34,14 +50,14 @@ func luminance(c color.Color) float64 {
 func TestTextIsReadableOnItsBackground(t *testing.T) {
 	for dark, paper := range map[bool]string{true: "#282c34", false: "#fdf6e3"} {
 		for name, style := range styles(theme.New(dark, false)) {
-			if name == "Border" || style.GetForeground() == (lipgloss.NoColor{}) {
+			if name == "Border" || name == "User" {
 				continue
 			}
-			behind := style.GetBackground()
-			if behind == (lipgloss.NoColor{}) {
-				behind = lipgloss.Color(paper)
+			behind := colour(style, background)
+			if behind == nil {
+				behind = ansi.HexColor(paper)
 			}
-			a, b := luminance(style.GetForeground())+0.05, luminance(behind)+0.05
+			a, b := luminance(colour(style, foreground))+0.05, luminance(behind)+0.05
 			if contrast := max(a, b) / min(a, b); contrast < 4.5 {
 				t.Errorf("%s on %s has a contrast of %.1f", name, paper, contrast)
 			}
@@ -52,13 +68,13 @@ func TestTextIsReadableOnItsBackground(t *testing.T) {
 func TestWithoutColourFocusAndSelectionStillShow(t *testing.T) {
 	th := theme.New(true, true)
 	for name, style := range styles(th) {
-		if style.GetForeground() != (lipgloss.NoColor{}) || style.GetBackground() != (lipgloss.NoColor{}) {
+		if colour(style, foreground) != nil || colour(style, background) != nil {
 			t.Errorf("%s has a colour", name)
 		}
 	}
-	for _, pair := range [][2]lipgloss.Style{{th.Title, th.FocusedTitle}, {th.Border, th.FocusedBorder}, {lipgloss.NewStyle(), th.Selected}} {
-		if pair[0].Render("x") == pair[1].Render("x") {
-			t.Errorf("both states are drawn as %q", pair[0].Render("x"))
+	for _, pair := range [][2]grid.Style{{th.Title, th.FocusedTitle}, {th.Border, th.FocusedBorder}, {"", th.Selected}} {
+		if pair[0] == pair[1] {
+			t.Errorf("both states are drawn as %q", pair[0])
 		}
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"moot/node/team"
 	"moot/ui/tui/grid"
 	"moot/ui/tui/markdown"
-	"moot/ui/tui/theme"
 )
 
 const (
@@ -23,13 +22,6 @@ const (
 	maxLaid = 1024 // blocks that are remembered; more than any screen shows
 	maxName = 64   // characters of a handle or an attachment's name
 )
-
-type styles struct{ faint, accent, border, selected, warn, bad, peer, user grid.Style }
-
-func stylesOf(th theme.Theme) styles {
-	of := grid.StyleOf
-	return styles{of(th.Faint), of(th.Accent), of(th.Border), of(th.Selected), of(th.Warn), of(th.Bad), of(th.Peer), of(th.User)}
-}
 
 // A block is a line, laid out. Its first row is blank, to set it apart.
 type block struct {
@@ -59,14 +51,14 @@ func (m *Model) block(i int) *block {
 	var rows []grid.Row
 	switch line.Kind {
 	case team.Input:
-		rows = grid.Hang(width, mark("› ", m.styles.accent), func(width int) []grid.Row {
+		rows = grid.Hang(width, mark("› ", m.theme.Accent), func(width int) []grid.Row {
 			rows := m.body(b, line, width, inputRows, func(source string, width int, _ bool) []grid.Row {
-				return grid.Wrap(width, grid.Span{Text: text.Inert(source), Style: m.styles.user})
+				return grid.Wrap(width, grid.Span{Text: text.Inert(source), Style: m.theme.User})
 			})
 			return m.withDelivery(rows, line.Delivery, width)
 		})
 	case team.Reply:
-		rows = grid.Hang(width, mark("● ", m.styles.faint), func(width int) []grid.Row {
+		rows = grid.Hang(width, mark("● ", m.theme.Faint), func(width int) []grid.Row {
 			return append(prose(line.Text, width, line.Seq != liveSeq), m.attachments(line, width)...)
 		})
 	case team.Incoming, team.Outgoing:
@@ -74,16 +66,16 @@ func (m *Model) block(i int) *block {
 		if line.Kind == team.Outgoing {
 			way = "→ to "
 		}
-		rows = grid.Wrap(width, grid.Span{Text: way, Style: m.styles.faint},
-			grid.Span{Text: text.Line(string(line.Peer), maxName), Style: m.styles.peer})
+		rows = grid.Wrap(width, grid.Span{Text: way, Style: m.theme.Faint},
+			grid.Span{Text: text.Line(string(line.Peer), maxName), Style: m.theme.Peer})
 		b.label = len(rows)
 		// The bar keeps a peer's text from passing for a line of its own.
-		rows = append(rows, grid.Bar(width, mark("│ ", m.styles.border), func(width int) []grid.Row {
+		rows = append(rows, grid.Bar(width, mark("│ ", m.theme.Border), func(width int) []grid.Row {
 			return m.body(b, line, width, mailRows, prose)
 		})...)
 	default:
-		rows = grid.Hang(width, mark("! ", m.styles.warn), func(width int) []grid.Row {
-			return grid.Wrap(width, grid.Span{Text: text.Inert(line.Text), Style: m.styles.warn})
+		rows = grid.Hang(width, mark("! ", m.theme.Warn), func(width int) []grid.Row {
+			return grid.Wrap(width, grid.Span{Text: text.Inert(line.Text), Style: m.theme.Warn})
 		})
 	}
 	b.rows = append(b.rows, rows...)
@@ -105,30 +97,30 @@ func (m *Model) body(b *block, line team.Line, width, keep int, layOut func(sour
 		if grid.Width(hint) > width {
 			hint = "…"
 		}
-		rows = append(rows[:min(keep, len(rows))], grid.Row{Spans: []grid.Span{{Text: hint, Style: m.styles.faint, Decor: true}}})
+		rows = append(rows[:min(keep, len(rows))], grid.Row{Spans: []grid.Span{{Text: hint, Style: m.theme.Faint, Decor: true}}})
 	}
 	return append(rows, m.attachments(line, width)...)
 }
 
 func (m *Model) attachments(line team.Line, width int) (rows []grid.Row) {
 	for _, name := range line.Attachments {
-		rows = append(rows, grid.Wrap(width, grid.Span{Text: "+ " + text.Line(name, maxName), Style: m.styles.faint})...)
+		rows = append(rows, grid.Wrap(width, grid.Span{Text: "+ " + text.Line(name, maxName), Style: m.theme.Faint})...)
 	}
 	return rows
 }
 
 // withDelivery says how far an input has come, on its last row if there is room.
 func (m *Model) withDelivery(rows []grid.Row, d team.Delivery, width int) []grid.Row {
-	status := grid.Span{Text: string(d), Style: m.styles.faint, Decor: true}
+	status := grid.Span{Text: string(d), Style: m.theme.Faint, Decor: true}
 	switch d {
 	case "":
 		return rows
 	case team.Queued:
-		status.Style = m.styles.accent
+		status.Style = m.theme.Accent
 	case team.Uncertain:
-		status.Text, status.Style = "uncertain: it may have arrived, so it is not sent again", m.styles.warn
+		status.Text, status.Style = "uncertain: it may have arrived, so it is not sent again", m.theme.Warn
 	case team.Unsent:
-		status.Style = m.styles.bad
+		status.Style = m.theme.Bad
 	}
 	// "sent" is given the room of "queued", so that no row goes when it comes.
 	const gap = "  "

@@ -22,7 +22,6 @@ const liveSeq = math.MaxUint64
 // A Model is a transcript and how it is being looked at.
 type Model struct {
 	theme         theme.Theme
-	styles        styles
 	width, height int
 	hint          string
 
@@ -42,14 +41,12 @@ type Model struct {
 
 // New returns an empty transcript, which follows its end.
 func New(th theme.Theme) *Model {
-	m := &Model{laid: map[uint64]*block{}, flipped: map[uint64]bool{}}
-	m.SetTheme(th)
-	return m
+	return &Model{theme: th, laid: map[uint64]*block{}, flipped: map[uint64]bool{}}
 }
 
 // SetTheme changes the styles.
 func (m *Model) SetTheme(th theme.Theme) {
-	m.theme, m.styles = th, stylesOf(th)
+	m.theme = th
 	clear(m.laid)
 }
 
@@ -119,17 +116,17 @@ func (m *Model) View() string {
 	drawn := make([]string, 0, m.height)
 	shown, more := m.visible()
 	for _, p := range shown {
-		drawn = append(drawn, m.row(p).Highlight(m.width, m.selection.cells(p), m.styles.selected))
+		drawn = append(drawn, m.row(p).Highlight(m.width, m.selection.cells(p), m.theme.Selected))
 	}
 	if more {
-		notice := grid.Span{Text: "↓ more below", Style: m.styles.faint}
+		notice := grid.Span{Text: "↓ more below", Style: m.theme.Faint}
 		if m.unseen {
-			notice = grid.Span{Text: "↓ more below, and new", Style: m.styles.accent}
+			notice = grid.Span{Text: "↓ more below, and new", Style: m.theme.Accent}
 		}
 		drawn = append(drawn, m.centred(grid.Row{Spans: []grid.Span{notice}}))
 	}
 	if len(m.lines) == 0 {
-		hint := grid.Wrap(m.width, grid.Span{Text: m.hint, Style: m.styles.faint})
+		hint := grid.Wrap(m.width, grid.Span{Text: m.hint, Style: m.theme.Faint})
 		for range (m.height - len(hint)) / 2 {
 			drawn = append(drawn, grid.Row{}.Draw(m.width))
 		}

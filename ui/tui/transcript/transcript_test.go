@@ -139,7 +139,7 @@ func TestDragCopiesTheTextAsWritten(t *testing.T) {
 		team.Line{Kind: team.Reply, Text: "one **two** three four five\n```\n\tx &#27;\n```"})
 	m.Press(19, 6)
 	m.Drag(5, 1)
-	if !strings.Contains(m.View(), string(m.styles.selected)+"字") {
+	if !strings.Contains(m.View(), string(m.theme.Selected)+"字") {
 		t.Errorf("no highlight in %q", m.View())
 	}
 	if got, want := m.Release(5, 1).Copy, "字 👍🏽\n\none two three four five\n\n\tx &#27;"; got != want {

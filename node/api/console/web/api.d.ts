@@ -154,7 +154,7 @@ declare namespace Api {
   namespace recovery { type Status = { backup: string; heard: Array<string>; obstacle: "peers-away" | "too-few-witnesses"; waiting: Array<Api.recovery.Awaited> } }
   namespace refusal { type Body = { error: Api.refusal.Refusal } }
   namespace refusal { type Count = { code: string; count: number; layer: string } }
-  namespace refusal { type Refusal = { code: string; field?: string; layer: string; message: string; next: string; retry_after_ms?: number } }
+  namespace refusal { type Refusal = { code: string; field?: string; layer: string; message: string; next: string; problem?: string; retry_after_ms?: number } }
   namespace role { type Binding = { agent?: string; effort?: string; fast?: boolean; max_price?: number; model?: string; node?: string; offer?: string } }
   namespace role { type Choice = { binding: Api.role.Binding; can_fast: boolean; classifier?: boolean; efforts: Array<string>; price?: number; runtime?: string } }
   namespace role { type Definition = { description: string; name: string } }

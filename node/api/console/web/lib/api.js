@@ -11,12 +11,17 @@ const passing = [429, 500, 503];
 
 /** The node's no, with what to do about it. */
 export class Refusal extends Error {
-  /** @param {{ code: string, message: string, next: string, field?: string }} refused */
-  constructor({ code, message, next, field }) {
+  /**
+   * @param {{ code: string, message: string, next: string, field?: string, problem?: string }} refused
+   * @param {number} [status]
+   */
+  constructor({ code, message, next, field, problem }, status = 0) {
     super(message);
     this.code = code;
     this.next = next;
     this.field = field;
+    this.problem = problem ?? message;
+    this.passes = code === lostCode || passing.includes(status);
   }
 }
 
@@ -51,7 +56,7 @@ async function send(method, path, input, signal) {
   if (response.ok) return response;
   const refused = (await response.json().catch(() => null))?.error;
   if (refused?.code === "no-token") tell("signed-out");
-  throw refused ? new Refusal(refused) : lost();
+  throw refused ? new Refusal(refused, response.status) : lost();
 }
 
 /** @param {Parameters<typeof send>} request */
@@ -189,12 +194,11 @@ async function watch() {
 
 /**
  * Follows a stream of JSON lines until the signal ends or each returns false, and
- * opens it again whenever it breaks off. A query that is a function is asked anew each
- * time, so that it can name a cursor. The promise fails if the node refuses for good.
+ * opens it again whenever it breaks off. The promise fails if the node refuses for good.
  * @template {string} Path
  * @param {AbortSignal} signal
  * @param {Path} path
- * @param {Input<"GET", Path>[0] | (() => Input<"GET", Path>[0])} query
+ * @param {Input<"GET", Path>[0]} query
  * @param {(value: Output<"GET", Path>) => unknown} each
  * @param {(why: Refusal) => void} broke is told of each break, before the stream is opened again
  */
@@ -205,16 +209,15 @@ export async function stream(signal, path, query, each, broke) {
     const done = new AbortController();
     let why = lost();
     try {
-      const response = await send("GET", path, query instanceof Function ? query() : query, AbortSignal.any([signal, seen, done.signal]));
+      const response = await send("GET", path, query, AbortSignal.any([signal, seen, done.signal]));
       for await (const line of lines(response)) {
         const value = JSON.parse(line);
-        if (value.error) {
-          why = new Refusal(value.error);
-          if (!passing.includes(value.status)) throw why;
-        } else if (signal.aborted || each(value) === false) return;
+        if (value.error) throw new Refusal(value.error, value.status);
+        if (signal.aborted || each(value) === false) return;
       }
     } catch (error) {
-      if (!isLost(error)) throw error;
+      if (!(error instanceof Refusal && error.passes)) throw error;
+      why = error;
     } finally {
       done.abort();
     }

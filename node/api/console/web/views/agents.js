@@ -3,6 +3,7 @@
 import { get, live, post } from "../lib/api.js";
 import { fill, h, keyed } from "../lib/dom.js";
 import { action, badge, capital, empty, when } from "../lib/ui.js";
+import { command } from "./agents/commands.js";
 import { offerEditor } from "./agents/offer.js";
 import { settingsEditor } from "./agents/settings.js";
 
@@ -39,7 +40,7 @@ function meters({ spent, profile }) {
 /** The node's advice names a command, where this page has a form. @param {string} advice */
 const limitOnPage = (advice) => capital(advice.replace(/with `moot agent set [^`]*`/, "under Settings"));
 
-/** An offer is null if there is none, and missing until that is known. @typedef {{ report: Api.agent.Report, offer?: Api.catalog.Listing | null, names: Record<string, string> }} Facts */
+/** An offer is null if there is none, and missing until that is known. @typedef {{ report: Api.agent.Report, offer?: Api.catalog.Listing | null, names: Record<string, string>, commands: Api.profile.Profile[] }} Facts */
 
 /** How each card takes new facts. It is never made anew, or a form would lose what is typed in it. @type {WeakMap<Element, (facts: Facts) => void>} */
 const updates = new WeakMap();
@@ -56,11 +57,12 @@ function card(name) {
   const failure = h("p", { class: "agent-failure" });
   const toolless = h("p", { class: "agent-failure" }, "Its model or server takes no tools, so in rooms it answers without moot's.");
   const relogin = action("Accept the present login", () => post(`/v1/agents/${name}/relogin`));
+  const runs = h("div", { class: "stack" });
   const editor = offerEditor(name);
   const settings = settingsEditor(name);
   const element = h("article", { class: "card stack agent-card", "aria-label": name },
-    h("header", { class: "row" }, title, toggle), about, today, limits, failure, relogin, toolless, risk, settings.element, editor.element);
-  updates.set(element, ({ report, offer, names }) => {
+    h("header", { class: "row" }, title, toggle), about, today, limits, failure, relogin, toolless, risk, runs, settings.element, editor.element);
+  updates.set(element, ({ report, offer, names, commands }) => {
     const { profile, last_failure: failed } = report;
     running = report.state === "running";
     fill(title, h("h2", null, name), profile.display && h("bdi", { class: "faint" }, profile.display), stateOf(report));
@@ -74,6 +76,8 @@ function card(name) {
     toolless.hidden = !report.without_tools;
     fill(failure, failed && ["Last failure, ", when(failed.at), `: ${failed.detail || failed.reason}`, failed.limit && `\n${limitOnPage(failed.limit)}`]).hidden = !failed;
     relogin.hidden = failed?.code !== "login-changed";
+    keyed(runs, commands, (c) => c.name, command);
+    runs.hidden = !commands.length;
     settings.update(profile);
     settings.element.hidden = report.state === "stopped";
     risk.hidden = profile.runtime?.runtime !== "lingtai";
@@ -104,6 +108,8 @@ export function mount(root, _args, signal) {
   let offers;
   /** @type {Record<string, string>} */
   let names = {};
+  /** @type {Api.profile.Profile[]} */
+  let profiles = [];
   function draw() {
     if (!reports) return;
     nothing.hidden = reports.length > 0;
@@ -111,7 +117,8 @@ export function mount(root, _args, signal) {
     restored.hidden = !held;
     renewOwn.hidden = held !== "everyone";
     fill(heldWords, `This node was restored from a backup, so ${held === "peers" ? "other members' shares of " : ""}today's budgets count as spent until 00:00 UTC.`);
-    const all = reports.map((report) => ({ report, offer: offers && (offers.find((o) => o.participant === report.participant) ?? null), names }));
+    const all = reports.map((report) => ({ report, offer: offers && (offers.find((o) => o.participant === report.participant) ?? null), names,
+      commands: profiles.filter((p) => p.command && p.agent === report.profile.name) }));
     keyed(list, all, (facts) => facts.report.participant, (facts, old) => {
       const element = old ?? card(facts.report.profile.name);
       updates.get(element)?.(facts);
@@ -133,6 +140,10 @@ export function mount(root, _args, signal) {
     // Nothing announces the new day, which starts every budget afresh.
     clearTimeout(midnight);
     midnight = setTimeout(() => refresh(), dayMS - (Date.now() % dayMS) + 1000);
+  });
+  live(signal, ["workbench-profile"], async () => {
+    ({ profiles } = await get("/v1/profiles"));
+    draw();
   });
   // These two ask the directory, so the rest does not wait for them.
   live(signal, ["offer"], async () => {

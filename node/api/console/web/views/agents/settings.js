@@ -76,7 +76,7 @@ export function settingsEditor(name) {
     }
     const { profile } = await patch("/v1/agents", change).catch((error) => {
       const label = fields.find(({ setting }) => setting === error.field)?.label;
-      if (label) error.message = `${label}: ${error.message.replace(`${error.field}: `, "")}`;
+      if (label) error.message = `${label}: ${error.problem}`;
       if (label) error.next = "";
       throw error;
     });

@@ -76,22 +76,24 @@ export function history(room, self, signal) {
   }
 
   /**
+   * Yields the ledger between two numbers, or to its end, in the node's pages.
    * @param {number} after
    * @param {number} [before]
    */
-  const read = (after, before) => get(`/v1/rooms/${id}/messages`, { after: String(after), before: before?.toString() });
+  async function* pages(after, before) {
+    while (!signal.aborted && after + 1 !== before) {
+      const page = await get(`/v1/rooms/${id}/messages`, { after: String(after), before: before?.toString() });
+      if (!page.entries.length) return;
+      yield page;
+      after = page.next;
+    }
+  }
 
   async function readEarlier() {
     const first = entries[0].seq;
     /** @type {Api.mailbox.Entry[]} */
     const found = [];
-    // Very long messages make the node's pages shorter than the range.
-    for (let after = Math.max(0, first - 1 - pageEntries); after < first - 1; ) {
-      const page = await read(after, first);
-      if (!page.entries.length) break;
-      found.push(...page.entries);
-      after = page.next;
-    }
+    for await (const page of pages(Math.max(0, first - 1 - pageEntries), first)) found.push(...page.entries);
     if (entries[0].seq !== first) return;
     [atEnd, held] = [false, element.scrollHeight - element.scrollTop];
     entries = [...found, ...entries];
@@ -112,7 +114,7 @@ export function history(room, self, signal) {
   });
 
   live(signal, [`mail-ledger/${room.id}`], async () => {
-    for (let page; !signal.aborted && (page = await read(next)).entries.length; ) {
+    for await (const page of pages(next)) {
       next = page.next;
       held = undefined;
       entries.push(...page.entries);

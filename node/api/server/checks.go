@@ -2,13 +2,15 @@ package server
 
 import (
 	"context"
+	"runtime"
+	"runtime/metrics"
 
 	"moot/node/api"
 	"moot/node/ops/probe"
 	"moot/relay"
 )
 
-func (s server) routeDrills() {
+func (s server) routeChecks() {
 	handle(s.mux, api.DrillFederation, func(ctx context.Context, _ none) (probe.Survey, error) { return s.Probe.Survey(ctx) })
 	stream(s.mux, api.DrillFailover, func(ctx context.Context, r request[probe.Plan], show func(probe.Event) error) error {
 		result, err := s.Probe.Failover(ctx, r.in, func(url relay.URL) error { return show(probe.Event{Flowing: url}) })
@@ -16,5 +18,15 @@ func (s server) routeDrills() {
 			return err
 		}
 		return show(probe.Event{Result: &result})
+	})
+	forward(s.mux, api.Diagnose, s.Doctor.Run)
+	handle(s.mux, api.GetUsage, func(ctx context.Context, _ none) (u api.Usage, err error) {
+		heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(heap)
+		u.HeapBytes, u.Goroutines = heap[0].Value.Uint64(), runtime.NumGoroutine()
+		if u.Disk, err = s.DB.Space(); err == nil {
+			u.Tables, err = s.DB.Tallies(ctx)
+		}
+		return u, err
 	})
 }

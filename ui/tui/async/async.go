@@ -1,7 +1,7 @@
-// Package errand does a model's slow work as Bubble Tea commands. A result comes
+// Package async does a model's slow work as Bubble Tea commands. A result comes
 // back as a message that only the Runner which asked will take, so the late
 // answer to a closed dialog cannot act on the next one.
-package errand
+package async
 
 import (
 	"context"
@@ -9,7 +9,6 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"moot/internal/refusal"
 	"moot/internal/wake"
 )
 
@@ -19,7 +18,7 @@ const (
 	longestPause = 2 * time.Second
 )
 
-// A Runner owns errands, which end with it.
+// A Runner owns calls, which end with it.
 type Runner struct {
 	ctx  context.Context
 	stop context.CancelFunc
@@ -34,14 +33,14 @@ func New(ctx context.Context) *Runner {
 	return r
 }
 
-// Part returns a runner for some of r's errands, which can be stopped alone. Their results go to r.
+// Part returns a runner for some of r's calls, which can be stopped alone. Their results go to r.
 func (r *Runner) Part() *Runner {
 	part := New(r.ctx)
 	part.root = r.root
 	return part
 }
 
-// Stop cancels the errands, and drops their results.
+// Stop cancels the calls, and drops their results.
 func (r *Runner) Stop() { r.stop() }
 
 type result struct {
@@ -49,7 +48,7 @@ type result struct {
 	apply  func() tea.Cmd
 }
 
-// Take applies msg, if it is the result of one of r's errands.
+// Take applies msg, if it is the result of one of r's calls.
 func (r *Runner) Take(msg tea.Msg) tea.Cmd {
 	if res, ok := msg.(result); ok && res.runner.root == r && res.runner.ctx.Err() == nil {
 		return res.apply()
@@ -86,32 +85,29 @@ func Follow[T any](r *Runner, source Source[T], each func(T, error) tea.Cmd) tea
 	}
 	return tea.Batch(next, func() tea.Msg {
 		defer close(latest)
-		for again := true; again && r.ctx.Err() == nil; {
-			// A stream that gave anything earns fresh pauses.
-			_ = wake.Retry{First: firstPause, Limit: longestPause, GiveUp: wake.IfFinal}.Run(r.ctx, func() error { // each has the error
-				heard := false
-				err := source(r.ctx, func(value T) {
-					select {
-					case <-latest:
-					default:
-					}
-					latest <- state{value: value}
-					heard = true
-				})
-				if again = err != nil && !refusal.Final(err); err == nil {
-					return nil
+		// A source that gave anything earns fresh pauses.
+		pause := firstPause
+		retry := wake.Retry{GiveUp: wake.IfFinal, Adjust: func(error, time.Duration) (time.Duration, wake.Signal) {
+			defer func() { pause = min(2*pause, longestPause) }()
+			return pause, nil
+		}}
+		_ = retry.Run(r.ctx, func() error { // each has the error
+			err := source(r.ctx, func(value T) {
+				select {
+				case <-latest:
+				default:
 				}
+				latest <- state{value: value}
+				pause = firstPause
+			})
+			if err != nil {
 				select {
 				case latest <- state{err: err}:
 				case <-r.ctx.Done():
 				}
-				if heard {
-					wake.Sleep(r.ctx, firstPause, nil)
-					return nil
-				}
-				return err
-			})
-		}
+			}
+			return err
+		})
 		return nil
 	})
 }
