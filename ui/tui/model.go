@@ -75,6 +75,7 @@ type model struct {
 type notice struct {
 	tone       tone
 	text, next string
+	cause      error // of a failure
 }
 
 type tone int
@@ -160,7 +161,7 @@ func (m *model) deliver(msg tea.Msg) tea.Cmd {
 }
 
 func (m *model) learn(s nodeState) (cmd tea.Cmd) {
-	if m.away && (m.notice == nil || m.notice.text == errAway.Message) {
+	if m.away && (m.notice == nil || errors.Is(m.notice.cause, errAway)) {
 		cmd = m.tell("Connected to the node again.")
 	}
 	m.away, m.waiting, m.roles = false, s.waiting, s.roles
@@ -223,7 +224,7 @@ func (m *model) tell(text string) tea.Cmd {
 func (m *model) fail(err error) tea.Cmd {
 	if err != nil {
 		r := refusal.From(refusal.CLI, err)
-		m.notice = &notice{failure, r.Message, r.Next}
+		m.notice = &notice{failure, r.Message, r.Next, err}
 	}
 	return nil
 }

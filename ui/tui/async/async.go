@@ -87,9 +87,10 @@ func Follow[T any](r *Runner, source Source[T], each func(T, error) tea.Cmd) tea
 		defer close(latest)
 		// A source that gave anything earns fresh pauses.
 		pause := firstPause
-		retry := wake.Retry{GiveUp: wake.IfFinal, Adjust: func(error, time.Duration) (time.Duration, wake.Signal) {
-			defer func() { pause = min(2*pause, longestPause) }()
-			return pause, nil
+		retry := wake.Retry{GiveUp: wake.IfFinal, Adjust: func(_ error, hinted time.Duration) (time.Duration, wake.Signal) {
+			now := max(pause, hinted)
+			pause = min(2*pause, longestPause)
+			return now, nil
 		}}
 		_ = retry.Run(r.ctx, func() error { // each has the error
 			err := source(r.ctx, func(value T) {
