@@ -44,7 +44,7 @@ func (s finder) candidates(tx *store.Tx, req Request, terms *corpus.Terms, probl
 	if req.Topic == "" {
 		topics = []catalog.Term{cmp.Or(taxonomy.Resolve(problem.Keywords).Term, catalog.General), catalog.General}
 	} else if !taxonomy.Has(req.Topic) {
-		return "", nil, ErrUnknownTopic.Because("the federation has no topic %.80q", string(req.Topic))
+		return "", nil, ErrUnknownTopic.Because("the federation has no topic %.80q", string(req.Topic)).About("topic")
 	}
 	own, writers, err := s.ownSpeakers(tx, req.With)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"moot/attestation"
 	"moot/catalog"
+	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/text"
 	"moot/node/agent"
@@ -178,7 +179,7 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 	}
 	if problem.Method.Chaired() || req.Chair != "" {
 		if err := s.o.Agents.Available(tx, agent.Name(r.Terms.Chair), ""); err != nil {
-			return nil, err
+			return nil, refusal.From(refusal.Agent, err).About("chair")
 		}
 	}
 	switch {

@@ -46,7 +46,7 @@ export function offerEditor(agent) {
     if (!offer) return void fill(terms, h("strong", null, "Not offered"), h("small", null, "An offer lets every member ask it, within its budget."));
     const audience = offer.to?.map((node) => names[node] ?? "a former member").join(", ") ?? "every member";
     fill(terms, h("strong", null, "Offered"), offer.topics.map((term) => badge(term, "accent")),
-      h("small", null, `to ${audience}, `, offer.price ? `for ${offer.price} ${offer.price === 1 ? "credit" : "credits"} a round` : "for free", offer.review && "; you approve each turn"));
+      h("small", null, `to ${audience}, `, offer.price ? `for ${offer.price} ${offer.price === 1 ? "credit" : "credits"} a round` : "for no credits", offer.review && "; you approve each turn"));
   }
   return { element, update };
 }
