@@ -37,6 +37,8 @@ test("ask, watch, approve and verify", async (t) => {
   await button(page, "Remove <b class=planted>.log").waitFor();
   await page.getByText("text, 15 B").waitFor();
   await look(page, "rounds-ask");
+  await page.getByLabel("Method").selectOption("debate");
+  await page.getByLabel("Fewest answers").fill("2");
   await page.getByLabel("Question", { exact: true }).press("Control+Enter");
 
   await region(page, "Confirm the panel").getByText("cy/ops").waitFor();
@@ -154,4 +156,20 @@ test("the form says what each file becomes, and holds a secret back", async (t) 
   await button(page, "Ask").click();
   await region(page, "Attachments").getByText("a diff of 1 file").waitFor();
   await region(page, "Draft").getByText("Do not commit that.").waitFor();
+});
+
+test("a vote shows who chose what, and what it took", async (t) => {
+  const [eve] = await federation("eve");
+  for (const [name, reply] of [["one", "The answer is B."], ["two", "A"], ["three", "**B**"]]) await eve.addAgent(name, reply);
+  const page = await open(t, eve, "rounds");
+  await page.getByLabel("Question", { exact: true }).fill("Is it safe?");
+  await page.getByLabel("Method").selectOption("vote");
+  await page.getByLabel("Choices").fill(`no\n\nyes ${markup}\n`);
+  await page.getByLabel("Fewest answers").fill("3");
+  await button(page, "Ask").click();
+  const draft = region(page, "Draft");
+  assert.equal(await draft.locator(".verbatim").textContent(), `B. yes ${markup}\n\n2 of 3 chose B, 1 chose A.`);
+  assert.equal(await draft.getByLabel("Votes for B").getAttribute("value"), "2");
+  await draft.getByText("3 calls, tokens unknown, cost unknown").waitFor();
+  await look(page, "rounds-vote");
 });

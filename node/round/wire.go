@@ -53,7 +53,7 @@ type invitation struct {
 }
 
 type calling struct {
-	Call corpus.Call        `json:"call"`
+	corpus.Call
 	Role *corpus.Assignment `json:"role,omitzero"` // proposed with it
 }
 
@@ -75,7 +75,7 @@ type excuse struct {
 	Participant attestation.ParticipantID `json:"participant"`
 	Turn        int                       `json:"turn" minimum:"0"`
 	Why         corpus.Absence            `json:"why"`
-	Spent       corpus.Spent              `json:"spent"`
+	Spent       corpus.Spent              `json:"spent,omitzero"`
 }
 
 // post queues a fact in the round's lane, until the round's room would end.
@@ -133,7 +133,7 @@ func (s *Provider) listen() {
 		})
 	})
 	link.Receive(s.link, callFact, func(tx *store.Tx, from attestation.NodeID, m calling) error {
-		return fromRequester(tx, from, keyOf(m.Call.Overlay.Query, m.Call.Speaker()), func(e *corpus.Engagement) error {
+		return fromRequester(tx, from, keyOf(m.Overlay.Query, m.Speaker()), func(e *corpus.Engagement) error {
 			return e.Called(m.Call, m.Role, s.o.Now())
 		})
 	})
@@ -185,7 +185,7 @@ func (s *Requester) listen() {
 		return s.refusedBy(tx, a.Query, participantOf(a.Participant), cause)
 	})
 	link.Undelivered(s.link, callFact, func(tx *store.Tx, _ attestation.NodeID, m calling, cause error) error {
-		return s.refusedBy(tx, m.Call.Overlay.Query, m.Call.Speaker(), cause)
+		return s.refusedBy(tx, m.Overlay.Query, m.Speaker(), cause)
 	})
 	link.Undelivered(s.link, settleFact, func(tx *store.Tx, _ attestation.NodeID, m settlement, cause error) error {
 		return s.change(tx, m.Contract.Query, func(r *corpus.Round) error {
