@@ -117,6 +117,19 @@ func TestEveryoneSleepsFortyDays(t *testing.T) {
 	}
 }
 
+func TestAMembersRelayThatIsTheLastOutlastsASleep(t *testing.T) {
+	t.Parallel()
+	c := fedtest.Start(t, fedtest.Options{}, "ana", "bob")
+	ana, bob := c.Nodes[0], c.Nodes[1]
+	ana.Stop()
+	bob.Stop()
+	c.Clock.Advance(40 * day)
+	ana.Listen = ""
+	ana.Start()
+	bob.Start()
+	testkit.Eventually(t, "bob's renewal", func() bool { return status(t, bob).PassportExpires.After(c.Clock.Now()) })
+}
+
 func TestRunningNodesRenewWhenTheClockJumps(t *testing.T) {
 	t.Parallel()
 	c := fedtest.Start(t, fedtest.Options{}, "ana", "bob")

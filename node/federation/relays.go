@@ -115,11 +115,12 @@ func (f *Federation) reannounce(tx *store.Tx, edit func([]seeddir.Announced) ([]
 func (f *Federation) withHosted(tx *store.Tx, earlier []seeddir.Announced) ([]seeddir.Announced, error) {
 	relays := slices.DeleteFunc(slices.Clone(earlier), func(r seeddir.Announced) bool { return r.Priority != seeddir.Standalone })
 	limit, loopback := seeddir.MaxRelays, true
+	stands := func(a seeddir.Advertisement) bool { return a.Live(f.opts.Now()) }
 	consider := func(advertisement attestation.Signed[seeddir.Advertisement]) (more bool, err error) {
 		a := advertisement.Value
 		url, ok := a.Relay()
 		removed, _, err := removedRelays.Get(tx, a.Node)
-		if !ok || removed || len(relays) >= limit || !a.Live(f.opts.Now()) || slices.ContainsFunc(relays, hasKey(a.Node)) {
+		if !ok || removed || len(relays) >= limit || !stands(a) || slices.ContainsFunc(relays, hasKey(a.Node)) {
 			return len(relays) < limit, err
 		}
 		r := seeddir.Announced{URL: url, Priority: seeddir.MemberHosted, Advertisement: advertisement.Digest()}
@@ -152,6 +153,13 @@ func (f *Federation) withHosted(tx *store.Tx, earlier []seeddir.Announced) ([]se
 		}
 	}
 	err := f.Directory.Hosts(tx, loopback, consider)
+	if len(relays) == 0 {
+		// The last relays stay until they are withdrawn: their hosts need one to renew.
+		stands = func(a seeddir.Advertisement) bool { return a.Expires.After(a.Advertised) }
+		for _, r := range earlier {
+			err = errors.Join(err, considerNode(r.URL.Node()))
+		}
+	}
 	return relays, err
 }
 
