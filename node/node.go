@@ -196,8 +196,7 @@ func (n *node) build() (err error) {
 		Program: program, API: n.api, Dir: n.Home.Scratch(), Log: n.log,
 	})
 	n.delivery = delivery.New(delivery.Options{
-		DB: n.db, Self: self, Agents: n.agents, Teams: n.teams, Tools: n.toolbox, Permit: gate.Permit, Log: n.log,
-		Rooms: n.mailbox.Rooms, Mailboxes: n.mailbox.Mailboxes, Sender: n.mailbox.Sender, Attachments: n.mailbox.Attachments,
+		DB: n.db, Agents: n.agents, Mailbox: n.mailbox, Teams: n.teams, Tools: n.toolbox, Permit: gate.Permit, Log: n.log,
 	})
 	return nil
 }

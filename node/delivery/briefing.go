@@ -16,7 +16,6 @@ import (
 const (
 	maxHistory      = 30       // entries of the ledger
 	maxHistoryBytes = 32 << 10 // about 8,000 tokens
-	bccWindow       = 200      // how many of the mailbox's last items are searched for a Bcc
 )
 
 // A briefing is all that an agent may be told along with an item.
@@ -35,7 +34,7 @@ func (s *Service) attachments(ctx context.Context, item mailbox.Item) ([]inquiri
 	}
 	var attached []inquirium.Material
 	for _, a := range item.Attachments {
-		content, err := s.o.Attachments.Attachment(ctx, item.Room, a.Digest)
+		content, err := s.o.Mailbox.Attachments.Attachment(ctx, item.Room, a.Digest)
 		if err != nil {
 			return nil, err
 		}
@@ -46,28 +45,23 @@ func (s *Service) attachments(ctx context.Context, item mailbox.Item) ([]inquiri
 
 func (s *Service) gather(tx *store.Tx, item mailbox.Item, attached []inquirium.Material) (b briefing, err error) {
 	b = briefing{item: item, attached: attached}
-	if b.room, err = s.o.Rooms.Room(tx, item.Room); err != nil {
+	if b.room, err = s.o.Mailbox.Rooms.Room(tx, item.Room); err != nil {
 		return b, err
 	}
-	for _, m := range b.room.Roster {
-		if m.Node == s.o.Self && strings.HasSuffix(m.Name, "/"+item.Agent) {
-			b.self = m.Name
-		}
-	}
+	b.self = s.o.Mailbox.Rooms.FullName(tx, item.Agent)
 	// Later entries stay out: those that ask something are items of their own.
 	for after := item.Seq - min(item.Seq, maxHistory+1); after+1 < item.Seq; {
-		page, err := s.o.Rooms.Log(tx, item.Room, store.Window{After: after})
+		page, err := s.o.Mailbox.Rooms.Log(tx, item.Room, store.Window{After: after, Before: item.Seq})
 		if err != nil {
 			return b, err
 		}
 		if page.Next <= after {
 			break
 		}
-		b.ledger = append(b.ledger, slices.DeleteFunc(page.Entries, func(e mailbox.Entry) bool { return e.Seq >= item.Seq })...)
+		b.ledger = append(b.ledger, page.Entries...)
 		after = page.Next
 	}
-	items, err := s.o.Mailboxes.Items(tx, item.Agent, mailbox.ItemQuery{Window: store.Window{Last: bccWindow}})
-	b.bcc = slices.DeleteFunc(items, func(other mailbox.Item) bool { return other.Room != item.Room || other.Role != mailbox.Bcc })
+	b.bcc, err = s.o.Mailbox.Mailboxes.Items(tx, item.Agent, mailbox.RecentBccs(item.Room))
 	return b, err
 }
 

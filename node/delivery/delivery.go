@@ -28,25 +28,19 @@ import (
 
 // Options are what a Service needs.
 type Options struct {
-	DB          *store.DB
-	Self        attestation.NodeID
-	Agents      *agent.Service
-	Rooms       *mailbox.Rooms
-	Mailboxes   *mailbox.Mailboxes
-	Sender      *mailbox.Sender
-	Attachments *mailbox.Attachments
-	Teams       *team.Service
-	Tools       *toolbox.Box
-	Permit      agent.Permit
-	Log         *slog.Logger
+	DB      *store.DB
+	Agents  *agent.Service
+	Mailbox *mailbox.Parts
+	Teams   *team.Service
+	Tools   *toolbox.Box
+	Permit  agent.Permit
+	Log     *slog.Logger
 }
 
 // A Service delivers a node's mail while Run runs.
 type Service struct {
-	o Options
-
-	mu   sync.Mutex
-	busy map[lane]bool
+	o    Options
+	busy sync.Map // the lanes that have a turn
 }
 
 // A lane is one agent in one room, and so one session.
@@ -61,7 +55,7 @@ func laneOf(item mailbox.Item) lane { return lane{agent.Name(item.Agent), item.R
 const vacated wake.Topic = "delivery-lane"
 
 // New returns the service.
-func New(o Options) *Service { return &Service{o: o, busy: map[lane]bool{}} }
+func New(o Options) *Service { return &Service{o: o} }
 
 // Run starts a turn whenever an idle lane has mail, until ctx ends.
 func (s *Service) Run(ctx context.Context) error {
@@ -72,7 +66,7 @@ func (s *Service) Run(ctx context.Context) error {
 	return s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) {
 		due, err := s.due(tx)
 		for l, id := range due {
-			if s.occupy(l) {
+			if _, busy := s.busy.LoadOrStore(l, nil); !busy {
 				turns.Go(func() {
 					retry := wake.Retry{
 						What: "deliver mail to " + string(l.agent), Hub: s.o.DB.Hub, First: time.Second, Limit: time.Minute,
@@ -89,7 +83,7 @@ func (s *Service) Run(ctx context.Context) error {
 // due returns each lane's next item, unless its agent will come for it. One that
 // is claimed comes first: if the lane is idle, it was cut short.
 func (s *Service) due(tx *store.Tx) (map[lane]mailbox.ItemID, error) {
-	lanes, err := s.o.Mailboxes.Lanes(tx)
+	lanes, err := s.o.Mailbox.Mailboxes.Lanes(tx)
 	due := map[lane]mailbox.ItemID{}
 	for _, front := range lanes {
 		if l := (lane{agent.Name(front.Agent), front.Room}); len(front.Claimed) > 0 {
@@ -101,18 +95,8 @@ func (s *Service) due(tx *store.Tx) (map[lane]mailbox.ItemID, error) {
 	return due, err
 }
 
-func (s *Service) occupy(l lane) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	idle := !s.busy[l]
-	s.busy[l] = true
-	return idle
-}
-
 func (s *Service) vacate(l lane, err error) {
-	s.mu.Lock()
-	delete(s.busy, l)
-	s.mu.Unlock()
+	s.busy.Delete(l)
 	if err != nil {
 		// The lane waits for the next change, or a refusal would spin it.
 		s.o.Log.Error("cannot deliver mail", "agent", l.agent, "room", l.room, "err", err)

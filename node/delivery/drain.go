@@ -9,12 +9,6 @@ import (
 	"moot/node/mail/mailbox"
 )
 
-// awaitsCollection reports whether an item is for its agent to fetch. A disabled
-// agent's is not: its lane blocks it.
-func (s *Service) awaitsCollection(tx *store.Tx, item mailbox.Item) bool {
-	return item.State == mailbox.Pending && s.o.Tools.Collects(tx, agent.Name(item.Agent)) == nil
-}
-
 // Drain waits until the agents that this node runs have no mail left. An item
 // ends in the transaction that opens its reply's receipts, so no snapshot falls
 // between two hops, even while the reply travels through another node.
@@ -23,7 +17,7 @@ func (s *Service) Drain(ctx context.Context) error {
 		if due, err := s.due(tx); err != nil || len(due) > 0 {
 			return false, err
 		}
-		expected, err := s.o.Mailboxes.Expected(tx)
+		expected, err := s.o.Mailbox.Mailboxes.Expected(tx)
 		return !slices.ContainsFunc(expected, func(name string) bool { return s.o.Tools.Collects(tx, agent.Name(name)) != nil }), err
 	}, mailbox.LaneTopic, mailbox.ReceiptTopic, agent.ListTopic)
 }

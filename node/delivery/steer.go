@@ -43,7 +43,7 @@ func (s *Service) steer(ctx context.Context, l lane, heard *agent.Influence, off
 // next waits for a lane's oldest pending item.
 func (s *Service) next(ctx context.Context, l lane) (next mailbox.Item, err error) {
 	err = s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) {
-		open, err := s.o.Mailboxes.Items(tx, string(l.agent), mailbox.ItemQuery{State: mailbox.Pending, Room: l.room, First: 1})
+		open, err := s.o.Mailbox.Mailboxes.Items(tx, string(l.agent), mailbox.ItemQuery{State: mailbox.Pending, Room: l.room, First: 1})
 		if len(open) > 0 {
 			next = open[0]
 		}
@@ -66,7 +66,7 @@ type offer struct {
 
 func (o *offer) claim() (ok bool) {
 	return o.s.o.DB.Update(func(tx *store.Tx) error {
-		item, err := o.s.o.Mailboxes.Item(tx, o.id)
+		item, err := o.s.o.Mailbox.Mailboxes.Item(tx, o.id)
 		if ok = err == nil && item.State == mailbox.Pending && !o.closed; !ok {
 			return err
 		}
@@ -74,7 +74,7 @@ func (o *offer) claim() (ok bool) {
 			return err
 		}
 		tx.OnCommit(func() { o.claimed = true })
-		return o.s.o.Mailboxes.Mark(tx, o.id, mailbox.Claimed, "", "")
+		return o.s.o.Mailbox.Mailboxes.Mark(tx, o.id, mailbox.Claimed, "", "")
 	}) == nil && ok
 }
 

@@ -36,7 +36,7 @@ func (s *Service) deliver(ctx context.Context, id mailbox.ItemID) error {
 	}
 	// Attachments come before the claim: a restart during a slow fetch leaves
 	// nothing uncertain.
-	item, err := store.Read(s.o.DB, func(tx *store.Tx) (mailbox.Item, error) { return s.o.Mailboxes.Item(tx, id) })
+	item, err := store.Read(s.o.DB, func(tx *store.Tx) (mailbox.Item, error) { return s.o.Mailbox.Mailboxes.Item(tx, id) })
 	if err != nil {
 		return err
 	}
@@ -64,26 +64,26 @@ func (s *Service) deliver(ctx context.Context, id mailbox.ItemID) error {
 	}); err != nil || t == nil {
 		return err
 	}
+	origin, request := b.origin(), b.request
 	if t.part = part; part != nil {
-		t.job.Origin = t.job.Origin.With(part.Origin())
-		return s.conclude(ctx, t, s.call(ctx, t, part.Request))
+		origin, request, t.task.Text = part.Origin(), part.Request, part.Say
 	}
-	t.job.Origin = t.job.Origin.With(b.origin())
-	return s.conclude(ctx, t, s.call(ctx, t, b.request))
+	t.job.Origin = t.job.Origin.With(origin)
+	return s.conclude(ctx, t, s.call(ctx, t, request))
 }
 
 // claim returns a turn for an item, or nil if the item needs none. It reads the
 // item again, since the lane was chosen on an older snapshot.
 func (s *Service) claim(tx *store.Tx, prepared mailbox.Item, unfetched error) (*itemTurn, error) {
 	id := prepared.ID
-	item, err := s.o.Mailboxes.Item(tx, id)
+	item, err := s.o.Mailbox.Mailboxes.Item(tx, id)
 	switch {
 	case err != nil:
 		return nil, err
 	case item.State == mailbox.Claimed:
 		return nil, s.mark(tx, id, uncertain)
-	case item.State != mailbox.Pending || prepared.State != mailbox.Pending || s.awaitsCollection(tx, item):
-		return nil, nil
+	case item.State != mailbox.Pending || prepared.State != mailbox.Pending || s.o.Tools.Collects(tx, agent.Name(item.Agent)) == nil:
+		return nil, nil // a disabled agent does not collect, so its lane blocks the item
 	case unfetched != nil:
 		return nil, s.mark(tx, id, verdict{state: mailbox.Failed, reason: "an attachment could not be fetched: " + refused(unfetched).reason})
 	}
@@ -95,7 +95,7 @@ func (s *Service) claim(tx *store.Tx, prepared mailbox.Item, unfetched error) (*
 	case err != nil:
 		return nil, err
 	}
-	return t, s.o.Mailboxes.Mark(tx, id, mailbox.Claimed, "", "")
+	return t, s.o.Mailbox.Mailboxes.Mark(tx, id, mailbox.Claimed, "", "")
 }
 
 // call runs a turn. The tools and the steering end with it.
@@ -142,12 +142,10 @@ func (s *Service) call(ctx context.Context, t *itemTurn, request func(seen agent
 }
 
 func (s *Service) answer(ctx context.Context, t *itemTurn) (agent.Outcome, error) {
-	call := func(ctx context.Context) (agent.Outcome, error) { return s.o.Agents.Do(ctx, t.job) }
 	if t.part != nil {
-		t.task.Text = t.part.Say
-		return t.part.Run(call)
+		return t.part.Run(t.job)
 	}
-	return call(ctx)
+	return s.o.Agents.Do(ctx, t.job)
 }
 
 // reply posts a turn's final text, if it has one.
@@ -156,7 +154,7 @@ func (s *Service) reply(tx *store.Tx, t *itemTurn, final string) (err error) {
 	case t.part != nil:
 		err = t.part.Conclude(tx, final, t.origin)
 	case final != "":
-		_, err = s.o.Sender.Post(tx, t.item.Room, mailbox.Letter{As: t.item.Agent, Text: final, ReplyTo: t.item.Message, Origin: t.origin}, &t.item)
+		_, err = s.o.Mailbox.Sender.Post(tx, t.item.Room, mailbox.Letter{As: t.item.Agent, Text: final, ReplyTo: t.item.Message, Origin: t.origin}, &t.item)
 	}
 	return err
 }
@@ -190,5 +188,5 @@ func (s *Service) conclude(ctx context.Context, t *itemTurn, e ending) error {
 }
 
 func (s *Service) mark(tx *store.Tx, id mailbox.ItemID, v verdict) error {
-	return s.o.Mailboxes.Mark(tx, id, v.state, v.code, v.reason)
+	return s.o.Mailbox.Mailboxes.Mark(tx, id, v.state, v.code, v.reason)
 }

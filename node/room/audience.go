@@ -1,8 +1,6 @@
 package room
 
 import (
-	"sync"
-
 	"moot/attestation"
 	"moot/node/room/seal"
 	"moot/relay"
@@ -27,11 +25,8 @@ func (s *Service) Overhear(audience seal.Audience, hear func(epoch uint64, body 
 	return func() { s.taps.Delete(t) }
 }
 
-// taps is a set of *tap that a relay's reader can walk without holding a lock.
-type taps struct{ sync.Map }
-
-func (all *taps) deliver(room attestation.RoomID, epoch uint64, frame relay.Frame) {
-	for key := range all.Range {
+func (s *Service) feedTaps(room attestation.RoomID, epoch uint64, frame relay.Frame) {
+	for key := range s.taps.Range {
 		if t := key.(*tap); t.room == room && t.audience == frame.Audience {
 			t.hear(epoch, frame.Body)
 		}

@@ -190,7 +190,19 @@ func (s *Service) order(ctx context.Context, room attestation.RoomID, move bool)
 	if err != nil {
 		return Endpoint{}, err
 	}
-	return r.(*leader).order(ctx, move)
+	l, done := r.(*leader), make(chan error, 1)
+	for orders := l.orders; ; orders = nil {
+		select {
+		case orders <- func() { done <- l.obey(move) }:
+		case err := <-done:
+			view, _ := l.snapshot()
+			return view.Endpoint, err
+		case <-l.ctx.Done():
+			return Endpoint{}, context.Cause(l.ctx)
+		case <-ctx.Done():
+			return Endpoint{}, ctx.Err()
+		}
+	}
 }
 
 func (p Projection) membership(op Op, who attestation.ParticipantID, seq uint64, now time.Time) Membership {

@@ -52,9 +52,9 @@ func (s *session) enter(ctx context.Context, url relay.URL, request relay.JoinRe
 
 // reenter joins the room's current epoch, after the last frame that the
 // previous carrier read of it.
-func (s *session) reenter(ctx context.Context, view Projection, attested attestation.Signed[attestation.Membership], previous *carrier) (*carrier, error) {
+func (s *session) reenter(ctx context.Context, view Projection, attested attestation.Signed[attestation.Membership]) (*carrier, error) {
 	request := relay.JoinRequest{Epoch: view.Epoch, Attestation: attested}
-	if previous != nil && previous.epoch == view.Epoch {
+	if previous := s.spent; previous != nil && previous.epoch == view.Epoch {
 		request.Ring, request.After = previous.channel.Ring(), previous.seq
 	}
 	c, err := s.enter(ctx, view.Relay, request)
@@ -87,22 +87,22 @@ func (s *session) listen(c *carrier, receive func(seal.Letter, error)) {
 			case delivery.Audience == roomAudience:
 				receive(s.keys.Open(c.epoch, delivery.Body))
 			default:
-				s.service.taps.deliver(s.room, c.epoch, delivery.Frame)
+				s.service.feedTaps(s.room, c.epoch, delivery.Frame)
 			}
 		}
 	}()
 }
 
-// hangUp leaves the current relay, if any, and returns its spent carrier.
-func (s *session) hangUp(why error) *carrier {
+// hangUp leaves the current relay, if any.
+func (s *session) hangUp(why error) {
 	_, c := s.snapshot()
 	s.publishState(nil, why)
 	if c != nil {
 		c.stop()
 		c.channel.Close()
 		<-c.done
+		s.spent = c
 	}
-	return c
 }
 
 // publish seals a payload and, if there is a carrier, sends it. A failure shows

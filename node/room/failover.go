@@ -1,7 +1,6 @@
 package room
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -21,6 +20,7 @@ const (
 // steer puts the room on a relay if it needs one, and on another if its own
 // has failed or is about to stop.
 func (l *leader) steer() {
+	defer l.evict()
 	view, c := l.snapshot()
 	switch {
 	case !view.Open():
@@ -48,12 +48,12 @@ func (l *leader) steer() {
 	}
 }
 
-func (l *leader) obey(o order) error {
+func (l *leader) obey(move bool) error {
 	view, c := l.snapshot()
 	switch {
 	case !view.Open():
 		return view.checkOpen()
-	case o.move:
+	case move:
 		candidates := l.candidates()
 		if i := slices.IndexFunc(candidates, at(view.Relay)); i >= 0 {
 			candidates = slices.Concat(candidates[:i], candidates[i+1:], candidates[i:i+1])
@@ -76,7 +76,7 @@ func (l *leader) connect(view Projection) error {
 	if err != nil {
 		return err
 	}
-	c, err := l.reenter(l.ctx, view, attested, l.spent)
+	c, err := l.reenter(l.ctx, view, attested)
 	if err != nil {
 		l.shun(view.Relay)
 		return l.relocate("the epoch cannot be resumed", l.candidates())
@@ -90,9 +90,7 @@ func (l *leader) connect(view Projection) error {
 // may raise the epoch there, and members act on the fact at once.
 func (l *leader) relocate(why string, candidates []candidate) error {
 	var cause error = ErrNoRelay
-	if spent := l.hangUp(cause); spent != nil {
-		l.spent = spent
-	}
+	l.hangUp(cause)
 	for _, candidate := range candidates {
 		view, _ := l.snapshot()
 		attested, err := l.attestSelf(view)
@@ -162,14 +160,12 @@ func (l *leader) candidates() []candidate {
 		l.service.opts.Log.Error("cannot list the federation's relays", "err", err)
 	}
 	now, reports := l.service.opts.Now(), l.reports()
-	maps.DeleteFunc(l.shunned, func(_ attestation.NodeID, until time.Time) bool { return !now.Before(until) })
 	var candidates []candidate
 	for _, r := range announced {
 		if l.service.opts.Relays.Conn(r.URL) == nil || slices.ContainsFunc(candidates, at(r.URL)) {
 			continue
 		}
-		c := candidate{Relay: r, draining: l.draining(r.URL)}
-		_, c.shunned = l.shunned[r.URL.Node()]
+		c := candidate{Relay: r, shunned: now.Before(l.shunned[r.URL.Node()]), draining: l.draining(r.URL)}
 		for _, report := range reports {
 			if !slices.Contains(report.Relays, r.URL.Node()) {
 				c.excluded++

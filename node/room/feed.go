@@ -5,6 +5,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/shape"
+	"moot/internal/wake"
 	"moot/node/room/seal"
 )
 
@@ -191,10 +192,7 @@ func (f *follower) deliver() {
 	for f.ctx.Err() == nil {
 		next, ok := f.dequeue()
 		if !ok {
-			select {
-			case <-f.queued:
-			case <-f.ctx.Done():
-			}
+			wake.Await(f.ctx, f.queued)
 			continue
 		}
 		m, err := decodeMessage(f.room, next.Letter)

@@ -2,9 +2,7 @@ package room
 
 import (
 	"context"
-	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -36,17 +34,15 @@ type follower struct {
 
 	// Guarded by session.mu.
 	attested attestation.Signed[attestation.Membership]
-	renew    time.Time          // when attested is half spent, by our clock
-	abandon  context.CancelFunc // gives up joining an epoch that has passed
-	beat     position           // the last heartbeat
-	quiet    int                // beats since then, or since the epoch began
-	stranded bool               // for long enough to ask for a move
-	shunned  map[attestation.NodeID]time.Time
+	renew    time.Time            // when attested is half spent, by our clock
+	abandon  context.CancelFunc   // gives up joining an epoch that has passed
+	beat     position             // the last heartbeat
+	quiet    int                  // beats since then, or since the epoch began
+	stranded bool                 // for long enough to ask for a move
 	reported []attestation.NodeID // as the authority last heard them; nil before
 	feed     feed
 
 	// Owned by run.
-	spent   *carrier
 	shown   attestation.Membership // the last one that the relay has seen
 	doubted uint64                 // the last epoch whose relay was not in the directory
 }
@@ -58,7 +54,6 @@ func newFollower(s *Service, held ledger) *follower {
 		pushed:  wake.NewSignal(),
 		queued:  wake.NewSignal(),
 		abandon: func() {},
-		shunned: map[attestation.NodeID]time.Time{},
 	}
 }
 
@@ -136,32 +131,8 @@ func (f *follower) take(u update) error {
 	return nil
 }
 
-func (f *follower) run() {
-	var helpers sync.WaitGroup
-	helpers.Go(f.keepInSync)
-	helpers.Go(f.deliver)
-	defer helpers.Wait()
-	defer f.hangUp(ErrClosed)
-	relays, cancel := f.service.opts.DB.Hub.Subscribe(relay.Topic, seeddir.RelayTopic)
-	defer cancel()
-	ticker := time.NewTicker(beatInterval)
-	defer ticker.Stop()
-	for f.ctx.Err() == nil {
-		f.steer()
-		_, c := f.snapshot()
-		select {
-		case <-f.ctx.Done():
-		case <-f.poke:
-		case <-relays:
-		case <-c.ended():
-			// There may be a new epoch, or a need for a new attestation.
-			f.spent = f.hangUp(c.err)
-			f.stale.Raise()
-		case <-ticker.C:
-			f.tick()
-		}
-	}
-}
+// After a channel has failed there may be a new epoch, or a need for a new attestation.
+func (f *follower) run() { f.drive(f.steer, f.tick, f.stale.Raise, f.keepInSync, f.deliver) }
 
 // steer keeps the session on the relay of the current epoch.
 func (f *follower) steer() {
@@ -173,12 +144,11 @@ func (f *follower) steer() {
 	f.mu.Unlock()
 
 	if c != nil && (c.epoch != view.Epoch || c.url != view.Relay) {
-		f.spent, c = f.hangUp(ErrStaleEpoch), nil
+		f.hangUp(ErrStaleEpoch)
+	} else if c != nil && attested.Value.Subject != f.shown.Subject {
+		f.hangUp(ErrNoSeat.Because("the member that this node joined the relay for has gone"))
 	}
-	if c != nil && attested.Value.Subject != f.shown.Subject {
-		f.spent, c = f.hangUp(ErrNoSeat.Because("the member that this node joined the relay for has gone")), nil
-	}
-	switch {
+	switch _, c = f.snapshot(); {
 	case c == nil:
 		c, err := f.tune(ctx, view, attested)
 		if err != nil {
@@ -219,7 +189,7 @@ func (f *follower) tune(ctx context.Context, view Projection, attested attestati
 			return nil, f.service.count(ErrUnannounced)
 		}
 	}
-	return f.reenter(ctx, view, attested, f.spent)
+	return f.reenter(ctx, view, attested)
 }
 
 // announced goes by the relay's key. The address in an endpoint is never
@@ -260,10 +230,9 @@ func (f *follower) working() []attestation.NodeID {
 	now, conns := f.service.opts.Now(), f.service.opts.Relays.Conns()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	maps.DeleteFunc(f.shunned, func(_ attestation.NodeID, until time.Time) bool { return !now.Before(until) })
 	var keys []attestation.NodeID
 	for _, conn := range conns {
-		if _, shunned := f.shunned[conn.URL().Node()]; !shunned {
+		if !now.Before(f.shunned[conn.URL().Node()]) {
 			keys = append(keys, conn.URL().Node())
 		}
 	}

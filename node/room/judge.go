@@ -6,6 +6,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/refusal"
+	"moot/internal/wake"
 	"moot/node/room/seal"
 	"moot/relay"
 )
@@ -79,10 +80,7 @@ func (l *leader) judge() {
 		queue := l.queue
 		l.mu.Unlock()
 		if len(queue) == 0 {
-			select {
-			case <-l.enqueued:
-			case <-l.ctx.Done():
-			}
+			wake.Await(l.ctx, l.enqueued)
 			continue
 		}
 		v, err := l.decide(queue[0])

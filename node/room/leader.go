@@ -1,11 +1,9 @@
 package room
 
 import (
-	"context"
 	"errors"
 	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,7 +14,6 @@ import (
 	"moot/internal/wake"
 	"moot/node/room/seal"
 	"moot/relay"
-	"moot/seeddir"
 )
 
 // evictionSpan is how many facts back a departure is still worth an eviction.
@@ -29,7 +26,6 @@ const evictionSpan = 1024
 type leader struct {
 	*session
 	exposure Exposure
-	orders   chan order
 	enqueued wake.Signal
 	echoed   atomic.Bool // the relay has delivered something since the last beat
 
@@ -39,12 +35,10 @@ type leader struct {
 	history history
 
 	// Owned by run.
-	spent   *carrier // the last one, to resume after
 	beats   uint64
-	quiet   int       // beats since the relay last delivered anything
-	renew   time.Time // when our own attestation is half spent
-	evicted uint64    // the high-water mark up to which the relay knows who left
-	shunned map[attestation.NodeID]time.Time
+	quiet   int           // beats since the relay last delivered anything
+	renew   time.Time     // when our own attestation is half spent
+	evicted uint64        // the high-water mark up to which the relay knows who left
 	favours *rate.Limiter // moves that members ask for
 
 	// Owned by judge.
@@ -52,21 +46,13 @@ type leader struct {
 	refused memo[attestation.Digest, verdict]
 }
 
-// An order is a call of Activate or Move.
-type order struct {
-	move bool
-	done chan error
-}
-
 func newLeader(s *Service, held ledger) *leader {
 	return &leader{
 		session:  newSession(s, held.View, seal.Own(held.audience())),
 		exposure: held.Policy.Exposure,
-		orders:   make(chan order),
 		enqueued: wake.NewSignal(),
 		peers:    map[attestation.NodeID]*peer{},
 		history:  history{latest: position{Run: attestation.Nonce()}},
-		shunned:  map[attestation.NodeID]time.Time{},
 		favours:  rate.NewLimiter(rate.Every(20*time.Second), 2),
 	}
 }
@@ -121,52 +107,7 @@ func (l *leader) expel(tx *store.Tx) error {
 	return nil
 }
 
-func (l *leader) order(ctx context.Context, move bool) (Endpoint, error) {
-	o, orders := order{move, make(chan error, 1)}, l.orders
-	for {
-		select {
-		case orders <- o:
-			orders = nil
-		case err := <-o.done:
-			if err != nil {
-				return Endpoint{}, err
-			}
-			view, _ := l.snapshot()
-			return view.Endpoint, nil
-		case <-l.ctx.Done():
-			return Endpoint{}, context.Cause(l.ctx)
-		case <-ctx.Done():
-			return Endpoint{}, ctx.Err()
-		}
-	}
-}
-
-func (l *leader) run() {
-	var judging sync.WaitGroup
-	judging.Go(l.judge)
-	defer judging.Wait()
-	defer l.hangUp(ErrClosed)
-	relays, cancel := l.service.opts.DB.Hub.Subscribe(relay.Topic, seeddir.RelayTopic)
-	defer cancel()
-	ticker := time.NewTicker(beatInterval)
-	defer ticker.Stop()
-	for l.ctx.Err() == nil {
-		l.steer()
-		l.evict()
-		_, c := l.snapshot()
-		select {
-		case <-l.ctx.Done():
-		case <-l.poke:
-		case <-relays:
-		case <-c.ended():
-			l.spent = l.hangUp(c.err)
-		case o := <-l.orders:
-			o.done <- l.obey(o)
-		case <-ticker.C:
-			l.tick()
-		}
-	}
-}
+func (l *leader) run() { l.drive(l.steer, l.tick, func() {}, l.judge) }
 
 func (l *leader) tick() {
 	view, c := l.snapshot()

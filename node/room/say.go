@@ -1,7 +1,9 @@
 package room
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -9,7 +11,6 @@ import (
 	"moot/attestation"
 	"moot/internal/shape"
 	"moot/internal/wake"
-	"moot/node/room/seal"
 )
 
 // A Message is something to say in a room.
@@ -83,7 +84,7 @@ func (m Message) payload() ([]byte, error) {
 	return payload, err
 }
 
-// Say sends a message, and again after every change of relay or key, until
+// Say sends a message, and again after every change of relay, key or members, until
 // the authority accepts or refuses it. One sender's messages go in the order
 // of the calls. If ctx or the room ends first, the message may have counted;
 // saying it again is safe.
@@ -140,65 +141,36 @@ func (s *session) turn(who attestation.ParticipantID) *semaphore.Weighted {
 	return s.turns[who]
 }
 
-// insist calls send until the message has a verdict: at once when the way to
-// the authority has changed, and otherwise, in case a frame was lost or the
-// handler failed, less and less often.
-func (s *session) insist(ctx context.Context, who attestation.ParticipantID, message attestation.Digest, send func()) error {
-	answer := make(chan error, 1)
-	s.mu.Lock()
-	s.waiting[message] = answer
-	s.mu.Unlock()
-	defer func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.waiting, message)
-	}()
-	news, cancel := s.hub.Subscribe(changed)
-	defer cancel()
+// What ends a Say that was accepted, and what each of its attempts ends in.
+var errAccepted, errNoVerdict = errors.New("accepted"), errors.New("no verdict yet")
 
-	type way struct {
-		carrier *carrier
-		key     seal.KeyID
-	}
-	var (
-		tried way
-		retry <-chan time.Time // nil when an attempt is due
-		wait  = 750 * time.Millisecond
-	)
-	for {
-		var err error
-		if err = context.Cause(s.ctx); err == nil {
-			err = s.checkVoice(who)
-		}
-		if len(answer) > 0 {
-			return <-answer
-		} else if err != nil {
-			return err
-		}
-		_, c := s.snapshot()
-		if now := (way{c, s.keys.Current()}); retry == nil || now != tried {
+// insist calls send until the message has a verdict: at once when the session
+// has changed, and otherwise, in case a frame was lost or the handler failed,
+// less and less often.
+func (s *session) insist(ctx context.Context, who attestation.ParticipantID, message attestation.Digest, send func()) error {
+	sending, end := context.WithCancelCause(s.ctx)
+	defer end(nil)
+	defer context.AfterFunc(ctx, func() { end(s.gaveUp(ctx)) })()
+	s.waiting.Store(message, end)
+	defer s.waiting.Delete(message)
+	retry := wake.Retry{Hub: &s.hub, Topics: []wake.Topic{changed}, First: 750 * time.Millisecond, Limit: 6 * time.Second}
+	_ = retry.Run(sending, func() error { // it runs until sending ends
+		if err := s.checkVoice(who); err != nil {
+			end(err)
+		} else {
 			send()
-			tried, retry, wait = now, time.After(wake.Jitter(wait)), min(2*wait, 6*time.Second)
 		}
-		select {
-		case err := <-answer:
-			return err
-		case <-retry:
-			retry = nil
-		case <-news:
-		case <-s.ctx.Done():
-		case <-ctx.Done():
-			return s.gaveUp(ctx)
-		}
+		return errNoVerdict
+	})
+	if cause := context.Cause(sending); !errors.Is(cause, errAccepted) {
+		return cause
 	}
+	return nil
 }
 
 // settle gives a verdict to the Say that waits for it, if one does.
 func (s *session) settle(message attestation.Digest, verdict error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	select {
-	case s.waiting[message] <- verdict:
-	default:
+	if end, waits := s.waiting.Load(message); waits {
+		end.(context.CancelCauseFunc)(cmp.Or(verdict, errAccepted))
 	}
 }

@@ -43,7 +43,7 @@ type Service struct {
 	joining  map[attestation.RoomID]int // steps under way whose facts are not stored yet
 	handlers map[string]Handler
 
-	taps    taps
+	taps    sync.Map // a set of *tap that a relay's reader can walk without holding a lock
 	refused refusal.Tally
 }
 

@@ -14,6 +14,8 @@ import (
 	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/node/room/seal"
+	"moot/relay"
+	"moot/seeddir"
 )
 
 const (
@@ -59,6 +61,9 @@ type session struct {
 	hub     wake.Hub      // announces changed, for the fields below and for keys
 	poke    wake.Signal   // has run look at the room again
 	entries *rate.Limiter // or a relay that admits us and drops us at once would be asked in a loop
+	orders  chan func()   // run calls them
+	waiting sync.Map      // by a message's digest, what ends its Say
+	spent   *carrier      // the last one, to resume after; owned by run
 
 	mu      sync.Mutex // also guards the fields that a role marks so
 	view    Projection
@@ -67,16 +72,16 @@ type session struct {
 	missed  uint64
 	claimed uint64 // the authority's high-water mark, as a follower last heard it
 	turns   map[attestation.ParticipantID]*semaphore.Weighted
-	waiting map[attestation.Digest]chan error
+	shunned map[attestation.NodeID]time.Time // until when, by relay; on a leader only run uses it
 }
 
 func newSession(s *Service, view Projection, keys *seal.Keyring) *session {
 	ctx, end := context.WithCancelCause(s.running)
 	return &session{
-		service: s, room: view.Room, keys: keys, ctx: ctx, end: end, poke: wake.NewSignal(),
+		service: s, room: view.Room, keys: keys, ctx: ctx, end: end, poke: wake.NewSignal(), orders: make(chan func()),
 		entries: rate.NewLimiter(10, 32), view: view, trouble: ErrNoRelay,
 		turns:   map[attestation.ParticipantID]*semaphore.Weighted{},
-		waiting: map[attestation.Digest]chan error{},
+		shunned: map[attestation.NodeID]time.Time{},
 	}
 }
 
@@ -85,6 +90,37 @@ func (held ledger) audience() seal.Audience {
 }
 
 func (s *session) core() *session { return s }
+
+// drive is a role's run: it calls steer after whatever happens, tick on each beat,
+// and dropped when the channel has failed. The helpers run beside it.
+func (s *session) drive(steer, tick, dropped func(), helpers ...func()) {
+	var running sync.WaitGroup
+	for _, helper := range helpers {
+		running.Go(helper)
+	}
+	defer running.Wait()
+	defer s.hangUp(ErrClosed)
+	relays, cancel := s.service.opts.DB.Hub.Subscribe(relay.Topic, seeddir.RelayTopic)
+	defer cancel()
+	ticker := time.NewTicker(beatInterval)
+	defer ticker.Stop()
+	for s.ctx.Err() == nil {
+		steer()
+		_, c := s.snapshot()
+		select {
+		case <-s.ctx.Done():
+		case <-s.poke:
+		case <-relays:
+		case <-c.ended():
+			s.hangUp(c.err)
+			dropped()
+		case order := <-s.orders:
+			order()
+		case <-ticker.C:
+			tick()
+		}
+	}
+}
 
 func (s *session) snapshot() (Projection, *carrier) {
 	s.mu.Lock()

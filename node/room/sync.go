@@ -16,7 +16,7 @@ import (
 // misses a push finds out from the heartbeats, or from their absence.
 var (
 	syncRoute = link.Route[syncRequest, update]("room/sync")
-	pushRoute = link.Route[update, receipt]("room/push")
+	pushRoute = link.Route[update, struct{}]("room/push")
 )
 
 // A syncRequest tells the authority how far a member's node has got.
@@ -48,8 +48,6 @@ type update struct {
 	Attestation attestation.Signed[attestation.Membership] `json:"attestation,omitzero"`
 	Backlog     *backlog                                   `json:"backlog,omitzero"`
 }
-
-type receipt struct{}
 
 func (u update) read(room attestation.RoomID) ([]Fact, error) {
 	if u.Room != room || u.More && len(u.Facts) == 0 {
@@ -136,7 +134,7 @@ func (s *Service) number(from attestation.NodeID, req syncRequest) error {
 }
 
 // servePush takes news from the authority, on a member's node.
-func (s *Service) servePush(ctx context.Context, from attestation.NodeID, u update) (receipt, error) {
+func (s *Service) servePush(ctx context.Context, from attestation.NodeID, u update) (struct{}, error) {
 	var held ledger
 	err := s.opts.DB.Hub.Until(ctx, func() (found bool, err error) {
 		joining := s.isJoining(u.Room) // first, as the mark outlasts the commit
@@ -147,24 +145,24 @@ func (s *Service) servePush(ctx context.Context, from attestation.NodeID, u upda
 		return true, err
 	}, Topic(u.Room))
 	if err != nil {
-		return receipt{}, err
+		return struct{}{}, err
 	}
 	if from != held.Host {
-		return receipt{}, ErrNotAuthority.Because("only the authority's node may send the room's facts")
+		return struct{}{}, ErrNotAuthority.Because("only the authority's node may send the room's facts")
 	}
 	received, err := u.read(u.Room)
 	if err != nil {
-		return receipt{}, err
+		return struct{}{}, err
 	}
 	err = s.apply(from, u, received)
 	if f := s.follower(u.Room); f != nil {
 		f.pushed.Raise()
 		if errors.Is(err, ErrGap) {
 			f.stale.Raise()
-			return receipt{}, nil
+			return struct{}{}, nil
 		}
 	}
-	return receipt{}, err
+	return struct{}{}, err
 }
 
 // apply stores an update's facts and gives the rest to the room's session.

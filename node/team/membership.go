@@ -21,7 +21,7 @@ const readBytes = 64 << 10
 type Membership struct {
 	Handle Handle
 	s      *Service
-	room   attestation.RoomID
+	team   team             // as it was when the tool was called
 	heard  *agent.Influence // takes the origin of each line that the agent is shown
 }
 
@@ -32,11 +32,11 @@ func (s *Service) Membership(tx *store.Tx, room attestation.RoomID, name string,
 		return nil, err
 	}
 	h, _ := t.handleOf(name) // a retired one has none, and finds no thread
-	return &Membership{h, s, room, heard}, nil
+	return &Membership{h, s, t, heard}, nil
 }
 
 func (at *Membership) load(tx *store.Tx) (team, thread, error) {
-	t, err := inRoom(tx, at.room)
+	t, err := inRoom(tx, at.team.Room)
 	if err != nil {
 		return t, thread{}, err
 	}
@@ -45,17 +45,11 @@ func (at *Membership) load(tx *store.Tx) (team, thread, error) {
 }
 
 // Describe lists the team's threads.
-func (at *Membership) Describe(tx *store.Tx) (string, error) {
-	t, err := inRoom(tx, at.room)
-	if err != nil {
-		return "", err
-	}
-	return describe(tx, t, at.Handle)
-}
+func (at *Membership) Describe(tx *store.Tx) (string, error) { return describe(tx, at.team, at.Handle) }
 
 // Name returns the handle of a member that the mailbox names, or the name as it is.
 func (at *Membership) Name(tx *store.Tx, full string) string {
-	t, _ := inRoom(tx, at.room) // without it, the name will do
+	t, _ := inRoom(tx, at.team.Room) // without it, the name will do
 	return string(t.known(full))
 }
 
@@ -71,7 +65,7 @@ func (t team) known(full string) Handle {
 // mentions count only if it has no To. The owner needs no address, and sees
 // what is sent to nobody.
 func (at *Membership) Address(tx *store.Tx, l mailbox.Letter) (mailbox.Letter, error) {
-	t, err := inRoom(tx, at.room)
+	t, err := inRoom(tx, at.team.Room)
 	switch {
 	case err != nil:
 		return l, err
@@ -134,13 +128,9 @@ func (at *Membership) Read(from Handle, limit int) ([]Line, error) {
 // take ends the items of those lines that are queued. Delivery claims an item
 // in a transaction too, so each goes one way or the other.
 func (at *Membership) take(tx *store.Tx, shown []Line) error {
-	if err := at.heard.Add(tx, originOf(tx, shown)); err != nil {
-		return err
-	}
-	_, th, err := at.load(tx)
-	for i := 0; err == nil && i < len(shown); i++ {
-		var l line
-		if l, err = th.line(tx, shown[i].Seq); l.queued() {
+	err := at.heard.Add(tx, originOf(tx, shown))
+	for _, l := range shown {
+		if err == nil && l.mail.State == mailbox.Pending {
 			err = at.s.o.Mailbox.Mailboxes.Mark(tx, l.mail.Item, mailbox.Delivered, "", "taken by the agent's own tool")
 		}
 	}
@@ -159,7 +149,7 @@ type Results struct {
 // returns once none of them has work for it, one has sent something other than a
 // result, the owner has written, or until is closed.
 func (at *Membership) Wait(ctx context.Context, from []Handle, until <-chan struct{}) (Results, error) {
-	changed, cancel := at.s.o.DB.Hub.Subscribe(teams.Row(at.room))
+	changed, cancel := at.s.o.DB.Hub.Subscribe(teams.Row(at.team.Room))
 	defer cancel()
 	for late := false; ; {
 		var due bool
@@ -229,13 +219,9 @@ func (at *Membership) survey(tx *store.Tx, from []Handle) (h Results, news bool,
 
 // Roles returns those that the controller can start a participant in.
 func (at *Membership) Roles(tx *store.Tx) ([]role.Role, error) {
-	t, err := inRoom(tx, at.room)
-	if err != nil {
-		return nil, err
-	}
 	roster, err := at.s.o.Roles.Roster(tx)
 	return slices.DeleteFunc(roster.Roles, func(r role.Role) bool {
-		_, err := at.s.o.Roles.Resolve(tx, r.Name, t.controller())
+		_, err := at.s.o.Roles.Resolve(tx, r.Name, at.team.controller())
 		return r.Kind == role.System || err != nil
 	}), err
 }
@@ -243,7 +229,7 @@ func (at *Membership) Roles(tx *store.Tx) ([]role.Role, error) {
 // Start gives a task to a new participant, as an answer to the controller's
 // mail. Without a cause, its owner runs the controller, so a chain begins.
 func (at *Membership) Start(tx *store.Tx, name role.Name, task string, cause *mailbox.Item) (Thread, error) {
-	t, err := inRoom(tx, at.room)
+	t, err := inRoom(tx, at.team.Room)
 	if err != nil {
 		return Thread{}, err
 	}
@@ -257,5 +243,5 @@ func (at *Membership) Start(tx *store.Tx, name role.Name, task string, cause *ma
 	if _, err := at.s.post(tx, th, mailbox.Letter{As: string(t.controller()), Text: task, Origin: at.heard.Origin()}, cause); err != nil {
 		return Thread{}, err
 	}
-	return at.s.showAt(tx, t.Room, th.Handle)
+	return at.s.show(tx, t.Room, th.Handle)
 }

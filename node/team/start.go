@@ -90,7 +90,7 @@ func (s *Service) Start(ctx context.Context, name Name, a Assignment) (Thread, e
 		case earlier.Assignment != digest:
 			return Thread{}, mailbox.ErrKeyReused
 		}
-		return s.showAt(tx, t.Room, earlier.Handle)
+		return s.show(tx, t.Room, earlier.Handle)
 	}
 	if th, err := store.Read(s.o.DB, repeated); err != nil || th.Handle != "" {
 		return th, err
@@ -124,19 +124,12 @@ func (s *Service) Start(ctx context.Context, name Name, a Assignment) (Thread, e
 		if err := starts.Put(tx, string(t.Room)+" "+a.Key, started{digest, th.Handle}); err != nil {
 			return Thread{}, err
 		}
-		return s.showAt(tx, t.Room, th.Handle)
+		return s.show(tx, t.Room, th.Handle)
 	})
 }
 
-func (s *Service) showAt(tx *store.Tx, room attestation.RoomID, h Handle) (Thread, error) {
+func (s *Service) show(tx *store.Tx, room attestation.RoomID, h Handle) (Thread, error) {
 	th, err := threadOf(tx, room, h)
-	if err != nil {
-		return Thread{}, err
-	}
-	return s.show(tx, th)
-}
-
-func (s *Service) show(tx *store.Tx, th thread) (_ Thread, err error) {
 	v := Thread{Handle: th.Handle, Role: th.Role, Agent: cmp.Or(th.Binding.Offer, string(th.Agent)), Binding: th.Binding, State: th.state(), Context: th.Context}
 	if v.State == Failed {
 		v.Reason = th.Reason

@@ -56,14 +56,12 @@ type Service struct {
 	// speech announces a thread's key when its live text grows. It is not the
 	// store's hub, whose every announcement is an event of the API.
 	speech wake.Hub
-
-	mu    sync.Mutex
-	turns map[threadKey]*ThreadTurn
+	turns  sync.Map // by threadKey, the *ThreadTurn that runs
 }
 
 // New returns the service, as the mailbox's index.
 func New(o Options) *Service {
-	s := &Service{o: o, turns: map[threadKey]*ThreadTurn{}}
+	s := &Service{o: o}
 	o.Mailbox.SetIndex(index{s})
 	return s
 }
@@ -91,16 +89,11 @@ const latestKey = "controller"
 
 func (t team) controller() agent.Name { return t.Members[0].Agent }
 
-func (t team) member(match func(member) bool) (member, bool) {
-	if i := slices.IndexFunc(t.Members, match); i >= 0 {
-		return t.Members[i], true
-	}
-	return member{}, false
-}
-
 func (t team) handleOf(name string) (Handle, bool) {
-	m, found := t.member(func(m member) bool { return string(m.Agent) == name })
-	return m.Handle, found
+	if i := slices.IndexFunc(t.Members, func(m member) bool { return string(m.Agent) == name }); i >= 0 {
+		return t.Members[i].Handle, true
+	}
+	return "", false
 }
 
 func find(tx *store.Tx, match func(team) bool) (team, bool, error) {
@@ -245,13 +238,10 @@ func (s *Service) SetModel(tx *store.Tx, name Name, to role.Binding) error {
 	return errors.Join(th.put(tx), s.o.Roles.SetModel(tx, t.controller(), t.Room, to))
 }
 
-func (s *Service) view(tx *store.Tx, t team) (Team, error) {
-	v := Team{Name: t.Name, Room: t.Room}
-	all, err := t.threads(tx)
-	for i := 0; err == nil && i < len(all); i++ {
-		var shown Thread
-		shown, err = s.show(tx, all[i])
-		v.Threads = append(v.Threads, shown)
+func (s *Service) view(tx *store.Tx, t team) (_ Team, err error) {
+	v := Team{Name: t.Name, Room: t.Room, Threads: make([]Thread, len(t.Members))}
+	for i := 0; err == nil && i < len(t.Members); i++ {
+		v.Threads[i], err = s.show(tx, t.Room, t.Members[i].Handle)
 	}
 	return v, err
 }

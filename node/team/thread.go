@@ -93,7 +93,7 @@ func threadOf(tx *store.Tx, room attestation.RoomID, h Handle) (thread, error) {
 // thread returns one that can be written to.
 func (t team) thread(tx *store.Tx, h Handle) (thread, error) {
 	th, err := threadOf(tx, t.Room, h)
-	if _, in := t.member(func(m member) bool { return m.Handle == h }); err == nil && !in {
+	if err == nil && !slices.Contains(t.Members, member{h, th.Agent}) {
 		err = ErrRetired.Because("%s was retired to make room for newer participants", h)
 	}
 	return th, err
@@ -181,7 +181,7 @@ func (l line) withheld() bool { return l.queued() || l.Kind == Input && l.delive
 
 // whole joins a line to its message.
 func (l line) whole(tx *store.Tx) (Line, error) {
-	v := Line{Seq: l.Seq, Kind: l.Kind, Peer: l.Peer, Text: l.Text, Key: l.Key, At: l.At, message: l.Message}
+	v := Line{Seq: l.Seq, Kind: l.Kind, Peer: l.Peer, Text: l.Text, Key: l.Key, At: l.At, message: l.Message, mail: l.mail}
 	if l.Message == "" {
 		return v, nil
 	}

@@ -61,27 +61,22 @@ func (s *Service) Begin(ctx context.Context, item mailbox.Item, attached []inqui
 	}
 	turn.brief.attach(ctx, s.o.Mailbox.Attachments, item.Room, attached)
 	turn.ctx, turn.cancel = context.WithCancelCause(ctx)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.turns[turn.thread.key()] = turn
+	s.turns.Store(turn.thread.key(), turn)
 	return turn, nil
 }
 
 // End follows every Begin that returned a turn.
 func (t *ThreadTurn) End() {
-	t.s.mu.Lock()
-	delete(t.s.turns, t.thread.key())
-	t.s.mu.Unlock()
+	t.s.turns.Delete(t.thread.key())
 	t.cancel(nil)
 	close(t.ended)
 }
 
 // running returns the turn for the mail that a thread has in hand, or nil.
 func (s *Service) running(tx *store.Tx, th thread) (*ThreadTurn, error) {
-	s.mu.Lock()
-	turn := s.turns[th.key()]
-	s.mu.Unlock()
-	if turn == nil {
+	held, _ := s.turns.Load(th.key())
+	turn, found := held.(*ThreadTurn)
+	if !found {
 		return nil, nil
 	}
 	if l, err := th.line(tx, turn.line.Seq); l.mail.State != mailbox.Claimed {
@@ -91,11 +86,11 @@ func (s *Service) running(tx *store.Tx, th thread) (*ThreadTurn, error) {
 }
 
 // Run makes the turn's call, under a context that Interrupt cancels.
-func (t *ThreadTurn) Run(call func(context.Context) (agent.Outcome, error)) (agent.Outcome, error) {
+func (t *ThreadTurn) Run(job agent.Job) (agent.Outcome, error) {
 	if t.thread.Binding.Offer != "" {
 		return t.remote()
 	}
-	outcome, err := call(t.ctx)
+	outcome, err := t.s.o.Agents.Do(t.ctx, job)
 	t.used = Context{outcome.Context.Tokens, outcome.Context.Window}
 	return outcome, err
 }
@@ -178,5 +173,5 @@ func (s *Service) Interrupt(ctx context.Context, name Name, h Handle) (Thread, e
 			return Thread{}, ctx.Err()
 		}
 	}
-	return store.Read(s.o.DB, func(tx *store.Tx) (Thread, error) { return s.showAt(tx, t.Room, h) })
+	return store.Read(s.o.DB, func(tx *store.Tx) (Thread, error) { return s.show(tx, t.Room, h) })
 }

@@ -88,6 +88,7 @@ type Line struct {
 	At          time.Time `json:"at"`
 
 	message mailbox.MessageID
+	mail    mailbox.Status
 }
 
 // An Update is what is new in a thread. The first comes at once.

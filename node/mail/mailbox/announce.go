@@ -1,7 +1,9 @@
 package mailbox
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/go-json-experiment/json"
 
@@ -16,14 +18,14 @@ import (
 func (s *roomHost) announce(ctx context.Context, id attestation.RoomID) {
 	var said uint64
 	wake.Retry{
-		What: "announce the ledger of " + string(id), Hub: s.db.Hub, First: firstPause, Limit: longestPause,
+		What: "announce the ledger of " + string(id), Hub: s.o.DB.Hub, First: firstPause, Limit: longestPause,
 		Topics: []wake.Topic{LedgerTopic(id)},
 	}.Keep(ctx, func() error {
 		for {
 			var p page
 			heard := false
-			err := s.db.View(func(tx *store.Tx) error {
-				view, err := s.live.View(tx, id)
+			err := s.o.DB.View(func(tx *store.Tx) error {
+				view, err := s.o.Rooms.View(tx, id)
 				if err != nil {
 					return err
 				}
@@ -57,26 +59,31 @@ func (s *roomHost) say(ctx context.Context, id attestation.RoomID, p page) error
 	if err != nil {
 		return err
 	}
-	return s.live.Say(ctx, room.Message{
-		Room: id, From: s.identity.Owner, Ref: room.NewMessageRef(), Seq: p.Head, Type: pageType, Content: string(content),
+	return s.o.Rooms.Say(ctx, room.Message{
+		Room: id, From: s.o.Identity.Owner, Ref: room.NewMessageRef(), Seq: p.Head, Type: pageType, Content: string(content),
 	})
 }
 
 func (s *roomHost) servePage(_ context.Context, from attestation.NodeID, req pageRequest) (page, error) {
-	return store.Read(s.db, func(tx *store.Tx) (page, error) {
-		p := page{After: req.After}
+	return store.Read(s.o.DB, func(tx *store.Tx) (page, error) {
 		rs, err := s.hosted(tx, req.Room)
 		if err != nil {
-			return p, err
+			return page{}, err
 		}
 		if rs.reads(from) {
-			p.Head, err = head(tx, rs.ID)
-		} else if p.Head, _, err = departures.Get(tx, memberKey(rs.ID, addressOf(from, ""))); err == nil && p.Head == 0 {
-			err = ErrUnknownRoom
+			return req.answer(tx, latest)
 		}
-		if err == nil {
-			p.Records, err = read(tx, rs.ID, req.After, p.Head, pageRecords, pageBytes)
+		left, found, err := departures.Get(tx, memberKey(rs.ID, addressOf(from, "")))
+		if !found {
+			return page{}, cmp.Or(err, error(ErrUnknownRoom))
 		}
-		return p, err
+		return req.answer(tx, left)
 	})
+}
+
+// answer returns the page, for a node that may read as far as until.
+func (req pageRequest) answer(tx *store.Tx, until uint64) (page, error) {
+	last, errHead := head(tx, req.Room)
+	records, err := read(tx, req.Room, req.After, min(last, until), pageRecords, pageBytes)
+	return page{req.After, records, min(last, until)}, errors.Join(errHead, err)
 }

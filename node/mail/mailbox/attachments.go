@@ -13,7 +13,6 @@ import (
 	"moot/internal/store"
 	"moot/link"
 	"moot/node/attachment"
-	"moot/seeddir"
 )
 
 // chunkBytes, in base64, fits a reply and a transaction.
@@ -74,7 +73,7 @@ func checkAttachments(list []Attachment) error {
 
 // stored returns a blob and, if all of that is here, its content.
 func (s *Attachments) stored(key string) (b blob, content []byte, err error) {
-	err = s.db.View(func(tx *store.Tx) (err error) {
+	err = s.o.DB.View(func(tx *store.Tx) (err error) {
 		b, _, err = blobs.Get(tx, key)
 		for i := 0; err == nil && b.Stored && i*chunkBytes < b.Size; i++ {
 			var data []byte
@@ -87,14 +86,7 @@ func (s *Attachments) stored(key string) (b blob, content []byte, err error) {
 }
 
 // Attachments stores the files that messages cite, and moves them between nodes.
-type Attachments struct {
-	self      attestation.NodeID
-	now       attestation.Clock
-	db        *store.DB
-	link      *link.Link
-	directory *seeddir.Directory
-	quotas    *quotas
-}
+type Attachments struct{ *base }
 
 // share notes who has a message's attachments and who may fetch them.
 func (s *Attachments) share(tx *store.Tx, rs roomState, m message, bcc []address) error {
@@ -133,25 +125,25 @@ func (s *Attachments) Upload(id attestation.RoomID, content []byte) (Attachment,
 // keepBlob marks the blob last, so that a crash leaves no half of one to be read.
 func (s *Attachments) keepBlob(id attestation.RoomID, digest attestation.Digest, payer attestation.NodeID, content []byte) error {
 	key := blobKey(id, digest)
-	if err := s.db.Update(func(tx *store.Tx) error {
+	if err := s.o.DB.Update(func(tx *store.Tx) error {
 		b, _, err := blobs.Get(tx, key)
 		if err == nil && b.Written.IsZero() {
-			err = cmp.Or(checkNotDeleted(tx, id), s.quotas.charge(tx, id, payer, ofBytes(len(content))))
+			err = cmp.Or(checkNotDeleted(tx, id), s.charge(tx, id, payer, ofBytes(len(content))))
 		}
 		if err != nil {
 			return err
 		}
-		b.Written = s.now()
+		b.Written = s.o.Now()
 		return errors.Join(blobs.Put(tx, key, b), uploads.Add(tx, b.Written.Add(orphanAfter), key))
 	}); err != nil {
 		return err
 	}
 	for i, data := range slices.Collect(slices.Chunk(content, chunkBytes)) {
-		if err := s.db.Update(func(tx *store.Tx) error { return chunks.Put(tx, chunkKey(key, i), data) }); err != nil {
+		if err := s.o.DB.Update(func(tx *store.Tx) error { return chunks.Put(tx, chunkKey(key, i), data) }); err != nil {
 			return err
 		}
 	}
-	return s.db.Update(func(tx *store.Tx) error {
+	return s.o.DB.Update(func(tx *store.Tx) error {
 		b, _, err := blobs.Get(tx, key)
 		b.Size, b.Stored = len(content), true
 		return errors.Join(err, blobs.Put(tx, key, b))
@@ -160,8 +152,8 @@ func (s *Attachments) keepBlob(id attestation.RoomID, digest attestation.Digest,
 
 // Prune deletes the uploads that no message has cited in time.
 func (s *Attachments) Prune(ctx context.Context) error {
-	now := s.now()
-	return uploads.Prune(ctx, s.db, now, func(tx *store.Tx, key string) error {
+	now := s.o.Now()
+	return uploads.Prune(ctx, s.o.DB, now, func(tx *store.Tx, key string) error {
 		b, _, err := blobs.Get(tx, key)
 		if err != nil || b.Public || len(b.Readers) > 0 || now.Sub(b.Written) < orphanAfter {
 			return err
@@ -189,7 +181,7 @@ func (s *Attachments) Attachment(ctx context.Context, id attestation.RoomID, dig
 }
 
 func (s *Attachments) obtain(ctx context.Context, id attestation.RoomID, digest attestation.Digest) ([]byte, error) {
-	rs, err := store.Read(s.db, func(tx *store.Tx) (roomState, error) { return load(tx, id) })
+	rs, err := store.Read(s.o.DB, func(tx *store.Tx) (roomState, error) { return load(tx, id) })
 	if err != nil {
 		return nil, err
 	}
@@ -220,7 +212,7 @@ func (s *Attachments) obtain(ctx context.Context, id attestation.RoomID, digest 
 func (s *Attachments) fetch(ctx context.Context, source attestation.NodeID, req chunkRequest, size int) ([]byte, error) {
 	var content []byte
 	for ; req.Index*chunkBytes < size; req.Index++ {
-		part, err := link.Call(ctx, s.link, source, chunkRoute, req)
+		part, err := link.Call(ctx, s.o.Link, source, chunkRoute, req)
 		if err != nil {
 			return nil, err
 		}
@@ -233,7 +225,7 @@ func (s *Attachments) fetch(ctx context.Context, source attestation.NodeID, req 
 }
 
 func (s *Attachments) serveChunk(_ context.Context, from attestation.NodeID, req chunkRequest) (chunk, error) {
-	return store.Read(s.db, func(tx *store.Tx) (chunk, error) {
+	return store.Read(s.o.DB, func(tx *store.Tx) (chunk, error) {
 		key := blobKey(req.Room, req.Digest)
 		rs, _, errRoom := roomStates.Get(tx, req.Room)
 		b, _, errBlob := blobs.Get(tx, key)
@@ -256,15 +248,15 @@ func (s *Attachments) serveChunk(_ context.Context, from attestation.NodeID, req
 // collect fetches the attachments of hosted rooms. It gives one up only when
 // its sender refuses it or is no member any more.
 func (s *Attachments) collect(ctx context.Context) error {
-	due, err := store.Read(s.db, func(tx *store.Tx) ([]chunkRequest, error) { return uncollected.List(tx, "") })
+	due, err := store.Read(s.o.DB, func(tx *store.Tx) ([]chunkRequest, error) { return uncollected.List(tx, "") })
 	away := map[attestation.NodeID]bool{}
 	for _, req := range due {
 		key := blobKey(req.Room, req.Digest)
 		var b blob
 		var gone bool
-		failed := s.db.View(func(tx *store.Tx) (err error) {
+		failed := s.o.DB.View(func(tx *store.Tx) (err error) {
 			if b, _, err = blobs.Get(tx, key); err == nil {
-				gone, err = s.directory.Revoked(tx, b.Sender)
+				gone, err = s.o.Directory.Revoked(tx, b.Sender)
 			}
 			return err
 		})
@@ -275,7 +267,7 @@ func (s *Attachments) collect(ctx context.Context) error {
 			_, failed = s.obtain(ctx, req.Room, req.Digest)
 		}
 		if failed == nil || refusal.Final(failed) {
-			failed = s.db.Update(func(tx *store.Tx) error { return uncollected.Delete(tx, key) })
+			failed = s.o.DB.Update(func(tx *store.Tx) error { return uncollected.Delete(tx, key) })
 		}
 		away[b.Sender], err = failed != nil, errors.Join(err, failed)
 	}

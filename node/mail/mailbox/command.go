@@ -11,9 +11,7 @@ import (
 	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/link"
-	"moot/node/agent"
 	"moot/node/room"
-	"moot/seeddir"
 )
 
 const (
@@ -26,15 +24,7 @@ const (
 
 // Admin carries out the owner's commands on a room, wherever it is hosted.
 type Admin struct {
-	self        attestation.NodeID
-	identity    attestation.Identity
-	db          *store.DB
-	link        *link.Link
-	directory   *seeddir.Directory
-	live        *room.Service
-	agents      *agent.Service
-	index       Index
-	quotas      *quotas
+	*base
 	mailboxes   *Mailboxes
 	ledger      *ledgerWriter
 	inviter     *inviter
@@ -46,12 +36,12 @@ type Admin struct {
 
 // ready returns a room that takes orders, and its roster.
 func (s *Admin) ready(ctx context.Context, id attestation.RoomID) (rs roomState, r roster, err error) {
-	err = patiently(ctx, s.db.Hub, func() error {
-		return s.db.View(func(tx *store.Tx) (err error) {
+	err = patiently(ctx, s.o.DB.Hub, func() error {
+		return s.o.DB.View(func(tx *store.Tx) (err error) {
 			if rs, err = load(tx, id); err != nil {
 				return err
 			}
-			r = newNamer(tx, s.directory).roster(rs)
+			r = s.namer(tx).roster(rs)
 			return cmp.Or(rs.checkOpen(), checkArrived(tx, rs))
 		})
 	})
@@ -81,7 +71,7 @@ func patiently(ctx context.Context, hub *wake.Hub, try func() error) (err error)
 func (s *Admin) call(ctx context.Context, host attestation.NodeID, o order) (orderResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, orderTimeout)
 	defer cancel()
-	return link.Call(ctx, s.link, host, orderRoute, o)
+	return link.Call(ctx, s.o.Link, host, orderRoute, o)
 }
 
 // command gives the host an order, and returns the room as that left it.
@@ -95,8 +85,8 @@ func (s *Admin) command(ctx context.Context, rs roomState, o order) (Room, error
 	defer cancel()
 	// The order stands, even if this copy is slow to show it.
 	_ = s.follower.catchUp(ctx, rs.ID)
-	_ = s.db.Until(ctx, func(tx *store.Tx) (bool, error) {
-		view, _ := s.live.View(tx, rs.ID)
+	_ = s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) {
+		view, _ := s.o.Rooms.View(tx, rs.ID)
 		return view.Epoch >= done.Epoch, nil
 	}, room.Topic(rs.ID))
 	return s.rooms.show(rs.ID)

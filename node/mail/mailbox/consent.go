@@ -7,9 +7,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/store"
-	"moot/link"
 	"moot/node/agent"
-	"moot/seeddir"
 )
 
 func memberKey(id attestation.RoomID, who address) string {
@@ -26,8 +24,8 @@ type consent struct {
 }
 
 // profileOf describes a local agent that may be in a room.
-func profileOf(tx *store.Tx, agents *agent.Service, name string) (profile, error) {
-	a, err := agents.Get(tx, agent.Name(name))
+func (s *base) profileOf(tx *store.Tx, name string) (profile, error) {
+	a, err := s.o.Agents.Get(tx, agent.Name(name))
 	switch {
 	case err != nil:
 		return profile{}, err
@@ -42,11 +40,7 @@ func profileOf(tx *store.Tx, agents *agent.Service, name string) (profile, error
 // memberships keeps the rosters in line with the owner's consent, this node's
 // agents and the federation's members.
 type memberships struct {
-	self      attestation.NodeID
-	db        *store.DB
-	link      *link.Link
-	directory *seeddir.Directory
-	agents    *agent.Service
+	*base
 	mailboxes *Mailboxes
 	ledger    *ledgerWriter
 	inviter   *inviter
@@ -59,7 +53,7 @@ func (s *memberships) decideInvitation(tx *store.Tx, key string, approved bool) 
 	if err := errors.Join(err, invitations.Delete(tx, key)); err != nil {
 		return err
 	}
-	host, err := s.directory.Owner(tx, inv.Room.Authority())
+	host, err := s.o.Directory.Owner(tx, inv.Room.Authority())
 	switch {
 	case err != nil && !approved:
 		return nil // nobody is left to tell
@@ -68,7 +62,7 @@ func (s *memberships) decideInvitation(tx *store.Tx, key string, approved bool) 
 	case !approved:
 		return s.submit(tx, host.Node, order{Room: inv.Room, Op: opRemove, Member: inv.Agent})
 	}
-	p, err := profileOf(tx, s.agents, inv.Agent.agent())
+	p, err := s.profileOf(tx, inv.Agent.agent())
 	if err != nil {
 		return err
 	}
@@ -88,7 +82,7 @@ func (s *memberships) submit(tx *store.Tx, host attestation.NodeID, o order) err
 	if host == s.self {
 		return s.host.applyOrder(tx, s.self, o)
 	}
-	return queue(tx, s.link, host, o.Room, orderFact, o)
+	return queue(tx, s.o.Link, host, o.Room, orderFact, o)
 }
 
 func (s *memberships) orderReturned(tx *store.Tx, _ attestation.NodeID, o order, cause error) error {
@@ -120,7 +114,7 @@ const latest = math.MaxUint64
 
 // present reports whether a local member is in the room by the host's word and the
 // owner's, and was so at the given record. Before that its name may have been another's.
-func present(tx *store.Tx, agents *agent.Service, rs roomState, who address, at uint64) (bool, error) {
+func (s *base) present(tx *store.Tx, rs roomState, who address, at uint64) (bool, error) {
 	if !rs.has(who) || !who.isAgent() {
 		return rs.has(who), nil
 	}
@@ -128,7 +122,7 @@ func present(tx *store.Tx, agents *agent.Service, rs roomState, who address, at 
 	if !found || at < given.Since {
 		return false, err
 	}
-	p, err := profileOf(tx, agents, who.agent())
+	p, err := s.profileOf(tx, who.agent())
 	if errors.Is(err, agent.ErrUnknown) || errors.Is(err, agent.ErrClassifier) {
 		return false, nil
 	}
@@ -148,7 +142,7 @@ func (s *memberships) announceLeaving(tx *store.Tx, rs roomState) (err error) {
 				err = errors.Join(err, s.inviter.invite(tx, invitation{Room: rs.ID, Name: rs.Name, Agent: held.Address, By: s.self, Withdrawn: true}))
 			} else if !told[node] {
 				told[node] = true
-				err = errors.Join(err, queue(tx, s.link, node, rs.ID, noticeFact, notice{Room: rs.ID, Name: rs.Name, Closed: true}))
+				err = errors.Join(err, queue(tx, s.o.Link, node, rs.ID, noticeFact, notice{Room: rs.ID, Name: rs.Name, Closed: true}))
 			}
 		}
 		return err

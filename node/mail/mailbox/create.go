@@ -20,10 +20,10 @@ func (s *Admin) Create(ctx context.Context, n NewRoom) (Room, error) {
 	if err := checkHops(n.Hops); err != nil {
 		return Room{}, err
 	}
-	host := seeddir.Member{Node: s.self, Owner: s.identity.Owner.Participant()}
+	host := seeddir.Member{Node: s.self, Owner: s.o.Identity.Owner.Participant()}
 	if n.On != "" {
 		var err error
-		if host, err = s.directory.Find(ctx, n.On); err != nil {
+		if host, err = s.o.Directory.Find(ctx, n.On); err != nil {
 			return Room{}, err
 		}
 	}
@@ -49,21 +49,21 @@ func (s *Admin) Create(ctx context.Context, n NewRoom) (Room, error) {
 
 // createHere also adds the responder, which can only be one of our own agents.
 func (s *Admin) createHere(ctx context.Context, o order, responder string) error {
-	err := s.db.Update(func(tx *store.Tx) error {
+	err := s.o.DB.Update(func(tx *store.Tx) error {
 		if err := s.host.applyOrder(tx, s.self, o); err != nil || responder == "" {
 			return err
 		}
-		return s.AddAgent(tx, o.Room, strings.TrimPrefix(responder, newNamer(tx, s.directory).node(s.self)+"/"), true)
+		return s.AddAgent(tx, o.Room, strings.TrimPrefix(responder, s.namer(tx).node(s.self)+"/"), true)
 	})
 	if err == nil {
-		_, _ = s.live.Activate(ctx, o.Room) // it needs no relay until another node joins, and then finds one
+		_, _ = s.o.Rooms.Activate(ctx, o.Room) // it needs no relay until another node joins, and then finds one
 	}
 	return err
 }
 
 func (s *Admin) createOn(ctx context.Context, host attestation.NodeID, o order) error {
 	rs := roomState{ID: o.Room, Name: o.Name, Host: host, Creator: s.self, Terms: terms{Hops: *o.Hops}, Waiting: true}
-	err := s.db.Update(func(tx *store.Tx) error {
+	err := s.o.DB.Update(func(tx *store.Tx) error {
 		if err := checkUnused(tx, rs); err != nil {
 			return err
 		}
@@ -74,9 +74,9 @@ func (s *Admin) createOn(ctx context.Context, host attestation.NodeID, o order) 
 	}
 	switch _, err := s.call(ctx, host, o); {
 	case refusal.Final(err):
-		return errors.Join(err, s.db.Update(func(tx *store.Tx) error { return roomStates.Delete(tx, rs.ID) }))
+		return errors.Join(err, s.o.DB.Update(func(tx *store.Tx) error { return roomStates.Delete(tx, rs.ID) }))
 	case err != nil:
-		return s.db.Update(func(tx *store.Tx) error { return s.memberships.submit(tx, host, o) })
+		return s.o.DB.Update(func(tx *store.Tx) error { return s.memberships.submit(tx, host, o) })
 	}
 	return nil
 }
@@ -86,6 +86,6 @@ func (s *Admin) CreateLocal(tx *store.Tx, name string, hops int) (attestation.Ro
 	if !roomNamePattern.MatchString(name) {
 		return "", ErrName.Because("%.80q cannot be a room's name", name)
 	}
-	id := attestation.NewRoomID(s.identity.Owner.Participant())
+	id := attestation.NewRoomID(s.o.Identity.Owner.Participant())
 	return id, s.host.applyOrder(tx, s.self, order{Room: id, Op: opCreate, Name: roomName(name), Hops: &hops})
 }

@@ -28,23 +28,23 @@ func checkNotDeleted(tx *store.Tx, id attestation.RoomID) error {
 // quota that it took. A host closes the room for everyone, and the others keep
 // their copies; any other node leaves it.
 func (s *Admin) Delete(ctx context.Context, id attestation.RoomID) (Room, error) {
-	was, err := store.Write(s.db, func(tx *store.Tx) (Room, error) {
+	was, err := store.Write(s.o.DB, func(tx *store.Tx) (Room, error) {
 		tx.Urgent() // it is one way to make space
 		rs, err := load(tx, id)
 		if err != nil {
 			return Room{}, err
 		}
-		was, err := s.rooms.view(newNamer(tx, s.directory), rs)
+		was, err := s.rooms.view(s.namer(tx), rs)
 		if err != nil {
 			return was, err
 		}
-		return was, errors.Join(s.memberships.announceLeaving(tx, rs), s.ledger.closeRoom(tx, rs), s.agents.ForgetRoom(tx, id),
+		return was, errors.Join(s.memberships.announceLeaving(tx, rs), s.ledger.closeRoom(tx, rs), s.o.Agents.ForgetRoom(tx, id),
 			roomStates.Delete(tx, id), deleted.Put(tx, id, struct{}{}), purges.Put(tx, id, id))
 	})
 	if err != nil {
 		return was, err
 	}
-	return was, s.db.Until(ctx, func(tx *store.Tx) (bool, error) {
+	return was, s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) {
 		_, due, err := purges.Get(tx, id)
 		return !due, err
 	}, purges.Row(id))
@@ -52,8 +52,8 @@ func (s *Admin) Delete(ctx context.Context, id attestation.RoomID) (Room, error)
 
 // purge ends the mail of members who left, and removes the rows of deleted rooms. It bears being cut short.
 func (s *Admin) purge(ctx context.Context) error {
-	due, err := store.Read(s.db, func(tx *store.Tx) ([]attestation.RoomID, error) { return purges.List(tx, "") })
-	err = errors.Join(err, s.mailboxes.dropLeftovers(ctx, s.db))
+	due, err := store.Read(s.o.DB, func(tx *store.Tx) ([]attestation.RoomID, error) { return purges.List(tx, "") })
+	err = errors.Join(err, s.mailboxes.dropLeftovers(ctx))
 	for i := 0; err == nil && i < len(due); i++ {
 		err = s.purgeRoom(ctx, due[i])
 	}
@@ -61,7 +61,7 @@ func (s *Admin) purge(ctx context.Context) error {
 }
 
 func (s *Admin) purgeRoom(ctx context.Context, id attestation.RoomID) error {
-	db, prefix := s.db, string(id)+" "
+	db, prefix := s.o.DB, string(id)+" "
 	// Items go first, since listing one reads its text from the copies or the ledger.
 	err := items.Purge(ctx, db, "", func(tx *store.Tx, _ ItemID, it item) (bool, error) {
 		if it.Room != id {
@@ -93,7 +93,7 @@ func (s *Admin) purgeRoom(ctx context.Context, id attestation.RoomID) error {
 			}
 			return posted.Delete(tx, r.Message.Value.id())
 		}),
-		charges.Purge(ctx, db, prefix, func(tx *store.Tx, _ string, c charge) (bool, error) { return true, s.quotas.refund(tx, c) }),
+		charges.Purge(ctx, db, prefix, func(tx *store.Tx, _ string, c charge) (bool, error) { return true, s.refund(tx, c) }),
 	); err != nil {
 		return err
 	}

@@ -40,12 +40,12 @@ func (s *Sender) transmit(tx *store.Tx, rs roomState, p envelope) error {
 	case len(p.Bcc) == 0 && rs.Host == s.self:
 		return s.host.appendMessage(tx, rs, p.Message)
 	case len(p.Bcc) == 0:
-		return queue(tx, s.link, rs.Host, rs.ID, envelopeFact, p)
+		return queue(tx, s.o.Link, rs.Host, rs.ID, envelopeFact, p)
 	case p.Bcc[0].node() == s.self:
 		return s.keepCopy(tx, rs, p)
 	}
 	// A lane of its own, since it waits for an addressee that is catching up.
-	return link.Send(tx, s.link, p.Bcc[0].node(), envelopeFact, p, link.Post{Key: attestation.Nonce(), Lane: "mail-bcc/" + string(rs.ID)})
+	return link.Send(tx, s.o.Link, p.Bcc[0].node(), envelopeFact, p, link.Post{Key: attestation.Nonce(), Lane: "mail-bcc/" + string(rs.ID)})
 }
 
 func (s *Sender) receiveEnvelope(tx *store.Tx, from attestation.NodeID, p envelope) error {
@@ -73,7 +73,7 @@ func (s *Sender) receiveEnvelope(tx *store.Tx, from attestation.NodeID, p envelo
 	}
 	known := rs.has(m.From)
 	for _, who := range p.Bcc {
-		in, err := present(tx, s.agents, rs, who, latest)
+		in, err := s.present(tx, rs, who, latest)
 		if known = known && in; err != nil {
 			return err
 		}
@@ -92,7 +92,7 @@ func (s *Sender) keepCopy(tx *store.Tx, rs roomState, p envelope) error {
 	if _, again, err := copies.Get(tx, m.id()); again || err != nil {
 		return err
 	}
-	if err := s.quotas.charge(tx, rs.ID, m.From.node(), ofBytes(record{Message: p.Message}.weight())); err != nil {
+	if err := s.charge(tx, rs.ID, m.From.node(), ofBytes(record{Message: p.Message}.weight())); err != nil {
 		return err
 	}
 	err := errors.Join(copies.Put(tx, m.id(), p.Message), s.attachments.share(tx, rs, m, p.Bcc))
@@ -113,9 +113,9 @@ func (s *Sender) envelopeReturned(tx *store.Tx, to attestation.NodeID, p envelop
 		return err
 	}
 	for _, who := range p.addressees() {
-		err = errors.Join(err, s.receipts.presume(tx, m.id(), who, Failed, refusal.From(refusal.Mail, cause).Code, reasonOf(cause)))
+		err = errors.Join(err, s.mailboxes.presume(tx, m.id(), who, Failed, refusal.From(refusal.Mail, cause).Code, reasonOf(cause)))
 	}
-	names := newNamer(tx, s.directory)
+	names := s.namer(tx)
 	return errors.Join(err, returns.Put(tx, p.key(), p), s.mailboxes.informFailure(tx, rs, m.id(), fmt.Sprintf(
 		"A message from %s did not reach %s: %s. To send it again, run `moot mail retry %s`.", names.name(m.From), names.node(to), reasonOf(cause), m.id())))
 }

@@ -57,7 +57,7 @@ func (s *Attachments) checkLeaving(tx *store.Tx, rs roomState, l Letter, r routi
 	var others []string
 	for _, who := range readers {
 		if who.node() != s.self {
-			others = append(others, newNamer(tx, s.directory).name(addressOf(who.node(), "")))
+			others = append(others, s.namer(tx).name(addressOf(who.node(), "")))
 		}
 	}
 	slices.Sort(others)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"moot/attestation"
 	"moot/internal/refusal"
@@ -14,7 +13,6 @@ import (
 	"moot/internal/wake"
 	"moot/link"
 	"moot/node/room"
-	"moot/seeddir"
 )
 
 const (
@@ -58,17 +56,10 @@ type notice struct {
 
 // A Follower keeps this node's copies of other hosts' ledgers whole.
 type Follower struct {
-	self      attestation.NodeID
-	identity  attestation.Identity
-	db        *store.DB
-	link      *link.Link
-	directory *seeddir.Directory
-	live      *room.Service
-	troubles  *sync.Map // by room, why its ledger is not being followed
-	nudge     wake.Hub  // announces a room's id when its host is known to be ahead
-	quotas    *quotas
+	*base
 	mailboxes *Mailboxes
 	ledger    *ledgerWriter
+	nudge     wake.Hub // announces a room's id when its host is known to be ahead
 }
 
 func (s *Follower) hearPage(_ context.Context, heard room.Heard) error {
@@ -91,13 +82,12 @@ func (s *Follower) hearPage(_ context.Context, heard room.Heard) error {
 
 // follow keeps this node's copy of a ledger whole, whatever frames it misses.
 func (s *Follower) follow(ctx context.Context, id attestation.RoomID) {
-	session, cancel := s.db.Hub.Subscribe(room.Topic(id))
+	session, cancel := s.o.DB.Hub.Subscribe(room.Topic(id))
 	defer cancel()
 	nudged, cancelNudges := s.nudge.Subscribe(wake.Topic(id))
 	defer cancelNudges()
 	defer s.troubles.Delete(id)
-	var before string
-	retry := wake.Retry{What: "follow room " + string(id), Hub: s.db.Hub, First: firstPause, Limit: longestPause, Signal: nudged}
+	retry := wake.Retry{What: "follow room " + string(id), Hub: s.o.DB.Hub, First: firstPause, Limit: longestPause, Signal: nudged}
 	for ctx.Err() == nil {
 		// A failed join announces the room's topic itself, so only a success waits for it.
 		_ = retry.Run(ctx, func() error { // it fails only when ctx ends
@@ -105,10 +95,8 @@ func (s *Follower) follow(ctx context.Context, id attestation.RoomID) {
 			if err != nil {
 				trouble = refusal.From(refusal.Mail, err).Message
 			}
-			if trouble != before {
-				before = trouble
-				s.troubles.Store(id, trouble)
-				s.db.Hub.Announce(TroubleTopic)
+			if before, _ := s.troubles.Swap(id, trouble); before != trouble {
+				s.o.DB.Hub.Announce(TroubleTopic)
 			}
 			return err
 		})
@@ -126,15 +114,15 @@ func (s *Follower) catchUpAndJoin(ctx context.Context, id attestation.RoomID) er
 	if err := s.catchUp(ctx, id); err != nil {
 		return err
 	}
-	due, err := store.Read(s.db, func(tx *store.Tx) (bool, error) {
+	due, err := store.Read(s.o.DB, func(tx *store.Tx) (bool, error) {
 		rs, _, err := roomStates.Get(tx, id)
-		view, _ := s.live.View(tx, id) // empty until the first join
-		return rs.reads(s.self) && !view.Members[s.identity.Owner.Participant()].Joined, err
+		view, _ := s.o.Rooms.View(tx, id) // empty until the first join
+		return rs.reads(s.self) && !view.Members[s.o.Identity.Owner.Participant()].Joined, err
 	})
 	if !due {
 		return err
 	}
-	return s.live.Join(ctx, id, s.identity.Owner)
+	return s.o.Rooms.Join(ctx, id, s.o.Identity.Owner)
 }
 
 // Refresh catches up with a host that answers promptly. Its absence is no
@@ -149,7 +137,7 @@ func (s *Follower) Refresh(ctx context.Context, id attestation.RoomID) {
 func (s *Follower) catchUp(ctx context.Context, id attestation.RoomID) error {
 	var rs roomState
 	var last uint64
-	err := s.db.View(func(tx *store.Tx) (err error) {
+	err := s.o.DB.View(func(tx *store.Tx) (err error) {
 		if rs, _, err = roomStates.Get(tx, id); err == nil {
 			last, err = head(tx, id)
 		}
@@ -159,7 +147,7 @@ func (s *Follower) catchUp(ctx context.Context, id attestation.RoomID) error {
 		return err
 	}
 	for {
-		p, err := link.Call(ctx, s.link, rs.Host, pageRoute, pageRequest{id, last})
+		p, err := link.Call(ctx, s.o.Link, rs.Host, pageRoute, pageRequest{id, last})
 		if err != nil {
 			return err
 		}
@@ -180,7 +168,7 @@ func (s *Follower) catchUp(ctx context.Context, id attestation.RoomID) error {
 
 // storePage stores what is new in a page that leaves no gap, and returns the ledger's head.
 func (s *Follower) storePage(id attestation.RoomID, p page) (uint64, error) {
-	last, err := store.Read(s.db, func(tx *store.Tx) (uint64, error) {
+	last, err := store.Read(s.o.DB, func(tx *store.Tx) (uint64, error) {
 		rs, last, err := loadWithHead(tx, id)
 		if err == nil && p.After <= last {
 			err = verifyAhead(tx, rs, last, p)
@@ -190,7 +178,7 @@ func (s *Follower) storePage(id attestation.RoomID, p page) (uint64, error) {
 	if err != nil || p.After > last {
 		return last, err
 	}
-	last, err = store.Write(s.db, func(tx *store.Tx) (uint64, error) { return s.store(tx, id, p) })
+	last, err = store.Write(s.o.DB, func(tx *store.Tx) (uint64, error) { return s.store(tx, id, p) })
 	if err == nil || len(p.Records) <= 1 {
 		return last, err
 	}
@@ -217,7 +205,7 @@ func (s *Follower) store(tx *store.Tx, id attestation.RoomID, p page) (uint64, e
 				return 0, err
 			}
 		}
-		if err := s.quotas.charge(tx, rs.ID, s.payer(rs, r), ofBytes(r.weight())); err != nil {
+		if err := s.charge(tx, rs.ID, s.payer(rs, r), ofBytes(r.weight())); err != nil {
 			return 0, err
 		}
 		if last, err = s.appendFetched(tx, &rs, r); err != nil {
@@ -228,7 +216,7 @@ func (s *Follower) store(tx *store.Tx, id attestation.RoomID, p page) (uint64, e
 }
 
 func (s *Follower) receiveNotice(tx *store.Tx, from attestation.NodeID, n notice) error {
-	if err := checkHost(tx, s.directory, s.self, from, n.Room); err != nil {
+	if err := s.checkHost(tx, from, n.Room); err != nil {
 		return err
 	}
 	switch rs, found, err := roomStates.Get(tx, n.Room); {
@@ -240,15 +228,15 @@ func (s *Follower) receiveNotice(tx *store.Tx, from attestation.NodeID, n notice
 		return nil
 	case n.Closed:
 		return errors.Join(s.ledger.closeRoom(tx, rs), s.mailboxes.informFailure(tx, rs, "", fmt.Sprintf(
-			"%s has deleted the room %s. Your copy stays readable until you run `moot room delete`.", newNamer(tx, s.directory).node(from), rs.Name)))
+			"%s has deleted the room %s. Your copy stays readable until you run `moot room delete`.", s.namer(tx).node(from), rs.Name)))
 	}
 	return s.expect(tx, roomState{ID: n.Room, Name: n.Name, Host: from}, n.Head)
 }
 
 // checkHost refuses a node whose owner's key is not the one in the room's id.
-func checkHost(tx *store.Tx, directory *seeddir.Directory, self attestation.NodeID, node attestation.NodeID, id attestation.RoomID) error {
-	member, err := directory.Member(tx, node)
-	if err == nil && (member.Owner != id.Authority() || node == self) {
+func (s *base) checkHost(tx *store.Tx, node attestation.NodeID, id attestation.RoomID) error {
+	member, err := s.o.Directory.Member(tx, node)
+	if err == nil && (member.Owner != id.Authority() || node == s.self) {
 		err = room.ErrNotAuthority
 	}
 	return err
@@ -258,7 +246,7 @@ func checkHost(tx *store.Tx, directory *seeddir.Directory, self attestation.Node
 func (s *Follower) expect(tx *store.Tx, fresh roomState, seq uint64) error {
 	rs, err := load(tx, fresh.ID)
 	if errors.Is(err, ErrUnknownRoom) {
-		rs, err = fresh, cmp.Or(checkNotDeleted(tx, fresh.ID), s.quotas.charge(tx, fresh.ID, fresh.Host, usage{Rooms: 1}))
+		rs, err = fresh, cmp.Or(checkNotDeleted(tx, fresh.ID), s.charge(tx, fresh.ID, fresh.Host, usage{Rooms: 1}))
 	}
 	if err != nil {
 		return err
@@ -278,16 +266,16 @@ func (s *Follower) giveUpRoom(tx *store.Tx, id attestation.RoomID, reason string
 		return err
 	}
 	return errors.Join(roomStates.Delete(tx, id),
-		s.mailboxes.informFailure(tx, rs, "", fmt.Sprintf("%s will not host the room %s: %s", newNamer(tx, s.directory).node(rs.Host), rs.Name, reason)))
+		s.mailboxes.informFailure(tx, rs, "", fmt.Sprintf("%s will not host the room %s: %s", s.namer(tx).node(rs.Host), rs.Name, reason)))
 }
 
 // caughtUp ends the doubt about a room: what comes next is new to this node.
 func (s *Follower) caughtUp(id attestation.RoomID) error {
-	doubt, err := store.Read(s.db, func(tx *store.Tx) (bool, error) { return inDoubt(tx, id) })
+	doubt, err := store.Read(s.o.DB, func(tx *store.Tx) (bool, error) { return inDoubt(tx, id) })
 	if !doubt {
 		return err
 	}
-	return s.db.Update(func(tx *store.Tx) error { return doubted.Delete(tx, id) })
+	return s.o.DB.Update(func(tx *store.Tx) error { return doubted.Delete(tx, id) })
 }
 
 // payer returns whose quota a record counts against: on a member its host's, and

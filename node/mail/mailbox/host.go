@@ -49,23 +49,14 @@ type order struct {
 }
 
 type orderResult struct {
-	Head  uint64 `json:"head"`
 	Epoch uint64 `json:"epoch,omitzero"` // after a move
 }
 
 // A roomHost decides what enters the ledgers of the rooms that live on this node.
 type roomHost struct {
-	self      attestation.NodeID
-	identity  attestation.Identity
-	now       attestation.Clock
-	db        *store.DB
-	link      *link.Link
-	directory *seeddir.Directory
-	live      *room.Service
-	inbox     *approval.Inbox
-	quotas    *quotas
-	ledger    *ledgerWriter
-	inviter   *inviter
+	*base
+	ledger  *ledgerWriter
+	inviter *inviter
 }
 
 // hosted loads a room that lives on this node.
@@ -77,19 +68,12 @@ func (s *roomHost) hosted(tx *store.Tx, id attestation.RoomID) (roomState, error
 	return rs, err
 }
 
-func (s *roomHost) serveOrder(ctx context.Context, from attestation.NodeID, o order) (done orderResult, err error) {
-	err = s.db.Update(func(tx *store.Tx) (err error) {
-		if err = s.applyOrder(tx, from, o); err == nil {
-			done.Head, err = head(tx, o.Room)
-		}
-		return err
-	})
-	if err != nil || o.Op != opMove {
-		return done, err
+func (s *roomHost) serveOrder(ctx context.Context, from attestation.NodeID, o order) (orderResult, error) {
+	if err := s.o.DB.Update(func(tx *store.Tx) error { return s.applyOrder(tx, from, o) }); err != nil || o.Op != opMove {
+		return orderResult{}, err
 	}
-	endpoint, err := s.live.Move(ctx, o.Room)
-	done.Epoch = endpoint.Epoch
-	return done, err
+	endpoint, err := s.o.Rooms.Move(ctx, o.Room)
+	return orderResult{endpoint.Epoch}, err
 }
 
 // permits says who may give an order.
@@ -141,10 +125,10 @@ func (p profile) equal(q profile) bool {
 
 // appendEvent appends an event to a hosted room, at the cost of whoever caused it.
 func (s *roomHost) appendEvent(tx *store.Tx, rs *roomState, e event) error {
-	e.At = s.now()
+	e.At = s.o.Now()
 	r := record{Event: &e}
 	if e.Kind != EventRemoved && e.Kind != EventHopLimit { // no quota keeps anyone in a room
-		if err := s.quotas.charge(tx, rs.ID, e.By, ofBytes(r.weight())); err != nil {
+		if err := s.charge(tx, rs.ID, e.By, ofBytes(r.weight())); err != nil {
 			return err
 		}
 	}
@@ -152,7 +136,7 @@ func (s *roomHost) appendEvent(tx *store.Tx, rs *roomState, e event) error {
 }
 
 func (s *roomHost) propose(tx *store.Tx, from attestation.NodeID, o order) error {
-	if o.Room.Authority() != s.identity.Owner.Participant() || o.Name == "" || o.Hops == nil {
+	if o.Room.Authority() != s.o.Identity.Owner.Participant() || o.Name == "" || o.Hops == nil {
 		return ErrRecord.Because("the room is not for this node to host, or lacks its name or hop limit")
 	}
 	if _, open, err := roomStates.Get(tx, o.Room); open || err != nil {
@@ -172,9 +156,9 @@ func (s *roomHost) propose(tx *store.Tx, from attestation.NodeID, o order) error
 	if err := checkUnused(tx, rs); err != nil {
 		return err
 	}
-	return errors.Join(proposals.Put(tx, rs.ID, rs), s.inbox.File(tx, approval.Item{
+	return errors.Join(proposals.Put(tx, rs.ID, rs), s.o.Inbox.File(tx, approval.Item{
 		Kind: KindHost, Subject: string(rs.ID), Peer: from,
-		Summary: fmt.Sprintf("%s asks you to host the room %s: this node would keep its history, and you would be in it", newNamer(tx, s.directory).node(from), rs.Name),
+		Summary: fmt.Sprintf("%s asks you to host the room %s: this node would keep its history, and you would be in it", s.namer(tx).node(from), rs.Name),
 	}))
 }
 
@@ -195,14 +179,14 @@ func (s *roomHost) decideHosting(tx *store.Tx, subject string, approved bool) er
 	if approved {
 		return s.open(tx, rs)
 	}
-	return queue(tx, s.link, rs.Creator, id, noticeFact, notice{Room: id, Name: rs.Name, Declined: true})
+	return queue(tx, s.o.Link, rs.Creator, id, noticeFact, notice{Room: id, Name: rs.Name, Declined: true})
 }
 
 func (s *roomHost) open(tx *store.Tx, rs roomState) error {
 	if err := checkUnused(tx, rs); err != nil {
 		return err
 	}
-	if err := s.live.Open(tx, specOf(rs.ID)); err != nil {
+	if err := s.o.Rooms.Open(tx, specOf(rs.ID)); err != nil {
 		return err
 	}
 	if err := s.appendEvent(tx, &rs, event{Kind: EventCreated, By: rs.Creator, Terms: rs.Terms}); err != nil {
@@ -221,7 +205,7 @@ func (s *roomHost) addMember(tx *store.Tx, rs *roomState, by attestation.NodeID,
 	if listed && (invite || !held.Invited) {
 		return nil
 	}
-	owner, err := s.directory.Member(tx, who.node())
+	owner, err := s.o.Directory.Member(tx, who.node())
 	if err != nil {
 		return err
 	}
@@ -253,8 +237,8 @@ func (s *roomHost) grant(tx *store.Tx, rs roomState, owner seeddir.Member, seq u
 	// Actuate only lets them be granted control of a terminal, by its owner.
 	grants := []attestation.Grant{attestation.GrantObserve, attestation.GrantActuate}
 	return errors.Join(
-		s.live.Grant(tx, rs.ID, room.Occupant{Participant: owner.Owner, Node: owner.Node, Name: owner.Name, Grants: grants}),
-		queue(tx, s.link, owner.Node, rs.ID, noticeFact, notice{Room: rs.ID, Name: rs.Name, Head: seq}))
+		s.o.Rooms.Grant(tx, rs.ID, room.Occupant{Participant: owner.Owner, Node: owner.Node, Name: owner.Name, Grants: grants}),
+		queue(tx, s.o.Link, owner.Node, rs.ID, noticeFact, notice{Room: rs.ID, Name: rs.Name, Head: seq}))
 }
 
 // removeMember takes a member out, and its node off the relay if it was the last there.
@@ -263,7 +247,7 @@ func (s *roomHost) removeMember(tx *store.Tx, rs *roomState, by attestation.Node
 	if err := s.appendEvent(tx, rs, event{Kind: EventRemoved, By: by, Member: held.Address, Reason: reason}); err != nil {
 		return err
 	}
-	gone, err := isGone(tx, s.directory, node)
+	gone, err := s.isGone(tx, node)
 	switch {
 	case err != nil:
 		return err
@@ -272,10 +256,10 @@ func (s *roomHost) removeMember(tx *store.Tx, rs *roomState, by attestation.Node
 	case held.Invited || node == s.self || rs.reads(node):
 		return nil
 	}
-	view, err := s.live.View(tx, rs.ID)
+	view, err := s.o.Rooms.View(tx, rs.ID)
 	for participant, member := range view.Members {
 		if member.Node == node {
-			err = s.live.Revoke(tx, rs.ID, participant)
+			err = s.o.Rooms.Revoke(tx, rs.ID, participant)
 		}
 	}
 	if err != nil || gone {
@@ -283,7 +267,7 @@ func (s *roomHost) removeMember(tx *store.Tx, rs *roomState, by attestation.Node
 	}
 	seq, err := head(tx, rs.ID)
 	return errors.Join(err, departures.Put(tx, memberKey(rs.ID, addressOf(node, "")), seq),
-		queue(tx, s.link, node, rs.ID, noticeFact, notice{Room: rs.ID, Name: rs.Name, Head: seq, Out: true}))
+		queue(tx, s.o.Link, node, rs.ID, noticeFact, notice{Room: rs.ID, Name: rs.Name, Head: seq, Out: true}))
 }
 
 // noticeReturned takes out the members of a node that will not be in the room.
@@ -329,7 +313,7 @@ func (s *roomHost) appendMessage(tx *store.Tx, rs roomState, sent signed) error 
 	if _, again, err := posted.Get(tx, m.id()); again || err != nil {
 		return err
 	}
-	if err := s.quotas.charge(tx, rs.ID, m.From.node(), ofBytes(r.weight())); err != nil {
+	if err := s.charge(tx, rs.ID, m.From.node(), ofBytes(r.weight())); err != nil {
 		return err
 	}
 	if err := s.appendSealed(tx, &rs, r); err != nil {
@@ -355,7 +339,7 @@ func (s *roomHost) appendSealed(tx *store.Tx, rs *roomState, r record) error {
 	if err != nil {
 		return err
 	}
-	r.Seal = s.identity.Node.SignBytes(message)
+	r.Seal = s.o.Identity.Node.SignBytes(message)
 	_, err = s.ledger.extend(tx, rs, r)
 	return err
 }

@@ -74,18 +74,8 @@ func ContentOf(tx *store.Tx, id MessageID) (Content, error) {
 	return Content{m.Text, m.Attachments, m.Sent}, errors.Join(errPosted, err)
 }
 
-// SetIndex comes before Run.
-func (s *Parts) SetIndex(index Index) {
-	s.Mailboxes.index, s.Sender.index, s.Admin.index = index, index, index
-}
-
-// noIndex covers no room.
-type noIndex struct{}
-
-func (noIndex) Covers(*store.Tx, attestation.RoomID) (bool, error) { return false, nil }
-func (noIndex) Add(*store.Tx, Posting) error                       { return nil }
-func (noIndex) Update(*store.Tx, State, Status) error              { return nil }
-func (noIndex) Purge(context.Context, attestation.RoomID) error    { return nil }
+// SetIndex comes before any use of the parts.
+func (s *Parts) SetIndex(index Index) { s.index = index }
 
 func postingOf(m message, l Letter, cause *Item) Posting {
 	p := Posting{Letter: l, Room: m.Room, Message: m.id()}
@@ -101,7 +91,7 @@ func postingOf(m message, l Letter, cause *Item) Posting {
 }
 
 func (s *Admin) checkNoTeam(id attestation.RoomID) error {
-	covered, err := store.Read(s.db, func(tx *store.Tx) (bool, error) { return s.index.Covers(tx, id) })
+	covered, err := store.Read(s.o.DB, func(tx *store.Tx) (bool, error) { return s.index.Covers(tx, id) })
 	if covered {
 		return ErrTeamRoom
 	}

@@ -10,7 +10,6 @@ import (
 	"moot/link"
 	"moot/node/agent"
 	"moot/node/permit/approval"
-	"moot/seeddir"
 )
 
 // KindAgent is the inbox's kind for an invitation to one of the owner's agents.
@@ -40,18 +39,11 @@ type invitation struct {
 }
 
 // An inviter takes an invitation to the inbox of the agent's owner.
-type inviter struct {
-	self      attestation.NodeID
-	db        *store.DB
-	link      *link.Link
-	directory *seeddir.Directory
-	agents    *agent.Service
-	inbox     *approval.Inbox
-}
+type inviter struct{ *base }
 
 func (s *inviter) serveAgent(_ context.Context, _ attestation.NodeID, q agentQuery) (struct{}, error) {
-	return struct{}{}, s.db.View(func(tx *store.Tx) error {
-		_, err := profileOf(tx, s.agents, q.Agent.agent())
+	return struct{}{}, s.o.DB.View(func(tx *store.Tx) error {
+		_, err := s.profileOf(tx, q.Agent.agent())
 		return err
 	})
 }
@@ -61,11 +53,11 @@ func (s *inviter) invite(tx *store.Tx, inv invitation) error {
 		return s.askOwner(tx, s.self, inv)
 	}
 	// A lane of its own, since a full inbox makes it wait.
-	return link.Send(tx, s.link, inv.Agent.node(), invitationFact, inv, link.Post{Key: attestation.Nonce(), Lane: "mail-invitation/" + string(inv.Room)})
+	return link.Send(tx, s.o.Link, inv.Agent.node(), invitationFact, inv, link.Post{Key: attestation.Nonce(), Lane: "mail-invitation/" + string(inv.Room)})
 }
 
 func (s *inviter) receiveInvitation(tx *store.Tx, from attestation.NodeID, inv invitation) error {
-	if err := checkHost(tx, s.directory, s.self, from, inv.Room); err != nil {
+	if err := s.checkHost(tx, from, inv.Room); err != nil {
 		return err
 	}
 	if inv.Agent.node() != s.self {
@@ -75,7 +67,7 @@ func (s *inviter) receiveInvitation(tx *store.Tx, from attestation.NodeID, inv i
 }
 
 func (s *inviter) forget(tx *store.Tx, key string) error {
-	return errors.Join(s.inbox.Withdraw(tx, KindAgent, key), invitations.Delete(tx, key))
+	return errors.Join(s.o.Inbox.Withdraw(tx, KindAgent, key), invitations.Delete(tx, key))
 }
 
 func (s *inviter) askOwner(tx *store.Tx, host attestation.NodeID, inv invitation) error {
@@ -83,13 +75,13 @@ func (s *inviter) askOwner(tx *store.Tx, host attestation.NodeID, inv invitation
 	if err := s.forget(tx, key); err != nil || inv.Withdrawn {
 		return err
 	}
-	if _, err := profileOf(tx, s.agents, inv.Agent.agent()); err != nil {
+	if _, err := s.profileOf(tx, inv.Agent.agent()); err != nil {
 		return err
 	}
 	if err := checkNotDeleted(tx, inv.Room); err != nil {
 		return err
 	}
-	invited, err := s.agents.Get(tx, agent.Name(inv.Agent.agent()))
+	invited, err := s.o.Agents.Get(tx, agent.Name(inv.Agent.agent()))
 	if err != nil {
 		return err
 	}
@@ -97,8 +89,8 @@ func (s *inviter) askOwner(tx *store.Tx, host attestation.NodeID, inv invitation
 	if invited.Profile.Independent() {
 		risk = "; " + agent.IndependentRisk
 	}
-	names := newNamer(tx, s.directory)
-	return errors.Join(invitations.Put(tx, key, inv), s.inbox.File(tx, approval.Item{
+	names := s.namer(tx)
+	return errors.Join(invitations.Put(tx, key, inv), s.o.Inbox.File(tx, approval.Item{
 		Kind: KindAgent, Subject: key, Peer: host,
 		Summary: fmt.Sprintf("%s invites your agent %s to the room %s/%s: it would answer the room's members, within its budget%s",
 			names.node(inv.By), inv.Agent.agent(), names.node(host), inv.Name, risk),

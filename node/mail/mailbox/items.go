@@ -3,6 +3,7 @@ package mailbox
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"moot/attestation"
@@ -11,7 +12,6 @@ import (
 	"moot/internal/text"
 	"moot/link"
 	"moot/node/agent"
-	"moot/seeddir"
 )
 
 // An item is an Item as stored: its text is in the ledger, or among the copies.
@@ -66,16 +66,7 @@ func (s State) retryable() bool { return s == Failed || s == Blocked }
 
 // Mailboxes holds the items of this node's members, and reports each change to
 // the item's sender.
-type Mailboxes struct {
-	self      attestation.NodeID
-	now       attestation.Clock
-	link      *link.Link
-	directory *seeddir.Directory
-	agents    *agent.Service
-	index     Index
-	quotas    *quotas
-	receipts  *receiptBook
-}
+type Mailboxes struct{ *base }
 
 // deliver gives a message to one of this node's members, once, if its sender knew
 // of that member. at is its place in the ledger or, for a Bcc, its envelope's Seen.
@@ -90,7 +81,7 @@ func (s *Mailboxes) deliver(tx *store.Tx, rs roomState, at uint64, m message, wh
 	if _, again, err := items.Get(tx, it.id()); again || err != nil {
 		return err
 	}
-	switch in, err := present(tx, s.agents, rs, who, min(at, cmp.Or(m.Seen, at))); {
+	switch in, err := s.present(tx, rs, who, min(at, cmp.Or(m.Seen, at))); {
 	case err != nil:
 		return err
 	case !in:
@@ -121,14 +112,14 @@ func file(tx *store.Tx, it *item) error {
 
 // ask opens an item for its agent to answer, unless something blocks it.
 func (s *Mailboxes) ask(tx *store.Tx, it item) error {
-	p, err := profileOf(tx, s.agents, it.Agent)
+	p, err := s.profileOf(tx, it.Agent)
 	if err != nil {
 		return err
 	}
 	if p.Disabled {
 		return s.move(tx, it, Blocked, agent.ErrSuspended.Code, "the agent is disabled")
 	}
-	if err := s.quotas.spend(tx, it.Sender, usage{Open: 1}); errors.Is(err, ErrQuota) {
+	if err := s.spend(tx, it.Sender, usage{Open: 1}); errors.Is(err, ErrQuota) {
 		return s.move(tx, it, Blocked, ErrQuota.Code, reasonOf(err))
 	} else if err != nil {
 		return err
@@ -139,12 +130,12 @@ func (s *Mailboxes) ask(tx *store.Tx, it item) error {
 // move stores an item in a new state and tells its sender.
 func (s *Mailboxes) move(tx *store.Tx, it item, state State, code refusal.Code, reason string) error {
 	if it.State.open() && !state.open() {
-		if err := s.quotas.spend(tx, it.Sender, usage{Open: -1}); err != nil {
+		if err := s.spend(tx, it.Sender, usage{Open: -1}); err != nil {
 			return err
 		}
 	}
 	was := it.State
-	it.State, it.Code, it.Reason, it.Updated = state, code, reason, s.now()
+	it.State, it.Code, it.Reason, it.Updated = state, code, reason, s.o.Now()
 	if err := errors.Join(items.Put(tx, it.id(), it), requeue(tx, it, was)); err != nil {
 		return err
 	}
@@ -156,7 +147,7 @@ func (s *Mailboxes) move(tx *store.Tx, it item, state State, code refusal.Code, 
 
 // inform puts a note in the owner's mailbox.
 func (s *Mailboxes) inform(tx *store.Tx, rs roomState, note Entry) error {
-	it := item{Message: note.Message, Room: rs.ID, Name: rs.Name, Note: &note, Sender: rs.Host, Role: To, State: Delivered, Updated: s.now()}
+	it := item{Message: note.Message, Room: rs.ID, Name: rs.Name, Note: &note, Sender: rs.Host, Role: To, State: Delivered, Updated: s.o.Now()}
 	if err := file(tx, &it); err != nil {
 		return err
 	}
@@ -166,8 +157,8 @@ func (s *Mailboxes) inform(tx *store.Tx, rs roomState, note Entry) error {
 // informFailure tells the owner that something which was queued will not happen.
 func (s *Mailboxes) informFailure(tx *store.Tx, rs roomState, about MessageID, words string) error {
 	return s.inform(tx, rs, Entry{
-		Message: newID(string(s.self), attestation.Nonce()), From: newNamer(tx, s.directory).node(s.self),
-		Text: words, Event: EventRefused, ReplyTo: about, Sent: s.now(),
+		Message: newID(string(s.self), attestation.Nonce()), From: s.namer(tx).node(s.self),
+		Text: words, Event: EventRefused, ReplyTo: about, Sent: s.o.Now(),
 	})
 }
 
@@ -184,40 +175,39 @@ func (s *Mailboxes) Mark(tx *store.Tx, id ItemID, state State, code refusal.Code
 
 // Items returns part of a local agent's mailbox, or for "" the owner's, oldest first.
 func (s *Mailboxes) Items(tx *store.Tx, agent string, q ItemQuery) ([]Item, error) {
-	var list []item
-	holder, err := holderOf(tx, s.agents, agent)
-	switch {
-	case err != nil || holder == "" && agent != "":
-	case q.State != "":
-		list, err = s.listOpen(tx, agent, q)
-	default:
-		var page []store.Entry[ItemID]
-		page, err = store.Page(tx, mailboxes, string(holder)+"/", q.Window)
-		list = make([]item, len(page))
-		for i := 0; err == nil && i < len(page); i++ {
-			list[i], err = loadItem(tx, page[i].Value)
-		}
+	list, err := s.list(tx, agent, q)
+	// Before the texts are read, which is most of the work.
+	list = slices.DeleteFunc(list, func(it item) bool { return q.Room != "" && it.Room != q.Room || q.Role != "" && it.Role != q.Role })
+	views, names := make([]Item, len(list)), s.namer(tx)
+	for i := 0; err == nil && i < len(list); i++ {
+		views[i], err = list[i].view(names)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return s.withTexts(tx, list...)
+	return views, err
 }
 
-// withTexts joins items to their texts.
-func (s *Mailboxes) withTexts(tx *store.Tx, list ...item) ([]Item, error) {
-	views, names := make([]Item, len(list)), newNamer(tx, s.directory)
-	for i, it := range list {
-		entry, err := it.entry(names)
-		if err != nil {
-			return nil, err
-		}
-		views[i] = Item{
-			Entry: entry, ID: it.id(), Room: it.Room, RoomName: string(it.Name), Agent: it.Agent, Sender: it.Sender,
-			Role: it.Role, State: it.State, Code: it.Code, Reason: it.Reason, Attempt: it.Attempt, Cursor: it.Cursor,
-		}
+func (s *Mailboxes) list(tx *store.Tx, agent string, q ItemQuery) ([]item, error) {
+	if q.State != "" {
+		return s.listOpen(tx, agent, q)
 	}
-	return views, nil
+	holder, err := s.holderOf(tx, agent)
+	if err != nil || holder == "" && agent != "" {
+		return nil, err
+	}
+	page, err := store.Page(tx, mailboxes, string(holder)+"/", q.Window)
+	list := make([]item, len(page))
+	for i := 0; err == nil && i < len(page); i++ {
+		list[i], err = loadItem(tx, page[i].Value)
+	}
+	return list, err
+}
+
+// view joins an item to its text.
+func (it item) view(names namer) (Item, error) {
+	entry, err := it.entry(names)
+	return Item{
+		Entry: entry, ID: it.id(), Room: it.Room, RoomName: string(it.Name), Agent: it.Agent, Sender: it.Sender,
+		Role: it.Role, State: it.State, Code: it.Code, Reason: it.Reason, Attempt: it.Attempt, Cursor: it.Cursor,
+	}, err
 }
 
 func (it item) entry(names namer) (Entry, error) {
@@ -240,27 +230,24 @@ func (s *Mailboxes) Item(tx *store.Tx, id ItemID) (Item, error) {
 	if err != nil {
 		return Item{}, err
 	}
-	holder, errHolder := holderOf(tx, s.agents, it.Agent)
+	holder, errHolder := s.holderOf(tx, it.Agent)
 	if it.State.open() && it.Holder != holder { // as reconcile is about to store it
 		it.State, it.Code, it.Reason = Dropped, "", reasonLeft
 	}
-	views, err := s.withTexts(tx, it)
-	if err = errors.Join(err, errHolder); err != nil {
-		return Item{}, err
-	}
-	return views[0], nil
+	view, err := it.view(s.namer(tx))
+	return view, errors.Join(err, errHolder)
 }
 
 // report tells an item's sender its state.
 func (s *Mailboxes) report(tx *store.Tx, it item) error {
 	r := report{it.Message, addressOf(s.self, it.Agent), it.State, it.Code, it.Reason, it.Attempt}
 	if it.Sender == s.self {
-		return s.receipts.receiveReport(tx, s.self, r)
+		return s.receiveReport(tx, s.self, r)
 	}
-	if revoked, err := s.directory.Revoked(tx, it.Sender); revoked || err != nil {
+	if revoked, err := s.o.Directory.Revoked(tx, it.Sender); revoked || err != nil {
 		return err
 	}
-	return link.Send(tx, s.link, it.Sender, reportFact, r, link.Post{Key: attestation.Nonce(), Lane: "mail-receipt"})
+	return link.Send(tx, s.o.Link, it.Sender, reportFact, r, link.Post{Key: attestation.Nonce(), Lane: "mail-receipt"})
 }
 
 func itemsOf(tx *store.Tx, id MessageID) ([]item, error) {

@@ -3,7 +3,6 @@ package mailbox
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	"moot/attestation"
@@ -33,7 +32,7 @@ const lanesRow = "all"
 
 func (l Lane) prefix() string { return string(l.Holder) + " " + string(l.Room) + " " }
 
-func (l Lane) key(cursor uint64) string { return fmt.Sprintf("%s%016x", l.prefix(), cursor) }
+func (l Lane) key(cursor uint64) string { return store.Numbered(l.prefix(), cursor) }
 
 // pending returns up to limit of the lane's pending items, oldest first.
 func (l Lane) pending(tx *store.Tx, limit int) (list []item, err error) {
@@ -101,7 +100,7 @@ func requeue(tx *store.Tx, it item, was State) error {
 func (s *Mailboxes) Lanes(tx *store.Tx) (live []Lane, _ error) {
 	all, _, err := lanes.Get(tx, lanesRow)
 	for _, l := range all {
-		holder, errHolder := holderOf(tx, s.agents, l.Agent)
+		holder, errHolder := s.holderOf(tx, l.Agent)
 		_, ending, errEnding := leftovers.Get(tx, memberKey(l.Room, addressOf(s.self, l.Agent)))
 		if err = errors.Join(err, errHolder, errEnding); l.Holder == holder && holder != "" && !ending {
 			live = append(live, l)
@@ -112,8 +111,8 @@ func (s *Mailboxes) Lanes(tx *store.Tx) (live []Lane, _ error) {
 
 // holderOf returns the key of the local agent that has a name now, if any has. A
 // mailbox goes by that key, so an agent gets nothing of an earlier one of its name.
-func holderOf(tx *store.Tx, agents *agent.Service, name string) (attestation.ParticipantID, error) {
-	a, err := agents.Get(tx, agent.Name(name))
+func (s *base) holderOf(tx *store.Tx, name string) (attestation.ParticipantID, error) {
+	a, err := s.o.Agents.Get(tx, agent.Name(name))
 	if errors.Is(err, agent.ErrUnknown) {
 		err = nil
 	}

@@ -54,7 +54,7 @@ func (s *Mailboxes) dropSome(tx *store.Tx, left leaver, receiptsToo bool) error 
 			return false, nil
 		}
 		ended++
-		return ended < endedAtOnce, s.receipts.presume(tx, id, left.Member, Dropped, "", reasonLeft)
+		return ended < endedAtOnce, s.presume(tx, id, left.Member, Dropped, "", reasonLeft)
 	}))
 	if max(len(open), ended) >= endedAtOnce {
 		return errors.Join(err, leftovers.Put(tx, key, left))
@@ -64,10 +64,10 @@ func (s *Mailboxes) dropSome(tx *store.Tx, left leaver, receiptsToo bool) error 
 }
 
 // dropLeftovers ends what stopMail had no room for.
-func (s *Mailboxes) dropLeftovers(ctx context.Context, db *store.DB) (err error) {
+func (s *Mailboxes) dropLeftovers(ctx context.Context) (err error) {
 	for more := true; more && err == nil; {
 		more = false
-		err = leftovers.Purge(ctx, db, "", func(tx *store.Tx, _ string, left leaver) (bool, error) {
+		err = leftovers.Purge(ctx, s.o.DB, "", func(tx *store.Tx, _ string, left leaver) (bool, error) {
 			if more {
 				return false, nil
 			}

@@ -6,8 +6,6 @@ import (
 
 	"moot/attestation"
 	"moot/internal/store"
-	"moot/node/room"
-	"moot/seeddir"
 )
 
 var (
@@ -28,10 +26,7 @@ func head(tx *store.Tx, id attestation.RoomID) (uint64, error) {
 
 // A ledgerWriter appends to this node's copy of a ledger, and does what follows from each record.
 type ledgerWriter struct {
-	self        attestation.NodeID
-	directory   *seeddir.Directory
-	live        *room.Service
-	receipts    *receiptBook
+	*base
 	mailboxes   *Mailboxes
 	attachments *Attachments
 }
@@ -71,11 +66,11 @@ func (s *ledgerWriter) foldMessage(tx *store.Tx, rs roomState, seq uint64, m mes
 		var err error
 		switch {
 		case !rs.has(who):
-			err = s.receipts.presume(tx, m.id(), who, Dropped, "", reasonLeft)
+			err = s.mailboxes.presume(tx, m.id(), who, Dropped, "", reasonLeft)
 		case who.node() == s.self:
 			err = s.mailboxes.deliver(tx, rs, seq, m, who, role)
 		case rs.stops(m, who, role): // known here, even while the addressee is away
-			err = s.receipts.presume(tx, m.id(), who, Dropped, "", reasonHops(rs))
+			err = s.mailboxes.presume(tx, m.id(), who, Dropped, "", reasonHops(rs))
 		}
 		if err != nil {
 			return err
@@ -102,7 +97,7 @@ func (s *ledgerWriter) foldEvent(tx *store.Tx, rs *roomState, seq uint64, e even
 	case e.Kind == EventRemoved:
 		return s.mailboxes.stopMail(tx, rs.ID, e.Member, seq)
 	case e.Kind == EventHopLimit && e.Member == addressOf(s.self, ""):
-		return s.mailboxes.inform(tx, *rs, newNamer(tx, s.directory).entry(rs.ID, seq, record{Event: &e}))
+		return s.mailboxes.inform(tx, *rs, s.namer(tx).entry(rs.ID, seq, record{Event: &e}))
 	case e.Label != "":
 		if _, known, err := labels.Get(tx, e.Member.node()); known || err != nil {
 			return err
@@ -139,5 +134,5 @@ func (s *ledgerWriter) closeRoom(tx *store.Tx, rs roomState) (err error) {
 		err = errors.Join(err, s.mailboxes.stopMail(tx, rs.ID, held.Address, latest))
 	}
 	rs.Closed, rs.Waiting, rs.Members, rs.LastMembers = true, false, nil, rs.Members
-	return errors.Join(err, s.live.Forget(tx, rs.ID), roomStates.Put(tx, rs.ID, rs))
+	return errors.Join(err, s.o.Rooms.Forget(tx, rs.ID), roomStates.Put(tx, rs.ID, rs))
 }

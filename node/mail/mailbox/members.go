@@ -34,17 +34,17 @@ func (s *Admin) Add(ctx context.Context, id attestation.RoomID, member string) (
 	if who.node() != s.self {
 		asking, cancel := context.WithTimeout(ctx, grace)
 		defer cancel()
-		if _, err := link.Call(asking, s.link, who.node(), agentRoute, agentQuery{who}); refusal.Final(err) {
+		if _, err := link.Call(asking, s.o.Link, who.node(), agentRoute, agentQuery{who}); refusal.Final(err) {
 			return Room{}, ErrUnknownName.Because("%.80s is not an agent that can join a room", member).Then("ask its owner for the name that `moot agent list` shows")
 		}
 		return s.command(ctx, rs, o)
 	}
-	if o.Profile, err = store.Write(s.db, func(tx *store.Tx) (profile, error) { return s.allow(tx, rs, who) }); err != nil {
+	if o.Profile, err = store.Write(s.o.DB, func(tx *store.Tx) (profile, error) { return s.allow(tx, rs, who) }); err != nil {
 		return Room{}, err
 	}
 	r, err := s.command(ctx, rs, o)
 	if refusal.Final(err) && !rs.has(who) {
-		err = errors.Join(err, s.db.Update(func(tx *store.Tx) error { return consents.Delete(tx, memberKey(id, who)) }))
+		err = errors.Join(err, s.o.DB.Update(func(tx *store.Tx) error { return consents.Delete(tx, memberKey(id, who)) }))
 	}
 	return r, err
 }
@@ -52,7 +52,7 @@ func (s *Admin) Add(ctx context.Context, id attestation.RoomID, member string) (
 // allow records the owner's consent for an agent, which settles any invitation. An
 // earlier agent of its name is taken out first.
 func (s *Admin) allow(tx *store.Tx, rs roomState, who address) (profile, error) {
-	p, err := profileOf(tx, s.agents, who.agent())
+	p, err := s.profileOf(tx, who.agent())
 	if err == nil {
 		err = s.memberships.reconcileAgents(tx, rs)
 	}
@@ -70,16 +70,16 @@ func (s *Admin) allow(tx *store.Tx, rs roomState, who address) (profile, error) 
 
 func (s *Admin) candidate(ctx context.Context, rs roomState, typed string) (address, error) {
 	if owner, name, full := strings.Cut(typed, "/"); full {
-		member, err := s.directory.Find(ctx, owner)
+		member, err := s.o.Directory.Find(ctx, owner)
 		who := addressOf(member.Node, name)
 		if err == nil && (name == "" || !addressPattern.MatchString(string(who))) {
 			err = ErrUnknownName.Because("%.80q cannot be an agent's name", name).Then("name it as OWNER/AGENT")
 		}
 		return who, err
 	}
-	_, noAgent := store.Read(s.db, func(tx *store.Tx) (profile, error) { return profileOf(tx, s.agents, typed) })
+	_, noAgent := store.Read(s.o.DB, func(tx *store.Tx) (profile, error) { return s.profileOf(tx, typed) })
 	if noAgent != nil {
-		member, err := s.directory.Find(ctx, typed)
+		member, err := s.o.Directory.Find(ctx, typed)
 		if refusal.Final(err) {
 			err = ErrUnknownName.Because("%.80q is neither a member of the federation nor an agent of yours that can join a room", typed).
 				Then("see `moot member list` and `moot agent list`; name another's agent as OWNER/AGENT")
@@ -87,7 +87,7 @@ func (s *Admin) candidate(ctx context.Context, rs roomState, typed string) (addr
 		return addressOf(member.Node, ""), err
 	}
 	// A person has no other name than this, so only one who is in already gives way.
-	person, err := store.Read(s.db, func(tx *store.Tx) (seeddir.Member, error) { return s.directory.Named(tx, typed) })
+	person, err := store.Read(s.o.DB, func(tx *store.Tx) (seeddir.Member, error) { return s.o.Directory.Named(tx, typed) })
 	if err == nil && !rs.has(addressOf(person.Node, "")) {
 		return "", ErrAmbiguousName.Because("%s is both a person and an agent of yours", typed).
 			Then("add the agent as OWNER/%s; to add the person, give the agent another name", typed)
@@ -110,7 +110,7 @@ func (s *Admin) Remove(ctx context.Context, id attestation.RoomID, member string
 	if err == nil || l.Address.node() != s.self {
 		return after, err
 	}
-	if err := s.db.Update(func(tx *store.Tx) error { return s.memberships.withdraw(tx, rs, l.Address) }); err != nil {
+	if err := s.o.DB.Update(func(tx *store.Tx) error { return s.memberships.withdraw(tx, rs, l.Address) }); err != nil {
 		return Room{}, err
 	}
 	return s.rooms.show(id)
@@ -123,7 +123,7 @@ func (s *Admin) AddAgent(tx *store.Tx, id attestation.RoomID, agent string, resp
 		return err
 	}
 	who := addressOf(s.self, agent)
-	if in, err := present(tx, s.agents, rs, who, latest); in || err != nil {
+	if in, err := s.present(tx, rs, who, latest); in || err != nil {
 		return err
 	}
 	p, err := s.allow(tx, rs, who)

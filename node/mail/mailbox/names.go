@@ -19,8 +19,8 @@ type namer struct {
 	nodes     map[attestation.NodeID]string
 }
 
-func newNamer(tx *store.Tx, directory *seeddir.Directory) namer {
-	return namer{directory, tx, map[attestation.NodeID]string{}}
+func (s *base) namer(tx *store.Tx) namer {
+	return namer{s.o.Directory, tx, map[attestation.NodeID]string{}}
 }
 
 func (n namer) node(id attestation.NodeID) string {

@@ -54,6 +54,14 @@ type Options struct {
 	Now       attestation.Clock
 }
 
+// A base is what every part works with.
+type base struct {
+	o        Options
+	self     attestation.NodeID
+	index    Index
+	troubles sync.Map // by room, why its ledger is not being followed
+}
+
 // Parts are the jobs that standing rooms are made of. A caller takes those it uses.
 type Parts struct {
 	Rooms       *Rooms
@@ -64,8 +72,7 @@ type Parts struct {
 	Follower    *Follower
 	Recovery    *Recovery
 
-	self        attestation.NodeID
-	db          *store.DB
+	*base
 	host        *roomHost
 	memberships *memberships
 }
@@ -73,44 +80,15 @@ type Parts struct {
 // New builds each part from those before it. It registers their routes and inbox
 // kinds, so it comes before the link's Run.
 func New(o Options) *Parts {
-	self, troubles := o.Identity.Node.Node(), new(sync.Map)
-	quotas := &quotas{self: self, directory: o.Directory, limits: o.Quota}
-	receipts := &receiptBook{now: o.Now}
-	mailboxes := &Mailboxes{
-		self: self, now: o.Now, link: o.Link, directory: o.Directory, agents: o.Agents, index: noIndex{},
-		quotas: quotas, receipts: receipts,
-	}
-	attachments := &Attachments{self: self, now: o.Now, db: o.DB, link: o.Link, directory: o.Directory, quotas: quotas}
-	ledger := &ledgerWriter{
-		self: self, directory: o.Directory, live: o.Rooms,
-		receipts: receipts, mailboxes: mailboxes, attachments: attachments,
-	}
-	inviter := &inviter{self: self, db: o.DB, link: o.Link, directory: o.Directory, agents: o.Agents, inbox: o.Inbox}
-	host := &roomHost{
-		self: self, identity: o.Identity, now: o.Now, db: o.DB, link: o.Link, directory: o.Directory, live: o.Rooms, inbox: o.Inbox,
-		quotas: quotas, ledger: ledger, inviter: inviter,
-	}
-	follower := &Follower{
-		self: self, identity: o.Identity, db: o.DB, link: o.Link, directory: o.Directory, live: o.Rooms, troubles: troubles,
-		quotas: quotas, mailboxes: mailboxes, ledger: ledger,
-	}
-	memberships := &memberships{
-		self: self, db: o.DB, link: o.Link, directory: o.Directory, agents: o.Agents,
-		mailboxes: mailboxes, ledger: ledger, inviter: inviter, host: host, follower: follower,
-	}
-	rooms := &Rooms{self: self, db: o.DB, directory: o.Directory, live: o.Rooms, troubles: troubles}
-	admin := &Admin{
-		self: self, identity: o.Identity, db: o.DB, link: o.Link, directory: o.Directory, live: o.Rooms, agents: o.Agents, index: noIndex{},
-		quotas: quotas, mailboxes: mailboxes, ledger: ledger, inviter: inviter, host: host, follower: follower, memberships: memberships, rooms: rooms,
-	}
-	sender := &Sender{
-		self: self, identity: o.Identity, now: o.Now, db: o.DB, link: o.Link, directory: o.Directory, agents: o.Agents, index: noIndex{},
-		quotas: quotas, receipts: receipts, mailboxes: mailboxes, attachments: attachments, host: host, follower: follower,
-	}
-	recovery := &Recovery{
-		self: self, identity: o.Identity, db: o.DB, link: o.Link, directory: o.Directory, live: o.Rooms, inbox: o.Inbox,
-		receipts: receipts, mailboxes: mailboxes, host: host, follower: follower, memberships: memberships,
-	}
+	b := &base{o: o, self: o.Identity.Node.Node()}
+	rooms, mailboxes, attachments, inviter := &Rooms{b}, &Mailboxes{b}, &Attachments{b}, &inviter{b}
+	ledger := &ledgerWriter{b, mailboxes, attachments}
+	host := &roomHost{b, ledger, inviter}
+	follower := &Follower{base: b, mailboxes: mailboxes, ledger: ledger}
+	memberships := &memberships{b, mailboxes, ledger, inviter, host, follower}
+	admin := &Admin{b, mailboxes, ledger, inviter, host, follower, memberships, rooms}
+	sender := &Sender{b, mailboxes, attachments, host, follower}
+	recovery := &Recovery{b, mailboxes, host, follower, memberships}
 
 	link.Handle(o.Link, orderRoute, host.serveOrder)
 	link.Handle(o.Link, agentRoute, inviter.serveAgent)
@@ -126,16 +104,13 @@ func New(o Options) *Parts {
 	link.Undelivered(o.Link, noticeFact, host.noticeReturned)
 	link.Receive(o.Link, envelopeFact, sender.receiveEnvelope)
 	link.Undelivered(o.Link, envelopeFact, sender.envelopeReturned)
-	link.Receive(o.Link, reportFact, receipts.receiveReport)
+	link.Receive(o.Link, reportFact, mailboxes.receiveReport)
 	link.Receive(o.Link, retryFact, mailboxes.receiveRetry)
 	link.Undelivered(o.Link, retryFact, sender.retryReturned)
 	o.Rooms.Hear(pageType, follower.hearPage)
 	o.Inbox.Register(KindHost, approval.Handler{Decide: host.decideHosting})
 	o.Inbox.Register(KindAgent, approval.Handler{Decide: memberships.decideInvitation})
-	return &Parts{
-		Rooms: rooms, Admin: admin, Sender: sender, Mailboxes: mailboxes, Attachments: attachments, Follower: follower, Recovery: recovery,
-		self: self, db: o.DB, host: host, memberships: memberships,
-	}
+	return &Parts{rooms, admin, sender, mailboxes, attachments, follower, recovery, b, host, memberships}
 }
 
 // Run keeps every room's ledger flowing, and its roster current, until ctx ends.
@@ -146,14 +121,14 @@ func (s *Parts) Run(ctx context.Context) error {
 	defer stop()
 	keep := func(what string, job func() error, topics ...wake.Topic) {
 		tasks.Go(func() {
-			wake.Retry{What: what, Hub: s.db.Hub, First: firstPause, Limit: longestPause, Topics: topics}.Keep(ctx, job)
+			wake.Retry{What: what, Hub: s.o.DB.Hub, First: firstPause, Limit: longestPause, Topics: topics}.Keep(ctx, job)
 		})
 	}
 	keep("bring rosters up to date", s.memberships.reconcile, agent.ListTopic, seeddir.RevocationTopic)
 	keep("collect attachments", func() error { return s.Attachments.collect(ctx) }, uncollected.Topic())
 	keep("purge deleted rooms", func() error { return s.Admin.purge(ctx) }, PurgeTopic, leftovers.Topic())
 	attended := map[attestation.RoomID]context.CancelFunc{}
-	return s.db.Until(ctx, func(tx *store.Tx) (bool, error) {
+	return s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) {
 		all, err := roomStates.List(tx, "")
 		open := map[attestation.RoomID]bool{}
 		for _, rs := range all {

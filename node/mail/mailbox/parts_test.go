@@ -21,6 +21,14 @@ import (
 	"moot/node/room"
 )
 
+// noIndex covers no room.
+type noIndex struct{}
+
+func (noIndex) Covers(*store.Tx, attestation.RoomID) (bool, error) { return false, nil }
+func (noIndex) Add(*store.Tx, Posting) error                       { return nil }
+func (noIndex) Update(*store.Tx, State, Status) error              { return nil }
+func (noIndex) Purge(context.Context, attestation.RoomID) error    { return nil }
+
 // alone returns the service of a node with no peers, and a room there with the
 // agents one and two. Nothing runs in the background.
 func alone(t testing.TB) (*Parts, attestation.RoomID) {
@@ -42,6 +50,7 @@ func alone(t testing.TB) (*Parts, attestation.RoomID) {
 		DB: db, Identity: identity, Link: f.Link, Directory: f.Directory, Agents: agents, Inbox: approval.New(now), Quota: config.Default().Mail, Now: now,
 		Rooms: room.New(room.Options{DB: db, Link: f.Link, Relays: f.Relays, Directory: f.Directory, Identity: identity, Now: now, Log: log}),
 	})
+	s.SetIndex(noIndex{})
 	id := attestation.NewRoomID(identity.Owner.Participant())
 	testkit.Must(t, db.Update(func(tx *store.Tx) error {
 		return s.host.applyOrder(tx, s.self, order{Room: id, Op: opCreate, Name: "team", Hops: new(DefaultHops)})
@@ -59,7 +68,7 @@ func TestAnAnswerSurvivesAnUnknownName(t *testing.T) {
 	s, id := alone(t)
 	question, err := s.Sender.Send(t.Context(), id, Letter{Text: "@one draft it"})
 	testkit.Must(t, err)
-	testkit.Must(t, s.db.Update(func(tx *store.Tx) error {
+	testkit.Must(t, s.o.DB.Update(func(tx *store.Tx) error {
 		open, err := s.Mailboxes.Items(tx, "one", ItemQuery{State: Pending})
 		testkit.Must(t, err)
 		answer, err := s.Sender.Post(tx, id, Letter{As: "one", Text: "@two @nobody look"}, &open[0])
@@ -85,7 +94,7 @@ func TestAMemberLeavesMoreMailThanATransactionHolds(t *testing.T) {
 	s, id := alone(t)
 	var last Sent
 	for range 30 {
-		testkit.Must(t, s.db.Update(func(tx *store.Tx) (err error) {
+		testkit.Must(t, s.o.DB.Update(func(tx *store.Tx) (err error) {
 			for i := 0; i < 100 && err == nil; i++ {
 				last, err = s.Sender.Post(tx, id, Letter{Text: "old", To: []string{"one"}}, nil)
 			}
@@ -97,14 +106,14 @@ func TestAMemberLeavesMoreMailThanATransactionHolds(t *testing.T) {
 	_, errSend := s.Sender.Send(t.Context(), id, Letter{Text: "new", To: []string{"one"}})
 	testkit.Must(t, errors.Join(errRemove, errAdd, errSend))
 	waiting := func(tx *store.Tx) ([]Item, error) { return s.Mailboxes.Items(tx, "one", ItemQuery{State: Pending}) }
-	if open, err := store.Read(s.db, waiting); err != nil || len(open) > 1 {
+	if open, err := store.Read(s.o.DB, waiting); err != nil || len(open) > 1 {
 		t.Errorf("%d items are on offer before the old ones have been dropped: %v", len(open), err)
 	}
 	testkit.Must(t, s.Admin.purge(t.Context()))
-	if open, err := store.Read(s.db, waiting); err != nil || len(open) != 1 || open[0].Text != "new" {
+	if open, err := store.Read(s.o.DB, waiting); err != nil || len(open) != 1 || open[0].Text != "new" {
 		t.Errorf("%d items wait: %v", len(open), err)
 	}
-	if r, err := store.Read(s.db, func(tx *store.Tx) ([]Receipt, error) { return s.Mailboxes.Receipts(tx, last.Message) }); err != nil || r[0].State != Dropped {
+	if r, err := store.Read(s.o.DB, func(tx *store.Tx) ([]Receipt, error) { return s.Mailboxes.Receipts(tx, last.Message) }); err != nil || r[0].State != Dropped {
 		t.Errorf("the last old message's receipts are %+v: %v", r, err)
 	}
 }
@@ -118,15 +127,15 @@ func TestAKeyOfFormat1StaysWithItsAgent(t *testing.T) {
 		return sent.Message
 	}
 	first := send()
-	testkit.Must(t, keyed.Purge(t.Context(), s.db, "", func(tx *store.Tx, key attestation.Digest, k keyedLetter) (bool, error) {
+	testkit.Must(t, keyed.Purge(t.Context(), s.o.DB, "", func(tx *store.Tx, key attestation.Digest, k keyedLetter) (bool, error) {
 		k.Holder = ""
 		return false, keyed.Put(tx, key, k)
 	}))
 	if send() != first {
 		t.Error("the agent's repeat was sent anew")
 	}
-	agents := s.Admin.agents
-	testkit.Must(t, s.db.Update(func(tx *store.Tx) error { return agents.Remove(tx, "one") }))
+	agents := s.o.Agents
+	testkit.Must(t, s.o.DB.Update(func(tx *store.Tx) error { return agents.Remove(tx, "one") }))
 	_, errAgent := agents.Add(t.Context(), agent.Profile{Name: "one", Runtime: inquirium.Config{Runtime: "external"}})
 	_, errRoom := s.Admin.Add(t.Context(), id, "one")
 	testkit.Must(t, errors.Join(errAgent, errRoom))
@@ -139,7 +148,7 @@ func TestAMemberChecksWhatItsHostSends(t *testing.T) {
 	s, _ := alone(t)
 	host, bob := attestation.NewIdentity(), attestation.NewKey()
 	id, sender, one := attestation.NewRoomID(host.Owner.Participant()), addressOf(bob.Node(), ""), addressOf(s.self, "one")
-	testkit.Must(t, s.db.Update(func(tx *store.Tx) error {
+	testkit.Must(t, s.o.DB.Update(func(tx *store.Tx) error {
 		return s.Follower.expect(tx, roomState{ID: id, Name: "theirs", Host: host.Node.Node()}, 1)
 	}))
 	sign := func(private bool) signed {
@@ -150,7 +159,7 @@ func TestAMemberChecksWhatItsHostSends(t *testing.T) {
 	genuine := sign(false)
 	var last uint64
 	send := func(sealer *attestation.Key, r record) error {
-		message, err := store.Read(s.db, func(tx *store.Tx) ([]byte, error) { return sealed(tx, roomState{ID: id, Name: "theirs"}, r) })
+		message, err := store.Read(s.o.DB, func(tx *store.Tx) ([]byte, error) { return sealed(tx, roomState{ID: id, Name: "theirs"}, r) })
 		testkit.Must(t, err)
 		r.Seal = sealer.SignBytes(message)
 		head, err := s.Follower.storePage(id, page{After: last, Records: []record{r}})
@@ -163,7 +172,7 @@ func TestAMemberChecksWhatItsHostSends(t *testing.T) {
 	if err := send(bob, record{Event: &event{Kind: EventRemoved, Member: one}}); !errors.Is(err, ErrDiverged) {
 		t.Errorf("an event that a member sealed: got %v", err)
 	}
-	testkit.Must(t, s.db.View(func(tx *store.Tx) error {
+	testkit.Must(t, s.o.DB.View(func(tx *store.Tx) error {
 		if mail, _ := s.Mailboxes.Items(tx, "one", ItemQuery{}); len(mail) > 0 {
 			t.Errorf("an agent got mail on the host's word alone: %+v", mail)
 		}
@@ -200,7 +209,7 @@ func BenchmarkRoom(b *testing.B) {
 			s, id := alone(b)
 			const batch = 500
 			for range size / batch {
-				testkit.Must(b, s.db.Update(func(tx *store.Tx) (err error) {
+				testkit.Must(b, s.o.DB.Update(func(tx *store.Tx) (err error) {
 					for i := 0; i < batch && err == nil; i++ {
 						_, err = s.Sender.Post(tx, id, letter, nil)
 					}
@@ -209,7 +218,7 @@ func BenchmarkRoom(b *testing.B) {
 			}
 			b.Run("last-page", func(b *testing.B) {
 				for b.Loop() {
-					last, err := store.Read(s.db, func(tx *store.Tx) (Page, error) { return s.Rooms.Log(tx, id, store.Window{Last: 50}) })
+					last, err := store.Read(s.o.DB, func(tx *store.Tx) (Page, error) { return s.Rooms.Log(tx, id, store.Window{Last: 50}) })
 					if err != nil || len(last.Entries) != 50 || last.Next < uint64(size) {
 						b.Fatalf("%d entries up to %d: %v", len(last.Entries), last.Next, err)
 					}

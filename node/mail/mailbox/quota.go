@@ -2,9 +2,7 @@ package mailbox
 
 import (
 	"moot/attestation"
-	"moot/internal/config"
 	"moot/internal/store"
-	"moot/seeddir"
 )
 
 // usage is what a peer has made this node hold. Our own members have no quota.
@@ -16,15 +14,8 @@ type usage struct {
 
 var usages = store.NewTable[attestation.NodeID, usage]("mail-usage")
 
-// quotas limits what each peer can make this node hold.
-type quotas struct {
-	self      attestation.NodeID
-	directory *seeddir.Directory
-	limits    config.Mail
-}
-
-// spend adds to a peer's usage, or refuses and writes nothing.
-func (s *quotas) spend(tx *store.Tx, peer attestation.NodeID, more usage) error {
+// spend limits what each peer can make this node hold: it adds to a peer's usage, or refuses and writes nothing.
+func (s *base) spend(tx *store.Tx, peer attestation.NodeID, more usage) error {
 	if peer == s.self {
 		return nil
 	}
@@ -33,7 +24,7 @@ func (s *quotas) spend(tx *store.Tx, peer attestation.NodeID, more usage) error 
 		return err
 	}
 	u = usage{u.Rooms + more.Rooms, u.Open + more.Open, u.Bytes + more.Bytes}
-	switch q, name := s.limits, newNamer(tx, s.directory).node; {
+	switch q, name := s.o.Quota, s.namer(tx).node; {
 	case more.Rooms > 0 && u.Rooms > q.PeerRooms:
 		return ErrQuota.Because("%s is in %d rooms of %s, which is its limit", name(s.self), q.PeerRooms, name(peer))
 	case more.Open > 0 && u.Open > q.PeerOpenItems:
@@ -53,7 +44,7 @@ type charge struct {
 var charges = store.NewTable[string, charge]("mail-charge")
 
 // charge is spend for what lasts as long as a room.
-func (s *quotas) charge(tx *store.Tx, id attestation.RoomID, peer attestation.NodeID, more usage) error {
+func (s *base) charge(tx *store.Tx, id attestation.RoomID, peer attestation.NodeID, more usage) error {
 	if err := s.spend(tx, peer, more); err != nil || peer == s.self {
 		return err
 	}
@@ -65,7 +56,7 @@ func (s *quotas) charge(tx *store.Tx, id attestation.RoomID, peer attestation.No
 	return charges.Put(tx, key, charge{peer, usage{Rooms: c.Rooms + more.Rooms, Bytes: c.Bytes + more.Bytes}})
 }
 
-func (s *quotas) refund(tx *store.Tx, c charge) error {
+func (s *base) refund(tx *store.Tx, c charge) error {
 	return s.spend(tx, c.Peer, usage{Rooms: -c.Rooms, Bytes: -c.Bytes})
 }
 

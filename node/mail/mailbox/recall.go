@@ -8,9 +8,7 @@ import (
 	"moot/attestation"
 	"moot/internal/store"
 	"moot/link"
-	"moot/node/permit/approval"
 	"moot/node/room"
-	"moot/seeddir"
 )
 
 // What a node that was restored from a backup asks of each peer.
@@ -41,14 +39,7 @@ type sharedRooms struct {
 
 // Recovery brings the rooms of a restored node up to date, and helps a peer to do so.
 type Recovery struct {
-	self        attestation.NodeID
-	identity    attestation.Identity
-	db          *store.DB
-	link        *link.Link
-	directory   *seeddir.Directory
-	live        *room.Service
-	inbox       *approval.Inbox
-	receipts    *receiptBook
+	*base
 	mailboxes   *Mailboxes
 	host        *roomHost
 	follower    *Follower
@@ -57,7 +48,7 @@ type Recovery struct {
 
 // serveShared lists the rooms that the peer hosts, and those here that it is in.
 func (s *Recovery) serveShared(_ context.Context, from attestation.NodeID, req sharedRequest) (shared sharedRooms, err error) {
-	err = s.db.View(func(tx *store.Tx) error {
+	err = s.o.DB.View(func(tx *store.Tx) error {
 		return roomStates.Scan(tx, store.Range[attestation.RoomID]{From: req.After}, func(id attestation.RoomID, rs roomState) (bool, error) {
 			if id == req.After || rs.Host != from && (rs.Host != s.self || !rs.reads(from)) {
 				return true, nil
@@ -73,15 +64,11 @@ func (s *Recovery) serveShared(_ context.Context, from attestation.NodeID, req s
 }
 
 func (s *Recovery) serveRecall(_ context.Context, from attestation.NodeID, req pageRequest) (page, error) {
-	return store.Read(s.db, func(tx *store.Tx) (p page, err error) {
+	return store.Read(s.o.DB, func(tx *store.Tx) (p page, err error) {
 		if rs, _, err := roomStates.Get(tx, req.Room); err != nil || rs.Host != from {
 			return p, errors.Join(ErrUnknownRoom, err)
 		}
-		if p.Head, err = head(tx, req.Room); err == nil {
-			p.After = req.After
-			p.Records, err = read(tx, req.Room, req.After, p.Head, pageRecords, pageBytes)
-		}
-		return p, err
+		return req.answer(tx, latest)
 	})
 }
 
@@ -92,10 +79,10 @@ func (s *Recovery) Doubt(ctx context.Context) error {
 		return s.mailboxes.Mark(tx, id, Failed, CodeUncertain, reasonRestored)
 	}
 	return errors.Join(
-		roomStates.Purge(ctx, s.db, "", func(tx *store.Tx, id attestation.RoomID, _ roomState) (bool, error) {
+		roomStates.Purge(ctx, s.o.DB, "", func(tx *store.Tx, id attestation.RoomID, _ roomState) (bool, error) {
 			return false, doubted.Put(tx, id, struct{}{})
 		}),
-		lanes.Purge(ctx, s.db, "", func(tx *store.Tx, _ string, all []Lane) (_ bool, err error) {
+		lanes.Purge(ctx, s.o.DB, "", func(tx *store.Tx, _ string, all []Lane) (_ bool, err error) {
 			for _, l := range all {
 				for _, id := range l.Claimed {
 					err = errors.Join(err, doubt(tx, id))
@@ -103,10 +90,10 @@ func (s *Recovery) Doubt(ctx context.Context) error {
 			}
 			return false, err
 		}),
-		pending.Purge(ctx, s.db, "", func(tx *store.Tx, _ string, id ItemID) (bool, error) { return false, doubt(tx, id) }),
+		pending.Purge(ctx, s.o.DB, "", func(tx *store.Tx, _ string, id ItemID) (bool, error) { return false, doubt(tx, id) }),
 		// The addressees' reports may have come and gone. A retry asks for them anew.
-		receipts.Purge(ctx, s.db, "", func(tx *store.Tx, _ string, r receipt) (bool, error) {
-			return false, s.receipts.presume(tx, r.Message, r.Member, Failed, CodeUncertain, reasonRestored)
+		receipts.Purge(ctx, s.o.DB, "", func(tx *store.Tx, _ string, r receipt) (bool, error) {
+			return false, s.mailboxes.presume(tx, r.Message, r.Member, Failed, CodeUncertain, reasonRestored)
 		}))
 }
 
@@ -115,12 +102,12 @@ func (s *Recovery) Doubt(ctx context.Context) error {
 func (s *Recovery) Recall(ctx context.Context, peer attestation.NodeID) error {
 	var spoilt error // one room does not hold up the rest
 	for req, asked := (sharedRequest{}), 0; asked < maxShared; asked += sharedPerPage {
-		shared, err := link.Call(ctx, s.link, peer, SharedRoute, req)
+		shared, err := link.Call(ctx, s.o.Link, peer, SharedRoute, req)
 		if err != nil {
 			return err
 		}
 		for _, n := range shared.Rooms {
-			if req.After = n.Room; n.Room.Authority() == s.identity.Owner.Participant() {
+			if req.After = n.Room; n.Room.Authority() == s.o.Identity.Owner.Participant() {
 				err = s.recallHosted(ctx, peer, n)
 			} else {
 				err = s.rejoin(ctx, peer, n)
@@ -140,7 +127,7 @@ func (s *Recovery) Recall(ctx context.Context, peer attestation.NodeID) error {
 }
 
 func (s *Recovery) rejoin(ctx context.Context, host attestation.NodeID, n notice) error {
-	if err := s.db.Update(func(tx *store.Tx) error {
+	if err := s.o.DB.Update(func(tx *store.Tx) error {
 		_, known, err := roomStates.Get(tx, n.Room)
 		if err == nil && !known {
 			err = doubted.Put(tx, n.Room, struct{}{})
@@ -153,13 +140,13 @@ func (s *Recovery) rejoin(ctx context.Context, host attestation.NodeID, n notice
 }
 
 func (s *Recovery) recallHosted(ctx context.Context, peer attestation.NodeID, n notice) error {
-	last, err := store.Read(s.db, func(tx *store.Tx) (uint64, error) { return head(tx, n.Room) })
+	last, err := store.Read(s.o.DB, func(tx *store.Tx) (uint64, error) { return head(tx, n.Room) })
 	if last == 0 && n.Closed {
 		return err // made and deleted since the backup
 	}
 	for err == nil && last < n.Head {
 		var p page
-		if p, err = link.Call(ctx, s.link, peer, RecallRoute, pageRequest{n.Room, last}); err != nil {
+		if p, err = link.Call(ctx, s.o.Link, peer, RecallRoute, pageRequest{n.Room, last}); err != nil {
 			return err
 		}
 		if p.After != last || len(p.Records) == 0 {
@@ -175,22 +162,22 @@ func (s *Recovery) recallHosted(ctx context.Context, peer attestation.NodeID, n 
 	if err != nil || last == 0 {
 		return err
 	}
-	return s.live.Recall(ctx, peer, specOf(n.Room))
+	return s.o.Rooms.Recall(ctx, peer, specOf(n.Room))
 }
 
 // recreate takes on a room that was made after the backup. The seal of its first
 // record proves that this node made it, under that name.
 func (s *Recovery) recreate(n notice, first page) error {
 	rs := roomState{ID: n.Room, Name: n.Name, Host: s.self}
-	if err := s.db.View(func(tx *store.Tx) error { return verifyAhead(tx, rs, 0, first) }); err != nil {
+	if err := s.o.DB.View(func(tx *store.Tx) error { return verifyAhead(tx, rs, 0, first) }); err != nil {
 		return err
 	}
-	return s.db.Update(func(tx *store.Tx) error {
+	return s.o.DB.Update(func(tx *store.Tx) error {
 		if _, known, err := roomStates.Get(tx, rs.ID); known || err != nil {
 			return err
 		}
 		if err := errors.Join(checkNotDeleted(tx, rs.ID), roomStates.Put(tx, rs.ID, rs), doubted.Put(tx, rs.ID, struct{}{}),
-			proposals.Delete(tx, rs.ID), s.inbox.Withdraw(tx, KindHost, string(rs.ID))); err != nil {
+			proposals.Delete(tx, rs.ID), s.o.Inbox.Withdraw(tx, KindHost, string(rs.ID))); err != nil {
 			return err
 		}
 		_, err := s.follower.store(tx, rs.ID, first)
@@ -205,10 +192,10 @@ func inDoubt(tx *store.Tx, id attestation.RoomID) (bool, error) {
 
 // Resume readies the hosted rooms for new records, once no more will be recalled.
 func (s *Recovery) Resume() error {
-	all, err := store.Read(s.db, func(tx *store.Tx) ([]roomState, error) { return roomStates.List(tx, "") })
+	all, err := store.Read(s.o.DB, func(tx *store.Tx) ([]roomState, error) { return roomStates.List(tx, "") })
 	for _, rs := range all {
 		if err == nil && rs.Host == s.self && !rs.Closed {
-			err = s.db.Update(func(tx *store.Tx) error {
+			err = s.o.DB.Update(func(tx *store.Tx) error {
 				// The revoked go now: a room hands its key to its seats as soon as it runs.
 				return errors.Join(s.matchRelay(tx, rs), s.memberships.reconcileNodes(tx, rs.ID))
 			})
@@ -221,10 +208,10 @@ func (s *Recovery) Resume() error {
 // together, but they reach members by different ways, so either may have come
 // back without its last changes. Whoever one of them has removed stays out.
 func (s *Recovery) matchRelay(tx *store.Tx, rs roomState) error {
-	if err := errors.Join(doubted.Delete(tx, rs.ID), s.live.Open(tx, specOf(rs.ID))); err != nil {
+	if err := errors.Join(doubted.Delete(tx, rs.ID), s.o.Rooms.Open(tx, specOf(rs.ID))); err != nil {
 		return err
 	}
-	view, err := s.live.View(tx, rs.ID)
+	view, err := s.o.Rooms.View(tx, rs.ID)
 	if err != nil {
 		return err
 	}
@@ -232,7 +219,7 @@ func (s *Recovery) matchRelay(tx *store.Tx, rs roomState) error {
 	listed := []attestation.NodeID{s.self}
 	for who, member := range view.Members {
 		if listed = append(listed, member.Node); !rs.reads(member.Node) {
-			err = errors.Join(err, s.live.Revoke(tx, rs.ID, who))
+			err = errors.Join(err, s.o.Rooms.Revoke(tx, rs.ID, who))
 		}
 	}
 	for _, held := range rs.Members {
@@ -241,7 +228,7 @@ func (s *Recovery) matchRelay(tx *store.Tx, rs roomState) error {
 			continue
 		}
 		listed = append(listed, node)
-		owner, gone := s.directory.Member(tx, node)
+		owner, gone := s.o.Directory.Member(tx, node)
 		if _, departed := view.Departed[node]; departed || gone != nil {
 			err = s.host.removeNode(tx, &rs, node, "it had left before the host was restored from a backup")
 		} else {

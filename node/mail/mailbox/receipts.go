@@ -27,8 +27,6 @@ func reasonHops(rs roomState) string {
 
 func reasonOf(err error) string { return text.Line(refusal.From(refusal.Mail, err).Message, maxReason) }
 
-func shortName(typed string) string { return text.Line(typed, 80) }
-
 var (
 	reportFact = link.Fact[report]("mail/receipt")
 	retryFact  = link.Fact[retry]("mail/retry")
@@ -76,13 +74,8 @@ func (r receipt) yields(to report) bool {
 
 func receiptKey(id MessageID, who address) string { return string(id) + " " + string(who) }
 
-// A receiptBook keeps what became of the messages that were sent from this node.
-type receiptBook struct {
-	now attestation.Clock
-}
-
-func (s *receiptBook) putReceipt(tx *store.Tx, r receipt) error {
-	r.Updated = s.now()
+func (s *Mailboxes) putReceipt(tx *store.Tx, r receipt) error {
+	r.Updated = s.o.Now()
 	err := receipts.Put(tx, receiptKey(r.Message, r.Member)+" "+r.Name, r)
 	key := memberKey(r.Room, r.Member) + string(r.Message)
 	if r.State.open() {
@@ -95,7 +88,7 @@ func getReceipt(tx *store.Tx, id MessageID, who address) (receipt, bool, error) 
 	return receipts.Get(tx, receiptKey(id, who)+" ")
 }
 
-func (s *receiptBook) receiveReport(tx *store.Tx, from attestation.NodeID, news report) error {
+func (s *Mailboxes) receiveReport(tx *store.Tx, from attestation.NodeID, news report) error {
 	if news.Member.node() != from {
 		return ErrRecord.Because("only its own node may report on a member")
 	}
@@ -108,7 +101,7 @@ func (s *receiptBook) receiveReport(tx *store.Tx, from attestation.NodeID, news 
 }
 
 // presume ends an open receipt, if this node has it, without the addressee's word.
-func (s *receiptBook) presume(tx *store.Tx, id MessageID, who address, state State, code refusal.Code, reason string) error {
+func (s *Mailboxes) presume(tx *store.Tx, id MessageID, who address, state State, code refusal.Code, reason string) error {
 	r, found, err := getReceipt(tx, id, who)
 	if !found || !r.State.open() {
 		return err
@@ -120,7 +113,7 @@ func (s *receiptBook) presume(tx *store.Tx, id MessageID, who address, state Sta
 // Receipts says what became of a message: on its sender's node for every
 // addressee, Bcc included, and on an addressee's node for the members there.
 func (s *Mailboxes) Receipts(tx *store.Tx, id MessageID) ([]Receipt, error) {
-	list, names := []Receipt{}, newNamer(tx, s.directory)
+	list, names := []Receipt{}, s.namer(tx)
 	_, sent, err := dispatches.Get(tx, id)
 	if err != nil {
 		return nil, err

@@ -7,17 +7,16 @@ import (
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/agent"
-	"moot/seeddir"
 )
 
 // reconcile brings every room in line with this node's agents and with the
 // federation's members, each in a transaction of its own.
 func (s *memberships) reconcile() error {
-	all, err := store.Read(s.db, func(tx *store.Tx) ([]roomState, error) { return roomStates.List(tx, "") })
+	all, err := store.Read(s.o.DB, func(tx *store.Tx) ([]roomState, error) { return roomStates.List(tx, "") })
 	for _, rs := range all {
 		err = errors.Join(err,
-			s.db.Update(func(tx *store.Tx) error { return s.reconcileNodes(tx, rs.ID) }),
-			s.db.Update(func(tx *store.Tx) error { return s.reconcileAgents(tx, rs) }))
+			s.o.DB.Update(func(tx *store.Tx) error { return s.reconcileNodes(tx, rs.ID) }),
+			s.o.DB.Update(func(tx *store.Tx) error { return s.reconcileAgents(tx, rs) }))
 	}
 	return err
 }
@@ -28,14 +27,14 @@ func (s *memberships) reconcileNodes(tx *store.Tx, id attestation.RoomID) error 
 		return err
 	}
 	if rs.Host != s.self {
-		if gone, err := isGone(tx, s.directory, rs.Host); !gone {
+		if gone, err := s.isGone(tx, rs.Host); !gone {
 			return err
 		}
 		return s.ledger.closeRoom(tx, rs)
 	}
 	for _, held := range rs.Members {
 		node := held.Address.node()
-		gone, err := isGone(tx, s.directory, node)
+		gone, err := s.isGone(tx, node)
 		if gone && node != s.self {
 			err = s.host.removeNode(tx, &rs, node, "its node and the host are no longer in one federation")
 		}
@@ -52,7 +51,7 @@ func (s *memberships) reconcileAgents(tx *store.Tx, rs roomState) error {
 		return err
 	}
 	for _, g := range given {
-		switch p, unfit := profileOf(tx, s.agents, g.Agent.agent()); {
+		switch p, unfit := s.profileOf(tx, g.Agent.agent()); {
 		case unfit != nil && !errors.Is(unfit, agent.ErrUnknown) && !errors.Is(unfit, agent.ErrClassifier):
 			err = unfit
 		case p.Participant != g.Told.Participant: // removed, and perhaps another took its name
@@ -71,8 +70,8 @@ func (s *memberships) reconcileAgents(tx *store.Tx, rs roomState) error {
 
 // isGone reports whether a node that was a member is none now: it was revoked or
 // has left, or this node has.
-func isGone(tx *store.Tx, directory *seeddir.Directory, node attestation.NodeID) (bool, error) {
-	_, err := directory.Member(tx, node)
+func (s *base) isGone(tx *store.Tx, node attestation.NodeID) (bool, error) {
+	_, err := s.o.Directory.Member(tx, node)
 	if refusal.Final(err) {
 		return true, nil
 	}

@@ -58,9 +58,14 @@ type Letter struct {
 // An ItemQuery selects part of a mailbox.
 type ItemQuery struct {
 	store.Window
+	State State // in place of a Window, Pending or Claimed selects open items
+	First int   // if not 0, only the first so many of those
 
-	// In place of a Window, Pending or Claimed selects open items.
-	State State
-	Room  attestation.RoomID // if set, only those of this room
-	First int                // if not 0, only the first so many
+	Room attestation.RoomID // if set, only those of this room
+	Role Role               // if set, only those that came so
+}
+
+// RecentBccs selects the Bccs of a room among a mailbox's last items.
+func RecentBccs(room attestation.RoomID) ItemQuery {
+	return ItemQuery{Window: store.Window{Last: 256}, Room: room, Role: Bcc}
 }

@@ -20,7 +20,7 @@ type retry struct {
 // Retry opens a message's failed and blocked items again: this node's, and if
 // the message was sent from here, the others'. What came back is sent again.
 func (s *Sender) Retry(_ context.Context, id MessageID) ([]Receipt, error) {
-	return store.Write(s.db, func(tx *store.Tx) ([]Receipt, error) {
+	return store.Write(s.o.DB, func(tx *store.Tx) ([]Receipt, error) {
 		if err := errors.Join(s.resend(tx, id), s.mailboxes.retryHere(tx, id), s.retryElsewhere(tx, id)); err != nil {
 			return nil, err
 		}
@@ -42,7 +42,7 @@ func (s *Sender) resend(tx *store.Tx, id MessageID) error {
 			r, _, err := getReceipt(tx, id, who)
 			if r.Presumed && r.State == Failed {
 				r.State, r.Code, r.Reason, r.Presumed = Pending, "", "", false
-				err = s.receipts.putReceipt(tx, r)
+				err = s.mailboxes.putReceipt(tx, r)
 			}
 			if err != nil {
 				return err
@@ -71,7 +71,7 @@ func (s *Sender) retryElsewhere(tx *store.Tx, id MessageID) error {
 	for _, r := range held {
 		if r.State.retryable() && r.Member.node() != s.self {
 			r.State, r.Code, r.Reason, r.Attempt, r.Presumed = Pending, "", "", r.Attempt+1, false
-			err = errors.Join(err, s.receipts.putReceipt(tx, r), queue(tx, s.link, r.Member.node(), r.Room, retryFact, retry{id, r.Member, r.Attempt}))
+			err = errors.Join(err, s.mailboxes.putReceipt(tx, r), queue(tx, s.o.Link, r.Member.node(), r.Room, retryFact, retry{id, r.Member, r.Attempt}))
 		}
 	}
 	return err
@@ -84,7 +84,7 @@ func (s *Mailboxes) reopen(tx *store.Tx, it item) error {
 	}
 	who := addressOf(s.self, it.Agent)
 	held, _ := rs.membership(who)
-	switch in, err := present(tx, s.agents, rs, who, latest); {
+	switch in, err := s.present(tx, rs, who, latest); {
 	case err != nil:
 		return err
 	case !in || held.Profile.Participant != it.Holder:
@@ -112,5 +112,5 @@ func (s *Mailboxes) receiveRetry(tx *store.Tx, from attestation.NodeID, r retry)
 }
 
 func (s *Sender) retryReturned(tx *store.Tx, _ attestation.NodeID, r retry, cause error) error {
-	return s.receipts.presume(tx, r.Message, r.Member, Failed, refusal.From(refusal.Mail, cause).Code, reasonOf(cause))
+	return s.mailboxes.presume(tx, r.Message, r.Member, Failed, refusal.From(refusal.Mail, cause).Code, reasonOf(cause))
 }

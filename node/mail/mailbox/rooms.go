@@ -5,12 +5,10 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 
 	"moot/attestation"
 	"moot/internal/store"
 	"moot/node/room"
-	"moot/seeddir"
 )
 
 // A page of Log ends at whichever of these it reaches first.
@@ -20,13 +18,7 @@ const (
 )
 
 // Rooms reads rooms, their members and their ledgers.
-type Rooms struct {
-	self      attestation.NodeID
-	db        *store.DB
-	directory *seeddir.Directory
-	live      *room.Service
-	troubles  *sync.Map // by room, why its ledger is not being followed
-}
+type Rooms struct{ *base }
 
 // Find returns the room that a name, HOST/name or an id stands for. A room that
 // this node has left is found only if no other has the name.
@@ -38,7 +30,7 @@ func (s *Rooms) Find(tx *store.Tx, typed string) (attestation.RoomID, error) {
 	if !qualified {
 		name = typed
 	}
-	names := newNamer(tx, s.directory)
+	names := s.namer(tx)
 	named, left, err := s.sortOut(tx, func(rs roomState) bool { return string(rs.Name) == name && (!qualified || names.node(rs.Host) == host) })
 	if len(named) == 0 {
 		named = left
@@ -75,7 +67,7 @@ func (s *Rooms) sortOut(tx *store.Tx, wanted func(roomState) bool) (in, left []r
 func (s *Rooms) Former(tx *store.Tx) (former []string, _ error) {
 	_, left, err := s.sortOut(tx, always)
 	for _, rs := range left {
-		former = append(former, newNamer(tx, s.directory).node(rs.Host)+"/"+string(rs.Name))
+		former = append(former, s.namer(tx).node(rs.Host)+"/"+string(rs.Name))
 	}
 	return former, err
 }
@@ -86,7 +78,7 @@ func (s *Rooms) Room(tx *store.Tx, id attestation.RoomID) (Room, error) {
 	if err != nil {
 		return Room{}, err
 	}
-	return s.view(newNamer(tx, s.directory), rs)
+	return s.view(s.namer(tx), rs)
 }
 
 // Member resolves a typed name to someone who is in the room.
@@ -95,7 +87,7 @@ func (s *Rooms) Member(tx *store.Tx, id attestation.RoomID, typed string) (Membe
 	if err != nil {
 		return Member{}, err
 	}
-	r := newNamer(tx, s.directory).roster(rs)
+	r := s.namer(tx).roster(rs)
 	who, err := r.member(typed)
 	if err != nil {
 		return Member{}, err
@@ -125,7 +117,7 @@ func (l namedMember) view() Member {
 // Rooms returns the rooms that this node hosts or has a member in, by name.
 func (s *Rooms) Rooms(tx *store.Tx) ([]Room, error) {
 	all, _, err := s.sortOut(tx, always)
-	rooms, names := make([]Room, len(all)), newNamer(tx, s.directory)
+	rooms, names := make([]Room, len(all)), s.namer(tx)
 	for i := 0; err == nil && i < len(all); i++ {
 		rooms[i], err = s.view(names, all[i])
 	}
@@ -147,7 +139,7 @@ func (s *Rooms) view(names namer, rs roomState) (Room, error) {
 	if trouble, found := s.troubles.Load(rs.ID); found {
 		r.Trouble, _ = trouble.(string)
 	}
-	live, err := s.live.View(names.tx, rs.ID)
+	live, err := s.o.Rooms.View(names.tx, rs.ID)
 	if err != nil && !errors.Is(err, room.ErrUnknown) {
 		return r, err
 	}
@@ -157,15 +149,12 @@ func (s *Rooms) view(names namer, rs roomState) (Room, error) {
 }
 
 func (s *Rooms) show(id attestation.RoomID) (Room, error) {
-	return store.Read(s.db, func(tx *store.Tx) (Room, error) { return s.Room(tx, id) })
+	return store.Read(s.o.DB, func(tx *store.Tx) (Room, error) { return s.Room(tx, id) })
 }
 
 // Log returns a page of the ledger. An empty page is its end. Last counts only messages.
 func (s *Rooms) Log(tx *store.Tx, id attestation.RoomID, q store.Window) (Page, error) {
-	if _, err := load(tx, id); err != nil {
-		return Page{}, err
-	}
-	last, err := head(tx, id)
+	_, last, err := loadWithHead(tx, id)
 	if err != nil {
 		return Page{}, err
 	}
@@ -186,7 +175,7 @@ func (s *Rooms) Log(tx *store.Tx, id attestation.RoomID, q store.Window) (Page, 
 		}
 	}
 	records, err := read(tx, id, after, last, logEntries, logBytes)
-	page, names := Page{Entries: []Entry{}, Next: after}, newNamer(tx, s.directory)
+	page, names := Page{Entries: []Entry{}, Next: after}, s.namer(tx)
 	for _, r := range records {
 		page.Next++
 		page.Entries = append(page.Entries, names.entry(id, page.Next, r))
@@ -196,5 +185,5 @@ func (s *Rooms) Log(tx *store.Tx, id attestation.RoomID, q store.Window) (Page, 
 
 // FullName returns the name that no other member can share with a local agent.
 func (s *Rooms) FullName(tx *store.Tx, agent string) string {
-	return newNamer(tx, s.directory).name(addressOf(s.self, agent))
+	return s.namer(tx).name(addressOf(s.self, agent))
 }

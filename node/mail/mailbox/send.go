@@ -10,10 +10,10 @@ import (
 
 	"moot/attestation"
 	"moot/internal/store"
+	"moot/internal/text"
 	"moot/link"
 	"moot/node/agent"
 	"moot/node/mail/mention"
-	"moot/seeddir"
 )
 
 // maxCopyBytes keeps a message's copies, one for each node that gets a Bcc, within one transaction.
@@ -58,16 +58,7 @@ func (k keyedLetter) isOf(tx *store.Tx, who address, holder attestation.Particip
 
 // A Sender routes and signs this node's messages, and takes in those of other nodes.
 type Sender struct {
-	self        attestation.NodeID
-	identity    attestation.Identity
-	now         attestation.Clock
-	db          *store.DB
-	link        *link.Link
-	directory   *seeddir.Directory
-	agents      *agent.Service
-	index       Index
-	quotas      *quotas
-	receipts    *receiptBook
+	*base
 	mailboxes   *Mailboxes
 	attachments *Attachments
 	host        *roomHost
@@ -80,9 +71,9 @@ func (s *Sender) Send(ctx context.Context, id attestation.RoomID, l Letter) (sen
 		return Sent{}, err
 	}
 	post := func() (err error) {
-		sent, err = store.Write(s.db, func(tx *store.Tx) (Sent, error) {
+		sent, err = store.Write(s.o.DB, func(tx *store.Tx) (Sent, error) {
 			// Whoever speaks for an agent here is a session that the owner runs. Post refuses an unknown one.
-			if heard, err := s.agents.Outside(tx, agent.Name(l.As)); err == nil {
+			if heard, err := s.o.Agents.Outside(tx, agent.Name(l.As)); err == nil {
 				l.Origin = heard.Origin()
 			}
 			return s.Post(tx, id, l, nil)
@@ -92,7 +83,7 @@ func (s *Sender) Send(ctx context.Context, id attestation.RoomID, l Letter) (sen
 	if s.mentionsStranger(id, l) {
 		s.follower.Refresh(ctx, id) // or a mention of a new member would pass as text
 	}
-	if err = patiently(ctx, s.db.Hub, post); errors.Is(err, ErrUnknownName) || errors.Is(err, ErrNotMember) {
+	if err = patiently(ctx, s.o.DB.Hub, post); errors.Is(err, ErrUnknownName) || errors.Is(err, ErrNotMember) {
 		s.follower.Refresh(ctx, id) // the member may have been added a moment ago
 		err = post()
 	}
@@ -104,9 +95,9 @@ func (s *Sender) mentionsStranger(id attestation.RoomID, l Letter) bool {
 	if l.Exact || !strings.Contains(l.Text, "@") {
 		return false
 	}
-	known, _ := store.Read(s.db, func(tx *store.Tx) ([]string, error) { // Post reports what fails here
+	known, _ := store.Read(s.o.DB, func(tx *store.Tx) ([]string, error) { // Post reports what fails here
 		rs, err := load(tx, id)
-		return newNamer(tx, s.directory).roster(rs).spellings(), err
+		return s.namer(tx).roster(rs).spellings(), err
 	})
 	_, unknown := mention.Find(l.Text, known)
 	return len(unknown) > 0
@@ -125,7 +116,7 @@ func (s *Sender) Post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item
 	}
 	key := attestation.DigestOf(string(id) + " " + l.As + " " + l.Key)
 	letter, err := attestation.DigestJSON(l)
-	holder, errHolder := holderOf(tx, s.agents, l.As)
+	holder, errHolder := s.holderOf(tx, l.As)
 	if err := errors.Join(err, errHolder); err != nil {
 		return Sent{}, err
 	}
@@ -170,7 +161,7 @@ func (s *Sender) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item
 	if err != nil {
 		return Sent{}, err
 	}
-	from, names := addressOf(s.self, l.As), newNamer(tx, s.directory)
+	from, names := addressOf(s.self, l.As), s.namer(tx)
 	if err := s.checkSender(names, rs, from); err != nil {
 		return Sent{}, err
 	}
@@ -180,7 +171,7 @@ func (s *Sender) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item
 	}
 	m := message{
 		Room: id, Nonce: attestation.Nonce(), From: from, Text: l.Text, To: r.to, Cc: r.cc,
-		Private: r.private, Attachments: l.Attachments, Sent: s.now(),
+		Private: r.private, Attachments: l.Attachments, Sent: s.o.Now(),
 	}
 	if m.Seen, err = head(tx, id); err != nil {
 		return Sent{}, err
@@ -197,7 +188,7 @@ func (s *Sender) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item
 	if err := s.attachments.checkLeaving(tx, rs, l, r); err != nil {
 		return Sent{}, err
 	}
-	sealed, err := attestation.Sign(s.identity.Node, m)
+	sealed, err := attestation.Sign(s.o.Identity.Node, m)
 	if err != nil {
 		return Sent{}, err
 	}
@@ -215,11 +206,11 @@ func (s *Sender) checkSender(names namer, rs roomState, from address) error {
 		return err
 	}
 	if from.isAgent() {
-		if _, err := profileOf(names.tx, s.agents, from.agent()); err != nil {
+		if _, err := s.profileOf(names.tx, from.agent()); err != nil {
 			return err
 		}
 	}
-	if in, err := present(names.tx, s.agents, rs, from, latest); in || err != nil {
+	if in, err := s.present(names.tx, rs, from, latest); in || err != nil {
 		return err
 	}
 	return cmp.Or(checkArrived(names.tx, rs), error(ErrNotMember.Because("%s is not in the room %s", names.name(from), rs.Name).
@@ -279,10 +270,10 @@ func (s *Sender) dispatch(tx *store.Tx, rs roomState, sealed signed, r routing, 
 	}
 	err := errors.Join(dispatches.Put(tx, m.id(), dispatch{rs.ID, m.Private, words}), s.attachments.share(tx, rs, m, r.bcc))
 	for _, who := range slices.Concat(r.to, r.cc, r.bcc) {
-		err = errors.Join(err, s.receipts.putReceipt(tx, receipt{Message: m.id(), Room: rs.ID, Member: who, State: Pending}))
+		err = errors.Join(err, s.mailboxes.putReceipt(tx, receipt{Message: m.id(), Room: rs.ID, Member: who, State: Pending}))
 	}
 	for _, lost := range r.strays[:min(len(r.strays), maxStrays)] {
-		err = errors.Join(err, s.receipts.putReceipt(tx, receipt{Message: m.id(), Room: rs.ID, Name: shortName(lost.name), State: Dropped, Reason: reasonOf(lost.cause)}))
+		err = errors.Join(err, s.mailboxes.putReceipt(tx, receipt{Message: m.id(), Room: rs.ID, Name: text.Line(lost.name, 80), State: Dropped, Reason: reasonOf(lost.cause)}))
 	}
 	if err == nil && !m.Private {
 		err = s.transmit(tx, rs, envelope{Message: sealed, Seen: m.Seen})

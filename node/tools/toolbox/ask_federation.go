@@ -76,7 +76,7 @@ func (c caller) roundKey(ticket string) string {
 }
 
 func (c caller) startRound(ctx context.Context, in asking) error {
-	start := func() error {
+	return c.spend(asks, func() error {
 		origin, err := c.admit(ctx, in.Seconds, "wants to ask the federation", permit.Once("AskFederation", strings.TrimSpace(in.Topic+"\n"+in.Question)))
 		if err != nil {
 			return err
@@ -85,11 +85,7 @@ func (c caller) startRound(ctx context.Context, in asking) error {
 			Key: c.roundKey(in.Ticket), Question: in.Question, Topic: catalog.Term(in.Topic), MaxPrice: new(int64), Drive: true, Origin: &origin,
 		})
 		return err
-	}
-	if c.turn == nil {
-		return start()
-	}
-	return c.turn.spend(&c.turn.asks, MaxAsks, "questions", start)
+	})
 }
 
 func presentRound(v round.View) string {

@@ -84,7 +84,7 @@ func (c caller) unread(tx *store.Tx, s membership) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	blind, err := c.blindCopies(tx, s)
+	blind, err := c.Mailboxes.Items(tx, c.name(), mailbox.RecentBccs(s.ID))
 	count := 0
 	for _, e := range page.Entries {
 		if e.Event == "" && e.From != s.me {
@@ -92,7 +92,7 @@ func (c caller) unread(tx *store.Tx, s membership) (string, error) {
 		}
 	}
 	for _, item := range blind {
-		if item.Seq == 0 && item.Cursor > mark.Blind {
+		if item.Cursor > mark.Blind {
 			count++
 		}
 	}

@@ -23,6 +23,6 @@ func (c caller) noReply(_ context.Context, in passing) (string, error) {
 		// A receipt is final once its mail is handed to a session that the owner runs.
 		return "Nothing was posted. The sender sees that you were handed the mail, and not your reason.", nil
 	}
-	c.turn.pass(cmp.Or(text.Line(in.Reason, maxReason), "nothing to add"))
+	c.turn.noOp.Store(cmp.Or(text.Line(in.Reason, maxReason), "nothing to add"))
 	return "Noted. End your turn now; your final text will not be posted.", nil
 }

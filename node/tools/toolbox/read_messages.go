@@ -20,7 +20,6 @@ func init() {
 const (
 	defaultPage = 20
 	pageBytes   = 64 << 10 // of text; harnesses cut longer results short
-	recentMail  = 256      // how far back in a mailbox Bccs are looked for
 )
 
 type reading struct {
@@ -39,13 +38,6 @@ var bookmarks = store.NewTable[string, bookmark]("toolbox-bookmark")
 
 func (c caller) bookmarkKey(s membership) string {
 	return string(c.agent.Participant) + " " + string(s.ID)
-}
-
-// blindCopies returns the caller's own recent Bccs. Another's are in no ledger
-// and in no mailbox that the caller can name.
-func (c caller) blindCopies(tx *store.Tx, s membership) ([]mailbox.Item, error) {
-	items, err := c.Mailboxes.Items(tx, c.name(), mailbox.ItemQuery{Window: store.Window{Last: recentMail}})
-	return slices.DeleteFunc(items, func(item mailbox.Item) bool { return item.Room != s.ID || item.Role != mailbox.Bcc }), err
 }
 
 func (c caller) readMessages(_ context.Context, in reading) (string, error) {
@@ -74,7 +66,7 @@ func (c caller) readMessages(_ context.Context, in reading) (string, error) {
 		if page, err = c.Rooms.Log(tx, s.ID, query); err != nil {
 			return err
 		}
-		blind, err = c.blindCopies(tx, s)
+		blind, err = c.Mailboxes.Items(tx, c.name(), mailbox.RecentBccs(s.ID))
 		return err
 	})
 	if err != nil {
@@ -88,7 +80,6 @@ func (c caller) readMessages(_ context.Context, in reading) (string, error) {
 		upTo.Seq, origins = e.Seq, append(origins, e.Origin)
 	}
 	// Unread Bccs come first in line; once read, the latest are shown again.
-	blind = slices.DeleteFunc(blind, func(item mailbox.Item) bool { return item.Seq != 0 })
 	unread := slices.IndexFunc(blind, func(item mailbox.Item) bool { return item.Cursor > from.Blind })
 	if unread < 0 && in.After != nil {
 		blind = nil

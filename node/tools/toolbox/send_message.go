@@ -34,7 +34,7 @@ func (c caller) sendMessage(_ context.Context, in sending) (string, error) {
 	}
 	letter := mailbox.Letter{As: c.name(), Text: in.Text, To: in.To, Cc: in.Cc, Bcc: in.Bcc, ReplyTo: in.ReplyTo, Origin: c.heard.Origin()}
 	var sent mailbox.Sent
-	post := func() error {
+	err = c.spend(sends, func() error {
 		return c.DB.Update(func(tx *store.Tx) (err error) {
 			if s.team != nil {
 				if letter, err = s.team.Address(tx, letter); err != nil {
@@ -47,12 +47,7 @@ func (c caller) sendMessage(_ context.Context, in sending) (string, error) {
 			}
 			return err
 		})
-	}
-	if c.turn == nil {
-		err = post()
-	} else {
-		err = c.turn.spend(&c.turn.sends, MaxSends, "messages", post)
-	}
+	})
 	if err != nil {
 		return "", err
 	}

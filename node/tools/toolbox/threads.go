@@ -75,7 +75,7 @@ type starting struct {
 
 func (c caller) startThread(_ context.Context, in starting) (string, error) {
 	var started team.Thread
-	start := func() error {
+	err := c.spend(starts, func() error {
 		return c.DB.Update(func(tx *store.Tx) (err error) {
 			var cause *mailbox.Item
 			if c.turn != nil {
@@ -84,13 +84,7 @@ func (c caller) startThread(_ context.Context, in starting) (string, error) {
 			started, err = c.controlled().Start(tx, in.Role, in.Task, cause)
 			return err
 		})
-	}
-	var err error
-	if c.turn == nil {
-		err = start()
-	} else {
-		err = c.turn.spend(&c.turn.starts, MaxStarts, "tasks to new participants", start)
-	}
+	})
 	switch {
 	case err != nil:
 		return "", err

@@ -44,8 +44,8 @@ func (r *rooms) Log(_ *store.Tx, _ attestation.RoomID, q store.Window) (mailbox.
 	return mailbox.Page{Entries: r.entries[q.After:]}, nil
 }
 
-func (r *rooms) Items(*store.Tx, string, mailbox.ItemQuery) ([]mailbox.Item, error) {
-	return slices.Clone(r.items), nil
+func (r *rooms) Items(_ *store.Tx, _ string, q mailbox.ItemQuery) ([]mailbox.Item, error) {
+	return slices.DeleteFunc(slices.Clone(r.items), func(item mailbox.Item) bool { return q.Role != "" && item.Role != q.Role }), nil
 }
 
 func (r *rooms) Post(_ *store.Tx, _ attestation.RoomID, _ mailbox.Letter, cause *mailbox.Item) (mailbox.Sent, error) {

@@ -2,7 +2,7 @@ package toolbox
 
 import (
 	"context"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"moot/internal/refusal"
@@ -18,6 +18,13 @@ const (
 	MaxStarts = 8
 )
 
+const sends, asks, starts = 0, 1, 2
+
+var allowances = [...]struct {
+	limit int32
+	what  string
+}{sends: {MaxSends, "messages"}, asks: {MaxAsks, "questions"}, starts: {MaxStarts, "tasks to new participants"}}
+
 // ErrTurnSpent refuses a turn that has used up a tool.
 var ErrTurnSpent = refusal.New(refusal.Agent, refusal.Limited, "turn-limit",
 	"this turn has used the tool as often as it may", "end the turn")
@@ -28,49 +35,32 @@ type ItemWork struct {
 	Began time.Time        // by the machine's clock, as the call's timeout is
 	Heard *agent.Influence // whose words it has read
 
-	mu                  sync.Mutex
-	sends, asks, starts int
-	noOp                string
+	used [len(allowances)]atomic.Int32
+	noOp atomic.Value // the reason
 }
 
 // Sent reports whether the agent sent a message. Ask once its tools are revoked.
-func (t *ItemWork) Sent() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.sends > 0
-}
+func (t *ItemWork) Sent() bool { return t.used[sends].Load() > 0 }
 
 // NoOp returns why the agent chose not to reply, if it did.
 func (t *ItemWork) NoOp() (reason string, ok bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.noOp, t.noOp != ""
+	reason, ok = t.noOp.Load().(string)
+	return reason, ok
 }
 
-func (t *ItemWork) pass(reason string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.noOp = reason
-}
-
-// spend runs do if one of the turn's counters is under its limit. The use is
+// spend runs do, unless the caller's turn has used up that allowance. The use is
 // counted first, since calls run in parallel, and given back if it fails.
-func (t *ItemWork) spend(counter *int, limit int, what string, do func() error) error {
-	add := func(n int) bool {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if *counter+n > limit {
-			return false
-		}
-		*counter += n
-		return true
+func (c caller) spend(allowance int, do func() error) (err error) {
+	if c.turn == nil {
+		return do()
 	}
-	if !add(1) {
-		return ErrTurnSpent.Because("a turn may send at most %d %s", limit, what)
+	if of := allowances[allowance]; c.turn.used[allowance].Add(1) > of.limit {
+		err = ErrTurnSpent.Because("a turn may send at most %d %s", of.limit, of.what)
+	} else {
+		err = do()
 	}
-	err := do()
 	if err != nil {
-		add(-1)
+		c.turn.used[allowance].Add(-1)
 	}
 	return err
 }
