@@ -151,6 +151,9 @@ func (o *outbox) front(ln *lane) []entry {
 	// The attempt that follows answers every wake-up so far.
 	ln.retry.Lower()
 	ln.appeared.Lower()
+	if ln.cause != nil && Unanswered(ln.cause) {
+		return slices.Clone(ln.queue[:1]) // or each fact for an absent peer would have a whole batch read again
+	}
 	n, size := 1, ln.queue[0].Size
 	for ; n < min(len(ln.queue), maxBatch) && size+ln.queue[n].Size <= shape.MaxBytes; n++ {
 		size += ln.queue[n].Size
