@@ -17,7 +17,6 @@ import (
 // A Spec is the terms on which a room is opened.
 type Spec struct {
 	ID         attestation.RoomID    // from attestation.NewRoomID, with Identity.Owner
-	Exposure   Exposure              // Private if empty
 	MaxMembers int                   // 16 if zero
 	Access     []attestation.Subject // who may be granted a seat; anyone if empty
 	Expires    time.Time             // never if zero
@@ -26,7 +25,7 @@ type Spec struct {
 func (spec Spec) policy(now time.Time) (Policy, error) {
 	raw, err := json.Marshal(Policy{
 		Version: 1, ID: PolicyID("room-policy:" + strings.TrimPrefix(string(spec.ID), "room:")),
-		Closed: len(spec.Access) > 0, Access: spec.Access, Exposure: cmp.Or(spec.Exposure, Private),
+		Closed: len(spec.Access) > 0, Access: spec.Access, Exposure: Private,
 		Profile: "direct-live-allowed", Linked: "allowed", Live: "allowed", Retention: "non-retained",
 		MaxBytes: maxMessageBytes, Created: now, Expires: spec.Expires.UTC(),
 		Extensions: policyExtensions{MaxMembers: cmp.Or(spec.MaxMembers, 16)},
@@ -38,7 +37,7 @@ func (spec Spec) policy(now time.Time) (Policy, error) {
 }
 
 func (p Policy) sameTerms(q Policy) bool {
-	return p.Exposure == q.Exposure && p.Extensions == q.Extensions && p.Expires.Equal(q.Expires) && slices.Equal(p.Access, q.Access)
+	return p.Extensions == q.Extensions && p.Expires.Equal(q.Expires) && slices.Equal(p.Access, q.Access)
 }
 
 // Open opens a room whose authority is this node's owner.
@@ -94,7 +93,7 @@ func (s *Service) Grant(tx *store.Tx, room attestation.RoomID, seat Occupant) er
 		return err
 	}
 	seat.Grants = slices.Compact(slices.Sorted(slices.Values(seat.Grants)))
-	member, seated := held.View.Seat(seat.Participant)
+	member, seated := held.View.Members[seat.Participant]
 	if seated && member.Node == seat.Node && member.Name == seat.Name && slices.Equal(member.Grants, seat.Grants) {
 		return nil
 	}
@@ -123,7 +122,7 @@ func (s *Service) Revoke(tx *store.Tx, room attestation.RoomID, who attestation.
 	if who == s.owner {
 		return ErrIrremovable
 	}
-	if _, seated := held.View.Seat(who); !seated || !held.View.Open() {
+	if _, seated := held.View.Members[who]; !seated || !held.View.Open() {
 		return nil
 	}
 	return s.state(tx, held, s.opts.Identity.Owner, held.View.membership(OpRevoke, who, held.View.next(), s.opts.Now()), "")
@@ -142,18 +141,18 @@ func (s *Service) Close(tx *store.Tx, room attestation.RoomID) error {
 	return s.state(tx, held, s.opts.Identity.Owner, held.View.event(kind, held.View.next(), s.opts.Now()), "")
 }
 
-// Attest states, for as long as the room's exposure allows, that a participant
+// Attest states, for a minute, that a participant
 // has a seat. It writes nothing, so tx may be a View.
 func (s *Service) Attest(tx *store.Tx, room attestation.RoomID, who attestation.ParticipantID) (attestation.Signed[attestation.Membership], error) {
 	held, err := s.ownOpen(tx, room)
 	if err != nil {
 		return attestation.Signed[attestation.Membership]{}, err
 	}
-	return s.attest(held.View, held.Policy.Exposure, who)
+	return s.attest(held.View, who)
 }
 
-func (s *Service) attest(view Projection, exposure Exposure, who attestation.ParticipantID) (attestation.Signed[attestation.Membership], error) {
-	member, seated := view.Seat(who)
+func (s *Service) attest(view Projection, who attestation.ParticipantID) (attestation.Signed[attestation.Membership], error) {
+	member, seated := view.Members[who]
 	if who == s.owner {
 		member.Node = s.self
 		member.Grants = []attestation.Grant{attestation.GrantModerate, attestation.GrantObserve, attestation.GrantSpeak}
@@ -164,7 +163,7 @@ func (s *Service) attest(view Projection, exposure Exposure, who attestation.Par
 	return attestation.Sign(s.opts.Identity.Owner, attestation.Membership{
 		Version: 1, Room: view.Room, Subject: who.Subject(), Member: true, Grants: member.Grants,
 		HighWater: view.HighWater, Sources: []string{string(view.Head)},
-		Attested: now, Expires: now.Add(exposure.lifetime()), Signer: string(s.owner),
+		Attested: now, Expires: now.Add(attestationLifetime), Signer: string(s.owner),
 		Extensions: attestation.MembershipSeat{Node: member.Node},
 	})
 }

@@ -180,7 +180,7 @@ func (l *leader) candidates() []candidate {
 // reports returns the word of the readers that are still there: a running
 // session syncs twice in the lifetime of an attestation.
 func (l *leader) reports() []report {
-	horizon := l.service.opts.Now().Add(-l.exposure.lifetime())
+	horizon := l.service.opts.Now().Add(-attestationLifetime)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var reports []report

@@ -25,7 +25,6 @@ const evictionSpan = 1024
 // reader pushes facts and keys (push.go).
 type leader struct {
 	*session
-	exposure Exposure
 	enqueued wake.Signal
 	echoed   atomic.Bool // the relay has delivered something since the last beat
 
@@ -49,7 +48,6 @@ type leader struct {
 func newLeader(s *Service, held ledger) *leader {
 	return &leader{
 		session:  newSession(s, held.View, seal.Own(held.audience())),
-		exposure: held.Policy.Exposure,
 		enqueued: wake.NewSignal(),
 		peers:    map[attestation.NodeID]*peer{},
 		history:  history{latest: position{Run: attestation.Nonce()}},
@@ -136,8 +134,8 @@ func (l *leader) tick() {
 }
 
 func (l *leader) attestSelf(view Projection) (attestation.Signed[attestation.Membership], error) {
-	l.renew = l.service.opts.Now().Add(l.exposure.lifetime() / 2)
-	return l.service.attest(view, l.exposure, l.service.owner)
+	l.renew = l.service.opts.Now().Add(attestationLifetime / 2)
+	return l.service.attest(view, l.service.owner)
 }
 
 // heartbeat goes as a Latest frame, so that an idle room does not fill its ring.

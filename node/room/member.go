@@ -60,7 +60,7 @@ const (
 
 // due reports whether the step is still to be taken, or why it cannot be.
 func (st step) due(view Projection, who attestation.ParticipantID, node attestation.NodeID) (bool, error) {
-	member, seated := view.Seat(who)
+	member, seated := view.Members[who]
 	switch {
 	case st == stepLeave && view.Room != "" && (!seated || !view.Open()):
 		return false, nil

@@ -16,7 +16,7 @@ const MaxMembers = 256
 // Exposure is how widely a room may be known.
 type Exposure string
 
-// The exposures, from least to most.
+// The exposures, from least to most. moot opens only private rooms.
 const (
 	Private         Exposure = "private-to-swarm"
 	FederationLocal Exposure = "federation-local"
@@ -29,16 +29,8 @@ func (Exposure) Schema(huma.Registry) *huma.Schema {
 	return shape.Enum(Private, FederationLocal, CrossFederation, Global)
 }
 
-// lifetime is how long a membership attestation lasts.
-func (e Exposure) lifetime() time.Duration {
-	switch e {
-	case Private:
-		return time.Minute
-	case FederationLocal:
-		return 5 * time.Minute
-	}
-	return attestation.MaxMembershipLifetime
-}
+// attestationLifetime is how long a membership attestation lasts in a private room.
+const attestationLifetime = time.Minute
 
 // A PolicyID names a room's policy.
 type PolicyID string

@@ -71,12 +71,6 @@ type Projection struct {
 // Open reports whether the room is in use.
 func (p Projection) Open() bool { return p.State == Active }
 
-// Seat returns the participant's seat, if it has one.
-func (p Projection) Seat(who attestation.ParticipantID) (Member, bool) {
-	member, ok := p.Members[who]
-	return member, ok
-}
-
 // At returns the projection as it stands at a time, given how far the clock
 // may be ahead of the authority's.
 func (p Projection) At(now time.Time, skew time.Duration) Projection {

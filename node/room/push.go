@@ -78,7 +78,7 @@ func (l *leader) answer(node attestation.NodeID, req syncRequest) (update, error
 	l.mu.Unlock()
 
 	l.told(p, req.Next, u)
-	u.Attestation, err = l.service.attest(view, l.exposure, who)
+	u.Attestation, err = l.service.attest(view, who)
 	return u, err
 }
 

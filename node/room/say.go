@@ -102,7 +102,8 @@ func (s *Service) Say(ctx context.Context, m Message) error {
 		return err
 	}
 	// With one message of a sender in flight, no resend can overtake another.
-	turn := session.turn(who)
+	held, _ := session.turns.LoadOrStore(who, semaphore.NewWeighted(1))
+	turn := held.(*semaphore.Weighted)
 	if err := turn.Acquire(ctx, 1); err != nil {
 		return session.gaveUp(ctx)
 	}
@@ -130,15 +131,6 @@ func (s *session) nodeOf(view Projection, who attestation.ParticipantID) attesta
 		return s.keys.Owner
 	}
 	return view.Members[who].Node
-}
-
-func (s *session) turn(who attestation.ParticipantID) *semaphore.Weighted {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.turns[who] == nil {
-		s.turns[who] = semaphore.NewWeighted(1)
-	}
-	return s.turns[who]
 }
 
 // What ends a Say that was accepted, and what each of its attempts ends in.

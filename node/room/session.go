@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"moot/attestation"
@@ -63,6 +62,7 @@ type session struct {
 	entries *rate.Limiter // or a relay that admits us and drops us at once would be asked in a loop
 	orders  chan func()   // run calls them
 	waiting sync.Map      // by a message's digest, what ends its Say
+	turns   sync.Map      // by sender, the semaphore that its Says take
 	spent   *carrier      // the last one, to resume after; owned by run
 
 	mu      sync.Mutex // also guards the fields that a role marks so
@@ -70,8 +70,7 @@ type session struct {
 	carrier *carrier // nil between relays; only run sets it
 	trouble error    // why the session is not live
 	missed  uint64
-	claimed uint64 // the authority's high-water mark, as a follower last heard it
-	turns   map[attestation.ParticipantID]*semaphore.Weighted
+	claimed uint64                           // the authority's high-water mark, as a follower last heard it
 	shunned map[attestation.NodeID]time.Time // until when, by relay; on a leader only run uses it
 }
 
@@ -80,7 +79,6 @@ func newSession(s *Service, view Projection, keys *seal.Keyring) *session {
 	return &session{
 		service: s, room: view.Room, keys: keys, ctx: ctx, end: end, poke: wake.NewSignal(), orders: make(chan func()),
 		entries: rate.NewLimiter(10, 32), view: view, trouble: ErrNoRelay,
-		turns:   map[attestation.ParticipantID]*semaphore.Weighted{},
 		shunned: map[attestation.NodeID]time.Time{},
 	}
 }

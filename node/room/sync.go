@@ -117,7 +117,7 @@ func (s *Service) number(from attestation.NodeID, req syncRequest) error {
 		if overtaken = err == nil && held.View.next() != next; overtaken || err != nil {
 			return err
 		}
-		if member, _ := held.View.Seat(attestation.ParticipantID(fact.Signer)); member.Node != from || fact.Signer == string(s.owner) {
+		if member := held.View.Members[attestation.ParticipantID(fact.Signer)]; member.Node != from || fact.Signer == string(s.owner) {
 			err = ErrNoSeat
 		} else if err = held.extend(tx, fact); err == nil {
 			return s.save(tx, held)

@@ -57,7 +57,7 @@ func (s *Requester) OpenRoom(id corpus.QueryID) error {
 			return err
 		}
 		return s.o.Rooms.Open(tx, room.Spec{
-			ID: r.Policy.Room, Exposure: room.Private, MaxMembers: corpus.MaxRoomMembers,
+			ID: r.Policy.Room, MaxMembers: corpus.MaxRoomMembers,
 			Access: r.Policy.Access, Expires: r.Policy.Expires,
 		})
 	})
@@ -134,7 +134,7 @@ func (s *Requester) roomOf(tx *store.Tx, r *corpus.Round) (room.Projection, erro
 }
 
 func isReady(view room.Projection, participant attestation.ParticipantID) bool {
-	member, ok := view.Seat(participant)
+	member, ok := view.Members[participant]
 	return ok && member.Ready
 }
 

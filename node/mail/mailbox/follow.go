@@ -1,6 +1,7 @@
 package mailbox
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -197,8 +198,9 @@ func (s *Follower) store(tx *store.Tx, id attestation.RoomID, p page) (uint64, e
 		return last, err
 	}
 	for _, r := range p.Records[last-p.After:] {
-		if err := checkSeal(tx, rs, r); err != nil {
-			return 0, err
+		// verifyAhead must have found the host to put the record next in this ledger.
+		if message, err := sealed(tx, rs, r); err != nil || !bytes.Equal(message, r.sealedOver) {
+			return 0, cmp.Or(err, error(ErrDiverged))
 		}
 		if r.Event == nil {
 			if err := r.Message.Verify(); err != nil {

@@ -49,13 +49,12 @@ func (s *Mailboxes) dropSome(tx *store.Tx, left leaver, receiptsToo bool) error 
 		err = errors.Join(err, s.move(tx, it, Dropped, "", reasonLeft))
 	}
 	key, ended := memberKey(left.Room, left.Member), 0
-	err = errors.Join(err, awaited.Scan(tx, store.Range[string]{Prefix: key}, func(_ string, id MessageID) (bool, error) {
-		if !receiptsToo {
-			return false, nil
-		}
-		ended++
-		return ended < endedAtOnce, s.presume(tx, id, left.Member, Dropped, "", reasonLeft)
-	}))
+	if receiptsToo {
+		err = errors.Join(err, awaited.Scan(tx, store.Range[string]{Prefix: key}, func(_ string, id MessageID) (bool, error) {
+			ended++
+			return ended < endedAtOnce, s.presume(tx, id, left.Member, Dropped, "", reasonLeft)
+		}))
+	}
 	if max(len(open), ended) >= endedAtOnce {
 		return errors.Join(err, leftovers.Put(tx, key, left))
 	}

@@ -1,7 +1,6 @@
 package mailbox
 
 import (
-	"bytes"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
@@ -37,15 +36,6 @@ func sealedAfter(rs roomState, last uint64, priorSeal string, r record) (_ []byt
 		content, err = json.Marshal(r.Event, json.Deterministic(true))
 	}
 	return fmt.Appendf(nil, "moot-ledger.v1\x00%s\x00%s\x00%d\x00%s\x00%s", rs.ID, rs.Name, last+1, priorSeal, attestation.DigestOf(content)), err
-}
-
-// checkSeal refuses a record that verifyAhead did not find the host to have put next in this ledger.
-func checkSeal(tx *store.Tx, rs roomState, r record) error {
-	message, err := sealed(tx, rs, r)
-	if err == nil && !bytes.Equal(message, r.sealedOver) {
-		return ErrDiverged
-	}
-	return err
 }
 
 // verifyAhead checks the signatures of what a page has past the record last, so that

@@ -13,7 +13,7 @@ import (
 
 func init() {
 	register("ListThreads", "List your rooms, with their members, the members' capability tags, and how many messages you have not read. For a team: its handles, roles and states.",
-		nil, caller.listThreads)
+		anyone, caller.listThreads)
 }
 
 type nothing struct{}

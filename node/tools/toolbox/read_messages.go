@@ -14,7 +14,7 @@ import (
 
 func init() {
 	register("ReadMessages", "Read a room, oldest first: its latest messages, whoever they were for, and the Bccs that were sent to you. "+
-		"What you only read here asks for no reply. In a team you get only your own conversation, and what is new in it does not come again as mail.", nil, caller.readMessages)
+		"What you only read here asks for no reply. In a team you get only your own conversation, and what is new in it does not come again as mail.", anyone, caller.readMessages)
 }
 
 const (

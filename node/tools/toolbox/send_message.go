@@ -15,7 +15,7 @@ import (
 func init() {
 	register("SendMessage", "Send a message to a room, as yourself. A member named in `to`, or as @name in the text, is asked to reply; "+
 		"with neither, nobody is woken. The result says that the message is queued, not that it was delivered. "+
-		"In a team, members are named by their handles, and `parent` is the controller.", nil, caller.sendMessage)
+		"In a team, members are named by their handles, and `parent` is the controller.", anyone, caller.sendMessage)
 }
 
 type sending struct {

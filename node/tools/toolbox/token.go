@@ -35,52 +35,45 @@ type grant struct {
 	calls sync.WaitGroup
 }
 
-// grants are kept by their token's digest, so that the time of a look-up tells
-// nothing about a token. They are never stored.
-type grants struct {
-	mu       sync.Mutex
-	byDigest map[attestation.Digest]*grant
-}
-
-// of returns a scope's grant. Having one for each bounds their number.
-func (gs *grants) of(scope Scope) *grant {
-	gs.mu.Lock()
-	defer gs.mu.Unlock()
-	for _, g := range gs.byDigest {
+// grantOf returns a scope's grant. Having one for each bounds their number.
+func (b *Box) grantOf(scope Scope) *grant {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, g := range b.grants {
 		if g.scope == scope {
 			return g
 		}
 	}
 	g := &grant{scope: scope, token: Token(attestation.Nonce() + attestation.Nonce())}
 	g.life, g.end = context.WithCancel(context.Background())
-	gs.byDigest[attestation.DigestOf(g.token)] = g
+	b.grants[attestation.DigestOf(g.token)] = g
 	return g
 }
 
 // revoke ends a grant and waits for its calls, so none acts afterwards.
-func (gs *grants) revoke(g *grant) {
-	gs.mu.Lock()
-	delete(gs.byDigest, attestation.DigestOf(g.token))
-	gs.mu.Unlock()
+func (b *Box) revoke(g *grant) {
+	b.mu.Lock()
+	delete(b.grants, attestation.DigestOf(g.token))
+	b.mu.Unlock()
 	g.end()
 	g.calls.Wait()
 }
 
 // Knows reports whether a token is current.
 func (b *Box) Knows(token Token) bool {
-	b.grants.mu.Lock()
-	defer b.grants.mu.Unlock()
-	return b.grants.byDigest[attestation.DigestOf(token)] != nil
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.grants[attestation.DigestOf(token)] != nil
 }
 
 // Under runs fn in a token's scope, with a context that ends with the token.
 func (b *Box) Under(ctx context.Context, token Token, fn func(context.Context, Scope) error) error {
-	b.grants.mu.Lock()
-	g := b.grants.byDigest[attestation.DigestOf(token)]
+	b.mu.Lock()
+	g := b.grants[attestation.DigestOf(token)]
 	if g != nil {
 		g.calls.Add(1)
 	}
-	b.grants.mu.Unlock()
+	b.mu.Unlock()
 	if g == nil {
 		return ErrToken
 	}
@@ -110,14 +103,14 @@ func (b *Box) Issue(name agent.Name, room string) (Pass, error) {
 		}
 		scope.Room = s.ID
 	}
-	return Pass{b.o.API, b.grants.of(scope).token}, nil
+	return Pass{b.o.API, b.grantOf(scope).token}, nil
 }
 
 // Lend returns how a harness starts the bridge for one turn. The pass is in a
 // private file, since every user of a machine can read command lines. If that
 // cannot be written the bridge will refuse to start, and the turn has only text.
 func (b *Box) Lend(scope Scope) (server inquirium.MCPServer, revoke func()) {
-	g := b.grants.of(scope)
+	g := b.grantOf(scope)
 	path := filepath.Join(b.o.Dir, "pass-"+attestation.Nonce())
 	raw, err := json.Marshal(Pass{b.o.API, g.token})
 	if err == nil {
@@ -131,7 +124,7 @@ func (b *Box) Lend(scope Scope) (server inquirium.MCPServer, revoke func()) {
 		server.Tools = append(server.Tools, t.Name)
 	}
 	return server, func() {
-		b.grants.revoke(g)
+		b.revoke(g)
 		_ = os.Remove(path) // what is left holds a dead token, until the next start
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -79,14 +80,16 @@ type Options struct {
 
 // A Box holds the tools, and the tokens that reach them.
 type Box struct {
-	o      Options
-	grants grants
+	o Options
+
+	mu sync.Mutex
+	// grants are kept by their token's digest, so that the time of a look-up tells
+	// nothing about a token. They are never stored.
+	grants map[attestation.Digest]*grant
 }
 
 // New returns the toolbox.
-func New(o Options) *Box {
-	return &Box{o: o, grants: grants{byDigest: map[attestation.Digest]*grant{}}}
-}
+func New(o Options) *Box { return &Box{o: o, grants: map[attestation.Digest]*grant{}} }
 
 // A Spec describes a tool to a model.
 type Spec struct {
@@ -97,17 +100,13 @@ type Spec struct {
 
 type tool struct {
 	Spec
-	// offered says why a caller may not use the tool. Nil offers it to all.
+	// offered says why a caller may not use the tool.
 	offered func(caller) error
 	run     func(context.Context, caller, jsontext.Value) (string, error)
 }
 
-func (t tool) refuses(c caller) error {
-	if t.offered == nil {
-		return nil
-	}
-	return t.offered(c)
-}
+// anyone offers a tool to every caller.
+func anyone(caller) error { return nil }
 
 var tools []tool
 
@@ -151,7 +150,7 @@ func (b *Box) Specs(scope Scope) ([]Spec, error) {
 	}
 	var specs []Spec
 	for _, t := range tools {
-		if t.refuses(c) != nil {
+		if t.offered(c) != nil {
 			continue
 		}
 		if t.Name == startThread {
@@ -180,7 +179,7 @@ func (b *Box) Call(ctx context.Context, scope Scope, name string, arguments json
 	if err := c.DB.View(func(tx *store.Tx) error { return c.Agents.Enabled(tx, scope.Agent) }); err != nil {
 		return "", err
 	}
-	if err := tools[at].refuses(c); err != nil {
+	if err := tools[at].offered(c); err != nil {
 		return "", err
 	}
 	return tools[at].run(ctx, c, arguments)
