@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"moot/internal/store"
 	"moot/internal/wake"
 )
 
@@ -19,8 +18,8 @@ type active struct {
 	cancel    context.CancelCauseFunc
 }
 
-func (s *Service) activeFor(tx *store.Tx, t terms, cancel context.CancelCauseFunc) (a *active, err error) {
-	a = &active{cancel: cancel}
+func (s *Service) activeFor(t terms, cancel context.CancelCauseFunc) *active {
+	a := &active{cancel: cancel}
 	for _, payer := range t.chain {
 		a.payers = append(a.payers, payer.Profile.Name)
 	}
@@ -28,9 +27,9 @@ func (s *Service) activeFor(tx *store.Tx, t terms, cancel context.CancelCauseFun
 		a.step = stepKey{t.seat.ID, t.step}
 	}
 	if t.turn {
-		a.session, err = s.exclusive(tx, t.talk, t.chain[0].Profile)
+		a.session = s.exclusive(t.talk, t.chain[0].Profile)
 	}
-	return a, err
+	return a
 }
 
 const jobEnded wake.Topic = "job-ended"

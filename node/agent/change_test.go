@@ -32,10 +32,9 @@ func TestSetChangesOnlyWhatItNames(t *testing.T) {
 	testkit.Must(t, err)
 	added := n.add(agent.Profile{
 		Name: "a", Instructions: "be brief", Tags: []string{"go"}, Budget: agent.Budget{Day: agent.Amount{Calls: 9, Tokens: 70_000}},
-		Runtime: inquirium.Config{Runtime: "harness", Session: "mine", Tools: inquirium.Tools{Folder: folder, Allow: []string{"Read"}}},
+		Runtime: inquirium.Config{Runtime: "harness", Tools: inquirium.Tools{Folder: folder, Allow: []string{"Read"}}},
 	})
-	n.bind("r", "a", "")
-	is(t, n.ask("r", "1", "q"), nil)
+	n.runsOn("a", "room:1", "")
 	before, want := n.show("a"), added.Profile
 
 	want.Budget.Day.Calls, want.Display = 7, "Zo\u00eb"

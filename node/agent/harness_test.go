@@ -146,6 +146,7 @@ func TestALostSessionFailsUntilItIsRebound(t *testing.T) {
 	equal(t, n.show("a").Spent.Calls, 2)
 	is(t, n.rebind("a", agent.Rebinding{Room: "room:unknown"}), agent.ErrNoSession)
 	is(t, n.rebind("a", agent.Rebinding{Session: "--help"}), agent.ErrProfile)
+	is(t, n.rebind("a", agent.Rebinding{Session: "mine"}), agent.ErrNoSession)
 	testkit.Must(t, n.rebind("a", agent.Rebinding{}))
 	equal(t, n.say("r", "anew"), "resumed:")
 	testkit.Must(t, n.rebind("a", agent.Rebinding{Room: "room:r", Session: "mine"}))
@@ -154,15 +155,11 @@ func TestALostSessionFailsUntilItIsRebound(t *testing.T) {
 
 func TestTheOwnersConversationServesOnlyTheOwner(t *testing.T) {
 	n := start(t, testkit.Store(t))
-	n.add(harness("a", inquirium.Config{Session: "mine"}))
 	n.add(agent.Profile{Name: "c", Runtime: inquirium.Config{Runtime: "command", Command: "echo {session}", Session: "mine"}})
-	for _, name := range []agent.Name{"a", "c"} {
-		own, lent := agent.BindingID(name+"-own"), agent.BindingID(name+"-lent")
-		n.bindRoom(own, name, "")
-		n.bindRoom(lent, name, bob)
-		equal(t, strings.Contains(n.say(own, "q"), "mine"), true)
-		equal(t, strings.Contains(n.say(lent, "q"), "mine"), false)
-	}
+	n.bindRoom("own", "c", "")
+	n.bindRoom("lent", "c", bob)
+	equal(t, n.say("own", "q"), "mine")
+	equal(t, strings.Contains(n.say("lent", "q"), "mine"), false)
 }
 
 func TestToolGrants(t *testing.T) {
@@ -202,7 +199,7 @@ func TestToolGrants(t *testing.T) {
 
 func TestAReviewNeedsNoSlotAndIsCharged(t *testing.T) {
 	n := start(t, testkit.Store(t))
-	p := harness("a", inquirium.Config{Session: "mine", Tools: inquirium.Tools{Folder: t.TempDir(), Approval: inquirium.AutoReview}})
+	p := harness("a", inquirium.Config{Tools: inquirium.Tools{Folder: t.TempDir(), Approval: inquirium.AutoReview}})
 	p.Budget.Concurrent = 1
 	n.add(p)
 	n.bindRoom("r", "a", bob)

@@ -2,11 +2,13 @@ package agent
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/node/inquirium"
 )
 
 // ErrCannotAsk keeps others' words from a turn that could act on them unasked.
@@ -46,28 +48,41 @@ func (in *Influence) Add(tx *store.Tx, read ...Origin) error {
 }
 
 // outside holds what each agent has been told in a conversation that moot does not
-// run: a session of its owner's, or an independent agent's one memory.
-var outside = store.NewTable[attestation.ParticipantID, Origin]("agent-outside")
+// run: a session of its owner's, an independent agent's one memory, or what a
+// command keeps of a standing room under {session}.
+var outside = store.NewTable[outsideKey, Origin]("agent-outside")
 
-// Outside returns the influence on that conversation. moot cannot see it end, so
+// An outsideKey is "PARTICIPANT", or for a command's room "PARTICIPANT/ROOM".
+type outsideKey string
+
+func outsideOf(who attestation.ParticipantID, room attestation.RoomID) outsideKey {
+	return outsideKey(strings.TrimSuffix(string(who)+"/"+string(room), "/"))
+}
+
+func dropOutside(tx *store.Tx, who attestation.ParticipantID) error {
+	return outside.Scan(tx, store.Range[outsideKey]{Prefix: outsideOf(who, "")}, func(key outsideKey, _ Origin) (bool, error) {
+		return true, outside.Delete(tx, key)
+	})
+}
+
+// Outside returns the influence on the owner's session. moot cannot see it end, so
 // it lasts until the owner rebinds the agent.
 func (s *Service) Outside(tx *store.Tx, name Name) (*Influence, error) {
 	agent, err := s.Get(tx, name)
 	if err != nil {
 		return nil, err
 	}
-	told, _, err := outside.Get(tx, agent.Participant)
-	return &Influence{origin: told, keep: keepOutside(agent.Participant)}, err
+	key := outsideOf(agent.Participant, "")
+	told, _, err := outside.Get(tx, key)
+	return &Influence{origin: told, keep: key.keep}, err
 }
 
-func keepOutside(of attestation.ParticipantID) func(*store.Tx, Origin) error {
-	return func(tx *store.Tx, read Origin) error {
-		told, found, err := outside.Get(tx, of)
-		if !found {
-			return err
-		}
-		return outside.Put(tx, of, told.With(read))
+func (key outsideKey) keep(tx *store.Tx, read Origin) error {
+	told, found, err := outside.Get(tx, key)
+	if !found {
+		return err
 	}
+	return outside.Put(tx, key, told.With(read))
 }
 
 // recall gives a turn its influence: the job's origin, and what its conversation
@@ -85,11 +100,21 @@ func (r *run) recall(tx *store.Tx) (err error) {
 	}
 	switch {
 	case p.Independent():
-		told, _, err = outside.Get(tx, r.worker)
-		r.heard.keep = keepOutside(r.worker)
+		key := outsideOf(r.worker, "")
+		told, _, err = outside.Get(tx, key)
+		r.heard.keep = key.keep
+	case r.screen: // its session begins and ends with it
+	case slices.Contains(driver.Takes, inquirium.SetSession) && r.terms.talk.part == mailConsumer:
+		// Any command may remember, since a script can read MOOT_SESSION. In a
+		// round it has no tools, and what it says there is never the owner's alone.
+		key, found := outsideOf(r.worker, r.terms.talk.room), false
+		if told, found, err = outside.Get(tx, key); err == nil && !found {
+			told, err = FromOwner(), outside.Put(tx, key, FromOwner())
+		}
+		r.heard.keep = key.keep
 	case driver.Sessions:
 		var session openSession
-		session, err = r.terms.talk.session(tx, p)
+		session, err = r.terms.talk.session(tx)
 		told = session.Origin
 		if err == nil && len(unasked) > 0 && len(told.Peers) == 0 && !r.Origin.With(told).OwnerAlone() {
 			// Without its tools the harness works in another folder, where it could not resume.

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"moot/acceptance/testkit"
+	"moot/attestation"
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/inquirium"
@@ -61,4 +62,40 @@ func TestTheOwnersSessionStaysInfluencedUntilARebind(t *testing.T) {
 	equal(t, alone(), false)
 	testkit.Must(t, n.rebind("a", agent.Rebinding{}))
 	equal(t, alone(), true)
+}
+
+func TestACommandRemembersARoomUntilARebind(t *testing.T) {
+	n := start(t, testkit.Store(t))
+	n.add(echo("a"))
+	alone := func(room attestation.RoomID, origin agent.Origin, read ...agent.Origin) (alone bool) {
+		t.Helper()
+		_, err := n.Do(testkit.Context(t), agent.Job{Origin: origin, Task: agent.MailTurn{Agent: "a", Room: room, Write: func(r agent.Reader) (inquirium.Request, agent.Place) {
+			alone = r.Heard.Origin().OwnerAlone()
+			is(t, n.db.Update(func(tx *store.Tx) error { return r.Heard.Add(tx, read...) }), nil)
+			return inquirium.Request{}, agent.Place{}
+		}}})
+		testkit.Must(t, err)
+		return alone
+	}
+	equal(t, alone("written", agent.FromPeer(bob)), false)
+	equal(t, alone("read", agent.FromOwner(), agent.FromPeer(eve)), true)
+	n.restart()
+	equal(t, alone("written", agent.FromOwner()), false)
+	equal(t, alone("other", agent.FromOwner()), true)
+	testkit.Must(t, n.rebind("a", agent.Rebinding{Room: "written"}))
+	equal(t, alone("written", agent.FromOwner()), true)
+	equal(t, alone("read", agent.FromOwner()), false)
+}
+
+func TestAScreenThatAPeerTypedOnTakesUnaskedToolsAway(t *testing.T) {
+	n := start(t, testkit.Store(t))
+	w := n.watcher(agent.Profile{Name: "a", Runtime: inquirium.Config{Runtime: "unasking", Tools: inquirium.Tools{
+		Folder: t.TempDir(), Allow: []string{"shell", "patch"}, Approval: inquirium.FullAccess,
+	}}})
+	for want, origin := range map[string]agent.Origin{"[shell patch] false": agent.FromOwner(), "[patch] false": agent.FromPeer(bob)} {
+		w.view.Origin = origin
+		got, err := w.look("which tools")
+		testkit.Must(t, err)
+		equal(t, got, want)
+	}
 }

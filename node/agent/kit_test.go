@@ -52,7 +52,7 @@ func (n *node) restart() {
 	program.Name, program.Tooling = "program", inquirium.MCPTools
 	harness := fake
 	harness.Name, harness.Sessions = "harness", true
-	harness.Takes = []inquirium.Setting{inquirium.SetSession, inquirium.SetFolder, inquirium.SetTools, inquirium.SetApproval}
+	harness.Takes = []inquirium.Setting{inquirium.SetFolder, inquirium.SetTools, inquirium.SetApproval}
 	harness.Open = func(c inquirium.Config, _ inquirium.Host) inquirium.Runtime { return fakeHarness{n, c} }
 	unasking := harness
 	unasking.Name, unasking.Unasked = "unasking", func(inquirium.Config) []string { return []string{"shell"} }

@@ -119,12 +119,7 @@ func (s *Service) put(tx *store.Tx, p Profile, replace bool) (Agent, error) {
 		// A new key, so that nothing bound to the stopped agent comes back.
 		key := attestation.NewKey()
 		agent = Agent{Participant: key.Participant(), State: Running, Added: s.now()}
-		if err := errors.Join(keys.Put(tx, p.Name, key), outside.Put(tx, agent.Participant, FromOwner())); err != nil {
-			return Agent{}, err
-		}
-	}
-	if agent.Profile.Runtime.Session != p.Runtime.Session {
-		if err := sessions.Delete(tx, ownSession(p.Name)); err != nil {
+		if err := errors.Join(keys.Put(tx, p.Name, key), outside.Put(tx, outsideOf(agent.Participant, ""), FromOwner())); err != nil {
 			return Agent{}, err
 		}
 	}
@@ -187,7 +182,7 @@ func (s *Service) move(tx *store.Tx, name Name, to State) error {
 	if to == Stopped {
 		all := func(Session) bool { return true }
 		if err := errors.Join(dropSessions(tx, sessionKey(name+"/"), all), conformance.Delete(tx, name), dropLogins(tx, name),
-			briefed.Delete(tx, agent.Participant), outside.Delete(tx, agent.Participant), unseat(tx, name), teamModels.Delete(tx, name)); err != nil {
+			briefed.Delete(tx, agent.Participant), dropOutside(tx, agent.Participant), unseat(tx, name), teamModels.Delete(tx, name)); err != nil {
 			return err
 		}
 	}

@@ -47,7 +47,7 @@ func (b binding) allows(look Look) error {
 	return nil
 }
 
-// look returns the screen for a call, or the notice that there is none.
+// look returns the screen for a call, whose origin it joins, or the notice that there is none.
 func (r *run) look(ctx context.Context, look Look) (inquirium.Material, error) {
 	s, b := r.s, r.terms.seat
 	if err := b.allows(look); err != nil {
@@ -64,7 +64,9 @@ func (r *run) look(ctx context.Context, look Look) (inquirium.Material, error) {
 	}
 	event := Event{Kind: EventObserved, Binding: b.ID, Peer: b.Peer, Step: r.terms.step, Seen: &Seen{view.Publication, view.Digest}}
 	shown := view.material()
-	if refused != nil {
+	if refused == nil {
+		r.Origin = r.Origin.With(view.Origin)
+	} else {
 		why := refusal.From(refusal.Agent, refused)
 		if why.Kind == refusal.Internal { // its text is not for a reply that goes to peers
 			why = why.Because("the terminal could not be read")

@@ -173,7 +173,8 @@ func TestRefusal04MappingIsCheckedBeforeAnyRead(t *testing.T) {
 
 func TestRefusal07AHarnessKeepsNoScreenOverARestart(t *testing.T) {
 	n := start(t, testkit.Store(t))
-	w := n.watcher(harness("one", inquirium.Config{Session: "mine"}))
+	w := n.watcher(harness("one", inquirium.Config{}))
+	w.say(w.id, "without a screen") // so there is a session that it could have resumed
 	for range 2 {
 		if reply, err := w.look("?"); err != nil || reply != "resumed:" {
 			t.Fatalf("a call with a screen shares a session: %q, %v", reply, err)
@@ -182,7 +183,7 @@ func TestRefusal07AHarnessKeepsNoScreenOverARestart(t *testing.T) {
 	left := func() int {
 		entries, err := os.ReadDir(n.home.Path("sessions"))
 		testkit.Must(t, err)
-		return len(entries)
+		return len(entries) - 1 // but for that session's
 	}
 	if left() != 2 { // nothing has swept yet, as after a crash
 		t.Fatalf("%d workspaces for two calls", left())

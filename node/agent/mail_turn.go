@@ -52,11 +52,14 @@ func (t MailTurn) terms(s *Service, tx *store.Tx, payer attestation.NodeID) (ter
 	return terms{chain: payers, turn: true, talk: mailConversation(payers[0], t.Room), step: t.Step}, nil
 }
 
-func (t MailTurn) prepare(_ context.Context, r *run) error {
+func (t MailTurn) prepare(ctx context.Context, r *run) error {
+	if err := r.write(ctx, r.recall); err != nil {
+		return err
+	}
 	driver := r.s.driver(r.profile().Runtime)
 	reader := Reader{Tooling: driver.Tooling, Heard: r.heard}
 	if driver.Sessions {
-		session, err := store.Read(r.s.db, func(tx *store.Tx) (openSession, error) { return r.terms.talk.session(tx, r.profile()) })
+		session, err := store.Read(r.s.db, r.terms.talk.session)
 		if err != nil {
 			return err
 		}

@@ -29,15 +29,18 @@ func (t RoundTurn) terms(s *Service, tx *store.Tx, payer attestation.NodeID) (te
 }
 
 func (t RoundTurn) prepare(ctx context.Context, r *run) error {
-	if t.Look == nil {
-		return r.prepareTurn(t.Request)
+	var shown []inquirium.Material
+	if t.Look != nil {
+		screen, err := r.look(ctx, *t.Look)
+		if err != nil {
+			return err
+		}
+		shown, r.screen = append(shown, screen), true
 	}
-	screen, err := r.look(ctx, *t.Look)
-	if err != nil {
+	if err := r.write(ctx, r.recall); err != nil { // after the look, since the screen may hold others' words
 		return err
 	}
-	r.screen = true
-	return r.prepareTurn(t.Request, screen)
+	return r.prepareTurn(t.Request, shown...)
 }
 
 // prepareTurn writes the call for a request. A screen goes to the runtime, and

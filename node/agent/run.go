@@ -44,14 +44,10 @@ func (s *Service) Do(ctx context.Context, job Job) (Outcome, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	r := &run{Job: job, s: s}
-	if err := s.db.View(func(tx *store.Tx) (err error) {
-		if r.terms, err = r.check(s, tx); err == nil {
-			r.active, err = s.activeFor(tx, r.terms, cancel)
-		}
-		return err
-	}); err != nil {
+	if err := r.readTerms(); err != nil {
 		return Outcome{}, err
 	}
+	r.active = s.activeFor(r.terms, cancel)
 	// The job is listed before its reservation is checked, so a Suspend or a
 	// Release either refuses the one or finds the other.
 	if err := s.await(ctx, func() bool { return s.enlist(r.active) }); err != nil {
@@ -75,17 +71,17 @@ func (s *Service) Do(ctx context.Context, job Job) (Outcome, error) {
 
 func (r *run) profile() Profile { return r.terms.chain[0].Profile }
 
-func (r *run) do(ctx context.Context) (outcome Outcome, err error) {
-	// The profile may have changed during the wait.
+func (r *run) readTerms() error {
 	now, err := store.Read(r.s.db, func(tx *store.Tx) (terms, error) { return r.check(r.s, tx) })
-	if err != nil {
-		return Outcome{}, err
+	if err == nil {
+		r.terms = now
 	}
-	r.terms = now
-	if now.turn {
-		if err := r.write(ctx, r.recall); err != nil {
-			return Outcome{}, err
-		}
+	return err
+}
+
+func (r *run) do(ctx context.Context) (outcome Outcome, err error) {
+	if err := r.readTerms(); err != nil { // the profile may have changed during the wait
+		return Outcome{}, err
 	}
 	if err := r.Task.prepare(ctx, r); err != nil {
 		return Outcome{}, err
@@ -93,7 +89,7 @@ func (r *run) do(ctx context.Context) (outcome Outcome, err error) {
 	if err := r.write(ctx, r.reserve); err != nil {
 		return Outcome{}, err
 	}
-	r.live = r.s.live.begin(Live{Agent: now.chain.name(), Binding: now.binding(), Peer: r.Origin.Payer, Purpose: r.purpose()}, now.turn)
+	r.live = r.s.live.begin(Live{Agent: r.terms.chain.name(), Binding: r.terms.binding(), Peer: r.Origin.Payer, Purpose: r.purpose()}, r.terms.turn)
 	started := time.Now()
 	reply, weights, failure := r.send(ctx)
 	outcome = Outcome{reply.Text, attestation.DigestOf(reply.Text), reply.Context, weights, reply.WithoutTools}

@@ -118,6 +118,7 @@ type View struct {
 	Captured time.Time
 	Digest   attestation.Digest
 	Text     string
+	Origin   Origin // the terminal's owner, and whoever has typed there
 }
 
 const maxSummary = 512 // bytes

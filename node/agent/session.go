@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,7 +15,7 @@ import (
 // A Session is what the node keeps of a harness's conversation: its id, and
 // never what was said.
 type Session struct {
-	Room      attestation.RoomID `json:"room,omitzero" doc:"Absent for the owner's own conversation."`
+	Room      attestation.RoomID `json:"room,omitzero"`
 	ID        string             `json:"id,omitzero" doc:"The harness's id. Absent until it reports one."`
 	Lost      bool               `json:"lost,omitzero" doc:"The harness could not resume it. Calls fail until a rebind."`
 	Workspace string             `json:"workspace" doc:"Its directory under sessions/ in the home."`
@@ -25,12 +24,10 @@ type Session struct {
 	Origin    Origin             `json:"origin,omitzero" doc:"Whose words it has been told."`
 }
 
-// A sessionKey is "AGENT/own" or "AGENT/" and the name of a room's conversation.
+// A sessionKey is "AGENT/" and the name of a room's conversation.
 type sessionKey string
 
 var sessions = store.NewTable[sessionKey, Session]("agent-session")
-
-func ownSession(name Name) sessionKey { return sessionKey(name + "/own") }
 
 // A conversation is an agent's talk in one room. A chair that also sits on the
 // panel has one for each part.
@@ -82,16 +79,7 @@ type openSession struct {
 }
 
 // session returns a conversation's session, as it is stored or as it begins.
-func (c conversation) session(tx *store.Tx, p Profile) (openSession, error) {
-	if c.private {
-		own, found, err := sessions.Get(tx, ownSession(c.agent))
-		if !found {
-			own = Session{ID: c.chosen(p), Origin: FromOwner()}
-		}
-		if found || own.ID != "" || err != nil {
-			return openSession{ownSession(c.agent), own}, err
-		}
-	}
+func (c conversation) session(tx *store.Tx) (openSession, error) {
 	session, found, err := sessions.Get(tx, c.key())
 	if !found {
 		session = Session{Room: c.room, Expires: c.expires, Origin: FromOwner()}
@@ -101,12 +89,11 @@ func (c conversation) session(tx *store.Tx, p Profile) (openSession, error) {
 
 // exclusive names what a turn must have to itself, or is empty. Children share
 // the conversation that their parent's profile names.
-func (s *Service) exclusive(tx *store.Tx, c conversation, p Profile) (string, error) {
-	if chosen := c.chosen(p); chosen != "" || !s.driver(p.Runtime).Sessions {
-		return chosen, nil
+func (s *Service) exclusive(c conversation, p Profile) string {
+	if s.driver(p.Runtime).Sessions {
+		return string(c.key())
 	}
-	session, err := c.session(tx, p)
-	return string(session.key), err
+	return c.chosen(p)
 }
 
 // openSession gives a run its session, unless that is lost.
@@ -118,7 +105,7 @@ func (r *run) openSession(tx *store.Tx) (err error) {
 		r.session.Workspace = conversationName(attestation.Nonce())
 		return nil
 	}
-	r.session, err = r.terms.talk.session(tx, r.profile())
+	r.session, err = r.terms.talk.session(tx)
 	switch {
 	case err != nil:
 		return err
@@ -146,38 +133,39 @@ var sessionID = regexp.MustCompile(`^\w[\w.:@/+=-]{0,255}$`)
 
 // A Rebinding says which of an agent's sessions to replace, and with what.
 type Rebinding struct {
-	Room    string `json:"room,omitzero" maxLength:"512" doc:"A room's id; the API also takes a standing room's name. Without it: the owner's own conversation if session is given, and else every lost session."`
+	Room    string `json:"room,omitzero" maxLength:"512" doc:"A room's id; the API also takes a standing room's name. Without it, every lost session."`
 	Session string `json:"session,omitzero" doc:"The harness's id of the conversation to go on with. Without it, a new one starts."`
 }
 
-// Rebind replaces sessions of an agent, and returns them as they now are. A plain
-// one is also the owner's word that their own session with it has begun anew.
+// Rebind replaces sessions of an agent, and returns them as they now are. It is also
+// the owner's word that a conversation which moot does not run has begun anew: a
+// command's in that room, or without a room, their own session with the agent.
 func (s *Service) Rebind(tx *store.Tx, name Name, to Rebinding) ([]Session, error) {
 	agent, err := s.Get(tx, name)
 	if err != nil {
 		return nil, err
 	}
-	told, _, err := outside.Get(tx, agent.Participant)
-	afresh := err == nil && to == Rebinding{} && !told.OwnerAlone()
+	elsewhere := outsideOf(agent.Participant, attestation.RoomID(to.Room))
+	told, found, err := outside.Get(tx, elsewhere)
+	afresh := err == nil && to.Session == "" && (found || to.Room == "") && !told.OwnerAlone()
 	if afresh {
-		err = outside.Put(tx, agent.Participant, FromOwner())
+		err = outside.Put(tx, elsewhere, FromOwner())
 	}
-	switch {
+	switch runtime := agent.Profile.Runtime; {
 	case err != nil:
 		return nil, err
-	case afresh && !s.driver(agent.Profile.Runtime).Sessions:
+	case afresh && !s.driver(runtime).Sessions:
 		return nil, s.trace(tx, name, Event{Kind: EventRebound})
-	case !s.driver(agent.Profile.Runtime).Sessions:
-		return nil, ErrNoSession.Because("the %s runtime keeps no sessions", agent.Profile.Runtime.Runtime).Then("there is nothing to rebind")
+	case !s.driver(runtime).Sessions:
+		return nil, ErrNoSession.Because("the %s runtime keeps no sessions", runtime.Runtime).Then("there is nothing to rebind")
 	case to.Session != "" && !sessionID.MatchString(to.Session):
 		return nil, ErrProfile.Because("%.64q is not a session id", to.Session).Then("give the id as the harness prints it")
-	}
-	if to.Room == "" && to.Session != "" && !slices.Contains(s.driver(agent.Profile.Runtime).Takes, inquirium.SetSession) {
-		return nil, ErrNoSession.Because("the %s runtime keeps its sessions apart from yours, one for each room", agent.Profile.Runtime.Runtime).
+	case to.Session != "" && to.Room == "":
+		return nil, ErrNoSession.Because("the %s runtime keeps its sessions apart from yours, one for each room", runtime.Runtime).
 			Then("name the room with --room; `moot agent show %s` lists them", name)
 	}
 	chosen, err := sessionsWhere(tx, sessionKey(name+"/"), func(old Session) bool {
-		if to == (Rebinding{}) {
+		if to.Room == "" {
 			return old.Lost
 		}
 		return string(old.Room) == to.Room
@@ -185,8 +173,6 @@ func (s *Service) Rebind(tx *store.Tx, name Name, to Rebinding) ([]Session, erro
 	switch {
 	case err != nil:
 		return nil, err
-	case to.Room == "" && to.Session != "":
-		chosen[ownSession(name)] = Session{}
 	case to.Room != "" && len(chosen) == 0:
 		return nil, ErrNoSession.Because("agent %s has no session in %.80q", name, to.Room)
 	}

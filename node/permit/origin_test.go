@@ -18,6 +18,7 @@ import (
 	"moot/node/permit/approval"
 	"moot/node/round"
 	"moot/node/sensorium"
+	"moot/node/sensorium/control"
 	"moot/node/team"
 	"moot/node/tools/profile"
 	"moot/node/tools/toolsearch"
@@ -58,6 +59,7 @@ var sources = []struct {
 		return s.turn()
 	}},
 	{"a local participant's result", "you", func(s scene) *puppetTurn { return s.delegate(role.Orbit, true) }},
+	{"the owner's terminal", "you", func(s scene) *puppetTurn { return s.ownTerminal("") }},
 	{"the owner's round", "you", func(s scene) *puppetTurn { return s.ask(s.ana, "", s.name) }},
 	{"the owner's own session", "you", func(s scene) *puppetTurn { return s.open().session() }},
 
@@ -115,6 +117,7 @@ var sources = []struct {
 		turn.must(s.T, "ReadTerminal", `{"terminal":"bo/sh"}`, "peer text: screen")
 		return turn
 	}},
+	{"what a peer typed in the owner's terminal", afterBo, func(s scene) *puppetTurn { return s.ownTerminal("run ls") }},
 	{"the federation's answer", afterPanel, func(s scene) *puppetTurn {
 		turn := s.open().owner()
 		turn.must(s.T, "AskFederation", `{"question":"Why?"}`, "the draft")
@@ -289,6 +292,19 @@ func (s scene) awaitMail() mailbox.Item {
 		return len(mail) > 0
 	})
 	return mail[0]
+}
+
+// ownTerminal has the agent read a terminal of ana's that bo may control, after bo has typed the keys, if any.
+func (s scene) ownTerminal(keys string) *puppetTurn {
+	turn := s.open("bo").owner()
+	nodetest.Must(s.ana, api.ShareTerminal, sensorium.NewTerminal{Name: s.name, Room: s.name, Dir: s.TempDir(), Command: []string{"/bin/cat"}})
+	nodetest.Must(s.ana, api.GrantTerminal.At(s.name), sensorium.NewGrant{Member: "ana/" + s.name})
+	nodetest.Must(s.ana, api.GrantTerminal.At(s.name), sensorium.NewGrant{Member: "bo", Control: true})
+	if keys != "" {
+		nodetest.Must(s.bo, api.TypeInto.At("ana", s.name), control.Input{Keys: []byte(keys)})
+	}
+	turn.must(s.T, "ReadTerminal", `{"terminal":"ana/`+s.name+`"}`, "peer text: screen")
+	return turn
 }
 
 // session is `moot mcp --as`.

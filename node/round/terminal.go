@@ -131,12 +131,16 @@ func (s *common) ReadTerminal(ctx context.Context, look sensorium.Look) (agent.V
 	} else if err != nil {
 		return agent.View{}, err
 	}
+	origin := agent.FromNode(sight.Owner, s.self)
+	for _, typist := range sight.Typists {
+		origin = origin.With(agent.FromNode(typist, s.self))
+	}
 	return agent.View{
 		Publication: agent.Publication{
 			Source: sight.Terminal, Owner: sight.Owner, Interface: string(sight.Interface),
 			Generation: string(sight.Generation), Impact: inquirium.Impact(sight.Impact),
 		},
-		Room: sight.Room, Viewer: look.As, Tier: agent.Tier(sight.Tier), Summary: sight.Summary,
+		Room: sight.Room, Viewer: look.As, Tier: agent.Tier(sight.Tier), Summary: sight.Summary, Origin: origin,
 		Captured: sight.Captured, Digest: sight.Digest, Text: strings.TrimRight(strings.Join(sight.Rows, "\n"), "\n"),
 	}, nil
 }

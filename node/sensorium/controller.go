@@ -2,6 +2,7 @@ package sensorium
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"moot/attestation"
@@ -17,6 +18,18 @@ type Controlled struct {
 	// Stretch changes when control has been impossible in between, so that a
 	// lease does not outlive a pause or a revocation that nobody looked in on.
 	Stretch uint64
+
+	terminal *terminal
+}
+
+// NoteTypist records that a node is about to send input, before any screen can show it.
+func (c Controlled) NoteTypist(node attestation.NodeID) {
+	t := c.terminal
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !slices.Contains(t.typists, node) {
+		t.typists = append(t.typists, node)
+	}
 }
 
 // Controller is the check for control, as of now: membership with actuate, a
@@ -51,7 +64,7 @@ func (t *terminal) controller(id InterfaceID, to grantee) (Controlled, error) {
 	case t.exit() != nil:
 		return Controlled{}, ErrEnded
 	}
-	return Controlled{t.name, g.member, Generation(t.descriptor.Generation), t.source, g.expires, g.stretch}, nil
+	return Controlled{t.name, g.member, Generation(t.descriptor.Generation), t.source, g.expires, g.stretch, t}, nil
 }
 
 // interrupt starts a grant's next stretch of control.

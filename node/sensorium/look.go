@@ -3,6 +3,7 @@ package sensorium
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"moot/attestation"
@@ -35,14 +36,15 @@ type lookRequest struct {
 
 // A lookReply has no update and no key while the terminal is paused.
 type lookReply struct {
-	Room       attestation.RoomID `json:"room,omitzero"` // none for an owner who looks at their own
-	Descriptor record.Descriptor  `json:"descriptor"`
-	Status     record.Status      `json:"status"`
-	Ended      bool               `json:"ended,omitzero"`
-	Update     *update            `json:"update,omitzero"`
-	Audience   uint32             `json:"audience,omitzero"`
-	Key        *seal.Key          `json:"key,omitzero"`
-	Revision   string             `json:"revision" maxLength:"256"` // for After: hold the look while this stands
+	Room       attestation.RoomID   `json:"room,omitzero"` // none for an owner who looks at their own
+	Descriptor record.Descriptor    `json:"descriptor"`
+	Status     record.Status        `json:"status"`
+	Ended      bool                 `json:"ended,omitzero"`
+	Update     *update              `json:"update,omitzero"`
+	Typists    []attestation.NodeID `json:"typists,omitzero"` // only for the owner's own node
+	Audience   uint32               `json:"audience,omitzero"`
+	Key        *seal.Key            `json:"key,omitzero"`
+	Revision   string               `json:"revision" maxLength:"256"` // for After: hold the look while this stands
 }
 
 func (s *Service) serveLook(ctx context.Context, from attestation.NodeID, req lookRequest) (lookReply, error) {
@@ -108,7 +110,9 @@ func (t *terminal) answer(from attestation.NodeID, req lookRequest) (lookReply, 
 		t.capture()
 		reply.Update = new(t.update(view))
 	}
-	if req.Watch && from != t.s.self {
+	if from == t.s.self {
+		reply.Typists = slices.Clone(t.typists)
+	} else if req.Watch {
 		if key, ok := f.keys.Hand(from); ok {
 			reply.Audience, reply.Key = f.keys.Number, &key
 		}

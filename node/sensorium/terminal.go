@@ -36,6 +36,7 @@ type terminal struct {
 	stopped    bool
 	holder     string
 	stretches  uint64
+	typists    []attestation.NodeID // all that have sent input, which the program may show at any later time
 	grants     map[grantee]*grant
 	feeds      map[attestation.RoomID]*feed // one for each room with a grant
 	picture    picture                      // the last one taken

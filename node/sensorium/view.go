@@ -106,4 +106,7 @@ type Sight struct {
 	Captured   time.Time          `json:"captured"`
 	Tier       record.Tier        `json:"tier"`
 	Ended      bool               `json:"ended,omitzero" doc:"The program has ended, and this is its last screen."`
+
+	// Typists are the nodes that have sent input to one of this node's own terminals.
+	Typists []attestation.NodeID `json:"-"`
 }

@@ -75,6 +75,9 @@ func (v *viewer) ask(ctx context.Context, request lookRequest) (lookReply, error
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	reply, err := link.Call(ctx, v.s.o.Link, v.owner.Node, lookRoute, request)
+	if v.remote() {
+		reply.Typists = nil // a peer could name anyone
+	}
 	if err == nil && request.Room != "" && reply.Room != request.Room && v.remote() {
 		err = ErrSchema.Because("the owner's node answered for another room")
 	}
@@ -106,7 +109,7 @@ func (v *viewer) see(reply lookReply, u *update, known position) (Sight, error) 
 	if err := checkOrder(v.last, next, known); err != nil {
 		return Sight{}, err
 	}
-	v.last = next
+	v.last, sight.Typists = next, reply.Typists
 	sight.Terminal, sight.Owner, sight.Room, sight.Ended = v.owner.Name+"/"+v.request.Name, v.owner.Node, reply.Room, reply.Ended
 	return sight, nil
 }

@@ -57,7 +57,8 @@ With --room and --session, that room goes on in a conversation that the harness 
 and its members can ask about anything that the conversation holds.
 
 Without flags, it also tells the node that your own session with the agent (moot mcp --as)
-has begun anew, and no longer holds other nodes' words.`
+has begun anew, and no longer holds other nodes' words. With --room, it says that of a
+command agent's memory of the room.`
 	cmd.Flags().StringVar(&to.Room, "room", "", "only the session of this `ROOM`: a standing room's name, or an id from 'moot agent show'")
 	cmd.Flags().StringVar(&to.Session, "session", "", "go on with the harness's conversation `ID`")
 	return cmd

@@ -207,6 +207,7 @@ func (s *Service) dispatch(ctx context.Context, key operationKey, do effect) (re
 	if err != nil {
 		return record.Refused, refusal.From(refusal.Sensorium, err)
 	}
+	r.NoteTypist(key.by.node)
 	result := do(ctx, r.Source)
 	if result == record.Failed {
 		return result, ErrFailed

@@ -6,7 +6,6 @@ import (
 
 	"moot/internal/store"
 	"moot/internal/text"
-	"moot/node/agent"
 	"moot/node/inquirium"
 	"moot/node/sensorium"
 )
@@ -41,7 +40,7 @@ func (c caller) readTerminal(ctx context.Context, in terminalRead) (string, erro
 		return "", err
 	}
 	screen, err := store.Write(c.DB, func(tx *store.Tx) (inquirium.Material, error) {
-		if err := c.heard.Add(tx, agent.FromNode(view.Owner, c.Self)); err != nil {
+		if err := c.heard.Add(tx, view.Origin); err != nil {
 			return inquirium.Material{}, err
 		}
 		return c.Agents.Glance(tx, c.agent.Profile.Name, view)
