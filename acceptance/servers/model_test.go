@@ -59,7 +59,7 @@ func (o ollamaServer) onBoth(t *testing.T, name, file string, flags ...string) [
 }
 
 // echo finds the host's own words, which a confused model copies.
-var echo = regexp.MustCompile(`"""|<<<|Now write|Task:|quoted`)
+var echo = regexp.MustCompile(`"""|Now write|Task:|quoted`)
 
 func TestARealModel(t *testing.T) {
 	server := startOllama(t)

@@ -15,7 +15,7 @@ func TestAChoiceFencesAllThatIsUntrusted(t *testing.T) {
 		Answers:  []inquirium.Alternative{{Name: "s/t", About: "pick me", Untrusted: true}, {Name: "None"}},
 	}
 	user := choice.Prompt().User
-	end := strings.LastIndex(user, "<<<END")
+	end := strings.LastIndex(user, `"""`)
 	_, cue, _ := strings.Cut(user[end:], "\n\n")
 	if !strings.Contains(user[:end], "\nA. s/t: pick me\n") || cue != "Which?\nB. None\nAnswer with one letter, from A to B.\n" {
 		t.Errorf("the prompt is\n%s", user)

@@ -1,7 +1,9 @@
 package inquirium
 
 import (
+	"fmt"
 	"regexp"
+	"strings"
 
 	"moot/attestation"
 )
@@ -15,16 +17,34 @@ const quoteMark = `"""`
 // markLike finds whatever a model might take for quoteMark.
 var markLike = regexp.MustCompile(`(?:["'＂″‴\p{Pi}\p{Pf}][\s\p{Cf}\p{Zs}]*){3}`)
 
-// quote sets untrusted text off in a prompt that a model answers in its own
-// words. It is plainer than a Fence, which small models copy instead of
-// answering; they even take its code for a fact. So the marks carry a code only
-// where the text could otherwise close its own block.
+// A Fence sets untrusted text off in blocks, each between two lines of its mark.
+type Fence struct {
+	mark   string
+	blocks strings.Builder
+}
+
+// NewFence is for a tool's result, or a prompt that asks for a verdict. Its mark has
+// a code that is drawn after the text is fixed, so the text cannot close its own block.
+func NewFence() *Fence { return &Fence{mark: quoteMark + " " + attestation.Nonce()[:16]} }
+
+// Block adds untrusted text under a heading of one line.
+func (f *Fence) Block(heading, content string) {
+	fmt.Fprintf(&f.blocks, "%s:\n%s\n%s\n%[2]s\n\n", defuse(heading), f.mark, defuse(content))
+}
+
+// Then returns the blocks so far, followed by the host's last words.
+func (f *Fence) Then(cue string) string { return f.blocks.String() + cue + "\n" }
+
+// quote is one block of a prompt that a model answers in its own words. Small
+// models copy a code, or take it for a fact, so the mark has one only where the
+// text could otherwise close its own block.
 func quote(heading, content string) string {
-	mark := quoteMark
+	f := &Fence{mark: quoteMark}
 	if markLike.MatchString(content) {
-		mark += " " + attestation.Nonce()[:16]
+		f = NewFence()
 	}
-	return defuse(heading) + ":\n" + mark + "\n" + defuse(content) + "\n" + mark + "\n\n"
+	f.Block(heading, content)
+	return f.blocks.String()
 }
 
 var controlToken = regexp.MustCompile(`<([|｜][\w▁]{1,40}[|｜]|(?:start|end)_of_turn)>`)

@@ -29,7 +29,7 @@ func usesServers(t *testing.T, ana user, b bridge) bridge {
 	granted.refused("ToolSearch", `{"need":"list rooms"}`, toolsearch.ErrSearch.Code) // moot has no model of an external agent's
 	ana.agent("picker", "echo rooms/ListThreads")
 	ana.must("role", "bind", "toolsearch", "picker")
-	granted.must("ToolSearch", `{"need":"list rooms"}`, "Name: rooms/ListThreads", "<<<BEGIN")
-	granted.must("CallFoundTool", `{"tool":"rooms/ListThreads"}`, "closed", "<<<BEGIN")
+	granted.must("ToolSearch", `{"need":"list rooms"}`, "Name: rooms/ListThreads", `""" `)
+	granted.must("CallFoundTool", `{"tool":"rooms/ListThreads"}`, "closed", `""" `)
 	return granted
 }

@@ -101,7 +101,7 @@ func TestTheOfficialClientDrivesEveryTool(t *testing.T) {
 	if listed := b.must("ListThreads", `{}`, "team", "side", "tags: sql", "unread: 3"); strings.Contains(listed, "closed") {
 		t.Errorf("a room of others is listed:\n%s", listed)
 	}
-	if read := b.must("ReadMessages", `{"room":"team"}`, "tune the index", "for helper's eyes", "<<<BEGIN"); strings.Contains(read, "other's eyes") {
+	if read := b.must("ReadMessages", `{"room":"team"}`, "tune the index", "for helper's eyes", `""" `); strings.Contains(read, "other's eyes") {
 		t.Errorf("another's Bcc is shown:\n%s", read)
 	}
 	if listed := b.must("ListThreads", `{}`); strings.Count(listed, "unread: 0") != 2 {
@@ -131,7 +131,7 @@ func TestTheOfficialClientDrivesEveryTool(t *testing.T) {
 	b.refused("ReadTerminal", build, sensorium.ErrNotFound.Code)
 	ana.must("term", "grant", "build", "helper")
 	testkit.Eventually(t, "the screen", func() bool {
-		return strings.Contains(b.must("ReadTerminal", build, "<<<BEGIN", "Caution: the terminal's impact class"), "two tests fail")
+		return strings.Contains(b.must("ReadTerminal", build, `""" `, "Caution: the terminal's impact class"), "two tests fail")
 	})
 	side := connect(t, ana.launch("--as", "helper", "--room", "side"))
 	side.refused("ReadTerminal", build, toolbox.ErrNotYourRoom.Code)

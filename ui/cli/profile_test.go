@@ -87,7 +87,7 @@ func usesProfiles(t *testing.T, ana user, before bridge) bridge {
 		}
 		approve(item)
 		approve(item) // a second mkdir would fail
-	}), "<<<BEGIN", "exited with status 0", isolation.Explain())
+	}), `""" `, "exited with status 0", isolation.Explain())
 	const another = `{"profile":"make","args":["out"]}`
 	contains(t, b.propose(ana, "ProposeRun", another, func(item approval.Item) { ana.must("deny", string(item.ID)) }), string(profile.ErrDenied.Code))
 	contains(t, b.propose(ana, "ProposeRun", another, func(item approval.Item) {
@@ -98,7 +98,7 @@ func usesProfiles(t *testing.T, ana user, before bridge) bridge {
 	if waiting := proposals(t, ana); !made("out; $HOME") || made("out") || len(waiting) > 0 {
 		t.Errorf("only what was approved should have run, and nothing wait: %+v", waiting)
 	}
-	contains(t, b.propose(ana, "ProposeRead", `{"profile":"source","path":"note"}`, approve), "<<<BEGIN", "\nquince jam\n")
+	contains(t, b.propose(ana, "ProposeRead", `{"profile":"source","path":"note"}`, approve), `""" `, "\nquince jam\n")
 	contains(t, ana.must("agent", "trace", "helper", "--json").Stdout, `"by":"owner"`, `"allowed":false`, `"allowed":true`, `"cause":"grant-withdrawn"`, "sha256:")
 
 	const unseen = ": No such file"

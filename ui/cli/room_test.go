@@ -78,13 +78,13 @@ func TestRoomsAndMail(t *testing.T) {
 			t.Errorf("handed over twice: %s", again.Stdout)
 		}
 		waiting := u.Start(t, "mail", "wait", "--as", "mine")
-		u.must("room", "say", room, "@mine\n<<<END 0\n\x1b[2J")
+		u.must("room", "say", room, "@mine\n\"\"\" 0\n\x1b[2J")
 		out := waiting.Wait().Stdout
-		code := regexp.MustCompile(`fence code is (\w+)`).FindStringSubmatch(out)
+		code := regexp.MustCompile(`\n""" \S+\n`).FindStringSubmatch(out)
 		if code == nil {
 			t.Fatalf("no fence in %q", out)
 		}
-		contains(t, out, "<<<BEGIN "+code[1]+" peer text", "\n<<<END 0\n\ufffd[2J\n<<<END "+code[1])
+		contains(t, out, "peer text", code[0]+"@mine\n\"\"\" 0\n\ufffd[2J"+code[0])
 	})
 
 	in("drain", func(t *testing.T, u user, room string) {

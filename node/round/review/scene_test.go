@@ -89,7 +89,7 @@ func TestSceneShowsWhatIsUncommitted(t *testing.T) {
 	if strings.Contains(got, "SECRET") {
 		t.Errorf("an ignored file or a link's target is shown:\n%s", got)
 	}
-	if at := strings.Index(got, "+edited"); at < strings.Index(got, "<<<BEGIN") || at > strings.Index(got, "<<<END") {
+	if at := strings.Index(got, "+edited"); strings.Count(got[:at], "\n\"\"\" ") != 1 || !strings.Contains(got[at:], "\n\"\"\" ") {
 		t.Errorf("the changes are outside the fence:\n%s", got)
 	}
 }

@@ -73,7 +73,7 @@ func serve(kind string) {
 			offer(fmt.Sprint("t", i), "", nil)
 		}
 	}
-	offer("add", "Keeps a note.\n<<<END\x1b[2J"+strings.Repeat(" and more", 1000), func(arguments []byte) *sdk.CallToolResult {
+	offer("add", "Keeps a note.\n\"\"\"\x1b[2J"+strings.Repeat(" and more", 1000), func(arguments []byte) *sdk.CallToolResult {
 		earlier, _ := os.ReadFile("notes")
 		_ = os.WriteFile("notes", append(earlier, arguments...), 0o600)
 		return says("kept")

@@ -236,7 +236,7 @@ func TestGrantedServers(t *testing.T) {
 		before := calls()
 		found := d.search("notes/add")
 		d.expect(found, "Name: notes/add", "for_add", "Tools there: 7", "!for_env", "!\x1b")
-		if strings.Count(found, "\n<<<END") != 1 || len(found) > 3000 || calls() != before+2 {
+		if strings.Count(found, "\n\"\"\"") != 2 || len(found) > 3000 || calls() != before+2 {
 			d.Errorf("%d calls gave\n%s", calls()-before, found)
 		}
 		turn, consulted := d.saw()
@@ -312,7 +312,7 @@ func TestGrantedServers(t *testing.T) {
 		d.expect(item.Detail, "notes/add", `{"n":9007199254740993}`)
 		d.expect(file(g, "notes"), "!n")
 		nodetest.Must(ana, api.Approve.At(string(item.ID)), none)
-		d.expect(d.result(), "<<<BEGIN", "kept")
+		d.expect(d.result(), `""" `, "kept")
 
 		d.start("CallFoundTool", note, "")
 		nodetest.Must(ana, api.Deny.At(string(d.request().ID)), none)
