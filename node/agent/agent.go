@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -114,10 +113,8 @@ func (s *Service) Credentials() credential.Store { return credential.In(s.home) 
 
 // driver returns a config's driver, or the zero one if this build lacks it.
 func (s *Service) driver(c inquirium.Config) inquirium.Driver {
-	if i := slices.Index(s.runtimes.Names(), c.Runtime); i >= 0 {
-		return s.runtimes[i]
-	}
-	return inquirium.Driver{}
+	d, _ := s.runtimes.Named(c.Runtime)
+	return d
 }
 
 // An engine is kept between calls for its connections and its index.

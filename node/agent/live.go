@@ -7,6 +7,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/store"
+	"moot/internal/wake"
 	"moot/node/inquirium"
 )
 
@@ -54,7 +55,7 @@ type watcher struct {
 	agent   Name // empty for all
 	pending []Live
 	bytes   int
-	more    chan struct{}
+	more    wake.Signal
 }
 
 func (w *watcher) offer(piece Live) {
@@ -66,10 +67,7 @@ func (w *watcher) offer(piece Live) {
 		w.pending, w.bytes, piece.Gap = nil, 0, true
 	}
 	w.pending, w.bytes = append(w.pending, piece), w.bytes+size
-	select {
-	case w.more <- struct{}{}:
-	default:
-	}
+	w.more.Raise()
 }
 
 func (l *live) tell(piece Live) {
@@ -141,7 +139,7 @@ func (s *Service) Watch(ctx context.Context, name Name, each func(Live) error) e
 			return err
 		}
 	}
-	l, w := &s.live, &watcher{agent: name, pending: []Live{{}}, more: make(chan struct{}, 1)}
+	l, w := &s.live, &watcher{agent: name, pending: []Live{{}}, more: wake.NewSignal()}
 	l.mu.Lock()
 	l.watchers[w] = true
 	for call := range l.open {
@@ -165,9 +163,7 @@ func (s *Service) Watch(ctx context.Context, name Name, each func(Live) error) e
 				return err
 			}
 		}
-		select {
-		case <-w.more:
-		case <-ctx.Done():
+		if !wake.Await(ctx, w.more) {
 			return ctx.Err()
 		}
 	}

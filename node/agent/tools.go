@@ -28,9 +28,6 @@ type Asking struct {
 // A Permit decides an Asking. It returns when ctx ends, and the zero Verdict denies.
 type Permit func(ctx context.Context, asking Asking) inquirium.Verdict
 
-// modes are ordered from most careful to least.
-var modes = []inquirium.ApprovalMode{inquirium.Manual, inquirium.AutoReview, inquirium.FullAccess}
-
 func granted(t inquirium.Tools) bool {
 	return t.Folder != "" || len(t.Allow)+len(t.Read) > 0 || t.Approval != "" || t.Unconfined
 }
@@ -41,8 +38,8 @@ func checkTools(t inquirium.Tools, dir string, h home.Home) (inquirium.Tools, er
 	if !granted(t) {
 		return t, nil
 	}
-	if t.Approval = cmp.Or(t.Approval, inquirium.Manual); !slices.Contains(modes, t.Approval) {
-		return t, ErrTools.Because("there is no approval mode %.32q", t.Approval).Then("pass --approval with one of %v", modes)
+	if t.Approval = cmp.Or(t.Approval, inquirium.Manual); !slices.Contains(inquirium.ApprovalModes, t.Approval) {
+		return t, ErrTools.Because("there is no approval mode %.32q", t.Approval).Then("pass --approval with one of %v", inquirium.ApprovalModes)
 	}
 	if t.Folder == "" {
 		return t, ErrTools.Because("tools need a folder to work in").Then("add --folder DIR")
@@ -73,7 +70,7 @@ func toolsWithin(child, parent inquirium.Tools) bool {
 	_, readsMore := beyond(child.Read, parent.Read)
 	wider := more || !parent.Unconfined && (child.Unconfined || readsMore)
 	return !granted(child) || granted(parent) && !wider && home.Inside(child.Folder, parent.Folder) &&
-		slices.Index(modes, child.Approval) <= slices.Index(modes, parent.Approval)
+		slices.Index(inquirium.ApprovalModes, child.Approval) <= slices.Index(inquirium.ApprovalModes, parent.Approval)
 }
 
 func withoutTools(c inquirium.Config) inquirium.Config {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"moot/internal/home"
 	"moot/internal/store"
@@ -33,12 +34,10 @@ func (s *Service) Run(ctx context.Context) error {
 	if err := s.db.Insist(ctx, func(tx *store.Tx) error { return dropSessions(tx, "", expired) }); err != nil {
 		return err
 	}
-	return s.db.Hub.Until(ctx, func() (bool, error) {
-		if err := s.sweep(); err != nil {
-			s.log.Warn("cannot remove an ended session's workspace", "err", err)
-		}
-		return false, nil
-	}, sessions.Topic(), workspaceLeft)
+	wake.Retry{
+		What: "remove an ended session's workspace", Hub: s.db.Hub, Topics: []wake.Topic{sessions.Topic(), workspaceLeft}, First: time.Second, Limit: time.Minute,
+	}.Keep(ctx, s.sweep)
+	return ctx.Err()
 }
 
 // sweep lists the directories before it reads the rows. A row is written

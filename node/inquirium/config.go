@@ -64,25 +64,17 @@ const (
 
 func (c Config) given() []Setting {
 	var given []Setting
-	for setting, value := range map[Setting]string{
-		SetNotes: c.Notes, SetURL: c.URL, SetModel: c.Model, SetKeyEnv: c.KeyEnv,
-		SetCommand: c.Command, SetEnv: strings.Join(c.Env, ","), SetSession: c.Session,
-		SetEffort: c.Effort, SetCredential: c.Credential, SetAdapter: c.Adapter,
-		SetFolder: c.Tools.Folder, SetTools: strings.Join(c.Tools.Allow, ","), SetApproval: string(c.Tools.Approval),
-		SetRead: strings.Join(c.Tools.Read, ","),
+	text := func(words ...string) bool { return strings.TrimSpace(strings.Join(words, ",")) != "" }
+	for setting, has := range map[Setting]bool{
+		SetNotes: text(c.Notes), SetURL: text(c.URL), SetModel: text(c.Model), SetKeyEnv: text(c.KeyEnv),
+		SetCommand: text(c.Command), SetEnv: text(c.Env...), SetSession: text(c.Session), SetEffort: text(c.Effort),
+		SetFast: c.Fast, SetContext: c.Context != 0, SetCredential: text(c.Credential), SetAdapter: text(c.Adapter),
+		SetFolder: text(c.Tools.Folder), SetTools: text(c.Tools.Allow...), SetApproval: text(string(c.Tools.Approval)),
+		SetRead: text(c.Tools.Read...), SetUnconfined: c.Tools.Unconfined,
 	} {
-		if strings.TrimSpace(value) != "" {
+		if has {
 			given = append(given, setting)
 		}
-	}
-	if c.Fast {
-		given = append(given, SetFast)
-	}
-	if c.Tools.Unconfined {
-		given = append(given, SetUnconfined)
-	}
-	if c.Context != 0 {
-		given = append(given, SetContext)
 	}
 	slices.Sort(given)
 	return given
@@ -153,7 +145,8 @@ func (ds Drivers) Names() []string {
 	return names
 }
 
-func (ds Drivers) named(name string) (Driver, error) {
+// Named returns a runtime's driver, or the zero one and a refusal.
+func (ds Drivers) Named(name string) (Driver, error) {
 	i := slices.Index(ds.Names(), name)
 	if i < 0 {
 		return Driver{}, ErrUnknownRuntime.Because("there is no runtime %.64q", name).
@@ -166,7 +159,7 @@ var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // Check refuses a config that cannot work, and returns it in the form to store.
 func (ds Drivers) Check(c Config) (Config, error) {
-	d, err := ds.named(c.Runtime)
+	d, err := ds.Named(c.Runtime)
 	if err != nil {
 		return c, err
 	}
@@ -198,7 +191,7 @@ func (ds Drivers) Check(c Config) (Config, error) {
 
 // Open returns the engine for a config that has passed Check.
 func (ds Drivers) Open(c Config, host Host) (*Engine, error) {
-	d, err := ds.named(c.Runtime)
+	d, err := ds.Named(c.Runtime)
 	if err != nil {
 		return nil, err
 	}

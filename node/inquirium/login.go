@@ -142,7 +142,7 @@ func (l Login) After(then Login) Login {
 
 // Login returns a config's login, or a *Failure.
 func (ds Drivers) Login(c Config) (l Login, err error) {
-	d, err := ds.named(c.Runtime)
+	d, err := ds.Named(c.Runtime)
 	if err != nil {
 		return l, Fail(Misconfigured, "%v", err)
 	}

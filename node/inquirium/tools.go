@@ -10,6 +10,9 @@ const (
 	FullAccess ApprovalMode = "full"        // nobody
 )
 
+// ApprovalModes are in that order.
+var ApprovalModes = []ApprovalMode{Manual, AutoReview, FullAccess}
+
 // Tools is what an owner grants a harness. The zero value is no tool at all.
 type Tools struct {
 	Folder     string       `json:"folder,omitzero" maxLength:"4096" doc:"The harness's working folder, or a LingTai agent's own."`

@@ -142,14 +142,13 @@ func (s *Service) Grant(ctx context.Context, name string, n NewGrant) (Terminal,
 
 // GrantSeat lets a seat of a round's room see the terminal, for at most 24
 // hours. The seat must be committed, unless it is on the authority's node.
-func (s *Service) GrantSeat(name string, id attestation.RoomID, seat room.Occupant, until time.Time) (Publication, error) {
+func (s *Service) GrantSeat(name string, id attestation.RoomID, seat room.Occupant, until time.Time) (Terminal, error) {
 	if most := s.o.Now().Add(MaxGrant); until.After(most) {
 		until = most
 	}
-	view, err := s.change(name, func(t *terminal) error {
+	return s.change(name, func(t *terminal) error {
 		return t.grant(grantee{id, seat.Node, seat.Participant}, seat.Name, false, until)
 	})
-	return Publication{view.Interface, view.Generation, view.Impact}, err
 }
 
 func (t *terminal) grant(to grantee, member string, control bool, expires time.Time) error {

@@ -119,7 +119,7 @@ func (t *terminal) answer(from attestation.NodeID, req lookRequest) (lookReply, 
 	}
 	reply.Revision = t.revision(from, f)
 	g.linger = t.s.o.Now().Add(lingerFor)
-	t.nudge() // for the owner to be shown
+	t.nudged.Raise() // for the owner to be shown
 	return reply, nil
 }
 
@@ -152,14 +152,14 @@ func (t *terminal) hold(ctx context.Context, from attestation.NodeID, req lookRe
 	g.looks++
 	if from != t.s.self {
 		f.sent = position{} // it may have missed a frame between two looks
-		t.nudge()
+		t.nudged.Raise()
 	}
 	t.mu.Unlock()
 	defer func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if g.looks--; ctx.Err() != nil {
-			t.nudge()
+			t.nudged.Raise()
 		} else {
 			g.linger = t.s.o.Now().Add(lingerFor)
 		}

@@ -28,10 +28,8 @@ func (s *Service) serveNotice(context.Context, attestation.NodeID, struct{}) (st
 
 // giveNotice tells each node whose owner's list of terminals has changed, until ctx ends.
 func (s *Service) giveNotice(ctx context.Context) {
-	changed, cancel := s.o.DB.Hub.Subscribe(ListTopic)
-	defer cancel()
 	var told map[attestation.NodeID][]string
-	for ctx.Err() == nil {
+	wake.Retry{Hub: s.o.DB.Hub, Topics: []wake.Topic{ListTopic}}.Keep(ctx, func() error {
 		lists := s.lists()
 		concerned := maps.Clone(lists)
 		maps.Copy(concerned, told)
@@ -49,11 +47,8 @@ func (s *Service) giveNotice(ctx context.Context) {
 		}
 		_ = telling.Wait() // a node that is away asks when it is back
 		told = lists
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-	}
+		return nil
+	})
 }
 
 // lists sums up what each other node's owner would find in Feeds.

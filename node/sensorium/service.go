@@ -132,7 +132,7 @@ func (s *Service) Share(_ context.Context, n NewTerminal) (Terminal, error) {
 		}
 		spec.Confine = &policy
 	}
-	if t.source, err = workbench.Start(spec, t.nudge); err != nil {
+	if t.source, err = workbench.Start(spec, t.nudged.Raise); err != nil {
 		return Terminal{}, err
 	}
 	if ended != nil {

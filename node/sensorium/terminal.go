@@ -21,8 +21,8 @@ type terminal struct {
 	room     attestation.RoomID // its standing room, if it has one
 	roomName string
 	source   *workbench.Terminal
-	nudged   chan struct{} // the pump has something to look at
-	local    wake.Hub      // wakes the looks that are held
+	nudged   wake.Signal // the pump has something to look at
+	local    wake.Hub    // wakes the looks that are held
 	cancel   context.CancelFunc
 	done     chan struct{} // closed when the program has ended and the pump has returned
 
@@ -58,7 +58,7 @@ func (o outline) equal(p outline) bool {
 
 func newTerminal(s *Service, name string, about record.Context) *terminal {
 	return &terminal{
-		s: s, name: name, nudged: make(chan struct{}, 1), done: make(chan struct{}),
+		s: s, name: name, nudged: wake.NewSignal(), done: make(chan struct{}),
 		descriptor: describe(name, s.self, record.Ref("generation:"+attestation.Nonce()), about, s.o.Now()),
 		grants:     map[grantee]*grant{}, feeds: map[attestation.RoomID]*feed{},
 	}
@@ -72,13 +72,6 @@ func (t *terminal) place(tx *store.Tx, typed string) (err error) {
 	r, err := t.s.o.Standing.Room(tx, t.room)
 	t.roomName = r.Name
 	return err
-}
-
-func (t *terminal) nudge() {
-	select {
-	case t.nudged <- struct{}{}:
-	default:
-	}
 }
 
 // exit returns the program's status once it has one.
@@ -99,7 +92,7 @@ func (t *terminal) change(edit func(*terminal) error) (Terminal, error) {
 		return Terminal{}, ErrUnknown.Because("terminal %s has been stopped", t.name)
 	}
 	if edit != nil {
-		defer t.nudge()
+		defer t.nudged.Raise()
 		if err := edit(t); err != nil {
 			return Terminal{}, err
 		}

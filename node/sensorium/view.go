@@ -66,13 +66,6 @@ type Withdrawal struct {
 	Reason string        `json:"reason,omitzero"`
 }
 
-// A Publication is what a grant is for.
-type Publication struct {
-	Interface  InterfaceID
-	Generation Generation
-	Impact     Impact
-}
-
 // A Viewer is a member who holds a grant.
 type Viewer struct {
 	Member      string                    `json:"member"`

@@ -60,7 +60,7 @@ type runtime struct {
 type request struct {
 	Model      string    `json:"model"`
 	System     string    `json:"system"`
-	Messages   []message `json:"messages"`
+	Messages   []Message `json:"messages"`
 	Tools      []tool    `json:"tools,omitzero"`
 	ToolChoice struct {
 		Type string `json:"type"`
@@ -73,9 +73,19 @@ type request struct {
 	Stream bool `json:"stream"`
 }
 
-type message struct {
+// A Message is one turn of the Messages API, which Claude Code reads too.
+type Message struct {
 	Role    string  `json:"role"`
 	Content []block `json:"content"`
+}
+
+// UserMessage returns a prompt's images and its user's text.
+func UserMessage(prompt inquirium.Prompt) Message {
+	var content []block
+	for _, image := range prompt.Images {
+		content = append(content, block{Type: "image", Source: source{"base64", image.MediaType, image.Base64()}})
+	}
+	return Message{"user", append(content, block{Type: "text", Text: prompt.User})}
 }
 
 type block struct {
@@ -126,15 +136,10 @@ func (r *runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.
 }
 
 func newRequest(c inquirium.Config, x exchange) request {
-	prompt := x.Prompt
-	var content []block
-	for _, image := range prompt.Images {
-		content = append(content, block{Type: "image", Source: source{"base64", image.MediaType, image.Base64()}})
-	}
 	body := request{
 		Model:     c.Model,
-		System:    prompt.System,
-		Messages:  []message{{"user", append(content, block{Type: "text", Text: prompt.User})}},
+		System:    x.Prompt.System,
+		Messages:  []Message{UserMessage(x.Prompt)},
 		MaxTokens: cmp.Or(x.MaxTokens, defaultMaxTokens),
 		Stream:    true,
 	}

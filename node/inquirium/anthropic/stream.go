@@ -12,7 +12,7 @@ import (
 type event struct {
 	Type    string `json:"type"`
 	Message struct {
-		Usage counts `json:"usage"`
+		Usage Counts `json:"usage"`
 	} `json:"message"`
 	Block block `json:"content_block"`
 	Delta struct {
@@ -22,24 +22,28 @@ type event struct {
 		JSON       string `json:"partial_json"`
 		StopReason string `json:"stop_reason"`
 	} `json:"delta"`
-	Usage counts `json:"usage"`
+	Usage Counts `json:"usage"`
 }
 
-type counts struct {
+// Counts are the tokens of a request, as the API reports them.
+type Counts struct {
 	Input      int64 `json:"input_tokens"`
 	CacheWrite int64 `json:"cache_creation_input_tokens"`
 	CacheRead  int64 `json:"cache_read_input_tokens"`
 	Output     int64 `json:"output_tokens"`
 }
 
-// update takes running totals, of which an event may leave any out.
-func (c *counts) update(next counts) {
+// Update takes running totals, of which an event may leave any out.
+func (c *Counts) Update(next Counts) {
 	c.Input, c.Output = max(c.Input, next.Input), max(c.Output, next.Output)
 	c.CacheWrite, c.CacheRead = max(c.CacheWrite, next.CacheWrite), max(c.CacheRead, next.CacheRead)
 }
 
-func (c counts) usage() inquirium.Usage {
-	if input := c.Input + c.CacheWrite + c.CacheRead; input > 0 {
+// Read returns the prompt's tokens, cached or not.
+func (c Counts) Read() int64 { return c.Input + c.CacheWrite + c.CacheRead }
+
+func (c Counts) usage() inquirium.Usage {
+	if input := c.Read(); input > 0 {
 		return inquirium.Usage{Known: true, Input: input, Output: c.Output}
 	}
 	return inquirium.Usage{}
@@ -50,7 +54,7 @@ func read(server provider.Server, res *http.Response, x exchange) (step, error) 
 	var (
 		text   = provider.Text{Observer: x.Observer}
 		blocks content
-		spent  counts
+		spent  Counts
 		stop   string
 		begun  bool // the model has written something
 	)
@@ -67,7 +71,7 @@ func read(server provider.Server, res *http.Response, x exchange) (step, error) 
 		}
 		switch next.Type {
 		case "message_start":
-			spent.update(next.Message.Usage)
+			spent.Update(next.Message.Usage)
 		case "content_block_start", "content_block_delta":
 			begun = true
 			if err := text.Add(next.Block.Text + next.Delta.Text); err != nil {
@@ -79,7 +83,7 @@ func read(server provider.Server, res *http.Response, x exchange) (step, error) 
 				}
 			}
 		case "message_delta":
-			spent.update(next.Usage)
+			spent.Update(next.Usage)
 			if next.Delta.StopReason != "" {
 				stop = next.Delta.StopReason
 			}

@@ -40,7 +40,7 @@ func (r *request) offer(x exchange) {
 			}
 			said = append(said, b)
 		}
-		r.Messages = append(r.Messages, message{"assistant", said}, message{"user", results})
+		r.Messages = append(r.Messages, Message{"assistant", said}, Message{"user", results})
 	}
 }
 

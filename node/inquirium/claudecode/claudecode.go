@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"moot/node/inquirium"
+	"moot/node/inquirium/anthropic"
 	"moot/node/inquirium/harness"
 )
 
@@ -60,23 +61,8 @@ type settings struct {
 type userMessage struct {
 	Type string `json:"type"`
 	// ClientComposed keeps @path and /command in the text from being expanded.
-	ClientComposed bool `json:"client_composed"`
-	Message        struct {
-		Role    string  `json:"role"`
-		Content []block `json:"content"`
-	} `json:"message"`
-}
-
-type block struct {
-	Type   string `json:"type"`
-	Text   string `json:"text,omitzero"`
-	Source source `json:"source,omitzero"`
-}
-
-type source struct {
-	Type      string `json:"type"`
-	MediaType string `json:"media_type"`
-	Data      string `json:"data"`
+	ClientComposed bool              `json:"client_composed"`
+	Message        anthropic.Message `json:"message"`
 }
 
 func prepare(_ context.Context, t *harness.Invocation) (harness.Launch, error) {
@@ -133,17 +119,7 @@ func prepare(_ context.Context, t *harness.Invocation) (harness.Launch, error) {
 	if t.MaxTokens > 0 {
 		launch.Env = append(launch.Env, "CLAUDE_CODE_MAX_OUTPUT_TOKENS="+strconv.FormatInt(t.MaxTokens, 10))
 	}
-	launch.Input, err = harness.Line(messageOf(t.Prompt))
+	launch.Input, err = harness.Line(userMessage{Type: "user", ClientComposed: true, Message: anthropic.UserMessage(t.Prompt)})
 	err = errors.Join(err, addBridge(t, &launch))
 	return launch, err
-}
-
-func messageOf(prompt inquirium.Prompt) userMessage {
-	m := userMessage{Type: "user", ClientComposed: true}
-	m.Message.Role = "user"
-	for _, image := range prompt.Images {
-		m.Message.Content = append(m.Message.Content, block{Type: "image", Source: source{"base64", image.MediaType, image.Base64()}})
-	}
-	m.Message.Content = append(m.Message.Content, block{Type: "text", Text: prompt.User})
-	return m
 }

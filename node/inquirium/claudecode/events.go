@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"moot/node/inquirium"
+	"moot/node/inquirium/anthropic"
 	"moot/node/inquirium/harness"
 )
 
@@ -23,9 +24,9 @@ type event struct {
 	Stream  struct {
 		Type    string `json:"type"`
 		Message struct {
-			Usage counts `json:"usage"`
+			Usage anthropic.Counts `json:"usage"`
 		} `json:"message"`
-		Usage counts `json:"usage"`
+		Usage anthropic.Counts `json:"usage"`
 		Delta struct {
 			Text       string `json:"text"`
 			StopReason string `json:"stop_reason"`
@@ -42,41 +43,32 @@ type event struct {
 
 // A result is the event that ends a turn.
 type result struct {
-	Text           string   `json:"result"` // the answer, or the text of an error
-	IsError        bool     `json:"is_error"`
-	Errors         []string `json:"errors"`
-	StopReason     string   `json:"stop_reason"`
-	TerminalReason string   `json:"terminal_reason"`
-	StartupFailure string   `json:"startup_failure_reason"`
-	SessionCost    float64  `json:"total_cost_usd"`
-	Usage          *counts  `json:"usage"` // of all the turn's requests
+	Text           string            `json:"result"` // the answer, or the text of an error
+	IsError        bool              `json:"is_error"`
+	Errors         []string          `json:"errors"`
+	StopReason     string            `json:"stop_reason"`
+	TerminalReason string            `json:"terminal_reason"`
+	StartupFailure string            `json:"startup_failure_reason"`
+	SessionCost    float64           `json:"total_cost_usd"`
+	Usage          *anthropic.Counts `json:"usage"` // of all the turn's requests
 	Models         map[string]struct {
 		Window int64 `json:"contextWindow"`
 	} `json:"modelUsage"`
 }
 
-type counts struct {
-	Input      int64 `json:"input_tokens"`
-	CacheWrite int64 `json:"cache_creation_input_tokens"`
-	CacheRead  int64 `json:"cache_read_input_tokens"`
-	Output     int64 `json:"output_tokens"`
-}
-
-func (c counts) read() int64 { return c.Input + c.CacheWrite + c.CacheRead }
-
 type reader struct {
 	turn     *harness.Invocation
 	apiError string
 	model    string
-	last     inquirium.Usage // of the latest request
+	last     anthropic.Counts // of the latest request
 }
 
-// count follows a request's running totals, of which an event may leave any out.
+// count follows the running totals of a request.
 func (r *reader) count(e event) {
 	if e.Stream.Type == "message_start" {
-		r.last, e.Stream.Usage = inquirium.Usage{}, e.Stream.Message.Usage
+		r.last = e.Stream.Message.Usage
 	}
-	r.last.Input, r.last.Output = max(r.last.Input, e.Stream.Usage.read()), max(r.last.Output, e.Stream.Usage.Output)
+	r.last.Update(e.Stream.Usage)
 }
 
 func (r *reader) read(ctx context.Context, line []byte) error {
@@ -123,13 +115,13 @@ func stopped(reason string) error {
 func (r *reader) end(e event) error {
 	var usage inquirium.Usage
 	if u := e.Usage; u != nil {
-		usage = inquirium.Usage{Known: true, Input: u.read(), Output: u.Output}
+		usage = inquirium.Usage{Known: true, Input: u.Read(), Output: u.Output}
 		usage.CostMicros = r.turn.Since(harness.Totals{CostMicros: int64(math.Round(e.SessionCost * 1e6))}).CostMicros
 	}
 	r.turn.End(e.Text, usage)
 	r.turn.Context.Window = max(e.Models[r.model].Window, 0)
-	if r.last.Input > 0 { // no prompt is empty, so a zero is a server that does not count
-		r.turn.Context.Tokens = r.last.Input + r.last.Output
+	if r.last.Read() > 0 { // no prompt is empty, so a zero is a server that does not count
+		r.turn.Context.Tokens = r.last.Read() + r.last.Output
 	}
 	if err := stopped(e.StopReason); err != nil {
 		return err

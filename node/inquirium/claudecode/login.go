@@ -102,7 +102,7 @@ func loginFor(c inquirium.Config) (login, error) {
 
 // takeOwners adds the owner's provider and credentials.
 func (l *login) takeOwners(c inquirium.Config, state ownerState, store string) error {
-	l.Take(anthropic)
+	l.Take(direct)
 	l.Env = append(l.Env, storeVariable+"="+store)
 	l.Login.Choose(storeVariable, l.Owner[storeVariable])
 	l.Login.Choose("apiKeyHelper", l.access.KeyHelper)

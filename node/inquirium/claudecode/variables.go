@@ -26,8 +26,8 @@ var endpoint = inquirium.Variables{
 	Secrets: []string{"CLAUDE_CODE_CLIENT_KEY_PASSPHRASE"},
 }
 
-// anthropic are the ways to log in with Anthropic itself.
-var anthropic = inquirium.Variables{
+// direct are the ways to log in with Anthropic itself.
+var direct = inquirium.Variables{
 	Account: []string{
 		"ANTHROPIC_PROFILE", "ANTHROPIC_CONFIG_DIR", "ANTHROPIC_ORGANIZATION_ID", "ANTHROPIC_WORKSPACE_ID", "ANTHROPIC_SERVICE_ACCOUNT_ID",
 		"ANTHROPIC_FEDERATION_RULE_ID", "ANTHROPIC_IDENTITY_TOKEN_FILE", "CLAUDE_CODE_CUSTOM_OAUTH_URL",
@@ -87,7 +87,7 @@ func choosesProvider(name, value string) bool {
 }
 
 func variables() inquirium.Variables {
-	all := endpoint.Join(anthropic, inquirium.Variables{Account: []string{configVariable, storeVariable, switchPrefix + "*"}})
+	all := endpoint.Join(direct, inquirium.Variables{Account: []string{configVariable, storeVariable, switchPrefix + "*"}})
 	for _, p := range providers {
 		all = all.Join(p)
 	}

@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 
 	"moot/internal/text"
 	"moot/node/inquirium"
@@ -111,13 +110,9 @@ func (r runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.R
 	if err != nil {
 		return unspent, inquirium.Fail(inquirium.Crashed, "%v", err)
 	}
-	var feeder sync.WaitGroup
-	defer feeder.Wait()
 	defer p.Close()
-	feeder.Go(func() {
-		_, _ = io.WriteString(p.Stdin, call.Prompt.String()) // a command need not read it all
-		_ = p.Stdin.Close()
-	})
+	p.Send([]byte(call.Prompt.String()))
+	p.EndInput()
 
 	output, err := io.ReadAll(io.LimitReader(p.Stdout, inquirium.MaxOutput+1))
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"moot/internal/home"
 	"moot/internal/text"
 	"moot/node/inquirium"
 )
@@ -77,21 +78,8 @@ func (t *Invocation) Borrow(owners, path string) error {
 		}
 		refreshed, _ := t.root.ReadFile(name)
 		if now, err := os.ReadFile(owners); err == nil && len(refreshed) > 0 && bytes.Equal(now, before) {
-			_ = replace(owners, refreshed) // on failure the owner still has the login as it was
+			_ = home.WriteFile(owners, refreshed) // on failure the owner still has the login as it was
 		}
 	})
 	return errors.Join(t.root.MkdirAll(filepath.Dir(name), 0o700), t.root.Symlink(owners, name))
-}
-
-func replace(path string, content []byte) error {
-	f, err := os.CreateTemp(filepath.Dir(path), ".moot-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(content)
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
 }

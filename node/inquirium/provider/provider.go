@@ -13,6 +13,7 @@ package provider
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -99,7 +100,8 @@ func (s Server) RoundTrip(req *http.Request) (*http.Response, error) {
 	return res, nil
 }
 
-// Post sends body as JSON, and returns the event stream that answers it.
+// Post sends body as JSON, and returns the response: an event stream, unless
+// the Server was made With another Accept.
 func (s Server) Post(ctx context.Context, url string, body any) (*http.Response, error) {
 	raw, err := json.Marshal(body, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
@@ -109,7 +111,7 @@ func (s Server) Post(ctx context.Context, url string, body any) (*http.Response,
 	if err != nil {
 		return nil, unsent{inquirium.Fail(inquirium.Misconfigured, "%v", err)}
 	}
-	return s.With("Accept", "text/event-stream").RoundTrip(req)
+	return s.With("Accept", cmp.Or(s.header.Get("Accept"), "text/event-stream")).RoundTrip(req)
 }
 
 const maxDocument = 32 << 20 // bytes

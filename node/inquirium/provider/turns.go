@@ -26,7 +26,7 @@ const (
 // While nobody waits in it, calls go out side by side.
 type queue struct {
 	turn  chan struct{} // holds a token during a try; Go serves its senders in order
-	freed chan struct{} // one of our requests has ended, so the server has room
+	freed wake.Signal   // one of our requests has ended, so the server has room
 
 	users int // guarded by queues
 
@@ -48,7 +48,7 @@ func joinQueue(host string) (q *queue, leave func()) {
 	queues.Lock()
 	defer queues.Unlock()
 	if q = queues.byHost[host]; q == nil {
-		q = &queue{turn: make(chan struct{}, 1), freed: make(chan struct{}, 1), held: map[string]time.Time{}}
+		q = &queue{turn: make(chan struct{}, 1), freed: wake.NewSignal(), held: map[string]time.Time{}}
 		queues.byHost[host] = q
 	}
 	q.users++
@@ -168,10 +168,7 @@ func (q *queue) try(key string, request func() error, pass func()) (*Problem, er
 	if !ok || !p.busy() {
 		q.served, q.pause, q.next = now, 0, now
 		if q.waiting > 0 {
-			select {
-			case q.freed <- struct{}{}:
-			default:
-			}
+			q.freed.Raise()
 		}
 		return nil, err
 	}

@@ -3,11 +3,9 @@
 package typesafe
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"io"
-	"net/http"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -76,15 +74,7 @@ func (r runtime) Classify(ctx context.Context, choice inquirium.Choice) (inquiri
 }
 
 func (r runtime) post(ctx context.Context, server provider.Server, body request) (got response, err error) {
-	raw, err := body.encode()
-	if err != nil {
-		return got, provider.Unsent(err)
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSuffix(r.config.URL, route)+route, bytes.NewReader(raw))
-	if err != nil {
-		return got, provider.Unsent(err)
-	}
-	res, err := server.With("Accept", "application/json").RoundTrip(req)
+	res, err := server.With("Accept", "application/json").Post(ctx, strings.TrimSuffix(r.config.URL, route)+route, body)
 	if err != nil {
 		return got, err
 	}

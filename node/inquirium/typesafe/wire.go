@@ -3,7 +3,6 @@ package typesafe
 import (
 	"math"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"moot/node/inquirium"
@@ -68,8 +67,6 @@ func newRequest(model string, c inquirium.Choice) request {
 	r.Questions.Only = q
 	return r
 }
-
-func (r request) encode() ([]byte, error) { return json.Marshal(r, jsontext.AllowInvalidUTF8(true)) }
 
 type response struct {
 	Answers struct {

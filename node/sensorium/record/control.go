@@ -124,17 +124,14 @@ func (ControlRequest) Rules() []shape.Rule {
 // A ControlOutcome is what became of a control request.
 type ControlOutcome string
 
-// The outcomes of a control request.
+// The outcomes that this node gives. It reports the others as refusals.
 const (
-	Acquired       ControlOutcome = "acquired"
-	Queued         ControlOutcome = "queued"
-	Cancelled      ControlOutcome = "cancelled"
-	Renewed        ControlOutcome = "renewed"
-	Released       ControlOutcome = "released"
-	HandedOff      ControlOutcome = "handed-off"
-	ControlRefused ControlOutcome = "refused"
-	ControlExpired ControlOutcome = "expired"
-	Preempted      ControlOutcome = "preempted"
+	Acquired  ControlOutcome = "acquired"
+	Queued    ControlOutcome = "queued"
+	Cancelled ControlOutcome = "cancelled"
+	Renewed   ControlOutcome = "renewed"
+	Released  ControlOutcome = "released"
+	HandedOff ControlOutcome = "handed-off"
 )
 
 // A ControlStatus is a sensorium-interface-control-status.v1: the answer to a control request.

@@ -3,6 +3,7 @@ package workbench
 import (
 	"regexp"
 
+	"moot/internal/wake"
 	"moot/node/sensorium/workbench/screen"
 )
 
@@ -10,7 +11,7 @@ import (
 // that one window decides the size.
 type Console struct {
 	terminal *Terminal
-	changed  chan struct{}
+	changed  wake.Signal
 	replaced chan struct{}
 }
 
@@ -26,14 +27,14 @@ type View struct {
 
 // Attach opens the console, and takes it from whoever had it.
 func (t *Terminal) Attach() *Console {
-	c := &Console{t, make(chan struct{}, 1), make(chan struct{})}
+	c := &Console{t, wake.NewSignal(), make(chan struct{})}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.console != nil {
 		close(t.console.replaced)
 	}
 	t.console = c
-	c.wake()
+	c.changed.Raise()
 	return c
 }
 
@@ -60,10 +61,3 @@ var reports = regexp.MustCompile(`^(\x1b\[([IO]|<35;\d+;\d+M))*$`)
 
 // IsKeystroke reports whether input from the owner's window was meant by them.
 func IsKeystroke(input []byte) bool { return !reports.Match(input) }
-
-func (c *Console) wake() {
-	select {
-	case c.changed <- struct{}{}:
-	default:
-	}
-}

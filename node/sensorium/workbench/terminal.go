@@ -130,7 +130,7 @@ func (t *Terminal) update(change func()) {
 	t.mu.Lock()
 	change()
 	if t.console != nil {
-		t.console.wake()
+		t.console.changed.Raise()
 	}
 	t.mu.Unlock()
 	t.changed()

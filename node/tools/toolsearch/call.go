@@ -23,11 +23,8 @@ type Wish struct {
 	Within    time.Duration  // for the approval and the call together
 }
 
-// modes are ordered from most careful to least.
-var modes = []inquirium.ApprovalMode{inquirium.Manual, inquirium.AutoReview, inquirium.FullAccess}
-
 func careful(a, b inquirium.ApprovalMode) inquirium.ApprovalMode {
-	return modes[min(slices.Index(modes, a), slices.Index(modes, b))]
+	return inquirium.ApprovalModes[min(slices.Index(inquirium.ApprovalModes, a), slices.Index(inquirium.ApprovalModes, b))]
 }
 
 // mode says who decides an agent's calls under a grant. What the grant says is

@@ -11,9 +11,11 @@ package toolsearch
 import (
 	"context"
 	"sync"
+	"time"
 
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/internal/wake"
 	"moot/node/agent"
 	"moot/node/agent/role"
 	"moot/node/permit"
@@ -59,16 +61,10 @@ func New(o Options) *Service { return &Service{o: o, pool: newPool(o.Scratch, o.
 // Run deletes the grants of agents as they are removed, and stops every server once ctx ends.
 func (s *Service) Run(ctx context.Context) error {
 	defer s.pool.close()
-	changed, cancel := s.o.DB.Hub.Subscribe(agent.ListTopic)
-	defer cancel()
-	for {
-		_ = s.prune(ctx) // what a full disk keeps is inert, and goes at the next change or start
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return nil
-		}
-	}
+	wake.Retry{
+		What: "delete a removed agent's MCP grants", Hub: s.o.DB.Hub, Topics: []wake.Topic{agent.ListTopic}, First: time.Second, Limit: time.Minute,
+	}.Keep(ctx, func() error { return s.prune(ctx) })
+	return nil
 }
 
 // use runs fn on a grant's server, which lives no longer than the grant.
