@@ -2,10 +2,13 @@ package toolbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/text"
+	"moot/node/agent"
 	"moot/node/inquirium"
 	"moot/node/sensorium"
 )
@@ -37,7 +40,7 @@ func (c caller) readTerminal(ctx context.Context, in terminalRead) (string, erro
 	}
 	view, err := c.Rounds.ReadTerminal(ctx, sensorium.Look{Terminal: in.Terminal, As: c.agent.Participant, Room: s.ID})
 	if err != nil {
-		return "", err
+		return "", inOwnWords(err)
 	}
 	screen, err := store.Write(c.DB, func(tx *store.Tx) (inquirium.Material, error) {
 		if err := c.heard.Add(tx, view.Origin); err != nil {
@@ -51,4 +54,15 @@ func (c caller) readTerminal(ctx context.Context, in terminalRead) (string, erro
 	fence := inquirium.NewFence()
 	fence.Block(fmt.Sprintf("peer text: screen %q", text.Line(screen.Label, maxName)), string(screen.Content))
 	return fence.Then(peerText + "\n" + inquirium.Caution(screen)), nil
+}
+
+// inOwnWords replaces a refusal that the terminal's node may have worded. Its
+// text would reach the agent unfenced, and count in no origin.
+func inOwnWords(err error) error {
+	for _, known := range []*refusal.Refusal{sensorium.ErrNotFound, sensorium.ErrAddress, sensorium.ErrPaused, agent.ErrContext} {
+		if errors.Is(err, known) {
+			return known
+		}
+	}
+	return sensorium.ErrNoFeed.Because("the terminal's owner is no member, is away, or gave no usable screen").Then("check the name, or try again later")
 }
