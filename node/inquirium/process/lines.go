@@ -3,6 +3,7 @@ package process
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 )
@@ -24,39 +25,30 @@ var (
 
 // Lines reads a program's output a line at a time, in bounded memory.
 type Lines struct {
-	from  *bufio.Reader
-	line  []byte
-	total int
+	scanner *bufio.Scanner
+	total   int
 }
 
 // NewLines returns the lines of r.
-func NewLines(r io.Reader) *Lines { return &Lines{from: bufio.NewReaderSize(r, 64<<10)} }
+func NewLines(r io.Reader) *Lines {
+	l := &Lines{scanner: bufio.NewScanner(r)}
+	l.scanner.Buffer(nil, MaxLine)
+	return l
+}
 
 // Next returns the next line that is not blank, trimmed, and valid until the
-// next call. A line over MaxLine is skipped and reported as ErrLongLine, after
-// which reading may go on. The end is io.EOF.
+// next call. The end is io.EOF, and no line follows any error.
 func (l *Lines) Next() ([]byte, error) {
-	l.line = l.line[:0]
-	for size := 0; ; {
-		part, err := l.from.ReadSlice('\n')
-		if l.total += len(part); l.total > MaxStream {
+	for l.scanner.Err() == nil && l.scanner.Scan() {
+		if l.total += len(l.scanner.Bytes()) + 1; l.total > MaxStream {
 			return nil, ErrFlood
 		}
-		if size += len(part); size <= MaxLine {
-			l.line = append(l.line, part...)
-		}
-		switch line := l.line; {
-		case errors.Is(err, bufio.ErrBufferFull):
-		case err != nil && !errors.Is(err, io.EOF):
-			return nil, err
-		case size > MaxLine:
-			return nil, ErrLongLine
-		case len(bytes.TrimSpace(line)) > 0:
-			return bytes.TrimSpace(line), nil
-		case err != nil:
-			return nil, err
-		default:
-			l.line, size = line[:0], 0
+		if line := bytes.TrimSpace(l.scanner.Bytes()); len(line) > 0 {
+			return line, nil
 		}
 	}
+	if errors.Is(l.scanner.Err(), bufio.ErrTooLong) {
+		return nil, ErrLongLine
+	}
+	return nil, cmp.Or(l.scanner.Err(), io.EOF)
 }
