@@ -66,13 +66,6 @@ type Withdrawal struct {
 	Reason string        `json:"reason,omitzero"`
 }
 
-// A Publication is what a grant is for.
-type Publication struct {
-	Interface  InterfaceID
-	Generation Generation
-	Impact     Impact
-}
-
 // A Viewer is a member who holds a grant.
 type Viewer struct {
 	Member      string                    `json:"member"`
@@ -106,4 +99,7 @@ type Sight struct {
 	Captured   time.Time          `json:"captured"`
 	Tier       record.Tier        `json:"tier"`
 	Ended      bool               `json:"ended,omitzero" doc:"The program has ended, and this is its last screen."`
+
+	// Typists are the nodes that have sent input to one of this node's own terminals.
+	Typists []attestation.NodeID `json:"-"`
 }
