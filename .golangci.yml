@@ -83,6 +83,7 @@ run:
     - hardening
     - harnesses
     - hosts
+    - quality
     - servers
     - simulation
     - soak

@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo dist docs test test-console console-types test-dist test-race test-hardening test-harnesses test-hosts test-servers simulate simulate-guards chaos soak fuzz fixture bench lint
+.PHONY: build demo dist docs test test-console console-types test-dist test-race test-hardening test-harnesses test-hosts test-servers quality simulate simulate-guards chaos soak fuzz fixture bench lint
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
@@ -89,9 +89,19 @@ MODELS := .tools/models/SmolLM2-135M-Instruct .tools/models/SmolLM2-360M-Instruc
 test-servers: build $(OLLAMA) $(LLAMA) $(MODELS)
 	PATH="$(CURDIR)/$(OLLAMA)/bin:$(CURDIR)/$(LLAMA)/bin:$$PATH" MOOT_TEST_BINARY=$(CURDIR)/bin/moot \
 		CGO_ENABLED=0 go test -tags servers -count=1 -v ./acceptance/servers
+	CGO_ENABLED=0 go test -tags servers -count=1 -v -run Thousand ./node/round/eval
 
-# 1 GB in all, from Hugging Face.
-$(MODELS):
+# Compares the methods on the first N recorded questions, which takes hours. PANEL has the strongest model last.
+N ?= 100
+PANEL ?= SmolLM2-135M-Instruct SmolLM2-360M-Instruct SmolLM2-1.7B-Instruct
+PANEL_MODELS := $(addprefix .tools/models/,$(PANEL))
+quality: build $(OLLAMA) $(LLAMA) $(PANEL_MODELS)
+	PATH="$(CURDIR)/$(OLLAMA)/bin:$(CURDIR)/$(LLAMA)/bin:$$PATH" MOOT_TEST_BINARY=$(CURDIR)/bin/moot \
+		MOOT_QUALITY_MODELS='$(PANEL)' MOOT_QUALITY_QUESTIONS=$(N) \
+		CGO_ENABLED=0 go test -tags servers,quality -count=1 -timeout 0 -v -run TestQuality ./acceptance/servers
+
+# From Hugging Face: 1 GB for the tests, and 3.4 GB more for the usual PANEL.
+$(sort $(MODELS) $(PANEL_MODELS)):
 	curl -fsSL --fail-early --retry 3 --create-dirs -o '$@.part/#1' \
 		'https://huggingface.co/HuggingFaceTB/$(@F)/resolve/main/{config.json,tokenizer.json,tokenizer_config.json,special_tokens_map.json,model.safetensors}'
 	mv $@.part $@

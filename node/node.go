@@ -38,6 +38,7 @@ import (
 	"moot/node/permit/guardian"
 	"moot/node/room"
 	"moot/node/round"
+	"moot/node/round/eval"
 	"moot/node/sensorium"
 	"moot/node/sensorium/control"
 	"moot/node/team"
@@ -119,6 +120,7 @@ type node struct {
 	guardian   *guardian.Service
 	profiles   *profile.Service
 	rounds     *round.Service
+	evals      *eval.Service
 	mailbox    *mailbox.Parts
 	sensorium  *sensorium.Service
 	control    *control.Service
@@ -182,6 +184,7 @@ func (n *node) build() (err error) {
 		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Permit: gate.Permit, Inbox: n.inbox, Terminals: n.sensorium,
 		Ask: n.settings.Ask, Provider: n.settings.Provider, Now: n.Now, Log: n.log,
 	})
+	n.evals = eval.New(eval.Options{DB: n.db, Agents: n.agents, Rounds: n.rounds.Requester, Now: n.Now})
 	n.recovery = recovery.New(recovery.Options{DB: n.db, Federation: f, Agents: n.agents, Rounds: n.rounds, Mailbox: n.mailbox.Recovery, Log: n.log})
 	self := identity.Node.Node()
 	n.teams = team.New(team.Options{DB: n.db, Agents: n.agents, Mailbox: n.mailbox, Roles: n.roles, Rounds: n.rounds.Requester, Gate: gate, Now: n.Now})
@@ -230,6 +233,7 @@ func (n *node) serve(ctx context.Context, failed error, front func(context.Conte
 	run(n.recovery.Run)
 	run(n.recovery.After(n.rooms.Run))
 	run(n.agents.Run)
+	run(n.evals.Run)
 	run(n.servers.Run)
 	run(n.recovery.After(n.probe.Run))
 	run(n.recovery.After(n.mailbox.Run))
@@ -271,6 +275,7 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 			Refusals: parts.Refusals,
 			Recovery: n.recovery,
 			Servers:  n.servers,
+			Evals:    n.evals,
 			Joined:   func(name string) error { return config.Remember(n.Home.Config(), map[string]string{"name": name}) },
 			Shutdown: n.stop, Now: n.Now, Log: n.log,
 		}),

@@ -13,6 +13,7 @@ const (
 	PurposeProbe    inquirium.Purpose = "probe"
 	PurposeReview   inquirium.Purpose = "review"
 	PurposeClassify inquirium.Purpose = "classify"
+	PurposeJudge    inquirium.Purpose = "judge"
 	PurposeSearch   inquirium.Purpose = "tool-search"
 )
 

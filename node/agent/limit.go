@@ -93,6 +93,7 @@ func (r reservation) explain(failure error, usage inquirium.Usage, own bool) err
 		return failure
 	case f.Class == inquirium.Timeout && r.timeLimit.most > r.TimeMS:
 		advice = "the budget had only " + inTime.words(r.TimeMS) + " left for the call: " + r.timeLimit.advice()
+		failure = cutShort{failure}
 	case f.Class == inquirium.Timeout:
 		advice = r.timeLimit.advice()
 	case f.Class != inquirium.TokenLimit:
@@ -104,6 +105,7 @@ func (r reservation) explain(failure error, usage inquirium.Usage, own bool) err
 			inTokens.words(usage.Output), humanize.Comma(r.maxTokens))
 	case r.shortened:
 		advice = "the budget had only " + inTokens.words(r.maxTokens) + " to spare for the reply: " + r.replyLimit.advice()
+		failure = cutShort{failure}
 	default:
 		advice = r.replyLimit.advice()
 	}

@@ -69,7 +69,7 @@ func (t MailTurn) prepare(ctx context.Context, r *run) error {
 	}
 	req, upTo := t.Write(reader)
 	r.text = t.Text
-	r.record = func(tx *store.Tx) error {
+	r.record = func(tx *store.Tx, _ Outcome) error {
 		return errors.Join(r.s.Acknowledge(tx, t.Agent), r.session.amend(tx, func(session *Session) {
 			session.Seen = Place{max(session.Seen.Ledger, upTo.Ledger), max(session.Seen.Mailbox, upTo.Mailbox)}
 		}))

@@ -25,11 +25,11 @@ type run struct {
 	// Set by the task.
 	engine  *inquirium.Engine
 	call    inquirium.Call
-	choice  *inquirium.Choice     // is put to a classifier, in place of the call
-	request inquirium.Request     // as whoever decides on tools is shown it
-	screen  bool                  // the call holds one, so nothing of it may be kept
-	text    func(delta string)    // is given the reply as it is written
-	record  func(*store.Tx) error // what else an answer changes
+	choice  *inquirium.Choice              // is put to a classifier, in place of the call
+	request inquirium.Request              // as whoever decides on tools is shown it
+	screen  bool                           // the call holds one, so nothing of it may be kept
+	text    func(delta string)             // is given the reply as it is written
+	record  func(*store.Tx, Outcome) error // what else an answer changes
 
 	accounts accounts
 	reserved reservation
@@ -261,7 +261,7 @@ func (r *run) answered(tx *store.Tx, outcome Outcome, event *Event) error {
 		tx.OnCommit(func() { r.s.remember(memo{seat.Binding, r.terms.step, outcome}) })
 	}
 	if r.record != nil {
-		if err := r.record(tx); err != nil {
+		if err := r.record(tx, outcome); err != nil {
 			return err
 		}
 	}

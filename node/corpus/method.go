@@ -169,9 +169,11 @@ func (q Query) Method() Method {
 }
 
 // Asked returns the question as a model gets it, with a vote's choices.
-func (q Query) Asked() string {
-	asked := q.Text()
-	for i, choice := range q.Method().Choices {
+func (q Query) Asked() string { return WithChoices(q.Text(), q.Method().Choices) }
+
+// WithChoices returns a question followed by its lettered choices.
+func WithChoices(asked string, choices []string) string {
+	for i, choice := range choices {
 		if i == 0 {
 			asked += "\n"
 		}

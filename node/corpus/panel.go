@@ -217,6 +217,9 @@ func (r *Round) RoleDecided(from attestation.NodeID, decided Assignment) error {
 func (r *Round) Drop(seat *Seat, why Absence) {
 	if seat.Out == nil && r.changeable() == nil {
 		seat.Out = &why
+		if r.Terms.Trial && r.Spoken(seat) == 0 { // whose quorum is everyone who can answer
+			r.Terms.Quorum--
+		}
 	}
 }
 

@@ -85,6 +85,7 @@ type Terms struct {
 	Beforehand bool               `json:"beforehand,omitzero"` // the draft is approved unseen
 	Quorum     int                `json:"quorum,omitzero"`     // with fewer answers, nothing is drafted
 	Named      bool               `json:"named,omitzero"`      // the candidates are the panel, in their order
+	Trial      bool               `json:"trial,omitzero"`      // it only measures the panel, and is neither listed nor published
 	Terminal   *Terminal          `json:"terminal,omitzero"`
 	// Behind are the nodes whose words led to the question or are in the earlier
 	// answer. With Unknown, there may be more.

@@ -61,7 +61,11 @@ func (s finder) candidates(tx *store.Tx, req Request, terms *corpus.Terms, probl
 	var topic catalog.Term
 	var offered []corpus.Speaker
 	for _, topic = range topics {
-		listings, err := s.federation.Catalog.Lookup(tx, topic, min(terms.Panel, corpus.MaxPanel)+spareCandidates)
+		seats := min(terms.Panel, corpus.MaxPanel)
+		listings, err := s.federation.Catalog.Lookup(tx, topic, seats+spareCandidates)
+		if err == nil && len(listings) == seats+spareCandidates {
+			listings, err = s.withProven(tx, listings, problem, topic, seats)
+		}
 		if err != nil {
 			return "", nil, err
 		}

@@ -15,6 +15,7 @@ import (
 	"moot/node/agent"
 	"moot/node/attachment"
 	"moot/node/corpus"
+	"moot/node/round/score"
 )
 
 // A Request starts a round. What it leaves out comes from the node's config.
@@ -43,6 +44,8 @@ type Request struct {
 
 	// Origin is set if an agent asks, and says whose words led it to.
 	Origin *agent.Origin `json:"-"`
+
+	trial bool
 }
 
 // QuestionName, among a request's AllowSecrets, lets every secret in its question go.
@@ -132,7 +135,7 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 		Terms: corpus.Terms{
 			Panel: cmp.Or(req.Panel, defaults.Panel), Chair: cmp.Or(req.Chair, defaults.Chair, string(usualChair)),
 			BidWindow: cmp.Or(req.BidWindowMS, defaults.BidWindow.Milliseconds()), Manual: !req.Drive, Beforehand: req.Yes,
-			Quorum: req.Quorum, AllowSecrets: req.AllowSecrets,
+			Quorum: req.Quorum, Trial: req.trial, AllowSecrets: req.AllowSecrets,
 		},
 	}
 	for _, a := range req.Attachments {
@@ -195,7 +198,11 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 			corpus.MaxPanel, corpus.MaxRoomMembers).About("panel").Then("ask for a smaller panel")
 	}
 	for _, speaker := range speakers {
-		r.Candidates = append(r.Candidates, corpus.Candidate{Speaker: speaker, State: corpus.CandidateChosen})
+		c := corpus.Candidate{Speaker: speaker, State: corpus.CandidateChosen}
+		if c.Score, err = score.Of(tx, speaker); err != nil {
+			return nil, err
+		}
+		r.Candidates = append(r.Candidates, c)
 	}
 	problem.Candidates = len(speakers)
 	if r.Query, err = corpus.NewQuery(s.o.Identity, problem, s.o.Now()); err != nil {

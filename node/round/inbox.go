@@ -29,7 +29,7 @@ func (s *Requester) question(r *corpus.Round) approval.Item {
 			Kind: KindPanel, Subject: string(r.Query.ID),
 			Summary: fmt.Sprintf("send %s to %s for: %s", r.Confidential(), strings.Join(proposedPanel(r), ", "), asked),
 		}
-	case state == corpus.StateDraft && !r.Terms.Beforehand:
+	case state == corpus.StateDraft && !r.Terms.Beforehand && !r.Terms.Trial:
 		return approval.Item{Kind: KindPublish, Subject: string(r.Query.ID) + " " + string(r.Draft.Digest), Summary: "publish the answer to: " + asked}
 	}
 	return approval.Item{}
@@ -103,6 +103,7 @@ func (s *Requester) decideDraft(tx *store.Tx, subject string, approved bool) err
 	id, digest := split[corpus.QueryID, attestation.Digest](subject)
 	return s.change(tx, id, func(r *corpus.Round) error {
 		if !approved {
+			r.Draft.Shown = true // in the inbox
 			return r.Cancel()
 		}
 		if err := s.accept(tx, r, digest); err != nil {

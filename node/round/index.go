@@ -37,7 +37,7 @@ func (s *Requester) List() ([]Summary, error) {
 
 // indexRound lists a round, whose summary was listed before this change.
 func indexRound(tx *store.Tx, listed Summary, r *corpus.Round) (err error) {
-	if listed.State != r.State() {
+	if listed.State != r.State() && !r.Terms.Trial {
 		err = summaries.Put(tx, inOrderOf(r.Query.Created, string(r.Query.ID)), summary(r))
 	}
 	for i, seat := range r.Panel {

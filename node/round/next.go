@@ -202,7 +202,7 @@ func (f Facts) conclude(now time.Time) Step {
 	case corpus.StateDeliberating:
 		return Step{Do: Draft}
 	case corpus.StateDraft:
-		if r.Draft.Accepted == 0 {
+		if r.Draft.Accepted == 0 && !r.Terms.Trial {
 			return Step{Do: Accept}
 		}
 		if r.Terms.Beforehand {

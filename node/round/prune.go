@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"moot/attestation"
 	"moot/internal/store"
 	"moot/node/corpus"
 	"moot/node/room"
@@ -16,6 +17,7 @@ const retention = 30 * 24 * time.Hour
 
 var (
 	closedRounds     = store.NewAgenda[corpus.QueryID]("round-closed")
+	trialRooms       = store.NewAgenda[attestation.RoomID]("round-trial-room") // whose rounds are gone
 	endedEngagements = store.NewAgenda[engagementKey]("engagement-ended")
 )
 
@@ -29,6 +31,7 @@ func (s *common) pruneAt(q corpus.Query) time.Time {
 func (s *Service) Prune(ctx context.Context) error {
 	return errors.Join(
 		closedRounds.Prune(ctx, s.db, s.o.Now(), s.Requester.pruneRound),
+		trialRooms.Prune(ctx, s.db, s.o.Now(), s.o.Rooms.Forget),
 		endedEngagements.Prune(ctx, s.db, s.o.Now(), s.Provider.pruneEngagement))
 }
 

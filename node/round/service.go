@@ -88,7 +88,7 @@ func New(o Options) *Service {
 // when ctx ends; Wait waits for them.
 func (s *Service) Start(ctx context.Context) error {
 	s.drivers.start(ctx)
-	if err := s.buildIndex(ctx); err != nil {
+	if err := errors.Join(s.buildIndex(ctx), s.Requester.dropTrials(ctx)); err != nil {
 		return err
 	}
 	return s.db.View(func(tx *store.Tx) error {

@@ -29,6 +29,7 @@ import (
 	"moot/node/permit/guardian"
 	"moot/node/room"
 	"moot/node/round"
+	"moot/node/round/eval"
 	"moot/node/sensorium"
 	"moot/node/sensorium/control"
 	"moot/node/team"
@@ -48,6 +49,7 @@ type Options struct {
 	Roles      *role.Service
 	Guardian   *guardian.Service
 	Rounds     *round.Service
+	Evals      *eval.Service
 	Rooms      *room.Service
 	Mailbox    *mailbox.Parts
 	Control    *control.Service
@@ -88,6 +90,7 @@ func New(o Options) http.Handler {
 	s.routeRounds()
 	s.routeSteps()
 	s.routeInvites()
+	s.routeEvals()
 	s.routeTools()
 	s.routeRooms()
 	s.routeMailboxes()

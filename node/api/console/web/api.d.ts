@@ -29,6 +29,7 @@ declare namespace Api {
   namespace api { type DefaultChair = { agent: string } }
   namespace api { type Directories = { directories: Array<Api.federation.DirectoryStatus> } }
   namespace api { type DraftRef = { digest: string } }
+  namespace api { type Evals = { evals: Array<Api.eval.Report> } }
   namespace api { type FeedUpdate = { ended?: boolean; refused?: Api.refusal.Refusal; sight?: Api.sensorium.Sight; wide?: Array<string> } }
   namespace api { type Inbox = { items: Array<Api.approval.Item> } }
   namespace api { type Invites = { invites: Array<Api.round.InviteView> } }
@@ -57,6 +58,7 @@ declare namespace Api {
   namespace api { type Renewed = { held?: "peers"; was?: "everyone" | "peers" } }
   namespace api { type Rooms = { former: Array<string>; rooms: Array<Api.mailbox.Room> } }
   namespace api { type Rounds = { rounds: Array<Api.round.Summary> } }
+  namespace api { type Scores = { scores: Array<Api.score.Score> } }
   namespace api { type ServerGrants = { grants: Array<Api.toolsearch.Grant> } }
   namespace api { type Sessions = { sessions: Array<Api.agent.Session> } }
   namespace api { type Status = { address?: string; api: string; directories: Array<Api.federation.DirectoryStatus>; disk: Api.store.Space; federation: string; name: string; node: string; outbox: number; passport_expires: string; peers: Array<Api.federation.Peer>; pid: number; recovery?: Api.recovery.Status; refusals: Api.doctor.Refusals; relays: Array<Api.federation.RelayStatus>; root: boolean; version: string } }
@@ -82,9 +84,9 @@ declare namespace Api {
   namespace attestation { type Subject = { id: string; kind: "nym" | "participant" | "node" | "routing-subject" | "organization" } }
   namespace broker { type Batch = { changed: Array<string>; cursor: string } }
   namespace bundle { type MissingTurn = { reason: string; speaker: string; turn: number } }
-  namespace bundle { type Report = { answer: string; approval: string; chair?: string; does_not_prove: Array<string>; federation: string; missing_turns: Array<Api.bundle.MissingTurn>; panel: Array<Api.corpus.Panelist>; pinned: boolean; proves: Array<string>; published: string; query: string; question: string; requester: Api.bundle.Requester; transcript_checked: boolean; turns: Array<Api.bundle.Turn> } }
+  namespace bundle { type Report = { agreement?: Api.corpus.Agreement; answer: string; approval: string; chair?: string; choice?: string; does_not_prove: Array<string>; federation: string; method: string; missing_turns: Array<Api.bundle.MissingTurn>; panel: Array<Api.corpus.Panelist>; pinned: boolean; proves: Array<string>; published: string; query: string; question: string; requester: Api.bundle.Requester; transcript_checked: boolean; turns: Array<Api.bundle.Turn> } }
   namespace bundle { type Requester = { name: string; node: string; participant: string } }
-  namespace bundle { type Turn = { digest: string; saw: Array<string>; speaker: string; turn: number } }
+  namespace bundle { type Turn = { digest: string; participant: string; saw: Array<string>; speaker: string; turn: number } }
   namespace catalog { type Listing = { agent: string; expires: string; id: string; manual: boolean; model_class: string; node: string; notice?: string; participant: string; price: number; provider: string; queued?: boolean; review: boolean; to?: Array<string>; topics: Array<string> } }
   namespace catalog { type NewTopic = { labels?: Array<string>; parent?: string; term: string } }
   namespace catalog { type Topic = { labels: Array<string>; parent: string | null; term: string; weight?: number } }
@@ -93,15 +95,26 @@ declare namespace Api {
   namespace control { type Claim = { name?: string; wait_ms?: number } }
   namespace control { type Hold = { epoch: number; expires: string; lease: string } }
   namespace control { type Input = { cols?: number; keys?: string; lease?: string; rows?: number; signal?: "TERM" | "INT" | "KILL" | "STOP" | "CONT" } }
-  namespace corpus { type Absence = { code?: string; layer?: string; outcome: "away" | "silent" | "declined" | "failed" | "interrupted" | "lost"; reason: string } }
+  namespace corpus { type Absence = { code?: string; layer?: string; outcome: "spare" | "late" | "away" | "silent" | "declined" | "failed" | "interrupted" | "lost"; reason: string } }
+  namespace corpus { type Agreement = { for: number; of: number } }
   namespace corpus { type Assignment = { "acceptance/mode"?: "local-participant" | "local-policy"; "assignment/id": string; "decided-at"?: string; "decision/by"?: string; "expires-at": string; "idempotency/key": string; participant: Api.attestation.Subject; "proposed-at": string; "proposed/by": string; "query/id": string; "revision/no": number; role: "implementer" | "reviewer" | "adversarial-critic" | "summarizer"; "room/id": string; "schema/v": 1; status: "proposed" | "accepted" | "declined" } }
   namespace corpus { type Overlay = { "assignment/id": string; "class/key": "Public" | "Community" | "Personal"; "decided-at"?: string; "decision/by"?: string; "expires-at": string; "idempotency/key": string; "instruction/rendered"?: string; "instruction/text": string; kind: "task-guidance" | "review-criteria" | "adversarial-check" | "summary-criteria"; "overlay/id": string; participant: Api.attestation.Subject; "policy/ref"?: string; position: "preamble" | "postamble"; "proposed-at": string; "proposed/by": string; "query/id": string; "revision/no": number; role: "implementer" | "reviewer" | "adversarial-critic" | "summarizer"; "room/id": string; "schema/v": 1; status: "proposed" | "accepted" | "declined"; "turn/no": number } }
   namespace corpus { type Panelist = { agent: string; node: string; outcome: string; participant: string; provider: string } }
+  namespace corpus { type Phase = { guidance?: string; name: string; overlay?: "task-guidance" | "review-criteria" | "adversarial-check" | "summary-criteria"; reads?: Array<string>; share: number; task: string; who: string } }
   namespace corpus { type Receipt = { "answer/accepted"?: boolean; "arbiter/signatures"?: Array<string>; "confirmation/mode": "arbiter-confirmed" | "self-confirmed" | "manual-review-only"; "contract/id": string; "created-at": string; outcome: "settled" | "rejected" | "expired" | "canceled"; "payee/participant-id": string; "payee/signature"?: string; "payer/participant-id": string; "payer/signature"?: string; policy_annotations?: { [name: string]: unknown }; "question/id": string; "receipt/id": string; "rejection/reason"?: string; "schema/v": 1; "settled-at"?: string; "settlement/hold-ref"?: string; "settlement/rail"?: "external-invoice" | "host-ledger" | "manual-transfer" | "none"; "settlement/ref"?: string; "settlement/transfer-refs"?: Array<string> } }
+  namespace corpus { type Spent = { calls: number; cost_micros: number; tokens: number; uncounted?: boolean; unpriced?: boolean } }
   namespace corpus { type Terminal = { generation: string; impact: "research" | "experimental" | "test" | "production" | "critical"; interface: string; name: string } }
   namespace doctor { type Finding = { check: string; code?: string; layer: string; message: string; next?: string; query?: string; verdict: "ok" | "note" | "fail" } }
   namespace doctor { type Refusals = { dials: Array<Api.refusal.Count>; hosted_relay: Array<Api.refusal.Count>; link: Array<Api.refusal.Count>; rooms: Array<Api.refusal.Count> } }
   namespace doctor { type Report = { checks: Array<Api.doctor.Finding>; error?: Api.refusal.Refusal; ok: boolean } }
+  namespace eval { type Gain = { difference: number; high: number; low: number; over: string } }
+  namespace eval { type Member = { accuracy: number; agent: string; calls: number; cost_micros: number; failed: number; failure?: string; high: number; low: number; right: number; tokens: number; unclear: number; uncounted?: boolean; unpriced?: boolean } }
+  namespace eval { type Plan = { calls: number; chair?: string; cost_micros: number; done: number; lent: Array<string>; members: Array<string>; method: string; questions: number; tokens: number; unpriced: Array<string> } }
+  namespace eval { type Progress = { done: number; of: number; report?: Api.eval.Report; spent: Api.corpus.Spent; waiting?: boolean } }
+  namespace eval { type Report = { best: Array<string>; best_right: number; chair?: string; finished: string; gain: Api.eval.Gain; id: string; judge?: string; members: Array<Api.eval.Member>; method: string; name?: string; panel: Api.eval.Result; questions: number; spent: Api.corpus.Spent } }
+  namespace eval { type Request = { chair?: string; fresh?: boolean; judge?: string; max_price?: number | null; method?: string; name?: string; questions: string; with: Array<string> } }
+  namespace eval { type Result = { accuracy: number; calls: number; cost_micros: number; failed: number; failure?: string; high: number; low: number; right: number; tokens: number; unclear: number; uncounted?: boolean; unpriced?: boolean } }
+  namespace eval { type Upload = { digest: string; questions: number } }
   namespace federation { type Departure = { confirmed: boolean; federation: string; left: string } }
   namespace federation { type DirectoryStatus = { error?: Api.refusal.Refusal; name: string; node: string; trust: string } }
   namespace federation { type Invitation = { expires: string; loopback: boolean; ticket: string } }
@@ -162,21 +175,23 @@ declare namespace Api {
   namespace role { type Roster = { roles: Array<Api.role.Role>; sets: Array<Api.role.Set> } }
   namespace role { type Set = { current: boolean; name: string } }
   namespace round { type Attachment = { digest: string; name: string; size: number } }
-  namespace round { type BidView = { agent: string; bid_id?: string; code?: string; price: number; provider: string; reason?: string; state: string } }
+  namespace round { type BidView = { agent: string; bid_id?: string; code?: string; name: string; own?: boolean; price: number; provider: string; reason?: string; state: string } }
+  namespace round { type Comparison = { agreed: Array<string>; contradictions: Array<string>; gaps: Array<string> } }
   namespace round { type DutyView = { digest?: string; guidance: string; overlay_id: string; overlay_status: "proposed" | "accepted" | "declined"; phase: string; sent: boolean; text?: string; turn: number } }
   namespace round { type InviteView = { agent: string; assignment_id?: string; ended: boolean; invite_id: string; joined: boolean; out?: Api.corpus.Absence; query: string; question: string; ready: boolean; requester: string; role?: "implementer" | "reviewer" | "adversarial-critic" | "summarizer"; role_status?: "proposed" | "accepted" | "declined"; room: string; transcript: boolean; turns: Array<Api.round.DutyView> } }
   namespace round { type Ledger = { earned: number; entries: Array<Api.round.LedgerEntry>; paid: number } }
   namespace round { type LedgerEntry = { contract: string; created: string; payee: string; payer: string; price: number; query: string; reason?: string; receipt?: Api.corpus.Receipt; state: string } }
-  namespace round { type OverlayProposal = { assignment_id: string; kind: "task-guidance" | "review-criteria" | "adversarial-check" | "summary-criteria"; phase?: "answer" | "critique"; text: string } }
-  namespace round { type PanelistView = { agent: string; assignment_id?: string; invite_id?: string; outcome: string; participant: string; price: number; provider: string; ready: boolean; reason?: string; role?: "implementer" | "reviewer" | "adversarial-critic" | "summarizer"; role_status?: "proposed" | "accepted" | "declined"; settlement?: string; turns: number } }
+  namespace round { type OverlayProposal = { assignment_id: string; kind: "task-guidance" | "review-criteria" | "adversarial-check" | "summary-criteria"; phase?: string; text: string } }
+  namespace round { type PanelistView = { agent: string; alias?: string; assignment_id?: string; invite_id?: string; name: string; outcome: string; participant: string; price: number; provider: string; ready: boolean; reason?: string; role?: "implementer" | "reviewer" | "adversarial-critic" | "summarizer"; role_status?: "proposed" | "accepted" | "declined"; settlement?: string; spent: Api.corpus.Spent; turns: number } }
   namespace round { type Record = { record: { [name: string]: unknown }; schema: string } }
-  namespace round { type Request = { allow_secrets?: Array<string>; attachments?: Array<Api.round.Attachment>; bid_window_ms?: number; chair?: string; continue?: string; drive?: boolean; idempotency_key: string; max_price?: number | null; min_price?: number; panel?: number; question: string; terminal?: string; timeout_ms?: number; topic?: string; transcript?: boolean; verbatim?: boolean; with?: Array<string>; yes?: boolean } }
+  namespace round { type Request = { allow_secrets?: Array<string>; attachments?: Array<Api.round.Attachment>; bid_window_ms?: number; chair?: string; choices?: Array<string>; continue?: string; drive?: boolean; idempotency_key: string; max_price?: number | null; method?: string; min_price?: number; panel?: number; question: string; quorum?: number; terminal?: string; timeout_ms?: number; topic?: string; transcript?: boolean; verbatim?: boolean; with?: Array<string>; yes?: boolean } }
   namespace round { type RoleProposal = { participant: string; role: "implementer" | "reviewer" | "adversarial-critic" | "summarizer" } }
   namespace round { type Selection = { confirm?: boolean; consent?: Array<string> } }
   namespace round { type Skipped = { agent: string; provider: string; reason: string } }
   namespace round { type Summary = { created: string; query: string; question: string; state: string; topic: string } }
-  namespace round { type TurnView = { digest?: string; overlay_id: string; overlay_status: "proposed" | "accepted" | "declined"; phase: string; speaker: string; text?: string; turn: number } }
-  namespace round { type View = { accepted?: boolean; answer: string; attachments: Array<Api.attachment.Report>; bids: Array<Api.round.BidView>; chair: string; confirm?: Array<string>; created: string; digest?: string; epoch?: number; failure?: Api.refusal.Refusal; inbox?: string; panel: Array<Api.round.PanelistView>; published?: boolean; query: string; question: string; relay?: string; revision?: number; room?: string; shown?: boolean; skipped: Array<Api.round.Skipped>; state: string; terminal?: Api.corpus.Terminal; topic: string; transcript?: boolean; turns: Array<Api.round.TurnView>; unsupplied?: Array<string> } }
+  namespace round { type TurnView = { choice?: string; digest?: string; overlay_id: string; overlay_status: "proposed" | "accepted" | "declined"; phase: string; speaker: string; text?: string; turn: number } }
+  namespace round { type View = { accepted?: boolean; agreement?: Api.corpus.Agreement; answer: string; attachments: Array<Api.attachment.Report>; bids: Array<Api.round.BidView>; calls: number; chair: string; chair_spent: Api.corpus.Spent; choice?: string; choices?: Array<string>; comparison?: Api.round.Comparison; confirm?: Array<string>; created: string; digest?: string; epoch?: number; failure?: Api.refusal.Refusal; inbox?: string; method: string; panel: Array<Api.round.PanelistView>; phase?: string; phases: Array<Api.corpus.Phase>; published?: boolean; query: string; question: string; relay?: string; revision?: number; room?: string; shown?: boolean; skipped: Array<Api.round.Skipped>; spent: Api.corpus.Spent; state: string; terminal?: Api.corpus.Terminal; topic: string; transcript?: boolean; turns: Array<Api.round.TurnView>; unsupplied?: Array<string> } }
+  namespace score { type Score = { agent: string; dismissed: number; published: number; questions: number; right: number; score: number } }
   namespace screen { type Cursor = { col: number; hidden?: boolean; row: number } }
   namespace screen { type Screen = { cols: number; cursor: Api.screen.Cursor; lines: Array<Array<Api.screen.Span>>; modes?: number; rows: number } }
   namespace screen { type Span = { s?: Api.screen.Style; t: string } }
@@ -275,6 +290,10 @@ declare namespace Api {
     | { method: "GET"; path: ["", "v1", "doctor"]; in: { query?: string | number; term?: string | number; topic?: string | number }; out: Api.doctor.Report }
     | { method: "POST"; path: ["", "v1", "drills", "federation"]; in: { [name: string]: never }; out: Api.probe.Survey }
     | { method: "POST"; path: ["", "v1", "drills", "relay-failover"]; in: Api.probe.Plan; out: Api.probe.Event }
+    | { method: "GET"; path: ["", "v1", "evals"]; in: { [name: string]: never }; out: Api.api.Evals }
+    | { method: "POST"; path: ["", "v1", "evals"]; in: Api.eval.Request; out: Api.eval.Progress }
+    | { method: "POST"; path: ["", "v1", "evals", "plan"]; in: Api.eval.Request; out: Api.eval.Plan }
+    | { method: "PUT"; path: ["", "v1", "evals", "questions"]; in: Blob | ArrayBuffer; out: Api.eval.Upload }
     | { method: "GET"; path: ["", "v1", "events"]; in: { cursor?: string | number; topics: string | number; wait_ms?: string | number }; out: Api.broker.Batch }
     | { method: "POST"; path: ["", "v1", "federation", "directories"]; in: Api.api.MemberName; out: Api.api.Directories }
     | { method: "POST"; path: ["", "v1", "federation", "join"]; in: Api.federation.JoinRequest; out: Api.api.Status }
@@ -327,6 +346,7 @@ declare namespace Api {
     | { method: "POST"; path: ["", "v1", "rooms", string, "messages"]; in: Api.mailbox.Letter; out: Api.mailbox.Sent }
     | { method: "POST"; path: ["", "v1", "rooms", string, "move"]; in: { [name: string]: never }; out: Api.mailbox.Room }
     | { method: "POST"; path: ["", "v1", "rooms", string, "settings"]; in: Api.mailbox.Settings; out: Api.mailbox.Room }
+    | { method: "GET"; path: ["", "v1", "scores"]; in: { [name: string]: never }; out: Api.api.Scores }
     | { method: "POST"; path: ["", "v1", "shutdown"]; in: { [name: string]: never }; out: Api.api.None }
     | { method: "GET"; path: ["", "v1", "status"]; in: { [name: string]: never }; out: Api.api.Status }
     | { method: "GET"; path: ["", "v1", "store"]; in: { [name: string]: never }; out: Api.api.StoreFormat }
