@@ -173,3 +173,18 @@ test("a vote shows who chose what, and what it took", async (t) => {
   await draft.getByText("3 calls, tokens unknown, cost unknown").waitFor();
   await look(page, "rounds-vote");
 });
+
+test("scores, and an evaluation's accuracy against its cost", async (t) => {
+  const [fay] = await federation("fay");
+  const page = await open(t, fay, "rounds/scores");
+  await page.getByText("No scores yet").waitFor();
+  for (const [name, reply] of [["sure", "A"], ["contrary", "B"], ["vague", "Who knows?"]]) await fay.addAgent(name, reply);
+  const lines = ["A", "A", "A", "B"].map((answer, i) => JSON.stringify({ question: `Number ${i}?`, choices: ["this", "that"], answer }));
+  await fay.moot("eval", await scratchFile("quiz.jsonl", lines.join("\n")), "--with", "sure,contrary,vague");
+  const report = region(page, "quiz.jsonl");
+  await report.getByText("is not shown to differ from fay/sure").waitFor();
+  const heights = await report.getByRole("img", { name: "Accuracy against calls" }).locator("circle").evaluateAll((all) => all.map((c) => c.cy.baseVal.value));
+  assert.ok(heights[0] < heights[1] && heights[1] < heights[2] && heights[3] === heights[0], `the points stand at ${heights}`);
+  assert.match(await page.getByRole("row").nth(1).textContent(), /^fay\/sure.*3 of 4/);
+  await look(page, "rounds-scores");
+});

@@ -23,6 +23,19 @@ export function h(tag, attributes, ...children) {
 }
 
 /**
+ * Makes an element of a picture.
+ * @param {string} tag
+ * @param {Record<string, string | number>} attrs
+ * @param {(Element | string)[]} children
+ */
+export function s(tag, attrs, ...children) {
+  const el = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attrs)) el.setAttribute(name, String(value));
+  el.append(...children);
+  return el;
+}
+
+/**
  * Replaces an element's children.
  * @template {Element} E
  * @param {E} element

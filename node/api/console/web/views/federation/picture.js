@@ -1,6 +1,7 @@
 // The federation as bands, from the top: members reached directly, this node,
 // the relays with their rooms, members reached through them, and the rest.
 // It is laid out for the width at hand, so that text keeps its size on a phone.
+import { s } from "../../lib/dom.js";
 import { address, nodeName, PATHS, relayState, roomName, roomState } from "./facts.js";
 
 /** @typedef {Api.api.Map} FederationMap */
@@ -13,18 +14,6 @@ import { address, nodeName, PATHS, relayState, roomName, roomState } from "./fac
 const MARGIN = 12, GAP = 12, LINK = 52;
 const CHIP = 28, CHIP_GAP = 6, CARD_HEAD = 54;
 const LETTER = 7.3; // the width of one in the picture's monospaced font
-
-/**
- * @param {string} tag
- * @param {Record<string, string | number>} attrs
- * @param {(Element | string)[]} children
- */
-function s(tag, attrs, ...children) {
-  const el = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attrs)) el.setAttribute(name, String(value));
-  el.append(...children);
-  return el;
-}
 
 /**
  * Shortens in the middle, since names and addresses often differ only at their end.
