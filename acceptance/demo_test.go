@@ -85,7 +85,7 @@ func TestTheDemoTellsItsStory(t *testing.T) {
 	t.Parallel()
 	result := clustertest.CLI{}.Must(t, "demo", "Why is the sky blue?", "--single-address", "--out", "my answer.json")
 	requireAll(t, result.Stdout, "scatters", "sky.md:")
-	requireAll(t, result.Stderr, string(cluster.SingleAddress), "no federation test", "bid ", "b/reader answers", "c/reader responds",
+	requireAll(t, result.Stderr, string(cluster.SingleAddress), "no federation test", "bid ", "b/reader answers", "c/reader answers",
 		"verifies offline", "/my answer.json'", "agent add")
 }
 

@@ -189,14 +189,14 @@ func TestTurnChecks(t *testing.T) {
 	expect(t, "as sent", admit(speech), nil)
 	expect(t, "resent", admit(speech), nil)
 	expect(t, "said again differently", admit(b.speech(*duty, "other words")), corpus.ErrConflict)
-	if r.Excused(&r.Panel[0], 1, corpus.Absence{Outcome: corpus.OutcomeLost, Reason: "restart"}); r.Outcome(&r.Panel[0]) != corpus.OutcomeAnswered {
+	if r.Excused(&r.Panel[0], 1, corpus.Absence{Outcome: corpus.OutcomeLost, Reason: "restart"}, corpus.Spent{}); r.Outcome(&r.Panel[0]) != corpus.OutcomeAnswered {
 		t.Error("word of a lost turn undid one that had arrived")
 	}
 
 	again := duty.Call
 	again.Overlay.Status, again.Overlay.Turn, again.Overlay.Rendered = corpus.Proposed, 2, ""
 	again.Overlay.ID = ok(again.Overlay.DeriveID())
-	expect(t, "a second call in one phase", e.Called(again, b.now), corpus.ErrConflict)
+	expect(t, "a second call in one phase", e.Called(again, nil, b.now), corpus.ErrConflict)
 }
 
 func TestPublishingAndSettlementChecks(t *testing.T) {

@@ -31,9 +31,17 @@ func (r *Round) SpentBy(seat *Seat) (sum Spent) {
 	return sum
 }
 
+// ChairSpent returns what the chair's calls took. A round of store format 1 has only their number.
+func (r *Round) ChairSpent() Spent {
+	if n := r.Chairing.Attempts; r.Query.Question.Value.Method.Name == "" && n > 0 {
+		return Spent{Calls: n, Uncounted: true, Unpriced: true}
+	}
+	return r.Chairing.Spent
+}
+
 // Spent returns what the panel and the chair have taken.
 func (r *Round) Spent() Spent {
-	sum := r.Chairing.Spent
+	sum := r.ChairSpent()
 	for i := range r.Panel {
 		sum = sum.Plus(r.SpentBy(&r.Panel[i]))
 	}

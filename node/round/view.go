@@ -82,7 +82,7 @@ type Comparison struct {
 }
 
 func resultOf(r *corpus.Round) Result {
-	result := Result{Count: r.Count(), Calls: r.Spent().Calls, Spent: r.Spent(), ChairSpent: r.Chairing.Spent}
+	result := Result{Count: r.Count(), Calls: r.Spent().Calls, Spent: r.Spent(), ChairSpent: r.ChairSpent()}
 	if found := r.Comparison; found.Stated {
 		c := &Comparison{}
 		for _, point := range found.Agreed {

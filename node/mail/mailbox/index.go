@@ -77,6 +77,14 @@ func ContentOf(tx *store.Tx, id MessageID) (Content, error) {
 // SetIndex comes before any use of the parts.
 func (s *Parts) SetIndex(index Index) { s.index = index }
 
+// noIndex covers no room.
+type noIndex struct{}
+
+func (noIndex) Covers(*store.Tx, attestation.RoomID) (bool, error) { return false, nil }
+func (noIndex) Add(*store.Tx, Posting) error                       { return nil }
+func (noIndex) Update(*store.Tx, State, Status) error              { return nil }
+func (noIndex) Purge(context.Context, attestation.RoomID) error    { return nil }
+
 func postingOf(m message, l Letter, cause *Item) Posting {
 	p := Posting{Letter: l, Room: m.Room, Message: m.id()}
 	for _, who := range m.To {

@@ -80,7 +80,7 @@ type Parts struct {
 // New builds each part from those before it. It registers their routes and inbox
 // kinds, so it comes before the link's Run.
 func New(o Options) *Parts {
-	b := &base{o: o, self: o.Identity.Node.Node()}
+	b := &base{o: o, self: o.Identity.Node.Node(), index: noIndex{}}
 	rooms, mailboxes, attachments, inviter := &Rooms{b}, &Mailboxes{b}, &Attachments{b}, &inviter{b}
 	ledger := &ledgerWriter{b, mailboxes, attachments}
 	host := &roomHost{b, ledger, inviter}
