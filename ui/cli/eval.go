@@ -128,7 +128,7 @@ func (s *session) confirmEval(ctx context.Context, req eval.Request, yes bool) e
 		spend += " No price is known for " + joined(plan.Unpriced) + "."
 	}
 	if p.line("%s", spend); len(plan.Lent) > 0 {
-		p.line("The questions go to %s, at the cost of the owner, whose budget may stop the run.", joined(plan.Lent))
+		p.line("The questions go to %s. Your colleague pays for those calls, and their budget may stop the run.", joined(plan.Lent))
 	}
 	if plan.Chair == string(agent.Chair) {
 		p.warn("The built-in chair only quotes the panel, so its drafts will grade badly. Name a model with --chair.")
@@ -151,7 +151,7 @@ func methodAndChair(method, chair string) string {
 	if chair == "" {
 		return method
 	}
-	return method + " with the chair " + chair
+	return method + ", chaired by " + chair
 }
 
 func (s *session) runEval(ctx context.Context, req eval.Request) (report eval.Report, err error) {
