@@ -22,7 +22,7 @@ var (
 	ReloginAgent = Endpoint[None, agent.Conformance]{post, "/v1/agents/{name}/relogin", "Move an agent to the login that the node has now, and test it"}
 	RenewBudgets = Endpoint[agent.Renewal, Renewed]{post, "/v1/budget-renewal", "Let agents spend today's budgets again after a restore"}
 	WatchAgents  = Stream[AgentQuery, agent.Live]{get, "/v1/agent-text", "Follow agents' replies as they are written"}
-	GetChair     = Endpoint[None, DefaultChair]{get, "/v1/default-chair", "Show who drafts answers unless the request or the config says"}
+	GetChair     = Endpoint[None, agent.Chairing]{get, "/v1/default-chair", "Show who drafts answers unless the request or the config says"}
 	SetChair     = Endpoint[DefaultChair, DefaultChair]{post, "/v1/default-chair", "Choose the default chair"}
 )
 

@@ -133,7 +133,7 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 	r := &corpus.Round{
 		Confirmed: req.Yes || len(req.With) > 0 || req.Continue != "",
 		Terms: corpus.Terms{
-			Panel: cmp.Or(req.Panel, defaults.Panel), Chair: cmp.Or(req.Chair, defaults.Chair, string(usualChair)),
+			Panel: cmp.Or(req.Panel, defaults.Panel), Chair: cmp.Or(req.Chair, defaults.Chair, string(usualChair.Agent)),
 			BidWindow: cmp.Or(req.BidWindowMS, defaults.BidWindow.Milliseconds()), Manual: !req.Drive, Beforehand: req.Yes,
 			Quorum: req.Quorum, Trial: req.trial, AllowSecrets: req.AllowSecrets,
 		},

@@ -160,7 +160,7 @@ func (s *Service) choose(tx *store.Tx, asked agent.Name) (agent.Name, error) {
 	if err := errors.Join(errLast, errChair, errAll); err != nil {
 		return "", err
 	}
-	candidates := []agent.Name{last, chair}
+	candidates := []agent.Name{last, chair.Agent}
 	for _, a := range all {
 		if s.o.Agents.HasModel(a.Profile) {
 			candidates = append(candidates, a.Profile.Name)

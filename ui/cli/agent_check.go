@@ -75,14 +75,24 @@ func sessionRows(sessions []agent.Session) (rows table) {
 	return rows
 }
 
+var chairReasons = map[agent.ChairReason]string{
+	agent.ChairChosen:     "It was chosen, here or by `moot connect`.",
+	agent.ChairFirstModel: "You have chosen none, and it is the first model that you added.",
+	agent.ChairNoModel:    "It is built in, and only quotes: you have chosen none, and have no running model that cannot write.",
+	agent.ChairUnfit:      "It is built in, and only quotes: the one that you chose cannot speak now, or has become able to write.",
+}
+
 func agentChairCommand(s *session) *cobra.Command {
 	cmd := s.command("chair [NAME]", "Show or choose the agent that drafts your answers", func(ctx context.Context, args []string) error {
-		say := func(chair api.DefaultChair) { s.out.line("The default chair is %s.", chair.Agent) }
 		if len(args) == 0 {
-			return show(ctx, s, api.GetChair, api.None{}, say)
+			return show(ctx, s, api.GetChair, api.None{}, func(chair agent.Chairing) {
+				s.out.line("The default chair is %s. %s", chair.Agent, chairReasons[chair.Why])
+			})
 		}
-		return show(ctx, s, api.SetChair, api.DefaultChair{Agent: agent.Name(args[0])}, say)
+		return show(ctx, s, api.SetChair, api.DefaultChair{Agent: agent.Name(args[0])}, func(chair api.DefaultChair) {
+			s.out.line("The default chair is %s.", chair.Agent)
+		})
 	})
-	cmd.Long = "Show or choose the agent that drafts your answers. The name chair is the built-in one,\nwhich only quotes. `ask --chair` and ask.chair in config.toml come first."
+	cmd.Long = "Show or choose the agent that drafts your answers. Until you choose, it is the first model that you\nadded. The name chair is the built-in one, which only quotes.\n`ask --chair` and ask.chair in config.toml come first."
 	return cmd
 }

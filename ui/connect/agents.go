@@ -32,13 +32,13 @@ func Add(ctx context.Context, c *api.Client, p agent.Profile) error {
 }
 
 // ChooseChair makes one of the working agents the chair, unless the owner has
-// one, and returns who is.
+// chosen one, and returns who is.
 func ChooseChair(ctx context.Context, c *api.Client, working []Finding) (agent.Name, error) {
 	chair, err := api.Call(ctx, c, api.GetChair, api.None{})
 	working = slices.DeleteFunc(slices.Clone(working), func(f Finding) bool {
 		return Classifies(f.Runtime) || agent.Profile{Runtime: f.Runtime}.Writes()
 	})
-	if err != nil || chair.Agent != agent.Chair || len(working) == 0 {
+	if err != nil || chair.Why == agent.ChairChosen || len(working) == 0 {
 		return chair.Agent, err
 	}
 	// A plain model, if there is one: the chair leaves the panel to the others.

@@ -84,9 +84,8 @@ func (s server) routeCalls() {
 		renewed.Was, renewed.Held, err = s.Agents.Renew(tx, r.in)
 		return renewed, err
 	})
-	handle(s.mux, api.GetChair, func(context.Context, none) (api.DefaultChair, error) {
-		name, err := store.Read(s.DB, s.Agents.DefaultChair)
-		return api.DefaultChair{Agent: name}, err
+	handle(s.mux, api.GetChair, func(context.Context, none) (agent.Chairing, error) {
+		return store.Read(s.DB, s.Agents.DefaultChair)
 	})
 	handle(s.mux, api.SetChair, func(_ context.Context, r request[api.DefaultChair]) (api.DefaultChair, error) {
 		return r.in, s.DB.Update(func(tx *store.Tx) error { return s.Agents.SetDefaultChair(tx, r.in.Agent) })
