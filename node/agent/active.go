@@ -92,5 +92,6 @@ func (s *Service) halt(name Name, state State) {
 		delete(s.engines, name)
 		delete(s.failures, name)
 		delete(s.toolless, name)
+		delete(s.pace, name)
 	}
 }

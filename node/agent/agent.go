@@ -82,6 +82,7 @@ type Service struct {
 	engines  map[Name]engine
 	failures map[Name]Failure
 	toolless map[Name]bool
+	pace     map[Name]time.Duration
 	memory   memory
 }
 
@@ -91,7 +92,7 @@ func New(o Options) (*Service, error) {
 		db: o.DB, runtimes: o.Runtimes, home: o.Home, now: o.Now, log: o.Log,
 		host:    inquirium.Host{Home: o.Home, Dir: o.Home.Scratch(), Secret: credential.In(o.Home).Get},
 		live:    live{open: map[*liveCall]bool{}, watchers: map[*watcher]bool{}},
-		engines: map[Name]engine{}, failures: map[Name]Failure{}, toolless: map[Name]bool{},
+		engines: map[Name]engine{}, failures: map[Name]Failure{}, toolless: map[Name]bool{}, pace: map[Name]time.Duration{},
 	}
 	// A killed node leaves its commands' working directories behind.
 	if err := errors.Join(home.RemoveAll(s.host.Dir), os.MkdirAll(s.host.Dir, 0o700), os.MkdirAll(s.workspaces(), 0o700)); err != nil {

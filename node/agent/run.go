@@ -92,6 +92,9 @@ func (r *run) do(ctx context.Context) (outcome Outcome, err error) {
 	r.live = r.s.live.begin(Live{Agent: r.terms.chain.name(), Binding: r.terms.binding(), Peer: r.Origin.Payer, Purpose: r.purpose()}, r.terms.turn)
 	started := time.Now()
 	reply, weights, failure := r.send(ctx)
+	if r.terms.seat != nil {
+		r.s.notePace(r.terms.chain.name(), time.Since(started), failure)
+	}
 	outcome = Outcome{reply.Text, attestation.DigestOf(reply.Text), reply.Context, weights, r.charge(reply.Usage, time.Since(started)), reply.WithoutTools}
 	if err := r.settle(ctx, outcome, failure); err != nil {
 		r.s.live.end(r.live, "", forOwner(err))

@@ -25,7 +25,10 @@ var ErrQuota = refusal.New(refusal.Corpus, refusal.Denied, "peer-quota",
 var queriesToday = store.NewTable[string, int]("round-peer-queries")
 
 // A bidder answers queries, by what its owner has consented to.
-type bidder struct{ *common }
+type bidder struct {
+	*common
+	promised *promises
+}
 
 // bid answers a query with one bid for each agent that it asks for.
 func (s bidder) bid(ctx context.Context, from attestation.NodeID, req inquiry) (bids, error) {
@@ -92,8 +95,7 @@ func (s bidder) bidFor(tx *store.Tx, q corpus.Query, need attachment.Need, reque
 	if err != nil {
 		return none, err
 	}
-	speaker.Participant = signer.Participant()
-	key := keyOf(q.ID, speaker.Participant)
+	key := keyOf(q.ID, signer.Participant())
 	if earlier, found, err := engagements.Get(tx, key); err != nil {
 		return none, err
 	} else if found {
@@ -102,10 +104,17 @@ func (s bidder) bidFor(tx *store.Tx, q corpus.Query, need attachment.Need, reque
 		}
 		return earlier.Bid, nil
 	}
+	if declined, err := s.busy(tx, q, name); err != nil {
+		return none, err
+	} else if declined != nil {
+		return corpus.NewDecline(s.o.Identity.Node, q, speaker, *declined, s.o.Now())
+	}
+	speaker.Participant = signer.Participant()
 	e := &corpus.Engagement{Speaker: speaker, Query: q, Requester: requester.Name, Review: listing.Review, Manual: listing.Manual}
 	if e.Bid, err = corpus.NewBid(s.o.Identity.Node, q, speaker, listing.Price, string(listing.ID), e.Review || e.Manual, s.o.Now()); err != nil {
 		return none, err
 	}
+	s.promised.add(e, s.o.Now().Add(bidCounts))
 	// A bid that is never selected is forgotten, and the question with it.
 	return e.Bid, engagements.PutFor(tx, key, e, q.Expires().Sub(q.Created))
 }

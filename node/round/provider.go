@@ -36,6 +36,7 @@ func (s *Provider) invited(tx *store.Tx, key engagementKey, e *corpus.Engagement
 	if err := invites.Put(tx, m.Invite.Value.ID, key); err != nil {
 		return err
 	}
+	s.bidder.promised.add(e, s.o.Now().Add(firstPhaseTime(e.Query)))
 	tx.OnCommit(func() { s.driveEngagement(key, e.Query.Node) })
 	return openEngagements.Put(tx, key, e.Query.Node)
 }
@@ -190,6 +191,7 @@ func (s *Provider) end(tx *store.Tx, e *corpus.Engagement) error {
 		return nil
 	}
 	e.Ended = true
+	s.bidder.promised.remove(e)
 	for i := range e.Duties {
 		if err := s.o.Inbox.Withdraw(tx, KindTurn, turnSubject(e, &e.Duties[i])); err != nil {
 			return err

@@ -75,7 +75,7 @@ func New(o Options) *Service {
 	s := &Service{
 		common:    c,
 		Requester: &Requester{c, finder{self: c.self, federation: o.Federation, agents: o.Agents}},
-		Provider:  &Provider{c, bidder{c}},
+		Provider:  &Provider{c, bidder{c, &promises{open: map[engagementKey]promise{}}}},
 	}
 	s.listen()
 	s.Requester.listen()
