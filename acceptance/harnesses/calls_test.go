@@ -51,6 +51,7 @@ type conversation struct {
 
 func (c *conversation) Session(id string) { c.session = id }
 func (c *conversation) Progress(string)   {}
+func (c *conversation) Output(string)     {}
 func (c *conversation) Text(delta string) { c.streamed += delta }
 func (c *conversation) Permit(_ context.Context, p inquirium.Permission) inquirium.Verdict {
 	c.asked = append(c.asked, p)

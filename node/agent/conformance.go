@@ -19,6 +19,7 @@ type Conformance struct {
 	TookMS       int64              `json:"took_ms"`
 	Code         refusal.Code       `json:"code,omitzero" doc:"Why the call failed."`
 	WithoutTools bool               `json:"without_tools,omitzero" doc:"Its server said, unasked, that the model takes no tools. Only Ollama's own API does."`
+	Streams      Streams            `json:"streams,omitzero" enum:"reply,more" doc:"What this call and later turns wrote as they went. Peers see unfinished text only with reply."`
 	Digest       attestation.Digest `json:"digest" doc:"Of the probe, and of what in the profile bears on a call."`
 }
 
@@ -87,6 +88,7 @@ func (s *Service) Test(ctx context.Context, name Name) (Conformance, error) {
 		return Conformance{}, failure // which says nothing about the runtime
 	}
 	report := Conformance{Passed: failure == nil, At: s.now(), TookMS: time.Since(started).Milliseconds(), WithoutTools: outcome.withoutTools, Digest: test.digest}
+	report.Streams = outcome.streams
 	if failure != nil {
 		report.Code = refusal.From(refusal.Agent, failure).Code
 	}

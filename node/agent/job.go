@@ -96,6 +96,7 @@ type Outcome struct {
 	Charge  Charge                 // also beside an error
 
 	withoutTools bool
+	streams      Streams
 }
 
 // A Charge is what a job has cost. It is zero if no call was made.

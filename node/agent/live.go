@@ -49,6 +49,8 @@ type liveCall struct {
 	text     strings.Builder
 	cut      bool
 	progress string // the latest
+	output   string // of the present attempt, if the runtime reports it
+	certain  bool   // the reply in output may be shown to a peer
 }
 
 type watcher struct {

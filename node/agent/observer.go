@@ -34,6 +34,12 @@ func (o observer) Text(delta string) {
 	}
 }
 
+func (o observer) Output(soFar string) {
+	o.s.live.mu.Lock()
+	defer o.s.live.mu.Unlock()
+	o.live.output, o.live.certain = soFar, o.certain
+}
+
 func (o observer) Progress(line string) { o.s.live.report(o.live, line) }
 
 func (o observer) Permit(ctx context.Context, request inquirium.Permission) inquirium.Verdict {

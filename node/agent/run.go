@@ -35,6 +35,7 @@ type run struct {
 	reserved reservation
 	session  openSession
 	live     *liveCall
+	certain  bool // that its output is its reply, but for tagged reasoning
 }
 
 // Do runs a job: it reserves the budget on disk, makes the call, settles and
@@ -95,7 +96,7 @@ func (r *run) do(ctx context.Context) (outcome Outcome, err error) {
 	if r.terms.seat != nil {
 		r.s.notePace(r.terms.chain.name(), time.Since(started), failure)
 	}
-	outcome = Outcome{reply.Text, attestation.DigestOf(reply.Text), reply.Context, weights, r.charge(reply.Usage, time.Since(started)), reply.WithoutTools}
+	outcome = Outcome{reply.Text, attestation.DigestOf(reply.Text), reply.Context, weights, r.charge(reply.Usage, time.Since(started)), reply.WithoutTools, r.streamed(reply.Text)}
 	if err := r.settle(ctx, outcome, failure); err != nil {
 		r.s.live.end(r.live, "", forOwner(err))
 		return Outcome{Charge: outcome.Charge}, err
@@ -139,6 +140,9 @@ func (r *run) reserve(tx *store.Tx) error {
 	}
 	r.accounts = t.accounts(r.s.now(), r.Origin.Payer)
 	if r.reserved, err = r.s.setAside(tx, r.accounts, t.chain[0], r.Origin.Payer, r.call.Prompt.Tokens()); err != nil {
+		return err
+	}
+	if r.certain, err = r.foretold(tx); err != nil {
 		return err
 	}
 	if err := r.openSession(tx); err != nil || t.free {
@@ -262,6 +266,9 @@ func (r *run) answered(tx *store.Tx, outcome Outcome, event *Event) error {
 	}
 	if seat := r.terms.seat; seat != nil {
 		tx.OnCommit(func() { r.s.remember(memo{seat.Binding, r.terms.step, outcome}) })
+		if err := r.noteStreams(tx, outcome.streams); err != nil {
+			return err
+		}
 	}
 	if r.record != nil {
 		if err := r.record(tx, outcome); err != nil {

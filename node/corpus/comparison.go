@@ -95,6 +95,16 @@ func (r *Round) ReadComparison(reply string) (c Comparison, draft string) {
 	return Comparison{}, reply
 }
 
+// DraftSoFar returns the draft in an unfinished comparison, which is none until
+// the chair comes to it.
+func (r *Round) DraftSoFar(reply string) string {
+	_, draft := r.ReadComparison(reply)
+	if first, _, _ := strings.Cut(reply, "\n"); draft == reply && (len(reply) < len("## Contradictions") || formHeading.MatchString(first)) {
+		return ""
+	}
+	return draft
+}
+
 // contradiction finds a point's parties. The chair can name only those who have spoken.
 func (r *Round) contradiction(point string) Contradiction {
 	c := Contradiction{Point: point}

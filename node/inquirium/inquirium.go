@@ -132,6 +132,10 @@ type Observer interface {
 	Session(id string)
 	// Text reports more of the reply. Only the agent's owner sees it unfinished.
 	Text(delta string)
+	// Output reports all that the model has written in its present attempt, markup
+	// and all. Only a runtime that, without tools, writes nothing else than that
+	// markup and the reply may call it, since the reply in it may go to a peer.
+	Output(soFar string)
 	// Progress says in a line what a slow call is busy with. It replaces the line
 	// before, is no part of the reply, and only the agent's owner sees it.
 	Progress(line string)
@@ -148,6 +152,9 @@ func (Unobserved) Session(string) {}
 
 // Text implements Observer.
 func (Unobserved) Text(string) {}
+
+// Output implements Observer.
+func (Unobserved) Output(string) {}
 
 // Progress implements Observer.
 func (Unobserved) Progress(string) {}

@@ -12,6 +12,8 @@ import (
 // holds before it gives up on a babbling model.
 const MaxOutput = 1 << 20
 
+const cutNotice = "\n\n[cut: the reply had "
+
 // finish returns what may leave the host of a runtime's output.
 func finish(output string, limit int, generated bool) (string, error) {
 	if !utf8.ValidString(output) || strings.ContainsRune(output, 0) {
@@ -35,7 +37,7 @@ func finish(output string, limit int, generated bool) (string, error) {
 	if len(runes) <= limit {
 		return reply, nil
 	}
-	notice := fmt.Sprintf("\n\n[cut: the reply had %d characters and the limit is %d]", len(runes), limit)
+	notice := fmt.Sprintf(cutNotice+"%d characters and the limit is %d]", len(runes), limit)
 	if limit <= len(notice) {
 		return "", Fail(Malformed, "the reply has %d characters and the limit is %d", len(runes), limit)
 	}

@@ -199,6 +199,7 @@ func (s *Requester) callChair(ctx context.Context, r *corpus.Round, phase corpus
 		return w, ErrContentLost.Because("no node still holds the text of any turn")
 	}
 	look := s.look(s.chairObservation(r), attestation.ParticipantID(r.Policy.Chair), r.Policy.Room)
+	defer s.showDraft(ctx, r, req)()
 	outcome, err := s.o.Agents.Do(ctx, agent.Job{
 		Origin: answerOrigin(r), Permit: s.o.Permit, Task: agent.RoundTurn{Binding: chairBinding(r), Step: "draft", Request: req, Look: look},
 	})

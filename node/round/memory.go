@@ -2,6 +2,7 @@ package round
 
 import (
 	"sync"
+	"time"
 
 	"moot/attestation"
 	"moot/internal/refusal"
@@ -39,6 +40,10 @@ type holding struct {
 	size    int
 	items   map[attestation.Digest][]byte
 	heard   map[attestation.ParticipantID]int // turns taken from each speaker
+
+	partials map[attestation.ParticipantID]partial
+	telling  bool // watchers are about to be told of them
+	told     time.Time
 }
 
 func newMemory(hub *wake.Hub) *memory {
@@ -54,6 +59,7 @@ func (s *memory) hold(query corpus.QueryID, requester attestation.NodeID) (relea
 	h := s.open[query]
 	if h == nil {
 		h = &holding{requester: requester, items: map[attestation.Digest][]byte{}, heard: map[attestation.ParticipantID]int{}}
+		h.partials = map[attestation.ParticipantID]partial{}
 		s.open[query] = h
 	}
 	h.holders++
@@ -74,6 +80,7 @@ func (s *memory) empty(h *holding) {
 	}
 	h.size = 0
 	clear(h.items)
+	clear(h.partials)
 }
 
 // forget empties the content of a round that is still open.

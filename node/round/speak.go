@@ -69,6 +69,7 @@ func (s *Provider) think(ctx context.Context, e *corpus.Engagement, duty *corpus
 		words = turnOrigin(r, duty.Call)
 	}
 	s.bidder.promised.remove(e) // from here on it counts among the agent's jobs
+	defer s.sendLive(thinking, e, duty)()
 	outcome, err := s.o.Agents.Do(thinking, agent.Job{Origin: words, Permit: s.o.Permit, Task: agent.RoundTurn{
 		Binding: bindingOf(e), Step: string(duty.Phase), Request: req, Look: s.look(panelistObservation(e), e.Participant, e.Room()),
 	}})

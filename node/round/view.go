@@ -47,6 +47,7 @@ type View struct {
 	Panel   []PanelistView `json:"panel"`
 	Skipped []Skipped      `json:"skipped"`
 	Turns   []TurnView     `json:"turns"`
+	Writing []Writing      `json:"writing,omitzero" doc:"Turns and a draft that are being written. The topic round-live announces their changes."`
 
 	Result
 
@@ -172,7 +173,7 @@ func (s *Requester) view(r *corpus.Round, projection room.Projection) View {
 		Summary: summary(r), Chair: r.Terms.Chair, Terminal: r.Terms.Terminal, Room: r.Policy.Room, Epoch: projection.Epoch, Relay: string(projection.Relay),
 		Answer: r.Draft.Text, Digest: r.Draft.Digest, Revision: r.Draft.Revision, Shown: r.Draft.Shown,
 		Accepted: r.Draft.Accepted != 0, Published: !r.Answer.IsZero(), Failure: r.Failure, Transcript: r.Query.Extensions.Transcript,
-		Attachments: r.Attachments, Origin: viewOrigin(r), Result: resultOf(r),
+		Attachments: r.Attachments, Origin: viewOrigin(r), Result: resultOf(r), Writing: s.writings(r),
 	}
 	method := r.Query.Method()
 	v.Method, v.Choices, v.Phases = method.Name, method.Choices, method.Phases
@@ -255,5 +256,5 @@ func (s *Requester) Ask(ctx context.Context, req Request, show func(View) error)
 			return false, err
 		}
 		return v.State.Final(), show(v)
-	}, Topics(id)...)
+	}, append(Topics(id), liveTopic(id))...)
 }

@@ -7,6 +7,7 @@ import (
 	"moot/internal/shape"
 	"moot/internal/store"
 	"moot/link"
+	"moot/node/agent"
 	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/permit/approval"
@@ -17,6 +18,7 @@ import (
 var (
 	queryRoute = link.Route[inquiry, bids]("corpus/query")
 	fetchRoute = link.Route[fetch, chunk]("corpus/content")
+	liveRoute  = link.Route[unfinished, struct{}]("corpus/live")
 
 	// From the requester.
 	inviteFact = link.Fact[invitation]("corpus/invite")
@@ -55,6 +57,13 @@ type invitation struct {
 type calling struct {
 	corpus.Call
 	Role *corpus.Assignment `json:"role,omitzero"` // proposed with it
+}
+
+type unfinished struct {
+	Query       corpus.QueryID            `json:"query"`
+	Participant attestation.ParticipantID `json:"participant"`
+	Turn        int                       `json:"turn" minimum:"1"`
+	agent.SoFar
 }
 
 type settlement struct {
@@ -154,6 +163,7 @@ func (s *Provider) listen() {
 }
 
 func (s *Requester) listen() {
+	link.Handle(s.link, liveRoute, s.hearLive)
 	s.o.Inbox.Register(KindPanel, approval.Handler{Decide: s.decidePanel})
 	s.o.Inbox.Register(KindPublish, approval.Handler{Detail: draftText, Decide: s.decideDraft})
 	link.Receive(s.link, roleDecidedFact, func(tx *store.Tx, from attestation.NodeID, a corpus.Assignment) error {

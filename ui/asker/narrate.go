@@ -130,3 +130,15 @@ func Heading(v round.View, turn round.TurnView) string {
 	}
 	return who + " answers"
 }
+
+// AtWork says who is writing, and what else is known while there is no text to show.
+func AtWork(w round.Writing) (who, note string) {
+	who = w.Speaker + " is writing"
+	if w.Turn == 0 {
+		who = w.Speaker + " is drafting"
+	}
+	if w.Progress != "" {
+		return w.Speaker, w.Progress
+	}
+	return who, fmt.Sprintf("%d characters so far", w.Written)
+}

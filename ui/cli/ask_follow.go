@@ -94,12 +94,12 @@ func (f *follower) stream(ctx context.Context) (heard bool, err error) {
 		}
 		stop()
 	})()
-	defer f.ticker.start(ctx, f.client)()
+	defer f.ticker.erase()
 	err = api.Follow(streaming, f.client, api.Ask, f.request, func(v round.View) (bool, error) {
 		f.view, heard = v, true
 		name()
-		f.ticker.show("")
-		defer f.ticker.show(v.Query)
+		f.ticker.erase()
+		defer f.ticker.show(v.Writing)
 		f.s.progress.narrate(f.narrator.Tell(v))
 		return f.act(ctx, v)
 	})

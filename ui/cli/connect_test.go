@@ -140,7 +140,7 @@ func TestTheOwnerSeesTextAsItIsWritten(t *testing.T) {
 	finish := make(chan struct{})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
-		for done := false; !done; { // said until it is seen, since a ticker shows only what is new
+		for done := false; !done; {
 			_, _ = fmt.Fprint(w, `data: {"choices":[{"delta":{"content":"UNFINISHED\u001b[2J "}}]}`+"\n\n")
 			_ = http.NewResponseController(w).Flush()
 			select {
@@ -162,11 +162,11 @@ func TestTheOwnerSeesTextAsItIsWritten(t *testing.T) {
 	watch.expect("answer for you", "UNFINISHED")
 	testkit.Eventually(t, "the ticker", func() bool {
 		finish <- struct{}{}
-		return strings.Contains(ask.text(), "slow … ")
+		return strings.Contains(ask.text(), "ana/slow is writing …")
 	})
 	close(finish)
 	testkit.Must(t, watch.cmd.Process.Signal(syscall.SIGINT))
-	if strings.Contains(watch.exits(0)+ask.expect("\r\x1b[K", "ana/slow answers").exits(0), "\x1b[2J") {
+	if strings.Contains(watch.exits(0)+ask.expect("│ UNFINISHED", "\r\x1b[J", "ana/slow answers").exits(0), "\x1b[2J") {
 		t.Error("a model's text acted on the terminal")
 	}
 }

@@ -1,31 +1,29 @@
 package cli
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"sync"
 
+	"moot/internal/text"
 	"moot/node/agent"
 	"moot/node/api"
-	"moot/node/corpus"
+	"moot/node/round"
+	"moot/ui/asker"
 )
 
-// A ticker shows the newest words of the requester's own agents on one line,
-// which it takes away before anything else is printed.
+// A ticker shows work under way on a few lines, which are erased before anything
+// else is printed. It does nothing unless the terminal can redraw.
 type ticker struct {
-	p      *printer
-	tested agent.Name // if set, it shows this agent's progress instead of a round
-
-	mu    sync.Mutex
-	query corpus.QueryID // empty while the screen is someone else's
-	shown bool
+	p     *printer
+	shown int // lines
 }
 
 // showTesting is show for an operation that may test an agent, whose progress
 // is on the terminal meanwhile.
 func showTesting[In, Out any](ctx context.Context, s *session, name agent.Name, e api.Endpoint[In, Out], in In, human func(Out)) error {
-	stop := (&ticker{p: s.progress, tested: name}).start(ctx, s.client)
+	stop := (&ticker{p: s.progress}).followTest(ctx, name, s.client)
 	out, err := call(ctx, s, e, in)
 	if stop(); err != nil {
 		return err
@@ -33,69 +31,74 @@ func showTesting[In, Out any](ctx context.Context, s *session, name agent.Name, 
 	return s.result(out, func() { human(out) })
 }
 
-// tickerTail is more bytes than a line can show.
-const tickerTail = 1024
+func (t *ticker) redraws() bool { return t.p.colour && t.p.columns >= 40 }
 
-// start follows the node's agents until stop is called. It does nothing unless
-// the terminal can redraw a line.
-func (t *ticker) start(ctx context.Context, client *api.Client) (stop func()) {
-	if !t.p.colour || t.p.columns < 40 {
+// followTest shows an agent's progress until stop is called.
+func (t *ticker) followTest(ctx context.Context, name agent.Name, client *api.Client) (stop func()) {
+	if !t.redraws() {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	var following sync.WaitGroup
 	following.Go(func() {
-		tails := map[uint64]string{}
-		// The round goes on without the ticker, and reports a lost node itself.
-		_ = api.Follow(ctx, client, api.WatchAgents, api.AgentQuery{Agent: t.tested}, func(piece agent.Live) (bool, error) {
-			tail := tails[piece.Call] + piece.Text
-			tails[piece.Call] = strings.ToValidUTF8(tail[max(0, len(tail)-tickerTail):], "")
-			if piece.Ended {
-				delete(tails, piece.Call)
+		// The test goes on without the ticker, and reports a lost node itself.
+		_ = api.Follow(ctx, client, api.WatchAgents, api.AgentQuery{Agent: name}, func(piece agent.Live) (bool, error) {
+			if t.erase(); piece.Progress != "" {
+				t.draw([]string{oneLine("%s … %s", piece.Agent, piece.Progress)})
 			}
-			t.draw(piece, tails[piece.Call])
 			return true, nil
 		})
 	})
 	return func() {
 		cancel()
 		following.Wait()
-		t.show("")
+		t.erase()
 	}
 }
 
-func (t *ticker) draw(piece agent.Live, tail string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.tested != "" {
-		tail = ""
-	} else if t.query == "" || !strings.HasPrefix(string(piece.Binding), string(t.query)+"/") {
+// tickerLines is the most that a round's writers take together.
+const tickerLines = 9
+
+// show draws who is writing, with the end of each one's text if there is room.
+func (t *ticker) show(writing []round.Writing) {
+	if !t.redraws() {
 		return
 	}
-	tail = cmp.Or(piece.Progress, tail)
-	if t.erase(); tail == "" {
-		return
+	var lines []string
+	for _, w := range writing[:min(len(writing), tickerLines)] {
+		who, note := asker.AtWork(w)
+		words, room := strings.Join(strings.Fields(text.Inert(w.Text)), " "), tickerLines/len(writing)-1
+		switch {
+		case words == "":
+			lines = append(lines, oneLine("%s … %s", who, note))
+		case room < 1:
+			label := oneLine("%s … ", w.Speaker)
+			parts := wrap(words, t.p.columns-1-cells(label))
+			lines = append(lines, label+parts[len(parts)-1])
+		default:
+			lines = append(lines, oneLine("%s …", who))
+			parts := wrap(words, t.p.columns-1-len("  | "))
+			for _, part := range parts[max(0, len(parts)-min(room, 4)):] {
+				lines = append(lines, "  │ "+part)
+			}
+		}
 	}
-	label, words := oneLine("%s … ", piece.Agent), []rune(oneLine("%s", tail))
-	from := len(words)
-	for room := t.p.columns - 1 - cells(label); from > 0 && runeCells(words[from-1]) <= room; from-- {
-		room -= runeCells(words[from-1])
-	}
-	t.p.write(t.p.paint(dim, label+string(words[from:])))
-	t.shown = true
+	t.draw(lines)
 }
 
-// show clears the line, and from now on shows that round's text, or none.
-func (t *ticker) show(query corpus.QueryID) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.query = query
-	t.erase()
+// draw keeps the terminal from wrapping, so that erase finds all that it wrote.
+func (t *ticker) draw(lines []string) {
+	if t.shown = len(lines); t.shown > 0 {
+		t.p.write("\x1b[?7l" + t.p.paint(dim, strings.Join(lines, "\n")) + "\x1b[?7h")
+	}
 }
 
 func (t *ticker) erase() {
-	if t.shown {
-		t.p.write("\r\x1b[K")
-		t.shown = false
+	if t.shown > 1 {
+		t.p.write(fmt.Sprintf("\x1b[%dA", t.shown-1))
 	}
+	if t.shown > 0 {
+		t.p.write("\r\x1b[J")
+	}
+	t.shown = 0
 }

@@ -61,12 +61,14 @@ type reader struct {
 	apiError string
 	model    string
 	last     anthropic.Counts // of the latest request
+	output   strings.Builder  // of the latest request
 }
 
 // count follows the running totals of a request.
 func (r *reader) count(e event) {
 	if e.Stream.Type == "message_start" {
 		r.last = e.Stream.Message.Usage
+		r.output.Reset()
 	}
 	r.last.Update(e.Stream.Usage)
 }
@@ -88,6 +90,8 @@ func (r *reader) read(ctx context.Context, line []byte) error {
 	case e.Type == "assistant":
 		r.apiError = e.Error
 	case e.Type == "stream_event" && e.Stream.Delta.Text != "":
+		r.output.WriteString(e.Stream.Delta.Text)
+		r.turn.Observer.Output(r.output.String())
 		return r.turn.Say(e.Stream.Delta.Text)
 	case e.Type == "stream_event" && e.Stream.Delta.StopReason == "tool_use":
 		r.turn.Acted()

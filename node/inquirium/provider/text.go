@@ -37,6 +37,7 @@ func (t *Text) Add(delta string) error {
 	}
 	t.all.WriteString(delta)
 	all := t.all.String()
+	t.Observer.Output(all)
 	if t.phase == opening {
 		rest := strings.TrimLeft(all[t.next:], " \t\r\n")
 		t.next = len(all) - len(rest)

@@ -141,6 +141,9 @@ func (a *asking) page(width int) page {
 			e := &a.events[i]
 			p.body = append(p.body, e.layout.at(width, func() []grid.Row { return a.rows(width, e.Event) })...)
 		}
+		for _, w := range v.Writing {
+			p.body = append(p.body, a.unfinished(width, w)...)
+		}
 	}
 	for _, row := range a.standing(width) {
 		p.controls = append(p.controls, []button{{spans: row.Spans}})
@@ -179,6 +182,18 @@ func (a *asking) rows(width int, e asker.Event) []grid.Row {
 	default:
 		return grid.Hang(width, grid.Span{Text: fit(e.Label, 9), Style: a.Faint}, func(width int) []grid.Row { return say(width, e.Text, "") })
 	}
+}
+
+// unfinished shows only the end of a text, so that all who write stay in sight.
+func (a *asking) unfinished(width int, w round.Writing) []grid.Row {
+	who, note := asker.AtWork(w)
+	if w.Text == "" {
+		return append([]grid.Row{{}}, say(width, who+" … "+note, a.Faint)...)
+	}
+	return slices.Concat([]grid.Row{{}}, say(width, who+" …", a.Faint), a.quote(width, func(width int) []grid.Row {
+		rows := markdown.Rows(w.Text, width, a.Theme)
+		return rows[max(0, len(rows)-max(2, 12/len(a.round.Writing))):]
+	}))
 }
 
 // standing says where the round is, and what the user can do about it.

@@ -9,9 +9,11 @@ import (
 
 	"moot/acceptance/nodetest"
 	"moot/acceptance/testkit"
+	"moot/node/agent"
 	"moot/node/api"
 	"moot/node/corpus"
 	"moot/node/corpus/bundle"
+	"moot/node/inquirium"
 	"moot/node/mail/mailbox"
 	"moot/node/round"
 	"moot/ui/asker"
@@ -39,6 +41,12 @@ func (w world) wroteBundle(t *testing.T, notice string, v round.View) {
 }
 
 func (w world) ask(t *testing.T) {
+	slow := inquirium.Config{Runtime: "openai", URL: modelServer(t, halting), Model: "alpha"}
+	nodetest.Must(w.ana, api.AddAgent, api.NewAgent{Profile: agent.Profile{Name: "slow", Runtime: slow}})
+	nodetest.Must(w.ana, api.SetChair, api.DefaultChair{Agent: "slow"})
+	open(t, dialog.Ask(w.env(t), "Unfinished?")).sees("slow is drafting", "An unfinished thought").fits().press("n").sees("End the round").press("y").closes()
+	nodetest.Must(w.ana, api.RemoveAgent.At("slow"), none)
+
 	// Each draft is another, and has more lines than a window.
 	w.ana.AddCommand("scribe", `cat >/dev/null; echo "version $$"; seq 100; echo '[unseen]: if-rendered'`)
 	nodetest.Must(w.ana, api.SetChair, api.DefaultChair{Agent: "scribe"})

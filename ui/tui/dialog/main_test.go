@@ -72,6 +72,11 @@ func modelServer(t *testing.T, key string) (url string) {
 			_, _ = io.WriteString(w, `{"data":[{"id":"alpha"}]}`)
 		case r.URL.Path != "/v1/chat/completions":
 			http.NotFound(w, r)
+		case key == halting:
+			w.Header().Set("Content-Type", "text/event-stream")
+			_, _ = io.WriteString(w, `data: {"choices":[{"delta":{"content":"An unfinished thought \u001b]0;owned\u0007"}}]}`+"\n\n")
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
 		case key == mute:
 			<-r.Context().Done()
 		case key != "" && r.Header.Get("Authorization") != "Bearer "+key:
@@ -88,8 +93,8 @@ func modelServer(t *testing.T, key string) (url string) {
 	return server.URL + "/v1"
 }
 
-// mute, as a server's key, makes it never answer.
-const mute = "mute"
+// As a server's key, mute makes it never answer, and halting never finish.
+const mute, halting = "mute", "halting"
 
 func (w world) env(t *testing.T) dialog.Env {
 	return dialog.Env{Ctx: t.Context(), Client: w.ana.Client, Home: w.ana.Home, Theme: theme.New(true, false), Team: w.team}

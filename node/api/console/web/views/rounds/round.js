@@ -19,6 +19,7 @@ export function roundPage(id, signal) {
   }, "danger"));
   const decision = outcome();
   const files = section("Attachments", "bids");
+  const drafting = section("The chair is drafting", "turns");
   const bids = section("Bids", "bids");
   const answers = section("Independent answers", "turns");
   const critiques = section("Responses to each other", "turns");
@@ -26,7 +27,7 @@ export function roundPage(id, signal) {
   /** The node forgets a turn's text when the round closes; what is on the page stays. @type {Map<string | undefined, string>} */
   const texts = new Map();
 
-  live(signal, ["round", "round-content"], async () => {
+  live(signal, ["round", "round-content", "round-live"], async () => {
     const round = await get(`/v1/corpus/rounds/${encodeURIComponent(id)}`);
     if (question.textContent !== round.question) fill(question, round.question).classList.toggle("long", round.question.length > 160);
     keyed(facts, [round.state], String, () => h("span", { class: "row" },
@@ -50,13 +51,16 @@ export function roundPage(id, signal) {
         ? over(round) ? "Signed. No transcript was kept, so only its digest remains." : "Signed. The node is fetching its text."
         : seat.reason || over(round) ? "This turn never came." : "";
       const text = texts.get(turn.digest);
-      return [{ name: turn.speaker, about: [seat.alias, turn.choice && `votes ${turn.choice}`, `turn ${turn.turn}`].filter(Boolean).join(" · "), text, missing: text ? "" : missing }];
+      const writing = round.writing?.find((writing) => writing.turn === turn.turn);
+      return [{ name: turn.speaker, about: [seat.alias, turn.choice && `votes ${turn.choice}`, `turn ${turn.turn}`].filter(Boolean).join(" · "), text, missing: text ? "" : missing, writing }];
     });
+    drafting.show((round.writing ?? []).filter((writing) => !writing.turn).map((writing) => ({ name: writing.speaker, writing })), ({ name, writing }) =>
+      h("div", { class: "card stack turn" }, h("strong", null, name), unfinished(writing)));
     answers.show(turns(false), turnCard);
     critiques.show(turns(true), turnCard);
   });
 
-  return h("article", { class: "stack round" }, h("header", { class: "stack" }, question, facts), decision.element, files.element, bids.element, answers.element, critiques.element, cancel);
+  return h("article", { class: "stack round" }, h("header", { class: "stack" }, question, facts), decision.element, drafting.element, files.element, bids.element, answers.element, critiques.element, cancel);
 }
 
 /**
@@ -95,9 +99,15 @@ function standing(round, bid) {
   return { words: "Asked", note: bid.reason ?? "No bid yet" };
 }
 
-/** @param {{ name: string, about: string, text?: string, missing: string }} turn */
-function turnCard({ name, about, text, missing }) {
+/** @param {{ name: string, about: string, text?: string, missing: string, writing?: Api.round.Writing }} turn */
+function turnCard({ name, about, text, missing, writing }) {
   return h("div", { class: "card stack turn" },
     h("div", { class: "row" }, h("strong", { class: "grow" }, name), h("small", null, about)),
-    text ? markdown(text) : h("p", { class: missing ? "faint" : "faint working" }, missing || "Working…"));
+    text ? markdown(text) : writing ? unfinished(writing) : h("p", { class: missing ? "faint" : "faint working" }, missing || "Working…"));
+}
+
+/** @param {Api.round.Writing} writing */
+function unfinished({ text, written, progress }) {
+  const note = h("p", { class: "faint working" }, progress || `Writing… ${written} characters so far`);
+  return h("div", { class: "stack" }, text ? markdown(text) : null, note);
 }
