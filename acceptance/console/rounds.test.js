@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { readFile, writeFile } from "node:fs/promises";
+import { createServer } from "node:http";
 import { test } from "node:test";
 import { federation, look, markup, open, scratchFile } from "./kit.js";
 
@@ -187,4 +189,26 @@ test("scores, and an evaluation's accuracy against its cost", async (t) => {
   assert.ok(heights[0] < heights[1] && heights[1] < heights[2] && heights[3] === heights[0], `the points stand at ${heights}`);
   assert.match(await page.getByRole("row").nth(1).textContent(), /^fay\/sure.*3 of 4/);
   await look(page, "rounds-scores");
+});
+
+test("text appears as it is written", async (t) => {
+  const [eve] = await federation("eve");
+  let say;
+  const model = createServer((_, response) => {
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    say = (content) => response.write(`data: ${JSON.stringify({ choices: [{ delta: { content } }] })}\n\n`);
+    say("<think>private</think>So far");
+  }).listen(0, "127.0.0.1");
+  t.after(() => model.close().closeAllConnections());
+  await once(model, "listening");
+  await eve.moot("agent", "add", "slow", "--runtime", "openai", "--url", `http://127.0.0.1:${model.address().port}`, "--model", "m");
+
+  const page = await open(t, eve, "rounds");
+  await page.getByLabel("Question", { exact: true }).fill("What holds?");
+  await page.getByLabel("Question", { exact: true }).press("Control+Enter");
+  const answers = region(page, "Independent answers");
+  await answers.getByText("So far", { exact: true }).waitFor();
+  say(` ${markup}`);
+  await answers.getByText(markup).waitFor();
+  await look(page, "rounds-writing");
 });

@@ -54,7 +54,7 @@ func TestConnectThenReviewAlone(t *testing.T) {
 	contains(t, second.Prompts()[1], "+DIFF-LINE")
 	contains(t, strings.Join(first.Prompts(), ""), "second says")
 	u.must("agent", "remove", "mock")
-	contains(t, u.must("agent", "chair").Stdout, "is chair.")
+	contains(t, u.must("agent", "chair").Stdout, "is mock-2.", "the first model that you added")
 
 	u.must("agent", "add", "judge", "--runtime", "openai", "--url", first.URL, "--model", "mock", "--classifier")
 	u.refused("classifier-only", "agent", "chair", "judge")
