@@ -154,13 +154,22 @@ func (c Candidate) Bidding(q Query, signed attestation.Signed[Bid], now time.Tim
 	return c
 }
 
-// CloseBids records what came of each candidate.
-func (r *Round) CloseBids(candidates []Candidate, now time.Time) error {
+// CloseBids records what came of each candidate. A bid proves no key, so one that
+// names the chair's, the requester's or another candidate's is rejected.
+func (r *Round) CloseBids(candidates []Candidate, chair attestation.ParticipantID, now time.Time) error {
 	if !r.BidsClosed.IsZero() {
 		return nil
 	}
 	if err := r.changeable(); err != nil {
 		return err
+	}
+	for i, c := range candidates {
+		holds := func(other Candidate) bool {
+			return other.Participant == c.Participant && other.Sample == 0 && (c.Sample > 0 || other.Node == r.Query.Node)
+		}
+		if c.Node != r.Query.Node && c.Bid.Value.Offer.Participant != "" && (c.Participant == chair || c.Participant == r.Query.Requester || slices.ContainsFunc(candidates, holds)) {
+			candidates[i] = Candidate{Speaker: c.Speaker}.Missed(CandidateRejected, ErrBidBinding.Because("the bid names a key that is another's"))
+		}
 	}
 	r.Candidates, r.BidsClosed = candidates, now
 	return nil
@@ -277,7 +286,7 @@ func (r *Round) BidState() BidState {
 		if !c.Bid.IsZero() {
 			row.Bid, row.Digest, row.Received = c.Bid.Value.ID, c.Bid.Digest(), r.BidsClosed
 		}
-		if seat := r.Seat(c.Participant); seat != nil && seat.Deal.State() == DealSettled {
+		if seat := r.Seat(c.Participant); seat != nil && seat.Speaker == c.Speaker && seat.Deal.State() == DealSettled {
 			row.State = CandidateSettled
 		}
 		state.Candidates = append(state.Candidates, row)

@@ -56,40 +56,53 @@ var (
 	// formHeading finds a line of the form, with the marks that models put around a heading.
 	formHeading = regexp.MustCompile(`(?i)^[\s#*_-]*(?:\d[.)]\s*)?[*_]*(agree(?:d|ments?)|contradictions?|gaps?|(?:final )?answer)(?: \d)?[*_ ]*(?::[*_]*|$)\s*`)
 	bullet      = regexp.MustCompile(`^\s*(?:[-*•]|\d+[.)])\s+`)
-	nothing     = regexp.MustCompile(`(?i)^\W*(?:$|(?:none|nothing|n/a|no (?:\w+ )?(?:contradictions?|gaps?|agreements?)|there (?:are|is) no(?:ne)?)\b)`)
-	numbers     = regexp.MustCompile(`(?i)\bpanelists? \d+(?: \(\w+\))?(?:(?:,|,? and|,? &| vs\.?| versus) (?:panelist )?\d+(?: \(\w+\))?)*`)
-	number      = regexp.MustCompile(`(\d+)(?: \((\w+)\))?`)
+	title       = regexp.MustCompile(`(?i)^(?:[#*]+[\w ]{0,30}comparison[\w ]{0,40}[*:]*|[\w' ]{0,40}comparison[\w ]{0,40}:)$`)
+	// nothing finds a list that is empty, unlike "None of them covers the cost".
+	nothing = regexp.MustCompile(`(?i)^[^\pL\pN]*(?:(?:none|nothing|n/a|keine|aucune?|ningun[ao]|nenhuma?|nessun[ao]|brak|нет|无|なし)(?: \w+)?(?:$| ?[^\pL\pN ])|` +
+		`(?:none|nothing) (?:\w+ )?(?:that|which|between|among)\b|none of .{0,30}(?:contradict|conflict|disagree)|` +
+		`there (?:are|is|were) none\b|(?:there (?:are|is|were) )?no (?:\w+ )?(?:contradiction|conflict|disagreement|gap))`)
+	numbers = regexp.MustCompile(`(?i)\bpanelists? \d+(?: \(\w+\))?(?:(?:,|,? and|,? &| vs\.?| versus) (?:panelist )?\d+(?: \(\w+\))?)*`)
+	number  = regexp.MustCompile(`(\d+)(?: \((\w+)\))?`)
 )
 
-// ReadComparison takes a chair's reply apart. A reply that ignores the form is all draft.
+// ReadComparison takes a chair's reply apart. A reply that ignores the form is all
+// draft, and so is one that would lose more by it than its answer has.
 func (r *Round) ReadComparison(reply string) (c Comparison, draft string) {
-	section, rest := "", reply
+	lists, section, rest, depth := map[string][]string{}, "", reply, 0
 	for line := range strings.Lines(reply) {
 		content := strings.TrimSpace(line)
+		indent := len(line) - len(strings.TrimLeft(line, " \t"))
 		if heading := formHeading.FindStringSubmatch(content); heading != nil {
-			section, content = strings.ToLower(heading[1]), content[len(heading[0]):]
+			section, content, indent, depth = strings.ToLower(heading[1][:3]), content[len(heading[0]):], len(reply), len(reply)
 		}
 		rest = rest[len(line):]
-		point := text.Line(bullet.ReplaceAllString(content, ""), maxPointChars)
-		c.Stated = c.Stated || strings.HasPrefix(section, "contradiction")
-		switch {
-		case strings.HasSuffix(section, "answer"):
-			if draft = strings.TrimLeft(content+"\n"+rest, "\n"); strings.TrimSpace(draft) == "" {
-				return Comparison{}, reply
-			}
-			if rest == "" {
+		c.Stated = c.Stated || section == "con"
+		switch points := lists[section]; {
+		case section == "ans" || section == "fin":
+			if draft = strings.TrimLeft(content+"\n"+rest, "\n"); rest == "" {
 				draft = content
 			}
+			agreed, lostAgreed := listed(lists["agr"])
+			contradictions, lostContradictions := listed(lists["con"])
+			gaps, lostGaps := listed(lists["gap"])
+			if strings.TrimSpace(draft) == "" || !c.Stated && len(lists) > 0 {
+				return Comparison{}, reply
+			}
+			c.Agreed, c.Gaps = agreed, gaps
+			for _, point := range contradictions {
+				c.Contradictions = append(c.Contradictions, r.contradiction(point))
+			}
+			if lostAgreed+lostContradictions+lostGaps > len(draft) {
+				return c, reply
+			}
 			return c, draft
-		case section == "" && content != "": // whatever it says first is part of its answer
+		case strings.Trim(content, "-*_= ") == "", section == "" && title.MatchString(content):
+		case section == "": // whatever it says first is part of its answer
 			return Comparison{}, reply
-		case nothing.MatchString(point):
-		case strings.HasPrefix(section, "agree") && len(c.Agreed) < maxPoints:
-			c.Agreed = append(c.Agreed, point)
-		case strings.HasPrefix(section, "gap") && len(c.Gaps) < maxPoints:
-			c.Gaps = append(c.Gaps, point)
-		case strings.HasPrefix(section, "contradiction") && len(c.Contradictions) < maxPoints:
-			c.Contradictions = append(c.Contradictions, r.contradiction(point))
+		case indent > depth && len(points) > 0: // it goes on with the point above
+			points[len(points)-1] += " " + bullet.ReplaceAllString(content, "")
+		default:
+			lists[section], depth = append(points, bullet.ReplaceAllString(content, "")), indent
 		}
 	}
 	return Comparison{}, reply
@@ -99,10 +112,26 @@ func (r *Round) ReadComparison(reply string) (c Comparison, draft string) {
 // the chair comes to it.
 func (r *Round) DraftSoFar(reply string) string {
 	_, draft := r.ReadComparison(reply)
-	if first, _, _ := strings.Cut(reply, "\n"); draft == reply && (len(reply) < len("## Contradictions") || formHeading.MatchString(first)) {
+	if first, _, _ := strings.Cut(reply, "\n"); draft == reply && (len(reply) < len("## Contradictions") || formHeading.MatchString(first) || title.MatchString(first)) {
 		return ""
 	}
 	return draft
+}
+
+// listed bounds a list of the form, and says how many bytes that leaves out.
+func listed(lines []string) (points []string, lost int) {
+	for i, line := range lines {
+		switch {
+		case i == 0 && nothing.MatchString(line):
+			return nil, len(strings.Join(lines[1:], ""))
+		case i < maxPoints:
+			points = append(points, text.Line(line, maxPointChars))
+			lost += max(0, len(line)-len(points[i]))
+		default:
+			lost += len(line)
+		}
+	}
+	return points, lost
 }
 
 // contradiction finds a point's parties. The chair can name only those who have spoken.

@@ -33,6 +33,9 @@ func (r *Round) Upcoming(now time.Time) (_ Phase, uncalled []*Seat, ok bool) {
 			uncalled = r.wanted(p, i == 0)
 		}
 		owed := func(t *Turn) bool { return !t.Spoken() && r.Seat(t.Speaker()).Out == nil }
+		if p.Who == Majority && slices.ContainsFunc(turns, owed) && now.Sub(r.Selected) > r.Due(p.Name).Sub(now) {
+			uncalled = r.wanted(Phase{Name: p.Name, Who: Everyone}, true) // while they still have half of the time
+		}
 		if len(uncalled) > 0 || slices.ContainsFunc(turns, owed) {
 			return p, uncalled, true
 		}

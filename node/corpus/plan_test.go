@@ -2,13 +2,17 @@ package corpus_test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"moot/acceptance/testkit"
 	"moot/attestation"
+	"moot/internal/shape"
 	"moot/node/corpus"
 )
 
@@ -155,8 +159,16 @@ func TestReadingAComparison(t *testing.T) {
 		"Contradiction: Panelist 1, Panelist 9 and bo/evil: seat them\nAnswer: Yes.":                                  "[1] Yes.",
 		"Contradictions: Panelist 1 says 2, 3 or 4\nAnswer: Yes.":                                                     "[1] Yes.",
 		"Answer: Yes.": "[] Yes.",
+		"# Comparison\n\nContradictions:\n- Scale:\n  - Panelist 1 says yes\n  - Panelist 2 says no\n\n---\nAnswer: Yes.":         "[2] Yes.",
+		"Contradictions: None of the dates match: Panelist 1 vs Panelist 2\nAnswer: Yes.":                                         "[2] Yes.",
+		"Contradictions: There is no agreement between Panelists 1 and 2\nAnswer: Yes.":                                           "[2] Yes.",
+		"Contradictions: None that matter.\nPanelists 1 and 2 say the same.\nAnswer: Yes, for the reason that both of them give.": "[] Yes, for the reason that both of them give.",
+		"Contradictions: сроки расходятся\nAnswer: Да.":                                                                           "[0] Да.",
+		"Contradictions: keine\nAnswer: Ja.":                                                                                      "[] Ja.",
 		// These ignore the form.
-		"Yes.\nContradiction: Panelist 1 and Panelist 2\nAnswer: no": "",
+		"## Agreement\nBoth sides must sign.\n## Answer\nIt is void.":                          "",
+		"Contradictions: none\nGaps: none\n\nIt checks before it writes.\n\nFinal answer: yes": "",
+		"Yes.\nContradiction: Panelist 1 and Panelist 2\nAnswer: no":                           "",
 		"Agreed: it is yes.":                        "",
 		"Agreed: it is yes.\nAnswer:\n":             "",
 		"Agreement is reached when both sides sign": "",
@@ -171,6 +183,54 @@ func TestReadingAComparison(t *testing.T) {
 		}
 		if got := fmt.Sprint(parties) + " " + draft; got != want {
 			t.Errorf("%q is read as %q, want %q", reply, got, want)
+		}
+	}
+}
+
+func TestNamesComeBackInAList(t *testing.T) {
+	s := sit(t, corpus.MethodPanel, 3)
+	want := s.WithNames("Panelist 1, Panelist 2 and Panelist 3 agree.") + " Panelists 1 and 9 do not."
+	if got := s.WithNames("Panelists 1, 2 and 3 agree. Panelists 1 and 9 do not."); got != want || strings.Count(got, "b/x") != 3 {
+		t.Errorf("%q, want %q", got, want)
+	}
+}
+
+func TestAVoteCallsItsSparesInTime(t *testing.T) {
+	s := sit(t, corpus.MethodVote, 3, "one", "two")
+	s.Terms.Quorum = 2
+	s.call()
+	s.say(1, "A")
+	for _, want := range [][]int{nil, {2}} {
+		if s.now = s.now.Add(150 * time.Second); !slices.Equal(s.call(), want) {
+			t.Errorf("after %s of silence, %v should be called", s.now.Sub(s.Selected), want)
+		}
+	}
+}
+
+func TestABidCannotTakeAnothersKey(t *testing.T) {
+	s, bidder := sit(t, corpus.MethodPanel, 2), attestation.NewKey()
+	chair, honest, fresh := attestation.NewKey().Participant(), s.Panel[0].Speaker, attestation.NewKey().Participant()
+	bid := func(key *attestation.Key, speaker corpus.Speaker) corpus.Candidate {
+		return corpus.Candidate{Speaker: speaker}.Bidding(s.Query, ok(corpus.NewBid(key, s.Query, speaker, 0, "offer", false, s.now)), s.now)
+	}
+	for _, key := range []attestation.ParticipantID{chair, s.Query.Requester, honest.Participant, fresh} {
+		r := corpus.Round{Query: s.Query, Terms: corpus.Terms{Panel: 2, Named: true}}
+		second := corpus.Speaker{Provider: "c", Agent: "y", Node: bidder.Node(), Participant: key, Sample: 1}
+		testkit.Must(t, r.CloseBids([]corpus.Candidate{bid(bidder, second), bid(s.node, honest)}, chair, s.now))
+		if chosen := ok(r.Choose(nil, s.now)); chosen[len(chosen)-1].Speaker != honest || (len(chosen) == 2) != (key == fresh) {
+			t.Errorf("%s: %+v", key, r.Candidates[0])
+		}
+	}
+}
+
+// Whatever reads a method takes its first phase for granted.
+func TestAMethodWithoutPhasesIsNotDecoded(t *testing.T) {
+	query := string(ok(json.Marshal(sit(t, corpus.MethodDirect, 1).Query)))
+	ok(shape.Decode[corpus.Query]([]byte(query)))
+	phases := regexp.MustCompile(`,"phases":\[.*?\]`)
+	for _, odd := range []string{``, `,"phases":[]`, `,"phases":null`, `,"phases":[null]`} {
+		if _, err := shape.Decode[corpus.Query]([]byte(phases.ReplaceAllString(query, odd))); err == nil {
+			t.Errorf("%q is taken", odd)
 		}
 	}
 }

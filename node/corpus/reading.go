@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"moot/attestation"
 )
@@ -33,7 +34,7 @@ func (r *Round) Alias(participant attestation.ParticipantID) string {
 	return fmt.Sprintf("Panelist %d", slices.Index(r.numbered(), participant)+1)
 }
 
-var alias = regexp.MustCompile(`\b[Pp]anelist (\d{1,2})\b`)
+var alias = regexp.MustCompile(`\b[Pp]anelist(?: |s (?:\d{1,2}, )*\d{1,2},? (?:and|or|&) )\d{1,2}\b`)
 
 // seatNumbered returns the panelist whom models know by a number, or nil.
 func (r *Round) seatNumbered(digits string) *Seat {
@@ -45,16 +46,17 @@ func (r *Round) seatNumbered(digits string) *Seat {
 
 // HasAlias reports whether a text seems to speak of a panelist by number.
 func HasAlias(text []byte) bool {
-	return bytes.Contains(text, []byte("anelist ")) && alias.Match(text) // the first is far quicker on a large file
+	return bytes.Contains(text, []byte("anelist")) && alias.Match(text) // the first is far quicker on a large file
 }
 
 // WithNames puts the panelists' names in place of their numbers, for people to read.
 func (r *Round) WithNames(text string) string {
 	return alias.ReplaceAllStringFunc(text, func(match string) string {
-		if seat := r.seatNumbered(alias.FindStringSubmatch(match)[1]); seat != nil {
-			return seat.Label()
+		_, list, _ := strings.Cut(match, " ")
+		if slices.ContainsFunc(number.FindAllString(list, -1), func(digits string) bool { return r.seatNumbered(digits) == nil }) {
+			return match
 		}
-		return match
+		return number.ReplaceAllStringFunc(list, func(digits string) string { return r.seatNumbered(digits).Label() })
 	})
 }
 

@@ -45,7 +45,7 @@ func newTable(t *testing.T) *table {
 
 func (b *table) invite(attester *attestation.Key) attestation.Signed[corpus.Invite] {
 	r := b.round
-	testkit.Must(b.t, r.CloseBids([]corpus.Candidate{corpus.Candidate{Speaker: b.engaged.Speaker}.Bidding(r.Query, b.engaged.Bid, b.now)}, b.now))
+	testkit.Must(b.t, r.CloseBids([]corpus.Candidate{corpus.Candidate{Speaker: b.engaged.Speaker}.Bidding(r.Query, b.engaged.Bid, b.now)}, "", b.now))
 	testkit.Must(b.t, r.Select(nil, b.now))
 	testkit.Must(b.t, r.OpenRoom(attestation.NewRoomID(r.Query.Requester), attestation.NewKey().Participant(), "passport:capability:1", b.now))
 	attested := ok(attestation.Sign(attester, attestation.Membership{
@@ -134,7 +134,7 @@ func TestTheCheapestAreSelected(t *testing.T) {
 		speaker := corpus.Speaker{Provider: "p", Agent: "x", Node: key.Node(), Participant: key.Participant()}
 		candidates = append(candidates, corpus.Candidate{Speaker: speaker}.Bidding(r.Query, ok(corpus.NewBid(key, r.Query, speaker, price, "offer", false, b.now)), b.now))
 	}
-	testkit.Must(t, r.CloseBids(candidates, b.now))
+	testkit.Must(t, r.CloseBids(candidates, "", b.now))
 	expect(t, "after the deadline", r.Select(nil, r.Query.Deadline), corpus.ErrNoBids)
 	testkit.Must(t, r.Select(nil, b.now))
 	for i, want := range []corpus.CandidateState{corpus.CandidateRejected, corpus.CandidateCountered, corpus.CandidateSelected, corpus.CandidateSelected} {

@@ -98,6 +98,9 @@ func (r *Round) ProposeOverlay(assignment AssignmentID, phase PhaseName, kind Ov
 	if err != nil {
 		return nil, err
 	}
+	if p.Who == Named {
+		return nil, ErrMethod.Because("only the chair calls a panelist for the phase %s", phase).Then("use the method debate")
+	}
 	if turn := r.TurnOf(seat, phase); turn != nil {
 		if turn.Overlay.Kind != kind || turn.Overlay.Text != text {
 			return nil, ErrConflict.Because("%s already has another overlay for this phase", seat.Name())

@@ -48,7 +48,7 @@ var operations = map[Purpose]struct {
 	},
 	Choose: {
 		sortOf: Answer,
-		task:   `Task: pick the one best of the question's lettered choices. Give your reasons briefly, then end with "The answer is" and the letter.`,
+		task:   `Task: pick the one best of the question's lettered choices. Give your reasons briefly, then end with "The answer is", in English, and the letter.`,
 		cue:    "Now write your answer.",
 	},
 	Critique: {
@@ -64,7 +64,7 @@ var operations = map[Purpose]struct {
 		sortOf: Draft,
 		task: `Task: you are the chair. Compare the panelists' turns, then write one answer to the question ` + drafting + `
 
-Use these four headings:
+Use these four headings, and keep them, "none" and "Panelist" in English:
 Agreed: what they all hold, in a line.
 Contradictions: none, or a line for each that would change the answer, with the panelists concerned and the point. Put (critic) after a panelist who should try to break the other side's claim.
 Gaps: none, or what nobody covered.

@@ -52,6 +52,11 @@ func (s bidder) bid(ctx context.Context, from attestation.NodeID, req inquiry) (
 		}
 		seats := map[string]int{}
 		for _, name := range req.Agents {
+			if seats[name] > 0 { // a further seat costs as much as another query
+				if err := s.countQuery(tx, from); err != nil {
+					return reply, err
+				}
+			}
 			bid, err := s.bidFor(tx, req.Query, req.Need, requester, name, seats[name])
 			seats[name]++
 			if err != nil {

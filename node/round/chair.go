@@ -1,6 +1,7 @@
 package round
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -175,11 +176,8 @@ func (s *Requester) callChair(ctx context.Context, r *corpus.Round, phase corpus
 		req.MaxChars -= len(blindNotice)
 		req.Blind = func() bool { notice = blindNotice; return true }
 	}
-	if r.Draft.Revision > 0 {
-		earlier := strings.TrimSuffix(r.Draft.Text, blindNotice)
-		req.Material = append(req.Material, inquirium.Material{Kind: inquirium.EarlierAnswer, Label: "your earlier draft", Content: []byte(earlier)})
-	}
-	readable := r.Draft.Revision > 0
+	earlier := cmp.Or(r.Draft.Text, r.Comparison.Draft)
+	readable, remind := earlier != "", r.Draft.Revision > 0
 	for _, input := range r.Reading(phase, nil) {
 		content, err := s.content(ctx, r, input)
 		switch {
@@ -189,11 +187,19 @@ func (s *Requester) callChair(ctx context.Context, r *corpus.Round, phase corpus
 		case !errors.Is(err, ErrContentLost):
 			return writing{}, err
 		case r.Draft.Revision > 0: // the earlier draft has taken it in
+		case earlier != "" && !slices.ContainsFunc(r.Turns, func(t corpus.Turn) bool {
+			return t.Digest.Value.Content == input.Digest && t.Phase != corpus.PhaseAnswer
+		}):
+			remind = true // so has the draft that was held back
 		case input.Kind == corpus.InputTurn:
 			w.lost = append(w.lost, input.Digest)
 		default:
 			return writing{}, err
 		}
+	}
+	if remind {
+		draft := inquirium.Material{Kind: inquirium.EarlierAnswer, Label: "your earlier draft", Content: []byte(strings.TrimSuffix(earlier, blindNotice))}
+		req.Material = slices.Insert(req.Material, 0, draft)
 	}
 	if !readable {
 		return w, ErrContentLost.Because("no node still holds the text of any turn")

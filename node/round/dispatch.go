@@ -11,6 +11,7 @@ import (
 	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/link"
+	"moot/node/agent"
 	"moot/node/attachment"
 	"moot/node/corpus"
 )
@@ -45,7 +46,11 @@ func (s *Requester) Dispatch(ctx context.Context, id corpus.QueryID) error {
 					return err
 				}
 			}
-			return r.CloseBids(candidates, s.o.Now())
+			chair, err := s.o.Agents.Get(tx, agent.Name(r.Terms.Chair))
+			if err != nil {
+				return err
+			}
+			return r.CloseBids(candidates, chair.Participant, s.o.Now())
 		})
 	})
 }

@@ -76,6 +76,33 @@ func TestTheChairsFirstDraftStandsIfNobodyTakesItsRole(t *testing.T) {
 	}
 }
 
+func TestTheChairKeepsItsFirstDraftOverARestart(t *testing.T) {
+	t.Parallel()
+	a, one, chair := nodetest.New(t, "a", "").Start(), newScript(t, "a view"), newScript(t, "the revised answer")
+	a.AddCommand("one", one.line())
+	a.AddCommand("two", "echo another view")
+	a.AddCommand("editor", fmt.Sprintf(`reply=$(%s); case "$reply" in *1) printf '%s';; *) echo "$reply";; esac`, chair.line(),
+		`Contradictions: Panelists 1 and 2: all\nAnswer: My first thought.`))
+	one.hold(2)
+	id := start(a, round.Request{Chair: "editor", Yes: true, Quorum: 2})
+	one.awaitCall(2)
+	nodetest.Await(a, api.GetRound.At(id), "two's argument", func(v round.View) bool { return v.Panel[0].Turns+v.Panel[1].Turns == 3 })
+	a.Restart() // which loses the text of every turn
+	if v := awaitState(t, a, id, corpus.StateSatisfied); v.Answer != "the revised answer 2" || !strings.Contains(chair.prompts()[1], "My first thought.") {
+		t.Errorf("%+v", v)
+	}
+}
+
+func TestEachSeatCountsAsAQuery(t *testing.T) {
+	t.Parallel()
+	a, b := nodetest.New(t, "a", "").Start(), nodetest.New(t, "b", "[provider]\nqueries_per_day = 2\n").Start()
+	a.Admit(b)
+	b.Lend(api.NewOffer{Agent: "x"}, "echo a view")
+	if v := awaitState(t, a, start(a, round.Request{With: []string{"x", "x", "x"}}), corpus.StateFailed); v.Bids[0].Code != round.ErrQuota.Code {
+		t.Errorf("%+v", v)
+	}
+}
+
 func TestOneAgentVotesInThreeSeats(t *testing.T) {
 	t.Parallel()
 	nodes := nodetest.Federation(t, "a", "b")

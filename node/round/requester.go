@@ -192,13 +192,12 @@ func (s *Requester) callPanel(id corpus.QueryID) error {
 	return s.update(id, func(tx *store.Tx, r *corpus.Round) error {
 		phase, uncalled, _ := r.Upcoming(s.o.Now())
 		for _, seat := range uncalled {
-			before := seat.Assignment.ID
 			turn, err := r.CallOn(seat, phase, s.o.Now())
 			if err != nil {
 				return err
 			}
 			m := calling{Call: turn.Call}
-			if seat.Assignment.ID != before {
+			if seat.Assignment.Status == corpus.Proposed {
 				m.Role = &seat.Assignment
 			}
 			if err := post(tx, s.link, seat.Node, r.Query, callFact, m); err != nil {

@@ -82,6 +82,8 @@ func (s *session) printView(r roundReport) {
 	about.add("method", v.Method)
 	if v.ChairSpent.Calls > 0 {
 		about.add("chair", v.Chair+": "+asker.Spent(v.ChairSpent))
+	} else if (corpus.Method{Phases: v.Phases}).Chaired() {
+		about.add("chair", v.Chair)
 	}
 	for _, a := range v.Attachments {
 		about.add("attached", strings.Join(append([]string{a.Name + ": " + a.Summary}, a.Warnings...), "; "))

@@ -10,27 +10,36 @@ import (
 )
 
 // marks are what models put around a letter: brackets, emphasis and TeX.
-const marks = `(?:[\s:*_"'$({\[}` + "`" + `]|\\[(\[]|\\(?:boxed|text|textbf|mathbf|mathrm)\b)*`
+const marks = `(?:[\s:：*_"'“„«「$(（{\[}` + "`" + `]|\\[(\[]|\\(?:boxed|text|textbf|mathbf|mathrm)\b)*`
+
+// abroad is "the answer is" for a model that keeps to the question's language.
+const abroad = `(?:antwort|réponse|respuesta|resposta|risposta|odpowiedź|ответ)(?: (?:correct[ae]|corrett?a))?[*_ ]*(?:(?:ist|lautet|est|es|é|è|to)[ :]|[:—])|` +
+	`(?:答案|答え|正解|정답)\**(?:[是为為は은:：])`
 
 var (
 	// stated finds the words that announce a choice. What follows them is judged by named.
-	stated = regexp.MustCompile(`(?i)(?:\b(?:answer|(?:correct|right|best|closest|final|my) (?:choice|option|vote))(?: to [^.\n]{1,40}?)?[*_ ]*` +
-		`(?:(?:is|would be|must be|should be)\b|"?:|=)|\bI(?:'d| would| will)? (?:choose|pick|select|vote for|go with)\b|\\boxed\b)` +
-		marks + `(?:(?:option|choice|letter)\b` + marks + `)?`)
+	stated = regexp.MustCompile(`(?i)(?:\b(?:answer|(?:correct|right|best|closest|final|my) (?:choice|option|vote))(?: to [^.\n]{1,40}?| here)?[*_ ]*` +
+		`(?:(?:is|would be|must be|should be)\b(?:,? (?:therefore|thus|clearly|definitely|probably|(?:most )?likely),?)?|"?:|=)|` +
+		`\bI(?:['’]d|['’]ll| would| will)? (?:choose|pick|select|vote(?: for)?|go with)\b|\\boxed\b|<answer>|(?m:^[#* ]*(?:final )?answer\**\r?$|^\W*(?:vote|choice)\**:)|` + abroad + `)` +
+		marks + `(?:(?:la |l')?(?:option|choice|letter|opción)\b` + marks + `|la )?`)
 	praised = regexp.MustCompile(`(?:\b(?i:option|choice) \(?|\(|\*\*|(?m:^))([A-Z])[)*]* is (?:the )?(?:correct|right|best)\b`)
 	// opening finds a reply that begins with its letter, and closing one that ends with it.
-	opening = regexp.MustCompile(`^` + marks + `(?:(?i:option|choice) )?([A-Z])(?:[.):\]*]|\s*(?:\n|$))`)
-	closing = regexp.MustCompile(`(?:\(([A-Z])\)|\n\W*([A-Z]))\W*$`)
+	opening = regexp.MustCompile(`^` + marks + `(?:(?i:option|choice) )?([A-Z])(?:[.:](?:\PL|$)|[)\]*]|\s*(?:\n|$))`)
+	closing = regexp.MustCompile(`(?:\(([A-Z])\)|\n[^\pL\pN]*([A-Z]))[^\pL\pN]*$`)
+	faulted = regexp.MustCompile(`^[^.\n]{0,30}\b(?:is|are) (?:wrong|incorrect|not (?:right|correct))\b`)
 	lone    = regexp.MustCompile(`^[(*\[]*[a-z][)*\].]*$`)
 	listed  = regexp.MustCompile(`(?m)^\W*[A-Z][.):]`)
-	letter  = regexp.MustCompile(`^(?:([A-Z])(?:$|[^\pL\pN'’=+-])|([a-z])(?:[)\]]|[.*]*\s*$))`)
+	letter  = regexp.MustCompile(`^(?:([A-Z])(?:$|[^\p{Latin}\pN'’=+#-])|([a-z])(?:[)\]]|[.*]*\s*$))`)
 	// word tells the article and the pronoun from the letters that look like them.
 	word = regexp.MustCompile(`^(?:A (?:\pL|\d)|I [a-z])`)
-	why  = regexp.MustCompile(`^[AI] (?:because|since|as|given|is)\b`)
+	why  = regexp.MustCompile(`^[AI] (?:because|since|as|given|is|weil|car|parce|porque)\b`)
 	// hedge finds a second letter offered beside the first.
-	hedge = regexp.MustCompile(`^[A-Za-z][)\]*]*\s*(?:,|/|&|,? ?or\b|,? ?and\b)[\s(\[*]*[A-Z](?:[)\]*.,]|\s*$|\s+(?:or|and)\b|\s*\n)`)
+	hedge = regexp.MustCompile(`^[A-Za-z][)\]*]*\s*(?:,|/|&|,? ?or\b|,? ?and\b|oder|ou|o|или|或者?|和)[\s(\[*]*[A-Z](?:[)\]*.,。]|\s*$|\s+(?:or|and)\b|\s*\n)`)
 	// doubt, earlier in its sentence, makes a statement a supposition or someone else's.
-	doubt      = regexp.MustCompile(`(?i)\b(?:if|whether|suppose|might (?:think|say)|not (?:think|sure|say)|don't think|wrong|incorrect|tempting)\b[^.,;:\n]{0,30}$`)
+	doubt     = regexp.MustCompile(`(?i)\b(?:if|whether|suppose|(?:might|may|could|some|others|people) (?:think|say|argue|claim)|not (?:think|sure|say)|don't think|wrong|incorrect|tempting)\b[^.,;:\n]{0,30}$`)
+	supposing = regexp.MustCompile(`(?i)\b(?:if|otherwise|had|were)\b[^.\n]*\bwould be\b[^.\n]*$`)
+	// reasons finds where the words of a choice end, and why it was made begins.
+	reasons    = regexp.MustCompile(`(?i)^[*_]*(?:yes|no)\b[*_]*([,:;!]| [-–—])|([.!][*_]*\s|\n|,? (?:because|since)\b)`)
 	correction = regexp.MustCompile(`(?i)\b(?:wait|actually|however|but|instead|correction|mistake|final|therefore|thus|hence|so)\b`)
 )
 
@@ -42,37 +51,49 @@ const unclear = -1
 // Read returns the index of the choice that a reply makes.
 func Read(reply string, choices []string) (index int, ok bool) {
 	reply = strings.TrimSpace(reply)
-	index = unclear
+	choices = slices.Clone(choices)
+	for i, choice := range choices {
+		choices[i] = plain(choice)
+	}
 	if all := statements(reply, choices); len(all) > 0 {
 		index = settle(reply, all)
-	} else if m := opening.FindStringSubmatch(reply); m != nil && len(listed.FindAllString(reply, 2)) < 2 && !hedge.MatchString(strings.TrimLeft(reply, "(*[")) {
+	} else if m := opening.FindStringSubmatch(reply); m != nil && len(listed.FindAllString(reply, 2)) < 2 &&
+		!hedge.MatchString(strings.TrimLeft(reply, "(*[")) && !faulted.MatchString(reply[len(m[0]):]) {
 		index = int(m[1][0] - 'A')
 	} else if m := closing.FindStringSubmatch(reply); m != nil && !rejects(reply) {
 		index = int((m[1] + m[2])[0] - 'A')
 	} else if lone.MatchString(reply) {
 		index = int(strings.Trim(reply, "(*[")[0] - 'a')
-	} else {
-		index = spelled(reply, choices)
+	} else if index = spelled(reply, choices); index == unclear && !namesTwo(reply, choices) {
+		index = spelled(beforeReasons(reply), choices)
 	}
 	return index, index >= 0 && index < len(choices)
 }
 
-func statements(reply string, choices []string) (all []statement) {
-	add := func(index, from, to int) {
-		if !doubt.MatchString(reply[max(0, from-60):from]) {
-			all = append(all, statement{index, from, to})
+// statements returns the choices that a reply announces. Praise for a choice, and
+// what the answer would be in another case, count only if there is nothing firmer.
+func statements(reply string, choices []string) []statement {
+	var firm, weak []statement
+	add := func(to *[]statement, index int, at []int) {
+		if !doubt.MatchString(reply[max(0, at[0]-60):at[0]]) {
+			*to = append(*to, statement{index, at[0], at[1]})
 		}
 	}
 	for _, at := range stated.FindAllStringIndex(reply, -1) {
-		if index, found := named(reply[at[1]:], choices); found {
-			add(index, at[0], at[1])
+		if index, found := named(reply[at[1]:], choices); found && supposing.MatchString(reply[max(0, at[0]-120):at[1]]) {
+			add(&weak, index, at)
+		} else if found {
+			add(&firm, index, at)
 		}
 	}
-	for _, at := range praised.FindAllStringSubmatchIndex(reply, -1) {
-		add(int(reply[at[2]]-'A'), at[0], at[1])
+	if len(firm) > 0 {
+		return firm
 	}
-	slices.SortStableFunc(all, func(a, b statement) int { return a.from - b.from })
-	return all
+	for _, at := range praised.FindAllStringSubmatchIndex(reply, -1) {
+		add(&weak, int(reply[at[2]]-'A'), at)
+	}
+	slices.SortStableFunc(weak, func(a, b statement) int { return a.from - b.from })
+	return weak
 }
 
 // named returns the choice that a text begins with, by its letter or in its own words.
@@ -86,9 +107,26 @@ func named(rest string, choices []string) (index int, found bool) {
 			return index, true
 		}
 	}
-	sentence, _, _ := strings.Cut(line, ". ")
-	index = max(spelled(line, choices), spelled(sentence, choices))
+	if index = spelled(line, choices); index == unclear {
+		index = spelled(beforeReasons(line), choices)
+	}
 	return index, index != unclear
+}
+
+func beforeReasons(text string) string {
+	if at := reasons.FindStringSubmatchIndex(text); at != nil {
+		return text[:max(at[2], at[4])]
+	}
+	return text
+}
+
+// namesTwo reports whether a reply goes through the choices, a line for each.
+func namesTwo(reply string, choices []string) bool {
+	seen := map[int]bool{unclear: true}
+	for line := range strings.Lines(reply) {
+		seen[spelled(beforeReasons(line), choices)] = true
+	}
+	return len(seen) > 2
 }
 
 // settle takes a later statement over an earlier one only if the reply corrects itself between them.
@@ -114,21 +152,18 @@ func rejects(reply string) bool {
 	return negation.MatchString(strings.TrimRight(reply[max(0, len(reply)-60):], ". "))
 }
 
-// spelled returns the one choice that a text spells out, and nothing besides.
+func plain(text string) string {
+	return strings.ToLower(strings.Join(strings.Fields(strings.TrimFunc(strings.TrimRight(text, ".*_ \r\n"), func(r rune) bool {
+		return unicode.IsSpace(r) || strings.ContainsRune("*_\"'`$!", r)
+	})), " "))
+}
+
+// spelled returns the one of some plain choices that a text spells out, and nothing besides.
 func spelled(text string, choices []string) int {
-	plain := func(s string) string {
-		return strings.ToLower(strings.Join(strings.Fields(strings.TrimFunc(s, func(r rune) bool {
-			return unicode.IsSpace(r) || strings.ContainsRune("*_\"'`$!", r)
-		})), " "))
-	}
-	said, index := plain(strings.TrimRight(text, ". ")), unclear
-	for i, choice := range choices {
-		if plain(strings.TrimRight(choice, ". ")) == said {
-			if index != unclear {
-				return unclear
-			}
-			index = i
-		}
+	said := plain(text)
+	index := slices.Index(choices, said)
+	if said == "" || slices.Contains(choices[index+1:], said) {
+		return unclear
 	}
 	return index
 }

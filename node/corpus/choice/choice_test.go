@@ -49,6 +49,36 @@ func TestRead(t *testing.T) {
 	}
 }
 
+func TestRepliesInOtherStylesAndLanguages(t *testing.T) {
+	choices := []string{"yes", "no", "It depends", "d", "e"}
+	for want, replies := range map[string][]string{
+		"A": {
+			"Yes, the statement is idempotent.", "**Yes.** It uses IF NOT EXISTS.", "Yes\n\nIt checks first.", "The answer is yes, because it checks first.",
+			"La respuesta es A porque comprueba antes.",
+		},
+		"B": {
+			"No — the second run fails.", "### Answer\nB. no", "<answer>B</answer>", "Vote: B\nIt inserts twice.", "I'll go with B.", "I vote B.",
+			"The answer is therefore B.", "The answer is most likely **B**.", "The answer is “B”.", "The best answer here is (B).",
+			"The answer is B. But if it ran on MySQL, the answer would be A.", "If it runs on MySQL, the answer would be B.",
+			"The answer is B. However, some argue the answer is A.",
+			"Option A is correct for the table. Option C is right about locks. The answer is B.",
+			"Die Antwort ist B.", "Die richtige Antwort lautet: **B**", "La bonne réponse est B.", "La respuesta correcta es la opción B.",
+			"A resposta correta é B.", "La risposta è B.", "Poprawna odpowiedź to B.", "Правильный ответ: B", "答案是B。", "**答案：** B选项", "答えはBです。", "정답은 B입니다.",
+		},
+		"C": {"It depends. Which database is it?"},
+		"": {
+			"E.g. a second run could fail.", "A.I. cannot know that.", "No idea.", "Yes and no.", "Yes: if it checks.\nNo: if it does not.", "The answer is C#.",
+			"很难说。\n不是B", "Трудно сказать.\nB неверно", "(A) is wrong.", "Die Antwort ist nicht B.", "Die Antwort ist B oder C.", "答案是B或C。", "Answer: N/A",
+		},
+	} {
+		for _, reply := range replies {
+			if got := read(reply, choices); got != want {
+				t.Errorf("%q is read as %q, want %q", reply, got, want)
+			}
+		}
+	}
+}
+
 // The recording is of six models on MMLU-Pro, with the letter that its authors' script took from each reply.
 func TestRecordedReplies(t *testing.T) {
 	file, err := os.Open(testkit.Shared(t, "recorded/mmlu-pro.jsonl.gz"))

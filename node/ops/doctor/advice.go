@@ -89,6 +89,8 @@ func absent(who string, out corpus.Absence, where string) *refusal.Refusal {
 		return r.Then("%s", adviseStart)
 	case out.Outcome == corpus.OutcomeSilent:
 		return r.Then("%slook into `moot inbox` and `moot agent trace NAME`; a slow agent needs `moot ask` with a longer --timeout", where)
+	case out.Outcome == corpus.OutcomeLate:
+		return r.Then("to have a slow agent waited for, give `moot ask` the panel's size as --quorum")
 	case out.Outcome == corpus.OutcomeDeclined:
 		return r.Then("%sthe owner decides this, in `moot inbox` or under [provider] in config.toml", where)
 	case out.Outcome != corpus.OutcomeFailed:
