@@ -3,6 +3,7 @@
 package hosts
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
