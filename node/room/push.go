@@ -107,7 +107,7 @@ func (l *leader) push(ctx context.Context, p *peer) {
 			}
 			if err == nil || refusal.Final(err) {
 				l.told(p, next, u)
-				if err = nil; u.More {
+				if err = nil; u.More && len(u.Facts) > 0 { // a room that was forgotten has none left to tell
 					continue
 				}
 			}
