@@ -91,12 +91,13 @@ test-servers: build $(OLLAMA) $(LLAMA) $(MODELS)
 		CGO_ENABLED=0 go test -tags servers -count=1 -v ./acceptance/servers
 	CGO_ENABLED=0 go test -tags servers -count=1 -v -run Thousand ./node/round/eval
 
-# Compares the methods on the first N recorded questions, which takes hours. PANEL has the strongest model last.
+# Compares the methods on the first N recorded questions, which takes hours. A run that is stopped goes
+# on, until .tools/quality is removed. PANEL has the strongest model last.
 N ?= 100
 PANEL ?= SmolLM2-135M-Instruct SmolLM2-360M-Instruct SmolLM2-1.7B-Instruct
 PANEL_MODELS := $(addprefix .tools/models/,$(PANEL))
-quality: build $(OLLAMA) $(LLAMA) $(PANEL_MODELS)
-	PATH="$(CURDIR)/$(OLLAMA)/bin:$(CURDIR)/$(LLAMA)/bin:$$PATH" MOOT_TEST_BINARY=$(CURDIR)/bin/moot \
+quality: build $(OLLAMA) $(PANEL_MODELS)
+	PATH="$(CURDIR)/$(OLLAMA)/bin:$$PATH" MOOT_TEST_BINARY=$(CURDIR)/bin/moot \
 		MOOT_QUALITY_MODELS='$(PANEL)' MOOT_QUALITY_QUESTIONS=$(N) \
 		CGO_ENABLED=0 go test -tags servers,quality -count=1 -timeout 0 -v -run TestQuality ./acceptance/servers
 

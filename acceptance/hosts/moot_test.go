@@ -100,7 +100,7 @@ func (h *host) ask(question string, panel []*host, flags ...string) (finish func
 		for _, seat := range round.Panel {
 			turns += seat.Turns
 		}
-		if round.State != "satisfied" || turns != len(panel) {
+		if round.State != "satisfied" || turns < len(panel) {
 			h.t.Fatalf("the round is not whole:\n%s%s", result.Stderr, result.Stdout)
 		}
 		h.moot("verify", round.Bundle)

@@ -120,7 +120,7 @@ func TestTheRelayReceivesNothingInTheClear(t *testing.T) {
 		h.moot("agent", "add", "sage", "--runtime", "openai", "--url", model.URL, "--model", "mock")
 		h.moot("offer", "publish", "--agent", "sage", "--topic", "general")
 	}
-	bundle, err := os.ReadFile(root.ask(repeat(asked, 3), panel, "--attach", root.write("design.md", repeat(attached, 300)))())
+	bundle, err := os.ReadFile(root.ask(repeat(asked, 3), panel, "--method", "debate", "--attach", root.write("design.md", repeat(attached, 300)))())
 	testkit.Must(t, err)
 
 	recording, prompts := tap.recording(), []byte(strings.Join(model.Prompts(), ""))

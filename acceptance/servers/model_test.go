@@ -68,7 +68,7 @@ func TestARealModel(t *testing.T) {
 	t.Run("answers from an attachment, in a round of three nodes", func(t *testing.T) {
 		models, trio := server.onBoth(t, "smallest", smallest), clustertest.Trio(t)
 		asker := clustertest.CLI{Home: trio.A.Home}
-		models[0].add(t, asker, "editor")
+		served{ollama.Driver(), server.url, "small"}.add(t, asker, "editor") // the smallest rambles when it has to compare
 		for i, node := range trio.Nodes()[1:] {
 			lender := clustertest.CLI{Home: node.Home}
 			models[i].add(t, lender, "smol")

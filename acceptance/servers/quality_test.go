@@ -7,26 +7,41 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/ollama/ollama/api"
+
 	"moot/acceptance/cluster/clustertest"
 	"moot/acceptance/testkit"
+	"moot/internal/home"
 	"moot/node/round/eval"
 )
 
 // TestQuality prints a table of how each method does with real models. The last
 // model is taken for the strongest: it answers directly, and it chairs.
 func TestQuality(t *testing.T) {
-	ollama, node := startOllama(t), clustertest.CLI{Home: clustertest.Nodes(t, "a")[0].Home}
+	// The home outlasts the test, so that a run which is stopped goes on.
+	ollama, node := startOllama(t), clustertest.CLI{Home: home.Home(filepath.Join(testkit.Root(), ".tools", "quality"))}
+	node.Must(t, "up")
+	defer node.Run(t, "down")
 	var names []string
-	for i, model := range strings.Fields(os.Getenv("MOOT_QUALITY_MODELS")) {
-		name := fmt.Sprint("m", i+1)
-		url := startLlama(t, ollama.pull(t, name, model), likeliest...)
-		node.Must(t, "agent", "add", name, "--runtime", "openai", "--url", url, "--model", "tiny:latest", "--reply-tokens", "600",
-			"--concurrent", "1", "--timeout", "30m", "--calls-per-day", "100000", "--tokens-per-day", "100000000", "--time-per-day", "100h")
+	for _, model := range strings.Fields(os.Getenv("MOOT_QUALITY_MODELS")) {
+		// Ollama picks its code for the processor, and is several times as quick as conda-forge's llama.cpp.
+		name := strings.ToLower(model)
+		ollama.pull(t, name, model)
+		testkit.Must(t, ollama.Create(t.Context(), &api.CreateRequest{Model: name, From: name, Parameters: map[string]any{"num_thread": runtime.NumCPU()}},
+			func(api.ProgressResponse) error { return nil }))
+		if node.Run(t, "agent", "show", name).Code == 0 {
+			node.Must(t, "agent", "set", name, "--url", ollama.url)
+		} else {
+			node.Must(t, "agent", "add", name, "--runtime", "ollama", "--url", ollama.url, "--model", name, "--reply-tokens", "600",
+				"--instructions", "Reply in three sentences at most.", "--concurrent", "1", "--timeout", "30m",
+				"--calls-per-day", "100000", "--tokens-per-day", "100000000", "--time-per-day", "100h")
+		}
 		names = append(names, name)
-		t.Logf("%s is %s", name, model)
 	}
 	if len(names) == 0 {
 		t.Fatal("run this with `make quality`")

@@ -67,8 +67,8 @@ var (
 
 // ReadComparison takes a chair's reply apart. A reply that ignores the form is all
 // draft, and so is one that would lose more by it than its answer has.
-func (r *Round) ReadComparison(reply string) (c Comparison, draft string) {
-	lists, section, rest, depth := map[string][]string{}, "", reply, 0
+func (r *Round) ReadComparison(reply string) (_ Comparison, draft string) {
+	lists, stated, section, rest, depth := map[string][]string{}, false, "", reply, 0
 	for line := range strings.Lines(reply) {
 		content := strings.TrimSpace(line)
 		indent := len(line) - len(strings.TrimLeft(line, " \t"))
@@ -76,26 +76,13 @@ func (r *Round) ReadComparison(reply string) (c Comparison, draft string) {
 			section, content, indent, depth = strings.ToLower(heading[1][:3]), content[len(heading[0]):], len(reply), len(reply)
 		}
 		rest = rest[len(line):]
-		c.Stated = c.Stated || section == "con"
+		stated = stated || section == "con"
 		switch points := lists[section]; {
 		case section == "ans" || section == "fin":
 			if draft = strings.TrimLeft(content+"\n"+rest, "\n"); rest == "" {
 				draft = content
 			}
-			agreed, lostAgreed := listed(lists["agr"])
-			contradictions, lostContradictions := listed(lists["con"])
-			gaps, lostGaps := listed(lists["gap"])
-			if strings.TrimSpace(draft) == "" || !c.Stated && len(lists) > 0 {
-				return Comparison{}, reply
-			}
-			c.Agreed, c.Gaps = agreed, gaps
-			for _, point := range contradictions {
-				c.Contradictions = append(c.Contradictions, r.contradiction(point))
-			}
-			if lostAgreed+lostContradictions+lostGaps > len(draft) {
-				return c, reply
-			}
-			return c, draft
+			return r.comparison(lists, stated, reply, draft)
 		case strings.Trim(content, "-*_= ") == "", section == "" && title.MatchString(content):
 		case section == "": // whatever it says first is part of its answer
 			return Comparison{}, reply
@@ -105,7 +92,25 @@ func (r *Round) ReadComparison(reply string) (c Comparison, draft string) {
 			lists[section], depth = append(points, bullet.ReplaceAllString(content, "")), indent
 		}
 	}
-	return Comparison{}, reply
+	return r.comparison(lists, stated, reply, "")
+}
+
+// comparison makes one of the form's lists. A chair may list contradictions and then give no answer.
+func (r *Round) comparison(lists map[string][]string, stated bool, reply, answer string) (c Comparison, draft string) {
+	if !stated && len(lists) > 0 {
+		return Comparison{}, reply
+	}
+	agreed, lostAgreed := listed(lists["agr"])
+	contradictions, lostContradictions := listed(lists["con"])
+	gaps, lostGaps := listed(lists["gap"])
+	c = Comparison{Stated: stated, Agreed: agreed, Gaps: gaps}
+	for _, point := range contradictions {
+		c.Contradictions = append(c.Contradictions, r.contradiction(point))
+	}
+	if strings.TrimSpace(answer) == "" || lostAgreed+lostContradictions+lostGaps > len(answer) {
+		return c, reply
+	}
+	return c, answer
 }
 
 // DraftSoFar returns the draft in an unfinished comparison, which is none until

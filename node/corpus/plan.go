@@ -126,5 +126,9 @@ func (r *Round) Patience(turn *Turn) time.Time {
 			from = t.Heard
 		}
 	}
-	return earlier(until, from.Add(max(pace(heard), r.Query.Deadline.Sub(r.Selected)/30, leastPatience)))
+	brief := r.Query.Deadline.Sub(r.Selected) / 30
+	if 2*len(heard) == len(called) { // the quicker of two is often the weaker
+		brief *= 6
+	}
+	return earlier(until, from.Add(max(pace(heard), brief, leastPatience)))
 }

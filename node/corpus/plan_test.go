@@ -131,6 +131,15 @@ func TestALatePanelistIsWaitedForBriefly(t *testing.T) {
 	}
 }
 
+func TestHalfOfAPanelDoesNotHurryTheOtherHalf(t *testing.T) {
+	s := sit(t, corpus.MethodPanel, 2)
+	s.call()
+	s.say(0, "yes")
+	if got := s.Patience(&s.Turns[1]).Sub(s.Selected); got != 2*time.Minute {
+		t.Errorf("waited for %s", got)
+	}
+}
+
 func TestEachReaderHasAnOrderOfItsOwn(t *testing.T) {
 	s := sit(t, corpus.MethodDebate, 8).answered(0)
 	s.call()
@@ -165,6 +174,8 @@ func TestReadingAComparison(t *testing.T) {
 		"Contradictions: None that matter.\nPanelists 1 and 2 say the same.\nAnswer: Yes, for the reason that both of them give.": "[] Yes, for the reason that both of them give.",
 		"Contradictions: сроки расходятся\nAnswer: Да.":                                                                           "[0] Да.",
 		"Contradictions: keine\nAnswer: Ja.":                                                                                      "[] Ja.",
+		"Contradictions: None, all agree.\nGaps:\nAnswer: Yes.":                                                                   "[] Yes.",
+		"Contradictions: Panelist 1 and Panelist 2\nGaps: all":                                                                    "[2] Contradictions: Panelist 1 and Panelist 2\nGaps: all",
 		// These ignore the form.
 		"## Agreement\nBoth sides must sign.\n## Answer\nIt is void.":                          "",
 		"Contradictions: none\nGaps: none\n\nIt checks before it writes.\n\nFinal answer: yes": "",

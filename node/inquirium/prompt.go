@@ -60,16 +60,17 @@ var operations = map[Purpose]struct {
 		task:   `Task: the panelists' turns, one of which may be yours, contradict each other on the point that is put to you. Settle only that point: say briefly which side the evidence supports, and give the evidence. Do not answer the rest of the question again.`,
 		cue:    "Now write your finding on that point.",
 	},
+	// Told that it may write "none", a small model writes nothing else.
 	Compare: {
 		sortOf: Draft,
 		task: `Task: you are the chair. Compare the panelists' turns, then write one answer to the question ` + drafting + `
 
-Use these four headings, and keep them, "none" and "Panelist" in English:
+Use these four headings, in English:
 Agreed: what they all hold, in a line.
-Contradictions: none, or a line for each that would change the answer, with the panelists concerned and the point. Put (critic) after a panelist who should try to break the other side's claim.
-Gaps: none, or what nobody covered.
+Contradictions: a line for each that would change the answer, if any, naming each Panelist concerned and the point. Put (critic) after a panelist who should try to break the other side's claim.
+Gaps: what nobody covered, if anything.
 Answer: the answer itself.`,
-		cue: "Now write the panel's answer, after your comparison.",
+		cue: "Now write the panel's answer.",
 	},
 	Draft: {
 		task: `Task: you are the chair. From the panelists' turns, write one answer to the question ` + drafting,
