@@ -13,13 +13,15 @@ import (
 	"moot/node/mail/mailbox"
 )
 
-// BenchmarkBacklog compares a message's CPU time before and after 10,000 others
-// have piled up. One that passes is sent to an agent that takes it at once; one
+// BenchmarkBacklog compares a message's CPU time on a fresh node and on one where
+// 10,000 others have piled up. One that passes is sent to an agent that takes it at once; one
 // that joins is added to the pile. Run it with -benchtime 1x.
 func BenchmarkBacklog(b *testing.B) {
-	// A mean is over enough messages to hold its share of the store's compactions. Only
-	// the first joins are few, since they soon make a pile themselves.
-	const waiting, measured, few, goal = 10_000, 2000, 300, 1.5
+	// A mean is over enough messages to hold its share of the store's compactions. Joins
+	// are few, since they soon make a pile on the fresh node too.
+	const waiting, passes, joins, goal = 10_000, 3000, 500, 1.5
+	// The nodes take turns, so that the machine's own drift falls on both.
+	const turn = 100
 	external := inquirium.Config{Runtime: "external"}
 	seat := func(n *nodetest.Node, name agent.Name, runtime inquirium.Config) {
 		nodetest.Must(n, api.AddAgent, api.NewAgent{Profile: agent.Profile{Name: name, Runtime: runtime}})
@@ -49,38 +51,43 @@ func BenchmarkBacklog(b *testing.B) {
 		},
 	} {
 		b.Run(name, func(b *testing.B) {
-			ana := nodetest.New(b, "ana", "").Start()
-			nodetest.Must(ana, api.CreateRoom, mailbox.NewRoom{Name: "ops"})
-			seat(ana, "quick", external)
-			room, to := pile(b, ana)
-			say := func(room, to string) {
-				nodetest.Must(ana, api.Say.At(room), mailbox.Letter{Text: "Section two still needs its figures.", To: []string{to}})
+			start := func() (pass, join func()) {
+				ana := nodetest.New(b, "ana", "").Start()
+				nodetest.Must(ana, api.CreateRoom, mailbox.NewRoom{Name: "ops"})
+				seat(ana, "quick", external)
+				room, to := pile(b, ana)
+				say := func(room, to string) {
+					nodetest.Must(ana, api.Say.At(room), mailbox.Letter{Text: "Section two still needs its figures.", To: []string{to}})
+				}
+				return func() {
+					say("ops", "quick")
+					if got := nodetest.Must(ana, api.WaitForMail, api.MailWait{As: "quick"}).Mail; len(got) != 1 {
+						b.Fatalf("the agent took %d messages", len(got))
+					}
+				}, func() { say(room, to) }
 			}
-			join := func() { say(room, to) }
-			pass := func() {
-				say("ops", "quick")
-				if got := nodetest.Must(ana, api.WaitForMail, api.MailWait{As: "quick"}).Mail; len(got) != 1 {
-					b.Fatalf("the agent took %d messages", len(got))
+			compare := func(what string, times int, fresh, behind func()) {
+				var none, many time.Duration
+				for range times / turn {
+					none, many = none+cpuTime(b, turn, fresh), many+cpuTime(b, turn, behind)
+				}
+				ratio := float64(many) / float64(none)
+				b.ReportMetric(none.Seconds()*1000/float64(times), what+"-ms-none")
+				if b.ReportMetric(ratio, what+"-ratio"); ratio > goal {
+					b.Errorf("to %s costs %.2f times as much with %d waiting", what, ratio, waiting)
 				}
 			}
-			cpuTime(b, few, pass) // to warm up
-			passes, joins := cpuTime(b, measured, pass), cpuTime(b, few, join)
-			cpuTime(b, waiting-few, join)
-			report := func(what string, before, after time.Duration) {
-				b.ReportMetric(before.Seconds()*1000, what+"-ms-none")
-				b.ReportMetric(after.Seconds()*1000, what+"-ms-10000")
-				if ratio := float64(after) / float64(before); ratio > goal {
-					b.Errorf("to %s costs %v, and %.2f times that with %d waiting", what, before, ratio, waiting)
-				}
-			}
-			report("pass", passes, cpuTime(b, measured, pass))
-			report("join", joins, cpuTime(b, measured, join))
+			passFresh, joinFresh := start()
+			passBehind, joinBehind := start()
+			cpuTime(b, waiting, joinBehind)
+			compare("pass", passes, passFresh, passBehind)
+			compare("join", joins, joinFresh, joinBehind)
 			b.ReportMetric(0, "ns/op")
 		})
 	}
 }
 
-// cpuTime returns the mean time that this process computes for a step, in the kernel too.
+// cpuTime returns how long this process computes for so many steps, in the kernel too.
 func cpuTime(b *testing.B, times int, step func()) time.Duration {
 	used := func() time.Duration {
 		var u syscall.Rusage
@@ -91,5 +98,5 @@ func cpuTime(b *testing.B, times int, step func()) time.Duration {
 	for range times {
 		step()
 	}
-	return (used() - start) / time.Duration(times)
+	return used() - start
 }
