@@ -21,14 +21,6 @@ import (
 	"moot/node/room"
 )
 
-// noIndex covers no room.
-type noIndex struct{}
-
-func (noIndex) Covers(*store.Tx, attestation.RoomID) (bool, error) { return false, nil }
-func (noIndex) Add(*store.Tx, Posting) error                       { return nil }
-func (noIndex) Update(*store.Tx, State, Status) error              { return nil }
-func (noIndex) Purge(context.Context, attestation.RoomID) error    { return nil }
-
 // alone returns the service of a node with no peers, and a room there with the
 // agents one and two. Nothing runs in the background.
 func alone(t testing.TB) (*Parts, attestation.RoomID) {
@@ -50,7 +42,6 @@ func alone(t testing.TB) (*Parts, attestation.RoomID) {
 		DB: db, Identity: identity, Link: f.Link, Directory: f.Directory, Agents: agents, Inbox: approval.New(now), Quota: config.Default().Mail, Now: now,
 		Rooms: room.New(room.Options{DB: db, Link: f.Link, Relays: f.Relays, Directory: f.Directory, Identity: identity, Now: now, Log: log}),
 	})
-	s.SetIndex(noIndex{})
 	id := attestation.NewRoomID(identity.Owner.Participant())
 	testkit.Must(t, db.Update(func(tx *store.Tx) error {
 		return s.host.applyOrder(tx, s.self, order{Room: id, Op: opCreate, Name: "team", Hops: new(DefaultHops)})
