@@ -107,7 +107,8 @@ func (r *run) recall(tx *store.Tx) (err error) {
 	case slices.Contains(driver.Takes, inquirium.SetSession) && r.terms.talk.part == mailConsumer:
 		// Any command may remember, since a script can read MOOT_SESSION. In a
 		// round it has no tools, and what it says there is never the owner's alone.
-		key, found := outsideOf(r.worker, r.terms.talk.room), false
+		key := outsideOf(r.worker, r.terms.talk.room)
+		var found bool
 		if told, found, err = outside.Get(tx, key); err == nil && !found {
 			told, err = FromOwner(), outside.Put(tx, key, FromOwner())
 		}
