@@ -256,11 +256,11 @@ func (c lossyCarrier) Exchange(ctx context.Context, to attestation.NodeID, head 
 	if c.random != nil {
 		fate = c.random.IntN(4)
 	}
+	head.Protocol += c.protocol
 	c.mu.Unlock()
 	if fate == 0 {
 		return carrier.Reply{}, link.ErrTransport
 	}
-	head.Protocol += c.protocol
 	reply := handler(ctx, c.self, head, func() io.Reader { return bytes.NewReader(body) })
 	if fate == 1 {
 		return carrier.Reply{}, link.ErrTimeout
@@ -291,4 +291,18 @@ func TestVersionMismatchSaysWhoMustUpgrade(t *testing.T) {
 			t.Errorf("caller %+d: told to %q", difference, next)
 		}
 	}
+}
+
+func TestFactsWaitForAnUpgrade(t *testing.T) {
+	w := newWorld(t, 0)
+	net := &lossyNet{protocol: 1, handlers: map[attestation.NodeID]carrier.Handler{}}
+	bob := net.start(w.storingNode())
+	ana := net.start(w.storingNode())
+	testkit.Must(t, ana.send(bob, link.Post{}, "patient"))
+	ana.awaitCause(link.ErrVersion)
+	net.mu.Lock()
+	net.protocol = 0
+	net.mu.Unlock()
+	testkit.Eventually(t, "delivery", func() bool { ana.Wake(bob.id); return ana.outbox().Depth == 0 })
+	bob.wantTold("patient")
 }

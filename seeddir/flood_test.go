@@ -55,4 +55,7 @@ func TestAMemberCannotRepublishWithoutEnd(t *testing.T) {
 	ana.Clock.Advance(time.Minute)
 	testkit.Must(t, eve.DB.Update(publish)) // wakes the lane, whose pause runs on the machine's clock
 	testkit.Eventually(t, "the queued record", func() bool { return held(bob) == version })
+	if outbox, err := eve.Link.Outbox(); err != nil || len(outbox.Losses) > 0 {
+		t.Errorf("lost %+v: %v", outbox.Losses, err)
+	}
 }

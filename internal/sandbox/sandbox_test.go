@@ -134,6 +134,22 @@ func TestAProgramReachesNothingOutside(t *testing.T) {
 	u.expect(lines)
 }
 
+func TestNoDatagramGetsOut(t *testing.T) {
+	u := newUser(t)
+	udp, err := net.ListenPacket("udp", "127.0.0.1:0")
+	testkit.Must(t, err)
+	defer udp.Close()
+	for _, word := range []string{"confined", "free"} {
+		u.Unconfined = word == "free"
+		u.run(fmt.Sprintf("printf %s >/dev/udp/127.0.0.1/%d", word, udp.LocalAddr().(*net.UDPAddr).Port))
+	}
+	testkit.Must(t, udp.SetDeadline(time.Now().Add(testkit.Patience)))
+	first := make([]byte, 16)
+	if n, _, err := udp.ReadFrom(first); err != nil || string(first[:n]) != "free" {
+		t.Errorf("got %q first: %v", first[:n], err)
+	}
+}
+
 func TestARunIsBoundedAndLeavesNothing(t *testing.T) {
 	u := newUser(t)
 	t.Setenv("OF_THE_NODE", "inherited")

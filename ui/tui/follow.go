@@ -39,7 +39,9 @@ func (m *model) followNode() tea.Cmd {
 		if m.away = errors.Is(err, api.ErrLost); m.away {
 			return nil
 		}
-		return m.fail(err)
+		cmd := m.fail(err)
+		m.trouble = m.notice
+		return cmd
 	})
 }
 

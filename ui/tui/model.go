@@ -61,9 +61,10 @@ type model struct {
 	dragging    grip
 	screen      screen
 
-	dialog dialog.Dialog
-	menu   menu
-	notice *notice
+	dialog  dialog.Dialog
+	menu    menu
+	notice  *notice
+	trouble *notice // about the node, which goes when it answers again
 
 	memory     *memory
 	remembered remembered
@@ -161,6 +162,9 @@ func (m *model) deliver(msg tea.Msg) tea.Cmd {
 }
 
 func (m *model) learn(s nodeState) (cmd tea.Cmd) {
+	if m.notice == m.trouble {
+		m.notice = nil
+	}
 	if m.away && (m.notice == nil || errors.Is(m.notice.cause, errAway)) {
 		cmd = m.tell("Connected to the node again.")
 	}

@@ -53,7 +53,7 @@ func (k keyedLetter) isOf(tx *store.Tx, who address, holder attestation.Particip
 	}
 	at, inLedger, errPosted := posted.Get(tx, k.Message)
 	given, _, err := consents.Get(tx, memberKey(at.Room, who))
-	return !inLedger || at.Seq >= given.Since, errors.Join(errPosted, err)
+	return !inLedger || at.Seq > given.Since, errors.Join(errPosted, err)
 }
 
 // A Sender routes and signs this node's messages, and takes in those of other nodes.

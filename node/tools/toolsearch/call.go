@@ -80,13 +80,19 @@ func (s *Service) Call(ctx context.Context, ask permit.Action, w Wish) (result R
 	ctx, end := during(ctx, func(ctx context.Context) error { return s.outlast(ctx, ask.Agent, g) })
 	defer end()
 
-	// The owner is not asked about a call that cannot be made.
-	listed, err := s.list(ctx, g)
-	if err != nil {
-		return Result{}, err
+	check := func() error {
+		listed, err := s.list(ctx, g)
+		if err == nil && named(listed.tools, w.Tool) < 0 {
+			err = ErrUnlisted.Because("MCP server %s lists no tool %.128q", g.Name, tool)
+		}
+		return err
 	}
-	if named(listed.tools, w.Tool) < 0 {
-		return Result{}, ErrUnlisted.Because("MCP server %s lists no tool %.128q", g.Name, tool)
+	// The owner is not asked about a call that cannot be made. But finding that out
+	// starts the server, which others' words may not do unasked.
+	if ask.Origin.OwnerAlone() {
+		if err := check(); err != nil {
+			return Result{}, err
+		}
 	}
 	// Whoever decides does not see the tool's description: there the server could argue its own case.
 	ask.Wants, ask.Permission = "asks to use a tool", permit.Once(w.Tool+", of a granted MCP server", string(w.Arguments))
@@ -95,6 +101,11 @@ func (s *Service) Call(ctx context.Context, ask permit.Action, w Wish) (result R
 		return Result{}, err
 	} else if !ruling.Allowed {
 		return Result{}, ErrDenied.Because("nothing was done. %s", ruling.Reason)
+	}
+	if !ask.Origin.OwnerAlone() {
+		if err := check(); err != nil {
+			return Result{}, err
+		}
 	}
 	if err := s.use(ctx, g, func(server *server) (err error) {
 		result, err = server.call(ctx, tool, w.Arguments)

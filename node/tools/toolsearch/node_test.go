@@ -429,8 +429,8 @@ func TestGrantedServers(t *testing.T) {
 		id := nodetest.Must(ana, api.CreateQuery, round.Request{Key: "k", Question: "Which notes?", With: []string{"coder"}, Drive: true}).Query
 		nodetest.Await(ana, api.GetRound.At(string(id)), "the draft", func(v round.View) bool { return v.Answer != "" })
 		turn, _ := d.saw()
-		if d.expect(turn, "Which notes?", "!CallFoundTool"); file(g, "notes") != "" {
-			d.Error("the server was called")
+		if d.expect(turn, "Which notes?", "!CallFoundTool"); file(g, "notes") != "" || runs(g) {
+			d.Error("the server was started")
 		}
 	})
 }
