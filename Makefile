@@ -19,8 +19,9 @@ dist:
 docs:
 	CGO_ENABLED=0 go run ./packaging/manual reference docs/reference
 
+# Vetting is left to lint.
 test: build
-	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -count=1 ./...
+	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -vet=off -count=1 ./...
 
 # For the sandbox's test of Python.
 .tools/pytest:
@@ -46,9 +47,9 @@ simulate-guards:
 
 # The race detector slows whole nodes tenfold, so it has a target of its own.
 # These packages are pure, or do their work in other processes.
-NO_RACES := /acceptance|/ui/cli|/ops/records|/bundle|/packaging|/tui/(composer|grid|markdown|theme|transcript)
+NO_RACES := /acceptance|/sandbox|/choice|/ui/cli|/ops/records|/bundle|/packaging|/tui/(composer|grid|markdown|theme|transcript)
 test-race: build
-	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -race -count=1 $$(go list ./... | grep -vE '$(NO_RACES)')
+	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -race -vet=off -count=1 $$(go list ./... | grep -vE '$(NO_RACES)')
 
 # The packages that have tests under this tag.
 HARDENING = $(sort $(dir $(shell grep -rl '^//go:build.*hardening' acceptance)))
@@ -68,7 +69,7 @@ soak: build
 
 # Needs Linux, root, iproute2, nftables, nginx and node.
 test-hosts: build
-	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -tags hosts -count=1 -parallel 4 -v ./acceptance/hosts
+	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -tags hosts -count=1 -parallel 4 -v ./acceptance/hosts
 
 PYTHON_ENV := .tools/python/requirements.txt
 $(PYTHON_ENV): acceptance/harnesses/requirements.txt
@@ -79,7 +80,7 @@ $(PYTHON_ENV): acceptance/harnesses/requirements.txt
 # Needs npm, Node 22 or micromamba, and Python 3.11 with venv.
 test-harnesses: build $(PYTHON_ENV)
 	acceptance/harnesses/install.sh .tools/harnesses
-	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -tags harnesses -count=1 -parallel 2 -v ./acceptance/harnesses
+	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -tags harnesses -count=1 -parallel 2 -v ./acceptance/harnesses
 
 # Needs micromamba. Each server has a prefix of its own: in a shared one, Ollama
 # loads llama.cpp's ggml and crashes.

@@ -36,12 +36,12 @@ func (h *Hub) Announce(topics ...Topic) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, topic := range topics {
+		for _, tap := range h.taps { // first, since a sleeper may look at what they record
+			tap(topic)
+		}
 		h.wake(topic)
 		if source, _, ok := strings.Cut(string(topic), "/"); ok {
 			h.wake(Topic(source))
-		}
-		for _, tap := range h.taps {
-			tap(topic)
 		}
 	}
 }
