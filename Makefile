@@ -46,8 +46,9 @@ simulate-guards:
 	$(SIMULATE) -guards $(INVARIANTS)
 
 # The race detector slows whole nodes tenfold, so it has a target of its own.
-# These packages are pure, or do their work in other processes.
-NO_RACES := /acceptance|/sandbox|/choice|/ui/cli|/ops/records|/bundle|/packaging|/tui/(composer|grid|markdown|theme|transcript)
+# These packages are pure, or do their work in other processes. The gate's own table
+# takes minutes there; Guardian's and ToolSearch's tests run the gate instead.
+NO_RACES := /acceptance|/permit$$|/sandbox|/choice|/ui/cli|/ops/records|/bundle|/packaging|/tui/(composer|grid|markdown|theme|transcript)
 test-race: build
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -race -vet=off -count=1 $$(go list ./... | grep -vE '$(NO_RACES)')
 
