@@ -133,7 +133,7 @@ func (r *Round) Drafting() Drafting {
 	}
 	switch chairs := slices.DeleteFunc(slices.Clone(m.Phases), func(p Phase) bool { return p.Who != Chair }); {
 	case m.Votes():
-		return Drafting{Text: r.countInWords()}
+		return Drafting{Text: m.Tally(r.chosen())}
 	case r.Draft.Revision > 0, m.Alone() && unread(r.Turns[0].Inputs), m.Chaired() && r.Speakers() == 1:
 		return Drafting{Chair: redraft}
 	case m.Alone():

@@ -132,9 +132,14 @@ func (m Method) Check() error {
 	case m.Votes() && (n < 2 || n > MaxChoices):
 		return ErrMethod.Because("a vote needs from 2 to %d choices, and has %d", MaxChoices, n).About("choices").Then("give each with --choice")
 	}
+	var shown []string // as models get them
 	for i, choice := range m.Choices {
 		if strings.TrimSpace(choice) == "" || utf8.RuneCountInString(choice) > maxChoiceChars {
 			return ErrMethod.Because("choice %s is empty, or longer than %d characters", LetterOf(i), maxChoiceChars).About("choices").Then("correct it")
+		}
+		shown = append(shown, text.Line(choice, maxChoiceChars))
+		if first := slices.Index(shown, shown[i]); first < i {
+			return ErrMethod.Because("choices %s and %s are the same, and would split their votes", LetterOf(first), LetterOf(i)).About("choices").Then("leave one out")
 		}
 	}
 	return nil

@@ -112,14 +112,10 @@ func (r *Round) votesLacking(uncalled int) int {
 	return max(0, lacking-pending, r.Terms.Quorum-len(chosen)-pending)
 }
 
-// Verdict is how the answer of a vote begins.
-func (m Method) Verdict(chosen Letter) string {
-	return fmt.Sprintf("%s. %s", chosen, m.Choices[chosen[0]-'A'])
-}
-
-// countInWords is a vote's draft.
-func (r *Round) countInWords() string {
-	m, chosen, count := r.Query.Method(), r.chosen(), r.Count()
+// Tally is the answer of a vote in which someone made a choice. A bundle is
+// checked against it, so other words would fail those that have been published.
+func (m Method) Tally(chosen []Letter) string {
+	count := CountOf(chosen)
 	parts, tied := []string{fmt.Sprintf("%d of %d chose %s", count.Agreement.For, count.Agreement.Of, count.Choice)}, false
 	for i := range m.Choices {
 		if votes := votesFor(LetterOf(i), chosen); votes > 0 && LetterOf(i) != count.Choice {
@@ -129,7 +125,7 @@ func (r *Round) countInWords() string {
 	if unclear := votesFor("", chosen); unclear > 0 {
 		parts = append(parts, fmt.Sprintf("%d made no clear choice", unclear))
 	}
-	words := m.Verdict(count.Choice) + "\n\n" + strings.Join(parts, ", ") + "."
+	words := fmt.Sprintf("%s. %s\n\n%s.", count.Choice, m.Choices[count.Choice[0]-'A'], strings.Join(parts, ", "))
 	if tied {
 		words += " A tie goes to the earliest seat."
 	}

@@ -81,6 +81,9 @@ func declared(name, content string) round.Attachment {
 // start creates a driven round.
 func start(n *nodetest.Node, req round.Request) string {
 	req.Key, req.Drive = attestation.Nonce(), true
+	if req.BidWindowMS == 0 { // the usual one is short for a loaded machine, and the last bid ends it anyway
+		req.BidWindowMS = testkit.Patience.Milliseconds()
+	}
 	if req.Question == "" {
 		req.Question = "What holds?"
 	}

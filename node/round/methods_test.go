@@ -145,7 +145,7 @@ func TestAPanelOfOneIsAskedDirectly(t *testing.T) {
 	for want, requests := range map[error][]round.Request{
 		corpus.ErrQuorum: {{Quorum: 3}},
 		corpus.ErrMethod: {
-			{Method: "duel"}, {Method: corpus.MethodVote}, {Choices: []string{"only"}}, {Choices: []string{"a", " "}},
+			{Method: "duel"}, {Method: corpus.MethodVote}, {Choices: []string{"only"}}, {Choices: []string{"a", " "}}, {Choices: []string{"a b", "c", " a  b"}},
 			{Method: corpus.MethodPanel, Choices: []string{"a", "b"}}, {Method: corpus.MethodDirect, With: []string{"mine", "mine"}},
 		},
 	} {

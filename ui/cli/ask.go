@@ -113,6 +113,11 @@ func (s *session) ask(ctx context.Context, o askOptions) (roundResult, error) {
 	if err != nil {
 		return roundResult{}, err
 	}
+	if o.request.Chair != "" && len(o.request.Choices) > 0 {
+		const unused = "--chair is not used: a vote is counted, and has no chair"
+		s.progress.warn(unused)
+		warnings = append(warnings, unused)
+	}
 	if !o.request.Yes {
 		if f.terminal = openTerminal(); f.terminal != nil {
 			defer f.terminal.close()

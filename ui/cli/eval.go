@@ -110,6 +110,9 @@ func (s *session) confirmEval(ctx context.Context, req eval.Request, yes bool) e
 	}
 	p := s.progress
 	p.line("%s for %s, by %s.", count(plan.Questions, "question"), joined(plan.Members), methodAndChair(plan.Method, plan.Chair))
+	if req.Chair != "" && plan.Chair == "" {
+		p.warn("--chair is not used: the method %s has no chair", plan.Method)
+	}
 	switch {
 	case plan.Done == plan.Questions:
 		p.line("All were answered before, so this takes no call. --fresh asks them again.")
@@ -233,9 +236,23 @@ func (s *session) printEval(r eval.Report) {
 		}
 		s.out.line("The panel %s its best member, %s: %+.1f points (%+.1f to %+.1f), at %.2f calls a question.",
 			verdict, r.Gain.Over, 100*r.Gain.Difference, 100*r.Gain.Low, 100*r.Gain.High, float64(r.Panel.Calls)/float64(r.Questions))
-		s.out.line("Recommended: --with %s (%d right)", strings.Join(r.Best, ","), r.BestRight)
+		s.out.line("Recommended: %s (%d right)", recommended(r), r.BestRight)
 	}
 	s.out.line("Measuring took %s.", asker.Spent(r.Spent))
+}
+
+// recommended returns the flags of the best panel. What a chaired one gained, it gained by its method and chair.
+func recommended(r eval.Report) string {
+	flags := "--with " + strings.Join(r.Best, ",")
+	if r.Chair == "" || r.Gain.Low <= 0 {
+		return flags
+	}
+	for method := range strings.SplitSeq(r.Method, "+") {
+		if method != string(corpus.MethodVote) {
+			flags += " --method " + method
+		}
+	}
+	return flags + " --chair " + r.Chair
 }
 
 func scoresCommand(s *session) *cobra.Command {

@@ -27,4 +27,9 @@ func TestEvalAsksFirstAndReports(t *testing.T) {
 	}
 	refused := u.piping(line+"\n{").refused(eval.ErrQuestions.Code, "eval", "-", "--with", "sure", "--limit", "1")
 	contains(t, refused.Message, "line 3")
+
+	contains(t, u.must("eval", file, "--with", "lost", "--chair", "sure", "--method", "debate", "--limit", "6", "--yes").Stdout,
+		"Recommended: --with ana/lost --method debate --chair sure (6 right)")
+	contains(t, u.must("eval", file, "--with", "lost,sure", "--chair", "sure").Stderr, "--chair is not used")
+	contains(t, u.must("ask", "Well?", "--choice", "no", "--choice", "yes", "--with", "sure", "--chair", "lost", "--yes").Stderr, "--chair is not used")
 }

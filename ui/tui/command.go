@@ -104,7 +104,7 @@ func (d directory) parse(line string) (order, error) {
 		case b.args == "" && rest != "":
 			return order{}, errCommand.Because("/%s takes no text", name).Then("type it alone")
 		case b.verb == verbAsk && rest == "":
-			return order{}, errCommand.Because("/ask needs a question").Then("type /ask QUESTION")
+			return order{}, errCommand.Because("/ask needs a question").Then("type /ask QUESTION; --method NAME and each --choice TEXT go before it")
 		}
 		return order{verb: b.verb, text: rest}, nil
 	}

@@ -2,7 +2,6 @@ package bundle
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"moot/attestation"
@@ -267,8 +266,8 @@ func (c claim) checkCount() error {
 	switch count := corpus.CountOf(chosen); {
 	case count != c.answer.Extensions.Count:
 		return ErrUnsupported.Because("the ballots give %d of %d for %q, which is not the count that the answer states", count.Agreement.For, count.Agreement.Of, count.Choice)
-	case method.Votes() && (count.Choice == "" || !strings.HasPrefix(c.answer.Text, method.Verdict(count.Choice)+"\n")):
-		return ErrUnsupported.Because("the answer is not the choice that won")
+	case method.Votes() && (count.Choice == "" || c.answer.Text != method.Tally(chosen)):
+		return ErrUnsupported.Because("the answer is not the choice that won, with the tally that the ballots give")
 	}
 	return nil
 }

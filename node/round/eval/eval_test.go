@@ -178,12 +178,20 @@ func TestOpenAnswersAndChairedMethods(t *testing.T) {
 	if r := run(t, a, req); r.Panel.Right != 1 || r.Panel.Calls != 1 {
 		t.Errorf("%+v", r)
 	}
+
+	// Among open questions, one with choices is still voted on, whatever the panel has answered to it.
+	req = request(a, sums(1)+`{"question":"The capital of France?","answer":"Paris"}`, "terse", "wordy", "editor")
+	req.Chair = "editor"
+	if plan := nodetest.Must(a, api.PlanEval, req); plan.Method != "vote+panel" || plan.Done != 0 {
+		t.Errorf("%+v", plan)
+	}
 }
 
 func TestAColleaguesAgentIsMeasuredAndSeatedByItsScore(t *testing.T) {
 	t.Parallel()
-	nodes := nodetest.Federation(t, "a", "b")
-	a, b, price := nodes[0], nodes[1], int64(5)
+	a := nodetest.New(t, "a", fmt.Sprintf("[ask]\nbid_window = '%s'\n", testkit.Patience)).Start()
+	b, price := nodetest.New(t, "b", "").Start(), int64(5)
+	a.Admit(b)
 	b.Lend(api.NewOffer{Agent: "good", Price: &price}, "echo B")
 	b.Lend(api.NewOffer{Agent: "broken"}, "exit 1")
 	for i := range 8 { // with which the cheapest fill the candidates' places

@@ -66,7 +66,7 @@ func judging(q Question, reply string) inquirium.Prompt {
 }
 
 var (
-	verdictWord = regexp.MustCompile(`(?i)(\bnot |n't |\bin|\b)correct\b`)
+	verdictWord = regexp.MustCompile(`(?i)(\bthe |(?:\bnot|n['’]t) (?:\w+ )?|\bpart(?:ial)?ly |\bin|\b)correct\b( (?:answer|one|value)\b)?`)
 	plainWord   = regexp.MustCompile(`(?i)^\W*(?:(correct|yes|right)|incorrect|no|wrong)(?:[^\w ]| *$)`)
 )
 
@@ -77,7 +77,9 @@ func readVerdict(verdict string) (right, unclear bool) {
 	}
 	var wrong bool
 	for _, m := range verdictWord.FindAllStringSubmatch(verdict, -1) {
-		right, wrong = right || m[1] == "", wrong || m[1] != ""
+		if !strings.EqualFold(m[1], "the ") && (m[1] != "" || m[2] == "") { // "the correct answer" is the reference
+			right, wrong = right || m[1] == "", wrong || m[1] != ""
+		}
 	}
 	return right && !wrong, right == wrong
 }

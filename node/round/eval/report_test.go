@@ -77,6 +77,8 @@ func TestReadingAVerdict(t *testing.T) {
 	for verdict, want := range map[string]string{
 		"Correct.": "true false", "**correct**": "true false", "YES": "true false", "Verdict: correct": "true false",
 		"Incorrect; the correct answer is 4": "false false", "no": "false false", "That is not correct.": "false false",
+		"The correct answer is Paris, not Lyon.": "false true", "It is not entirely correct.": "false false", "Partially correct": "false false",
+		"It is incorrect, as the correct answer is 4.": "false false", "It gives the correct city, so it is correct.": "true false",
 		"No doubt it is fine": "false true", "It is either correct or incorrect": "false true", "": "false true",
 	} {
 		if got := fmt.Sprint(readVerdict(verdict)); got != want {

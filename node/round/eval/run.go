@@ -32,7 +32,13 @@ type paidReply struct {
 
 var answers = store.NewTable[string, answered]("eval-answer")
 
-func (e *evaluation) row(question int) string { return string(e.setup) + " " + string(e.ids[question]) }
+func (e *evaluation) row(question int) string {
+	row := string(e.setup) + " " + string(e.ids[question])
+	if method := e.trials[question].Method.Name; method != e.lineup.Method { // a vote among open questions
+		row += " " + string(method)
+	}
+	return row
+}
 
 // maxAtOnce is the most questions that are under way together.
 const maxAtOnce = 32
@@ -73,7 +79,7 @@ func (s *Service) Evaluate(ctx context.Context, req Request, show func(Progress)
 		return err
 	}
 	report := e.report(all)
-	report.ID, report.Finished = attestation.DigestOf(fmt.Sprint(e.setup, e.ids)), s.o.Now()
+	report.ID, report.Finished = attestation.DigestOf(fmt.Sprint(e.setup, e.method, e.ids)), s.o.Now()
 	if err := s.o.DB.Update(func(tx *store.Tx) error {
 		earlier, found, err := reports.Get(tx, report.ID)
 		if found && plan.Done == plan.Questions {

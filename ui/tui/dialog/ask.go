@@ -20,14 +20,14 @@ import (
 // Ask holds a federated round. The node drives it, so it outlives the dialog, and
 // its draft then waits in the approval queue.
 func Ask(env Env, line string) Dialog {
-	allowed, question := asker.CutAllowances(line)
+	request := asker.ReadRequest(line)
 	a := &asking{box: newBox(env), talk: viewport{tail: true, grows: true}}
-	a.events = []told{{Event: asker.Event{Label: "question", Text: question}}}
+	a.events = []told{{Event: asker.Event{Label: "question", Text: request.Question}}}
 	// Under one key, asking again after a restart finds the same round.
-	request := round.Request{Key: attestation.Nonce(), Question: question, AllowSecrets: allowed}
+	request.Key = attestation.Nonce()
 	return a.open(a, func() tea.Cmd {
 		return async.Follow(a.runner, func(ctx context.Context, emit func(round.View)) error {
-			if err := corpus.CheckText("question", question); err != nil {
+			if err := corpus.CheckText("question", request.Question); err != nil {
 				return err
 			}
 			return api.Follow(ctx, a.Client, api.Ask, request, func(v round.View) (bool, error) {
@@ -119,7 +119,10 @@ func (a *asking) decidable() bool {
 	return a.reading && a.round.State == corpus.StateDraft && !a.revised()
 }
 
-func (a *asking) revisable() bool { return a.decidable() || a.round.State == corpus.StateStalled }
+// revisable is false for a vote, which is counted.
+func (a *asking) revisable() bool {
+	return len(a.round.Choices) == 0 && (a.decidable() || a.round.State == corpus.StateStalled)
+}
 
 func (a *asking) page(width int) page {
 	v := a.round

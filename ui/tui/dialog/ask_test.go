@@ -47,6 +47,10 @@ func (w world) ask(t *testing.T) {
 	open(t, dialog.Ask(w.env(t), "Unfinished?")).sees("slow is drafting", "An unfinished thought").fits().press("n").sees("End the round").press("y").closes()
 	nodetest.Must(w.ana, api.RemoveAgent.At("slow"), none)
 
+	open(t, dialog.Ask(w.env(t), "--method duel Who?")).sees("there is no method").press("esc").closes()
+	open(t, dialog.Ask(w.env(t), `--choice "not yet" --choice ready Voted?`)).sees("Sign and publish", "B. ready").lacks("revise").
+		press("n").sees("End the round").press("y").closes()
+
 	// Each draft is another, and has more lines than a window.
 	w.ana.AddCommand("scribe", `cat >/dev/null; echo "version $$"; seq 100; echo '[unseen]: if-rendered'`)
 	nodetest.Must(w.ana, api.SetChair, api.DefaultChair{Agent: "scribe"})

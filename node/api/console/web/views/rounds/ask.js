@@ -26,7 +26,10 @@ export function askForm(earlier, signal) {
   const options = h("textarea", { rows: 3, required: true, disabled: true, placeholder: "One choice on each line" });
   const ballot = field("Choices", options);
   ballot.hidden = true;
-  method.addEventListener("change", () => (ballot.hidden = options.disabled = method.value !== "vote"));
+  method.addEventListener("change", () => {
+    chair.disabled = method.value === "vote"; // a vote is counted
+    ballot.hidden = options.disabled = !chair.disabled;
+  });
   const quorum = h("input", { type: "number", min: 1, placeholder: "1" });
   const size = h("input", { type: "number", min: 1, placeholder: "Default" });
   const maxPrice = h("input", { type: "number", min: 0, placeholder: "Default" });
@@ -53,7 +56,7 @@ export function askForm(earlier, signal) {
     const request = {
       question: question.value,
       topic: topic.value || undefined,
-      chair: chair.value || undefined,
+      chair: (!chair.disabled && chair.value) || undefined,
       method: method.value || undefined,
       choices: options.disabled ? undefined : options.value.split("\n").map((line) => line.trim()).filter(Boolean),
       quorum: quorum.value ? quorum.valueAsNumber : undefined,

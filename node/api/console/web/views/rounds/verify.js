@@ -42,9 +42,9 @@ async function verify(file) {
  * @param {Api.bundle.Report} r
  */
 function report(file, r) {
-  /** @type {Map<string, number>} */
+  /** By key, since one agent may have several seats. @type {Map<string, { name: string, n: number }>} */
   const turns = new Map();
-  for (const { speaker } of r.turns) turns.set(speaker, (turns.get(speaker) ?? 0) + 1);
+  for (const { participant, speaker } of r.turns) turns.set(participant, { name: speaker, n: (turns.get(participant)?.n ?? 0) + 1 });
   /** @type {(term: string, ...content: import("../../lib/dom.js").Child[]) => HTMLElement[]} */
   const fact = (term, ...content) => [h("dt", null, term), h("dd", null, content)];
   /** @type {(title: string, sentences: string[]) => HTMLElement} */
@@ -57,7 +57,7 @@ function report(file, r) {
       fact("Published", when(r.published)),
       fact("Method", r.method, r.agreement && `; counted again, ${r.agreement.for} of ${r.agreement.of} chose ${r.choice}`),
       r.chair && fact("Chair", r.chair),
-      fact("Panel", [...turns].map(([name, n]) => h("div", null, `${name}: ${count(n, "signed turn")}`))),
+      fact("Panel", [...turns.values()].map(({ name, n }) => h("div", null, `${name}: ${count(n, "signed turn")}`))),
       r.missing_turns.length > 0 && fact("Missing", r.missing_turns.map((m) => h("div", null, `Turn ${m.turn}, of ${m.speaker}: ${m.reason}`))),
       fact("Federation", h("span", { class: "digest" }, r.federation))),
     h("h3", null, "Question"), verbatim(r.question),
