@@ -61,10 +61,15 @@ type DB struct {
 }
 
 // Open opens or creates the store in dir, and migrates one of an older format.
-func Open(dir string) (db *DB, err error) {
+func Open(dir string) (*DB, error) {
 	if err := upgrade(filepath.Clean(dir), migrations[:]); err != nil {
 		return nil, err
 	}
+	return openAsIs(dir)
+}
+
+// openAsIs opens the store in dir in the format that it has.
+func openAsIs(dir string) (db *DB, err error) {
 	// A program that the last holder was just starting shares its lock until it has begun to run.
 	patience, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
@@ -72,13 +77,13 @@ func Open(dir string) (db *DB, err error) {
 		First: 10 * time.Millisecond, Limit: 200 * time.Millisecond,
 		GiveUp: func(err error, _ time.Duration) bool { return !errors.Is(err, ErrLocked) },
 	}.Run(patience, func() (err error) {
-		db, err = openAsIs(dir)
+		db, err = tryOpen(dir)
 		return err
 	})
 	return db, err
 }
 
-func openAsIs(dir string) (*DB, error) {
+func tryOpen(dir string) (*DB, error) {
 	if err := CheckSpace(dir); err != nil {
 		return nil, err
 	}

@@ -43,8 +43,6 @@ func unzipped(t *testing.T, path string) fs.FS {
 	return files
 }
 
-// It runs alone: a migration or a restore opens a store twice, and a child that
-// another test's node is starting would hold on to the first lock.
 func TestAReleasedHomeAndItsBackupOpenWhole(t *testing.T) {
 	for _, from := range []string{"home", "backup"} {
 		t.Run(from, func(t *testing.T) {
