@@ -118,9 +118,24 @@ func (n *Node) Admit(others ...*Node) {
 // Federation starts a node of each name, with the first as root.
 func Federation(t testing.TB, names ...string) []*Node {
 	t.Helper()
+	return federationAt(t, 0, names)
+}
+
+// Morning is Federation for a test that counts what agents spend in a day. Its
+// nodes' clocks are set to the next morning, so that no day ends in the test.
+func Morning(t testing.TB, names ...string) []*Node {
+	t.Helper()
+	const day = 24 * time.Hour
+	return federationAt(t, time.Until(time.Now().Truncate(day).Add(day+6*time.Hour)), names)
+}
+
+func federationAt(t testing.TB, offset time.Duration, names []string) []*Node {
+	t.Helper()
 	var nodes []*Node
 	for _, name := range names {
-		nodes = append(nodes, New(t, name, "").Start())
+		n := New(t, name, "")
+		n.SetClock(offset)
+		nodes = append(nodes, n.Start())
 	}
 	nodes[0].Admit(nodes[1:]...)
 	return nodes

@@ -19,7 +19,7 @@ import (
 
 func TestOneNode(t *testing.T) {
 	t.Parallel()
-	n := nodetest.New(t, "ana", "").Start()
+	n := nodetest.Morning(t, "ana")[0]
 	for name, story := range map[string]func(*testing.T, room){
 		"outcomes": outcomes, "tools": tools, "prompt": prompt, "order": order, "blocked": blocked, "external": external, "notes": notes,
 	} {
@@ -193,7 +193,7 @@ func TestRestart(t *testing.T) {
 
 func TestAcrossNodes(t *testing.T) {
 	t.Parallel()
-	nodes := nodetest.Federation(t, "ana", "bob")
+	nodes := nodetest.Morning(t, "ana", "bob")
 	ana, bob := nodes[0], nodes[1]
 	r := newRoom(t, ana, "dev")
 	there := room{t, bob, "dev", r.dir}

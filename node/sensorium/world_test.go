@@ -61,7 +61,7 @@ func newWorld(t *testing.T, relays int) *world {
 			return parts.Wait()
 		}
 	}
-	w := &world{t: t, ctx: testkit.Context(t)}
+	w := &world{t: t, ctx: t.Context()}
 	w.Cluster = fedtest.Start(t, fedtest.Options{Relays: relays, Outbound: true, Setup: setup}, "ana", "bob", "cy")
 	w.ana, w.bob, w.cy = hosts["ana"], hosts["bob"], hosts["cy"]
 	team, err := w.ana.mail.Admin.Create(w.ctx, mailbox.NewRoom{Name: "team"})

@@ -18,7 +18,7 @@ type turn = teamtest.Turn
 type story func(*testing.T, *teamtest.Kit)
 
 func play(t *testing.T, stories map[string]story) {
-	n, count := nodetest.New(t, "ana", "").Start(), 0
+	n, count := nodetest.Morning(t, "ana")[0], 0
 	for name, s := range stories {
 		count++
 		t.Run(name, func(t *testing.T) { s(t, teamtest.On(t, n, agent.Name(fmt.Sprint("lead-4.", count)), teamtest.Echo)) })

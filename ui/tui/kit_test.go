@@ -205,6 +205,13 @@ func (u *user) drafts(handle, text string) *user {
 	})
 }
 
+// answered waits for the node's answer to all input. It may come after the agent's
+// reply has shown, and may change the side pane.
+func (u *user) answered() *user {
+	u.t.Helper()
+	return u.until("no letter", func(m *model) bool { return len(m.outbox) == 0 })
+}
+
 func (u *user) follows(handles ...string) *user {
 	u.t.Helper()
 	return u.until(fmt.Sprint("subscriptions to ", handles), func(*model) (same bool) {

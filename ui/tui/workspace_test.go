@@ -9,6 +9,7 @@ import (
 	"image/png"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -96,7 +97,7 @@ func interrupting(t *testing.T, u *user, k *teamtest.Kit) {
 func commanding(t *testing.T, u *user, k *teamtest.Kit) {
 	u.enter("/self one").sees("ash · ", "echo: one", "✓ 1 done").drafts("parent", "")
 	u.enter("/review the signs").sees("birch · ", "reviewer", "✓ 2 done")
-	u.enter("/ash two").sees("echo: two").enter("/self(ash) three").sees("echo: three")
+	u.enter("/ash two").sees("echo: two").enter("/self(ash) three").sees("echo: three").answered()
 	u.enter("/birch").drafts("birch", "").enter("why?").sees("echo: why?")
 	u.enter("/nobody hello").sees("no command, role or participant").drafts("birch", "/nobody hello")
 	u.press("ctrl+c").enter("/zenith think").drafts("birch", "/zenith think").sees("✗")
@@ -187,7 +188,7 @@ func arranging(t *testing.T, u *user, _ *teamtest.Kit) {
 	u.press("ctrl+l").answer("ctrl+l", "enter").sideIs(below(15)).drag(image.Pt(40, 15), image.Pt(40, 0)).sideIs(below(9))
 	u.press("ctrl+l").answer("4").press("down", "down", "enter").sideIs(below(12))
 	u = u.again().sideIs(below(12)).resize(100, 19).sees("╭─ ash").resize(100, 30).sideIs(below(12))
-	u.press("ctrl+l").click("Left and right").sideIs(beside(65)).resize(60, 30).sees("╭─ ash", "echo: work")
+	u.press("ctrl+l").click("Left and right").answer().sideIs(beside(65)).resize(60, 30).sees("╭─ ash", "echo: work")
 	u.resize(60, 8).follows("parent").press("f6").sees("echo: work").follows("ash").resize(100, 30).sideIs(beside(65))
 	u.press("ctrl+l").answer("3").sees("╭─ ash").press("f6").enter("hello").sees("echo: hello").misses("╭─ ash")
 }
@@ -227,7 +228,7 @@ func failing(t *testing.T, u *user, k *teamtest.Kit) {
 
 	// The transcript shows that it arrived.
 	u.lose(answer)
-	u.enter("second").sees("echo: second").until("no letter", func(m *model) bool { return len(m.outbox) == 0 }).drafts("parent", "")
+	u.enter("second").sees("echo: second").answered().drafts("parent", "")
 
 	// Here nothing does, and the key has to outlast the workspace.
 	k.Assign(role.Self, "work")
@@ -290,8 +291,8 @@ func watching(t *testing.T, u *user, k *teamtest.Kit) {
 	nodetest.Must(bo, api.CreateRoom, mailbox.NewRoom{Name: "ops"})
 	testkit.Eventually(t, "ana's seat", func() bool {
 		_, _ = nodetest.Try(bo, api.AddToRoom.At("ops"), api.MemberName{Name: "ana"}) // until bo has heard of her
-		_, err := nodetest.Try(k.Node, api.GetRoom.At("ops"), api.None{})
-		return err == nil
+		r, _ := nodetest.Try(k.Node, api.GetRoom.At("ops"), api.None{})
+		return slices.Contains(r.Members, "ana") // the picker asks once, and only those on her roster
 	})
 	nodetest.Must(bo, api.ShareTerminal, sensorium.NewTerminal{Name: "build", Room: "ops", Dir: t.TempDir(), Command: []string{"/bin/sh", "-c", "echo compiling; read line"}})
 	nodetest.Must(bo, api.GrantTerminal.At("build"), sensorium.NewGrant{Member: "ana"})

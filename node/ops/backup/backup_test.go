@@ -71,7 +71,7 @@ func item(t *testing.T, value any) []byte {
 func TestBackupAndRestore(t *testing.T) {
 	t.Parallel()
 	const apiKey = "sk-not-a-real-key"
-	ctx, key, dir := testkit.Context(t), cheapKey(t, "correct horse"), t.TempDir()
+	ctx, key, dir := t.Context(), cheapKey(t, "correct horse"), t.TempDir()
 	ana := nodetest.New(t, "ana", "# ana's own comment\n").Start()
 	testkit.Must(t, credential.In(ana.Home).Put("openai", apiKey))
 	nodetest.Must(ana, api.CreateRoom, mailbox.NewRoom{Name: "notes"})

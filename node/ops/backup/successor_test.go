@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"moot/acceptance/nodetest"
 	"moot/acceptance/testkit"
@@ -18,6 +19,7 @@ func TestInAReleasedHomeAnAgentLosesItsPredecessorsMail(t *testing.T) {
 	ana := nodetest.New(t, "ana", "")
 	testkit.Must(t, errors.Join(os.Remove(ana.Home.Config()), os.CopyFS(string(ana.Home), unzipped(t, released+"successor.zip"))))
 	ana.Flags.Listen = new("127.0.0.1:0")
+	ana.SetClock(time.Until(time.Date(2026, time.December, 31, 19, 0, 0, 0, time.UTC))) // soon after it was stored
 	ana.Start()
 	holds := func(got api.Mail, want ...string) {
 		t.Helper()

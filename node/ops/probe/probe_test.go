@@ -76,7 +76,7 @@ func TestWhatAPeerCanMakeANodeDo(t *testing.T) {
 			return parts.Wait()
 		}
 	}}, "ana", "bob", "cid")
-	ctx, ana, bob, cid := testkit.Context(t), c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	ctx, ana, bob, cid := t.Context(), c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	newRoom := func(of *fedtest.Node) cue { return cue{Room: attestation.NewRoomID(of.Identity.Owner.Participant())} }
 	enlist := func(from *fedtest.Node, c cue, want error) enlisted {
 		t.Helper()

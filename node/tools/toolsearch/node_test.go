@@ -182,7 +182,7 @@ func runs(g toolsearch.Grant) bool {
 func TestGrantedServers(t *testing.T) {
 	t.Setenv("LENT", "yes")
 	t.Setenv("NODE_SECRET", "hunter2")
-	nodes := nodetest.Federation(t, "ana", "bo")
+	nodes := nodetest.Morning(t, "ana", "bo")
 	ana, bo, m := nodes[0], nodes[1], &model{results: make(chan string, 16)}
 	runtime := inquirium.Config{Runtime: "openai", URL: providertest.Serve(t, m.ServeHTTP), Model: "m"}
 	add := func(p agent.Profile) { nodetest.Must(ana, api.AddAgent, api.NewAgent{Profile: p}) }
@@ -404,6 +404,7 @@ func TestGrantedServers(t *testing.T) {
 			nodetest.Must(ana, api.AddToRoom.At("shared"), api.MemberName{Name: member})
 		}
 		nodetest.Await(bo, api.ListRooms, "the room", func(r api.Rooms) bool { return len(r.Rooms) == 1 })
+		nodetest.Must(ana, api.DrainMail, none) // or a turn that is left in the team would take the script
 		d.script("CallFoundTool", `{"tool":"notes/add"}`, "")
 		nodetest.Must(bo, api.Say.At("shared"), mailbox.Letter{Text: "@coder add a note"})
 		d.deny("work for bo")
