@@ -53,8 +53,9 @@ test("ask, watch, approve and verify", async (t) => {
   await answers.getByText(markup).waitFor();
   await answers.getByText("Working…").waitFor();
   assert.deepEqual(await answers.locator("a, img").evaluateAll((all) => all.map((e) => e.href)), ["http://127.0.0.1:1/chart.png"]);
-  const [left, right] = await Promise.all([0, 1].map((i) => answers.locator(".card").nth(i).boundingBox()));
-  assert.equal(left.y, right.y, "the turns stand side by side");
+  // In one step, since a card is replaced when its turn is signed.
+  const tops = await answers.evaluate((section) => [...section.querySelectorAll(".card")].map((card) => card.getBoundingClientRect().y));
+  assert.deepEqual(tops, [tops[0], tops[0]], "the turns stand side by side");
   await look(page, "rounds-watch");
   await writeFile(gate, "open");
 
@@ -104,8 +105,10 @@ test("a draft that is revised under the reader is not approved unread, and can b
   await writeFile(reply, "Third draft.");
   await page.getByText("Ask the chair to revise").click();
   await page.getByLabel("What should change").fill("Once more.");
+  // The draft that the reader asks for needs no notice, even if it overtakes the answer to their remark.
+  await page.route(/\/remarks$/, (route) => route.fetch());
   await button(page, "Send to the chair").click();
-  await page.getByText("Third draft.").waitFor();
+  await page.locator(".verbatim", { hasText: "Third draft." }).waitFor();
 
   page.once("dialog", (dialog) => dialog.accept());
   await button(page, "Reject").click();
@@ -187,7 +190,7 @@ test("scores, and an evaluation's accuracy against its cost", async (t) => {
   await report.getByText("is not shown to differ from fay/sure").waitFor();
   const heights = await report.getByRole("img", { name: "Accuracy against calls" }).locator("circle").evaluateAll((all) => all.map((c) => c.cy.baseVal.value));
   assert.ok(heights[0] < heights[1] && heights[1] < heights[2] && heights[3] === heights[0], `the points stand at ${heights}`);
-  assert.match(await page.getByRole("row").nth(1).textContent(), /^fay\/sure.*3 of 4/);
+  await page.getByRole("row").nth(1).filter({ hasText: /^fay\/sure.*3 of 4/ }).waitFor();
   await look(page, "rounds-scores");
 });
 

@@ -28,9 +28,14 @@ export function outcome() {
     return h("details", { open: remark.value !== "" || round.state === "stalled" },
       h("summary", null, "Ask the chair to revise"),
       h("div", { class: "stack" }, remark, h("div", { class: "row" }, action("Send to the chair", async () => {
-        await post(`/v1/corpus/rounds/${round.query}/remarks`, { text: remark.value });
-        remark.value = "";
+        // The draft that is asked for may arrive before the answer to this request.
+        const before = offered;
         offered = undefined;
+        await post(`/v1/corpus/rounds/${round.query}/remarks`, { text: remark.value }).catch((error) => {
+          offered ??= before;
+          throw error;
+        });
+        remark.value = "";
       }))));
   }
 
