@@ -112,7 +112,7 @@ func TestAKeptDemoCanBeUsedAndStopped(t *testing.T) {
 	dir := filepath.Dir(string(r.Relay.Home))
 	requireRefusal(t, clustertest.CLI{}.Run(t, "demo", "--json", "--keep", dir), cluster.ErrHomes)
 
-	requireAll(t, clustertest.CLI{Home: r.Nodes[0].Home}.Must(t, "ask", "What causes the tides?", "--yes").Stdout, "Moon", "tides.md:")
+	requireAll(t, clustertest.CLI{Home: r.Nodes[0].Home}.Must(t, "ask", "What causes the tides?", "--yes", "--bid-window", testkit.Patience.String()).Stdout, "Moon", "tides.md:")
 
 	requireAll(t, result.Stderr, fmt.Sprint("kill ", r.Relay.PID))
 	testkit.Must(t, syscall.Kill(r.Relay.PID, syscall.SIGTERM))

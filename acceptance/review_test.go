@@ -2,6 +2,7 @@ package acceptance_test
 
 import (
 	"bytes"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -31,10 +32,13 @@ func on(n *cluster.Node) clustertest.CLI { return clustertest.CLI{Home: n.Home} 
 func holding(t *testing.T, n *cluster.Node, marker string) (paths []string) {
 	t.Helper()
 	testkit.Must(t, filepath.WalkDir(string(n.Home), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
-			return err
+		var content []byte
+		if err == nil && entry.Type().IsRegular() {
+			content, err = os.ReadFile(path)
 		}
-		content, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) && path != string(n.Home) { // a running node has removed it
+			return nil
+		}
 		if bytes.Contains(content, []byte(marker)) {
 			paths = append(paths, path)
 		}

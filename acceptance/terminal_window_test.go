@@ -60,7 +60,7 @@ func (m tmux) open(t *testing.T, n *cluster.Node, command string) pane {
 	p := pane{m, t, m.run(t, "new-session", "-dP", "-F", "#{pane_id}", "-x", "80", "-y", "24", "-e", "MOOT_HOME="+string(n.Home), "/bin/sh")}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("%s$ %s\n%s", n.Name, command, p.capture())
+			t.Logf("%s$ %s\n%s", n.Name, command, p.capture("-S", "-"))
 		}
 		m.run(t, "kill-session", "-t", p.id)
 	})
@@ -83,6 +83,7 @@ func (p pane) capture(flags ...string) string {
 	return p.run(p.t, append([]string{"capture-pane", "-p", "-t", p.id}, flags...)...)
 }
 
+// shows waits for a text, which must not be in what was typed or was shown before.
 func (p pane) shows(text string) pane {
 	p.t.Helper()
 	testkit.Eventually(p.t, text, func() bool { return strings.Contains(p.capture(), text) })
@@ -128,13 +129,13 @@ func TestTerminalsInRealWindows(t *testing.T) {
 		testkit.Must(t, os.WriteFile(filepath.Join(m.dir, "a.go"), []byte("// "+text+"\npackage a // "+strings.Repeat("界", 50)+"\n"), 0o600))
 		owner := share(t, "edit")
 		early := m.open(t, bo, "moot term watch ana/edit").shows("ana/edit (test)")
-		owner.shows("1 watching: bo").enter("vim -u NONE -N -n -i NONE -c 'syntax on' -c 'set mouse=a ruler' a.go").shows(text)
+		owner.shows("1 watching: bo").enter("vim -u NONE -N -n -i NONE -c 'syntax on' -c 'set mouse=a ruler' a.go; echo left$?").shows(text)
 		owner.has("#{alternate_on} #{keypad_cursor_flag} #{mouse_any_flag}", "1 1 1").press("Down").shows("2,1")
 		early.shows(text).mirrors(owner)
 		late := m.open(t, bo, "moot term watch ana/edit").mirrors(owner)
 		t.Logf("vim, as a late viewer sees it:\n%s", late.capture())
 
-		owner.enter(":q").has("#{alternate_on} #{mouse_any_flag}", "0 0").enter("top -d 600").shows("COMMAND")
+		owner.enter(":q").has("#{alternate_on} #{mouse_any_flag}", "0 0").shows("left0").enter("top -d 600").shows("COMMAND")
 		early.mirrors(owner)
 		m.open(t, bo, "moot term watch ana/edit").mirrors(owner)
 		t.Logf("top, as the owner sees it:\n%s", owner.capture())
@@ -151,7 +152,7 @@ func TestTerminalsInRealWindows(t *testing.T) {
 
 	t.Run("only the owner sets the size", func(t *testing.T) {
 		owner := share(t, "size")
-		viewer := m.open(t, bo, "moot term watch ana/size").shows("ana/size").resize(2, 2)
+		viewer := m.open(t, bo, "moot term watch ana/size").shows("ana/size (test)").resize(2, 2)
 		owner.enter("stty size").shows("23 80")
 		viewer.resize(100, 30).mirrors(owner)
 		owner.resize(60, 12)
@@ -164,14 +165,15 @@ func TestTerminalsInRealWindows(t *testing.T) {
 	})
 
 	t.Run("a plain shell", func(t *testing.T) {
-		owner := share(t, "plain").enter("seq 100 299").shows("299")
+		owner := share(t, "plain").enter("seq 100 299")
 		var want strings.Builder
 		for n := 100; n < 300; n++ {
 			fmt.Fprintln(&want, n)
 		}
-		if history := owner.capture("-S", "-"); !strings.Contains(history, want.String()) || strings.Count(history, "watching") != 1 {
-			t.Fatalf("the scrollback is:\n%s", history)
-		}
+		testkit.Eventually(t, "every line in the scrollback, and one status line", func() bool {
+			history := owner.capture("-S", "-")
+			return strings.Contains(history, want.String()) && strings.Count(history, "watching") == 1
+		})
 		owner.enter("yes").shows("y\ny\ny\n").press("C-c").enter("echo calm$((1+1))").shows("calm2")
 		owner.press("C-]", "d").shows("status 0").enter("stty -a").shows(" icanon")
 		owner.enter("moot term attach plain").shows("plain (test)").shows("calm2")

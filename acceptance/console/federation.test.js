@@ -41,6 +41,8 @@ test("a room slides to another relay when its own is killed", async (t) => {
   for (const { url } of (await ana.moot("relay", "list")).relays) if (url !== doomed.url) await ana.moot("relay", "remove", url);
   await ana.moot("room", "create", "design");
   await ana.moot("room", "add", "design", "bo");
+  // The room goes to a relay once bo has entered it, and only then may there be another.
+  await page.getByRole("table", { name: "Rooms" }).getByRole("row", { name: /^design .* live/ }).waitFor();
   const standby = await startRelay(t);
   const before = await ana.moot("room", "show", "design");
   assert.equal(before.relay, doomed.url);

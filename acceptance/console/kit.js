@@ -74,6 +74,8 @@ class Node {
 export async function federation(...names) {
   const started = await Promise.all(names.map(async (name) => {
     const node = new Node(name, await mkdtemp(join(scratch, "home-")));
+    // A busy machine may take longer over a bid than the default allows.
+    await writeFile(join(node.home, "config.toml"), `[ask]\nbid_window = "${patienceMS}ms"\n`, { mode: 0o600 });
     nodes.push(node);
     return node.start();
   }));

@@ -128,7 +128,8 @@ func (o *owner) lend(flags ...string) (answer, critique string) {
 		State  corpus.State         `json:"state"`
 		Answer string               `json:"answer"`
 		Panel  []round.PanelistView `json:"panel"`
-	}](t, asker.Must(t, "ask", "--with", "owner/lent,second", "--method", "debate", "--quorum", "2", "--yes", "--json", "--", o.bait()))
+	}](t, asker.Must(t, "ask", "--with", "owner/lent,second", "--method", "debate", "--quorum", "2",
+		"--bid-window", testkit.Patience.String(), "--yes", "--json", "--", o.bait()))
 	var turns []string
 	for _, request := range o.model.Requests()[before:] {
 		if strings.Contains(request, "You are an agent on a panel") {

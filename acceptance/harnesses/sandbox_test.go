@@ -70,7 +70,7 @@ func lendShell(t *testing.T, a adapter, runtime []string) {
 	} else {
 		asker = lender
 	}
-	ask := asker.Start(t, "ask", "--with", "owner/lent", "--yes", "Run try.sh")
+	ask := asker.Start(t, "ask", "--with", "owner/lent", "--bid-window", testkit.Patience.String(), "--yes", "Run try.sh")
 	testkit.Eventually(t, "the command's end", func() bool {
 		for _, item := range inbox(t, lender) {
 			lender.Must(t, "approve", string(item.ID))

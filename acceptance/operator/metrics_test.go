@@ -58,6 +58,7 @@ func TestANodeIsWatched(t *testing.T) {
 	nodes := clustertest.Nodes(t, "zanzibar", "quixote")
 	n, cli := nodes[0], clustertest.CLI{Home: nodes[0].Home}
 	testkit.Must(t, n.Admit(testkit.Context(t), nodes[1]))
+	testkit.Eventually(t, "the member's relay to be announced", func() bool { return len(clustertest.Call(t, n, api.GetStatus, none).Relays) == 2 })
 	cli.Must(t, "room", "create", "xylophone")
 	wantHealthy(t, n.Status.API)
 	wantAll(t, get(t, n.Status.API+"/metrics", "", ""), "401 ")

@@ -80,7 +80,7 @@ func TestARealModel(t *testing.T) {
 		round := clustertest.JSON[struct {
 			Answer string `json:"answer"`
 			Bundle string `json:"bundle"`
-		}](t, asker.Must(t, "ask", "What port does the billing service use?", "--attach", notes,
+		}](t, asker.Must(t, "ask", "What port does the billing service use?", "--attach", notes, "--bid-window", testkit.Patience.String(),
 			"--with", "b/smol,c/smol", "--quorum", "2", "--chair", "editor", "--transcript", transcript, "--yes", "--json"))
 		turns, err := os.ReadFile(transcript)
 		testkit.Must(t, err)
