@@ -24,6 +24,9 @@ const callTimeout = 75 * time.Second
 // A Route names a request that is not durable, and the types of its two bodies.
 type Route[Req, Resp any] string
 
+// Bytes is a reply that travels as it is, not as JSON.
+type Bytes []byte
+
 type callHandler func(ctx context.Context, from attestation.NodeID, body []byte) ([]byte, error)
 
 // Handle serves a route. A request whose connection breaks is sent again, so h
@@ -37,6 +40,9 @@ func Handle[Req, Resp any](l *Link, r Route[Req, Resp], h func(ctx context.Conte
 		resp, err := h(ctx, from, req)
 		if err != nil {
 			return nil, err
+		}
+		if raw, ok := any(resp).(Bytes); ok {
+			return raw, nil
 		}
 		return encode(resp)
 	})
@@ -61,6 +67,9 @@ func Call[Req, Resp any](ctx context.Context, l *Link, to attestation.NodeID, r 
 	}
 	if body, err = l.request(ctx, to, carrier.Head{Route: string(r)}, body); err != nil {
 		return none, err
+	}
+	if raw, ok := any(Bytes(body)).(Resp); ok {
+		return raw, nil
 	}
 	return decodeReply[Resp](body)
 }

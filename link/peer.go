@@ -30,6 +30,7 @@ type PeerStatus struct {
 	Protocol    int
 	ClockOffset time.Duration // the peer's clock minus ours
 	Seen        time.Time     // zero if not since this node started
+	Absent      bool          // Check has failed to reach it since
 }
 
 // Mismatch says who must upgrade, if the peer was heard to speak another protocol.
@@ -51,6 +52,7 @@ type peer struct {
 	shown       attestation.Credential // theirs, parsed once
 	shownDigest attestation.Digest
 	holds       attestation.Digest // ours, as they last admitted it
+	checking    bool
 }
 
 // A peerTable is a cache: forgetting a peer costs it one round trip.
@@ -67,7 +69,7 @@ func (t *peerTable) get(id attestation.NodeID) peer {
 	return t.known[id]
 }
 
-func (t *peerTable) update(id attestation.NodeID, change func(*peer)) (first bool) {
+func (t *peerTable) update(id attestation.NodeID, change func(*peer)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p, known := t.known[id]
@@ -79,14 +81,15 @@ func (t *peerTable) update(id attestation.NodeID, change func(*peer)) (first boo
 	}
 	change(&p)
 	t.known[id] = p
-	return !known
 }
 
 // heard records a peer's stamp, along with another change.
 func (l *Link) heard(id attestation.NodeID, stamp carrier.Stamp, change func(*peer)) {
 	now := l.opts.Now()
 	status := PeerStatus{Version: text.Line(stamp.Version, 64), Protocol: stamp.Protocol, ClockOffset: stamp.Time.Sub(now), Seen: now}
-	if l.peers.update(id, func(p *peer) { p.status = status; change(p) }) {
+	var first bool
+	l.peers.update(id, func(p *peer) { first, p.status = p.status.Seen.IsZero(), status; change(p) })
+	if first {
 		l.announce(id)
 	}
 }

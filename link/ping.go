@@ -14,7 +14,11 @@ const (
 	pathsRoute Route[mesh.Card, mesh.Card] = "link/paths"
 )
 
-const introductionTimeout = 5 * time.Second
+const (
+	introductionTimeout = 5 * time.Second
+	// checkTimeout is long enough for a bad link, on which a ping waits behind data.
+	checkTimeout = 10 * time.Second
+)
 
 type pingReply struct {
 	Time time.Time `json:"time"`
@@ -45,6 +49,29 @@ func (l *Link) Ping(ctx context.Context, to attestation.NodeID) (Pong, error) {
 	}
 	status := l.Peer(to)
 	return Pong{RTT: time.Since(start), Path: status.Path, Time: reply.Time, Version: status.Version}, nil
+}
+
+// Check pings a peer in the background, which leaves a connection ready. The peer
+// is Absent if that fails, and nothing else has come from it meanwhile.
+func (l *Link) Check(to attestation.NodeID) {
+	var before peer
+	if to != l.self {
+		l.peers.update(to, func(p *peer) { before, p.checking = *p, true })
+	}
+	if to == l.self || before.checking {
+		return
+	}
+	started := l.spawn(func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+		defer cancel()
+		_, err := Call(ctx, l, to, pingRoute, struct{}{})
+		l.peers.update(to, func(p *peer) {
+			p.checking, p.status.Absent = false, Unanswered(err) && p.status.Seen.Equal(before.status.Seen)
+		})
+	})
+	if !started {
+		l.peers.update(to, func(p *peer) { p.checking = false })
+	}
 }
 
 // introduce swaps UDP addresses with a peer, once for each new connection and

@@ -131,7 +131,7 @@ func TestStandingEndsUnlessRenewed(t *testing.T) {
 	ana.wantReach(root)
 	wantError(t, applicant.Probe(testkit.Context(t)), attestation.ErrExpired)
 
-	ana.conn().Abort()
+	ana.conn().fail(ErrDisconnected)
 	ana.wantReach(root) // the expired passport still gets her this far
 	ana.show(w.passport(ana.key))
 	ana.wantReach(bob)

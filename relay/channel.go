@@ -46,6 +46,19 @@ type Channel struct {
 // and raises its epoch by joining. Anyone who comes earlier gets ErrRoomUnknown
 // or ErrEpochAhead, both retryable; an older epoch gets ErrStaleEpoch.
 func (c *Conn) Join(ctx context.Context, request JoinRequest) (*Channel, error) {
+	ch, err := c.Knock(request)
+	if err == nil {
+		err = ch.Admitted(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return ch, nil
+}
+
+// Knock is the first half of Join, and Admitted the second. What is published
+// between the two counts if the node is let in.
+func (c *Conn) Knock(request JoinRequest) (*Channel, error) {
 	attested := request.Attestation
 	if attested.Value.Room != request.Room {
 		return nil, attestation.ErrNotAttested.Because("the attestation is not for membership of this room")
@@ -65,14 +78,19 @@ func (c *Conn) Join(ctx context.Context, request JoinRequest) (*Channel, error) 
 		return nil, err
 	}
 	c.socket.send(kindJoin, u32(ch.id), u64(request.Epoch), request.Ring[:], u64(request.After), u32(windowBytes), attested.Raw())
+	return ch, nil
+}
+
+// Admitted waits for the answer to Knock, and closes the channel if ctx ends first.
+func (ch *Channel) Admitted(ctx context.Context) error {
 	select {
 	case <-ch.arrived:
-		return ch, nil
+		return nil
 	case <-ch.done:
-		return nil, ch.ended()
+		return ch.ended()
 	case <-ctx.Done():
 		ch.Close()
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
 }
 

@@ -76,11 +76,6 @@ func (c *Conn) Err() error {
 	return c.err
 }
 
-// Abort drops the connection without a word to the relay. The pool redials.
-func (c *Conn) Abort() {
-	c.fail(ErrDisconnected.Because("this node gave up on its connection to the relay"))
-}
-
 // SendPacket queues a copy of payload for another node. It never blocks: like a
 // network, it drops the packet silently when the queue is full.
 func (c *Conn) SendPacket(to attestation.NodeID, payload []byte) error {

@@ -2,7 +2,6 @@ package relay
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -137,7 +136,7 @@ func (k *keeper) hold(ctx context.Context, c *Conn, credentials int) {
 	for {
 		select {
 		case <-pings.C:
-			c.ping(ctx, p.options.PingInterval)
+			c.Check(ctx, p.options.PingInterval)
 		case <-ctx.Done():
 			c.socket.finish(nil)
 			<-c.done
@@ -145,17 +144,6 @@ func (k *keeper) hold(ctx context.Context, c *Conn, credentials int) {
 		case <-c.done:
 			return
 		}
-	}
-}
-
-// ping drops a connection on which nothing at all arrives. A pong that is late
-// behind other traffic is no reason to.
-func (c *Conn) ping(ctx context.Context, patience time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	heard := c.heard.Load()
-	if errors.Is(c.Probe(ctx), context.DeadlineExceeded) && c.heard.Load() == heard {
-		c.fail(ErrDisconnected.Because("the relay did not answer a ping within %s", patience))
 	}
 }
 

@@ -120,7 +120,7 @@ func TestResumeAfterReconnect(t *testing.T) {
 	authority, channel := room.open(1), room.join(bob, 1, 1)
 	publish(t, authority, "one")
 	wantNext(t, channel, 1, "one")
-	bob.conn().Abort()
+	bob.conn().fail(ErrDisconnected)
 	wantEnded(t, channel, ErrDisconnected)
 	wantError(t, channel.Publish(Frame{}), ErrDisconnected)
 	publish(t, authority, "two")

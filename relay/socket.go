@@ -27,6 +27,10 @@ const (
 	crowdedPacketBytes  = 512 << 10
 	packetShareBytes    = 64 << 10
 
+	// packetMessageBytes bounds a message with packets. None is passed on before
+	// all of its message has come, which on a slow link takes a while.
+	packetMessageBytes = 16 << 10
+
 	// lingerTime is how long the other end has to read a close frame.
 	lingerTime = time.Second
 )
@@ -229,7 +233,10 @@ func (s *socket) flush() {
 	defer s.writer.Done()
 	for {
 		s.mu.Lock()
-		batch, feeds := s.queue, s.feeds
+		batch, feeds, limit := s.queue, s.feeds, maxMessageBytes
+		if s.packetBytes > 0 {
+			limit = packetMessageBytes
+		}
 		if batch == nil && len(feeds) == 0 {
 			s.writing = false
 			s.mu.Unlock()
@@ -246,22 +253,22 @@ func (s *socket) flush() {
 				break
 			}
 			if batch.b = f.appendPending(batch.b); len(batch.b) >= batchBytes {
-				s.write(batch)
+				s.write(batch, limit)
 			}
 		}
-		s.write(batch)
+		s.write(batch, limit)
 		batch.release()
 		clear(feeds)
 		s.spareFeeds = feeds[:0]
 	}
 }
 
-// write empties batch into as few messages as the size limit allows.
-func (s *socket) write(batch *buffer) {
+// write empties batch into as few messages as the limit allows.
+func (s *socket) write(batch *buffer, limit int) {
 	for rest := batch.b; len(rest) > 0; {
 		n := len(rest)
-		if n > maxMessageBytes {
-			for n = 0; n+frameSize(rest[n:]) <= maxMessageBytes; {
+		if n > limit {
+			for n = frameSize(rest); n < len(rest) && n+frameSize(rest[n:]) <= limit; {
 				n += frameSize(rest[n:])
 			}
 		}

@@ -73,11 +73,8 @@ func (h *host) offer(command string) {
 	h.moot("offer", "publish", "--agent", "sage", "--topic", "general")
 }
 
-// ask starts a round, and returns a function that waits for it to end with every
-// turn taken and a bundle that verifies.
-func (h *host) ask(question string, panel []*host, flags ...string) (finish func() (bundle string)) {
+func (h *host) awaitOffers(panel []*host) (names []string) {
 	h.t.Helper()
-	var names []string
 	for _, p := range panel {
 		names = append(names, p.name)
 	}
@@ -85,6 +82,14 @@ func (h *host) ask(question string, panel []*host, flags ...string) (finish func
 		offers := h.moot("offer", "list", "--json").Stdout
 		return !slices.ContainsFunc(names, func(name string) bool { return !strings.Contains(offers, `"`+name+`"`) })
 	})
+	return names
+}
+
+// ask starts a round, and returns a function that waits for it to end with every
+// turn taken and a bundle that verifies.
+func (h *host) ask(question string, panel []*host, flags ...string) (finish func() (bundle string)) {
+	h.t.Helper()
+	names := h.awaitOffers(panel)
 	running := h.cli().Start(h.t, append([]string{"ask", question, "--with", strings.Join(names, ","), "--quorum", fmt.Sprint(len(panel)), "--bid-window", "30s", "--yes", "--json"}, flags...)...)
 	return func() string {
 		h.t.Helper()

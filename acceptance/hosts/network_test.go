@@ -54,14 +54,14 @@ var namespaces atomic.Int64
 
 // A network is one test's internet.
 type network struct {
-	t       *testing.T
+	t       testing.TB
 	bridge  *host
 	plugged int
 }
 
 // A host is a network namespace, with a directory for its user.
 type host struct {
-	t         *testing.T
+	t         testing.TB
 	name      string
 	namespace string
 	dir       string
@@ -69,19 +69,21 @@ type host struct {
 	router    *host    // nil unless it is behind one
 }
 
-func newNetwork(t *testing.T) *network {
+func newNetwork(t testing.TB) *network {
 	if !sandboxed() {
 		testkit.Missing(t, "root, with the right to make namespaces,")
 	}
 	testkit.Program(t, "ip")
 	testkit.Program(t, "nft")
-	t.Parallel()
+	if t, ok := t.(*testing.T); ok {
+		t.Parallel()
+	}
 	n := &network{t: t, bridge: newHost(t, "internet")}
 	n.bridge.sh("ip link add internet up type bridge")
 	return n
 }
 
-func newHost(t *testing.T, name string) *host {
+func newHost(t testing.TB, name string) *host {
 	h := &host{t: t, name: name, namespace: fmt.Sprintf("moot-%d-%s", namespaces.Add(1), name), dir: t.TempDir()}
 	h.must(exec.Command("ip", "netns", "add", h.namespace))
 	t.Cleanup(h.remove)
@@ -245,7 +247,7 @@ func (h *host) dial(network, address string) (conn net.Conn, err error) {
 }
 
 // eventually is testkit.Eventually at a pace that suits starting a process for each look.
-func eventually(t *testing.T, what string, holds func() bool) {
+func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	pace := time.NewTicker(150 * time.Millisecond)
 	defer pace.Stop()

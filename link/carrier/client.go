@@ -23,6 +23,9 @@ import (
 const (
 	maxRetries = 3
 	retryStep  = 20 * time.Millisecond // the first retry is at once, the second after this
+
+	// idleTime without a request closes a connection.
+	idleTime = 30 * time.Second
 )
 
 var (
@@ -40,6 +43,10 @@ type outbound struct {
 	conn   *quic.Conn
 	client *http3.ClientConn
 	err    error
+
+	// Guarded by HTTP3.mu.
+	requests int
+	idle     *time.Timer // runs once the last has ended
 }
 
 func (o *outbound) dead() bool {
@@ -103,7 +110,7 @@ func worthRetrying(err error) bool {
 func absent(err error) bool { return errors.Is(err, mesh.ErrAbsent) || errors.Is(err, mesh.ErrNoRelay) }
 
 func silent(err error) bool {
-	_, idle := errors.AsType[*quic.IdleTimeoutError](err)
+	_, idle := errors.AsType[*quic.idleTimeoutError](err)
 	_, handshake := errors.AsType[*quic.HandshakeTimeoutError](err)
 	return idle || handshake
 }
@@ -137,6 +144,7 @@ func (t peerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer t.carrier.release(out)
 	select {
 	case <-out.dialed:
 	case <-req.Context().Done():
@@ -174,7 +182,7 @@ func roundTrip(client *http3.ClientConn, req *http.Request) (*http.Response, err
 }
 
 // connection returns the live connection to a peer, or starts one. The dial
-// belongs to no request, so none can cancel it for the others.
+// belongs to no request, so none can cancel it for the others. The caller releases it.
 func (c *HTTP3) connection(peer attestation.NodeID) (*outbound, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -182,11 +190,19 @@ func (c *HTTP3) connection(peer attestation.NodeID) (*outbound, error) {
 		return nil, errStopped
 	}
 	if out := c.outbound[peer]; out != nil && !out.dead() {
+		out.requests++
 		return out, nil
 	}
 	reachable, release := c.mesh.Hold(peer)
-	out := &outbound{dialed: make(chan struct{}), ended: make(chan struct{})}
+	out := &outbound{dialed: make(chan struct{}), ended: make(chan struct{}), requests: 1}
 	out.life, out.cancel = context.WithCancelCause(reachable)
+	out.idle = time.AfterFunc(idleTime, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if out.requests == 0 {
+			out.cancel(errDropped)
+		}
+	})
 	c.outbound[peer] = out
 	c.tasks.Go(func() {
 		defer close(out.ended)
@@ -201,9 +217,17 @@ func (c *HTTP3) connection(peer attestation.NodeID) (*outbound, error) {
 	return out, nil
 }
 
+func (c *HTTP3) release(out *outbound) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if out.requests--; out.requests == 0 {
+		out.idle.Reset(idleTime)
+	}
+}
+
 // maintain dials, and returns when the connection has ended.
 func (c *HTTP3) maintain(peer attestation.NodeID, out *outbound) {
-	out.conn, out.err = c.transport.Dial(out.life, mesh.Addr(peer), c.tlsConfig(peer), quicConfig)
+	out.conn, out.err = c.transport.Dial(out.life, mesh.Addr(peer), c.tlsConfig(peer), dialConfig())
 	if out.err != nil {
 		close(out.dialed)
 		out.cancel(out.err)
@@ -217,4 +241,12 @@ func (c *HTTP3) maintain(peer attestation.NodeID, out *outbound) {
 	case <-out.conn.Context().Done():
 		out.cancel(context.Cause(out.conn.Context()))
 	}
+}
+
+// dialConfig lets a far peer reply at its link's speed from the start. What
+// strangers may send us unasked stays small.
+func dialConfig() *quic.Config {
+	config := quicConfig.Clone()
+	config.InitialConnectionReceiveWindow = config.MaxConnectionReceiveWindow
+	return config
 }

@@ -2,7 +2,7 @@
 // HTTP/3 with mutual Ed25519 TLS over a mesh.Conn. It knows nothing of routes,
 // credentials or outboxes beyond how they are spelled in HTTP.
 //
-// Each node dials its own connection to a peer and keeps it. A connection that
+// Each node dials its own connection to a peer and keeps it while it is used. A connection that
 // breaks is replaced, and the request sent again, within the same Exchange.
 package carrier
 

@@ -35,7 +35,7 @@ func (c *HTTP3) respond(w http.ResponseWriter, peer attestation.NodeID, reply Re
 	if reply.Admitted {
 		w.Header().Set(headerAdmitted, "?1")
 	}
-	w.Header().Set("Content-Type", "application/json")
+	w.Header()["Content-Type"] = nil // the route says what it is
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
 	w.WriteHeader(reply.Status)
 	_, _ = w.Write(reply.Body) // the caller learns of a failure by itself

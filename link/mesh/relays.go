@@ -1,8 +1,6 @@
 package mesh
 
 import (
-	"context"
-	"errors"
 	"time"
 
 	"moot/attestation"
@@ -67,11 +65,7 @@ func (c *Conn) suspect(via *relay.Conn) {
 	}
 	c.suspected[via] = true
 	c.tasks.Go(func() {
-		ctx, cancel := context.WithTimeout(c.life, relayPatience)
-		defer cancel()
-		if errors.Is(via.Probe(ctx), context.DeadlineExceeded) {
-			via.Abort()
-		}
+		via.Check(c.life, relayPatience)
 		c.mu.Lock()
 		defer c.unlock()
 		delete(c.suspected, via)

@@ -17,6 +17,8 @@ const (
 	askAfter    = 150 * time.Millisecond
 	searchAfter = 350 * time.Millisecond
 	searchEvery = 250 * time.Millisecond
+	// A far way gets its round trip besides, up to maxAllowance.
+	maxAllowance = time.Second
 
 	// How long a search waits for a direct way when it is the last hope: briefly
 	// if the relays say that the peer has left, longer if there is none to ask.
@@ -25,7 +27,7 @@ const (
 
 	// Heartbeats, while a reply is awaited, slow down from the one to the other.
 	minBeatWait = 25 * time.Millisecond
-	maxBeatWait = time.Second
+	maxBeatWait = 4 * time.Second
 
 	// linger keeps a route that nobody holds, so that a handshake can finish.
 	linger = 15 * time.Second
@@ -65,6 +67,7 @@ type route struct {
 	asked         bool      // a ping has followed it
 	searchedSince time.Time // zero unless searching
 	searchAt      time.Time // of the next round of pings
+	allowance     time.Duration
 	absent        map[*relay.Conn]time.Time
 
 	awaited  int // replies
@@ -153,7 +156,7 @@ func (c *Conn) review(r *route, now time.Time) {
 			r.asked, r.waitingSince = true, now.Add(-askAfter)
 			c.ping(r, r.way)
 		}
-		if due(r.waitingSince.Add(searchAfter)) {
+		if due(r.waitingSince.Add(searchAfter + r.allowance)) {
 			c.suspect(r.way.relay)
 			c.search(r, now)
 		}
@@ -287,6 +290,10 @@ func (c *Conn) heard(r *route, by way, handshake bool, now time.Time) {
 // answered notes a round trip by w.
 func (c *Conn) answered(r *route, w way, now time.Time) {
 	if r.searching() || w == r.way || w.direct() && !r.way.direct() {
+		// A search shows how long a pong takes, unless it began before the peer was there.
+		if took := now.Sub(r.searchedSince); r.searching() && took < maxAllowance {
+			r.allowance = took
+		}
 		c.settle(r, w, now)
 		c.review(r, now)
 	}

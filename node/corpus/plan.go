@@ -113,8 +113,9 @@ func (r *Round) fits(p Phase, now time.Time) bool {
 
 // Patience returns until when a turn is waited for. Once the quorum and half of
 // its phase are in, that is as long again as they took. A panelist without a
-// model sets no pace, and one whose owner sends each turn is not held to it.
-func (r *Round) Patience(turn *Turn) time.Time {
+// model sets no pace, and one whose owner sends each turn is not held to it. One that
+// has been out of reach gets longer.
+func (r *Round) Patience(turn *Turn, wasAway bool) time.Time {
 	called, until := r.turnsIn(turn.Phase), turn.Overlay.Expires
 	heard := slices.DeleteFunc(slices.Clone(called), func(t *Turn) bool { return t.Heard.IsZero() || t.Spent.modelless() })
 	if r.Terms.Manual || r.Seat(turn.Speaker()).Bid.Value.Extensions.Attended || 2*len(heard) < len(called) || r.Speakers() < r.Terms.Quorum {
@@ -127,7 +128,7 @@ func (r *Round) Patience(turn *Turn) time.Time {
 		}
 	}
 	brief := r.Query.Deadline.Sub(r.Selected) / 30
-	if 2*len(heard) == len(called) { // the quicker of two is often the weaker
+	if wasAway || 2*len(heard) == len(called) { // the quicker of two is often the weaker
 		brief *= 6
 	}
 	return earlier(until, from.Add(max(pace(heard), brief, leastPatience)))

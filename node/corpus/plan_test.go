@@ -125,7 +125,7 @@ func TestALatePanelistIsWaitedForBriefly(t *testing.T) {
 		s.say(0, "yes")
 		s.say(1, "yes")
 		c.change(s)
-		if got := s.Patience(&s.Turns[2]).Sub(s.Selected); got != c.want {
+		if got := s.Patience(&s.Turns[2], false).Sub(s.Selected); got != c.want {
 			t.Errorf("%s: waited for %s, want %s", name, got, c.want)
 		}
 	}
@@ -135,7 +135,7 @@ func TestHalfOfAPanelDoesNotHurryTheOtherHalf(t *testing.T) {
 	s := sit(t, corpus.MethodPanel, 2)
 	s.call()
 	s.say(0, "yes")
-	if got := s.Patience(&s.Turns[1]).Sub(s.Selected); got != 2*time.Minute {
+	if got := s.Patience(&s.Turns[1], false).Sub(s.Selected); got != 2*time.Minute {
 		t.Errorf("waited for %s", got)
 	}
 }

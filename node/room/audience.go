@@ -22,7 +22,19 @@ type tap struct {
 func (s *Service) Overhear(audience seal.Audience, hear func(epoch uint64, body []byte)) (cancel func()) {
 	t := &tap{audience.Room, audience.Number, hear}
 	s.taps.Store(t, nil)
+	if r := s.role(audience.Room); r != nil {
+		r.core().stir()
+	}
 	return func() { s.taps.Delete(t) }
+}
+
+func (s *Service) tapped(room attestation.RoomID) bool {
+	for key := range s.taps.Range {
+		if key.(*tap).room == room {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *Service) feedTaps(room attestation.RoomID, epoch uint64, frame relay.Frame) {
@@ -41,6 +53,7 @@ func (s *Service) Broadcast(audience seal.Audience, epoch uint64, body []byte) e
 	if r == nil {
 		return ErrNoSeat
 	}
+	r.core().stir()
 	switch _, c := r.core().snapshot(); {
 	case c == nil:
 		return ErrNoRelay

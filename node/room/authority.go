@@ -12,6 +12,7 @@ import (
 	"moot/attestation"
 	"moot/internal/shape"
 	"moot/internal/store"
+	"moot/relay"
 )
 
 // A Spec is the terms on which a room is opened.
@@ -174,6 +175,29 @@ func (s *Service) attest(view Projection, who attestation.ParticipantID) (attest
 // room then takes a relay by itself once a member on another node has joined.
 func (s *Service) Activate(ctx context.Context, room attestation.RoomID) (Endpoint, error) {
 	return s.order(ctx, room, false)
+}
+
+// Prepare is Activate without the wait, for a room whose members are yet to be
+// invited. It returns the relay that the room is on, or most likely will be.
+func (s *Service) Prepare(ctx context.Context, room attestation.RoomID) (relay.URL, error) {
+	if !s.leads(room) {
+		return "", ErrNotAuthority
+	}
+	r, err := s.attend(ctx, room)
+	if err != nil {
+		return "", err
+	}
+	l := r.(*leader)
+	if _, c := l.snapshot(); c != nil {
+		return c.url, nil
+	}
+	candidates := l.candidates()
+	if len(candidates) == 0 {
+		return "", ErrNoRelay
+	}
+	l.expected.Store(true)
+	l.poke.Raise()
+	return candidates[0].URL, nil
 }
 
 // Move starts a new epoch, on another relay if one is connected.

@@ -1,6 +1,7 @@
 package room
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -38,16 +39,35 @@ func (s *session) enter(ctx context.Context, url relay.URL, request relay.JoinRe
 	if err := s.entries.Wait(ctx); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
+	// On a slow link the answer may be queued behind other traffic.
+	ctx, cancel := conn.WhileHeard(ctx, joinTimeout)
 	defer cancel()
 	request.Room = s.room
-	channel, err := conn.Join(ctx, request)
-	if errors.Is(err, context.DeadlineExceeded) {
+	channel, err := conn.Knock(request)
+	if err != nil {
+		return nil, err
+	}
+	c := &carrier{url: url, epoch: request.Epoch, channel: channel, seq: request.After, done: make(chan struct{})}
+	if !s.service.leads(s.room) { // whose epoch exists only once it is signed
+		s.setEarly(c)
+		defer s.setEarly(nil)
+	}
+	if err = channel.Admitted(ctx); err != nil && errors.Is(context.Cause(ctx), relay.ErrSilent) {
 		return nil, ErrNoRelay.Because("the room's relay did not answer within %s", joinTimeout)
 	} else if err != nil {
 		return nil, err
 	}
-	return &carrier{url: url, epoch: request.Epoch, channel: channel, seq: request.After, done: make(chan struct{})}, nil
+	return c, nil
+}
+
+// setEarly lets messages follow a request to join without waiting for its answer.
+func (s *session) setEarly(c *carrier) {
+	s.mu.Lock()
+	s.early = c
+	s.mu.Unlock()
+	if c != nil {
+		s.hub.Announce(changed)
+	}
 }
 
 // reenter joins the room's current epoch, after the last frame that the
@@ -108,11 +128,13 @@ func (s *session) hangUp(why error) {
 // publish seals a payload and, if there is a carrier, sends it. A failure shows
 // as the channel's end, and whatever matters is sent again on the next one.
 func (s *session) publish(class relay.Class, from *attestation.Key, payload []byte) (seal.Letter, error) {
-	view, c := s.snapshot()
+	s.mu.Lock()
+	epoch, c := s.view.Epoch, cmp.Or(s.carrier, s.early)
+	s.mu.Unlock()
 	if c != nil {
-		view.Epoch = c.epoch
+		epoch = c.epoch
 	}
-	letter, body, err := s.keys.Seal(view.Epoch, from, payload)
+	letter, body, err := s.keys.Seal(epoch, from, payload)
 	if err == nil && c != nil {
 		_ = c.channel.Publish(relay.Frame{Class: class, Audience: roomAudience, Body: body})
 	}

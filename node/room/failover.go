@@ -1,6 +1,7 @@
 package room
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -21,10 +22,11 @@ const (
 // has failed or is about to stop.
 func (l *leader) steer() {
 	defer l.evict()
+	l.settleRest()
 	view, c := l.snapshot()
 	switch {
 	case !view.Open():
-	case c == nil && view.Epoch == 0 && !l.hasPeers():
+	case c == nil && view.Epoch == 0 && !l.hasPeers() && !l.expected.Load():
 	case c == nil && l.beats == 0 && l.quiet == 0 && view.Epoch > 0 && l.dialling(view.Relay):
 		// The node has just started. Its relays connect in no particular order,
 		// which is no reason to move every room to the first.
@@ -139,7 +141,11 @@ func (l *leader) carry(c *carrier) {
 	l.heartbeat()
 }
 
-func (l *leader) shun(url relay.URL) { l.shunned[url.Node()] = l.service.opts.Now().Add(shunFor) }
+func (l *leader) shun(url relay.URL) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.shunned[url.Node()] = l.service.opts.Now().Add(shunFor)
+}
 
 func (l *leader) draining(url relay.URL) bool {
 	conn := l.service.opts.Relays.Conn(url)
@@ -160,12 +166,15 @@ func (l *leader) candidates() []candidate {
 		l.service.opts.Log.Error("cannot list the federation's relays", "err", err)
 	}
 	now, reports := l.service.opts.Now(), l.reports()
+	l.mu.Lock()
+	shunned := maps.Clone(l.shunned)
+	l.mu.Unlock()
 	var candidates []candidate
 	for _, r := range announced {
 		if l.service.opts.Relays.Conn(r.URL) == nil || slices.ContainsFunc(candidates, at(r.URL)) {
 			continue
 		}
-		c := candidate{Relay: r, shunned: now.Before(l.shunned[r.URL.Node()]), draining: l.draining(r.URL)}
+		c := candidate{Relay: r, shunned: now.Before(shunned[r.URL.Node()]), draining: l.draining(r.URL)}
 		for _, report := range reports {
 			if !slices.Contains(report.Relays, r.URL.Node()) {
 				c.excluded++

@@ -42,8 +42,11 @@ type follower struct {
 	reported []attestation.NodeID // as the authority last heard them; nil before
 	feed     feed
 
+	reportedNeed bool
+
 	// Owned by run.
 	shown   attestation.Membership // the last one that the relay has seen
+	conns   []*relay.Conn          // the node's, when last looked at
 	doubted uint64                 // the last epoch whose relay was not in the directory
 }
 
@@ -132,10 +135,13 @@ func (f *follower) take(u update) error {
 }
 
 // After a channel has failed there may be a new epoch, or a need for a new attestation.
-func (f *follower) run() { f.drive(f.steer, f.tick, f.stale.Raise, f.keepInSync, f.deliver) }
+func (f *follower) run() { f.drive(f.steer, f.tick, f.stale.Raise, f.pace, f.keepInSync, f.deliver) }
 
 // steer keeps the session on the relay of the current epoch.
 func (f *follower) steer() {
+	if f.rests() {
+		return
+	}
 	ctx, cancel := context.WithCancel(f.ctx)
 	defer cancel()
 	f.mu.Lock()
@@ -206,10 +212,16 @@ func (f *follower) tick() {
 		}
 		return
 	}
-	now, working := f.service.opts.Now(), f.working()
+	now, working, needed := f.service.opts.Now(), f.working(), f.needed()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.quiet++
+	if f.resting && !needed {
+		return
+	}
+	if f.quiet++; f.resting {
+		f.resting = f.quiet < patienceOnRelay // the authority does not answer, which must show
+		return
+	}
 	if f.quiet >= patienceOnRelay || f.quiet >= patienceOffRelay && f.carrier == nil {
 		f.shunned[f.view.Relay.Node()] = now.Add(shunFor)
 		if !f.stranded {
@@ -260,7 +272,7 @@ func (f *follower) keepInSync() {
 }
 
 func (f *follower) sync() error {
-	r := report{Relays: f.working()}
+	r := report{Relays: f.working(), Needed: f.needed()}
 	f.mu.Lock()
 	r.Heard = f.feed.heard
 	if f.stranded {
@@ -276,11 +288,14 @@ func (f *follower) sync() error {
 		return err
 	}
 	f.mu.Lock()
-	f.reported = r.Relays
+	f.reported, f.reportedNeed = r.Relays, r.Needed
 	f.mu.Unlock()
 	received, err := u.read(f.room)
 	if err == nil {
 		err = f.service.apply(f.keys.Owner, u, received)
+	}
+	if err == nil {
+		f.setResting(u.Resting)
 	}
 	return f.service.count(err)
 }

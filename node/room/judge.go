@@ -43,6 +43,7 @@ func (l *leader) receive(letter seal.Letter, err error) {
 	if err != nil || kindOf(letter) != kindMessage {
 		return
 	}
+	l.stir()
 	view, _ := l.snapshot()
 	p := submission{letter, letter.From(), attestation.DigestOf(letter.Payload)}
 	if err := view.checkSpeaker(p.from); err != nil {

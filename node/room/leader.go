@@ -27,11 +27,13 @@ type leader struct {
 	*session
 	enqueued wake.Signal
 	echoed   atomic.Bool // the relay has delivered something since the last beat
+	expected atomic.Bool // members on other nodes are about to join
 
 	// Guarded by session.mu.
 	peers   map[attestation.NodeID]*peer
 	queue   []submission
 	history history
+	nudges  uint64 // counts the room's changes between rest and use
 
 	// Owned by run.
 	beats   uint64
@@ -71,7 +73,7 @@ func (l *leader) adopt(view Projection) {
 	for node, who := range readers {
 		p := l.peers[node]
 		if p == nil {
-			p = &peer{node: node, next: view.HighWater}
+			p = &peer{node: node, next: view.HighWater, nudged: l.nudges}
 			l.peers[node] = p
 			l.service.tasks.Go(func() { l.push(running, p) })
 		}
@@ -84,6 +86,7 @@ func (l *leader) adopt(view Projection) {
 		}
 	}
 	l.mu.Unlock()
+	l.stir()
 	l.hub.Announce(changed)
 	l.poke.Raise()
 }
@@ -105,11 +108,12 @@ func (l *leader) expel(tx *store.Tx) error {
 	return nil
 }
 
-func (l *leader) run() { l.drive(l.steer, l.tick, func() {}, l.judge) }
+func (l *leader) run() { l.drive(l.steer, l.tick, func() {}, l.pace, l.judge) }
 
 func (l *leader) tick() {
 	view, c := l.snapshot()
-	if l.quiet++; l.echoed.Swap(false) {
+	resting := l.status().Resting
+	if l.quiet++; l.echoed.Swap(false) || resting {
 		l.quiet = 0
 	}
 	switch {
@@ -130,7 +134,9 @@ func (l *leader) tick() {
 			_ = c.channel.Refresh(attested) // a failure ends the channel
 		}
 	}
-	l.heartbeat()
+	if !resting {
+		l.heartbeat()
+	}
 }
 
 func (l *leader) attestSelf(view Projection) (attestation.Signed[attestation.Membership], error) {

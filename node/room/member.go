@@ -20,9 +20,10 @@ const (
 )
 
 // Join takes up the seat that the authority granted to key, and starts this
-// node's session in the room.
-func (s *Service) Join(ctx context.Context, room attestation.RoomID, key *attestation.Key) error {
-	return s.take(ctx, room, key, stepJoin)
+// node's session in the room. Knowing the room's first facts, up to that grant,
+// saves a round trip.
+func (s *Service) Join(ctx context.Context, room attestation.RoomID, key *attestation.Key, known ...attestation.Signed[Record]) error {
+	return s.take(ctx, room, key, stepJoin, known...)
 }
 
 // Ready states that key's holder can hear and speak. Away from the authority's
@@ -122,12 +123,12 @@ func (st step) offers(view Projection, key *attestation.Key, races int, now time
 	return offers, nil
 }
 
-func (s *Service) take(ctx context.Context, room attestation.RoomID, key *attestation.Key, st step) error {
+func (s *Service) take(ctx context.Context, room attestation.RoomID, key *attestation.Key, st step, known ...attestation.Signed[Record]) error {
 	if err := s.awaitStart(ctx); err != nil {
 		return err
 	}
 	if !s.leads(room) {
-		return s.petition(ctx, room, key, st)
+		return s.petition(ctx, room, key, st, known)
 	}
 	return s.opts.DB.Update(func(tx *store.Tx) error {
 		held, err := load(tx, room)
@@ -142,10 +143,10 @@ func (s *Service) take(ctx context.Context, room attestation.RoomID, key *attest
 	})
 }
 
-// petition has the authority number a step. A first join takes two round
-// trips and any other step one. The facts learnt on the way are folded in
+// petition has the authority number a step. A first join that knows no facts takes
+// two round trips, and any other step one. The facts learnt on the way are folded in
 // memory and stored in one commit at the end.
-func (s *Service) petition(ctx context.Context, room attestation.RoomID, key *attestation.Key, st step) error {
+func (s *Service) petition(ctx context.Context, room attestation.RoomID, key *attestation.Key, st step, known []attestation.Signed[Record]) error {
 	held, err := s.locate(ctx, room)
 	if err != nil {
 		return err
@@ -154,9 +155,22 @@ func (s *Service) petition(ctx context.Context, room attestation.RoomID, key *at
 	var (
 		view    = held.View
 		learnt  []Fact
-		last    update
+		last    = update{Room: room}
 		current = view.Room != "" && !view.Open() // view has all that the authority last had
 	)
+	learn := func(u update) error {
+		page, err := u.read(room)
+		for i := 0; err == nil && i < len(page); i++ {
+			view, err = view.Apply(page[i])
+		}
+		learnt = append(learnt, page...)
+		return s.count(err)
+	}
+	if view.Room == "" {
+		if err := learn(update{Room: room, Facts: known}); err != nil {
+			return err
+		}
+	}
 	for races := 0; ; {
 		due, refused := st.due(s.present(view), key.Participant(), s.self)
 		if !due && (refused == nil || current) {
@@ -178,14 +192,10 @@ func (s *Service) petition(ctx context.Context, room attestation.RoomID, key *at
 		if last, err = link.Call(ctx, s.opts.Link, held.Host, syncRoute, request); err != nil {
 			return err
 		}
-		page, err := last.read(room)
-		for i := 0; err == nil && i < len(page); i++ {
-			view, err = view.Apply(page[i])
+		if err := learn(last); err != nil {
+			return err
 		}
-		if err != nil {
-			return s.count(err)
-		}
-		learnt, current = append(learnt, page...), !last.More
+		current = !last.More
 		if len(learnt) >= pageFacts || last.More {
 			if err := s.absorb(room, held.Host, learnt); err != nil {
 				return err

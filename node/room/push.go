@@ -18,6 +18,7 @@ type peer struct {
 	since    uint64                    // messages accepted before it became one, which it may not have
 	next     uint64                    // the first fact that it has not been sent
 	key      seal.KeyID                // the last key that it has been sent
+	nudged   uint64                    // the last of the leader's nudges that it has had; owned by push
 	report   report
 	reported time.Time
 }
@@ -65,8 +66,9 @@ func (l *leader) answer(node attestation.NodeID, req syncRequest) (update, error
 	}
 	var heard position
 	if req.Report != nil {
+		u.Resting = l.resting && !req.Report.Needed // or it is about to wake
 		heard, p.report, p.reported = req.Report.Heard, *req.Report, l.service.opts.Now()
-		if heard.Run != l.history.latest.Run {
+		if heard.Run != l.history.latest.Run || l.resting {
 			p.report.Stranded = 0 // what was silent was this node, not the relay
 		}
 		l.poke.Raise()
@@ -97,16 +99,18 @@ func (l *leader) push(ctx context.Context, p *peer) {
 	retry.Keep(ctx, func() error {
 		for {
 			l.mu.Lock()
-			next, key, mark := p.next, p.key, l.view.HighWater
+			next, key, mark, nudges := p.next, p.key, l.view.HighWater, l.nudges
 			last := p.member == "" || !l.view.Open()
 			l.mu.Unlock()
 
 			u, err := l.brief(p.node, next)
-			if err == nil && (len(u.Facts) > 0 || u.Key != nil && u.Key.ID != key) {
+			u.Nudge = nudges != p.nudged
+			if err == nil && (u.Nudge || len(u.Facts) > 0 || u.Key != nil && u.Key.ID != key) {
 				err = l.call(ctx, p.node, u)
 			}
 			if err == nil || refusal.Final(err) {
 				l.told(p, next, u)
+				p.nudged = nudges
 				if err = nil; u.More && len(u.Facts) > 0 { // a room that was forgotten has none left to tell
 					continue
 				}

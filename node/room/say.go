@@ -150,6 +150,7 @@ func (s *session) insist(ctx context.Context, who attestation.ParticipantID, mes
 		if err := s.checkVoice(who); err != nil {
 			end(err)
 		} else {
+			s.stir()
 			send()
 		}
 		return errNoVerdict

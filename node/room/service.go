@@ -37,6 +37,8 @@ type Service struct {
 	started chan struct{} // closed once Run has resumed the open rooms
 	tasks   sync.WaitGroup
 
+	restAfter int64 // the constant, but in tests
+
 	mu       sync.Mutex
 	running  context.Context // nil before and after Run; tasks are added only while it is set
 	roles    map[attestation.RoomID]role
@@ -57,6 +59,8 @@ func New(opts Options) *Service {
 		roles:    map[attestation.RoomID]role{},
 		joining:  map[attestation.RoomID]int{},
 		handlers: map[string]Handler{},
+
+		restAfter: restAfter,
 	}
 	link.Handle(opts.Link, syncRoute, counting(s, s.serveSync))
 	link.Handle(opts.Link, pushRoute, counting(s, s.servePush))
@@ -217,6 +221,7 @@ type SessionStatus struct {
 	Running   bool      `json:"running" doc:"The room is open, and this node is its authority or has a member in it."`
 	Authority bool      `json:"authority"`
 	Live      bool      `json:"live" doc:"Messages can pass through the room's relay."`
+	Resting   bool      `json:"resting,omitzero" doc:"The room has been silent, and costs no traffic until someone speaks."`
 	Epoch     uint64    `json:"epoch"`
 	Relay     relay.URL `json:"relay,omitzero"`
 	HighWater uint64    `json:"high_water"`

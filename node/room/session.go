@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -25,7 +26,7 @@ const (
 	// joinTimeout is how long a relay may take to let a node into a room.
 	joinTimeout = 1500 * time.Millisecond
 	// callTimeout bounds one sync or push.
-	callTimeout = 5 * time.Second
+	callTimeout = 15 * time.Second
 	// shunFor is how long a relay that failed a node is its last choice.
 	shunFor = time.Minute
 
@@ -64,14 +65,17 @@ type session struct {
 	waiting sync.Map      // by a message's digest, what ends its Say
 	turns   sync.Map      // by sender, the semaphore that its Says take
 	spent   *carrier      // the last one, to resume after; owned by run
+	idle    atomic.Int64  // beats since the room was last used on this node
 
 	mu      sync.Mutex // also guards the fields that a role marks so
 	view    Projection
 	carrier *carrier // nil between relays; only run sets it
+	early   *carrier // one that has asked to be let in, and can already publish
 	trouble error    // why the session is not live
+	resting bool
 	missed  uint64
 	claimed uint64                           // the authority's high-water mark, as a follower last heard it
-	shunned map[attestation.NodeID]time.Time // until when, by relay; on a leader only run uses it
+	shunned map[attestation.NodeID]time.Time // until when, by relay
 }
 
 func newSession(s *Service, view Projection, keys *seal.Keyring) *session {
@@ -91,7 +95,7 @@ func (s *session) core() *session { return s }
 
 // drive is a role's run: it calls steer after whatever happens, tick on each beat,
 // and dropped when the channel has failed. The helpers run beside it.
-func (s *session) drive(steer, tick, dropped func(), helpers ...func()) {
+func (s *session) drive(steer, tick, dropped func(), pace func() time.Duration, helpers ...func()) {
 	var running sync.WaitGroup
 	for _, helper := range helpers {
 		running.Go(helper)
@@ -100,10 +104,15 @@ func (s *session) drive(steer, tick, dropped func(), helpers ...func()) {
 	defer s.hangUp(ErrClosed)
 	relays, cancel := s.service.opts.DB.Hub.Subscribe(relay.Topic, seeddir.RelayTopic)
 	defer cancel()
-	ticker := time.NewTicker(beatInterval)
+	interval := beatInterval
+	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for s.ctx.Err() == nil {
 		steer()
+		if next := pace(); next != interval {
+			interval = next
+			ticker.Reset(interval)
+		}
 		_, c := s.snapshot()
 		select {
 		case <-s.ctx.Done():
@@ -115,6 +124,7 @@ func (s *session) drive(steer, tick, dropped func(), helpers ...func()) {
 		case order := <-s.orders:
 			order()
 		case <-ticker.C:
+			s.idle.Add(1)
 			tick()
 		}
 	}
@@ -130,12 +140,12 @@ func (s *session) status() SessionStatus {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	status := SessionStatus{
-		Running: true, Authority: s.service.leads(s.room), Live: s.trouble == nil,
+		Running: true, Authority: s.service.leads(s.room), Live: s.trouble == nil, Resting: s.resting,
 		Epoch: s.view.Epoch, Relay: s.view.Relay, HighWater: s.view.HighWater, Announced: s.claimed, Missed: s.missed,
 	}
 	if s.trouble != nil {
 		status.Trouble = refusal.From(refusal.Room, s.trouble)
-	} else if s.carrier.epoch != s.view.Epoch {
+	} else if s.carrier != nil && s.carrier.epoch != s.view.Epoch {
 		status.Live, status.Trouble = false, ErrStaleEpoch.Then("wait: this node is following")
 	}
 	return status
@@ -157,10 +167,15 @@ func (s *session) announce() {
 	s.service.opts.DB.Hub.Announce(Topic(s.room))
 }
 
+func (s *session) onRelay() bool {
+	_, c := s.snapshot()
+	return c != nil && s.status().Live
+}
+
 func (s *session) awaitLive(ctx context.Context) error {
 	news, cancel := s.hub.Subscribe(changed)
 	defer cancel()
-	for !s.status().Live {
+	for s.stir(); !s.onRelay(); {
 		select {
 		case <-news:
 		case <-s.ctx.Done():

@@ -37,6 +37,8 @@ type report struct {
 	Relays []attestation.NodeID `json:"relays" maxItems:"64"` // those that work for the node, by key
 	// Stranded asks for a move: it is an epoch whose relay does not.
 	Stranded uint64 `json:"stranded,omitzero"`
+	// Needed keeps the room from resting.
+	Needed bool `json:"needed,omitzero"`
 }
 
 // An update is what a member's node lacks. Only readers get more than facts.
@@ -47,6 +49,8 @@ type update struct {
 	Key         *seal.Key                                  `json:"key,omitzero"`
 	Attestation attestation.Signed[attestation.Membership] `json:"attestation,omitzero"`
 	Backlog     *backlog                                   `json:"backlog,omitzero"`
+	Resting     bool                                       `json:"resting,omitzero"` // in the answer to a report
+	Nudge       bool                                       `json:"nudge,omitzero"`   // in a push: Resting has changed
 }
 
 func (u update) read(room attestation.RoomID) ([]Fact, error) {
@@ -157,6 +161,10 @@ func (s *Service) servePush(ctx context.Context, from attestation.NodeID, u upda
 	err = s.apply(from, u, received)
 	if f := s.follower(u.Room); f != nil {
 		f.pushed.Raise()
+		// Any push may come from an authority that has restarted, and so is awake.
+		if u.Nudge || f.status().Resting {
+			f.stale.Raise()
+		}
 		if errors.Is(err, ErrGap) {
 			f.stale.Raise()
 			return struct{}{}, nil

@@ -38,6 +38,7 @@ func (s bidder) bid(ctx context.Context, from attestation.NodeID, req inquiry) (
 	} else if !known {
 		s.o.Federation.Directory.Refresh(ctx) // the requester may have seen a new taxonomy first
 	}
+	s.link.Check(from) // so that the way back is open by the time an invite comes
 	attestation.VerifyAhead(&req)
 	return store.Write(s.db, func(tx *store.Tx) (reply bids, err error) {
 		requester, err := s.o.Federation.Directory.Member(tx, from)

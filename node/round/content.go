@@ -7,11 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/wake"
-	"moot/link"
 	"moot/node/attachment"
 	"moot/node/corpus"
 )
@@ -20,22 +21,9 @@ import (
 var ErrContentLost = refusal.New(refusal.Round, refusal.NotFound, "content-lost",
 	"the content was held in memory only, and no node has it any more", "ask again")
 
-const (
-	chunkBytes = 512 << 10 // fits a record once it is base64
-	// recoveryWait is how long lost content is looked for: among panelists who
-	// may still be reconnecting, or from a client that uploads it again.
-	recoveryWait = 10 * time.Second
-)
-
-type fetch struct {
-	Query  corpus.QueryID     `json:"query"`
-	Digest attestation.Digest `json:"digest"`
-	Offset int                `json:"offset" minimum:"0"`
-}
-
-type chunk struct {
-	Bytes []byte `json:"bytes"`
-}
+// recoveryWait is how long lost content is looked for: among panelists who
+// may still be reconnecting, or from a client that uploads it again.
+const recoveryWait = 10 * time.Second
 
 // Attach takes in an attachment that the round declared. One that is refused
 // fails the round, which would otherwise run without it.
@@ -112,9 +100,8 @@ func (s *Requester) content(ctx context.Context, r *corpus.Round, input corpus.I
 			if seat.Node == s.self {
 				continue
 			}
-			attempt, cancel := context.WithTimeout(ctx, recoveryWait)
-			content, err = s.download(attempt, seat.Node, r.Query.ID, input)
-			if cancel(); err == nil {
+			err = s.download(ctx, seat.Node, r.Query.ID, []corpus.Input{input}, false)
+			if content, ok = s.held(r, input.Digest); ok {
 				return nil
 			}
 			hopeful = hopeful || !refusal.Final(err)
@@ -127,59 +114,56 @@ func (s *Requester) content(ctx context.Context, r *corpus.Round, input corpus.I
 	return content, nil
 }
 
-// download fetches content from a peer and keeps it.
-func (s *common) download(ctx context.Context, from attestation.NodeID, query corpus.QueryID, input corpus.Input) ([]byte, error) {
-	var content []byte
-	for len(content) < input.Size {
-		got, err := link.Call(ctx, s.link, from, fetchRoute, fetch{query, input.Digest, len(content)})
-		if err != nil {
-			return nil, err
-		}
-		if len(got.Bytes) != min(chunkBytes, input.Size-len(content)) {
-			break
-		}
-		content = append(content, got.Bytes...)
-	}
-	if attestation.DigestOf(content) != input.Digest {
-		return nil, corpus.ErrInconsistent.Because("the content received does not match its digest")
-	}
-	return content, s.memory.put(query, content)
-}
-
-// serveContent hands a panelist what it was called to read, or hands the
-// requester back what it has lost.
-func (s *Service) serveContent(ctx context.Context, from attestation.NodeID, req fetch) (chunk, error) {
-	content, err := s.contentFor(ctx, from, req)
+// gather fetches the inputs that a panelist's node lacks. A turn may be lost.
+func (s *Provider) gather(ctx context.Context, q corpus.Query, inputs []corpus.Input) error {
+	done, err := s.memory.gatherAlone(ctx, q.ID)
 	if err != nil {
-		return chunk{}, err
+		return err
 	}
-	content = content[min(req.Offset, len(content)):]
-	return chunk{content[:min(chunkBytes, len(content))]}, nil
+	defer done()
+	var needed []corpus.Input
+	downloads, ctx := errgroup.WithContext(ctx)
+	for _, input := range inputs {
+		if _, held := s.memory.get(q.ID, input.Digest); held {
+			continue
+		} else if input.Kind != corpus.InputTurn {
+			needed = append(needed, input)
+			continue
+		}
+		downloads.Go(func() error {
+			if err := s.download(ctx, q.Node, q.ID, []corpus.Input{input}, true); !errors.Is(err, ErrContentLost) {
+				return err
+			}
+			return nil
+		})
+	}
+	downloads.Go(func() error { return s.download(ctx, q.Node, q.ID, needed, true) })
+	return downloads.Wait()
 }
 
-func (s *Service) contentFor(ctx context.Context, from attestation.NodeID, req fetch) ([]byte, error) {
-	r, err := s.Requester.round(req.Query)
+// contents returns what a peer may fetch of a round: a panelist what it was called
+// to read, and the requester what it has lost.
+func (s *Service) contents(ctx context.Context, from attestation.NodeID, query corpus.QueryID) (func(attestation.Digest) ([]byte, error), error) {
+	r, err := s.Requester.round(query)
 	if errors.Is(err, corpus.ErrUnknown) {
 		mine, err := store.Read(s.db, func(tx *store.Tx) ([]*corpus.Engagement, error) {
-			return engagements.List(tx, keyOf(req.Query, ""))
+			return engagements.List(tx, keyOf(query, ""))
 		})
-		if err != nil {
-			return nil, err
-		}
-		if content, ok := s.memory.get(req.Query, req.Digest); ok && len(mine) > 0 && mine[0].Query.Node == from {
-			return content, nil
-		}
-		return nil, ErrContentLost
+		return func(digest attestation.Digest) ([]byte, error) {
+			if content, ok := s.memory.get(query, digest); ok && len(mine) > 0 && mine[0].Query.Node == from {
+				return content, nil
+			}
+			return nil, ErrContentLost
+		}, err
 	}
-	if err != nil {
-		return nil, err
-	}
-	for _, turn := range r.Turns {
-		seat := r.Seat(turn.Speaker())
-		at := slices.IndexFunc(turn.Inputs, func(in corpus.Input) bool { return in.Digest == req.Digest })
-		if at >= 0 && seat.Node == from && seat.Out == nil && !r.Closed() {
-			return s.Requester.content(ctx, r, turn.Inputs[at])
+	return func(digest attestation.Digest) ([]byte, error) {
+		for _, turn := range r.Turns {
+			seat := r.Seat(turn.Speaker())
+			at := slices.IndexFunc(turn.Inputs, func(in corpus.Input) bool { return in.Digest == digest })
+			if at >= 0 && seat.Node == from && seat.Out == nil && !r.Closed() {
+				return s.Requester.content(ctx, r, turn.Inputs[at])
+			}
 		}
-	}
-	return nil, ErrContentLost.Because("the sender was not called to read that")
+		return nil, ErrContentLost.Because("the sender was not called to read that")
+	}, err
 }

@@ -2,11 +2,14 @@ package round
 
 import (
 	"context"
+	"sync"
+	"time"
 
 	"moot/attestation"
 	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/node/corpus"
+	"moot/node/room"
 )
 
 // An engagementDriver drives one engagement. Only its goroutine touches it.
@@ -14,11 +17,18 @@ type engagementDriver struct {
 	*Provider
 	key        engagementKey
 	engagement *corpus.Engagement // as the last step saw it
+
+	known    []attestation.Signed[room.Record] // the room's facts that came with the invite
+	readying bool
+	aside    sync.WaitGroup
 }
 
-func (s *Provider) driveEngagement(key engagementKey, requester attestation.NodeID) {
+func (s *Provider) driveEngagement(key engagementKey, requester attestation.NodeID, known ...attestation.Signed[room.Record]) {
 	s.drivers.spawn(string(key), s.memory.hold(key.query(), requester), func(ctx context.Context) {
-		d := &engagementDriver{Provider: s, key: key}
+		d := &engagementDriver{Provider: s, key: key, known: known}
+		ctx, cancel := context.WithCancel(ctx)
+		defer d.aside.Wait()
+		defer cancel()
 		topics := []wake.Topic{engagements.Row(key)}
 		s.drive(ctx, "take part in round "+string(key.query()), topics, d.next, func(step Step) error { return d.do(ctx, step) }, d.giveUp)
 	})
@@ -29,7 +39,7 @@ func (d *engagementDriver) next() (Step, error) {
 	if err != nil {
 		return Step{}, err
 	}
-	d.engagement = e
+	d.engagement, e.Ready = e, e.Ready || d.readying
 	return NextFor(e, func(digest attestation.Digest) bool {
 		_, held := d.memory.get(e.Query.ID, digest)
 		return held
@@ -38,14 +48,16 @@ func (d *engagementDriver) next() (Step, error) {
 
 func (d *engagementDriver) do(ctx context.Context, step Step) error {
 	e, policy := d.engagement, d.o.Provider
+	if step.Do == Ready {
+		d.getReady(ctx, e.Invite.Value.ID)
+		return nil
+	}
 	// A requester who never comes back must not hold a step past the room's end.
 	ctx, cancel := context.WithTimeout(ctx, e.Query.Expires().Sub(d.o.Now()))
 	defer cancel()
 	switch step.Do {
 	case Join:
-		return d.Join(ctx, e.Invite.Value.ID)
-	case Ready:
-		return d.Ready(ctx, e.Invite.Value.ID)
+		return d.Join(ctx, e.Invite.Value.ID, d.known...)
 	case DecideRole:
 		return d.updateEngagement(d.key, func(tx *store.Tx, e *corpus.Engagement) error {
 			return d.decideRole(tx, e, d.allows(e, policy.Roles, string(e.Assignment.Role)), true)
@@ -65,6 +77,14 @@ func (d *engagementDriver) do(ctx context.Context, step Step) error {
 		return d.updateEngagement(d.key, d.end)
 	}
 	return nil
+}
+
+// getReady says so to the room while the agent begins. Whatever keeps it from
+// that for good will refuse the turn too, and is reported then.
+func (d *engagementDriver) getReady(ctx context.Context, invite corpus.InviteID) {
+	d.readying = true
+	retry := wake.Retry{First: 35 * time.Millisecond, Limit: heartbeat, GiveUp: wake.IfFinal}
+	d.aside.Go(func() { _ = retry.Run(ctx, func() error { return d.Ready(ctx, invite) }) })
 }
 
 // giveUp tells the requester, unless the step was overtaken by the owner or by

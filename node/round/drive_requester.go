@@ -3,39 +3,42 @@ package round
 import (
 	"context"
 	"errors"
-	"slices"
-	"sync"
 	"time"
 
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
-	"moot/link"
 	"moot/node/corpus"
-	"moot/relay"
 	"moot/seeddir"
 )
 
 // A roundDriver drives one round. Only its goroutine touches it.
 type roundDriver struct {
 	*Requester
-	id     corpus.QueryID
-	round  *corpus.Round // as the last step saw it
-	absent map[attestation.NodeID]time.Time
+	id    corpus.QueryID
+	round *corpus.Round // as the last step saw it
+
+	away          map[attestation.NodeID]bool
+	woke, offline time.Time
+	listening     time.Time // when the last step began, if it waited for a turn
 }
+
+// asleepAfter is how long a wait must overrun to show that the machine slept.
+const asleepAfter = 3 * heartbeat
 
 func (s *Requester) driveRound(id corpus.QueryID) {
 	s.drivers.spawn(string(id), s.memory.hold(id, s.self), func(ctx context.Context) {
-		d := &roundDriver{Requester: s, id: id, absent: map[attestation.NodeID]time.Time{}}
+		d := &roundDriver{Requester: s, id: id, away: map[attestation.NodeID]bool{}, woke: s.o.Now().Add(-s.drivers.age())}
 		s.drive(ctx, "drive round "+string(id), append(Topics(id), seeddir.RevocationTopic), d.next, func(step Step) error { return d.do(ctx, step) }, d.giveUp)
 	})
 }
 
 func (d *roundDriver) next() (Step, error) {
 	now := d.o.Now()
+	d.notice(now)
 	f := Facts{
 		Ready: map[attestation.ParticipantID]bool{}, Revoked: map[attestation.NodeID]bool{},
-		Absent: d.absent, Started: now.Add(-d.drivers.age()),
+		Away: d.away, Self: d.self, Woke: d.woke, Offline: d.offline,
 	}
 	err := d.db.View(func(tx *store.Tx) (err error) {
 		if f.Round, err = loadRound(tx, d.id); err != nil {
@@ -59,29 +62,31 @@ func (d *roundDriver) next() (Step, error) {
 	if !now.Before(f.Round.Query.Expires()) {
 		d.memory.forget(d.id)
 	}
-	return Next(f, now), nil
+	step := Next(f, now)
+	if d.listening = (time.Time{}); len(step.Awaiting) > 0 {
+		d.listening = now
+	}
+	return step, nil
 }
 
 func (d *roundDriver) do(ctx context.Context, step Step) error {
 	switch step.Do {
 	case Wait:
-		d.checkLife(ctx, step.Awaiting)
+		for _, node := range step.Awaiting {
+			d.link.Check(node)
+		}
 	case Dispatch:
 		return d.Dispatch(ctx, d.id)
 	case Select:
 		return d.selectOrAsk(d.id)
 	case OpenRoom:
 		return d.OpenRoom(d.id)
-	case Activate:
-		ctx, cancel := context.WithTimeout(ctx, awayAfter)
-		defer cancel()
-		return d.Activate(ctx, d.id)
 	case Invite:
-		return d.Invite(d.id)
+		return d.summon(ctx, d.round)
 	case GrantTerminal:
 		return d.GrantTerminal(ctx, d.id)
 	case Call:
-		return d.callPanel(d.id)
+		return d.update(d.id, d.callPanel)
 	case Drop:
 		return d.drop(step.Seat, step.Why)
 	case Draft:
@@ -126,23 +131,23 @@ func (d *roundDriver) giveUp(step Step, cause error) error {
 	return d.fail(cause)
 }
 
-// checkLife notes since when each node has been out of reach. While we have no
-// relay ourselves, nobody counts as away.
-func (d *roundDriver) checkLife(ctx context.Context, nodes []attestation.NodeID) {
-	ctx, cancel := context.WithTimeout(ctx, heartbeat)
-	defer cancel()
-	failures := make([]error, len(nodes))
-	var pings sync.WaitGroup
-	for i, node := range nodes {
-		pings.Go(func() { _, failures[i] = d.link.Ping(ctx, node) })
+// notice keeps track of who could not hear whom. While we have no relay ourselves,
+// nobody counts as away.
+func (d *roundDriver) notice(now time.Time) {
+	if d.listening.IsZero() {
+		return
 	}
-	pings.Wait()
-	online := slices.ContainsFunc(d.o.Federation.Relays.Status(), func(s relay.Status) bool { return s.Connected })
-	for i, node := range nodes {
-		if !online || !errors.Is(failures[i], link.ErrUnreachable) && !errors.Is(failures[i], link.ErrTimeout) {
-			delete(d.absent, node)
-		} else if _, known := d.absent[node]; !known {
-			d.absent[node] = d.o.Now()
+	if now.Sub(d.listening) > asleepAfter {
+		d.woke = now
+	}
+	if len(d.o.Federation.Relays.Conns()) == 0 {
+		d.offline = now
+		return
+	}
+	for _, seat := range d.round.Panel {
+		if absent := d.link.Peer(seat.Node).Absent; absent != d.away[seat.Node] {
+			d.away[seat.Node] = absent
+			d.db.Hub.Announce(memoryTopic(d.id)) // for those who watch the round
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package round
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -34,6 +35,7 @@ type memory struct {
 // drivers, and a watcher that has yet to show the last turns.
 type holding struct {
 	requester attestation.NodeID
+	gathering chan struct{} // is full while one of this node's seats fetches content
 
 	// guarded by the memory's mutex
 	holders int
@@ -58,7 +60,7 @@ func (s *memory) hold(query corpus.QueryID, requester attestation.NodeID) (relea
 	defer s.mu.Unlock()
 	h := s.open[query]
 	if h == nil {
-		h = &holding{requester: requester, items: map[attestation.Digest][]byte{}, heard: map[attestation.ParticipantID]int{}}
+		h = &holding{requester: requester, gathering: make(chan struct{}, 1), items: map[attestation.Digest][]byte{}, heard: map[attestation.ParticipantID]int{}}
 		h.partials = map[attestation.ParticipantID]partial{}
 		s.open[query] = h
 	}
@@ -70,6 +72,22 @@ func (s *memory) hold(query corpus.QueryID, requester attestation.NodeID) (relea
 			s.empty(h)
 			delete(s.open, query)
 		}
+	}
+}
+
+// gatherAlone waits until no other seat fetches the round's content.
+func (s *memory) gatherAlone(ctx context.Context, query corpus.QueryID) (done func(), err error) {
+	s.mu.Lock()
+	h := s.open[query]
+	s.mu.Unlock()
+	if h == nil {
+		return nil, corpus.ErrClosed
+	}
+	select {
+	case h.gathering <- struct{}{}:
+		return func() { <-h.gathering }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
 }
 

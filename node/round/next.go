@@ -21,7 +21,6 @@ const (
 	Dispatch      Action = "dispatch"
 	Select        Action = "select"
 	OpenRoom      Action = "open-room"
-	Activate      Action = "activate"
 	Invite        Action = "invite"
 	GrantTerminal Action = "grant-terminal"
 	Call          Action = "call"
@@ -60,10 +59,9 @@ var ErrDeadline = refusal.New(refusal.Round, refusal.Conflict, "deadline",
 	"the round's deadline passed before the panel could begin", "run `moot doctor`, then ask again").About("timeout_ms")
 
 const (
-	// awayAfter is how long a panelist may be out of reach, which is time
-	// enough for its node to restart, or to find the relay that we have just
-	// found again after an outage.
-	awayAfter = relay.MaxRedialDelay + 5*time.Second
+	// hearingGrace is how long turns have to come once this node can hear again: time
+	// for their senders to find the relay and the room, however long it was gone.
+	hearingGrace = 3 * relay.MaxRedialDelay
 	// receiptWait is how long closing waits for payees. Later receipts still count.
 	receiptWait = 2 * time.Second
 )
@@ -72,10 +70,13 @@ const (
 type Facts struct {
 	Round    *corpus.Round
 	Ready    map[attestation.ParticipantID]bool
-	Absent   map[attestation.NodeID]time.Time // since when each was out of reach
+	Away     map[attestation.NodeID]bool // those that have been out of reach, and whether they still are
 	Revoked  map[attestation.NodeID]bool
-	Supplied bool      // the attachments are in memory
-	Started  time.Time // when this node last started
+	Supplied bool // the attachments are in memory
+
+	Self    attestation.NodeID
+	Woke    time.Time // when this node last started, or came out of sleep
+	Offline time.Time // when it was last seen without a relay
 }
 
 // Next returns the requester's next step.
@@ -105,8 +106,6 @@ func Next(f Facts, now time.Time) Step {
 		return Step{Do: Select}
 	case r.Policy.Room == "":
 		return Step{Do: OpenRoom}
-	case !r.Activated:
-		return Step{Do: Activate}
 	case !f.invited():
 		return Step{Do: Invite}
 	case r.OwesGrants():
@@ -151,20 +150,10 @@ func (f Facts) watch(now time.Time) Step {
 		if !r.Awaited(seat) || seat.Invite.IsZero() || r.Spare(seat) {
 			continue
 		}
-		due := r.Due(corpus.PhaseAnswer)
-		if turn := r.Pending(seat); turn != nil {
-			due = r.Patience(turn)
-		}
-		// A turn that came while this node was down is about to be sent again.
-		if grace := f.Started.Add(awayAfter); f.Started.After(r.Selected) && grace.After(due) {
-			due = grace
-		}
-		since, absent := f.Absent[seat.Node]
+		due := f.due(seat)
 		switch {
 		case f.Revoked[seat.Node]:
 			return Step{Do: Drop, Seat: i, Why: corpus.Absence{Outcome: corpus.OutcomeAway, Reason: "its node is no longer a member"}}
-		case absent && (now.Sub(since) >= awayAfter || !now.Before(due)):
-			return Step{Do: Drop, Seat: i, Why: corpus.Absence{Outcome: corpus.OutcomeAway, Reason: "its node could not be reached"}}
 		case !now.Before(due):
 			return Step{Do: Drop, Seat: i, Why: f.late(seat, now)}
 		case wait.Until.IsZero() || due.Before(wait.Until):
@@ -175,10 +164,38 @@ func (f Facts) watch(now time.Time) Step {
 	return wait
 }
 
+// due returns when a panelist's time is up. Time in which this node could not
+// hear counts against nobody, though a node that stays offline gives up in the end.
+func (f Facts) due(seat *corpus.Seat) time.Time {
+	r := f.Round
+	due := r.Due(corpus.PhaseAnswer)
+	if turn := r.Pending(seat); turn != nil {
+		_, wasAway := f.Away[seat.Node]
+		due = r.Patience(turn, wasAway)
+	}
+	deaf := f.Woke
+	if seat.Node != f.Self && f.Offline.After(deaf) {
+		deaf = f.Offline
+		if last := latest(r.Query.Deadline, f.Woke.Add(hearingGrace)); deaf.After(last) {
+			deaf = last
+		}
+	}
+	if deaf.After(r.Selected) {
+		return latest(due, deaf.Add(hearingGrace))
+	}
+	return due
+}
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+
 // late says at which step a panelist fell silent.
 func (f Facts) late(seat *corpus.Seat, now time.Time) corpus.Absence {
 	why := corpus.Absence{Outcome: corpus.OutcomeSilent, Reason: "its turn did not come in time"}
 	switch turn := f.Round.Pending(seat); {
+	case seat.Node != f.Self && f.Offline.Equal(now):
+		why = corpus.Absence{Outcome: corpus.OutcomeAway, Reason: "the asker's node was offline, and could not hear it"}
+	case f.Away[seat.Node]:
+		why = corpus.Absence{Outcome: corpus.OutcomeAway, Reason: "its node could not be reached"}
 	case turn != nil && turn.Overlay.Status == corpus.Accepted && now.Before(turn.Overlay.Expires):
 		why = corpus.Absence{Outcome: corpus.OutcomeLate, Reason: "the others had answered long before; a higher --quorum waits for more answers"}
 	case !f.Ready[seat.Participant]:
@@ -197,7 +214,9 @@ func (f Facts) late(seat *corpus.Seat, now time.Time) corpus.Absence {
 // requester's approval gets it past the draft.
 func (f Facts) conclude(now time.Time) Step {
 	r := f.Round
-	unsigned := func(s corpus.Seat) bool { return s.Deal.State() == corpus.DealPending && s.Out == nil }
+	owing := func(s corpus.Seat) bool { // its receipt, or its word of being ready, which its turn may have overtaken
+		return s.Out == nil && (s.Deal.State() == corpus.DealPending || r.Spoken(&s) > 0 && !f.Ready[s.Participant])
+	}
 	switch r.State() {
 	case corpus.StateDeliberating:
 		return Step{Do: Draft}
@@ -211,7 +230,7 @@ func (f Facts) conclude(now time.Time) Step {
 	case corpus.StatePublished:
 		return Step{Do: Settle}
 	case corpus.StateSettled:
-		if until := r.Settled.Add(receiptWait); now.Before(until) && slices.ContainsFunc(r.Panel, unsigned) {
+		if until := r.Settled.Add(receiptWait); now.Before(until) && slices.ContainsFunc(r.Panel, owing) {
 			return Step{Do: Wait, Until: until}
 		}
 		return Step{Do: Satisfy}

@@ -7,9 +7,11 @@ import (
 
 	"moot/attestation"
 	"moot/internal/store"
+	"moot/link"
 	"moot/node/agent"
 	"moot/node/attachment"
 	"moot/node/corpus"
+	"moot/node/room"
 )
 
 func keyFor(e *corpus.Engagement) engagementKey { return keyOf(e.Query.ID, e.Participant) }
@@ -37,7 +39,7 @@ func (s *Provider) invited(tx *store.Tx, key engagementKey, e *corpus.Engagement
 		return err
 	}
 	s.bidder.promised.add(e, s.o.Now().Add(firstPhaseTime(e.Query)))
-	tx.OnCommit(func() { s.driveEngagement(key, e.Query.Node) })
+	tx.OnCommit(func() { s.driveEngagement(key, e.Query.Node, m.Facts...) })
 	return openEngagements.Put(tx, key, e.Query.Node)
 }
 
@@ -68,7 +70,7 @@ func (s *Provider) readAgentKey(e *corpus.Engagement) (*attestation.Key, error) 
 }
 
 // Join enters the room that an invite names.
-func (s *Provider) Join(ctx context.Context, id corpus.InviteID) error {
+func (s *Provider) Join(ctx context.Context, id corpus.InviteID, known ...attestation.Signed[room.Record]) error {
 	e, err := s.invitedTo(id)
 	if err != nil || e.Joined {
 		return err
@@ -80,7 +82,7 @@ func (s *Provider) Join(ctx context.Context, id corpus.InviteID) error {
 	if err != nil {
 		return err
 	}
-	if err := s.o.Rooms.Join(ctx, e.Room(), key); err != nil {
+	if err := s.o.Rooms.Join(ctx, e.Room(), key, known...); err != nil {
 		return err
 	}
 	return s.updateEngagement(keyFor(e), func(tx *store.Tx, e *corpus.Engagement) error {
@@ -182,7 +184,8 @@ func (s *Provider) countersign(tx *store.Tx, e *corpus.Engagement, m settlement)
 	if err := e.Countersign(key, m.Contract, m.Receipt); err != nil {
 		return err
 	}
-	return postDeal(tx, s.link, e.Query.Node, e.Query, receiptFact, e.Deal.Receipt)
+	// In a lane of its own, so that it does not wait for the answer to an earlier fact.
+	return link.Send(tx, s.link, e.Query.Node, receiptFact, e.Deal.Receipt, link.Post{Lane: string(e.Query.ID) + " receipt"})
 }
 
 // end closes an engagement: the agent stops, and the round's text leaves memory.

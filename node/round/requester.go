@@ -11,6 +11,7 @@ import (
 	"moot/node/agent"
 	"moot/node/corpus"
 	"moot/node/room"
+	"moot/relay"
 )
 
 // A Selection is the requester's word on a panel.
@@ -72,7 +73,7 @@ func (s *Requester) Activate(ctx context.Context, id corpus.QueryID) error {
 	if err := r.CanActivate(); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(r.Panel, func(seat corpus.Seat) bool { return seat.Node != s.self }) {
+	if s.needsRelay(r) {
 		if _, err := s.o.Rooms.Activate(ctx, r.Policy.Room); err != nil {
 			return err
 		}
@@ -83,42 +84,73 @@ func (s *Requester) Activate(ctx context.Context, id corpus.QueryID) error {
 	})
 }
 
+func (s *Requester) needsRelay(r *corpus.Round) bool {
+	return slices.ContainsFunc(r.Panel, func(seat corpus.Seat) bool { return seat.Node != s.self })
+}
+
 // Invite grants each panelist its seat and sends it the signed invite.
 func (s *Requester) Invite(id corpus.QueryID) error {
-	return s.update(id, func(tx *store.Tx, r *corpus.Round) error {
-		if r.Activated && !r.Panel[0].Invite.IsZero() {
-			return nil
-		}
-		if err := r.CanInvite(); err != nil {
+	return s.update(id, func(tx *store.Tx, r *corpus.Round) error { return s.invite(tx, r, "") })
+}
+
+// summon is Activate, Invite and the first call in one commit, so that they reach
+// a panelist together. The room finds its relay while they travel.
+func (s *Requester) summon(ctx context.Context, r *corpus.Round) (err error) {
+	var likely relay.URL
+	if s.needsRelay(r) {
+		if likely, err = s.o.Rooms.Prepare(ctx, r.Policy.Room); err != nil {
 			return err
 		}
-		for i := range r.Panel {
-			if err := s.invite(tx, r, &r.Panel[i]); err != nil {
-				return err
-			}
+	}
+	return s.update(r.Query.ID, func(tx *store.Tx, r *corpus.Round) error {
+		r.Activated = true
+		if err := s.invite(tx, r, likely); err != nil || r.OwesGrants() || len(s.unsupplied(r)) > 0 || !s.o.Now().Before(r.Due(corpus.PhaseAnswer)) {
+			return err
 		}
-		return nil
+		return s.callPanel(tx, r)
 	})
 }
 
-func (s *Requester) invite(tx *store.Tx, r *corpus.Round, seat *corpus.Seat) error {
-	id := r.Policy.Room
-	err := s.o.Rooms.Grant(tx, id, room.Occupant{Participant: seat.Participant, Node: seat.Node, Name: seat.Name(), Grants: corpus.PanelGrants})
-	if err != nil {
+func (s *Requester) invite(tx *store.Tx, r *corpus.Round, likely relay.URL) error {
+	if r.Activated && !r.Panel[0].Invite.IsZero() {
+		return nil
+	}
+	if err := r.CanInvite(); err != nil {
 		return err
 	}
-	attested, err := s.o.Rooms.Attest(tx, id, seat.Participant)
-	if err != nil {
-		return err
+	id := r.Policy.Room
+	for _, seat := range r.Panel {
+		err := s.o.Rooms.Grant(tx, id, room.Occupant{Participant: seat.Participant, Node: seat.Node, Name: seat.Name(), Grants: corpus.PanelGrants})
+		if err != nil {
+			return err
+		}
 	}
 	view, err := s.o.Rooms.View(tx, id)
 	if err != nil {
 		return err
 	}
-	if seat.Invite, err = r.NewInvite(s.o.Identity.Node, seat, attested, cmp.Or(string(view.Relay), "local"), s.o.Now()); err != nil {
+	facts, err := s.o.Rooms.Facts(tx, id, 0, maxInvitationFacts)
+	if err != nil {
 		return err
 	}
-	return post(tx, s.link, seat.Node, r.Query, inviteFact, invitation{seat.Invite, r.Participants(), r.Terms.Terminal})
+	for i := range r.Panel {
+		seat := &r.Panel[i]
+		attested, err := s.o.Rooms.Attest(tx, id, seat.Participant)
+		if err != nil {
+			return err
+		}
+		if seat.Invite, err = r.NewInvite(s.o.Identity.Node, seat, attested, string(cmp.Or(view.Relay, likely, "local")), s.o.Now()); err != nil {
+			return err
+		}
+		m := invitation{Invite: seat.Invite, Panel: r.Participants(), Terminal: r.Terms.Terminal}
+		if seat.Node != s.self {
+			m.Facts = facts
+		}
+		if err := post(tx, s.link, seat.Node, r.Query, inviteFact, m); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // roomOf returns the projection of a round's room, which is empty until it opens and once it is pruned.
@@ -188,24 +220,22 @@ func (s *Requester) ProposeOverlay(id corpus.QueryID, p OverlayProposal) (overla
 }
 
 // callPanel is ProposeRole and ProposeOverlay at once, for all whom the method wants to hear now.
-func (s *Requester) callPanel(id corpus.QueryID) error {
-	return s.update(id, func(tx *store.Tx, r *corpus.Round) error {
-		phase, uncalled, _ := r.Upcoming(s.o.Now())
-		for _, seat := range uncalled {
-			turn, err := r.CallOn(seat, phase, s.o.Now())
-			if err != nil {
-				return err
-			}
-			m := calling{Call: turn.Call}
-			if seat.Assignment.Status == corpus.Proposed {
-				m.Role = &seat.Assignment
-			}
-			if err := post(tx, s.link, seat.Node, r.Query, callFact, m); err != nil {
-				return err
-			}
+func (s *Requester) callPanel(tx *store.Tx, r *corpus.Round) error {
+	phase, uncalled, _ := r.Upcoming(s.o.Now())
+	for _, seat := range uncalled {
+		turn, err := r.CallOn(seat, phase, s.o.Now())
+		if err != nil {
+			return err
 		}
-		return nil
-	})
+		m := calling{Call: turn.Call}
+		if seat.Assignment.Status == corpus.Proposed {
+			m.Role = &seat.Assignment
+		}
+		if err := post(tx, s.link, seat.Node, r.Query, callFact, m); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // hear records a turn. Returning nil acknowledges it to its speaker.

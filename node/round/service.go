@@ -15,8 +15,8 @@
 //
 // Each capitalised step is a method, an API call and one commit. A driver per
 // open round asks the pure Next which step is due and calls the same method, so
-// resuming after a restart is no special case. It sends a role with its overlay,
-// and without waiting for Ready, which saves two round trips.
+// resuming after a restart is no special case. To save round trips, it sends the
+// invite, role and overlay together, and neither side waits for Ready.
 package round
 
 import (

@@ -42,15 +42,15 @@ func (s *Provider) think(ctx context.Context, e *corpus.Engagement, duty *corpus
 	blind := false
 	req.Blind = func() bool { blind = true; return false } // it would answer as if it had seen the image
 	var saw []attestation.Digest
+	if err := s.gather(ctx, e.Query, duty.Inputs); err != nil {
+		return err
+	}
 	for _, input := range duty.Inputs {
 		content, held := s.memory.get(e.Query.ID, input.Digest)
-		if !held {
-			content, err = s.download(ctx, e.Query.Node, e.Query.ID, input)
-			if errors.Is(err, ErrContentLost) && input.Kind == corpus.InputTurn {
-				continue // the turn's digest will show that it went unread
-			} else if err != nil {
-				return err
-			}
+		if !held && input.Kind == corpus.InputTurn {
+			continue // the turn's digest will show that it went unread
+		} else if !held {
+			return ErrContentLost
 		}
 		read := material(input, content)
 		read.Own = input.Kind == corpus.InputTurn && slices.ContainsFunc(e.Duties, func(own corpus.Duty) bool { return own.Content == input.Digest }) &&

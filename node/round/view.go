@@ -123,6 +123,7 @@ type PanelistView struct {
 	Turns       int                       `json:"turns"`
 	Outcome     corpus.Outcome            `json:"outcome"`
 	Reason      string                    `json:"reason,omitzero"`
+	Away        bool                      `json:"away,omitzero" doc:"It owes a turn and cannot be reached. It keeps its seat until that is due."`
 	Price       int64                     `json:"price"`
 	Participant attestation.ParticipantID `json:"participant"`
 	Invite      corpus.InviteID           `json:"invite_id,omitzero"`
@@ -209,6 +210,7 @@ func (s *Requester) view(r *corpus.Round, projection room.Projection) View {
 			Ready: isReady(projection, seat.Participant), Settlement: seat.Deal.State(),
 			Assignment: seat.Assignment.ID, Role: seat.Assignment.Role, RoleStatus: seat.Assignment.Status,
 		}
+		p.Away = !r.Closed() && r.Awaited(seat) && s.link.Peer(seat.Node).Absent
 		if r.Policy.Room != "" && method.Chaired() {
 			p.Alias = r.Alias(seat.Participant)
 		}

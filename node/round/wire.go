@@ -17,7 +17,7 @@ import (
 // What the two sides of a round say to each other over the peer link.
 var (
 	queryRoute = link.Route[inquiry, bids]("corpus/query")
-	fetchRoute = link.Route[fetch, chunk]("corpus/content")
+	fetchRoute = link.Route[fetch, link.Bytes]("corpus/content")
 	liveRoute  = link.Route[unfinished, struct{}]("corpus/live")
 
 	// From the requester.
@@ -48,10 +48,13 @@ type bids struct {
 	Bids []attestation.Signed[corpus.Bid] `json:"bids" maxItems:"64"`
 }
 
+const maxInvitationFacts = 32
+
 type invitation struct {
 	Invite   attestation.Signed[corpus.Invite] `json:"invite"`
 	Panel    []attestation.ParticipantID       `json:"panel" minItems:"1" maxItems:"16" uniqueItems:"true"`
 	Terminal *corpus.Terminal                  `json:"terminal,omitzero"`
+	Facts    []attestation.Signed[room.Record] `json:"facts,omitzero" maxItems:"32"` // the room's, which saves asking for them
 }
 
 type calling struct {

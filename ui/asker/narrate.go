@@ -105,6 +105,9 @@ func (n *Narrator) Turns(v round.View) (events []Event) {
 		}
 	}
 	for _, seat := range v.Panel {
+		if seat.Away && n.news("away", seat.Name, seat.Turns) {
+			events = append(events, Event{Step, "waiting", seat.Name + " cannot be reached, and keeps its seat until its turn is due"})
+		}
 		if seat.Reason != "" && seat.Outcome != corpus.OutcomeSpare && n.news("out", seat.Name) {
 			events = append(events, Event{Kind: Dropout, Text: fmt.Sprintf("%s dropped out (%s): %s", seat.Name, seat.Outcome, text.Line(seat.Reason, MaxReason))})
 		}

@@ -92,6 +92,7 @@ function standing(round, bid) {
   const offered = bid.own ? "Your own" : `Bid: ${price(bid.price)}`;
   if (seat?.outcome === "spare") return { words: "Not needed", note: seat.reason ?? "" };
   if (seat?.reason) return { words: `Dropped out: ${seat.outcome}`, tone: "bad", note: seat.reason };
+  if (seat?.away) return { words: "Out of reach", note: "It keeps its seat until its turn is due." };
   if (seat) return { words: "On the panel", tone: "good", note: seat.spent.calls ? `${offered}; ${spent(seat.spent)}` : offered };
   // While bids are open, a candidate that failed may yet be tried again.
   if (bid.reason && round.state !== "bidding") return { words: "Skipped", note: bid.reason };
