@@ -110,7 +110,7 @@ func worthRetrying(err error) bool {
 func absent(err error) bool { return errors.Is(err, mesh.ErrAbsent) || errors.Is(err, mesh.ErrNoRelay) }
 
 func silent(err error) bool {
-	_, idle := errors.AsType[*quic.idleTimeoutError](err)
+	_, idle := errors.AsType[*quic.IdleTimeoutError](err)
 	_, handshake := errors.AsType[*quic.HandshakeTimeoutError](err)
 	return idle || handshake
 }
