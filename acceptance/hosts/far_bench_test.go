@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -110,7 +111,7 @@ func BenchmarkFarIdle(b *testing.B) {
 	began := time.Now()
 	c.hub.moot("room", "say", "room0", "Anyone there?")
 	testkit.Eventually(b, "the message", func() bool {
-		return regexp.MustCompile("Anyone").MatchString(c.asker.moot("room", "log", "room0").Stdout)
+		return strings.Contains(c.asker.moot("room", "log", "room0").Stdout, "Anyone")
 	})
 	b.ReportMetric(time.Since(began).Seconds(), "s-to-wake")
 }

@@ -52,6 +52,7 @@ func (c crowd) slow(l line) {
 func (c crowd) counting() crowd {
 	for _, h := range c.panel {
 		h.offer("wc -c")
+		h.moot("agent", "set", "sage", "--tokens-per-day", "100000000", "--tokens-per-round", "100000000", "--tokens-per-peer", "100000000")
 	}
 	return c
 }

@@ -19,14 +19,14 @@ const (
 
 // stir notes that the room is in use on this node.
 func (s *session) stir() {
-	if s.idle.Swap(0) >= s.service.restAfter {
+	if s.idle.Swap(0) >= restAfter {
 		s.poke.Raise()
 	}
 }
 
 // needed reports whether this node has used the room lately, or listens to a feed in it.
 func (s *session) needed() bool {
-	return s.idle.Load() < s.service.restAfter || s.service.tapped(s.room)
+	return s.idle.Load() < restAfter || s.service.tapped(s.room)
 }
 
 func (l *leader) pace() time.Duration {

@@ -37,8 +37,6 @@ type Service struct {
 	started chan struct{} // closed once Run has resumed the open rooms
 	tasks   sync.WaitGroup
 
-	restAfter int64 // the constant, but in tests
-
 	mu       sync.Mutex
 	running  context.Context // nil before and after Run; tasks are added only while it is set
 	roles    map[attestation.RoomID]role
@@ -59,8 +57,6 @@ func New(opts Options) *Service {
 		roles:    map[attestation.RoomID]role{},
 		joining:  map[attestation.RoomID]int{},
 		handlers: map[string]Handler{},
-
-		restAfter: restAfter,
 	}
 	link.Handle(opts.Link, syncRoute, counting(s, s.serveSync))
 	link.Handle(opts.Link, pushRoute, counting(s, s.servePush))

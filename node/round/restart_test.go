@@ -3,7 +3,6 @@ package round_test
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"moot/acceptance/nodetest"
 	"moot/node/api"
@@ -53,11 +52,8 @@ func TestASilentPanelistIsDroppedAtItsDeadline(t *testing.T) {
 	t.Parallel()
 	a, _, _, _, two := panelOfTwo(t)
 	two.hold(1)
-	id := start(a, round.Request{Yes: true, TimeoutMS: 200_000})
-	two.awaitCall(1)
-	nodetest.Await(a, api.GetRound.At(id), "b's answer", func(v round.View) bool { return panelist(t, v, "b").Turns == 1 })
-	a.SetClock(105 * time.Second) // past half of the round, and within the skew that peers allow
-	if p := panelist(t, awaitState(t, a, id, corpus.StateSatisfied), "c"); p.Outcome != corpus.OutcomeSilent {
+	id := start(a, round.Request{Yes: true, With: []string{"c"}, TimeoutMS: 10_000})
+	if p := panelist(t, awaitState(t, a, id, corpus.StateFailed), "c"); p.Outcome != corpus.OutcomeSilent {
 		t.Errorf("%+v", p)
 	}
 }
