@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo dist docs test test-console console-types test-dist test-race test-hardening test-harnesses test-hosts test-servers quality simulate simulate-guards chaos soak fuzz fixture bench lint
+.PHONY: build demo dist docs test test-console console-types test-dist test-race test-hardening test-harnesses test-hosts test-servers quality simulate simulate-guards chaos soak fuzz fixture bench bench-far lint
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
@@ -68,9 +68,13 @@ chaos: build
 soak: build
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -tags soak -count=1 -timeout 0 -v -run TestSoak ./acceptance
 
-# Needs Linux, root, iproute2, nftables, nginx and node.
+# Needs Linux, root, TUN devices, iproute2, nftables, nginx and node.
 test-hosts: build
-	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -tags hosts -count=1 -parallel 4 -v ./acceptance/hosts
+	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -tags hosts -count=1 -parallel 6 -v ./acceptance/hosts
+
+# Needs the same, and a quiet machine.
+bench-far: build
+	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -tags hosts -run '^$$' -bench $(or $(BENCH),Far) -benchtime 1x ./acceptance/hosts
 
 PYTHON_ENV := .tools/python/requirements.txt
 $(PYTHON_ENV): acceptance/harnesses/requirements.txt

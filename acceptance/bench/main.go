@@ -40,7 +40,7 @@ func main() {
 	flag.StringVar(&o.scenario, "scenario", "", "only this scenario: talk, stream, paced or idle")
 	flag.StringVar(&o.server, "server", "", "only this server: moot, nats or floor")
 	flag.IntVar(&o.runs, "runs", 3, "runs behind each median")
-	flag.DurationVar(&o.duration, "time", 3*time.Second, "how long each run measures")
+	flag.DurationVar(&o.duration, "time", 0, "how long each run measures, if not the scenario's own time")
 	flag.StringVar(&o.moot, "moot", "bin/moot", "moot's binary")
 	flag.StringVar(&o.nats, "nats", ".tools/nats-server", "nats-server's binary")
 	flag.StringVar(&o.profile, "profile", "", "run package relay in place of the binary, and write the last run's CPU profile to `FILE`")
@@ -65,7 +65,7 @@ func (o options) dispatch(ctx context.Context, args []string) error {
 		return serveProfiled(ctx, args[1], args[2])
 	case len(args) > 0:
 		return fmt.Errorf("unexpected argument %q; see -help", args[0])
-	case o.runs < 1 || o.duration < pace:
+	case o.runs < 1 || o.duration != 0 && o.duration < pace:
 		return fmt.Errorf("-runs must be at least 1, and -time at least %s", pace)
 	case o.core < 0:
 		return pin()

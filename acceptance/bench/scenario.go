@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -24,15 +25,18 @@ type scenario struct {
 	rooms, members int
 	bodyBytes      int
 	window         int // frames sent in one write; a room has one window in flight
+	duration       time.Duration
 	drive          func(*load, time.Duration) error
 	figure         func(result) float64
 }
 
 var scenarios = []scenario{
-	{name: "talk", rooms: 200, members: 5, bodyBytes: 1024, window: 1, drive: flatOut, figure: perCPU},
-	{name: "stream", rooms: 10, members: 100, bodyBytes: 256, window: 32, drive: flatOut, figure: perCPU},
-	{name: "paced", rooms: 200, members: 5, bodyBytes: 1024, window: 1, drive: paced, figure: p99},
-	{name: "idle", rooms: 1000, members: 5, drive: idle, figure: rss},
+	{name: "talk", rooms: 200, members: 5, bodyBytes: 1024, window: 1, duration: 3 * time.Second, drive: flatOut, figure: perCPU},
+	{name: "stream", rooms: 10, members: 100, bodyBytes: 256, window: 32, duration: 3 * time.Second, drive: flatOut, figure: perCPU},
+	// A short run's p99 depends on whether a collection falls in it.
+	{name: "paced", rooms: 200, members: 5, bodyBytes: 1024, window: 1, duration: 20 * time.Second, drive: paced, figure: p99},
+	// Go collects garbage at least every two minutes, and then gives memory back.
+	{name: "idle", rooms: 1000, members: 5, bodyBytes: 64, window: 1, duration: 3 * time.Minute, drive: murmur, figure: rss},
 }
 
 // run measures one scenario on a fresh server.
@@ -59,7 +63,7 @@ func (o options) run(ctx context.Context, s server, scenario scenario, cast *cas
 	if err != nil {
 		return r, err
 	}
-	if err := scenario.drive(l, o.duration); err != nil {
+	if err := scenario.drive(l, cmp.Or(o.duration, scenario.duration)); err != nil {
 		return r, err
 	}
 	after, err := p.cpuTime()
@@ -119,6 +123,24 @@ func paced(l *load, d time.Duration) error {
 		}
 	}
 	return l.drain()
+}
+
+// murmur has each room send a frame now and then, which keeps its members'
+// connections open. Their latencies are not what it measures.
+func murmur(l *load, d time.Duration) error {
+	const every = 8 * time.Second
+	defer l.takeLatencies()
+	for ; d > 0; d -= every {
+		for _, r := range l.rooms {
+			if err := l.begin(r); err != nil {
+				return err
+			}
+		}
+		if err := cmp.Or(l.drain(), idle(l, min(d, every))); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // idle lets the time pass, unless a connection fails.

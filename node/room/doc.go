@@ -17,7 +17,7 @@
 //
 //	message                         ->  judged once per ref, by a Hear handler
 //	                                <-  verdict; members hear what was accepted
-//	                                <-  heartbeat, each second
+//	                                <-  heartbeat, each second, unless the room rests
 //
 // A follower that misses anything, be it a fact, a key, a message or the
 // heartbeats, has one remedy: it syncs.
