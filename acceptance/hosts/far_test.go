@@ -135,12 +135,13 @@ func TestAPanelistThatReturnsIsHeardAndThenLetGo(t *testing.T) {
 	called, done := bo.gated()
 	finish := c.asker.ask(question, c.panel)
 	called()
-	open := bo.closeLid()
+	open, outage := bo.closeLid(), time.After(20*time.Second)
 	done()
 	eventually(t, "the round to show that bo is away", func() bool {
 		id := strings.Fields(strings.Split(c.asker.moot("round", "list").Stdout, "\n")[1])[0]
 		return strings.Contains(c.asker.moot("round", "show", id, "--json").Stdout, `"away":`)
 	})
+	<-outage
 	open()
 	finish()
 	eventually(t, "the round's connections to close", func() bool {

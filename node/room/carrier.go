@@ -10,6 +10,8 @@ import (
 	"moot/relay"
 )
 
+var errOffRelay = ErrNoRelay.Because("this node is not connected to the room's relay")
+
 // A carrier is a session's channel on the relay of one epoch.
 type carrier struct {
 	url     relay.URL
@@ -34,7 +36,7 @@ func (c *carrier) ended() <-chan struct{} {
 func (s *session) enter(ctx context.Context, url relay.URL, request relay.JoinRequest) (*carrier, error) {
 	conn := s.service.opts.Relays.Conn(url)
 	if conn == nil {
-		return nil, ErrNoRelay.Because("this node is not connected to the room's relay")
+		return nil, errOffRelay
 	}
 	if err := s.entries.Wait(ctx); err != nil {
 		return nil, err

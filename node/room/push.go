@@ -108,7 +108,8 @@ func (l *leader) push(ctx context.Context, p *peer) {
 			if err == nil && (u.Nudge || len(u.Facts) > 0 || u.Key != nil && u.Key.ID != key) {
 				err = l.call(ctx, p.node, u)
 			}
-			if err == nil || refusal.Final(err) {
+			// A refusal of this node itself, for its passport or clock, can be put right.
+			if err == nil || refusal.Final(err) && refusal.From(refusal.Room, err).Layer == refusal.Room {
 				l.told(p, next, u)
 				p.nudged = nudges
 				if err = nil; u.More && len(u.Facts) > 0 { // a room that was forgotten has none left to tell

@@ -1,6 +1,7 @@
 package room
 
 import (
+	"errors"
 	"slices"
 	"time"
 )
@@ -51,7 +52,8 @@ func (f *follower) pace() time.Duration {
 func (l *leader) settleRest() {
 	needed := l.needed() || slices.ContainsFunc(l.reports(), func(r report) bool { return r.Needed })
 	l.mu.Lock()
-	rest := !needed && l.view.Expires.IsZero() // a round is over soon, and its next turn is awaited
+	// A round's next turn is always awaited. A silent relay must go on showing.
+	rest := !needed && l.view.Expires.IsZero() && !errors.Is(l.trouble, ErrSilent)
 	same := rest == l.resting
 	if !same {
 		l.resting, l.nudges = rest, l.nudges+1
@@ -61,6 +63,7 @@ func (l *leader) settleRest() {
 		return
 	}
 	if l.quiet = 0; !rest {
+		l.idle.Store(0) // or a member could have it wake and rest without pause
 		l.heartbeat()
 	}
 	l.announce()
@@ -70,13 +73,15 @@ func (l *leader) settleRest() {
 func (f *follower) rests() bool {
 	needed, conns := f.needed(), f.service.opts.Relays.Conns()
 	f.mu.Lock()
-	resting := f.resting
+	resting, url := f.resting, f.view.Relay
 	// A node that is back on the network need not wait for the authority's next try.
 	if resting && !slices.Equal(conns, f.conns) || needed != f.reportedNeed && f.view.Expires.IsZero() {
 		f.stale.Raise()
 	}
 	f.mu.Unlock()
-	if f.conns = conns; resting {
+	if f.conns = conns; resting && f.service.opts.Relays.Conn(url) == nil {
+		f.hangUp(errOffRelay)
+	} else if resting {
 		f.hangUp(nil)
 	}
 	return resting

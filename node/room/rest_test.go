@@ -8,12 +8,11 @@ import (
 	"moot/node/room/seal"
 )
 
-// hush makes every node take the room for long silent.
+// hush leaves every node one silent beat from rest.
 func (w *world) hush(room attestation.RoomID) {
 	for _, h := range w.hosts {
-		if r := h.rooms.role(room); r != nil {
-			r.core().idle.Store(restAfter)
-			r.core().poke.Raise()
+		if r := h.rooms.role(room); r != nil && r.core().idle.Load() < restAfter-1 {
+			r.core().idle.Store(restAfter - 1)
 		}
 	}
 }
@@ -71,17 +70,32 @@ func TestAFeedWakesItsRoom(t *testing.T) {
 	}
 }
 
-func TestSpeechShowsThatTheRelayWentSilentDuringARest(t *testing.T) {
-	t.Parallel()
+// blackhole returns a resting room whose relay has gone silent.
+func blackhole(t testing.TB) (*world, attestation.RoomID) {
 	w := newWorld(t, 1, "bob")
-	bob, hole := w.hosts["bob"], w.addSinkhole()
+	hole := w.addSinkhole()
 	room := w.gather(Spec{})
 	w.moveTo(room, hole.url)
-	w.rests(room, bob)
+	w.rests(room, w.hosts["bob"])
 	hole.shut.Store(true)
-	w.say(bob, room, "is anyone there?")
+	return w, room
+}
+
+func TestSpeechShowsThatTheRelayWentSilentDuringARest(t *testing.T) {
+	t.Parallel()
+	w, room := blackhole(t)
+	w.say(w.hosts["bob"], room, "is anyone there?")
 	w.allHear(room, "is anyone there?")
 	if url := w.ana.view(room).Relay; url != w.Relays[0].URL {
 		t.Errorf("the room is on %s", url)
+	}
+}
+
+func BenchmarkBlackholeAtRest(b *testing.B) {
+	for range b.N {
+		b.StopTimer()
+		w, room := blackhole(b)
+		b.StartTimer()
+		w.say(w.hosts["bob"], room, "is anyone there?")
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"moot/node/room/seal"
 )
 
-// Neither route is durable. Keys must not reach an outbox, and a member who
-// misses a push finds out from the heartbeats, or from their absence.
+// Neither route is durable. Keys must not reach an outbox, and a push is
+// repeated until it arrives or the authority restarts, which pushes anew.
 var (
 	syncRoute = link.Route[syncRequest, update]("room/sync")
 	pushRoute = link.Route[update, struct{}]("room/push")

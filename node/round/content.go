@@ -85,14 +85,24 @@ func (s *Requester) unsupplied(r *corpus.Round) []attestation.Digest {
 
 // content returns one of the requester's inputs. After a restart it comes from
 // whichever panelist still has it.
-func (s *Requester) content(ctx context.Context, r *corpus.Round, input corpus.Input) (content []byte, err error) {
+func (s *Requester) content(ctx context.Context, r *corpus.Round, input corpus.Input) ([]byte, error) {
+	if content, ok := s.held(r, input.Digest); ok {
+		return content, nil
+	}
+	err := s.drivers.alone(ctx, string(r.Query.ID), string(input.Digest), func(ctx context.Context) error { return s.getBack(ctx, r, input) })
+	if content, ok := s.held(r, input.Digest); ok {
+		return content, nil
+	}
+	return nil, cmp.Or(ctx.Err(), err, error(ErrContentLost))
+}
+
+func (s *Requester) getBack(ctx context.Context, r *corpus.Round, input corpus.Input) error {
 	var hopeful bool
-	err = wake.Retry{
+	err := wake.Retry{
 		Hub: s.db.Hub, First: 20 * time.Millisecond, Limit: time.Second, Topics: []wake.Topic{memoryTopic(r.Query.ID)},
 		GiveUp: func(error, time.Duration) bool { return !hopeful || s.drivers.age() > recoveryWait },
-	}.Run(ctx, func() (err error) {
-		var ok bool
-		if content, ok = s.held(r, input.Digest); ok {
+	}.Run(ctx, func() error {
+		if _, ok := s.held(r, input.Digest); ok {
 			return nil
 		}
 		hopeful = input.Kind == corpus.InputAttachment
@@ -100,18 +110,15 @@ func (s *Requester) content(ctx context.Context, r *corpus.Round, input corpus.I
 			if seat.Node == s.self {
 				continue
 			}
-			err = s.download(ctx, seat.Node, r.Query.ID, []corpus.Input{input}, false)
-			if content, ok = s.held(r, input.Digest); ok {
+			err := s.download(ctx, seat.Node, r.Query.ID, []corpus.Input{input}, false)
+			if err == nil {
 				return nil
 			}
 			hopeful = hopeful || !refusal.Final(err)
 		}
 		return ErrContentLost.Because("%s was held in memory only, and no node has it any more", input.Label)
 	})
-	if err != nil {
-		return nil, cmp.Or(ctx.Err(), err)
-	}
-	return content, nil
+	return cmp.Or(ctx.Err(), err)
 }
 
 // gather fetches the inputs that a panelist's node lacks. A turn may be lost.

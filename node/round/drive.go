@@ -17,11 +17,11 @@ const (
 
 // drive takes steps until one says Stop. A step that fails for now is tried
 // again; one that is refused for good goes to giveUp.
-func (s *common) drive(ctx context.Context, what string, topics []wake.Topic, next func() (Step, error), do func(Step) error, giveUp func(Step, error) error) {
+func (s *common) drive(ctx context.Context, what string, topics func() []wake.Topic, next func() (Step, error), do func(Step) error, giveUp func(Step, error) error) {
 	retry := wake.Retry{What: what, Hub: s.db.Hub, First: 35 * time.Millisecond, Limit: heartbeat}
 	for stop := false; !stop && ctx.Err() == nil; {
 		_ = retry.Run(ctx, func() error { // it fails only when ctx ends
-			changed, unsubscribe := s.db.Hub.Subscribe(topics...)
+			changed, unsubscribe := s.db.Hub.Subscribe(topics()...)
 			defer unsubscribe()
 			step, err := next()
 			switch {

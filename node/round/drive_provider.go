@@ -29,7 +29,7 @@ func (s *Provider) driveEngagement(key engagementKey, requester attestation.Node
 		ctx, cancel := context.WithCancel(ctx)
 		defer d.aside.Wait()
 		defer cancel()
-		topics := []wake.Topic{engagements.Row(key)}
+		topics := func() []wake.Topic { return []wake.Topic{engagements.Row(key)} }
 		s.drive(ctx, "take part in round "+string(key.query()), topics, d.next, func(step Step) error { return d.do(ctx, step) }, d.giveUp)
 	})
 }

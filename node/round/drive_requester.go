@@ -8,7 +8,9 @@ import (
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/internal/wake"
 	"moot/node/corpus"
+	"moot/node/room"
 	"moot/seeddir"
 )
 
@@ -20,6 +22,7 @@ type roundDriver struct {
 
 	away          map[attestation.NodeID]bool
 	woke, offline time.Time
+	deaf          time.Duration
 	listening     time.Time // when the last step began, if it waited for a turn
 }
 
@@ -29,8 +32,16 @@ const asleepAfter = 3 * heartbeat
 func (s *Requester) driveRound(id corpus.QueryID) {
 	s.drivers.spawn(string(id), s.memory.hold(id, s.self), func(ctx context.Context) {
 		d := &roundDriver{Requester: s, id: id, away: map[attestation.NodeID]bool{}, woke: s.o.Now().Add(-s.drivers.age())}
-		s.drive(ctx, "drive round "+string(id), append(Topics(id), seeddir.RevocationTopic), d.next, func(step Step) error { return d.do(ctx, step) }, d.giveUp)
+		s.drive(ctx, "drive round "+string(id), d.topics, d.next, func(step Step) error { return d.do(ctx, step) }, d.giveUp)
 	})
+}
+
+func (d *roundDriver) topics() []wake.Topic {
+	topics := append(Topics(d.id), seeddir.RevocationTopic)
+	if d.round != nil && !d.round.Answer.IsZero() { // only then is a panelist's being ready waited for
+		topics = append(topics, room.Topic(d.round.Policy.Room))
+	}
+	return topics
 }
 
 func (d *roundDriver) next() (Step, error) {
@@ -38,7 +49,7 @@ func (d *roundDriver) next() (Step, error) {
 	d.notice(now)
 	f := Facts{
 		Ready: map[attestation.ParticipantID]bool{}, Revoked: map[attestation.NodeID]bool{},
-		Away: d.away, Self: d.self, Woke: d.woke, Offline: d.offline,
+		Away: d.away, Self: d.self, Woke: d.woke, Offline: d.offline, Deaf: d.deaf,
 	}
 	err := d.db.View(func(tx *store.Tx) (err error) {
 		if f.Round, err = loadRound(tx, d.id); err != nil {
@@ -56,7 +67,7 @@ func (d *roundDriver) next() (Step, error) {
 	if err != nil {
 		return Step{}, err
 	}
-	d.round = f.Round
+	d.round, f.Uncarried = f.Round, !d.o.Rooms.Status(f.Round.Policy.Room).Live
 	// Once a panelist has spoken it has the attachments too, and gives them back on demand.
 	f.Supplied = len(d.unsupplied(f.Round)) == 0 || f.Round.Speakers() > 0
 	if !now.Before(f.Round.Query.Expires()) {
@@ -73,7 +84,9 @@ func (d *roundDriver) do(ctx context.Context, step Step) error {
 	switch step.Do {
 	case Wait:
 		for _, node := range step.Awaiting {
-			d.link.Check(node)
+			if d.online() {
+				d.link.Check(node)
+			}
 		}
 	case Dispatch:
 		return d.Dispatch(ctx, d.id)
@@ -86,6 +99,7 @@ func (d *roundDriver) do(ctx context.Context, step Step) error {
 	case GrantTerminal:
 		return d.GrantTerminal(ctx, d.id)
 	case Call:
+		d.deaf = 0
 		return d.update(d.id, d.callPanel)
 	case Drop:
 		return d.drop(step.Seat, step.Why)
@@ -137,10 +151,14 @@ func (d *roundDriver) notice(now time.Time) {
 	if d.listening.IsZero() {
 		return
 	}
-	if now.Sub(d.listening) > asleepAfter {
+	waited, online := now.Sub(d.listening), d.online()
+	if waited > asleepAfter {
 		d.woke = now
 	}
-	if len(d.o.Federation.Relays.Conns()) == 0 {
+	if waited > asleepAfter || !online && d.needsRelay(d.round) && now.Before(d.round.Query.Deadline) {
+		d.deaf += waited
+	}
+	if !online {
 		d.offline = now
 		return
 	}
@@ -151,3 +169,5 @@ func (d *roundDriver) notice(now time.Time) {
 		}
 	}
 }
+
+func (s *common) online() bool { return len(s.o.Federation.Relays.Conns()) > 0 }

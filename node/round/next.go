@@ -77,6 +77,9 @@ type Facts struct {
 	Self    attestation.NodeID
 	Woke    time.Time // when this node last started, or came out of sleep
 	Offline time.Time // when it was last seen without a relay
+	// Deaf is how long it has been either since the last call. Being offline counts up to the deadline.
+	Deaf      time.Duration
+	Uncarried bool // the room is on no relay that works
 }
 
 // Next returns the requester's next step.
@@ -173,7 +176,7 @@ func (f Facts) due(seat *corpus.Seat) time.Time {
 		_, wasAway := f.Away[seat.Node]
 		due = r.Patience(turn, wasAway)
 	}
-	deaf := f.Woke
+	due, deaf := due.Add(f.Deaf), f.Woke
 	if seat.Node != f.Self && f.Offline.After(deaf) {
 		deaf = f.Offline
 		if last := latest(r.Query.Deadline, f.Woke.Add(hearingGrace)); deaf.After(last) {
@@ -194,6 +197,8 @@ func (f Facts) late(seat *corpus.Seat, now time.Time) corpus.Absence {
 	switch turn := f.Round.Pending(seat); {
 	case seat.Node != f.Self && f.Offline.Equal(now):
 		why = corpus.Absence{Outcome: corpus.OutcomeAway, Reason: "the asker's node was offline, and could not hear it"}
+	case seat.Node != f.Self && f.Uncarried:
+		why = corpus.Absence{Outcome: corpus.OutcomeAway, Reason: "no relay carried the round's room, so it could not be heard"}
 	case f.Away[seat.Node]:
 		why = corpus.Absence{Outcome: corpus.OutcomeAway, Reason: "its node could not be reached"}
 	case turn != nil && turn.Overlay.Status == corpus.Accepted && now.Before(turn.Overlay.Expires):

@@ -21,6 +21,7 @@ func TestWhenAPanelistsTimeIsUp(t *testing.T) {
 		"as the call says":                  {Facts{Woke: at(-5)}, 60},
 		"its own absence takes no time off": {Facts{Away: map[attestation.NodeID]bool{"bo": true}}, 60},
 		"we slept past the due time":        {Facts{Woke: at(75)}, 105},
+		"and slept from the start":          {Facts{Woke: at(75), Deaf: 70 * time.Second}, 130},
 		"and then looked for the network":   {Facts{Woke: at(900), Offline: at(910)}, 940},
 		"we were offline, but long before":  {Facts{Offline: at(10)}, 60},
 		"we are offline still":              {Facts{Offline: at(100)}, 130},

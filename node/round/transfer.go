@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"moot/attestation"
+	"moot/internal/refusal"
 	"moot/internal/wake"
 	"moot/link"
 	"moot/node/corpus"
@@ -62,14 +63,20 @@ func (s *common) download(ctx context.Context, from attestation.NodeID, query co
 	chunks, flow := cut(inputs), flow{changed: wake.NewSignal()}
 	received := make([][]byte, len(chunks))
 	retry := wake.Retry{First: 100 * time.Millisecond, Limit: heartbeat, GiveUp: func(err error, _ time.Duration) bool {
-		return !patient || !link.Unanswered(err)
+		return !patient || refusal.Final(err)
 	}}
+	wait := recoveryWait
+	if patient {
+		wait = corpus.MaxDuration // so the link's own limit holds
+	}
 	calls, calling := errgroup.WithContext(ctx)
 	for i := 0; i < len(chunks) && flow.admit(calling); i++ {
 		calls.Go(func() error {
 			defer flow.arrived()
 			return retry.Run(calling, func() error {
-				packed, err := link.Call(calling, s.link, from, fetchRoute, fetch{query, chunks[i]})
+				ctx, cancel := context.WithTimeout(calling, wait)
+				defer cancel()
+				packed, err := link.Call(ctx, s.link, from, fetchRoute, fetch{query, chunks[i]})
 				if err == nil {
 					// What is cut short or damaged fails its digest.
 					received[i], _ = io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(packed)), chunkBytes))

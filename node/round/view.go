@@ -210,7 +210,7 @@ func (s *Requester) view(r *corpus.Round, projection room.Projection) View {
 			Ready: isReady(projection, seat.Participant), Settlement: seat.Deal.State(),
 			Assignment: seat.Assignment.ID, Role: seat.Assignment.Role, RoleStatus: seat.Assignment.Status,
 		}
-		p.Away = !r.Closed() && r.Awaited(seat) && s.link.Peer(seat.Node).Absent
+		p.Away = !r.Closed() && r.Awaited(seat) && s.link.Peer(seat.Node).Absent && s.online()
 		if r.Policy.Room != "" && method.Chaired() {
 			p.Alias = r.Alias(seat.Participant)
 		}

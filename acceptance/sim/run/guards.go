@@ -22,8 +22,8 @@ var guards = []guard{
 		"if rs.reads(from) {", "if true {"}},
 	{"ledgers-agree", "a letter's idempotency key is forgotten", edit{"node/mail/mailbox/send.go",
 		`if l.Key == "" {`, "if true {"}},
-	{"ledgers-agree", "receipts do not outlast a partition", edit{"node/round/wire.go",
-		"link.Post{Lane: string(q.ID)})", "link.Post{Lane: string(q.ID), Expires: q.Created.Add(1e9)})"}},
+	{"ledgers-agree", "receipts do not outlast a partition", edit{"node/round/provider.go",
+		`+ " receipt"})`, `+ " receipt", Expires: e.Query.Created.Add(1e9)})`}},
 	{"finishes", "a node that restarts leaves its outbox waiting", edit{"link/outbox.go",
 		"o.eachLane(o.startSender)", ""}},
 }
