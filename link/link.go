@@ -90,7 +90,7 @@ type Options struct {
 	Relays *relay.Pool
 	// UDP is a bound socket for direct paths, if the node listens. Run closes it.
 	UDP net.PacketConn
-	// DialUDP lets the link open a socket when it has a peer's address to probe.
+	// DialUDP lets the link open sockets of its own for direct paths.
 	DialUDP bool
 	// Addresses are the HOST:PORT at which peers may find UDP, besides its own.
 	Addresses []string
@@ -105,6 +105,9 @@ type Options struct {
 	// Admit is asked about every request and fact but our own, before its body
 	// is read. Without it, every peer is refused.
 	Admit func(peer attestation.NodeID, shown attestation.Credential, route string) error
+	// Member says whether a peer that we called may be offered our addresses.
+	// Without it, they go only to peers that ask and are admitted.
+	Member func(peer attestation.NodeID) bool
 }
 
 // A Link is a node's end of all its peer connections.
@@ -132,6 +135,9 @@ func New(opts Options) (*Link, error) {
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	if opts.Now == nil {
 		opts.Now = attestation.SystemClock
+	}
+	if opts.Member == nil {
+		opts.Member = func(attestation.NodeID) bool { return false }
 	}
 	l := &Link{
 		opts: opts, self: opts.Key.Node(), carrier: opts.Carrier, peers: &peerTable{known: map[attestation.NodeID]peer{}}, shares: newShares(),

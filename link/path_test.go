@@ -1,9 +1,11 @@
 package link_test
 
 import (
+	"sync/atomic"
 	"testing"
 
 	"moot/acceptance/testkit"
+	"moot/attestation"
 	"moot/link"
 )
 
@@ -84,6 +86,31 @@ func TestPingReportsASettledPath(t *testing.T) {
 			bob.awaitPath(ana, c.want)
 		})
 	}
+}
+
+// That a peer admits us does not make it a member: a revoked node can still answer.
+func TestOnlyAMemberIsOfferedOurAddresses(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1)
+	ana, bob := w.node(), w.node()
+	var member atomic.Bool
+	ana.opts.UDP, bob.opts.UDP = w.socket(), w.socket()
+	ana.opts.Member = func(attestation.NodeID) bool { return member.Load() }
+	var cards atomic.Int64
+	admit := bob.opts.Admit
+	bob.opts.Admit = func(peer attestation.NodeID, shown attestation.Credential, route string) error {
+		if route == "link/paths" {
+			cards.Add(1)
+		}
+		return admit(peer, shown, route)
+	}
+	pong, err := ana.start().Ping(w.ctx, bob.start().id)
+	if testkit.Must(t, err); pong.Path != link.PathRelay || cards.Load() > 0 {
+		t.Fatalf("the path is %s, after %d cards", pong.Path, cards.Load())
+	}
+	member.Store(true)
+	testkit.Must(t, ana.call(bob))
+	ana.awaitPath(bob, link.PathDirect)
 }
 
 func directPair(w *world) (ana, bob *node, socket *firewalled) {

@@ -14,11 +14,8 @@ const (
 	pathsRoute Route[mesh.Card, mesh.Card] = "link/paths"
 )
 
-const (
-	introductionTimeout = 5 * time.Second
-	// checkTimeout is long enough for a bad link, on which a ping waits behind data.
-	checkTimeout = 10 * time.Second
-)
+// checkTimeout is long enough for a bad link, on which a ping waits behind data.
+const checkTimeout = 10 * time.Second
 
 type pingReply struct {
 	Time time.Time `json:"time"`
@@ -74,27 +71,27 @@ func (l *Link) Check(to attestation.NodeID) {
 	}
 }
 
-// introduce swaps UDP addresses with a peer, once for each new connection and
-// off the path of the request that made it.
+// introduce swaps UDP addresses with a member when that is due, off the path of
+// the request that came before it.
 func (l *Link) introduce(to attestation.NodeID) {
-	if l.mesh == nil || !l.mesh.BeginIntroduction(to) {
+	if l.mesh == nil || !l.mesh.IntroductionDue(to) || !l.opts.Member(to) || !l.mesh.BeginIntroduction(to) {
 		return
 	}
 	l.spawn(func(ctx context.Context) {
 		defer l.mesh.EndIntroduction(to)
-		ctx, cancel := context.WithTimeout(ctx, introductionTimeout)
+		ctx, cancel := context.WithTimeout(ctx, mesh.IntroductionTimeout)
 		defer cancel()
 		theirs, err := Call(ctx, l, to, pathsRoute, l.mesh.Card(ctx, to))
 		if err != nil {
 			l.opts.Log.Debug("no addresses from peer", "peer", to, "err", err)
 			return
 		}
-		l.mesh.Learn(to, theirs)
+		l.mesh.Learn(to, theirs, false)
 	})
 }
 
 func (l *Link) answerIntroduction(ctx context.Context, from attestation.NodeID, theirs mesh.Card) (mesh.Card, error) {
 	ours := l.mesh.Card(ctx, from)
-	l.mesh.Learn(from, theirs)
+	l.mesh.Learn(from, theirs, true)
 	return ours, nil
 }

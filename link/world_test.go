@@ -167,6 +167,7 @@ func (w *world) node() *node {
 		opts: link.Options{
 			Key: key, Version: "1.2.3 (test)",
 			Credential: func() attestation.Credential { return credential },
+			Member:     func(attestation.NodeID) bool { return true },
 			Admit: func(peer attestation.NodeID, shown attestation.Credential, _ string) error {
 				_, err := shown.Admit(w.root.Participant(), peer, time.Now())
 				return err

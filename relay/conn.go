@@ -24,6 +24,7 @@ type Conn struct {
 	socket socket
 	pool   *Pool
 	url    URL
+	origin Origin
 	done   chan struct{}
 	clock  reading       // the relay's, from the handshake
 	heard  atomic.Uint64 // counts messages, as a sign of life

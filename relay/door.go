@@ -65,15 +65,18 @@ func sourceOf(conn net.Conn) netip.Prefix {
 	return sourceAt(tcp.AddrPort().Addr())
 }
 
-// clientOf believes X-Forwarded-For only from a proxy on this machine, and only
-// its last entry: the client wrote the others.
+// clientOf believes X-Forwarded-For only from a proxy on this machine.
 func clientOf(r *http.Request) netip.Prefix {
 	remote, _ := netip.ParseAddrPort(r.RemoteAddr) // net/http wrote it
-	if remote.Addr().Unmap().IsLoopback() {
-		hops := strings.Join(r.Header.Values("X-Forwarded-For"), ",")
-		if ip, err := netip.ParseAddr(strings.TrimSpace(hops[strings.LastIndexByte(hops, ',')+1:])); err == nil {
-			return sourceAt(ip)
-		}
+	if ip, ok := forwardedFor(r); ok && remote.Addr().Unmap().IsLoopback() {
+		return sourceAt(ip)
 	}
 	return sourceAt(remote.Addr())
+}
+
+// forwardedFor returns the last entry of X-Forwarded-For: the client wrote the others.
+func forwardedFor(r *http.Request) (netip.Addr, bool) {
+	hops := strings.Join(r.Header.Values("X-Forwarded-For"), ",")
+	ip, err := netip.ParseAddr(strings.TrimSpace(hops[strings.LastIndexByte(hops, ',')+1:]))
+	return ip, err == nil
 }

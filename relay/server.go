@@ -228,7 +228,7 @@ func (s *Server) upgrade(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, ErrTooOften.Error(), http.StatusTooManyRequests)
 		return
 	}
-	ws, err := upgrader.Upgrade(w, r, nil)
+	ws, err := upgrader.Upgrade(w, r, observe(r))
 	if err != nil {
 		return // Upgrade has answered
 	}

@@ -67,6 +67,7 @@ type host struct {
 	dir       string
 	env       []string // for every command on it
 	router    *host    // nil unless it is behind one
+	address   string   // a router's public one
 }
 
 func newNetwork(t testing.TB) *network {
@@ -126,14 +127,22 @@ func (n *network) laptop(name string) *host {
 }
 
 func (n *network) behindNAT(name, public string) *host {
-	h := newHost(n.t, name)
-	h.router = n.server(name+"-router", public)
-	h.router.sh(`ip link add lan up type veth peer name eth0 netns %s
+	router := n.server(name+"-router", public)
+	router.address = public
+	router.sh(`ip link add lan up type bridge
 		ip address add 192.168.1.1/24 dev lan
 		echo 1 >/proc/sys/net/ipv4/ip_forward
-		nft '%s'`, h.namespace, routerRules)
-	h.sh("ip address add %s/24 dev eth0; ip link set eth0 up; ip route add default via 192.168.1.1", lanAddress)
-	return h
+		nft '%s'`, routerRules)
+	return router.plug(name, lanAddress)
+}
+
+// plug returns a new host on a router's LAN.
+func (h *host) plug(name, address string) *host {
+	plugged := newHost(h.t, name)
+	plugged.router = h
+	h.sh("ip link add to-%s master lan up type veth peer name eth0 netns %s", name, plugged.namespace)
+	plugged.sh("ip address add %s/24 dev eth0; ip link set eth0 up; ip route add default via 192.168.1.1", address)
+	return plugged
 }
 
 // forward has the router pass a port on from outside. Like many, it does not do so from inside.
@@ -154,7 +163,7 @@ func (h *host) unblock() { h.router.sh("nft flush chain inet router blocked") }
 
 var packets = regexp.MustCompile(`packets (\d+)`)
 
-// probes counts the datagrams for the server that blockUDP has dropped.
+// probes reads the router's counter, such as of the datagrams for the server that blockUDP has dropped.
 func (h *host) probes() int {
 	count, err := strconv.Atoi(packets.FindStringSubmatch(h.router.sh("nft list counter inet router probes"))[1])
 	testkit.Must(h.t, err)

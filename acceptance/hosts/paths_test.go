@@ -76,22 +76,6 @@ func TestARoundOutlivesItsDirectPath(t *testing.T) {
 	wantQuiet(hub, ana, bo)
 }
 
-// The guide says that they do not go direct. Listening does not change that.
-func TestTwoNATsMeetAtTheRelay(t *testing.T) {
-	n := newNetwork(t)
-	hub := n.server("hub", mootAddress).up("--listen", "0.0.0.0:4433")
-	ana, bo := n.laptop("ana").up("--listen", "0.0.0.0:4433"), n.laptop("bo").up("--listen", "0.0.0.0:4434")
-	hub.admit(ana, bo)
-	ana.awaitPath(hub, link.PathDirect)
-	bo.awaitPath(hub, link.PathDirect)
-	bo.offer("echo The first.")
-	ana.ask(question, []*host{bo})()
-	if paths := ana.paths(bo); paths != [2]link.Path{link.PathRelay, link.PathRelay} {
-		t.Errorf("the paths are %v", paths)
-	}
-	wantQuiet(hub, ana, bo)
-}
-
 // A cloud machine, or one at home: its public address is on none of its interfaces.
 func TestAServerBehindAForwardedPort(t *testing.T) {
 	n := newNetwork(t)

@@ -8,30 +8,102 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"golang.org/x/net/ipv4"
+
+	"moot/relay"
 )
 
 const (
 	maxCandidates = 8
+	maxMapped     = 4
+	openerTTL     = 2 // passes one router, and expires at the next
 	lookupTimeout = time.Second
 	socketBuffer  = 2 << 20 // bytes; the system may grant less
 )
 
-// sockets are those opened only to probe from, by the address they bind.
+// sockets are those that the Conn has opened itself, by the address they bind.
 type sockets struct {
 	mu     sync.Mutex
 	closed bool
 	open   map[string]net.PacketConn
+
+	ttl sync.RWMutex // held for writing while any socket's TTL is lowered
 }
 
-// ownAddresses lists where our socket may be found. Names are resolved here, so
-// that no peer can make us look one up.
-func (c *Conn) ownAddresses(ctx context.Context) []string {
+func (s *sockets) write(w way, p []byte) {
+	s.ttl.RLock()
+	defer s.ttl.RUnlock()
+	_, _ = w.socket.WriteTo(p, net.UDPAddrFromAddrPort(w.addr))
+}
+
+// writeOpener sends one meaningless byte through our own NAT and no further.
+// It sends nothing where the TTL cannot be set.
+func (s *sockets) writeOpener(w way) {
+	udp, ok := w.socket.(*net.UDPConn)
+	if !ok {
+		return
+	}
+	s.ttl.Lock()
+	defer s.ttl.Unlock()
+	options := ipv4.NewConn(udp)
+	if usual, err := options.TTL(); err == nil && options.SetTTL(openerTTL) == nil {
+		_, _ = udp.WriteToUDPAddrPort([]byte{0}, w.addr)
+		_ = options.SetTTL(usual)
+	}
+}
+
+// confined reports whether the whole federation is on this machine, as far as
+// its relays show. Then nothing but loopback is opened, advertised or probed.
+func (c *Conn) confined() bool {
+	return !slices.ContainsFunc(c.opts.Relays.Status(), func(s relay.Status) bool { return !s.URL.Loopback() })
+}
+
+// ownAddresses returns a card without its secret. The connections to the relays
+// say where this machine is now, on its own network and past its NAT. The port
+// there is a guess: most NATs keep ours.
+func (c *Conn) ownAddresses(ctx context.Context) (card Card) {
+	confined := c.confined()
+	add := func(list *[]string, limit int, addr netip.AddrPort) {
+		text := addr.String()
+		if len(*list) < limit && (!confined || addr.Addr().IsLoopback()) && !slices.Contains(card.Addresses, text) && !slices.Contains(card.Mapped, text) {
+			*list = append(*list, text)
+		}
+	}
+	for _, addr := range c.listeningAddresses(ctx) {
+		add(&card.Addresses, maxCandidates, addr)
+	}
+	if confined {
+		return card
+	}
+	for _, via := range c.opts.Relays.Conns() {
+		origin := via.Origin()
+		if !origin.Local.IsGlobalUnicast() {
+			continue
+		}
+		socket := c.socketFor(origin.Local)
+		if socket == nil {
+			continue
+		}
+		bound, _ := addrPort(socket.LocalAddr())
+		if bound.Addr().IsUnspecified() {
+			add(&card.Addresses, maxCandidates, netip.AddrPortFrom(origin.Local, bound.Port()))
+		}
+		if ip := origin.Observed; ip != origin.Local && ip.Is4() && origin.Local.Is4() && ip.IsGlobalUnicast() {
+			add(&card.Mapped, maxMapped, netip.AddrPortFrom(ip, bound.Port()))
+		}
+	}
+	return card
+}
+
+// listeningAddresses lists where the bound socket may be found. Names are
+// resolved here, so that no peer can make us look one up.
+func (c *Conn) listeningAddresses(ctx context.Context) (found []netip.AddrPort) {
 	if c.opts.UDP == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	var found []string
 	for _, address := range append(slices.Clone(c.opts.Addresses), c.opts.UDP.LocalAddr().String()) {
 		host, service, _ := net.SplitHostPort(address)
 		port, err := strconv.ParseUint(service, 10, 16)
@@ -39,12 +111,10 @@ func (c *Conn) ownAddresses(ctx context.Context) []string {
 			continue
 		}
 		for _, ip := range resolve(ctx, host) {
-			if candidate := netip.AddrPortFrom(ip.Unmap(), uint16(port)).String(); !slices.Contains(found, candidate) {
-				found = append(found, candidate)
-			}
+			found = append(found, netip.AddrPortFrom(ip.Unmap(), uint16(port)))
 		}
 	}
-	return found[:min(len(found), maxCandidates)]
+	return found
 }
 
 // resolve returns a host's addresses; for a wildcard, those of the interfaces.
@@ -76,9 +146,10 @@ func probeable(addr netip.AddrPort, nearby bool) bool {
 
 // ways pairs a peer's candidates with the sockets that can reach them.
 func (c *Conn) ways(addresses []string, nearby bool) (ways []way) {
+	confined := c.confined()
 	for _, address := range addresses {
 		addr, err := netip.ParseAddrPort(address)
-		if addr = unmap(addr); err != nil || !probeable(addr, nearby) {
+		if addr = unmap(addr); err != nil || !probeable(addr, nearby) || confined && !addr.Addr().IsLoopback() {
 			continue
 		}
 		if socket := c.socketFor(addr.Addr()); socket != nil {
@@ -97,11 +168,15 @@ func (c *Conn) socketFor(ip netip.Addr) net.PacketConn {
 			return c.opts.UDP
 		}
 	}
-	bind := ":0"
-	if ip.IsLoopback() {
-		if bind = "127.0.0.1:0"; ip.Is6() {
-			bind = "[::1]:0"
-		}
+	// One family each, since not every system sets a TTL on a socket for both.
+	network, bind := "udp4", "0.0.0.0:0"
+	switch {
+	case ip.Is6() && ip.IsLoopback():
+		network, bind = "udp6", "[::1]:0"
+	case ip.Is6():
+		network, bind = "udp6", "[::]:0"
+	case ip.IsLoopback():
+		bind = "127.0.0.1:0"
 	}
 	s := &c.sockets
 	s.mu.Lock()
@@ -109,7 +184,7 @@ func (c *Conn) socketFor(ip netip.Addr) net.PacketConn {
 	if s.open[bind] != nil || s.closed || !c.opts.DialUDP {
 		return s.open[bind]
 	}
-	socket, err := net.ListenPacket("udp", bind)
+	socket, err := net.ListenPacket(network, bind)
 	if err != nil {
 		c.opts.Log.Debug("no UDP socket to probe from", "err", err)
 		return nil

@@ -73,7 +73,7 @@ type Options struct {
 	Self      attestation.NodeID
 	Relays    *relay.Pool
 	UDP       net.PacketConn // optional; closed with the Conn
-	DialUDP   bool           // open a socket when UDP cannot reach a candidate
+	DialUDP   bool           // open sockets for the networks that UDP is not on
 	Addresses []string       // HOST:PORT candidates besides UDP's own address
 	Log       *slog.Logger
 	Changed   func(attestation.NodeID) // the peer's Path changed
@@ -162,7 +162,7 @@ func (c *Conn) Hold(peer attestation.NodeID) (reachable context.Context, release
 	}
 	r.holds++
 	// A new connection may lead to a new process, with another secret.
-	r.introduced, r.introduceAt = false, time.Time{}
+	r.reintroduce()
 	if r.way == (way{}) {
 		c.search(r, now)
 	} else if r.theirID == (nonce{}) {

@@ -15,8 +15,10 @@ const (
 	maxProbeWait = 2 * time.Minute
 	// settleTime is how long after an introduction a direct way is still
 	// expected: two rounds of probes.
-	settleTime    = 2 * minProbeWait
-	introduceWait = time.Minute // after an introduction that failed
+	settleTime = 2 * minProbeWait
+	// While no direct way is found, cards are swapped again, ever more seldom.
+	minIntroduceWait = time.Minute
+	maxIntroduceWait = 16 * time.Minute
 )
 
 // A Card is what peers swap, over their authenticated connection, to find a
@@ -25,7 +27,9 @@ type Card struct {
 	// Secret authenticates the probes that this one peer sends to the sender.
 	Secret    string   `json:"secret,omitzero" pattern:"^[0-9a-f]{32}$"`
 	Addresses []string `json:"addresses,omitzero" maxItems:"8"` // IP:PORT
-	_         struct{} `additionalProperties:"true"`
+	// Mapped are where the sender's NAT is likely to show it. They take a punch.
+	Mapped []string `json:"mapped,omitzero" maxItems:"4"`
+	_      struct{} `additionalProperties:"true"`
 }
 
 // directState is the part of a route that looks for a way over UDP. Once there
@@ -33,10 +37,11 @@ type Card struct {
 type directState struct {
 	ours, theirs *secret
 
-	introduced   bool
-	introducing  int
-	introduceAt  time.Time
-	settledAfter time.Time
+	introduced    bool
+	introducing   int
+	introduceAt   time.Time
+	introduceWait time.Duration
+	settledAfter  time.Time
 
 	candidates []way
 	seen       way // from which the peer's last probe came: the way through its NAT
@@ -44,10 +49,14 @@ type directState struct {
 	probes     map[way]nonce // unanswered
 	probeAt    time.Time
 	probeWait  time.Duration
+
+	behindNAT bool // our last card had a mapped address
+	mapped    []way
+	punch     punch
 }
 
 func (r *route) forgetDirect() {
-	r.theirs, r.candidates, r.seen, r.probes = nil, nil, way{}, nil
+	r.theirs, r.candidates, r.mapped, r.seen, r.probes = nil, nil, nil, way{}, nil
 	if r.way.direct() {
 		r.way = way{}
 	}
@@ -59,17 +68,37 @@ func (r *route) restartProbing(now time.Time) {
 
 func (c *Conn) usesUDP() bool { return c.opts.UDP != nil || c.opts.DialUDP }
 
-// BeginIntroduction reports whether it is time to swap cards with a peer. If
-// so, the caller does that and then calls EndIntroduction.
+// reintroduce has the next call swap cards: either end may have moved.
+func (r *route) reintroduce() { r.introduced, r.introduceAt, r.introduceWait = false, time.Time{}, 0 }
+
+func (r *route) introductionDue(now time.Time) bool {
+	return (!r.introduced || !r.way.direct()) && !now.Before(r.introduceAt)
+}
+
+func (r *route) delayIntroduction(now time.Time) {
+	r.introduceWait = min(max(2*r.introduceWait, minIntroduceWait), maxIntroduceWait)
+	r.introduceAt = now.Add(r.introduceWait)
+}
+
+// IntroductionDue reports whether it is time to swap cards with a peer.
+func (c *Conn) IntroductionDue(peer attestation.NodeID) bool {
+	c.mu.Lock()
+	defer c.unlock()
+	r := c.routes[peer]
+	return c.usesUDP() && r != nil && r.introductionDue(time.Now())
+}
+
+// BeginIntroduction reports whether a swap of cards is still due. If so, the
+// caller makes it and then calls EndIntroduction.
 func (c *Conn) BeginIntroduction(peer attestation.NodeID) bool {
 	c.mu.Lock()
 	defer c.unlock()
 	now, r := time.Now(), c.routes[peer]
-	if !c.usesUDP() || r == nil || r.introduced || now.Before(r.introduceAt) {
+	if r == nil || !r.introductionDue(now) {
 		return false
 	}
 	r.introducing++
-	r.introduceAt = now.Add(introduceWait)
+	r.delayIntroduction(now)
 	return true
 }
 
@@ -85,17 +114,19 @@ func (c *Conn) EndIntroduction(peer attestation.NodeID) {
 
 // Card returns our card for a peer.
 func (c *Conn) Card(ctx context.Context, peer attestation.NodeID) Card {
-	addresses := c.ownAddresses(ctx)
+	card := c.ownAddresses(ctx)
 	c.mu.Lock()
 	defer c.unlock()
 	if r := c.routes[peer]; r != nil && c.usesUDP() {
-		return Card{Secret: r.ours.text, Addresses: addresses}
+		card.Secret, r.behindNAT = r.ours.text, len(card.Mapped) > 0
+		return card
 	}
 	return Card{}
 }
 
-// Learn takes a peer's card and probes its addresses.
-func (c *Conn) Learn(peer attestation.NodeID, card Card) {
+// Learn takes a peer's card and probes its addresses. The node that was asked
+// for its own card calls it before it replies.
+func (c *Conn) Learn(peer attestation.NodeID, card Card, asked bool) {
 	c.mu.Lock()
 	r := c.routes[peer]
 	nearby := r != nil && r.nearby
@@ -103,7 +134,7 @@ func (c *Conn) Learn(peer attestation.NodeID, card Card) {
 	if r == nil || !c.usesUDP() {
 		return
 	}
-	candidates := c.ways(card.Addresses, nearby)
+	candidates, mapped := c.ways(card.Addresses, nearby), c.ways(card.Mapped, false)
 
 	c.mu.Lock()
 	defer c.unlock()
@@ -112,20 +143,35 @@ func (c *Conn) Learn(peer attestation.NodeID, card Card) {
 	}
 	now := time.Now()
 	r.introduced = true
+	if soonest := now.Add(minIntroduceWait); r.introduceAt.Before(soonest) {
+		r.introduceAt = soonest
+	}
 	if r.theirs != nil && r.theirs.text != card.Secret {
 		if r.forgetDirect(); r.way == (way{}) {
 			c.search(r, now)
 		}
 	}
-	if card.Secret != "" && r.theirs == nil {
-		r.theirs, r.candidates, r.probes = newSecret(card.Secret), candidates, map[way]nonce{}
-		r.restartProbing(now)
-		c.ping(r, r.seen)
-		if len(candidates) == 0 && c.opts.UDP == nil {
-			r.settledAfter = now // neither end can probe
+	if card.Secret != "" {
+		c.aim(r, card.Secret, candidates, mapped, now)
+		if r.punch = newPunch(now, asked); r.punching(now) {
+			r.settledAfter = now.Add(settleTime)
+			c.punch(r, now) // even on a direct way, which the peer may have lost
 		}
 	}
 	c.review(r, now)
+}
+
+// aim starts probing afresh, unless the peer's card is the one that we had.
+func (c *Conn) aim(r *route, secret string, candidates, mapped []way, now time.Time) {
+	if r.theirs != nil && slices.Equal(r.candidates, candidates) && slices.Equal(r.mapped, mapped) {
+		return
+	}
+	r.theirs, r.candidates, r.mapped, r.probes = newSecret(secret), candidates, mapped, map[way]nonce{}
+	r.restartProbing(now)
+	c.ping(r, r.seen)
+	if len(candidates) == 0 && c.opts.UDP == nil {
+		r.settledAfter = now // neither end can probe
+	}
 }
 
 // Settle waits until the peer's path is direct or is not about to be.
@@ -202,10 +248,10 @@ func (c *Conn) fromSocket(by way, p []byte) {
 	}
 }
 
-// pinged returns a probe. A peer behind a NAT has no address
-// that we could have tried, but its probe has just opened one.
+// pinged returns a probe. The peer's NAT may show it at an address that is on
+// no card, and its probe has just opened that one.
 func (c *Conn) pinged(r *route, by way, now time.Time) {
-	if r.seen != by && r.seen != r.way && !slices.Contains(r.candidates, r.seen) {
+	if r.seen != by && r.seen != r.way && !slices.Contains(r.candidates, r.seen) && !slices.Contains(r.mapped, r.seen) {
 		delete(r.probes, r.seen)
 	}
 	r.seen = by

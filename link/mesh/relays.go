@@ -52,6 +52,7 @@ func (c *Conn) watch(via *relay.Conn) {
 // lose gives up a relay that no longer leads to the peer.
 func (c *Conn) lose(r *route, now time.Time) {
 	r.way = way{}
+	r.reintroduce()
 	if r.holds > 0 {
 		c.search(r, now)
 	}

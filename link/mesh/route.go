@@ -175,6 +175,10 @@ func (c *Conn) review(r *route, now time.Time) {
 		c.probe(r, now)
 		due(r.probeAt)
 	}
+	if !r.way.direct() && r.punching(now) && due(r.punch.at) {
+		c.punch(r, now)
+		due(r.punch.at)
+	}
 	r.timer.Reset(next.Sub(now))
 	c.report(r)
 }
@@ -252,6 +256,7 @@ func (c *Conn) flood(r *route) {
 func (c *Conn) settle(r *route, w way, now time.Time) {
 	if r.way.direct() && !w.direct() {
 		r.restartProbing(now)
+		r.reintroduce()
 	}
 	if r.way != w && r.way != (way{}) || r.searching() {
 		c.sendLast(r, w)
@@ -322,7 +327,7 @@ func (c *Conn) sendLast(r *route, w way) {
 func (c *Conn) send(w way, to attestation.NodeID, p []byte) {
 	c.after = append(c.after, func() {
 		if w.direct() {
-			_, _ = w.socket.WriteTo(p, net.UDPAddrFromAddrPort(w.addr))
+			c.sockets.write(w, p)
 		} else {
 			_ = w.relay.SendPacket(to, p)
 		}

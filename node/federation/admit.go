@@ -3,6 +3,8 @@ package federation
 import (
 	"moot/attestation"
 	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/seeddir"
 )
 
 // Refusals of a peer whose credential does not reach this far. A lapsed
@@ -17,6 +19,12 @@ var (
 func (f *Federation) credential() attestation.Credential {
 	f.noticeClock()
 	return attestation.Credential{Passport: *f.passport.Load()}
+}
+
+// isMember reports whether the directory holds a passport of the peer's that is in force.
+func (f *Federation) isMember(peer attestation.NodeID) bool {
+	member, err := store.Read(f.db, func(tx *store.Tx) (seeddir.Member, error) { return f.Directory.Member(tx, peer) })
+	return err == nil && member.Passport.Value.Expires.After(f.opts.Now())
 }
 
 // admit decides whether a peer that has proved its key may use a route.

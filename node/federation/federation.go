@@ -112,7 +112,7 @@ func New(o Options) (_ *Federation, err error) {
 	}
 	linkOptions := link.Options{
 		Key: o.Identity.Node, DB: o.DB, Version: o.Version, Now: o.Now, Log: o.Log,
-		DialUDP: true, Credential: f.credential, Admit: f.admit, Hold: f.AwaitRecovery, Carrier: o.Network.carrier(),
+		DialUDP: true, Credential: f.credential, Admit: f.admit, Member: f.isMember, Hold: f.AwaitRecovery, Carrier: o.Network.carrier(),
 	}
 	if o.Listen != "" {
 		if f.host, err = bind(o.Listen, o.PublicURL, f.self); err != nil {
