@@ -1,6 +1,7 @@
 package link_test
 
 import (
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -140,6 +141,20 @@ func TestConnectionMovesToUDPAndBack(t *testing.T) {
 	ana.chat(bob)()
 	bob.chat(ana)()
 	bob.answer(result)
+}
+
+// A laptop that moves loses both at once, and must not wait for the pool's slow ping.
+func TestASilentDirectPathHasTheRelayChecked(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1)
+	ana, bob, socket := directPair(w)
+	via := ana.opts.Relays.Conns()[0]
+	ana.poll(bob)
+	w.relays[0].mute.Store(true)
+	socket.shut.Store(true)
+	if receive(w, via.Done()); !strings.Contains(via.Err().Error(), "within 4s") {
+		t.Errorf("the connection ended with %v", via.Err())
+	}
 }
 
 func TestDirectPeerDiesAndReturns(t *testing.T) {

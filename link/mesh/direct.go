@@ -199,6 +199,16 @@ func (c *Conn) Settle(ctx context.Context, peer attestation.NodeID) {
 	}
 }
 
+// suspectAll checks the relays while a direct way stays silent. This machine may
+// have moved, which leaves their connections dead without a word.
+func (c *Conn) suspectAll(r *route) {
+	if r.way.direct() {
+		for _, via := range c.relays() {
+			c.suspect(via)
+		}
+	}
+}
+
 // probe tries every candidate, and waits twice as long before the next round.
 func (c *Conn) probe(r *route, now time.Time) {
 	for _, w := range r.candidates {

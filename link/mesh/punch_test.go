@@ -80,12 +80,12 @@ func TestAPunchYieldsToTheAskerAndEnds(t *testing.T) {
 
 func TestIntroductionsBackOffUntilThePathChanges(t *testing.T) {
 	now, r := time.Now(), new(route)
-	for _, minutes := range []time.Duration{1, 2, 4, 8, 16, 16} {
+	for _, minutes := range []int{1, 2, 4, 8, 16, 16} {
 		if !r.introductionDue(now) {
 			t.Fatal("no introduction is due")
 		}
 		r.delayIntroduction(now)
-		if now = now.Add(minutes * time.Minute); r.introductionDue(now.Add(-time.Second)) {
+		if now = now.Add(time.Duration(minutes) * time.Minute); r.introductionDue(now.Add(-time.Second)) {
 			t.Fatalf("the next is due in under %d minutes", minutes)
 		}
 	}

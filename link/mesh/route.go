@@ -167,6 +167,7 @@ func (c *Conn) review(r *route, now time.Time) {
 			return
 		}
 		if due(r.searchAt) {
+			c.suspectAll(r)
 			c.pingAll(r, now)
 			due(r.searchAt)
 		}
