@@ -36,7 +36,7 @@ var scenarios = []scenario{
 	// A short run's p99 depends on whether a collection falls in it.
 	{name: "paced", rooms: 200, members: 5, bodyBytes: 1024, window: 1, duration: 20 * time.Second, drive: paced, figure: p99},
 	// Go collects garbage at least every two minutes, and then gives memory back.
-	{name: "idle", rooms: 1000, members: 5, bodyBytes: 64, window: 1, duration: 3 * time.Minute, drive: murmur, figure: rss},
+	{name: "idle", rooms: 1000, members: 5, bodyBytes: 256, window: 1, duration: 3 * time.Minute, drive: murmur, figure: rss},
 }
 
 // run measures one scenario on a fresh server.
