@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -92,14 +93,26 @@ func Run(ctx context.Context, o Options) (err error) {
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	n := &node{
-		Options: o, settings: settings, db: db, runtimes: runtimes.All(), stop: stop, api: "http://" + listener.Addr().String(),
-		log: slog.New(throttle.Log(slog.NewJSONHandler(o.Log, &slog.HandlerOptions{Level: settings.LogLevel}))),
+	if o.Ready != nil {
+		o.Ready = sync.OnceFunc(o.Ready)
 	}
-	if err := n.build(); err != nil {
-		return err
+	log := slog.New(throttle.Log(slog.NewJSONHandler(o.Log, &slog.HandlerOptions{Level: settings.LogLevel})))
+	run := home.Run{PID: os.Getpid(), API: "http://" + listener.Addr().String(), Token: attestation.Nonce() + attestation.Nonce()}
+	// A node that finds its store out of date starts its parts again, where it was.
+	for {
+		n := &node{Options: o, settings: settings, db: db, runtimes: runtimes.All(), stop: stop, api: run.API, log: log}
+		if err := n.build(); err != nil {
+			return err
+		}
+		err := n.serve(ctx, n.remember(), func(ctx context.Context) error { return n.serveAPI(ctx, listener, run) })
+		if !errors.Is(err, recovery.ErrRestart) {
+			return err
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+		settings.Name, settings.Listen = n.federation.Name(), n.listening()
 	}
-	return n.serve(ctx, n.remember(), func(ctx context.Context) error { return n.serveAPI(ctx, listener) })
 }
 
 type node struct {
@@ -142,10 +155,14 @@ func (n *node) build() (err error) {
 	if err != nil {
 		return err
 	}
+	stamp, err := recovery.ReadStamp(n.db, n.Home, identity.Node.Node())
+	if err != nil {
+		return err
+	}
 	n.federation, err = federation.New(federation.Options{
 		DB: n.db, Identity: identity, Name: cmp.Or(n.settings.Name, defaultName(n.Home)),
 		Listen: n.settings.Listen, PublicURL: n.settings.PublicURL, Version: n.Version, Now: n.Now, Log: n.log,
-		Network: n.network, RecallRoutes: recovery.Routes,
+		Network: n.network, RecallRoutes: recovery.Routes, Unsure: stamp.Suspect,
 	})
 	if err != nil {
 		return err
@@ -185,7 +202,9 @@ func (n *node) build() (err error) {
 		Ask: n.settings.Ask, Provider: n.settings.Provider, Now: n.Now, Log: n.log,
 	})
 	n.evals = eval.New(eval.Options{DB: n.db, Agents: n.agents, Rounds: n.rounds.Requester, Now: n.Now})
-	n.recovery = recovery.New(recovery.Options{DB: n.db, Federation: f, Agents: n.agents, Rounds: n.rounds, Mailbox: n.mailbox.Recovery, Log: n.log})
+	n.recovery = recovery.New(recovery.Options{
+		DB: n.db, Home: n.Home, Stamp: stamp, Federation: f, Agents: n.agents, Rounds: n.rounds, Mailbox: n.mailbox.Recovery, Log: n.log,
+	})
 	self := identity.Node.Node()
 	n.teams = team.New(team.Options{DB: n.db, Agents: n.agents, Mailbox: n.mailbox, Roles: n.roles, Rounds: n.rounds.Requester, Gate: gate, Now: n.Now})
 	n.servers = toolsearch.New(toolsearch.Options{
@@ -259,19 +278,18 @@ func (n *node) serve(ctx context.Context, failed error, front func(context.Conte
 	return cmp.Or(failed, err)
 }
 
-func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
+func (n *node) serveAPI(ctx context.Context, listener *net.TCPListener, run home.Run) error {
 	if err := n.federation.Ready(ctx); err != nil {
 		return err
 	}
 	n.recovery.Ready(ctx)
-	run := home.Run{PID: os.Getpid(), API: n.api, Token: attestation.Nonce() + attestation.Nonce()}
-	parts := doctor.Node{DB: n.db, Federation: n.federation, Rooms: n.rooms, Agents: n.agents, Rounds: n.rounds, Now: n.Now}
+	parts := doctor.Node{DB: n.db, Federation: n.federation, Rooms: n.rooms, Agents: n.agents, Rounds: n.rounds, Standing: n.mailbox.Rooms, Now: n.Now}
 	api := &http.Server{
 		Handler: server.New(server.Options{
 			URL: run.API, Token: run.Token, Version: n.Version,
 			DB: n.db, Federation: n.federation, Agents: n.agents, Roles: n.roles, Guardian: n.guardian, Rounds: n.rounds, Rooms: n.rooms, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
 			Mailbox: n.mailbox, Delivery: n.delivery, Teams: n.teams, Toolbox: n.toolbox, Profiles: n.profiles, Control: n.control, Sensorium: n.sensorium,
-			Doctor:   doctor.Doctor{parts.Disk(), parts.Work(), parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Terminals(n.sensorium, n.control), parts.Sandbox(n.Home), parts.Carrier()},
+			Doctor:   doctor.Doctor{parts.Disk(), parts.Work(), parts.Recovery(n.recovery), parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Terminals(n.sensorium, n.control), parts.Sandbox(n.Home), parts.Carrier()},
 			Refusals: parts.Refusals,
 			Recovery: n.recovery,
 			Servers:  n.servers,
@@ -286,11 +304,11 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener) error {
 		ErrorLog:          slog.NewLogLogger(n.log.Handler(), slog.LevelDebug),
 	}
 	api.Handler = n.monitored(run.Token, api.Handler)
-	if err := n.Home.Announce(run); err != nil {
+	if err := errors.Join(listener.SetDeadline(time.Time{}), n.Home.Announce(run)); err != nil {
 		return err
 	}
 	served := make(chan error, 1)
-	go func() { served <- api.Serve(server.Limit(listener)) }()
+	go func() { served <- api.Serve(server.Limit(lentListener{listener, ctx})) }()
 	n.log.Info("ready", "name", n.federation.Name(), "address", n.federation.Address(), "api", run.API, "version", n.Version)
 	if n.Ready != nil {
 		n.Ready()

@@ -1,17 +1,21 @@
 package node
 
 import (
+	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"os/user"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"moot/internal/config"
 	"moot/internal/home"
 	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/node/ops/recovery"
 	"moot/seeddir"
 )
 
@@ -54,16 +58,22 @@ func (n *node) remember() error {
 	if n.settings.Name != "" && !strings.EqualFold(n.settings.Name, name) {
 		return ErrRename.Because("the node in this home is named %s, not %.64s", name, n.settings.Name)
 	}
-	listen := n.settings.Listen
-	if host, _, err := net.SplitHostPort(listen); err == nil {
-		_, port, _ := net.SplitHostPort(n.federation.Address())
-		listen = net.JoinHostPort(host, port)
-	}
+	listen := n.listening()
 	saved, err := config.Load(n.Home.Config())
 	if err != nil || saved.Name == name && saved.Listen == listen && saved.PublicURL == n.settings.PublicURL {
 		return err
 	}
 	return config.Remember(n.Home.Config(), map[string]string{"name": name, "listen": listen, "public_url": n.settings.PublicURL})
+}
+
+// listening returns the listen setting with the port that the node has.
+func (n *node) listening() string {
+	host, _, err := net.SplitHostPort(n.settings.Listen)
+	if err != nil {
+		return n.settings.Listen
+	}
+	_, port, _ := net.SplitHostPort(n.federation.Address())
+	return net.JoinHostPort(host, port)
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
@@ -88,13 +98,13 @@ var apiPorts = store.NewTable[string, uint16]("node-api-port")
 
 // listenAPI binds the local API. With port 0 it takes the port of the last run
 // if that is still free, so that the API's URL outlives restarts.
-func listenAPI(db *store.DB, address netip.AddrPort) (net.Listener, error) {
+func listenAPI(db *store.DB, address netip.AddrPort) (*net.TCPListener, error) {
 	last, _, err := apiPorts.Read(db, "last")
 	if err != nil {
 		return nil, err
 	}
 	if address.Port() == 0 && last != 0 {
-		if listener, err := net.Listen("tcp", netip.AddrPortFrom(address.Addr(), last).String()); err == nil {
+		if listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(address.Addr(), last))); err == nil {
 			return listener, nil
 		}
 	}
@@ -111,4 +121,18 @@ func listenAPI(db *store.DB, address netip.AddrPort) (net.Listener, error) {
 		return nil, err
 	}
 	return listener, nil
+}
+
+// A lentListener is the API's, for one run of the parts. If another is to follow it
+// stays open, so that clients wait instead of failing.
+type lentListener struct {
+	*net.TCPListener
+	parts context.Context
+}
+
+func (l lentListener) Close() error {
+	if errors.Is(context.Cause(l.parts), recovery.ErrRestart) {
+		return l.SetDeadline(time.Now())
+	}
+	return l.TCPListener.Close()
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
 
 	"moot/attestation"
 	"moot/internal/refusal"
@@ -149,6 +150,26 @@ func (h Home) Claimed() bool {
 	defer lock.Close()
 	free, err := lock.TryRLock()
 	return err == nil && !free
+}
+
+// Touched returns when the lock file last changed in any way, which no copy preserves.
+func (h Home) Touched() (time.Time, error) {
+	var stat unix.Stat_t
+	err := unix.Stat(h.lock().Path(), &stat)
+	return time.Unix(stat.Ctim.Unix()).UTC(), err
+}
+
+// Touch changes the lock file's times for good, and returns Touched.
+func (h Home) Touch() (time.Time, error) {
+	file, err := os.Open(h.lock().Path())
+	if err != nil {
+		return time.Time{}, err
+	}
+	now := time.Now()
+	if err := errors.Join(os.Chtimes(file.Name(), now, now), file.Sync(), file.Close()); err != nil {
+		return time.Time{}, err
+	}
+	return h.Touched()
 }
 
 // Announce tells clients that the node is ready.

@@ -56,7 +56,7 @@ type Status struct {
 	Disk     store.Space     `json:"disk"`
 	Refusals doctor.Refusals `json:"refusals"`
 
-	Recovery *recovery.Status `json:"recovery,omitzero" doc:"Present until a node that was restored from a backup has recovered."`
+	Recovery *recovery.Status `json:"recovery,omitzero" doc:"Present until a node that started from a backup or a copy of its home has recovered."`
 }
 
 // WatchQuery says what to wait for.

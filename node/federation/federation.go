@@ -55,6 +55,8 @@ type Options struct {
 	Network Network
 	// RecallRoutes are served to members even while the node recovers.
 	RecallRoutes []string
+	// Unsure starts the node closed, as if it were recovering, until Decide.
+	Unsure bool
 }
 
 // A Network is how a node reaches peers and relays. The zero value is HTTP/3
@@ -89,8 +91,9 @@ type Federation struct {
 	keptUp   atomic.Int64 // the clock at the last upkeep, in Unix seconds
 	jumped   wake.Signal  // the clock has moved far since
 
-	wasRestored bool // fixed by New
+	wasRestored atomic.Bool
 	recovering  atomic.Bool
+	unsure      atomic.Bool
 
 	aligning sync.Mutex
 	ticketed []relay.URL // from a ticket, dialled while the announced ones may be out of date
@@ -158,6 +161,7 @@ func (f *Federation) open(tx *store.Tx) (none attestation.Signed[attestation.Pas
 	if err := f.loadRestored(tx); err != nil {
 		return none, err
 	}
+	f.unsure.Store(f.opts.Unsure && !f.recovering.Load())
 	root, err := f.rooted(tx)
 	if errors.Is(err, seeddir.ErrNoCopy) {
 		err = f.found(tx)

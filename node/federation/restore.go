@@ -16,7 +16,7 @@ import (
 // Refusals of a node that was restored from a backup.
 var (
 	ErrRecovering = refusal.New(refusal.Federation, refusal.Unavailable, "recovering",
-		"the node was restored from a backup, and is recovering what happened since", "its owner sees whom it waits for with `moot recover`")
+		"the node started from a backup or a copy of its home, and is recovering what happened since", "its owner sees whom it waits for with `moot recover`")
 	ErrForgotten = refusal.New(refusal.Federation, refusal.Denied, "membership-lost",
 		"the root was restored from a backup, and has no record of this membership", "run `moot leave`, and join with a new ticket")
 )
@@ -42,13 +42,28 @@ func MarkRestored(ctx context.Context, db *store.DB) error {
 
 func (f *Federation) loadRestored(tx *store.Tx) error {
 	recovering, found, err := restored.Get(tx, "recovering")
-	f.wasRestored = found
+	f.wasRestored.Store(found)
 	f.recovering.Store(recovering)
 	return err
 }
 
-// Recovering reports whether the node came from a backup and has yet to recover.
-func (f *Federation) Recovering() bool { return f.recovering.Load() }
+// Recovering reports whether the node came from a backup and has yet to recover, or may have to.
+func (f *Federation) Recovering() bool { return f.Unsure() || f.recovering.Load() }
+
+// Unsure reports whether the node has yet to find out if it must recover.
+func (f *Federation) Unsure() bool { return f.unsure.Load() }
+
+// Decide ends that. The node stays closed if MarkRestored has been called meanwhile.
+func (f *Federation) Decide() error {
+	if err := f.db.View(f.loadRestored); err != nil {
+		return err
+	}
+	f.unsure.Store(false)
+	for _, topic := range []wake.Topic{restored.Topic(), relay.Topic, seeddir.RelayTopic} {
+		f.db.Hub.Announce(topic)
+	}
+	return nil
+}
 
 // AwaitRecovery returns once the node is not recovering.
 func (f *Federation) AwaitRecovery(ctx context.Context) error {
@@ -89,7 +104,7 @@ func (f *Federation) reachableAt(tx *store.Tx) (urls []relay.URL, err error) {
 // checkRemembered keeps a root that has recovered from taking a passport's word
 // for a membership. If it lost the one, it may have lost its revocation too.
 func (f *Federation) checkRemembered(peer attestation.NodeID) error {
-	if !f.wasRestored || f.Recovering() || !f.IsRoot() {
+	if !f.wasRestored.Load() || f.Recovering() || !f.IsRoot() {
 		return nil
 	}
 	_, err := store.Read(f.db, func(tx *store.Tx) (seeddir.Member, error) { return f.Directory.Member(tx, peer) })

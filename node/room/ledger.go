@@ -95,7 +95,10 @@ func (s *Service) page(view Projection, node attestation.NodeID, next uint64) (u
 	if next >= visible {
 		return u, nil
 	}
-	records, err := store.Read(s.opts.DB, func(tx *store.Tx) ([]attestation.Signed[Record], error) {
+	records, err := store.Read(s.opts.DB, func(tx *store.Tx) (_ []attestation.Signed[Record], err error) {
+		if u.Prior, err = idBefore(tx, view.Room, next); err != nil {
+			return nil, err
+		}
 		return s.Facts(tx, view.Room, next, int(min(visible-next, pageFacts)))
 	})
 	size := 0

@@ -31,7 +31,7 @@ func (s *Service) serveRecall(_ context.Context, from attestation.NodeID, req re
 
 // Recall stores the facts that a peer holds, and this node has lost, of a room
 // that it opened on these terms. It comes before Run, whose session would sign
-// other facts with the same numbers.
+// other facts with the same numbers. If that has happened already, the peer's are left.
 func (s *Service) Recall(ctx context.Context, peer attestation.NodeID, spec Spec) error {
 	if !s.leads(spec.ID) {
 		return ErrNotAuthority
@@ -46,7 +46,7 @@ func (s *Service) Recall(ctx context.Context, peer attestation.NodeID, spec Spec
 			return err
 		}
 		received, err := u.read(spec.ID)
-		if err != nil || len(received) == 0 {
+		if err != nil || len(received) == 0 || u.Prior != held.View.Head {
 			return err
 		}
 		if received[0].Seq() != held.View.next() {

@@ -45,7 +45,8 @@ type report struct {
 type update struct {
 	Room        attestation.RoomID                         `json:"room"`
 	Facts       []attestation.Signed[Record]               `json:"facts" maxItems:"256"`
-	More        bool                                       `json:"more,omitzero"` // facts follow, and the rest comes with the last
+	Prior       RecordID                                   `json:"prior,omitzero"` // the fact that they follow
+	More        bool                                       `json:"more,omitzero"`  // facts follow, and the rest comes with the last
 	Key         *seal.Key                                  `json:"key,omitzero"`
 	Attestation attestation.Signed[attestation.Membership] `json:"attestation,omitzero"`
 	Backlog     *backlog                                   `json:"backlog,omitzero"`
@@ -181,6 +182,9 @@ func (s *Service) apply(host attestation.NodeID, u update, received []Fact) erro
 		if err := f.install(u.Key); err != nil {
 			return err
 		}
+	}
+	if err := s.checkPrior(u, received); err != nil {
+		return err
 	}
 	if err := s.absorb(u.Room, host, received); err != nil {
 		return err

@@ -65,7 +65,11 @@ func (s *roomHost) say(ctx context.Context, id attestation.RoomID, p page) error
 }
 
 func (s *roomHost) servePage(_ context.Context, from attestation.NodeID, req pageRequest) (page, error) {
-	return store.Read(s.o.DB, func(tx *store.Tx) (page, error) {
+	rejoin, err := s.checkTip(from, req.Room, req.Tip)
+	if err != nil {
+		return page{}, err
+	}
+	p, err := store.Read(s.o.DB, func(tx *store.Tx) (page, error) {
 		rs, err := s.hosted(tx, req.Room)
 		if err != nil {
 			return page{}, err
@@ -79,11 +83,13 @@ func (s *roomHost) servePage(_ context.Context, from attestation.NodeID, req pag
 		}
 		return req.answer(tx, left)
 	})
+	p.Rejoin = rejoin
+	return p, err
 }
 
 // answer returns the page, for a node that may read as far as until.
 func (req pageRequest) answer(tx *store.Tx, until uint64) (page, error) {
 	last, errHead := head(tx, req.Room)
 	records, err := read(tx, req.Room, req.After, min(last, until), pageRecords, pageBytes)
-	return page{req.After, records, min(last, until)}, errors.Join(errHead, err)
+	return page{After: req.After, Records: records, Head: min(last, until)}, errors.Join(errHead, err)
 }

@@ -75,8 +75,11 @@ func (s *Admin) call(ctx context.Context, host attestation.NodeID, o order) (ord
 }
 
 // command gives the host an order, and returns the room as that left it.
-func (s *Admin) command(ctx context.Context, rs roomState, o order) (Room, error) {
+func (s *Admin) command(ctx context.Context, rs roomState, o order) (_ Room, err error) {
 	o.Room = rs.ID
+	if o.Seen, err = store.Read(s.o.DB, func(tx *store.Tx) (uint64, error) { return head(tx, rs.ID) }); err != nil {
+		return Room{}, err
+	}
 	done, err := s.call(ctx, rs.Host, o)
 	if err != nil {
 		return Room{}, err

@@ -78,9 +78,12 @@ func (s *memberships) decideInvitation(tx *store.Tx, key string, approved bool) 
 }
 
 // submit gives a host an order that nobody waits for.
-func (s *memberships) submit(tx *store.Tx, host attestation.NodeID, o order) error {
+func (s *memberships) submit(tx *store.Tx, host attestation.NodeID, o order) (err error) {
 	if host == s.self {
 		return s.host.applyOrder(tx, s.self, o)
+	}
+	if o.Seen, err = head(tx, o.Room); err != nil {
+		return err
 	}
 	return queue(tx, s.o.Link, host, o.Room, orderFact, o)
 }

@@ -58,7 +58,7 @@ func (s *Sender) receiveEnvelope(tx *store.Tx, from attestation.NodeID, p envelo
 	}
 	if len(p.Bcc) == 0 {
 		rs, err := s.host.hosted(tx, m.Room)
-		if err != nil {
+		if err := cmp.Or(err, checkSeen(tx, rs, from, p.Seen)); err != nil {
 			return err
 		}
 		return s.host.appendMessage(tx, rs, p.Message)

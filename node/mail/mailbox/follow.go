@@ -6,6 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"moot/attestation"
 	"moot/internal/refusal"
@@ -14,6 +17,7 @@ import (
 	"moot/internal/wake"
 	"moot/link"
 	"moot/node/room"
+	"moot/relay"
 )
 
 const (
@@ -35,12 +39,16 @@ var (
 type pageRequest struct {
 	Room  attestation.RoomID `json:"room"`
 	After uint64             `json:"after"`
+	Tip   tip                `json:"tip,omitzero"` // from a member
 }
 
 type page struct {
 	After   uint64   `json:"after"`
 	Records []record `json:"records" maxItems:"256"`
 	Head    uint64   `json:"head"`
+	// Rejoin tells a member that the room's facts, as it has them, are not the host's.
+	// They only say who is on which relay, so it can drop them and fetch them anew.
+	Rejoin bool `json:"rejoin,omitzero"`
 }
 
 // A notice tells a node what the room's frames cannot, since it does not get
@@ -75,7 +83,8 @@ func (s *Follower) hearPage(_ context.Context, heard room.Heard) error {
 	if err == nil {
 		last, err = s.storePage(heard.Room, p)
 	}
-	if err != nil || last < p.Head {
+	// A head alone is how a host begins, and it may have begun on an old copy.
+	if err != nil || last < p.Head || len(p.Records) == 0 {
 		s.nudge.Announce(wake.Topic(heard.Room))
 	}
 	return err
@@ -88,10 +97,15 @@ func (s *Follower) follow(ctx context.Context, id attestation.RoomID) {
 	nudged, cancelNudges := s.nudge.Subscribe(wake.Topic(id))
 	defer cancelNudges()
 	defer s.troubles.Delete(id)
-	retry := wake.Retry{What: "follow room " + string(id), Hub: s.o.DB.Hub, First: firstPause, Limit: longestPause, Signal: nudged}
+	retry := wake.Retry{
+		What: "follow room " + string(id), Hub: s.o.DB.Hub, First: firstPause, Limit: longestPause, Signal: nudged,
+		// A host that is back hears at once how far this copy goes.
+		Topics: []wake.Topic{link.Topic, relay.Topic}, Pace: rate.NewLimiter(2, 8),
+		GiveUp: func(err error, _ time.Duration) bool { return errors.Is(err, ErrDiverged) && s.isSplit(id) },
+	}
 	for ctx.Err() == nil {
 		// A failed join announces the room's topic itself, so only a success waits for it.
-		_ = retry.Run(ctx, func() error { // it fails only when ctx ends
+		_ = retry.Run(ctx, func() error { // its failure is the trouble
 			err, trouble := s.catchUpAndJoin(ctx, id), ""
 			if err != nil {
 				trouble = refusal.From(refusal.Mail, err).Message
@@ -144,11 +158,14 @@ func (s *Follower) catchUp(ctx context.Context, id attestation.RoomID) error {
 		}
 		return err
 	})
-	if err != nil || rs.Closed || rs.Host == s.self || !rs.reads(s.self) && last >= rs.Wanted {
+	switch {
+	case err != nil || rs.Closed || rs.Host == s.self || !rs.reads(s.self) && last >= rs.Wanted:
 		return err
+	case rs.splitFrom(rs.Host):
+		return ErrDiverged
 	}
 	for {
-		p, err := link.Call(ctx, s.o.Link, rs.Host, pageRoute, pageRequest{id, last})
+		p, err := s.fetch(ctx, rs, last)
 		if err != nil {
 			return err
 		}
@@ -165,6 +182,22 @@ func (s *Follower) catchUp(ctx context.Context, id attestation.RoomID) error {
 			return s.caughtUp(id)
 		}
 	}
+}
+
+// fetch shows the host how this copy ends, and returns the page that follows.
+func (s *Follower) fetch(ctx context.Context, rs roomState, last uint64) (page, error) {
+	end, err := store.Read(s.o.DB, func(tx *store.Tx) (tip, error) { return s.tipAt(tx, rs, last) })
+	if err != nil {
+		return page{}, err
+	}
+	p, err := link.Call(ctx, s.o.Link, rs.Host, pageRoute, pageRequest{rs.ID, last, end})
+	switch {
+	case errors.Is(err, ErrDiverged):
+		err = cmp.Or(s.o.DB.Update(func(tx *store.Tx) error { return s.splitOff(tx, rs.ID) }), error(ErrDiverged))
+	case err == nil && p.Rejoin:
+		err = s.o.DB.Update(func(tx *store.Tx) error { return s.o.Rooms.Forget(tx, rs.ID) })
+	}
+	return p, err
 }
 
 // storePage stores what is new in a page that leaves no gap, and returns the ledger's head.

@@ -1,6 +1,7 @@
 package mailbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,6 +47,7 @@ type order struct {
 	Profile   profile            `json:"profile,omitzero"` // of the sender's own agent
 	Hops      *int               `json:"hops,omitzero" minimum:"0" maximum:"1000"`
 	Responder bool               `json:"responder,omitzero"` // Member, or nobody, is to be the responder
+	Seen      uint64             `json:"seen,omitzero"`      // the sender's head of the ledger
 }
 
 type orderResult struct {
@@ -57,6 +59,7 @@ type roomHost struct {
 	*base
 	ledger  *ledgerWriter
 	inviter *inviter
+	proofs  chan Proof
 }
 
 // hosted loads a room that lives on this node.
@@ -102,7 +105,7 @@ func (s *roomHost) applyOrder(tx *store.Tx, from attestation.NodeID, o order) er
 	if err != nil {
 		return err
 	}
-	if err := rs.permits(from, o); err != nil {
+	if err := cmp.Or(rs.permits(from, o), checkSeen(tx, rs, from, o.Seen)); err != nil {
 		return err
 	}
 	held, listed := rs.membership(o.Member)
@@ -334,7 +337,10 @@ func (s *roomHost) invitationReturned(tx *store.Tx, _ attestation.NodeID, inv in
 }
 
 // appendSealed seals a record and appends it to a hosted room's ledger.
-func (s *roomHost) appendSealed(tx *store.Tx, rs *roomState, r record) error {
+func (s *roomHost) appendSealed(tx *store.Tx, rs *roomState, r record) (err error) {
+	if r.Era, _, err = eras.Get(tx, thisEra); err != nil {
+		return err
+	}
 	message, err := sealed(tx, *rs, r)
 	if err != nil {
 		return err

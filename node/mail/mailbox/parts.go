@@ -83,7 +83,7 @@ func New(o Options) *Parts {
 	b := &base{o: o, self: o.Identity.Node.Node(), index: noIndex{}}
 	rooms, mailboxes, attachments, inviter := &Rooms{b}, &Mailboxes{b}, &Attachments{b}, &inviter{b}
 	ledger := &ledgerWriter{b, mailboxes, attachments}
-	host := &roomHost{b, ledger, inviter}
+	host := &roomHost{b, ledger, inviter, make(chan Proof, 1)}
 	follower := &Follower{base: b, mailboxes: mailboxes, ledger: ledger}
 	memberships := &memberships{b, mailboxes, ledger, inviter, host, follower}
 	admin := &Admin{b, mailboxes, ledger, inviter, host, follower, memberships, rooms}
@@ -96,6 +96,7 @@ func New(o Options) *Parts {
 	link.Handle(o.Link, chunkRoute, attachments.serveChunk)
 	link.Handle(o.Link, SharedRoute, recovery.serveShared)
 	link.Handle(o.Link, RecallRoute, recovery.serveRecall)
+	link.Handle(o.Link, TipRoute, recovery.serveTip)
 	link.Receive(o.Link, orderFact, host.applyOrder)
 	link.Undelivered(o.Link, orderFact, memberships.orderReturned)
 	link.Receive(o.Link, invitationFact, inviter.receiveInvitation)

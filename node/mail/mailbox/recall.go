@@ -15,6 +15,7 @@ import (
 const (
 	SharedRoute link.Route[sharedRequest, sharedRooms] = "mail/shared"
 	RecallRoute link.Route[pageRequest, page]          = "mail/recall"
+	TipRoute    link.Route[tipRequest, tip]            = "mail/tip"
 )
 
 const (
@@ -115,7 +116,8 @@ func (s *Recovery) Recall(ctx context.Context, peer attestation.NodeID) error {
 			if ctx.Err() != nil {
 				return err
 			}
-			if spoilt == nil && !errors.Is(err, ErrDeleted) {
+			// A copy with another history has nothing to give. It is named once the rooms run.
+			if spoilt == nil && !errors.Is(err, ErrDeleted) && !errors.Is(err, ErrDiverged) {
 				spoilt = err
 			}
 		}
@@ -146,7 +148,7 @@ func (s *Recovery) recallHosted(ctx context.Context, peer attestation.NodeID, n 
 	}
 	for err == nil && last < n.Head {
 		var p page
-		if p, err = link.Call(ctx, s.o.Link, peer, RecallRoute, pageRequest{n.Room, last}); err != nil {
+		if p, err = link.Call(ctx, s.o.Link, peer, RecallRoute, pageRequest{Room: n.Room, After: last}); err != nil {
 			return err
 		}
 		if p.After != last || len(p.Records) == 0 {
@@ -192,6 +194,9 @@ func inDoubt(tx *store.Tx, id attestation.RoomID) (bool, error) {
 
 // Resume readies the hosted rooms for new records, once no more will be recalled.
 func (s *Recovery) Resume() error {
+	if err := s.o.DB.Update(s.beginEra); err != nil {
+		return err
+	}
 	all, err := store.Read(s.o.DB, func(tx *store.Tx) ([]roomState, error) { return roomStates.List(tx, "") })
 	for _, rs := range all {
 		if err == nil && rs.Host == s.self && !rs.Closed {

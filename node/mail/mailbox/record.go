@@ -127,6 +127,7 @@ type terms struct {
 type record struct {
 	Message signed `json:"message,omitzero"`
 	Event   *event `json:"event,omitzero"`
+	Era     int64  `json:"era,omitzero"`        // when the host had last recovered; see eras
 	Seal    string `json:"seal" maxLength:"86"` // the host's signature; see sealed
 
 	sealedOver []byte // what verifyAhead found Seal to be a signature of

@@ -12,8 +12,8 @@ import (
 
 // ErrDiverged refuses a record that does not continue this node's copy of a ledger.
 var ErrDiverged = refusal.New(refusal.Mail, refusal.Conflict, "ledger-diverged",
-	"this node's copy of the room differs from its host's, which went on from a backup without it",
-	"create a new room; this one's log stays readable")
+	"this node's copy of the room differs from its host's, which went on from a backup or an old copy of its home",
+	"create a new room; this one's log stays readable until `moot room delete`")
 
 // sealed returns what a host signs of the ledger's next record: the record, its
 // place, and the seal before it. So a host that has lost records can take them
@@ -30,12 +30,35 @@ func sealed(tx *store.Tx, rs roomState, r record) ([]byte, error) {
 	return sealedAfter(rs, uint64(last), prior.Seal, r)
 }
 
-func sealedAfter(rs roomState, last uint64, priorSeal string, r record) (_ []byte, err error) {
+func sealedAfter(rs roomState, last uint64, priorSeal string, r record) ([]byte, error) {
+	st, err := stubAfter(rs, last, priorSeal, r)
+	return st.sealed(rs.ID), err
+}
+
+// A stub is all that it takes to check a record's seal.
+type stub struct {
+	Name    roomName           `json:"name"`
+	Seq     uint64             `json:"seq" minimum:"1"`
+	Prior   string             `json:"prior,omitzero" pattern:"^[A-Za-z0-9_-]{86}$"`
+	Content attestation.Digest `json:"content"`
+	Era     int64              `json:"era,omitzero"`
+	Seal    string             `json:"seal" maxLength:"86"`
+}
+
+func stubAfter(rs roomState, last uint64, priorSeal string, r record) (_ stub, err error) {
 	content := r.Message.Raw()
 	if r.Event != nil {
 		content, err = json.Marshal(r.Event, json.Deterministic(true))
 	}
-	return fmt.Appendf(nil, "moot-ledger.v1\x00%s\x00%s\x00%d\x00%s\x00%s", rs.ID, rs.Name, last+1, priorSeal, attestation.DigestOf(content)), err
+	return stub{rs.Name, last + 1, priorSeal, attestation.DigestOf(content), r.Era, r.Seal}, err
+}
+
+func (st stub) sealed(id attestation.RoomID) []byte {
+	message := fmt.Appendf(nil, "moot-ledger.v1\x00%s\x00%s\x00%d\x00%s\x00%s", id, st.Name, st.Seq, st.Prior, st.Content)
+	if st.Era != 0 {
+		message = fmt.Appendf(message, "\x00%d", st.Era)
+	}
+	return message
 }
 
 // verifyAhead checks the signatures of what a page has past the record last, so that

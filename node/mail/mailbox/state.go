@@ -22,6 +22,8 @@ type roomState struct {
 	Wanted  uint64 `json:"wanted,omitzero"`  // the ledger is known to reach this far
 
 	LastMembers []membership `json:"last_seats,omitzero"` // of a closed room, to go on from should it open again
+	// Split lists the nodes whose copies have another history: on a member, the host.
+	Split []attestation.NodeID `json:"split,omitzero"`
 }
 
 type membership struct {
@@ -75,12 +77,16 @@ func (rs roomState) managedBy(node attestation.NodeID) bool {
 	return node == rs.Host || node == rs.Creator && rs.reads(node)
 }
 
+func (rs roomState) splitFrom(node attestation.NodeID) bool { return slices.Contains(rs.Split, node) }
+
 func (rs roomState) checkOpen() error {
 	switch {
 	case rs.Closed:
 		return ErrClosed
 	case rs.Waiting:
 		return ErrWaiting
+	case rs.splitFrom(rs.Host):
+		return ErrDiverged
 	}
 	return nil
 }

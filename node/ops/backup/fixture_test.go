@@ -71,7 +71,8 @@ func openHome(t *testing.T, path string) {
 	testkit.Must(t, json.Unmarshal(read(t, ana.Home.Path(testimonyFile)), &then))
 	ana.Flags.Listen = new("127.0.0.1:0") // the port that it had may be anyone's now
 	ana.SetClock(time.Until(fixtureTime.Add(time.Hour)))
-	ana.Start()
+	// It is a copy, and its members are gone.
+	nodetest.Must(ana.Start(), api.Recover, api.Recovering{Finish: true})
 
 	for path, want := range then.Answers {
 		requireWithin(t, path, want, get(t, ana, path))

@@ -11,6 +11,7 @@ import (
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/federation"
+	"moot/node/mail/mailbox"
 	"moot/node/room"
 	"moot/node/round"
 	"moot/seeddir"
@@ -21,6 +22,7 @@ type Node struct {
 	DB         *store.DB
 	Federation *federation.Federation
 	Rooms      *room.Service
+	Standing   *mailbox.Rooms
 	Agents     *agent.Service
 	Rounds     *round.Service
 	Now        attestation.Clock

@@ -12,8 +12,10 @@ import (
 
 	"moot/attestation"
 	"moot/internal/refusal"
+	"moot/internal/store"
 	"moot/link"
 	"moot/node/federation"
+	"moot/node/mail/mailbox"
 	"moot/relay"
 )
 
@@ -56,6 +58,7 @@ type carrierFacts struct {
 	peers    []peer
 	relays   []relayState
 	outbox   link.OutboxStatus
+	rooms    []mailbox.Health
 	refusals Refusals
 }
 
@@ -103,7 +106,10 @@ func (n Node) gatherCarrier(ctx context.Context, _ Request) (f carrierFacts, err
 		f.relays = append(f.relays, state)
 	}
 	f.now, f.refusals = n.Now(), n.Refusals()
-	f.outbox, err = fed.Link.Outbox()
+	if f.outbox, err = fed.Link.Outbox(); err != nil {
+		return f, err
+	}
+	f.rooms, err = store.Read(n.DB, func(tx *store.Tx) ([]mailbox.Health, error) { return n.Standing.Health(tx, f.awaits) })
 	return f, err
 }
 
@@ -140,6 +146,7 @@ var carrierChecks = []Check[carrierFacts]{
 	{"peers", refusal.Link, checkPeers},
 	{"proxy", refusal.Relay, checkProxy},
 	{"relays", refusal.Relay, checkRelays},
+	{"rooms", refusal.Mail, checkRooms},
 	{"refusals", refusal.Node, checkRefusals},
 }
 

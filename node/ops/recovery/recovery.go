@@ -12,9 +12,13 @@
 //	resume   once verdict allows it, or the owner says so
 //
 // All that comes back is signed, so a peer can withhold but not invent.
+//
+// A home that was copied back by hand bears no mark. Its node recovers in the same
+// way once a member shows it something that it signed and lacks (copy.go).
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -27,6 +31,7 @@ import (
 
 	"moot/attestation"
 	"moot/catalog"
+	"moot/internal/home"
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/wake"
@@ -42,7 +47,7 @@ import (
 
 // Routes are the requests of a recovering node that another answers even while
 // it recovers itself.
-var Routes = []string{string(mailbox.SharedRoute), string(mailbox.RecallRoute), string(room.RecallRoute)}
+var Routes = []string{string(mailbox.SharedRoute), string(mailbox.RecallRoute), string(mailbox.TipRoute), string(room.RecallRoute)}
 
 // Topic is announced when the Status changes.
 const Topic wake.Topic = "recovery"
@@ -51,6 +56,7 @@ const Topic wake.Topic = "recovery"
 type progress struct {
 	Taken  time.Time `json:"taken"` // the backup
 	Voided bool      `json:"voided,omitzero"`
+	Found  *Finding  `json:"found,omitzero"`
 }
 
 // heard is what one peer has given back.
@@ -70,8 +76,15 @@ const only = "restore"
 
 // Mark has the node that starts on a restored store recover first.
 func Mark(ctx context.Context, db *store.DB, taken time.Time) error {
-	return errors.Join(forgetAnswers(ctx, db), federation.MarkRestored(ctx, db),
-		db.Update(func(tx *store.Tx) error { return underway.Put(tx, only, progress{Taken: taken}) }))
+	return mark(ctx, db, progress{Taken: taken})
+}
+
+// mark closes the node last, since only a recovery that is under way opens it again.
+func mark(ctx context.Context, db *store.DB, p progress) error {
+	if err := errors.Join(forgetAnswers(ctx, db), db.Update(func(tx *store.Tx) error { return underway.Put(tx, only, p) })); err != nil {
+		return err
+	}
+	return federation.MarkRestored(ctx, db)
 }
 
 func forgetAnswers(ctx context.Context, db *store.DB) error {
@@ -81,6 +94,8 @@ func forgetAnswers(ctx context.Context, db *store.DB) error {
 // Options are what a Service is built from.
 type Options struct {
 	DB         *store.DB
+	Home       home.Home
+	Stamp      Stamp // as the node found it
 	Federation *federation.Federation
 	Agents     *agent.Service
 	Rounds     *round.Service
@@ -88,7 +103,7 @@ type Options struct {
 	Log        *slog.Logger
 }
 
-// A Service recovers a restored node. On any other it does nothing.
+// A Service recovers a restored node, and one that turns out to be out of date.
 type Service struct {
 	o       Options
 	tried   chan struct{} // closed once each peer has been asked
@@ -96,6 +111,7 @@ type Service struct {
 	orders  wake.Signal   // raised with it
 
 	failures sync.Map // attestation.NodeID → error: why its last answer did not come
+	agreed   sync.Map // the guests that have nothing which a copied home lacks
 }
 
 // New returns the service.
@@ -158,19 +174,54 @@ const (
 	maxPause = 30 * time.Second
 )
 
-// Run recovers the node, and returns when every member has been heard.
+func (s *Service) retry(what string) wake.Retry {
+	return wake.Retry{
+		What: what, Hub: s.o.DB.Hub, First: minPause, Limit: maxPause, Signal: s.orders, Pace: rate.NewLimiter(2, 8),
+		Topics: []wake.Topic{link.Topic, relay.Topic, federation.KnockTopic, seeddir.MemberTopic, seeddir.RevocationTopic},
+	}
+}
+
+// ErrRestart asks for the node's parts to be built and started anew: they ran on
+// a store that is out of date, and that is now marked for recovery.
+var ErrRestart = errors.New("the home is out of date")
+
+// Run recovers the node if it must, and watches for a proof that it must, until ctx ends.
 func (s *Service) Run(ctx context.Context) error {
+	if s.o.Federation.Unsure() {
+		if err := s.checkCopy(ctx); err != nil {
+			return err
+		}
+	}
+	s.restamp()
+	defer s.restamp()
+	var proof mailbox.Proof
+	group, working := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.catchUp(working) })
+	group.Go(func() error {
+		select {
+		case proof = <-s.o.Mailbox.Proofs():
+			return ErrRestart
+		case <-working.Done():
+			return nil
+		}
+	})
+	if err := group.Wait(); !errors.Is(err, ErrRestart) {
+		return err
+	}
+	return cmp.Or(s.accept(ctx, proof), ErrRestart)
+}
+
+// catchUp returns when every member has been heard.
+func (s *Service) catchUp(ctx context.Context) error {
+	tried := sync.OnceFunc(func() { close(s.tried) })
+	defer tried()
 	if _, found, err := underway.Read(s.o.DB, only); !found {
 		return err
 	}
 	if err := s.o.Federation.Ready(ctx); err != nil {
 		return err
 	}
-	tried := sync.OnceFunc(func() { close(s.tried) })
-	err := wake.Retry{
-		What: "recover from the backup", Hub: s.o.DB.Hub, First: minPause, Limit: maxPause, Signal: s.orders, Pace: rate.NewLimiter(2, 8),
-		Topics: []wake.Topic{link.Topic, relay.Topic, federation.KnockTopic, seeddir.MemberTopic, seeddir.RevocationTopic},
-	}.Run(ctx, func() error {
+	err := s.retry("recover from the backup").Run(ctx, func() error {
 		defer tried()
 		complete, err := s.try(ctx, s.ordered.Load())
 		if err == nil && !complete {

@@ -81,10 +81,12 @@ func (s *Service) replies(tx *store.Tx) (r replies, err error) {
 
 // Status is a recovery that has not ended.
 type Status struct {
-	Backup   time.Time `json:"backup" doc:"When the backup was taken."`
+	Backup   time.Time `json:"backup" doc:"When the backup was taken. For a copied home, when its node last started or stopped."`
 	Obstacle Obstacle  `json:"obstacle" enum:"peers-away,too-few-witnesses"`
 	Heard    []string  `json:"heard" doc:"The members that have answered."`
 	Waiting  []Awaited `json:"waiting"`
+	Checking bool      `json:"checking,omitzero" doc:"The home is a copy, and the node asks for a few seconds whether it is out of date."`
+	Found    *Finding  `json:"found,omitzero" doc:"Present if the home was not restored, but found to be out of date."`
 }
 
 // Awaited is a member that has yet to answer.
@@ -93,8 +95,19 @@ type Awaited struct {
 	Error *refusal.Refusal `json:"error,omitzero" doc:"Why the last try failed."`
 }
 
+func (s *Service) awaited(name string, node attestation.NodeID) Awaited {
+	awaited := Awaited{Name: name}
+	if cause, failed := s.failures.Load(node); failed {
+		awaited.Error = refusal.From(refusal.Link, cause.(error))
+	}
+	return awaited
+}
+
 // Status returns nil unless the node is recovering.
 func (s *Service) Status(tx *store.Tx) (*Status, error) {
+	if s.o.Federation.Unsure() {
+		return s.checking(tx)
+	}
 	if !s.o.Federation.Recovering() {
 		return nil, nil
 	}
@@ -103,16 +116,12 @@ func (s *Service) Status(tx *store.Tx) (*Status, error) {
 		return nil, err
 	}
 	r, err := s.replies(tx)
-	status, waiting := &Status{Backup: p.Taken, Obstacle: NoWitness}, r.unlistened()
+	status, waiting := &Status{Backup: p.Taken, Obstacle: NoWitness, Found: p.Found}, r.unlistened()
 	if len(waiting) == 0 {
 		waiting = r.unrecalled()
 	}
 	for _, p := range waiting {
-		awaited := Awaited{Name: p.name}
-		if cause, failed := s.failures.Load(p.node); failed {
-			awaited.Error = refusal.From(refusal.Link, cause.(error))
-		}
-		status.Obstacle, status.Waiting = Away, append(status.Waiting, awaited)
+		status.Obstacle, status.Waiting = Away, append(status.Waiting, s.awaited(p.name, p.node))
 	}
 	for _, p := range r.peers {
 		if (p.Directory || p.Rooms) && !slices.Contains(waiting, p) {

@@ -165,7 +165,8 @@ declare namespace Api {
   namespace record { type Subject = { id: string; kind: "person" | "nym" | "group" | "institution" | "role" } }
   namespace record { type Subjects = { personal_or_community?: Array<Api.record.Subject>; public_projection?: Api.record.Projection } }
   namespace recovery { type Awaited = { error?: Api.refusal.Refusal; name: string } }
-  namespace recovery { type Status = { backup: string; heard: Array<string>; obstacle: "peers-away" | "too-few-witnesses"; waiting: Array<Api.recovery.Awaited> } }
+  namespace recovery { type Finding = { room: string; witness: string } }
+  namespace recovery { type Status = { backup: string; checking?: boolean; found?: Api.recovery.Finding; heard: Array<string>; obstacle: "peers-away" | "too-few-witnesses"; waiting: Array<Api.recovery.Awaited> } }
   namespace refusal { type Body = { error: Api.refusal.Refusal } }
   namespace refusal { type Count = { code: string; count: number; layer: string } }
   namespace refusal { type Refusal = { code: string; field?: string; layer: string; message: string; next: string; problem?: string; retry_after_ms?: number } }

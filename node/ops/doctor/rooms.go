@@ -1,0 +1,40 @@
+package doctor
+
+import (
+	"slices"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/link"
+	"moot/node/mail/mailbox"
+)
+
+var errHostAway = cause(refusal.Mail, "host-away", "")
+
+const adviseSplit = "compare `moot room log %s` on both nodes, and go on in a new room; `moot room delete %[1]s` then clears this"
+
+// awaits reports whether something is queued for a member that does not answer.
+func (f carrierFacts) awaits(node attestation.NodeID) bool {
+	return slices.ContainsFunc(f.outbox.Peers, func(b link.Backlog) bool { return b.Node == node }) &&
+		slices.ContainsFunc(f.peers, func(p peer) bool { return p.node == node && p.err != nil && link.Unanswered(p.err) })
+}
+
+func checkRooms(f carrierFacts) (all []Finding) {
+	for _, r := range f.rooms {
+		name := r.HostName + "/" + r.Name
+		switch {
+		case len(r.Split) > 0 && r.Hosted:
+			all = append(all, found(Fail, mailbox.ErrDiverged.Because(
+				"the room %s has split: this node went on from a backup or an old copy of its home, without entries held by %s", name, some(r.Split)).
+				Then(adviseSplit, name)))
+		case len(r.Split) > 0:
+			all = append(all, found(Fail, mailbox.ErrDiverged.Because(
+				"the room %s has split: its host went on from a backup or an old copy of its home, without entries that this node has", name).
+				Then(adviseSplit, name)))
+		case r.Unposted > 0:
+			all = append(all, found(Fail, errHostAway.Because("the host of the room %s cannot be reached, and messages wait for it (%d in all)", name, r.Unposted).
+				Then("have %s run `moot up` and `moot doctor`; they are then sent by themselves. If that node is gone for good, go on in a new room", r.HostName)))
+		}
+	}
+	return all
+}
