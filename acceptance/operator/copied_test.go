@@ -161,6 +161,7 @@ func TestAHostThatWasRolledBackRecoversWhileItRuns(t *testing.T) {
 	clustertest.Call(t, ana, api.MoveRoom.At("design"), none)
 	restart(t, bo)
 	wantAll(t, awaitFailure(t, ana, "recovery"), "old copy", "bo has more of the room design", "cy")
+	testkit.Eventually(t, "bo's doctor to name the recovery", func() bool { return strings.Contains(awaitFailure(t, bo, "rooms"), "have ana run `moot recover`") })
 	restart(t, cy)
 	say(t, ana, "whole again", bo, cy)
 	for _, n := range []*cluster.Node{ana, bo, cy} {

@@ -1,11 +1,13 @@
 package doctor
 
 import (
+	"errors"
 	"slices"
 
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/link"
+	"moot/node/federation"
 	"moot/node/mail/mailbox"
 )
 
@@ -13,11 +15,13 @@ var errHostAway = cause(refusal.Mail, "host-away", "")
 
 const adviseSplit = "compare `moot room log %s` on both nodes, and go on in a new room; `moot room delete %[1]s` then clears this"
 
-// awaits reports whether something is queued for a member that does not answer.
+// awaits reports whether something is queued for a member that does not answer, or is recovering.
 func (f carrierFacts) awaits(node attestation.NodeID) bool {
 	return slices.ContainsFunc(f.outbox.Peers, func(b link.Backlog) bool { return b.Node == node }) &&
-		slices.ContainsFunc(f.peers, func(p peer) bool { return p.node == node && p.err != nil && link.Unanswered(p.err) })
+		slices.ContainsFunc(f.peers, func(p peer) bool { return p.node == node && p.err != nil && (link.Unanswered(p.err) || p.recovers()) })
 }
+
+func (p peer) recovers() bool { return p.err != nil && errors.Is(p.err, federation.ErrRecovering) }
 
 func checkRooms(f carrierFacts) (all []Finding) {
 	for _, r := range f.rooms {
@@ -31,6 +35,9 @@ func checkRooms(f carrierFacts) (all []Finding) {
 			all = append(all, found(Fail, mailbox.ErrDiverged.Because(
 				"the room %s has split: its host went on from a backup or an old copy of its home, without entries that this node has", name).
 				Then(adviseSplit, name)))
+		case r.Unposted > 0 && slices.ContainsFunc(f.peers, func(p peer) bool { return p.node == r.Host && p.recovers() }):
+			all = append(all, found(Fail, errHostAway.Because("the host of the room %s is recovering from a backup or an old copy of its home, and messages wait for it (%d in all)", name, r.Unposted).
+				Then("have %s run `moot recover`; they are then sent by themselves", r.HostName)))
 		case r.Unposted > 0:
 			all = append(all, found(Fail, errHostAway.Because("the host of the room %s cannot be reached, and messages wait for it (%d in all)", name, r.Unposted).
 				Then("have %s run `moot up` and `moot doctor`; they are then sent by themselves. If that node is gone for good, go on in a new room", r.HostName)))
