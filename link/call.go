@@ -60,12 +60,22 @@ func register[H any](handlers map[string]H, name string, h H) {
 // with context.Canceled, if the caller gave up. It waits out ErrRate while ctx
 // leaves the time.
 func Call[Req, Resp any](ctx context.Context, l *Link, to attestation.NodeID, r Route[Req, Resp], req Req) (Resp, error) {
+	return CallOver(ctx, l, to, 0, r, req)
+}
+
+// Connections bounds the number that CallOver takes.
+const Connections = carrier.Connections
+
+// CallOver is Call over a further connection, for bulk. Through a relay QUIC runs
+// over TCP, whose least queue it takes for congestion, and from then on it speeds up
+// only slowly. A new connection starts afresh.
+func CallOver[Req, Resp any](ctx context.Context, l *Link, to attestation.NodeID, connection int, r Route[Req, Resp], req Req) (Resp, error) {
 	var none Resp
 	body, err := encode(req)
 	if err != nil {
 		return none, err
 	}
-	if body, err = l.request(ctx, to, carrier.Head{Route: string(r)}, body); err != nil {
+	if body, err = l.request(ctx, to, carrier.Head{Route: string(r), Connection: connection}, body); err != nil {
 		return none, err
 	}
 	if raw, ok := any(Bytes(body)).(Resp); ok {

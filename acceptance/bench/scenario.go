@@ -36,7 +36,7 @@ var scenarios = []scenario{
 	// A short run's p99 depends on whether a collection falls in it.
 	{name: "paced", rooms: 200, members: 5, bodyBytes: 1024, window: 1, duration: 20 * time.Second, drive: paced, figure: p99},
 	// Go collects garbage at least every two minutes, and then gives memory back.
-	{name: "idle", rooms: 1000, members: 5, bodyBytes: 256, window: 1, duration: 3 * time.Minute, drive: murmur, figure: rss},
+	{name: "idle", rooms: 1000, members: 5, bodyBytes: 256, window: 1, duration: 3 * time.Minute, drive: idle, figure: rss},
 }
 
 // run measures one scenario on a fresh server.
@@ -44,6 +44,9 @@ func (o options) run(ctx context.Context, s server, scenario scenario, cast *cas
 	p, err := o.start(ctx, s, cast)
 	if err != nil {
 		return r, err
+	}
+	if scenario.name == "idle" && s.name == "moot" {
+		scenario.drive = murmur
 	}
 	l := newLoad(ctx, scenario, cast)
 	defer func() { err = errors.Join(err, p.stop()); l.close() }()
@@ -125,8 +128,8 @@ func paced(l *load, d time.Duration) error {
 	return l.drain()
 }
 
-// murmur has each room send a frame now and then, which keeps its members'
-// connections open. Their latencies are not what it measures.
+// murmur has each room send a frame now and then, since moot's relay closes a
+// connection that is silent for a minute. The latencies are not what it measures.
 func murmur(l *load, d time.Duration) error {
 	const every = 8 * time.Second
 	defer l.takeLatencies()

@@ -35,9 +35,8 @@ func median(times []time.Duration) time.Duration {
 func BenchmarkFarRound(b *testing.B) {
 	for _, roundTrip := range []time.Duration{0, ocean} {
 		b.Run(roundTrip.String(), func(b *testing.B) {
-			c := newCrowd(b, "bo", "cy").counting()
+			c := newCrowd(b, line{roundTrip, 50, 0}, "bo", "cy").counting()
 			c.asker.awaitOffers(c.panel)
-			c.slow(line{roundTrip, 50, 0})
 			first := c.timeAsk()
 			var later []time.Duration
 			for range 7 {
@@ -62,10 +61,9 @@ func BenchmarkFarAttachment(b *testing.B) {
 		{"1MB-lossy", line{ocean, 50, 0.05}, 1, 1e6},
 	} {
 		b.Run(load.name, func(b *testing.B) {
-			c := newCrowd(b, "bo").counting()
+			c := newCrowd(b, load.line, "bo").counting()
 			c.asker.awaitOffers(c.panel)
 			flags, asker := c.asker.noise(load.files, load.size), c.wires[0]
-			c.slow(load.line)
 			before := asker.up.Load() + asker.down.Load()
 			b.ReportMetric(c.timeAsk(flags...).Seconds(), "s")
 			b.ReportMetric(float64(asker.up.Load()+asker.down.Load()-before)/1e6, "MB-on-wire")
@@ -91,7 +89,7 @@ func (h *host) wakeUps(pid int) (sum int) {
 
 func BenchmarkFarIdle(b *testing.B) {
 	const settling, span = 30 * time.Second, time.Minute
-	c := newCrowd(b)
+	c := newCrowd(b, line{ocean, 50, 0})
 	lone := newHost(b, "lone").up()
 	for i := range 10 {
 		room := fmt.Sprint("room", i)
@@ -99,7 +97,6 @@ func BenchmarkFarIdle(b *testing.B) {
 		c.hub.moot("room", "add", room, c.asker.name)
 		eventually(b, "ana to join", func() bool { return c.asker.cli().Run(b, "room", "show", room).Code == 0 })
 	}
-	c.slow(line{ocean, 50, 0})
 	memberPID, lonePID, w := c.asker.pid(), lone.pid(), c.wires[0]
 	time.Sleep(settling)
 	bytes, member, alone := w.up.Load()+w.down.Load(), c.asker.wakeUps(memberPID), lone.wakeUps(lonePID)

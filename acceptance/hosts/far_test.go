@@ -28,24 +28,22 @@ type crowd struct {
 	wires      []*wire // the asker's first
 }
 
-func newCrowd(t testing.TB, panel ...string) crowd {
+// newCrowd has the line from the start, since TCP remembers its shortest round trip.
+func newCrowd(t testing.TB, l line, panel ...string) crowd {
 	n := newNetwork(t)
 	c := crowd{hub: n.server("hub", mootAddress)}
 	c.hub.sh("ip route replace 198.51.100.0/24 dev wan congctl cubic")
 	c.hub.up("--listen", "0.0.0.0:4433")
 	for _, name := range append([]string{"ana"}, panel...) {
-		h, w := n.far(name)
+		h, w := n.far(name, line{l.roundTrip, l.megabits, 0})
 		c.hub.admit(h.up())
 		c.panel, c.wires = append(c.panel, h), append(c.wires, w)
 	}
 	c.asker, c.panel = c.panel[0], c.panel[1:]
-	return c
-}
-
-func (c crowd) slow(l line) {
 	for _, w := range c.wires {
-		w.set(l)
+		w.line.Store(&l) // with its losses
 	}
+	return c
 }
 
 // counting offers agents that answer with the size of their prompt.
@@ -104,8 +102,7 @@ func (h *host) gated() (called, finish func()) {
 }
 
 func TestAnAttachmentCrossesALossyLink(t *testing.T) {
-	c := newCrowd(t, "bo").counting()
-	c.slow(line{ocean, 50, 0.05})
+	c := newCrowd(t, line{ocean, 50, 0.05}, "bo").counting()
 	c.asker.ask(question, c.panel, c.asker.noise(3, 100_000)...)()
 	if sent := c.wires[0].up.Load(); sent < 200_000 {
 		t.Errorf("only %d bytes crossed the wire", sent)
@@ -115,7 +112,7 @@ func TestAnAttachmentCrossesALossyLink(t *testing.T) {
 // The outages below are the fault itself, so they last a set time.
 
 func TestTheAskersLidClosesPastTheDueTime(t *testing.T) {
-	c := newCrowd(t, "bo", "cy")
+	c := newCrowd(t, line{}, "bo", "cy")
 	boCalled, boFinish := c.panel[0].gated()
 	cyCalled, cyFinish := c.panel[1].gated()
 	finish := c.asker.ask(question, c.panel, "--timeout", "40s")
@@ -130,7 +127,7 @@ func TestTheAskersLidClosesPastTheDueTime(t *testing.T) {
 }
 
 func TestAPanelistThatReturnsIsHeardAndThenLetGo(t *testing.T) {
-	c := newCrowd(t, "bo")
+	c := newCrowd(t, line{}, "bo")
 	bo := c.panel[0]
 	called, done := bo.gated()
 	finish := c.asker.ask(question, c.panel)

@@ -31,13 +31,11 @@ type wire struct {
 	up, down atomic.Int64
 }
 
-func (w *wire) set(l line) { w.line.Store(&l) }
-
-// far returns a laptop whose wire to its router is yet to be slowed. It has no UDP,
+// far returns a laptop with such a line to its router. It has no UDP,
 // so everything goes through the relay.
-func (n *network) far(name string) (*host, *wire) {
+func (n *network) far(name string, l line) (*host, *wire) {
 	h, w := newHost(n.t, name), new(wire)
-	w.set(line{})
+	w.line.Store(&l)
 	h.router = n.server(name+"-router", fmt.Sprintf("198.51.100.%d", 100+n.plugged))
 	near, far := h.tun("eth0"), h.router.tun("lan")
 	h.router.sh(`ip address add 192.168.1.1/24 dev lan; ip link set lan up

@@ -19,6 +19,8 @@ type ruleSet struct {
 	Title, MinVersion string
 	Allowlist         allowlist
 	Rules             []*rule
+
+	keywords keywordTable
 }
 
 type rule struct {
@@ -49,6 +51,7 @@ var load = sync.OnceValue(func() (set ruleSet) {
 		r.spansLines = r.Regex != nil && spanning.MatchString(r.Regex.source)
 		for i, keyword := range r.Keywords {
 			r.Keywords[i] = lowerASCII(keyword)
+			set.keywords.add(r.Keywords[i])
 		}
 	}
 	return set

@@ -33,7 +33,7 @@ func Scan(path, content string) []Finding {
 	}
 	var hits []hit
 	var found []Finding
-	lower := lowerASCII(content)
+	keywords := set.keywords.find(lowerASCII(content))
 	for _, r := range set.Rules {
 		switch {
 		case r.Regex == nil:
@@ -41,7 +41,7 @@ func Scan(path, content string) []Finding {
 				found = append(found, Finding{Rule: r.ID})
 			}
 		case r.Path == nil || r.Path.MatchString(path):
-			for start, end := range r.passages(lower) {
+			for start, end := range r.passages(content, keywords) {
 				if at, ok := r.find(path, content[start:end], set.Allowlist); ok {
 					hits = append(hits, hit{r.ID, start + at})
 				}
@@ -72,21 +72,21 @@ func lowerASCII(s string) string {
 
 // passages yields the bounds of each line with one of the rule's keywords, since
 // patterns are slow. A rule that spans lines gets the whole text instead.
-func (r *rule) passages(lower string) iter.Seq2[int, int] {
+func (r *rule) passages(content string, keywords map[string][]int) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
 		var seen map[int]bool
 		for _, keyword := range r.Keywords {
-			for end := 0; ; {
-				i := strings.Index(lower[end:], keyword)
-				if i < 0 {
-					break
+			end := 0
+			for _, at := range keywords[keyword] {
+				if at < end {
+					continue
 				}
 				if r.spansLines {
-					yield(0, len(lower))
+					yield(0, len(content))
 					return
 				}
-				start := strings.LastIndexByte(lower[:end+i], '\n') + 1
-				line, _, _ := strings.Cut(lower[start:], "\n")
+				start := strings.LastIndexByte(content[:at], '\n') + 1
+				line, _, _ := strings.Cut(content[start:], "\n")
 				if end = start + len(line); !seen[start] && !yield(start, end) {
 					return
 				}

@@ -33,6 +33,12 @@ var (
 	errStopped = errors.New("this node is stopping")
 )
 
+// A line is one of the places for a connection to a peer.
+type line struct {
+	peer   attestation.NodeID
+	number int
+}
+
 // An outbound is our connection to a peer, from the start of its dial.
 type outbound struct {
 	life   context.Context // its cause says why we ended the connection
@@ -76,7 +82,7 @@ func (c *HTTP3) Exchange(ctx context.Context, to attestation.NodeID, head Head, 
 	head.write(req.Header)
 	client := retryablehttp.Client{
 		HTTPClient: &http.Client{
-			Transport:     peerTransport{c, to},
+			Transport:     peerTransport{c, line{to, head.Connection}},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 		RetryMax: maxRetries,
@@ -136,11 +142,11 @@ func classify(ctx context.Context, err error) error {
 // connection that breaks halfway through is retried like any other.
 type peerTransport struct {
 	carrier *HTTP3
-	peer    attestation.NodeID
+	line
 }
 
 func (t peerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	out, err := t.carrier.connection(t.peer)
+	out, err := t.carrier.connection(t.line)
 	if err != nil {
 		return nil, err
 	}
@@ -183,17 +189,17 @@ func roundTrip(client *http3.ClientConn, req *http.Request) (*http.Response, err
 
 // connection returns the live connection to a peer, or starts one. The dial
 // belongs to no request, so none can cancel it for the others. The caller releases it.
-func (c *HTTP3) connection(peer attestation.NodeID) (*outbound, error) {
+func (c *HTTP3) connection(to line) (*outbound, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
 		return nil, errStopped
 	}
-	if out := c.outbound[peer]; out != nil && !out.dead() {
+	if out := c.outbound[to]; out != nil && !out.dead() {
 		out.requests++
 		return out, nil
 	}
-	reachable, release := c.mesh.Hold(peer)
+	reachable, release := c.mesh.Hold(to.peer)
 	out := &outbound{dialed: make(chan struct{}), ended: make(chan struct{}), requests: 1}
 	out.life, out.cancel = context.WithCancelCause(reachable)
 	out.idle = time.AfterFunc(idleTime, func() {
@@ -203,15 +209,15 @@ func (c *HTTP3) connection(peer attestation.NodeID) (*outbound, error) {
 			out.cancel(errDropped)
 		}
 	})
-	c.outbound[peer] = out
+	c.outbound[to] = out
 	c.tasks.Go(func() {
 		defer close(out.ended)
 		defer release()
-		c.maintain(peer, out)
+		c.maintain(to.peer, out)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.outbound[peer] == out {
-			delete(c.outbound, peer)
+		if c.outbound[to] == out {
+			delete(c.outbound, to)
 		}
 	})
 	return out, nil

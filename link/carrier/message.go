@@ -45,7 +45,11 @@ type Head struct {
 	CredentialDigest attestation.Digest
 	Credential       []byte // left out once the peer holds it
 	Size             int64  // of the body, which holds no more; -1 if the sender did not say
+	Connection       int    // which of the sender's to the peer, below Connections; it is not sent
 }
+
+// Connections is how many a node may have to one peer at a time.
+const Connections = 4
 
 // A Reply is a peer's answer, refusals included.
 type Reply struct {

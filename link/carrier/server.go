@@ -27,7 +27,7 @@ const (
 	maxOfOnePeer   = 8 // of those, or one peer could shut all others out
 	probation      = 15 * time.Second
 
-	maxInbound  = 4 // connections from one peer: its own, and those its restarts left
+	maxInbound  = 2 * Connections // connections from one peer: its own, and those its restarts left
 	readTimeout = time.Minute
 
 	closeCode = quic.ApplicationErrorCode(http3.ErrCodeNoError)
@@ -54,7 +54,7 @@ type HTTP3 struct {
 
 	mu          sync.Mutex
 	closed      bool
-	outbound    map[attestation.NodeID]*outbound
+	outbound    map[line]*outbound
 	inbound     map[attestation.NodeID][]*quic.Conn
 	onProbation int
 	unproven    tally // the same connections, by peer
@@ -73,7 +73,7 @@ func New(key *attestation.Key, packets *mesh.Conn, log *slog.Logger) (*HTTP3, er
 	}
 	c := &HTTP3{
 		mesh: packets, certificate: cert, log: log, serving: make(chan struct{}),
-		outbound: map[attestation.NodeID]*outbound{}, inbound: map[attestation.NodeID][]*quic.Conn{},
+		outbound: map[line]*outbound{}, inbound: map[attestation.NodeID][]*quic.Conn{},
 		unproven: tally{}, unsent: tally{},
 	}
 	c.transport = &quic.Transport{Conn: packets, StatelessResetKey: reset, ConnContext: c.startProbation}
@@ -108,7 +108,10 @@ func (c *HTTP3) Serve(ctx context.Context, handler Handler) error {
 func (c *HTTP3) close() {
 	c.mu.Lock()
 	c.closed = true
-	peers := slices.AppendSeq(slices.Collect(maps.Keys(c.outbound)), maps.Keys(c.inbound))
+	peers := slices.Collect(maps.Keys(c.inbound))
+	for to := range c.outbound {
+		peers = append(peers, to.peer)
+	}
 	c.mu.Unlock()
 	for _, peer := range peers {
 		c.Drop(peer)
@@ -121,9 +124,15 @@ func (c *HTTP3) close() {
 // Drop closes the connections with a peer.
 func (c *HTTP3) Drop(peer attestation.NodeID) {
 	c.mu.Lock()
-	out, in := c.outbound[peer], slices.Clone(c.inbound[peer])
+	in := slices.Clone(c.inbound[peer])
+	var outs []*outbound
+	for number := range Connections {
+		if out := c.outbound[line{peer, number}]; out != nil {
+			outs = append(outs, out)
+		}
+	}
 	c.mu.Unlock()
-	if out != nil {
+	for _, out := range outs {
 		out.cancel(errDropped)
 		<-out.ended
 	}

@@ -24,7 +24,9 @@ const (
 	// The chunks under way are those that came within the last queueTime, within these
 	// bounds. That fills any link, and keeps other traffic from waiting longer behind them.
 	queueTime            = time.Second
-	minChunks, maxChunks = 4, 48
+	minChunks, maxChunks = 4, 64
+	// perConnection chunks within queueTime earn a transfer one more connection.
+	perConnection = 6
 )
 
 // A fetch asks for a chunk. The reply is its pieces, joined and deflated.
@@ -70,13 +72,17 @@ func (s *common) download(ctx context.Context, from attestation.NodeID, query co
 		wait = corpus.MaxDuration // so the link's own limit holds
 	}
 	calls, calling := errgroup.WithContext(ctx)
-	for i := 0; i < len(chunks) && flow.admit(calling); i++ {
+	for i := range chunks {
+		connection, ok := flow.admit(calling)
+		if !ok {
+			break
+		}
 		calls.Go(func() error {
-			defer flow.arrived()
+			defer flow.arrived(connection)
 			return retry.Run(calling, func() error {
 				ctx, cancel := context.WithTimeout(calling, wait)
 				defer cancel()
-				packed, err := link.Call(ctx, s.link, from, fetchRoute, fetch{query, chunks[i]})
+				packed, err := link.CallOver(ctx, s.link, from, connection, fetchRoute, fetch{query, chunks[i]})
 				if err == nil {
 					// What is cut short or damaged fails its digest.
 					received[i], _ = io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(packed)), chunkBytes))
@@ -108,30 +114,36 @@ type flow struct {
 	changed wake.Signal
 
 	mu       sync.Mutex
-	underWay int
+	underWay [link.Connections]int
+	total    int
 	lately   []time.Time // when chunks came
 }
 
-// admit waits until another chunk may be asked for, or ctx ends.
-func (f *flow) admit(ctx context.Context) bool {
+// admit waits until another chunk may be asked for, or ctx ends. It returns the
+// connection that has the fewest under way.
+func (f *flow) admit(ctx context.Context) (connection int, ok bool) {
 	for {
 		f.mu.Lock()
 		f.lately = slices.DeleteFunc(f.lately, func(at time.Time) bool { return time.Since(at) > queueTime })
-		free := f.underWay < min(minChunks+len(f.lately), maxChunks)
+		free := f.total < min(minChunks+len(f.lately), maxChunks)
 		if free {
-			f.underWay++
+			usable := f.underWay[:min(1+len(f.lately)/perConnection, link.Connections)]
+			connection = slices.Index(usable, slices.Min(usable))
+			f.underWay[connection]++
+			f.total++
 		}
 		f.mu.Unlock()
 		if free || !wake.Await(ctx, f.changed) {
-			return free && ctx.Err() == nil
+			return connection, free && ctx.Err() == nil
 		}
 	}
 }
 
-func (f *flow) arrived() {
+func (f *flow) arrived(connection int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.underWay, f.lately = f.underWay-1, append(f.lately, time.Now())
+	f.underWay[connection]--
+	f.total, f.lately = f.total-1, append(f.lately, time.Now())
 	f.changed.Raise()
 }
 

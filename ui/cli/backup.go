@@ -134,11 +134,11 @@ func recoverCommand(s *session) *cobra.Command {
 func (s *session) printRecovery(r recovery.Status) {
 	switch {
 	case r.Checking:
-		s.progress.warn("This home is a copy. Its rooms rest for a few seconds, while the node asks their members whether it is out of date.")
+		s.progress.warn("This home is a copy. Its rooms pause for a few seconds, while the node asks their members whether it is out of date.")
 	case r.Found != nil:
-		s.progress.warn("This home is out of date: %s has more of the room %s. Until it has recovered, the node admits nobody and its rooms rest.", r.Found.Witness, r.Found.Room)
+		s.progress.warn("This home is out of date: %s has more of the room %s. Until it has recovered, the node admits nobody and its rooms pause.", r.Found.Witness, r.Found.Room)
 	default:
-		s.progress.warn("Recovering from the backup of %s. Until that ends, the node admits nobody and its rooms rest.", day(r.Backup))
+		s.progress.warn("Recovering from the backup of %s. Until that ends, the node admits nobody and its rooms pause.", day(r.Backup))
 	}
 	if len(r.Heard) > 0 {
 		s.progress.line("  heard from %s", strings.Join(r.Heard, ", "))
