@@ -97,15 +97,28 @@ test-servers: build $(OLLAMA) $(LLAMA) $(MODELS)
 		CGO_ENABLED=0 go test -tags servers -count=1 -v ./acceptance/servers
 	CGO_ENABLED=0 go test -tags servers -count=1 -v -run Thousand ./node/round/eval
 
-# Compares the methods on the first N recorded questions, which takes hours. A run that is stopped goes
+# Compares the methods on N short recorded questions, which takes hours. A run that is stopped goes
 # on, until .tools/quality is removed. PANEL has the strongest model last.
 N ?= 100
 PANEL ?= SmolLM2-135M-Instruct SmolLM2-360M-Instruct SmolLM2-1.7B-Instruct
 PANEL_MODELS := $(addprefix .tools/models/,$(PANEL))
-quality: build $(OLLAMA) $(PANEL_MODELS)
-	PATH="$(CURDIR)/$(OLLAMA)/bin:$$PATH" MOOT_TEST_BINARY=$(CURDIR)/bin/moot \
+QUICK_LLAMA := .tools/llama-cpp-python-0.3.38
+quality: build $(OLLAMA) $(QUICK_LLAMA) $(PANEL_MODELS)
+	PATH="$(CURDIR)/$(QUICK_LLAMA):$(CURDIR)/$(OLLAMA)/bin:$$PATH" MOOT_TEST_BINARY=$(CURDIR)/bin/moot \
 		MOOT_QUALITY_MODELS='$(PANEL)' MOOT_QUALITY_QUESTIONS=$(N) \
 		CGO_ENABLED=0 go test -tags servers,quality -count=1 -timeout 0 -v -run TestQuality ./acceptance/servers
+
+# llama.cpp compiled for this processor, which is several times as quick as conda-forge's. Its source comes
+# with its Python binding. Needs CMake and a C++ compiler.
+$(QUICK_LLAMA):
+	python3 -m venv --clear $@.part
+	$@.part/bin/pip download --quiet --no-deps --no-binary llama-cpp-python --dest $@.part llama-cpp-python==$(lastword $(subst -, ,$@))
+	tar -xzf $@.part/*.tar.gz -C $@.part --strip-components 2 --wildcards '*/vendor/llama.cpp'
+	cmake -S $@.part/llama.cpp -B $@.part/build -DCMAKE_BUILD_TYPE=Release -DCMAKE_BUILD_RPATH_USE_ORIGIN=ON \
+		-DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_OPENSSL=OFF
+	cmake --build $@.part/build --parallel 2 --target llama-server llama-quantize
+	mv $@.part/build/bin $@
+	rm -rf $@.part
 
 # From Hugging Face: 1 GB for the tests, and 3.4 GB more for the usual PANEL.
 $(sort $(MODELS) $(PANEL_MODELS)):

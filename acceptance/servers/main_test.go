@@ -60,12 +60,12 @@ func freeAddress(t *testing.T) (address, port string) {
 	return l.Addr().String(), strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
 }
 
-// startLlama serves one model file, under the name "tiny:latest".
+// startLlama serves one model file, under the name "tiny:latest". The flags override its own.
 func startLlama(t *testing.T, model string, flags ...string) string {
 	t.Helper()
 	address, port := freeAddress(t)
-	serve(t, "http://"+address+"/health", nil, "llama-server", append(flags, "--offline", "--host", "127.0.0.1", "--port", port,
-		"--model", model, "--alias", "tiny:latest", "--ctx-size", strconv.Itoa(serverContext), "--parallel", "1", "--threads", "1")...)
+	serve(t, "http://"+address+"/health", nil, "llama-server", append([]string{"--offline", "--host", "127.0.0.1", "--port", port,
+		"--model", model, "--alias", "tiny:latest", "--ctx-size", strconv.Itoa(serverContext), "--parallel", "1", "--threads", "1"}, flags...)...)
 	return "http://" + address
 }
 

@@ -26,13 +26,13 @@ import (
 )
 
 // pull has Ollama convert a downloaded model, and returns the GGUF file that it made.
-func (o ollamaServer) pull(t *testing.T, name, model string) string {
+func (o ollamaServer) pull(t *testing.T, name, model, precision string) string {
 	t.Helper()
 	files, _ := filepath.Glob(filepath.Join(testkit.Root(), ".tools", "models", model, "*"))
 	if len(files) == 0 {
 		testkit.Missing(t, "the model "+model)
 	}
-	o.create(t, api.CreateRequest{Model: name, Quantize: "q8_0"}, files...)
+	o.create(t, api.CreateRequest{Model: name, Quantize: precision}, files...)
 	shown, err := o.Show(t.Context(), &api.ShowRequest{Model: name})
 	testkit.Must(t, err)
 	return regexp.MustCompile(`(?m)^FROM (.+)`).FindStringSubmatch(shown.Modelfile)[1]
@@ -63,7 +63,7 @@ var echo = regexp.MustCompile(`"""|Now write|Task:|quoted`)
 
 func TestARealModel(t *testing.T) {
 	server := startOllama(t)
-	smallest, small := server.pull(t, "smallest", "SmolLM2-135M-Instruct"), server.pull(t, "small", "SmolLM2-360M-Instruct")
+	smallest, small := server.pull(t, "smallest", "SmolLM2-135M-Instruct", "q8_0"), server.pull(t, "small", "SmolLM2-360M-Instruct", "q8_0")
 
 	t.Run("answers from an attachment, in a round of three nodes", func(t *testing.T) {
 		models, trio := server.onBoth(t, "smallest", smallest), clustertest.Trio(t)
