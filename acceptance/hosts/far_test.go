@@ -141,6 +141,7 @@ func TestAPanelistThatReturnsIsHeardAndThenLetGo(t *testing.T) {
 	<-outage
 	open()
 	finish()
+	eventually(t, "a connection after the outage", func() bool { return c.asker.cli().Run(t, "ping", bo.name).Code == 0 })
 	eventually(t, "the round's connections to close", func() bool {
 		return !slices.ContainsFunc(c.asker.status().Peers, func(p federation.Peer) bool { return p.Name == bo.name && p.Path != link.PathNone })
 	})
