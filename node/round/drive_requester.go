@@ -3,6 +3,7 @@ package round
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"moot/attestation"
@@ -99,7 +100,9 @@ func (d *roundDriver) do(ctx context.Context, step Step) error {
 	case GrantTerminal:
 		return d.GrantTerminal(ctx, d.id)
 	case Call:
-		d.deaf = 0
+		if !slices.ContainsFunc(d.round.Panel, func(s corpus.Seat) bool { return s.Out == nil && d.round.Pending(&s) != nil }) {
+			d.deaf = 0 // a new phase begins
+		}
 		return d.update(d.id, d.callPanel)
 	case Drop:
 		return d.drop(step.Seat, step.Why)

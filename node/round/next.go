@@ -77,7 +77,7 @@ type Facts struct {
 	Self    attestation.NodeID
 	Woke    time.Time // when this node last started, or came out of sleep
 	Offline time.Time // when it was last seen without a relay
-	// Deaf is how long it has been either since the last call. Being offline counts up to the deadline.
+	// Deaf is how long it has been either in this phase. Being offline counts up to the deadline.
 	Deaf      time.Duration
 	Uncarried bool // the room is on no relay that works
 }
