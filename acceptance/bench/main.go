@@ -108,12 +108,12 @@ func (o options) compare(ctx context.Context) error {
 		return errors.New("there is no such scenario or server; see -help")
 	}
 	for _, scenario := range chosen {
-		cast, err := newCast(scenario)
-		if err != nil {
-			return err
-		}
 		runs := map[string][]result{}
 		for run := range o.runs {
+			cast, err := newCast(scenario) // its attestations would not last through all runs
+			if err != nil {
+				return err
+			}
 			for turn := range rivals {
 				server := rivals[(run+turn)%len(rivals)]
 				r, err := o.run(ctx, server, scenario, cast)
