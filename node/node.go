@@ -199,6 +199,7 @@ func (n *node) build() (err error) {
 	n.control = control.New(control.Options{Link: f.Link, Terminals: n.sensorium, Hub: n.db.Hub, Person: identity.Owner.Participant(), Now: n.Now})
 	n.rounds = round.New(round.Options{
 		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Permit: gate.Permit, Inbox: n.inbox, Terminals: n.sensorium,
+		Home: n.Home, Bridge: func(tools []inquirium.Tool) (inquirium.MCPServer, func()) { return n.toolbox.Carry(tools) },
 		Ask: n.settings.Ask, Provider: n.settings.Provider, Now: n.Now, Log: n.log,
 	})
 	n.evals = eval.New(eval.Options{DB: n.db, Agents: n.agents, Rounds: n.rounds.Requester, Now: n.Now})

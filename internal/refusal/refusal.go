@@ -26,6 +26,7 @@ const (
 	Approval   Layer = "approval"
 	Round      Layer = "round"
 	Corpus     Layer = "corpus"
+	Repository Layer = "repository"
 	Attachment Layer = "attachment"
 	Agent      Layer = "agent"
 	Inquirium  Layer = "inquirium"

@@ -29,8 +29,11 @@ func Inert(s string) string {
 }
 
 // Line returns s as one inert line of at most limit characters.
-func Line(s string, limit int) string {
-	runes := []rune(Inert(strings.Join(strings.Fields(s), " ")))
+func Line(s string, limit int) string { return Cut(Inert(strings.Join(strings.Fields(s), " ")), limit) }
+
+// Cut returns s in at most limit characters, of which the last shows that it was cut.
+func Cut(s string, limit int) string {
+	runes := []rune(s)
 	if len(runes) > limit {
 		return string(runes[:limit-1]) + "…"
 	}

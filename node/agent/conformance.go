@@ -87,7 +87,7 @@ func (s *Service) Test(ctx context.Context, name Name) (Conformance, error) {
 	if ending := EndingOf(failure); test.digest == "" || ending != Answered && ending != Failed {
 		return Conformance{}, failure // which says nothing about the runtime
 	}
-	report := Conformance{Passed: failure == nil, At: s.now(), TookMS: time.Since(started).Milliseconds(), WithoutTools: outcome.withoutTools, Digest: test.digest}
+	report := Conformance{Passed: failure == nil, At: s.now(), TookMS: time.Since(started).Milliseconds(), WithoutTools: outcome.WithoutTools, Digest: test.digest}
 	report.Streams = outcome.streams
 	if failure != nil {
 		report.Code = refusal.From(refusal.Agent, failure).Code

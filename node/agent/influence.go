@@ -103,10 +103,10 @@ func (r *run) recall(tx *store.Tx) (err error) {
 		key := outsideOf(r.worker, "")
 		told, _, err = outside.Get(tx, key)
 		r.heard.keep = key.keep
-	case r.screen: // its session begins and ends with it
+	case r.unkept: // its session begins and ends with it
 	case slices.Contains(driver.Takes, inquirium.SetSession) && r.terms.talk.part == mailConsumer:
 		// Any command may remember, since a script can read MOOT_SESSION. In a
-		// round it has no tools, and what it says there is never the owner's alone.
+		// round it cannot act here, and what it says there is never the owner's alone.
 		key := outsideOf(r.worker, r.terms.talk.room)
 		var found bool
 		if told, found, err = outside.Get(tx, key); err == nil && !found {

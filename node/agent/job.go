@@ -94,9 +94,10 @@ type Outcome struct {
 	Context inquirium.Context      // as far as the runtime reports it
 	Weights inquirium.Distribution // of a Classification
 	Charge  Charge                 // also beside an error
+	// WithoutTools is set if the model turned out to take none.
+	WithoutTools bool
 
-	withoutTools bool
-	streams      Streams
+	streams Streams
 }
 
 // A Charge is what a job has cost. It is zero if no call was made.

@@ -98,10 +98,12 @@ func (s *Service) Glance(tx *store.Tx, name Name, view View) (inquirium.Material
 		s.trace(tx, name, Event{Kind: EventObserved, Seen: &Seen{view.Publication, view.Digest}}))
 }
 
-// withoutDetail drops a runtime's own complaint, which may quote the screen.
+// withoutDetail drops a runtime's own complaint, which may quote a screen or a repository.
 func withoutDetail(failure error) error {
 	if f, ok := errors.AsType[*inquirium.Failure](failure); ok && f.Detail != "" {
-		return inquirium.Fail(f.Class, "the detail is withheld, since it may quote a terminal; `moot agent test` makes a call without one")
+		bare := *f
+		bare.Detail = "the detail is withheld, since it may quote a terminal or a repository; `moot agent test` makes a call without one"
+		return &bare
 	}
 	return failure
 }

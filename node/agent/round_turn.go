@@ -18,7 +18,12 @@ type RoundTurn struct {
 	Step    string
 	Request inquirium.Request // the profile's instructions replace its own
 	Look    *Look
+	// Bridge is set if the round has a repository. It is how a harness gets the request's tools.
+	Bridge Bridge
 }
+
+// A Bridge lends tools to a harness, until revoke is called.
+type Bridge func([]inquirium.Tool) (server inquirium.MCPServer, revoke func())
 
 func (t RoundTurn) terms(s *Service, tx *store.Tx, payer attestation.NodeID) (terms, error) {
 	b, payers, err := s.bound(tx, t.Binding, CapInfer)
@@ -35,12 +40,26 @@ func (t RoundTurn) prepare(ctx context.Context, r *run) error {
 		if err != nil {
 			return err
 		}
-		shown, r.screen = append(shown, screen), true
+		shown = append(shown, screen)
 	}
+	r.unkept = t.Look != nil || t.Bridge != nil
 	if err := r.write(ctx, r.recall); err != nil { // after the look, since the screen may hold others' words
 		return err
 	}
-	return r.prepareTurn(t.Request, shown...)
+	req := t.Request
+	if driver := r.s.driver(r.profile().Runtime); t.Bridge != nil && driver.Tooling != inquirium.NativeTools {
+		if driver.Tooling == inquirium.MCPTools && len(req.Tools) > 0 {
+			server, revoke := t.Bridge(req.Tools)
+			req.MCP, r.revoke = &server, revoke
+		}
+		if req.Tools = nil; req.MCP == nil || !driver.Sessions { // a command may not know of the bridge
+			req = req.WithoutTools()
+		}
+	} else if len(req.Tools) == 0 {
+		req = req.WithoutTools()
+	}
+	r.toolless = t.Bridge != nil && len(req.Tools) == 0 && req.MCP == nil
+	return r.prepareTurn(req, shown...)
 }
 
 // prepareTurn writes the call for a request. A screen goes to the runtime, and
@@ -52,7 +71,7 @@ func (r *run) prepareTurn(req inquirium.Request, screen ...inquirium.Material) (
 	req.Instructions = r.profile().Instructions
 	r.request = req
 	req.Material = append(slices.Clip(req.Material), screen...)
-	if r.call = r.engine.Prepare(req); !r.screen {
+	if r.call = r.engine.Prepare(req); !r.unkept {
 		r.call.Session = r.terms.talk.runtimeName(r.profile())
 	}
 	return r.call.CheckImages()

@@ -23,13 +23,15 @@ type run struct {
 	withheld []string // tools that its harness would use without asking
 
 	// Set by the task.
-	engine  *inquirium.Engine
-	call    inquirium.Call
-	choice  *inquirium.Choice              // is put to a classifier, in place of the call
-	request inquirium.Request              // as whoever decides on tools is shown it
-	screen  bool                           // the call holds one, so nothing of it may be kept
-	text    func(delta string)             // is given the reply as it is written
-	record  func(*store.Tx, Outcome) error // what else an answer changes
+	engine   *inquirium.Engine
+	call     inquirium.Call
+	choice   *inquirium.Choice              // is put to a classifier, in place of the call
+	request  inquirium.Request              // as whoever decides on tools is shown it
+	unkept   bool                           // the call holds a screen or reads a repository, so nothing of it may be kept
+	toolless bool                           // its round has tools, and its runtime takes none
+	revoke   func()                         // ends the tools that it was lent
+	text     func(delta string)             // is given the reply as it is written
+	record   func(*store.Tx, Outcome) error // what else an answer changes
 
 	accounts accounts
 	reserved reservation
@@ -84,7 +86,11 @@ func (r *run) do(ctx context.Context) (outcome Outcome, err error) {
 	if err := r.readTerms(); err != nil { // the profile may have changed during the wait
 		return Outcome{}, err
 	}
-	if err := r.Task.prepare(ctx, r); err != nil {
+	err = r.Task.prepare(ctx, r)
+	if r.revoke != nil {
+		defer r.revoke()
+	}
+	if err != nil {
 		return Outcome{}, err
 	}
 	if err := r.write(ctx, r.reserve); err != nil {
@@ -96,7 +102,7 @@ func (r *run) do(ctx context.Context) (outcome Outcome, err error) {
 	if r.terms.seat != nil {
 		r.s.notePace(r.terms.chain.name(), time.Since(started), failure)
 	}
-	outcome = Outcome{reply.Text, attestation.DigestOf(reply.Text), reply.Context, weights, r.charge(reply.Usage, time.Since(started)), reply.WithoutTools, r.streamed(reply.Text)}
+	outcome = Outcome{reply.Text, attestation.DigestOf(reply.Text), reply.Context, weights, r.charge(reply.Usage, time.Since(started)), reply.WithoutTools || r.toolless, r.streamed(reply.Text)}
 	if err := r.settle(ctx, outcome, failure); err != nil {
 		r.s.live.end(r.live, "", forOwner(err))
 		return Outcome{Charge: outcome.Charge}, err
@@ -169,7 +175,7 @@ func (r *run) send(ctx context.Context) (inquirium.Reply, inquirium.Distribution
 	limited, cancel := context.WithTimeout(ctx, allowed)
 	defer cancel()
 	reply, weights, failure := r.infer(limited)
-	if r.screen {
+	if r.unkept {
 		failure = withoutDetail(failure)
 	}
 	switch {
@@ -261,8 +267,8 @@ func (r *run) answered(tx *store.Tx, outcome Outcome, event *Event) error {
 		event.Digest = outcome.Digest
 	}
 	if len(r.call.Tools) > 0 {
-		event.WithoutTools = outcome.withoutTools
-		tx.OnCommit(func() { r.s.noteTools(r.terms.chain.name(), outcome.withoutTools) })
+		event.WithoutTools = outcome.WithoutTools
+		tx.OnCommit(func() { r.s.noteTools(r.terms.chain.name(), outcome.WithoutTools) })
 	}
 	if seat := r.terms.seat; seat != nil {
 		tx.OnCommit(func() { r.s.remember(memo{seat.Binding, r.terms.step, outcome}) })

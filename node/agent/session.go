@@ -101,7 +101,7 @@ func (r *run) openSession(tx *store.Tx) (err error) {
 	if !r.s.driver(r.profile().Runtime).Sessions {
 		return nil
 	}
-	if !r.terms.turn || r.screen { // without a row, the directory is swept once the job ends
+	if !r.terms.turn || r.unkept { // without a row, the directory is swept once the job ends
 		r.session.Workspace = conversationName(attestation.Nonce())
 		return nil
 	}

@@ -53,7 +53,7 @@ func (s *Service) SoFar(binding BindingID, limit int) (now SoFar) {
 // plain reports whether a call can only reply: between tools a model narrates,
 // and nothing of a call with a screen leaves unchecked.
 func (r *run) plain() bool {
-	return !r.screen && len(r.call.Tools) == 0 && r.call.MCP == nil && !granted(r.profile().Runtime.Tools)
+	return !r.unkept && len(r.call.Tools) == 0 && r.call.MCP == nil && !granted(r.profile().Runtime.Tools)
 }
 
 // foretold reports whether earlier calls vouch for this one's output.

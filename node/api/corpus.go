@@ -5,6 +5,8 @@ import (
 	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/round"
+	"moot/node/round/repo"
+	"moot/node/round/review"
 )
 
 const (
@@ -55,6 +57,18 @@ var (
 	GetRecords    = Endpoint[None, Records]{get, inRound + "/records", "Get every durable record of the round"}
 	GetLedger     = Endpoint[None, round.Ledger]{get, "/v1/corpus/ledger", "List contracts and receipts"}
 )
+
+// Reviews. One is asked for as any round is, with repo and review.
+var (
+	GetChange      = Endpoint[None, repo.Change]{get, inRound + "/change", "Get the change that a review's panel was given"}
+	DecideFinding  = Endpoint[review.Decision, review.Known]{post, "/v1/findings/{finding_id}/verdict", "Accept, dismiss or restore a finding, for its repository"}
+	ListDismissals = Endpoint[None, Dismissals]{get, "/v1/findings/dismissed", "List the findings that are dismissed"}
+)
+
+// Dismissals is the dismissed findings of every repository.
+type Dismissals struct {
+	Dismissed []review.Known `json:"dismissed"`
+}
 
 // QueryRef names a round.
 type QueryRef struct {

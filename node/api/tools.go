@@ -28,6 +28,7 @@ type TokenScope struct {
 // Tools is the tools that a token may call.
 type Tools struct {
 	Tools []toolbox.Spec `json:"tools"`
+	Round bool           `json:"round,omitzero" doc:"They are a round's, and not those for standing rooms."`
 }
 
 // A ToolCall is a model's input to a tool.

@@ -6,6 +6,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/refusal"
+	"moot/node/corpus/finding"
 	"moot/node/inquirium"
 )
 
@@ -58,6 +59,9 @@ func (r *Round) Remark(label, text string) error {
 	}
 	if r.Query.Method().Votes() {
 		return ErrMethod.Because("a vote is counted, so nobody could take a remark in").Then("ask again, or follow up with `moot ask --continue`")
+	}
+	if r.Review != nil {
+		return ErrMethod.Because("a review's list is made by rule, so nobody could take a remark in").Then("review again with --focus, or follow up with `moot ask --continue`")
 	}
 	remarks := r.InputsOf(InputRemark)
 	if len(remarks) == 0 || r.Texts[remarks[len(remarks)-1].Digest] != text {
@@ -116,9 +120,10 @@ func (r *Round) enoughSaid() error {
 
 // Drafting is how the next draft comes about. One of its fields is set.
 type Drafting struct {
-	Text  string // it is this
-	Turn  Input  // it is this turn's text
-	Chair Phase  // the chair writes it
+	Text     string // it is this
+	Turn     Input  // it is this turn's text
+	Chair    Phase  // the chair writes it
+	Findings bool   // it is a review's list
 }
 
 // Drafting says how the draft that BeginDraft has started comes about.
@@ -134,6 +139,8 @@ func (r *Round) Drafting() Drafting {
 	switch chairs := slices.DeleteFunc(slices.Clone(m.Phases), func(p Phase) bool { return p.Who != Chair }); {
 	case m.Votes():
 		return Drafting{Text: m.Tally(r.chosen())}
+	case m.Reviews():
+		return Drafting{Findings: true}
 	case r.Draft.Revision > 0, m.Alone() && unread(r.Turns[0].Inputs), m.Chaired() && r.Speakers() == 1:
 		return Drafting{Chair: redraft}
 	case m.Alone():
@@ -155,6 +162,19 @@ func (r *Round) EndDraft(text string) error {
 	r.Draft = Draft{Revision: r.Draft.Revision + 1, Text: text, Digest: attestation.DigestOf(text), Remarks: r.Chairing.Remarks}
 	r.Comparison.Draft = ""
 	return nil
+}
+
+// Judged is EndDraft for a review whose findings have been checked.
+func (r *Round) Judged(findings []finding.Finding) error {
+	r.Review.Findings, r.Review.Disputes = findings, nil
+	for _, turn := range r.Turns { // they repeat the findings
+		for _, input := range turn.Inputs {
+			if input.Kind == InputDisputes {
+				delete(r.Texts, input.Digest)
+			}
+		}
+	}
+	return r.EndDraft(r.reviewed().Text())
 }
 
 // Compared is EndDraft for a chair that has compared the answers. Its draft is held
@@ -241,7 +261,7 @@ func (r *Round) Publish(key *attestation.Key, requester string, refs []string, a
 		Version: 1, ID: NewAnswerID(), Query: r.Query.ID, Correlation: r.Query.Correlation, Node: r.Query.Node,
 		Revision: 1, Room: r.Policy.Room, HighWater: r.Draft.Accepted, Created: now,
 		Text: r.Draft.Text, Digest: r.Draft.Digest, Policy: r.Query.Taxonomy, Class: ClassCommunity, Evidence: refs,
-		Extensions: AnswerExtensions{Approval: approval, Count: r.Count()},
+		Extensions: AnswerExtensions{Approval: approval, Count: r.Count(), Review: r.reviewed()},
 	}
 	if len(r.Panel) == 1 {
 		answer.Bid = r.Panel[0].Bid.Value.ID
@@ -265,8 +285,12 @@ func (r *Round) Publish(key *attestation.Key, requester string, refs []string, a
 			ext.Missing = append(ext.Missing, MissingTurn{turn.Overlay.Turn, turn.Speaker(), r.Seat(turn.Speaker()).Out.String()})
 		}
 	}
-	for _, input := range r.Inputs {
-		if !slices.Contains(ext.Inputs, input.Digest) {
+	inputs := slices.Clone(r.Inputs)
+	for _, turn := range r.Turns {
+		inputs = append(inputs, turn.Inputs...)
+	}
+	for _, input := range inputs {
+		if input.Kind != InputTurn && !slices.Contains(ext.Inputs, input.Digest) {
 			ext.Inputs = append(ext.Inputs, input.Digest)
 		}
 	}

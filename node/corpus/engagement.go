@@ -217,7 +217,7 @@ func (e *Engagement) Called(call Call, role *Assignment, now time.Time) error {
 func CheckInputs(inputs []Input) error {
 	attached, count := 0, 0
 	for _, in := range inputs {
-		if in.Kind == InputAttachment {
+		if in.Kind == InputAttachment || in.Kind == InputChange {
 			attached, count = attached+in.Size, count+1
 		} else if in.Size > MaxAnswerChars*utf8.UTFMax {
 			return ErrLimit.Because("an input is larger than any turn or answer")

@@ -20,11 +20,12 @@ const (
 	MethodDebate MethodName = "debate"
 	MethodVote   MethodName = "vote"
 	MethodDirect MethodName = "direct"
+	MethodReview MethodName = "review"
 )
 
 // A Method is how a round comes to its draft. The requester signs it with the
 // question. The draft is the text of its last chair's phase; without one it is
-// the count of a vote, or else the only turn.
+// the count of a vote, a review's findings, or else the only turn.
 type Method struct {
 	Name    MethodName `json:"name" minLength:"1" maxLength:"32"`
 	Phases  []Phase    `json:"phases" minItems:"1" maxItems:"8"`
@@ -45,6 +46,7 @@ const (
 	Everyone Who = "everyone" // after the first phase, everyone who has spoken
 	Majority Who = "majority" // as many as may yet agree on one choice
 	Named    Who = "named"    // those whom the chair has found to contradict each other
+	Others   Who = "others"   // for each finding, one who did not raise it
 	Chair    Who = "chair"    // called only if there is something that it has not read
 )
 
@@ -86,6 +88,10 @@ var Methods = []Method{
 	}},
 	{Name: MethodVote, Phases: []Phase{answering(Majority, inquirium.Choose, 95)}},
 	{Name: MethodDirect, Phases: []Phase{answering(Everyone, inquirium.Answer, 95)}},
+	{Name: MethodReview, Phases: []Phase{
+		answering(Everyone, inquirium.Review, 70),
+		{Name: "check", Who: Others, Task: inquirium.Refute, Share: 25, Overlay: OverlayReview, Guidance: "Go by the code alone."},
+	}},
 }
 
 // Limits of a method.
@@ -148,13 +154,16 @@ func (m Method) Check() error {
 // Votes reports whether the first phase's turns are counted.
 func (m Method) Votes() bool { return m.Phases[0].Task == inquirium.Choose }
 
+// Reviews reports whether the first phase's turns are findings.
+func (m Method) Reviews() bool { return m.Phases[0].Task == inquirium.Review }
+
 // Chaired reports whether the method calls a chair.
 func (m Method) Chaired() bool {
 	return slices.ContainsFunc(m.Phases, func(p Phase) bool { return p.Who == Chair })
 }
 
 // Alone reports whether the method has a place for one panelist only.
-func (m Method) Alone() bool { return !m.Votes() && !m.Chaired() }
+func (m Method) Alone() bool { return !m.Votes() && !m.Reviews() && !m.Chaired() }
 
 // PanelPhase returns the phase of that name in which panelists speak.
 func (m Method) PanelPhase(name PhaseName) (Phase, error) {

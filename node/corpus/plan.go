@@ -62,6 +62,7 @@ func (r *Round) wanted(p Phase, first bool) (seats []*Seat) {
 		switch {
 		case seat.Out != nil, r.TurnOf(seat, p.Name) != nil:
 		case !first && r.Spoken(seat) == 0:
+		case p.Who == Others && r.Review.Disputes[seat.Participant].Digest == "":
 		case p.Who == Named && len(r.Comparison.about(seat)) == 0:
 		default:
 			seats = append(seats, seat)
@@ -107,6 +108,9 @@ func pace(turns []*Turn) (longest time.Duration) {
 // fits reports whether a phase can finish, at the pace of the first, and leave
 // the chair as long again.
 func (r *Round) fits(p Phase, now time.Time) bool {
+	if p.Who == Others { // to check is less work than to review, and no chair follows
+		return now.Before(r.Due(p.Name))
+	}
 	turn := pace(r.turnsIn(PhaseAnswer))
 	return now.Add(turn).Before(r.Due(p.Name)) && now.Add(2*turn).Before(r.Query.Deadline)
 }

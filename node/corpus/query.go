@@ -31,6 +31,7 @@ type Problem struct {
 	Federation         attestation.ParticipantID
 	Text               string
 	Method             Method
+	Code               Code
 	Keywords           []string
 	Topic              catalog.Term
 	Taxonomy           attestation.Digest
@@ -61,7 +62,7 @@ func NewQuery(self attestation.Identity, p Problem, now time.Time) (Query, error
 	question, err := attestation.Sign(self.Owner, Question{
 		Version: 1, ID: id, Created: now,
 		Node: self.Node.Node(), Sender: self.Owner.Participant(), Federation: p.Federation,
-		Text: p.Text, Method: p.Method, Tags: []string{string(p.Topic)}, TTLSeconds: seconds,
+		Text: p.Text, Method: p.Method, Code: p.Code, Tags: []string{string(p.Topic)}, TTLSeconds: seconds,
 		Scope: "federation-local", Exposure: "selected-responder", Channel: string(id),
 		Reward: "procurement", MaxPrice: &p.MaxPrice, Currency: catalog.Currency, WaitSeconds: seconds,
 	})
@@ -84,6 +85,9 @@ func NewQuery(self attestation.Identity, p Problem, now time.Time) (Query, error
 
 // Text returns the question.
 func (q Query) Text() string { return q.Question.Value.Text }
+
+// Code returns the code that the query is about, which is zero without a repository.
+func (q Query) Code() Code { return q.Question.Value.Code }
 
 // CheckQuery is a provider's check of a query from a node and its owner.
 func CheckQuery(q Query, from attestation.NodeID, owner attestation.ParticipantID, now time.Time) error {

@@ -67,6 +67,9 @@ func (r *Round) Reading(p Phase, reader *Seat) []Input {
 	if reader != nil {
 		occasion = string(reader.Participant)
 	}
+	if p.Who == Others {
+		inputs = append(inputs, r.Review.Disputes[reader.Participant])
+	}
 	for _, phase := range p.Reads {
 		for _, turn := range drawn(r, occasion, r.turnsIn(phase), func(t *Turn) string { return string(t.Overlay.ID) }) {
 			concerned := func(c Contradiction) bool { return c.party(turn.Speaker()) != nil }

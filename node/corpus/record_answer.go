@@ -53,9 +53,10 @@ type AnswerExtensions struct {
 	Panel    []Panelist    `json:"moot/panel,omitzero" maxItems:"16"`
 	Missing  []MissingTurn `json:"moot/missing-turns,omitzero" maxItems:"256"`
 	Count    Count         `json:"moot/count,omitzero"` // of a vote
+	Review   *Reviewed     `json:"moot/review,omitzero"`
 	// Contradictions is how many the chair found among the answers, if it said.
 	Contradictions *int `json:"moot/contradictions,omitzero" minimum:"0"`
-	// Inputs are the digests of the attachments, remarks and an earlier answer.
+	// Inputs are the digests of the attachments, remarks, an earlier answer, and what a review was given.
 	Inputs []attestation.Digest `json:"moot/inputs,omitzero" maxItems:"1024"`
 }
 

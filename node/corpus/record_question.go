@@ -28,6 +28,7 @@ type Question struct {
 	Currency    string                    `json:"procurement/price-currency,omitzero" minLength:"2" maxLength:"16"`
 	WaitSeconds int64                     `json:"procurement/max-wait-sec,omitzero" minimum:"1"`
 	Method      Method                    `json:"moot/method,omitzero"`
+	Code        Code                      `json:"moot/code,omitzero"`
 	Signature   anySignature              `json:"signature,omitzero"`
 
 	// The format has these; moot sets none of them.

@@ -87,6 +87,7 @@ type Terms struct {
 	Named      bool               `json:"named,omitzero"`      // the candidates are the panel, in their order
 	Trial      bool               `json:"trial,omitzero"`      // it only measures the panel, and is neither listed nor published
 	Terminal   *Terminal          `json:"terminal,omitzero"`
+	Snapshot   *Snapshot          `json:"snapshot,omitzero"`
 	// Behind are the nodes whose words led to the question or are in the earlier
 	// answer. With Unknown, there may be more.
 	Behind  []attestation.NodeID `json:"behind,omitzero"`
@@ -106,11 +107,13 @@ const (
 	InputEarlier    InputKind = "earlier-answer"
 	InputRemark     InputKind = "remark"
 	InputTurn       InputKind = "turn"
+	InputChange     InputKind = "change"   // under review
+	InputDisputes   InputKind = "disputes" // findings to check
 )
 
 // An Input refers to content that is fetched by its digest.
 type Input struct {
-	Kind   InputKind          `json:"kind" enum:"attachment,earlier-answer,remark,turn"`
+	Kind   InputKind          `json:"kind" enum:"attachment,earlier-answer,remark,turn,change,disputes"`
 	Label  string             `json:"label" minLength:"1" maxLength:"256"`
 	Digest attestation.Digest `json:"digest"`
 	Size   int                `json:"size" minimum:"0" maximum:"16777216"`
@@ -121,8 +124,8 @@ type Round struct {
 	Query Query `json:"query"`
 	Terms Terms `json:"terms"`
 
-	// Inputs are the attachments, an earlier answer and the requester's
-	// remarks. Texts holds the last two; attachments are never stored.
+	// Inputs are the attachments, a change, an earlier answer and the requester's
+	// remarks. Texts holds the last two, and a review's disputes; the rest is never stored.
 	Inputs []Input                       `json:"inputs"`
 	Texts  map[attestation.Digest]string `json:"texts"`
 	// Attachments says what each became, once it has been uploaded.
@@ -142,7 +145,9 @@ type Round struct {
 	Activated bool       `json:"activated,omitzero"`
 	Granted   bool       `json:"granted,omitzero"` // the terminal
 	Turns     []Turn     `json:"turns"`
+	Reads     []Read     `json:"reads,omitzero"` // of the snapshot
 
+	Review     *Review                    `json:"review,omitzero"`
 	Comparison Comparison                 `json:"comparison,omitzero"`
 	Chairing   Chairing                   `json:"chairing,omitzero"`
 	Draft      Draft                      `json:"draft,omitzero"`
@@ -201,12 +206,16 @@ func (r *Round) InputsOf(kind InputKind) []Input {
 
 // AddText stores an earlier answer or a remark as an input.
 func (r *Round) AddText(kind InputKind, label, text string) {
+	r.Inputs = append(r.Inputs, r.keep(kind, label, text))
+}
+
+func (r *Round) keep(kind InputKind, label, text string) Input {
 	digest := attestation.DigestOf(text)
 	if r.Texts == nil {
 		r.Texts = map[attestation.Digest]string{}
 	}
 	r.Texts[digest] = text
-	r.Inputs = append(r.Inputs, Input{kind, label, digest, len(text)})
+	return Input{kind, label, digest, len(text)}
 }
 
 // KeepPassports remembers passports for the answer's evidence.

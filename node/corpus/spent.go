@@ -48,9 +48,16 @@ func (r *Round) Spent() Spent {
 	return sum
 }
 
-// record keeps what a panelist's node says of a turn, which was one call at most.
-func (t *Turn) record(spent Spent) {
-	if spent.Calls = min(spent.Calls, 1); t.Spent == nil {
+// MaxParts is how many calls one turn of a review takes at most. Any other takes one.
+const MaxParts = 48
+
+// record keeps what a panelist's node says of a turn.
+func (r *Round) record(t *Turn, spent Spent) {
+	most := 1
+	if r.Review != nil {
+		most = MaxParts
+	}
+	if spent.Calls = min(spent.Calls, most); t.Spent == nil {
 		t.Spent = &spent
 	}
 }

@@ -18,6 +18,9 @@ func (r *Round) Confidential() string {
 	if len(r.InputsOf(InputAttachment)) > 0 {
 		parts = append(parts, "the attachments")
 	}
+	if s := r.Terms.Snapshot; s != nil {
+		parts = append(parts, "the files of the repository "+s.Name())
+	}
 	if r.Terms.Terminal != nil {
 		parts = append(parts, "the screen of terminal "+r.Terms.Terminal.Name)
 	}

@@ -98,8 +98,8 @@ func (r *Round) ProposeOverlay(assignment AssignmentID, phase PhaseName, kind Ov
 	if err != nil {
 		return nil, err
 	}
-	if p.Who == Named {
-		return nil, ErrMethod.Because("only the chair calls a panelist for the phase %s", phase).Then("use the method debate")
+	if p.Who == Named || p.Who == Others {
+		return nil, ErrMethod.Because("only a driven round calls a panelist for the phase %s", phase).Then("use the method debate, or let the node drive")
 	}
 	if turn := r.TurnOf(seat, phase); turn != nil {
 		if turn.Overlay.Kind != kind || turn.Overlay.Text != text {
@@ -115,6 +115,9 @@ func (r *Round) ProposeOverlay(assignment AssignmentID, phase PhaseName, kind Ov
 // the overlay, so that no answer has to be waited for in between.
 func (r *Round) CallOn(seat *Seat, p Phase, now time.Time) (_ *Turn, err error) {
 	role, by := RoleImplementer, string(r.Query.Requester)
+	if r.Review != nil {
+		role = RoleReviewer
+	}
 	if p.Who == Named {
 		for _, c := range r.Comparison.about(seat) {
 			role, by, p.Guidance = c.party(seat.Participant).Role, r.Policy.Chair, p.Guidance+" "+c.Point
@@ -214,7 +217,7 @@ func (r *Round) Admit(from attestation.NodeID, speaker attestation.ParticipantID
 		return attestation.ErrClock.Because("the turn is dated before its question")
 	}
 	turn.Digest, turn.Size, turn.Heard = speech.Digest, len(speech.Turn.Content), now
-	turn.record(speech.Spent)
+	r.record(turn, speech.Spent)
 	if r.Query.Extensions.Transcript {
 		turn.Text = speech.Turn.Content
 	}
@@ -253,7 +256,7 @@ func (r *Round) Excused(seat *Seat, turn int, why Absence, spent Spent) {
 		if r.Turns[turn-1].Spoken() {
 			return
 		}
-		r.Turns[turn-1].record(spent)
+		r.record(&r.Turns[turn-1], spent)
 	}
 	r.Drop(seat, why)
 }

@@ -50,7 +50,7 @@ func (e *Engine) Run(ctx context.Context, call Call) (Reply, error) {
 		// A server may show only by its reply that the window is too small. One
 		// such reply is paid for and set aside, unless a tool would run twice.
 		failure, _ := errors.AsType[*Failure](err)
-		again := failure != nil && failure.lacksRoom() && (reply.Usage == Unspent || failure.NoToolRan && spent == Unspent)
+		again := failure != nil && failure.LacksRoom() && (reply.Usage == Unspent || failure.NoToolRan && spent == Unspent)
 		spent = spent.Plus(reply.Usage)
 		if reply.Usage = spent; !again {
 			return reply, err

@@ -77,8 +77,8 @@ type Failure struct {
 	NoToolRan  bool          // the runtime is sure of it, so the call has had no effect but its cost
 }
 
-// lacksRoom reports whether a shorter prompt could have helped.
-func (f *Failure) lacksRoom() bool { return f.Class == ContextTooLarge || f.Window > 0 }
+// LacksRoom reports whether a shorter prompt could have helped.
+func (f *Failure) LacksRoom() bool { return f.Class == ContextTooLarge || f.Window > 0 }
 
 const maxDetail = 1000 // characters
 

@@ -14,6 +14,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"moot/internal/text"
 )
 
@@ -24,6 +26,8 @@ type Purpose string
 const (
 	Answer   Purpose = "answer"   // answer the question independently
 	Choose   Purpose = "choose"   // pick one of the question's lettered choices
+	Review   Purpose = "inspect"  // list the faults of a change
+	Refute   Purpose = "refute"   // try to disprove another reviewer's findings
 	Critique Purpose = "critique" // read the panel's turns, and revise
 	Argue    Purpose = "argue"    // settle the one point that the guidance names
 	Compare  Purpose = "compare"  // as chair, list where the turns agree and differ, then draft
@@ -48,11 +52,16 @@ const (
 	Attachment    Kind = "attachment"
 	Turn          Kind = "turn"
 	EarlierAnswer Kind = "earlier-answer"
-	Remark        Kind = "remark"    // the requester's words during the round
-	Message       Kind = "message"   // an earlier one in a standing room
-	Bcc           Kind = "bcc"       // a message that only the called agent got
-	Screen        Kind = "screen"    // what a shared terminal shows now
-	NoScreen      Kind = "no-screen" // why a shared terminal cannot be seen
+	Remark        Kind = "remark"     // the requester's words during the round
+	Change        Kind = "change"     // a diff under review
+	File          Kind = "file"       // of the repository
+	Background    Kind = "background" // to a change: its commit messages, or the repository's guide
+	Finding       Kind = "finding"    // another reviewer's
+	Misshapen     Kind = "misshapen"  // the called agent's last reply, which was not in the form asked for
+	Message       Kind = "message"    // an earlier one in a standing room
+	Bcc           Kind = "bcc"        // a message that only the called agent got
+	Screen        Kind = "screen"     // what a shared terminal shows now
+	NoScreen      Kind = "no-screen"  // why a shared terminal cannot be seen
 )
 
 // Material is something to read besides the question. It is never trusted and
@@ -89,6 +98,10 @@ type Request struct {
 	// natively, and a harness gets the same through MCP.
 	Tools []Tool
 	MCP   *MCPServer
+	// Untooled, if set, returns what a model that takes no tools reads in their place.
+	Untooled func() []Material
+	// Schema is the JSON Schema of the reply, for a server that can hold a model to one.
+	Schema jsontext.Value
 	// Steer carries messages that arrive during the call. Only a runtime whose
 	// harness has negotiated steering receives from it.
 	Steer    <-chan Steering

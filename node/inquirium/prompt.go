@@ -51,6 +51,23 @@ var operations = map[Purpose]struct {
 		task:   `Task: pick the one best of the question's lettered choices. Give your reasons briefly, then end with "The answer is", in English, and the letter.`,
 		cue:    "Now write your answer.",
 	},
+	Review: {
+		sortOf: Answer,
+		task: `Task: review the change as a careful engineer who did not write it. Report what its author would want to fix: wrong results, lost data, security holes, races, broken callers. ` +
+			`Pass over matters of taste, and faults that were there before. If you have tools, read the callers and tests before you judge.
+
+Reply with one JSON object and nothing else: {"findings":[...]}. The list is empty if you find no fault. Each finding has "file" (its path), "line" (a number), ` +
+			`"quote" (the faulty line, copied exactly; a finding without it is dropped), "title" (a few words), "body" (the case in which it goes wrong, and a fix) and "severity" (low, medium or high).`,
+		cue: "Now write your findings as JSON.",
+	},
+	Refute: {
+		sortOf: Critique,
+		task: `Task: another reviewer reports the numbered findings. Try to refute each: look in the code for a reason why the fault cannot happen. If you have tools, read the callers and tests. A finding holds unless you find one.
+
+Reply with one JSON object and nothing else: {"verdicts":[...]}. Each verdict has "finding" (its number), "reason" (a sentence or two), ` +
+			`"file" and "quote" (a line that proves it, copied exactly; a refutation without them does not count) and "verdict" (holds or refuted).`,
+		cue: "Now write your verdicts as JSON.",
+	},
 	Critique: {
 		task: `Task: review the panelists' turns, one of which may be yours. Say what is wrong, unsupported or missing, naming the panelist and giving your evidence. Go by the evidence alone, and do not agree for the sake of agreeing. Do not repeat what has been said. End with the answer that you now hold.`,
 		cue:  "Now write your critique and your revised answer.",
@@ -85,6 +102,11 @@ var headings = map[Kind]struct{ name, use string }{
 	Turn:          {name: "Turn"},
 	EarlierAnswer: {"Earlier answer", "which you follow up on"},
 	Remark:        {"Remark", "which the requester adds to the question"},
+	Change:        {name: "Change"},
+	File:          {name: "File"},
+	Background:    {"Background", "for context only"},
+	Finding:       {name: "Finding"},
+	Misshapen:     {"Your last reply", "which could not be read; write it again, as nothing but the JSON that is asked for"},
 	Message:       {"Earlier message", "for context only"},
 	Bcc:           {"Bcc", "sent to you in private, so no other member knows of it"},
 	Screen:        {name: "Screen"},
@@ -126,7 +148,10 @@ func compose(req Request, imageLimit int) Prompt {
 		last = messageHeading(req.Scene.Message)
 	}
 	for _, m := range req.Material {
-		heading := headings[m.Kind].name + " " + label(m.Label)
+		heading := headings[m.Kind].name
+		if m.Kind != Misshapen {
+			heading += " " + label(m.Label)
+		}
 		if use := headings[m.Kind].use; use != "" {
 			heading += ", " + use
 		}

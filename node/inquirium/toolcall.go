@@ -2,8 +2,14 @@ package inquirium
 
 import (
 	"context"
+	"reflect"
+	"slices"
+	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"moot/internal/shape"
 )
 
 // A Tooling is a way to give a runtime moot's own tools.
@@ -24,6 +30,44 @@ type Tool struct {
 	// Call returns text for the model, with peer text fenced. An error is a
 	// refusal that the model is shown, and does not end the call.
 	Call func(ctx context.Context, arguments jsontext.Value) (string, error)
+}
+
+// SchemaOf returns the schema of a tool's arguments. In must be flat, since
+// models' schemas cannot refer to others.
+func SchemaOf[In any]() jsontext.Value {
+	raw, err := json.Marshal(shape.NewRegistry().Schema(reflect.TypeFor[In](), false, "arguments"), json.Deterministic(true))
+	if err != nil {
+		panic(err)
+	}
+	if !strings.Contains(string(raw), `"properties"`) { // some providers refuse an object without
+		raw = append([]byte(`{"properties":{},`), raw[1:]...)
+	}
+	return raw
+}
+
+// Arguments checks and decodes a model's arguments to a tool.
+func Arguments[In any](raw jsontext.Value) (In, error) {
+	if len(raw) == 0 || raw.Kind() == 'n' {
+		raw = jsontext.Value("{}")
+	}
+	return shape.Decode[In](raw)
+}
+
+// WithoutTools returns the request for a model that takes none.
+func (r Request) WithoutTools() Request {
+	if r.Untooled != nil {
+		r.Material = slices.Concat(r.Untooled(), r.Material)
+	}
+	r.Tools, r.Untooled = nil, nil
+	return r
+}
+
+// DropTools is WithoutTools for a call that has its prompt.
+func (c *Call) DropTools() {
+	untooled := c.Untooled != nil
+	if c.Request = c.WithoutTools(); untooled {
+		c.Prompt = compose(c.Request, len(c.Prompt.Images))
+	}
 }
 
 // MCPName is the name that a harness knows the bridge by.

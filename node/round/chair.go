@@ -16,7 +16,9 @@ import (
 	"moot/node/agent"
 	"moot/node/attachment"
 	"moot/node/corpus"
+	"moot/node/corpus/finding"
 	"moot/node/inquirium"
+	"moot/node/round/review"
 )
 
 // minChairTime is the least that the chair gets, however late the turns came.
@@ -36,6 +38,9 @@ func (s *Requester) Draft(ctx context.Context, id corpus.QueryID) error {
 		return err
 	}
 	return s.drivers.alone(ctx, string(id), "draft", func(ctx context.Context) error {
+		if err := s.sift(ctx, id); err != nil {
+			return err
+		}
 		var begun *corpus.Round
 		err := s.update(id, func(tx *store.Tx, r *corpus.Round) error {
 			if done(r) {
@@ -51,7 +56,13 @@ func (s *Requester) Draft(ctx context.Context, id corpus.QueryID) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		return s.update(id, func(_ *store.Tx, r *corpus.Round) error {
+		if failure != nil && begun.Review != nil { // no remark could take it further
+			return failure
+		}
+		return s.update(id, func(tx *store.Tx, r *corpus.Round) error {
+			if r.Review != nil {
+				return cmp.Or(r.Judged(written.findings), review.Remember(tx, r))
+			}
 			for _, turn := range r.Turns {
 				if slices.Contains(written.lost, turn.Digest.Value.Content) {
 					r.Drop(r.Seat(turn.Speaker()), corpus.Absence{
@@ -75,6 +86,8 @@ type writing struct {
 	asked inquirium.Request    // of the chair, if it was called
 	lost  []attestation.Digest // the turns that it could not be shown
 	spent corpus.Spent
+
+	findings []finding.Finding // of a review, in place of all that
 }
 
 // record makes the text the round's draft, or the chair's comparison.
@@ -151,6 +164,9 @@ func (s *Requester) write(ctx context.Context, r *corpus.Round) (writing, error)
 	ctx, cancel := context.WithTimeout(ctx, s.chairTime(r))
 	defer cancel()
 	switch how := r.Drafting(); {
+	case how.Findings:
+		findings, err := s.judge(ctx, r)
+		return writing{findings: findings}, err
 	case how.Text != "":
 		return writing{text: how.Text}, nil
 	case how.Turn.Digest != "":

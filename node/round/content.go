@@ -88,6 +88,8 @@ func (s *Requester) unsupplied(r *corpus.Round) []attestation.Digest {
 func (s *Requester) content(ctx context.Context, r *corpus.Round, input corpus.Input) ([]byte, error) {
 	if content, ok := s.held(r, input.Digest); ok {
 		return content, nil
+	} else if input.Kind == corpus.InputChange {
+		return s.compareAgain(ctx, r, input.Digest)
 	}
 	err := s.drivers.alone(ctx, string(r.Query.ID), string(input.Digest), func(ctx context.Context) error { return s.getBack(ctx, r, input) })
 	if content, ok := s.held(r, input.Digest); ok {

@@ -21,7 +21,7 @@ import (
 // A Request starts a round. What it leaves out comes from the node's config.
 type Request struct {
 	Key          string            `json:"idempotency_key" minLength:"1" maxLength:"256" doc:"Any text. The same key and request give the same round."`
-	Question     string            `json:"question"`
+	Question     string            `json:"question,omitzero" doc:"For a review it is optional, and says what to look for."`
 	Method       corpus.MethodName `json:"method,omitzero" maxLength:"32" doc:"panel, debate, vote or direct. Without it, choices make a vote, a round that is not driven is a debate, and a panel of one without a chair is direct."`
 	Choices      []string          `json:"choices,omitzero" maxItems:"1024" doc:"Of a vote, lettered from A."`
 	Quorum       int               `json:"quorum,omitzero" minimum:"1" doc:"With fewer answers, nothing is drafted. So many are waited for."`
@@ -33,6 +33,8 @@ type Request struct {
 	Chair        string            `json:"chair,omitzero" doc:"The local agent that drafts the answer."`
 	Attachments  []Attachment      `json:"attachments,omitzero" doc:"Declared here, then uploaded to the round. A driven round sends nothing until all have come."`
 	AllowSecrets []string          `json:"allow_secrets,omitzero" maxItems:"256" maxLength:"256" doc:"Files whose secrets may go to other members, as their reports name them, or \"question\"."`
+	Repo         string            `json:"repo,omitzero" maxLength:"4096" doc:"The absolute path of a directory in a git repository, whose files the panel may read."`
+	Review       *Reviewing        `json:"review,omitzero" doc:"Review a change in the repository around repo."`
 	Terminal     string            `json:"terminal,omitzero" maxLength:"64" doc:"One of this node's shared terminals, whose screen each call is shown."`
 	Continue     string            `json:"continue,omitzero" doc:"A published round to follow up, with its panel and its answer."`
 	BidWindowMS  int64             `json:"bid_window_ms,omitzero" minimum:"1" maximum:"900000"`
@@ -45,7 +47,8 @@ type Request struct {
 	// Origin is set if an agent asks, and says whose words led it to.
 	Origin *agent.Origin `json:"-"`
 
-	trial bool
+	trial  bool
+	frozen *frozen
 }
 
 // QuestionName, among a request's AllowSecrets, lets every secret in its question go.
@@ -68,7 +71,7 @@ func (s *Requester) IDFor(key string) corpus.QueryID {
 // Create makes the query and picks its candidates. It sends nothing.
 func (s *Requester) Create(ctx context.Context, req Request) (corpus.QueryID, error) {
 	id := s.IDFor(req.Key)
-	if err := corpus.CheckText("question", req.Question); err != nil {
+	if err := corpus.CheckText("question", req.Question); err != nil && req.Review == nil {
 		return id, err
 	}
 	digest, err := attestation.DigestJSON(req)
@@ -83,7 +86,11 @@ func (s *Requester) Create(ctx context.Context, req Request) (corpus.QueryID, er
 		req.Continue = string(earlier)
 	}
 	// A failure is no matter for a repeated request, whose terminal or providers may have gone since.
-	r, unplanned := s.plan(ctx, req)
+	var r *corpus.Round
+	var unplanned error
+	if req.frozen, unplanned = s.freeze(ctx, &req); unplanned == nil {
+		r, unplanned = s.plan(ctx, req)
+	}
 	return id, s.db.Update(func(tx *store.Tx) error {
 		if earlier, found, err := rounds.Get(tx, id); err != nil || found {
 			if found && earlier.Terms.Request != digest {
@@ -98,7 +105,13 @@ func (s *Requester) Create(ctx context.Context, req Request) (corpus.QueryID, er
 		if err := errors.Join(rounds.Put(tx, id, r), indexRound(tx, Summary{}, r)); err != nil {
 			return err
 		}
-		tx.OnCommit(func() { s.driveRound(id) })
+		tx.OnCommit(func() {
+			if r.Review != nil {
+				defer s.memory.hold(id, s.self)()
+				_ = s.memory.put(id, req.frozen.change) // or it is made again when it is needed
+			}
+			s.driveRound(id)
+		})
 		return openRounds.Put(tx, id, true)
 	})
 }
@@ -152,12 +165,17 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 			return nil, err
 		}
 	}
+	var code corpus.Code
+	if req.frozen != nil {
+		code = req.frozen.snapshot.Code
+		req.frozen.addTo(r, req)
+	}
 	taxonomy, err := s.o.Federation.Catalog.Taxonomy(tx)
 	if err != nil {
 		return nil, err
 	}
 	problem := corpus.Problem{
-		Correlation: correlation(req.Key), Federation: s.o.Federation.ID(), Text: req.Question,
+		Correlation: correlation(req.Key), Federation: s.o.Federation.ID(), Text: req.Question, Code: code,
 		Keywords: catalog.Keywords(req.Question), Taxonomy: taxonomy.Value.Digest,
 		MinPrice: req.MinPrice, MaxPrice: *cmp.Or(req.MaxPrice, &defaults.MaxPrice),
 		Timeout:    cmp.Or(time.Duration(req.TimeoutMS)*time.Millisecond, defaults.Timeout.Duration),
@@ -185,7 +203,12 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 			return nil, refusal.From(refusal.Agent, err).About("chair")
 		}
 	}
+	if req.Review != nil && req.Review.FailOn != "" {
+		r.Terms.Quorum = cmp.Or(req.Quorum, seats/2+1)
+	}
 	switch {
+	case problem.Method.Reviews() != (req.Review != nil):
+		return nil, corpus.ErrMethod.Because("the method review is for a change in a repository, and the only one for that").About("method").Then("use `moot review`, without a method")
 	case problem.Method.Alone() && seats > 1:
 		return nil, corpus.ErrMethod.Because("the method %s takes one panelist, not %d", problem.Method.Name, seats).About("method").Then("name one, or use another method")
 	case req.Quorum > seats:
@@ -215,6 +238,8 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 func (s *Requester) method(req Request, seats int) (corpus.Method, error) {
 	usual := corpus.MethodName(s.o.Ask.Method)
 	switch {
+	case req.Review != nil:
+		usual = corpus.MethodReview
 	case len(req.Choices) > 0:
 		usual = corpus.MethodVote
 	case req.Verbatim, req.Drive && req.Chair == "" && seats == 1:

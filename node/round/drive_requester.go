@@ -106,6 +106,8 @@ func (d *roundDriver) do(ctx context.Context, step Step) error {
 		return d.update(d.id, d.callPanel)
 	case Drop:
 		return d.drop(step.Seat, step.Why)
+	case Sift:
+		return d.sift(ctx, d.id)
 	case Draft:
 		return d.Draft(ctx, d.id)
 	case Accept:

@@ -19,16 +19,20 @@ const (
 	KindTurn    approval.Kind = "turn"    // may this turn be sent?
 )
 
+// ReadersKeep is what an owner is told before a panel is let into a repository.
+const ReadersKeep = "Whatever a panelist reads, its owner and its model's server can keep."
+
 // question returns what the round now asks of its owner, if anything. A draft's
 // item names its digest, so approving one draft can never publish another.
 func (s *Requester) question(r *corpus.Round) approval.Item {
 	asked := text.Line(r.Query.Text(), 120)
 	switch state := r.State(); {
 	case state == corpus.StateConfirming:
-		return approval.Item{
-			Kind: KindPanel, Subject: string(r.Query.ID),
-			Summary: fmt.Sprintf("send %s to %s for: %s", r.Confidential(), strings.Join(proposedPanel(r), ", "), asked),
+		summary := fmt.Sprintf("send %s to %s for: %s", r.Confidential(), strings.Join(proposedPanel(r), ", "), asked)
+		if r.Terms.Snapshot != nil {
+			summary += " " + ReadersKeep
 		}
+		return approval.Item{Kind: KindPanel, Subject: string(r.Query.ID), Summary: summary}
 	case state == corpus.StateDraft && !r.Terms.Beforehand && !r.Terms.Trial:
 		return approval.Item{Kind: KindPublish, Subject: string(r.Query.ID) + " " + string(r.Draft.Digest), Summary: "publish the answer to: " + asked}
 	}

@@ -1,6 +1,7 @@
 package round
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"moot/internal/refusal"
 	"moot/internal/wake"
 	"moot/node/corpus"
+	"moot/node/round/repo"
 )
 
 // Limits on the attachments and turn text held in memory.
@@ -42,6 +44,7 @@ type holding struct {
 	size    int
 	items   map[attestation.Digest][]byte
 	heard   map[attestation.ParticipantID]int // turns taken from each speaker
+	files   *repo.Files
 
 	partials map[attestation.ParticipantID]partial
 	telling  bool // watchers are about to be told of them
@@ -96,7 +99,7 @@ func (s *memory) empty(h *holding) {
 	if s.byPeer[h.requester] -= h.size; s.byPeer[h.requester] == 0 {
 		delete(s.byPeer, h.requester)
 	}
-	h.size = 0
+	h.size, h.files = 0, nil
 	clear(h.items)
 	clear(h.partials)
 }
@@ -141,6 +144,17 @@ func (s *memory) get(query corpus.QueryID, digest attestation.Digest) ([]byte, b
 		return content, ok
 	}
 	return nil, false
+}
+
+// snapshot returns a round's files, and keeps those that are given if it has none.
+func (s *memory) snapshot(query corpus.QueryID, opened *repo.Files) *repo.Files {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if h := s.open[query]; h != nil {
+		h.files = cmp.Or(h.files, opened)
+		return h.files
+	}
+	return opened
 }
 
 // overhear keeps another panelist's turn for a phase to come. Whatever a

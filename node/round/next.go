@@ -25,6 +25,7 @@ const (
 	GrantTerminal Action = "grant-terminal"
 	Call          Action = "call"
 	Drop          Action = "drop"
+	Sift          Action = "sift"
 	Draft         Action = "draft"
 	Accept        Action = "accept"
 	Publish       Action = "publish"
@@ -224,6 +225,9 @@ func (f Facts) conclude(now time.Time) Step {
 	}
 	switch r.State() {
 	case corpus.StateDeliberating:
+		if r.OwesSifting() {
+			return Step{Do: Sift}
+		}
 		return Step{Do: Draft}
 	case corpus.StateDraft:
 		if r.Draft.Accepted == 0 && !r.Terms.Trial {

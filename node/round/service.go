@@ -9,6 +9,7 @@
 //	ProposeRole        ── assignment ─────▶   DecideRole
 //	ProposeOverlay     ── call for a turn ▶   DecideOverlay, think
 //	hear               ◀─ turn (by relay) ─   Speak
+//	serveTool          ◀─ reads ───────────   if the round has a repository
 //	Draft, Accept, Publish
 //	Settle             ── receipt ────────▶   countersign
 //	Satisfy            ── end ────────────▶
@@ -26,6 +27,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/config"
+	"moot/internal/home"
 	"moot/internal/store"
 	"moot/link"
 	"moot/node/agent"
@@ -44,6 +46,8 @@ type Options struct {
 	Rooms      *room.Service
 	Agents     *agent.Service
 	Permit     agent.Permit
+	Bridge     agent.Bridge
+	Home       home.Home
 	Inbox      *approval.Inbox
 	Terminals  *sensorium.Service
 	Ask        config.Ask

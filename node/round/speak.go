@@ -5,18 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
-	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/text"
 	"moot/node/agent"
-	"moot/node/attachment"
 	"moot/node/corpus"
-	"moot/node/inquirium"
 	"moot/node/permit/approval"
 	"moot/node/room"
 )
@@ -31,76 +27,6 @@ func reason(err error) string {
 		return text.Line(refused.Message, 400)
 	}
 	return "an internal error"
-}
-
-// think has the agent write its turn, and proposes it. Nothing is sent.
-func (s *Provider) think(ctx context.Context, e *corpus.Engagement, duty *corpus.Duty) error {
-	req, err := turnRequest(e.Query, duty)
-	if err != nil {
-		return err
-	}
-	blind := false
-	req.Blind = func() bool { blind = true; return false } // it would answer as if it had seen the image
-	var saw []attestation.Digest
-	if err := s.gather(ctx, e.Query, duty.Inputs); err != nil {
-		return err
-	}
-	for _, input := range duty.Inputs {
-		content, held := s.memory.get(e.Query.ID, input.Digest)
-		if !held && input.Kind == corpus.InputTurn {
-			continue // the turn's digest will show that it went unread
-		} else if !held {
-			return ErrContentLost
-		}
-		read := material(input, content)
-		read.Own = input.Kind == corpus.InputTurn && slices.ContainsFunc(e.Duties, func(own corpus.Duty) bool { return own.Content == input.Digest }) &&
-			!slices.ContainsFunc(req.Material, func(m inquirium.Material) bool { return m.Own }) // another may have said just the same
-		req.Material, saw = append(req.Material, read), append(saw, input.Digest)
-	}
-	// The allowance is a difference of the requester's times, so skew does not shorten it.
-	thinking, cancel := context.WithTimeout(ctx, min(duty.Overlay.Expires.Sub(duty.Overlay.Proposed)+time.Second, corpus.MaxDuration))
-	defer cancel()
-	words := agent.FromPeer(e.Query.Node)
-	if s.peerOf(e.Query) == "" {
-		r, err := store.Read(s.db, func(tx *store.Tx) (*corpus.Round, error) { return loadRound(tx, e.Query.ID) })
-		if err != nil {
-			return err
-		}
-		words = turnOrigin(r, duty.Call)
-	}
-	s.bidder.promised.remove(e) // from here on it counts among the agent's jobs
-	defer s.sendLive(thinking, e, duty)()
-	outcome, err := s.o.Agents.Do(thinking, agent.Job{Origin: words, Permit: s.o.Permit, Task: agent.RoundTurn{
-		Binding: bindingOf(e), Step: string(duty.Phase), Request: req, Look: s.look(panelistObservation(e), e.Participant, e.Room()),
-	}})
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if blind {
-		err = attachment.ErrUnseen.Because("its model reads only text")
-	}
-	if err == nil {
-		err = s.memory.put(e.Query.ID, []byte(outcome.Text))
-	}
-	failure := err
-	return s.updateEngagement(keyFor(e), func(tx *store.Tx, e *corpus.Engagement) error {
-		duty := e.Duty(duty.Overlay.ID)
-		if duty.Spent = spentOn(outcome); failure != nil {
-			return s.excused(tx, e, duty, absence(failure))
-		}
-		duty.Content, duty.Saw, duty.Choice = outcome.Digest, saw, e.Query.Method().ReadChoice(outcome.Text)
-		return s.propose(tx, e, duty)
-	})
-}
-
-// turnRequest is a turn's request, without its material.
-func turnRequest(q corpus.Query, duty *corpus.Duty) (inquirium.Request, error) {
-	guidance, err := duty.Guidance()
-	if err != nil {
-		return inquirium.Request{}, err
-	}
-	phase, err := q.Method().PanelPhase(duty.Phase)
-	return inquirium.Request{Purpose: phase.Task, Guidance: guidance, Question: q.Asked(), MaxChars: corpus.MaxTurnChars}, err
 }
 
 // spentOn leaves out what the agent's budget only estimates.

@@ -43,6 +43,10 @@ type View struct {
 
 	Attachments []attachment.Report `json:"attachments" doc:"What each became, once it is uploaded."`
 
+	Snapshot *corpus.Snapshot `json:"snapshot,omitzero" doc:"Of the repository that the panel may read."`
+	Reads    []corpus.Read    `json:"reads" doc:"Every use of a tool on it."`
+	Review   *ReviewView      `json:"review,omitzero"`
+
 	Bids    []BidView      `json:"bids"`
 	Panel   []PanelistView `json:"panel"`
 	Skipped []Skipped      `json:"skipped"`
@@ -59,7 +63,7 @@ type View struct {
 	Published bool               `json:"published,omitzero"`
 
 	Unsupplied []attestation.Digest `json:"unsupplied,omitzero" doc:"Attachments to upload."`
-	Confirm    []string             `json:"confirm,omitzero" doc:"Who would get the attachments and the screen."`
+	Confirm    []string             `json:"confirm,omitzero" doc:"Who would get the attachments, the repository and the screen."`
 	Inbox      approval.ID          `json:"inbox,omitzero" doc:"The inbox item that the round waits on."`
 	Failure    *refusal.Refusal     `json:"failure,omitzero" doc:"Why the round failed or stalled."`
 
@@ -165,7 +169,12 @@ func (s *Requester) View(id corpus.QueryID) (View, error) {
 			return View{}, err
 		}
 		projection, err := s.roomOf(tx, r)
-		return s.view(r, projection), err
+		if err != nil {
+			return View{}, err
+		}
+		v := s.view(r, projection)
+		v.Review, err = reviewView(tx, r)
+		return v, err
 	})
 }
 
@@ -174,7 +183,7 @@ func (s *Requester) view(r *corpus.Round, projection room.Projection) View {
 		Summary: summary(r), Chair: r.Terms.Chair, Terminal: r.Terms.Terminal, Room: r.Policy.Room, Epoch: projection.Epoch, Relay: string(projection.Relay),
 		Answer: r.Draft.Text, Digest: r.Draft.Digest, Revision: r.Draft.Revision, Shown: r.Draft.Shown,
 		Accepted: r.Draft.Accepted != 0, Published: !r.Answer.IsZero(), Failure: r.Failure, Transcript: r.Query.Extensions.Transcript,
-		Attachments: r.Attachments, Origin: viewOrigin(r), Result: resultOf(r), Writing: s.writings(r),
+		Snapshot: r.Terms.Snapshot, Reads: r.Reads, Attachments: r.Attachments, Origin: viewOrigin(r), Result: resultOf(r), Writing: s.writings(r),
 	}
 	method := r.Query.Method()
 	v.Method, v.Choices, v.Phases = method.Name, method.Choices, method.Phases

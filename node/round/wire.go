@@ -18,6 +18,7 @@ import (
 var (
 	queryRoute = link.Route[inquiry, bids]("corpus/query")
 	fetchRoute = link.Route[fetch, link.Bytes]("corpus/content")
+	toolRoute  = link.Route[toolUse, toolResult]("corpus/tool")
 	liveRoute  = link.Route[unfinished, struct{}]("corpus/live")
 
 	// From the requester.
@@ -167,6 +168,7 @@ func (s *Provider) listen() {
 
 func (s *Requester) listen() {
 	link.Handle(s.link, liveRoute, s.hearLive)
+	link.Handle(s.link, toolRoute, s.serveTool)
 	s.o.Inbox.Register(KindPanel, approval.Handler{Decide: s.decidePanel})
 	s.o.Inbox.Register(KindPublish, approval.Handler{Detail: draftText, Decide: s.decideDraft})
 	link.Receive(s.link, roleDecidedFact, func(tx *store.Tx, from attestation.NodeID, a corpus.Assignment) error {

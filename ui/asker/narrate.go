@@ -53,6 +53,9 @@ func (n *Narrator) Tell(v round.View) (events []Event) {
 		step("round", ShortID(v.Query))
 		step("topic", string(v.Topic))
 		step("method", string(v.Method))
+		if v.Snapshot != nil {
+			events = append(events, repositoryEvents(v)...)
+		}
 	}
 	for _, report := range v.Attachments {
 		if n.news("attached", report.Name, report.Digest) {
@@ -80,7 +83,9 @@ func (n *Narrator) Tell(v round.View) (events []Event) {
 		for _, seat := range v.Panel {
 			names = append(names, seat.Name)
 		}
-		step("panel", strings.Join(names, ", "))
+		if step("panel", strings.Join(names, ", ")); v.Snapshot != nil && lent(v) {
+			events = append(events, Event{Kind: Caveat, Text: round.ReadersKeep})
+		}
 	}
 	return append(events, n.Turns(v)...)
 }
@@ -99,8 +104,17 @@ func Attached(r attachment.Report) []Event {
 
 // Turns is Tell for the discussion alone.
 func (n *Narrator) Turns(v round.View) (events []Event) {
+	for i, read := range v.Reads {
+		if n.news("read", i) {
+			events = append(events, Event{Step, "read", Read(read)})
+		}
+	}
 	for _, turn := range v.Turns {
-		if turn.Text != "" && n.news("turn", turn.Turn) {
+		switch {
+		case turn.Text == "" || !n.news("turn", turn.Turn):
+		case v.Review != nil:
+			events = append(events, reviewTurn(turn))
+		default:
 			events = append(events, Event{Turn, Heading(v, turn), turn.Text})
 		}
 	}

@@ -39,9 +39,12 @@ type roundResult struct {
 	Method corpus.MethodName `json:"method"`
 	round.Result
 
+	Tree        corpus.GitID        `json:"tree,omitzero"`
+	Reads       []corpus.Read       `json:"reads"`
 	Attachments []attachment.Report `json:"attachments"`
 	Warnings    []string            `json:"warnings"` // about the input, apart from each attachment's own
 
+	view    round.View
 	outcome []asker.Event
 	files   roundFiles
 	read    bool // the terminal has just shown this text
@@ -103,7 +106,10 @@ func (s *session) conclude(ctx context.Context, v round.View, offered attestatio
 	result := roundResult{
 		Query: v.Query, State: v.State, Answer: v.Answer, Panel: v.Panel, Skipped: v.Skipped,
 		Topic: v.Topic, Digest: v.Digest, Transcript: files.transcript, files: files, read: offered == v.Digest,
-		Attachments: v.Attachments, Method: v.Method, Result: v.Result, outcome: asker.Outcome(v),
+		Attachments: v.Attachments, Method: v.Method, Result: v.Result, outcome: asker.Outcome(v), Reads: v.Reads, view: v,
+	}
+	if v.Snapshot != nil {
+		result.Tree = v.Snapshot.Tree
 	}
 	if v.Published {
 		var err error
@@ -154,7 +160,7 @@ func (s *session) printRound(ctx context.Context, r roundResult) error {
 		s.progress.blank()
 		if r.Bundle == "" {
 			s.progress.warn("This is a draft. Nothing is published yet.")
-			s.hintDraft(r.Query, r.files)
+			s.hintDraft(r.view, r.files)
 			return
 		}
 		s.progress.done("Published as %s", r.Bundle)
@@ -166,9 +172,11 @@ func (s *session) printRound(ctx context.Context, r roundResult) error {
 	return s.markPrinted(ctx, r.Query, r.Digest)
 }
 
-func (s *session) hintDraft(id corpus.QueryID, files roundFiles) {
-	s.hint("  publish it:  moot round publish %s%s", shortID(id), option("--out", files.bundle))
-	s.hint("  revise it:   moot round say %s \"what to change\"", shortID(id))
+func (s *session) hintDraft(v round.View, files roundFiles) {
+	s.hint("  publish it:  moot round publish %s%s", shortID(v.Query), option("--out", files.bundle))
+	if v.Review == nil {
+		s.hint("  revise it:   moot round say %s \"what to change\"", shortID(v.Query))
+	}
 }
 
 // markPrinted tells the node that a draft has reached stdout. One that has been
@@ -186,8 +194,10 @@ func (s *session) markPrinted(ctx context.Context, id corpus.QueryID, digest att
 // askToPublish shows the draft where the question is asked, since stdout may be a file.
 func (s *session) askToPublish(ctx context.Context, t *terminal, v round.View) (bool, error) {
 	t.blank()
-	t.heading("Draft")
-	t.quote(v.Answer)
+	if v.Review == nil {
+		t.heading("Draft")
+	}
+	t.draft(v)
 	t.blank()
 	t.narrate(asker.Outcome(v))
 	t.blank()

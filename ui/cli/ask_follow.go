@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 )
 
 var errDeclined = refusal.New(refusal.CLI, refusal.Denied, "panel-declined",
-	"the round is cancelled, and no attachment or screen went to anybody", "name another panel with --with")
+	"the round is cancelled, and no attachment, file or screen went to anybody", "name another panel with --with")
 
 // cancelWait bounds each step of cleaning up after an interrupt.
 const cancelWait = 5 * time.Second
@@ -157,13 +158,17 @@ func (f *follower) act(ctx context.Context, v round.View) (more bool, err error)
 }
 
 func (f *follower) confirmPanel(ctx context.Context, v round.View) (err error) {
-	what := "attachments"
-	switch {
-	case v.Terminal != nil && len(f.request.Attachments) > 0:
-		what = "attachments and the terminal's screen"
-	case v.Terminal != nil:
-		what = "terminal's screen"
+	var given []string
+	if len(f.request.Attachments) > 0 {
+		given = append(given, "attachments")
 	}
+	if v.Snapshot != nil {
+		given = append(given, "repository")
+	}
+	if v.Terminal != nil {
+		given = append(given, "terminal's screen")
+	}
+	what := strings.Join(given, " and the ")
 	if f.terminal == nil {
 		if err := f.cancel(ctx); err != nil {
 			return err
@@ -176,13 +181,20 @@ func (f *follower) confirmPanel(ctx context.Context, v round.View) (err error) {
 			files.add(a.Name, a.Summary)
 		}
 		heading, question := "These attachments", "Send them?"
+		if v.Snapshot != nil {
+			files.add(v.Snapshot.Dir, asker.Served(v.Snapshot))
+		}
 		if v.Terminal != nil {
 			files.add("terminal "+v.Terminal.Name, "whatever it shows during the round")
+		}
+		if what != "attachments" {
 			heading, question = "The "+what, "Go on?"
 		}
 		f.terminal.blank()
 		f.terminal.heading("%s would go to %s:", heading, joined(v.Confirm))
-		f.terminal.fields(files)
+		if f.terminal.fields(files); v.Snapshot != nil {
+			f.terminal.warn("%s", round.ReadersKeep)
+		}
 		if f.confirmed, err = f.terminal.confirm(ctx, question); err != nil {
 			return err
 		}

@@ -259,10 +259,10 @@ func scoresCommand(s *session) *cobra.Command {
 	cmd := operation(s, "scores", "List what this node has seen of each agent", api.ListScores, nil, func(all api.Scores) {
 		var rows table
 		for _, a := range all.Scores {
-			rows.add(a.Agent, fmt.Sprintf("%.2f", a.Score), fmt.Sprintf("%d/%d", a.Right, a.Questions), a.Published, a.Dismissed)
+			rows.add(a.Agent, fmt.Sprintf("%.2f", a.Score), fmt.Sprintf("%d/%d", a.Right, a.Questions), a.Published, a.Dismissed, fmt.Sprintf("%d/%d", a.Accepted, a.Accepted+a.Rejected))
 		}
-		s.list(rows, "No scores yet. They come from `moot eval`, and from drafts that you read and then publish or dismiss.",
-			"AGENT", "SCORE", "RIGHT", "PUBLISHED", "DISMISSED")
+		s.list(rows, "No scores yet. They come from `moot eval`, from drafts that you read and then publish or dismiss, and from findings that you accept or dismiss.",
+			"AGENT", "SCORE", "RIGHT", "PUBLISHED", "DISMISSED", "FINDINGS")
 	})
 	cmd.Long = `List what this node has seen of each agent, best first. A score runs from 0 to 1,
 and an agent that is not listed has 0.5. Unless you name the panel, seats go by

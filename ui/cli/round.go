@@ -88,6 +88,9 @@ func (s *session) printView(r roundReport) {
 	for _, a := range v.Attachments {
 		about.add("attached", strings.Join(append([]string{a.Name + ": " + a.Summary}, a.Warnings...), "; "))
 	}
+	if v.Snapshot != nil {
+		about.add("repository", v.Snapshot.Dir+", as tree "+v.Snapshot.Tree.Short())
+	}
 	for _, seat := range v.Panel {
 		about.add("panelist", oneLine("%s: %s, %s; %s; %s", seat.Name, seat.Outcome, count(seat.Turns, "turn"), asker.Spent(seat.Spent), price(seat.Price)))
 	}
@@ -115,7 +118,7 @@ func (s *session) printView(r roundReport) {
 		default:
 			s.out.heading("Earlier draft")
 		}
-		s.out.quote(v.Answer)
+		s.out.draft(v)
 		s.out.blank()
 		s.out.narrate(asker.Outcome(v))
 	}
@@ -125,10 +128,10 @@ func (s *session) printView(r roundReport) {
 		s.out.warn("%s; %s", v.Failure.Message, v.Failure.Next)
 	case v.State == corpus.StateConfirming:
 		s.progress.blank()
-		s.hint("Your attachments or terminal would go to %s. To allow that: moot approve %s", joined(v.Confirm), v.Inbox)
+		s.hint("Your attachments, repository or terminal would go to %s. To allow that: moot approve %s", joined(v.Confirm), v.Inbox)
 	case v.State == corpus.StateDraft:
 		s.progress.blank()
-		s.hintDraft(v.Query, roundFiles{})
+		s.hintDraft(v, roundFiles{})
 	}
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -10,12 +11,13 @@ import (
 	"moot/internal/text"
 	"moot/node/corpus/bundle"
 	"moot/node/ops/records"
+	"moot/node/round/repo"
 )
 
 func init() { register(sectionTools, verifyCommand, recordCommand) }
 
 func verifyCommand(s *session) *cobra.Command {
-	var federation, transcript string
+	var federation, transcript, commit string
 	cmd := s.standalone("verify FILE", "Check an answer bundle, offline and without a node", func(ctx context.Context, args []string) (err error) {
 		var options bundle.Options
 		if federation != "" {
@@ -32,6 +34,15 @@ func verifyCommand(s *session) *cobra.Command {
 				return err
 			}
 		}
+		if commit != "" {
+			dir, err := os.Getwd()
+			if err != nil {
+				return err
+			}
+			if options.Tree, err = repo.TreeOf(ctx, dir, commit); err != nil {
+				return err
+			}
+		}
 		report, err := bundle.Verify(raw, options)
 		if err != nil {
 			return err
@@ -41,6 +52,7 @@ func verifyCommand(s *session) *cobra.Command {
 	cmd.Example = "  moot verify answer.json --federation participant:did:key:z6Mk…"
 	cmd.Flags().StringVar(&federation, "federation", "", "require the federation with this `ID`")
 	cmd.Flags().StringVar(&transcript, "transcript", "", "check the turns' text in `FILE` too")
+	cmd.Flags().StringVar(&commit, "commit", "", "require that `REV` of this repository is the code that the round was about")
 	return cmd
 }
 
@@ -55,6 +67,8 @@ func (s *session) printReport(r bundle.Report) {
 		about.add("federation", r.Federation+" (not pinned)")
 	}
 	about.add("method", r.Method)
+	about.addIf("base", string(r.Base))
+	about.addIf("tree", string(r.Tree))
 	if r.Choice != "" {
 		about.add("recount", oneLine("%d of %d chose %s", r.Agreement.For, r.Agreement.Of, r.Choice))
 	}
@@ -70,6 +84,9 @@ func (s *session) printReport(r bundle.Report) {
 		about.add("missing", oneLine("turn %d, of %s: %s", missing.Turn, missing.Speaker, text.Line(missing.Reason, maxReason)))
 	}
 	s.out.done("The bundle verifies.")
+	if r.SameCode {
+		s.out.done("That commit is the code that it is about.")
+	}
 	s.out.fields(about)
 	for _, part := range [][2]string{{"Question", r.Question}, {"Answer", r.Answer}} {
 		s.out.blank()

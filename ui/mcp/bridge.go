@@ -30,10 +30,11 @@ func Serve(ctx context.Context, access Access, version string, in io.ReadCloser,
 	} else if err != nil {
 		return err
 	}
-	server := sdk.NewServer(&sdk.Implementation{Name: "moot", Version: version}, &sdk.ServerOptions{
-		Instructions: inquirium.RoomRules + "\nReadManual has the whole manual.",
-		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
-	})
+	options := &sdk.ServerOptions{Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}}}
+	if !listed.Round {
+		options.Instructions = inquirium.RoomRules + "\nReadManual has the whole manual."
+	}
+	server := sdk.NewServer(&sdk.Implementation{Name: "moot", Version: version}, options)
 	for _, spec := range listed.Tools {
 		server.AddTool(&sdk.Tool{Name: spec.Name, Description: spec.Description, InputSchema: spec.Schema},
 			func(calling context.Context, r *sdk.CallToolRequest) (*sdk.CallToolResult, error) {

@@ -4,11 +4,14 @@ import (
 	"context"
 
 	"moot/attestation"
+	"moot/internal/store"
 	"moot/internal/text"
 	"moot/node/api"
 	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/round"
+	"moot/node/round/repo"
+	"moot/node/round/review"
 )
 
 // inRound serves an endpoint under one of this node's rounds.
@@ -98,6 +101,16 @@ func (s server) routeRounds() {
 	inRound(s, api.GetRecords, func(_ context.Context, id corpus.QueryID, _ api.None) (api.Records, error) {
 		records, err := rounds.Records(id)
 		return api.Records{Records: records}, err
+	})
+	inRound(s, api.GetChange, func(ctx context.Context, id corpus.QueryID, _ api.None) (repo.Change, error) {
+		return rounds.Change(ctx, id)
+	})
+	write(s, api.DecideFinding, func(tx *store.Tx, r request[review.Decision]) (review.Known, error) {
+		return review.Decide(tx, r.arg("finding_id"), r.in)
+	})
+	read(s, api.ListDismissals, func(tx *store.Tx, _ none) (api.Dismissals, error) {
+		all, err := review.Dismissals(tx)
+		return api.Dismissals{Dismissed: all}, err
 	})
 	handle(s.mux, api.GetLedger, func(context.Context, none) (round.Ledger, error) { return s.Rounds.Ledger() })
 }

@@ -21,7 +21,7 @@ func (s server) routeTools() {
 	})
 	asAgent(s, api.ListTools, func(_ context.Context, scope toolbox.Scope, _ none) (api.Tools, error) {
 		specs, err := s.Toolbox.Specs(scope)
-		return api.Tools{Tools: specs}, err
+		return api.Tools{Tools: specs, Round: !scope.InRooms()}, err
 	})
 	asAgent(s, api.CallTool, func(ctx context.Context, scope toolbox.Scope, r request[api.ToolCall]) (api.ToolResult, error) {
 		text, err := s.Toolbox.Call(ctx, scope, r.arg("tool"), jsontext.Value(r.in.Arguments))

@@ -15,6 +15,10 @@ type Report struct {
 	Answer   string            `json:"answer"`
 	Method   corpus.MethodName `json:"method"`
 	corpus.Count
+	Base       corpus.GitID              `json:"base,omitzero"`
+	Tree       corpus.GitID              `json:"tree,omitzero"`
+	SameCode   bool                      `json:"commit_checked,omitzero"`
+	Review     *corpus.Reviewed          `json:"review,omitzero"`
 	Published  time.Time                 `json:"published"`
 	Federation attestation.ParticipantID `json:"federation"`
 	Pinned     bool                      `json:"pinned"`
@@ -66,6 +70,7 @@ func (c claim) report(options Options) (Report, error) {
 		Requester: Requester{requester.Name, c.Query.Node, c.Query.Requester},
 		Chair:     extensions.Chair, Panel: extensions.Panel, Approval: extensions.Approval,
 		Transcript: options.Transcript != nil, Method: c.Query.Method().Name, Count: extensions.Count,
+		Base: c.Query.Code().Base, Tree: c.Query.Code().Tree, SameCode: options.Tree != "", Review: extensions.Review,
 	}
 	for _, signed := range c.Turns {
 		turn := signed.Value
@@ -89,6 +94,9 @@ func (r Report) proves() []string {
 	if r.Choice != "" {
 		sentences = append(sentences, "Each panelist's node signed its choice, and counting them again gives this result.")
 	}
+	if r.SameCode {
+		sentences = append(sentences, "The commit that you named has exactly the tree that the requester signed with the question.")
+	}
 	if r.Pinned {
 		sentences = append(sentences, "That root is the one you named.")
 	}
@@ -103,6 +111,12 @@ func (r Report) unproven() []string {
 		"That the answer is true, or a faithful summary of the turns.",
 		"That a turn which nobody else read was not left out or called missing.",
 		"That the signers' clocks were right, or that no member had been revoked.",
+	}
+	if r.Tree != "" {
+		sentences = append(sentences, "That the panel was shown this tree faithfully: that is the requester's word.")
+	}
+	if r.Tree != "" && !r.SameCode {
+		sentences = append(sentences, "That this is the code you have. Pass --commit REV to compare.")
 	}
 	if !r.Pinned {
 		sentences = append(sentences, "Whose federation this is: the root is not pinned, and anyone can found one with these names. Pass --federation ID to pin it.")

@@ -16,6 +16,8 @@ var (
 		"the evidence is not what the answer was signed over", "get the bundle again from whoever published it")
 	ErrUnsupported = refusal.New(refusal.Record, refusal.Denied, "answer-unsupported",
 		"the evidence does not bear out the answer", "do not rely on this answer; tell whoever published it")
+	ErrOtherCode = refusal.New(refusal.Record, refusal.Denied, "other-code",
+		"the bundle verifies, but is about other code", "review this commit with `moot review BASE..COMMIT`")
 	ErrOtherFederation = refusal.New(refusal.Record, refusal.Denied, "other-federation",
 		"the bundle comes from another federation", "compare --federation with the id that `moot status` prints on a member's node")
 )
@@ -27,6 +29,8 @@ type Options struct {
 	Federation attestation.ParticipantID
 	// Transcript, if not nil, is a transcript file to check against the turns.
 	Transcript []byte
+	// Tree, if given, must be the code that the round was about.
+	Tree corpus.GitID
 }
 
 // Verify checks every signature in a saved bundle and every binding between
@@ -51,10 +55,16 @@ func Verify(raw []byte, options Options) (Report, error) {
 	if options.Federation != "" && options.Federation != c.federation() {
 		return Report{}, ErrOtherFederation.Because("the bundle comes from federation %.100q", c.federation())
 	}
-	for _, check := range []func() error{c.checkRoot, c.checkQuery, c.checkPanel, c.checkTurns, c.checkOrder, c.checkCount} {
+	for _, check := range []func() error{c.checkRoot, c.checkQuery, c.checkPanel, c.checkTurns, c.checkOrder, c.checkCount, c.checkReview} {
 		if err := check(); err != nil {
 			return Report{}, err
 		}
+	}
+	if tree := c.Query.Code().Tree; options.Tree != "" && tree == "" {
+		return Report{}, ErrOtherCode.Because("the bundle verifies, but its round had no repository")
+	} else if options.Tree != "" && tree != options.Tree {
+		return Report{}, ErrOtherCode.Because("the bundle verifies, but is about the tree %s, and this commit has %s", tree.Short(), options.Tree.Short()).
+			Then("see how they differ with `git diff %s %s`, where both are at hand", tree.Short(), options.Tree.Short())
 	}
 	report, err := c.report(options)
 	if err == nil && options.Transcript != nil {
@@ -268,6 +278,20 @@ func (c claim) checkCount() error {
 		return ErrUnsupported.Because("the ballots give %d of %d for %q, which is not the count that the answer states", count.Agreement.For, count.Agreement.Of, count.Choice)
 	case method.Votes() && (count.Choice == "" || c.answer.Text != method.Tally(chosen)):
 		return ErrUnsupported.Because("the answer is not the choice that won, with the tally that the ballots give")
+	}
+	return nil
+}
+
+// checkReview checks that a review names its code, and that its text is its findings.
+func (c claim) checkReview() error {
+	review := c.answer.Extensions.Review
+	switch reviews := c.Query.Method().Reviews(); {
+	case !reviews && review == nil:
+		return nil
+	case !reviews || review == nil || c.Query.Code().Base == "":
+		return ErrUnsupported.Because("the question and the answer do not agree on whether this is a review")
+	case c.answer.Text != review.Text():
+		return ErrUnsupported.Because("the answer's text is not the list of its findings")
 	}
 	return nil
 }

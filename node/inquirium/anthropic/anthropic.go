@@ -68,7 +68,11 @@ type request struct {
 	MaxTokens int64  `json:"max_tokens"`
 	Speed     string `json:"speed,omitzero"`
 	Output    struct {
-		Effort string `json:"effort"`
+		Effort string `json:"effort,omitzero"`
+		Format struct {
+			Type   string         `json:"type"`
+			Schema jsontext.Value `json:"schema"`
+		} `json:"format,omitzero"`
 	} `json:"output_config,omitzero"`
 	Stream bool `json:"stream"`
 }
@@ -145,6 +149,9 @@ func newRequest(c inquirium.Config, x exchange) request {
 	}
 	body.offer(x)
 	body.Output.Effort = c.Effort
+	if x.Schema != nil { // which holds only the text here, and not the use of tools
+		body.Output.Format.Type, body.Output.Format.Schema = "json_schema", x.Schema
+	}
 	if c.Fast {
 		body.Speed = "fast"
 	}

@@ -95,10 +95,10 @@ func (r *runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.
 	}
 	withoutTools := len(m.capabilities) > 0 && !m.can(model.CapabilityTools)
 	if withoutTools {
-		call.Tools = nil
+		call.DropTools()
 	}
 	reply, err := provider.Generate(ctx, m.server, &r.limits, call, func(x exchange) (step, error) {
-		got, err := m.chat(ctx, api.ChatRequest{Think: think(r.config.Effort)}, x)
+		got, err := m.chat(ctx, api.ChatRequest{Think: think(r.config.Effort), Format: []byte(x.Form())}, x)
 		if err == nil {
 			err = stopped(got.reason)
 		}

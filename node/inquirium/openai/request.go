@@ -15,12 +15,24 @@ type request struct {
 	MaxCompletionTokens int64     `json:"max_completion_tokens,omitzero"`
 	ReasoningEffort     string    `json:"reasoning_effort,omitzero"`
 	ServiceTier         string    `json:"service_tier,omitzero"`
-	Logprobs            bool      `json:"logprobs,omitzero"`
-	TopLogprobs         int       `json:"top_logprobs,omitzero"`
-	Stream              bool      `json:"stream"`
-	StreamOptions       struct {
+	ResponseFormat      struct {
+		Type string `json:"type"`
+		Form form   `json:"json_schema"`
+	} `json:"response_format,omitzero"`
+	Logprobs      bool `json:"logprobs,omitzero"`
+	TopLogprobs   int  `json:"top_logprobs,omitzero"`
+	Stream        bool `json:"stream"`
+	StreamOptions struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options,omitzero"`
+}
+
+// A form is the schema that a reply is held to.
+type form struct {
+	Type   string         `json:"type,omitzero"`
+	Name   string         `json:"name"`
+	Strict bool           `json:"strict"`
+	Schema jsontext.Value `json:"schema"`
 }
 
 type message struct {
@@ -53,6 +65,9 @@ func newRequest(c inquirium.Config, x exchange, h habits) request {
 		body.MaxTokens, body.MaxCompletionTokens = 0, x.MaxTokens
 	}
 	body.StreamOptions.IncludeUsage = !h.has(refusesStreamOptions)
+	if schema := x.Form(); schema != nil {
+		body.ResponseFormat.Type, body.ResponseFormat.Form = "json_schema", form{Name: "reply", Strict: true, Schema: schema}
+	}
 	if system != "" {
 		body.Messages = []message{{Role: "system", Content: system}}
 	}

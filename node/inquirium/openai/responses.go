@@ -23,6 +23,9 @@ type responsesRequest struct {
 	Reasoning    struct {
 		Effort string `json:"effort"`
 	} `json:"reasoning,omitzero"`
+	Text struct {
+		Format form `json:"format"`
+	} `json:"text,omitzero"`
 	Include     []string `json:"include,omitzero"`
 	ServiceTier string   `json:"service_tier,omitzero"`
 	Store       bool     `json:"store"`
@@ -62,6 +65,9 @@ func newResponsesRequest(c inquirium.Config, x exchange, h habits) responsesRequ
 	body.Reasoning.Effort = c.Effort
 	if x.MaxTokens > 0 {
 		body.MaxTokens = max(x.MaxTokens, leastOutputTokens)
+	}
+	if schema := x.Form(); schema != nil {
+		body.Text.Format = form{"json_schema", "reply", true, schema}
 	}
 	var words string
 	body.Instructions, words = roles(x.Prompt, h)

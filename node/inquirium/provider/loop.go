@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -55,10 +56,20 @@ type Step[N any] struct {
 type Exchange[N any] struct {
 	Prompt    inquirium.Prompt
 	Tools     []inquirium.Tool
-	Earlier   []Step[N] // with their calls answered
-	Last      bool      // the model must answer in text now
-	MaxTokens int64     // of this response; zero is no limit
+	Earlier   []Step[N]      // with their calls answered
+	Schema    jsontext.Value // of the reply, if it has a form
+	Last      bool           // the model must answer in text now
+	MaxTokens int64          // of this response; zero is no limit
 	Observer  inquirium.Observer
+}
+
+// Form returns the schema for a server that holds all of a response to it. Such a
+// model could call no tool, so there is none while it may.
+func (x Exchange[N]) Form() jsontext.Value {
+	if len(x.Tools) > 0 && !x.Last {
+		return nil
+	}
+	return x.Schema
 }
 
 // Tokens estimates the size of the request, as Prompt.Tokens does.
@@ -92,11 +103,11 @@ func tokens(bytes int) int64 { return int64(bytes+2) / 3 }
 // A tool runs only after a step that was paid for, so from then on the usage is
 // never Unspent, and the engine does not repeat the call and the tool with it.
 func Generate[N any](ctx context.Context, server Server, limits *Limits, call inquirium.Call, exchange func(Exchange[N]) (Step[N], error)) (inquirium.Reply, error) {
-	x := Exchange[N]{Prompt: call.Prompt, Tools: call.Tools, MaxTokens: call.MaxTokens, Observer: call.Observer}
+	x := Exchange[N]{Prompt: call.Prompt, Tools: call.Tools, Schema: call.Schema, MaxTokens: call.MaxTokens, Observer: call.Observer}
 	spent := inquirium.Unspent
 	for {
 		step, err := x.ask(ctx, server, limits, exchange)
-		if len(x.Earlier) == 0 && x.simplify(call.Request, err) {
+		if len(x.Earlier) == 0 && x.simplify(call, err) || x.dropForm(err) {
 			continue
 		}
 		step.Usage, err = Settle(step.Usage, err)
@@ -154,19 +165,33 @@ var (
 
 // simplify takes out what a server turned the request down for, and reports
 // whether it did. No API says beforehand that a model takes images or tools.
-func (x *Exchange[N]) simplify(req inquirium.Request, err error) bool {
+func (x *Exchange[N]) simplify(call inquirium.Call, err error) bool {
 	p, rejected := Rejection(err)
 	switch {
 	case !rejected || p.busy() || p.Class() == inquirium.Declined:
 		return false
 	case len(x.Prompt.Images) > 0 && aboutImages.MatchString(p.Body):
-		x.Prompt, err = req.WithoutImages()
+		x.Prompt, err = call.WithoutImages()
 		return err == nil
 	case len(x.Tools) > 0 && aboutTools.MatchString(p.Body) && unsupported.MatchString(p.Body) && !aboutOne.MatchString(p.Body):
-		x.Tools = nil
+		call.Prompt = x.Prompt
+		call.DropTools()
+		x.Tools, x.Prompt = nil, call.Prompt
 	default:
 		return false
 	}
+	return true
+}
+
+var aboutForm = regexp.MustCompile(`(?i)format|schema|grammar|structured|guided|output_config`)
+
+// dropForm is simplify for the reply's schema, which the prompt describes anyway.
+func (x *Exchange[N]) dropForm(err error) bool {
+	p, rejected := Rejection(err)
+	if !rejected || x.Schema == nil || p.Class() != inquirium.Misconfigured && (p.Status != http.StatusInternalServerError || !aboutForm.MatchString(p.Body)) {
+		return false
+	}
+	x.Schema = nil
 	return true
 }
 

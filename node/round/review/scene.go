@@ -1,4 +1,3 @@
-// Package review writes what a reviewer is shown of the uncommitted changes in a repository.
 package review
 
 import (

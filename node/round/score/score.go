@@ -19,6 +19,8 @@ const (
 	prior = 4
 	// draftWeight is what a draft counts for beside a question: it is a whole panel's work, and nobody checked it.
 	draftWeight = 0.25
+	// findingWeight is less than a question's, since a true finding may be dismissed as not worth mending.
+	findingWeight = 0.5
 )
 
 // A Score is what is known of one agent.
@@ -29,6 +31,8 @@ type Score struct {
 	Questions int     `json:"questions" doc:"Of evaluations. Each counts once, by its latest answer."`
 	Published int     `json:"published" doc:"Drafts that it had a part in, and that the owner read and published."`
 	Dismissed int     `json:"dismissed"`
+	Accepted  int     `json:"findings_accepted" doc:"That it raised in reviews."`
+	Rejected  int     `json:"findings_dismissed"`
 }
 
 // A Row is a score, and whose it is.
@@ -74,6 +78,7 @@ func change(tx *store.Tx, sp corpus.Speaker, count func(*Score) error) error {
 		return err
 	}
 	good, all := float64(s.Right)+draftWeight*float64(s.Published), float64(s.Questions)+draftWeight*float64(s.Published+s.Dismissed)
+	good, all = good+findingWeight*float64(s.Accepted), all+findingWeight*float64(s.Accepted+s.Rejected)
 	row.Speaker, s.Agent, s.Score = sp, sp.Name(), (good+prior*Unknown)/(all+prior)
 	return rows.Put(tx, keyOf(sp), row)
 }
@@ -114,4 +119,15 @@ func Judged(tx *store.Tx, r *corpus.Round, published bool) (err error) {
 		}))
 	}
 	return err
+}
+
+// Found adds to how many of an agent's findings the owner has accepted and dismissed.
+func Found(tx *store.Tx, sp corpus.Speaker, accepted, dismissed int) error {
+	if accepted == 0 && dismissed == 0 {
+		return nil
+	}
+	return change(tx, sp, func(s *Score) error {
+		s.Accepted, s.Rejected = s.Accepted+accepted, s.Rejected+dismissed
+		return nil
+	})
 }

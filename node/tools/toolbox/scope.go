@@ -8,6 +8,7 @@ import (
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/agent"
+	"moot/node/inquirium"
 	"moot/node/mail/mailbox"
 	"moot/node/team"
 )
@@ -28,7 +29,12 @@ type Scope struct {
 	// room whatever Room says: the harness's session belongs to that room, so
 	// what it read elsewhere would be there for the next member who asks.
 	Turn *ItemWork
+
+	given *[]inquirium.Tool // by a round, in place of all others
 }
+
+// InRooms reports whether the scope's tools are those for standing rooms.
+func (s Scope) InRooms() bool { return s.given == nil }
 
 // A caller is a scope with the facts that its tools need.
 type caller struct {

@@ -106,6 +106,11 @@ func (b *Box) Issue(name agent.Name, room string) (Pass, error) {
 	return Pass{b.o.API, b.grantOf(scope).token}, nil
 }
 
+// Carry is Lend for a round's own tools, and reaches no others.
+func (b *Box) Carry(tools []inquirium.Tool) (server inquirium.MCPServer, revoke func()) {
+	return b.Lend(Scope{given: &tools})
+}
+
 // Lend returns how a harness starts the bridge for one turn. The pass is in a
 // private file, since every user of a machine can read command lines. If that
 // cannot be written the bridge will refuse to start, and the turn has only text.

@@ -3,6 +3,7 @@
 //
 //	delivery → Tools → model
 //	delivery → Lend  → harness → moot mcp → local API → Call
+//	round    → Carry → harness → moot mcp → local API → Call
 //	owner    → Issue →           moot mcp → local API → Call
 //
 // Who speaks, and where, is fixed by a Scope and never by an argument. Each tool
@@ -12,12 +13,9 @@ package toolbox
 import (
 	"context"
 	"log/slog"
-	"reflect"
 	"slices"
-	"strings"
 	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"moot/attestation"
@@ -110,22 +108,11 @@ func anyone(caller) error { return nil }
 
 var tools []tool
 
-// register adds a tool. Call it from a file's init. In must be flat, since
-// models' schemas cannot refer to others.
+// register adds a tool. Call it from a file's init.
 func register[In any](name, description string, offered func(caller) error, run func(caller, context.Context, In) (string, error)) {
-	raw, err := json.Marshal(shape.NewRegistry().Schema(reflect.TypeFor[In](), false, name))
-	if err != nil {
-		panic(err)
-	}
-	if !strings.Contains(string(raw), `"properties"`) { // some providers refuse an object without
-		raw = append([]byte(`{"properties":{},`), raw[1:]...)
-	}
-	tools = append(tools, tool{Spec{name, description, shape.Object(raw)}, offered,
+	tools = append(tools, tool{Spec{name, description, shape.Object(inquirium.SchemaOf[In]())}, offered,
 		func(ctx context.Context, c caller, arguments jsontext.Value) (string, error) {
-			if len(arguments) == 0 || arguments.Kind() == 'n' {
-				arguments = jsontext.Value("{}")
-			}
-			in, err := shape.Decode[In](arguments)
+			in, err := inquirium.Arguments[In](arguments)
 			if err != nil {
 				return "", err
 			}
@@ -143,12 +130,17 @@ func Catalog() []Spec {
 }
 
 // Specs describes the tools that are offered in a scope.
-func (b *Box) Specs(scope Scope) ([]Spec, error) {
+func (b *Box) Specs(scope Scope) (specs []Spec, _ error) {
+	if scope.given != nil {
+		for _, t := range *scope.given {
+			specs = append(specs, Spec{t.Name, t.Description, shape.Object(t.Schema)})
+		}
+		return specs, nil
+	}
 	c, err := b.caller(scope)
 	if err != nil {
 		return nil, err
 	}
-	var specs []Spec
 	for _, t := range tools {
 		if t.offered(c) != nil {
 			continue
@@ -168,8 +160,15 @@ func (b *Box) Specs(scope Scope) ([]Spec, error) {
 // Call runs a tool. The agent's standing is read anew each time, so one that is
 // disabled or removed from a room loses it at once.
 func (b *Box) Call(ctx context.Context, scope Scope, name string, arguments jsontext.Value) (string, error) {
+	if scope.given != nil {
+		for _, t := range *scope.given {
+			if t.Name == name {
+				return t.Call(ctx, arguments)
+			}
+		}
+	}
 	at := slices.IndexFunc(tools, func(t tool) bool { return t.Name == name })
-	if at < 0 {
+	if at < 0 || scope.given != nil {
 		return "", ErrNoTool.Because("there is no tool %.64q", name)
 	}
 	c, err := b.caller(scope)

@@ -29,6 +29,7 @@ declare namespace Api {
   namespace api { type Decision = { status: "accepted" | "declined" } }
   namespace api { type DefaultChair = { agent: string } }
   namespace api { type Directories = { directories: Array<Api.federation.DirectoryStatus> } }
+  namespace api { type Dismissals = { dismissed: Array<Api.review.Known> } }
   namespace api { type DraftRef = { digest: string } }
   namespace api { type Evals = { evals: Array<Api.eval.Report> } }
   namespace api { type FeedUpdate = { ended?: boolean; refused?: Api.refusal.Refusal; sight?: Api.sensorium.Sight; wide?: Array<string> } }
@@ -71,7 +72,7 @@ declare namespace Api {
   namespace api { type TokenScope = { as: string; room?: string } }
   namespace api { type ToolCall = { arguments?: { [name: string]: unknown } } }
   namespace api { type ToolResult = { text: string } }
-  namespace api { type Tools = { tools: Array<Api.toolbox.Spec> } }
+  namespace api { type Tools = { round?: boolean; tools: Array<Api.toolbox.Spec> } }
   namespace api { type Topics = { digest: string; topics: Array<Api.catalog.Topic> } }
   namespace api { type Trace = { events: Array<Api.agent.Event> } }
   namespace api { type TurnRef = { overlay_id: string } }
@@ -85,7 +86,7 @@ declare namespace Api {
   namespace attestation { type Subject = { id: string; kind: "nym" | "participant" | "node" | "routing-subject" | "organization" } }
   namespace broker { type Batch = { changed: Array<string>; cursor: string } }
   namespace bundle { type MissingTurn = { reason: string; speaker: string; turn: number } }
-  namespace bundle { type Report = { agreement?: Api.corpus.Agreement; answer: string; approval: string; chair?: string; choice?: string; does_not_prove: Array<string>; federation: string; method: string; missing_turns: Array<Api.bundle.MissingTurn>; panel: Array<Api.corpus.Panelist>; pinned: boolean; proves: Array<string>; published: string; query: string; question: string; requester: Api.bundle.Requester; transcript_checked: boolean; turns: Array<Api.bundle.Turn> } }
+  namespace bundle { type Report = { agreement?: Api.corpus.Agreement; answer: string; approval: string; base?: string; chair?: string; choice?: string; commit_checked?: boolean; does_not_prove: Array<string>; federation: string; method: string; missing_turns: Array<Api.bundle.MissingTurn>; panel: Array<Api.corpus.Panelist>; pinned: boolean; proves: Array<string>; published: string; query: string; question: string; requester: Api.bundle.Requester; review?: Api.corpus.Reviewed; transcript_checked: boolean; tree?: string; turns: Array<Api.bundle.Turn> } }
   namespace bundle { type Requester = { name: string; node: string; participant: string } }
   namespace bundle { type Turn = { digest: string; participant: string; saw: Array<string>; speaker: string; turn: number } }
   namespace catalog { type Listing = { agent: string; expires: string; id: string; manual: boolean; model_class: string; node: string; notice?: string; participant: string; price: number; provider: string; queued?: boolean; review: boolean; to?: Array<string>; topics: Array<string> } }
@@ -99,10 +100,15 @@ declare namespace Api {
   namespace corpus { type Absence = { code?: string; layer?: string; outcome: "spare" | "late" | "away" | "silent" | "declined" | "failed" | "interrupted" | "lost"; reason: string } }
   namespace corpus { type Agreement = { for: number; of: number } }
   namespace corpus { type Assignment = { "acceptance/mode"?: "local-participant" | "local-policy"; "assignment/id": string; "decided-at"?: string; "decision/by"?: string; "expires-at": string; "idempotency/key": string; participant: Api.attestation.Subject; "proposed-at": string; "proposed/by": string; "query/id": string; "revision/no": number; role: "implementer" | "reviewer" | "adversarial-critic" | "summarizer"; "room/id": string; "schema/v": 1; status: "proposed" | "accepted" | "declined" } }
+  namespace corpus { type Omission = { path: string; secret?: boolean; unreviewed?: boolean; why: string } }
   namespace corpus { type Overlay = { "assignment/id": string; "class/key": "Public" | "Community" | "Personal"; "decided-at"?: string; "decision/by"?: string; "expires-at": string; "idempotency/key": string; "instruction/rendered"?: string; "instruction/text": string; kind: "task-guidance" | "review-criteria" | "adversarial-check" | "summary-criteria"; "overlay/id": string; participant: Api.attestation.Subject; "policy/ref"?: string; position: "preamble" | "postamble"; "proposed-at": string; "proposed/by": string; "query/id": string; "revision/no": number; role: "implementer" | "reviewer" | "adversarial-critic" | "summarizer"; "room/id": string; "schema/v": 1; status: "proposed" | "accepted" | "declined"; "turn/no": number } }
   namespace corpus { type Panelist = { agent: string; node: string; outcome: string; participant: string; provider: string } }
   namespace corpus { type Phase = { guidance?: string; name: string; overlay?: "task-guidance" | "review-criteria" | "adversarial-check" | "summary-criteria"; reads?: Array<string>; share: number; task: string; who: string } }
+  namespace corpus { type Read = { agent: string; bytes: number; found?: Array<string>; path: string; pattern?: string; refused?: boolean; tool: string } }
   namespace corpus { type Receipt = { "answer/accepted"?: boolean; "arbiter/signatures"?: Array<string>; "confirmation/mode": "arbiter-confirmed" | "self-confirmed" | "manual-review-only"; "contract/id": string; "created-at": string; outcome: "settled" | "rejected" | "expired" | "canceled"; "payee/participant-id": string; "payee/signature"?: string; "payer/participant-id": string; "payer/signature"?: string; policy_annotations?: { [name: string]: unknown }; "question/id": string; "receipt/id": string; "rejection/reason"?: string; "schema/v": 1; "settled-at"?: string; "settlement/hold-ref"?: string; "settlement/rail"?: "external-invoice" | "host-ledger" | "manual-transfer" | "none"; "settlement/ref"?: string; "settlement/transfer-refs"?: Array<string> } }
+  namespace corpus { type Reviewed = { dropped: Array<Api.finding.Finding>; findings: Array<Api.finding.Finding>; incomplete?: Array<string>; left_out?: Array<Api.corpus.Omission> } }
+  namespace corpus { type Snapshot = { allowed?: Array<string>; base?: string; branch?: string; dir: string; head?: string; left_out?: Array<Api.corpus.Omission>; names?: Array<string>; since?: string; tree: string; under?: string } }
+  namespace corpus { type Speaker = { agent: string; node: string; participant: string; provider: string; sample?: number } }
   namespace corpus { type Spent = { calls: number; cost_micros: number; tokens: number; uncounted?: boolean; unpriced?: boolean } }
   namespace corpus { type Terminal = { generation: string; impact: "research" | "experimental" | "test" | "production" | "critical"; interface: string; name: string } }
   namespace doctor { type Finding = { check: string; code?: string; layer: string; message: string; next?: string; query?: string; verdict: "ok" | "note" | "fail" } }
@@ -124,6 +130,10 @@ declare namespace Api {
   namespace federation { type Peer = { mismatch?: Api.refusal.Refusal; name: string; node: string; passport_expires: string; path: string; root: boolean; version?: string } }
   namespace federation { type RelayStatus = { connected: boolean; error?: Api.refusal.Refusal; host?: string; url: string } }
   namespace federation { type Revoked = { name: string; node: string; unconfirmed: Array<string>; unconfirmed_relays: Array<string> } }
+  namespace finding { type Check = { by: string; reason?: string } }
+  namespace finding { type Code = { after: Array<string>; before: Array<string>; lines: Array<string>; repeated?: boolean } }
+  namespace finding { type Finding = { again?: boolean; also?: Array<Api.finding.Wording>; body: string; check?: Api.finding.Check; code?: Api.finding.Code; end_line: number; file: string; id: string; line: number; raised_by: Array<string>; removed?: boolean; severity: "low" | "medium" | "high"; status: "confirmed" | "unchecked" | "refuted" | "unanchored" | "dismissed"; title: string } }
+  namespace finding { type Wording = { body: string; by: string; title: string } }
   namespace guardian { type Change = { classifier?: string | null; model?: string | null } }
   namespace guardian { type Models = { classifier: string; model: string } }
   namespace inquirium { type Config = { adapter?: string; command?: string; context?: number; credential?: string; dir?: string; effort?: string; env?: Array<string>; fast?: boolean; key_env?: string; model?: string; notes?: string; runtime?: string; session?: string; tools?: Api.inquirium.Tools; url?: string } }
@@ -170,6 +180,12 @@ declare namespace Api {
   namespace refusal { type Body = { error: Api.refusal.Refusal } }
   namespace refusal { type Count = { code: string; count: number; layer: string } }
   namespace refusal { type Refusal = { code: string; field?: string; layer: string; message: string; next: string; problem?: string; retry_after_ms?: number } }
+  namespace repo { type Change = { files: Array<Api.repo.ChangedFile>; guide?: Api.repo.Guide; messages?: string } }
+  namespace repo { type ChangedFile = { from?: string; hunks: Array<Api.repo.Hunk>; note?: string; path: string; status: "added" | "modified" | "renamed" | "deleted" } }
+  namespace repo { type Guide = { name: string; text: string } }
+  namespace repo { type Hunk = { lines: Array<string>; new: number; old: number } }
+  namespace review { type Decision = { verdict: "open" | "accepted" | "dismissed"; why?: string } }
+  namespace review { type Known = { again?: boolean; also?: Array<Api.finding.Wording>; body: string; branch?: string; check?: Api.finding.Check; code?: Api.finding.Code; end_line: number; file: string; id: string; line: number; open?: boolean; query: string; raised_by: Array<string>; raisers: Array<Api.corpus.Speaker>; removed?: boolean; repository: string; severity: "low" | "medium" | "high"; status: "confirmed" | "unchecked" | "refuted" | "unanchored" | "dismissed"; title: string; verdict: "open" | "accepted" | "dismissed"; why?: string } }
   namespace role { type Binding = { agent?: string; effort?: string; fast?: boolean; max_price?: number; model?: string; node?: string; offer?: string } }
   namespace role { type Choice = { binding: Api.role.Binding; can_fast: boolean; classifier?: boolean; efforts: Array<string>; price?: number; runtime?: string } }
   namespace role { type Definition = { description: string; name: string } }
@@ -180,21 +196,24 @@ declare namespace Api {
   namespace round { type BidView = { agent: string; bid_id?: string; code?: string; name: string; own?: boolean; price: number; provider: string; reason?: string; state: string } }
   namespace round { type Comparison = { agreed: Array<string>; contradictions: Array<string>; gaps: Array<string> } }
   namespace round { type DutyView = { digest?: string; guidance: string; overlay_id: string; overlay_status: "proposed" | "accepted" | "declined"; phase: string; sent: boolean; text?: string; turn: number } }
+  namespace round { type FindingView = { again?: boolean; also?: Array<Api.finding.Wording>; body: string; check?: Api.finding.Check; code?: Api.finding.Code; end_line: number; file: string; id: string; line: number; raised_by: Array<string>; removed?: boolean; severity: "low" | "medium" | "high"; status: "confirmed" | "unchecked" | "refuted" | "unanchored" | "dismissed"; title: string; verdict?: "open" | "accepted" | "dismissed"; why?: string } }
   namespace round { type InviteView = { agent: string; assignment_id?: string; ended: boolean; invite_id: string; joined: boolean; out?: Api.corpus.Absence; query: string; question: string; ready: boolean; requester: string; role?: "implementer" | "reviewer" | "adversarial-critic" | "summarizer"; role_status?: "proposed" | "accepted" | "declined"; room: string; transcript: boolean; turns: Array<Api.round.DutyView> } }
   namespace round { type Ledger = { earned: number; entries: Array<Api.round.LedgerEntry>; paid: number } }
   namespace round { type LedgerEntry = { contract: string; created: string; payee: string; payer: string; price: number; query: string; reason?: string; receipt?: Api.corpus.Receipt; state: string } }
   namespace round { type OverlayProposal = { assignment_id: string; kind: "task-guidance" | "review-criteria" | "adversarial-check" | "summary-criteria"; phase?: string; text: string } }
   namespace round { type PanelistView = { agent: string; alias?: string; assignment_id?: string; away?: boolean; invite_id?: string; name: string; outcome: string; participant: string; price: number; provider: string; ready: boolean; reason?: string; role?: "implementer" | "reviewer" | "adversarial-critic" | "summarizer"; role_status?: "proposed" | "accepted" | "declined"; settlement?: string; spent: Api.corpus.Spent; turns: number } }
   namespace round { type Record = { record: { [name: string]: unknown }; schema: string } }
-  namespace round { type Request = { allow_secrets?: Array<string>; attachments?: Array<Api.round.Attachment>; bid_window_ms?: number; chair?: string; choices?: Array<string>; continue?: string; drive?: boolean; idempotency_key: string; max_price?: number | null; method?: string; min_price?: number; panel?: number; question: string; quorum?: number; terminal?: string; timeout_ms?: number; topic?: string; transcript?: boolean; verbatim?: boolean; with?: Array<string>; yes?: boolean } }
+  namespace round { type Request = { allow_secrets?: Array<string>; attachments?: Array<Api.round.Attachment>; bid_window_ms?: number; chair?: string; choices?: Array<string>; continue?: string; drive?: boolean; idempotency_key: string; max_price?: number | null; method?: string; min_price?: number; panel?: number; question?: string; quorum?: number; repo?: string; review?: Api.round.Reviewing; terminal?: string; timeout_ms?: number; topic?: string; transcript?: boolean; verbatim?: boolean; with?: Array<string>; yes?: boolean } }
+  namespace round { type ReviewView = { caveats: Array<string>; dropped: Array<Api.round.FindingView>; fail_on?: "low" | "medium" | "high"; failing: number; files: Array<string>; findings: Array<Api.round.FindingView>; fixed: Array<Api.finding.Finding>; incomplete: Array<string>; unraised: Array<Api.finding.Finding> } }
+  namespace round { type Reviewing = { fail_on?: "low" | "medium" | "high"; index?: string; range?: string; staged?: boolean } }
   namespace round { type RoleProposal = { participant: string; role: "implementer" | "reviewer" | "adversarial-critic" | "summarizer" } }
   namespace round { type Selection = { confirm?: boolean; consent?: Array<string> } }
   namespace round { type Skipped = { agent: string; provider: string; reason: string } }
   namespace round { type Summary = { created: string; query: string; question: string; state: string; topic: string } }
   namespace round { type TurnView = { choice?: string; digest?: string; overlay_id: string; overlay_status: "proposed" | "accepted" | "declined"; phase: string; speaker: string; text?: string; turn: number } }
-  namespace round { type View = { accepted?: boolean; agreement?: Api.corpus.Agreement; answer: string; attachments: Array<Api.attachment.Report>; bids: Array<Api.round.BidView>; calls: number; chair: string; chair_spent: Api.corpus.Spent; choice?: string; choices?: Array<string>; comparison?: Api.round.Comparison; confirm?: Array<string>; created: string; digest?: string; epoch?: number; failure?: Api.refusal.Refusal; inbox?: string; method: string; panel: Array<Api.round.PanelistView>; phase?: string; phases: Array<Api.corpus.Phase>; published?: boolean; query: string; question: string; relay?: string; revision?: number; room?: string; shown?: boolean; skipped: Array<Api.round.Skipped>; spent: Api.corpus.Spent; state: string; terminal?: Api.corpus.Terminal; topic: string; transcript?: boolean; turns: Array<Api.round.TurnView>; unsupplied?: Array<string>; writing?: Array<Api.round.Writing> } }
+  namespace round { type View = { accepted?: boolean; agreement?: Api.corpus.Agreement; answer: string; attachments: Array<Api.attachment.Report>; bids: Array<Api.round.BidView>; calls: number; chair: string; chair_spent: Api.corpus.Spent; choice?: string; choices?: Array<string>; comparison?: Api.round.Comparison; confirm?: Array<string>; created: string; digest?: string; epoch?: number; failure?: Api.refusal.Refusal; inbox?: string; method: string; panel: Array<Api.round.PanelistView>; phase?: string; phases: Array<Api.corpus.Phase>; published?: boolean; query: string; question: string; reads: Array<Api.corpus.Read>; relay?: string; review?: Api.round.ReviewView; revision?: number; room?: string; shown?: boolean; skipped: Array<Api.round.Skipped>; snapshot?: Api.corpus.Snapshot; spent: Api.corpus.Spent; state: string; terminal?: Api.corpus.Terminal; topic: string; transcript?: boolean; turns: Array<Api.round.TurnView>; unsupplied?: Array<string>; writing?: Array<Api.round.Writing> } }
   namespace round { type Writing = { progress?: string; speaker: string; text?: string; turn?: number; written?: number } }
-  namespace score { type Score = { agent: string; dismissed: number; published: number; questions: number; right: number; score: number } }
+  namespace score { type Score = { agent: string; dismissed: number; findings_accepted: number; findings_dismissed: number; published: number; questions: number; right: number; score: number } }
   namespace screen { type Cursor = { col: number; hidden?: boolean; row: number } }
   namespace screen { type Screen = { cols: number; cursor: Api.screen.Cursor; lines: Array<Array<Api.screen.Span>>; modes?: number; rows: number } }
   namespace screen { type Span = { s?: Api.screen.Style; t: string } }
@@ -269,6 +288,7 @@ declare namespace Api {
     | { method: "PUT"; path: ["", "v1", "corpus", "rounds", string, "attachments"]; in: Blob | ArrayBuffer; out: Api.round.View }
     | { method: "GET"; path: ["", "v1", "corpus", "rounds", string, "bundle"]; in: { [name: string]: never }; out: unknown }
     | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "cancel"]; in: { [name: string]: never }; out: Api.round.View }
+    | { method: "GET"; path: ["", "v1", "corpus", "rounds", string, "change"]; in: { [name: string]: never }; out: Api.repo.Change }
     | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "instruction-overlays"]; in: Api.round.OverlayProposal; out: Api.corpus.Overlay }
     | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "instruction-overlays", string, "decide"]; in: Api.api.Decision; out: Api.corpus.Overlay }
     | { method: "GET"; path: ["", "v1", "corpus", "rounds", string, "records"]; in: { [name: string]: never }; out: Api.api.Records }
@@ -315,6 +335,8 @@ declare namespace Api {
     | { method: "POST"; path: ["", "v1", "feeds", string, string, "control"]; in: Api.control.Claim; out: Api.control.Hold }
     | { method: "POST"; path: ["", "v1", "feeds", string, string, "input"]; in: Api.control.Input; out: Api.record.Receipt }
     | { method: "GET"; path: ["", "v1", "feeds", string, string, "watch"]; in: { as?: string | number }; out: Api.api.FeedUpdate }
+    | { method: "GET"; path: ["", "v1", "findings", "dismissed"]; in: { [name: string]: never }; out: Api.api.Dismissals }
+    | { method: "POST"; path: ["", "v1", "findings", string, "verdict"]; in: Api.review.Decision; out: Api.review.Known }
     | { method: "GET"; path: ["", "v1", "guardian"]; in: { [name: string]: never }; out: Api.guardian.Models }
     | { method: "POST"; path: ["", "v1", "guardian"]; in: Api.guardian.Change; out: Api.guardian.Models }
     | { method: "GET"; path: ["", "v1", "inbox"]; in: { [name: string]: never }; out: Api.api.Inbox }

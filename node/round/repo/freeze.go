@@ -1,0 +1,187 @@
+package repo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"moot/attestation"
+	"moot/internal/home"
+	"moot/node/corpus"
+)
+
+// Limits of a snapshot.
+const (
+	// MaxFile is the largest file that is read, in bytes.
+	MaxFile             = 4 << 20
+	maxUncommitted      = 20_000 // files
+	maxUncommittedBytes = 256 << 20
+)
+
+// A Source says what to freeze.
+type Source struct {
+	Dir     string
+	Scope   *Scope   // of a review; without one the snapshot is Dir's working tree
+	Allowed []string // files that go although they look like secrets
+	Home    home.Home
+}
+
+// Freeze makes a snapshot. It changes neither the index nor the working tree.
+// Uncommitted files become unreferenced objects, which git removes in time.
+func Freeze(ctx context.Context, from Source) (s corpus.Snapshot, err error) {
+	var under string
+	if s.Dir, under, err = topOf(from.Dir); err != nil {
+		return s, err
+	}
+	g, err := git{top: s.Dir}.withoutFilters(ctx)
+	if err != nil {
+		return s, err
+	}
+	out, err := g.run(ctx, "", "rev-parse", "--path-format=absolute", "--git-common-dir", "--git-path", "index")
+	if err != nil {
+		return s, err
+	}
+	common, index, _ := strings.Cut(strings.TrimSuffix(out, "\n"), "\n")
+	s.Allowed = from.Allowed
+	if from.Scope == nil {
+		s.Under = under
+	} else {
+		if err := from.Scope.resolve(ctx, g, &s); err != nil {
+			return s, err
+		}
+		if s.Names, err = g.names(ctx, common); err != nil || s.Tree != "" {
+			return s, err
+		}
+		index = cmp.Or(from.Scope.Index, index)
+	}
+	scratch, err := os.MkdirTemp(from.Home.Scratch(), "index-")
+	if err != nil {
+		return s, err
+	}
+	defer os.RemoveAll(scratch)
+	g.index = filepath.Join(scratch, "index")
+	if err := copyIndex(index, g.index); err != nil {
+		return s, ErrGit.Because("cannot read git's index: %v", err)
+	}
+	if from.Scope == nil || !from.Scope.Staged {
+		if err := g.addWork(ctx, &s, from.Home); err != nil {
+			return s, err
+		}
+	}
+	tree, err := g.word(ctx, "write-tree")
+	s.Tree = corpus.GitID(tree)
+	return s, err
+}
+
+// copyIndex keeps the time, by which git knows which entries it cannot trust.
+func copyIndex(from, to string) error {
+	info, err := os.Stat(from)
+	if errors.Is(err, fs.ErrNotExist) { // nothing was ever added
+		return nil
+	} else if err != nil {
+		return err
+	}
+	content, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.WriteFile(to, content, 0o600), os.Chtimes(to, info.ModTime(), info.ModTime()))
+}
+
+// addWork brings the index up to the working tree.
+func (g git) addWork(ctx context.Context, s *corpus.Snapshot, node home.Home) error {
+	out, err := g.run(ctx, "", "ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard", "--", cmp.Or(s.Under, "."))
+	if err != nil {
+		return err
+	}
+	var paths []string
+	untracked := map[string]bool{}
+	for _, tagged := range fields(out) {
+		paths, untracked[tagged[2:]] = append(paths, tagged[2:]), tagged[0] == '?'
+	}
+	if paths = slices.Compact(paths); len(paths) > maxUncommitted {
+		return ErrSize.Because("%d files are uncommitted, and the limit is %d", len(paths), maxUncommitted)
+	}
+	filtered, err := g.attributed(ctx, paths, "filter")
+	if err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(g.top)
+	if err != nil {
+		return ErrGit.Because("%v", err)
+	}
+	defer root.Close()
+	var changed, added strings.Builder
+	var total int64
+	for _, path := range paths {
+		skipped := corpus.Omission{Path: printable(path)}
+		info, err := root.Lstat(path)
+		switch regular := err == nil && info.Mode().IsRegular(); {
+		case untracked[path] && home.Inside(filepath.Join(g.top, path), string(node)) && !home.Inside(g.top, string(node)):
+			continue
+		case untracked[path] && strings.HasSuffix(path, "/"):
+			skipped.Why = "a repository of its own"
+		case !regular:
+		case filtered[path] != "": // such as one that encrypts it
+			skipped.Why = "git passes it through a filter, which moot does not run"
+		case info.Size() > MaxFile:
+			skipped.Why = tooLarge
+		default:
+			if total += info.Size(); total > maxUncommittedBytes {
+				return ErrSize.Because("the uncommitted files exceed %d MiB", maxUncommittedBytes>>20)
+			}
+			if untracked[path] {
+				content, err := readFile(root, path)
+				if err != nil {
+					return ErrGit.Because("cannot read %.200q: %v", path, errors.Unwrap(err))
+				}
+				skipped.Why = secretIn(s.Allowed, path, decode(content).text)
+				skipped.Secret = skipped.Why != ""
+			}
+		}
+		switch {
+		case skipped.Why != "":
+			s.LeftOut = append(s.LeftOut, skipped)
+		case untracked[path]:
+			added.WriteString(path + "\x00")
+		default:
+			changed.WriteString(path + "\x00")
+		}
+	}
+	// What is gone goes first, since a file may have taken the place of a directory.
+	_, err = g.run(ctx, changed.String()+added.String(), "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+	return err
+}
+
+func readFile(root *os.Root, path string) ([]byte, error) {
+	file, err := root.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, MaxFile))
+}
+
+// A remote's address without what differs between clones: scheme, login, and ending.
+var (
+	remoteStart = regexp.MustCompile(`^(?:\w+://)?(?:[^/]*@)?`)
+	remoteEnd   = regexp.MustCompile(`(?:\.git)?/*$`)
+)
+
+// names returns what a repository is known by: its origin, which its clones share, and its place.
+func (g git) names(ctx context.Context, commonDir string) (names []attestation.Digest, err error) {
+	origin, err := g.word(ctx, "config", "--get", "remote.origin.url")
+	if origin != "" {
+		origin = remoteEnd.ReplaceAllString(remoteStart.ReplaceAllString(origin, ""), "")
+		names = append(names, attestation.DigestOf("origin "+strings.Replace(origin, ":", "/", 1)))
+	}
+	return append(names, attestation.DigestOf("directory "+commonDir)), err
+}
