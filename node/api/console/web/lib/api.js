@@ -29,7 +29,7 @@ const lostCode = "connection-lost";
 const lost = () => new Refusal({ code: lostCode, message: "the node does not answer", next: "check `moot status`" });
 
 /** @param {unknown} error */
-const isLost = (error) => error instanceof Refusal && error.code === lostCode;
+export const isLost = (error) => error instanceof Refusal && error.code === lostCode;
 
 /** Tells the frame "away", "back", "signed-out", and "trouble" with a load that failed. */
 export const connection = new EventTarget();

@@ -1,6 +1,6 @@
 // Ways to choose and to enter something, which several views share.
 
-import { h } from "./dom.js";
+import { fill, h, keyed } from "./dom.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 
@@ -34,4 +34,19 @@ export function nameField(label, placeholder, choices) {
  */
 export function pick(href, current, title, note, state) {
   return h("a", { class: "pick", href, "aria-current": current && "true" }, h("span", null, h("strong", null, title), h("small", null, note)), state);
+}
+
+/** Returns a folded list, which is hidden while it is empty. @param {string} title */
+export function foldedList(title) {
+  const [heading, list] = [h("summary"), h("div", { class: "stack" })];
+  const element = h("details", { class: "folded", hidden: true, "aria-label": title }, heading, list);
+  return {
+    element,
+    /** @type {<Item>(items: Item[], render: (item: Item) => Element) => void} */
+    show(items, render) {
+      element.hidden = items.length === 0;
+      fill(heading, `${title}: ${items.length}`);
+      keyed(list, [...items.entries()], ([i]) => i, ([, item]) => render(item));
+    },
+  };
 }

@@ -77,14 +77,16 @@ export function when(time) {
   return h("time", { datetime: time, title: date.toLocaleString() }, date.toLocaleString(undefined, format));
 }
 
+/** Shows a text that is to be approved. @param {string} text */
+export const verbatim = (text) => h("pre", { class: "verbatim" }, visible(text));
+
 /**
- * Shows a text that is to be approved: every character of it, and those that would
- * be invisible or reorder the others by their number.
+ * Shows every character of a text: those that would be invisible or reorder the others by their number.
  * @param {string} text
  */
-export function verbatim(text) {
+export function visible(text) {
   const parts = text.split(/((?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/u);
   /** @param {string} character */
   const number = (character) => "U+" + character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
-  return h("pre", { class: "verbatim" }, parts.map((part, i) => (i % 2 ? h("mark", { title: "An invisible character" }, number(part)) : part)));
+  return parts.map((part, i) => (i % 2 ? h("mark", { title: "An invisible character" }, number(part)) : part));
 }

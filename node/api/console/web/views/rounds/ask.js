@@ -1,14 +1,16 @@
 // The form that starts a round.
 
 import { Refusal, get, live, post, put } from "../../lib/api.js";
-import { h, keyed } from "../../lib/dom.js";
+import { nameField } from "../../lib/controls.js";
+import { fill, h, keyed } from "../../lib/dom.js";
 import { action, empty } from "../../lib/ui.js";
 import { attachments, onPage, secretCode } from "./attachments.js";
 import { checkSize, onDrop, picker, read } from "./files.js";
+import { readersKeep } from "./repository.js";
 import { address, price, speaker } from "./words.js";
 
 /** What is typed outlasts a look at another view. */
-const unsent = { question: "", files: /** @type {File[]} */ ([]) };
+const unsent = { question: "", directory: "", files: /** @type {File[]} */ ([]) };
 
 /** @param {string} label @param {HTMLElement} control */
 const field = (label, control) => h("label", { class: "field" }, h("span", null, label), control);
@@ -18,7 +20,7 @@ const field = (label, control) => h("label", { class: "field" }, h("span", null,
  * @param {AbortSignal} signal
  */
 export function askForm(earlier, signal) {
-  const question = h("textarea", { rows: 5, "aria-label": "Question", placeholder: "Why does the cache miss after a deploy?" }, unsent.question);
+  const question = h("textarea", { rows: 5, "aria-label": "Question" }, unsent.question);
   const topic = h("select");
   const chair = h("select");
   const method = h("select");
@@ -26,10 +28,26 @@ export function askForm(earlier, signal) {
   const options = h("textarea", { rows: 3, required: true, disabled: true, placeholder: "One choice on each line" });
   const ballot = field("Choices", options);
   ballot.hidden = true;
-  method.addEventListener("change", () => {
-    chair.disabled = method.value === "vote"; // a vote is counted
-    ballot.hidden = options.disabled = !chair.disabled;
-  });
+  const directory = nameField("Directory", "/path/to/a/git/repository");
+  directory.value = unsent.directory;
+  const reviews = h("input", { type: "checkbox" });
+  const range = nameField("Range", "All since the default branch");
+  const rangeField = field("Range", range);
+  const served = h("p", { class: "faint" });
+  function adapt() {
+    const votes = !reviews.checked && method.value === "vote";
+    method.disabled = directory.required = reviews.checked;
+    chair.disabled = votes || reviews.checked; // a vote is counted, and a review's list is made by rule
+    ballot.hidden = options.disabled = !votes;
+    rangeField.hidden = !reviews.checked;
+    question.placeholder = reviews.checked ? "What should the reviewers look for? This is optional, and every candidate reads it." : "Why does the cache miss after a deploy?";
+    unsent.directory = directory.value;
+    fill(served, directory.value.trim()
+      ? `The panel can read ${reviews.checked ? "the whole repository" : "this directory"}, but for ignored files, links and what looks like a secret. ${readersKeep}`
+      : "Name a directory on the node's machine, to let the panel read it.");
+  }
+  for (const control of [method, reviews, directory]) control.addEventListener("input", adapt);
+  adapt();
   const quorum = h("input", { type: "number", min: 1, placeholder: "1" });
   const size = h("input", { type: "number", min: 1, placeholder: "Default" });
   const maxPrice = h("input", { type: "number", min: 0, placeholder: "Default" });
@@ -44,7 +62,7 @@ export function askForm(earlier, signal) {
   // The same request keeps its key, so asking again after a failure starts no second round.
   const attempt = { request: "", key: "" };
   const ask = action("Ask", async () => {
-    if (!question.value.trim()) {
+    if (!question.value.trim() && !reviews.checked) {
       question.focus();
       throw new Refusal({ code: "empty", message: "there is no question yet", next: "type one above" });
     }
@@ -57,7 +75,9 @@ export function askForm(earlier, signal) {
       question: question.value,
       topic: topic.value || undefined,
       chair: (!chair.disabled && chair.value) || undefined,
-      method: method.value || undefined,
+      method: (!method.disabled && method.value) || undefined,
+      repo: directory.value.trim() || undefined,
+      review: reviews.checked ? { range: range.value.trim() || undefined } : undefined,
       choices: options.disabled ? undefined : options.value.split("\n").map((line) => line.trim()).filter(Boolean),
       quorum: quorum.value ? quorum.valueAsNumber : undefined,
       with: named.length ? named : undefined,
@@ -77,7 +97,7 @@ export function askForm(earlier, signal) {
     for (const file of files) {
       if (round.unsupplied?.includes(file.digest)) await put(`/v1/corpus/rounds/${round.query}/attachments`, file.content).catch((error) => Promise.reject(onPage(error)));
     }
-    Object.assign(unsent, { question: "", files: [] });
+    Object.assign(unsent, { question: "", directory: "", files: [] });
     if (!signal.aborted) location.hash = address(round.query);
   }, "primary");
 
@@ -92,10 +112,15 @@ export function askForm(earlier, signal) {
     h("div", { class: "row" }, picker("Attach files", true, attached.add)),
     attached.element,
     h("fieldset", null,
+      h("legend", null, "Repository"),
+      served,
+      h("div", { class: "fields" }, field("Directory", directory), rangeField),
+      h("label", { class: "row" }, reviews, h("span", { class: "grow" }, "Review a change in it"))),
+    h("fieldset", null,
       h("legend", null, "Panel"),
       h("p", { class: "faint" }, earlier
-        ? "Tick nobody to ask the same panel. Attachments go to it without a further question."
-        : "Tick who should answer and get the attachments. With nobody ticked, the bids decide, and you confirm the panel before an attachment leaves this node."),
+        ? "Tick nobody to ask the same panel. Attachments and a repository go to it without a further question."
+        : "Tick who should answer and get the attachments and the repository. With nobody ticked, the bids decide, and you confirm the panel before any of that leaves this node."),
       candidates, nobody),
     h("div", { class: "fields" }, field("Method", method), field("Topic", topic), field("Chair", chair),
       field("Most panelists", size), field("Fewest answers", quorum), field("Highest price", maxPrice)),

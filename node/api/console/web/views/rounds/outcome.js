@@ -3,10 +3,11 @@
 
 import { Refusal, post, put } from "../../lib/api.js";
 import { fill, h, keyed } from "../../lib/dom.js";
-import { action, markdown, problem, verbatim } from "../../lib/ui.js";
+import { action, capital, markdown, problem, verbatim } from "../../lib/ui.js";
 import { agreement } from "./agreement.js";
 import { onPage } from "./attachments.js";
 import { checkSize, download, picker, read } from "./files.js";
+import { readersKeep, repositoryName } from "./repository.js";
 import { address, over, shortID } from "./words.js";
 
 /** @typedef {Api.round.View} Round */
@@ -57,25 +58,30 @@ export function outcome() {
     // If this fails the draft stays unseen, and the command line shows it again.
     if (!round.shown) post(`/v1/corpus/rounds/${round.query}/agent-drafts/shown`, { digest }).catch(() => {});
     return card((round.revision ?? 0) > 1 ? `Draft, revision ${round.revision}` : "Draft", "waits",
-      note("This is the exact text that you would sign, unformatted so that none of it can hide. Check its account of any disagreement against the turns below."),
-      verbatim(round.answer),
+      round.review ? [
+        note("Publishing signs the list below as the panel left it. You can accept and dismiss findings before or after, and that changes nothing in it."),
+        exactText("The exact text that you would sign", round),
+      ] : [
+        note("This is the exact text that you would sign, unformatted so that none of it can hide. Check its account of any disagreement against the turns below."),
+        verbatim(round.answer),
+      ],
       h("small", { class: "digest" }, digest),
       agreement(round),
       h("div", { class: "row" },
         action("Approve and publish", () => post(`/v1/corpus/rounds/${round.query}/agent-drafts/publish`, { digest }), "primary"),
         action("Reject", () => confirm("Reject this draft? That cancels the round.") && post(`/v1/corpus/rounds/${round.query}/cancel`), "danger")),
-      !round.choices && revision(round));
+      !round.choices && !round.review && revision(round));
   }
 
   /** @param {Round} round */
   function render(round) {
     if (round.published) return answer(round);
     if (round.state === "cancelled") return card("Cancelled", "", note("Nothing was published."), round.answer && exactText("The last draft", round));
-    if (round.state === "stalled") return card("The chair has not drafted an answer", "", problem(round.failure), revision(round));
+    if (round.state === "stalled") return card("The chair has not drafted an answer", "", problem(round.failure), !round.review && revision(round));
     if (round.failure) return card("The round has no answer", "", problem(onPage(round.failure)));
     if (round.state === "draft") return draft(round);
     if (round.state === "confirming") return confirmation(round);
-    const drafting = round.turns.length > 0 && round.panel.every((seat) => seat.outcome !== "working");
+    const drafting = !round.review && round.turns.length > 0 && round.panel.every((seat) => seat.outcome !== "working");
     return drafting && card("Draft", "", h("p", { class: "faint working" }, round.revision ? "The chair is revising the draft…" : "The chair is drafting…"));
   }
 
@@ -101,10 +107,15 @@ const exactText = (title, round) => h("details", null, h("summary", null, title)
 /** @param {Round} round */
 function confirmation(round) {
   const item = encodeURIComponent(round.inbox ?? "");
-  const what = round.terminal ? `The screen of your terminal ${round.terminal.name}, and any attachments,` : "Your attachments";
+  const shared = [
+    round.snapshot && `the files of the repository ${repositoryName(round.snapshot)}`,
+    round.terminal && `the screen of your terminal ${round.terminal.name}`,
+    round.attachments.length > 0 && "your attachments",
+  ].filter(Boolean).join(" and ");
   return card("Confirm the panel", "waits",
-    h("p", null, `${what} would go to:`),
+    h("p", null, `${capital(shared || "your attachments")} would go to:`),
     h("ul", null, round.confirm?.map((name) => h("li", null, h("strong", null, name)))),
+    round.snapshot && h("p", null, readersKeep),
     note("So far they have only the question."),
     h("div", { class: "row" },
       action("Send to this panel", () => post(`/v1/inbox/${item}/approve`), "primary"),
@@ -115,7 +126,7 @@ function confirmation(round) {
 function answer(round) {
   const id = shortID(round.query);
   return card("Answer", "signed",
-    markdown(round.answer),
+    !round.review && markdown(round.answer),
     agreement(round),
     exactText("The exact text that was signed", round),
     h("div", { class: "row" },

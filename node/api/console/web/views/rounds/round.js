@@ -5,6 +5,8 @@ import { fill, h, keyed } from "../../lib/dom.js";
 import { action, badge, markdown, when } from "../../lib/ui.js";
 import { became } from "./attachments.js";
 import { outcome } from "./outcome.js";
+import { repositoryView } from "./repository.js";
+import { reviewTurn, reviewView } from "./review.js";
 import { over, price, shortID, spent, stateBadge } from "./words.js";
 
 /**
@@ -18,6 +20,8 @@ export function roundPage(id, signal) {
     if (confirm("Cancel this round? Its turns are lost.")) await post(`/v1/corpus/rounds/${encodeURIComponent(id)}/cancel`);
   }, "danger"));
   const decision = outcome();
+  const review = reviewView();
+  const repository = repositoryView();
   const files = section("Attachments", "bids");
   const drafting = section("The chair is drafting", "turns");
   const bids = section("Bids", "bids");
@@ -27,13 +31,14 @@ export function roundPage(id, signal) {
   /** The node forgets a turn's text when the round closes; what is on the page stays. @type {Map<string | undefined, string>} */
   const texts = new Map();
 
-  live(signal, ["round", "round-content", "round-live"], async () => {
+  live(signal, ["round", "round-content", "round-live", "finding"], async () => {
     const round = await get(`/v1/corpus/rounds/${encodeURIComponent(id)}`);
     if (question.textContent !== round.question) fill(question, round.question).classList.toggle("long", round.question.length > 160);
     keyed(facts, [round.state], String, () => h("span", { class: "row" },
       stateBadge(round.state), h("span", null, `Topic ${round.topic} · ${round.method} · `, when(round.created)), h("code", null, shortID(round.query))));
     cancel.hidden = over(round) || round.state === "draft" || round.state === "confirming";
     decision.show(round);
+    repository.show(round);
     for (const { digest, text } of round.turns) if (text) texts.set(digest, text);
 
     files.show(round.attachments.map((report, i) => ({ name: String(i), report })), ({ report }) =>
@@ -51,16 +56,19 @@ export function roundPage(id, signal) {
         ? over(round) ? "Signed. No transcript was kept, so only its digest remains." : "Signed. The node is fetching its text."
         : seat.reason || over(round) ? "This turn never came." : "";
       const text = texts.get(turn.digest);
-      const writing = round.writing?.find((writing) => writing.turn === turn.turn);
+      let writing = round.writing?.find((writing) => writing.turn === turn.turn);
+      if (round.review) writing &&= { ...writing, text: "" }; // half of some JSON
       return [{ name: turn.speaker, about: [seat.alias, turn.choice && `votes ${turn.choice}`, `turn ${turn.turn}`].filter(Boolean).join(" · "), text, missing: text ? "" : missing, writing }];
     });
     drafting.show((round.writing ?? []).filter((writing) => !writing.turn).map((writing) => ({ name: writing.speaker, writing })), ({ name, writing }) =>
       h("div", { class: "card stack turn" }, h("strong", null, name), unfinished(writing)));
-    answers.show(turns(false), turnCard);
-    critiques.show(turns(true), turnCard);
+    answers.show(turns(false), (turn) => turnCard(turn, round.review ? (text) => reviewTurn(text, false) : markdown));
+    critiques.show(turns(true), (turn) => turnCard(turn, round.review ? (text) => reviewTurn(text, true) : markdown));
+    await review.show(round);
   });
 
-  return h("article", { class: "stack round" }, h("header", { class: "stack" }, question, facts), decision.element, drafting.element, files.element, bids.element, answers.element, critiques.element, cancel);
+  return h("article", { class: "stack round" }, h("header", { class: "stack" }, question, facts),
+    decision.element, review.element, repository.element, drafting.element, files.element, bids.element, answers.element, critiques.element, cancel);
 }
 
 /**
@@ -100,11 +108,14 @@ function standing(round, bid) {
   return { words: "Asked", note: bid.reason ?? "No bid yet" };
 }
 
-/** @param {{ name: string, about: string, text?: string, missing: string, writing?: Api.round.Writing }} turn */
-function turnCard({ name, about, text, missing, writing }) {
+/**
+ * @param {{ name: string, about: string, text?: string, missing: string, writing?: Api.round.Writing }} turn
+ * @param {(text: string) => HTMLElement} layOut
+ */
+function turnCard({ name, about, text, missing, writing }, layOut) {
   return h("div", { class: "card stack turn" },
     h("div", { class: "row" }, h("strong", { class: "grow" }, name), h("small", null, about)),
-    text ? markdown(text) : writing ? unfinished(writing) : h("p", { class: missing ? "faint" : "faint working" }, missing || "Working…"));
+    text ? layOut(text) : writing ? unfinished(writing) : h("p", { class: missing ? "faint" : "faint working" }, missing || "Working…"));
 }
 
 /** @param {Api.round.Writing} writing */

@@ -23,10 +23,11 @@ export function scoresPage(signal) {
   live(signal, ["score", "eval-report", "agent"], async () => {
     const [{ scores }, { evals }] = await Promise.all([get("/v1/scores"), get("/v1/evals")]);
     keyed(ranking, [scores], () => "scores", () => scores.length === 0
-      ? empty("No scores yet", "Measure your agents with `moot eval FILE --with A,B,C`, or publish a draft that you have read.")
-      : table(["Agent", "Score", "Right", "Drafts published"], scores.map((row) => [
+      ? empty("No scores yet", "Measure your agents with `moot eval FILE --with A,B,C`, publish a draft that you have read, or accept a review's finding.")
+      : table(["Agent", "Score", "Right", "Drafts published", "Findings"], scores.map((row) => [
         row.agent, [h("meter", { value: row.score, "aria-hidden": "true" }), ` ${row.score.toFixed(2)}`],
-        `${row.right} of ${row.questions}`, `${row.published} of ${row.published + row.dismissed}`])));
+        `${row.right} of ${row.questions}`, `${row.published} of ${row.published + row.dismissed}`,
+        `${row.findings_accepted} accepted, ${row.findings_dismissed} dismissed`])));
     keyed(reports, evals.reverse(), (report) => report.id, reportCard);
   });
   return h("section", { class: "stack" },

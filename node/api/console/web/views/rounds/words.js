@@ -33,7 +33,7 @@ export const address = (query) => `#/rounds/${shortID(query)}`;
 export const speaker = ({ provider, agent }) => (agent ? `${provider}/${agent}` : provider);
 
 /** @param {number} n @param {string} noun */
-export const count = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;
+export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
 /** Credits say nothing of what the agent's model costs its owner. @param {number} credits */
 export const price = (credits) => (credits ? count(credits, "credit") : "no credits");
