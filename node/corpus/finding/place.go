@@ -113,7 +113,14 @@ func (s *Source) Anchor(quote string, near int) *Place {
 func (s *Source) Follow(was Place) *Place {
 	var best *Place
 	most := 0
-	found := s.find(flatten(strings.TrimSuffix(strings.Join(was.Code.Lines, ""), "…")))
+	known := was.Code.Lines // up to where a long line was cut
+	if cut := slices.IndexFunc(known, func(line string) bool { return strings.HasSuffix(line, "…") }); cut >= 0 {
+		known = known[:cut+1]
+	}
+	found := s.find(flatten(strings.TrimSuffix(strings.Join(known, ""), "…")))
+	for i := range found {
+		found[i].last = min(found[i].last+len(was.Code.Lines)-len(known), len(s.lines))
+	}
 	slices.SortStableFunc(found, func(a, b span) int { return a.distance(was.Line) - b.distance(was.Line) })
 	for _, at := range found {
 		now := s.place(at)

@@ -80,6 +80,14 @@ func ChangeOf(ctx context.Context, s corpus.Snapshot, scratch string) (c Change,
 		return c, err
 	}
 	var objects []string
+	for i, e := range entries {
+		// Code that moves to where no review looks is seen to go.
+		was := entry{e.oldMode, "000000", e.oldObject, "", ChangedFile{Path: e.From, Status: "deleted"}}
+		if e.From != "" && e.leftOutByName(marked).Why != "" && was.leftOutByName(marked).Why == "" {
+			entries[i] = was
+			entries = append(entries, e)
+		}
+	}
 	entries = slices.DeleteFunc(entries, func(e entry) bool {
 		if out := e.leftOutByName(marked); out.Why != "" {
 			c.LeftOut = append(c.LeftOut, out)
@@ -170,9 +178,9 @@ func (g git) markedOnBase(ctx context.Context, s corpus.Snapshot, entries []entr
 	}
 	var paths []string
 	for _, e := range entries {
-		paths = append(paths, e.Path)
+		paths = append(paths, e.Path, e.oldPath())
 	}
-	return g.attributed(ctx, paths, "--cached", "linguist-generated", "linguist-vendored")
+	return g.attributed(ctx, slices.Compact(paths), "--cached", "linguist-generated", "linguist-vendored")
 }
 
 var (
@@ -197,7 +205,7 @@ func (e entry) leftOutByName(marked map[string]string) corpus.Omission {
 	case marked[e.Path] != "":
 		out.Why = strings.TrimPrefix(marked[e.Path], "linguist-")
 	case e.newMode == linkMode, e.oldMode == linkMode && e.Status == "deleted":
-		out.Why = "a link"
+		out.Why, out.Unreviewed = "a link", isFile(e.oldMode)
 	}
 	return out
 }

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -68,6 +69,14 @@ func within(dir, name string) bool {
 }
 
 func printable(name string) string { return strings.ToValidUTF8(name, "\uFFFD") }
+
+// Quoted returns a path as a model is shown it, on one line.
+func Quoted(path string) string {
+	if strings.ContainsFunc(path, unicode.IsControl) {
+		return strconv.Quote(path)
+	}
+	return path
+}
 
 // Find returns the path that a model means: as it is, as a diff writes it, or with its accents composed otherwise.
 func (f *Files) Find(written string) (string, bool) {

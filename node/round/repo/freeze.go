@@ -36,7 +36,35 @@ type Source struct {
 
 // Freeze makes a snapshot. It changes neither the index nor the working tree.
 // Uncommitted files become unreferenced objects, which git removes in time.
-func Freeze(ctx context.Context, from Source) (s corpus.Snapshot, err error) {
+func Freeze(ctx context.Context, from Source) (corpus.Snapshot, error) {
+	s, err := freeze(ctx, from)
+	if err == nil {
+		err = checkHome(ctx, s, from.Home)
+	}
+	return s, err
+}
+
+// checkHome refuses a snapshot in which git tracks the node's keys. Untracked, they are passed over.
+func checkHome(ctx context.Context, s corpus.Snapshot, node home.Home) error {
+	dir, err := filepath.EvalSymlinks(string(node))
+	if err != nil || !home.Inside(dir, s.Dir) {
+		return err
+	}
+	if dir, err = filepath.Rel(s.Dir, dir); err != nil {
+		return err
+	}
+	for _, tree := range []corpus.GitID{s.Tree, cmp.Or(s.Base, s.Tree)} {
+		if tracked, err := (git{top: s.Dir}).run(ctx, "", "ls-tree", "--name-only", string(tree), "--", dir); err != nil {
+			return err
+		} else if tracked != "" {
+			return ErrWithheld.Because("git tracks files in %.200q, which is this node's home and holds its keys", dir).
+				Then("take them out of git, and keep the home outside the repository")
+		}
+	}
+	return nil
+}
+
+func freeze(ctx context.Context, from Source) (s corpus.Snapshot, err error) {
 	var under string
 	if s.Dir, under, err = topOf(from.Dir); err != nil {
 		return s, err
@@ -50,7 +78,9 @@ func Freeze(ctx context.Context, from Source) (s corpus.Snapshot, err error) {
 		return s, err
 	}
 	common, index, _ := strings.Cut(strings.TrimSuffix(out, "\n"), "\n")
-	s.Allowed = from.Allowed
+	for _, path := range from.Allowed {
+		s.Allowed = append(s.Allowed, filepath.Clean(path))
+	}
 	if from.Scope == nil {
 		s.Under = under
 	} else {
@@ -59,6 +89,9 @@ func Freeze(ctx context.Context, from Source) (s corpus.Snapshot, err error) {
 		}
 		if s.Names, err = g.names(ctx, common); err != nil || s.Tree != "" {
 			return s, err
+		}
+		if _, err := os.Stat(from.Scope.Index); from.Scope.Index != "" && err != nil { // or every file would seem deleted
+			return s, ErrGit.Because("there is no index %.200q", from.Scope.Index).Then("unset GIT_INDEX_FILE")
 		}
 		index = cmp.Or(from.Scope.Index, index)
 	}
@@ -119,13 +152,16 @@ func (g git) addWork(ctx context.Context, s *corpus.Snapshot, node home.Home) er
 		return ErrGit.Because("%v", err)
 	}
 	defer root.Close()
-	var changed, added strings.Builder
+	var gone, changed, added strings.Builder
 	var total int64
 	for _, path := range paths {
 		skipped := corpus.Omission{Path: printable(path)}
 		info, err := root.Lstat(path)
 		switch regular := err == nil && info.Mode().IsRegular(); {
 		case untracked[path] && home.Inside(filepath.Join(g.top, path), string(node)) && !home.Inside(g.top, string(node)):
+			continue
+		case !untracked[path] && beyondLink(root, path):
+			gone.WriteString(path + "\x00")
 			continue
 		case untracked[path] && strings.HasSuffix(path, "/"):
 			skipped.Why = "a repository of its own"
@@ -139,7 +175,7 @@ func (g git) addWork(ctx context.Context, s *corpus.Snapshot, node home.Home) er
 				return ErrSize.Because("the uncommitted files exceed %d MiB", maxUncommittedBytes>>20)
 			}
 			if untracked[path] {
-				content, err := readFile(root, path)
+				content, err := readFile(root, path, MaxFile)
 				if err != nil {
 					return ErrGit.Because("cannot read %.200q: %v", path, errors.Unwrap(err))
 				}
@@ -149,6 +185,7 @@ func (g git) addWork(ctx context.Context, s *corpus.Snapshot, node home.Home) er
 		}
 		switch {
 		case skipped.Why != "":
+			skipped.Unreviewed = !untracked[path] && beginsAsText(root, path)
 			s.LeftOut = append(s.LeftOut, skipped)
 		case untracked[path]:
 			added.WriteString(path + "\x00")
@@ -156,18 +193,39 @@ func (g git) addWork(ctx context.Context, s *corpus.Snapshot, node home.Home) er
 			changed.WriteString(path + "\x00")
 		}
 	}
+	if gone.Len() > 0 {
+		if _, err := g.run(ctx, gone.String(), "update-index", "--force-remove", "-z", "--stdin"); err != nil {
+			return err
+		}
+	}
 	// What is gone goes first, since a file may have taken the place of a directory.
 	_, err = g.run(ctx, changed.String()+added.String(), "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
 	return err
 }
 
-func readFile(root *os.Root, path string) ([]byte, error) {
+// beyondLink reports whether a link has taken the place of a directory above a file.
+func beyondLink(root *os.Root, path string) bool {
+	for dir := filepath.Dir(path); dir != "."; dir = filepath.Dir(dir) {
+		if _, err := root.Readlink(dir); err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// beginsAsText reports whether a file that is not read may be code.
+func beginsAsText(root *os.Root, path string) bool {
+	start, err := readFile(root, path, 8<<10)
+	return err != nil || decode(start).unshown == ""
+}
+
+func readFile(root *os.Root, path string, most int64) ([]byte, error) {
 	file, err := root.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, MaxFile))
+	return io.ReadAll(io.LimitReader(file, most))
 }
 
 // A remote's address without what differs between clones: scheme, login, and ending.

@@ -89,7 +89,7 @@ func (g git) stream(ctx context.Context, input string, args []string, read func(
 	limited, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
 	spec := process.Spec{
-		Argv: []string{"git", "--no-pager", "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=", "-c", "core.splitIndex=false"},
+		Argv: []string{"git", "--no-pager", "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=", "-c", "core.splitIndex=false", "-c", "core.safecrlf=false"},
 		Dir:  g.top, Pass: []string{"XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"},
 		// A partial clone would fetch what it lacks, with a command of its choice.
 		Set: []string{

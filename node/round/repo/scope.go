@@ -3,6 +3,7 @@ package repo
 import (
 	"cmp"
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -86,6 +87,11 @@ func (g git) object(ctx context.Context, revision, kind string) (corpus.GitID, e
 		return "", nil
 	}
 	id, err := g.word(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", revision+"^{"+kind+"}")
+	if errors.Is(err, ErrGit) { // as for a branch that has no upstream
+		if _, broken := g.run(ctx, "", "rev-parse", "--git-dir"); broken == nil {
+			return "", ErrRange.Because("%s", refusal.From(refusal.Repository, err).Message)
+		}
+	}
 	return corpus.GitID(id), err
 }
 

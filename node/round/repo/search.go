@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strings"
@@ -25,33 +26,30 @@ var errSearch = refusal.New(refusal.Repository, refusal.Conflict, "search-failed
 	"the search took too long", "use a plainer pattern, or search one directory")
 
 type searching struct {
-	Pattern string `json:"pattern" minLength:"1" maxLength:"256" doc:"Text, or an extended regular expression. (?i) before it ignores case."`
+	Pattern string `json:"pattern" minLength:"1" maxLength:"256" doc:"Text, or a regular expression. (?i) before it ignores case."`
 	Path    string `json:"path,omitzero" maxLength:"1024" doc:"Only in this directory or file."`
 }
 
-// grepFlags returns git's flags for a pattern, which is taken as text too: a model
-// that looks for "f(x)" seldom escapes it.
-func grepFlags(pattern string) (flags []string) {
-	pattern, anyCase := strings.CutPrefix(pattern, "(?i)")
-	if anyCase {
-		flags = append(flags, "-i")
+// grepFlags returns the ways to ask git for a pattern, best first. It is taken as
+// text too: a model that looks for "f(x)" seldom escapes it.
+func grepFlags(pattern string) [][]string {
+	letters := "--no-ignore-case"
+	if rest, anyCase := strings.CutPrefix(pattern, "(?i)"); anyCase {
+		pattern, letters = rest, "--ignore-case"
 	}
 	// Go's syntax has no back-references, and bounds repetition.
-	if _, err := syntax.Parse(pattern, syntax.Perl); err != nil || !strings.ContainsAny(pattern, special) {
-		return append(flags, "-F", "-e", pattern)
+	literal := regexp.QuoteMeta(pattern)
+	if _, err := syntax.Parse(pattern, syntax.Perl); err != nil || literal == pattern {
+		return [][]string{{letters, "-F", "-e", pattern}}
 	}
-	literal := pattern
-	for _, c := range special {
-		literal = strings.ReplaceAll(literal, string(c), `\`+string(c))
-	}
-	return append(flags, "-E", "-e", "("+strings.NewReplacer(`\\`, `\\`, `\d`, "[0-9]", "(?:", "(").Replace(pattern)+")|"+literal)
+	// Models write Perl's dialect, which is also much the faster. Not every git has it.
+	extended := strings.NewReplacer(`\\`, `\\`, `\d`, "[0-9]", "(?:", "(").Replace(pattern)
+	return [][]string{{letters, "-P", "-e", "(*ANYCRLF)(?:" + pattern + ")|" + literal}, {letters, "-E", "-e", "(" + extended + ")|" + literal}}
 }
-
-const special = `\.+*?()|[{^$` // the backslash first
 
 func (f *Files) search(ctx context.Context, in searching, out *Result) error {
 	out.Read.Path, out.Read.Pattern = cmp.Or(in.Path, "."), in.Pattern
-	dir, _, err := f.below(in.Path)
+	dir, _, err := f.below(ctx, in.Path)
 	if err != nil {
 		return err
 	}
@@ -61,9 +59,15 @@ func (f *Files) search(ctx context.Context, in searching, out *Result) error {
 	limited, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
 	found := matches{files: f, out: out}
-	args := slices.Concat([]string{"grep", "--no-color", "--no-column", "--no-textconv", "--no-recurse-submodules", "--full-name", "-z", "-n", "-I"},
-		grepFlags(in.Pattern), []string{string(f.Tree), "--", cmp.Or(dir, ".")})
-	err = f.git.stream(limited, "", args, func(r *bufio.Reader) (bool, error) { return found.read(limited, r) })
+	for _, flags := range grepFlags(in.Pattern) {
+		// What is binary is judged by its content, since .gitattributes could hide any file.
+		args := slices.Concat([]string{"grep", "--no-color", "--no-column", "--no-textconv", "--no-recurse-submodules", "--full-name", "-z", "-n", "--text"},
+			flags, []string{string(f.Tree), "--", cmp.Or(dir, f.Under, ".")})
+		err = f.git.stream(limited, "", args, func(r *bufio.Reader) (bool, error) { return found.read(limited, r) })
+		if !errors.Is(err, ErrGit) || found.shown > 0 {
+			break
+		}
+	}
 	switch {
 	case limited.Err() != nil && ctx.Err() == nil:
 		return errSearch
@@ -110,7 +114,7 @@ func (ms *matches) read(ctx context.Context, r *bufio.Reader) (whole bool, _ err
 func (ms *matches) add(m match) bool {
 	found := &ms.out.Read.Found
 	fresh := !slices.Contains(*found, m.path)
-	if ms.shown == maxMatches || fresh && len(*found) == maxMatchFiles || !ms.out.add("%s:%s: %s", m.path, m.number, m.line) {
+	if ms.shown == maxMatches || fresh && len(*found) == maxMatchFiles || !ms.out.add("%s:%s: %s", Quoted(m.path), m.number, m.line) {
 		return false
 	}
 	if ms.shown++; fresh {

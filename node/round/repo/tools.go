@@ -74,12 +74,17 @@ func declare[In any](name, description string, run func(*Files, context.Context,
 }
 
 // below returns a directory's path in the tree, and the files in it.
-func (f *Files) below(written string) (dir string, paths []string, _ error) {
+func (f *Files) below(ctx context.Context, written string) (dir string, paths []string, _ error) {
 	for _, dir := range Spellings(cmp.Or(written, ".")) {
 		if dir == "." || dir == "" {
 			return "", f.paths, nil
 		}
-		if paths = slices.DeleteFunc(slices.Clone(f.paths), func(name string) bool { return !within(dir, name) }); len(paths) > 0 {
+		if _, isFile := f.objects[dir]; isFile {
+			if err := f.judge(ctx, []string{dir}); err != nil {
+				return "", nil, err
+			}
+		}
+		if paths = slices.DeleteFunc(slices.Clone(f.paths), func(name string) bool { return !within(dir, name) }); len(paths) > 0 && f.verdict(dir) != secret {
 			return dir, paths, nil
 		}
 	}
@@ -93,7 +98,7 @@ type listing struct {
 // list gives every file below a directory if they are few, and otherwise one level.
 func (f *Files) list(ctx context.Context, in listing, out *Result) error {
 	out.Read.Path = cmp.Or(in.Path, ".")
-	dir, paths, err := f.below(in.Path)
+	dir, paths, err := f.below(ctx, in.Path)
 	if err != nil {
 		return err
 	}
@@ -114,7 +119,7 @@ func (f *Files) list(ctx context.Context, in listing, out *Result) error {
 		return err
 	}
 	for i, name := range names {
-		line := name
+		line := Quoted(name)
 		if strings.HasSuffix(name, "/") {
 			line += fmt.Sprintf(" (%d files)", counts[name])
 		}

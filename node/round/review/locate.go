@@ -66,13 +66,18 @@ func (l *Locator) source(ctx context.Context, path string) (*finding.Source, err
 }
 
 // Anchor returns where a quotation stands in a file, nearest to a line, or nil.
-func (l *Locator) Anchor(ctx context.Context, file, quote string, line int) (place *finding.Place, _ error) {
-	path := l.resolve(file)
-	source, err := l.source(ctx, path)
-	if source != nil {
-		place = source.Anchor(quote, line)
+func (l *Locator) Anchor(ctx context.Context, file, quote string, line int) (*finding.Place, error) {
+	place, err := l.standing(ctx, file, quote, line)
+	return nearer(line, place, l.removed(l.resolve(file), quote, line)), err
+}
+
+// standing is Anchor without the lines that are gone.
+func (l *Locator) standing(ctx context.Context, file, quote string, line int) (*finding.Place, error) {
+	source, err := l.source(ctx, l.resolve(file))
+	if source == nil {
+		return nil, err
 	}
-	return nearer(line, place, l.removed(path, quote, line)), err
+	return source.Anchor(quote, line), nil
 }
 
 func nearer(line int, a, b *finding.Place) *finding.Place {
@@ -90,7 +95,7 @@ func (l *Locator) removed(path, quote string, line int) (best *finding.Place) {
 		return nil
 	}
 	for _, h := range file.Hunks {
-		var old []string
+		var old, added []string
 		var stood []int // each old line's number now, negative if it is gone
 		now := h.New
 		for _, text := range h.Lines {
@@ -99,11 +104,13 @@ func (l *Locator) removed(path, quote string, line int) (best *finding.Place) {
 				continue
 			} else if text[0] == ' ' {
 				old, stood = append(old, text[1:]), append(stood, now)
+			} else {
+				added = append(added, text[1:])
 			}
 			now++
 		}
 		place := finding.NewSource(path, old).Anchor(quote, line-h.Old+1)
-		if place == nil {
+		if place == nil || finding.NewSource(path, added).Anchor(quote, 0) != nil { // it has only moved, or been edited elsewhere
 			continue
 		}
 		gone := slices.IndexFunc(stood[place.Line-1:place.EndLine], func(n int) bool { return n < 0 })
@@ -117,6 +124,16 @@ func (l *Locator) removed(path, quote string, line int) (best *finding.Place) {
 		place.Removed, best = true, nearer(line, best, place)
 	}
 	return best
+}
+
+// gone reports whether it is known that an earlier finding, whose code was not found, no longer holds.
+func (l *Locator) gone(ctx context.Context, was finding.Place) (bool, error) {
+	if was.Removed { // a later change lacks the removal too
+		back, err := l.standing(ctx, was.File, strings.Join(was.Code.Lines, "\n"), was.Line)
+		return back != nil, err
+	}
+	path := l.resolve(was.File)
+	return path == "" || l.sources[path] != nil || l.changed(path) != nil, nil // or the file is withheld
 }
 
 // follow returns where the code of an earlier review's finding stands now, or nil.

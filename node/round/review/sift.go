@@ -52,7 +52,13 @@ func Sift(ctx context.Context, l *Locator, panel []corpus.Seat, reports map[stri
 	for i, k := range known {
 		switch now := places[i]; {
 		case matched[i] || !k.openOn(l.files.Branch):
-		case now == nil || !now.Code.Equal(k.Code):
+		case now == nil:
+			if gone, err := l.gone(ctx, k.Place); err != nil {
+				return s, err
+			} else if gone {
+				s.Fixed = append(s.Fixed, k.Finding)
+			}
+		case !now.Code.Equal(k.Code):
 			s.Fixed = append(s.Fixed, k.Finding)
 		case l.changed(now.File) != nil:
 			k.Place = *now
@@ -113,7 +119,7 @@ func Judge(ctx context.Context, l *Locator, disputed []*finding.Finding, report 
 			continue
 		}
 		v := report.Verdicts[at]
-		evidence, err := l.Anchor(ctx, cmp.Or(v.File, f.File), v.Quote, f.Line)
+		evidence, err := l.standing(ctx, cmp.Or(v.File, f.File), v.Quote, f.Line) // a line that is gone protects nothing
 		if err != nil {
 			return err
 		}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"moot/node/corpus"
 	"moot/node/corpus/finding"
@@ -48,7 +47,9 @@ func (p *Panelist) Check(change repo.Change, disputes []corpus.Dispute) (report 
 	for i, d := range disputes {
 		t.pieces = append(t.pieces, piece{index: i, path: d.File, text: disputeText(d, change)})
 	}
+	var shown []piece
 	t.show = func(part []piece) (material []inquirium.Material) {
+		shown = part
 		for _, one := range part {
 			material = append(material, inquirium.Material{Kind: inquirium.Finding, Label: strconv.Itoa(one.index + 1), Content: []byte(one.text)})
 		}
@@ -56,8 +57,11 @@ func (p *Panelist) Check(change repo.Change, disputes []corpus.Dispute) (report 
 	}
 	t.take = func(reply string) bool {
 		verdicts, ok := finding.ReadVerdicts(reply)
-		if ok {
-			report.Verdicts = append(report.Verdicts, verdicts...)
+		for _, v := range verdicts {
+			// A model may count from 1 in each part, and so name a finding that it has not seen.
+			if ok && slices.ContainsFunc(shown, func(one piece) bool { return one.index+1 == v.Number }) {
+				report.Verdicts = append(report.Verdicts, v)
+			}
 		}
 		return ok
 	}
@@ -129,7 +133,7 @@ func isNot(sign byte, line string) int {
 }
 
 func headerOf(file repo.ChangedFile) string {
-	before, after := quoted("a/"+cmp.Or(file.From, file.Path)), quoted("b/"+file.Path)
+	before, after := repo.Quoted("a/"+cmp.Or(file.From, file.Path)), repo.Quoted("b/"+file.Path)
 	header := "diff --git " + before + " " + after + "\n"
 	switch file.Status {
 	case "added":
@@ -137,7 +141,7 @@ func headerOf(file repo.ChangedFile) string {
 	case "deleted":
 		header, after = header+"deleted file\n", "/dev/null"
 	case "renamed":
-		header += "rename from " + quoted(file.From) + "\nrename to " + quoted(file.Path) + "\n"
+		header += "rename from " + repo.Quoted(file.From) + "\nrename to " + repo.Quoted(file.Path) + "\n"
 	}
 	if file.Note != "" {
 		header += file.Note + "\n"
@@ -148,16 +152,9 @@ func headerOf(file repo.ChangedFile) string {
 	return header + "--- " + before + "\n+++ " + after + "\n"
 }
 
-func quoted(path string) string {
-	if strings.ContainsFunc(path, unicode.IsControl) {
-		return strconv.Quote(path)
-	}
-	return path
-}
-
 // disputeText is a finding with its code, and the piece of the change that is nearest to it.
 func disputeText(d corpus.Dispute, change repo.Change) string {
-	words := fmt.Sprintf("%s, line %d\n%s\n\nIt is about:\n%s\n", quoted(d.File), d.Line, strings.Join(d.Words, "\n\nAlso: "), strings.Join(d.Code.Lines, "\n"))
+	words := fmt.Sprintf("%s, line %d\n%s\n\nIt is about:\n%s\n", repo.Quoted(d.File), d.Line, strings.Join(d.Words, "\n\nAlso: "), strings.Join(d.Code.Lines, "\n"))
 	if at := slices.IndexFunc(change.Files, func(f repo.ChangedFile) bool { return f.Path == d.File }); at >= 0 && len(d.Code.Lines) > 0 {
 		for _, one := range piecesOf(at, change.Files[at]) {
 			if strings.Contains(one.text, d.Code.Lines[0]) {
