@@ -9,15 +9,23 @@ import (
 	"moot/node/round"
 )
 
-// unlink is for a message that is shown as text in one place, and posted as Markdown in another.
-var unlink = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "<", "<\u200b")
+// comment is a finding as Markdown, to be posted at its line.
+func comment(f round.FindingView) string { return plain(f.Title) + "\n\n" + explanation(f) }
 
-func message(f round.FindingView) string {
+// literal escapes the links and placeholders that SARIF has even in plain text.
+var literal = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
+
+func textOf(words string) sarifText {
+	return sarifText{Text: unaddressed(literal.Replace(text.Inert(words)))}
+}
+
+// message leaves the braces of its Markdown single, since reviewdog posts that as it stands.
+func message(f round.FindingView) sarifText {
 	words := f.Title + "\n\n" + f.Body
 	for _, also := range f.Also {
 		words += "\n\n" + also.By + " adds: " + also.Title + ". " + also.Body
 	}
-	return unaddress.Replace(unlink.Replace(text.Inert(words + "\n\n(" + string(f.ID) + ": " + Standing(f) + ")")))
+	return sarifText{textOf(words + "\n\n(" + string(f.ID) + ": " + Standing(f) + ")").Text, comment(f)}
 }
 
 // A SARIFLog is a review in SARIF 2.1.0.
@@ -40,7 +48,8 @@ type sarifRun struct {
 }
 
 type sarifText struct {
-	Text string `json:"text"`
+	Text     string `json:"text"`
+	Markdown string `json:"markdown,omitzero"`
 }
 
 type sarifRule struct {
@@ -88,18 +97,18 @@ func SARIF(r *round.ReviewView, version string) SARIFLog {
 	driver := &run.Tool.Driver
 	driver.Name, driver.Version = "moot", version
 	for _, severity := range finding.Severities {
-		driver.Rules = append(driver.Rules, sarifRule{"review/" + string(severity), sarifText{"A reviewer's finding of " + string(severity) + " severity"}})
+		driver.Rules = append(driver.Rules, sarifRule{"review/" + string(severity), textOf("A reviewer's finding of " + string(severity) + " severity")})
 	}
 	invocation := sarifInvocation{Complete: len(r.Incomplete) == 0}
 	for _, why := range r.Incomplete {
-		invocation.Notes = append(invocation.Notes, sarifNote{"error", sarifText{unlink.Replace(why)}})
+		invocation.Notes = append(invocation.Notes, sarifNote{"error", textOf(why)})
 	}
 	run.Invocations = []sarifInvocation{invocation}
 	for _, f := range r.Findings {
 		var at sarifLocation
 		at.Physical.Artifact.URI = (&url.URL{Path: f.File}).String()
 		at.Physical.Region.Start, at.Physical.Region.End = f.Line, f.EndLine
-		result := sarifResult{Rule: "review/" + string(f.Severity), Level: sarifLevels[f.Severity], Message: sarifText{message(f)}, Locations: []sarifLocation{at}}
+		result := sarifResult{Rule: "review/" + string(f.Severity), Level: sarifLevels[f.Severity], Message: message(f), Locations: []sarifLocation{at}}
 		result.Fingerprints.ID = f.ID
 		run.Results = append(run.Results, result)
 	}
@@ -139,7 +148,7 @@ var rdSeverities = map[finding.Severity]string{finding.Low: "INFO", finding.Medi
 func RDJSON(r *round.ReviewView) (all Diagnostics) {
 	all.Source.Name = "moot"
 	for _, f := range r.Findings {
-		d := diagnostic{Message: message(f), Severity: rdSeverities[f.Severity]}
+		d := diagnostic{Message: comment(f), Severity: rdSeverities[f.Severity]}
 		d.Location.Path, d.Location.Range.Start.Line, d.Location.Range.End.Line, d.Code.Value = f.File, f.Line, f.EndLine, f.ID
 		all.Diagnostics = append(all.Diagnostics, d)
 	}

@@ -10,68 +10,99 @@ import (
 	"moot/node/round"
 )
 
-// maxComment is what GitHub takes in one comment, less room for the ending.
-const maxComment = 56_000 // bytes
+// Sizes in bytes.
+const (
+	// maxComment is what GitHub takes in one comment, less room for the lines that are always there.
+	maxComment = 64_000
+	// maxAside is for the reasons that a review is incomplete, and for each folded list.
+	maxAside = 5_000
+)
 
 // Markdown returns a review as a comment on a pull request.
 func Markdown(v round.View) string {
 	var b strings.Builder
 	r := v.Review
 	fmt.Fprintf(&b, "## Review\n\n%s\n", strings.TrimSpace(Headline(v)+" "+Since(r)))
-	for _, why := range r.Incomplete {
-		fmt.Fprintf(&b, "\n**Incomplete:** %s.\n", plain(why))
-	}
+	b.WriteString(asManyAsFit(r.Incomplete, func(why string) string { return "\n**Incomplete:** " + plain(text.Line(why, 600)) + ".\n" }))
+	end := ending(v)
 	for i, f := range r.Findings {
-		if b.Len() > maxComment*3/4 {
+		shown := section(f)
+		if b.Len()+len(shown)+len(end) > maxComment {
 			fmt.Fprintf(&b, "\nA comment has no room for the other %d, which are no graver.\n", len(r.Findings)-i)
 			break
 		}
-		fmt.Fprintf(&b, "\n### %s: %s\n\n%s\n\n", f.Severity, plain(f.Title), span(Where(f.Place)))
-		var code []string
-		for _, line := range Lines(f.Place) {
-			code = append(code, fmt.Sprintf("%s %4s  %s", map[bool]string{true: ">", false: " "}[line.Quoted], line.Number, line.Text))
-		}
-		fmt.Fprintf(&b, "%s\n\n%s\n", fenced(strings.Join(code, "\n")), prose(f.Body))
-		for _, also := range f.Also {
-			fmt.Fprintf(&b, "\n%s adds: %s\n", plain(also.By), plain(text.Line(also.Title+". "+also.Body, 600)))
-		}
-		fmt.Fprintf(&b, "\n<sub>%s: %s</sub>\n", f.ID, plain(Standing(f)))
+		b.WriteString(shown)
 	}
-	list := func(heading string, n int, item func(int) (finding.Finding, string)) {
-		if n > 0 {
-			fmt.Fprintf(&b, "\n<details><summary>%s: %d</summary>\n\n", heading, n)
-			for i := 0; i < n && b.Len() < maxComment; i++ {
-				f, note := item(i)
-				fmt.Fprintf(&b, "- %s %s%s\n", span(Where(f.Place)), plain(f.Title), escaped(text.Line(note, 400)))
-			}
-			b.WriteString("\n</details>\n")
-		}
+	return b.String() + end
+}
+
+func section(f round.FindingView) string {
+	var code []string
+	for _, line := range Lines(f.Place) {
+		code = append(code, fmt.Sprintf("%s %4s  %s", map[bool]string{true: ">", false: " "}[line.Quoted], line.Number, line.Text))
 	}
-	list("Fixed", len(r.Fixed), func(i int) (finding.Finding, string) { return r.Fixed[i], "" })
-	list("Not raised again, though unchanged", len(r.Unraised), func(i int) (finding.Finding, string) { return r.Unraised[i], "" })
-	list("Dropped", len(r.Dropped), func(i int) (finding.Finding, string) { return r.Dropped[i].Finding, ": " + Standing(r.Dropped[i]) })
+	return fmt.Sprintf("\n### %s: %s\n\n%s\n\n%s\n\n%s\n", f.Severity, plain(f.Title), span(Where(f.Place)), fenced(strings.Join(code, "\n")), explanation(f))
+}
+
+// explanation is what a finding's reviewers say below its title, and who they are.
+func explanation(f round.FindingView) string {
+	words := prose(f.Body)
+	for _, also := range f.Also {
+		words += "\n\n" + plain(also.By) + " adds: " + plain(text.Line(also.Title+". "+also.Body, 600))
+	}
+	return strings.TrimSpace(words + "\n\n<sub>" + string(f.ID) + ": " + plain(Standing(f)) + "</sub>")
+}
+
+// ending is all that is not among the findings.
+func ending(v round.View) string {
+	r := v.Review
+	item := func(f finding.Finding) string { return span(Where(f.Place)) + " " + plain(f.Title) }
+	words := folded("Fixed", r.Fixed, item) + folded("Not raised again, though unchanged", r.Unraised, item) +
+		folded("Dropped", r.Dropped, func(f round.FindingView) string { return item(f.Finding) + ": " + escaped(text.Line(Standing(f), 400)) })
 	if left := LeftOut(v.Snapshot); left != "" {
-		fmt.Fprintf(&b, "\nLeft out: %s.\n", plain(left))
+		words += "\nLeft out: " + plain(left) + ".\n"
 	}
 	if len(r.Caveats) > 0 {
-		fmt.Fprintf(&b, "\n%s.\n", plain(text.Line(strings.Join(r.Caveats, "; "), 2000)))
+		words += "\n" + plain(text.Line(strings.Join(r.Caveats, "; "), 2000)+".") + "\n"
 	}
-	fmt.Fprintf(&b, "\n<sub>moot review of tree %s, from commit %s</sub>\n", v.Snapshot.Tree.Short(), v.Snapshot.Base.Short())
-	return b.String()
+	return words + fmt.Sprintf("\n<sub>moot review of tree %s, from commit %s</sub>\n", v.Snapshot.Tree.Short(), v.Snapshot.Base.Short())
+}
+
+func folded[T any](heading string, all []T, item func(T) string) string {
+	if len(all) == 0 {
+		return ""
+	}
+	items := asManyAsFit(all, func(one T) string { return "- " + item(one) + "\n" })
+	return fmt.Sprintf("\n<details><summary>%s: %d</summary>\n\n%s\n</details>\n", heading, len(all), items)
+}
+
+// asManyAsFit writes the first in any case.
+func asManyAsFit[T any](all []T, write func(T) string) (words string) {
+	for i, one := range all {
+		next := write(one)
+		if i > 0 && len(words)+len(next) > maxAside {
+			return words + fmt.Sprintf("\nAnd %d more.\n", len(all)-i)
+		}
+		words += next
+	}
+	return words
 }
 
 var (
 	// Forges look for names and numbers in the rendered text, so an escape would not stop them.
-	unaddress = strings.NewReplacer("@", "@\u200b", "#", "#\u200b")
-	markup    = regexp.MustCompile("[\\\\`*_\\[\\]<>#|~!&$]|^[-+=/]")
+	address = regexp.MustCompile(`(?i)[@#]|\bgh-`)
+	// At the start of a line, a colon can make a table, whose cells end within a code span, and a slash a command to the forge.
+	markup = regexp.MustCompile("[\\\\`*_\\[\\]<>#|~!&$]|^[-+=/:]")
 	// A dot or a colon that would make a link, or a list.
 	joining = regexp.MustCompile(`(?i)(www|^\d+)([.)])|(://)`)
 	block   = regexp.MustCompile("(?ms)^ *```[^`\n]*\n(.*?)\n *``` *$")
 	ticks   = regexp.MustCompile("`+")
 )
 
+func unaddressed(s string) string { return address.ReplaceAllString(s, "${0}\u200b") }
+
 func escaped(s string) string {
-	return unaddress.Replace(joining.ReplaceAllString(markup.ReplaceAllString(s, `\$0`), `$1\$2$3`))
+	return unaddressed(joining.ReplaceAllString(markup.ReplaceAllString(s, `\$0`), `$1\$2$3`))
 }
 
 // plain returns one line that renders as it reads. Only code spans keep their markup.
@@ -90,6 +121,7 @@ func plain(s string) string {
 
 // prose is plain for several lines, and keeps blocks of code.
 func prose(s string) string {
+	s = text.Inert(s)
 	var parts []string
 	words := func(s string) {
 		for paragraph := range strings.SplitSeq(s, "\n\n") {
