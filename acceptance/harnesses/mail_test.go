@@ -103,18 +103,28 @@ var (
 	resourceTool = regexp.MustCompile(`^(list|read)_mcp_resource`)
 )
 
+// toolsIn returns the tools that a logged request offers, by moot's names for them.
+func toolsIn(t *testing.T, request string) []string {
+	t.Helper()
+	var logged struct {
+		Body struct {
+			Tools []declared `json:"tools"`
+		} `json:"body"`
+	}
+	testkit.Must(t, json.Unmarshal([]byte(request), &logged))
+	names := slices.DeleteFunc(leaves(logged.Body.Tools), resourceTool.MatchString)
+	for i, name := range names {
+		names[i] = serverPrefix.ReplaceAllString(name, "")
+	}
+	return names
+}
+
 // requireMootsToolsAlone checks what the model has been offered and shown.
 func (o *owner) requireMootsToolsAlone() {
 	t := o.t
 	t.Helper()
 	turns := 0
 	for _, request := range o.model.Requests() {
-		var logged struct {
-			Body struct {
-				Tools []declared `json:"tools"`
-			} `json:"body"`
-		}
-		testkit.Must(t, json.Unmarshal([]byte(request), &logged))
 		if !strings.Contains(request, mailCue) || strings.Contains(request, "codex_output_schema") {
 			if offeredTool.MatchString(request) {
 				t.Errorf("tools outside a turn: %.3000s", request)
@@ -122,10 +132,9 @@ func (o *owner) requireMootsToolsAlone() {
 			continue
 		}
 		turns++
-		names := slices.DeleteFunc(leaves(logged.Body.Tools), resourceTool.MatchString)
-		for i, name := range names {
-			names[i] = serverPrefix.ReplaceAllString(name, "")
-			if !slices.ContainsFunc(toolbox.Catalog(), func(s toolbox.Spec) bool { return s.Name == names[i] }) {
+		names := toolsIn(t, request)
+		for _, name := range names {
+			if !slices.ContainsFunc(toolbox.Catalog(), func(s toolbox.Spec) bool { return s.Name == name }) {
 				t.Errorf("%s is offered, and is not moot's", name)
 			}
 		}
@@ -194,20 +203,20 @@ func TestTwoOwnersHarnessesHandOff(t *testing.T) {
 	bob.requireMootsToolsAlone()
 }
 
-// sending makes the adapter's model call SendMessage with the text %s.
-func sending(a adapter) adapter {
-	a.cue = mailCue
+// bridged makes the adapter's model call a tool of moot's, with %s as its one argument, in the requests that hold cue.
+func bridged(a adapter, cue, tool, argument string) adapter {
+	a.cue = cue
 	switch a.name {
 	case "claude":
-		a.tool = "mcp__moot__SendMessage"
-		a.call = strings.NewReplacer("Write", a.tool, `file_path\":\"%s\",\"content\":\"approved words`, `text\":\"%s`).Replace(a.call)
+		a.tool = "mcp__moot__" + tool
+		a.call = strings.NewReplacer("Write", a.tool, `file_path\":\"%s\",\"content\":\"approved words`, argument+`\":\"%s`).Replace(a.call)
 	case "gemini":
-		a.tool = "mcp_moot_SendMessage"
-		a.call = strings.NewReplacer("write_file", a.tool, `file_path":"%s","content":"approved words`, `text":"%s`).Replace(a.call)
+		a.tool = "mcp_moot_" + tool
+		a.call = strings.NewReplacer("write_file", a.tool, `file_path":"%s","content":"approved words`, argument+`":"%s`).Replace(a.call)
 	case "codex":
-		a.tool, a.called = "SendMessage", `"function_call_output"`
+		a.tool, a.called = tool, `"function_call_output"`
 		a.call = regexp.MustCompile(`\{"type":"custom_tool_call".*?"\}`).ReplaceAllLiteralString(a.call,
-			`{"type":"function_call","id":"fc_1","call_id":"call_1","namespace":"mcp__moot","name":"SendMessage","arguments":"{\"text\":\"%s\"}"}`)
+			`{"type":"function_call","id":"fc_1","call_id":"call_1","namespace":"mcp__moot","name":"`+tool+`","arguments":"{\"`+argument+`\":\"%s\"}"}`)
 	}
 	return a
 }
@@ -215,7 +224,7 @@ func sending(a adapter) adapter {
 func TestAHarnessSendsThroughTheBridge(t *testing.T) {
 	eachAdapter(t, func(t *testing.T, a adapter) {
 		o := newOwner(t)
-		address := o.toolCaller(sending(a), "sent by the tool")
+		address := o.toolCaller(bridged(a, mailCue, "SendMessage", "text"), "sent by the tool")
 		moot := o.addAdapter(a, address)
 		moot.Must(t, "agent", "add", "direct", "--runtime", a.harness.runtime, "--model", a.model, "--url", address)
 		moot.Must(t, "room", "create", "desk")

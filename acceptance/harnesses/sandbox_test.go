@@ -93,7 +93,7 @@ func lendShell(t *testing.T, a adapter, runtime []string) {
 func TestAConfinedHarnessKeepsItsLoginAndTheBridge(t *testing.T) {
 	eachAdapter(t, func(t *testing.T, a adapter) {
 		o := newOwner(t)
-		o.url = o.toolCaller(sending(a), "sent by the tool")
+		o.url = o.toolCaller(bridged(a, mailCue, "SendMessage", "text"), "sent by the tool")
 		o.model.URL = o.url + "/v1"
 		a.harness.logIn(o)
 		o.write("project/note", "words")
