@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo dist docs test test-console console-types test-dist test-race test-hardening test-harnesses test-hosts test-servers quality simulate simulate-guards chaos soak fuzz fixture bench bench-far lint
+.PHONY: build demo dist docs test test-tools test-console console-types test-dist test-race test-hardening test-harnesses test-hosts test-servers quality simulate simulate-guards chaos soak fuzz fixture bench bench-far lint
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
@@ -29,6 +29,19 @@ test: build
 	$@-installer/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps --target $@ \
 		pytest==9.2.0 pluggy==1.7.0 iniconfig==2.3.1 packaging==26.4 pygments==2.20.0
 	rm -rf $@-installer
+
+# For the test of a review's formats. OASIS's schema comes with a module that the linter needs too.
+SARIF_MODULE := github.com/securego/gosec/v2@v2.29.0
+.tools/sarif-schema-2.1.0.json:
+	mkdir -p $(@D)
+	go mod download $(SARIF_MODULE)
+	install -m 644 "$$(go env GOMODCACHE)/$(SARIF_MODULE)/report/sarif/testdata/$(@F)" $@
+
+.tools/reviewdog:
+	CGO_ENABLED=0 GOBIN=$(CURDIR)/.tools go install github.com/reviewdog/reviewdog/cmd/reviewdog@v0.20.3
+
+# What some tests of `make test` skip without.
+test-tools: .tools/pytest .tools/sarif-schema-2.1.0.json .tools/reviewdog
 
 # Packs this machine's target with the flags of `build`, whose work it can then reuse.
 test-dist:

@@ -1,6 +1,7 @@
 package acceptance_test
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,6 +25,8 @@ type reader struct {
 	before map[string]func()
 	// copied finds what a word in capitals stands for, in the latest output that has it.
 	copied map[string]*regexp.Regexp
+	// pasted is what such words stand for from the start.
+	pasted map[string]string
 	// fails is the start of a command that the guide says will exit with 1.
 	fails string
 }
@@ -32,6 +35,7 @@ type reader struct {
 func (r reader) follow(t *testing.T, page string, parts ...string) {
 	t.Helper()
 	bin, pasted := t.TempDir(), map[string]string{}
+	maps.Copy(pasted, r.pasted)
 	testkit.Must(t, os.Symlink(clustertest.Binary(t), filepath.Join(bin, "moot")))
 	var shown strings.Builder
 	for _, step := range guide.Read(t, page) {

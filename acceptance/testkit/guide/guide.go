@@ -102,9 +102,15 @@ func parse(page string) (steps []Step, err error) {
 }
 
 // commands splits a block, which starts where first says, into its commands.
+// A here-document is part of its command.
 func commands(first Step, block []string) (steps []Step) {
-	continued := false
+	continued, document := false, false
 	for i, line := range block {
+		if document {
+			steps[len(steps)-1].Command += "\n" + line
+			document = line != "EOF"
+			continue
+		}
 		switch line = strings.TrimSpace(line); {
 		case continued:
 			steps[len(steps)-1].Command += "\n" + line
@@ -113,7 +119,7 @@ func commands(first Step, block []string) (steps []Step) {
 		default:
 			steps = append(steps, Step{first.Section, first.Line + i, first.On, line})
 		}
-		continued = strings.HasSuffix(line, `\`)
+		continued, document = strings.HasSuffix(line, `\`), strings.HasSuffix(line, "<<'EOF'")
 	}
 	return steps
 }
