@@ -65,7 +65,7 @@ Piped input is an attachment. Attachments, the files of --repo and the screen of
 became. One that agents cannot read is refused, and so is a key or password bound
 for another member, whatever --yes says.`
 	cmd.Example = `  moot ask "Why does the cache miss after a deploy?"
-  git diff | moot ask "Review this" --with ana,bo/reviewer --yes --out review.json
+  make test 2>&1 | moot ask "What broke?" --with ana,bo/reviewer --yes --out answer.json
   moot ask "Is this migration safe to run twice?" --choice yes --choice no --with gpu,gpu,gpu
   moot ask "Why does this test fail?" --term build
   moot ask "Where are retries configured?" --repo .`

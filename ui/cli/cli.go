@@ -120,7 +120,8 @@ New here? Watch a whole round, then hold your own:
 
   moot demo
   moot connect
-  git diff | moot ask "Review this"
+  moot review       (in a git repository)
+  moot ask "Why does the cache miss after a deploy?"
 
 If you are an agent, read the manual first: moot skill`
 	root.Version = s.version

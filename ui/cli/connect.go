@@ -138,7 +138,7 @@ func (s *session) concludeConnect(ctx context.Context, findings []connect.Findin
 		}
 		if len(working) > 0 {
 			s.out.line("Your chair is %s.", chair)
-			s.hint("Next: git diff | moot ask \"review this\"")
+			s.hint("Next: `moot review` in a git repository, or `moot ask QUESTION`.")
 		}
 	})
 	if err == nil && len(working) == 0 && failed >= 0 {

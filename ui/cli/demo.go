@@ -127,7 +127,7 @@ func (s *session) printDemo(r demoResult) {
 	p.blank()
 	p.heading("Next, with your own agents:")
 	p.line("  %s connect", moot)
-	p.line("  git diff | %s ask \"review this\"", moot)
+	p.line("  %s review   # in a git repository", moot)
 	p.faint("  Without a model: %s up, then %s agent add docs --runtime notes --notes DIR", moot, moot)
 	p.faint("  To bring in other people's: %s invite", moot)
 }
