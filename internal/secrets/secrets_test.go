@@ -9,7 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
+
 	"moot/acceptance/testkit"
+	"moot/attestation"
 )
 
 const (
@@ -47,6 +50,8 @@ func TestSecretsAreFound(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	der, err := x509.MarshalPKCS8PrivateKey(ed25519.NewKeyFromSeed([]byte(random(r, letters, ed25519.SeedSize))))
 	testkit.Must(t, err)
+	identity, err := json.Marshal(attestation.NewIdentity())
+	testkit.Must(t, err)
 	for _, c := range []struct {
 		path, content string
 		want          Finding
@@ -55,6 +60,7 @@ func TestSecretsAreFound(t *testing.T) {
 		{"ci.yml", "a\nb\nrun: gh --with ghp_" + random(r, letters+digits, 36), Finding{"github-pat", 3}},
 		{"db.go", `const apiKey = "` + random(r, letters+digits, 32) + `"`, Finding{"generic-api-key", 1}},
 		{"stdin", "URL=postgres://app:" + random(r, letters+digits, 16) + "@db/app\n", Finding{"password-in-url", 1}},
+		{"home/identity.json", string(identity), Finding{"moot-identity", 1}},
 		{"certs/me.p12", "", Finding{"pkcs12-file", 0}},
 	} {
 		if got := Scan(c.path, c.content); !slices.Equal(got, []Finding{c.want}) {
