@@ -88,8 +88,8 @@ func TestTheGuideToReviewsInCI(t *testing.T) {
 	testkit.Must(t, hub.Admit(testkit.Context(t), bo, away))
 	away.Kill()
 	model := clustertest.StartModel(t, `MOCK_REPLY={"findings":[]}`)
-	dir := unguarded(t)
-	homes := map[string]home.Home{"fresh": home.Home(t.TempDir()), "admin": home.Home(filepath.Join(dir, "ci-home")), "runner": home.Home(t.TempDir())}
+	dir, user := unguarded(t), t.TempDir()
+	homes := map[string]home.Home{"fresh": home.Home(t.TempDir()), "admin": home.Home(filepath.Join(user, "ci-home")), "runner": home.Home(t.TempDir())}
 	defer func() { // the guide starts them, so the cluster does not know their processes
 		for _, h := range homes {
 			clustertest.CLI{Home: h}.Run(t, "down")
@@ -102,7 +102,10 @@ func TestTheGuideToReviewsInCI(t *testing.T) {
 	}
 	r := reader{
 		homes: homes, dir: dir,
-		env:    []string{"MODEL_URL=" + model.URL, "MODEL=mock", "MODEL_KEY=dummy", "MOOT_PASSPHRASE=correct horse", "CI_BACKUP=ci.backup"},
+		env: []string{
+			"MODEL_URL=" + model.URL, "MODEL=mock", "MODEL_KEY=dummy", "MOOT_PASSPHRASE=correct horse",
+			"HOME=" + user, "CI_BACKUP=" + filepath.Join(user, "ci.backup"),
+		},
 		pasted: map[string]string{"TICKET": clustertest.Call(t, hub, api.Invite, federation.InviteRequest{}).Ticket},
 		before: map[string]func(){"moot restore": func() { // so the backup does not know of the offer
 			on(bo).Must(t, "agent", "add", "critic", "--runtime", "command", "--command", strings.Replace(divisionCritic, "high", "low", 1))
