@@ -40,7 +40,7 @@ func investigate() teamtest.Script {
 		case strings.Contains(turn.Message, "How do I") && strings.Contains(turn.Prompt, "return a - b") && strings.Contains(turn.Prompt, "subtracts"):
 			return "Write `a + b`."
 		}
-		return "`sum.go:1` subtracts."
+		return `{"findings":[{"file":"sum.go","line":1,"quote":"return a - b","severity":"high","title":"The sum subtracts","body":"1 and 1 give 0."}]}`
 	}
 }
 
@@ -59,7 +59,7 @@ func TestTheWorkspaceInARealWindow(t *testing.T) {
 	w.shows("lead · controller").enter("Why are some uploads stored twice?").shows("The retry makes a new key.").shows("2 done")
 	w.press("F6").shows("← from ash").shows("calls newKey() on every attempt").shows("→ to ash").press("S-F6")
 
-	w.enter("/review").shows("sum.go:1 subtracts.").press("F6").enter("How do I mend it?").shows("Write a + b.").shows("3 done")
+	w.enter("/review").shows("high: The sum subtracts").shows("sum.go:1").press("F6").enter("How do I mend it?").shows("Write a + b.").shows("3 done")
 	if threads := k.Settle().Threads; len(threads) != 4 || len(k.Prompts(teams.Parent)) != 1 {
 		t.Errorf("the controller had %d turns, in the team %+v", len(k.Prompts(teams.Parent)), threads)
 	}

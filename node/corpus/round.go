@@ -94,6 +94,8 @@ type Terms struct {
 	Unknown bool                 `json:"unknown,omitzero"`
 	// PassedOver are the requester's agents that can write, and were not named.
 	PassedOver []Speaker `json:"passed_over,omitzero"`
+	// Credited is the agent whose score a review's findings move, where another sits for it.
+	Credited Speaker `json:"credited,omitzero"`
 	// AllowSecrets names the files whose secrets may go to other members.
 	AllowSecrets []string `json:"allow_secrets,omitzero"`
 }

@@ -46,6 +46,10 @@ func (s finder) candidates(tx *store.Tx, req Request, terms *corpus.Terms, probl
 	} else if !taxonomy.Has(req.Topic) {
 		return "", nil, ErrUnknownTopic.Because("the federation has no topic %.80q", string(req.Topic)).About("topic")
 	}
+	if req.Delegate != "" {
+		speakers, err := s.delegate(tx, req.Delegate, terms)
+		return topics[0], speakers, err
+	}
 	own, writers, err := s.ownSpeakers(tx, req.With)
 	if err != nil {
 		return "", nil, err

@@ -46,6 +46,8 @@ type Request struct {
 
 	// Origin is set if an agent asks, and says whose words led it to.
 	Origin *agent.Origin `json:"-"`
+	// Delegate is a participant in a team, and the whole panel.
+	Delegate agent.Name `json:"-"`
 
 	trial  bool
 	frozen *frozen

@@ -65,6 +65,12 @@ func (s *Requester) freeze(ctx context.Context, req *Request) (f *frozen, err er
 	return f, corpus.CheckText("question", req.Question)
 }
 
+// CheckRepo refuses a request's repository as Create would, and starts nothing.
+func (s *Requester) CheckRepo(ctx context.Context, req Request) error {
+	_, err := s.freeze(ctx, &req)
+	return err
+}
+
 // addTo gives a round the repository. Others may have written it, so its words are never the owner's.
 func (f *frozen) addTo(r *corpus.Round, req Request) {
 	r.Terms.Snapshot, r.Terms.Unknown = &f.snapshot, true

@@ -44,8 +44,7 @@ type briefing struct {
 	lines    uint64
 	history  []inquirium.Material
 	origin   agent.Origin // of the history
-	// opening is what came attached to a participant's first message, such as
-	// the changes under review. Follow-ups are about it.
+	// opening is what came attached to a participant's first message. Follow-ups are about it.
 	opening           []mailbox.Attachment
 	earlier, attached []inquirium.Material
 }

@@ -27,4 +27,8 @@ func (th thread) speaker() agent.Origin {
 }
 
 // Origin says whose words the turn has beside its item's.
-func (t *ThreadTurn) Origin() agent.Origin { return t.brief.origin.With(t.thread.speaker()) }
+func (t *ThreadTurn) Origin() agent.Origin {
+	origin := t.brief.origin.With(t.thread.speaker())
+	origin.Known = origin.Known && t.thread.Review == nil // anyone may have written a repository
+	return origin
+}

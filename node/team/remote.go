@@ -26,7 +26,7 @@ import (
 	"moot/node/round"
 )
 
-// ErrRemote is how a turn ends when the other node gives no answer.
+// ErrRemote is how a turn ends when its round gives no answer.
 var ErrRemote = refuse(refusal.Conflict, "no-remote-answer",
 	"the other node gave no answer", "write to the thread again, or see `moot doctor`")
 
@@ -90,46 +90,52 @@ func (t *ThreadTurn) admitPayment() error {
 // consent to rounds and not to rooms, so each message is a round of its own,
 // which is shown this thread and nothing else of the team.
 func (t *ThreadTurn) remote() (agent.Outcome, error) {
-	o, bound := t.s.o, t.thread.Binding
-	var part string
-	if _, err := store.Read(o.DB, func(tx *store.Tx) (catalog.Listing, error) {
-		roster, err := o.Roles.Roster(tx)
-		if err != nil {
-			return catalog.Listing{}, err
-		}
-		if i := slices.IndexFunc(roster.Roles, func(r role.Role) bool { return r.Name == t.thread.Role && r.Kind == role.Custom }); i >= 0 {
-			part = fmt.Sprintf("Your role is %s: %s\n\n", t.thread.Role, roster.Roles[i].Description)
-		}
-		return o.Roles.Offer(tx, bound)
-	}); err != nil {
+	roster, err := store.Read(t.s.o.DB, t.s.o.Roles.Roster)
+	if err != nil {
 		return agent.Outcome{}, err
 	}
-	if err := t.admitPayment(); err != nil {
-		return agent.Outcome{}, err
+	var part string
+	if i := slices.IndexFunc(roster.Roles, func(r role.Role) bool { return r.Name == t.thread.Role && r.Kind == role.Custom }); i >= 0 {
+		part = fmt.Sprintf("Your role is %s: %s\n\n", t.thread.Role, roster.Roles[i].Description)
 	}
 	question, shown := t.brief.asRound(part)
+	v, err := t.hold(round.Request{Key: attestation.Nonce(), Question: question, Method: corpus.MethodDirect}, shown, func(round.View) {})
+	return agent.Outcome{Text: v.Answer, Digest: v.Digest}, err
+}
+
+// hold holds a round whose panel is the thread's participant, and returns it once it is
+// published. It asks nothing of the inbox, and leaves no round open.
+func (t *ThreadTurn) hold(req round.Request, shown []inquirium.Material, watch func(round.View)) (answered round.View, _ error) {
+	o, bound := t.s.o, t.thread.Binding
 	// The owner agreed to this provider and this price by binding the role. The
 	// answer is signed so that it can be paid for, and goes to nobody.
-	req := round.Request{
-		Key: attestation.Nonce(), Question: question, With: []string{bound.Offer}, MaxPrice: &bound.MaxPrice,
-		Method: corpus.MethodDirect, Yes: true, AllowSecrets: t.thread.AllowSecrets,
+	req.MaxPrice, req.Yes, req.AllowSecrets = &bound.MaxPrice, true, t.thread.AllowSecrets
+	if bound.Offer == "" {
+		req.Delegate = t.thread.Agent
+	} else if _, err := store.Read(o.DB, func(tx *store.Tx) (catalog.Listing, error) { return o.Roles.Offer(tx, bound) }); err != nil {
+		return answered, err
+	} else if err := t.admitPayment(); err != nil {
+		return answered, err
 	}
+	who := cmp.Or(bound.Offer, string(t.thread.Agent))
+	req.With = []string{who}
 	if slices.Contains(req.AllowSecrets, messageName) {
 		req.AllowSecrets = append([]string{round.QuestionName, conversationName, requestName}, req.AllowSecrets...)
 	}
 	for _, m := range shown {
 		req.Attachments = append(req.Attachments, round.Attachment{Name: m.Label, Digest: attestation.DigestOf(m.Content), Size: len(m.Content)})
 	}
-	var outcome agent.Outcome
 	err := o.Rounds.Ask(t.ctx, req, func(v round.View) (err error) {
-		switch {
+		switch watch(v); {
 		case v.Published:
-			outcome = agent.Outcome{Text: v.Answer, Digest: v.Digest}
+			answered = v
 			return errAnswered
+		case v.Failure != nil && v.Review != nil && len(v.Panel) == 1 && v.Panel[0].Reason != "":
+			return ErrRemote.Because("%s gave no review: %s", who, v.Panel[0].Reason)
 		case v.Failure != nil:
-			return ErrRemote.Because("%s gave no answer: %s", bound.Offer, v.Failure.Message)
+			return ErrRemote.Because("%s gave no answer: %s", who, v.Failure.Message)
 		case v.State.Final():
-			return ErrRemote.Because("the round with %s was cancelled", bound.Offer)
+			return ErrRemote.Because("the round with %s was cancelled", who)
 		}
 		for _, m := range shown {
 			if slices.Contains(v.Unsupplied, attestation.DigestOf(m.Content)) {
@@ -139,11 +145,11 @@ func (t *ThreadTurn) remote() (agent.Outcome, error) {
 		return err
 	})
 	if errors.Is(err, errAnswered) {
-		return outcome, nil
+		return answered, nil
 	}
 	// Nobody would read its answer. A refusal means that it never began or is over.
 	if failure := o.Rounds.Cancel(o.Rounds.IDFor(req.Key)); failure != nil && !refusal.Final(failure) {
-		return outcome, failure
+		return answered, failure
 	}
 	if t.ctx.Err() != nil {
 		err = context.Cause(t.ctx)
@@ -151,7 +157,7 @@ func (t *ThreadTurn) remote() (agent.Outcome, error) {
 	if errors.Is(err, attachment.ErrSecret) {
 		err = refusal.From(refusal.Attachment, err).Then("take it out and start a new participant, or bind the role to an agent of your own")
 	}
-	return outcome, err
+	return answered, err
 }
 
 // asRound puts a thread's mail as a question with attachments. A round forgets,

@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 
 	"moot/attestation"
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/agent/role"
 	"moot/node/mail/mailbox"
-	"moot/node/round/review"
 )
 
 // starts holds the owner's assignments by their idempotency keys.
@@ -96,9 +94,9 @@ func (s *Service) Start(ctx context.Context, name Name, a Assignment) (Thread, e
 		return th, err
 	}
 	letter := a.letter()
-	var account string
+	var asked *commission
 	if a.Role == role.Reviewer {
-		if letter.Text, account, err = review.Scene(ctx, a.Dir, a.Text); err != nil {
+		if asked, letter.Text, err = s.commission(ctx, a); err != nil {
 			return Thread{}, err
 		}
 	}
@@ -113,12 +111,13 @@ func (s *Service) Start(ctx context.Context, name Name, a Assignment) (Thread, e
 		if err != nil {
 			return Thread{}, err
 		}
-		l, err := s.post(tx, th, letter, nil)
-		if err == nil && a.Role == role.Reviewer {
-			l.Caption = strings.TrimSpace("Review the uncommitted changes.\n\n"+a.Text) + "\n\n" + account
-			err = lines.Put(tx, th.at(l.Seq), l)
+		if asked != nil {
+			th.Review, th.AllowSecrets = asked, a.AllowSecrets
+			if err := th.put(tx); err != nil {
+				return Thread{}, err
+			}
 		}
-		if err != nil {
+		if _, err := s.post(tx, th, letter, nil); err != nil {
 			return Thread{}, err
 		}
 		if err := starts.Put(tx, string(t.Room)+" "+a.Key, started{digest, th.Handle}); err != nil {

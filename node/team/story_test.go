@@ -2,11 +2,7 @@ package team_test
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -26,7 +22,6 @@ import (
 func TestDelegation(t *testing.T) {
 	play(t, map[string]story{
 		"two participants exchange findings, and the controller reports": exchange,
-		"a review and its follow-up share one conversation":              review,
 		"a result that nobody waits for wakes the controller once":       waking,
 		"a failure reaches the controller":                               failure,
 		"the hop limit ends a loop, and loses no result":                 loop,
@@ -81,41 +76,6 @@ func exchange(t *testing.T, k *teamtest.Kit) {
 	if spent := nodetest.Must(k.Node, api.ShowAgent.At(string(k.Controller)), api.None{}).Spent; spent.Calls != 5 {
 		t.Errorf("the controller's budget paid for %d calls, want 5", spent.Calls)
 	}
-}
-
-func review(t *testing.T, k *teamtest.Kit) {
-	dir := t.TempDir()
-	testkit.Must(t, exec.Command(testkit.Program(t, "git"), "init", "-q", dir).Run())
-	testkit.Must(t, os.WriteFile(filepath.Join(dir, "sum.go"), []byte("return a - b\n"), 0o600))
-	k.Play(func(c *turn) string {
-		if len(k.Prompts(c.Handle)) == 1 {
-			return "sum subtracts"
-		}
-		return strings.Repeat("long ", 10_000)
-	})
-	threads := api.StartThread.At(string(k.Team))
-	asked := team.Assignment{Role: role.Reviewer, Dir: dir, Words: team.Words{Key: "review", Text: "mind the signs"}}
-	h := nodetest.Must(k.Node, threads, asked).Handle
-	if again := nodetest.Must(k.Node, threads, asked).Handle; again != h {
-		t.Errorf("the same request started %s and %s", h, again)
-	}
-	asked.Text = "other"
-	nodetest.Refused(k.Node, threads, asked, mailbox.ErrKeyReused)
-	nodetest.Refused(k.Node, threads, team.Assignment{Role: role.Guardian, Words: team.Words{Key: "g", Text: "x"}}, team.ErrRole)
-	nodetest.Refused(k.Node, threads, team.Assignment{Role: role.Self, Words: team.Words{Key: "empty"}}, mailbox.ErrText)
-	k.Tell(h, "how do I fix it?")
-	k.Tell(h, "thanks")
-	if got := len(k.Settle().Threads); got != 2 {
-		t.Errorf("the team has %d threads", got)
-	}
-	prompts := turns(t, k, h, 3)
-	has(t, prompts[1], "return a - b", "mind the signs", "sum subtracts", "how do I fix it?")
-	lacks(t, prompts[1], "thanks\n\"\"\"")
-	// The history is bounded, and keeps the task.
-	has(t, prompts[2], "return a - b")
-	lacks(t, prompts[2], "sum subtracts")
-	reads(t, k.Lines(h)[:1], "input sent: Review the uncommitted changes.\n\nmind the signs\n\nThe reviewer is shown 1 file.")
-	reads(t, k.Lines(team.Parent))
 }
 
 func waking(t *testing.T, k *teamtest.Kit) {

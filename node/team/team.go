@@ -45,7 +45,7 @@ type Options struct {
 	Agents  *agent.Service
 	Mailbox *mailbox.Parts
 	Roles   *role.Service
-	Rounds  *round.Requester // for participants on other nodes
+	Rounds  *round.Requester // for reviews, and participants on other nodes
 	Gate    *permit.Gate     // before those that are paid
 	Now     attestation.Clock
 }

@@ -30,8 +30,9 @@ type thread struct {
 	Role    role.Name          `json:"role,omitzero"`
 	Binding role.Binding       `json:"binding,omitzero"`
 	Since   uint64             `json:"since,omitzero"` // the controller's lines when it started
-	// AllowSecrets is for a participant on another node. It lasts, since every round is given the conversation anew.
-	AllowSecrets []string `json:"allow_secrets,omitzero"`
+	// AllowSecrets is for a reviewer, or a participant on another node. It lasts, since every round is given the conversation anew.
+	AllowSecrets []string    `json:"allow_secrets,omitzero"`
+	Review       *commission `json:"review,omitzero"`
 
 	Lines   uint64    `json:"lines,omitzero"`
 	Changes uint64    `json:"changes,omitzero"`
@@ -56,7 +57,7 @@ type line struct {
 	Result bool `json:"result,omitzero"`
 	// Handed tells mail whose turn failed from mail that never had one.
 	Handed bool `json:"handed,omitzero"`
-	// Caption is what the owner is shown of a message that the node wrote for them.
+	// Caption is what the owner is shown of a review's first message, where the first release wrote it.
 	Caption string    `json:"caption,omitzero"`
 	Text    string    `json:"text,omitzero"`
 	At      time.Time `json:"at,omitzero"`

@@ -59,6 +59,7 @@ func (s *Service) Begin(ctx context.Context, item mailbox.Item, attached []inqui
 	if turn == nil || err != nil {
 		return nil, err
 	}
+	turn.brief.earlier = turn.reviewed(ctx)
 	turn.brief.attach(ctx, s.o.Mailbox.Attachments, item.Room, attached)
 	turn.ctx, turn.cancel = context.WithCancelCause(ctx)
 	s.turns.Store(turn.thread.key(), turn)
@@ -87,6 +88,9 @@ func (s *Service) running(tx *store.Tx, th thread) (*ThreadTurn, error) {
 
 // Run makes the turn's call, under a context that Interrupt cancels.
 func (t *ThreadTurn) Run(job agent.Job) (agent.Outcome, error) {
+	if t.reviews() {
+		return t.review()
+	}
 	if t.thread.Binding.Offer != "" {
 		return t.remote()
 	}

@@ -114,9 +114,9 @@ type Words struct {
 }
 
 // An Assignment is the owner's first words to a new participant. For the
-// reviewer the text is optional, and adds to the fixed review scene.
+// reviewer the text is optional, and says what to look for.
 type Assignment struct {
 	Words
 	Role role.Name `json:"role"`
-	Dir  string    `json:"dir,omitzero" maxLength:"4096" doc:"The directory whose changes the reviewer is shown."`
+	Dir  string    `json:"dir,omitzero" maxLength:"4096" doc:"The directory whose repository the reviewer reviews."`
 }

@@ -264,6 +264,9 @@ func hunksOf(unified string) (hunks []Hunk) {
 }
 
 func (g git) messages(ctx context.Context, s corpus.Snapshot) (string, error) {
+	if s.Head == "" {
+		return "", nil
+	}
 	out, err := g.run(ctx, "", "log", "-z", "--no-show-signature", "--no-merges", "--reverse", "--max-count=50", "--encoding=UTF-8", "--format=%B", string(s.Base)+".."+string(s.Head), "--")
 	var messages []string
 	for _, message := range fields(out) {

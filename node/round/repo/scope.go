@@ -33,6 +33,8 @@ type Scope struct {
 	Range  string `json:"range,omitzero" maxLength:"1024" doc:"BASE..HEAD for commits alone, or REV for all since it, uncommitted work included. Either starts where the two parted."`
 	Staged bool   `json:"staged,omitzero" doc:"Up to the index, and without a range from HEAD."`
 	Index  string `json:"index,omitzero" maxLength:"4096" doc:"The index file, where git has named another to a hook."`
+	// Unborn takes a repository without commits, all of whose files are then new.
+	Unborn bool `json:"-"`
 }
 
 var dots = regexp.MustCompile(`\.\.\.?`)
@@ -48,6 +50,10 @@ func (sc Scope) resolve(ctx context.Context, g git, s *corpus.Snapshot) (err err
 		return ErrRange.Because("a range of commits has nothing staged in it").Then("leave out --staged, or the range's end")
 	}
 	if s.Head, err = g.object(ctx, to, "commit"); err != nil {
+		return err
+	} else if s.Head == "" && sc.Unborn && !committed {
+		empty, err := g.word(ctx, "hash-object", "-t", "tree", "--no-filters", "--stdin")
+		s.Base, s.Since = corpus.GitID(empty), "HEAD"
 		return err
 	} else if s.Head == "" && to == "HEAD" {
 		return ErrNoCommits

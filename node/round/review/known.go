@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -116,7 +117,7 @@ func Remember(tx *store.Tx, r *corpus.Round) error {
 			k.Raisers = nil
 			for _, seat := range r.Panel {
 				if slices.Contains(f.RaisedBy, seat.Label()) {
-					k.Raisers = append(k.Raisers, seat.Speaker)
+					k.Raisers = append(k.Raisers, cmp.Or(r.Terms.Credited, seat.Speaker))
 				}
 			}
 		}

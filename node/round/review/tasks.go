@@ -90,6 +90,15 @@ func joined(part []piece) string {
 	return b.String()
 }
 
+// Diff writes a change as git would.
+func Diff(change repo.Change) string {
+	var b strings.Builder
+	for i, file := range change.Files {
+		b.WriteString(joined(piecesOf(i, file)))
+	}
+	return b.String()
+}
+
 // piecesOf writes a file's change as git would, cut so that any piece can begin a part.
 func piecesOf(index int, file repo.ChangedFile) []piece {
 	header := headerOf(file)

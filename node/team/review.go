@@ -1,0 +1,149 @@
+package team
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/internal/text"
+	"moot/node/agent"
+	"moot/node/corpus"
+	"moot/node/corpus/finding"
+	"moot/node/inquirium"
+	"moot/node/mail/mailbox"
+	"moot/node/round"
+	"moot/node/round/repo"
+	"moot/node/round/review"
+)
+
+// maxRecalled is how much of the reviewed change a follow-up is shown, in bytes.
+const maxRecalled = 40 << 10
+
+// A commission is the review that a reviewer's first message asks for.
+type commission struct {
+	Dir   string         `json:"dir"`
+	Range string         `json:"range,omitzero"`
+	Focus string         `json:"focus,omitzero"`
+	Query corpus.QueryID `json:"query,omitzero"` // of its round, once that has begun
+}
+
+func (c commission) request(allowed []string) round.Request {
+	return round.Request{Question: c.Focus, Repo: c.Dir, Review: &round.Reviewing{Scope: repo.Scope{Range: c.Range, Unborn: true}}, AllowSecrets: allowed}
+}
+
+// commission finds what there is to review, and words the reviewer's first message.
+// Instructions without a change need no round, and are a message like any other.
+func (s *Service) commission(ctx context.Context, a Assignment) (_ *commission, message string, _ error) {
+	c := &commission{Dir: a.Dir, Range: "HEAD", Focus: strings.TrimSpace(a.Text)}
+	message = "Review the uncommitted changes."
+	err := s.o.Rounds.CheckRepo(ctx, c.request(a.AllowSecrets))
+	if errors.Is(err, repo.ErrNoChange) {
+		if c.Range = ""; s.o.Rounds.CheckRepo(ctx, c.request(a.AllowSecrets)) == nil {
+			message, err = "Review this branch, since nothing is uncommitted.", nil
+		}
+	}
+	switch nothing := errors.Is(err, repo.ErrNoChange) || errors.Is(err, repo.ErrNone); {
+	case nothing && c.Focus == "":
+		return nil, "", repo.ErrNoChange.Because("%s", refusal.From(refusal.Repository, err).Message).Then("change something first, or say what to review: /review INSTRUCTIONS")
+	case nothing:
+		c, message, err = nil, "Review the following, and change nothing. There are no changes to show.", nil
+	}
+	return c, strings.TrimSpace(message + "\n\n" + strings.TrimSpace(a.Text)), err
+}
+
+func (t *ThreadTurn) reviews() bool { return t.thread.Review != nil && t.line.Seq == 1 }
+
+// review takes the reviewer's first turn, as a round in which it is the panel.
+func (t *ThreadTurn) review() (agent.Outcome, error) {
+	req := t.thread.Review.request(t.thread.AllowSecrets)
+	req.Key = attestation.Nonce()
+	if err := t.s.o.DB.Update(func(tx *store.Tx) error {
+		th, err := threadOf(tx, t.thread.Room, t.thread.Handle)
+		if err != nil {
+			return err
+		}
+		th.Review.Query = t.s.o.Rounds.IDFor(req.Key)
+		return th.put(tx)
+	}); err != nil {
+		return agent.Outcome{}, err
+	}
+	t.Say("Reviewing…\n")
+	told := 0
+	v, err := t.hold(req, t.brief.attached, func(v round.View) {
+		for ; told < len(v.Reads); told++ {
+			t.Say(fmt.Sprintf("\n- %s %s", v.Reads[told].Tool, span(v.Reads[told].Pattern+" "+v.Reads[told].Path)))
+		}
+	})
+	if err != nil {
+		return agent.Outcome{}, err
+	}
+	return agent.Outcome{Text: text.Cut(findingsOf(v), mailbox.MaxMessageChars)}, nil
+}
+
+// reviewed returns the change that a follow-up is about, if the repository still has it.
+func (t *ThreadTurn) reviewed(ctx context.Context) []inquirium.Material {
+	if t.thread.Review == nil || t.reviews() {
+		return nil
+	}
+	shown := "(From the node: the change can no longer be read.)"
+	if change, err := t.s.o.Rounds.Change(ctx, t.thread.Review.Query); err == nil {
+		if shown = review.Diff(change); len(shown) > maxRecalled {
+			shown = strings.ToValidUTF8(shown[:maxRecalled], "") + "\n(From the node: the rest of the change is not shown.)"
+		}
+	}
+	return []inquirium.Material{{Kind: inquirium.Attachment, Label: "reviewed.diff", Content: []byte(shown)}}
+}
+
+// findingsOf puts a review in Markdown. What it lacks comes first, where no cut loses it.
+func findingsOf(v round.View) string {
+	var b strings.Builder
+	r := v.Review
+	fmt.Fprintf(&b, "%s in %s.\n", english.Plural(len(r.Findings), "finding", ""), english.Plural(len(r.Files), "file", ""))
+	for _, why := range r.Incomplete {
+		fmt.Fprintf(&b, "\n**Incomplete:** %s.\n", why)
+	}
+	for _, why := range r.Caveats {
+		fmt.Fprintf(&b, "\n%s.\n", why)
+	}
+	var left []string
+	for _, out := range v.Snapshot.LeftOut {
+		left = append(left, span(out.Path)+" ("+out.Why+")")
+	}
+	if len(left) > 0 {
+		fmt.Fprintf(&b, "\nLeft out: %s.\n", text.Cut(strings.Join(left, ", "), 2000))
+	}
+	where := func(f finding.Finding) string { return span(fmt.Sprint(f.File, ":", f.Line)) }
+	for _, f := range r.Findings {
+		fmt.Fprintf(&b, "\n### %s: %s\n\n%s, finding %s\n\n", f.Severity, text.Line(f.Title, 200), where(f.Finding), f.ID)
+		for _, line := range f.Code.Lines {
+			fmt.Fprintf(&b, "    %s\n", line)
+		}
+		fmt.Fprintf(&b, "\n%s\n", f.Body)
+	}
+	b.WriteString("\n")
+	list := func(label string, f finding.Finding) {
+		fmt.Fprintf(&b, "- %s: %s %s\n", label, where(f), text.Line(f.Title, 200))
+	}
+	for _, f := range r.Fixed {
+		list("Fixed", f)
+	}
+	for _, f := range r.Unraised {
+		list("Not raised again, though unchanged", f)
+	}
+	for _, f := range r.Dropped {
+		if f.Status == finding.Dismissed {
+			list("Dismissed", f.Finding)
+		} else {
+			list("Dropped, as its quotation is not in that file", f.Finding)
+		}
+	}
+	return strings.TrimSpace(b.String())
+}
+
+func span(code string) string { return "`" + strings.ReplaceAll(text.Line(code, 1100), "`", "'") + "`" }
