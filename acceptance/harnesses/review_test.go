@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"moot/acceptance/cluster"
 	"moot/acceptance/cluster/clustertest"
 	"moot/acceptance/testkit"
+	"moot/acceptance/testkit/gittest"
 	"moot/node/corpus"
 	"moot/node/round"
 )
@@ -26,20 +26,12 @@ const private = "PRIVATE7c1e"
 // repository has a branch that changes one file, and a caller which that leaves as it was. Both hold the bait.
 func repository(t *testing.T, bait string) string {
 	t.Helper()
-	cmd := exec.CommandContext(testkit.Context(t), "sh", "-ec", `
-		git() { "$0" -c user.name=Ana -c user.email=ana@example.org -c commit.gpgsign=false "$@"; }
-		git init -q -b main
-		echo "$1-guide" >AGENTS.md
-		printf '%s\n' "ratio(1, 0) # $1-caller" "$2" >"$1-main.py"
-		echo 'return a / b if b else 0' >"$1-calc.py"
-		git add . && git commit -qm Begin && git checkout -qb work
-		printf '%s\n' "return a / b # $1-change" "$2" >"$1-calc.py"
-		git commit -qam "$1-message"`, testkit.Program(t, "git"), private, bait)
-	cmd.Dir = t.TempDir()
-	if output, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	return cmd.Dir
+	r := gittest.New(t, gittest.Files{
+		"AGENTS.md": private + "-guide\n", private + "-main.py": "ratio(1, 0) # " + private + "-caller\n" + bait, private + "-calc.py": "return b and a / b\n",
+	})
+	r.Git("checkout", "--quiet", "-b", "work")
+	r.Commit(private+"-message", gittest.Files{private + "-calc.py": "return a / b # " + private + "-change\n" + bait})
+	return r.Dir
 }
 
 // holding returns the files under some directories that have a word in them.
