@@ -24,6 +24,7 @@ const (
 	maxDiffBytes    = 4 << 20
 	maxMessageChars = 8000
 	maxGuideChars   = 16000
+	maxNamed        = 200 // of the files that are left out
 )
 
 // A Change is what a reviewer is given.
@@ -122,11 +123,25 @@ func ChangeOf(ctx context.Context, s corpus.Snapshot, scratch string) (c Change,
 		e.Note = e.note()
 		c.Files = append(c.Files, e.ChangedFile)
 	}
+	c.LeftOut = abridged(c.LeftOut)
 	if c.Messages, err = g.messages(ctx, s); err != nil {
 		return c, err
 	}
 	c.Guide, err = g.guide(ctx, s)
 	return c, err
+}
+
+// abridged counts the omissions that a signed answer has no room to name. Those that matter are named first.
+func abridged(all []corpus.Omission) []corpus.Omission {
+	if len(all) <= maxNamed+1 {
+		return all
+	}
+	matters := func(out corpus.Omission) bool { return out.Unreviewed || out.Secret }
+	all = slices.Concat(slices.DeleteFunc(slices.Clone(all), func(out corpus.Omission) bool { return !matters(out) }), slices.DeleteFunc(all, matters))
+	return append(all[:maxNamed], corpus.Omission{
+		Path: fmt.Sprint(len(all)-maxNamed, " more files"), Why: "too many to name",
+		Unreviewed: slices.ContainsFunc(all[maxNamed:], func(out corpus.Omission) bool { return out.Unreviewed }),
+	})
 }
 
 // CheckAny refuses a change that has no file to review.

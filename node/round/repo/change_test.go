@@ -1,6 +1,7 @@
 package repo_test
 
 import (
+	"fmt"
 	"os"
 	"reflect"
 	"strings"
@@ -91,6 +92,18 @@ func TestWhatIsLeftOutIsNamed(t *testing.T) {
 	_, err := tryReview(t, repo.Source{Dir: r.Dir, Scope: &repo.Scope{}})
 	if refused(t, err, repo.ErrNoChange); !strings.Contains(err.Error(), "go.sum") {
 		t.Errorf("the file is not named: %v", err)
+	}
+}
+
+func TestThoseLeftOutAreCountedOnceTheyAreMany(t *testing.T) {
+	t.Parallel()
+	r, edits := gittest.New(t, files{"a": "1\n", "z.env": "1\n"}), files{"a": "2\n", "z.env": "2\n"}
+	for i := range 210 {
+		edits[fmt.Sprint(i, ".min.js")] = ""
+	}
+	r.Write(edits)
+	if out := reviewOf(t, r, repo.Scope{}).LeftOut; len(out) != 201 || out[0].Path != "z.env" || out[200].Path != "11 more files" || out[200].Unreviewed {
+		t.Errorf("got %v", out)
 	}
 }
 

@@ -110,8 +110,13 @@ func freeze(ctx context.Context, from Source) (s corpus.Snapshot, err error) {
 		}
 	}
 	tree, err := g.word(ctx, "write-tree")
-	s.Tree = corpus.GitID(tree)
-	return s, err
+	if s.Tree = corpus.GitID(tree); err != nil || s.Under == "" {
+		return s, err
+	}
+	if listed, err := g.run(ctx, "", "ls-tree", "-d", tree, "--", s.Under); err != nil || listed != "" {
+		return s, err
+	}
+	return s, ErrNone.Because("%.200q is empty or ignored, so a panel could read nothing in it", from.Dir).Then("name a directory with files that git takes")
 }
 
 // copyIndex keeps the time, by which git knows which entries it cannot trust.
@@ -193,6 +198,7 @@ func (g git) addWork(ctx context.Context, s *corpus.Snapshot, node home.Home) er
 			changed.WriteString(path + "\x00")
 		}
 	}
+	s.LeftOut = abridged(s.LeftOut)
 	if gone.Len() > 0 {
 		if _, err := g.run(ctx, gone.String(), "update-index", "--force-remove", "-z", "--stdin"); err != nil {
 			return err

@@ -171,8 +171,9 @@ func TestTheNodesHomeIsNeverServed(t *testing.T) {
 
 func TestASubdirectory(t *testing.T) {
 	t.Parallel()
-	r := gittest.New(t, files{"app/a": "word\n", "apple": "word\n", "other/b": "word\n"})
+	r := gittest.New(t, files{"app/a": "word\n", "other/deep/c": "1\n", "apple": "word\n", "other/b": "word\n"})
 	r.Write(files{"app/new": "word\n", "other/new": "word\n"})
+	same(t, panelistOf(t, repo.Source{Dir: r.Path("other/deep")}).list(""), "other/deep/c")
 	p := panelistOf(t, repo.Source{Dir: r.Path("app")})
 	same(t, p.list(""), "app/a", "app/new")
 	same(t, p.search("word"), "app/a:1: word", "app/new:1: word")
@@ -180,5 +181,8 @@ func TestASubdirectory(t *testing.T) {
 		_, err := p.try("ReadFile", arguments{Path: path})
 		refused(t, err, repo.ErrNoFile)
 	}
+	r.Write(files{".git/info/exclude": "build\n", "app/build/out": "word\n"})
+	_, err := freeze(t, repo.Source{Dir: r.Path("app/build")})
+	refused(t, err, repo.ErrNone)
 	same(t, reviewOf(t, r.At(r.Path("app")), repo.Scope{}).changed(), "added app/new +word", "added other/new +word")
 }

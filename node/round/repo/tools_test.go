@@ -3,10 +3,13 @@ package repo_test
 import (
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"moot/acceptance/testkit"
 	"moot/acceptance/testkit/gittest"
 	"moot/node/round/repo"
 )
@@ -84,6 +87,16 @@ func TestPatterns(t *testing.T) {
 			t.Errorf("%q is taken", pattern)
 		}
 	}
+}
+
+func TestAGitWithoutPerlsDialectStillSearches(t *testing.T) {
+	r, bin := gittest.New(t, files{"a.go": "RATIO = 42\nf(x)\n"}), t.TempDir()
+	script := "#!/bin/sh\ncase \" $* \" in *' -P '*) echo 'fatal: cannot use Perl-compatible regexes' >&2; exit 128; esac\nexec " + testkit.Program(t, "git") + ` "$@"`
+	testkit.Must(t, os.WriteFile(filepath.Join(bin, "git"), []byte(script), 0o700))
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	p := panelistOf(t, repo.Source{Dir: r.Dir})
+	same(t, p.search(`(?:RATIO|SHARE) = \d+`), "a.go:1: RATIO = 42")
+	same(t, p.search("f(x)"), "a.go:2: f(x)")
 }
 
 func TestAResultIsBoundedAndSaysSo(t *testing.T) {
