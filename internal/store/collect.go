@@ -74,9 +74,7 @@ func (db *DB) Collect(ctx context.Context) error {
 	if err := db.flush(); err != nil {
 		return fmt.Errorf("flush the store: %w", err)
 	}
-	if err := db.kv.Flatten(1); err != nil {
-		return fmt.Errorf("compact the store: %w", err)
-	}
+	err = db.compact()
 	for err == nil && ctx.Err() == nil {
 		if err = checkSpace(db.dir, valueLogBytes); err == nil {
 			err = db.kv.RunValueLogGC(0.5)
@@ -103,6 +101,8 @@ func (db *DB) flush() error {
 	}
 	db.writer.Lock() // Badger would refuse a write meanwhile
 	defer db.writer.Unlock()
+	db.compactor.Lock()
+	defer db.compactor.Unlock()
 	if err := checkSpace(db.dir, 0); err != nil {
 		return err
 	}

@@ -130,7 +130,7 @@ func (tx *Tx) OnFull(fn func()) { tx.refused = append(tx.refused, fn) }
 // admit decides whether a finished transaction may go to disk.
 func (db *DB) admit(tx *Tx) error {
 	switch {
-	case tx.putBytes == 0 && !tx.deletes:
+	case !tx.writes():
 		return nil
 	case tx.putBytes == 0 || tx.urgent:
 		return checkSpace(db.dir, tx.putBytes)

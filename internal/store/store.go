@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -55,7 +56,8 @@ type DB struct {
 	dir       string     // empty in memory
 	collector sync.Mutex // taken before writer
 	writer    sync.Mutex
-	closed    bool // guarded by writer
+	compactor sync.Mutex // taken after writer
+	closed    bool       // guarded by writer
 	// syncDrive, if set, makes durable a commit that Badger calls synced.
 	syncDrive func(dir string) error
 }
@@ -83,14 +85,8 @@ func openAsIs(dir string) (db *DB, err error) {
 	return db, err
 }
 
-func tryOpen(dir string) (*DB, error) {
-	if err := CheckSpace(dir); err != nil {
-		return nil, err
-	}
-	if err := dropEmptyLogs(dir); err != nil {
-		return nil, err
-	}
-	kv, err := badger.Open(badger.DefaultOptions(dir).
+func badgerOptions(dir string) badger.Options {
+	return badger.DefaultOptions(dir).
 		WithSyncWrites(true).
 		WithLogger(nil).
 		WithMetricsEnabled(false).
@@ -98,10 +94,21 @@ func tryOpen(dir string) (*DB, error) {
 		WithMemTableSize(memTableBytes).
 		WithNumMemtables(2).
 		WithNumLevelZeroTables(2).
-		WithNumCompactors(2).
+		WithNumCompactors(0).
+		WithNumLevelZeroTablesStall(math.MaxInt32). // keepCompact does both
 		WithCompression(options.None).
 		WithBlockCacheSize(0).
-		WithValueLogFileSize(valueLogBytes))
+		WithValueLogFileSize(valueLogBytes)
+}
+
+func tryOpen(dir string) (*DB, error) {
+	if err := CheckSpace(dir); err != nil {
+		return nil, err
+	}
+	if err := dropEmptyLogs(dir); err != nil {
+		return nil, err
+	}
+	kv, err := badger.Open(badgerOptions(dir))
 	if err != nil {
 		// Badger flattens the errno into text, so the text is all there is.
 		if strings.Contains(err.Error(), "Cannot acquire directory lock") {
@@ -165,6 +172,8 @@ func (db *DB) close() error {
 	defer db.collector.Unlock()
 	db.writer.Lock()
 	defer db.writer.Unlock()
+	db.compactor.Lock()
+	defer db.compactor.Unlock()
 	db.closed = true
 	if errors.Is(checkSpace(db.dir, 0), ErrFull) {
 		return nil
@@ -182,6 +191,8 @@ type Tx struct {
 	putBytes        int64
 	deletes, urgent bool
 }
+
+func (tx *Tx) writes() bool { return tx.putBytes > 0 || tx.deletes }
 
 // Announce adds topics to those announced when the transaction commits.
 func (tx *Tx) Announce(topics ...wake.Topic) { tx.topics = append(tx.topics, topics...) }
@@ -209,7 +220,10 @@ func (db *DB) Update(fn func(*Tx) error) error {
 		if err := fn(tx); err != nil {
 			return err
 		}
-		return db.admit(tx)
+		if err := db.admit(tx); err != nil || !tx.writes() {
+			return err
+		}
+		return db.keepCompact()
 	})
 	if errors.Is(err, ErrFull) {
 		for _, fn := range tx.refused {
@@ -219,7 +233,7 @@ func (db *DB) Update(fn func(*Tx) error) error {
 	if err != nil {
 		return closed(err)
 	}
-	if db.syncDrive != nil && (tx.putBytes > 0 || tx.deletes) {
+	if db.syncDrive != nil && tx.writes() {
 		err = db.syncDrive(db.dir)
 	}
 	// Also after a failed flush, since readers see the rows.
