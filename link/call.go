@@ -70,12 +70,23 @@ const Connections = carrier.Connections
 // over TCP, whose least queue it takes for congestion, and from then on it speeds up
 // only slowly. A new connection starts afresh.
 func CallOver[Req, Resp any](ctx context.Context, l *Link, to attestation.NodeID, connection int, r Route[Req, Resp], req Req) (Resp, error) {
+	return call(ctx, l, to, carrier.Head{Connection: connection}, r, req)
+}
+
+// CallQuietly is Call for a long poll that nobody waits for. It spares an idle
+// node the heartbeats, so only QUIC's keep-alive shows that the peer has gone.
+func CallQuietly[Req, Resp any](ctx context.Context, l *Link, to attestation.NodeID, r Route[Req, Resp], req Req) (Resp, error) {
+	return call(ctx, l, to, carrier.Head{Quiet: true}, r, req)
+}
+
+func call[Req, Resp any](ctx context.Context, l *Link, to attestation.NodeID, head carrier.Head, r Route[Req, Resp], req Req) (Resp, error) {
 	var none Resp
+	head.Route = string(r)
 	body, err := encode(req)
 	if err != nil {
 		return none, err
 	}
-	if body, err = l.request(ctx, to, carrier.Head{Route: string(r), Connection: connection}, body); err != nil {
+	if body, err = l.request(ctx, to, head, body); err != nil {
 		return none, err
 	}
 	if raw, ok := any(Bytes(body)).(Resp); ok {

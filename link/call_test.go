@@ -199,6 +199,21 @@ func TestRestartedPeer(t *testing.T) {
 	}
 }
 
+func TestAQuietCallLearnsThatItsPeerIsGone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1)
+	ana, bob := w.node().start(), w.node().start()
+	result := make(chan error, 1)
+	go func() {
+		_, err := link.CallQuietly(w.ctx, ana.Link, bob.id, poll, note{"waiting"})
+		result <- err
+	}()
+	receive(w, bob.polls)
+	time.Sleep(time.Second) // the quiet is the case itself: until then the request's own packets would show it
+	bob.crash()
+	wantError(t, receive(w, result), link.ErrUnreachable)
+}
+
 func TestOnePeerCannotTakeEveryHandler(t *testing.T) {
 	w := newWorld(t, 1)
 	ana, bob, cy := w.node().start(), w.node().start(), w.node().start()

@@ -81,11 +81,10 @@ func (d *Directory) follow(ctx context.Context, node attestation.NodeID) {
 		What: "follow the directory " + string(node), Hub: d.db.Hub, First: minPause, Limit: maxPause,
 		Topics: []wake.Topic{relay.Topic, link.Topic}, Pace: rate.NewLimiter(rate.Every(minPause), 4),
 	}
-	for reached := false; ctx.Err() == nil; {
+	for last := noAnswer; ctx.Err() == nil; {
 		_ = retry.Run(ctx, func() error { // it fails only when ctx ends
-			// The first poll after a failure does not wait, so recovery shows at once.
-			_, err := d.poll(ctx, node, reached)
-			if reached = err == nil; !reached {
+			var err error
+			if last, err = d.poll(ctx, node, last); err != nil {
 				d.away.Store(node, err)
 			}
 			return err
@@ -100,8 +99,18 @@ func (d *Directory) Away(directory attestation.NodeID) error {
 	return err
 }
 
-// poll fetches and stores one page, and reports whether another follows.
-func (d *Directory) poll(ctx context.Context, node attestation.NodeID, wait bool) (more bool, err error) {
+// An outcome is how a poll ended, which decides how the next is made.
+type outcome int
+
+const (
+	noAnswer  outcome = iota // the next does not wait, so recovery shows at once
+	morePages                // of the log
+	caughtUp
+	noNews // though it waited; the next is made quietly
+)
+
+// poll fetches and stores one page.
+func (d *Directory) poll(ctx context.Context, node attestation.NodeID, last outcome) (outcome, error) {
 	var log logID
 	var from bookmark
 	if err := d.db.View(func(tx *store.Tx) error {
@@ -113,27 +122,40 @@ func (d *Directory) poll(ctx context.Context, node attestation.NodeID, wait bool
 		log, from = r.Log, marks[node]
 		return err
 	}); err != nil {
-		return false, err
+		return noAnswer, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, holdFor+2*patience)
 	defer cancel()
-	p, err := link.Call(ctx, d.link, node, feedRoute, feedRequest{from, wait})
+	call, wait := link.Call[feedRequest, page], last != noAnswer
+	if last == noNews {
+		call = link.CallQuietly
+	}
+	p, err := call(ctx, d.link, node, feedRoute, feedRequest{from, wait})
 	if err != nil {
-		return false, err
+		return noAnswer, err
 	}
 	if d.away.Delete(node); p.Next == from {
-		return false, nil
+		if wait {
+			return noNews, nil
+		}
+		return caughtUp, nil
 	}
 	refused, err := d.accept(p.Records, settled)
 	if err != nil {
-		return false, err
+		return noAnswer, err
 	}
 	for i, cause := range refused {
 		if cause != nil && !errors.Is(cause, ErrStale) {
 			d.log.Debug("skipped a directory's record", "node", node, "schema", p.Records[i].Schema, "err", cause)
 		}
 	}
-	return p.More, d.db.Update(func(tx *store.Tx) error { return advance(tx, log, node, from, p.Next) })
+	if err := d.db.Update(func(tx *store.Tx) error { return advance(tx, log, node, from, p.Next) }); err != nil {
+		return noAnswer, err
+	}
+	if p.More {
+		return morePages, nil
+	}
+	return caughtUp, nil
 }
 
 // advance moves a bookmark, unless the copy was switched or a poll running
@@ -160,7 +182,7 @@ func advance(tx *store.Tx, log logID, node attestation.NodeID, from, to bookmark
 // Sync reads one directory's log to its end.
 func (d *Directory) Sync(ctx context.Context, directory attestation.NodeID) error {
 	for {
-		if more, err := d.poll(ctx, directory, false); !more || err != nil {
+		if got, err := d.poll(ctx, directory, noAnswer); got != morePages {
 			return err
 		}
 	}

@@ -82,7 +82,7 @@ func (c *HTTP3) Exchange(ctx context.Context, to attestation.NodeID, head Head, 
 	head.write(req.Header)
 	client := retryablehttp.Client{
 		HTTPClient: &http.Client{
-			Transport:     peerTransport{c, line{to, head.Connection}},
+			Transport:     peerTransport{c, line{to, head.Connection}, head.Quiet},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 		RetryMax: maxRetries,
@@ -143,6 +143,7 @@ func classify(ctx context.Context, err error) error {
 type peerTransport struct {
 	carrier *HTTP3
 	line
+	quiet bool
 }
 
 func (t peerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -159,7 +160,9 @@ func (t peerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if out.err != nil {
 		return nil, out.err
 	}
-	defer t.carrier.mesh.Await(t.peer)()
+	if !t.quiet {
+		defer t.carrier.mesh.Await(t.peer)()
+	}
 	resp, err := roundTrip(out.client, req)
 	if err != nil {
 		if cause := context.Cause(out.life); cause != nil {

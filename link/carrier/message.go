@@ -46,6 +46,7 @@ type Head struct {
 	Credential       []byte // left out once the peer holds it
 	Size             int64  // of the body, which holds no more; -1 if the sender did not say
 	Connection       int    // which of the sender's to the peer, below Connections; it is not sent
+	Quiet            bool   // no heartbeats watch the path while the reply is awaited; nor is this sent
 }
 
 // Connections is how many a node may have to one peer at a time.
