@@ -73,37 +73,43 @@ func BenchmarkFarAttachment(b *testing.B) {
 
 var switches = regexp.MustCompile(`(?m)^voluntary_ctxt_switches:\s+(\d+)`)
 
-// wakeUps counts how often the node's threads have gone to sleep.
-func (h *host) wakeUps(pid int) (sum int) {
+// wakeUps counts how often a process's threads have gone to sleep.
+func wakeUps(t testing.TB, pid int) (sum int) {
 	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
-	testkit.Must(h.t, err)
+	testkit.Must(t, err)
 	for _, thread := range threads {
 		status, err := os.ReadFile(thread)
-		testkit.Must(h.t, err)
+		testkit.Must(t, err)
 		count, err := strconv.Atoi(string(switches.FindSubmatch(status)[1]))
-		testkit.Must(h.t, err)
+		testkit.Must(t, err)
 		sum += count
 	}
 	return sum
 }
 
 func BenchmarkFarIdle(b *testing.B) {
-	const settling, span = 30 * time.Second, time.Minute
-	c := newCrowd(b, line{ocean, 50, 0})
-	lone := newHost(b, "lone").up()
+	// A room rests after 20 s, and the connection that told its members closes 30 s later.
+	const settling, span = time.Minute, time.Minute
+	c := newCrowd(b, line{ocean, 50, 0}, "bo")
+	roomless, lone := c.panel[0], newHost(b, "lone").up()
 	for i := range 10 {
 		room := fmt.Sprint("room", i)
 		c.hub.moot("room", "create", room)
 		c.hub.moot("room", "add", room, c.asker.name)
 		eventually(b, "ana to join", func() bool { return c.asker.cli().Run(b, "room", "show", room).Code == 0 })
 	}
-	memberPID, lonePID, w := c.asker.pid(), lone.pid(), c.wires[0]
+	w := c.wires[0]
+	pids := map[string]int{"wake-ups/s": c.asker.pid(), "roomless-wake-ups/s": roomless.pid(), "lone-wake-ups/s": lone.pid()}
 	time.Sleep(settling)
-	bytes, member, alone := w.up.Load()+w.down.Load(), c.asker.wakeUps(memberPID), lone.wakeUps(lonePID)
+	bytes, before := w.up.Load()+w.down.Load(), map[string]int{}
+	for unit, pid := range pids {
+		before[unit] = wakeUps(b, pid)
+	}
 	time.Sleep(span)
 	b.ReportMetric(float64(w.up.Load()+w.down.Load()-bytes)/span.Seconds(), "B/s")
-	b.ReportMetric(float64(c.asker.wakeUps(memberPID)-member)/span.Seconds(), "wake-ups/s")
-	b.ReportMetric(float64(lone.wakeUps(lonePID)-alone)/span.Seconds(), "lone-wake-ups/s")
+	for unit, pid := range pids {
+		b.ReportMetric(float64(wakeUps(b, pid)-before[unit])/span.Seconds(), unit)
+	}
 
 	began := time.Now()
 	c.hub.moot("room", "say", "room0", "Anyone there?")

@@ -16,6 +16,8 @@ const (
 	// restInterval is the time between a resting session's beats, at which the
 	// authority renews its own attestation.
 	restInterval = attestationLifetime / 4
+	// sleepInterval is that of a resting member, whose beats have nothing to do.
+	sleepInterval = 24 * time.Hour
 )
 
 // stir notes that the room is in use on this node.
@@ -42,7 +44,10 @@ func (f *follower) pace() time.Duration {
 	needed := f.needed()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !needed && (f.resting || f.quiet >= restAfter) {
+	switch {
+	case !needed && f.resting:
+		return sleepInterval
+	case !needed && f.quiet >= restAfter:
 		return restInterval
 	}
 	return beatInterval
