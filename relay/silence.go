@@ -12,11 +12,17 @@ var ErrSilent = errors.New("nothing came from the relay")
 // maxPatience is how many times longer a relay may take that is still sending.
 const maxPatience = 10
 
+// silence returns a test of whether nothing at all has come since this call.
+func (c *Conn) silence() func() bool {
+	heard := c.heard.Load()
+	return func() bool { return c.heard.Load() == heard }
+}
+
 // WhileHeard returns a context that ends once nothing at all has come from the
 // relay for a while. An answer that is late behind other traffic is no fault.
 func (c *Conn) WhileHeard(ctx context.Context, patience time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	heard := c.heard.Load()
+	silent := c.silence()
 	go func() {
 		defer cancel(ErrSilent)
 		for range maxPatience {
@@ -25,10 +31,10 @@ func (c *Conn) WhileHeard(ctx context.Context, patience time.Duration) (context.
 				return
 			case <-time.After(patience):
 			}
-			before := heard
-			if heard = c.heard.Load(); heard == before {
+			if silent() {
 				return
 			}
+			silent = c.silence()
 		}
 	}()
 	return ctx, func() { cancel(nil) }
@@ -38,8 +44,8 @@ func (c *Conn) WhileHeard(ctx context.Context, patience time.Duration) (context.
 func (c *Conn) Check(ctx context.Context, patience time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	heard := c.heard.Load()
-	if errors.Is(c.Probe(ctx), context.DeadlineExceeded) && c.heard.Load() == heard {
+	silent := c.silence()
+	if errors.Is(c.Probe(ctx), context.DeadlineExceeded) && silent() {
 		c.fail(ErrDisconnected.Because("the relay did not answer a ping within %s", patience))
 	}
 }

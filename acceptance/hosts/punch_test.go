@@ -33,17 +33,22 @@ func (n *network) separate(ana, bo *host) {
 	bo.router.sh("ip route add %s via %s", ana.router.address, core)
 }
 
-func TestTwoLaptopsOnOneLANGoDirect(t *testing.T) {
-	n := newNetwork(t)
-	ana := n.laptop("ana")
-	bo := ana.router.plug("bo", "192.168.1.3")
-	ana.block(`oifname "wan" meta l4proto udp`)
+// wantDirectRound has two laptops meet, go direct and hold a round, without a warning.
+func (n *network) wantDirectRound(ana, bo *host) {
 	hub := n.meet(ana, bo)
 	ana.awaitPath(bo, link.PathDirect)
 	bo.awaitPath(ana, link.PathDirect)
 	bo.offer("echo The first.")
 	ana.ask(question, []*host{bo})()
 	wantQuiet(hub, ana, bo)
+}
+
+func TestTwoLaptopsOnOneLANGoDirect(t *testing.T) {
+	n := newNetwork(t)
+	ana := n.laptop("ana")
+	bo := ana.router.plug("bo", "192.168.1.3")
+	ana.block(`oifname "wan" meta l4proto udp`)
+	n.wantDirectRound(ana, bo)
 }
 
 // Both have the same private address. Their routers take in what is sent to
@@ -55,12 +60,7 @@ func TestTwoLaptopsPunchThroughTheirNATs(t *testing.T) {
 	for _, h := range []*host{ana, bo} {
 		h.router.sh("nft add rule inet router input accept")
 	}
-	hub := n.meet(ana, bo)
-	ana.awaitPath(bo, link.PathDirect)
-	bo.awaitPath(ana, link.PathDirect)
-	bo.offer("echo The first.")
-	ana.ask(question, []*host{bo})()
-	wantQuiet(hub, ana, bo)
+	n.wantDirectRound(ana, bo)
 }
 
 func TestAPunchIsRepeatedFromANewAddress(t *testing.T) {

@@ -180,14 +180,10 @@ func (s *Service) Activate(ctx context.Context, room attestation.RoomID) (Endpoi
 // Prepare is Activate without the wait, for a room whose members are yet to be
 // invited. It returns the relay that the room is on, or most likely will be.
 func (s *Service) Prepare(ctx context.Context, room attestation.RoomID) (relay.URL, error) {
-	if !s.leads(room) {
-		return "", ErrNotAuthority
-	}
-	r, err := s.attend(ctx, room)
+	l, err := s.leader(ctx, room)
 	if err != nil {
 		return "", err
 	}
-	l := r.(*leader)
 	if _, c := l.snapshot(); c != nil {
 		return c.url, nil
 	}
@@ -205,15 +201,24 @@ func (s *Service) Move(ctx context.Context, room attestation.RoomID) (Endpoint, 
 	return s.order(ctx, room, true)
 }
 
-func (s *Service) order(ctx context.Context, room attestation.RoomID, move bool) (Endpoint, error) {
+// leader returns the session of a room whose authority is this node.
+func (s *Service) leader(ctx context.Context, room attestation.RoomID) (*leader, error) {
 	if !s.leads(room) {
-		return Endpoint{}, ErrNotAuthority
+		return nil, ErrNotAuthority
 	}
 	r, err := s.attend(ctx, room)
 	if err != nil {
+		return nil, err
+	}
+	return r.(*leader), nil
+}
+
+func (s *Service) order(ctx context.Context, room attestation.RoomID, move bool) (Endpoint, error) {
+	l, err := s.leader(ctx, room)
+	if err != nil {
 		return Endpoint{}, err
 	}
-	l, done := r.(*leader), make(chan error, 1)
+	done := make(chan error, 1)
 	for orders := l.orders; ; orders = nil {
 		select {
 		case orders <- func() { done <- l.obey(move) }:

@@ -3,6 +3,7 @@ package round
 import (
 	"moot/attestation"
 	"moot/internal/store"
+	"moot/link"
 	"moot/node/corpus"
 	"moot/node/corpus/bundle"
 )
@@ -116,7 +117,9 @@ func (s *Requester) Settle(id corpus.QueryID) error {
 			return err
 		}
 		for _, seat := range r.Panel {
-			if err := postDeal(tx, s.link, seat.Node, r.Query, settleFact, settlement{seat.Deal.Contract, seat.Deal.Draft}); err != nil {
+			// It waits as long as the outbox allows, so that ledgers agree even if a node is away for days.
+			deal := settlement{seat.Deal.Contract, seat.Deal.Draft}
+			if err := link.Send(tx, s.link, seat.Node, settleFact, deal, link.Post{Lane: string(r.Query.ID)}); err != nil {
 				return err
 			}
 		}

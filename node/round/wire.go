@@ -96,12 +96,6 @@ func post[T any](tx *store.Tx, l *link.Link, to attestation.NodeID, q corpus.Que
 	return link.Send(tx, l, to, fact, body, link.Post{Lane: string(q.ID), Expires: q.Expires()})
 }
 
-// postDeal queues a fact about a receipt. It waits as long as the outbox allows,
-// so that ledgers agree even if a node is away for days.
-func postDeal[T any](tx *store.Tx, l *link.Link, to attestation.NodeID, q corpus.Query, fact link.Fact[T], body T) error {
-	return link.Send(tx, l, to, fact, body, link.Post{Lane: string(q.ID)})
-}
-
 func participantOf(subject attestation.Subject) attestation.ParticipantID {
 	return attestation.ParticipantID(subject.Ref())
 }
