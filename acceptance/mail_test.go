@@ -155,6 +155,9 @@ func (o office) hostAway() {
 	}
 	o.say(o.bo, "three")
 	o.receipt(o.bo, first.Message, "ana", mailbox.Pending)
+	testkit.Eventually(o.t, "the log to say why it lacks them", func() bool {
+		return strings.Contains(on(o.bo).Must(o.t, "room", "log", o.room).Stderr, "cannot catch up with the host, ana")
+	})
 
 	o.restart(o.ana)
 	o.receipt(o.bo, first.Message, "ana", mailbox.Delivered)

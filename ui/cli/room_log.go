@@ -38,6 +38,7 @@ func (s *session) printLog(ctx context.Context, name string, o logOptions) error
 	if err != nil {
 		return err
 	}
+	s.warnIfHostAway(room)
 	reading, messages := api.Reading{Paging: api.Paging{Last: o.last}}, api.Count(0)
 	for {
 		var page mailbox.Page
@@ -69,10 +70,18 @@ func (s *session) printLog(ctx context.Context, name string, o logOptions) error
 			reading.WaitMS = api.Count(longPoll.Milliseconds())
 		}
 	}
-	if messages == 0 && !s.json {
+	if messages == 0 && !s.json && room.Trouble == "" {
 		s.hint("No messages yet. Send one with `moot room say %s TEXT`.", pasteable(name))
 	}
 	return nil
+}
+
+// warnIfHostAway explains why a message that was queued is not in the log.
+func (s *session) warnIfHostAway(room mailbox.Room) {
+	if room.Trouble != "" && !s.json {
+		s.progress.warn("This node cannot catch up with the host, %s: %s. What you send waits, and is in the log once the host has it.",
+			room.Host, text.Line(room.Trouble, maxReason))
+	}
 }
 
 func (s *session) printEntry(e mailbox.Entry, events bool) error {

@@ -75,6 +75,9 @@ func (s *session) say(ctx context.Context, room string, letter mailbox.Letter) e
 	}
 	err := show(ctx, s, api.Say.At(room), letter, func(sent mailbox.Sent) {
 		s.out.done("Queued %s.", sent.Message)
+		if r, err := call(ctx, s, api.GetRoom.At(room), api.None{}); err == nil {
+			s.warnIfHostAway(r)
+		}
 		if len(sent.Receipts) == 0 {
 			s.hint("It addresses nobody. To ask for a reply, write @name or pass --to.")
 			return

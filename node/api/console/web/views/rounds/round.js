@@ -54,7 +54,7 @@ export function roundPage(id, signal) {
       if (!turn) return [];
       const missing = turn.digest
         ? over(round) ? "Signed. No transcript was kept, so only its digest remains." : "Signed. The node is fetching its text."
-        : seat.reason || over(round) ? "This turn never came." : "";
+        : seat.reason || over(round) ? "This turn never came." : seat.away ? "Waiting for its node to come back." : "";
       const text = texts.get(turn.digest);
       let writing = round.writing?.find((writing) => writing.turn === turn.turn);
       if (round.review) writing &&= { ...writing, text: "" }; // half of some JSON
