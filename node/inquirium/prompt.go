@@ -58,7 +58,8 @@ var operations = map[Purpose]struct {
 
 Reply with one JSON object and nothing else: {"findings":[...]}. The list is empty if you find no fault. Each finding has "file" (its path), "line" (a number), ` +
 			`"quote" (the faulty line, copied exactly; a finding without it is dropped), "title" (a few words), "body" (the case in which it goes wrong, and a fix) and "severity" (low, medium or high).`,
-		cue: "Now write your findings as JSON.",
+		// Without this reminder, a small model describes the change and quotes nothing.
+		cue: `Now write your findings as JSON. In each, "quote" is the faulty line of code, and "body" says what is wrong with it.`,
 	},
 	Refute: {
 		sortOf: Critique,

@@ -29,7 +29,8 @@ func (l *Locator) changed(path string) *repo.ChangedFile {
 	return nil
 }
 
-// resolve returns the path that a model means. It may give a changed file's old name, or only its last.
+// resolve returns the path that a model means. It may give a changed file's old name,
+// only its last, or its path under directories that it has made up.
 func (l *Locator) resolve(written string) string {
 	if path, ok := l.files.Find(written); ok {
 		return path
@@ -39,7 +40,7 @@ func (l *Locator) resolve(written string) string {
 		for _, name := range repo.Spellings(written) {
 			if file.Path == name || file.From == name && name != "" {
 				return file.Path
-			} else if strings.HasSuffix(file.Path, "/"+name) {
+			} else if strings.HasSuffix(file.Path, "/"+name) || strings.HasSuffix(name, "/"+file.Path) {
 				endings = append(endings, file.Path)
 			}
 		}

@@ -98,6 +98,8 @@ func TestWhereAClaimStandsInAChange(t *testing.T) {
 	}{
 		{"b/src/calc.py", "return a / b", 40, "src/calc.py:2"},
 		{"calc.py", "return a / b", 2, "src/calc.py:2"},
+		{"/home/user/src/calc.py", "return a / b", 2, "src/calc.py:2"},
+		{"/home/user/mysrc/calc.py", "return a / b", 2, ""},
 		{"src/calc.py", "-    if b == 0:", 2, "src/calc.py:2 removed"},
 		{"old.py", "renamed()", 1, "new.py:21"},
 		{"gone.py", "two()", 1, "gone.py:2 removed"},
