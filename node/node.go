@@ -40,6 +40,7 @@ import (
 	"moot/node/room"
 	"moot/node/round"
 	"moot/node/round/eval"
+	"moot/node/round/patch"
 	"moot/node/sensorium"
 	"moot/node/sensorium/control"
 	"moot/node/team"
@@ -133,6 +134,7 @@ type node struct {
 	guardian   *guardian.Service
 	profiles   *profile.Service
 	rounds     *round.Service
+	patches    *patch.Service
 	evals      *eval.Service
 	mailbox    *mailbox.Parts
 	sensorium  *sensorium.Service
@@ -197,9 +199,10 @@ func (n *node) build() (err error) {
 		DB: n.db, Home: n.Home, Identity: identity, Link: f.Link, Directory: f.Directory, Rooms: n.rooms, Standing: n.mailbox.Rooms, Now: n.Now,
 	})
 	n.control = control.New(control.Options{Link: f.Link, Terminals: n.sensorium, Hub: n.db.Hub, Person: identity.Owner.Participant(), Now: n.Now})
+	n.patches = patch.New(n.db, n.Home, n.Now)
 	n.rounds = round.New(round.Options{
 		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Permit: gate.Permit, Inbox: n.inbox, Terminals: n.sensorium,
-		Home: n.Home, Bridge: func(tools []inquirium.Tool) (inquirium.MCPServer, func()) { return n.toolbox.Carry(tools) },
+		Patches: n.patches, Home: n.Home, Bridge: func(tools []inquirium.Tool) (inquirium.MCPServer, func()) { return n.toolbox.Carry(tools) },
 		Ask: n.settings.Ask, Provider: n.settings.Provider, Now: n.Now, Log: n.log,
 	})
 	n.evals = eval.New(eval.Options{DB: n.db, Agents: n.agents, Rounds: n.rounds.Requester, Now: n.Now})
@@ -288,7 +291,7 @@ func (n *node) serveAPI(ctx context.Context, listener *net.TCPListener, run home
 	api := &http.Server{
 		Handler: server.New(server.Options{
 			URL: run.API, Token: run.Token, Version: n.Version,
-			DB: n.db, Federation: n.federation, Agents: n.agents, Roles: n.roles, Guardian: n.guardian, Rounds: n.rounds, Rooms: n.rooms, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
+			DB: n.db, Federation: n.federation, Agents: n.agents, Roles: n.roles, Guardian: n.guardian, Rounds: n.rounds, Patches: n.patches, Rooms: n.rooms, Probe: n.probe, Inbox: n.inbox, Broker: broker.New(n.db.Hub),
 			Mailbox: n.mailbox, Delivery: n.delivery, Teams: n.teams, Toolbox: n.toolbox, Profiles: n.profiles, Control: n.control, Sensorium: n.sensorium,
 			Doctor:   doctor.Doctor{parts.Disk(), parts.Work(), parts.Recovery(n.recovery), parts.Authority(), parts.Offers(), parts.Deliberations(), parts.Terminals(n.sensorium, n.control), parts.Sandbox(n.Home), parts.Carrier()},
 			Refusals: parts.Refusals,

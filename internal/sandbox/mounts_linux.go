@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -12,7 +13,7 @@ import (
 // enterView makes a file system at root that has the view and nothing else, and
 // makes it this process's own.
 func enterView(v view, root, temp string) error {
-	if err := errors.Join(unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""), mountNew(root, "tmpfs", 0, "mode=755")); err != nil {
+	if err := errors.Join(unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""), mountNew(root, "tmpfs", 0, "mode=755,size=512m")); err != nil {
 		return err
 	}
 	temp, _ = follow(temp)
@@ -32,7 +33,7 @@ func enterView(v view, root, temp string) error {
 		switch a := v.Paths[path]; {
 		case err != nil:
 		case a != hidden:
-			err = bind(path, root+path, a)
+			err = bind(cmp.Or(v.Copies[path], path), root+path, a)
 		case isDir(path):
 			err = mountNew(root+path, "tmpfs", 0, "mode=700")
 		default:

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -60,10 +61,12 @@ type Policy struct {
 	// Home is the node's. The program sees of it only what the other fields name.
 	Home        home.Home
 	Write, Read []string // folders or files; a missing one is left out
-	Programs    []string // that it starts by their paths; they bring their toolchains
-	Cache       string   // a folder for caches that outlast this run, made if need be
-	Network     bool     // the machine's, in place of a loopback of its own
-	Unconfined  bool     // the owner does without the walls
+	// Original is the folder that the first of Write is a copy of. InPlace says whether the program finds it there.
+	Original   string
+	Programs   []string // that it starts by their paths; they bring their toolchains
+	Cache      string   // a folder for caches that outlast this run, made if need be
+	Network    bool     // the machine's, in place of a loopback of its own
+	Unconfined bool     // the owner does without the walls
 }
 
 // Isolation returns what a program that starts under the policy is held by.
@@ -74,9 +77,14 @@ func (p Policy) Isolation() Isolation {
 	return native
 }
 
+// InPlace reports whether a copy is shown at its original's path, where the paths
+// in a project's caches and virtual environments lead.
+func (p Policy) InPlace() bool { return p.Original != "" && p.Isolation() == Landlock }
+
 // A Spec says what to run.
 type Spec struct {
 	Policy
+	Limits  Limits
 	Command []string // the first word is an absolute path
 	Dir     string
 	// Env is all that it gets but for an empty HOME and TMPDIR and its caches,
@@ -92,6 +100,9 @@ type Process struct {
 	cmd      *exec.Cmd
 	lifeline *os.File // the supervisor ends everything when it closes, however the node dies
 	private  string
+
+	unwatch  func()
+	exceeded string // set before unwatch returns
 }
 
 // grace is how long a supervisor gets to end, and what it left to close its output.
@@ -149,6 +160,7 @@ func (p *Process) start(ctx context.Context, spec Spec) error {
 	}
 	said, _ := io.ReadAll(report) // what is cut short is no report of success
 	if p.cmd = cmd; string(said) == started {
+		p.watch(ctx, spec)
 		return nil
 	}
 	ended := cmd.Wait()
@@ -160,12 +172,30 @@ func (p *Process) start(ctx context.Context, spec Spec) error {
 	return ErrNoIsolation.Because("the sandbox is not in force: %s", said)
 }
 
+func (p *Process) watch(ctx context.Context, spec Spec) {
+	if p.unwatch = func() {}; spec.Limits == (Limits{}) {
+		return
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		spec.Limits.watch(ctx, p.cmd.Process.Pid, slices.Concat([]string{p.private, spec.Cache}, spec.Write), func(why string) {
+			p.exceeded = why
+			_ = p.lifeline.Close() // ctx may have closed it
+		})
+	})
+	p.unwatch = func() { cancel(); watching.Wait() }
+}
+
+// Exceeded says, after Wait, which of its Limits the program was stopped for.
+func (p *Process) Exceeded() string { return p.exceeded }
+
 // furnish makes the program's own folders within private, and returns the
 // supervisor's orders and the environment.
 func furnish(spec Spec, private string) (orders, []string, error) {
 	own, temp := filepath.Join(private, "home"), filepath.Join(private, "tmp")
 	cache := cmp.Or(spec.Cache, filepath.Join(private, "cache"))
-	o := orders{Dir: spec.Dir, Temp: temp, Network: spec.Network, Terminal: spec.Terminal}
+	o := orders{Dir: spec.Dir, Temp: temp, Network: spec.Network, Terminal: spec.Terminal, MaxFile: spec.Limits.Disk}
 	err := errors.Join(os.Mkdir(own, 0o700), os.Mkdir(temp, 0o700), os.MkdirAll(cache, 0o700))
 	if !spec.Unconfined {
 		o.Forbidden = filepath.Join(private, "forbidden")
@@ -193,6 +223,7 @@ func Inherit(env []string) []string {
 // its own folders. A failure is an *exec.ExitError, with the status 128+N after signal N.
 func (p *Process) Wait() error {
 	err := p.cmd.Wait()
+	p.unwatch()
 	_ = p.lifeline.Close()        // ctx may have closed it
 	_ = home.RemoveAll(p.private) // or else when the node next starts
 	if p.cmd.ProcessState.Success() {

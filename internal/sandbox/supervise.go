@@ -28,6 +28,7 @@ type orders struct {
 	Forbidden string `json:"forbidden"` // a file outside the view; without one, no walls are built
 	Network   bool   `json:"network"`
 	Terminal  bool   `json:"terminal"`
+	MaxFile   int64  `json:"max_file"` // bytes, or zero; one call could otherwise fill the disk between two looks
 }
 
 // An init runs on the main thread, so the program inherits what is set here per thread.
@@ -63,6 +64,9 @@ func launch(encoded string, command []string) (pid int, err error) {
 		if _, err := os.ReadFile(o.Forbidden); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 			return 0, errors.New("a forbidden file can be read")
 		}
+	}
+	if limit := uint64(o.MaxFile); limit > 0 {
+		_ = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: limit, Max: limit}) // fails if it is lower already
 	}
 	// In a session of its own, it cannot type into the terminal that the node runs in.
 	pid, err = syscall.ForkExec(command[0], command, &syscall.ProcAttr{

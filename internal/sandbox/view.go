@@ -23,6 +23,8 @@ type view struct {
 	Paths map[string]access `json:"paths"`
 	// Links are those on the way to the paths that lie outside them, with their targets.
 	Links map[string]string `json:"links"`
+	// Copies are the folders that are shown in place of some of the paths.
+	Copies map[string]string `json:"copies"`
 
 	user, node string   // the two homes
 	named      []string // the paths as they were given
@@ -50,7 +52,26 @@ func viewOf(spec Spec) view {
 		}
 	}
 	maps.DeleteFunc(v.Links, func(link, _ string) bool { return v.at(link) != hidden })
+	if spec.InPlace() {
+		v.standIn(spec.Policy)
+	}
 	return v
+}
+
+// standIn shows a copy in its original's place. Of the original, only what was granted shows through.
+func (v *view) standIn(p Policy) {
+	original, _ := follow(p.Original)
+	maps.DeleteFunc(v.Links, func(link, _ string) bool { return within(link, original) })
+	maps.DeleteFunc(v.Paths, func(path string, a access) bool {
+		return within(path, original) && (a != hidden || !slices.ContainsFunc(p.Read, func(dir string) bool { return within(path, dir) }))
+	})
+	for _, dir := range p.Read {
+		if real, _ := follow(dir); real != original && within(real, original) && !within(real, v.node) {
+			v.Paths[real] = readable
+		}
+	}
+	copied, _ := follow(p.Write[0])
+	v.Paths[original], v.Copies = writable, map[string]string{original: copied}
 }
 
 // sorted lists each folder before what is in it.

@@ -24,8 +24,8 @@ func (s *Service) Takes(tx *store.Tx, name Name, peer attestation.NodeID, questi
 	switch {
 	case need.Images && !driver.Images:
 		return attachment.ErrUnseen.Because("it reads only text")
-	case need.Review && driver.Extractive:
-		return ErrNoModel.Because("it has no model, so it cannot review")
+	case need.Code && driver.Extractive:
+		return ErrNoModel.Because("it has no model, so it cannot work on code")
 	case need.Tokens == 0 || driver.Extractive:
 		return nil
 	}

@@ -137,7 +137,7 @@ func (r *run) recall(tx *store.Tx) (err error) {
 func (r *run) armed() Profile {
 	p := r.profile()
 	allow := slices.DeleteFunc(slices.Clone(p.Runtime.Tools.Allow), func(tool string) bool { return slices.Contains(r.withheld, tool) })
-	if p.Runtime.Tools.Allow = allow; len(allow) == 0 && len(r.withheld) > 0 {
+	if p.Runtime.Tools.Allow = allow; len(allow) == 0 && len(r.withheld) > 0 || r.bridged {
 		p.Runtime = withoutTools(p.Runtime)
 	}
 	return p

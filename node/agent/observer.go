@@ -44,7 +44,7 @@ func (o observer) Progress(line string) { o.s.live.report(o.live, line) }
 
 func (o observer) Permit(ctx context.Context, request inquirium.Permission) inquirium.Verdict {
 	tools := o.profile().Runtime.Tools
-	if !granted(tools) || o.Job.Permit == nil || !o.terms.turn {
+	if !granted(tools) || o.bridged || o.Job.Permit == nil || !o.terms.turn {
 		return inquirium.Verdict{Reason: "the agent's owner has granted it no tools"}
 	}
 	return o.Job.Permit(ctx, Asking{

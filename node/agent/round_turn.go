@@ -42,6 +42,7 @@ func (t RoundTurn) prepare(ctx context.Context, r *run) error {
 		}
 		shown = append(shown, screen)
 	}
+	r.bridged = t.Bridge != nil && r.s.driver(r.profile().Runtime).Tooling == inquirium.MCPTools
 	r.unkept = t.Look != nil || t.Bridge != nil
 	if err := r.write(ctx, r.recall); err != nil { // after the look, since the screen may hold others' words
 		return err

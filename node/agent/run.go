@@ -29,6 +29,7 @@ type run struct {
 	request  inquirium.Request              // as whoever decides on tools is shown it
 	unkept   bool                           // the call holds a screen or reads a repository, so nothing of it may be kept
 	toolless bool                           // its round has tools, and its runtime takes none
+	bridged  bool                           // a harness has its round's tools, and none of its own: its folder may be the very checkout
 	revoke   func()                         // ends the tools that it was lent
 	text     func(delta string)             // is given the reply as it is written
 	record   func(*store.Tx, Outcome) error // what else an answer changes

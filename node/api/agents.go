@@ -10,7 +10,7 @@ import (
 var (
 	ListAgents   = Endpoint[None, Agents]{get, "/v1/agents", "List this node's agents"}
 	AddAgent     = Endpoint[NewAgent, agent.Agent]{post, "/v1/agents", "Add an agent, or replace its profile"}
-	SetAgent     = Endpoint[agent.Change, agent.Agent]{patch, "/v1/agents", "Change some of an agent's settings"}
+	SetAgent     = Endpoint[agent.Change, agent.Agent]{amend, "/v1/agents", "Change some of an agent's settings"}
 	ShowAgent    = Endpoint[None, agent.Report]{get, "/v1/agents/{name}", "Show an agent with its budget and spend"}
 	RemoveAgent  = Endpoint[None, None]{del, "/v1/agents/{name}", "Remove an agent and withdraw its offer"}
 	TraceAgent   = Endpoint[Paging, Trace]{get, "/v1/agents/{name}/trace", "Show what an agent did, without content"}

@@ -18,7 +18,7 @@ const (
 	post  = http.MethodPost
 	put   = http.MethodPut
 	del   = http.MethodDelete
-	patch = http.MethodPatch
+	amend = http.MethodPatch
 )
 
 // The node itself.

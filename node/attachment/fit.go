@@ -49,7 +49,7 @@ func imagesOf(reports []Report) (names []string) {
 type Need struct {
 	Tokens int64 `json:"tokens,omitzero" minimum:"0" maximum:"1000000000"`
 	Images bool  `json:"images,omitzero"`
-	Review bool  `json:"review,omitzero"` // of a change, which is taken in parts and so needs no window
+	Code   bool  `json:"code,omitzero"` // a review or a fix, which takes a model
 }
 
 // NeedOf adds reports up.

@@ -63,6 +63,9 @@ func (r *Round) Remark(label, text string) error {
 	if r.Review != nil {
 		return ErrMethod.Because("a review's list is made by rule, so nobody could take a remark in").Then("review again with --focus, or follow up with `moot ask --continue`")
 	}
+	if r.Fix != nil {
+		return ErrMethod.Because("a patch is chosen by the tests, so nobody could take a remark in").Then("run `moot fix` again, with more in its task")
+	}
 	remarks := r.InputsOf(InputRemark)
 	if len(remarks) == 0 || r.Texts[remarks[len(remarks)-1].Digest] != text {
 		if len(remarks) == MaxRemarks {
@@ -85,6 +88,9 @@ func (r *Round) BeginDraft() error {
 	if seat := find(r.Panel, func(s *Seat) bool { return r.Awaited(s) && !r.Spare(s) }); seat != nil {
 		return early("draft", "wait for the turn of "+seat.Name())
 	}
+	if r.OwesTests() {
+		return early("draft", "wait for the tests")
+	}
 	for seat := find(r.Panel, r.Awaited); seat != nil; seat = find(r.Panel, r.Awaited) {
 		r.Drop(seat, Absence{Outcome: OutcomeSpare, Reason: "the vote was decided without it"})
 	}
@@ -104,6 +110,8 @@ func (r *Round) enoughSaid() error {
 		}
 	}
 	switch speakers := r.Speakers(); {
+	case speakers == 0 && r.Fix != nil && slices.ContainsFunc(r.Fix.Patches, func(p Patch) bool { return p.ID != "" }):
+		return ErrNoTurns.Because("no panelist finished%s", why).Then("`moot patch list` shows how far they came, with the tests' results")
 	case speakers == 0:
 		why, none := ErrNoTurns.Message+why, ErrNoTurns
 		if tooLarge := inquirium.ContextTooLarge.Refusal(); slices.Contains(causes, tooLarge.Code) {
@@ -141,6 +149,8 @@ func (r *Round) Drafting() Drafting {
 		return Drafting{Text: m.Tally(r.chosen())}
 	case m.Reviews():
 		return Drafting{Findings: true}
+	case m.Fixes():
+		return Drafting{Chair: chairs[0]}
 	case r.Draft.Revision > 0, m.Alone() && unread(r.Turns[0].Inputs), m.Chaired() && r.Speakers() == 1:
 		return Drafting{Chair: redraft}
 	case m.Alone():
@@ -261,13 +271,13 @@ func (r *Round) Publish(key *attestation.Key, requester string, refs []string, a
 		Version: 1, ID: NewAnswerID(), Query: r.Query.ID, Correlation: r.Query.Correlation, Node: r.Query.Node,
 		Revision: 1, Room: r.Policy.Room, HighWater: r.Draft.Accepted, Created: now,
 		Text: r.Draft.Text, Digest: r.Draft.Digest, Policy: r.Query.Taxonomy, Class: ClassCommunity, Evidence: refs,
-		Extensions: AnswerExtensions{Approval: approval, Count: r.Count(), Review: r.reviewed()},
+		Extensions: AnswerExtensions{Approval: approval, Count: r.Count(), Review: r.reviewed(), Fix: r.fixed()},
 	}
 	if len(r.Panel) == 1 {
 		answer.Bid = r.Panel[0].Bid.Value.ID
 	}
 	ext := &answer.Extensions
-	if r.Query.Method().Chaired() || r.Chairing.Spent.Calls > 0 {
+	if r.Query.Method().Chaired() && r.Fix == nil || r.Chairing.Spent.Calls > 0 {
 		ext.Chair = requester + "/" + r.Terms.Chair
 	}
 	if r.Comparison.Stated {

@@ -21,6 +21,7 @@ const (
 	MethodVote   MethodName = "vote"
 	MethodDirect MethodName = "direct"
 	MethodReview MethodName = "review"
+	MethodFix    MethodName = "fix"
 )
 
 // A Method is how a round comes to its draft. The requester signs it with the
@@ -92,6 +93,7 @@ var Methods = []Method{
 		answering(Everyone, inquirium.Review, 70),
 		{Name: "check", Who: Others, Task: inquirium.Refute, Share: 25, Overlay: OverlayReview, Guidance: "Go by the code alone."},
 	}},
+	{Name: MethodFix, Phases: []Phase{answering(Everyone, inquirium.Repair, 75), {Name: "pick", Who: Chair, Task: inquirium.Choose, Share: 25}}},
 }
 
 // Limits of a method.
@@ -156,6 +158,9 @@ func (m Method) Votes() bool { return m.Phases[0].Task == inquirium.Choose }
 
 // Reviews reports whether the first phase's turns are findings.
 func (m Method) Reviews() bool { return m.Phases[0].Task == inquirium.Review }
+
+// Fixes reports whether the first phase's work is patches.
+func (m Method) Fixes() bool { return m.Phases[0].Task == inquirium.Repair }
 
 // Chaired reports whether the method calls a chair.
 func (m Method) Chaired() bool {

@@ -122,6 +122,9 @@ func (r *Round) fits(p Phase, now time.Time) bool {
 func (r *Round) Patience(turn *Turn, wasAway bool) time.Time {
 	called, until := r.turnsIn(turn.Phase), turn.Overlay.Expires
 	heard := slices.DeleteFunc(slices.Clone(called), func(t *Turn) bool { return t.Heard.IsZero() || t.Spent.modelless() })
+	if r.Fix != nil && len(r.Fix.Equals()) == 0 { // to give up is quick
+		return until
+	}
 	if r.Terms.Manual || r.Seat(turn.Speaker()).Bid.Value.Extensions.Attended || 2*len(heard) < len(called) || r.Speakers() < r.Terms.Quorum {
 		return until
 	}

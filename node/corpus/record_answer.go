@@ -54,6 +54,7 @@ type AnswerExtensions struct {
 	Missing  []MissingTurn `json:"moot/missing-turns,omitzero" maxItems:"256"`
 	Count    Count         `json:"moot/count,omitzero"` // of a vote
 	Review   *Reviewed     `json:"moot/review,omitzero"`
+	Fix      *Fixed        `json:"moot/fix,omitzero"`
 	// Contradictions is how many the chair found among the answers, if it said.
 	Contradictions *int `json:"moot/contradictions,omitzero" minimum:"0"`
 	// Inputs are the digests of the attachments, remarks, an earlier answer, and what a review was given.

@@ -111,11 +111,12 @@ const (
 	InputTurn       InputKind = "turn"
 	InputChange     InputKind = "change"   // under review
 	InputDisputes   InputKind = "disputes" // findings to check
+	InputBrief      InputKind = "brief"    // of a fix
 )
 
 // An Input refers to content that is fetched by its digest.
 type Input struct {
-	Kind   InputKind          `json:"kind" enum:"attachment,earlier-answer,remark,turn,change,disputes"`
+	Kind   InputKind          `json:"kind" enum:"attachment,earlier-answer,remark,turn,change,disputes,brief"`
 	Label  string             `json:"label" minLength:"1" maxLength:"256"`
 	Digest attestation.Digest `json:"digest"`
 	Size   int                `json:"size" minimum:"0" maximum:"16777216"`
@@ -150,6 +151,7 @@ type Round struct {
 	Reads     []Read     `json:"reads,omitzero"` // of the snapshot
 
 	Review     *Review                    `json:"review,omitzero"`
+	Fix        *Fix                       `json:"fix,omitzero"`
 	Comparison Comparison                 `json:"comparison,omitzero"`
 	Chairing   Chairing                   `json:"chairing,omitzero"`
 	Draft      Draft                      `json:"draft,omitzero"`

@@ -3,6 +3,7 @@ package corpus
 import (
 	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -71,6 +72,15 @@ type Read struct {
 	Found   []string `json:"found,omitzero" doc:"The files whose lines a search showed."`
 	Bytes   int      `json:"bytes"`
 	Refused bool     `json:"refused,omitzero"`
+	Key     string   `json:"key,omitzero" doc:"By which a request that comes again is known."`
+}
+
+// RunTests is the name of the tool that runs a fix's tests.
+const RunTests = "RunTests"
+
+// Used returns a panelist's uses of a tool.
+func (r *Round) Used(seat *Seat, tool string) []Read {
+	return slices.DeleteFunc(slices.Clone(r.Reads), func(read Read) bool { return read.Agent != seat.Label() || read.Tool != tool })
 }
 
 // MayRead returns the panelist who may read the snapshot now, which is only while it owes a turn.
@@ -89,7 +99,7 @@ func (r *Round) MayRead(from attestation.NodeID, participant attestation.Partici
 		}
 	}
 	if reads >= MaxReads || bytes >= MaxReadBytes {
-		return nil, ErrLimit.Because("a panelist reads at most %d times, and %d MiB in all", MaxReads, MaxReadBytes>>20).Then("answer from what you have read")
+		return nil, ErrLimit.Because("a panelist uses tools at most %d times, for %d MiB in all", MaxReads, MaxReadBytes>>20).Then("answer from what you have read")
 	}
 	return seat, nil
 }

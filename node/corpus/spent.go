@@ -48,13 +48,13 @@ func (r *Round) Spent() Spent {
 	return sum
 }
 
-// MaxParts is how many calls one turn of a review takes at most. Any other takes one.
+// MaxParts is how many calls one turn of a review or a fix takes at most. Any other takes one.
 const MaxParts = 48
 
 // record keeps what a panelist's node says of a turn.
 func (r *Round) record(t *Turn, spent Spent) {
 	most := 1
-	if r.Review != nil {
+	if r.Review != nil || r.Fix != nil {
 		most = MaxParts
 	}
 	if spent.Calls = min(spent.Calls, most); t.Spent == nil {

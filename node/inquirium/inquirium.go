@@ -27,6 +27,7 @@ const (
 	Answer   Purpose = "answer"   // answer the question independently
 	Choose   Purpose = "choose"   // pick one of the question's lettered choices
 	Review   Purpose = "inspect"  // list the faults of a change
+	Repair   Purpose = "repair"   // change the repository so that it does what is asked
 	Refute   Purpose = "refute"   // try to disprove another reviewer's findings
 	Critique Purpose = "critique" // read the panel's turns, and revise
 	Argue    Purpose = "argue"    // settle the one point that the guidance names
@@ -102,6 +103,8 @@ type Request struct {
 	Untooled func() []Material
 	// Schema is the JSON Schema of the reply, for a server that can hold a model to one.
 	Schema jsontext.Value
+	// UntooledSchema takes its place for a model without tools.
+	UntooledSchema jsontext.Value
 	// Steer carries messages that arrive during the call. Only a runtime whose
 	// harness has negotiated steering receives from it.
 	Steer    <-chan Steering

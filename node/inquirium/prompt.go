@@ -61,6 +61,14 @@ Reply with one JSON object and nothing else: {"findings":[...]}. The list is emp
 		// Without this reminder, a small model describes the change and quotes nothing.
 		cue: `Now write your findings as JSON. In each, "quote" is the faulty line of code, and "body" says what is wrong with it.`,
 	},
+	Repair: {
+		sortOf: Answer,
+		task: `Task: change the code so that it does what the question asks, and its tests pass. Find the cause, and make the smallest change that mends it. Do not weaken or delete a test.
+
+If you have tools, the repository is your own copy: read it, change it with EditFile or WriteFile, and try it with RunTests. Then say in a few sentences what you changed, and why. ` +
+			`If you have none, reply with one JSON object: "summary" (those sentences) and "edits", a list in which each has "path", "old" (lines copied exactly from that file) and "new" (what replaces them).`,
+		cue: "Now make the change.",
+	},
 	Refute: {
 		sortOf: Critique,
 		task: `Task: another reviewer reports the numbered findings. Try to refute each: look in the code for a reason why the fault cannot happen. If you have tools, read the callers and tests. A finding holds unless you find one.

@@ -58,6 +58,9 @@ func (r Request) WithoutTools() Request {
 	if r.Untooled != nil {
 		r.Material = slices.Concat(r.Untooled(), r.Material)
 	}
+	if r.UntooledSchema != nil {
+		r.Schema = r.UntooledSchema
+	}
 	r.Tools, r.Untooled = nil, nil
 	return r
 }

@@ -176,6 +176,9 @@ func (s bidder) offered(tx *store.Tx, q corpus.Query, name string) (catalog.List
 	if serves, err := offers.Serves(tx, listing, q.Topic); err != nil || !serves {
 		return listing, &corpus.Decline{Reason: corpus.DeclineTopicMismatch, Why: "the agent is not offered for the topic " + string(q.Topic)}, err
 	}
+	if listing.Review && q.Method().Fixes() {
+		return listing, &corpus.Decline{Reason: corpus.DeclineOutOfPolicy, Why: "its owner approves each turn, and an edit would leave unseen"}, nil
+	}
 	if q.Currency != catalog.Currency {
 		return listing, &corpus.Decline{Reason: corpus.DeclineOutOfPolicy, Why: "prices are in " + catalog.Currency}, nil
 	}

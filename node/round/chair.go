@@ -63,6 +63,10 @@ func (s *Requester) Draft(ctx context.Context, id corpus.QueryID) error {
 			if r.Review != nil {
 				return cmp.Or(r.Judged(written.findings), review.Remember(tx, r))
 			}
+			if r.Fix != nil {
+				r.Chairing.Spent = r.Chairing.Spent.Plus(written.spent)
+				return r.Chose(written.chosen, written.diff)
+			}
 			for _, turn := range r.Turns {
 				if slices.Contains(written.lost, turn.Digest.Value.Content) {
 					r.Drop(r.Seat(turn.Speaker()), corpus.Absence{
@@ -88,6 +92,8 @@ type writing struct {
 	spent corpus.Spent
 
 	findings []finding.Finding // of a review, in place of all that
+	chosen   corpus.PatchID    // of a fix
+	diff     []byte
 }
 
 // record makes the text the round's draft, or the chair's comparison.
@@ -164,6 +170,8 @@ func (s *Requester) write(ctx context.Context, r *corpus.Round) (writing, error)
 	ctx, cancel := context.WithTimeout(ctx, s.chairTime(r))
 	defer cancel()
 	switch how := r.Drafting(); {
+	case r.Fix != nil:
+		return s.pick(ctx, r)
 	case how.Findings:
 		findings, err := s.judge(ctx, r)
 		return writing{findings: findings}, err

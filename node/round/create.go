@@ -35,6 +35,7 @@ type Request struct {
 	AllowSecrets []string          `json:"allow_secrets,omitzero" maxItems:"256" maxLength:"256" doc:"Files whose secrets may go to other members, as their reports name them, or \"question\"."`
 	Repo         string            `json:"repo,omitzero" maxLength:"4096" doc:"The absolute path of a directory in a git repository, whose files the panel may read."`
 	Review       *Reviewing        `json:"review,omitzero" doc:"Review a change in the repository around repo."`
+	Fix          *Fixing           `json:"fix,omitzero" doc:"Have the panel make patches to the repository around repo. The question is the task."`
 	Terminal     string            `json:"terminal,omitzero" maxLength:"64" doc:"One of this node's shared terminals, whose screen each call is shown."`
 	Continue     string            `json:"continue,omitzero" doc:"A published round to follow up, with its panel and its answer."`
 	BidWindowMS  int64             `json:"bid_window_ms,omitzero" minimum:"1" maximum:"900000"`
@@ -73,7 +74,7 @@ func (s *Requester) IDFor(key string) corpus.QueryID {
 // Create makes the query and picks its candidates. It sends nothing.
 func (s *Requester) Create(ctx context.Context, req Request) (corpus.QueryID, error) {
 	id := s.IDFor(req.Key)
-	if err := corpus.CheckText("question", req.Question); err != nil && req.Review == nil {
+	if err := corpus.CheckText("question", req.Question); err != nil && req.Review == nil && req.Fix == nil {
 		return id, err
 	}
 	digest, err := attestation.DigestJSON(req)
@@ -211,6 +212,8 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 	switch {
 	case problem.Method.Reviews() != (req.Review != nil):
 		return nil, corpus.ErrMethod.Because("the method review is for a change in a repository, and the only one for that").About("method").Then("use `moot review`, without a method")
+	case problem.Method.Fixes() != (req.Fix != nil):
+		return nil, corpus.ErrMethod.Because("the method fix is for a task with tests, and the only one for that").About("method").Then("use `moot fix`, without a method")
 	case problem.Method.Alone() && seats > 1:
 		return nil, corpus.ErrMethod.Because("the method %s takes one panelist, not %d", problem.Method.Name, seats).About("method").Then("name one, or use another method")
 	case req.Quorum > seats:
@@ -242,6 +245,8 @@ func (s *Requester) method(req Request, seats int) (corpus.Method, error) {
 	switch {
 	case req.Review != nil:
 		usual = corpus.MethodReview
+	case req.Fix != nil:
+		usual = corpus.MethodFix
 	case len(req.Choices) > 0:
 		usual = corpus.MethodVote
 	case req.Verbatim, req.Drive && req.Chair == "" && seats == 1:

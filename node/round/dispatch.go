@@ -67,7 +67,7 @@ func (s *Requester) collectBids(ctx context.Context, r *corpus.Round) []corpus.C
 	for node, asked := range byNode {
 		asking.Go(func() {
 			req := inquiry{Query: r.Query, Need: attachment.NeedOf(r.Attachments)}
-			req.Need.Review = r.Review != nil
+			req.Need.Code = r.Review != nil || r.Fix != nil
 			for _, c := range asked {
 				req.Agents = append(req.Agents, c.Agent)
 			}

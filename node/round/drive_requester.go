@@ -21,6 +21,7 @@ type roundDriver struct {
 	id    corpus.QueryID
 	round *corpus.Round // as the last step saw it
 
+	testing       map[attestation.ParticipantID]bool
 	away          map[attestation.NodeID]bool
 	woke, offline time.Time
 	deaf          time.Duration
@@ -32,7 +33,7 @@ const asleepAfter = 3 * heartbeat
 
 func (s *Requester) driveRound(id corpus.QueryID) {
 	s.drivers.spawn(string(id), s.memory.hold(id, s.self), func(ctx context.Context) {
-		d := &roundDriver{Requester: s, id: id, away: map[attestation.NodeID]bool{}, woke: s.o.Now().Add(-s.drivers.age())}
+		d := &roundDriver{Requester: s, id: id, testing: map[attestation.ParticipantID]bool{}, away: map[attestation.NodeID]bool{}, woke: s.o.Now().Add(-s.drivers.age())}
 		s.drive(ctx, "drive round "+string(id), d.topics, d.next, func(step Step) error { return d.do(ctx, step) }, d.giveUp)
 	})
 }
@@ -50,7 +51,7 @@ func (d *roundDriver) next() (Step, error) {
 	d.notice(now)
 	f := Facts{
 		Ready: map[attestation.ParticipantID]bool{}, Revoked: map[attestation.NodeID]bool{},
-		Away: d.away, Self: d.self, Woke: d.woke, Offline: d.offline, Deaf: d.deaf,
+		Testing: d.testing, Away: d.away, Self: d.self, Woke: d.woke, Offline: d.offline, Deaf: d.deaf,
 	}
 	err := d.db.View(func(tx *store.Tx) (err error) {
 		if f.Round, err = loadRound(tx, d.id); err != nil {
@@ -89,6 +90,10 @@ func (d *roundDriver) do(ctx context.Context, step Step) error {
 				d.link.Check(node)
 			}
 		}
+	case Baseline:
+		return d.baseline(ctx, d.round)
+	case TestPatch:
+		d.testAside(ctx, step.Seat)
 	case Dispatch:
 		return d.Dispatch(ctx, d.id)
 	case Select:

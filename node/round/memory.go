@@ -43,8 +43,9 @@ type holding struct {
 	holders int
 	size    int
 	items   map[attestation.Digest][]byte
-	heard   map[attestation.ParticipantID]int // turns taken from each speaker
-	files   *repo.Files
+	heard   map[attestation.ParticipantID]int         // turns taken from each speaker
+	files   map[attestation.ParticipantID]*repo.Files // as each sees them; under "" as they were frozen
+	runs    map[string]*corpus.TestRun                // that panelists asked for
 
 	partials map[attestation.ParticipantID]partial
 	telling  bool // watchers are about to be told of them
@@ -65,6 +66,7 @@ func (s *memory) hold(query corpus.QueryID, requester attestation.NodeID) (relea
 	if h == nil {
 		h = &holding{requester: requester, gathering: make(chan struct{}, 1), items: map[attestation.Digest][]byte{}, heard: map[attestation.ParticipantID]int{}}
 		h.partials = map[attestation.ParticipantID]partial{}
+		h.files, h.runs = map[attestation.ParticipantID]*repo.Files{}, map[string]*corpus.TestRun{}
 		s.open[query] = h
 	}
 	h.holders++
@@ -99,7 +101,9 @@ func (s *memory) empty(h *holding) {
 	if s.byPeer[h.requester] -= h.size; s.byPeer[h.requester] == 0 {
 		delete(s.byPeer, h.requester)
 	}
-	h.size, h.files = 0, nil
+	h.size = 0
+	clear(h.files)
+	clear(h.runs)
 	clear(h.items)
 	clear(h.partials)
 }
@@ -146,13 +150,13 @@ func (s *memory) get(query corpus.QueryID, digest attestation.Digest) ([]byte, b
 	return nil, false
 }
 
-// snapshot returns a round's files, and keeps those that are given if it has none.
-func (s *memory) snapshot(query corpus.QueryID, opened *repo.Files) *repo.Files {
+// snapshot returns the files that a reader last saw, after keeping any that are given.
+func (s *memory) snapshot(query corpus.QueryID, reader attestation.ParticipantID, opened *repo.Files) *repo.Files {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if h := s.open[query]; h != nil {
-		h.files = cmp.Or(h.files, opened)
-		return h.files
+		h.files[reader] = cmp.Or(opened, h.files[reader])
+		return h.files[reader]
 	}
 	return opened
 }

@@ -18,6 +18,8 @@ const (
 	Wait Action = "wait"
 	Stop Action = "stop"
 
+	Baseline      Action = "baseline"
+	TestPatch     Action = "test-patch"
 	Dispatch      Action = "dispatch"
 	Select        Action = "select"
 	OpenRoom      Action = "open-room"
@@ -46,7 +48,7 @@ const (
 // A Step is what to do now.
 type Step struct {
 	Do      Action
-	Seat    int              // Drop
+	Seat    int              // Drop, TestPatch
 	Why     corpus.Absence   // Drop
 	Cause   *refusal.Refusal // Fail
 	Overlay corpus.OverlayID // DecideOverlay, Think, Speak, ReportLost
@@ -73,7 +75,8 @@ type Facts struct {
 	Ready    map[attestation.ParticipantID]bool
 	Away     map[attestation.NodeID]bool // those that have been out of reach, and whether they still are
 	Revoked  map[attestation.NodeID]bool
-	Supplied bool // the attachments are in memory
+	Testing  map[attestation.ParticipantID]bool // those whose patches have gone to the tests
+	Supplied bool                               // the attachments are in memory
 
 	Self    attestation.NodeID
 	Woke    time.Time // when this node last started, or came out of sleep
@@ -102,6 +105,8 @@ func Next(f Facts, now time.Time) Step {
 		return f.idle(now)
 	case r.BidsClosed.IsZero() && len(r.Unexamined()) > 0:
 		return f.idle(now)
+	case r.OwesBaseline():
+		return Step{Do: Baseline}
 	case r.BidsClosed.IsZero():
 		return Step{Do: Dispatch}
 	case r.Confirming:
@@ -115,6 +120,9 @@ func Next(f Facts, now time.Time) Step {
 	case r.OwesGrants():
 		return Step{Do: GrantTerminal}
 	case r.Listening():
+		if at := slices.IndexFunc(r.Panel, func(s corpus.Seat) bool { return r.Untested(&s) && !f.Testing[s.Participant] }); at >= 0 {
+			return Step{Do: TestPatch, Seat: at}
+		}
 		if step, busy := f.deliberate(now); busy {
 			return step
 		}
@@ -228,7 +236,9 @@ func (f Facts) conclude(now time.Time) Step {
 		if r.OwesSifting() {
 			return Step{Do: Sift}
 		}
-		return Step{Do: Draft}
+		if !r.OwesTests() {
+			return Step{Do: Draft}
+		}
 	case corpus.StateDraft:
 		if r.Draft.Accepted == 0 && !r.Terms.Trial {
 			return Step{Do: Accept}

@@ -30,18 +30,23 @@ type frozen struct {
 	snapshot corpus.Snapshot
 	files    []string // of a review's change
 	change   []byte
+	fix      *corpus.Fix
 }
 
 // freeze makes the snapshot that a request asks for, and words a review's question.
 func (s *Requester) freeze(ctx context.Context, req *Request) (f *frozen, err error) {
-	if req.Repo == "" && req.Review == nil {
+	if req.Repo == "" && req.Review == nil && req.Fix == nil {
 		return nil, nil
+	}
+	if f = new(frozen); req.Fix != nil {
+		if f.fix, err = s.fixFor(req); err != nil {
+			return nil, err
+		}
 	}
 	from := repo.Source{Dir: req.Repo, Allowed: req.AllowSecrets, Home: s.o.Home}
 	if req.Review != nil {
 		from.Scope = &req.Review.Scope
 	}
-	f = &frozen{}
 	if f.snapshot, err = repo.Freeze(ctx, from); err != nil || req.Review == nil {
 		return f, err
 	}
@@ -73,7 +78,7 @@ func (s *Requester) CheckRepo(ctx context.Context, req Request) error {
 
 // addTo gives a round the repository. Others may have written it, so its words are never the owner's.
 func (f *frozen) addTo(r *corpus.Round, req Request) {
-	r.Terms.Snapshot, r.Terms.Unknown = &f.snapshot, true
+	r.Terms.Snapshot, r.Terms.Unknown, r.Fix = &f.snapshot, true, f.fix
 	if req.Review != nil {
 		r.Review = &corpus.Review{FailOn: req.Review.FailOn, Files: f.files}
 		r.Inputs = append(r.Inputs, corpus.Input{Kind: corpus.InputChange, Label: "the change", Digest: attestation.DigestOf(f.change), Size: len(f.change)})
@@ -122,7 +127,7 @@ func (s *Requester) locator(ctx context.Context, r *corpus.Round) (*review.Locat
 	if err != nil {
 		return nil, err
 	}
-	files, err := s.files(ctx, r)
+	files, err := s.files(ctx, r, "")
 	return review.NewLocator(files, change), err
 }
 

@@ -76,10 +76,10 @@ func (s finder) withProven(tx *store.Tx, cheapest []catalog.Listing, problem cor
 }
 
 // scoreDraft counts a draft that the owner has just published, or dismissed after reading.
-// A review counts by its findings.
+// A review counts by its findings, and a fix not at all.
 func scoreDraft(tx *store.Tx, was corpus.State, r *corpus.Round) error {
 	published := !r.Answer.IsZero()
-	if was != corpus.StateDraft || r.Review != nil || r.Terms.Beforehand || !published && (!r.Cancelled || !r.Draft.Shown) {
+	if was != corpus.StateDraft || r.Review != nil || r.Fix != nil || r.Terms.Beforehand || !published && (!r.Cancelled || !r.Draft.Shown) {
 		return nil
 	}
 	return score.Judged(tx, r, published)

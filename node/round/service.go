@@ -35,6 +35,7 @@ import (
 	"moot/node/federation"
 	"moot/node/permit/approval"
 	"moot/node/room"
+	"moot/node/round/patch"
 	"moot/node/sensorium"
 )
 
@@ -46,6 +47,7 @@ type Options struct {
 	Rooms      *room.Service
 	Agents     *agent.Service
 	Permit     agent.Permit
+	Patches    *patch.Service
 	Bridge     agent.Bridge
 	Home       home.Home
 	Inbox      *approval.Inbox

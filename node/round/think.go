@@ -25,7 +25,7 @@ type thinking struct {
 	duty *corpus.Duty
 
 	request inquirium.Request
-	encoded map[corpus.InputKind][]byte // what a review is given, which is not material as it is
+	encoded map[corpus.InputKind][]byte // what a review or a fix is given, which is not material as it is
 	saw     []attestation.Digest
 	origin  agent.Origin
 	window  int64
@@ -46,6 +46,8 @@ func (s *Provider) think(ctx context.Context, e *corpus.Engagement, duty *corpus
 	write := t.answer
 	if e.Query.Method().Reviews() {
 		write, allowed = t.review, allowed*19/20 // so that the parts which are done still come in time
+	} else if e.Query.Method().Fixes() {
+		write = t.repair
 	}
 	limited, cancel := context.WithTimeout(ctx, allowed)
 	defer cancel()
@@ -87,7 +89,7 @@ func (t *thinking) prepare(ctx context.Context) (err error) {
 		} else if !held {
 			return ErrContentLost
 		}
-		if t.saw = append(t.saw, input.Digest); input.Kind == corpus.InputChange || input.Kind == corpus.InputDisputes {
+		if t.saw = append(t.saw, input.Digest); slices.Contains([]corpus.InputKind{corpus.InputChange, corpus.InputDisputes, corpus.InputBrief}, input.Kind) {
 			t.encoded[input.Kind] = content
 			continue
 		}
@@ -138,7 +140,7 @@ const toollessNotice = "\n\n[this agent had no tools, so it could not read the r
 func (t *thinking) answer(ctx context.Context) (string, error) {
 	req, notice := t.request, ""
 	if t.e.Query.Code().Tree != "" {
-		req.Tools, req.MaxChars = reader{t.link, t.e, ctx}.tools(review.RoomFor(req, t.window)), req.MaxChars-len(toollessNotice)
+		req.Tools, req.MaxChars = (&reader{link: t.link, e: t.e, turn: ctx}).tools(review.RoomFor(req, t.window)), req.MaxChars-len(toollessNotice)
 	}
 	outcome, err := t.call(ctx, req)
 	if t.e.Query.Code().Tree != "" && outcome.WithoutTools {
@@ -152,7 +154,7 @@ func (t *thinking) review(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	files := reader{t.link, t.e, ctx}
+	files := &reader{link: t.link, e: t.e, turn: ctx}
 	p := review.Panelist{Request: t.request, Window: t.window, Tools: files.tools, Whole: files.whole, Call: func(req inquirium.Request) (string, error) {
 		outcome, err := t.call(ctx, req)
 		return outcome.Text, err

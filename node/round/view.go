@@ -46,6 +46,7 @@ type View struct {
 	Snapshot *corpus.Snapshot `json:"snapshot,omitzero" doc:"Of the repository that the panel may read."`
 	Reads    []corpus.Read    `json:"reads" doc:"Every use of a tool on it."`
 	Review   *ReviewView      `json:"review,omitzero"`
+	Fix      *FixView         `json:"fix,omitzero"`
 
 	Bids    []BidView      `json:"bids"`
 	Panel   []PanelistView `json:"panel"`
@@ -173,7 +174,9 @@ func (s *Requester) View(id corpus.QueryID) (View, error) {
 			return View{}, err
 		}
 		v := s.view(r, projection)
-		v.Review, err = reviewView(tx, r)
+		if v.Review, err = reviewView(tx, r); err == nil {
+			v.Fix, err = fixView(tx, r)
+		}
 		return v, err
 	})
 }

@@ -57,6 +57,9 @@ func (n *Narrator) Tell(v round.View) (events []Event) {
 			events = append(events, repositoryEvents(v)...)
 		}
 	}
+	if v.Fix != nil && v.Fix.Baseline != nil && n.news("baseline") {
+		step("before", "the tests "+v.Fix.Baseline.String())
+	}
 	for _, report := range v.Attachments {
 		if n.news("attached", report.Name, report.Digest) {
 			events = append(events, Attached(report)...)
@@ -106,17 +109,22 @@ func Attached(r attachment.Report) []Event {
 func (n *Narrator) Turns(v round.View) (events []Event) {
 	for i, read := range v.Reads {
 		if n.news("read", i) {
-			events = append(events, Event{Step, "read", Read(read)})
+			events = append(events, Event{Step, map[bool]string{false: "read", true: "work"}[v.Fix != nil], Read(read)})
 		}
 	}
 	for _, turn := range v.Turns {
 		switch {
 		case turn.Text == "" || !n.news("turn", turn.Turn):
+		case v.Fix != nil: // its words come with its patch
+			events = append(events, Event{Step, "done", turn.Speaker})
 		case v.Review != nil:
 			events = append(events, reviewTurn(turn))
 		default:
 			events = append(events, Event{Turn, Heading(v, turn), turn.Text})
 		}
+	}
+	if v.Fix != nil {
+		events = append(events, n.tests(v.Fix)...)
 	}
 	for _, seat := range v.Panel {
 		if seat.Away && n.news("away", seat.Name, seat.Turns) {

@@ -11,6 +11,7 @@ import (
 	"moot/node/corpus"
 	"moot/node/corpus/finding"
 	"moot/node/round"
+	"moot/node/round/repo"
 )
 
 // Served says what a panel may read of a round's repository.
@@ -24,9 +25,30 @@ func repositoryEvents(v round.View) (events []Event) {
 		events = append(events, Event{Step, "change", fmt.Sprintf("%s since %s (%s)", english.Plural(len(v.Review.Files), "file", ""), s.Since, s.Base.Short())})
 	}
 	events = append(events, Event{Step, "open", Served(s)})
+	if v.Fix != nil {
+		events = append(events, Event{Step, "tests", Runs(v.Fix)})
+	}
 	for _, out := range s.LeftOut {
 		if out.Secret {
 			events = append(events, Event{Kind: Caveat, Text: out.Path + " is withheld: " + out.Why + ". --allow-secret with its path lets the panel have it."})
+		}
+	}
+	return events
+}
+
+// Runs says what a fix's panel may have run on this machine.
+func Runs(f *round.FixView) string {
+	if f.Unconfined {
+		return f.Command + ", on each panelist's patch, with all that you have"
+	}
+	return f.Command + ", on each panelist's patch, in the sandbox"
+}
+
+// tests tells the results of a fix as they come.
+func (n *Narrator) tests(f *round.FixView) (events []Event) {
+	for _, p := range f.Patches {
+		if n.news("patch", p.Agent) {
+			events = append(events, Event{Step, "patch", p.Agent + ": " + text.Line(p.String(), MaxReason)})
 		}
 	}
 	return events
@@ -38,6 +60,10 @@ func Read(r corpus.Read) string {
 	switch {
 	case r.Refused:
 		words = r.Agent + " is refused " + r.Path
+	case r.Tool == corpus.RunTests:
+		words = r.Agent + " runs the tests"
+	case r.Tool == repo.EditFile, r.Tool == repo.WriteFile:
+		words = r.Agent + " changes its copy of " + r.Path
 	case r.Pattern != "":
 		words = fmt.Sprintf("%s searches for %q", r.Agent, r.Pattern)
 		if len(r.Found) > 0 {

@@ -174,7 +174,7 @@ func (s *session) printRound(ctx context.Context, r roundResult) error {
 
 func (s *session) hintDraft(v round.View, files roundFiles) {
 	s.hint("  publish it:  moot round publish %s%s", shortID(v.Query), option("--out", files.bundle))
-	if v.Review == nil {
+	if v.Review == nil && v.Fix == nil {
 		s.hint("  revise it:   moot round say %s \"what to change\"", shortID(v.Query))
 	}
 }
@@ -194,10 +194,10 @@ func (s *session) markPrinted(ctx context.Context, id corpus.QueryID, digest att
 // askToPublish shows the draft where the question is asked, since stdout may be a file.
 func (s *session) askToPublish(ctx context.Context, t *terminal, v round.View) (bool, error) {
 	t.blank()
-	if v.Review == nil {
+	if v.Review == nil && v.Fix == nil {
 		t.heading("Draft")
 	}
-	t.draft(v)
+	s.draft(ctx, t.printer, v)
 	t.blank()
 	t.narrate(asker.Outcome(v))
 	t.blank()

@@ -105,7 +105,7 @@ func (o *askOptions) panelFlags(cmd *cobra.Command) {
 // ask holds a whole round on the session's node, up to the published answer or
 // the draft. It reports progress as it goes, and leaves the result to printRound.
 func (s *session) ask(ctx context.Context, o askOptions) (roundResult, error) {
-	if err := corpus.CheckText("question", o.request.Question); err != nil && o.request.Review == nil {
+	if err := corpus.CheckText("question", o.request.Question); err != nil && o.request.Review == nil && o.request.Fix == nil {
 		return roundResult{}, err
 	}
 	// A reader that leaves early, as head does, must not end the round before its files are written.

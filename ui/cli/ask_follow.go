@@ -184,6 +184,9 @@ func (f *follower) confirmPanel(ctx context.Context, v round.View) (err error) {
 		if v.Snapshot != nil {
 			files.add(v.Snapshot.Dir, asker.Served(v.Snapshot))
 		}
+		if v.Fix != nil {
+			files.add("the tests", asker.Runs(v.Fix))
+		}
 		if v.Terminal != nil {
 			files.add("terminal "+v.Terminal.Name, "whatever it shows during the round")
 		}

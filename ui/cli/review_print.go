@@ -12,15 +12,6 @@ import (
 
 var severityStyles = map[finding.Severity]style{finding.High: red, finding.Medium: yellow, finding.Low: dim}
 
-// draft prints a round's draft or answer.
-func (p *printer) draft(v round.View) {
-	if v.Review == nil {
-		p.quote(v.Answer)
-	} else {
-		p.review(v)
-	}
-}
-
 // review prints the findings with their code, then all that is not among them.
 func (p *printer) review(v round.View) {
 	r := v.Review

@@ -67,13 +67,13 @@ func (s *session) showRound(ctx context.Context, query string, wait bool) error 
 	if _, err := os.Stat(asker.BundlePath(s.home, v.Query)); err == nil {
 		report.Bundle = asker.BundlePath(s.home, v.Query)
 	}
-	if err := s.result(report, func() { s.printView(report) }); err != nil || v.State != corpus.StateDraft {
+	if err := s.result(report, func() { s.printView(ctx, report) }); err != nil || v.State != corpus.StateDraft {
 		return err
 	}
 	return s.markPrinted(ctx, v.Query, v.Digest)
 }
 
-func (s *session) printView(r roundReport) {
+func (s *session) printView(ctx context.Context, r roundReport) {
 	v := r.View
 	var about table
 	about.add("query", v.Query)
@@ -118,7 +118,7 @@ func (s *session) printView(r roundReport) {
 		default:
 			s.out.heading("Earlier draft")
 		}
-		s.out.draft(v)
+		s.draft(ctx, s.out, v)
 		s.out.blank()
 		s.out.narrate(asker.Outcome(v))
 	}

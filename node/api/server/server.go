@@ -30,6 +30,7 @@ import (
 	"moot/node/room"
 	"moot/node/round"
 	"moot/node/round/eval"
+	"moot/node/round/patch"
 	"moot/node/sensorium"
 	"moot/node/sensorium/control"
 	"moot/node/team"
@@ -49,6 +50,7 @@ type Options struct {
 	Roles      *role.Service
 	Guardian   *guardian.Service
 	Rounds     *round.Service
+	Patches    *patch.Service
 	Evals      *eval.Service
 	Rooms      *room.Service
 	Mailbox    *mailbox.Parts
@@ -88,6 +90,7 @@ func New(o Options) http.Handler {
 	s.routeRoles()
 	s.routeCatalog()
 	s.routeRounds()
+	s.routePatches()
 	s.routeSteps()
 	s.routeInvites()
 	s.routeEvals()

@@ -19,6 +19,7 @@ type Report struct {
 	Tree       corpus.GitID              `json:"tree,omitzero"`
 	SameCode   bool                      `json:"commit_checked,omitzero"`
 	Review     *corpus.Reviewed          `json:"review,omitzero"`
+	Fix        *corpus.Fixed             `json:"fix,omitzero"`
 	Published  time.Time                 `json:"published"`
 	Federation attestation.ParticipantID `json:"federation"`
 	Pinned     bool                      `json:"pinned"`
@@ -70,7 +71,7 @@ func (c claim) report(options Options) (Report, error) {
 		Requester: Requester{requester.Name, c.Query.Node, c.Query.Requester},
 		Chair:     extensions.Chair, Panel: extensions.Panel, Approval: extensions.Approval,
 		Transcript: options.Transcript != nil, Method: c.Query.Method().Name, Count: extensions.Count,
-		Base: c.Query.Code().Base, Tree: c.Query.Code().Tree, SameCode: options.Tree != "", Review: extensions.Review,
+		Base: c.Query.Code().Base, Tree: c.Query.Code().Tree, SameCode: options.Tree != "", Review: extensions.Review, Fix: extensions.Fix,
 	}
 	for _, signed := range c.Turns {
 		turn := signed.Value
@@ -114,6 +115,9 @@ func (r Report) unproven() []string {
 	}
 	if r.Tree != "" {
 		sentences = append(sentences, "That the panel was shown this tree faithfully: that is the requester's word.")
+	}
+	if r.Fix != nil {
+		sentences = append(sentences, "Who wrote each patch, or what the tests gave: the requester's node held the one, and ran the other.")
 	}
 	if r.Tree != "" && !r.SameCode {
 		sentences = append(sentences, "That this is the code you have. Pass --commit REV to compare.")

@@ -55,7 +55,7 @@ func Verify(raw []byte, options Options) (Report, error) {
 	if options.Federation != "" && options.Federation != c.federation() {
 		return Report{}, ErrOtherFederation.Because("the bundle comes from federation %.100q", c.federation())
 	}
-	for _, check := range []func() error{c.checkRoot, c.checkQuery, c.checkPanel, c.checkTurns, c.checkOrder, c.checkCount, c.checkReview} {
+	for _, check := range []func() error{c.checkRoot, c.checkQuery, c.checkPanel, c.checkTurns, c.checkOrder, c.checkCount, c.checkReview, c.checkFix} {
 		if err := check(); err != nil {
 			return Report{}, err
 		}
@@ -292,6 +292,20 @@ func (c claim) checkReview() error {
 		return ErrUnsupported.Because("the question and the answer do not agree on whether this is a review")
 	case c.answer.Text != review.Text():
 		return ErrUnsupported.Because("the answer's text is not the list of its findings")
+	}
+	return nil
+}
+
+// checkFix checks that a fix's text is its record, and its diff the chosen patch's.
+func (c claim) checkFix() error {
+	fix := c.answer.Extensions.Fix
+	switch fixes := c.Query.Method().Fixes(); {
+	case !fixes && fix == nil:
+		return nil
+	case !fixes || fix == nil || c.Query.Code().Tree == "":
+		return ErrUnsupported.Because("the question and the answer do not agree on whether this is a fix")
+	case c.answer.Text != fix.Text() || !fix.Consistent():
+		return ErrUnsupported.Because("the answer is not the record of its patches")
 	}
 	return nil
 }

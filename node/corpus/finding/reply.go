@@ -69,7 +69,7 @@ func (n *number) UnmarshalJSON(raw []byte) error {
 
 // ReadClaims returns the findings in a model's reply, or false if it is not in the form that was asked for.
 func ReadClaims(reply string) (claims []Claim, ok bool) {
-	written, ok := listIn[struct {
+	written, ok := ListIn[struct {
 		File, Quote, Severity, Title, Body string
 		Line                               number
 	}](reply, "findings")
@@ -101,7 +101,7 @@ func severityOf(word string) Severity {
 
 // ReadVerdicts is ReadClaims for a panelist who has checked findings.
 func ReadVerdicts(reply string) (verdicts []Verdict, ok bool) {
-	written, ok := listIn[struct {
+	written, ok := ListIn[struct {
 		Finding                      number
 		Verdict, Reason, File, Quote string
 	}](reply, "verdicts")
@@ -115,9 +115,9 @@ func ReadVerdicts(reply string) (verdicts []Verdict, ok bool) {
 
 var objectStart = regexp.MustCompile(`\{\s*"`)
 
-// listIn joins the lists of that name in a reply's JSON objects. A reply may quote an
+// ListIn joins the lists of that name in a reply's JSON objects. A reply may quote an
 // empty list from the code, so it fails if it has any that is broken or cut short.
-func listIn[T any](reply, name string) (all []T, ok bool) {
+func ListIn[T any](reply, name string) (all []T, ok bool) {
 	broken := regexp.MustCompile(`(?i)"` + name + `"\s*:`)
 	var outside strings.Builder
 	for range maxObjects {

@@ -16,8 +16,9 @@ import (
 
 // Bounds on the use of tools in one call.
 const (
-	MaxSteps = 12 // requests to the model; each one sends, and pays for, the whole prompt again
-	MaxCalls = 16 // tool calls in one step
+	MaxSteps       = 12 // requests to the model; each one sends, and pays for, the whole prompt again
+	maxRepairSteps = 40 // to read, edit and test takes more
+	MaxCalls       = 16 // tool calls in one step
 )
 
 // A ToolCall is a model's request for a tool, and then the answer to it.
@@ -61,6 +62,8 @@ type Exchange[N any] struct {
 	Last      bool           // the model must answer in text now
 	MaxTokens int64          // of this response; zero is no limit
 	Observer  inquirium.Observer
+
+	steps int // the most
 }
 
 // Form returns the schema for a server that holds all of a response to it. Such a
@@ -103,7 +106,10 @@ func tokens(bytes int) int64 { return int64(bytes+2) / 3 }
 // A tool runs only after a step that was paid for, so from then on the usage is
 // never Unspent, and the engine does not repeat the call and the tool with it.
 func Generate[N any](ctx context.Context, server Server, limits *Limits, call inquirium.Call, exchange func(Exchange[N]) (Step[N], error)) (inquirium.Reply, error) {
-	x := Exchange[N]{Prompt: call.Prompt, Tools: call.Tools, Schema: call.Schema, MaxTokens: call.MaxTokens, Observer: call.Observer}
+	x := Exchange[N]{Prompt: call.Prompt, Tools: call.Tools, Schema: call.Schema, MaxTokens: call.MaxTokens, Observer: call.Observer, steps: MaxSteps}
+	if call.Purpose == inquirium.Repair {
+		x.steps = maxRepairSteps
+	}
 	spent := inquirium.Unspent
 	for {
 		step, err := x.ask(ctx, server, limits, exchange)
@@ -176,7 +182,7 @@ func (x *Exchange[N]) simplify(call inquirium.Call, err error) bool {
 	case len(x.Tools) > 0 && aboutTools.MatchString(p.Body) && unsupported.MatchString(p.Body) && !aboutOne.MatchString(p.Body):
 		call.Prompt = x.Prompt
 		call.DropTools()
-		x.Tools, x.Prompt = nil, call.Prompt
+		x.Tools, x.Prompt, x.Schema = nil, call.Prompt, call.Schema
 	default:
 		return false
 	}
@@ -199,7 +205,7 @@ func (x *Exchange[N]) dropForm(err error) bool {
 func (x *Exchange[N]) advance(ctx context.Context, step Step[N]) error {
 	switch {
 	case x.Last:
-		return inquirium.Fail(inquirium.Incomplete, "the model still asked for tools after %d steps", MaxSteps)
+		return inquirium.Fail(inquirium.Incomplete, "the model still asked for tools after %d steps", x.steps)
 	case len(step.Calls) > MaxCalls:
 		return inquirium.Fail(inquirium.Malformed, "the model asked for more than %d tools at once", MaxCalls)
 	}
@@ -234,7 +240,7 @@ func (x *Exchange[N]) advance(ctx context.Context, step Step[N]) error {
 		x.Observer.Text("\n\n")
 	}
 	x.Earlier = append(x.Earlier, step)
-	x.Last = len(x.Earlier) == MaxSteps-1
+	x.Last = len(x.Earlier) == x.steps-1
 	return nil
 }
 

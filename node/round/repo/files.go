@@ -29,7 +29,7 @@ var ErrNoFile = refusal.New(refusal.Repository, refusal.NotFound, "no-such-file"
 
 // ForPanelist returns what a panelist may learn of a tool's failure. Git's words name the requester's directories.
 func ForPanelist(err error) error {
-	if refused := refusal.From(refusal.Repository, err); refused.Kind == refusal.Internal || errors.Is(err, ErrGit) {
+	if refused := refusal.From(refusal.Repository, err); refused.Kind == refusal.Internal || refused.Layer == refusal.Workbench || errors.Is(err, ErrGit) {
 		return ErrGit.Then("go on without it")
 	}
 	return err

@@ -36,6 +36,7 @@ type Tool struct {
 type Result struct {
 	Most int // bytes
 	Read corpus.Read
+	Tree corpus.GitID // that an edit has made
 	text strings.Builder
 }
 
