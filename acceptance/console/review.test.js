@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { rm, writeFile } from "node:fs/promises";
+import { readFile, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
@@ -142,4 +142,34 @@ test("a change of 2,000 files builds only what is looked at", async (t) => {
   await page.getByText("Show 1979 more files").click();
   await page.getByText("f999.txt", { exact: true }).click();
   await page.getByText("file 999", { exact: true }).waitFor();
+});
+
+test("a fix shows its patches side by side, to apply and take back", async (t) => {
+  const [eve] = await federation("eve");
+  const dir = await repository({ "sum.sh": "echo $((3 - 2))\n", "check.sh": '[ "$(sh sum.sh)" = 5 ]\n' }, {});
+  const edit = (path, old, replacement) => JSON.stringify({ summary: `I have changed it. ${markup}`, edits: [{ path, old, new: replacement }] });
+  await eve.addAgent("right", edit("sum.sh", "-", "+"));
+  await eve.addAgent("cheat", edit("check.sh", "5", "1"));
+  const page = await open(t, eve, "rounds");
+  await page.getByLabel("Question", { exact: true }).fill("The sum is wrong");
+  await page.getByLabel("Directory").fill(dir);
+  await page.getByLabel("Tests").fill("sh check.sh");
+  await page.getByLabel("Fewest answers").fill("2");
+  for (const name of ["eve/right", "eve/cheat"]) await page.getByRole("checkbox", { name }).check();
+  await button(page, "Ask").click();
+  const [right, cheat] = ["right", "cheat"].map((name) => region(page, `Patch of eve/${name}`));
+  await right.getByText("Chosen").waitFor();
+  await right.getByText("echo $((3 + 2))").waitFor();
+  await cheat.getByText("It does not pass the tests as they were.").waitFor();
+  await look(page, "fix");
+  await button(right, "Apply").click();
+  await right.getByText("Applied").waitFor();
+  assert.equal(await readFile(join(dir, "sum.sh"), "utf8"), "echo $((3 + 2))\n");
+
+  await page.getByRole("link", { name: "Patches" }).click();
+  await page.getByRole("heading", { name: "Patches", level: 1 }).waitFor();
+  await look(page, "fix-patches");
+  await button(right, "Undo").click();
+  await button(right, "Apply").waitFor();
+  assert.equal(await readFile(join(dir, "sum.sh"), "utf8"), "echo $((3 - 2))\n");
 });

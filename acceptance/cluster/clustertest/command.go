@@ -2,6 +2,7 @@ package clustertest
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"os/exec"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -25,6 +27,8 @@ type CLI struct {
 	Env   []string  // KEY=VALUE, on top of the test's environment
 	// Prefix is a command that execs the rest of its arguments, such as `ip netns exec NAME`.
 	Prefix []string
+	// Patience is for a command that rightly takes longer than testkit.Patience.
+	Patience time.Duration
 }
 
 // A Result is how a command ended.
@@ -52,7 +56,9 @@ func (c CLI) Start(t testing.TB, args ...string) *Running {
 		c.Home = home.Home(filepath.Join(t.TempDir(), "home"))
 	}
 	argv := slices.Concat(c.Prefix, []string{Binary(t)}, args)
-	r := &Running{t: t, cmd: exec.CommandContext(testkit.Context(t), argv[0], argv[1:]...)}
+	ctx, cancel := context.WithTimeout(t.Context(), max(c.Patience, testkit.Patience))
+	t.Cleanup(cancel)
+	r := &Running{t: t, cmd: exec.CommandContext(ctx, argv[0], argv[1:]...)}
 	r.cmd.Dir, r.cmd.Stdout, r.cmd.Stderr = c.Dir, &r.stdout, &r.stderr
 	r.cmd.Env = append(append(r.cmd.Environ(), "MOOT_HOME="+string(c.Home)), c.Env...)
 	r.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

@@ -1,16 +1,18 @@
 // Rounds: #/rounds asks, #/rounds/ID shows one, #/rounds/ID/continue follows it up,
-// #/rounds/verify checks a bundle, and #/rounds/scores shows how agents have done.
+// #/rounds/verify checks a bundle, #/rounds/patches lists those, and #/rounds/scores shows how agents have done.
 
 import { get, live } from "../lib/api.js";
 import { fill, h, keyed } from "../lib/dom.js";
 import { when } from "../lib/ui.js";
 import { askForm } from "./rounds/ask.js";
+import { patchesPage } from "./rounds/patches.js";
 import { roundPage } from "./rounds/round.js";
 import { scoresPage } from "./rounds/scores.js";
 import { verifyPage } from "./rounds/verify.js";
 import { address, stateBadge } from "./rounds/words.js";
 
 const pageSize = 30;
+const pages = new Map([["verify", verifyPage], ["scores", scoresPage], ["patches", patchesPage]]);
 
 /**
  * @param {HTMLElement} root
@@ -19,7 +21,7 @@ const pageSize = 30;
  */
 export function mount(root, [id, followUp], signal) {
   const asking = !id || Boolean(followUp);
-  const pane = asking ? askForm(id, signal) : id === "verify" ? verifyPage(signal) : id === "scores" ? scoresPage(signal) : roundPage(id, signal);
+  const pane = asking ? askForm(id, signal) : pages.get(id)?.(signal) ?? roundPage(id, signal);
   fill(root, h("div", { class: "split rounds" }, pane, sidebar(id, signal)));
 }
 
@@ -45,6 +47,7 @@ function sidebar(id, signal) {
     h("div", { class: "row" },
       h("a", { class: "button grow", href: "#/rounds" }, "New question"),
       h("a", { class: "button grow", href: "#/rounds/verify" }, "Verify"),
+      h("a", { class: "button grow", href: "#/rounds/patches" }, "Patches"),
       h("a", { class: "button grow", href: "#/rounds/scores" }, "Scores")),
     list, none, older);
 }

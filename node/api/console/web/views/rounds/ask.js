@@ -33,20 +33,24 @@ export function askForm(earlier, signal) {
   const reviews = h("input", { type: "checkbox" });
   const range = nameField("Range", "All since the default branch");
   const rangeField = field("Range", range);
+  const tests = nameField("Tests", "A command, to get patches that it judges");
+  const testsField = field("Tests", tests);
+  const fixes = () => !reviews.checked && tests.value.trim() !== "";
   const served = h("p", { class: "faint" });
   function adapt() {
-    const votes = !reviews.checked && method.value === "vote";
-    method.disabled = directory.required = reviews.checked;
+    const votes = !reviews.checked && !fixes() && method.value === "vote";
+    method.disabled = directory.required = reviews.checked || fixes();
+    testsField.hidden = reviews.checked;
     chair.disabled = votes || reviews.checked; // a vote is counted, and a review's list is made by rule
     ballot.hidden = options.disabled = !votes;
     rangeField.hidden = !reviews.checked;
     question.placeholder = reviews.checked ? "What should the reviewers look for? This is optional, and every candidate reads it." : "Why does the cache miss after a deploy?";
     unsent.directory = directory.value;
     fill(served, directory.value.trim()
-      ? `The panel can read ${reviews.checked ? "the whole repository" : "this directory"}, but for ignored files, links and what looks like a secret. ${readersKeep}`
+      ? `The panel can read ${reviews.checked || fixes() ? "the whole repository" : "this directory"}, but for ignored files, links and what looks like a secret. ${readersKeep}`
       : "Name a directory on the node's machine, to let the panel read it.");
   }
-  for (const control of [method, reviews, directory]) control.addEventListener("input", adapt);
+  for (const control of [method, reviews, directory, tests]) control.addEventListener("input", adapt);
   adapt();
   const quorum = h("input", { type: "number", min: 1, placeholder: "1" });
   const size = h("input", { type: "number", min: 1, placeholder: "Default" });
@@ -78,6 +82,7 @@ export function askForm(earlier, signal) {
       method: (!method.disabled && method.value) || undefined,
       repo: directory.value.trim() || undefined,
       review: reviews.checked ? { range: range.value.trim() || undefined } : undefined,
+      fix: fixes() ? { tests: { command: tests.value } } : undefined,
       choices: options.disabled ? undefined : options.value.split("\n").map((line) => line.trim()).filter(Boolean),
       quorum: quorum.value ? quorum.valueAsNumber : undefined,
       with: named.length ? named : undefined,
@@ -114,7 +119,7 @@ export function askForm(earlier, signal) {
     h("fieldset", null,
       h("legend", null, "Repository"),
       served,
-      h("div", { class: "fields" }, field("Directory", directory), rangeField),
+      h("div", { class: "fields" }, field("Directory", directory), rangeField, testsField),
       h("label", { class: "row" }, reviews, h("span", { class: "grow" }, "Review a change in it"))),
     h("fieldset", null,
       h("legend", null, "Panel"),

@@ -61,6 +61,9 @@ export function outcome() {
       round.review ? [
         note("Publishing signs the list below as the panel left it. You can accept and dismiss findings before or after, and that changes nothing in it."),
         exactText("The exact text that you would sign", round),
+      ] : round.fix ? [
+        note("Publishing signs the patches' results below, and applies nothing."),
+        exactText("The exact text that you would sign", round),
       ] : [
         note("This is the exact text that you would sign, unformatted so that none of it can hide. Check its account of any disagreement against the turns below."),
         verbatim(round.answer),
@@ -70,7 +73,7 @@ export function outcome() {
       h("div", { class: "row" },
         action("Approve and publish", () => post(`/v1/corpus/rounds/${round.query}/agent-drafts/publish`, { digest }), "primary"),
         action("Reject", () => confirm("Reject this draft? That cancels the round.") && post(`/v1/corpus/rounds/${round.query}/cancel`), "danger")),
-      !round.choices && !round.review && revision(round));
+      !round.choices && !round.review && !round.fix && revision(round));
   }
 
   /** @param {Round} round */
@@ -81,7 +84,7 @@ export function outcome() {
     if (round.failure) return card("The round has no answer", "", problem(onPage(round.failure)));
     if (round.state === "draft") return draft(round);
     if (round.state === "confirming") return confirmation(round);
-    const drafting = !round.review && round.turns.length > 0 && round.panel.every((seat) => seat.outcome !== "working");
+    const drafting = !round.review && !round.fix && round.turns.length > 0 && round.panel.every((seat) => seat.outcome !== "working");
     return drafting && card("Draft", "", h("p", { class: "faint working" }, round.revision ? "The chair is revising the draft…" : "The chair is drafting…"));
   }
 
@@ -116,6 +119,8 @@ function confirmation(round) {
     h("p", null, `${capital(shared || "your attachments")} would go to:`),
     h("ul", null, round.confirm?.map((name) => h("li", null, h("strong", null, name)))),
     round.snapshot && h("p", null, readersKeep),
+    round.fix && h("p", null, "Each one's patch would run here under ", h("code", null, round.fix.command),
+      round.fix.unconfined ? ", with all that you have." : ", in the sandbox.", " It sees what that prints."),
     note("So far they have only the question."),
     h("div", { class: "row" },
       action("Send to this panel", () => post(`/v1/inbox/${item}/approve`), "primary"),
@@ -126,7 +131,7 @@ function confirmation(round) {
 function answer(round) {
   const id = shortID(round.query);
   return card("Answer", "signed",
-    !round.review && markdown(round.answer),
+    !round.review && !round.fix && markdown(round.answer),
     agreement(round),
     exactText("The exact text that was signed", round),
     h("div", { class: "row" },

@@ -16,6 +16,8 @@ const code = (text) => h("code", null, visible(text));
 function did({ tool, path, pattern, found, refused }) {
   if (refused) return ["is refused ", code(pattern || path)];
   if (pattern) return ["searches for ", code(pattern), found?.length ? [", and sees lines of", found.map((file) => [" ", code(file)])] : null];
+  if (tool === "RunTests") return "runs the tests";
+  if (tool === "EditFile" || tool === "WriteFile") return ["changes its copy of ", code(path)];
   return [tool === "ListFiles" ? "lists " : "reads ", code(path || ".")];
 }
 

@@ -5,6 +5,7 @@ import { fill, h, keyed } from "../../lib/dom.js";
 import { action, badge, markdown, when } from "../../lib/ui.js";
 import { became } from "./attachments.js";
 import { outcome } from "./outcome.js";
+import { fixView } from "./patches.js";
 import { repositoryView } from "./repository.js";
 import { reviewTurn, reviewView } from "./review.js";
 import { over, price, shortID, spent, stateBadge } from "./words.js";
@@ -21,6 +22,7 @@ export function roundPage(id, signal) {
   }, "danger"));
   const decision = outcome();
   const review = reviewView();
+  const fix = fixView();
   const repository = repositoryView();
   const files = section("Attachments", "bids");
   const drafting = section("The chair is drafting", "turns");
@@ -31,13 +33,14 @@ export function roundPage(id, signal) {
   /** The node forgets a turn's text when the round closes; what is on the page stays. @type {Map<string | undefined, string>} */
   const texts = new Map();
 
-  live(signal, ["round", "round-content", "round-live", "finding"], async () => {
+  live(signal, ["round", "round-content", "round-live", "finding", "patch"], async () => {
     const round = await get(`/v1/corpus/rounds/${encodeURIComponent(id)}`);
     if (question.textContent !== round.question) fill(question, round.question).classList.toggle("long", round.question.length > 160);
     keyed(facts, [round.state], String, () => h("span", { class: "row" },
       stateBadge(round.state), h("span", null, `Topic ${round.topic} · ${round.method} · `, when(round.created)), h("code", null, shortID(round.query))));
     cancel.hidden = over(round) || round.state === "draft" || round.state === "confirming";
     decision.show(round);
+    fix.show(round);
     repository.show(round);
     for (const { digest, text } of round.turns) if (text) texts.set(digest, text);
 
@@ -62,13 +65,13 @@ export function roundPage(id, signal) {
     });
     drafting.show((round.writing ?? []).filter((writing) => !writing.turn).map((writing) => ({ name: writing.speaker, writing })), ({ name, writing }) =>
       h("div", { class: "card stack turn" }, h("strong", null, name), unfinished(writing)));
-    answers.show(turns(false), (turn) => turnCard(turn, round.review ? (text) => reviewTurn(text, false) : markdown));
+    answers.show(turns(false).filter((turn) => !round.fix?.patches.some((patch) => patch.agent === turn.name)), (turn) => turnCard(turn, round.review ? (text) => reviewTurn(text, false) : markdown));
     critiques.show(turns(true), (turn) => turnCard(turn, round.review ? (text) => reviewTurn(text, true) : markdown));
     await review.show(round);
   });
 
   return h("article", { class: "stack round" }, h("header", { class: "stack" }, question, facts),
-    decision.element, review.element, repository.element, drafting.element, files.element, bids.element, answers.element, critiques.element, cancel);
+    decision.element, review.element, fix.element, repository.element, drafting.element, files.element, bids.element, answers.element, critiques.element, cancel);
 }
 
 /**
