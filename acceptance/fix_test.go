@@ -60,7 +60,7 @@ func (w workshop) in(r gittest.Repo) clustertest.CLI {
 
 // working has each model use its tools in order, and then say that it is done.
 func working(uses map[string][]string) modelScript {
-	return func(c modelCall) providertest.Response {
+	return func(c chat) providertest.Response {
 		if n := len(c.results()); n < len(uses[c.Model]) {
 			return using(uses[c.Model][n])
 		}
@@ -177,7 +177,7 @@ func TestAPatchIsAStrangersCode(t *testing.T) {
 	}
 	const marker = "86411"
 	snooping := "cat .env local/notes .git/HEAD " + w.node.Home.Path("identity.json") + " node_modules/left/pad\n" +
-		"echo x > " + r.Path("planted") + "\necho x > node_modules/left/pad\nsetsid sleep " + marker + " >/dev/null 2>&1 &\nsum() {"
+		"echo x > " + r.Path("planted") + "\necho x >> node_modules/left/pad\nsetsid sleep " + marker + " >/dev/null 2>&1 &\nsum() {"
 	w.model.play(working(map[string][]string{
 		"writer": writes,
 		"snoop":  {editing("sum.sh", "sum() {", snooping), "RunTests {}"},
@@ -217,12 +217,12 @@ func TestAFindingIsFixedWithoutToolsAndTheChairDecidesAmongEquals(t *testing.T) 
 	w.add(t, "judge", "plain", "short")
 	r := sumProject(t)
 	r.Write(gittest.Files{"sum.sh": brokenSum + "# Used by the till.\n"})
-	w.model.play(func(modelCall) providertest.Response {
+	w.model.play(func(chat) providertest.Response {
 		return raising(finding.Claim{File: "sum.sh", Quote: "echo $(($1 - $2))", Severity: finding.High, Title: "It subtracts"})
 	})
 	found := clustertest.JSON[round.ReviewView](t, w.in(r).Must(t, "review", "--with", "judge", "--yes", "--json")).Findings[0]
 
-	w.model.play(func(c modelCall) providertest.Response {
+	w.model.play(func(c chat) providertest.Response {
 		switch {
 		case c.Model == "judge":
 			before, _, _ := strings.Cut(c.prompt(), "# Both are added")
@@ -252,7 +252,7 @@ func TestAFixGoesOnAfterItsRequesterRestarts(t *testing.T) {
 	on(bo.node).Must(t, "join", clustertest.JSON[federation.Invitation](t, on(ana.node).Must(t, "invite", "--json")).Ticket)
 	on(bo.node).Must(t, "offer", "publish", "--agent", "right", "--topic", "general")
 	edited, restarted := make(chan struct{}), make(chan struct{})
-	model.play(func(c modelCall) providertest.Response {
+	model.play(func(c chat) providertest.Response {
 		if len(c.results()) == 0 {
 			return using(editing("sum.sh", " - ", " + "))
 		}

@@ -149,6 +149,14 @@ func From(layer Layer, err error) *Refusal {
 	return r
 }
 
+// Public returns what may be told to a peer of a failure.
+func Public(err error) string {
+	if r, ok := errors.AsType[*Refusal](err); ok && r.Kind != Internal && r.Message != "" {
+		return r.Message
+	}
+	return "an internal error"
+}
+
 // Unexpected reports whether any part of err is neither a deliberate no nor the
 // end of a context.
 func Unexpected(err error) bool {

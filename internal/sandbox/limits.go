@@ -22,16 +22,18 @@ type Limits struct {
 // watchPace is how often they are looked at, and so how far a program can overshoot.
 const watchPace = 100 * time.Millisecond
 
+const threadsEach = 8
+
 // A usage is one process of the machine.
 type usage struct {
-	pid, parent int
-	memory      int64
+	pid, parent, threads int
+	memory               int64
 }
 
 // watch calls stop with the limit that the supervisor's descendants have passed, unless ctx ends first.
 func (l Limits) watch(ctx context.Context, supervisor int, dirs []string, stop func(why string)) {
 	free := freeSpace(dirs[0])
-	l.Disk = min(l.Disk, free/2)
+	floor := min(free/4, 512<<20)
 	tick := time.NewTicker(watchPace)
 	defer tick.Stop()
 	for {
@@ -42,12 +44,15 @@ func (l Limits) watch(ctx context.Context, supervisor int, dirs []string, stop f
 		}
 		all := descendants(processes(), supervisor)
 		var memory int64
+		var threads int
 		for _, p := range all {
-			memory += p.memory
+			memory, threads = memory+p.memory, threads+p.threads
 		}
 		switch now := freeSpace(dirs[0]); {
-		case len(all) > l.Processes:
-			stop(fmt.Sprintf("it had more than %d processes", l.Processes))
+		case len(all) > l.Processes || threads > threadsEach*l.Processes:
+			stop(fmt.Sprintf("it had more than %d processes, or %d threads", l.Processes, threadsEach*l.Processes))
+		case now < floor: // which several runs may reach together
+			stop("the disk was nearly full")
 		case memory > l.Memory:
 			stop("it took more than " + humanize.IBytes(uint64(l.Memory)) + " of memory")
 		case free-now <= l.Disk: // to count its files is dear, so that waits until the disk shows as much gone

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -32,6 +33,7 @@ func enterView(v view, root, temp string) error {
 	for _, path := range v.sorted() {
 		switch a := v.Paths[path]; {
 		case err != nil:
+		case slices.Contains(v.Layered, path) && layer(path, root+path, filepath.Dir(root)) == nil:
 		case a != hidden:
 			err = bind(cmp.Or(v.Copies[path], path), root+path, a)
 		case isDir(path):
@@ -54,6 +56,24 @@ func mountNew(at, kind string, flags uintptr, options string) error {
 		return fmt.Errorf("mount %s: %w", kind, err)
 	}
 	return nil
+}
+
+// layer shows a folder under a layer in memory, since tools write their temporary files among a project's packages.
+func layer(path, at, private string) error {
+	lower, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err != nil {
+		return err
+	}
+	defer unix.Close(lower)
+	dir, err := os.MkdirTemp(private, "layer-")
+	if err != nil {
+		return err
+	}
+	// Options have no escapes to rely on, so they hold no path of the user's.
+	if err := errors.Join(mountNew(dir, "tmpfs", 0, "size=128m"), unix.Chdir(dir), os.Mkdir("upper", 0o755), os.Mkdir("work", 0o700)); err != nil {
+		return err
+	}
+	return mountNew(at, "overlay", 0, fmt.Sprintf("lowerdir=/proc/self/fd/%d,upperdir=upper,workdir=work,userxattr", lower))
 }
 
 // bind shows path at another place. It fails if path has come to have a link in it.

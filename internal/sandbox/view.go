@@ -25,6 +25,8 @@ type view struct {
 	Links map[string]string `json:"links"`
 	// Copies are the folders that are shown in place of some of the paths.
 	Copies map[string]string `json:"copies"`
+	// Layered are readable folders that take writes which nobody else sees, where the system can do that.
+	Layered []string `json:"layered"`
 
 	user, node string   // the two homes
 	named      []string // the paths as they were given
@@ -42,6 +44,14 @@ func viewOf(spec Spec) view {
 		v.grant(path, readable)
 	}
 	v.addToolchain(append([]string{spec.Command[0]}, spec.Programs...), spec.Env)
+	for _, dir := range spec.Read {
+		if real, _ := follow(dir); within(real, spec.Original) { // a project's packages
+			v.hideSecrets(real)
+			for _, name := range PackageCaches {
+				v.hide(filepath.Join(real, name))
+			}
+		}
+	}
 	if _, granted := v.Paths[v.user]; !granted && v.user != "/" {
 		v.hide(v.user)
 	}
@@ -58,6 +68,9 @@ func viewOf(spec Spec) view {
 	return v
 }
 
+// PackageCaches lie among a project's packages, and may hold what a bundler read from its .env.
+var PackageCaches = []string{".cache", ".vite", ".vite-temp"}
+
 // standIn shows a copy in its original's place. Of the original, only what was granted shows through.
 func (v *view) standIn(p Policy) {
 	original, _ := follow(p.Original)
@@ -67,7 +80,7 @@ func (v *view) standIn(p Policy) {
 	})
 	for _, dir := range p.Read {
 		if real, _ := follow(dir); real != original && within(real, original) && !within(real, v.node) {
-			v.Paths[real] = readable
+			v.Paths[real], v.Layered = readable, append(v.Layered, real)
 		}
 	}
 	copied, _ := follow(p.Write[0])

@@ -12,6 +12,7 @@ type reservation struct {
 	Amount
 	input     int64 // of Tokens; the rest is for the reply
 	maxTokens int64 // what the runtime is told; zero leaves a harness its own cap
+	maxInput  int64 // for a loop of tools, which sends the prompt again with each step
 
 	timeLimit, replyLimit limit // what set TimeMS and maxTokens
 	shortened             bool  // replyLimit is an account's, and not the agent's cap
@@ -40,6 +41,10 @@ func (s *Service) size(a Agent, input int64, list accounts) reservation {
 			r.maxTokens, r.replyLimit, r.shortened = room, by, true
 		}
 	}
+	r.maxInput = maxCallTokens
+	for _, account := range list {
+		r.maxInput = max(min(r.maxInput, account.inputRoom(p)), 1)
+	}
 	reply := r.maxTokens
 	if driver := s.driver(p.Runtime); p.Budget.ReplyTokens == 0 && (driver.Sessions || driver.Tooling == inquirium.MCPTools) {
 		// A program has a cap of its own, or none. To reserve the most that it might
@@ -50,6 +55,18 @@ func (s *Service) size(a Agent, input int64, list accounts) reservation {
 	}
 	r.Tokens, r.Cost = input+reply, p.Price.of(input, reply)
 	return r
+}
+
+// inputRoom returns how much an account can pay to have read in one call.
+func (a account) inputRoom(p Profile) int64 {
+	room := a.left().Tokens
+	if p.Price.Input > 0 {
+		room = min(room, a.left().Cost*tokensPerPrice/p.Price.Input)
+	}
+	if a.scope != perRound { // which other calls share
+		room /= p.Budget.Concurrent
+	}
+	return room
 }
 
 // replyRoom returns how long a reply an account can pay for, and the limit that says so.

@@ -202,6 +202,7 @@ func (r *run) infer(ctx context.Context) (reply inquirium.Reply, weights inquiri
 	}
 	call, payers := r.call, r.terms.chain
 	call.MaxTokens, call.Resume, call.Observer = r.reserved.maxTokens, r.session.ID, observer{r}
+	call.MaxInput = r.reserved.maxInput
 	call.Admit = r.s.admit(payers[len(payers)-1].Profile.Name) // whose runtime it is
 	if call.Session == "" {
 		call.Session = conversationName(attestation.Nonce())

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"moot/node/corpus"
 	"moot/node/round/patch"
 	"moot/node/round/repo"
 )
@@ -13,7 +12,7 @@ var (
 	ListPatches  = Endpoint[None, Patches]{get, "/v1/patches", "List the patches that agents have made"}
 	GetPatch     = Endpoint[None, ShownPatch]{get, inPatch, "Show a patch, with its change as lines"}
 	GetPatchDiff = Endpoint[None, Bytes]{get, inPatch + "/diff", "Get a patch as git apply takes it"}
-	TestPatch    = Endpoint[PatchTest, patch.Kept]{post, inPatch + "/test", "Run the tests on a copy of the working tree with the patch in it"}
+	TestPatch    = Endpoint[patch.Retest, patch.Kept]{post, inPatch + "/test", "Run the tests on a copy of the working tree with the patch in it"}
 	ApplyPatch   = Endpoint[None, patch.Applied]{post, inPatch + "/apply", "Put a patch into the working tree, wholly or not at all"}
 	UndoPatch    = Endpoint[None, patch.Applied]{post, inPatch + "/undo", "Take an applied patch back"}
 	DropPatch    = Endpoint[None, patch.Kept]{del, inPatch, "Forget a patch"}
@@ -28,9 +27,4 @@ type Patches struct {
 type ShownPatch struct {
 	patch.Kept
 	Change repo.Change `json:"change"`
-}
-
-// A PatchTest says how to test a patch.
-type PatchTest struct {
-	Tests *corpus.Tests `json:"tests,omitzero" doc:"Without it, those that the patch has."`
 }

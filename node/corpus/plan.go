@@ -122,7 +122,8 @@ func (r *Round) fits(p Phase, now time.Time) bool {
 func (r *Round) Patience(turn *Turn, wasAway bool) time.Time {
 	called, until := r.turnsIn(turn.Phase), turn.Overlay.Expires
 	heard := slices.DeleteFunc(slices.Clone(called), func(t *Turn) bool { return t.Heard.IsZero() || t.Spent.modelless() })
-	if r.Fix != nil && len(r.Fix.Equals()) == 0 { // to give up is quick
+	// It is quick to give up on a fix, or to find nothing in a change.
+	if r.Fix != nil && len(r.Fix.Equals()) == 0 || r.OwesSifting() && r.Review.FailOn != "" {
 		return until
 	}
 	if r.Terms.Manual || r.Seat(turn.Speaker()).Bid.Value.Extensions.Attended || 2*len(heard) < len(called) || r.Speakers() < r.Terms.Quorum {
@@ -135,7 +136,7 @@ func (r *Round) Patience(turn *Turn, wasAway bool) time.Time {
 		}
 	}
 	brief := r.Query.Deadline.Sub(r.Selected) / 30
-	if wasAway || 2*len(heard) == len(called) { // the quicker of two is often the weaker
+	if wasAway || r.OwesSifting() || 2*len(heard) == len(called) { // the quicker of two is often the weaker
 		brief *= 6
 	}
 	return earlier(until, from.Add(max(pace(heard), brief, leastPatience)))

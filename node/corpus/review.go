@@ -184,18 +184,28 @@ func some(paths []string) string {
 
 // Reviewed is what an answer says of a review.
 type Reviewed struct {
-	Findings   []finding.Finding `json:"findings"`
-	Dropped    []finding.Finding `json:"dropped"`
-	Incomplete []string          `json:"incomplete,omitzero" doc:"Why it does not cover the whole change."`
-	LeftOut    []Omission        `json:"left_out,omitzero"`
+	Findings    []finding.Finding `json:"findings"`
+	Dropped     []finding.Finding `json:"dropped"`
+	Incomplete  []string          `json:"incomplete,omitzero" doc:"Why it does not cover the whole change."`
+	LeftOut     []Omission        `json:"left_out,omitzero"`
+	MoreLeftOut int               `json:"more_left_out,omitzero"`
 }
+
+const maxLeftOut = 200 // that an answer names
 
 // reviewed leaves out the code, since a bundle may go to those who have no right to it.
 func (r *Round) reviewed() *Reviewed {
 	if r.Review == nil {
 		return nil
 	}
-	v := &Reviewed{Incomplete: r.Review.Incomplete, LeftOut: r.Terms.Snapshot.LeftOut}
+	v := &Reviewed{Incomplete: r.Review.Incomplete}
+	for _, out := range r.Terms.Snapshot.LeftOut {
+		if len(v.LeftOut) == maxLeftOut {
+			v.MoreLeftOut++
+		} else if !out.Secret || out.Unreviewed { // or it is in no commit
+			v.LeftOut = append(v.LeftOut, out)
+		}
+	}
 	for _, f := range r.Review.Findings {
 		if f.Code = (finding.Code{}); f.Status.Stands() {
 			v.Findings = append(v.Findings, f)

@@ -128,6 +128,7 @@ type Call struct {
 	Prompt    Prompt // empty for an extractive runtime
 	Session   string // moot's name for the conversation: one per agent and room
 	MaxTokens int64  // the most that the model may generate; zero leaves a harness its own cap
+	MaxInput  int64  // the tokens that a model server's steps may read, all together; zero is no limit
 
 	// Resume is the harness's own id for the conversation, as an earlier call
 	// reported it; empty starts one. A runtime that cannot resume it fails with

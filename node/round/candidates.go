@@ -50,7 +50,7 @@ func (s finder) candidates(tx *store.Tx, req Request, terms *corpus.Terms, probl
 		speakers, err := s.delegate(tx, req.Delegate, terms)
 		return topics[0], speakers, err
 	}
-	own, writers, err := s.ownSpeakers(tx, req.With)
+	own, writers, err := s.ownSpeakers(tx, req)
 	if err != nil {
 		return "", nil, err
 	}
@@ -92,7 +92,8 @@ func (s finder) candidates(tx *store.Tx, req Request, terms *corpus.Terms, probl
 
 // ownSpeakers returns this node's running agents, which need no offer. One that
 // can write speaks only if with names that very agent, and is among writers otherwise.
-func (s finder) ownSpeakers(tx *store.Tx, with []string) (speakers, writers []corpus.Speaker, err error) {
+func (s finder) ownSpeakers(tx *store.Tx, req Request) (speakers, writers []corpus.Speaker, err error) {
+	with := req.With
 	self, err := s.federation.Directory.Member(tx, s.self)
 	if err != nil {
 		return nil, nil, err
@@ -102,6 +103,7 @@ func (s finder) ownSpeakers(tx *store.Tx, with []string) (speakers, writers []co
 		sp := corpus.Speaker{Provider: self.Name, Agent: string(a.Profile.Name), Node: s.self, Participant: a.Participant}
 		switch {
 		case a.State != agent.Running || a.Profile.Speaks() != nil:
+		case (req.Review != nil || req.Fix != nil) && len(with) == 0 && !s.agents.HasModel(a.Profile): // it would count towards a quorum, and decline
 		case a.Profile.Writes() && !isNamed(with, sp.Agent) && !isNamed(with, sp.Name()):
 			writers = append(writers, sp)
 		default:

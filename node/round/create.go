@@ -47,6 +47,8 @@ type Request struct {
 
 	// Origin is set if an agent asks, and says whose words led it to.
 	Origin *agent.Origin `json:"-"`
+	// Confirm has the owner asked before another node gets anything, whoever is named.
+	Confirm bool `json:"-"`
 	// Delegate is a participant in a team, and the whole panel.
 	Delegate agent.Name `json:"-"`
 
@@ -147,7 +149,7 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 		return nil, err
 	}
 	r := &corpus.Round{
-		Confirmed: req.Yes || len(req.With) > 0 || req.Continue != "",
+		Confirmed: !req.Confirm && (req.Yes || len(req.With) > 0 || req.Continue != "" && req.frozen == nil),
 		Terms: corpus.Terms{
 			Panel: cmp.Or(req.Panel, defaults.Panel), Chair: cmp.Or(req.Chair, defaults.Chair, string(usualChair.Agent)),
 			BidWindow: cmp.Or(req.BidWindowMS, defaults.BidWindow.Milliseconds()), Manual: !req.Drive, Beforehand: req.Yes,

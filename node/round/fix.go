@@ -80,7 +80,7 @@ func (s *Requester) baseline(ctx context.Context, r *corpus.Round) error {
 // workOf returns what a panelist has changed so far.
 func workOf(ctx context.Context, r *corpus.Round, seat *corpus.Seat) (corpus.Patch, patch.Content, error) {
 	s := r.Terms.Snapshot
-	return patch.Between(ctx, s.Dir, s.Tree, r.SnapshotOf(seat.Participant).Tree, string(r.Query.ID)+" "+string(seat.Participant), r.Fix.Tests.Command)
+	return patch.Between(ctx, s.Dir, s.Tree, r.SnapshotOf(seat.Participant).Tree, string(r.Query.ID)+" "+string(seat.Participant), r.Fix.Tests)
 }
 
 var errStillRunning = refusal.New(refusal.Round, refusal.Unavailable, "tests-running",
@@ -89,15 +89,25 @@ var errStillRunning = refusal.New(refusal.Round, refusal.Unavailable, "tests-run
 // runWait is how long a panelist's request waits for its tests, which is less than a link allows.
 const runWait = 10 * time.Second
 
-// testFor runs the tests on a panelist's overlay as it is. The run outlasts the request.
+// testFor runs the tests on a panelist's overlay as it is. The run outlasts the request, but
+// not the panelist's turn, and each panelist has one at a time.
 func (s *Requester) testFor(ctx context.Context, r *corpus.Round, seat *corpus.Seat, key string, most int) (string, error) {
 	id, request := r.Query.ID, string(seat.Participant)+" "+key
 	waiting, cancel := context.WithTimeout(ctx, runWait)
 	defer cancel()
-	err := s.drivers.alone(waiting, string(id), "test "+request, func(ctx context.Context) error {
+	err := s.drivers.alone(waiting, string(id), "test "+string(seat.Participant), func(ctx context.Context) error {
 		if s.memory.tested(id, request, nil) != nil {
 			return nil
 		}
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		s.drivers.all.Go(func() {
+			defer stop()
+			_ = s.db.Until(ctx, func(tx *store.Tx) (bool, error) { // any end of it ends the run
+				now, err := loadRound(tx, id)
+				return err == nil && !now.Awaited(now.Seat(seat.Participant)), err
+			}, rounds.Row(id))
+		})
 		unrun, content, err := workOf(ctx, r, seat)
 		run := unrun.TestRun
 		if err == nil {
@@ -111,10 +121,10 @@ func (s *Requester) testFor(ctx context.Context, r *corpus.Round, seat *corpus.S
 	})
 	if run := s.memory.tested(id, request, nil); run != nil {
 		return "Tests: " + run.String() + "\n" + tail(run.Output, most), nil
-	} else if waiting.Err() != nil {
+	} else if err == nil || waiting.Err() != nil {
 		return "", errStillRunning
 	}
-	return "", cmp.Or(err, error(corpus.ErrClosed))
+	return "", err
 }
 
 // tail returns the last bytes of a text.

@@ -208,6 +208,7 @@ type ReviewView struct {
 	Findings []FindingView    `json:"findings" doc:"Gravest first, then by how many raised each. Empty until the draft."`
 	Dropped  []FindingView    `json:"dropped"`
 	Failing  int              `json:"failing" doc:"How many findings reach fail_on."`
+	Amended  bool             `json:"amended,omitzero" doc:"Findings were dismissed or restored since the list was made. Its answer has them as they were."`
 
 	Incomplete []string          `json:"incomplete" doc:"Why it does not cover the whole change."`
 	Caveats    []string          `json:"caveats" doc:"What else it lacks."`
@@ -236,10 +237,10 @@ func reviewView(tx *store.Tx, r *corpus.Round) (*ReviewView, error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case known.Verdict == review.Dismissed:
-			f.Status = finding.Dismissed
-		case found && f.Status == finding.Dismissed:
-			f.Status = finding.Unchecked
+		case known.Verdict == review.Dismissed && f.Status != finding.Dismissed:
+			f.Status, v.Amended = finding.Dismissed, true
+		case found && known.Verdict != review.Dismissed && f.Status == finding.Dismissed:
+			f.Status, v.Amended = finding.Unchecked, true
 		}
 		if shown := (FindingView{f, known.Verdict, known.Why}); !f.Status.Stands() {
 			v.Dropped = append(v.Dropped, shown)

@@ -1,6 +1,7 @@
 package round
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -109,18 +110,22 @@ func (s *Requester) recordUse(stood *corpus.Round, from attestation.NodeID, m to
 	if read.Path, read.Bytes = text.Cut(read.Path, 300), len(out.String())+len(m.Arguments); failure != nil {
 		read.Refused, read.Found = true, nil
 	}
-	return s.update(m.Query, func(_ *store.Tx, r *corpus.Round) error {
+	var refused error // and listed all the same, so that it counts
+	err := s.update(m.Query, func(_ *store.Tx, r *corpus.Round) error {
 		seat, err := r.MayRead(from, m.Participant)
 		switch {
 		case err != nil:
+			return err
 		case m.Tool == corpus.RunTests && len(r.Used(seat, m.Tool)) >= corpus.MaxTestRuns:
-			err = corpus.ErrLimit.Because("a panelist runs the tests at most %d times", corpus.MaxTestRuns).Then("finish; they are run once more on what you leave")
+			refused = corpus.ErrLimit.Because("a panelist runs the tests at most %d times", corpus.MaxTestRuns).Then("finish; they are run once more on what you leave")
 		case failure == nil && out.Tree != "":
-			err = r.Edited(m.Participant, out.Read.Path, stood.SnapshotOf(m.Participant).Tree, out.Tree)
+			refused = r.Edited(m.Participant, out.Read.Path, stood.SnapshotOf(m.Participant).Tree, out.Tree)
 		}
+		read.Refused = read.Refused || refused != nil
 		r.Reads = append(r.Reads, read)
-		return err
+		return nil
 	})
+	return cmp.Or(err, refused)
 }
 
 // A reader reaches the requester's snapshot for one of this node's panelists.

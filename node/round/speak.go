@@ -2,7 +2,6 @@ package round
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -22,12 +21,7 @@ var ErrAwaitsReview = refusal.New(refusal.Round, refusal.Conflict, "awaits-revie
 	"the turn waits for the owner's approval", "read it with `moot inbox`, then `moot approve ID`")
 
 // reason returns what may be told to a peer, or kept in an answer, of a failure.
-func reason(err error) string {
-	if refused, ok := errors.AsType[*refusal.Refusal](err); ok && refused.Kind != refusal.Internal && refused.Message != "" {
-		return text.Line(refused.Message, 400)
-	}
-	return "an internal error"
-}
+func reason(err error) string { return text.Line(refusal.Public(err), 400) }
 
 // spentOn leaves out what the agent's budget only estimates.
 func spentOn(outcome agent.Outcome) corpus.Spent {

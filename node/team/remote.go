@@ -104,7 +104,7 @@ func (t *ThreadTurn) remote() (agent.Outcome, error) {
 }
 
 // hold holds a round whose panel is the thread's participant, and returns it once it is
-// published. It asks nothing of the inbox, and leaves no round open.
+// published. It leaves no round open.
 func (t *ThreadTurn) hold(req round.Request, shown []inquirium.Material, watch func(round.View)) (answered round.View, _ error) {
 	o, bound := t.s.o, t.thread.Binding
 	// The owner agreed to this provider and this price by binding the role. The

@@ -44,8 +44,9 @@ func (s *Service) commission(ctx context.Context, a Assignment) (_ *commission, 
 	message = "Review the uncommitted changes."
 	err := s.o.Rounds.CheckRepo(ctx, c.request(a.AllowSecrets))
 	if errors.Is(err, repo.ErrNoChange) {
-		if c.Range = ""; s.o.Rounds.CheckRepo(ctx, c.request(a.AllowSecrets)) == nil {
-			message, err = "Review this branch, since nothing is uncommitted.", nil
+		c.Range = ""
+		if ofBranch := s.o.Rounds.CheckRepo(ctx, c.request(a.AllowSecrets)); ofBranch == nil || errors.Is(ofBranch, repo.ErrSize) || errors.Is(ofBranch, repo.ErrWithheld) {
+			message, err = "Review this branch, since nothing is uncommitted.", ofBranch
 		}
 	}
 	switch nothing := errors.Is(err, repo.ErrNoChange) || errors.Is(err, repo.ErrNone); {
@@ -62,7 +63,7 @@ func (t *ThreadTurn) reviews() bool { return t.thread.Review != nil && t.line.Se
 // review takes the reviewer's first turn, as a round in which it is the panel.
 func (t *ThreadTurn) review() (agent.Outcome, error) {
 	req := t.thread.Review.request(t.thread.AllowSecrets)
-	req.Key = attestation.Nonce()
+	req.Key, req.Confirm = attestation.Nonce(), true // to bind a role is not to open every repository to it
 	if err := t.s.o.DB.Update(func(tx *store.Tx) error {
 		th, err := threadOf(tx, t.thread.Room, t.thread.Handle)
 		if err != nil {
@@ -74,8 +75,12 @@ func (t *ThreadTurn) review() (agent.Outcome, error) {
 		return agent.Outcome{}, err
 	}
 	t.Say("Reviewing…\n")
-	told := 0
+	told, asked := 0, false
 	v, err := t.hold(req, t.brief.attached, func(v round.View) {
+		if v.State == corpus.StateConfirming && !asked {
+			asked = true
+			t.Say("\nIt is on another node, so it waits in your inbox until you let it into the repository.\n")
+		}
 		for ; told < len(v.Reads); told++ {
 			t.Say(fmt.Sprintf("\n- %s %s", v.Reads[told].Tool, span(v.Reads[told].Pattern+" "+v.Reads[told].Path)))
 		}

@@ -172,7 +172,12 @@ func TestAReviewerOnAnotherNode(t *testing.T) {
 		return err == nil
 	})
 	k := teamtest.On(t, ana, "lead", teamtest.Echo)
-	has(t, reviewed(k, toReview(unborn(t), "", ".env"))[1].Text, "1 finding in 2 files.", "The sum subtracts")
+	nodetest.Must(ana, api.StartThread.At(string(k.Team)), toReview(unborn(t), "", ".env"))
+	item := nodetest.Await(ana, api.GetInbox, "the question", func(in api.Inbox) bool { return len(in.Items) == 1 }).Items[0]
+	has(t, item.Summary, "the files of the repository", "bob/far", round.ReadersKeep)
+	nodetest.Must(ana, api.Approve.At(string(item.ID)), api.None{})
+	k.Settle()
+	has(t, k.Lines("ash")[1].Text, "1 finding in 2 files.", "The sum subtracts")
 	k.Tell("ash", "how do I fix it?")
 	k.Settle()
 	has(t, k.Lines("ash")[3].Text, "Write a plus.")

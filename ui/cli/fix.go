@@ -50,6 +50,7 @@ It exits 1 if no patch is chosen.`
   moot fix --finding 3fa9c1 --test "pytest -q" --with gpu,bo/coder`
 	f := cmd.Flags()
 	testFlags(f, &asked.Tests)
+	f.Var(positive(&o.request.Quorum), "quorum", "wait for `N` panelists to finish, and choose nothing with fewer (default 1)")
 	f.StringVar(&asked.Finding, "finding", "", "start from the finding with this `ID`, of a review")
 	f.StringArrayVar(&o.request.AllowSecrets, "allow-secret", nil, "let the panel and the tests have the file at `PATH`, though it looks like a secret; may be repeated")
 	o.panelFlags(cmd)

@@ -83,12 +83,12 @@ func (s *session) showPatch(ctx context.Context, id string) error {
 }
 
 func (s *session) testPatch(ctx context.Context, id string, tests corpus.Tests) error {
-	var in api.PatchTest
+	in := patch.Retest{Unconfined: tests.Unconfined}
 	if tests.Command != "" {
 		if in.Tests = &tests; asHere(&tests) != nil {
 			return errUsage.Because("--read names no folder")
 		}
-	} else if tests.TimeoutMS+tests.MemoryMB+tests.DiskMB > 0 || len(tests.Read) > 0 || tests.Unconfined {
+	} else if tests.TimeoutMS+tests.MemoryMB+tests.DiskMB > 0 || len(tests.Read) > 0 {
 		return errUsage.Because("the settings of a run go with --test")
 	}
 	k, err := call(ctx, s, api.TestPatch.At(id), in)

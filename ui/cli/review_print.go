@@ -52,6 +52,9 @@ func (p *printer) review(v round.View) {
 	if left := report.LeftOut(v.Snapshot); left != "" {
 		p.line("Left out: %s.", left)
 	}
+	if r.Amended {
+		p.line("You have dismissed or restored findings since. What is signed is the list as the panel left it.")
+	}
 	for _, why := range r.Caveats {
 		p.warn("%s.", why)
 	}

@@ -21,8 +21,8 @@ func (s server) routePatches() {
 		_, content, err := s.Patches.Open(r.arg("patch_id"))
 		return content.Diff, err
 	})
-	handle(s.mux, api.TestPatch, func(ctx context.Context, r request[api.PatchTest]) (patch.Kept, error) {
-		return s.Patches.Test(ctx, r.arg("patch_id"), r.in.Tests)
+	handle(s.mux, api.TestPatch, func(ctx context.Context, r request[patch.Retest]) (patch.Kept, error) {
+		return s.Patches.Test(ctx, r.arg("patch_id"), r.in)
 	})
 	handle(s.mux, api.ApplyPatch, func(ctx context.Context, r none) (patch.Applied, error) {
 		return s.Patches.Apply(ctx, r.arg("patch_id"), false)

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -110,7 +111,7 @@ func Generate[N any](ctx context.Context, server Server, limits *Limits, call in
 	if call.Purpose == inquirium.Repair {
 		x.steps = maxRepairSteps
 	}
-	spent := inquirium.Unspent
+	spent, read := inquirium.Unspent, int64(0)
 	for {
 		step, err := x.ask(ctx, server, limits, exchange)
 		if len(x.Earlier) == 0 && x.simplify(call, err) || x.dropForm(err) {
@@ -130,9 +131,12 @@ func Generate[N any](ctx context.Context, server Server, limits *Limits, call in
 			step.Context.Tokens = step.Usage.Input + step.Usage.Output
 			return inquirium.Reply{Text: step.Text, Usage: spent, Context: step.Context, WithoutTools: len(x.Tools) < len(call.Tools)}, nil
 		}
+		read += cmp.Or(step.Usage.Input, x.Tokens())
 		if err := x.advance(ctx, step); err != nil {
 			return inquirium.Reply{Usage: spent}, err
 		}
+		// The next step is the last unless the budget would pay for one more after it.
+		x.Last = x.Last || call.MaxInput > 0 && read+2*x.Tokens() > call.MaxInput
 	}
 }
 
@@ -205,7 +209,7 @@ func (x *Exchange[N]) dropForm(err error) bool {
 func (x *Exchange[N]) advance(ctx context.Context, step Step[N]) error {
 	switch {
 	case x.Last:
-		return inquirium.Fail(inquirium.Incomplete, "the model still asked for tools after %d steps", x.steps)
+		return inquirium.Fail(inquirium.Incomplete, "the model still asked for tools after %d steps", len(x.Earlier)+1)
 	case len(step.Calls) > MaxCalls:
 		return inquirium.Fail(inquirium.Malformed, "the model asked for more than %d tools at once", MaxCalls)
 	}

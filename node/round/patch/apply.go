@@ -2,6 +2,7 @@ package patch
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -45,39 +46,42 @@ type step struct {
 }
 
 // apply works out every file, then writes each beside its place, and only then moves them in.
-func (s *Service) apply(ctx context.Context, dir string, versions []repo.Version) (changed, merged []string, _ error) {
+// A file that comes back gets the permissions that it had.
+func (s *Service) apply(ctx context.Context, dir string, versions []repo.Version, had map[string]fs.FileMode) (steps []*step, _ error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return nil, nil, ErrNotWritten.Because("the repository %.200q cannot be opened: %v", dir, errors.Unwrap(err))
+		return nil, ErrNotWritten.Because("the repository %.200q cannot be opened: %v", dir, errors.Unwrap(err))
 	}
 	defer root.Close()
-	var steps []*step
+	var seen []fs.FileInfo
 	var conflicts []string
 	for _, v := range versions {
 		if err := repo.CheckPath(v.Path); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		if !v.Old.Plain() || !v.New.Plain() {
-			return nil, nil, repo.ErrUnwritable.Because("%.200q is a link or a submodule, which no patch writes", v.Path).Then("read the patch, and give it to `git apply` yourself")
+			return nil, repo.ErrUnwritable.Because("%.200q is a link or a submodule, which no patch writes", v.Path).Then("read the patch, and give it to `git apply` yourself")
 		}
 		if home.Inside(path.Join(dir, v.Path), string(s.home)) && !home.Inside(dir, string(s.home)) {
-			return nil, nil, repo.ErrUnwritable.Because("%.200q is in the node's home", v.Path).Then("drop the patch")
+			return nil, repo.ErrUnwritable.Because("%.200q is in the node's home", v.Path).Then("drop the patch")
 		}
-		st, ok, err := s.plan(ctx, root, v)
+		st, ok, err := s.plan(ctx, root, v, had[v.Path])
+		if info, missing := root.Lstat(v.Path); missing == nil { // two names that differ only in case may be one file
+			ok = ok && !slices.ContainsFunc(seen, func(other fs.FileInfo) bool { return os.SameFile(info, other) })
+			seen = append(seen, info)
+		}
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		} else if !ok {
 			conflicts = append(conflicts, v.Path)
 		} else if !st.was.is(st.now.exists, st.now.content) || st.was.perm != st.now.perm {
-			if steps, changed = append(steps, st), append(changed, st.path); st.merged {
-				merged = append(merged, st.path)
-			}
+			steps = append(steps, st)
 		}
 	}
 	if len(conflicts) > 0 {
-		return nil, nil, ErrConflict.Because("nothing was changed, since the patch conflicts with the working tree in %s", text.Line(strings.Join(conflicts, ", "), 400))
+		return nil, ErrConflict.Because("nothing was changed, since the patch conflicts with the working tree in %s", text.Line(strings.Join(conflicts, ", "), 400))
 	}
-	return changed, merged, write(root, steps)
+	return steps, write(root, steps)
 }
 
 // look reads a path. It reports false if that is, or leads through, anything but a plain file in plain folders.
@@ -101,7 +105,7 @@ func look(root *os.Root, name string) (f file, ok bool, _ error) {
 	return f, false, nil
 }
 
-func (s *Service) plan(ctx context.Context, root *os.Root, v repo.Version) (*step, bool, error) {
+func (s *Service) plan(ctx context.Context, root *os.Root, v repo.Version, had fs.FileMode) (*step, bool, error) {
 	was, ok, err := look(root, v.Path)
 	if err != nil {
 		return nil, false, ErrNotWritten.Because("nothing was changed: %v", err)
@@ -124,7 +128,7 @@ func (s *Service) plan(ctx context.Context, root *os.Root, v repo.Version) (*ste
 		return nil, false, nil
 	}
 	if !was.exists {
-		st.now.perm = 0o666
+		st.now.perm = cmp.Or(had, 0o666)
 	}
 	switch {
 	case !st.now.exists:

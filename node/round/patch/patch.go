@@ -11,6 +11,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -37,6 +39,8 @@ type Kept struct {
 	Query      corpus.QueryID `json:"query,omitzero" doc:"The round that made it."`
 	Created    time.Time      `json:"created"`
 	Applied    time.Time      `json:"applied,omitzero"`
+	// Replaced has the paths that applying it changed, with the permissions that they had.
+	Replaced map[string]fs.FileMode `json:"replaced,omitzero"`
 	// Command is how it is tested, with the files that a run may have although they look like secrets.
 	Command corpus.Tests `json:"test,omitzero"`
 	Allowed []string     `json:"allowed,omitzero"`
@@ -73,7 +77,7 @@ func New(db *store.DB, h home.Home, now attestation.Clock) *Service {
 
 // Between returns what an agent did to a tree. occasion is unique to that work.
 // The patch has no id if the trees are the same.
-func Between(ctx context.Context, dir string, from, to corpus.GitID, occasion, command string) (p corpus.Patch, c Content, err error) {
+func Between(ctx context.Context, dir string, from, to corpus.GitID, occasion string, tests corpus.Tests) (p corpus.Patch, c Content, err error) {
 	p.Result = corpus.TestsNotRun
 	if c.Versions, c.Diff, err = repo.Between(ctx, dir, from, to); err != nil || len(c.Versions) == 0 {
 		return p, c, err
@@ -81,7 +85,7 @@ func Between(ctx context.Context, dir string, from, to corpus.GitID, occasion, c
 	sum := sha256.Sum256([]byte(occasion))
 	p.ID, p.Digest = corpus.PatchID(hex.EncodeToString(sum[:5])), attestation.DigestOf(c.Diff)
 	for _, v := range c.Versions {
-		if p.Files = append(p.Files, v.Path); easesTests(v, command) {
+		if p.Files = append(p.Files, v.Path); easesTests(v, tests) {
 			p.ChangesTests = append(p.ChangesTests, v.Path)
 		}
 		for _, hunk := range v.Changed().Hunks {
@@ -170,17 +174,27 @@ func (s *Service) Apply(ctx context.Context, typed string, undo bool) (Applied, 
 	if undo && k.Applied.IsZero() {
 		return Applied{}, ErrConflict.Because("patch %s has not been applied", k.ID).Then("see `moot patch list`")
 	}
-	if k.Applied = s.now(); undo {
-		k.Applied = time.Time{}
+	if undo { // but not what the owner had done already
+		c.Versions = slices.DeleteFunc(c.Versions, func(v repo.Version) bool { _, replaced := k.Replaced[v.Path]; return !replaced })
 		for i, v := range c.Versions {
 			c.Versions[i].Old, c.Versions[i].New = v.New, v.Old
 		}
 	}
-	done := Applied{Kept: k}
-	if done.Changed, done.Merged, err = s.apply(ctx, k.Repository, c.Versions); err != nil {
+	steps, err := s.apply(ctx, k.Repository, c.Versions, k.Replaced)
+	if err != nil {
 		return Applied{}, err
 	}
-	return done, s.amend(k.ID, func(now *Kept) { now.Applied = k.Applied })
+	done, replaced := Applied{Kept: k}, map[string]fs.FileMode{}
+	for _, st := range steps {
+		if done.Changed, replaced[st.path] = append(done.Changed, st.path), st.was.perm; st.merged {
+			done.Merged = append(done.Merged, st.path)
+		}
+	}
+	maps.Copy(replaced, k.Replaced)
+	if done.Applied, done.Replaced = s.now(), replaced; undo {
+		done.Applied, done.Replaced = time.Time{}, nil
+	}
+	return done, s.amend(k.ID, func(now *Kept) { now.Applied, now.Replaced = done.Applied, done.Replaced })
 }
 
 func (s *Service) amend(id corpus.PatchID, change func(*Kept)) error {

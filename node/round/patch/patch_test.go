@@ -51,7 +51,7 @@ func (b bench) freeze(dir string) corpus.Snapshot {
 }
 
 func (b bench) keep(from, to corpus.GitID) corpus.Patch {
-	p, content, err := patch.Between(b.t.Context(), b.Dir, from, to, string(to), "make check")
+	p, content, err := patch.Between(b.t.Context(), b.Dir, from, to, string(to), corpus.Tests{Command: "make check && sh ci/sum.sh"})
 	testkit.Must(b.t, err)
 	testkit.Must(b.t, b.db.Update(func(tx *store.Tx) error { return patch.Keep(tx, patch.Kept{Patch: p, Repository: b.Dir}, content) }))
 	return p
@@ -177,11 +177,11 @@ func TestWhatCouldEaseTheTestsIsMarked(t *testing.T) {
 	b := newBench(t, files{"a_test.go": "x", "tests/data": "x", "src/App.spec.ts": "x", "FooTest.java": "x", "Makefile": "x", "latest.go": "x", "contest/a.go": "x"})
 	p := b.made(func(r gittest.Repo) {
 		r.Remove("a_test.go")
-		for _, name := range []string{"tests/data", "src/App.spec.ts", "FooTest.java", "Makefile", "latest.go", "contest/a.go", "conftest.py", "b_test.go"} {
+		for _, name := range []string{"tests/data", "src/App.spec.ts", "FooTest.java", "Makefile", "latest.go", "contest/a.go", "conftest.py", "b_test.go", "ci/sum.sh", "src/sum.sh", "sub/go.mod", ".npmrc"} {
 			r.Write(files{name: "y"})
 		}
 	})
-	if want := []string{"FooTest.java", "Makefile", "a_test.go", "conftest.py", "src/App.spec.ts", "tests/data"}; !slices.Equal(p.ChangesTests, want) {
+	if want := []string{".npmrc", "FooTest.java", "Makefile", "a_test.go", "ci/sum.sh", "conftest.py", "src/App.spec.ts", "sub/go.mod", "tests/data"}; !slices.Equal(p.ChangesTests, want) {
 		t.Errorf("got %q, want %q", p.ChangesTests, want)
 	}
 }
@@ -208,5 +208,44 @@ func TestARunIsStoppedAtEachLimit(t *testing.T) {
 	run, err := b.Try(testkit.Context(t), patch.Bench{Snapshot: b.freeze(b.Dir), Tests: corpus.Tests{Command: "/bin/sleep 1000", TimeoutMS: 1e6}, Enough: enough}, nil)
 	if left, _ := filepath.Glob(b.home.Scratch() + "/[tr]*"); err != nil || run.Result != corpus.TestsTimedOut || len(left) > 0 {
 		t.Errorf("once another has passed: %v, %s, leaving %q", err, run, left)
+	}
+}
+
+func TestUndoLeavesWhatTheOwnerHadDoneAlready(t *testing.T) {
+	b := newBench(t, files{"a": "a\n", "b": "b\n"})
+	p := b.made(func(r gittest.Repo) { r.Write(files{"a": "A\n", "b": "B\n"}) })
+	b.Write(files{"a": "A\n"})
+	before := b.state()
+	for _, undo := range []bool{false, true} {
+		if done, err := b.Apply(t.Context(), string(p.ID), undo); err != nil || !slices.Equal(done.Changed, []string{"b"}) {
+			t.Fatalf("%q, %v", done.Changed, err)
+		}
+	}
+	if !maps.Equal(b.state(), before) {
+		t.Errorf("%q", b.state())
+	}
+}
+
+func TestAProjectsPackagesLeadToThePatchedCode(t *testing.T) {
+	b := newBench(t, files{"lib/index": "original\n", ".gitignore": "node_modules/\nenv/\n"})
+	p := b.made(func(r gittest.Repo) { r.Write(files{"lib/index": "patched\n"}) })
+	_, content, err := b.Open(string(p.ID))
+	testkit.Must(t, err)
+	b.Write(files{"node_modules/@s/dep/index": "dependency\n", "node_modules/.cache/bundle": "HIDDEN", "env/pyvenv.cfg": "venv\n", "env/pip.conf": "HIDDEN"})
+	b.Link("node_modules/@s/lib", "../../lib")
+	for _, unconfined := range []bool{true, false} {
+		tests := corpus.Tests{Command: "cat node_modules/@s/*/index env/pyvenv.cfg; cat node_modules/.cache/bundle", Unconfined: unconfined, Env: []string{"PATH=/usr/bin:/bin"}}
+		if !unconfined {
+			if err := (sandbox.Policy{Home: b.home}).Check(); err != nil {
+				testkit.Missing(t, "a sandbox: "+err.Error())
+			}
+			tests.Command += " env/pip.conf"
+		}
+		tests.Command += "; mkdir node_modules/.vite-temp"
+		run, err := b.Try(testkit.Context(t), patch.Bench{Snapshot: b.freeze(b.Dir), Tests: tests}, content.Versions)
+		if _, missing := os.Stat(b.Path("node_modules/.vite-temp")); err != nil || missing == nil || run.Result != corpus.TestsPassed ||
+			!strings.HasPrefix(run.Output, "dependency\npatched\nvenv\n") || strings.Contains(run.Output, "HIDDEN") {
+			t.Errorf("unconfined %v: %v, %s: %s", unconfined, err, run, run.Output)
+		}
 	}
 }

@@ -84,7 +84,7 @@ func (s *Service) Judge(ctx context.Context, b Bench, p *corpus.Patch, c Content
 	if p.TestRun, err = s.Try(ctx, b, c.Versions); err != nil {
 		return err
 	}
-	code := slices.DeleteFunc(slices.Clone(c.Versions), func(v repo.Version) bool { return isTest(v.Path, b.Tests.Command) })
+	code := slices.DeleteFunc(slices.Clone(c.Versions), func(v repo.Version) bool { return touchesTests(v, b.Tests) })
 	if p.AsTheyWere = ""; p.Result == corpus.TestsPassed && len(code) < len(c.Versions) {
 		var again corpus.TestRun
 		again, err = s.Try(ctx, b, code)
@@ -93,16 +93,20 @@ func (s *Service) Judge(ctx context.Context, b Bench, p *corpus.Patch, c Content
 	return err
 }
 
-// Test tries a kept patch on the working tree as it is now, with the command that it has unless another is given.
-func (s *Service) Test(ctx context.Context, typed string, given *corpus.Tests) (Kept, error) {
+// A Retest says how to test a kept patch.
+type Retest struct {
+	Tests      *corpus.Tests `json:"tests,omitzero" doc:"Without it, those that the patch has."`
+	Unconfined bool          `json:"unconfined,omitzero" doc:"Outside the sandbox. That is never remembered."`
+}
+
+// Test tries a kept patch on the working tree as it is now.
+func (s *Service) Test(ctx context.Context, typed string, how Retest) (Kept, error) {
 	k, c, err := s.Open(typed)
 	if err != nil {
 		return k, err
 	}
-	b := Bench{Tests: k.Command}
-	if given != nil {
-		b.Tests, b.Tests.Dir = *given, k.Command.Dir
-	} else if k.Command.Command == "" {
+	b := Bench{Tests: *cmp.Or(how.Tests, &k.Command)}
+	if b.Tests.Dir, b.Tests.Unconfined = k.Command.Dir, how.Unconfined; b.Tests.Command == "" {
 		return k, ErrTests.Because("patch %s came with no command to test it", k.ID)
 	}
 	if b.Tests, err = s.Check(b.Tests); err != nil {
@@ -111,7 +115,12 @@ func (s *Service) Test(ctx context.Context, typed string, given *corpus.Tests) (
 	if b.Snapshot, err = repo.Freeze(ctx, repo.Source{Dir: k.Repository, Allowed: k.Allowed, Home: s.home}); err != nil {
 		return k, err
 	}
-	if err := s.Judge(ctx, b, &k.Patch, c); err != nil {
+	if k.Applied.IsZero() {
+		err = s.Judge(ctx, b, &k.Patch, c)
+	} else { // the tests as they were are no longer there
+		k.TestRun, err = s.Try(ctx, b, c.Versions)
+	}
+	if err != nil {
 		return k, err
 	}
 	k.Command = b.Tests
@@ -164,7 +173,7 @@ func (s *Service) furnish(ctx context.Context, b *Bench, copied string, versions
 			return err
 		}
 	}
-	_, _, err := s.apply(ctx, copied, versions)
+	_, err := s.apply(ctx, copied, versions, nil)
 	return err
 }
 
@@ -189,12 +198,7 @@ func (s *Service) specFor(ctx context.Context, b *Bench, copied string) (sandbox
 		spec.Read = append(spec.Read, filepath.Join(top, dir))
 	}
 	if !spec.InPlace() {
-		spec.Dir = filepath.Join(copied, t.Dir)
-		for _, dir := range spec.Read {
-			if name, inside := strings.CutPrefix(dir, top+"/"); inside {
-				_ = os.Symlink(dir, filepath.Join(copied, name)) // unless the copy has that folder itself
-			}
-		}
+		standApart(&spec, top, copied)
 	}
 	return spec, errors.Join(err, os.MkdirAll(filepath.Join(copied, t.Dir), 0o755))
 }

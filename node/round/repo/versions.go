@@ -135,14 +135,15 @@ func SecretsIn(ctx context.Context, copied string, allowed []string) (found []st
 	return found, err
 }
 
-// dependencies are the folders in which tools keep a project's packages.
-var dependencies = []string{"node_modules", ".venv", "venv", "vendor"}
+// dependencies are the folders in which tools keep a project's packages, beside a Python venv of any name.
+var dependencies = []string{"node_modules", "vendor"}
 
 // Dependencies returns those of them that git ignores, which no snapshot has and its tests need.
 func Dependencies(ctx context.Context, top string) (dirs []string, _ error) {
 	out, err := git{top: top}.run(ctx, "", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 	for _, name := range fields(out) {
-		if dir, isDir := strings.CutSuffix(name, "/"); isDir && slices.Contains(dependencies, path.Base(dir)) {
+		dir, isDir := strings.CutSuffix(name, "/")
+		if _, missing := os.Lstat(filepath.Join(top, dir, "pyvenv.cfg")); isDir && (slices.Contains(dependencies, path.Base(dir)) || missing == nil) {
 			dirs = append(dirs, dir)
 		}
 	}

@@ -42,8 +42,9 @@ type Known struct {
 	Why        string           `json:"why,omitzero"`
 }
 
+// openOn is false without a branch: commits that have none may be of any line of work.
 func (k Known) openOn(branch string) bool {
-	return k.Open && k.Verdict != Dismissed && k.Branch == branch
+	return k.Open && k.Verdict != Dismissed && k.Branch == branch && branch != ""
 }
 
 // memory is how long a finding is remembered after its last review. A dismissal lasts.

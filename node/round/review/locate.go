@@ -138,7 +138,7 @@ func (l *Locator) gone(ctx context.Context, was finding.Place) (bool, error) {
 }
 
 // follow returns where the code of an earlier review's finding stands now, or nil.
-// If its file is gone, it may be in any of those that have been read.
+// If its file is gone, it may be in any of those that have been read, with all its neighbours.
 func (l *Locator) follow(ctx context.Context, was finding.Place) (*finding.Place, error) {
 	if was.Removed {
 		return l.removed(was.File, strings.Join(was.Code.Lines, "\n"), was.Line), nil
@@ -150,7 +150,7 @@ func (l *Locator) follow(ctx context.Context, was finding.Place) (*finding.Place
 	}
 	for _, file := range l.change.Files {
 		if source := l.sources[file.Path]; source != nil {
-			if place := source.Follow(was); place != nil {
+			if place := source.Follow(was); place != nil && place.Code.Equal(was.Code) {
 				return place, nil
 			}
 		}

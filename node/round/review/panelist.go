@@ -97,7 +97,7 @@ func (p *Panelist) work(t task) (gaps []finding.Gap, failure error) {
 		if rest = rest[len(part):]; err != nil {
 			gap := finding.Gap{
 				First: part[0].index, Last: part[len(part)-1].index,
-				Why: text.Line(agent.Reason(err), 160), Unreadable: errors.Is(err, corpus.ErrUnreadable),
+				Why: text.Line(refusal.Public(err), 160), Unreadable: errors.Is(err, corpus.ErrUnreadable),
 			}
 			if last := len(gaps) - 1; last >= 0 && gaps[last].Why == gap.Why && gaps[last].Last+1 >= gap.First {
 				gap.First, gaps = gaps[last].First, gaps[:last]
@@ -160,8 +160,11 @@ func (p *Panelist) ask(t task, part []piece, size int) error {
 	if reply != "" {
 		req.Material = append(req.Material, inquirium.Material{Kind: inquirium.Misshapen, Content: []byte(text.Cut(reply, max(left, 200)))})
 	}
-	if reply, err = p.call(req); err == nil && t.take(reply) || agent.EndingOf(err) == agent.Interrupted {
+	switch reply, err = p.call(req); {
+	case err == nil && t.take(reply), agent.EndingOf(err) == agent.Interrupted, agent.EndingOf(err) == agent.Lost:
 		return err
+	case err != nil && !misshapen(err):
+		return corpus.ErrUnreadable.Because("its reply was not a list of findings, and when it was asked again %s", refusal.Public(err))
 	}
 	return corpus.ErrUnreadable
 }

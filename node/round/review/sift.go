@@ -92,8 +92,8 @@ func match(findings []finding.Finding, known []Known, places []*finding.Place) (
 				continue
 			}
 			// To dismiss a remark on a line is not to dismiss a graver fault that is found there later.
-			if likeness := finding.Likeness(f.Title, known[k].Title); known[k].Verdict != Dismissed || likeness >= 0.5 || f.Severity.Compare(known[k].Severity) <= 0 {
-				pairs = append(pairs, pair{f, k, likeness})
+			if known[k].Verdict != Dismissed || f.Severity.Compare(known[k].Severity) <= 0 {
+				pairs = append(pairs, pair{f, k, finding.Likeness(f.Title, known[k].Title)})
 			}
 		}
 	}
@@ -123,7 +123,7 @@ func Judge(ctx context.Context, l *Locator, disputed []*finding.Finding, report 
 		if err != nil {
 			return err
 		}
-		f.Judge(v, evidence != nil)
+		f.Judge(v, evidence != nil && !evidence.Same(f.Place)) // to repeat the accused line shows nothing
 	}
 	return nil
 }

@@ -124,7 +124,7 @@ export function askForm(earlier, signal) {
     h("fieldset", null,
       h("legend", null, "Panel"),
       h("p", { class: "faint" }, earlier
-        ? "Tick nobody to ask the same panel. Attachments and a repository go to it without a further question."
+        ? "Tick nobody to ask the same panel. Attachments go to it without a further question."
         : "Tick who should answer and get the attachments and the repository. With nobody ticked, the bids decide, and you confirm the panel before any of that leaves this node."),
       candidates, nobody),
     h("div", { class: "fields" }, field("Method", method), field("Topic", topic), field("Chair", chair),
