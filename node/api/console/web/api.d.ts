@@ -48,7 +48,6 @@ declare namespace Api {
   namespace api { type NewOffer = { agent: string; manual?: boolean; price?: number | null; review?: boolean; to?: Array<string>; topics?: Array<string> } }
   namespace api { type None = { [name: string]: unknown } }
   namespace api { type Offers = { offers: Array<Api.catalog.Listing> } }
-  namespace api { type PatchTest = { tests?: Api.corpus.Tests } }
   namespace api { type Patches = { patches: Array<Api.patch.Kept> } }
   namespace api { type Pong = { clock_offset_ms: number; name: string; node: string; path: string; rtt_ms: number; version: string } }
   namespace api { type QueryRef = { query_id: string } }
@@ -65,7 +64,7 @@ declare namespace Api {
   namespace api { type Scores = { scores: Array<Api.score.Score> } }
   namespace api { type ServerGrants = { grants: Array<Api.toolsearch.Grant> } }
   namespace api { type Sessions = { sessions: Array<Api.agent.Session> } }
-  namespace api { type ShownPatch = { added: number; agent: string; allowed?: Array<string>; applied?: string; change: Api.repo.Change; changes_tests?: Array<string>; created: string; digest?: string; exit?: number; files: Array<string>; id: string; original_tests?: "passed" | "failed" | "timed-out" | "not-run"; output?: string; query?: string; removed: number; repository: string; summary?: string; task: string; test?: Api.corpus.Tests; tests: "passed" | "failed" | "timed-out" | "not-run"; took_ms?: number; unfinished?: boolean; why?: string } }
+  namespace api { type ShownPatch = { added: number; agent: string; allowed?: Array<string>; applied?: string; change: Api.repo.Change; changes_tests?: Array<string>; created: string; digest?: string; exit?: number; files: Array<string>; id: string; original_tests?: "passed" | "failed" | "timed-out" | "not-run"; output?: string; query?: string; removed: number; replaced?: { [name: string]: number }; repository: string; summary?: string; task: string; test?: Api.corpus.Tests; tests: "passed" | "failed" | "timed-out" | "not-run"; took_ms?: number; unfinished?: boolean; why?: string } }
   namespace api { type Status = { address?: string; api: string; directories: Array<Api.federation.DirectoryStatus>; disk: Api.store.Space; federation: string; name: string; node: string; outbox: number; passport_expires: string; peers: Array<Api.federation.Peer>; pid: number; recovery?: Api.recovery.Status; refusals: Api.doctor.Refusals; relays: Array<Api.federation.RelayStatus>; root: boolean; version: string } }
   namespace api { type StoreFormat = { format: number } }
   namespace api { type StoreRows = { rows: Array<Api.store.Row> } }
@@ -111,7 +110,7 @@ declare namespace Api {
   namespace corpus { type Phase = { guidance?: string; name: string; overlay?: "task-guidance" | "review-criteria" | "adversarial-check" | "summary-criteria"; reads?: Array<string>; share: number; task: string; who: string } }
   namespace corpus { type Read = { agent: string; bytes: number; found?: Array<string>; key?: string; path: string; pattern?: string; refused?: boolean; tool: string } }
   namespace corpus { type Receipt = { "answer/accepted"?: boolean; "arbiter/signatures"?: Array<string>; "confirmation/mode": "arbiter-confirmed" | "self-confirmed" | "manual-review-only"; "contract/id": string; "created-at": string; outcome: "settled" | "rejected" | "expired" | "canceled"; "payee/participant-id": string; "payee/signature"?: string; "payer/participant-id": string; "payer/signature"?: string; policy_annotations?: { [name: string]: unknown }; "question/id": string; "receipt/id": string; "rejection/reason"?: string; "schema/v": 1; "settled-at"?: string; "settlement/hold-ref"?: string; "settlement/rail"?: "external-invoice" | "host-ledger" | "manual-transfer" | "none"; "settlement/ref"?: string; "settlement/transfer-refs"?: Array<string> } }
-  namespace corpus { type Reviewed = { dropped: Array<Api.finding.Finding>; findings: Array<Api.finding.Finding>; incomplete?: Array<string>; left_out?: Array<Api.corpus.Omission> } }
+  namespace corpus { type Reviewed = { dropped: Array<Api.finding.Finding>; findings: Array<Api.finding.Finding>; incomplete?: Array<string>; left_out?: Array<Api.corpus.Omission>; more_left_out?: number } }
   namespace corpus { type Snapshot = { allowed?: Array<string>; base?: string; branch?: string; dir: string; head?: string; left_out?: Array<Api.corpus.Omission>; names?: Array<string>; since?: string; tree: string; under?: string } }
   namespace corpus { type Speaker = { agent: string; node: string; participant: string; provider: string; sample?: number } }
   namespace corpus { type Spent = { calls: number; cost_micros: number; tokens: number; uncounted?: boolean; unpriced?: boolean } }
@@ -156,8 +155,9 @@ declare namespace Api {
   namespace mailbox { type Room = { epoch: number; hops: number; host: string; id: string; last: number; members: Array<string>; relay: string; responder?: string; room: string; roster: Array<Api.mailbox.Member>; trouble?: string; waiting?: boolean } }
   namespace mailbox { type Sent = { attachments?: Array<Api.attachment.Report>; message: string; receipts: Array<Api.mailbox.Receipt> } }
   namespace mailbox { type Settings = { hops?: number | null; responder?: string | null } }
-  namespace patch { type Applied = { added: number; agent: string; allowed?: Array<string>; applied?: string; changed: Array<string>; changes_tests?: Array<string>; created: string; digest?: string; exit?: number; files: Array<string>; id: string; merged: Array<string>; original_tests?: "passed" | "failed" | "timed-out" | "not-run"; output?: string; query?: string; removed: number; repository: string; summary?: string; task: string; test?: Api.corpus.Tests; tests: "passed" | "failed" | "timed-out" | "not-run"; took_ms?: number; unfinished?: boolean; why?: string } }
-  namespace patch { type Kept = { added: number; agent: string; allowed?: Array<string>; applied?: string; changes_tests?: Array<string>; created: string; digest?: string; exit?: number; files: Array<string>; id: string; original_tests?: "passed" | "failed" | "timed-out" | "not-run"; output?: string; query?: string; removed: number; repository: string; summary?: string; task: string; test?: Api.corpus.Tests; tests: "passed" | "failed" | "timed-out" | "not-run"; took_ms?: number; unfinished?: boolean; why?: string } }
+  namespace patch { type Applied = { added: number; agent: string; allowed?: Array<string>; applied?: string; changed: Array<string>; changes_tests?: Array<string>; created: string; digest?: string; exit?: number; files: Array<string>; id: string; merged: Array<string>; original_tests?: "passed" | "failed" | "timed-out" | "not-run"; output?: string; query?: string; removed: number; replaced?: { [name: string]: number }; repository: string; summary?: string; task: string; test?: Api.corpus.Tests; tests: "passed" | "failed" | "timed-out" | "not-run"; took_ms?: number; unfinished?: boolean; why?: string } }
+  namespace patch { type Kept = { added: number; agent: string; allowed?: Array<string>; applied?: string; changes_tests?: Array<string>; created: string; digest?: string; exit?: number; files: Array<string>; id: string; original_tests?: "passed" | "failed" | "timed-out" | "not-run"; output?: string; query?: string; removed: number; replaced?: { [name: string]: number }; repository: string; summary?: string; task: string; test?: Api.corpus.Tests; tests: "passed" | "failed" | "timed-out" | "not-run"; took_ms?: number; unfinished?: boolean; why?: string } }
+  namespace patch { type Retest = { tests?: Api.corpus.Tests; unconfined?: boolean } }
   namespace probe { type Absence = { error: Api.refusal.Refusal; name: string } }
   namespace probe { type Event = { flowing?: string; result?: Api.probe.Failover } }
   namespace probe { type Failover = { absent: Array<Api.probe.Absence>; duplicated: number; epochs: number; from: string; gap_ms: number; lost: number; members: Array<string>; sent: number; to: string } }
@@ -216,7 +216,7 @@ declare namespace Api {
   namespace round { type PatchView = { added: number; agent: string; applied?: boolean; changes_tests?: Array<string>; digest?: string; dropped?: boolean; exit?: number; files: Array<string>; id: string; original_tests?: "passed" | "failed" | "timed-out" | "not-run"; output?: string; removed: number; summary?: string; tests: "passed" | "failed" | "timed-out" | "not-run"; took_ms?: number; unfinished?: boolean; why?: string } }
   namespace round { type Record = { record: { [name: string]: unknown }; schema: string } }
   namespace round { type Request = { allow_secrets?: Array<string>; attachments?: Array<Api.round.Attachment>; bid_window_ms?: number; chair?: string; choices?: Array<string>; continue?: string; drive?: boolean; fix?: Api.round.Fixing; idempotency_key: string; max_price?: number | null; method?: string; min_price?: number; panel?: number; question?: string; quorum?: number; repo?: string; review?: Api.round.Reviewing; terminal?: string; timeout_ms?: number; topic?: string; transcript?: boolean; verbatim?: boolean; with?: Array<string>; yes?: boolean } }
-  namespace round { type ReviewView = { caveats: Array<string>; dropped: Array<Api.round.FindingView>; fail_on?: "low" | "medium" | "high"; failing: number; files: Array<string>; findings: Array<Api.round.FindingView>; fixed: Array<Api.finding.Finding>; incomplete: Array<string>; unraised: Array<Api.finding.Finding> } }
+  namespace round { type ReviewView = { amended?: boolean; caveats: Array<string>; dropped: Array<Api.round.FindingView>; fail_on?: "low" | "medium" | "high"; failing: number; files: Array<string>; findings: Array<Api.round.FindingView>; fixed: Array<Api.finding.Finding>; incomplete: Array<string>; unraised: Array<Api.finding.Finding> } }
   namespace round { type Reviewing = { fail_on?: "low" | "medium" | "high"; index?: string; range?: string; staged?: boolean } }
   namespace round { type RoleProposal = { participant: string; role: "implementer" | "reviewer" | "adversarial-critic" | "summarizer" } }
   namespace round { type Selection = { confirm?: boolean; consent?: Array<string> } }
@@ -369,7 +369,7 @@ declare namespace Api {
     | { method: "GET"; path: ["", "v1", "patches", string]; in: { [name: string]: never }; out: Api.api.ShownPatch }
     | { method: "POST"; path: ["", "v1", "patches", string, "apply"]; in: { [name: string]: never }; out: Api.patch.Applied }
     | { method: "GET"; path: ["", "v1", "patches", string, "diff"]; in: { [name: string]: never }; out: unknown }
-    | { method: "POST"; path: ["", "v1", "patches", string, "test"]; in: Api.api.PatchTest; out: Api.patch.Kept }
+    | { method: "POST"; path: ["", "v1", "patches", string, "test"]; in: Api.patch.Retest; out: Api.patch.Kept }
     | { method: "POST"; path: ["", "v1", "patches", string, "undo"]; in: { [name: string]: never }; out: Api.patch.Applied }
     | { method: "GET"; path: ["", "v1", "profiles"]; in: { [name: string]: never }; out: Api.profile.Listing }
     | { method: "POST"; path: ["", "v1", "profiles"]; in: Api.profile.Profile; out: Api.profile.Profile }
