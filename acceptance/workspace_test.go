@@ -55,7 +55,7 @@ func TestTheWorkspaceInARealWindow(t *testing.T) {
 	m.run(t, "set", "-g", "set-clipboard", "on")
 
 	w := m.open(t, ana, "cd repo; moot workspace; echo status $?").shows("Type /connect").resize(120, 36)
-	k := teamtest.On(t, &nodetest.Node{Client: ana.Client}, "lead", investigate())
+	k := teamtest.In(t, &nodetest.Node{Client: ana.Client}, filepath.Join(m.dir, "repo"), "lead", investigate())
 	w.shows("lead · controller").enter("Why are some uploads stored twice?").shows("The retry makes a new key.").shows("2 done")
 	w.press("F6").shows("← from ash").shows("calls newKey() on every attempt").shows("→ to ash").press("S-F6")
 

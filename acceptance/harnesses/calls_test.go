@@ -49,10 +49,11 @@ type conversation struct {
 	asked     []inquirium.Permission
 }
 
-func (c *conversation) Session(id string) { c.session = id }
-func (c *conversation) Progress(string)   {}
-func (c *conversation) Output(string)     {}
-func (c *conversation) Text(delta string) { c.streamed += delta }
+func (c *conversation) Session(id string)  { c.session = id }
+func (c *conversation) Progress(string)    {}
+func (c *conversation) Used(inquirium.Use) {}
+func (c *conversation) Output(string)      {}
+func (c *conversation) Text(delta string)  { c.streamed += delta }
 func (c *conversation) Permit(_ context.Context, p inquirium.Permission) inquirium.Verdict {
 	c.asked = append(c.asked, p)
 	return c.verdict

@@ -55,6 +55,12 @@ func Start(t testing.TB, script Script) *Kit {
 // A controller that is there keeps its team, and moves to the script.
 func On(t testing.TB, n *nodetest.Node, controller agent.Name, script Script) *Kit {
 	t.Helper()
+	return In(t, n, "", controller, script)
+}
+
+// In is On for the team of a directory's repository.
+func In(t testing.TB, n *nodetest.Node, dir string, controller agent.Name, script Script) *Kit {
+	t.Helper()
 	m := &model{closed: make(chan struct{}), script: script, expected: map[string]chan exchange{}, prompts: map[team.Handle][]string{}}
 	server := httptest.NewServer(m)
 	t.Cleanup(func() {
@@ -65,7 +71,7 @@ func On(t testing.TB, n *nodetest.Node, controller agent.Name, script Script) *K
 	k := &Kit{Node: n, Controller: controller, t: t, m: m,
 		Runtime: inquirium.Config{Runtime: "openai", URL: server.URL + "/v1", Model: "scripted", Context: 200_000}}
 	must(k, api.AddAgent, api.NewAgent{Replace: true, Profile: agent.Profile{Name: controller, Runtime: k.Runtime}})
-	k.Team = must(k, api.OpenTeam, team.Opening{Controller: string(controller)}).Name
+	k.Team = must(k, api.OpenTeam, team.Opening{Controller: string(controller), Dir: dir}).Name
 	return k
 }
 

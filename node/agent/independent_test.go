@@ -18,7 +18,7 @@ func TestAnIndependentAgentInheritsNoWorkWithAName(t *testing.T) {
 	n.add(fake("lead", agent.Budget{}))
 	testkit.Must(t, n.db.Update(func(tx *store.Tx) error {
 		_, err := n.Delegate(tx, "d", lent, "")
-		return errors.Join(err, n.SetTeamModel(tx, "lead", "room", lent))
+		return errors.Join(err, n.SetTeamModel(tx, "lead", lent, "room"))
 	}))
 	testkit.Must(t, do(n, n.Remove, "lender"))
 	folder := t.TempDir()

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -22,6 +23,12 @@ type MailTurn struct {
 	Write func(Reader) (inquirium.Request, Place)
 	// Text, if set, is given the reply as it is written.
 	Text func(delta string)
+	// Used, if set, is told each call of a tool.
+	Used func(inquirium.Use)
+	// Copy, if set, returns where a harness works in place of its granted folder.
+	Copy func(ctx context.Context, granted string) (inquirium.Copy, error)
+	// Patient stops the call's clock while it waits for its owner's approval.
+	Patient bool
 }
 
 // A Place is how far a conversation has read in a standing room.
@@ -32,10 +39,12 @@ type Place struct {
 
 // A Reader is what the author of a request needs to know of who will read it.
 type Reader struct {
-	Tooling inquirium.Tooling
-	Heard   *Influence // whatever it reads beyond the request is added here first
-	Lost    bool       // an earlier call found its session lost, so this one will fail
-	Seen    Place      // what a resumed session has been told; zero for a new one
+	Tooling   inquirium.Tooling
+	Heard     *Influence // whatever it reads beyond the request is added here first
+	Work      *Work
+	HasFolder bool  // it is a harness with tools of its own
+	Lost      bool  // an earlier call found its session lost, so this one will fail
+	Seen      Place // what a resumed session has been told; zero for a new one
 }
 
 func (t MailTurn) terms(s *Service, tx *store.Tx, payer attestation.NodeID) (terms, error) {
@@ -57,7 +66,8 @@ func (t MailTurn) prepare(ctx context.Context, r *run) error {
 		return err
 	}
 	driver := r.s.driver(r.profile().Runtime)
-	reader := Reader{Tooling: driver.Tooling, Heard: r.heard}
+	reader := Reader{Tooling: driver.Tooling, Heard: r.heard, Work: r.work}
+	var copied inquirium.Copy
 	if driver.Sessions {
 		session, err := store.Read(r.s.db, r.terms.talk.session)
 		if err != nil {
@@ -66,13 +76,21 @@ func (t MailTurn) prepare(ctx context.Context, r *run) error {
 		if reader.Lost = session.Lost; session.ID != "" {
 			reader.Seen = session.Seen
 		}
+		granted := r.armed().Runtime.Tools.Folder
+		if reader.HasFolder = granted != ""; reader.HasFolder && t.Copy != nil {
+			if copied, err = t.Copy(ctx, granted); err != nil {
+				return cmp.Or(context.Cause(ctx), err)
+			}
+		}
 	}
 	req, upTo := t.Write(reader)
-	r.text = t.Text
+	r.text, r.used, r.work.patient = t.Text, t.Used, t.Patient && r.Origin.Payer == ""
 	r.record = func(tx *store.Tx, _ Outcome) error {
 		return errors.Join(r.s.Acknowledge(tx, t.Agent), r.session.amend(tx, func(session *Session) {
 			session.Seen = Place{max(session.Seen.Ledger, upTo.Ledger), max(session.Seen.Mailbox, upTo.Mailbox)}
 		}))
 	}
-	return r.prepareTurn(req)
+	err := r.prepareTurn(req)
+	r.call.Copy = copied
+	return err
 }

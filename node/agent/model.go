@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"moot/attestation"
@@ -131,22 +132,22 @@ func borrow(tx *store.Tx, delegate Agent) (Agent, error) {
 
 // dropBorrowed ends the sessions that others hold on an agent's runtime.
 func dropBorrowed(tx *store.Tx, lender Name) error {
-	rooms := map[Name]attestation.RoomID{} // empty for all of them
+	rooms := map[Name][]attestation.RoomID{} // empty for all of them
 	err := errors.Join(
 		teamModels.Scan(tx, store.Range[Name]{}, func(name Name, r teamModel) (bool, error) {
 			if r.Model.Agent == lender {
-				rooms[name] = r.Room
+				rooms[name] = r.rooms()
 			}
 			return true, nil
 		}),
 		agents.Scan(tx, store.Range[Name]{}, func(name Name, a Agent) (bool, error) {
 			if a.Borrows != nil && a.Borrows.Agent == lender {
-				rooms[name] = ""
+				rooms[name] = nil
 			}
 			return true, nil
 		}))
-	for name, room := range rooms {
-		err = errors.Join(err, dropSessions(tx, sessionKey(name+"/"), func(old Session) bool { return room == "" || old.Room == room }))
+	for name, in := range rooms {
+		err = errors.Join(err, dropSessions(tx, sessionKey(name+"/"), func(old Session) bool { return len(in) == 0 || slices.Contains(in, old.Room) }))
 	}
 	return err
 }

@@ -69,7 +69,7 @@ func TestATeamsModelHoldsInOneRoom(t *testing.T) {
 	a := n.add(fake("a", agent.Budget{}))
 	n.add(harness("h", inquirium.Config{}))
 	setModel := func(m agent.Model) {
-		testkit.Must(t, n.db.Update(func(tx *store.Tx) error { return n.SetTeamModel(tx, "a", "team", m) }))
+		testkit.Must(t, n.db.Update(func(tx *store.Tx) error { return n.SetTeamModel(tx, "a", m, "team") }))
 	}
 	setModel(agent.Model{Agent: "a", Name: "large"})
 	n.runsOn("a", "team", "large")

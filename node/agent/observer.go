@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 
 	"moot/internal/store"
@@ -42,6 +43,12 @@ func (o observer) Output(soFar string) {
 
 func (o observer) Progress(line string) { o.s.live.report(o.live, line) }
 
+func (o observer) Used(u inquirium.Use) {
+	if o.used != nil {
+		o.used(u)
+	}
+}
+
 func (o observer) Permit(ctx context.Context, request inquirium.Permission) inquirium.Verdict {
 	tools := o.profile().Runtime.Tools
 	if !granted(tools) || o.bridged || o.Job.Permit == nil || !o.terms.turn {
@@ -49,6 +56,6 @@ func (o observer) Permit(ctx context.Context, request inquirium.Permission) inqu
 	}
 	return o.Job.Permit(ctx, Asking{
 		Agent: o.profile().Name, Participant: o.worker, Binding: o.terms.binding(), Origin: o.heard.Origin(),
-		Mode: tools.Approval, Folder: tools.Folder, Request: o.request, Permission: request,
+		Mode: tools.Approval, Folder: cmp.Or(o.call.Copy.Dir, tools.Folder), Work: o.work, Request: o.request, Permission: request,
 	})
 }

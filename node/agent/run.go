@@ -20,6 +20,7 @@ type run struct {
 
 	// Of a turn.
 	heard    *Influence
+	work     *Work
 	withheld []string // tools that its harness would use without asking
 
 	// Set by the task.
@@ -32,6 +33,7 @@ type run struct {
 	bridged  bool                           // a harness has its round's tools, and none of its own: its folder may be the very checkout
 	revoke   func()                         // ends the tools that it was lent
 	text     func(delta string)             // is given the reply as it is written
+	used     func(inquirium.Use)            // and each call of a tool
 	record   func(*store.Tx, Outcome) error // what else an answer changes
 
 	accounts accounts
@@ -47,7 +49,7 @@ type run struct {
 func (s *Service) Do(ctx context.Context, job Job) (Outcome, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	r := &run{Job: job, s: s}
+	r := &run{Job: job, s: s, work: new(Work)}
 	if err := r.readTerms(); err != nil {
 		return Outcome{}, err
 	}
@@ -103,7 +105,7 @@ func (r *run) do(ctx context.Context) (outcome Outcome, err error) {
 	if r.terms.seat != nil {
 		r.s.notePace(r.terms.chain.name(), time.Since(started), failure)
 	}
-	outcome = Outcome{reply.Text, attestation.DigestOf(reply.Text), reply.Context, weights, r.charge(reply.Usage, time.Since(started)), reply.WithoutTools || r.toolless, r.streamed(reply.Text)}
+	outcome = Outcome{reply.Text, attestation.DigestOf(reply.Text), reply.Context, weights, r.charge(reply.Usage, time.Since(started)-r.work.Waited()), reply.WithoutTools || r.toolless, r.streamed(reply.Text)}
 	if err := r.settle(ctx, outcome, failure); err != nil {
 		r.s.live.end(r.live, "", forOwner(err))
 		return Outcome{Charge: outcome.Charge}, err
@@ -173,7 +175,7 @@ func (r *run) send(ctx context.Context) (inquirium.Reply, inquirium.Distribution
 			allowed, roundEnds = left, true
 		}
 	}
-	limited, cancel := context.WithTimeout(ctx, allowed)
+	limited, cancel := r.work.limit(ctx, allowed)
 	defer cancel()
 	reply, weights, failure := r.infer(limited)
 	if r.unkept {

@@ -1,22 +1,29 @@
 package agent
 
 import (
+	"slices"
+
 	"moot/attestation"
 	"moot/internal/store"
 )
 
-// A teamModel has an agent answer the mail of one room on another model.
+// A teamModel has an agent answer the mail of its teams on another model.
 type teamModel struct {
-	Room  attestation.RoomID `json:"room"`
-	Model Model              `json:"model"`
+	Room  attestation.RoomID   `json:"room"`
+	More  []attestation.RoomID `json:"more,omitzero"` // of its other teams
+	Model Model                `json:"model"`
+}
+
+func (m teamModel) rooms() []attestation.RoomID {
+	return append([]attestation.RoomID{m.Room}, m.More...)
 }
 
 var teamModels = store.NewTable[Name, teamModel]("agent-recast")
 
-// SetTeamModel has an agent answer one standing room's mail on another model, from its
-// next call on. Its profile stays, and so do its offer and its other rooms. An
-// agent has one such room: that of the team which it controls. Topic is announced.
-func (s *Service) SetTeamModel(tx *store.Tx, name Name, room attestation.RoomID, m Model) error {
+// SetTeamModel has an agent answer some standing rooms' mail on another model, from its
+// next call on. Its profile stays, and so do its offer and its other rooms. These
+// are the rooms of the teams which it controls, of which there is one at least. Topic is announced.
+func (s *Service) SetTeamModel(tx *store.Tx, name Name, m Model, rooms ...attestation.RoomID) error {
 	was, err := s.ModelOf(tx, name)
 	if err != nil {
 		return err
@@ -29,12 +36,22 @@ func (s *Service) SetTeamModel(tx *store.Tx, name Name, room attestation.RoomID,
 	}
 	if was.Agent != m.Agent {
 		// No other harness can resume it. The next is told the room's history.
-		if err := dropSessions(tx, sessionKey(name+"/"), func(old Session) bool { return old.Room == room }); err != nil {
+		if err := dropSessions(tx, sessionKey(name+"/"), func(old Session) bool { return slices.Contains(rooms, old.Room) }); err != nil {
 			return err
 		}
 	}
 	tx.Announce(Topic(name), ListTopic)
-	return teamModels.Put(tx, name, teamModel{room, m})
+	return teamModels.Put(tx, name, teamModel{rooms[0], rooms[1:], m})
+}
+
+// ShareTeamModel puts a new team on the model of its controller's others.
+func (s *Service) ShareTeamModel(tx *store.Tx, name Name, room attestation.RoomID) error {
+	r, found, err := teamModels.Get(tx, name)
+	if !found {
+		return err
+	}
+	r.More = append(r.More, room)
+	return teamModels.Put(tx, name, r)
 }
 
 // ModelOf returns the model that an agent works on in its team.
@@ -53,7 +70,7 @@ func (s *Service) ModelOf(tx *store.Tx, name Name) (Model, error) {
 // there is applied. A lender pays as a parent does.
 func (s *Service) onTeamModel(tx *store.Tx, payers chain, room attestation.RoomID, peer attestation.NodeID) (chain, error) {
 	r, found, err := teamModels.Get(tx, payers.name())
-	if err != nil || !found || r.Room != room {
+	if err != nil || !found || !slices.Contains(r.rooms(), room) {
 		return payers, err
 	}
 	lenders, err := s.speaking(tx, r.Model.Agent, peer)
@@ -76,8 +93,11 @@ func (s *Service) onTeamModel(tx *store.Tx, payers chain, room attestation.RoomI
 
 func dropTeamModel(tx *store.Tx, room attestation.RoomID) error {
 	return teamModels.Scan(tx, store.Range[Name]{}, func(name Name, r teamModel) (bool, error) {
-		if r.Room != room {
+		switch left := slices.DeleteFunc(r.rooms(), func(other attestation.RoomID) bool { return other == room }); {
+		case len(left) > len(r.More):
 			return true, nil
+		case len(left) > 0:
+			return false, teamModels.Put(tx, name, teamModel{left[0], left[1:], r.Model})
 		}
 		return false, teamModels.Delete(tx, name)
 	})

@@ -20,7 +20,8 @@ type Asking struct {
 	Binding     BindingID // empty outside a round
 	Origin      Origin
 	Mode        inquirium.ApprovalMode
-	Folder      string // the one that the owner granted
+	Folder      string // the one that the owner granted, or the agent's copy of it
+	Work        *Work  // of a turn
 	Request     inquirium.Request
 	Permission  inquirium.Permission
 }

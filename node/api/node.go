@@ -23,13 +23,14 @@ const (
 
 // The node itself.
 var (
-	GetOpenAPI = Endpoint[None, Bytes]{get, "/v1/openapi.json", "Describe this API"}
-	GetStatus  = Endpoint[None, Status]{get, "/v1/status", "Report on the node; contacts nobody"}
-	Shutdown   = Endpoint[None, None]{post, "/v1/shutdown", "Stop the node"}
-	Watch      = Endpoint[WatchQuery, broker.Batch]{get, "/v1/events", "Wait for topics to change after a cursor"}
-	GetInbox   = Endpoint[None, Inbox]{get, "/v1/inbox", "List what waits for the owner"}
-	Approve    = Endpoint[None, approval.Decision]{post, "/v1/inbox/{item_id}/approve", "Approve an item"}
-	Deny       = Endpoint[None, approval.Decision]{post, "/v1/inbox/{item_id}/deny", "Deny an item"}
+	GetOpenAPI   = Endpoint[None, Bytes]{get, "/v1/openapi.json", "Describe this API"}
+	GetStatus    = Endpoint[None, Status]{get, "/v1/status", "Report on the node; contacts nobody"}
+	Shutdown     = Endpoint[None, None]{post, "/v1/shutdown", "Stop the node"}
+	Watch        = Endpoint[WatchQuery, broker.Batch]{get, "/v1/events", "Wait for topics to change after a cursor"}
+	GetInbox     = Endpoint[None, Inbox]{get, "/v1/inbox", "List what waits for the owner"}
+	Approve      = Endpoint[None, approval.Decision]{post, "/v1/inbox/{item_id}/approve", "Approve an item"}
+	ApproveReads = Endpoint[None, approval.Decision]{post, "/v1/inbox/{item_id}/approve-reads", "Approve a read, and the turn's further reads within its folder"}
+	Deny         = Endpoint[None, approval.Decision]{post, "/v1/inbox/{item_id}/deny", "Deny an item"}
 )
 
 // The federation.

@@ -17,15 +17,19 @@ const maxSteered = 8
 // steer offers a lane's next items to the turn that runs in it, until ctx ends, and
 // returns those that the turn may have seen. Whatever it cannot take, such as mail
 // that another node pays for, waits, and so does all that follows, to keep the order.
-func (s *Service) steer(ctx context.Context, l lane, heard *agent.Influence, offers chan<- inquirium.Steering) (taken []mailbox.ItemID) {
+func (s *Service) steer(ctx context.Context, l lane, heard *agent.Influence, steers func(mailbox.Item) (about string, ok bool), offers chan<- inquirium.Steering) (taken []mailbox.ItemID) {
 	for len(taken) < maxSteered {
 		next, err := s.next(ctx, l)
 		if err != nil || next.Origin.Payer != heard.Origin().Payer || len(next.Attachments) > 0 {
 			break
 		}
+		about, ok := steers(next)
+		if !ok {
+			break
+		}
 		o := &offer{s: s, heard: heard, id: next.ID, answered: make(chan struct{})}
 		select {
-		case offers <- inquirium.Steering{Text: inquirium.Steer(about(next.Entry), next.Text), Claim: o.claim, Taken: o.taken}:
+		case offers <- inquirium.Steering{Text: inquirium.Steer(about, next.Text), Claim: o.claim, Taken: o.taken}:
 			select {
 			case <-o.answered:
 			case <-ctx.Done():

@@ -66,7 +66,8 @@ func (s *Service) deliver(ctx context.Context, id mailbox.ItemID) error {
 	}
 	origin, request := b.origin(), b.request
 	if t.part = part; part != nil {
-		origin, request, t.task.Text = part.Origin(), part.Request, part.Say
+		origin, request = part.Origin(), part.Request
+		part.Equip(t.task)
 	}
 	t.job.Origin = t.job.Origin.With(origin)
 	return s.conclude(ctx, t, s.call(ctx, t, request))
@@ -106,7 +107,11 @@ func (s *Service) call(ctx context.Context, t *itemTurn, request func(seen agent
 	var steering sync.WaitGroup
 	during, end := context.WithCancel(ctx)
 	t.task.Write = func(reader agent.Reader) (inquirium.Request, agent.Place) {
-		t.lostBefore, scope.Turn.Heard = reader.Lost, reader.Heard
+		t.lostBefore, scope.Turn.Heard, scope.Turn.Work = reader.Lost, reader.Heard, reader.Work
+		steers := func(next mailbox.Item) (string, bool) { return about(next.Entry), true }
+		if t.part != nil {
+			scope.Turn.Files, steers = t.part.Tools(reader), t.part.Steers
+		}
 		req, upTo := request(reader.Seen)
 		req.Blind = func() bool { blind = true; return true }
 		switch reader.Tooling {
@@ -116,12 +121,9 @@ func (s *Service) call(ctx context.Context, t *itemTurn, request func(seen agent
 			var server inquirium.MCPServer
 			server, revoke = s.o.Tools.Lend(scope)
 			req.MCP = &server
-			if t.part != nil {
-				break // one reply to two messages would give the owner's answer to the controller
-			}
 			offers := make(chan inquirium.Steering)
 			req.Steer = offers
-			steering.Go(func() { t.steered = s.steer(during, laneOf(t.item), reader.Heard, offers) })
+			steering.Go(func() { t.steered = s.steer(during, laneOf(t.item), reader.Heard, steers, offers) })
 		case inquirium.NoTools:
 		}
 		return req, upTo

@@ -99,6 +99,8 @@ type Request struct {
 	// natively, and a harness gets the same through MCP.
 	Tools []Tool
 	MCP   *MCPServer
+	// Codes is set if the tools edit files, which takes more steps than mail does.
+	Codes bool
 	// Untooled, if set, returns what a model that takes no tools reads in their place.
 	Untooled func() []Material
 	// Schema is the JSON Schema of the reply, for a server that can hold a model to one.
@@ -137,6 +139,8 @@ type Call struct {
 	// Workspace is a private directory that stays the same for all calls of the
 	// conversation, for a runtime whose Driver has Sessions.
 	Workspace string
+	// Copy, if it has a Dir, is where a harness with tools works.
+	Copy Copy
 	// Admit refuses a login that is not the agent's. Nil admits any.
 	Admit func(Login) error
 	// Observer is never nil in a runtime.
@@ -156,6 +160,8 @@ type Observer interface {
 	// Progress says in a line what a slow call is busy with. It replaces the line
 	// before, is no part of the reply, and only the agent's owner sees it.
 	Progress(line string)
+	// Used reports a call of a tool.
+	Used(Use)
 	// Permit asks which of its options a harness should be given. It returns the
 	// zero Verdict, which denies, when nobody has decided by the time ctx ends.
 	Permit(ctx context.Context, request Permission) Verdict
@@ -175,6 +181,9 @@ func (Unobserved) Output(string) {}
 
 // Progress implements Observer.
 func (Unobserved) Progress(string) {}
+
+// Used implements Observer.
+func (Unobserved) Used(Use) {}
 
 // Permit implements Observer.
 func (Unobserved) Permit(context.Context, Permission) Verdict { return Verdict{} }

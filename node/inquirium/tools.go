@@ -28,6 +28,10 @@ type Permission struct {
 	Tool    string
 	Action  string // exactly what would be done, such as the tool's input as JSON
 	Options []Option
+	// Edits are all that the action does, if that is to change files.
+	Edits []Edit
+	// Reads are the paths that it reads, if it does nothing else.
+	Reads []string
 }
 
 // An Option is one answer that the harness offers.

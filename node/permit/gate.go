@@ -8,7 +8,7 @@
 //	       └ anyone else's words ────────┴───▶ the inbox
 //
 // Whatever nobody has approved in time is denied, and an approval is good for
-// one action. The action and the reasons stay in memory: the trace and the log
+// one action, or if the owner says so for a turn's reads within its folder. The action and the reasons stay in memory: the trace and the log
 // say only who decided, and why someone did not.
 package permit
 
@@ -92,7 +92,7 @@ type Gate struct {
 func New(o Options) *Gate {
 	g := &Gate{o: o, waiting: map[string]*request{}}
 	for _, kind := range []approval.Kind{KindPermission, KindProposal} {
-		o.Inbox.Register(kind, approval.Handler{Detail: g.detail, Decide: g.decide})
+		o.Inbox.Register(kind, approval.Handler{Detail: g.detail, Decide: g.decide, AllowReads: g.allowReads})
 	}
 	return g
 }
@@ -100,6 +100,9 @@ func New(o Options) *Gate {
 // Admit decides on an action. It answers before ctx ends, so that an agent that
 // is denied can still finish its turn. Its error is that of Holds, and denies too.
 func (g *Gate) Admit(ctx context.Context, a Action) (r guardian.Ruling, gone error) {
+	if a.mode() != inquirium.FullAccess && a.mode() != inquirium.AutoReview {
+		defer a.Work.Pause()()
+	}
 	wait := maxWait
 	if a.Wait > 0 {
 		wait = a.Wait
@@ -128,11 +131,16 @@ func (g *Gate) Admit(ctx context.Context, a Action) (r guardian.Ruling, gone err
 	return r, gone
 }
 
-func (g *Gate) rule(ctx context.Context, a Action) guardian.Ruling {
-	mode := a.Mode
+// mode says who decides. The owner's policy holds only for the owner's own words.
+func (a Action) mode() inquirium.ApprovalMode {
 	if !a.Origin.OwnerAlone() {
-		mode = inquirium.Manual
+		return inquirium.Manual
 	}
+	return a.Mode
+}
+
+func (g *Gate) rule(ctx context.Context, a Action) guardian.Ruling {
+	mode := a.mode()
 	switch {
 	case guardian.Once(a.Permission, inquirium.AllowOnce).ID == "":
 		return guardian.Undecided(guardian.Unsupported) // nobody's approval could be passed on
@@ -142,6 +150,8 @@ func (g *Gate) rule(ctx context.Context, a Action) guardian.Ruling {
 		return guardian.Undecided(guardian.Oversized)
 	case mode == inquirium.AutoReview:
 		return g.o.Guardian.Review(ctx, a.Asking)
+	case a.onlyReads() && a.Work.MayRead(a.Origin):
+		return guardian.Ruling{By: guardian.ByOwner, Allowed: true}
 	}
 	return g.askOwner(ctx, a)
 }

@@ -25,13 +25,14 @@ const maxLabel = 400 // characters
 // A request waits for the owner. What it would do is held only here.
 type request struct {
 	Action
+	reads    bool // within its folder, and does nothing else
 	approved atomic.Pointer[bool]
 }
 
 // askOwner files a request in the inbox, and withdraws it when ctx or its grant ends.
 func (g *Gate) askOwner(ctx context.Context, a Action) guardian.Ruling {
 	// A fresh subject each time: an approval must not fit a later request.
-	subject, r := attestation.Nonce(), &request{Action: a}
+	subject, r := attestation.Nonce(), &request{Action: a, reads: a.onlyReads()}
 	if !g.hold(subject, r) {
 		return guardian.Undecided(guardian.InboxFailed)
 	}
@@ -40,7 +41,7 @@ func (g *Gate) askOwner(ctx context.Context, a Action) guardian.Ruling {
 		deadline, _ := ctx.Deadline()
 		whose, peer := g.whose(tx, a)
 		return g.o.Inbox.File(tx, approval.Item{
-			Kind: a.Kind, Subject: subject, Agent: string(a.Agent), Peer: peer,
+			Kind: a.Kind, Subject: subject, Agent: string(a.Agent), Peer: peer, Reads: r.reads,
 			Summary: fmt.Sprintf("%s %s in its work for %s; you have until %s", a.Agent, a.Wants, whose, deadline.Format("15:04:05 MST")),
 		})
 	}); err != nil {
@@ -129,7 +130,7 @@ func (g *Gate) detail(_ *store.Tx, subject string) (string, error) {
 	}
 	p := r.Permission
 	return strings.Join(append(lines, "Tool: "+text.Line(p.Tool, maxLabel),
-		"Approving picks: "+text.Line(guardian.Once(p, inquirium.AllowOnce).Label, maxLabel), text.Inert(p.Action)), "\n"), nil
+		"Approving picks: "+text.Line(guardian.Once(p, inquirium.AllowOnce).Label, maxLabel), r.shown()), "\n"), nil
 }
 
 func (g *Gate) decide(tx *store.Tx, subject string, approved bool) error {
@@ -142,6 +143,12 @@ func (g *Gate) decide(tx *store.Tx, subject string, approved bool) error {
 		g.o.DB.Hub.Announce(wake.Topic(subject))
 	})
 	return nil
+}
+
+func (g *Gate) allowReads(tx *store.Tx, subject string) {
+	if r := g.held(subject); r != nil {
+		tx.OnCommit(func() { r.Work.AllowReads(r.Origin) })
+	}
 }
 
 // Clear withdraws the requests whose agents died with the node.

@@ -233,7 +233,7 @@ func (s *Requester) callChair(ctx context.Context, r *corpus.Round, phase corpus
 	outcome, err := s.o.Agents.Do(ctx, agent.Job{
 		Origin: answerOrigin(r), Permit: s.o.Permit, Task: agent.RoundTurn{Binding: chairBinding(r), Step: "draft", Request: req, Look: look},
 	})
-	w.text, w.asked, w.spent = outcome.Text+notice, req, spentOn(outcome)
+	w.text, w.asked, w.spent = outcome.Text+notice, req, SpentOn(outcome)
 	return w, err
 }
 

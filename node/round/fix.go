@@ -224,7 +224,7 @@ func (s *Requester) pick(ctx context.Context, r *corpus.Round) (w writing, _ err
 		if letter := vote.ReadChoice(outcome.Text); letter != "" {
 			w.chosen = equals[letter[0]-'A'].ID
 		}
-		w.spent = spentOn(outcome)
+		w.spent = SpentOn(outcome)
 	}
 	w.diff = diffs[w.chosen]
 	return w, nil

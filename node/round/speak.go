@@ -23,8 +23,8 @@ var ErrAwaitsReview = refusal.New(refusal.Round, refusal.Conflict, "awaits-revie
 // reason returns what may be told to a peer, or kept in an answer, of a failure.
 func reason(err error) string { return text.Line(refusal.Public(err), 400) }
 
-// spentOn leaves out what the agent's budget only estimates.
-func spentOn(outcome agent.Outcome) corpus.Spent {
+// SpentOn leaves out what the agent's budget only estimates.
+func SpentOn(outcome agent.Outcome) corpus.Spent {
 	c := outcome.Charge
 	spent := corpus.Spent{Calls: int(c.Calls), Uncounted: c.Calls > 0 && !c.Counted, Unpriced: c.Calls > 0 && !c.Priced}
 	if c.Counted {

@@ -131,7 +131,7 @@ func (t *thinking) call(ctx context.Context, req inquirium.Request) (agent.Outco
 		task.Bridge = t.o.Bridge
 	}
 	outcome, err := t.o.Agents.Do(ctx, agent.Job{Origin: t.origin, Permit: t.o.Permit, Task: task})
-	t.spent = t.spent.Plus(spentOn(outcome))
+	t.spent = t.spent.Plus(SpentOn(outcome))
 	return outcome, err
 }
 

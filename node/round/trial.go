@@ -87,9 +87,9 @@ func ownFault(code refusal.Code) bool {
 func ReplyOf(outcome agent.Outcome, err error) (Reply, error) {
 	switch {
 	case err == nil:
-		return Reply{Text: outcome.Text, Spent: spentOn(outcome)}, nil
+		return Reply{Text: outcome.Text, Spent: SpentOn(outcome)}, nil
 	case ownFault(refusal.From(refusal.Agent, err).Code) && !agent.CutByBudget(err):
-		return Reply{Failure: agent.Reason(err), Spent: spentOn(outcome)}, nil
+		return Reply{Failure: agent.Reason(err), Spent: SpentOn(outcome)}, nil
 	}
 	return Reply{}, err
 }

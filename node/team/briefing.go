@@ -15,12 +15,13 @@ import (
 
 // Bounds on the conversation in a prompt. The oldest goes first.
 const (
-	maxHistory      = 200      // lines looked at
+	maxHistory      = 200      // lines
+	maxLookedAt     = 5000     // lines, with those of tools
 	maxHistoryBytes = 48 << 10 // about 12,000 tokens
 )
 
 const (
-	teamRules = `Unlike in other rooms, in this team a message is read only by its addressee and by your owner. Members are named by their handles, and the controller's is "parent". ` +
+	teamRules = `Unlike in other rooms, in this team a message goes only to its addressee and to your owner. Members are named by their handles, and the controller's is "parent". ` +
 		`A block that is marked as from your owner holds your owner's own words. Earlier messages are your conversation so far.
 
 `
@@ -35,6 +36,11 @@ const (
 		`Write your final text without your private reasoning, or exactly ` + inquirium.NoOp + ` if you have nothing new to give. `
 	forController = `This turn's final text is your result: it goes to the controller, who has seen none of your work, so make it complete and do not send it as well.`
 	forOwner      = `This turn's final text is shown to your owner alone.`
+
+	onCopy = ` The team works on a git repository. Your file tools, if you have any, work on a copy of it that is yours alone; give them paths from its top, which is also how your owner names a file after @. ` +
+		`What you change there goes to your owner as a patch when the turn ends, and nobody else has it until your owner applies that. `
+	copyKept  = `Your copy still has your earlier changes.`
+	copyFresh = `Your copy is your owner's files as they are now, so of any earlier changes it has only those that your owner applied.`
 )
 
 // A briefing is all that a thread's agent is told along with its mail.
@@ -55,6 +61,9 @@ func (l Line) About() string {
 		Input: "from your owner, to you alone", Reply: "from you to your owner", Notice: "a notice from the node",
 		Incoming: "from " + string(l.Peer), Outgoing: "from you to " + string(l.Peer),
 	}[l.Kind]
+	if l.to != "" {
+		about += " to " + string(l.to)
+	}
 	for _, name := range l.Attachments {
 		about += "; attached " + name
 	}
@@ -75,11 +84,18 @@ func (s *Service) gather(tx *store.Tx, t team, th thread, asked line) (b briefin
 	default:
 		b.scene.Task = participantTask + forController
 	}
+	if waiting, err := th.Work.waiting(tx); err != nil {
+		return b, err
+	} else if waiting != "" || th.Work.loose() {
+		b.scene.Task += onCopy + copyKept
+	} else if t.Dir != "" {
+		b.scene.Task += onCopy + copyFresh
+	}
 	if b.scene.Room, err = describe(tx, t, th.Handle); err != nil {
 		return b, err
 	}
 	// What is still queued stays out: it gets a turn of its own.
-	past, err := th.recent(tx, th.Lines-min(th.Lines, maxHistory), maxHistory, maxHistoryBytes, func(l line) bool { return !l.withheld() })
+	past, err := th.recent(tx, th.Lines-min(th.Lines, maxLookedAt), maxHistory, maxHistoryBytes, func(l line) bool { return !l.withheld() })
 	if err != nil {
 		return b, err
 	}
@@ -117,7 +133,7 @@ func (b *briefing) attach(ctx context.Context, files *mailbox.Attachments, room 
 // handed all the rest as it came.
 func (t *ThreadTurn) Request(seen agent.Place) (inquirium.Request, agent.Place) {
 	b := t.brief
-	req := inquirium.Request{Purpose: inquirium.Mail, Question: b.question, MaxChars: mailbox.MaxMessageChars, Scene: b.scene, Material: b.attached}
+	req := inquirium.Request{Purpose: inquirium.Mail, Question: b.question, MaxChars: mailbox.MaxMessageChars, Scene: b.scene, Material: b.attached, Codes: t.dir != ""}
 	if seen.Ledger == 0 {
 		req.Material = slices.Concat(b.earlier, b.history, b.attached)
 	}

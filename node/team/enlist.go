@@ -24,8 +24,8 @@ func nthHandle(n int) Handle {
 }
 
 // agentFor names a participant's agent so that an item in the inbox says whose it is.
-func agentFor(h Handle, controller agent.Name) agent.Name {
-	name := string(h) + "-of-" + string(controller)
+func agentFor(h Handle, of Name) agent.Name {
+	name := string(h) + "-of-" + strings.TrimPrefix(string(of), "team-")
 	return agent.Name(strings.TrimSuffix(name[:min(len(name), agent.MaxName)], "."))
 }
 
@@ -101,7 +101,7 @@ func (s *Service) draw(tx *store.Tx, t *team) (member, error) {
 	roster, err := s.o.Roles.Roster(tx)
 	for err == nil {
 		h := nthHandle(t.Drawn)
-		m := member{h, agentFor(h, t.controller())}
+		m := member{h, agentFor(h, t.Name)}
 		t.Drawn++
 		if slices.ContainsFunc(roster.Roles, func(r role.Role) bool { return string(r.Name) == string(h) }) {
 			continue

@@ -8,6 +8,7 @@ import (
 
 	"moot/internal/store"
 	"moot/node/agent"
+	"moot/node/round/patch"
 )
 
 // An update ends at whichever of these it reaches first.
@@ -30,7 +31,7 @@ func (s *Service) Follow(ctx context.Context, name Name, each func(Team) error) 
 		}
 		told = t
 		return false, each(t)
-	}, teams.Topic(), agent.ListTopic)
+	}, teams.Topic(), agent.ListTopic, patch.Topic)
 }
 
 // FollowThread calls each with what a thread has past a cursor, and then with

@@ -39,6 +39,7 @@ func (s index) Add(tx *store.Tx, p mailbox.Posting) error {
 		if got.Private, err = s.noteSaid(tx, p, from, to); err != nil {
 			return err
 		}
+		got.Shared = !got.Private
 	}
 	for _, th := range to {
 		l := got
@@ -136,7 +137,12 @@ func (s index) Update(tx *store.Tx, was mailbox.State, m mailbox.Status) error {
 }
 
 func (s *Service) notice(tx *store.Tx, th *thread, words string) error {
-	return th.add(tx, line{Kind: Notice, Text: words, At: s.o.Now()}, s.o.Now())
+	return s.tell(tx, th, Notice, words)
+}
+
+// tell adds a line of the node's own.
+func (s *Service) tell(tx *store.Tx, th *thread, kind Kind, words string) error {
+	return th.add(tx, line{Kind: kind, Text: words, At: s.o.Now()}, s.o.Now())
 }
 
 // reportFailure tells the controller that a result will not come, or it would
@@ -184,7 +190,7 @@ func (s index) Purge(ctx context.Context, id attestation.RoomID) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(purge(ctx, db, threads, threadKey(prefix)), purge(ctx, db, lines, prefix), purge(ctx, db, changes, prefix), purge(ctx, db, starts, prefix))
+	return errors.Join(purge(ctx, db, threads, threadKey(prefix)), purge(ctx, db, lines, prefix), purge(ctx, db, changes, prefix), purge(ctx, db, starts, prefix), s.tidy())
 }
 
 func purge[K ~string, V any](ctx context.Context, db *store.DB, table store.Table[K, V], prefix K) error {

@@ -20,6 +20,7 @@ const readBytes = 64 << 10
 // A Membership is an agent's place in a team. The agent's tools act through it.
 type Membership struct {
 	Handle Handle
+	Opened uint64 // greatest in the team that was last opened
 	s      *Service
 	team   team             // as it was when the tool was called
 	heard  *agent.Influence // takes the origin of each line that the agent is shown
@@ -32,7 +33,7 @@ func (s *Service) Membership(tx *store.Tx, room attestation.RoomID, name string,
 		return nil, err
 	}
 	h, _ := t.handleOf(name) // a retired one has none, and finds no thread
-	return &Membership{h, s, t, heard}, nil
+	return &Membership{h, t.Opened, s, t, heard}, nil
 }
 
 func (at *Membership) load(tx *store.Tx) (team, thread, error) {
@@ -125,6 +126,31 @@ func (at *Membership) Read(from Handle, limit int) ([]Line, error) {
 	})
 }
 
+// Overhear returns the latest mail between the team's other agents, except what is private.
+func (at *Membership) Overhear(limit int) ([]Line, error) {
+	return store.Write(at.s.o.DB, func(tx *store.Tx) (found []Line, _ error) {
+		t, _, err := at.load(tx)
+		if err != nil {
+			return nil, err
+		}
+		all, err := t.threads(tx)
+		for _, th := range slices.DeleteFunc(all, func(th thread) bool { return th.Handle == at.Handle }) {
+			got, failure := th.recent(tx, th.Lines-min(th.Lines, maxLookedAt), limit, readBytes, func(l line) bool { return l.Shared && l.Peer != at.Handle })
+			for _, l := range got {
+				l.to = th.Handle
+				found = append(found, l)
+			}
+			err = cmp.Or(err, failure)
+		}
+		slices.SortStableFunc(found, func(a, b Line) int { return a.At.Compare(b.At) })
+		first := len(found)
+		for size := 0; first > 0 && len(found)-first < limit && size < readBytes/2; first-- {
+			size += len(found[first-1].Text)
+		}
+		return found[first:], cmp.Or(err, at.heard.Add(tx, originOf(tx, found[first:])))
+	})
+}
+
 // take ends the items of those lines that are queued. Delivery claims an item
 // in a transaction too, so each goes one way or the other.
 func (at *Membership) take(tx *store.Tx, shown []Line) error {
@@ -151,10 +177,11 @@ type Results struct {
 func (at *Membership) Wait(ctx context.Context, from []Handle, until <-chan struct{}) (Results, error) {
 	changed, cancel := at.s.o.DB.Hub.Subscribe(teams.Row(at.team.Room))
 	defer cancel()
+	var began uint64 // the controller's lines, when the wait did
 	for late := false; ; {
 		var due bool
 		h, err := store.Write(at.s.o.DB, func(tx *store.Tx) (Results, error) {
-			h, news, err := at.survey(tx, from)
+			h, news, err := at.survey(tx, from, &began)
 			due = late || h.Owner || len(h.Running) == 0 || news
 			if err != nil || !due {
 				return h, err
@@ -176,7 +203,7 @@ func (at *Membership) Wait(ctx context.Context, from []Handle, until <-chan stru
 
 // survey finds who is at work for the controller, and a page of its queued
 // mail. News is mail in that page that is no result.
-func (at *Membership) survey(tx *store.Tx, from []Handle) (h Results, news bool, err error) {
+func (at *Membership) survey(tx *store.Tx, from []Handle, began *uint64) (h Results, news bool, err error) {
 	t, me, err := at.load(tx)
 	for i := 0; err == nil && i < len(from); i++ {
 		_, err = threadOf(tx, t.Room, from[i])
@@ -200,8 +227,11 @@ func (at *Membership) survey(tx *store.Tx, from []Handle) (h Results, news bool,
 	}
 	open, held, err := me.open(tx)
 	size := 0
+	*began = cmp.Or(*began, me.Lines)
 	for _, l := range open {
 		switch {
+		case l.Kind == Input && l.Seq > *began && l.mail.State == mailbox.Claimed:
+			h.Owner = true // it was steered in, and is read once the wait ends
 		case err != nil || !l.queued():
 		case l.Kind == Input:
 			h.Owner = held.Seq != 0

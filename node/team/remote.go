@@ -126,6 +126,7 @@ func (t *ThreadTurn) hold(req round.Request, shown []inquirium.Material, watch f
 		req.Attachments = append(req.Attachments, round.Attachment{Name: m.Label, Digest: attestation.DigestOf(m.Content), Size: len(m.Content)})
 	}
 	err := o.Rounds.Ask(t.ctx, req, func(v round.View) (err error) {
+		t.spent = v.Spent
 		switch watch(v); {
 		case v.Published:
 			answered = v

@@ -129,11 +129,14 @@ func (s *Service) Start(ctx context.Context, name Name, a Assignment) (Thread, e
 
 func (s *Service) show(tx *store.Tx, room attestation.RoomID, h Handle) (Thread, error) {
 	th, err := threadOf(tx, room, h)
-	v := Thread{Handle: th.Handle, Role: th.Role, Agent: cmp.Or(th.Binding.Offer, string(th.Agent)), Binding: th.Binding, State: th.state(), Context: th.Context}
+	v := Thread{Handle: th.Handle, Role: th.Role, Agent: cmp.Or(th.Binding.Offer, string(th.Agent)), Binding: th.Binding, State: th.state(), Context: th.Context, Spent: th.Spent}
 	if v.State == Failed {
 		v.Reason = th.Reason
 	}
-	if th.Handle == Parent {
+	if err == nil {
+		v.Patch, err = th.Work.waiting(tx)
+	}
+	if err == nil && th.Handle == Parent {
 		v.Binding, err = s.o.Roles.ModelOf(tx, th.Agent)
 	}
 	return v, err

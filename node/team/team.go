@@ -7,19 +7,21 @@
 //	    delivery ─ Begin ─▶ item ─── Update ───▶ the thread's state, and any notice
 //	        └─ Run ─▶ Conclude ─▶ a reply to the owner, or a result for the controller
 //
-// The room's ledger is the owner's. An agent is only ever shown lines of its
-// own thread, so what was not addressed to it cannot reach it.
+// The room's ledger is the owner's. An agent is shown lines of its own thread,
+// and can ask for the mail between agents that the controller's tasks led to.
+//
+// In a repository each thread works on a copy of its own, and its changes come
+// back as a patch.
 package team
 
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
 	"moot/attestation"
-	"moot/internal/refusal"
+	"moot/internal/home"
 	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/node/agent"
@@ -42,6 +44,7 @@ const (
 // Options are what a Service needs.
 type Options struct {
 	DB      *store.DB
+	Home    home.Home
 	Agents  *agent.Service
 	Mailbox *mailbox.Parts
 	Roles   *role.Service
@@ -72,6 +75,8 @@ type team struct {
 	Room    attestation.RoomID `json:"room"`
 	Members []member           `json:"members"` // the controller, then those not retired
 	Drawn   int                `json:"drawn"`   // handles used up
+	Dir     string             `json:"dir,omitzero"`
+	Opened  uint64             `json:"opened,omitzero"` // greatest in the one last opened
 }
 
 type member struct {
@@ -120,90 +125,6 @@ func inRoom(tx *store.Tx, id attestation.RoomID) (team, error) {
 	return t, err
 }
 
-// Open returns a controller's team, and makes it if there is none.
-func (s *Service) Open(o Opening) (Team, error) {
-	return store.Write(s.o.DB, func(tx *store.Tx) (Team, error) {
-		name, err := s.choose(tx, agent.Name(o.Controller))
-		if err != nil {
-			return Team{}, err
-		}
-		t, found, err := find(tx, func(t team) bool { return t.controller() == name })
-		if err == nil && !found {
-			t, err = s.found(tx, name)
-		}
-		if err != nil {
-			return Team{}, err
-		}
-		// Also for an old team: its controller may have been removed and added anew.
-		if err := s.o.Mailbox.Admin.AddAgent(tx, t.Room, string(name), true); err != nil {
-			return Team{}, err
-		}
-		if last, _, err := latest.Get(tx, latestKey); err != nil {
-			return Team{}, err
-		} else if last != name {
-			if err := latest.Put(tx, latestKey, name); err != nil {
-				return Team{}, err
-			}
-		}
-		return s.view(tx, t)
-	})
-}
-
-// choose returns the agent that was asked for, or else the likeliest.
-func (s *Service) choose(tx *store.Tx, asked agent.Name) (agent.Name, error) {
-	if asked != "" {
-		return asked, s.canControl(tx, asked)
-	}
-	last, _, errLast := latest.Get(tx, latestKey)
-	chair, errChair := s.o.Agents.DefaultChair(tx)
-	all, errAll := s.o.Agents.List(tx)
-	if err := errors.Join(errLast, errChair, errAll); err != nil {
-		return "", err
-	}
-	candidates := []agent.Name{last, chair.Agent}
-	for _, a := range all {
-		if s.o.Agents.HasModel(a.Profile) {
-			candidates = append(candidates, a.Profile.Name)
-		}
-	}
-	for _, name := range slices.DeleteFunc(candidates, func(name agent.Name) bool { return name == "" }) {
-		if err := s.canControl(tx, name); !refusal.Final(err) {
-			return name, err
-		}
-	}
-	return "", ErrNoController
-}
-
-func (s *Service) canControl(tx *store.Tx, name agent.Name) error {
-	if a, err := s.o.Agents.Get(tx, name); err != nil {
-		return err
-	} else if a.Borrows != nil {
-		return ErrNoController.Because("agent %s is a participant, and cannot have a team of its own", name).Then("name an agent from `moot agent list`")
-	}
-	if err := s.o.Agents.CanConsult(tx, name); errors.Is(err, agent.ErrNoModel) || errors.Is(err, agent.ErrClassifier) {
-		return ErrNoController.Because("agent %s has no model that can lead a team", name)
-	} else if !errors.Is(err, agent.ErrExternal) {
-		return err
-	}
-	return nil
-}
-
-func (s *Service) found(tx *store.Tx, controller agent.Name) (t team, err error) {
-	t = team{Name: Name("team-" + controller), Members: []member{{Parent, controller}}}
-	for n := 2; ; n++ { // the name must find this room, among others' too
-		if _, err := s.o.Mailbox.Rooms.Find(tx, string(t.Name)); errors.Is(err, mailbox.ErrUnknownRoom) {
-			break
-		} else if err != nil && !refusal.Final(err) {
-			return t, err
-		}
-		t.Name = Name(fmt.Sprintf("team-%s-%d", controller, n))
-	}
-	if t.Room, err = s.o.Mailbox.Admin.CreateLocal(tx, string(t.Name), Hops); err != nil {
-		return t, err
-	}
-	return t, errors.Join(teams.Put(tx, t.Room, t), thread{Room: t.Room, Handle: Parent, Agent: controller}.put(tx))
-}
-
 // Get returns a team.
 func (s *Service) Get(tx *store.Tx, name Name) (Team, error) {
 	t, err := named(tx, name)
@@ -224,22 +145,34 @@ func (s *Service) List(tx *store.Tx) ([]Team, error) {
 	return views, err
 }
 
-// SetModel changes what a team's controller runs on, from its next turn.
+// SetModel changes what a team's controller runs on, in all of its teams, from its next turn.
 func (s *Service) SetModel(tx *store.Tx, name Name, to role.Binding) error {
 	t, err := named(tx, name)
 	if err != nil {
 		return err
 	}
-	th, err := threadOf(tx, t.Room, Parent)
-	if err != nil {
-		return err
+	rooms, err := roomsOf(tx, t.controller())
+	for _, room := range rooms {
+		th, failure := threadOf(tx, room, Parent)
+		th.Context = Context{} // that was another model's window
+		err = errors.Join(err, failure, th.put(tx))
 	}
-	th.Context = Context{} // that was another model's window
-	return errors.Join(th.put(tx), s.o.Roles.SetModel(tx, t.controller(), t.Room, to))
+	return errors.Join(err, s.o.Roles.SetModel(tx, t.controller(), rooms, to))
+}
+
+// roomsOf returns the rooms of a controller's teams.
+func roomsOf(tx *store.Tx, controller agent.Name) (rooms []attestation.RoomID, _ error) {
+	all, err := teams.List(tx, "")
+	for _, t := range all {
+		if t.controller() == controller {
+			rooms = append(rooms, t.Room)
+		}
+	}
+	return rooms, err
 }
 
 func (s *Service) view(tx *store.Tx, t team) (_ Team, err error) {
-	v := Team{Name: t.Name, Room: t.Room, Threads: make([]Thread, len(t.Members))}
+	v := Team{Name: t.Name, Room: t.Room, Dir: t.Dir, Threads: make([]Thread, len(t.Members))}
 	for i := 0; err == nil && i < len(t.Members); i++ {
 		v.Threads[i], err = s.show(tx, t.Room, t.Members[i].Handle)
 	}

@@ -11,6 +11,7 @@ import (
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/agent/role"
+	"moot/node/corpus"
 	"moot/node/mail/mailbox"
 )
 
@@ -40,6 +41,9 @@ type thread struct {
 	Reason  string    `json:"reason,omitzero"` // why its latest turn failed
 	Context Context   `json:"context,omitzero"`
 	Active  time.Time `json:"active,omitzero"`
+
+	Spent corpus.Spent `json:"spent,omitzero"`
+	Work  work         `json:"work,omitzero"`
 }
 
 // A line points to a message in the ledger, and holds only what neither that nor
@@ -53,6 +57,8 @@ type line struct {
 	// Private marks the owner's words to a participant, and the mail between
 	// participants that follows from them. Their answers are not the controller's.
 	Private bool `json:"private,omitzero"`
+	// Shared marks mail between agents that is not private, which any of the team may read.
+	Shared bool `json:"shared,omitzero"`
 	// Result marks the final text of a participant's turn.
 	Result bool `json:"result,omitzero"`
 	// Handed tells mail whose turn failed from mail that never had one.
@@ -177,8 +183,10 @@ func (l line) delivery() Delivery {
 
 // withheld reports whether the line is no part of the agent's conversation yet.
 // Mail that woke nobody is, or a result would be lost to a spent budget. Input
-// that the owner sees as unsent is not.
-func (l line) withheld() bool { return l.queued() || l.Kind == Input && l.delivery() == Unsent }
+// that the owner sees as unsent is not, and neither is what the owner alone is told of its tools.
+func (l line) withheld() bool {
+	return l.queued() || l.Kind == Input && l.delivery() == Unsent || l.Kind == Used || l.Kind == Changed
+}
 
 // whole joins a line to its message.
 func (l line) whole(tx *store.Tx) (Line, error) {

@@ -1,18 +1,24 @@
 package team
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
 	"sync"
 
 	"moot/internal/store"
+	"moot/internal/text"
 	"moot/internal/wake"
 	"moot/node/agent"
+	"moot/node/corpus"
 	"moot/node/inquirium"
 	"moot/node/mail/mailbox"
+	"moot/node/round"
+	"moot/node/round/repo"
 )
 
 // maxLiveBytes bounds the live text of a turn. Past it, only the newest is shown.
@@ -29,10 +35,20 @@ type ThreadTurn struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	ended  chan struct{}
-	used   Context
+	filled Context
+	spent  corpus.Spent
+	made   corpus.Patch
+
+	dir               string // the team's repository, if it has one
+	working           sync.Mutex
+	work              work
+	files             *repo.Files // of its tree
+	opened, collected bool
 
 	mu   sync.Mutex
 	live strings.Builder
+	uses int    // of tools
+	root string // the folder that a harness works in
 }
 
 func (k threadKey) topic() wake.Topic { return wake.Topic(k) }
@@ -46,13 +62,14 @@ func (s *Service) Begin(ctx context.Context, item mailbox.Item, attached []inqui
 			return nil, err
 		}
 		h, _ := t.handleOf(item.Agent)
-		turn := &ThreadTurn{s: s, item: item, ended: make(chan struct{})}
+		turn := &ThreadTurn{s: s, item: item, dir: t.Dir, ended: make(chan struct{})}
 		if turn.thread, err = threadOf(tx, t.Room, h); err != nil {
 			return nil, err
 		}
 		if turn.line, err = turn.thread.lineOf(tx, item.Message); err != nil {
 			return nil, err
 		}
+		turn.work = turn.thread.Work
 		turn.brief, err = s.gather(tx, t, turn.thread, turn.line)
 		return turn, err
 	})
@@ -86,6 +103,26 @@ func (s *Service) running(tx *store.Tx, th thread) (*ThreadTurn, error) {
 	return turn, nil
 }
 
+// Equip makes a task the thread's.
+func (t *ThreadTurn) Equip(task *agent.MailTurn) {
+	if task.Text, task.Used, task.Patient = t.Say, t.used, true; t.dir != "" {
+		task.Copy = t.folder
+	}
+}
+
+// Steers says how to hand further mail to the running turn, if it may have it. That is
+// only the owner's words, and only to a turn whose final text is for the owner.
+func (t *ThreadTurn) Steers(next mailbox.Item) (about string, ok bool) {
+	l, err := store.Read(t.s.o.DB, func(tx *store.Tx) (line, error) {
+		th, err := threadOf(tx, t.thread.Room, t.thread.Handle)
+		if err != nil {
+			return line{}, err
+		}
+		return th.lineOf(tx, next.Message)
+	})
+	return Line{Kind: Input}.About(), err == nil && l.Kind == Input && (t.thread.Handle == Parent || t.line.Private)
+}
+
 // Run makes the turn's call, under a context that Interrupt cancels.
 func (t *ThreadTurn) Run(job agent.Job) (agent.Outcome, error) {
 	if t.reviews() {
@@ -95,7 +132,18 @@ func (t *ThreadTurn) Run(job agent.Job) (agent.Outcome, error) {
 		return t.remote()
 	}
 	outcome, err := t.s.o.Agents.Do(t.ctx, job)
-	t.used = Context{outcome.Context.Tokens, outcome.Context.Window}
+	t.filled = Context{outcome.Context.Tokens, outcome.Context.Window}
+	t.spent = round.SpentOn(outcome)
+	t.working.Lock()
+	defer t.working.Unlock()
+	if t.collected = true; t.opened {
+		var failure error
+		th := t.thread
+		th.Work = t.work
+		if t.made, failure = t.s.collect(context.WithoutCancel(t.ctx), t.dir, th, t.brief.question, err != nil); failure != nil {
+			t.made = corpus.Patch{} // the work is still loose, so the next turn or start collects it
+		}
+	}
 	return outcome, err
 }
 
@@ -130,8 +178,8 @@ func (t *ThreadTurn) Conclude(tx *store.Tx, final string, origin agent.Origin) e
 	if err != nil {
 		return err
 	}
-	if t.used != (Context{}) {
-		th.Context = t.used
+	if t.filled != (Context{}) || t.spent != (corpus.Spent{}) {
+		th.Context, th.Spent = cmp.Or(t.filled, th.Context), th.Spent.Plus(t.spent)
 		if err := th.put(tx); err != nil {
 			return err
 		}
@@ -146,6 +194,10 @@ func (t *ThreadTurn) Conclude(tx *store.Tx, final string, origin agent.Origin) e
 		return err
 	}
 	if to == Parent {
+		if t.made.ID != "" {
+			note := fmt.Sprintf("\n\n(From the node) Its changes are patch %s, which your owner can apply.", t.made.ID)
+			final = text.Cut(final, mailbox.MaxMessageChars-len(note)) + note
+		}
 		return t.s.giveResult(tx, of, t.item, final, origin)
 	}
 	_, err = t.s.o.Mailbox.Sender.Post(tx, of.Room, mailbox.Letter{As: t.item.Agent, Text: final, ReplyTo: t.item.Message, Exact: true, Origin: origin}, &t.item)

@@ -5,6 +5,7 @@ import (
 
 	"moot/attestation"
 	"moot/node/agent/role"
+	"moot/node/corpus"
 	"moot/node/mail/mailbox"
 )
 
@@ -21,6 +22,7 @@ const Parent Handle = "parent"
 type Team struct {
 	Name    Name               `json:"team"`
 	Room    attestation.RoomID `json:"room_id"`
+	Dir     string             `json:"dir,omitzero" doc:"The repository that it works on."`
 	Threads []Thread           `json:"threads" doc:"The controller, then the participants from the oldest."`
 }
 
@@ -36,13 +38,15 @@ const (
 
 // A Thread is one agent's conversation in a team.
 type Thread struct {
-	Handle  Handle       `json:"handle"`
-	Role    role.Name    `json:"role,omitzero" doc:"The controller has none."`
-	Agent   string       `json:"agent" doc:"The agent that inbox items and traces name; NODE/AGENT if it is another node's."`
-	Binding role.Binding `json:"binding" doc:"The model that it runs on."`
-	State   State        `json:"state" enum:"running,done,failed"`
-	Reason  string       `json:"reason,omitzero" doc:"Why it failed."`
-	Context Context      `json:"context,omitzero"`
+	Handle  Handle         `json:"handle"`
+	Role    role.Name      `json:"role,omitzero" doc:"The controller has none."`
+	Agent   string         `json:"agent" doc:"The agent that inbox items and traces name; NODE/AGENT if it is another node's."`
+	Binding role.Binding   `json:"binding" doc:"The model that it runs on."`
+	State   State          `json:"state" enum:"running,done,failed"`
+	Reason  string         `json:"reason,omitzero" doc:"Why it failed."`
+	Context Context        `json:"context,omitzero"`
+	Spent   corpus.Spent   `json:"spent,omitzero" doc:"By all of its turns."`
+	Patch   corpus.PatchID `json:"patch,omitzero" doc:"Its changes, until they are applied or dropped."`
 }
 
 // A Context is how full a model's context was at its latest call, in tokens.
@@ -62,6 +66,8 @@ const (
 	Incoming Kind = "incoming" // mail from Peer that is addressed to this thread
 	Outgoing Kind = "outgoing" // mail from this thread to Peer
 	Notice   Kind = "notice"   // the node's words, such as a failure or an interruption
+	Used     Kind = "tool"     // a tool that the agent called
+	Changed  Kind = "patch"    // what came of its changes to the repository
 )
 
 // A Delivery is how far the owner's input has come.
@@ -79,7 +85,7 @@ const (
 // a peer's: make it inert before showing it.
 type Line struct {
 	Seq         uint64    `json:"seq" doc:"Its place in the thread. A line that changes is sent again under the same number."`
-	Kind        Kind      `json:"kind" enum:"input,reply,incoming,outgoing,notice"`
+	Kind        Kind      `json:"kind" enum:"input,reply,incoming,outgoing,notice,tool,patch"`
 	Peer        Handle    `json:"peer,omitzero"`
 	Text        string    `json:"text"`
 	Attachments []string  `json:"attachments,omitzero" doc:"Their names."`
@@ -89,6 +95,7 @@ type Line struct {
 
 	message mailbox.MessageID
 	mail    mailbox.Status
+	to      Handle // if it is overheard
 }
 
 // An Update is what is new in a thread. The first comes at once.
@@ -101,7 +108,10 @@ type Update struct {
 
 // An Opening asks for a controller's team, which is made if there is none.
 type Opening struct {
-	Controller string `json:"controller,omitzero" doc:"A local agent. Without it, the last one used, else the default chair, else any with a model."`
+	Controller string `json:"controller,omitzero" doc:"A local agent. Without it, the last one used in that repository, else the last one used, else the default chair, else any with a model."`
+	Dir        string `json:"dir,omitzero" maxLength:"4096" doc:"A directory. Each git repository has teams of its own, and all other directories share theirs."`
+	Team       Name   `json:"team,omitzero" maxLength:"64" doc:"This very team, in place of the directory's."`
+	New        bool   `json:"new,omitzero" doc:"Begin a new conversation, in a new team. The old one's participants are retired."`
 }
 
 // Words are what the owner gives a thread. The same key with the same words

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"moot/node/api"
@@ -21,6 +23,9 @@ func inboxCommand(s *session) *cobra.Command {
 			if item.Detail != "" {
 				s.out.quote(item.Detail)
 			}
+			if item.Reads {
+				s.hint("To allow all of this turn's reads within its folder: moot approve %s --reads", item.ID)
+			}
 			s.out.blank()
 		}
 		s.hint("Decide with `moot approve ID` or `moot deny ID`.")
@@ -28,7 +33,16 @@ func inboxCommand(s *session) *cobra.Command {
 }
 
 func approveCommand(s *session) *cobra.Command {
-	return operation(s, "approve ID", "Approve an item in the inbox", api.Approve, nil, func(d approval.Decision) { s.out.done("Approved: %s", d.Item.Summary) })
+	var reads bool
+	cmd := s.command("approve ID", "Approve an item in the inbox", func(ctx context.Context, args []string) error {
+		e := api.Approve
+		if reads {
+			e = api.ApproveReads
+		}
+		return show(ctx, s, e.At(args...), api.None{}, func(d approval.Decision) { s.out.done("Approved: %s", d.Item.Summary) })
+	})
+	cmd.Flags().BoolVar(&reads, "reads", false, "of a read: also allow the turn's further reads within its folder")
+	return cmd
 }
 
 func denyCommand(s *session) *cobra.Command {

@@ -11,6 +11,7 @@ import (
 	"moot/node/agent/role"
 	"moot/node/api"
 	"moot/node/team"
+	"moot/ui/asker"
 )
 
 func init() { register(sectionAgents, roleCommand, teamCommand) }
@@ -155,16 +156,16 @@ func teamCommand(s *session) *cobra.Command {
 					running++
 				}
 			}
-			rows.add(t.Name, bindingWords(t.Threads[0].Binding), len(t.Threads)-1, running)
+			rows.add(t.Name, bindingWords(t.Threads[0].Binding), len(t.Threads)-1, running, t.Dir)
 		}
-		s.list(rows, "No teams. Open one with `moot workspace`.", "TEAM", "CONTROLLER", "PARTICIPANTS", "RUNNING")
+		s.list(rows, "No teams. Open one with `moot workspace`.", "TEAM", "CONTROLLER", "PARTICIPANTS", "RUNNING", "REPOSITORY")
 	})
 	one := operation(s, "show TEAM", "Show a team's controller and participants", api.GetTeam, nil, func(t team.Team) {
 		var rows table
 		for _, th := range t.Threads {
-			rows.add(th.Handle, cmp.Or(th.Role, "controller"), bindingWords(th.Binding), th.State, th.Reason)
+			rows.add(th.Handle, cmp.Or(th.Role, "controller"), bindingWords(th.Binding), th.State, asker.Spent(th.Spent), th.Patch, th.Reason)
 		}
-		s.list(rows, "No threads.", "HANDLE", "ROLE", "PLAYED BY", "STATE", "REASON")
+		s.list(rows, "No threads.", "HANDLE", "ROLE", "PLAYED BY", "STATE", "SPENT", "PATCH", "REASON")
 	})
 	return group("team", "See the teams of the workspace, and who is at work in them", list, one)
 }

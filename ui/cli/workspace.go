@@ -29,7 +29,7 @@ func workspaceCommand(s *session) *cobra.Command {
 			return err
 		}
 		o.Home = s.home
-		o.Dir, _ = os.Getwd() // without one, only /review has less to show
+		o.Dir, _ = os.Getwd() // without one, the team has no repository
 		// When the window is closed, the drafts are still to be saved.
 		ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
 		defer stop()
@@ -39,9 +39,13 @@ func workspaceCommand(s *session) *cobra.Command {
 it one of the participants that it starts. Closing it stops nobody, and opening it
 again restores the conversation. Your node is started if need be.
 
+Each git repository has a team of its own. There every agent works on a copy, and
+its changes come back as a patch: /diff shows it, and /apply makes it yours.
+
 Inside, / lists the commands and /help the keys. NO_COLOR is obeyed.`
 	cmd.Example = "  moot workspace\n  moot workspace --controller claude --theme light"
 	cmd.Flags().StringVar(&o.Controller, "controller", "", "the `AGENT` that leads the team (default: the last one, else your chair)")
+	cmd.Flags().StringVar((*string)(&o.Team), "team", "", "go back to the `TEAM` of that name, wherever you are")
 	cmd.Flags().StringVar((*string)(&o.Background), "theme", string(tui.Auto), "the `THEME`: dark, light, or auto to ask the terminal")
 	return cmd
 }

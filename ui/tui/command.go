@@ -24,6 +24,11 @@ const (
 	verbModel      verb = "model"
 	verbTeam       verb = "team"
 	verbReview     verb = "review"
+	verbDiff       verb = "diff"
+	verbApply      verb = "apply"
+	verbUndo       verb = "undo"
+	verbNew        verb = "new"
+	verbCost       verb = "cost"
 	verbAsk        verb = "ask"
 	verbInbox      verb = "inbox"
 	verbStop       verb = "stop"
@@ -43,6 +48,11 @@ var builtIns = []builtIn{
 	{verbModel, "", "", "change the controller's model"},
 	{verbTeam, "subagent", "", "roles and their models"},
 	{verbReview, "", "[instructions]", "review this directory's changes"},
+	{verbDiff, "", "", "show what the agents have changed"},
+	{verbApply, "", "", "put a patch into your working tree"},
+	{verbUndo, "", "", "take the last applied patch back"},
+	{verbNew, "", "", "begin a new conversation"},
+	{verbCost, "", "", "what this team has spent"},
 	{verbAsk, "", "QUESTION", "hold a round in the federation"},
 	{verbInbox, "", "", "decide what waits for your approval"},
 	{verbStop, "", "", "interrupt this pane's agent"},
@@ -136,7 +146,7 @@ func (d directory) clashes() (warnings []string) {
 	return warnings
 }
 
-// A completion is a command that begins as the draft does.
+// A completion is a command that begins as the draft does, or a path that its last word may mean.
 type completion struct{ command, args, about string }
 
 var partialCommand = regexp.MustCompile(`^/[\w()-]{0,130}$`)

@@ -28,6 +28,7 @@ var shortcuts = []dialog.Shortcut{
 	{Keys: "Drag", Does: "copy text, or move the divider"},
 	{Keys: "Ctrl+C", Does: "clear the draft, or else quit; the team works on"},
 	{Keys: "/", Does: "list the commands; Tab completes"},
+	{Keys: "@", Does: "name a file of the repository; Tab completes"},
 	{Keys: "/ROLE task", Does: "start a participant"},
 	{Keys: "/HANDLE message", Does: "write to a participant alone"},
 }
@@ -54,10 +55,20 @@ func (m *model) run(o order) tea.Cmd {
 	case verbInbox:
 		return m.ask(dialog.Approvals(m.env()))
 	}
-	if o.verb == verbModel && m.team.Name != "" {
+	switch {
+	case o.verb == verbConnect || m.team.Name == "": // without a controller, that is how to get one
+		return m.ask(dialog.Connect(m.env()))
+	case o.verb == verbModel:
 		return m.ask(dialog.Model(m.env()))
+	case o.verb == verbNew:
+		return m.begin()
+	case o.verb == verbCost:
+		return m.ask(dialog.Cost(m.env(), m.team.Threads))
+	case m.team.Dir == "":
+		return m.fail(errCommand.Because("this team has no repository, and so no patches").Then("open the workspace in a git repository"))
 	}
-	return m.ask(dialog.Connect(m.env())) // without a controller, that is how to get a model
+	wish := map[verb]dialog.Wish{verbDiff: dialog.Show, verbApply: dialog.Apply, verbUndo: dialog.Undo}[o.verb]
+	return m.ask(dialog.Patches(m.env(), m.team, m.focused().handle, wish))
 }
 
 func (m *model) ask(d dialog.Dialog) tea.Cmd {

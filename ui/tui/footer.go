@@ -3,10 +3,12 @@ package tui
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
 	"github.com/dustin/go-humanize/english"
 
 	"moot/internal/text"
@@ -43,8 +45,14 @@ func (m *model) footer() []segment {
 		add(1, false, m.theme.Faint, nil, "`moot up` starts it")
 		return fit(all, m.window.X)
 	}
+	if m.team.Dir != "" {
+		add(0, false, m.theme.Title, nil, shortDir(m.team.Dir, m.window.X/4))
+	}
 	if m.waiting > 0 {
 		add(0, false, m.theme.Warn+grid.Bold, command(verbInbox), "! "+english.Plural(m.waiting, "approval", "")+" (F8)")
+	}
+	if n := len(slices.DeleteFunc(slices.Clone(m.team.Threads), func(t team.Thread) bool { return t.Patch == "" })); n > 0 {
+		add(0, false, m.theme.Accent, command(verbDiff), "± "+english.Plural(n, "patch", "")+" (/diff)")
 	}
 	if m.team.Name != "" {
 		for _, c := range []struct {
@@ -85,6 +93,17 @@ func (m *model) footer() []segment {
 		}
 	}
 	return fit(all, m.window.X)
+}
+
+// shortDir gives a directory from the user's home, or as much of its end as there is room for.
+func shortDir(dir string, cells int) string {
+	if user, err := os.UserHomeDir(); err == nil && strings.HasPrefix(dir, user+"/") {
+		dir = "~" + dir[len(user):]
+	}
+	if dir = text.Line(dir, len(dir)); grid.Width(dir) > cells {
+		return ansi.TruncateLeft(dir, grid.Width(dir)-cells+1, "…")
+	}
+	return dir
 }
 
 func modelOf(t team.Thread) string {

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -93,7 +94,7 @@ func (m *model) submit() tea.Cmd {
 }
 
 func (m *model) post(l *letter) tea.Cmd {
-	client, dir, sent := m.client, m.dir, *l
+	client, dir, sent := m.client, cmp.Or(m.team.Dir, m.dir), *l
 	return async.Do(m.runner, func(ctx context.Context) (team.Thread, error) { return sent.send(ctx, client, dir) }, m.answered)
 }
 

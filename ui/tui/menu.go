@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -32,7 +33,7 @@ func (m *model) complete() {
 		m.menu = menu{typed: typed}
 	}
 	if m.menu.items = nil; !m.menu.dismissed && m.dialog == nil {
-		m.menu.items = m.directory().complete(typed)
+		m.menu.items = slices.Concat(m.directory().complete(typed), m.paths.complete(typed))
 	}
 	m.menu.at = max(0, min(m.menu.at, len(m.menu.items)-1))
 }
@@ -49,7 +50,9 @@ func (m *model) menuKey(key string) (_ tea.Cmd, taken bool) {
 		m.menu.at = (m.menu.at + 1) % n
 	case key == "esc":
 		m.menu.dismissed = true
-	case key == "tab":
+	case key == "enter" && strings.HasSuffix(m.menu.typed, m.menu.items[m.menu.at].command) && m.menu.items[m.menu.at].isPath():
+		return nil, false
+	case key == "tab", key == "enter" && m.menu.items[m.menu.at].isPath():
 		m.fill(m.menu.items[m.menu.at])
 	case key == "enter":
 		return m.choose(m.menu.items[m.menu.at]), true
@@ -60,7 +63,9 @@ func (m *model) menuKey(key string) (_ tea.Cmd, taken bool) {
 }
 
 func (m *model) fill(c completion) {
-	if c.args != "" {
+	if c.isPath() {
+		c.command = strings.TrimSuffix(m.menu.typed, lastWord(m.menu.typed)) + c.command + " "
+	} else if c.args != "" {
 		c.command += " "
 	}
 	m.focused().composer.SetValue(c.command)

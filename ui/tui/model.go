@@ -63,6 +63,7 @@ type model struct {
 
 	dialog  dialog.Dialog
 	menu    menu
+	paths   paths
 	notice  *notice
 	trouble *notice // about the node, which goes when it answers again
 
@@ -123,7 +124,7 @@ func (m *model) Init() tea.Cmd {
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	cmd := m.update(msg)
 	m.arrange()
-	return m, tea.Batch(cmd, m.subscribe())
+	return m, tea.Batch(cmd, m.subscribe(), m.listPaths())
 }
 
 func (m *model) update(msg tea.Msg) tea.Cmd {
@@ -187,11 +188,25 @@ func (m *model) directory() directory { return directory{m.roles, m.team.Threads
 
 // open asks for the team of whichever agent the node finds fit to lead one.
 func (m *model) open() tea.Cmd {
-	return async.Do(m.runner, async.Call(m.client, api.OpenTeam, team.Opening{}), func(t team.Team, err error) tea.Cmd {
+	return async.Do(m.runner, async.Call(m.client, api.OpenTeam, team.Opening{Dir: m.dir}), func(t team.Team, err error) tea.Cmd {
 		if t.Name == m.team.Name || err != nil && !errors.Is(err, team.ErrNoController) {
 			return nil
 		}
 		return m.switchTeam(t)
+	})
+}
+
+// begin leaves the conversation for a new one.
+func (m *model) begin() tea.Cmd {
+	old := m.team.Name
+	return async.Do(m.runner, async.Call(m.client, api.OpenTeam, team.Opening{Team: old, New: true}), func(t team.Team, err error) tea.Cmd {
+		switch {
+		case err != nil:
+			return m.fail(err)
+		case t.Name == m.team.Name:
+			return m.tell("This conversation is new already.")
+		}
+		return tea.Batch(m.switchTeam(t), m.tell("A new conversation. To go back: moot workspace --team "+string(old)))
 	})
 }
 
@@ -200,7 +215,7 @@ func (m *model) switchTeam(t team.Team) tea.Cmd {
 	typed, images := m.main.composer.Take()
 	m.snapshot()
 	m.teamRunner.Stop()
-	m.team, m.teamRunner = t, async.New(m.ctx)
+	m.team, m.teamRunner, m.paths = t, async.New(m.ctx), paths{}
 	m.resetPanes()
 	m.main.putBack(typed, images)
 	if t.Name == "" {

@@ -34,8 +34,9 @@ const (
 // Options say what a workspace shows.
 type Options struct {
 	Home       home.Home
-	Controller string // without it, the node chooses
-	Dir        string // whose changes /review is about
+	Controller string    // without it, the node chooses
+	Dir        string    // whose repository the team works on
+	Team       team.Name // in place of that repository's
 	Background Background
 	NoColor    bool
 }
@@ -51,8 +52,8 @@ func Run(ctx context.Context, o Options) error {
 
 func run(ctx context.Context, o Options, options ...tea.ProgramOption) error {
 	client := api.NewClient(o.Home)
-	first, err := api.Call(ctx, client, api.OpenTeam, team.Opening{Controller: o.Controller})
-	if err != nil && (o.Controller != "" || !errors.Is(err, team.ErrNoController)) {
+	first, err := api.Call(ctx, client, api.OpenTeam, team.Opening{Controller: o.Controller, Dir: o.Dir, Team: o.Team})
+	if err != nil && (o.Controller != "" || o.Team != "" || !errors.Is(err, team.ErrNoController)) {
 		return err
 	}
 	working, stop := context.WithCancel(ctx)

@@ -147,10 +147,10 @@ func (s *Service) offer(tx *store.Tx, name string) (catalog.Listing, error) {
 
 func (s *Service) open(l catalog.Listing) bool { return l.Node != s.o.Self && l.OpenTo(s.o.Self) }
 
-// SetModel changes what a controller runs on in its team's room, and so what
+// SetModel changes what a controller runs on in its teams' rooms, and so what
 // self means. The conversation goes on. The agent's profile, its offer and its
 // other rooms stay as they are.
-func (s *Service) SetModel(tx *store.Tx, controller agent.Name, room attestation.RoomID, to Binding) error {
+func (s *Service) SetModel(tx *store.Tx, controller agent.Name, rooms []attestation.RoomID, to Binding) error {
 	m := to.Local()
 	if to != bindingOf(m) {
 		return ErrBinding.Because("a controller runs on this node").Then("choose one of your own models, or bind a role to the offer")
@@ -161,7 +161,7 @@ func (s *Service) SetModel(tx *store.Tx, controller agent.Name, room attestation
 	if err := s.o.Agents.CanConsult(tx, m.Agent); err != nil {
 		return err
 	}
-	return s.o.Agents.SetTeamModel(tx, controller, room, m)
+	return s.o.Agents.SetTeamModel(tx, controller, m, rooms...)
 }
 
 // ModelOf returns what a controller or a local participant runs on, spelt out.

@@ -150,6 +150,9 @@ func (s server) routeNode() {
 		items, err := store.Read(s.DB, s.Inbox.List)
 		return api.Inbox{Items: items}, err
 	})
+	write(s, api.ApproveReads, func(tx *store.Tx, r none) (approval.Decision, error) {
+		return s.Inbox.ApproveReads(tx, approval.ID(r.arg("item_id")))
+	})
 	for e, approve := range map[api.Endpoint[api.None, approval.Decision]]bool{api.Approve: true, api.Deny: false} {
 		write(s, e, func(tx *store.Tx, r none) (approval.Decision, error) {
 			return s.Inbox.Decide(tx, approval.ID(r.arg("item_id")), approve)

@@ -27,6 +27,10 @@ func (s server) routeTeams() {
 	handle(s.mux, api.TellThread, func(_ context.Context, r request[team.Words]) (team.Line, error) {
 		return s.Teams.Tell(teamIn(r), threadIn(r), r.in)
 	})
+	handle(s.mux, api.ListTeamFiles, func(ctx context.Context, r none) (api.TeamFiles, error) {
+		paths, err := s.Teams.Files(ctx, teamIn(r))
+		return api.TeamFiles{Paths: paths}, err
+	})
 	handle(s.mux, api.InterruptThread, func(ctx context.Context, r none) (team.Thread, error) {
 		return s.Teams.Interrupt(ctx, teamIn(r), threadIn(r))
 	})

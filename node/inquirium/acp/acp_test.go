@@ -38,6 +38,8 @@ func (r *trial) Session(id string) { r.session = id }
 
 func (r *trial) Progress(string) {}
 
+func (r *trial) Used(inquirium.Use) {}
+
 func (r *trial) Output(string) {}
 
 func (r *trial) Text(delta string) {

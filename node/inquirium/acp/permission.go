@@ -9,8 +9,10 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"moot/node/inquirium"
+	"moot/node/inquirium/claudecode"
 )
 
 // A toolCall is what an agent has said of one use of a tool. As JSON, it is
@@ -54,6 +56,31 @@ func (c toolCall) action() string {
 		return ""
 	}
 	return string(action)
+}
+
+func (c toolCall) use() inquirium.Use {
+	if u := inquirium.UseOf(c.Name, jsontext.Value(c.Input)); u.Tool != "" {
+		return u
+	}
+	return inquirium.Use{Tool: cmp.Or(c.Title, string(c.Kind), "tool")}
+}
+
+// effect says what a call would edit, or only read, as far as its agent tells.
+func (c toolCall) effect(a adapter) (edits []inquirium.Edit, reads []string) {
+	if a.cli.Runtime == claudecode.CLI().Runtime {
+		return claudecode.Effect(c.Name, jsontext.Value(c.Input))
+	}
+	for _, part := range c.Content {
+		if d := part.Diff; d != nil && c.Kind == sdk.ToolKindEdit {
+			edits = append(edits, inquirium.Edit{Path: d.Path, Old: *cmp.Or(d.OldText, new(string)), New: d.NewText, Whole: d.OldText == nil})
+		}
+	}
+	for _, at := range c.Locations {
+		if c.Kind == sdk.ToolKindRead {
+			reads = append(reads, at.Path)
+		}
+	}
+	return edits, reads
 }
 
 // granted reports whether the owner's list covers the call. A known adapter
@@ -113,7 +140,9 @@ func (c *conversation) serve(ctx context.Context, method string, params stdjson.
 	case c.adapter.name == "" && bridged(c.adapter, c.turn.bridge, call): // a known adapter does not ask for these
 		verdict.Option = first(options, inquirium.AllowOnce)
 	case action != "" && granted(c.adapter, c.config.Tools, call):
-		verdict = c.permit(ctx, inquirium.Permission{Tool: cmp.Or(call.Name, string(call.Kind), "tool"), Action: action, Options: options})
+		asked := inquirium.Permission{Tool: cmp.Or(call.Name, string(call.Kind), "tool"), Action: action, Options: options}
+		asked.Edits, asked.Reads = call.effect(c.adapter)
+		verdict = c.permit(ctx, asked)
 	}
 	return answer(options, verdict), nil
 }

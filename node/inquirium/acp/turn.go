@@ -143,6 +143,7 @@ func (t *promptReply) track(u sdk.ToolCallUpdate) error {
 	}
 	t.held -= call.size
 	delete(t.calls, u.ToolCallId)
+	t.observer.Used(call.use())
 	// A command that fails has still run. A known adapter has none to run, and
 	// fails the calls that its model makes up.
 	ran := status == sdk.ToolCallStatusCompleted || t.adapter.name == ""

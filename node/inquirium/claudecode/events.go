@@ -32,7 +32,8 @@ type event struct {
 			StopReason string `json:"stop_reason"`
 		} `json:"delta"`
 	} `json:"event"`
-	RequestID string `json:"request_id"`
+	Message   jsontext.Value `json:"message"`
+	RequestID string         `json:"request_id"`
 	Request   struct {
 		Subtype string         `json:"subtype"`
 		Tool    string         `json:"tool_name"`
@@ -89,6 +90,7 @@ func (r *reader) read(ctx context.Context, line []byte) error {
 		return r.turn.Began(e.Session)
 	case e.Type == "assistant":
 		r.apiError = e.Error
+		r.report(e.Message)
 	case e.Type == "stream_event" && e.Stream.Delta.Text != "":
 		r.output.WriteString(e.Stream.Delta.Text)
 		r.turn.Observer.Output(r.output.String())
@@ -102,6 +104,22 @@ func (r *reader) read(ctx context.Context, line []byte) error {
 		return r.end(e)
 	}
 	return nil
+}
+
+// report tells of the tools that a message calls.
+func (r *reader) report(raw jsontext.Value) {
+	message, _ := harness.Decode[struct {
+		Content []struct {
+			Type  string         `json:"type"`
+			Name  string         `json:"name"`
+			Input jsontext.Value `json:"input"`
+		} `json:"content"`
+	}](raw) // or it is text alone
+	for _, block := range message.Content {
+		if block.Type == "tool_use" {
+			r.turn.Observer.Used(inquirium.UseOf(block.Name, block.Input))
+		}
+	}
 }
 
 func stopped(reason string) error {
@@ -174,7 +192,9 @@ var (
 )
 
 func (r *reader) decide(ctx context.Context, tool string, input jsontext.Value) decision {
-	verdict := r.turn.Observer.Permit(ctx, inquirium.Permission{Tool: tool, Action: string(input), Options: []inquirium.Option{allow, deny}})
+	asked := inquirium.Permission{Tool: tool, Action: string(input), Options: []inquirium.Option{allow, deny}}
+	asked.Edits, asked.Reads = Effect(tool, input)
+	verdict := r.turn.Observer.Permit(ctx, asked)
 	if verdict.Option == allow.ID {
 		return decision{Behavior: allow.ID, Input: input}
 	}

@@ -119,17 +119,41 @@ func catalog(ctx context.Context, t *harness.Invocation) ([]byte, error) {
 type event struct {
 	Type   string `json:"type"`
 	Thread string `json:"thread_id"`
-	Item   struct {
-		Type string `json:"type"`
-		Text string `json:"text"`
-	} `json:"item"`
-	Error struct {
+	Item   item   `json:"item"`
+	Error  struct {
 		Message string `json:"message"`
 	} `json:"error"`
 	Usage *struct { // of the whole thread
 		Input  int64 `json:"input_tokens"`
 		Output int64 `json:"output_tokens"`
 	} `json:"usage"`
+}
+
+// An item is a message, or a step of the work.
+type item struct {
+	Type      string         `json:"type"`
+	Text      string         `json:"text"`
+	Command   string         `json:"command"`
+	Query     string         `json:"query"`
+	Tool      string         `json:"tool"`
+	Arguments jsontext.Value `json:"arguments"`
+	Changes   []struct {
+		Path string `json:"path"`
+	} `json:"changes"`
+}
+
+func (it item) report(to inquirium.Observer) {
+	switch it.Type {
+	case "command_execution":
+		to.Used(inquirium.Use{Tool: "shell", Subject: it.Command})
+	case "web_search":
+		to.Used(inquirium.Use{Tool: it.Type, Subject: it.Query})
+	case "mcp_tool_call":
+		to.Used(inquirium.UseOf(it.Tool, it.Arguments))
+	}
+	for _, change := range it.Changes {
+		to.Used(inquirium.Use{Tool: "edit", Subject: change.Path})
+	}
 }
 
 type reader struct {
@@ -148,6 +172,8 @@ func (r *reader) read(_ context.Context, line []byte) error {
 		// A model that quotes code would copy our word joiners into it.
 		r.answer = strings.ReplaceAll(e.Item.Text, InertDollar, "$")
 		return r.turn.Say(r.answer + "\n")
+	case e.Type == "item.completed":
+		e.Item.report(r.turn.Observer)
 	case e.Type == "item.started":
 		r.answer = ""
 		r.turn.Acted()

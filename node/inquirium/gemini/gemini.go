@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"moot/node/inquirium"
 	"moot/node/inquirium/harness"
 )
@@ -83,13 +85,15 @@ func prepare(_ context.Context, t *harness.Invocation) (harness.Launch, error) {
 }
 
 type event struct {
-	Type     string `json:"type"`
-	Session  string `json:"session_id"`
-	Role     string `json:"role"`
-	Content  string `json:"content"`
-	Severity string `json:"severity"`
-	Message  string `json:"message"`
-	Status   string `json:"status"`
+	Type     string         `json:"type"`
+	Session  string         `json:"session_id"`
+	Role     string         `json:"role"`
+	Content  string         `json:"content"`
+	Tool     string         `json:"tool_name"`
+	Input    jsontext.Value `json:"parameters"`
+	Severity string         `json:"severity"`
+	Message  string         `json:"message"`
+	Status   string         `json:"status"`
 	Error    struct {
 		Type    string `json:"type"`
 		Message string `json:"message"`
@@ -128,6 +132,7 @@ func (r *reader) read(_ context.Context, line []byte) error {
 	case e.Type == "tool_use":
 		r.answer.Reset()
 		r.turn.Acted()
+		r.turn.Observer.Used(inquirium.UseOf(e.Tool, e.Input))
 	case e.Type == "error" && (e.Severity == "error" || strings.HasPrefix(e.Message, "Loop detected")):
 		r.complaint = e.Message
 	case e.Type == "result":

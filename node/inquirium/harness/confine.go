@@ -49,7 +49,7 @@ func (t *Invocation) Spec(argv, env []string) process.Spec {
 	// The rest of the workspace has what the node relies on, such as the tokens counted so far.
 	spec.Confine = &sandbox.Policy{
 		Home: t.node, Network: true, Programs: t.Programs, Cache: filepath.Join(t.Workspace, "cache"),
-		Write: append([]string{t.Dir, t.Home, t.Temp}, t.shared...), Read: slices.Concat(t.Config.Tools.Read, managed, named),
+		Write: append([]string{t.Dir, t.Home, t.Temp}, t.shared...), Read: slices.Concat(t.Config.Tools.Read, t.Copy.Read, managed, named),
 	}
 	return spec
 }

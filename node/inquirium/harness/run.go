@@ -166,8 +166,11 @@ func (r runtime) furnish(t *Invocation) (err error) {
 	t.Defer(func() { _ = home.RemoveAll(t.Temp) })
 	err = errors.Join(t.distrustHome(), t.root.MkdirAll("home", 0o700), t.root.MkdirAll("work", 0o700), t.root.MkdirAll("tmp", 0o700))
 	if t.Granted() && err == nil {
-		t.Dir = r.config.Tools.Folder
-		if err := (sandbox.Policy{Home: t.node, Write: []string{t.Dir}, Read: r.config.Tools.Read}).Unmoved(); err != nil {
+		granted := sandbox.Policy{Home: t.node, Read: r.config.Tools.Read}
+		if t.Dir = t.Copy.Dir; t.Dir == "" {
+			t.Dir, granted.Write = r.config.Tools.Folder, []string{r.config.Tools.Folder}
+		}
+		if err := granted.Unmoved(); err != nil {
 			return inquirium.Fail(inquirium.Misconfigured, "the agent's folder: %v", err)
 		}
 	}

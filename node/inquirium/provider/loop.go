@@ -108,7 +108,7 @@ func tokens(bytes int) int64 { return int64(bytes+2) / 3 }
 // never Unspent, and the engine does not repeat the call and the tool with it.
 func Generate[N any](ctx context.Context, server Server, limits *Limits, call inquirium.Call, exchange func(Exchange[N]) (Step[N], error)) (inquirium.Reply, error) {
 	x := Exchange[N]{Prompt: call.Prompt, Tools: call.Tools, Schema: call.Schema, MaxTokens: call.MaxTokens, Observer: call.Observer, steps: MaxSteps}
-	if call.Purpose == inquirium.Repair {
+	if call.Purpose == inquirium.Repair || call.Codes {
 		x.steps = maxRepairSteps
 	}
 	spent, read := inquirium.Unspent, int64(0)
@@ -235,6 +235,7 @@ func (x *Exchange[N]) advance(ctx context.Context, step Step[N]) error {
 			c.Result, c.Failed = step.Calls[first].Result, step.Calls[first].Failed
 			continue
 		}
+		x.Observer.Used(inquirium.UseOf(c.Name, jsontext.Value(c.Arguments)))
 		var err error
 		if c.Result, err = run(ctx, x.Tools, *c); err != nil {
 			c.Result, c.Failed = "Error: "+err.Error(), true

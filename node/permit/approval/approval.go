@@ -27,6 +27,8 @@ var (
 		"nothing with that id is waiting; it may have been replaced or have expired", "run `moot inbox`")
 	ErrDecided = refusal.New(refusal.Approval, refusal.Conflict, "already-decided",
 		"the item was already decided the other way", "run `moot inbox` to see what still waits")
+	ErrNoRead = refusal.New(refusal.Approval, refusal.Invalid, "not-a-read",
+		"the item asks for something else than a read within its agent's folder", "approve it alone")
 	ErrFull = refusal.New(refusal.Approval, refusal.Limited, "inbox-full",
 		"too many of this peer's requests wait for the owner", "try again when the owner has decided them")
 )
@@ -47,6 +49,7 @@ type Item struct {
 	Detail  string             `json:"detail,omitzero"` // the text to approve; never stored
 	Agent   string             `json:"agent,omitzero"`  // the local agent that asks, if one does
 	Peer    attestation.NodeID `json:"peer,omitzero"`   // who caused it, if not the owner
+	Reads   bool               `json:"reads,omitzero" doc:"It only reads within the agent's folder, which can be allowed for the rest of its turn."`
 	Filed   time.Time          `json:"filed"`
 }
 
@@ -62,6 +65,8 @@ type Handler struct {
 	Detail func(tx *store.Tx, subject string) (string, error)
 	// Decide applies the decision. If it fails, the item goes on waiting.
 	Decide func(tx *store.Tx, subject string, approved bool) error
+	// AllowReads extends the approval that follows it to the turn's further reads.
+	AllowReads func(tx *store.Tx, subject string)
 }
 
 var (
@@ -125,6 +130,19 @@ func (in *Inbox) List(tx *store.Tx) ([]Item, error) {
 	}
 	slices.SortStableFunc(items, func(a, b Item) int { return a.Filed.Compare(b.Filed) })
 	return items, nil
+}
+
+// ApproveReads approves a read, and lets the turn go on reading within its folder.
+func (in *Inbox) ApproveReads(tx *store.Tx, id ID) (Decision, error) {
+	switch item, found, err := waiting.Get(tx, id); {
+	case err != nil:
+		return Decision{}, err
+	case found && !item.Reads:
+		return Decision{}, ErrNoRead
+	case found:
+		in.handlers[item.Kind].AllowReads(tx, item.Subject)
+	}
+	return in.Decide(tx, id, true)
 }
 
 // Decide approves or denies an item. Repeating a decision changes nothing.

@@ -14,7 +14,12 @@ import (
 func standApart(spec *sandbox.Spec, top, copied string) {
 	spec.Dir = copied + strings.TrimPrefix(spec.Dir, top)
 	spec.Env = append(spec.Env, "PYTHONPATH="+filepath.Join(copied, "src")+":"+copied)
-	for _, dir := range spec.Read {
+	LinkDependencies(top, copied, spec.Read)
+}
+
+// LinkDependencies gives a copy those of some folders that are in the repository.
+func LinkDependencies(top, copied string, dirs []string) {
+	for _, dir := range dirs {
 		if name, inside := strings.CutPrefix(dir, top+"/"); inside && filepath.Base(name) == "node_modules" {
 			linkPackages(dir, filepath.Join(copied, name))
 		} else if inside {

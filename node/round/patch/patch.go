@@ -57,6 +57,9 @@ var (
 	contents = store.NewTable[corpus.PatchID, Content]("patch-content")
 )
 
+// Topic is announced when a patch changes.
+var Topic = patches.Topic()
+
 // A Service holds this node's patches.
 type Service struct {
 	db   *store.DB

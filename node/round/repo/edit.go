@@ -11,12 +11,14 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/go-json-experiment/json/jsontext"
 	xunicode "golang.org/x/text/encoding/unicode"
 
 	"moot/internal/refusal"
 	"moot/internal/sandbox"
 	"moot/internal/text"
 	"moot/node/corpus"
+	"moot/node/inquirium"
 )
 
 // Refusals of an edit.
@@ -37,6 +39,17 @@ const (
 var Edits = []Tool{
 	declare(EditFile, "Replace text in a file of your own copy of the repository.", (*Files).edit),
 	declare(WriteFile, "Write a whole file in your own copy of the repository, or delete one.", (*Files).write),
+}
+
+// EditsIn says what a call of one of those would change, for whoever approves it.
+func EditsIn(tool string, arguments jsontext.Value) []inquirium.Edit {
+	if in, err := inquirium.Arguments[editing](arguments); tool == EditFile && err == nil {
+		return []inquirium.Edit{{Path: in.Path, Old: in.Old, New: in.New, Everywhere: in.All}}
+	}
+	if in, err := inquirium.Arguments[writing](arguments); tool == WriteFile && err == nil && !in.Delete {
+		return []inquirium.Edit{{Path: in.Path, New: in.Text, Whole: true}}
+	}
+	return nil
 }
 
 const maxDepth = 32 // of a path

@@ -46,6 +46,8 @@ type git struct {
 	top     string
 	emptied []string // keys of its configuration
 	index   string   // in place of the repository's
+	dir     string   // git's own, unless it is found from top
+	noLinks bool     // new ones are left out of the index
 }
 
 // topOf returns the repository around a directory, and the directory's path in it.
@@ -99,6 +101,9 @@ func (g git) stream(ctx context.Context, input string, args []string, read func(
 	}
 	if g.index != "" {
 		spec.Set = append(spec.Set, "GIT_INDEX_FILE="+g.index)
+	}
+	if g.dir != "" {
+		spec.Set = append(spec.Set, "GIT_DIR="+g.dir)
 	}
 	for _, key := range g.emptied {
 		// Unlike -c this takes a key with = in it, and a git too old for it refuses to run.

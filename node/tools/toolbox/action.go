@@ -43,11 +43,14 @@ func (c caller) action(tx *store.Tx) (permit.Action, error) {
 		senders = append(senders, fmt.Sprintf("mail from %+q in room %+q", text.Line(item.From, maxName), text.Line(item.RoomName, maxName)))
 	}
 	senders = slices.Compact(senders)
+	var work *agent.Work
 	if c.turn == nil {
 		senders = slices.Insert(senders, 0, "the session that you run")
+	} else {
+		work = c.turn.Work
 	}
 	return permit.Action{Kind: permit.KindPermission, Cause: strings.Join(senders, "; "), Asking: agent.Asking{
-		Agent: p.Name, Participant: c.agent.Participant, Origin: origin, Folder: p.Runtime.Tools.Folder,
+		Agent: p.Name, Participant: c.agent.Participant, Origin: origin, Folder: p.Runtime.Tools.Folder, Work: work,
 		Request: inquirium.Request{Instructions: p.Instructions, Question: strings.Join(slices.Compact(tasks), "\n\n")},
 	}}, err
 }

@@ -14,7 +14,7 @@ import (
 
 func init() {
 	register("ReadMessages", "Read a room, oldest first: its latest messages, whoever they were for, and the Bccs that were sent to you. "+
-		"What you only read here asks for no reply. In a team you get only your own conversation, and what is new in it does not come again as mail.", anyone, caller.readMessages)
+		"What you only read here asks for no reply. In a team you get your own conversation, and what is new in it does not come again as mail.", anyone, caller.readMessages)
 }
 
 const (
@@ -23,9 +23,10 @@ const (
 )
 
 type reading struct {
-	Room  string  `json:"room,omitzero" maxLength:"512" doc:"Needed if you are in several."`
-	After *uint64 `json:"after,omitzero" maximum:"9007199254740991" nullable:"false" doc:"Read on from this number instead; 0 is the beginning. Not in a team."`
-	Limit int     `json:"limit,omitzero" minimum:"1" maximum:"100" doc:"At most this many messages. The default is 20."`
+	Room   string  `json:"room,omitzero" maxLength:"512" doc:"Needed if you are in several."`
+	After  *uint64 `json:"after,omitzero" maximum:"9007199254740991" nullable:"false" doc:"Read on from this number instead; 0 is the beginning. Not in a team."`
+	Limit  int     `json:"limit,omitzero" minimum:"1" maximum:"100" doc:"At most this many messages. The default is 20."`
+	Others bool    `json:"others,omitzero" doc:"In a team: the mail between its other agents instead, except what follows from your owner's private words."`
 }
 
 // A bookmark is how far an agent has read in a room.
@@ -45,7 +46,10 @@ func (c caller) readMessages(_ context.Context, in reading) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if s.team != nil {
+	if s.team != nil && in.Others {
+		lines, err := s.team.Overhear(cmp.Or(in.Limit, defaultPage))
+		return presentLines(lines, "There are no messages to show."), err
+	} else if s.team != nil {
 		lines, err := s.team.Read("", cmp.Or(in.Limit, defaultPage))
 		return presentLines(lines, "There are no messages to show."), err
 	}

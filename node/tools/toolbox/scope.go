@@ -36,6 +36,16 @@ type Scope struct {
 // InRooms reports whether the scope's tools are those for standing rooms.
 func (s Scope) InRooms() bool { return s.given == nil }
 
+// carried returns the tools that the scope's turn has brought along.
+func (s Scope) carried() []inquirium.Tool {
+	if s.given != nil {
+		return *s.given
+	} else if s.Turn != nil {
+		return s.Turn.Files
+	}
+	return nil
+}
+
 // A caller is a scope with the facts that its tools need.
 type caller struct {
 	Options

@@ -35,12 +35,15 @@ var (
 		"a team's participant has this tool only if its owner grants it", "say what you need in your result, or to `parent` with SendMessage")
 )
 
-// controlled returns the caller's seat as a controller, or nil. It has at most one.
-func (c caller) controlled() *team.Membership {
-	if i := slices.IndexFunc(c.seats, func(s membership) bool { return s.team != nil && s.team.Handle == team.Parent }); i >= 0 {
-		return c.seats[i].team
+// controlled returns the caller's seat as a controller, or nil. A session that its owner
+// runs may have several, and gets the team that was last opened.
+func (c caller) controlled() (last *team.Membership) {
+	for _, s := range c.seats {
+		if s.team != nil && s.team.Handle == team.Parent && (last == nil || s.team.Opened > last.Opened) {
+			last = s.team
+		}
 	}
-	return nil
+	return last
 }
 
 func (c caller) mayControl() error {
@@ -105,7 +108,7 @@ func (c caller) waitThread(ctx context.Context, in awaiting) (string, error) {
 	var last time.Time
 	if c.turn != nil {
 		// A call that times out loses its reply, so part of its time is kept for that.
-		last = c.turn.Began.Add(time.Duration(c.agent.Profile.Budget.TimeoutMS) * time.Millisecond * 2 / 3)
+		last = c.turn.Began.Add(time.Duration(c.agent.Profile.Budget.TimeoutMS)*time.Millisecond*2/3 + c.turn.Work.Waited())
 		waiting, cancel = context.WithDeadline(waiting, last)
 		defer cancel()
 	}
@@ -119,7 +122,7 @@ func (c caller) waitThread(ctx context.Context, in awaiting) (string, error) {
 	}
 	switch {
 	case got.Owner:
-		next += " Your owner has written to you: end this turn to get the message. Results that come later will wake you."
+		next += " Your owner has written to you: unless the message follows, end this turn to get it. Results that come later will wake you."
 	case got.More:
 		next += " There is more mail: call again."
 	case len(got.Running) == 0:

@@ -131,10 +131,10 @@ func Catalog() []Spec {
 
 // Specs describes the tools that are offered in a scope.
 func (b *Box) Specs(scope Scope) (specs []Spec, _ error) {
+	for _, t := range scope.carried() {
+		specs = append(specs, Spec{t.Name, t.Description, shape.Object(t.Schema)})
+	}
 	if scope.given != nil {
-		for _, t := range *scope.given {
-			specs = append(specs, Spec{t.Name, t.Description, shape.Object(t.Schema)})
-		}
 		return specs, nil
 	}
 	c, err := b.caller(scope)
@@ -160,11 +160,9 @@ func (b *Box) Specs(scope Scope) (specs []Spec, _ error) {
 // Call runs a tool. The agent's standing is read anew each time, so one that is
 // disabled or removed from a room loses it at once.
 func (b *Box) Call(ctx context.Context, scope Scope, name string, arguments jsontext.Value) (string, error) {
-	if scope.given != nil {
-		for _, t := range *scope.given {
-			if t.Name == name {
-				return t.Call(ctx, arguments)
-			}
+	for _, t := range scope.carried() {
+		if t.Name == name {
+			return t.Call(ctx, arguments)
 		}
 	}
 	at := slices.IndexFunc(tools, func(t tool) bool { return t.Name == name })

@@ -7,6 +7,7 @@ import (
 
 	"moot/internal/refusal"
 	"moot/node/agent"
+	"moot/node/inquirium"
 	"moot/node/mail/mailbox"
 )
 
@@ -34,6 +35,8 @@ type ItemWork struct {
 	Item  mailbox.Item     // what is sent counts as an answer to it
 	Began time.Time        // by the machine's clock, as the call's timeout is
 	Heard *agent.Influence // whose words it has read
+	Work  *agent.Work
+	Files []inquirium.Tool // over its copy of a team's repository
 
 	used [len(allowances)]atomic.Int32
 	noOp atomic.Value // the reason

@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 
 	"moot/node/api"
+	"moot/node/permit"
 	"moot/node/permit/approval"
 	"moot/node/round"
 	"moot/node/team"
@@ -101,6 +103,9 @@ func (q *queue) page(width int) page {
 	switch {
 	case at >= 0:
 		p.title, p.keys = fmt.Sprintf("Approval %d of %d: %s", at+1, waiting, q.who()), []hint{{"y", "approve"}, {"n", "deny"}}
+		if q.shown.Reads {
+			p.keys = append(p.keys, hint{"a", "allow this turn's reads"})
+		}
 		if waiting > 1 {
 			p.keys = append(p.keys, hint{"left", "previous"}, hint{"right", "next"})
 		}
@@ -125,17 +130,26 @@ func (q *queue) rows(width int) []grid.Row {
 	about := grid.Span{Text: oneLine(fmt.Sprintf("· %s · %s", q.shown.Kind, q.shown.Filed.Local().Format(time.TimeOnly))), Style: q.Faint}
 	rows := slices.Concat(grid.Wrap(width, span(q.who(), q.Peer), grid.Span{Text: " "}, about), say(width, q.shown.Summary, ""))
 	if q.shown.Detail != "" {
-		rows = append(rows, q.verbatim(width, q.shown.Detail)...)
+		rows = append(rows, q.detail(width, q.shown.Detail)...)
 	}
 	return rows
+}
+
+// detail is verbatim, with the lines of an edit's diff in colour.
+func (q *queue) detail(width int, s string) []grid.Row {
+	before, diff, isEdit := strings.Cut(s, "\n@@\n")
+	if !isEdit || q.shown.Kind != permit.KindPermission {
+		return q.verbatim(width, s)
+	}
+	return append(q.verbatim(width, before), q.diff(width, strings.Split(diff, "\n"))...)
 }
 
 func (q *queue) press(key string) tea.Cmd {
 	at, others := q.place(), q.others()
 	step, steps := map[string]int{"right": 1, "tab": 1, "left": -1, "shift+tab": -1}[key]
 	switch {
-	case at >= 0 && q.seen && (key == "y" || key == "n"):
-		return q.decide(q.shown, key == "y")
+	case at >= 0 && q.seen && (key == "y" || key == "n" || key == "a" && q.shown.Reads):
+		return q.decide(q.shown, key)
 	case at >= 0 && steps:
 		q.show(others[(at+step+len(others))%len(others)])
 	case at < 0 && len(others) > 0 && (steps || key == "enter"):
@@ -144,15 +158,18 @@ func (q *queue) press(key string) tea.Cmd {
 	return nil
 }
 
-func (q *queue) decide(item approval.Item, approve bool) tea.Cmd {
-	e, result := api.Deny, "Denied."
-	if approve {
-		e, result = api.Approve, "Approved."
+func (q *queue) decide(item approval.Item, key string) tea.Cmd {
+	e, result, approve := api.Approve, "Approved.", key != "n"
+	switch key {
+	case "n":
+		e, result = api.Deny, "Denied."
+	case "a":
+		e, result = api.ApproveReads, "Approved, with this turn's further reads in its folder."
 	}
 	id, publishes := round.Publishes(item)
 	publishes = publishes && approve
 	return perform(q.box, "Deciding", func(ctx context.Context) (string, error) {
-		notice := result + " " + item.Summary
+		var notice string
 		_, err := api.Call(ctx, q.Client, e.At(string(item.ID)), api.None{})
 		if err == nil && publishes {
 			var path string
@@ -161,13 +178,9 @@ func (q *queue) decide(item approval.Item, approve bool) tea.Cmd {
 		}
 		return notice, err
 	}, func(notice string) tea.Cmd {
-		q.result = result
-		if q.items = q.others(); len(q.items) == 0 {
-			return q.close(notice)
-		}
-		if publishes {
-			q.done = notice
-		}
+		// The dialog stays, or a key that was meant for it would land in the composer.
+		q.result, q.done = result, notice
+		q.items = q.others()
 		return nil
 	})
 }

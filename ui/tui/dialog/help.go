@@ -11,12 +11,13 @@ type Shortcut struct{ Keys, Does string }
 
 // Help lists its caller's shortcuts.
 func Help(env Env, shortcuts []Shortcut) Dialog {
-	h := &help{box: newBox(env), shortcuts: shortcuts}
+	h := &help{box: newBox(env), title: "Keys", shortcuts: shortcuts}
 	return h.open(h, func() tea.Cmd { return nil })
 }
 
 type help struct {
 	*box
+	title     string
 	shortcuts []Shortcut
 	view      viewport
 }
@@ -26,7 +27,7 @@ func (h *help) page(width int) page {
 	for _, s := range h.shortcuts {
 		column = max(column, grid.Width(s.Keys)+2)
 	}
-	p := page{title: "Keys", view: &h.view, keys: []hint{{"esc", "close"}}}
+	p := page{title: h.title, view: &h.view, keys: []hint{{"esc", "close"}}}
 	for _, s := range h.shortcuts {
 		p.body = append(p.body, grid.Hang(width, grid.Span{Text: fit(s.Keys, column), Style: h.Accent}, func(width int) []grid.Row {
 			return say(width, s.Does, "")

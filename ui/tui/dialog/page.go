@@ -193,6 +193,17 @@ func (k ink) verbatim(width int, s string) []grid.Row {
 	})
 }
 
+// diff is verbatim for the lines of a change.
+func (k ink) diff(width int, lines []string) []grid.Row {
+	return k.quote(width, func(width int) (rows []grid.Row) {
+		for _, line := range lines {
+			style := map[string]grid.Style{"+": k.Good, "-": k.Bad, "@": k.Faint}[line[:min(len(line), 1)]]
+			rows = append(rows, grid.Wrap(width, grid.Span{Text: text.Inert(line), Style: style})...)
+		}
+		return rows
+	})
+}
+
 // A layout keeps a long body's rows from one keystroke to the next.
 type layout struct {
 	width int

@@ -23,7 +23,7 @@ const (
 	maxName = 64   // characters of a handle or an attachment's name
 )
 
-// A block is a line, laid out. Its first row is blank, to set it apart.
+// A block is a line, laid out. Its first row is blank, to set it apart, except within a run of tool calls.
 type block struct {
 	rows  []grid.Row
 	label int  // the rows after the first that name a peer
@@ -73,6 +73,17 @@ func (m *Model) block(i int) *block {
 		rows = append(rows, grid.Bar(width, mark("│ ", m.theme.Border), func(width int) []grid.Row {
 			return m.body(b, line, width, mailRows, prose)
 		})...)
+	case team.Used:
+		if i > 0 && m.lines[i-1].Kind == team.Used {
+			b.rows = nil
+		}
+		rows = grid.Hang(width, mark("  · ", m.theme.Faint), func(width int) []grid.Row {
+			return grid.Wrap(width, grid.Span{Text: text.Inert(line.Text), Style: m.theme.Faint})
+		})
+	case team.Changed:
+		rows = grid.Hang(width, mark("± ", m.theme.Accent), func(width int) []grid.Row {
+			return grid.Wrap(width, grid.Span{Text: text.Inert(line.Text), Style: m.theme.Accent})
+		})
 	default:
 		rows = grid.Hang(width, mark("! ", m.theme.Warn), func(width int) []grid.Row {
 			return grid.Wrap(width, grid.Span{Text: text.Inert(line.Text), Style: m.theme.Warn})

@@ -24,7 +24,8 @@ const kinds = {
  */
 function card(item, peer, onClosed) {
   const outcome = h("span", { role: "status" });
-  const choices = h("div", { class: "row" }, action("Approve", () => decide(true), "primary"), action("Deny", () => decide(false), "danger"));
+  const choices = h("div", { class: "row" }, action("Approve", () => decide(true), "primary"),
+    item.reads && action("Allow reads for this turn", () => decide(true, true)), action("Deny", () => decide(false), "danger"));
   const title = kinds[item.kind] ?? item.kind;
   const element = h("article", { class: "card stack inbox-item", tabindex: -1, "aria-label": title },
     h("header", { class: "row" }, h("h2", { class: "grow" }, title), when(item.filed)),
@@ -42,8 +43,8 @@ function card(item, peer, onClosed) {
   }
 
   /** @param {boolean} approve */
-  async function decide(approve) {
-    const { approved } = await (approve ? post(`/v1/inbox/${item.id}/approve`) : post(`/v1/inbox/${item.id}/deny`));
+  async function decide(approve, reads = false) {
+    const { approved } = await (reads ? post(`/v1/inbox/${item.id}/approve-reads`) : approve ? post(`/v1/inbox/${item.id}/approve`) : post(`/v1/inbox/${item.id}/deny`));
     close(approved ? badge("Approved", "good") : badge("Denied", "bad"));
   }
 
