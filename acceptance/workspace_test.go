@@ -5,12 +5,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"moot/acceptance/cluster/clustertest"
 	"moot/acceptance/nodetest"
 	"moot/acceptance/teamtest"
 	"moot/acceptance/testkit"
+	"moot/acceptance/testkit/gittest"
 	teams "moot/node/team"
 )
 
@@ -84,4 +86,42 @@ func TestTheWorkspaceInARealWindow(t *testing.T) {
 		t.Errorf("with NO_COLOR: %q", picture)
 	}
 	w.press("C-c").has("#{pane_current_command}", "sh") // or it would save into a home that is being removed
+}
+
+func TestParticipantsChangeOneFileAtOnce(t *testing.T) {
+	t.Parallel()
+	m, ana := startTmux(t), clustertest.Nodes(t, "ana")[0]
+	r := gittest.New(t, gittest.Files{"colours.txt": "red\norange\nyellow\ngreen\nblue\n"})
+	var together sync.WaitGroup
+	together.Add(3)
+	teamtest.In(t, &nodetest.Node{Client: ana.Client}, r.Dir, "lead", func(turn *teamtest.Turn) string {
+		words := strings.Fields(turn.Message)
+		turn.Call("ReadFile", `{"path":"`+words[3][1:]+`"}`)
+		turn.Call("EditFile", `{"path":"colours.txt","old":"`+words[0]+`","new":"`+words[2]+`"}`)
+		together.Done()
+		together.Wait()
+		return "It is " + words[2] + " now."
+	})
+	w := m.open(t, ana, "cd "+r.Dir+"; moot workspace").resize(110, 30).shows("lead · controller")
+	look := func(text string) { t.Log("\n" + w.shows(text).capture()) }
+	w.press("-l", "/self red to crimson @col")
+	look("› @colours.txt")
+	w.press("Tab").enter("").shows("─ ash").enter("/self blue to navy @colours.txt ").shows("─ birch").enter("/self red to scarlet @colours.txt ")
+	w.shows("3 patches").shows("· EditFile colours.txt")
+	look("It is scarlet now.")
+	w.enter("/diff")
+	look("birch  waits")
+	w.press("Escape").shows("│ ›").enter("/ash ").shows("It is crimson now.").enter("/diff").shows("-red").shows("+crimson").press("y")
+	look("Applied: colours.txt.")
+	w.press("y").press("Escape").shows("applied").press("Escape").shows("│ ›").enter("/birch ").shows("It is navy now.").enter("/apply")
+	look("merged with other changes")
+	w.press("Escape").shows("Patches").press("Escape").shows("│ ›").enter("/cedar ").shows("It is scarlet now.").enter("/apply")
+	look("conflicts with the working tree in colours.txt")
+	w.press("Escape").shows("Patches").press("Escape").shows("│ ›").enter("/undo").shows("Took it back")
+	if content, _ := os.ReadFile(r.Path("colours.txt")); string(content) != "crimson\norange\nyellow\ngreen\nblue\n" {
+		t.Errorf("with the first patch alone: %q", content)
+	}
+	w.press("Escape").shows("Patches").press("Escape").shows("│ ›").enter("/cost")
+	look("in all")
+	w.press("Escape").shows("│ ›").enter("/new").shows("A new conversation").shows("0 done").press("C-c").has("#{pane_current_command}", "sh")
 }

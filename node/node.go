@@ -210,7 +210,7 @@ func (n *node) build() (err error) {
 		DB: n.db, Home: n.Home, Stamp: stamp, Federation: f, Agents: n.agents, Rounds: n.rounds, Mailbox: n.mailbox.Recovery, Log: n.log,
 	})
 	self := identity.Node.Node()
-	n.teams = team.New(team.Options{DB: n.db, Home: n.Home, Agents: n.agents, Mailbox: n.mailbox, Roles: n.roles, Rounds: n.rounds.Requester, Gate: gate, Now: n.Now})
+	n.teams = team.New(team.Options{DB: n.db, Home: n.Home, Agents: n.agents, Mailbox: n.mailbox, Roles: n.roles, Rounds: n.rounds.Requester, Patches: n.patches, Gate: gate, Now: n.Now})
 	n.servers = toolsearch.New(toolsearch.Options{
 		DB: n.db, Agents: n.agents, Roles: n.roles, Gate: gate, Controller: team.ControllerOf,
 		Scratch: n.Home.Scratch(), Version: n.Version,

@@ -10,7 +10,7 @@ import (
 	"moot/node/team"
 )
 
-func TestAHarnessInATeamKeepsItsSessionAndIsNotSteered(t *testing.T) {
+func TestAHarnessInATeamKeepsItsSessionAndTheControllersTaskIsNotSteered(t *testing.T) {
 	t.Parallel()
 	k := teamtest.Start(t, func(turn *teamtest.Turn) string {
 		if turn.Peer == "" {
@@ -39,4 +39,19 @@ func TestAHarnessInATeamKeepsItsSessionAndIsNotSteered(t *testing.T) {
 	k.Assign(role.Orbit, "a new task")
 	k.Settle()
 	lacks(t, r.prompts("orbit")[4], "a follow-up")
+}
+
+func TestTheOwnerSteersATurnThatAnswersTheOwner(t *testing.T) {
+	t.Parallel()
+	k := teamtest.Start(t, teamtest.Echo)
+	r := newRoom(t, k.Node, "dev")
+	r.harness("orbit")
+	ash := k.Assign(role.Orbit, "hold on")
+	r.called("orbit", 1)
+	k.Tell(ash, "and this")
+	k.Settle()
+	has(t, r.prompts("orbit")[1], "_session/steering", "from your owner", "and this")
+	if lines := k.Lines(ash); len(lines) != 3 || lines[1].Delivery != team.Sent || lines[2].Kind != team.Reply {
+		t.Errorf("the transcript is %+v", lines)
+	}
 }

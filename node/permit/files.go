@@ -8,6 +8,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"moot/internal/home"
+	"moot/internal/sandbox"
 	"moot/internal/text"
 )
 
@@ -30,9 +31,17 @@ func (a Action) onlyReads() bool {
 func (a Action) shown() string {
 	var lines []string
 	for _, e := range a.Permission.Edits {
-		heading := "File: " + strings.ReplaceAll(strings.TrimPrefix(e.Path, a.Folder+"/"), "\n", `\n`)
+		name := e.Path
+		if a.Folder != "" {
+			name = strings.TrimPrefix(name, a.Folder+"/")
+		}
+		heading := "File: " + strings.ReplaceAll(name, "\n", `\n`)
 		if e.Whole {
-			heading += ", as a whole"
+			if old, unread := sandbox.Read(a.Folder, name, maxAction); unread == nil {
+				e.Old = string(old)
+			} else {
+				heading += ", in place of anything that it holds"
+			}
 		} else if e.Everywhere {
 			heading += ", wherever these lines stand"
 		}

@@ -25,14 +25,15 @@ const maxLabel = 400 // characters
 // A request waits for the owner. What it would do is held only here.
 type request struct {
 	Action
-	reads    bool // within its folder, and does nothing else
+	words    string // of the action, as the owner reads it
+	reads    bool   // within its folder, and does nothing else
 	approved atomic.Pointer[bool]
 }
 
 // askOwner files a request in the inbox, and withdraws it when ctx or its grant ends.
 func (g *Gate) askOwner(ctx context.Context, a Action) guardian.Ruling {
 	// A fresh subject each time: an approval must not fit a later request.
-	subject, r := attestation.Nonce(), &request{Action: a, reads: a.onlyReads()}
+	subject, r := attestation.Nonce(), &request{Action: a, words: a.shown(), reads: a.onlyReads()}
 	if !g.hold(subject, r) {
 		return guardian.Undecided(guardian.InboxFailed)
 	}
@@ -130,7 +131,7 @@ func (g *Gate) detail(_ *store.Tx, subject string) (string, error) {
 	}
 	p := r.Permission
 	return strings.Join(append(lines, "Tool: "+text.Line(p.Tool, maxLabel),
-		"Approving picks: "+text.Line(guardian.Once(p, inquirium.AllowOnce).Label, maxLabel), r.shown()), "\n"), nil
+		"Approving picks: "+text.Line(guardian.Once(p, inquirium.AllowOnce).Label, maxLabel), r.words), "\n"), nil
 }
 
 func (g *Gate) decide(tx *store.Tx, subject string, approved bool) error {

@@ -30,6 +30,7 @@ type work struct {
 	Tree corpus.GitID `json:"tree,omitzero"`
 	// Folder is set while the worktree may hold more than Tree does.
 	Folder  bool           `json:"folder,omitzero"`
+	Stuck   bool           `json:"stuck,omitzero"` // it could not be made a patch, and the owner knows
 	Patch   corpus.PatchID `json:"patch,omitzero"`
 	Patched corpus.GitID   `json:"patched,omitzero"` // the tree that Patch leads to
 }
@@ -93,8 +94,13 @@ func (t *ThreadTurn) open(ctx context.Context) error {
 		_, errTree := repo.TreeOf(ctx, t.dir, string(t.work.Tree))
 		if t.opened = errBase == nil && errTree == nil; t.opened {
 			return nil
-		} else if t.work.Folder {
-			return cmp.Or(errBase, errTree)
+		} else if err := cmp.Or(errBase, errTree); t.work.Folder || !errors.Is(err, repo.ErrRange) {
+			return err
+		}
+		if err := t.s.change(t.thread, func(tx *store.Tx, th *thread) error {
+			return t.s.tell(tx, th, Changed, "Git no longer has its earlier work, so it starts from your files. Any patch of it stays.")
+		}); err != nil {
+			return err
 		}
 	}
 	now, err := repo.Freeze(ctx, repo.Source{Dir: t.dir, Home: t.s.o.Home})
@@ -113,90 +119,95 @@ func (t *ThreadTurn) folder(ctx context.Context, granted string) (c inquirium.Co
 		return c, err
 	}
 	tree, w := t.s.worktree(t.dir, t.thread), t.work
-	c.Dir = tree.Files()
 	if !w.Folder { // or it has what could not be made a patch, for the harness to put right
-		objects, err := tree.CheckOut(ctx, w.Base, w.Tree)
-		if err != nil {
+		if err := tree.CheckOut(ctx, w.Base, w.Tree); err != nil {
 			return c, err
 		}
-		c.Read = []string{objects}
 	}
-	dependencies, err := repo.Dependencies(ctx, t.dir)
-	if err != nil {
+	objects, errObjects := tree.Objects(ctx)
+	names, err := repo.Dependencies(ctx, t.dir)
+	if err := cmp.Or(errObjects, err); err != nil {
 		return c, err
 	}
-	for _, dir := range dependencies {
-		c.Read = append(c.Read, filepath.Join(t.dir, dir))
+	part, isPart := strings.CutPrefix(granted, t.dir+"/")
+	for _, name := range names {
+		if dir := filepath.Join(t.dir, name); !isPart || home.Inside(dir, granted) {
+			c.Read = append(c.Read, dir)
+		}
 	}
-	if part, inside := strings.CutPrefix(granted, t.dir+"/"); inside {
-		c.Read = slices.DeleteFunc(c.Read, func(dir string) bool { return !home.Inside(dir, granted) })
-		c.Dir = filepath.Join(c.Dir, part)
+	patch.LinkDependencies(t.dir, tree.Files(), c.Read)
+	if !isPart {
+		part, c.Read = ".", append(c.Read, objects)
 	}
-	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
+	if c.Dir, err = tree.Within(part); err != nil {
 		return c, err
 	}
-	patch.LinkDependencies(t.dir, tree.Files(), slices.DeleteFunc(slices.Clone(c.Read), func(dir string) bool { return filepath.Base(dir) == "objects" }))
-	w.Folder = true
-	if err := t.keep(w); err != nil {
-		return c, err
-	}
-	c.Dir, err = filepath.EvalSymlinks(c.Dir)
 	t.mu.Lock()
-	defer t.mu.Unlock()
 	t.root = c.Dir
-	return c, err
+	t.mu.Unlock()
+	w.Folder, w.Stuck = true, false
+	return c, t.keep(w)
 }
 
 // collect makes a patch of what a thread has changed, in place of its last one, and
 // says so in its transcript. What cannot be made one stays in its copy.
 func (s *Service) collect(ctx context.Context, dir string, th thread, task string, unfinished bool) (made corpus.Patch, _ error) {
-	w, tree, notes := th.Work, s.worktree(dir, th), []string(nil)
-	fail := func(err error) (corpus.Patch, error) {
-		words := "Its changes are kept, but are in no patch: " + refusal.From(refusal.Repository, err).Message + "."
-		if w.Folder {
-			words += " They are in " + tree.Files() + "."
-		}
-		return corpus.Patch{}, s.change(th, func(tx *store.Tx, th *thread) error { th.Work = w; return s.tell(tx, th, Changed, words) })
-	}
-	if w.Folder {
-		now, leftOut, err := tree.Read(ctx, s.o.Home)
-		if err != nil {
-			return fail(err)
-		}
-		for _, out := range leftOut {
-			notes = append(notes, out.String())
-		}
-		w.Tree, w.Folder = cmp.Or(now, w.Tree), false
-	}
-	var content patch.Content
-	changed := w.loose()
-	if changed {
-		last, err := store.Read(s.o.DB, func(tx *store.Tx) (k patch.Kept, err error) { k, _, err = patch.Get(tx, w.Patch); return k, err })
-		if err != nil {
-			return made, err
-		} else if !last.Applied.IsZero() { // during the turn
-			w.Base, w.Patch, w.Patched = w.Patched, "", ""
-		}
-		if made, content, err = patch.Between(ctx, dir, w.Base, w.Tree, attestation.Nonce(), corpus.Tests{}); err != nil {
-			return fail(err)
-		}
-		made.Agent, made.Unfinished = string(th.Agent), unfinished
-	}
-	return made, s.change(th, func(tx *store.Tx, th *thread) error {
-		replaced, err := w.waiting(tx)
-		if changed {
-			if replaced != "" {
-				_, err = patch.Drop(tx, string(replaced))
-			}
-			if w.Patch, w.Patched = made.ID, w.Tree; made.ID != "" {
-				err = errors.Join(err, patch.Keep(tx, patch.Kept{Patch: made, Repository: dir, Task: task, Created: s.o.Now()}, content))
-			}
-			err = errors.Join(err, s.tell(tx, th, Changed, news(made, replaced)))
-		}
-		if th.Work = w; len(notes) > 0 {
-			err = errors.Join(err, s.tell(tx, th, Changed, "Left out of its patch, in "+tree.Files()+": "+text.Line(strings.Join(notes, ", "), 1000)+"."))
+	w, tree := th.Work, s.worktree(dir, th)
+	var notes []string
+	note := func(tx *store.Tx, th *thread) (err error) {
+		th.Work = w
+		for _, words := range notes {
+			err = errors.Join(err, s.tell(tx, th, Changed, words))
 		}
 		return err
+	}
+	fail := func(err error) (corpus.Patch, error) {
+		where := fmt.Sprintf("`git diff %s %s` shows them.", w.Base.Short(), w.Tree.Short())
+		if w.Stuck = true; w.Folder {
+			where = "They are in " + tree.Files() + "."
+		}
+		notes = append(notes, "Its changes are kept, but are in no patch: "+refusal.From(refusal.Repository, err).Message+". "+where)
+		return corpus.Patch{}, s.change(th, note)
+	}
+	if w.Folder {
+		aside := s.o.Home.Path("left-out", string(th.Handle)+"-"+attestation.Nonce()[:8])
+		now, leftOut, err := tree.Read(ctx, s.o.Home, aside)
+		if len(leftOut) > 0 {
+			notes = append(notes, "No patch can hold these, so they were moved to "+aside+": "+text.Line(strings.Trim(fmt.Sprint(leftOut), "[]"), 1000)+".")
+		}
+		if err != nil {
+			return fail(err)
+		}
+		w.Tree = cmp.Or(now, w.Tree)
+	}
+	if w.Tree == cmp.Or(w.Patched, w.Base) {
+		w.Folder, w.Stuck = false, false
+		return made, s.change(th, note)
+	}
+	defer s.o.Patches.Hold()()
+	last, err := store.Read(s.o.DB, func(tx *store.Tx) (k patch.Kept, err error) { k, _, err = patch.Get(tx, w.Patch); return k, err })
+	if err != nil {
+		return made, err
+	} else if !last.Applied.IsZero() { // during the turn
+		w.Base, w.Patch, w.Patched = w.Patched, "", ""
+	}
+	made, content, err := patch.Between(ctx, dir, w.Base, w.Tree, attestation.Nonce(), corpus.Tests{})
+	if err != nil {
+		return fail(err)
+	}
+	made.Agent, made.Unfinished = string(th.Agent), unfinished
+	notes = append(notes, news(made, w.Patch))
+	replaced := w.Patch
+	w.Folder, w.Stuck, w.Patch, w.Patched = false, false, made.ID, w.Tree
+	return made, s.change(th, func(tx *store.Tx, th *thread) error {
+		_, found, err := patch.Get(tx, replaced)
+		if found {
+			_, err = patch.Drop(tx, string(replaced))
+		}
+		if made.ID != "" {
+			err = errors.Join(err, patch.Keep(tx, patch.Kept{Patch: made, Repository: dir, Task: task, Created: s.o.Now()}, content))
+		}
+		return errors.Join(err, note(tx, th))
 	})
 }
 
@@ -209,7 +220,7 @@ func news(p corpus.Patch, replaced corpus.PatchID) string {
 		words += "; unfinished, since the turn was stopped"
 	}
 	if replaced != "" {
-		words += "; it replaces " + string(replaced)
+		words += "; it builds on " + string(replaced) + ", and takes its place"
 	}
 	return words + "."
 }
@@ -218,7 +229,7 @@ func news(p corpus.Patch, replaced corpus.PatchID) string {
 func (s *Service) Recover(ctx context.Context) error {
 	all, err := store.Read(s.o.DB, func(tx *store.Tx) ([]thread, error) { return threads.List(tx, "") })
 	for _, th := range all {
-		if !th.Work.loose() {
+		if !th.Work.loose() || th.Work.Stuck {
 			continue
 		}
 		t, failure := store.Read(s.o.DB, func(tx *store.Tx) (team, error) { return inRoom(tx, th.Room) })
@@ -232,7 +243,7 @@ func (s *Service) Recover(ctx context.Context) error {
 	return errors.Join(err, s.tidy())
 }
 
-// tidy removes the worktrees of threads that have ended. It lists them before it reads the
+// tidy removes the worktrees of threads that have ended, or whose conversation was left. It lists them before it reads the
 // threads, each of which is stored before it has one.
 func (s *Service) tidy() error {
 	entries, _ := os.ReadDir(s.worktrees()) // there may be none yet
@@ -241,12 +252,18 @@ func (s *Service) tidy() error {
 	}
 	used := map[string]bool{}
 	err := s.o.DB.View(func(tx *store.Tx) error {
-		all, err := threads.List(tx, "")
-		for _, th := range all {
-			t, found, failure := teams.Get(tx, th.Room)
-			_, member := t.handleOf(string(th.Agent))
-			used[filepath.Base(s.worktree(t.Dir, th).Dir)], err = found && (member || th.Work.Folder), errors.Join(err, failure)
+		all, errThreads := threads.List(tx, "")
+		every, err := teams.List(tx, "")
+		for _, t := range every {
+			replaced := slices.ContainsFunc(every, func(u team) bool { return u.Dir == t.Dir && u.controller() == t.controller() && u.Opened > t.Opened })
+			for _, th := range all {
+				_, member := t.handleOf(string(th.Agent))
+				if th.Room == t.Room && (member && !replaced || th.Work.loose() || th.state() == Running) {
+					used[filepath.Base(s.worktree(t.Dir, th).Dir)] = true
+				}
+			}
 		}
+		err = errors.Join(err, errThreads)
 		return err
 	})
 	for _, entry := range entries {

@@ -60,13 +60,13 @@ func (t *ThreadTurn) admit(ctx context.Context, reader agent.Reader, tool string
 	if err != nil {
 		return err
 	}
-	what := permit.Once(tool, string(arguments))
+	what, folder := permit.Once(tool, string(arguments)), ""
 	if tool != repo.EditFile && tool != repo.WriteFile {
-		what.Reads = []string{t.dir} // no path leads out of a tree
+		what.Reads, folder = []string{t.dir}, t.dir // no path leads out of a tree
 	}
 	what.Edits = repo.EditsIn(tool, arguments)
 	ruling, err := t.s.o.Gate.Admit(ctx, permit.Action{Kind: permit.KindPermission, Wants: "asks to use a file tool", Asking: agent.Asking{
-		Agent: t.thread.Agent, Participant: asker.Participant, Origin: origin, Mode: inquirium.FullAccess, Folder: t.dir, Permission: what, Work: reader.Work,
+		Agent: t.thread.Agent, Participant: asker.Participant, Origin: origin, Mode: inquirium.FullAccess, Folder: folder, Permission: what, Work: reader.Work,
 	}})
 	if err == nil && !ruling.Allowed {
 		return ErrFiles
@@ -84,7 +84,7 @@ func (t *ThreadTurn) use(ctx context.Context, tool repo.Tool, arguments jsontext
 		return "", repo.ErrEdit.Because("your copy is in other hands").Then("end the turn")
 	}
 	if t.files == nil || t.files.Tree != t.work.Tree {
-		if t.files, err = repo.Open(ctx, corpus.Snapshot{Dir: t.dir, Tree: t.work.Tree}); err != nil {
+		if t.files, err = repo.Open(ctx, corpus.Snapshot{Dir: t.dir, Code: corpus.Code{Tree: t.work.Tree}}); err != nil {
 			t.files = nil
 			return "", err
 		}
@@ -94,7 +94,7 @@ func (t *ThreadTurn) use(ctx context.Context, tool repo.Tool, arguments jsontext
 		return "", err
 	}
 	if w := t.work; out.Tree != "" {
-		w.Tree = out.Tree
+		w.Tree, w.Stuck = out.Tree, false
 		return "Done.", t.keep(w)
 	}
 	fence := inquirium.NewFence()

@@ -29,6 +29,7 @@ import (
 	"moot/node/mail/mailbox"
 	"moot/node/permit"
 	"moot/node/round"
+	"moot/node/round/patch"
 )
 
 // Limits of a team.
@@ -49,7 +50,8 @@ type Options struct {
 	Mailbox *mailbox.Parts
 	Roles   *role.Service
 	Rounds  *round.Requester // for reviews, and participants on other nodes
-	Gate    *permit.Gate     // before those that are paid
+	Patches *patch.Service
+	Gate    *permit.Gate // before those that are paid
 	Now     attestation.Clock
 }
 

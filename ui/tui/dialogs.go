@@ -72,7 +72,7 @@ func (m *model) run(o order) tea.Cmd {
 }
 
 func (m *model) ask(d dialog.Dialog) tea.Cmd {
-	m.dialog, m.notice, m.dragging = d, nil, grip{}
+	m.dialog, m.dialogsKey, m.notice, m.dragging = d, "", nil, grip{}
 	return d.Init()
 }
 
@@ -132,9 +132,17 @@ func (m *model) fromDialog(msg tea.Msg) (_ tea.Cmd, taken bool) {
 			m.onSide = true
 		}
 	case dialog.Closed:
-		if m.dialog = nil; msg.Notice != "" {
-			return m.tell(msg.Notice), true
+		m.dialog = nil
+		forget := m.after(keyEcho, func() tea.Cmd {
+			if m.dialog == nil {
+				m.dialogsKey = ""
+			}
+			return nil
+		})
+		if msg.Notice != "" {
+			return tea.Batch(forget, m.tell(msg.Notice)), true
 		}
+		return tea.Batch(forget, m.changed()), true
 	default:
 		return nil, false
 	}

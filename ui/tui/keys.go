@@ -13,12 +13,15 @@ func (m *model) key(k tea.KeyPressMsg) tea.Cmd {
 	key := k.String()
 	switch {
 	case m.dialog != nil:
+		m.dialogsKey = key
 		return m.dialogKey(k)
+	case key == m.dialogsKey:
+		return nil
 	case m.preview != 0:
 		m.dividerKey(key)
 		return nil
 	}
-	m.notice = nil
+	m.notice, m.dialogsKey = nil, ""
 	switch key {
 	case "f6":
 		m.onSide = !m.onSide && m.reveal()

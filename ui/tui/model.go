@@ -25,6 +25,7 @@ import (
 
 const (
 	saveDelay  = 300 * time.Millisecond // gathers a burst of keys into one write
+	keyEcho    = time.Second            // for which a closed dialog keeps its last key
 	noticeLife = 5 * time.Second        // of good news; the rest stays until the next key
 )
 
@@ -61,11 +62,13 @@ type model struct {
 	dragging    grip
 	screen      screen
 
-	dialog  dialog.Dialog
-	menu    menu
-	paths   paths
-	notice  *notice
-	trouble *notice // about the node, which goes when it answers again
+	dialog dialog.Dialog
+	// dialogsKey is the last that a dialog got. Pressed again just as that has closed, it does nothing.
+	dialogsKey string
+	menu       menu
+	paths      paths
+	notice     *notice
+	trouble    *notice // about the node, which goes when it answers again
 
 	memory     *memory
 	remembered remembered

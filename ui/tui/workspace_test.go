@@ -137,6 +137,7 @@ func dialogs(t *testing.T, u *user, _ *teamtest.Kit) {
 		})
 		u.misses("Esc stop").answer("ctrl+c")
 	}
+	u.enter("/help").sees("Keys").answer("q").press("q").write("a").drafts("parent", "a")
 }
 
 func clashing(_ *testing.T, u *user, k *teamtest.Kit) {

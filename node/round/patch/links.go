@@ -17,32 +17,37 @@ func standApart(spec *sandbox.Spec, top, copied string) {
 	LinkDependencies(top, copied, spec.Read)
 }
 
-// LinkDependencies gives a copy those of some folders that are in the repository.
+// LinkDependencies gives a copy those of some folders that are in the repository. It follows no link
+// out of the copy. Whatever fails here is missing, and the tests say so.
 func LinkDependencies(top, copied string, dirs []string) {
+	root, err := os.OpenRoot(copied)
+	if err != nil {
+		return
+	}
+	defer root.Close()
 	for _, dir := range dirs {
 		if name, inside := strings.CutPrefix(dir, top+"/"); inside && filepath.Base(name) == "node_modules" {
-			linkPackages(dir, filepath.Join(copied, name))
+			linkPackages(root, dir, name)
 		} else if inside {
-			_ = os.Symlink(dir, filepath.Join(copied, name)) // unless the copy has that folder itself
+			_ = root.Symlink(dir, name) // unless the copy has that folder itself
 		}
 	}
 }
 
-// linkPackages links each package by itself. A workspace's are relative links, which then
-// lead into the copy. Whatever fails here is missing, and the tests say so.
-func linkPackages(from, to string) {
+// linkPackages links each package by itself. A workspace's are relative links, which then lead into the copy.
+func linkPackages(root *os.Root, from, to string) {
 	entries, _ := os.ReadDir(from)
-	_ = os.Mkdir(to, 0o755)
+	_ = root.Mkdir(to, 0o755)
 	for _, entry := range entries {
 		name := entry.Name()
 		switch target, err := os.Readlink(filepath.Join(from, name)); {
 		case slices.Contains(sandbox.PackageCaches, name):
 		case err == nil:
-			_ = os.Symlink(target, filepath.Join(to, name))
+			_ = root.Symlink(target, filepath.Join(to, name))
 		case strings.HasPrefix(name, "@") || name == ".bin":
-			linkPackages(filepath.Join(from, name), filepath.Join(to, name))
+			linkPackages(root, filepath.Join(from, name), filepath.Join(to, name))
 		default:
-			_ = os.Symlink(filepath.Join(from, name), filepath.Join(to, name))
+			_ = root.Symlink(filepath.Join(from, name), filepath.Join(to, name))
 		}
 	}
 }

@@ -166,10 +166,15 @@ type Applied struct {
 	Merged  []string `json:"merged" doc:"Those of them that had been changed meanwhile."`
 }
 
+// Hold keeps every patch from being applied or taken back, until release is called.
+func (s *Service) Hold() (release func()) {
+	s.applying.Lock()
+	return s.applying.Unlock
+}
+
 // Apply changes the working tree, wholly or not at all. With undo it takes the patch back.
 func (s *Service) Apply(ctx context.Context, typed string, undo bool) (Applied, error) {
-	s.applying.Lock()
-	defer s.applying.Unlock()
+	defer s.Hold()()
 	k, c, err := s.Open(typed)
 	if err != nil {
 		return Applied{}, err

@@ -108,6 +108,7 @@ func freeze(ctx context.Context, from Source) (s corpus.Snapshot, err error) {
 		if err := g.addWork(ctx, &s, from.Home); err != nil {
 			return s, err
 		}
+		s.LeftOut = abridged(s.LeftOut)
 	}
 	tree, err := g.word(ctx, "write-tree")
 	if s.Tree = corpus.GitID(tree); err != nil || s.Under == "" {
@@ -200,7 +201,6 @@ func (g git) addWork(ctx context.Context, s *corpus.Snapshot, node home.Home) er
 			changed.WriteString(path + "\x00")
 		}
 	}
-	s.LeftOut = abridged(s.LeftOut)
 	if gone.Len() > 0 {
 		if _, err := g.run(ctx, gone.String(), "update-index", "--force-remove", "-z", "--stdin"); err != nil {
 			return err

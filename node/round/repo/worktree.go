@@ -37,44 +37,69 @@ func (w Worktree) git(ctx context.Context) (g git, err error) {
 }
 
 // CheckOut gives the folder a tree's files, of which `git diff` there shows what differs from
-// base. Files that git ignores stay. It returns the folder of the objects that git there reads.
-func (w Worktree) CheckOut(ctx context.Context, base, tree corpus.GitID) (objects string, _ error) {
+// base. Files that git ignores stay.
+func (w Worktree) CheckOut(ctx context.Context, base, tree corpus.GitID) error {
 	g, err := w.git(ctx)
 	own := git{top: g.top, dir: filepath.Join(g.top, ".git")}
 	if err := errors.Join(err, os.MkdirAll(g.top, 0o700), home.RemoveAll(own.dir)); err != nil {
-		return "", err
+		return err
 	}
 	if _, err := g.run(ctx, "", "read-tree", "--reset", "-u", "--no-sparse-checkout", "--no-recurse-submodules", string(tree)); err != nil {
-		return "", err
+		return err
 	}
-	about, errAbout := g.word(ctx, "rev-parse", "--show-object-format", "--path-format=absolute", "--git-common-dir")
+	if _, err := g.run(ctx, "", "clean", "--force", "-d", "--quiet"); err != nil { // what only dropped work had git ignore
+		return err
+	}
+	objects, errObjects := w.Objects(ctx)
+	format, errFormat := g.word(ctx, "rev-parse", "--show-object-format")
 	head, errHead := g.word(ctx, "rev-parse", "--quiet", "--verify", "HEAD")
-	format, common, _ := strings.Cut(about, "\n")
 	_, err = own.run(ctx, "", "init", "--quiet", "--template=", "--object-format="+format)
-	if err := errors.Join(errAbout, errHead, err); err != nil {
-		return "", err
+	if err := errors.Join(errObjects, errFormat, errHead, err); err != nil {
+		return err
 	}
-	objects = filepath.Join(common, "objects")
-	if shallow, missing := os.ReadFile(filepath.Join(common, "shallow")); missing == nil {
+	if shallow, missing := os.ReadFile(filepath.Join(objects, "..", "shallow")); missing == nil {
 		err = os.WriteFile(filepath.Join(own.dir, "shallow"), shallow, 0o600)
 	}
 	if err := errors.Join(err, os.WriteFile(filepath.Join(own.dir, "objects", "info", "alternates"), []byte(objects+"\n"), 0o600)); err != nil {
-		return "", err
+		return err
 	}
 	commit := []string{"-c", "user.name=moot", "-c", "user.email=moot@localhost", "commit-tree", "--no-gpg-sign", "-m", "The owner's working tree", string(base)}
 	if head != "" {
 		commit = append(commit, "-p", head)
 	}
 	if head, err = own.word(ctx, commit...); err != nil {
-		return "", err
+		return err
 	}
 	_, errHead = own.run(ctx, "", "update-ref", "HEAD", head)
 	_, err = own.run(ctx, "", "read-tree", "--no-sparse-checkout", string(base))
-	return objects, errors.Join(errHead, err)
+	return errors.Join(errHead, err)
 }
 
-// Read returns the tree that the files now are, and what it lacks of them. Without a worktree there is no tree.
-func (w Worktree) Read(ctx context.Context, node home.Home) (corpus.GitID, []corpus.Omission, error) {
+// Objects returns the repository's folder that git in the worktree reads its history from.
+func (w Worktree) Objects(ctx context.Context) (string, error) {
+	return git{top: w.Repository}.word(ctx, "rev-parse", "--path-format=absolute", "--git-path", "objects")
+}
+
+// Within makes a folder of the files if need be, and returns its whole path. It refuses one that a link leads to.
+func (w Worktree) Within(part string) (string, error) {
+	top, err := filepath.EvalSymlinks(w.Files())
+	if err != nil {
+		return "", err
+	}
+	root, err := os.OpenRoot(top)
+	if err != nil {
+		return "", err
+	}
+	defer root.Close()
+	if beyondLink(root, filepath.Join(part, "any")) {
+		return "", ErrUnwritable.Because("the granted folder %.200q has become a link", part).Then("grant the agent another")
+	}
+	return filepath.Join(top, part), root.MkdirAll(part, 0o755)
+}
+
+// Read returns the tree that the files now are. What no patch can hold it names, and moves to
+// the folder aside, where a later CheckOut does not undo it. Without a worktree there is no tree.
+func (w Worktree) Read(ctx context.Context, node home.Home, aside string) (corpus.GitID, []corpus.Omission, error) {
 	if _, err := os.Stat(w.index()); errors.Is(err, fs.ErrNotExist) {
 		return "", nil, nil
 	}
@@ -82,15 +107,47 @@ func (w Worktree) Read(ctx context.Context, node home.Home) (corpus.GitID, []cor
 	if err != nil {
 		return "", nil, err
 	}
-	var s corpus.Snapshot
-	if err := g.addWork(ctx, &s, node); err != nil {
+	root, err := os.OpenRoot(g.top)
+	if err != nil {
 		return "", nil, err
 	}
+	defer root.Close()
+	var moved []corpus.Omission
+	move := func(out corpus.Omission) error {
+		to := filepath.Join(aside, out.Path)
+		moved = append(moved, out)
+		return errors.Join(os.MkdirAll(filepath.Dir(to), 0o700), os.Rename(filepath.Join(g.top, out.Path), to))
+	}
+	staged, err := g.run(ctx, "", "ls-files", "-z", "--stage")
+	for _, entry := range fields(staged) {
+		if about, name, _ := strings.Cut(entry, "\t"); strings.HasPrefix(about, submoduleMode) && !beyondLink(root, name) {
+			if inside, _ := fs.ReadDir(root.FS(), name); len(inside) > 0 { // git does not look there
+				err = errors.Join(err, move(corpus.Omission{Path: name, Why: "in a submodule"}), root.Mkdir(name, 0o755))
+			}
+		}
+	}
+	var s corpus.Snapshot
+	if err == nil {
+		err = g.addWork(ctx, &s, node)
+	}
+	if err != nil {
+		return "", moved, err
+	}
 	tree, err := g.word(ctx, "write-tree")
-	return corpus.GitID(tree), slices.DeleteFunc(s.LeftOut, func(out corpus.Omission) bool {
-		target, _ := os.Readlink(filepath.Join(g.top, out.Path))
-		return target == filepath.Join(w.Repository, out.Path) // as LinkDependencies made it
-	}), err
+	var tracked strings.Builder
+	for _, out := range s.LeftOut {
+		out.Path = filepath.Clean(out.Path)
+		if target, _ := root.Readlink(out.Path); err == nil && target != filepath.Join(w.Repository, out.Path) { // or it is a dependency
+			if err = move(out); strings.Contains(staged, "\t"+out.Path+"\x00") {
+				tracked.WriteString(out.Path + "\x00")
+			}
+		}
+	}
+	if tracked.Len() > 0 { // or they would seem deleted
+		_, failure := g.run(ctx, tracked.String(), "checkout-index", "--force", "--index", "-z", "--stdin")
+		err = errors.Join(err, failure)
+	}
+	return corpus.GitID(tree), moved, err
 }
 
 // Paths returns the files of a working tree that git does not ignore, up to so many.

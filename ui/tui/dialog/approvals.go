@@ -1,6 +1,7 @@
 package dialog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -40,9 +41,10 @@ func Approvals(env Env) Dialog {
 // y that was on its way, or pressed twice, would approve something unread.
 type queue struct {
 	*box
-	team   []team.Thread
-	items  []approval.Item
-	loaded bool
+	team      []team.Thread
+	items     []approval.Item
+	loaded    bool
+	published string // where the last answer's bundle is
 
 	shown  approval.Item // zero if there is none
 	seen   bool          // it has been drawn
@@ -95,7 +97,7 @@ func (q *queue) who() string {
 }
 
 func (q *queue) page(width int) page {
-	p := page{title: "Approvals", view: &q.view}
+	p := page{title: "Approvals", view: &q.view, ownsEsc: true}
 	if q.shown.ID != "" {
 		p.body, p.drawn = q.layout.at(width, func() []grid.Row { return q.rows(width) }), func() { q.seen = true }
 	}
@@ -150,6 +152,8 @@ func (q *queue) press(key string) tea.Cmd {
 	switch {
 	case at >= 0 && q.seen && (key == "y" || key == "n" || key == "a" && q.shown.Reads):
 		return q.decide(q.shown, key)
+	case key == "esc":
+		return q.close(q.published)
 	case at >= 0 && steps:
 		q.show(others[(at+step+len(others))%len(others)])
 	case at < 0 && len(others) > 0 && (steps || key == "enter"):
@@ -179,7 +183,7 @@ func (q *queue) decide(item approval.Item, key string) tea.Cmd {
 		return notice, err
 	}, func(notice string) tea.Cmd {
 		// The dialog stays, or a key that was meant for it would land in the composer.
-		q.result, q.done = result, notice
+		q.result, q.done, q.published = result, notice, cmp.Or(notice, q.published)
 		q.items = q.others()
 		return nil
 	})

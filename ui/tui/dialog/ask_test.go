@@ -83,7 +83,7 @@ func (w world) ask(t *testing.T) {
 	u.press("pgdown", "pgdown", "pgdown").sees("if-rendered").press("home").sees("version")
 	u.program.Send(tea.MouseWheelMsg{Button: tea.MouseWheelDown})
 	u.sees("↑ 3 more")
-	w.wroteBundle(t, u.press("y").closes(), w.lastRound())
+	w.wroteBundle(t, u.press("y").sees("Published as").press("esc").closes(), w.lastRound())
 }
 
 func (w world) approvals(t *testing.T) {
@@ -118,7 +118,7 @@ func (w world) approvals(t *testing.T) {
 	u.sees("1 of 2").press("n").sees("✓ Denied").press("y", "y").sees("bo/three")
 	equal(t, w.inbox(1).Items[0].Kind, round.KindTurn)
 	u.press("enter").sees("lead (controller)", "▏ ready").fits()
-	equal(t, strings.HasPrefix(u.click("approve").closes(), "Approved. lead would send turn 1"), true)
+	u.click("approve").sees("✓ Approved.").press("y").sees("lead would send turn 1").press("esc").closes()
 	nodetest.Await(w.bo, api.GetRound.At(string(asked.Query)), "the approved turn", func(v round.View) bool { return len(v.Turns) > 0 && v.Turns[0].Digest != "" })
 	nodetest.Must(w.bo, api.CancelRound.At(string(asked.Query)), none)
 }

@@ -115,6 +115,9 @@ func (l *patchList) show(id string, wish Wish) tea.Cmd {
 	return perform(l.box, "Reading", async.Call(l.Client, api.GetPatch.At(id), api.None{}), func(shown api.ShownPatch) tea.Cmd {
 		s := &patchScreen{box: l.box, shown: shown, author: l.author(shown.Kept)}
 		l.push(s)
+		if !slices.ContainsFunc(l.team.Threads, func(t team.Thread) bool { return t.Agent == shown.Agent }) {
+			return nil // another's patch is only shown
+		}
 		return s.press(map[Wish]string{Apply: "y", Undo: "u"}[wish])
 	})
 }
