@@ -104,6 +104,11 @@ func TestParticipantsChangeOneFileAtOnce(t *testing.T) {
 	})
 	w := m.open(t, ana, "cd "+r.Dir+"; moot workspace").resize(110, 30).shows("lead · controller")
 	look := func(text string) { t.Log("\n" + w.shows(text).capture()) }
+	leave := func() pane {
+		w.press("Escape")
+		testkit.Eventually(t, "the dialog to close", func() bool { return !strings.Contains(w.capture(), "Esc close") })
+		return w
+	}
 	w.press("-l", "/self red to crimson @col")
 	look("› @colours.txt")
 	w.press("Tab").enter("").shows("─ ash").enter("/self blue to navy @colours.txt ").shows("─ birch").enter("/self red to scarlet @colours.txt ")
@@ -111,17 +116,18 @@ func TestParticipantsChangeOneFileAtOnce(t *testing.T) {
 	look("It is scarlet now.")
 	w.enter("/diff")
 	look("birch  waits")
-	w.press("Escape").shows("│ ›").enter("/ash ").shows("It is crimson now.").enter("/diff").shows("-red").shows("+crimson").press("y")
+	leave().enter("/ash ").shows("It is crimson now.").enter("/diff").shows("-red").shows("+crimson").press("y")
 	look("Applied: colours.txt.")
-	w.press("y").press("Escape").shows("applied").press("Escape").shows("│ ›").enter("/birch ").shows("It is navy now.").enter("/apply")
+	w.press("y")
+	leave().enter("/birch ").shows("It is navy now.").enter("/apply")
 	look("merged with other changes")
-	w.press("Escape").shows("Patches").press("Escape").shows("│ ›").enter("/cedar ").shows("It is scarlet now.").enter("/apply")
+	leave().enter("/cedar ").shows("It is scarlet now.").enter("/apply")
 	look("conflicts with the working tree in colours.txt")
-	w.press("Escape").shows("Patches").press("Escape").shows("│ ›").enter("/undo").shows("Took it back")
+	leave().enter("/undo").shows("Took it back")
 	if content, _ := os.ReadFile(r.Path("colours.txt")); string(content) != "crimson\norange\nyellow\ngreen\nblue\n" {
 		t.Errorf("with the first patch alone: %q", content)
 	}
-	w.press("Escape").shows("Patches").press("Escape").shows("│ ›").enter("/cost")
+	leave().enter("/cost")
 	look("in all")
-	w.press("Escape").shows("│ ›").enter("/new").shows("A new conversation").shows("0 done").press("C-c").has("#{pane_current_command}", "sh")
+	leave().enter("/new").shows("A new conversation").shows("0 done").press("C-c").has("#{pane_current_command}", "sh")
 }

@@ -113,7 +113,7 @@ func commanding(t *testing.T, u *user, k *teamtest.Kit) {
 func completing(_ *testing.T, u *user, k *teamtest.Kit) {
 	k.Assign(role.Self, "work")
 	u.sees("1 done").write("/").sees("/connect", "/review", "list the keys").press("down", "down", "up", "tab").drafts("parent", "/connect")
-	u.press("ctrl+u").write("/a").sees("/ask", "/ash").press("down", "enter").drafts("parent", "/ash ")
+	u.press("ctrl+u").write("/as").sees("/ask", "/ash").press("down", "enter").drafts("parent", "/ash ")
 	u.press("ctrl+u").write("/self(").press("tab").drafts("parent", "/self(ash) ")
 	u.press("ctrl+u").write("/re").sees("[instructions]").press("esc").misses("[instructions]").drafts("parent", "/re")
 	u.press("ctrl+u").write("/z").click("/zenith").drafts("parent", "/zenith ")

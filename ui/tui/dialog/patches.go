@@ -41,8 +41,7 @@ func Patches(env Env, t team.Team, pane team.Handle, wish Wish) Dialog {
 			}
 			l.loaded = true
 			if id := l.meant(pane, wish); id != "" {
-				l.menu.chosen = id
-				return l.show(id, wish)
+				return l.show(id, wish, true)
 			} else if wish == Undo {
 				l.refused = patch.ErrUnknown.Because("no patch has been applied here").Then("/diff lists those that wait")
 			}
@@ -108,12 +107,16 @@ func (l *patchList) press(key string) tea.Cmd {
 	if key != "enter" || len(l.all) == 0 {
 		return nil
 	}
-	return l.show(l.menu.chosen, Show)
+	return l.show(l.menu.chosen, Show, false)
 }
 
-func (l *patchList) show(id string, wish Wish) tea.Cmd {
+// show opens a patch, over the list or alone.
+func (l *patchList) show(id string, wish Wish, alone bool) tea.Cmd {
 	return perform(l.box, "Reading", async.Call(l.Client, api.GetPatch.At(id), api.None{}), func(shown api.ShownPatch) tea.Cmd {
 		s := &patchScreen{box: l.box, shown: shown, author: l.author(shown.Kept)}
+		if alone {
+			l.screens = nil
+		}
 		l.push(s)
 		if !slices.ContainsFunc(l.team.Threads, func(t team.Thread) bool { return t.Agent == shown.Agent }) {
 			return nil // another's patch is only shown
@@ -133,12 +136,15 @@ type patchScreen struct {
 }
 
 func (s *patchScreen) page(width int) page {
-	k := s.shown.Kept
-	p := page{title: fmt.Sprintf("Patch %s, by %s", k.ID, s.author), view: &s.view, keys: []hint{{"y", "apply"}, {"d", "drop"}, {"esc", "back"}}}
+	k, leave := s.shown.Kept, hint{"esc", "back"}
+	if len(s.screens) == 1 {
+		leave.does = "close"
+	}
+	p := page{title: fmt.Sprintf("Patch %s, by %s", k.ID, s.author), view: &s.view, keys: []hint{{"y", "apply"}, {"d", "drop"}, leave}}
 	if !k.Applied.IsZero() {
-		p.keys = []hint{{"u", "undo"}, {"esc", "back"}}
+		p.keys = []hint{{"u", "undo"}, leave}
 	} else if s.dropping {
-		p.keys = []hint{{"d", "again, to drop it for good"}, {"esc", "back"}}
+		p.keys = []hint{{"d", "again, to drop it for good"}, leave}
 	}
 	p.body = s.layout.at(width, func() []grid.Row {
 		rows := say(width, strings.TrimSuffix(report.Size(k.Patch)+"; "+report.Marks(k.Patch, !k.Applied.IsZero()), "; "), s.Faint)
