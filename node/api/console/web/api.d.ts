@@ -68,6 +68,7 @@ declare namespace Api {
   namespace api { type Status = { address?: string; api: string; directories: Array<Api.federation.DirectoryStatus>; disk: Api.store.Space; federation: string; name: string; node: string; outbox: number; passport_expires: string; peers: Array<Api.federation.Peer>; pid: number; recovery?: Api.recovery.Status; refusals: Api.doctor.Refusals; relays: Array<Api.federation.RelayStatus>; root: boolean; version: string } }
   namespace api { type StoreFormat = { format: number } }
   namespace api { type StoreRows = { rows: Array<Api.store.Row> } }
+  namespace api { type TeamFiles = { paths: Array<string> } }
   namespace api { type Teams = { teams: Array<Api.team.Team> } }
   namespace api { type Terminals = { terminals: Array<Api.sensorium.Terminal> } }
   namespace api { type Texts = { texts: Array<string> } }
@@ -81,7 +82,7 @@ declare namespace Api {
   namespace api { type Usage = { disk: Api.store.Space; goroutines: number; heap_bytes: number; tables: Array<Api.store.Tally> } }
   namespace api { type Withdrawal = { queued: boolean } }
   namespace approval { type Decision = { approved: boolean; item: Api.approval.Item } }
-  namespace approval { type Item = { agent?: string; detail?: string; filed: string; id: string; kind: string; peer?: string; subject: string; summary: string } }
+  namespace approval { type Item = { agent?: string; detail?: string; filed: string; id: string; kind: string; peer?: string; reads?: boolean; subject: string; summary: string } }
   namespace attachment { type Part = { path: string; size: number } }
   namespace attachment { type Report = { digest: string; kind: "text" | "image" | "unreadable"; largest?: Array<Api.attachment.Part>; name: string; secrets?: Array<Api.attachment.Secret>; size: number; summary: string; tokens: number; warnings: Array<string> } }
   namespace attachment { type Secret = { file: string; line?: number; rule: string } }
@@ -243,10 +244,10 @@ declare namespace Api {
   namespace store { type Tally = { bytes: number; expiring_rows: number; rows: number; table: string } }
   namespace team { type Assignment = { allow_secrets?: Array<string>; attachments?: Array<Api.mailbox.Attachment>; dir?: string; idempotency_key: string; role: string; text: string } }
   namespace team { type Context = { used?: number; window?: number } }
-  namespace team { type Line = { at: string; attachments?: Array<string>; delivery?: string; key?: string; kind: "input" | "reply" | "incoming" | "outgoing" | "notice"; peer?: string; seq: number; text: string } }
-  namespace team { type Opening = { controller?: string } }
-  namespace team { type Team = { room_id: string; team: string; threads: Array<Api.team.Thread> } }
-  namespace team { type Thread = { agent: string; binding: Api.role.Binding; context?: Api.team.Context; handle: string; reason?: string; role?: string; state: "running" | "done" | "failed" } }
+  namespace team { type Line = { at: string; attachments?: Array<string>; delivery?: string; key?: string; kind: "input" | "reply" | "incoming" | "outgoing" | "notice" | "tool" | "patch"; peer?: string; seq: number; text: string } }
+  namespace team { type Opening = { controller?: string; dir?: string; new?: boolean; team?: string } }
+  namespace team { type Team = { dir?: string; room_id: string; team: string; threads: Array<Api.team.Thread> } }
+  namespace team { type Thread = { agent: string; binding: Api.role.Binding; context?: Api.team.Context; handle: string; patch?: string; reason?: string; role?: string; spent?: Api.corpus.Spent; state: "running" | "done" | "failed" } }
   namespace team { type Update = { cursor: number; lines: Array<Api.team.Line>; live?: string; more?: boolean } }
   namespace team { type Words = { allow_secrets?: Array<string>; attachments?: Array<Api.mailbox.Attachment>; idempotency_key: string; text: string } }
   namespace toolbox { type Pass = { api: string; token: string } }
@@ -353,6 +354,7 @@ declare namespace Api {
     | { method: "POST"; path: ["", "v1", "guardian"]; in: Api.guardian.Change; out: Api.guardian.Models }
     | { method: "GET"; path: ["", "v1", "inbox"]; in: { [name: string]: never }; out: Api.api.Inbox }
     | { method: "POST"; path: ["", "v1", "inbox", string, "approve"]; in: { [name: string]: never }; out: Api.approval.Decision }
+    | { method: "POST"; path: ["", "v1", "inbox", string, "approve-reads"]; in: { [name: string]: never }; out: Api.approval.Decision }
     | { method: "POST"; path: ["", "v1", "inbox", string, "deny"]; in: { [name: string]: never }; out: Api.approval.Decision }
     | { method: "GET"; path: ["", "v1", "mail"]; in: { after?: string | number; as?: string | number; before?: string | number; last?: string | number }; out: Api.api.Mail }
     | { method: "POST"; path: ["", "v1", "mail", "drain"]; in: { [name: string]: never }; out: Api.api.None }
@@ -398,6 +400,7 @@ declare namespace Api {
     | { method: "GET"; path: ["", "v1", "teams"]; in: { [name: string]: never }; out: Api.api.Teams }
     | { method: "POST"; path: ["", "v1", "teams"]; in: Api.team.Opening; out: Api.team.Team }
     | { method: "GET"; path: ["", "v1", "teams", string]; in: { [name: string]: never }; out: Api.team.Team }
+    | { method: "GET"; path: ["", "v1", "teams", string, "files"]; in: { [name: string]: never }; out: Api.api.TeamFiles }
     | { method: "POST"; path: ["", "v1", "teams", string, "model"]; in: Api.role.Binding; out: Api.api.None }
     | { method: "POST"; path: ["", "v1", "teams", string, "threads"]; in: Api.team.Assignment; out: Api.team.Thread }
     | { method: "POST"; path: ["", "v1", "teams", string, "threads", string, "input"]; in: Api.team.Words; out: Api.team.Line }
