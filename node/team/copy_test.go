@@ -146,13 +146,13 @@ func TestEachRepositoryHasItsTeam(t *testing.T) {
 func TestAParticipantCanReadTheOthersMail(t *testing.T) {
 	t.Parallel()
 	k := teamtest.Start(t, func(c *turn) string {
-		switch {
-		case c.Message == "go":
+		switch c.Message {
+		case "go":
 			start(c, "the task")
 			return c.Call("WaitThread", `{}`)
-		case c.Message == "between us":
+		case "between us":
 			send(c, team.Parent, "from a private word")
-		case c.Message == "listen":
+		case "listen":
 			return c.Call("ReadMessages", `{"others":true}`)
 		}
 		return "the result"
