@@ -110,19 +110,20 @@ test-servers: build $(OLLAMA) $(LLAMA) $(MODELS)
 		CGO_ENABLED=0 go test -tags servers -count=1 -v ./acceptance/servers
 	CGO_ENABLED=0 go test -tags servers -count=1 -v -run Thousand ./node/round/eval
 
-# Compares the methods on N short recorded questions, and reviews BUGS known bugs and their corrections.
-# That takes hours: PART=Methods or PART=Review does one. A run that is stopped goes on, until
+# Compares the methods on N short recorded questions, reviews BUGS known bugs and their corrections, and mends them.
+# That takes hours: PART=Methods, Review or Fix does one. A run that is stopped goes on, until
 # .tools/quality is removed. PANEL has the strongest model last.
 N ?= 100
 BUGS ?= 40
 PANEL ?= SmolLM2-135M-Instruct SmolLM2-360M-Instruct SmolLM2-1.7B-Instruct
 PANEL_MODELS := $(addprefix .tools/models/,$(PANEL))
 QUICK_LLAMA := .tools/llama-cpp-python-0.3.38
-quality: build $(OLLAMA) $(QUICK_LLAMA) $(PANEL_MODELS)
-	$(if $(filter-out Methods Review,$(PART)),$(error PART is Methods or Review))
+quality: build $(OLLAMA) $(QUICK_LLAMA) $(PANEL_MODELS) .tools/pytest
+	$(if $(filter-out Methods Review Fix,$(PART)),$(error PART is Methods, Review or Fix))
 	PATH="$(CURDIR)/$(QUICK_LLAMA):$(CURDIR)/$(OLLAMA)/bin:$$PATH" MOOT_TEST_BINARY=$(CURDIR)/bin/moot \
 		MOOT_QUALITY_MODELS='$(PANEL)' MOOT_QUALITY_QUESTIONS=$(N) MOOT_QUALITY_BUGS=$(BUGS) \
 		CGO_ENABLED=0 go test -tags servers,quality -count=1 -timeout 0 -v -run TestQualityOf$(PART) ./acceptance/servers
+	$(if $(filter-out Fix,$(PART)),,MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -tags quality -count=1 -timeout 0 -parallel 8 -run EveryQuixBug ./acceptance)
 
 # llama.cpp compiled for this processor, which is several times as quick as conda-forge's. Its source comes
 # with its Python binding. Needs CMake and a C++ compiler.
