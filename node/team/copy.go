@@ -119,7 +119,7 @@ func (t *ThreadTurn) folder(ctx context.Context, granted string) (c inquirium.Co
 		return c, err
 	}
 	tree, w := t.s.worktree(t.dir, t.thread), t.work
-	if !w.Folder { // or it has what could not be made a patch, for the harness to put right
+	if !w.Folder || !tree.Exists() { // or it has what could not be made a patch, for the harness to put right
 		if err := tree.CheckOut(ctx, w.Base, w.Tree); err != nil {
 			return c, err
 		}
@@ -139,7 +139,7 @@ func (t *ThreadTurn) folder(ctx context.Context, granted string) (c inquirium.Co
 	if !isPart {
 		part, c.Read = ".", append(c.Read, objects)
 	}
-	if c.Dir, err = tree.Within(part); err != nil {
+	if c.Dir, err = tree.Within(ctx, w.Base, part); err != nil {
 		return c, err
 	}
 	t.mu.Lock()
@@ -154,6 +154,7 @@ func (t *ThreadTurn) folder(ctx context.Context, granted string) (c inquirium.Co
 func (s *Service) collect(ctx context.Context, dir string, th thread, task string, unfinished bool) (made corpus.Patch, _ error) {
 	w, tree := th.Work, s.worktree(dir, th)
 	var notes []string
+	var shelved bool // so its last patch may hold what the files no longer do
 	note := func(tx *store.Tx, th *thread) (err error) {
 		th.Work = w
 		for _, words := range notes {
@@ -178,7 +179,7 @@ func (s *Service) collect(ctx context.Context, dir string, th thread, task strin
 		if err != nil {
 			return fail(err)
 		}
-		w.Tree = cmp.Or(now, w.Tree)
+		w.Tree, shelved = cmp.Or(now, w.Tree), slices.ContainsFunc(leftOut, func(out corpus.Omission) bool { return out.Path == repo.Shelf })
 	}
 	if w.Tree == cmp.Or(w.Patched, w.Base) {
 		w.Folder, w.Stuck = false, false
@@ -196,8 +197,13 @@ func (s *Service) collect(ctx context.Context, dir string, th thread, task strin
 		return fail(err)
 	}
 	made.Agent, made.Unfinished = string(th.Agent), unfinished
-	notes = append(notes, news(made, w.Patch))
 	replaced := w.Patch
+	if shelved {
+		replaced = ""
+	}
+	if made.ID != "" || !shelved {
+		notes = append(notes, news(made, replaced))
+	}
 	w.Folder, w.Stuck, w.Patch, w.Patched = false, false, made.ID, w.Tree
 	return made, s.change(th, func(tx *store.Tx, th *thread) error {
 		_, found, err := patch.Get(tx, replaced)

@@ -171,8 +171,8 @@ func (g git) addWork(ctx context.Context, s *corpus.Snapshot, node home.Home) er
 			continue
 		case untracked[path] && strings.HasSuffix(path, "/"):
 			skipped.Why = "a repository of its own"
-		case g.noLinks && untracked[path] && !regular:
-			skipped.Why = "a link, which no patch writes"
+		case g.links[path], g.links != nil && err == nil && !regular && !info.IsDir():
+			skipped.Why = "a link or a submodule, which no patch writes"
 		case !regular:
 		case filtered[path] != "": // such as one that encrypts it
 			skipped.Why = "git passes it through a filter, which moot does not run"

@@ -47,7 +47,8 @@ type git struct {
 	emptied []string // keys of its configuration
 	index   string   // in place of the repository's
 	dir     string   // git's own, unless it is found from top
-	noLinks bool     // new ones are left out of the index
+	// links, if set, has the index's links and submodules. No change to one, and no new one, is added.
+	links map[string]bool
 }
 
 // topOf returns the repository around a directory, and the directory's path in it.

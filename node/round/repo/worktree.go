@@ -25,13 +25,20 @@ func (w Worktree) Files() string { return filepath.Join(w.Dir, filepath.Base(w.R
 
 func (w Worktree) index() string { return w.Files() + ".index" }
 
+// Exists reports whether the worktree has been checked out, and not deleted since.
+func (w Worktree) Exists() bool {
+	_, errIndex := os.Stat(w.index())
+	_, errFiles := os.Stat(w.Files())
+	return !errors.Is(errIndex, fs.ErrNotExist) && !errors.Is(errFiles, fs.ErrNotExist)
+}
+
 // git works on the files with the repository's settings. Their own .git is the harness's, and is never read.
 func (w Worktree) git(ctx context.Context) (g git, err error) {
 	if g, err = (git{top: w.Repository}).withoutFilters(ctx); err != nil {
 		return g, err
 	}
 	g.dir, err = g.word(ctx, "rev-parse", "--absolute-git-dir")
-	g.top, g.index, g.noLinks = w.Files(), w.index(), true
+	g.top, g.index = w.Files(), w.index()
 	_ = os.Remove(g.index + ".lock") // which a crash may have left
 	return g, err
 }
@@ -70,7 +77,7 @@ func (w Worktree) CheckOut(ctx context.Context, base, tree corpus.GitID) error {
 	if head, err = own.word(ctx, commit...); err != nil {
 		return err
 	}
-	_, errHead = own.run(ctx, "", "update-ref", "HEAD", head)
+	_, errHead = own.run(ctx, "", "update-ref", "--no-deref", "HEAD", head)
 	_, err = own.run(ctx, "", "read-tree", "--no-sparse-checkout", string(base))
 	return errors.Join(errHead, err)
 }
@@ -80,8 +87,15 @@ func (w Worktree) Objects(ctx context.Context) (string, error) {
 	return git{top: w.Repository}.word(ctx, "rev-parse", "--path-format=absolute", "--git-path", "objects")
 }
 
-// Within makes a folder of the files if need be, and returns its whole path. It refuses one that a link leads to.
-func (w Worktree) Within(part string) (string, error) {
+// Within makes a folder of the files if need be, and returns its whole path. It refuses one that the
+// tree lacks, of which no change might come back, and one that a link leads to.
+func (w Worktree) Within(ctx context.Context, tree corpus.GitID, part string) (string, error) {
+	if listed, err := (git{top: w.Repository}).run(ctx, "", "ls-tree", string(tree), "--", part); err != nil {
+		return "", err
+	} else if part != "." && !strings.HasPrefix(listed, "040000") {
+		return "", ErrUnwritable.Because("the repository has no file in the granted folder %.200q, which is empty, ignored or another repository", part).
+			Then("grant the agent another, or open the workspace outside this repository")
+	}
 	top, err := filepath.EvalSymlinks(w.Files())
 	if err != nil {
 		return "", err
@@ -100,7 +114,7 @@ func (w Worktree) Within(part string) (string, error) {
 // Read returns the tree that the files now are. What no patch can hold it names, and moves to
 // the folder aside, where a later CheckOut does not undo it. Without a worktree there is no tree.
 func (w Worktree) Read(ctx context.Context, node home.Home, aside string) (corpus.GitID, []corpus.Omission, error) {
-	if _, err := os.Stat(w.index()); errors.Is(err, fs.ErrNotExist) {
+	if !w.Exists() {
 		return "", nil, nil
 	}
 	g, err := w.git(ctx)
@@ -116,11 +130,19 @@ func (w Worktree) Read(ctx context.Context, node home.Home, aside string) (corpu
 	move := func(out corpus.Omission) error {
 		to := filepath.Join(aside, out.Path)
 		moved = append(moved, out)
+		if _, err := root.Lstat(out.Path); errors.Is(err, fs.ErrNotExist) { // a link was deleted
+			return nil
+		}
 		return errors.Join(os.MkdirAll(filepath.Dir(to), 0o700), os.Rename(filepath.Join(g.top, out.Path), to))
 	}
 	staged, err := g.run(ctx, "", "ls-files", "-z", "--stage")
+	if shelved(root) {
+		err = errors.Join(err, move(corpus.Omission{Path: Shelf, Why: "it has a stash, or a branch that is not checked out"}))
+	}
+	g.links = map[string]bool{}
 	for _, entry := range fields(staged) {
-		if about, name, _ := strings.Cut(entry, "\t"); strings.HasPrefix(about, submoduleMode) && !beyondLink(root, name) {
+		about, name, _ := strings.Cut(entry, "\t")
+		if g.links[name] = !isFile(about); strings.HasPrefix(about, submoduleMode) && !beyondLink(root, name) {
 			if inside, _ := fs.ReadDir(root.FS(), name); len(inside) > 0 { // git does not look there
 				err = errors.Join(err, move(corpus.Omission{Path: name, Why: "in a submodule"}), root.Mkdir(name, 0o755))
 			}
@@ -148,6 +170,19 @@ func (w Worktree) Read(ctx context.Context, node home.Home, aside string) (corpu
 		err = errors.Join(err, failure)
 	}
 	return corpus.GitID(tree), moved, err
+}
+
+// Shelf is how Read names work that a harness has put away in its own git.
+const Shelf = ".git"
+
+func shelved(root *os.Root) (found bool) {
+	head, _ := readFile(root, ".git/HEAD", 1<<10) // without one, every branch counts
+	_ = fs.WalkDir(root.FS(), ".git/refs", func(name string, entry fs.DirEntry, err error) error {
+		ref := strings.TrimPrefix(name, ".git/")
+		found = found || err == nil && !entry.IsDir() && (ref == "refs/stash" || strings.HasPrefix(ref, "refs/heads/")) && string(head) != "ref: "+ref+"\n"
+		return nil
+	})
+	return found
 }
 
 // Paths returns the files of a working tree that git does not ignore, up to so many.

@@ -14,6 +14,7 @@ import (
 func TestAWorktreeIsReadBackWithoutItsOwnGit(t *testing.T) {
 	t.Parallel()
 	r := gittest.New(t, gittest.Files{"kept": "kept\n", "gone": "gone\n", ".gitignore": "built\n"})
+	r.Link("pointer", "kept")
 	r.Git("update-index", "--add", "--cacheinfo", "160000,"+strings.TrimSpace(r.Git("rev-parse", "HEAD"))+",sub")
 	testkit.Must(t, os.Mkdir(r.Path("sub"), 0o700))
 	r.Write(gittest.Files{"uncommitted": "mine\n"})
@@ -33,20 +34,21 @@ func TestAWorktreeIsReadBackWithoutItsOwnGit(t *testing.T) {
 	}
 
 	own.Write(gittest.Files{"kept": "changed\n", "new/file": "new\n", "built": "x", "sub/x": "x", "new/.gitignore": "junk\n", "new/junk": "x", ".env": "KEY=1\n", ".gitattributes": "kept filter=own\n"})
-	own.Remove("gone")
+	own.Remove("gone", "pointer")
+	own.Git("branch", "put-away")
 	own.Link("out", "/etc")
-	if _, err := w.Within("out"); err == nil {
-		t.Error("a link passed for a folder of the copy")
+	if _, err := w.Within(t.Context(), base.Tree, "sub"); err == nil {
+		t.Error("a submodule passed for a folder of the copy")
 	}
 	own.Git("config", "filter.own.clean", "touch "+r.Path("ran"))
 	own.Git("config", "core.fsmonitor", "touch "+r.Path("ran"))
 	tree, leftOut, err := w.Read(t.Context(), node, aside)
 	testkit.Must(t, err)
 	changed := strings.Fields(r.Git("diff-tree", "-r", "--name-status", string(base.Tree), string(tree)))
-	if got := strings.Join(changed, " "); got != "A .gitattributes D gone A new/.gitignore A new/file" || len(leftOut) != 4 {
+	if got := strings.Join(changed, " "); got != "A .gitattributes D gone A new/.gitignore A new/file" || len(leftOut) != 6 {
 		t.Errorf("it has %q, and leaves out %v", got, leftOut)
 	}
-	for _, name := range []string{"kept", ".env", "out", "sub/x"} {
+	for _, name := range []string{"kept", ".env", "out", "sub/x", ".git/refs/heads/put-away"} {
 		_, err := os.Lstat(aside + "/" + name)
 		testkit.Must(t, err)
 	}
