@@ -159,6 +159,7 @@ type tally struct {
 	reviewers            int
 	found, mendFlagged   int     // programs with a standing finding at their place
 	buggyFlagged, untrue int     // programs with one anywhere
+	pointed              int     // bugs found by a short quotation
 	chance               float64 // of finding bugs with as many lines
 	incomplete, lacking  int
 	standing             int
@@ -166,14 +167,15 @@ type tally struct {
 }
 
 func (s *tally) add(c reviewCase, r reviewed) {
-	flagged := map[int]bool{}
+	flagged, short := map[int]bool{}, map[int]bool{}
 	for _, f := range r.Findings {
 		for line := f.Line; line <= f.EndLine; line++ {
-			flagged[line] = true
+			flagged[line], short[line] = true, short[line] || f.EndLine-f.Line < 3
 		}
 	}
 	hit := one(slices.ContainsFunc(c.place, func(line int) bool { return flagged[line] }))
 	if c.buggy {
+		s.pointed += one(slices.ContainsFunc(c.place, func(line int) bool { return short[line] }))
 		s.found, s.buggyFlagged, s.chance = s.found+hit, s.buggyFlagged+one(len(flagged) > 0), s.chance+c.chance(len(flagged))
 	} else {
 		s.mendFlagged, s.untrue = s.mendFlagged+hit, s.untrue+one(len(flagged) > 0)
@@ -220,6 +222,7 @@ func printTallies(cases []reviewCase, tallies []tally) {
 	row("---", func(tally) any { return "---" })
 	row(fmt.Sprintf("**Found**: bugs with a finding on their line, of %d", bugs), func(s tally) any { return s.found })
 	row("Found by chance, with as many lines flagged at random", func(s tally) any { return fmt.Sprintf("%.1f", s.chance) })
+	row("Found by a finding of at most three lines", func(s tally) any { return s.pointed })
 	row("Found by chance, with one line of each", func(tally) any { return fmt.Sprintf("%.1f", oneLine) })
 	row("Buggy programs with any finding", func(s tally) any { return s.buggyFlagged })
 	row(fmt.Sprintf("**False**: corrections with any finding, of %d", bugs), func(s tally) any { return s.untrue })
