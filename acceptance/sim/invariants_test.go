@@ -49,10 +49,15 @@ func oneAnswer(h history) error {
 
 // noTurnTwice leaves out the chair, whose draft is made anew after a crash.
 func noTurnTwice(h history) error {
-	seen := map[string]bool{}
+	seen, restarts := map[string]bool{}, map[string]int{}
 	for _, e := range h {
 		what := e.node + "'s model was called for " + e.subject
-		if e.kind == turn {
+		if e.kind == fault && e.subject == "restart" {
+			restarts[e.node]++
+		}
+		if e.kind == called && strings.HasPrefix(e.subject, "compare") { // a chair's draft, which each restart may repeat
+			what += fmt.Sprint(" after restart ", restarts[e.node])
+		} else if e.kind == turn {
 			what = e.subject + " holds the turn " + e.value
 		} else if e.kind != called || strings.HasPrefix(e.subject, "draft") {
 			continue
