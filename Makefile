@@ -61,7 +61,7 @@ simulate-guards:
 # The race detector slows whole nodes tenfold, so it has a target of its own.
 # These packages are pure, or do their work in other processes. The gate's own table
 # takes minutes there; Guardian's and ToolSearch's tests run the gate instead.
-NO_RACES := /acceptance|/permit$$|/sandbox|/choice|/ui/cli|/ops/records|/bundle|/packaging|/tui/(composer|grid|markdown|theme|transcript)
+NO_RACES := /acceptance|/permit$$|/sandbox|/choice|/finding|/round/re(po|view)|/ui/(cli|report)|/ops/records|/bundle|/packaging|/tui/(composer|grid|markdown|theme|transcript)
 test-race: build
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -race -vet=off -count=1 $$(go list ./... | grep -vE '$(NO_RACES)')
 
