@@ -136,6 +136,7 @@ func TestTheTestsChooseAPatchAndOnlyApplyTouchesTheWorkingTree(t *testing.T) {
 
 	on(ana.node).Must(t, "down")
 	on(ana.node).Must(t, "up")
+	defer on(ana.node).Must(t, "down") // the cluster does not know this process
 	id := string(right.ID)
 	check := r.Command("apply", "--check")
 	check.Stdin = strings.NewReader(cli.Must(t, "patch", "show", id).Stdout)
@@ -264,6 +265,7 @@ func TestAFixGoesOnAfterItsRequesterRestarts(t *testing.T) {
 	awaitSignal(t, edited)
 	on(ana.node).Must(t, "down")
 	on(ana.node).Must(t, "up")
+	defer on(ana.node).Must(t, "down") // the cluster does not know this process
 	close(restarted)
 	if out := clustertest.JSON[fixOutput](t, running.Wait()); out.Chosen == "" {
 		t.Fatalf("%+v", out)
