@@ -4,13 +4,10 @@ package servers
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -28,12 +25,7 @@ import (
 // TestQualityOfFix prints a table of how many of QuixBugs' programs `moot fix` mends,
 // with one attempt by the strongest model and with one by each.
 func TestQualityOfFix(t *testing.T) {
-	most, err := strconv.Atoi(cmp.Or(os.Getenv("MOOT_QUALITY_BUGS"), "40"))
-	if err != nil || most < 1 {
-		t.Fatal("BUGS is a number from 1 to 40")
-	}
-	dir, programs := testkit.QuixBugs(t)
-	programs = programs[:min(most, len(programs))]
+	dir, programs := chosenBugs(t)
 	testkit.Must(t, os.RemoveAll(filepath.Join(dir, "correct_python_programs")))
 	r := gittest.New(t, nil)
 	testkit.Must(t, os.CopyFS(r.Dir, os.DirFS(dir)))
@@ -41,10 +33,7 @@ func TestQualityOfFix(t *testing.T) {
 	node := clustertest.CLI{Home: home.Home(filepath.Join(t.TempDir(), "home"))}
 	node.Must(t, "up")
 	defer node.Run(t, "down")
-	// As for reviews, the models have no tools, and so write their edits in the reply.
-	names := addPanel(t, node, []string{"--no-jinja", "--kv-unified", "--ctx-size", fmt.Sprint(slots * serverContext / 2)},
-		"--reply-tokens", "300", "--instructions", "Change one line of the program.")
-	slices.Reverse(names)
+	names := addToollessPanel(t, node, "Change one line of the program.")
 
 	fmt.Printf("| Attempts | Programs mended, of %d | Patches | that pass | that fail | that never end |\n|---|---|---|---|---|---|\n", len(programs))
 	for _, panel := range [][]string{names[:1], names} {

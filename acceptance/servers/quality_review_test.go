@@ -28,23 +28,15 @@ import (
 // TestQualityOfReview prints a table of what `moot review` finds in QuixBugs' programs
 // and in their corrections, with the strongest model alone and with all.
 func TestQualityOfReview(t *testing.T) {
-	most, err := strconv.Atoi(cmp.Or(os.Getenv("MOOT_QUALITY_BUGS"), "40"))
-	if err != nil || most < 1 {
-		t.Fatal("BUGS is a number from 1 to 40")
-	}
-	dir, programs := testkit.QuixBugs(t)
+	dir, programs := chosenBugs(t)
 	var cases []reviewCase
-	for _, name := range programs[:min(most, len(programs))] {
+	for _, name := range programs {
 		cases = append(cases, casesOf(t, dir, name)...)
 	}
 	node := clustertest.CLI{Home: home.Home(filepath.Join(t.TempDir(), "home"))}
 	node.Must(t, "up")
 	defer node.Run(t, "down")
-	// SmolLM2's template has no tools. Without Jinja the server says so, and is then sent the schema.
-	// With one cache for all slots, replies are made side by side whichever slots are busy.
-	names := addPanel(t, node, []string{"--no-jinja", "--kv-unified", "--ctx-size", fmt.Sprint(slots * serverContext / 2)},
-		"--reply-tokens", "300", "--instructions", "Report one finding at most, in one short sentence.")
-	slices.Reverse(names)
+	names := addToollessPanel(t, node, "Report one finding at most, in one short sentence.")
 
 	var tallies []tally
 	for _, panel := range [][]string{names[:1], names} {
@@ -67,6 +59,26 @@ func TestQualityOfReview(t *testing.T) {
 		tallies = append(tallies, sum)
 		printTallies(cases, tallies)
 	}
+}
+
+// chosenBugs unpacks QuixBugs, and names as many of its programs as BUGS asks for.
+func chosenBugs(t *testing.T) (string, []string) {
+	most, err := strconv.Atoi(cmp.Or(os.Getenv("MOOT_QUALITY_BUGS"), "40"))
+	if err != nil || most < 1 {
+		t.Fatal("BUGS is a number from 1 to 40")
+	}
+	dir, programs := testkit.QuixBugs(t)
+	return dir, programs[:min(most, len(programs))]
+}
+
+// addToollessPanel adds the models for work on code, and names them, the strongest first.
+func addToollessPanel(t *testing.T, node clustertest.CLI, instructions string) []string {
+	// SmolLM2's template has no tools. Without Jinja the server says so, and is then sent the schema.
+	// With one cache for all slots, replies are made side by side whichever slots are busy.
+	names := addPanel(t, node, []string{"--no-jinja", "--kv-unified", "--ctx-size", fmt.Sprint(slots * serverContext / 2)},
+		"--reply-tokens", "300", "--instructions", instructions)
+	slices.Reverse(names)
+	return names
 }
 
 // A reviewCase is a repository whose last commit adds a program.

@@ -64,13 +64,9 @@ func (t *ThreadTurn) reviews() bool { return t.thread.Review != nil && t.line.Se
 func (t *ThreadTurn) review() (agent.Outcome, error) {
 	req := t.thread.Review.request(t.thread.AllowSecrets)
 	req.Key, req.Confirm = attestation.Nonce(), true // to bind a role is not to open every repository to it
-	if err := t.s.o.DB.Update(func(tx *store.Tx) error {
-		th, err := threadOf(tx, t.thread.Room, t.thread.Handle)
-		if err != nil {
-			return err
-		}
+	if err := t.s.change(t.thread, func(_ *store.Tx, th *thread) error {
 		th.Review.Query = t.s.o.Rounds.IDFor(req.Key)
-		return th.put(tx)
+		return nil
 	}); err != nil {
 		return agent.Outcome{}, err
 	}
