@@ -27,11 +27,14 @@ linters:
           files: ["${base-path}/{node,catalog,seeddir,link,relay,attestation,configs,internal}/**"]
           deny: [{pkg: moot/node$}]
         api:
-          files: ["${base-path}/{catalog,seeddir,link,relay,attestation,configs,internal}/**", "${base-path}/node/{ops,delivery,tools,team,round,sensorium,mail,permit,corpus,room,federation,agent,attachment,inquirium}/**"]
+          files: ["${base-path}/{catalog,seeddir,link,relay,attestation,configs,internal}/**", "${base-path}/node/{ops,delivery,gateway,tools,team,round,sensorium,mail,permit,corpus,room,federation,agent,attachment,inquirium}/**"]
           deny: [{pkg: moot/node/api}]
         ops:
-          files: ["${base-path}/{catalog,seeddir,link,relay,attestation,configs,internal}/**", "${base-path}/node/{delivery,tools,team,round,sensorium,mail,permit,corpus,room,federation,agent,attachment,inquirium}/**"]
+          files: ["${base-path}/{catalog,seeddir,link,relay,attestation,configs,internal}/**", "${base-path}/node/{delivery,gateway,tools,team,round,sensorium,mail,permit,corpus,room,federation,agent,attachment,inquirium}/**"]
           deny: [{pkg: moot/node/ops}]
+        gateway:
+          files: ["${base-path}/{catalog,seeddir,link,relay,attestation,configs,internal}/**", "${base-path}/node/{tools,team,round,sensorium,mail,permit,corpus,room,federation,agent,attachment,inquirium}/**"]
+          deny: [{pkg: moot/node/gateway}]
         delivery:
           files: ["${base-path}/{catalog,seeddir,link,relay,attestation,configs,internal}/**", "${base-path}/node/{tools,team,round,sensorium,mail,permit,corpus,room,federation,agent,attachment,inquirium}/**"]
           deny: [{pkg: moot/node/delivery}]

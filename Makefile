@@ -2,6 +2,12 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
+PYTHON_ENV := .tools/python/requirements.txt
+# Each server has a prefix of its own: in a shared one, Ollama loads llama.cpp's ggml and crashes.
+OLLAMA := .tools/conda/ollama-0.24.0
+LLAMA := .tools/conda/llama.cpp-9222
+MODELS := .tools/models/SmolLM2-135M-Instruct .tools/models/SmolLM2-360M-Instruct
+
 .PHONY: build demo dist docs test test-tools test-console console-types test-dist test-race test-hardening test-harnesses test-hosts test-servers quality simulate simulate-guards chaos soak fuzz fixture bench bench-far lint
 
 build:
@@ -61,7 +67,7 @@ simulate-guards:
 # The race detector slows whole nodes tenfold, so it has a target of its own.
 # These packages are pure, or do their work in other processes. The gate's own table
 # takes minutes there; Guardian's and ToolSearch's tests run the gate instead.
-NO_RACES := /acceptance|/permit$$|/sandbox|/choice|/finding|/round/re(po|view)|/ui/(cli|report)|/ops/records|/bundle|/packaging|/tui/(composer|grid|markdown|theme|transcript)
+NO_RACES := /acceptance|/permit$$|/sandbox|/choice|/finding|/round/re(po|view)|/ui/cli|/ops/records|/bundle|/packaging|/tui/(composer|grid|markdown|theme|transcript)
 test-race: build
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -race -vet=off -count=1 $$(go list ./... | grep -vE '$(NO_RACES)')
 
@@ -81,15 +87,14 @@ chaos: build
 soak: build
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -tags soak -count=1 -timeout 0 -v -run TestSoak ./acceptance
 
-# Needs Linux, root, TUN devices, iproute2, nftables, nginx and node.
-test-hosts: build
-	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -tags hosts -count=1 -parallel 6 -v ./acceptance/hosts
+# Needs Linux, root, TUN devices, iproute2, nftables, nginx, node, micromamba and Python 3.11 with venv.
+test-hosts: build $(PYTHON_ENV) $(OLLAMA) $(firstword $(MODELS))
+	PATH="$(CURDIR)/$(OLLAMA)/bin:$$PATH" MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -tags hosts -count=1 -parallel 6 -v ./acceptance/hosts
 
 # Needs the same, and a quiet machine.
 bench-far: build
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -tags hosts -run '^$$' -bench $(or $(BENCH),Far) -benchtime 1x ./acceptance/hosts
 
-PYTHON_ENV := .tools/python/requirements.txt
 $(PYTHON_ENV): acceptance/harnesses/requirements.txt
 	python3 -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps -r $<
@@ -100,11 +105,7 @@ test-harnesses: build $(PYTHON_ENV)
 	acceptance/harnesses/install.sh .tools/harnesses
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -tags harnesses -count=1 -parallel 2 -v ./acceptance/harnesses
 
-# Needs micromamba. Each server has a prefix of its own: in a shared one, Ollama
-# loads llama.cpp's ggml and crashes.
-OLLAMA := .tools/conda/ollama-0.24.0
-LLAMA := .tools/conda/llama.cpp-9222
-MODELS := .tools/models/SmolLM2-135M-Instruct .tools/models/SmolLM2-360M-Instruct
+# Needs micromamba.
 test-servers: build $(OLLAMA) $(LLAMA) $(MODELS)
 	PATH="$(CURDIR)/$(OLLAMA)/bin:$(CURDIR)/$(LLAMA)/bin:$$PATH" MOOT_TEST_BINARY=$(CURDIR)/bin/moot \
 		CGO_ENABLED=0 go test -tags servers -count=1 -v ./acceptance/servers

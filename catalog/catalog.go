@@ -76,6 +76,7 @@ type Terms struct {
 	Review      bool                      `json:"review"`      // the owner approves each turn
 	Manual      bool                      `json:"manual"`      // the owner takes each step, through the API
 	ModelClass  string                    `json:"model_class"`
+	Raw         string                    `json:"raw,omitzero" doc:"Set if the model is lent to members' gateways too: the route below /v1 that its server speaks best."`
 }
 
 // A Listing is an active offer.
@@ -97,7 +98,7 @@ func (l Listing) OpenTo(node attestation.NodeID) bool {
 
 func (o Offer) listing() Listing {
 	a := o.Annotations
-	terms := Terms{a.Agent, a.Participant, o.Topics, o.Price, a.To, a.Review, !o.AutoAccept, o.ModelClass}
+	terms := Terms{a.Agent, a.Participant, o.Topics, o.Price, a.To, a.Review, !o.AutoAccept, o.ModelClass, a.Raw}
 	return Listing{Terms: terms, ID: o.ID, Node: attestation.NodeID(o.Node), Expires: o.Expires}
 }
 

@@ -70,6 +70,7 @@ type Annotations struct {
 	To          []attestation.NodeID      `json:"moot/to,omitzero" maxItems:"64"`
 	Passport    attestation.PassportID    `json:"moot/passport,omitzero"` // ends the offer with the membership it was made in
 	Review      bool                      `json:"moot/review,omitzero"`
+	Raw         string                    `json:"moot/raw,omitzero" pattern:"^[a-z/]+$" maxLength:"32"`
 }
 
 // Rules implements shape.Ruled.

@@ -15,6 +15,10 @@ import (
 var ErrNoOffer = refusal.New(refusal.Catalog, refusal.NotFound, "no-offer",
 	"the agent has no such offer", "see `moot offer list`")
 
+// ErrRawUnseen refuses terms that contradict each other.
+var ErrRawUnseen = refusal.New(refusal.Catalog, refusal.Conflict, "raw-unreviewed",
+	"a raw call waits for nobody, so an offer cannot be both raw and reviewed or manual", "pass --raw=false, or withdraw the offer and publish it with --raw alone")
+
 // What an offer says of its capacity. The agent's budget is what binds.
 const (
 	maxSeconds = 600
@@ -22,7 +26,7 @@ const (
 )
 
 // Publish adds topics to an agent's one offer, or General if it would have
-// none, and sets its price. To, Review and Manual are kept unless given anew, so
+// none, and sets its price and Raw. To, Review and Manual are kept unless given anew, so
 // that adding a topic never widens consent; withdrawing the offer lifts them.
 //
 // It returns once a directory has the offer, or with Queued set.
@@ -35,6 +39,9 @@ func (c *Catalog) Publish(ctx context.Context, terms Terms) (Listing, error) {
 		}
 		if found && last.Value.Status != statusWithdrawn {
 			terms = terms.onTopOf(last.Value.listing().Terms)
+		}
+		if terms.Raw != "" && (terms.Review || terms.Manual) {
+			return seeddir.Batch{}, ErrRawUnseen
 		}
 		if len(terms.Topics) == 0 {
 			terms.Topics = []Term{General}
@@ -132,7 +139,7 @@ func (c *Catalog) revise(tx *store.Tx, last Offer, terms Terms, status string) (
 		Topics:   slices.Compact(slices.Sorted(slices.Values(terms.Topics))),
 		Taxonomy: taxonomy.Value.Digest, TaxonomyIssuer: string(taxonomy.Value.Issuer), ModelClass: cmp.Or(terms.ModelClass, "local-llm"),
 		Annotations: Annotations{
-			Agent: terms.Agent, Participant: terms.Participant, Review: terms.Review,
+			Agent: terms.Agent, Participant: terms.Participant, Review: terms.Review, Raw: terms.Raw,
 			To: slices.Compact(slices.Sorted(slices.Values(terms.To))), Passport: self.Provider.Value.ID,
 		},
 	})

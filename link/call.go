@@ -128,7 +128,9 @@ func (l *Link) request(ctx context.Context, to attestation.NodeID, head carrier.
 			return nil, refusal.From(refusal.Link, err)
 		}
 	} else {
-		reply, err = wake.Obey(ctx, ErrRate, callTimeout, func() ([]byte, error) { return l.requestPeer(ctx, to, head, body) })
+		var whole carrier.Reply
+		whole, err = l.requestPeer(ctx, to, head, body)
+		reply = whole.Body
 	}
 	switch {
 	case err == nil || ctx.Err() == nil:
@@ -139,12 +141,16 @@ func (l *Link) request(ctx context.Context, to attestation.NodeID, head carrier.
 	return nil, ctx.Err()
 }
 
-// requestPeer names our credential by its digest alone once the peer has
+func (l *Link) requestPeer(ctx context.Context, to attestation.NodeID, head carrier.Head, body []byte) (carrier.Reply, error) {
+	return wake.Obey(ctx, ErrRate, callTimeout, func() (carrier.Reply, error) { return l.showCredential(ctx, to, head, body) })
+}
+
+// showCredential names ours by its digest alone once the peer has
 // admitted it, and shows it again if the peer has forgotten.
-func (l *Link) requestPeer(ctx context.Context, to attestation.NodeID, head carrier.Head, body []byte) ([]byte, error) {
+func (l *Link) showCredential(ctx context.Context, to attestation.NodeID, head carrier.Head, body []byte) (carrier.Reply, error) {
 	credential, err := l.credential()
 	if err != nil {
-		return nil, err
+		return carrier.Reply{}, err
 	}
 	if credential != nil {
 		head.CredentialDigest = attestation.DigestOf(credential)
@@ -171,11 +177,11 @@ func (l *Link) credential() ([]byte, error) {
 	return encode(credential)
 }
 
-func (l *Link) exchange(ctx context.Context, to attestation.NodeID, head carrier.Head, body []byte) ([]byte, error) {
+func (l *Link) exchange(ctx context.Context, to attestation.NodeID, head carrier.Head, body []byte) (carrier.Reply, error) {
 	head.Stamp = l.stamp()
 	reply, err := l.carrier.Exchange(ctx, to, head, body)
 	if err != nil {
-		return nil, err
+		return carrier.Reply{}, err
 	}
 	l.heard(to, reply.Stamp, func(p *peer) {
 		if p.holds = ""; reply.Admitted {
@@ -186,13 +192,17 @@ func (l *Link) exchange(ctx context.Context, to attestation.NodeID, head carrier
 		l.introduce(to)
 	}
 	if reply.Status == http.StatusOK {
-		return reply.Body, nil
+		return reply, nil
 	}
-	refused, err := decodeReply[refusal.Body](reply.Body)
+	return carrier.Reply{}, refusalIn(reply.Status, reply.Body)
+}
+
+func refusalIn(status int, body []byte) error {
+	refused, err := decodeReply[refusal.Body](body)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return nil, peerRefusal(reply.Status, refused.Error)
+	return peerRefusal(status, refused.Error)
 }
 
 func (l *Link) stamp() carrier.Stamp {

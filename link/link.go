@@ -7,7 +7,8 @@
 // Call is for what may be lost: it ends in a reply or in one of four distinct
 // failures. Send is for facts: the outbox entry commits with the fact and is
 // retried, across restarts, until the peer has committed it, has refused it
-// for good, or it expires. Both reach the node itself without the network.
+// for good, or it expires. Follow is a Call whose reply comes piece by piece.
+// All three reach the node itself without the network.
 //
 // The usual Carrier is HTTP/3 (package carrier) over packets whose path is
 // chosen beneath QUIC (package mesh).
@@ -122,6 +123,7 @@ type Link struct {
 
 	// Written only before Run.
 	calls       map[string]callHandler
+	streams     map[string]streamHandler
 	facts       map[string]factHandler
 	undelivered map[string]undeliveredHandler
 
@@ -141,7 +143,7 @@ func New(opts Options) (*Link, error) {
 	}
 	l := &Link{
 		opts: opts, self: opts.Key.Node(), carrier: opts.Carrier, peers: &peerTable{known: map[attestation.NodeID]peer{}}, shares: newShares(),
-		calls: map[string]callHandler{}, facts: map[string]factHandler{}, undelivered: map[string]undeliveredHandler{},
+		calls: map[string]callHandler{}, streams: map[string]streamHandler{}, facts: map[string]factHandler{}, undelivered: map[string]undeliveredHandler{},
 	}
 	var err error
 	if opts.DB != nil {

@@ -18,12 +18,11 @@ const maxRefusalText = 1000 // characters, so that a batch of refusals fits one 
 
 // serve answers a peer's request.
 func (l *Link) serve(ctx context.Context, from attestation.NodeID, head carrier.Head, admit func() io.Reader) carrier.Reply {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	reply := carrier.Reply{Status: http.StatusOK}
 	shown, err := l.admit(from, head)
-	if err == nil {
-		reply.Admitted = true
+	if reply.Admitted = err == nil; reply.Admitted && head.Streams {
+		reply.Rest, err = l.serveStream(ctx, from, head, shown, admit())
+	} else if reply.Admitted {
 		reply.Body, err = l.dispatchCounted(ctx, from, head, shown, admit())
 	}
 	if err != nil {
@@ -91,6 +90,8 @@ func (l *Link) dispatchCounted(ctx context.Context, from attestation.NodeID, hea
 		return nil, err
 	}
 	defer l.shares.leave(from, head)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	reply, err := l.dispatch(ctx, from, head, shown, held, body)
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		// The caller left or the node is stopping: not a fault worth a log line.

@@ -18,6 +18,9 @@ const (
 
 	maxRequests = 128     // in progress, long polls included
 	maxHeld     = 8 << 20 // bytes in their bodies, which decoding multiplies
+
+	// Streams last long and may be large, so they are counted apart.
+	maxStreams, maxStreamsHeld = 96, 4 * MaxContent
 )
 
 // A guest holds a ticket or an expired passport, and has one small request to
@@ -43,11 +46,20 @@ type shares struct {
 
 // A share is what one peer has in progress.
 type share struct {
-	requests int
-	bytes    int64
+	calls, streams load
 	// writing is held while the peer's facts are applied. The store has one
 	// writer, and this lets one batch of each peer wait for it, not a hundred.
 	writing chan struct{}
+}
+
+type load struct{ requests, bytes int64 }
+
+// loadOf returns what a request counts towards, and the limits of that.
+func (held *share) loadOf(head carrier.Head) (now *load, most load) {
+	if head.Streams {
+		return &held.streams, load{maxStreams, maxStreamsHeld}
+	}
+	return &held.calls, load{maxRequests, maxHeld}
 }
 
 func newShares() *shares {
@@ -78,6 +90,8 @@ func guestOf(shown attestation.Credential, now time.Time) (account string, guest
 func bodyLimit(head carrier.Head) int64 {
 	if head.Durable {
 		return maxBatchBody
+	} else if head.Streams {
+		return shape.MaxBytes + MaxContent
 	}
 	return shape.MaxBytes
 }
@@ -101,18 +115,20 @@ func (s *shares) enter(from attestation.NodeID, shown attestation.Credential, he
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	held := s.active[from]
-	switch {
-	case held == nil:
+	if held == nil {
 		held = &share{writing: make(chan struct{}, 1)}
 		s.active[from] = held
-	case held.requests >= maxRequests:
+	}
+	loaded, most := held.loadOf(head)
+	switch {
+	case loaded.requests >= most.requests:
 		return nil, ErrBusy.After(busyHint)
-	case held.bytes+head.Size > maxHeld:
+	case loaded.bytes+head.Size > most.bytes:
 		// Making it wait could deadlock: its unread bytes would use up the
 		// connection's window, which the bodies being read need too.
-		return nil, ErrRate.Because("the peer holds at most %d MiB of one node's requests", maxHeld>>20).After(busyHint)
+		return nil, ErrRate.Because("the peer holds at most %d MiB of one node's requests", most.bytes>>20).After(busyHint)
 	}
-	held.requests, held.bytes = held.requests+1, held.bytes+head.Size
+	loaded.requests, loaded.bytes = loaded.requests+1, loaded.bytes+head.Size
 	s.admitted++
 	return held, nil
 }
@@ -121,7 +137,8 @@ func (s *shares) leave(from attestation.NodeID, head carrier.Head) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	held := s.active[from]
-	if held.requests, held.bytes = held.requests-1, held.bytes-head.Size; held.requests == 0 {
+	loaded, _ := held.loadOf(head)
+	if loaded.requests, loaded.bytes = loaded.requests-1, loaded.bytes-head.Size; held.calls.requests+held.streams.requests == 0 {
 		delete(s.active, from)
 	}
 }

@@ -27,6 +27,7 @@ import (
 	"moot/node/api/server"
 	"moot/node/delivery"
 	"moot/node/federation"
+	"moot/node/gateway"
 	"moot/node/inquirium"
 	"moot/node/inquirium/runtimes"
 	"moot/node/mail/mailbox"
@@ -136,6 +137,7 @@ type node struct {
 	rounds     *round.Service
 	patches    *patch.Service
 	evals      *eval.Service
+	gateway    *gateway.Service
 	mailbox    *mailbox.Parts
 	sensorium  *sensorium.Service
 	control    *control.Service
@@ -177,7 +179,8 @@ func (n *node) build() (err error) {
 			_ = f.Run(ended)
 		}
 	}()
-	n.agents, err = agent.New(agent.Options{DB: n.db, Runtimes: n.runtimes, Home: n.Home, Now: n.Now, Log: n.log})
+	borrower := gateway.NewBorrower(n.db, f)
+	n.agents, err = agent.New(agent.Options{DB: n.db, Runtimes: n.runtimes, Home: n.Home, Lenders: borrower, Now: n.Now, Log: n.log})
 	if err != nil {
 		return err
 	}
@@ -206,6 +209,7 @@ func (n *node) build() (err error) {
 		Ask: n.settings.Ask, Provider: n.settings.Provider, Now: n.Now, Log: n.log,
 	})
 	n.evals = eval.New(eval.Options{DB: n.db, Agents: n.agents, Rounds: n.rounds.Requester, Now: n.Now})
+	n.gateway = gateway.New(gateway.Options{DB: n.db, Agents: n.agents, Borrower: borrower, Rounds: n.rounds.Requester, Now: n.Now, Log: n.log})
 	n.recovery = recovery.New(recovery.Options{
 		DB: n.db, Home: n.Home, Stamp: stamp, Federation: f, Agents: n.agents, Rounds: n.rounds, Mailbox: n.mailbox.Recovery, Log: n.log,
 	})
@@ -216,7 +220,7 @@ func (n *node) build() (err error) {
 		Scratch: n.Home.Scratch(), Version: n.Version,
 	})
 	n.toolbox = toolbox.New(toolbox.Options{
-		DB: n.db, Self: self, Agents: n.agents, Rounds: n.rounds.Requester, Profiles: n.profiles, Servers: n.servers,
+		DB: n.db, Home: n.Home, Self: self, Agents: n.agents, Rounds: n.rounds.Requester, Profiles: n.profiles, Servers: n.servers,
 		Rooms: n.mailbox.Rooms, Sender: n.mailbox.Sender, Mailboxes: n.mailbox.Mailboxes,
 		Gate: gate, Teams: n.teams, Viewing: n.sensorium.Viewing,
 		Program: program, API: n.api, Dir: n.Home.Scratch(), Log: n.log,
@@ -257,6 +261,7 @@ func (n *node) serve(ctx context.Context, failed error, front func(context.Conte
 	run(n.recovery.After(n.rooms.Run))
 	run(n.agents.Run)
 	run(n.evals.Run)
+	run(n.gateway.Run)
 	run(n.servers.Run)
 	run(n.recovery.After(n.probe.Run))
 	run(n.recovery.After(n.mailbox.Run))
@@ -301,6 +306,7 @@ func (n *node) serveAPI(ctx context.Context, listener *net.TCPListener, run home
 			Recovery: n.recovery,
 			Servers:  n.servers,
 			Evals:    n.evals,
+			Gateway:  n.gateway,
 			Joined:   func(name string) error { return config.Remember(n.Home.Config(), map[string]string{"name": name}) },
 			Shutdown: n.stop, Now: n.Now, Log: n.log,
 		}),

@@ -2,7 +2,7 @@
 # Installs the pinned harnesses into a directory, unless they are there already.
 set -eu
 packages='@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0
-@agentclientprotocol/claude-agent-acp@0.117.1 @agentclientprotocol/codex-acp@2.14.1'
+@agentclientprotocol/claude-agent-acp@0.117.1 @agentclientprotocol/codex-acp@2.14.1 acpx@0.19.1'
 
 mkdir -p "$1"
 dir=$(cd "$1" && pwd)

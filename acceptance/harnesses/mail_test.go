@@ -134,7 +134,7 @@ func (o *owner) requireMootsToolsAlone() {
 		turns++
 		names := toolsIn(t, request)
 		for _, name := range names {
-			if !slices.ContainsFunc(toolbox.Catalog(), func(s toolbox.Spec) bool { return s.Name == name }) {
+			if !slices.ContainsFunc(toolbox.Catalog(true), func(s toolbox.Spec) bool { return s.Name == name }) {
 				t.Errorf("%s is offered, and is not moot's", name)
 			}
 		}

@@ -85,6 +85,7 @@ func TestRealServers(t *testing.T) {
 			if round := home.Must(t, "ask", "What is this?", "--with", "tiny", "--yes", "--json"); !strings.Contains(round.Stdout, said) {
 				t.Errorf("a round: %s", round.Stdout)
 			}
+			throughGateway(t, home, c.window)
 		})
 	}
 

@@ -23,6 +23,7 @@ const (
 	Config     Layer = "config"
 	API        Layer = "api"
 	Node       Layer = "node"
+	Gateway    Layer = "gateway"
 	Approval   Layer = "approval"
 	Round      Layer = "round"
 	Corpus     Layer = "corpus"

@@ -2,12 +2,14 @@ package carrier
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -82,7 +84,7 @@ func (c *HTTP3) Exchange(ctx context.Context, to attestation.NodeID, head Head, 
 	head.write(req.Header)
 	client := retryablehttp.Client{
 		HTTPClient: &http.Client{
-			Transport:     peerTransport{c, line{to, head.Connection}, head.Quiet},
+			Transport:     peerTransport{c, line{to, head.Connection}, head.Quiet, head.Streams},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 		RetryMax: maxRetries,
@@ -98,8 +100,12 @@ func (c *HTTP3) Exchange(ctx context.Context, to attestation.NodeID, head Head, 
 	if err != nil {
 		return Reply{}, classify(ctx, err)
 	}
-	defer resp.Body.Close()
 	reply := Reply{Stamp: readStamp(resp.Header), Status: resp.StatusCode, Admitted: resp.Header.Get(headerAdmitted) != ""}
+	if head.Streams && resp.StatusCode == http.StatusOK {
+		reply.Rest = resp.Body
+		return reply, nil
+	}
+	defer resp.Body.Close()
 	reply.Body, err = io.ReadAll(resp.Body)
 	return reply, err
 }
@@ -138,12 +144,12 @@ func classify(ctx context.Context, err error) error {
 	return ErrTransport.Because("%s: %s", ErrTransport.Message, text.Line(err.Error(), 200))
 }
 
-// A peerTransport makes one attempt. It reads the whole reply, so that a
+// A peerTransport makes one attempt. It reads the whole of any reply but a stream, so that a
 // connection that breaks halfway through is retried like any other.
 type peerTransport struct {
 	carrier *HTTP3
 	line
-	quiet bool
+	quiet, streams bool
 }
 
 func (t peerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -151,7 +157,13 @@ func (t peerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer t.carrier.release(out)
+	unwatch, kept := func() {}, false
+	end := func() { unwatch(); t.carrier.release(out) }
+	defer func() {
+		if !kept {
+			end()
+		}
+	}()
 	select {
 	case <-out.dialed:
 	case <-req.Context().Done():
@@ -161,33 +173,40 @@ func (t peerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, out.err
 	}
 	if !t.quiet {
-		defer t.carrier.mesh.Await(t.peer)()
+		unwatch = t.carrier.mesh.Await(t.peer)
 	}
-	resp, err := roundTrip(out.client, req)
+	resp, err := out.client.RoundTrip(req)
+	if kept = err == nil && t.streams && resp.StatusCode == http.StatusOK; kept {
+		resp.Body = openReply{resp.Body, sync.OnceFunc(end)}
+		return resp, nil
+	} else if err == nil {
+		err = readWhole(resp)
+	}
 	if err != nil {
-		if cause := context.Cause(out.life); cause != nil {
-			return nil, cause
-		}
+		return nil, cmp.Or(context.Cause(out.life), err)
 	}
-	return resp, err
+	return resp, nil
 }
 
-func roundTrip(client *http3.ClientConn, req *http.Request) (*http.Response, error) {
-	resp, err := client.RoundTrip(req)
-	if err != nil {
-		return nil, err
-	}
-	stream := resp.Body
-	defer stream.Close()
-	body, err := io.ReadAll(io.LimitReader(stream, shape.MaxBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(body) > shape.MaxBytes {
-		return nil, shape.ErrTooLarge
+// An openReply keeps its connection until it is closed.
+type openReply struct {
+	io.ReadCloser
+	end func()
+}
+
+func (r openReply) Close() error {
+	defer r.end()
+	return r.ReadCloser.Close()
+}
+
+func readWhole(resp *http.Response) error {
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, shape.MaxBytes+1))
+	if err == nil && len(body) > shape.MaxBytes {
+		return shape.ErrTooLarge
 	}
 	resp.Body = io.NopCloser(bytes.NewReader(body))
-	return resp, nil
+	return err
 }
 
 // connection returns the live connection to a peer, or starts one. The dial

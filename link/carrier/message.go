@@ -42,6 +42,7 @@ type Head struct {
 	Stamp
 	Route            string
 	Durable          bool // the body is a batch of facts, the first of them named Route
+	Streams          bool // the reply is read as it comes
 	CredentialDigest attestation.Digest
 	Credential       []byte // left out once the peer holds it
 	Size             int64  // of the body, which holds no more; -1 if the sender did not say
@@ -58,6 +59,8 @@ type Reply struct {
 	Status   int
 	Admitted bool // the sender was let in, whatever the handler then said
 	Body     []byte
+	// Rest takes the place of Body in a stream that was not refused. Whoever is handed it closes it.
+	Rest io.ReadCloser
 }
 
 // A Handler answers a request from the holder of a key. It gets the body by
@@ -65,8 +68,9 @@ type Reply struct {
 type Handler func(ctx context.Context, from attestation.NodeID, head Head, admit func() (body io.Reader)) Reply
 
 const (
-	callPrefix = "/call/"
-	factPrefix = "/fact/"
+	callPrefix   = "/call/"
+	factPrefix   = "/fact/"
+	streamPrefix = "/stream/"
 
 	headerProtocol         = "Moot-Protocol"
 	headerVersion          = "Moot-Version"
@@ -96,6 +100,8 @@ func (h Head) url(to attestation.NodeID) string {
 	u := url.URL{Scheme: "https", Host: attestation.Bare(to), Path: callPrefix + h.Route}
 	if h.Durable {
 		u.Path = factPrefix + h.Route
+	} else if h.Streams {
+		u.Path = streamPrefix + h.Route
 	}
 	return u.String()
 }
@@ -112,9 +118,8 @@ func (h Head) write(header http.Header) {
 
 func readHead(r *http.Request) Head {
 	head := Head{Stamp: readStamp(r.Header), Size: r.ContentLength, CredentialDigest: attestation.Digest(r.Header.Get(headerCredentialDigest))}
-	if head.Route, head.Durable = strings.CutPrefix(r.URL.Path, factPrefix); !head.Durable {
-		head.Route = strings.TrimPrefix(r.URL.Path, callPrefix)
-	}
+	head.Durable, head.Streams = strings.HasPrefix(r.URL.Path, factPrefix), strings.HasPrefix(r.URL.Path, streamPrefix)
+	_, head.Route, _ = strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	// A damaged credential no longer matches its digest.
 	head.Credential, _ = base64.RawURLEncoding.DecodeString(r.Header.Get(headerCredential))
 	return head

@@ -1,6 +1,7 @@
 package carrier
 
 import (
+	"io"
 	"net/http"
 	"time"
 
@@ -39,6 +40,22 @@ func (c *HTTP3) respond(w http.ResponseWriter, peer attestation.NodeID, reply Re
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
 	w.WriteHeader(reply.Status)
 	_, _ = w.Write(reply.Body) // the caller learns of a failure by itself
+	if reply.Rest != nil {
+		defer reply.Rest.Close()
+		pass(w, reply.Rest)
+	}
+}
+
+// pass sends the head at once, which ends the caller's retries, and then each part as it comes.
+func pass(w http.ResponseWriter, rest io.Reader) {
+	out, part := http.NewResponseController(w), make([]byte, 16<<10)
+	for out.Flush() == nil {
+		n, err := rest.Read(part)
+		_ = out.SetWriteDeadline(time.Now().Add(writeTimeout))
+		if _, failed := w.Write(part[:n]); failed != nil || err != nil {
+			return
+		}
+	}
 }
 
 func (c *HTTP3) holdUnsent(peer attestation.NodeID, bytes int) bool {

@@ -8,12 +8,13 @@ import (
 )
 
 // An active is what the service knows of a job in progress. Service.mu guards
-// hasSlot and workspace.
+// hasSlot, reserved and workspace.
 type active struct {
 	payers    []Name  // the agent, then those who pay with it
 	step      stepKey // zero outside a round
 	session   string  // what no other job may use meanwhile, if anything
 	hasSlot   bool
+	reserved  bool // it has set a part of the budget aside
 	workspace string
 	cancel    context.CancelCauseFunc
 }
@@ -68,8 +69,21 @@ func (s *Service) takeSlot(a *active, slots int64) bool {
 	return a.hasSlot
 }
 
+// reserving notes that a job sets budget aside, and reports whether others that share one with it have done so.
+func (s *Service) reserving(a *active, does bool) (others bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	a.reserved = does
+	return slices.ContainsFunc(s.jobs, func(other *active) bool {
+		return other != a && other.reserved && other.payers[len(other.payers)-1] == a.payers[len(a.payers)-1]
+	})
+}
+
 func (s *Service) delist(a *active) {
 	s.mu.Lock()
+	if a.reserved {
+		s.settled++
+	}
 	s.jobs = slices.DeleteFunc(s.jobs, func(other *active) bool { return other == a })
 	s.mu.Unlock()
 	s.ended.Announce(jobEnded)

@@ -61,6 +61,7 @@ type Options struct {
 	DB       *store.DB
 	Runtimes inquirium.Drivers // runtimes.All(), outside tests
 	Home     home.Home         // holds scratch space, sessions' workspaces and credentials
+	Lenders  Lenders
 	Now      attestation.Clock
 	Log      *slog.Logger
 }
@@ -72,6 +73,7 @@ type Service struct {
 	runtimes inquirium.Drivers
 	home     home.Home
 	host     inquirium.Host
+	lenders  Lenders
 	live     live
 	now      attestation.Clock
 	log      *slog.Logger
@@ -79,6 +81,7 @@ type Service struct {
 
 	mu       sync.Mutex
 	jobs     []*active
+	settled  uint64 // how many have ended that had a reservation
 	engines  map[Name]engine
 	failures map[Name]Failure
 	toolless map[Name]bool
@@ -89,8 +92,8 @@ type Service struct {
 // New returns the service, with the built-in chair in place.
 func New(o Options) (*Service, error) {
 	s := &Service{
-		db: o.DB, runtimes: o.Runtimes, home: o.Home, now: o.Now, log: o.Log,
-		host:    inquirium.Host{Home: o.Home, Dir: o.Home.Scratch(), Secret: credential.In(o.Home).Get},
+		db: o.DB, runtimes: o.Runtimes, home: o.Home, lenders: o.Lenders, now: o.Now, log: o.Log,
+		host:    inquirium.Host{Home: o.Home, Dir: o.Home.Scratch(), Secret: credential.In(o.Home).Get, Lenders: o.Lenders},
 		live:    live{open: map[*liveCall]bool{}, watchers: map[*watcher]bool{}},
 		engines: map[Name]engine{}, failures: map[Name]Failure{}, toolless: map[Name]bool{}, pace: map[Name]time.Duration{},
 	}

@@ -34,6 +34,9 @@ func (c Consultation) terms(s *Service, tx *store.Tx, payer attestation.NodeID) 
 	if p.Runtime = c.Model.on(p.Runtime); s.driver(p.Runtime).Extractive {
 		return terms{}, ErrNoModel.Because("agent %s has no model", p.Name)
 	}
+	if p.Lent() && c.Purpose == PurposeReview {
+		return terms{}, ErrLentJudge
+	}
 	return terms{chain: payers}, p.lends()
 }
 

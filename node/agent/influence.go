@@ -89,7 +89,11 @@ func (key outsideKey) keep(tx *store.Tx, read Origin) error {
 // was told before. A harness that would use a tool without asking gets that tool
 // only for the owner alone, since it would never come to the gate.
 func (r *run) recall(tx *store.Tx) (err error) {
-	p, told := r.profile(), FromOwner()
+	p := r.profile()
+	told, err := r.s.modelsOrigin(tx, p)
+	if err != nil {
+		return err
+	}
 	r.heard = &Influence{keep: func(tx *store.Tx, read Origin) error {
 		return r.session.amend(tx, func(session *Session) { session.Origin = session.Origin.With(read) })
 	}}

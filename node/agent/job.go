@@ -19,7 +19,7 @@ type Job struct {
 	worker attestation.ParticipantID // tells the agent from a later one of its name
 }
 
-// A Task is a RoundTurn, a MailTurn, a Trial, a Consultation or a Classification.
+// A Task is a RoundTurn, a MailTurn, a Trial, a Loan, a Consultation or a Classification.
 type Task interface {
 	// terms says on what terms the task may run now, or refuses it. It is asked
 	// at each stage, so a profile that was narrowed meanwhile holds at once.

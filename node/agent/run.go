@@ -27,6 +27,7 @@ type run struct {
 	engine   *inquirium.Engine
 	call     inquirium.Call
 	choice   *inquirium.Choice              // is put to a classifier, in place of the call
+	loan     *Loan                          // and so is this to a server
 	request  inquirium.Request              // as whoever decides on tools is shown it
 	unkept   bool                           // the call holds a screen or reads a repository, so nothing of it may be kept
 	toolless bool                           // its round has tools, and its runtime takes none
@@ -148,9 +149,18 @@ func (r *run) reserve(tx *store.Tx) error {
 		return err
 	}
 	r.accounts = t.accounts(r.s.now(), r.Origin.Payer)
-	if r.reserved, err = r.s.setAside(tx, r.accounts, t.chain[0], r.Origin.Payer, r.call.Prompt.Tokens()); err != nil {
+	input := r.call.Prompt.Tokens()
+	if r.loan != nil {
+		input = r.loan.Request.Tokens()
+	}
+	r.reserved, err = r.s.setAside(tx, r.accounts, t.chain[0], r.Origin.Payer, input)
+	crowded := r.loan != nil && (errors.Is(err, ErrBudget) || r.reserved.TimeMS < t.chain[0].Profile.Budget.TimeoutMS) && r.s.reserving(r.active, false)
+	if crowded {
+		return errCrowded
+	} else if err != nil {
 		return err
 	}
+	r.s.reserving(r.active, true)
 	if r.certain, err = r.foretold(tx); err != nil {
 		return err
 	}
@@ -194,7 +204,10 @@ func (r *run) send(ctx context.Context) (inquirium.Reply, inquirium.Distribution
 }
 
 func (r *run) infer(ctx context.Context) (reply inquirium.Reply, weights inquirium.Distribution, err error) {
-	reply.Usage = inquirium.Unspent
+	if reply.Usage = inquirium.Unspent; r.loan != nil {
+		reply.Usage, err = r.loan.pass(ctx, r)
+		return reply, nil, err
+	}
 	if r.choice != nil {
 		classifier, err := r.s.classifier(withoutOwnersSetup(r.profile().Runtime))
 		if err == nil {

@@ -107,6 +107,7 @@ type NewOffer struct {
 	To     []string   `json:"to,omitzero" maxItems:"64" doc:"Names of the only members who may ask."`
 	Review bool       `json:"review,omitzero" doc:"The owner approves each turn."`
 	Manual bool       `json:"manual,omitzero" doc:"The owner's script joins, decides and sends, through this API."`
+	Raw    *bool      `json:"raw,omitzero" doc:"Lend its model to members' gateways too, with their own prompts. Without it the offer stays as it is, which at first is not."`
 }
 
 // Withdrawal is the result of withdrawing an offer.

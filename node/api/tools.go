@@ -10,25 +10,27 @@ import (
 )
 
 // IssueToken is the owner's way to let a session act as one agent.
-var IssueToken = Endpoint[TokenScope, toolbox.Pass]{post, "/v1/tokens", "Get a token that reaches only one agent's tools"}
+var IssueToken = Endpoint[TokenScope, toolbox.Pass]{post, "/v1/tokens", "Get a token that reaches only one agent's tools, or a session's"}
 
 // The only endpoints that an agent's token reaches. The owner's does not, since
 // it names no agent.
 var (
-	ListTools = Endpoint[None, Tools]{get, "/v1/tools", "List the tools of an agent's token"}
-	CallTool  = Endpoint[ToolCall, ToolResult]{post, "/v1/tools/{tool}", "Call a tool as the token's agent"}
+	ListTools  = Endpoint[None, Tools]{get, "/v1/tools", "List the tools of an agent's token"}
+	CallTool   = Endpoint[ToolCall, ToolResult]{post, "/v1/tools/{tool}", "Call a tool as the token's agent"}
+	FollowTool = Stream[ToolCall, ToolResult]{post, "/v1/tools/{tool}/watch", "Call a tool, and hear of its progress before its result"}
 )
 
 // TokenScope is what a token is for.
 type TokenScope struct {
-	As   agent.Name `json:"as"`
+	As   agent.Name `json:"as,omitzero" doc:"Without it, the tools are Ask, Review and Result."`
+	Dir  string     `json:"dir,omitzero" maxLength:"4096" doc:"Where the session runs. Its files come from the repository around it."`
 	Room string     `json:"room,omitzero" doc:"Without it, all of the agent's rooms."`
 }
 
 // Tools is the tools that a token may call.
 type Tools struct {
 	Tools []toolbox.Spec `json:"tools"`
-	Round bool           `json:"round,omitzero" doc:"They are a round's, and not those for standing rooms."`
+	Round bool           `json:"round,omitzero" doc:"They are for rounds, and not those for standing rooms."`
 }
 
 // A ToolCall is a model's input to a tool.
@@ -38,7 +40,8 @@ type ToolCall struct {
 
 // A ToolResult is text for a model, with peers' words fenced.
 type ToolResult struct {
-	Text string `json:"text"`
+	Text     string `json:"text"`
+	Progress string `json:"progress,omitzero" doc:"Set on every value of a stream but the last."`
 }
 
 // What agents may propose to run or read.

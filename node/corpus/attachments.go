@@ -41,7 +41,10 @@ func (r *Round) Attach(report attachment.Report) error {
 // CheckSecrets refuses to give another member's agent a secret that the requester
 // has not allowed by name. Confirming the panel is not that.
 func (r *Round) CheckSecrets(reports []attachment.Report, readers []Candidate) error {
-	others := r.Others(readers)
+	var others []string
+	for _, outsider := range r.Outsiders(readers) {
+		others = append(others, outsider.Name())
+	}
 	if len(others) == 0 {
 		return nil
 	}
@@ -56,6 +59,27 @@ func (r *Round) Others(candidates []Candidate) (names []string) {
 		}
 	}
 	return names
+}
+
+// Outsiders returns the agents of other members that read what a panel is given: those on
+// it, and those that lend a model to the requester's panelists or chair.
+func (r *Round) Outsiders(panel []Candidate) (all []Speaker) {
+	add := func(s Speaker) {
+		if s = (Speaker{Provider: s.Provider, Agent: s.Agent, Node: s.Node}); s.Node != "" && !slices.Contains(all, s) {
+			all = append(all, s)
+		}
+	}
+	for _, c := range panel {
+		if c.Node == r.Query.Node {
+			add(r.Terms.Lent[c.Agent])
+		} else {
+			add(c.Speaker)
+		}
+	}
+	if r.Query.Method().Chaired() {
+		add(r.Terms.Lent[r.Terms.Chair])
+	}
+	return all
 }
 
 // blame returns the attachments' own refusal if they are one of the causes for

@@ -230,7 +230,7 @@ func (r *Round) reasons() string {
 // NeedsConfirmation reports whether seating these candidates would send
 // attachments or a screen to another node without the requester's word.
 func (r *Round) NeedsConfirmation(chosen []Candidate) bool {
-	return !r.Confirmed && r.Confidential() != "" && len(r.Others(chosen)) > 0
+	return !r.Confirmed && r.Confidential() != "" && len(r.Outsiders(chosen)) > 0
 }
 
 // Select seats the panel.

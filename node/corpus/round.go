@@ -96,6 +96,12 @@ type Terms struct {
 	PassedOver []Speaker `json:"passed_over,omitzero"`
 	// Credited is the agent whose score a review's findings move, where another sits for it.
 	Credited Speaker `json:"credited,omitzero"`
+	// Lent has the requester's agents whose models are other members', with the offers that they run on.
+	Lent map[string]Speaker `json:"lent,omitempty"`
+	// Place is where a program asked from. The owner's word on its panel holds for later rounds from there.
+	Place string `json:"place,omitzero"`
+	// Quiet is for a draft that a program reads. It is not put in the inbox, and lapses with its room.
+	Quiet bool `json:"quiet,omitzero"`
 	// AllowSecrets names the files whose secrets may go to other members.
 	AllowSecrets []string `json:"allow_secrets,omitzero"`
 }

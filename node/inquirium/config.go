@@ -2,6 +2,7 @@ package inquirium
 
 import (
 	"context"
+	"net/http"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -85,7 +86,10 @@ type Host struct {
 	Home home.Home // the node's, which a sandbox hides
 	Dir  string    // private scratch space, emptied when the node starts
 	// Secret returns a key from the node's credential store.
-	Secret func(name string) (string, error)
+	Secret  func(name string) (string, error)
+	Lenders Lenders
+	// Transport, if set, takes a model server's requests in place of the network.
+	Transport http.RoundTripper
 }
 
 // A Model is one that a runtime can run, with what is known to be settable on it.
@@ -111,6 +115,8 @@ type Driver struct {
 	Images bool
 	// Tooling says how the runtime takes moot's own tools, if it does.
 	Tooling Tooling
+	// Dialect is set for a model server, whose runtime is a raw.Forwarder. It returns the one that it speaks best.
+	Dialect func(Config) Dialect
 	// Unasked returns those of a config's tools that the harness uses without
 	// asking first. It is nil if there are none.
 	Unasked func(Config) []string

@@ -24,6 +24,9 @@ type Engine struct {
 	login      func() (Login, error)
 }
 
+// Runtime returns the runtime itself, for a call that is not under the host's policy.
+func (e *Engine) Runtime() Runtime { return e.runtime }
+
 // Prepare turns a request into a call.
 func (e *Engine) Prepare(req Request) Call {
 	if e.extractive {
@@ -42,7 +45,7 @@ func (e *Engine) Run(ctx context.Context, call Call) (Reply, error) {
 		call.Observer = Unobserved{}
 	}
 	if err := call.CheckLogin(e.login); err != nil {
-		return Reply{Usage: Unspent}, failureOf(ctx, err)
+		return Reply{Usage: Unspent}, FailureOf(ctx, err)
 	}
 	whole, notice, spent := call.Request, "", Unspent
 	for {
@@ -82,7 +85,7 @@ func (e *Engine) try(ctx context.Context, call Call, notice string) (Reply, erro
 	}}.Run(ctx, func() (err error) {
 		attempts++
 		if reply, err = e.runtime.Generate(ctx, call); err != nil {
-			failure = failureOf(ctx, err)
+			failure = FailureOf(ctx, err)
 			return failure
 		}
 		return nil
@@ -99,7 +102,8 @@ func (e *Engine) try(ctx context.Context, call Call, notice string) (Reply, erro
 	return reply, err
 }
 
-func failureOf(ctx context.Context, err error) *Failure {
+// FailureOf returns the failure that a call's error stands for.
+func FailureOf(ctx context.Context, err error) *Failure {
 	switch {
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return Fail(Timeout, "")

@@ -26,7 +26,12 @@ const bytesPerToken = 3
 
 // Tokens estimates the prompt's size, on the high side.
 func (p Prompt) Tokens() int64 {
-	return int64(len(p.System)+len(p.User)+bytesPerToken-1)/bytesPerToken + int64(len(p.Images))*imageTokens
+	return TokensOf(len(p.System)+len(p.User), len(p.Images))
+}
+
+// TokensOf is that estimate for so many bytes of text, and images.
+func TokensOf(bytes, images int) int64 {
+	return int64(bytes+bytesPerToken-1)/bytesPerToken + int64(images)*imageTokens
 }
 
 // The host's words are few, plain and end with the task: a small model repeats

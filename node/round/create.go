@@ -49,6 +49,9 @@ type Request struct {
 	Origin *agent.Origin `json:"-"`
 	// Confirm has the owner asked before another node gets anything, whoever is named.
 	Confirm bool `json:"-"`
+	// Place is where a program asks from. It implies Confirm, unless the owner has allowed that panel there.
+	Place string `json:"-"`
+	Quiet bool   `json:"-"`
 	// Delegate is a participant in a team, and the whole panel.
 	Delegate agent.Name `json:"-"`
 
@@ -135,7 +138,7 @@ func (s *Requester) plan(ctx context.Context, req Request) (r *corpus.Round, err
 		return nil, err
 	}
 	r.Terms.Terminal = terminal
-	if len(r.Others(r.Candidates)) == 0 || slices.Contains(req.AllowSecrets, QuestionName) {
+	if len(r.Outsiders(r.Candidates)) == 0 || slices.Contains(req.AllowSecrets, QuestionName) {
 		return r, nil
 	}
 	// A diff may be pasted into the question, which every candidate reads.
@@ -149,11 +152,11 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 		return nil, err
 	}
 	r := &corpus.Round{
-		Confirmed: !req.Confirm && (req.Yes || len(req.With) > 0 || req.Continue != "" && req.frozen == nil),
+		Confirmed: !req.Confirm && req.Place == "" && (req.Yes || len(req.With) > 0 || req.Continue != "" && req.frozen == nil),
 		Terms: corpus.Terms{
 			Panel: cmp.Or(req.Panel, defaults.Panel), Chair: cmp.Or(req.Chair, defaults.Chair, string(usualChair.Agent)),
 			BidWindow: cmp.Or(req.BidWindowMS, defaults.BidWindow.Milliseconds()), Manual: !req.Drive, Beforehand: req.Yes,
-			Quorum: req.Quorum, Trial: req.trial, AllowSecrets: req.AllowSecrets,
+			Quorum: req.Quorum, Trial: req.trial, AllowSecrets: req.AllowSecrets, Place: req.Place, Quiet: req.Quiet,
 		},
 	}
 	for _, a := range req.Attachments {
@@ -238,7 +241,7 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 	if r.Query, err = corpus.NewQuery(s.o.Identity, problem, s.o.Now()); err != nil {
 		return nil, err
 	}
-	return r, s.keepPassports(tx, r, s.self)
+	return r, errors.Join(s.noteLenders(tx, r), s.keepPassports(tx, r, s.self))
 }
 
 // method returns what a request asks for, or else the usual method for so many seats.

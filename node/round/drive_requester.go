@@ -123,6 +123,8 @@ func (d *roundDriver) do(ctx context.Context, step Step) error {
 		return d.Settle(d.id)
 	case Satisfy:
 		return d.Satisfy(d.id)
+	case Lapse:
+		return d.Cancel(d.id)
 	case Fail:
 		return d.fail(step.Cause)
 	}

@@ -2,6 +2,7 @@ package round
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"moot/attestation"
@@ -32,8 +33,11 @@ func (s *Requester) question(r *corpus.Round) approval.Item {
 		if r.Terms.Snapshot != nil {
 			summary += " " + ReadersKeep
 		}
+		if r.Terms.Place != "" {
+			summary += " Your tools may then send them more from " + text.Line(r.Terms.Place, 300) + " without asking, until `moot consent withdraw`."
+		}
 		return approval.Item{Kind: KindPanel, Subject: string(r.Query.ID), Summary: summary}
-	case state == corpus.StateDraft && !r.Terms.Beforehand && !r.Terms.Trial:
+	case state == corpus.StateDraft && !r.Terms.Beforehand && !r.Terms.Trial && !r.Terms.Quiet:
 		return approval.Item{Kind: KindPublish, Subject: string(r.Query.ID) + " " + string(r.Draft.Digest), Summary: "publish the answer to: " + asked}
 	}
 	return approval.Item{}
@@ -51,6 +55,11 @@ func proposedPanel(r *corpus.Round) []string {
 	var names []string
 	for _, c := range chosen {
 		names = append(names, c.Label())
+	}
+	for _, outsider := range r.Outsiders(chosen) {
+		if !slices.Contains(names, outsider.Name()) {
+			names = append(names, outsider.Name()+" (a lent model)")
+		}
 	}
 	return names
 }
@@ -85,12 +94,13 @@ func (s *Requester) decidePanel(tx *store.Tx, subject string, approved bool) err
 			return r.Cancel()
 		}
 		// The panel is the one that was shown, even if a bid has lapsed since.
+		chosen, _ := r.Choose(nil, r.BidsClosed) // or Select fails
 		r.Confirmed = true
 		if err := r.Select(nil, r.BidsClosed); err != nil {
 			return err
 		}
 		r.Selected = s.o.Now()
-		return nil
+		return s.remember(tx, r, chosen)
 	})
 }
 

@@ -34,6 +34,7 @@ const (
 	Settle        Action = "settle"
 	Satisfy       Action = "satisfy"
 	Fail          Action = "fail"
+	Lapse         Action = "lapse"
 
 	Join          Action = "join"
 	Ready         Action = "ready"
@@ -97,6 +98,8 @@ func Next(f Facts, now time.Time) Step {
 			return Step{Do: Fail, Cause: ErrDeadline.Because("%s was not uploaded before the round's deadline", missing[0].Label).Then("ask again")}
 		}
 		return Step{Do: Fail, Cause: ErrDeadline}
+	case r.Terms.Quiet && r.Answer.IsZero() && !now.Before(r.Query.Expires()):
+		return Step{Do: Lapse}
 	case r.Terms.Manual:
 		// The caller takes the steps. The node still names who is away or silent.
 		if step := f.watch(now); f.invited() && step.Do == Drop || len(step.Awaiting) > 0 {

@@ -30,12 +30,17 @@ func (s *Requester) Select(id corpus.QueryID, selection Selection) error {
 
 // selectOrAsk seats the panel, or asks the owner first if attachments or a screen would go to it.
 func (s *Requester) selectOrAsk(id corpus.QueryID) error {
-	return s.update(id, func(_ *store.Tx, r *corpus.Round) error {
-		err := r.Select(nil, s.o.Now())
-		if errors.Is(err, corpus.ErrUnconfirmed) {
-			r.Confirming = true
-			return nil
+	return s.update(id, func(tx *store.Tx, r *corpus.Round) error {
+		now := s.o.Now()
+		err := r.Select(nil, now)
+		if !errors.Is(err, corpus.ErrUnconfirmed) {
+			return err
 		}
+		chosen, _ := r.Choose(nil, now) // as Select has just done
+		if r.Confirmed, err = consented(tx, r, chosen); r.Confirmed {
+			return r.Select(nil, now)
+		}
+		r.Confirming = true
 		return err
 	})
 }

@@ -36,6 +36,9 @@ func (s *Service) Membership(tx *store.Tx, room attestation.RoomID, name string,
 	return &Membership{h, t.Opened, s, t, heard}, nil
 }
 
+// Dir returns the team's repository, if it has one.
+func (at *Membership) Dir() string { return at.team.Dir }
+
 func (at *Membership) load(tx *store.Tx) (team, thread, error) {
 	t, err := inRoom(tx, at.team.Room)
 	if err != nil {

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
-	"moot/internal/home"
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/agent"
@@ -18,22 +16,12 @@ import (
 	"moot/node/round/repo"
 )
 
-// projectOf returns the repository around a directory, if it is in one. A
-// repository of the user's whole home, such as of dotfiles, is no project.
-func projectOf(dir string) string {
-	top, _, err := repo.Top(dir)
-	if user, _ := os.UserHomeDir(); err != nil || user != "" && home.Inside(user, top) {
-		return ""
-	}
-	return top
-}
-
 // Open returns the team that a controller last had in a repository, and makes it if there is none.
 func (s *Service) Open(o Opening) (Team, error) {
 	if o.Dir != "" && !filepath.IsAbs(o.Dir) {
 		return Team{}, repo.ErrNone.Because("%.200q is not an absolute path", o.Dir).Then("give the directory's whole path")
 	}
-	dir := projectOf(o.Dir)
+	dir := repo.Project(o.Dir)
 	v, err := store.Write(s.o.DB, func(tx *store.Tx) (Team, error) {
 		all, err := teams.List(tx, "")
 		if err != nil {
@@ -85,32 +73,32 @@ func (s *Service) pick(tx *store.Tx, o Opening, dir string, all []team) (t team,
 	if at := slices.IndexFunc(all, func(t team) bool { return t.controller() == name && t.Dir == dir }); t.Name == "" && at >= 0 {
 		t = all[at]
 	}
-	if t.Name != "" && o.New {
-		if fresh, err := s.disband(tx, t); err != nil || fresh {
+	if t.Name != "" {
+		threads, err := t.threads(tx)
+		if unused := len(threads) == 1 && threads[0].Lines == 0; err != nil || unused || !o.New && !o.Beside {
 			return t, err
 		}
-	} else if t.Name != "" {
-		return t, nil
+		if o.New {
+			if err := s.disband(tx, t, threads); err != nil {
+				return t, err
+			}
+		}
 	}
 	return s.found(tx, name, dir)
 }
 
-// disband retires a team's participants, unless nothing has been said in it. Transcripts and patches stay.
-func (s *Service) disband(tx *store.Tx, t team) (fresh bool, _ error) {
-	all, err := t.threads(tx)
-	if err != nil || len(all) == 1 && all[0].Lines == 0 {
-		return true, err
-	}
+// disband retires a team's participants. Transcripts and patches stay.
+func (s *Service) disband(tx *store.Tx, t team, all []thread) (err error) {
 	for _, th := range all {
 		if th.state() == Running {
-			return false, ErrBusy.Because("%s is still at work", th.Handle).Then("wait until it is done, or stop it")
+			return ErrBusy.Because("%s is still at work", th.Handle).Then("wait until it is done, or stop it")
 		}
 	}
 	for _, th := range all[1:] {
 		err = errors.Join(err, s.notice(tx, &th, "Retired, since a new conversation has begun."), th.put(tx), s.dismiss(tx, th.Agent))
 	}
 	t.Members = t.Members[:1]
-	return false, errors.Join(err, teams.Put(tx, t.Room, t))
+	return errors.Join(err, teams.Put(tx, t.Room, t))
 }
 
 // choose returns the agent that was asked for, or else the likeliest.

@@ -6,19 +6,17 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
-
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/text"
 	"moot/node/agent"
 	"moot/node/corpus"
-	"moot/node/corpus/finding"
 	"moot/node/inquirium"
 	"moot/node/mail/mailbox"
 	"moot/node/round"
 	"moot/node/round/repo"
+	"moot/node/round/report"
 	"moot/node/round/review"
 )
 
@@ -78,13 +76,13 @@ func (t *ThreadTurn) review() (agent.Outcome, error) {
 			t.Say("\nIt is on another node, so it waits in your inbox until you let it into the repository.\n")
 		}
 		for ; told < len(v.Reads); told++ {
-			t.Say(fmt.Sprintf("\n- %s %s", v.Reads[told].Tool, span(v.Reads[told].Pattern+" "+v.Reads[told].Path)))
+			t.Say(fmt.Sprintf("\n- %s %s", v.Reads[told].Tool, report.Span(v.Reads[told].Pattern+" "+v.Reads[told].Path)))
 		}
 	})
 	if err != nil {
 		return agent.Outcome{}, err
 	}
-	return agent.Outcome{Text: text.Cut(findingsOf(v), mailbox.MaxMessageChars)}, nil
+	return agent.Outcome{Text: text.Cut(report.Brief(v), mailbox.MaxMessageChars)}, nil
 }
 
 // reviewed returns the change that a follow-up is about, if the repository still has it.
@@ -100,51 +98,3 @@ func (t *ThreadTurn) reviewed(ctx context.Context) []inquirium.Material {
 	}
 	return []inquirium.Material{{Kind: inquirium.Attachment, Label: "reviewed.diff", Content: []byte(shown)}}
 }
-
-// findingsOf puts a review in Markdown. What it lacks comes first, where no cut loses it.
-func findingsOf(v round.View) string {
-	var b strings.Builder
-	r := v.Review
-	fmt.Fprintf(&b, "%s in %s.\n", english.Plural(len(r.Findings), "finding", ""), english.Plural(len(r.Files), "file", ""))
-	for _, why := range r.Incomplete {
-		fmt.Fprintf(&b, "\n**Incomplete:** %s.\n", why)
-	}
-	for _, why := range r.Caveats {
-		fmt.Fprintf(&b, "\n%s.\n", why)
-	}
-	var left []string
-	for _, out := range v.Snapshot.LeftOut {
-		left = append(left, span(out.Path)+" ("+out.Why+")")
-	}
-	if len(left) > 0 {
-		fmt.Fprintf(&b, "\nLeft out: %s.\n", text.Cut(strings.Join(left, ", "), 2000))
-	}
-	where := func(f finding.Finding) string { return span(fmt.Sprint(f.File, ":", f.Line)) }
-	for _, f := range r.Findings {
-		fmt.Fprintf(&b, "\n### %s: %s\n\n%s, finding %s\n\n", f.Severity, text.Line(f.Title, 200), where(f.Finding), f.ID)
-		for _, line := range f.Code.Lines {
-			fmt.Fprintf(&b, "    %s\n", line)
-		}
-		fmt.Fprintf(&b, "\n%s\n", f.Body)
-	}
-	b.WriteString("\n")
-	list := func(label string, f finding.Finding) {
-		fmt.Fprintf(&b, "- %s: %s %s\n", label, where(f), text.Line(f.Title, 200))
-	}
-	for _, f := range r.Fixed {
-		list("Fixed", f)
-	}
-	for _, f := range r.Unraised {
-		list("Not raised again, though unchanged", f)
-	}
-	for _, f := range r.Dropped {
-		if f.Status == finding.Dismissed {
-			list("Dismissed", f.Finding)
-		} else {
-			list("Dropped, as its quotation is not in that file", f.Finding)
-		}
-	}
-	return strings.TrimSpace(b.String())
-}
-
-func span(code string) string { return "`" + strings.ReplaceAll(text.Line(code, 1100), "`", "'") + "`" }

@@ -112,6 +112,7 @@ type Opening struct {
 	Dir        string `json:"dir,omitzero" maxLength:"4096" doc:"A directory. Each git repository has teams of its own, and all other directories share theirs."`
 	Team       Name   `json:"team,omitzero" maxLength:"64" doc:"This very team, in place of the directory's."`
 	New        bool   `json:"new,omitzero" doc:"Begin a new conversation, in a new team. The old one's participants are retired."`
+	Beside     bool   `json:"beside,omitzero" doc:"Begin a new conversation, and leave the old team as it is."`
 }
 
 // Words are what the owner gives a thread. The same key with the same words

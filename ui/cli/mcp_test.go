@@ -33,11 +33,13 @@ type bridge struct {
 	called map[string]bool
 }
 
-func connect(t *testing.T, launch mcp.Launch) bridge {
+func connect(t *testing.T, launch mcp.Launch) bridge { return connectIn(t, launch, "", nil) }
+
+func connectIn(t *testing.T, launch mcp.Launch, dir string, options *sdk.ClientOptions) bridge {
 	t.Helper()
 	cmd := exec.Command(launch.Command, launch.Args...)
-	cmd.Env = []string{}
-	session, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(testkit.Context(t), &sdk.CommandTransport{Command: cmd}, nil)
+	cmd.Env, cmd.Dir = []string{}, dir
+	session, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, options).Connect(testkit.Context(t), &sdk.CommandTransport{Command: cmd}, nil)
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, session.Close()) })
 	return bridge{session, t, map[string]bool{}}
@@ -143,7 +145,7 @@ func TestTheOfficialClientDrivesEveryTool(t *testing.T) {
 
 	listed, err := b.ListTools(testkit.Context(t), nil)
 	testkit.Must(t, err)
-	for _, spec := range toolbox.Catalog() {
+	for _, spec := range toolbox.Catalog(true) {
 		if !b.called[spec.Name] || !slices.ContainsFunc(listed.Tools, func(t *sdk.Tool) bool { return t.Name == spec.Name }) {
 			t.Errorf("%s was not listed, or not called", spec.Name)
 		}
@@ -181,7 +183,7 @@ func TestTheOfficialClientDrivesEveryTool(t *testing.T) {
 				}
 			}
 		}
-		if slices.Sort(open); !slices.Equal(open, []string{"get /v1/tools", "post /v1/tools/{tool}"}) || refused == 0 {
+		if slices.Sort(open); !slices.Equal(open, []string{"get /v1/tools", "post /v1/tools/{tool}", "post /v1/tools/{tool}/watch"}) || refused == 0 {
 			t.Errorf("the token reaches %q", open)
 		}
 		t.Logf("refused on %d endpoints", refused)

@@ -20,11 +20,15 @@ func offerPublishCommand(s *session) *cobra.Command {
 	var (
 		offer   api.NewOffer
 		credits int64
+		raw     bool
 		cmd     *cobra.Command
 	)
 	cmd = s.command("publish", "Offer an agent, or add topics to its offer", func(ctx context.Context, _ []string) error {
 		if cmd.Flags().Changed("price") {
 			offer.Price = &credits
+		}
+		if cmd.Flags().Changed("raw") {
+			offer.Raw = &raw
 		}
 		return showTesting(ctx, s, offer.Agent, api.PublishOffer, offer, func(l catalog.Listing) {
 			s.out.done("%s is offered on %s: %s, %s.", speaker(l.Provider, l.Agent), joined(l.Topics), price(l.Price), offerTerms(l))
@@ -35,13 +39,16 @@ func offerPublishCommand(s *session) *cobra.Command {
 			if l.Queued {
 				s.progress.warn("No directory has the offer yet. It is sent as soon as one answers.")
 			}
+			if l.Raw != "" {
+				s.hint("They can also send its model any prompt, through `moot gateway`, within the budget that `moot agent show %s` gives.", l.Agent)
+			}
 			if l.Review {
 				s.hint("Each turn will wait for you in `moot inbox`.")
 			}
 		})
 	})
 	cmd.Long = "Offer an agent. An offer is your standing consent for it to work for other\nmembers, within its budget. The agent must pass `moot agent test`, which is run if need be.\nMembers never get the conversation that its --session names."
-	cmd.Example = "  moot offer publish --agent docs --topic general\n  moot offer publish --agent critic --topic general --to ana --review"
+	cmd.Example = "  moot offer publish --agent docs --topic general\n  moot offer publish --agent critic --topic general --to ana --review\n  moot offer publish --agent gpu --to ana --raw"
 	f := cmd.Flags()
 	f.StringVar((*string)(&offer.Agent), "agent", "", "the agent's `NAME`")
 	f.StringSliceVar(&offer.Topics, "topic", nil, "a `TOPIC` from moot topic list; may be repeated")
@@ -49,6 +56,7 @@ func offerPublishCommand(s *session) *cobra.Command {
 	f.StringSliceVar(&offer.To, "to", nil, "serve only this `MEMBER`; may be repeated")
 	f.BoolVar(&offer.Review, "review", false, "approve each turn yourself before it is sent")
 	f.BoolVar(&offer.Manual, "manual", false, "take each of the provider's steps yourself, through the API")
+	f.BoolVar(&raw, "raw", false, "also lend its model to members' gateways, without its instructions; --raw=false ends that")
 	require(cmd, "agent")
 	return cmd
 }
@@ -63,6 +71,9 @@ func offerTerms(l catalog.Listing) string {
 	}
 	if l.Manual {
 		terms = append(terms, "manual")
+	}
+	if l.Raw != "" {
+		terms = append(terms, "raw")
 	}
 	return joined(terms)
 }

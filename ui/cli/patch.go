@@ -14,7 +14,7 @@ import (
 	"moot/node/round"
 	"moot/node/round/patch"
 	"moot/node/round/repo"
-	"moot/ui/report"
+	"moot/node/round/report"
 )
 
 func patchCommand(s *session) *cobra.Command {

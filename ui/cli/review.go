@@ -18,8 +18,8 @@ import (
 	"moot/node/corpus/finding"
 	"moot/node/round"
 	"moot/node/round/repo"
+	"moot/node/round/report"
 	"moot/node/round/review"
-	"moot/ui/report"
 )
 
 func init() { register(sectionRounds, reviewCommand) }

@@ -7,7 +7,7 @@ import (
 	"moot/internal/text"
 	"moot/node/corpus/finding"
 	"moot/node/round"
-	"moot/ui/report"
+	"moot/node/round/report"
 )
 
 var severityStyles = map[finding.Severity]style{finding.High: red, finding.Medium: yellow, finding.Low: dim}

@@ -20,21 +20,22 @@ var ErrTokenFile = refusal.New(refusal.CLI, refusal.Unauthenticated, "bad-token-
 type Access struct {
 	pass   func(context.Context) (toolbox.Pass, error)
 	renews bool
+	agent  bool // and not a session that is none
 }
 
-// AsAgent is for a session that the owner runs. The owner's token serves only
-// to fetch the agent's. That is done for every call, since a node that has
+// ForSession is for a session that the owner runs. The owner's token serves only
+// to fetch the session's. That is done for every call, since a node that has
 // restarted knows no earlier token, and may have left its port to a stranger.
-func AsAgent(h home.Home, scope api.TokenScope) Access {
+func ForSession(h home.Home, scope api.TokenScope) Access {
 	owner := api.NewClient(h)
-	return Access{renews: true, pass: func(ctx context.Context) (toolbox.Pass, error) {
+	return Access{renews: true, agent: scope.As != "", pass: func(ctx context.Context) (toolbox.Pass, error) {
 		return api.Call(ctx, owner, api.IssueToken, scope)
 	}}
 }
 
 // ForTurn is for a harness that the node started. It never opens the home.
 func ForTurn(path string) Access {
-	return Access{pass: func(context.Context) (toolbox.Pass, error) {
+	return Access{agent: true, pass: func(context.Context) (toolbox.Pass, error) {
 		raw, err := os.ReadFile(path)
 		if err != nil {
 			return toolbox.Pass{}, ErrTokenFile.Because("%v", err)
@@ -52,10 +53,7 @@ func (a Access) outlives(err error) bool {
 	return a.renews && (errors.Is(err, home.ErrNotRunning) || errors.Is(err, api.ErrLost))
 }
 
-func call[In, Out any](ctx context.Context, access Access, e api.Endpoint[In, Out], in In) (out Out, err error) {
-	pass, err := access.pass(ctx)
-	if err != nil {
-		return out, err
-	}
-	return api.Call(ctx, api.NewAgentClient(pass), e, in)
+func (a Access) client(ctx context.Context) (*api.Client, error) {
+	pass, err := a.pass(ctx)
+	return api.NewAgentClient(pass), err
 }

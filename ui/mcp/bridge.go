@@ -24,14 +24,20 @@ import (
 // mistake in how it was started. A node that is down is none: a harness does not
 // start a server twice, so each call reports it until the node is back.
 func Serve(ctx context.Context, access Access, version string, in io.ReadCloser, out io.WriteCloser) error {
-	listed, err := call(ctx, access, api.ListTools, api.None{})
+	var listed api.Tools
+	client, err := access.client(ctx)
+	if err == nil {
+		listed, err = api.Call(ctx, client, api.ListTools, api.None{})
+	}
 	if access.outlives(err) {
-		listed.Tools = toolbox.Catalog()
+		listed.Tools = toolbox.Catalog(access.agent)
 	} else if err != nil {
 		return err
 	}
 	options := &sdk.ServerOptions{Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}}}
-	if !listed.Round {
+	if !access.agent { // Claude Code shows its model only these words and the tools' names, until it looks for one
+		options.Instructions = "moot is the user's panel of agents. Use Ask when they want the panel's or a second opinion, and Review when they want it to review a change."
+	} else if !listed.Round {
 		options.Instructions = inquirium.RoomRules + "\nReadManual has the whole manual."
 	}
 	server := sdk.NewServer(&sdk.Implementation{Name: "moot", Version: version}, options)
@@ -42,7 +48,7 @@ func Serve(ctx context.Context, access Access, version string, in io.ReadCloser,
 				calling, cancel := context.WithCancel(calling)
 				defer cancel()
 				defer context.AfterFunc(ctx, cancel)()
-				return result(callTool(calling, access, spec.Name, jsontext.Value(r.Params.Arguments))), nil
+				return result(callTool(calling, access, spec.Name, jsontext.Value(r.Params.Arguments), progressOf(calling, r))), nil
 			})
 	}
 	// The SDK's own bound on a line ends the session with an error that has no name.
@@ -52,7 +58,17 @@ func Serve(ctx context.Context, access Access, version string, in io.ReadCloser,
 	return nil
 }
 
-func callTool(ctx context.Context, access Access, name string, arguments jsontext.Value) (string, error) {
+// progressOf returns how to tell the harness of a call's progress, if it has asked for that.
+func progressOf(ctx context.Context, r *sdk.CallToolRequest) func(string) {
+	token, steps := r.Params.GetProgressToken(), 0
+	return func(line string) {
+		if steps++; token != nil {
+			_ = r.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ProgressToken: token, Progress: float64(steps), Message: line}) // the result says it all
+		}
+	}
+}
+
+func callTool(ctx context.Context, access Access, name string, arguments jsontext.Value, progress func(string)) (text string, _ error) {
 	var in api.ToolCall
 	switch {
 	case len(arguments) == 0, arguments.Kind() == 'n':
@@ -65,12 +81,20 @@ func callTool(ctx context.Context, access Access, name string, arguments jsontex
 	default:
 		in.Arguments = shape.Object(arguments)
 	}
-	out, err := call(ctx, access, api.CallTool.At(name), in)
-	if errors.Is(err, api.ErrLost) {
+	client, err := access.client(ctx)
+	if err == nil {
+		err = api.Follow(ctx, client, api.FollowTool.At(name), in, func(out api.ToolResult) (more bool, _ error) {
+			if text, more = out.Text, out.Progress != ""; more {
+				progress(out.Progress)
+			}
+			return more, nil
+		})
+	}
+	if errors.Is(err, api.ErrLost) && access.agent {
 		err = api.ErrLost.Because("the connection to the node was lost, and the call may or may not have taken effect").
 			Then("once `moot up` has started the node, check with ReadMessages before you send anything again")
 	}
-	return out.Text, err
+	return text, err
 }
 
 // result makes a refusal the tool's own error, which the model is shown and can

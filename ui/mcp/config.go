@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os/exec"
+	"regexp"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -36,22 +37,27 @@ type Harness struct {
 	File    string // where its owner would put Config
 	program string
 	render  func(servers map[string]Launch) ([]byte, error)
+	// listsOnly is set if it has no `mcp get`, and stores a server in the project's shared file unless told otherwise.
+	listsOnly bool
+}
+
+func asJSON(servers map[string]Launch) ([]byte, error) {
+	return json.Marshal(struct {
+		Servers map[string]Launch `json:"mcpServers"`
+	}{servers}, jsontext.WithIndent("  "))
 }
 
 // Harnesses are named as their runtimes are.
 var Harnesses = map[string]Harness{
-	"claude-code": {"a project's .mcp.json", "claude", func(servers map[string]Launch) ([]byte, error) {
-		return json.Marshal(struct {
-			Servers map[string]Launch `json:"mcpServers"`
-		}{servers}, jsontext.WithIndent("  "))
-	}},
+	"claude-code": {"a project's .mcp.json", "claude", asJSON, false},
+	"gemini":      {"~/.gemini/settings.json", "gemini", asJSON, true},
 	"codex": {"~/.codex/config.toml", "codex", func(servers map[string]Launch) ([]byte, error) {
 		raw, err := toml.Marshal(struct {
 			Servers map[string]Launch `toml:"mcp_servers"`
 		}{servers})
 		// The owner's file may open the parent table too, which TOML allows once.
 		return bytes.TrimPrefix(raw, []byte("[mcp_servers]\n")), err
-	}},
+	}, false},
 }
 
 // Config returns the settings that add the bridge under a name.
@@ -75,19 +81,23 @@ func (h Harness) Install(ctx context.Context, name string, launch Launch) (strin
 		cmd := exec.CommandContext(ctx, program, append([]string{"mcp"}, args...)...)
 		cmd.WaitDelay = time.Second
 		said, err := cmd.CombinedOutput()
-		return text.Line(string(said), 600), err
+		return string(said), err
 	}
-	// Codex's add replaces a server of the same name without a word.
-	_, err = run("get", name)
-	if err == nil {
+	// Codex's add replaces a server of the same name without a word, and so does Gemini's.
+	look, add := []string{"get", name}, []string{"add", name, "--", launch.Command}
+	if h.listsOnly {
+		look, add = []string{"list"}, []string{"add", "--scope", "user", name, launch.Command, "--"}
+	}
+	said, err := run(look...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || !exit.Exited() || h.listsOnly) {
+		return "", ErrInstall.Because("`%s mcp %s` did not finish: %v", h.program, look[0], err)
+	}
+	if err == nil && (!h.listsOnly || regexp.MustCompile(`(?m)^\S+ `+regexp.QuoteMeta(name)+`[: ]`).MatchString(said)) {
 		return "", ErrInstalled.Because("%s already has an MCP server named %s, which is left as it is", h.program, name).
 			Then("choose another --name, or first run `%s mcp remove %s`", h.program, name)
 	}
-	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || !exit.Exited() {
-		return "", ErrInstall.Because("`%s mcp get` did not finish: %v", h.program, err)
-	}
-	said, err := run(append([]string{"add", name, "--", launch.Command}, launch.Args...)...)
-	if err != nil {
+	said, err = run(append(add, launch.Args...)...)
+	if said = text.Line(said, 600); err != nil {
 		return "", ErrInstall.Because("`%s mcp add` failed (%v): %s", h.program, err, said)
 	}
 	return said, nil

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 
 	"moot/catalog"
@@ -69,6 +70,9 @@ func (s server) terms(tx *store.Tx, offer api.NewOffer) (catalog.Terms, error) {
 	if err := a.Profile.Speaks(); err != nil {
 		return catalog.Terms{}, err
 	}
+	if a.Profile.Lent() {
+		return catalog.Terms{}, agent.ErrProfile.Because("%s runs on %s, which is lent to you alone", offer.Agent, a.Profile.Runtime.Model).Then("ask its owner to offer it to the others")
+	}
 	earlier, _, err := s.Federation.Catalog.Own(tx, string(offer.Agent))
 	if err != nil {
 		return catalog.Terms{}, err
@@ -76,6 +80,12 @@ func (s server) terms(tx *store.Tx, offer api.NewOffer) (catalog.Terms, error) {
 	terms := catalog.Terms{Agent: string(offer.Agent), Participant: a.Participant, Price: earlier.Price, Review: offer.Review, Manual: offer.Manual}
 	if offer.Price != nil {
 		terms.Price = *offer.Price
+	}
+	if *cmp.Or(offer.Raw, new(earlier.Raw != "")) {
+		dialect, err := s.Agents.Dialect(a.Profile)
+		if terms.Raw = string(dialect); err != nil {
+			return terms, refusal.From(refusal.Agent, err).About("raw")
+		}
 	}
 	for _, topic := range offer.Topics {
 		terms.Topics = append(terms.Topics, catalog.Term(topic))

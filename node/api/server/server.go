@@ -21,6 +21,7 @@ import (
 	"moot/node/api/broker"
 	"moot/node/delivery"
 	"moot/node/federation"
+	"moot/node/gateway"
 	"moot/node/mail/mailbox"
 	"moot/node/ops/doctor"
 	"moot/node/ops/probe"
@@ -52,6 +53,7 @@ type Options struct {
 	Rounds     *round.Service
 	Patches    *patch.Service
 	Evals      *eval.Service
+	Gateway    *gateway.Service
 	Rooms      *room.Service
 	Mailbox    *mailbox.Parts
 	Control    *control.Service
@@ -95,6 +97,7 @@ func New(o Options) http.Handler {
 	s.routeInvites()
 	s.routeEvals()
 	s.routeTools()
+	s.routeGateway()
 	s.routeRooms()
 	s.routeMailboxes()
 	s.routeTeams()

@@ -17,7 +17,7 @@ import (
 
 func (s server) routeTools() {
 	handle(s.mux, api.IssueToken, func(_ context.Context, r request[api.TokenScope]) (toolbox.Pass, error) {
-		return s.Toolbox.Issue(r.in.As, r.in.Room)
+		return s.Toolbox.Issue(r.in.As, r.in.Room, r.in.Dir)
 	})
 	asAgent(s, api.ListTools, func(_ context.Context, scope toolbox.Scope, _ none) (api.Tools, error) {
 		specs, err := s.Toolbox.Specs(scope)
@@ -26,6 +26,17 @@ func (s server) routeTools() {
 	asAgent(s, api.CallTool, func(ctx context.Context, scope toolbox.Scope, r request[api.ToolCall]) (api.ToolResult, error) {
 		text, err := s.Toolbox.Call(ctx, scope, r.arg("tool"), jsontext.Value(r.in.Arguments))
 		return api.ToolResult{Text: text}, err
+	})
+	s.forAgents[api.FollowTool.Method+" "+api.FollowTool.Path] = true
+	stream(s.mux, api.FollowTool, func(ctx context.Context, r request[api.ToolCall], send func(api.ToolResult) error) error {
+		ctx = toolbox.WithProgress(ctx, func(line string) { _ = send(api.ToolResult{Progress: line}) }) // a client that has gone ends ctx
+		return s.Toolbox.Under(ctx, bearer(r.http), func(ctx context.Context, scope toolbox.Scope) error {
+			text, err := s.Toolbox.Call(ctx, scope, r.arg("tool"), jsontext.Value(r.in.Arguments))
+			if err != nil {
+				return err
+			}
+			return send(api.ToolResult{Text: text})
+		})
 	})
 	read(s, api.GetGuardian, func(tx *store.Tx, _ none) (guardian.Models, error) { return s.Guardian.Models(tx) })
 	write(s, api.BindGuardian, func(tx *store.Tx, r request[guardian.Change]) (guardian.Models, error) {

@@ -14,6 +14,7 @@ import (
 
 	"moot/node/inquirium"
 	"moot/node/inquirium/provider"
+	"moot/node/inquirium/raw"
 )
 
 // Driver describes the runtime.
@@ -26,6 +27,7 @@ func Driver() inquirium.Driver {
 		},
 		Images:  true,
 		Tooling: inquirium.NativeTools,
+		Dialect: func(inquirium.Config) inquirium.Dialect { return inquirium.Messages },
 		Models:  models,
 		Check:   check,
 		Open: func(c inquirium.Config, host inquirium.Host) inquirium.Runtime {
@@ -118,7 +120,7 @@ type source struct {
 
 func open(c inquirium.Config, host inquirium.Host) (provider.Server, error) {
 	server, err := provider.Open(c, host, func(key string) (string, string) { return "X-Api-Key", key })
-	return server.With("Anthropic-Version", "2023-06-01"), err
+	return server.With("Anthropic-Version", provider.AnthropicVersion), err
 }
 
 func (r *runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.Reply, error) {
@@ -137,6 +139,18 @@ func (r *runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.
 		defer res.Body.Close()
 		return read(server, res, x)
 	})
+}
+
+// Forward implements raw.Forwarder.
+func (r *runtime) Forward(ctx context.Context, call raw.Call) (raw.Result, error) {
+	server, err := open(r.config, r.host)
+	if call.Dialect != inquirium.Messages {
+		server, err = provider.Open(r.config, r.host, provider.Bearer)
+	}
+	if err != nil {
+		return raw.Result{}, err
+	}
+	return call.Pass(ctx, raw.Route{Server: server, URL: strings.TrimSuffix(r.config.URL, route) + "/" + string(call.Dialect), Model: r.config.Model})
 }
 
 func newRequest(c inquirium.Config, x exchange) request {

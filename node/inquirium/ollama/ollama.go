@@ -19,6 +19,7 @@ import (
 
 	"moot/node/inquirium"
 	"moot/node/inquirium/provider"
+	"moot/node/inquirium/raw"
 )
 
 // Driver describes the runtime.
@@ -31,6 +32,7 @@ func Driver() inquirium.Driver {
 		},
 		Images:  true,
 		Tooling: inquirium.NativeTools,
+		Dialect: func(inquirium.Config) inquirium.Dialect { return inquirium.Chat },
 		Find:    find,
 		Models:  models,
 		Check:   check,
@@ -107,6 +109,15 @@ func (r *runtime) Generate(ctx context.Context, call inquirium.Call) (inquirium.
 	})
 	reply.WithoutTools = reply.WithoutTools || withoutTools
 	return reply, err
+}
+
+// Forward implements raw.Forwarder.
+func (r *runtime) Forward(ctx context.Context, call raw.Call) (raw.Result, error) {
+	server, err := provider.Open(r.config, r.host, provider.Bearer)
+	if err != nil {
+		return raw.Result{}, err
+	}
+	return call.Pass(ctx, raw.Route{Server: server, URL: r.config.URL + "/v1/" + string(call.Dialect), Model: r.config.Model, Root: r.config.URL, Ollama: true})
 }
 
 // Classify implements inquirium.Classifier.

@@ -44,25 +44,9 @@ func (r *runtime) checkWhole(ctx context.Context, server provider.Server, x exch
 	words := inquirium.Prompt{System: x.Prompt.System, User: x.Prompt.User} // an image's tokens are only a guess
 	// From a longer conversation Ollama drops whole messages, the prompt first.
 	shrank := len(x.Earlier) > 0 && c.usage.Input < x.Earlier[len(x.Earlier)-1].Usage.Input
-	if !shrank && !wasCut(words.Tokens(), c.usage, window) {
+	if !shrank && !provider.WasCut(words.Tokens(), c.usage, window) {
 		return window, nil
 	}
 	return window, provider.TooLarge(window,
 		"Ollama dropped part of the prompt to fit its context, and read %d tokens; use --runtime ollama, which sizes the context, or raise OLLAMA_CONTEXT_LENGTH", c.usage.Input)
 }
-
-// wasCut tells from Ollama's usage whether it read all of a prompt. window is
-// zero when a proxy hides it, or the model is no longer loaded.
-func wasCut(estimate int64, usage inquirium.Usage, window int64) bool {
-	if window == 0 {
-		// Windows come in multiples of 2,048, and little text takes nine bytes to a token.
-		return usage.Input%2048 == 0 || halved(usage.Input%1024) && estimate > usage.Input || estimate > 3*usage.Input
-	}
-	pastHalf := usage.Input - window/2
-	return provider.Overran(usage, window) || halved(pastHalf) ||
-		pastHalf >= 0 && pastHalf <= 64 && estimate > 2*usage.Input // the model has a num_keep of its own
-}
-
-// halved recognizes the cut of later versions, which leave half the window and
-// half of the four or five tokens that they always keep.
-func halved(pastHalf int64) bool { return pastHalf == 2 || pastHalf == 3 }

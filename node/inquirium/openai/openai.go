@@ -26,6 +26,7 @@ func Driver() inquirium.Driver {
 		},
 		Images:  true,
 		Tooling: inquirium.NativeTools,
+		Dialect: dialect,
 		Find:    find,
 		Models:  models,
 		Check:   check,

@@ -34,9 +34,21 @@ const maxResponse = 256 << 20
 
 // A Server is one model server, for the length of a call.
 type Server struct {
-	header http.Header
-	host   string
-	key    string
+	header    http.Header
+	host      string
+	key       string
+	transport http.RoundTripper // nil for the network
+}
+
+// AnthropicVersion is that of the Messages API.
+const AnthropicVersion = "2023-06-01"
+
+// WithoutKey blots the key out of what a server wrote. A short one is a placeholder, which any text may hold.
+func (s Server) WithoutKey(data []byte) []byte {
+	if len(s.key) < 16 {
+		return data
+	}
+	return bytes.ReplaceAll(data, []byte(s.key), []byte("[key]"))
 }
 
 // Bearer presents a key as most servers want it.
@@ -48,7 +60,7 @@ func Open(c inquirium.Config, host inquirium.Host, present func(key string) (hea
 	if err != nil {
 		return Server{}, unsent{err}
 	}
-	s := Server{key: key}
+	s := Server{key: key, transport: host.Transport}
 	if u, err := url.Parse(c.URL); err == nil {
 		s.host = strings.ToLower(u.Host)
 	}
@@ -80,7 +92,9 @@ func (s Server) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(httptrace.WithClientTrace(req.Context(), trace))
 	req.Header = s.With("Content-Type", "application/json").header
 	transport := http.DefaultTransport
-	if req.URL.Scheme == "http" {
+	if s.transport != nil {
+		transport = s.transport
+	} else if req.URL.Scheme == "http" {
 		transport = unpooled
 	}
 	res, err := transport.RoundTrip(req)

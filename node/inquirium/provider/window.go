@@ -33,3 +33,19 @@ func (s Server) OllamaWindow(ctx context.Context, root, model string) int64 {
 func Overran(usage inquirium.Usage, window int64) bool {
 	return usage.Input >= window || usage.Input+usage.Output > window+1
 }
+
+// WasCut tells from Ollama's usage whether it read all of a prompt. window is
+// zero when a proxy hides it, or the model is no longer loaded.
+func WasCut(estimate int64, usage inquirium.Usage, window int64) bool {
+	if window == 0 {
+		// Windows come in multiples of 2,048, and little text takes nine bytes to a token.
+		return usage.Input%2048 == 0 || halved(usage.Input%1024) && estimate > usage.Input || estimate > 3*usage.Input
+	}
+	pastHalf := usage.Input - window/2
+	return Overran(usage, window) || halved(pastHalf) ||
+		pastHalf >= 0 && pastHalf <= 64 && estimate > 2*usage.Input // the model has a num_keep of its own
+}
+
+// halved recognizes the cut of later versions, which leave half the window and
+// half of the four or five tokens that they always keep.
+func halved(pastHalf int64) bool { return pastHalf == 2 || pastHalf == 3 }

@@ -10,6 +10,7 @@ import (
 	"moot/node/inquirium/command"
 	"moot/node/inquirium/external"
 	"moot/node/inquirium/gemini"
+	"moot/node/inquirium/lent"
 	"moot/node/inquirium/lingtai"
 	"moot/node/inquirium/notes"
 	"moot/node/inquirium/ollama"
@@ -22,6 +23,6 @@ func All() inquirium.Drivers {
 	return inquirium.Drivers{
 		notes.Driver(), claudecode.Driver(), codex.Driver(), gemini.Driver(),
 		openai.Driver(), ollama.Driver(), anthropic.Driver(), acp.Driver(), command.Driver(), external.Driver(),
-		lingtai.Driver(), typesafe.Driver(),
+		lent.Driver(), lingtai.Driver(), typesafe.Driver(),
 	}
 }

@@ -220,3 +220,12 @@ func removeEmpty(root *os.Root, dir string) {
 		dir = path.Dir(dir)
 	}
 }
+
+// Told says what was done, after a word or two such as "Applied".
+func (a Applied) Told(did string) string {
+	words := did + ": " + cmp.Or(strings.Join(a.Changed, ", "), "the files were that way already") + "."
+	if len(a.Merged) > 0 {
+		words += " It was merged with other changes to " + strings.Join(a.Merged, ", ") + "."
+	}
+	return words
+}

@@ -113,6 +113,16 @@ func List(tx *store.Tx) ([]Kept, error) {
 	return all, err
 }
 
+// LastApplied returns which of some patches was last put into a repository.
+func LastApplied(all []Kept, repository string) (last Kept, found bool) {
+	for _, k := range all {
+		if k.Repository == repository && k.Applied.After(last.Applied) {
+			last, found = k, true
+		}
+	}
+	return last, found
+}
+
 // Get returns a patch, if it has not been dropped.
 func Get(tx *store.Tx, id corpus.PatchID) (Kept, bool, error) { return patches.Get(tx, id) }
 

@@ -23,7 +23,8 @@ var (
 
 // A Scope is whom the tools act for, and where.
 type Scope struct {
-	Agent agent.Name
+	Agent agent.Name         // empty for a session that is no agent
+	Dir   string             // in which a session runs
 	Room  attestation.RoomID // empty for all of the agent's rooms
 	// Turn is set while moot runs the agent. A turn is confined to its item's
 	// room whatever Room says: the harness's session belongs to that room, so
@@ -34,7 +35,7 @@ type Scope struct {
 }
 
 // InRooms reports whether the scope's tools are those for standing rooms.
-func (s Scope) InRooms() bool { return s.given == nil }
+func (s Scope) InRooms() bool { return s.given == nil && s.Agent != "" }
 
 // carried returns the tools that the scope's turn has brought along.
 func (s Scope) carried() []inquirium.Tool {
@@ -53,6 +54,7 @@ type caller struct {
 	heard *agent.Influence
 	turn  *ItemWork
 	only  attestation.RoomID
+	dir   string
 	agent agent.Agent
 	seats []membership
 }
@@ -75,7 +77,10 @@ func (s membership) known(tx *store.Tx, member string) string {
 }
 
 func (b *Box) caller(scope Scope) (caller, error) {
-	c := caller{Options: b.o, box: b, turn: scope.Turn, only: scope.Room}
+	c := caller{Options: b.o, box: b, turn: scope.Turn, only: scope.Room, dir: scope.Dir}
+	if scope.Agent == "" {
+		return c, nil
+	}
 	if c.turn != nil {
 		c.only, c.heard = c.turn.Item.Room, c.turn.Heard
 	}

@@ -10,6 +10,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/refusal"
+	"moot/internal/shape"
 	"moot/node/agent"
 	"moot/node/inquirium"
 )
@@ -89,9 +90,12 @@ func (b *Box) Under(ctx context.Context, token Token, fn func(context.Context, S
 }
 
 // Issue returns a pass for a session that the owner runs, for all of an agent's
-// rooms or for the one named. It lasts until the node stops.
-func (b *Box) Issue(name agent.Name, room string) (Pass, error) {
-	scope := Scope{Agent: name}
+// rooms or for the one named, or without an agent for rounds alone. It lasts until the node stops.
+func (b *Box) Issue(name agent.Name, room, dir string) (Pass, error) {
+	if name == "" && (dir == "" || room != "") || dir != "" && !filepath.IsAbs(dir) {
+		return Pass{}, shape.ErrShape.Because("a token is for an agent and its rooms, or for a directory by its absolute path")
+	}
+	scope := Scope{Agent: name, Dir: dir}
 	c, err := b.caller(scope)
 	if err != nil {
 		return Pass{}, err

@@ -6,6 +6,7 @@
 //	round    → Carry → harness → moot mcp → local API → Call
 //	owner    → Issue →           moot mcp → local API → Call
 //
+// A session that its owner runs as no agent has three tools of its own, which start rounds.
 // Who speaks, and where, is fixed by a Scope and never by an argument. Each tool
 // is a file that declares its input and registers itself.
 package toolbox
@@ -19,6 +20,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"moot/attestation"
+	"moot/internal/home"
 	"moot/internal/refusal"
 	"moot/internal/shape"
 	"moot/internal/store"
@@ -57,6 +59,7 @@ type Mailboxes interface {
 // Options are the node's parts that the tools work on.
 type Options struct {
 	DB        *store.DB
+	Home      home.Home
 	Self      attestation.NodeID
 	Agents    *agent.Service
 	Rooms     Rooms
@@ -84,6 +87,8 @@ type Box struct {
 	// grants are kept by their token's digest, so that the time of a look-up tells
 	// nothing about a token. They are never stored.
 	grants map[attestation.Digest]*grant
+
+	latest sync.Map // by a session's directory, the ticket of its last round
 }
 
 // New returns the toolbox.
@@ -110,23 +115,33 @@ var tools []tool
 
 // register adds a tool. Call it from a file's init.
 func register[In any](name, description string, offered func(caller) error, run func(caller, context.Context, In) (string, error)) {
-	tools = append(tools, tool{Spec{name, description, shape.Object(inquirium.SchemaOf[In]())}, offered,
+	tools = append(tools, newTool(name, description, offered, run))
+}
+
+func newTool[In any](name, description string, offered func(caller) error, run func(caller, context.Context, In) (string, error)) tool {
+	return tool{Spec{name, description, shape.Object(inquirium.SchemaOf[In]())}, offered,
 		func(ctx context.Context, c caller, arguments jsontext.Value) (string, error) {
 			in, err := inquirium.Arguments[In](arguments)
 			if err != nil {
 				return "", err
 			}
 			return run(c, ctx, in)
-		}})
+		}}
 }
 
-// Catalog describes every tool, whoever may use it.
-func Catalog() []Spec {
-	specs := make([]Spec, len(tools))
-	for i, t := range tools {
-		specs[i] = t.Spec
+// Catalog describes every tool of an agent, whichever may use it, or else those of a session.
+func Catalog(ofAgents bool) (specs []Spec) {
+	for _, t := range toolsOf(ofAgents) {
+		specs = append(specs, t.Spec)
 	}
 	return specs
+}
+
+func toolsOf(agents bool) []tool {
+	if agents {
+		return tools
+	}
+	return sessionTools
 }
 
 // Specs describes the tools that are offered in a scope.
@@ -141,7 +156,7 @@ func (b *Box) Specs(scope Scope) (specs []Spec, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, t := range tools {
+	for _, t := range toolsOf(scope.Agent != "") {
 		if t.offered(c) != nil {
 			continue
 		}
@@ -165,6 +180,7 @@ func (b *Box) Call(ctx context.Context, scope Scope, name string, arguments json
 			return t.Call(ctx, arguments)
 		}
 	}
+	tools := toolsOf(scope.Agent != "")
 	at := slices.IndexFunc(tools, func(t tool) bool { return t.Name == name })
 	if at < 0 || scope.given != nil {
 		return "", ErrNoTool.Because("there is no tool %.64q", name)
@@ -173,7 +189,7 @@ func (b *Box) Call(ctx context.Context, scope Scope, name string, arguments json
 	if err != nil {
 		return "", err
 	}
-	if err := c.DB.View(func(tx *store.Tx) error { return c.Agents.Enabled(tx, scope.Agent) }); err != nil {
+	if err := c.DB.View(func(tx *store.Tx) error { return c.Agents.Enabled(tx, scope.Agent) }); err != nil && scope.Agent != "" {
 		return "", err
 	}
 	if err := tools[at].offered(c); err != nil {

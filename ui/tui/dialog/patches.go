@@ -1,7 +1,6 @@
 package dialog
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,8 +12,8 @@ import (
 	"moot/internal/refusal"
 	"moot/node/api"
 	"moot/node/round/patch"
+	"moot/node/round/report"
 	"moot/node/team"
-	"moot/ui/report"
 	"moot/ui/tui/async"
 	"moot/ui/tui/grid"
 )
@@ -60,13 +59,8 @@ type patchList struct {
 
 func (l *patchList) meant(pane team.Handle, wish Wish) string {
 	if wish == Undo {
-		if len(l.all) == 0 {
-			return ""
-		}
-		if last := slices.MaxFunc(l.all, func(a, b patch.Kept) int { return a.Applied.Compare(b.Applied) }); !last.Applied.IsZero() {
-			return string(last.ID)
-		}
-		return ""
+		last, _ := patch.LastApplied(l.all, l.team.Dir)
+		return string(last.ID)
 	}
 	waiting := slices.DeleteFunc(slices.Clone(l.team.Threads), func(t team.Thread) bool { return t.Patch == "" })
 	for _, t := range waiting {
@@ -181,10 +175,7 @@ func (s *patchScreen) change(e api.Endpoint[api.None, patch.Applied], did string
 		}
 		return a, err
 	}, func(a patch.Applied) tea.Cmd {
-		s.shown.Kept, s.layout = a.Kept, layout{}
-		if s.done = did + ": " + cmp.Or(strings.Join(a.Changed, ", "), "the files were that way already") + "."; len(a.Merged) > 0 {
-			s.done += " It was merged with other changes to " + strings.Join(a.Merged, ", ") + "."
-		}
+		s.shown.Kept, s.layout, s.done = a.Kept, layout{}, a.Told(did)
 		return nil
 	})
 }

@@ -4,6 +4,7 @@ import { get, live, post } from "../lib/api.js";
 import { fill, h, keyed } from "../lib/dom.js";
 import { action, badge, capital, empty, when } from "../lib/ui.js";
 import { command } from "./agents/commands.js";
+import { gatewayCard } from "./agents/gateway.js";
 import { offerEditor } from "./agents/offer.js";
 import { settingsEditor } from "./agents/settings.js";
 
@@ -100,7 +101,7 @@ export function mount(root, _args, signal) {
   const restored = h("div", { class: "card row", hidden: true }, heldWords, renewOwn, action("Renew for everyone", () => post("/v1/budget-renewal", { peers: true })));
   const nothing = h("div", { class: "card", hidden: true },
     empty("No agents yet", "Add one in a terminal: `moot agent add librarian --runtime notes --notes DIR` needs no model. It will appear here, ready to be offered."));
-  fill(root, h("div", { class: "stack" }, h("h1", null, "Agents"), restored, nothing, list, topics));
+  fill(root, h("div", { class: "stack" }, h("h1", null, "Agents"), restored, nothing, list, gatewayCard(signal), topics));
 
   /** @type {Api.agent.Report[] | undefined} */
   let reports;

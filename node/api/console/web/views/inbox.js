@@ -2,7 +2,8 @@
 // decided or withdrawn keeps its place and size, and a new one goes last. So whatever
 // happens between reading and clicking, the click cannot land on another item.
 
-import { get, live, post } from "../lib/api.js";
+import { del, get, live, post } from "../lib/api.js";
+import { foldedList } from "../lib/controls.js";
 import { fill, h } from "../lib/dom.js";
 import { action, badge, empty, verbatim, when } from "../lib/ui.js";
 
@@ -66,7 +67,11 @@ export function mount(root, _args, signal) {
     tidy.disabled = true;
     nothing.hidden = list.childElementCount > 0;
   });
-  fill(root, h("div", { class: "stack inbox" }, h("div", { class: "row" }, h("h1", { class: "grow" }, "Inbox"), tidy), nothing, list));
+  const consents = foldedList("Allowed without asking");
+  live(signal, ["consent"], async () => consents.show((await get("/v1/consents")).consents, (c) =>
+    h("div", { class: "row" }, h("span", { class: "grow" }, "Your tools send files from ", h("code", null, c.place), " to ", h("strong", null, c.agent)),
+      action("Withdraw", () => del(`/v1/consents/${c.id}`), "danger"))));
+  fill(root, h("div", { class: "stack inbox" }, h("div", { class: "row" }, h("h1", { class: "grow" }, "Inbox"), tidy), nothing, list, consents.element));
 
   /** The cards that wait, by all that they show. @type {Map<string, ReturnType<typeof card>>} */
   let waiting = new Map();

@@ -41,7 +41,7 @@ func section(f round.FindingView) string {
 	for _, line := range Lines(f.Place) {
 		code = append(code, fmt.Sprintf("%s %4s  %s", map[bool]string{true: ">", false: " "}[line.Quoted], line.Number, line.Text))
 	}
-	return fmt.Sprintf("\n### %s: %s\n\n%s\n\n%s\n\n%s\n", f.Severity, plain(f.Title), span(Where(f.Place)), fenced(strings.Join(code, "\n")), explanation(f))
+	return fmt.Sprintf("\n### %s: %s\n\n%s\n\n%s\n\n%s\n", f.Severity, plain(f.Title), Span(Where(f.Place)), Fenced(strings.Join(code, "\n")), explanation(f))
 }
 
 // explanation is what a finding's reviewers say below its title, and who they are.
@@ -56,7 +56,7 @@ func explanation(f round.FindingView) string {
 // ending is all that is not among the findings.
 func ending(v round.View) string {
 	r := v.Review
-	item := func(f finding.Finding) string { return span(Where(f.Place)) + " " + plain(f.Title) }
+	item := func(f finding.Finding) string { return Span(Where(f.Place)) + " " + plain(f.Title) }
 	words := folded("Fixed", r.Fixed, item) + folded("Not raised again, though unchanged", r.Unraised, item) +
 		folded("Dropped", r.Dropped, func(f round.FindingView) string { return item(f.Finding) + ": " + escaped(text.Line(Standing(f), 400)) })
 	if left := LeftOut(v.Snapshot); left != "" {
@@ -136,7 +136,7 @@ func prose(s string) string {
 	}
 	for at := block.FindStringSubmatchIndex(s); at != nil; at = block.FindStringSubmatchIndex(s) {
 		words(s[:at[0]])
-		parts, s = append(parts, fenced(s[at[2]:at[3]])), s[at[1]:]
+		parts, s = append(parts, Fenced(s[at[2]:at[3]])), s[at[1]:]
 	}
 	words(s)
 	return strings.Join(parts, "\n\n")
@@ -150,11 +150,13 @@ func mark(s string, least int) string {
 	return strings.Repeat("`", least)
 }
 
-func fenced(code string) string {
+// Fenced sets text as a block of code.
+func Fenced(code string) string {
 	return mark(code, 3) + "\n" + text.Inert(code) + "\n" + mark(code, 3)
 }
 
-func span(code string) string {
+// Span sets a line as code.
+func Span(code string) string {
 	if code = text.Line(code, 1100); strings.Contains(code, "`") {
 		code = " " + code + " "
 	}

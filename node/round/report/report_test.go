@@ -18,7 +18,7 @@ import (
 	"moot/node/corpus"
 	"moot/node/corpus/finding"
 	"moot/node/round"
-	"moot/ui/report"
+	"moot/node/round/report"
 )
 
 // saying returns a review in which all that others write is these words.

@@ -1,0 +1,107 @@
+package round
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/refusal"
+	"moot/internal/store"
+	"moot/node/agent"
+	"moot/node/corpus"
+)
+
+// ErrNoConsent refuses to withdraw what was not given.
+var ErrNoConsent = refusal.New(refusal.Round, refusal.NotFound, "unknown-consent",
+	"there is no such consent", "see `moot consent list`")
+
+// A ConsentID is short enough to type.
+type ConsentID string
+
+// A Consent lets the programs of one place send files to one member's agent, without asking the owner each time.
+type Consent struct {
+	ID    ConsentID          `json:"id"`
+	Place string             `json:"place" doc:"A project's directory, or the gateway."`
+	Agent string             `json:"agent" doc:"NODE/AGENT."`
+	Node  attestation.NodeID `json:"node"`
+	Given time.Time          `json:"given"`
+}
+
+var consents = store.NewTable[ConsentID, Consent]("consent")
+
+// consentOf names the node by its key, so that no later member of the same name inherits it.
+func consentOf(place string, to corpus.Speaker) Consent {
+	sum := sha256.Sum256([]byte(place + "\x00" + string(to.Node) + "\x00" + to.Agent))
+	return Consent{ID: ConsentID(hex.EncodeToString(sum[:5])), Place: place, Agent: to.Name(), Node: to.Node}
+}
+
+// consented reports whether the owner has allowed all to whom a round would send its files.
+func consented(tx *store.Tx, r *corpus.Round, chosen []corpus.Candidate) (bool, error) {
+	for _, to := range r.Outsiders(chosen) {
+		wanted := consentOf(r.Terms.Place, to)
+		given, _, err := consents.Get(tx, wanted.ID)
+		if wanted.Given = given.Given; given != wanted {
+			return false, err
+		}
+	}
+	return r.Terms.Place != "", nil
+}
+
+// remember keeps the owner's word on a program's panel.
+func (s *Requester) remember(tx *store.Tx, r *corpus.Round, chosen []corpus.Candidate) error {
+	if r.Terms.Place == "" {
+		return nil
+	}
+	for _, to := range r.Outsiders(chosen) {
+		c := consentOf(r.Terms.Place, to)
+		c.Given = s.o.Now()
+		if err := consents.Put(tx, c.ID, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Consents lists them, by place.
+func Consents(tx *store.Tx) ([]Consent, error) {
+	all, err := consents.List(tx, "")
+	slices.SortFunc(all, func(a, b Consent) int { return cmp.Or(cmp.Compare(a.Place, b.Place), cmp.Compare(a.Agent, b.Agent)) })
+	return all, err
+}
+
+// WithdrawConsent has the owner asked again. Rounds that have begun go on.
+func WithdrawConsent(tx *store.Tx, id ConsentID) (Consent, error) {
+	c, found, err := consents.Get(tx, id)
+	if !found {
+		return c, cmp.Or[error](err, ErrNoConsent.Because("there is no consent %.40q", id))
+	}
+	return c, consents.Delete(tx, id)
+}
+
+// noteLenders records which of a round's own agents run on another member's model.
+func (s *Requester) noteLenders(tx *store.Tx, r *corpus.Round) error {
+	names := []string{r.Terms.Chair}
+	for _, c := range r.Candidates {
+		if c.Node == s.self {
+			names = append(names, c.Agent)
+		}
+	}
+	r.Terms.Lent = map[string]corpus.Speaker{}
+	for _, name := range names {
+		a, err := s.o.Agents.Get(tx, agent.Name(name))
+		if refusal.Final(err) { // a chair that the method does not call
+			continue
+		} else if err != nil {
+			return err
+		}
+		if offer, err := s.o.Agents.LenderOf(tx, a.Profile); err != nil {
+			return err
+		} else if offer.Node != "" && offer.Node != s.self {
+			r.Terms.Lent[name] = corpus.Speaker{Provider: offer.Provider, Agent: offer.Agent, Node: offer.Node}
+		}
+	}
+	return nil
+}
