@@ -4,6 +4,7 @@ package servers
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,6 +19,7 @@ import (
 	"moot/acceptance/testkit"
 	"moot/acceptance/testkit/gittest"
 	"moot/internal/home"
+	"moot/internal/refusal"
 	"moot/node/corpus"
 	"moot/node/round"
 )
@@ -70,7 +72,10 @@ func fix(t *testing.T, node home.Home, dir, name string, panel []string) (f roun
 	var progress bytes.Buffer
 	cmd.Dir, cmd.Stderr = dir, &progress
 	out, err := cmd.Output() // it fails too where no patch passes
-	if json.Unmarshal(out, &f) != nil || f.Baseline == nil || f.Baseline.Result == corpus.TestsPassed {
+	var refused refusal.Body
+	if json.Unmarshal(out, &refused) == nil && refused.Error != nil && errors.Is(refused.Error, corpus.ErrNoTurns) { // as when the only model rambles past its limit
+		t.Logf("%s, of %d: %s", name, len(panel), refused.Error.Message)
+	} else if json.Unmarshal(out, &f) != nil || f.Baseline == nil || f.Baseline.Result == corpus.TestsPassed {
 		t.Errorf("%s: %v\n%s\n%s", name, err, &progress, out)
 	}
 	for _, p := range f.Patches {

@@ -23,6 +23,7 @@ declare namespace Api {
   namespace agent { type Seen = { digest?: string; generation: string; impact: string; interface: string; owner: string; source: string } }
   namespace agent { type Session = { expires?: string; id?: string; lost?: boolean; origin?: Api.agent.Origin; room?: string; seen?: Api.agent.Place; workspace: string } }
   namespace api { type Agents = { agents: Array<Api.agent.Agent> } }
+  namespace api { type Consents = { consents: Array<Api.round.Consent> } }
   namespace api { type ConsoleUpdate = { exit?: number | null; refused?: Api.refusal.Refusal; terminal?: Api.sensorium.Terminal; view?: Api.workbench.View } }
   namespace api { type Credential = { key: string } }
   namespace api { type Credentials = { names: Array<string> } }
@@ -45,7 +46,7 @@ declare namespace Api {
   namespace api { type Models = { models: Array<Api.role.Choice> } }
   namespace api { type NewAgent = { budget?: Api.agent.Budget; classifier?: boolean; display?: string; grants?: Array<string>; instructions?: string; name: string; parent?: string; price?: Api.agent.Price; replace?: boolean; runtime?: Api.inquirium.Config; tags?: Array<string> } }
   namespace api { type NewImpact = { impact: "research" | "experimental" | "test" | "production" | "critical"; reason?: string } }
-  namespace api { type NewOffer = { agent: string; manual?: boolean; price?: number | null; review?: boolean; to?: Array<string>; topics?: Array<string> } }
+  namespace api { type NewOffer = { agent: string; manual?: boolean; price?: number | null; raw?: boolean | null; review?: boolean; to?: Array<string>; topics?: Array<string> } }
   namespace api { type None = { [name: string]: unknown } }
   namespace api { type Offers = { offers: Array<Api.catalog.Listing> } }
   namespace api { type Patches = { patches: Array<Api.patch.Kept> } }
@@ -72,9 +73,9 @@ declare namespace Api {
   namespace api { type Teams = { teams: Array<Api.team.Team> } }
   namespace api { type Terminals = { terminals: Array<Api.sensorium.Terminal> } }
   namespace api { type Texts = { texts: Array<string> } }
-  namespace api { type TokenScope = { as: string; room?: string } }
+  namespace api { type TokenScope = { as?: string; dir?: string; room?: string } }
   namespace api { type ToolCall = { arguments?: { [name: string]: unknown } } }
-  namespace api { type ToolResult = { text: string } }
+  namespace api { type ToolResult = { progress?: string; text: string } }
   namespace api { type Tools = { round?: boolean; tools: Array<Api.toolbox.Spec> } }
   namespace api { type Topics = { digest: string; topics: Array<Api.catalog.Topic> } }
   namespace api { type Trace = { events: Array<Api.agent.Event> } }
@@ -92,7 +93,7 @@ declare namespace Api {
   namespace bundle { type Report = { agreement?: Api.corpus.Agreement; answer: string; approval: string; base?: string; chair?: string; choice?: string; commit_checked?: boolean; does_not_prove: Array<string>; federation: string; fix?: Api.corpus.Fixed; method: string; missing_turns: Array<Api.bundle.MissingTurn>; panel: Array<Api.corpus.Panelist>; pinned: boolean; proves: Array<string>; published: string; query: string; question: string; requester: Api.bundle.Requester; review?: Api.corpus.Reviewed; transcript_checked: boolean; tree?: string; turns: Array<Api.bundle.Turn> } }
   namespace bundle { type Requester = { name: string; node: string; participant: string } }
   namespace bundle { type Turn = { digest: string; participant: string; saw: Array<string>; speaker: string; turn: number } }
-  namespace catalog { type Listing = { agent: string; expires: string; id: string; manual: boolean; model_class: string; node: string; notice?: string; participant: string; price: number; provider: string; queued?: boolean; review: boolean; to?: Array<string>; topics: Array<string> } }
+  namespace catalog { type Listing = { agent: string; expires: string; id: string; manual: boolean; model_class: string; node: string; notice?: string; participant: string; price: number; provider: string; queued?: boolean; raw?: string; review: boolean; to?: Array<string>; topics: Array<string> } }
   namespace catalog { type NewTopic = { labels?: Array<string>; parent?: string; term: string } }
   namespace catalog { type Topic = { labels: Array<string>; parent: string | null; term: string; weight?: number } }
   namespace console { type Element = { children?: Array<Api.console.Element>; href?: string; start?: number; tag?: string; text?: string } }
@@ -141,6 +142,9 @@ declare namespace Api {
   namespace finding { type Code = { after: Array<string>; before: Array<string>; lines: Array<string>; repeated?: boolean } }
   namespace finding { type Finding = { again?: boolean; also?: Array<Api.finding.Wording>; body: string; check?: Api.finding.Check; code?: Api.finding.Code; end_line: number; file: string; id: string; line: number; raised_by: Array<string>; removed?: boolean; severity: "low" | "medium" | "high"; status: "confirmed" | "unchecked" | "refuted" | "unanchored" | "dismissed"; title: string } }
   namespace finding { type Wording = { body: string; by: string; title: string } }
+  namespace gateway { type Change = { off?: boolean; rotate?: boolean } }
+  namespace gateway { type Model = { name: string; own?: boolean } }
+  namespace gateway { type Status = { key: string; models: Array<Api.gateway.Model>; on: boolean; problem?: string; url: string } }
   namespace guardian { type Change = { classifier?: string | null; model?: string | null } }
   namespace guardian { type Models = { classifier: string; model: string } }
   namespace inquirium { type Config = { adapter?: string; command?: string; context?: number; credential?: string; dir?: string; effort?: string; env?: Array<string>; fast?: boolean; key_env?: string; model?: string; notes?: string; runtime?: string; session?: string; tools?: Api.inquirium.Tools; url?: string } }
@@ -205,6 +209,7 @@ declare namespace Api {
   namespace round { type Attachment = { digest: string; name: string; size: number } }
   namespace round { type BidView = { agent: string; bid_id?: string; code?: string; name: string; own?: boolean; price: number; provider: string; reason?: string; state: string } }
   namespace round { type Comparison = { agreed: Array<string>; contradictions: Array<string>; gaps: Array<string> } }
+  namespace round { type Consent = { agent: string; given: string; id: string; node: string; place: string } }
   namespace round { type DutyView = { digest?: string; guidance: string; overlay_id: string; overlay_status: "proposed" | "accepted" | "declined"; phase: string; sent: boolean; text?: string; turn: number } }
   namespace round { type FindingView = { again?: boolean; also?: Array<Api.finding.Wording>; body: string; check?: Api.finding.Check; code?: Api.finding.Code; end_line: number; file: string; id: string; line: number; raised_by: Array<string>; removed?: boolean; severity: "low" | "medium" | "high"; status: "confirmed" | "unchecked" | "refuted" | "unanchored" | "dismissed"; title: string; verdict?: "open" | "accepted" | "dismissed"; why?: string } }
   namespace round { type FixView = { baseline?: Api.corpus.TestRun; chosen?: string; command: string; patches: Array<Api.round.PatchView>; unconfined?: boolean; withheld: Array<string> } }
@@ -245,7 +250,7 @@ declare namespace Api {
   namespace team { type Assignment = { allow_secrets?: Array<string>; attachments?: Array<Api.mailbox.Attachment>; dir?: string; idempotency_key: string; role: string; text: string } }
   namespace team { type Context = { used?: number; window?: number } }
   namespace team { type Line = { at: string; attachments?: Array<string>; delivery?: string; key?: string; kind: "input" | "reply" | "incoming" | "outgoing" | "notice" | "tool" | "patch"; peer?: string; seq: number; text: string } }
-  namespace team { type Opening = { controller?: string; dir?: string; new?: boolean; team?: string } }
+  namespace team { type Opening = { beside?: boolean; controller?: string; dir?: string; new?: boolean; team?: string } }
   namespace team { type Team = { dir?: string; room_id: string; team: string; threads: Array<Api.team.Thread> } }
   namespace team { type Thread = { agent: string; binding: Api.role.Binding; context?: Api.team.Context; handle: string; patch?: string; reason?: string; role?: string; spent?: Api.corpus.Spent; state: "running" | "done" | "failed" } }
   namespace team { type Update = { cursor: number; lines: Array<Api.team.Line>; live?: string; more?: boolean } }
@@ -282,6 +287,8 @@ declare namespace Api {
     | { method: "DELETE"; path: ["", "v1", "catalog", "offers", string]; in: { topic?: string | number }; out: Api.api.Withdrawal }
     | { method: "GET"; path: ["", "v1", "catalog", "topics"]; in: { [name: string]: never }; out: Api.api.Topics }
     | { method: "POST"; path: ["", "v1", "catalog", "topics"]; in: Api.catalog.NewTopic; out: Api.api.Topics }
+    | { method: "GET"; path: ["", "v1", "consents"]; in: { [name: string]: never }; out: Api.api.Consents }
+    | { method: "DELETE"; path: ["", "v1", "consents", string]; in: { [name: string]: never }; out: Api.round.Consent }
     | { method: "POST"; path: ["", "v1", "console", "logins"]; in: { [name: string]: never }; out: Api.console.Login }
     | { method: "POST"; path: ["", "v1", "console", "markdown"]; in: Api.api.Texts; out: Api.api.Layouts }
     | { method: "POST"; path: ["", "v1", "corpus", "ask"]; in: Api.round.Request; out: Api.round.View }
@@ -350,6 +357,8 @@ declare namespace Api {
     | { method: "GET"; path: ["", "v1", "feeds", string, string, "watch"]; in: { as?: string | number }; out: Api.api.FeedUpdate }
     | { method: "GET"; path: ["", "v1", "findings", "dismissed"]; in: { [name: string]: never }; out: Api.api.Dismissals }
     | { method: "POST"; path: ["", "v1", "findings", string, "verdict"]; in: Api.review.Decision; out: Api.review.Known }
+    | { method: "GET"; path: ["", "v1", "gateway"]; in: { [name: string]: never }; out: Api.gateway.Status }
+    | { method: "POST"; path: ["", "v1", "gateway"]; in: Api.gateway.Change; out: Api.gateway.Status }
     | { method: "GET"; path: ["", "v1", "guardian"]; in: { [name: string]: never }; out: Api.guardian.Models }
     | { method: "POST"; path: ["", "v1", "guardian"]; in: Api.guardian.Change; out: Api.guardian.Models }
     | { method: "GET"; path: ["", "v1", "inbox"]; in: { [name: string]: never }; out: Api.api.Inbox }
@@ -420,5 +429,6 @@ declare namespace Api {
     | { method: "POST"; path: ["", "v1", "tokens"]; in: Api.api.TokenScope; out: Api.toolbox.Pass }
     | { method: "GET"; path: ["", "v1", "tools"]; in: { [name: string]: never }; out: Api.api.Tools }
     | { method: "POST"; path: ["", "v1", "tools", string]; in: Api.api.ToolCall; out: Api.api.ToolResult }
+    | { method: "POST"; path: ["", "v1", "tools", string, "watch"]; in: Api.api.ToolCall; out: Api.api.ToolResult }
     | { method: "GET"; path: ["", "v1", "usage"]; in: { [name: string]: never }; out: Api.api.Usage }
 }
