@@ -6,8 +6,10 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -140,7 +142,7 @@ func (l *Link) openStream(ctx context.Context, from attestation.NodeID, head car
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		err := handler(ctx, from, raw, func(piece []byte) error {
+		err := guarded(ctx, handler, from, raw, func(piece []byte) error {
 			if len(piece) > MaxPiece {
 				return shape.ErrTooLarge.Because("a piece of the reply is larger than %d MiB", MaxPiece>>20)
 			}
@@ -158,6 +160,16 @@ func (l *Link) openStream(ctx context.Context, from attestation.NodeID, head car
 		_ = w.Close()
 	}()
 	return runningStream{r, cancel, done}, nil
+}
+
+// guarded keeps a handler's panic from the node, as HTTP/3's server does for a call.
+func guarded(ctx context.Context, handler streamHandler, from attestation.NodeID, body []byte, send func([]byte) error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return handler(ctx, from, body, send)
 }
 
 // A runningStream is read from its handler. Closing it ends that, and waits for it.

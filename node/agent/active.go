@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"moot/attestation"
 	"moot/internal/wake"
 )
 
@@ -14,7 +15,8 @@ type active struct {
 	step      stepKey // zero outside a round
 	session   string  // what no other job may use meanwhile, if anything
 	hasSlot   bool
-	reserved  bool // it has set a part of the budget aside
+	asker     attestation.NodeID // who pays
+	reserved  bool               // it has set a part of the budget aside
 	workspace string
 	cancel    context.CancelCauseFunc
 }
@@ -69,13 +71,13 @@ func (s *Service) takeSlot(a *active, slots int64) bool {
 	return a.hasSlot
 }
 
-// reserving notes that a job sets budget aside, and reports whether others that share one with it have done so.
+// reserving notes that a job sets budget aside, and reports whether others of the same asker and agent have done so.
 func (s *Service) reserving(a *active, does bool) (others bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	a.reserved = does
 	return slices.ContainsFunc(s.jobs, func(other *active) bool {
-		return other != a && other.reserved && other.payers[len(other.payers)-1] == a.payers[len(a.payers)-1]
+		return other != a && other.reserved && other.asker == a.asker && other.payers[len(other.payers)-1] == a.payers[len(a.payers)-1]
 	})
 }
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"moot/attestation"
-	"moot/catalog"
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/inquirium"
@@ -103,32 +103,47 @@ func (l *Loan) pass(ctx context.Context, r *run) (inquirium.Usage, error) {
 // that the agent does, and writes all that it says.
 func (p Profile) Lent() bool { return p.Runtime.Runtime == lent.Name }
 
-// Lenders finds what members lend.
+// Lenders reaches what members lend.
 type Lenders interface {
-	Find(tx *store.Tx, model string) (catalog.Listing, error)
+	// Named returns the member of a name, or nothing.
+	Named(tx *store.Tx, name string) (attestation.NodeID, error)
 	inquirium.Lenders
 }
 
-// LenderOf returns the offer that an agent runs on. It is zero for a model of the
-// owner's own, and for one that is no longer lent, which no call can reach.
-func (s *Service) LenderOf(tx *store.Tx, p Profile) (catalog.Listing, error) {
-	if !p.Lent() {
-		return catalog.Listing{}, nil
+// A Lender is the member's agent whose model another runs on.
+type Lender struct {
+	Provider, Agent string
+	Node            attestation.NodeID // empty if there is no such member now
+}
+
+// LenderOf returns whom an agent runs on, by the model's name alone: an offer that is gone
+// may be back by the time of a call. It is zero for a model of the owner's own.
+func (s *Service) LenderOf(tx *store.Tx, p Profile) (l Lender, err error) {
+	if p.Lent() {
+		l.Provider, l.Agent, _ = strings.Cut(p.Runtime.Model, "/")
+		l.Node, err = s.lenders.Named(tx, l.Provider)
 	}
-	offer, err := s.lenders.Find(tx, p.Runtime.Model)
-	if refusal.Final(err) {
-		return catalog.Listing{}, nil
+	return l, err
+}
+
+// LentModel returns the NODE/AGENT that an agent works on, in a team or elsewhere, if that is lent.
+func (s *Service) LentModel(tx *store.Tx, name Name) string {
+	inTeam, _ := s.ModelOf(tx, name) // an agent that cannot run reads nothing
+	for _, m := range []Model{inTeam, {Agent: name}} {
+		if a, _ := s.Get(tx, m.Agent); a.Profile.Lent() {
+			return m.on(a.Profile.Runtime).Model
+		}
 	}
-	return offer, err
+	return ""
 }
 
 // modelsOrigin says whose words an agent's own are.
 func (s *Service) modelsOrigin(tx *store.Tx, p Profile) (Origin, error) {
-	offer, err := s.LenderOf(tx, p)
-	if offer.Node == "" {
+	l, err := s.LenderOf(tx, p)
+	if l.Node == "" {
 		return Origin{Known: !p.Lent()}, err
 	}
-	return Origin{Known: true, Peers: []attestation.NodeID{offer.Node}}, err
+	return Origin{Known: true, Peers: []attestation.NodeID{l.Node}}, err
 }
 
 // ErrLentJudge refuses another member's model a say in what happens on this machine.

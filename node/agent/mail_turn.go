@@ -65,6 +65,7 @@ func (t MailTurn) prepare(ctx context.Context, r *run) error {
 	if err := r.write(ctx, r.recall); err != nil {
 		return err
 	}
+	r.work.room = t.Room
 	driver := r.s.driver(r.profile().Runtime)
 	reader := Reader{Tooling: driver.Tooling, Heard: r.heard, Work: r.work}
 	var copied inquirium.Copy

@@ -30,6 +30,9 @@ func (t RoundTurn) terms(s *Service, tx *store.Tx, payer attestation.NodeID) (te
 	if err == nil && b.Peer != payer {
 		err = ErrRebound.Because("the agent was bound for another node")
 	}
+	if err == nil && payer != "" && payers[0].Profile.Lent() { // as a child does whose parent was changed
+		err = ErrNotGranted.Because("agent %s runs on a model that is lent to its owner alone", payers.name())
+	}
 	return terms{chain: payers, turn: true, talk: b.conversation(), step: t.Step, seat: &b}, err
 }
 

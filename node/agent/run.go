@@ -55,6 +55,7 @@ func (s *Service) Do(ctx context.Context, job Job) (Outcome, error) {
 		return Outcome{}, err
 	}
 	r.active = s.activeFor(r.terms, cancel)
+	r.active.asker = job.Origin.Payer
 	// The job is listed before its reservation is checked, so a Suspend or a
 	// Release either refuses the one or finds the other.
 	if err := s.await(ctx, func() bool { return s.enlist(r.active) }); err != nil {
@@ -154,8 +155,8 @@ func (r *run) reserve(tx *store.Tx) error {
 		input = r.loan.Request.Tokens()
 	}
 	r.reserved, err = r.s.setAside(tx, r.accounts, t.chain[0], r.Origin.Payer, input)
-	crowded := r.loan != nil && (errors.Is(err, ErrBudget) || r.reserved.TimeMS < t.chain[0].Profile.Budget.TimeoutMS) && r.s.reserving(r.active, false)
-	if crowded {
+	short := errors.Is(err, ErrBudget) || r.reserved.TimeMS < t.chain[0].Profile.Budget.TimeoutMS || r.reserved.shortened && r.reserved.maxTokens < thinkingTokens
+	if r.loan != nil && short && r.s.reserving(r.active, false) {
 		return errCrowded
 	} else if err != nil {
 		return err

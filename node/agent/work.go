@@ -6,12 +6,15 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"moot/attestation"
 )
 
 // A Work is what its owner's decisions change about a running turn: its clock, and
 // whether it may read unasked. A nil one is of a call that has neither.
 type Work struct {
-	patient bool // its time stands still while it waits for its owner
+	room    attestation.RoomID // of its mail
+	patient bool               // its time stands still while it waits for its owner
 
 	mu      sync.Mutex
 	timer   *time.Timer
@@ -55,6 +58,14 @@ func (t timed) Err() error {
 		return context.DeadlineExceeded
 	}
 	return t.Context.Err()
+}
+
+// Room returns the standing room that the turn is in, if it is in one.
+func (w *Work) Room() attestation.RoomID {
+	if w == nil {
+		return ""
+	}
+	return w.room
 }
 
 // Pause stops the call's clock, if it is one that waits for its owner, until resume is called.

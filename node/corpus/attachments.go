@@ -65,7 +65,7 @@ func (r *Round) Others(candidates []Candidate) (names []string) {
 // it, and those that lend a model to the requester's panelists or chair.
 func (r *Round) Outsiders(panel []Candidate) (all []Speaker) {
 	add := func(s Speaker) {
-		if s = (Speaker{Provider: s.Provider, Agent: s.Agent, Node: s.Node}); s.Node != "" && !slices.Contains(all, s) {
+		if s = (Speaker{Provider: s.Provider, Agent: s.Agent, Node: s.Node}); s.Provider != "" && !slices.Contains(all, s) {
 			all = append(all, s)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"moot/attestation"
 	"moot/catalog"
 	"moot/internal/refusal"
 	"moot/internal/store"
@@ -39,8 +40,17 @@ type Borrower struct {
 // NewBorrower returns the borrower of a node.
 func NewBorrower(db *store.DB, f *federation.Federation) *Borrower { return &Borrower{db, f} }
 
-// Find returns the offer by which NODE/AGENT is lent to this node. The node's own agents need none.
-func (b *Borrower) Find(tx *store.Tx, model string) (catalog.Listing, error) {
+// Named implements agent.Lenders.
+func (b *Borrower) Named(tx *store.Tx, name string) (attestation.NodeID, error) {
+	member, err := b.federation.Directory.Named(tx, name)
+	if errors.Is(err, seeddir.ErrUnknown) {
+		return "", nil
+	}
+	return member.Node, err
+}
+
+// offer returns the offer by which NODE/AGENT is lent to this node. The node's own agents need none.
+func (b *Borrower) offer(tx *store.Tx, model string) (catalog.Listing, error) {
 	provider, name, named := strings.Cut(strings.ToLower(model), "/")
 	member, err := b.federation.Directory.Named(tx, provider)
 	switch self := b.federation.Link.Self(); {
@@ -72,7 +82,7 @@ func lentTo(offer catalog.Listing, open bool, model string) error {
 
 // find asks the directory before it refuses, since the offer may be new.
 func (b *Borrower) find(ctx context.Context, model string) (catalog.Listing, error) {
-	find := func(tx *store.Tx) (catalog.Listing, error) { return b.Find(tx, model) }
+	find := func(tx *store.Tx) (catalog.Listing, error) { return b.offer(tx, model) }
 	offer, err := store.Read(b.db, find)
 	if refusal.Final(err) {
 		b.federation.Directory.Refresh(ctx)

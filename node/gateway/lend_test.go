@@ -158,9 +158,14 @@ func TestABrokenStreamEndsInAnErrorAndIsCharged(t *testing.T) {
 	t.Parallel()
 	p := start(t, agent.Budget{ReplyTokens: 1000})
 	for d, events := range streams {
-		for _, last := range [][]string{nil, {`{"type":"error","error":{"message":"org-bo is overloaded"}}`}} {
+		for _, last := range [][]string{nil, {"[DONE]"}, {`{"type":"error","error":{"message":"org-bo is overloaded"}}`}} {
 			before := p.spent().Tokens
-			p.model.play(func(w http.ResponseWriter, _ *http.Request) { emit(w, events[:len(events)-1]...); emit(w, last...) })
+			p.model.play(func(w http.ResponseWriter, _ *http.Request) {
+				for _, e := range events[:len(events)-1] {
+					emit(w, strings.Replace(e, `"stop"`, "null", 1))
+				}
+				emit(w, last...)
+			})
 			reply := p.post(http.StatusOK, d, asking("bo/gpu", d), "Hello", `"error":{`, "broke off")
 			if lacks(t, reply, "[DONE]", "message_stop", "response.completed", "org-bo"); p.spent().Tokens < before+1000 {
 				t.Errorf("%s: %d tokens are charged", d, p.spent().Tokens-before)
@@ -168,7 +173,7 @@ func TestABrokenStreamEndsInAnErrorAndIsCharged(t *testing.T) {
 		}
 	}
 	before := p.spent().Tokens
-	p.model.play(func(w http.ResponseWriter, _ *http.Request) { emit(w, streams[chat][0], "[DONE]") })
+	p.model.play(func(w http.ResponseWriter, _ *http.Request) { emit(w, streams[chat][0]) })
 	p.post(http.StatusOK, chat, asking("bo/gpu", chat, `"max_tokens":50`), "[DONE]")
 	trace := nodetest.Must(p.bo, api.TraceAgent.At("gpu"), api.Paging{Last: 1}).Events
 	if charged := p.spent().Tokens - before; charged <= 50 || charged > 100 || !trace[0].Estimated {

@@ -13,8 +13,10 @@ import (
 	"moot/attestation"
 	"moot/node/agent"
 	"moot/node/api"
+	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/inquirium"
+	"moot/node/mail/mailbox"
 	"moot/node/permit/guardian"
 	"moot/node/round"
 	"moot/node/team"
@@ -40,7 +42,7 @@ func TestALentModelChairsAndCountsAsItsLender(t *testing.T) {
 	p.model.play(nil)
 
 	ask := func(req round.Request, attached string) (last round.View, _ error) {
-		req.Key, req.Question, req.Chair, req.Quorum = attestation.Nonce(), "Which is it?", "big", 2
+		req.Key, req.Question, req.Quorum = attestation.Nonce(), "Which is it?", 2
 		req.Attachments = []round.Attachment{{Name: "notes.txt", Digest: attestation.DigestOf(attached), Size: len(attached)}}
 		err := api.Follow(testkit.Context(t), p.ana.Client, api.Ask, req, func(v round.View) (_ bool, err error) {
 			if last = v; len(v.Unsupplied) > 0 {
@@ -50,16 +52,18 @@ func TestALentModelChairsAndCountsAsItsLender(t *testing.T) {
 		})
 		return last, err
 	}
-	own := round.Request{With: []string{"one", "two"}}
+	own := round.Request{With: []string{"one", "two"}, Chair: "big"}
 	if v, err := ask(own, "token = ghp_"+"J4n8Qw2Zr7Lk0Vx5Bt9Hs3Md6Pc1Yf8Ga2Ue\n"); err == nil && v.Failure == nil || len(p.model.got()) > 0 {
 		t.Fatalf("a secret was bound for the chair's lender: %+v", v)
 	}
 	if v, err := ask(own, "Some notes."); err != nil || v.Answer != "Hello" || p.model.got()[0].path != "/v1/messages" {
 		t.Fatalf("%v: %+v, after %+v", err, v, p.model.got())
 	}
+	nodetest.Must(p.ana, api.PublishOffer, api.NewOffer{Agent: "one"})
+	nodetest.Refused(p.ana, api.AddAgent, api.NewAgent{Replace: true, Profile: agent.Profile{Name: "one", Runtime: inquirium.Config{Runtime: "lent", Model: "bo/gpu"}}}, agent.ErrProfile)
 	nodetest.Must(p.bo, api.WithdrawOffer.At("gpu"), api.TopicQuery{})
-	nodetest.Must(p.bo, api.PublishOffer, api.NewOffer{Agent: "claude", Price: new(int64(5))})
-	if v, err := ask(round.Request{Panel: 2}, "Some notes."); err != nil || !slices.Contains(v.Confirm, "bo/claude (a lent model)") {
+	nodetest.Must(p.bo, api.WithdrawOffer.At("claude"), api.TopicQuery{})
+	if v, err := ask(round.Request{With: own.With}, "Some notes."); err != nil || !slices.Contains(v.Confirm, "bo/claude (a lent model)") {
 		t.Errorf("%v: the owner is asked about %q", err, v.Confirm)
 	}
 	p.post(http.StatusBadRequest, chat, asking("ana/big", chat), "only a model server's")
@@ -78,6 +82,8 @@ func TestALentControllersWordsAreItsLenders(t *testing.T) {
 	ana := nodes[0]
 	borrow(ana, "big", "bo/gpu")
 	name := string(nodetest.Must(ana, api.OpenTeam, team.Opening{Controller: "big", Dir: repo.Dir}).Name)
+	secret := nodetest.Must(ana, api.UploadToRoom.At(name), []byte("token = ghp_"+"J4n8Qw2Zr7Lk0Vx5Bt9Hs3Md6Pc1Yf8Ga2Ue\n"))
+	nodetest.Refused(ana, api.TellThread.At(name, string(team.Parent)), team.Words{Key: "0", Text: "Look.", Attachments: []mailbox.Attachment{secret}}, attachment.ErrSecret)
 	nodetest.Must(ana, api.TellThread.At(name, string(team.Parent)), team.Words{Key: "1", Text: "Which port?"})
 	item := nodetest.Await(ana, api.GetInbox, "the owner is asked", func(in api.Inbox) bool { return len(in.Items) > 0 }).Items[0]
 	contains(t, item.Summary, "words from bo")

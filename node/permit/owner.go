@@ -42,7 +42,7 @@ func (g *Gate) askOwner(ctx context.Context, a Action) guardian.Ruling {
 		deadline, _ := ctx.Deadline()
 		whose, peer := g.whose(tx, a)
 		return g.o.Inbox.File(tx, approval.Item{
-			Kind: a.Kind, Subject: subject, Agent: string(a.Agent), Peer: peer, Reads: r.reads,
+			Kind: a.Kind, Subject: subject, Agent: string(a.Agent), Peer: peer, Room: a.Work.Room(), Reads: r.reads,
 			Summary: fmt.Sprintf("%s %s in its work for %s; you have until %s", a.Agent, a.Wants, whose, deadline.Format("15:04:05 MST")),
 		})
 	}); err != nil {

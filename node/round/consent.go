@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"path"
 	"slices"
 	"time"
 
@@ -82,8 +83,12 @@ func WithdrawConsent(tx *store.Tx, id ConsentID) (Consent, error) {
 }
 
 // noteLenders records which of a round's own agents run on another member's model.
-func (s *Requester) noteLenders(tx *store.Tx, r *corpus.Round) error {
-	names := []string{r.Terms.Chair}
+// To name a panel confirms those only where it names them.
+func (s *Requester) noteLenders(tx *store.Tx, r *corpus.Round, req Request) error {
+	var names []string
+	if r.Query.Method().Chaired() {
+		names = append(names, r.Terms.Chair)
+	}
 	for _, c := range r.Candidates {
 		if c.Node == s.self {
 			names = append(names, c.Agent)
@@ -92,16 +97,18 @@ func (s *Requester) noteLenders(tx *store.Tx, r *corpus.Round) error {
 	r.Terms.Lent = map[string]corpus.Speaker{}
 	for _, name := range names {
 		a, err := s.o.Agents.Get(tx, agent.Name(name))
-		if refusal.Final(err) { // a chair that the method does not call
+		if err != nil {
+			return err
+		}
+		l, err := s.o.Agents.LenderOf(tx, a.Profile)
+		if err != nil {
+			return err
+		} else if l.Provider == "" || l.Node == s.self {
 			continue
-		} else if err != nil {
-			return err
 		}
-		if offer, err := s.o.Agents.LenderOf(tx, a.Profile); err != nil {
-			return err
-		} else if offer.Node != "" && offer.Node != s.self {
-			r.Terms.Lent[name] = corpus.Speaker{Provider: offer.Provider, Agent: offer.Agent, Node: offer.Node}
-		}
+		r.Terms.Lent[name] = corpus.Speaker{Provider: l.Provider, Agent: l.Agent, Node: l.Node}
+		named := name == req.Chair || slices.ContainsFunc(req.With, func(typed string) bool { return path.Base(panelistName(typed)) == name })
+		r.Confirmed = r.Confirmed && (req.Yes || named)
 	}
 	return nil
 }

@@ -241,7 +241,7 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 	if r.Query, err = corpus.NewQuery(s.o.Identity, problem, s.o.Now()); err != nil {
 		return nil, err
 	}
-	return r, errors.Join(s.noteLenders(tx, r), s.keepPassports(tx, r, s.self))
+	return r, errors.Join(s.noteLenders(tx, r, req), s.keepPassports(tx, r, s.self))
 }
 
 // method returns what a request asks for, or else the usual method for so many seats.

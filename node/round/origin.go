@@ -16,6 +16,11 @@ func origin(r *corpus.Round, read func(corpus.Turn) bool) agent.Origin {
 			nodes = append(nodes, r.Seat(turn.Speaker()).Node)
 		}
 	}
+	for _, lender := range r.Terms.Lent { // whichever of them has spoken or drafted
+		if lender.Node != "" && len(nodes) > len(r.Terms.Behind) {
+			nodes = append(nodes, lender.Node)
+		}
+	}
 	// A follow-up that an earlier version began does not say who wrote the answer before.
 	known := !r.Terms.Unknown && (r.Query.Extensions.Continues == "" || len(r.Terms.Behind) > 0)
 	return agent.FromOwner().With(agent.Origin{Known: known, Peers: nodes})

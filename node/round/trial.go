@@ -20,6 +20,7 @@ type Lineup struct {
 	Chair    agent.Name
 	Method   corpus.MethodName // for a question without choices
 	Lent     []string          // those on the panel who are colleagues' agents
+	Readers  []string          // they, and those who lend their models to the others and the chair
 	Self     attestation.NodeID
 	maxPrice int64
 }
@@ -32,6 +33,9 @@ func (s *Requester) Lineup(ctx context.Context, req Request) (Lineup, error) {
 		return Lineup{}, err
 	}
 	l := Lineup{Chair: agent.Name(r.Terms.Chair), Method: r.Query.Method().Name, Lent: r.Others(r.Candidates), Self: s.self, maxPrice: r.Query.MaxPrice}
+	for _, outsider := range r.Outsiders(r.Candidates) {
+		l.Readers = append(l.Readers, outsider.Name())
+	}
 	return l, s.db.View(func(tx *store.Tx) error {
 		for _, c := range r.Candidates {
 			l.Panel = append(l.Panel, c.Speaker)

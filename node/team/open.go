@@ -75,7 +75,7 @@ func (s *Service) pick(tx *store.Tx, o Opening, dir string, all []team) (t team,
 	}
 	if t.Name != "" {
 		threads, err := t.threads(tx)
-		if unused := len(threads) == 1 && threads[0].Lines == 0; err != nil || unused || !o.New && !o.Beside {
+		if unused := len(threads) == 1 && threads[0].Lines == 0; err != nil || !o.Beside && (unused || !o.New) {
 			return t, err
 		}
 		if o.New {

@@ -90,6 +90,9 @@ func (t *ThreadTurn) reviewed(ctx context.Context) []inquirium.Material {
 	if t.thread.Review == nil || t.reviews() {
 		return nil
 	}
+	if v, _ := t.s.o.Rounds.View(t.thread.Review.Query); len(v.Panel) == 0 { // its owner did not let it into the repository
+		return nil
+	}
 	shown := "(From the node: the change can no longer be read.)"
 	if change, err := t.s.o.Rounds.Change(ctx, t.thread.Review.Query); err == nil {
 		if shown = review.Diff(change); len(shown) > maxRecalled {

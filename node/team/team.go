@@ -178,7 +178,9 @@ func (s *Service) view(tx *store.Tx, t team) (_ Team, err error) {
 	for i := 0; err == nil && i < len(t.Members); i++ {
 		v.Threads[i], err = s.show(tx, t.Room, t.Members[i].Handle)
 	}
-	return v, err
+	parent, errParent := threadOf(tx, t.Room, Parent)
+	v.Unused = len(t.Members) == 1 && parent.Lines == 0
+	return v, errors.Join(err, errParent)
 }
 
 // ControllerOf returns the controller of the team that an agent is a participant

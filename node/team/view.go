@@ -23,6 +23,7 @@ type Team struct {
 	Name    Name               `json:"team"`
 	Room    attestation.RoomID `json:"room_id"`
 	Dir     string             `json:"dir,omitzero" doc:"The repository that it works on."`
+	Unused  bool               `json:"unused,omitzero" doc:"Nothing has been said in it."`
 	Threads []Thread           `json:"threads" doc:"The controller, then the participants from the oldest."`
 }
 

@@ -42,8 +42,16 @@ type agent struct {
 	conn  *sdk.AgentSideConnection
 	ready chan struct{} // once conn is set, which already takes requests
 
+	opening sync.Mutex // of a new session
+
 	mu       sync.Mutex
 	sessions map[sdk.SessionId]*session
+}
+
+func (a *agent) session(id sdk.SessionId) *session {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.sessions[id]
 }
 
 // refused words a failure for the editor, which shows its message.
@@ -93,7 +101,17 @@ func (a *agent) open(ctx context.Context, opening team.Opening, dir string, show
 }
 
 func (a *agent) NewSession(ctx context.Context, req sdk.NewSessionRequest) (sdk.NewSessionResponse, error) {
-	id, err := a.open(ctx, team.Opening{Controller: a.Controller, Dir: req.Cwd, Team: a.Team, Beside: a.Team == ""}, req.Cwd, false)
+	a.opening.Lock()
+	defer a.opening.Unlock()
+	opening := team.Opening{Controller: a.Controller, Dir: req.Cwd, Team: a.Team}
+	if a.Team == "" { // an editor opens a session at each start, so one that was never used is taken again
+		last, err := api.Call(ctx, a.Client, api.OpenTeam, opening)
+		if err != nil {
+			return sdk.NewSessionResponse{}, refused(err)
+		}
+		opening.Beside = !last.Unused || a.session(sdk.SessionId(last.Name)) != nil
+	}
+	id, err := a.open(ctx, opening, req.Cwd, false)
 	return sdk.NewSessionResponse{SessionId: id}, err
 }
 
@@ -129,9 +147,7 @@ func (a *agent) ListSessions(ctx context.Context, req sdk.ListSessionsRequest) (
 }
 
 func (a *agent) Prompt(ctx context.Context, req sdk.PromptRequest) (sdk.PromptResponse, error) {
-	a.mu.Lock()
-	s := a.sessions[req.SessionId]
-	a.mu.Unlock()
+	s := a.session(req.SessionId)
 	if s == nil {
 		return sdk.PromptResponse{}, refused(team.ErrUnknown.Because("the session %.80q is not open", req.SessionId).Then("load it first"))
 	}

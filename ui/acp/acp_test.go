@@ -130,6 +130,9 @@ func TestAnEditorConversesAndFindsItsSessionAgain(t *testing.T) {
 		case "for ever":
 			turn.Say("Thinking")
 			turn.Await(nil)
+		case "pass":
+			turn.Say("[no-")
+			return "op]"
 		case "fail":
 			turn.Fail()
 		}
@@ -155,6 +158,13 @@ func TestAnEditorConversesAndFindsItsSessionAgain(t *testing.T) {
 	if reason, err := e.try(id, "for ever"); err != nil || reason != sdk.StopReasonCancelled || k.Settle().Threads[0].State == team.Running {
 		t.Errorf("the turn ended with %q and %v", reason, err)
 	}
+	e.take()
+	if shown := e.say(id, "pass"); shown != "The turn ended without a reply." {
+		t.Errorf("of a pass, the editor is shown %q", shown)
+	}
+	if first, second := e.begin(dir), e.begin(dir); first == second {
+		t.Error("two new sessions are one")
+	}
 	if _, err := e.try(id, "fail"); err == nil || !strings.Contains(err.Error(), "broke off") {
 		t.Errorf("a failed turn gives %v", err)
 	}
@@ -171,7 +181,7 @@ func TestAnEditorConversesAndFindsItsSessionAgain(t *testing.T) {
 	listed, err := later.conn.ListSessions(testkit.Context(t), sdk.ListSessionsRequest{Cwd: &dir})
 	testkit.Must(t, err)
 	_, err = later.conn.LoadSession(testkit.Context(t), sdk.LoadSessionRequest{SessionId: id, Cwd: dir, McpServers: []sdk.McpServer{}})
-	if shown := later.take(); err != nil || len(listed.Sessions) != 2 || !strings.HasPrefix(shown, "[user hello]echo: hello") {
+	if shown := later.take(); err != nil || len(listed.Sessions) != 3 || !strings.HasPrefix(shown, "[user hello]echo: hello") {
 		t.Errorf("%v: of %+v, it is shown %q", err, listed.Sessions, shown)
 	}
 	if _, err = later.conn.LoadSession(testkit.Context(t), sdk.LoadSessionRequest{SessionId: "none", Cwd: dir, McpServers: []sdk.McpServer{}}); err == nil {

@@ -108,7 +108,9 @@ func (s *session) prompt(ctx context.Context, blocks []sdk.ContentBlock) error {
 	if err != nil {
 		return err
 	}
-	s.focus, s.key, s.live = to, words.Key, ""
+	if s.key, s.ended = words.Key, ""; s.focus != to {
+		s.focus, s.live = to, ""
+	}
 	return s.follow(ctx)
 }
 

@@ -12,6 +12,7 @@ import (
 	"moot/internal/text"
 	"moot/node/api"
 	"moot/node/corpus"
+	"moot/node/inquirium"
 	"moot/node/team"
 )
 
@@ -27,6 +28,7 @@ type session struct {
 	focus   team.Handle // whose text is shown as it is written
 	key     string      // of the words that the editor has shown itself
 	live    string      // as much of that text as has been shown
+	ended   string      // the same of the turn before, until its reply has come
 	inText  bool        // the last update was of the agent's message
 	threads map[team.Handle]*place
 	patches map[corpus.PatchID]bool // that have been shown
@@ -101,16 +103,15 @@ func (s *session) show(ctx context.Context, h team.Handle, u team.Update) {
 		return
 	}
 	at.cursor = u.Cursor
-	var ended string // the text of a turn that this update ends
 	if h == s.focus && !u.More && !strings.HasPrefix(u.Live, s.live) {
-		ended, s.live = s.live, ""
+		s.ended, s.live = s.live, ""
 	} else if h == s.focus && s.live != "" {
 		s.showLive(ctx, u.Live)
 	}
 	for _, l := range u.Lines {
 		if l.Seq > at.seq {
 			at.seq = l.Seq
-			s.showLine(ctx, h, l, ended)
+			s.showLine(ctx, h, l)
 		}
 	}
 	if h == s.focus {
@@ -119,6 +120,9 @@ func (s *session) show(ctx context.Context, h team.Handle, u team.Update) {
 }
 
 func (s *session) showLive(ctx context.Context, live string) {
+	if s.live == "" && (strings.HasPrefix(inquirium.NoOp, strings.TrimSpace(live)) || inquirium.Passes(live)) {
+		return // an editor cannot take it back
+	}
 	if more, ok := strings.CutPrefix(live, s.live); ok && s.live == "" {
 		s.say(ctx, more)
 		s.live = live
@@ -128,7 +132,7 @@ func (s *session) showLive(ctx context.Context, live string) {
 	}
 }
 
-func (s *session) showLine(ctx context.Context, h team.Handle, l team.Line, streamed string) {
+func (s *session) showLine(ctx context.Context, h team.Handle, l team.Line) {
 	who := ""
 	if h != team.Parent {
 		who = string(h) + ": "
@@ -138,7 +142,8 @@ func (s *session) showLine(ctx context.Context, h team.Handle, l team.Line, stre
 	case l.Kind == team.Input && (l.Key != s.key || l.Key == ""):
 		s.update(ctx, sdk.UpdateUserMessageText(text.Inert(who+l.Text)))
 	case l.Kind == team.Reply:
-		if rest, begun := unsaid(streamed, l.Text); begun {
+		rest, begun := unsaid(s.ended, l.Text)
+		if s.ended = ""; begun {
 			s.write(ctx, rest)
 		} else {
 			s.say(ctx, who+l.Text)
@@ -157,8 +162,10 @@ func unsaid(streamed, reply string) (rest string, begun bool) {
 	for tail, more := streamed, true; more; _, tail, more = strings.Cut(tail, "\n") {
 		if start := strings.TrimLeft(tail, " \n"); start == "" {
 			break
-		} else if rest, ok := strings.CutPrefix(reply, start); ok || strings.TrimSpace(start) == reply {
-			return map[bool]string{true: rest}[ok], true
+		} else if rest, ok := strings.CutPrefix(reply, start); ok {
+			return rest, true
+		} else if strings.TrimSpace(start) == reply {
+			return "", true
 		}
 	}
 	return "", false

@@ -11,8 +11,8 @@ import (
 
 	"moot/internal/refusal"
 	"moot/internal/text"
+	"moot/internal/wake"
 	"moot/node/api"
-	"moot/node/permit"
 	"moot/node/permit/approval"
 	"moot/node/round/report"
 	"moot/node/team"
@@ -132,8 +132,7 @@ func (t *turn) askEditor(ctx context.Context) {
 		}
 	}
 	for _, item := range t.inbox {
-		ours := slices.ContainsFunc(t.team.Threads, func(th team.Thread) bool { return th.Agent == item.Agent && th.State == team.Running })
-		if !ours || t.asked[item.ID] != nil || item.Kind != permit.KindPermission && item.Kind != permit.KindProposal {
+		if item.Room != t.team.Room || item.Room == "" || t.asked[item.ID] != nil {
 			continue
 		}
 		waiting, cancel := context.WithCancel(ctx)
@@ -160,7 +159,9 @@ func (s *session) ask(ctx, waiting context.Context, item approval.Item) error {
 	}
 	verdict, status := api.Deny, sdk.ToolCallStatusFailed
 	switch picked := said.Outcome.Selected; {
-	case err != nil || picked == nil:
+	case err != nil || picked == nil: // it stays in the inbox
+		s.send(ctx, sdk.UpdateToolCall(id, sdk.WithUpdateTitle("Waits in `moot inbox`: "+title)))
+		return nil
 	case picked.OptionId == "allow":
 		verdict, status = api.Approve, sdk.ToolCallStatusCompleted
 	case picked.OptionId == "reads":
@@ -173,7 +174,7 @@ func (s *session) ask(ctx, waiting context.Context, item approval.Item) error {
 	return nil
 }
 
-const stopWait = 30 * time.Second
+const stopWait, stopPause, stopPasses = 30 * time.Second, 25 * time.Millisecond, 10
 
 // stop interrupts the team for a prompt that was cancelled. An editor that has closed leaves it at work.
 func (s *session) stop(ctx context.Context) error {
@@ -184,12 +185,13 @@ func (s *session) stop(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopWait)
 	defer cancel()
-	for {
+	// Mail that is only queued cannot be interrupted, and may never be claimed.
+	for pass := 0; ; pass++ {
 		t, err := api.Call(ctx, s.Client, api.GetTeam.At(string(s.name)), api.None{})
 		busy := running(t)
 		if err != nil {
 			return err
-		} else if len(busy) == 0 {
+		} else if len(busy) == 0 || !wake.Sleep(ctx, time.Duration(pass)*stopPause, nil) || pass == stopPasses {
 			return errors.Join(s.catchUp(ctx, t), s.showPatches(ctx, t, false))
 		}
 		for _, h := range slices.Backward(busy) { // the controller last, since the others' ends wake it

@@ -106,7 +106,7 @@ func (s *Service) player(tx *store.Tx, name Name, to Binding) (Resolved, error) 
 		return Resolved{}, err
 	}
 	config, err := s.o.Agents.Config(tx, m)
-	if name == Guardian && (agent.Profile{Runtime: config}).Lent() {
+	if !name.Speaks() && (agent.Profile{Runtime: config}).Lent() {
 		return Resolved{}, agent.ErrLentJudge
 	}
 	return Resolved{Binding: spelt(m.Agent, config), Model: m, Config: config}, err

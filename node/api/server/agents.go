@@ -21,7 +21,13 @@ func (s server) isOffered(tx *store.Tx, name agent.Name) (bool, error) {
 
 // suitsOffer refuses a new profile under which an offered agent could not speak.
 func (s server) suitsOffer(tx *store.Tx, p agent.Profile) error {
-	offered, err := s.isOffered(tx, p.Name)
+	offer, offered, err := s.Federation.Catalog.Own(tx, string(p.Name))
+	if offered && p.Lent() {
+		return agent.ErrProfile.Because("agent %s is offered, and one on a lent model cannot be", p.Name).Then("run `moot offer withdraw --agent %s` first", p.Name)
+	}
+	if _, unfit := s.Agents.Dialect(p); offer.Raw != "" && errors.Is(unfit, agent.ErrNoServer) {
+		return refusal.From(refusal.Agent, unfit).Then("run `moot offer publish --agent %s --raw=false` first", p.Name)
+	}
 	if mute := p.Speaks(); offered && mute != nil {
 		return refusal.From(refusal.Agent, mute).Because("agent %s is offered, and a classifier or an external agent cannot be", p.Name).
 			Then("run `moot offer withdraw --agent %s` first", p.Name)

@@ -151,7 +151,7 @@ func readResponse(server provider.Server, body io.Reader, x exchange) (step, err
 			return step{}, inquirium.Fail(inquirium.Malformed, "an event of the stream cannot be read: %v", err)
 		}
 		counts := next.Response.Usage
-		usage := usageOf(counts.Input, counts.Output, counts.Total)
+		usage := provider.UsageOf(counts.Input, counts.Output, counts.Total)
 		switch {
 		case next.Type == "error" || given(next.Error):
 			return step{}, server.StreamError(string(data), begun)

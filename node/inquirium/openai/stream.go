@@ -75,16 +75,6 @@ func (c *content) UnmarshalJSON(data []byte) error {
 
 func given(v jsontext.Value) bool { return len(v) > 0 && v.Kind() != 'n' }
 
-// usageOf counts as output whatever the total has beyond the prompt: xAI and
-// Gemini leave reasoning out of the completion, and bill it. No prompt is empty,
-// so a zero there comes from a server that does not count.
-func usageOf(prompt, completion, total int64) inquirium.Usage {
-	if prompt <= 0 || completion < 0 {
-		return inquirium.Usage{}
-	}
-	return inquirium.Usage{Known: true, Input: prompt, Output: max(completion, max(total, 0)-prompt)}
-}
-
 // A completion is a stream's chunks, put together.
 type completion struct {
 	text        provider.Text
@@ -115,7 +105,7 @@ func (c *completion) add(next chunk) error {
 		}
 	}
 	// Usage is a running total wherever it appears.
-	c.usage = cmp.Or(usageOf(next.Usage.Prompt, next.Usage.Completion, next.Usage.Total), c.usage)
+	c.usage = cmp.Or(provider.UsageOf(next.Usage.Prompt, next.Usage.Completion, next.Usage.Total), c.usage)
 	c.fingerprint = cmp.Or(next.Fingerprint, c.fingerprint)
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/tmaxmax/go-sse"
+
+	"moot/node/inquirium"
 )
 
 const maxEvent = 8 << 20 // bytes
@@ -39,4 +41,14 @@ func Events(response io.Reader) iter.Seq2[[]byte, error] {
 			}
 		}
 	}
+}
+
+// UsageOf counts as output whatever the total has beyond the prompt: xAI and
+// Gemini leave reasoning out of the completion, and bill it. No prompt is empty,
+// so a zero there comes from a server that does not count.
+func UsageOf(prompt, completion, total int64) inquirium.Usage {
+	if prompt <= 0 || completion < 0 {
+		return inquirium.Usage{}
+	}
+	return inquirium.Usage{Known: true, Input: prompt, Output: max(completion, max(total, 0)-prompt)}
 }

@@ -32,7 +32,7 @@ var parts = map[inquirium.Dialect][]string{
 }
 
 // data are the members of a conversation that no server acts on.
-var data = []string{"input", "arguments", "action", "operation", "annotations", "citations", "logprobs", "cache_control", "caller", "reasoning_details", "extra_content"}
+var data = []string{"input", "arguments", "action", "operation", "annotations", "citations", "logprobs", "cache_control", "caller", "reasoning_details", "extra_content", "parsed", "parsed_arguments", "parsed_output"}
 
 // clientsTools are the types of tool that the borrower's own program runs. Anthropic's have a date after the name.
 var (
@@ -41,7 +41,13 @@ var (
 )
 
 // A size is what a request gives its model to read.
-type size struct{ bytes, images int }
+type size struct {
+	bytes, images int
+	thoughts      int // of the bytes; a model may be given them or not
+}
+
+// documentBytes is how much of a document in base64 is taken for as much as a page's picture.
+const documentBytes = 100 << 10
 
 // An inspection goes through a member of a request once.
 type inspection struct {
@@ -77,7 +83,7 @@ func (in *inspection) value(at place) error {
 
 // object judges one whose brace has been read.
 func (in *inspection) object(at place) error {
-	words := map[string]string{} // its members, with the text of those that are strings
+	before, words := *in.size, map[string]string{} // its members, with the text of those that are strings
 	for in.PeekKind() != '}' {
 		token, err := in.ReadToken()
 		if err != nil {
@@ -106,11 +112,21 @@ func (in *inspection) object(at place) error {
 		}
 	}
 	for name, value := range words {
-		if isAddress(name) && strings.HasPrefix(value, "data:image/") || name == "data" && words["type"] == "base64" && strings.HasPrefix(words["media_type"], "image/") {
+		encoded := name == "data" && words["type"] == "base64"
+		switch {
+		case isAddress(name) && strings.HasPrefix(value, "data:image/"), encoded && strings.HasPrefix(words["media_type"], "image/"):
 			in.size.images++
-		} else {
+		case name == "file_data" && strings.HasPrefix(value, "data:application/pdf"), encoded && words["media_type"] == "application/pdf":
+			in.size.images += 1 + len(value)/documentBytes
+		case strings.HasPrefix(name, "reasoning"):
+			in.size.thoughts += len(value)
+			fallthrough
+		default:
 			in.size.bytes += len(value)
 		}
+	}
+	if slices.Contains([]string{"reasoning", "thinking", "redacted_thinking"}, words["type"]) {
+		in.size.thoughts = before.thoughts + in.size.bytes - before.bytes
 	}
 	if _, err := in.ReadToken(); err != nil {
 		return err
@@ -130,7 +146,7 @@ func (in *inspection) judge(at place, words map[string]string) error {
 		}
 		return nil
 	case at == inTools:
-		if has("type") && !slices.Contains(clientsTools, kind) && !hasPrefix(kind, datedTools...) && (kind != "tool_search" || words["execution"] != "client") {
+		if own := !has("type") && has("name") && in.dialect == inquirium.Messages; !own && !slices.Contains(clientsTools, kind) && !hasPrefix(kind, datedTools...) && (kind != "tool_search" || words["execution"] != "client") {
 			return ErrBeyond.Because("the tool %.64q runs on the lender's account", kind).Then(`turn it off in your client; for Codex, set web_search = "disabled"`)
 		}
 		return nil
@@ -140,7 +156,7 @@ func (in *inspection) judge(at place, words map[string]string) error {
 		return ErrBeyond.Because("the request names something that is stored on the lender's account")
 	}
 	for name, value := range words {
-		if isAddress(name) && value != "" && !strings.HasPrefix(value, "data:") {
+		if (isAddress(name) && value != "" || name == "file_data" && strings.Contains(value, ":")) && !strings.HasPrefix(value, "data:") {
 			return ErrBeyond.Because("%s would have the lender's server fetch an address", name).Then("send the image or file inline, in base64")
 		}
 	}

@@ -2,6 +2,7 @@ package raw
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -87,9 +88,9 @@ func (c Call) Pass(ctx context.Context, to Route) (result Result, _ error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if result.Usage = r.counts.usage(); result.Usage.Known && (to.Ollama || r.ollama) {
+	if result.Usage = r.counts.usage(c.Dialect); result.Usage.Known && (to.Ollama || r.ollama) {
 		// Its /v1 drops what does not fit the window, whole messages first, and says nothing.
-		window, words := server.OllamaWindow(ctx, to.Root, to.Model), inquirium.TokensOf(c.size.bytes, 0)
+		window, words := server.OllamaWindow(ctx, to.Root, to.Model), inquirium.TokensOf(c.size.bytes-c.size.thoughts, 0)
 		if window > 0 && (provider.WasCut(words, result.Usage, window) || words > window && words > 2*result.Usage.Input) {
 			err = ErrTooLong.Because("%s: Ollama dropped part of it to fit a context of %d tokens", ErrTooLong.Message, window).
 				Then("shorten it, or have the lender raise OLLAMA_CONTEXT_LENGTH")
@@ -104,6 +105,7 @@ type reply struct {
 	server        provider.Server
 	counts        counts
 	begun, ollama bool
+	finish        string // a chat completion's reason
 }
 
 func (r *reply) whole(body io.Reader) ([]byte, error) {
@@ -121,7 +123,7 @@ func (r *reply) stream(body io.Reader) (last []byte, _ error) {
 		case err != nil:
 			return nil, err
 		case r.Dialect == inquirium.Chat && string(data) == ChatEnd:
-			return Event("", data), nil
+			return r.chatEnd()
 		case data[0] != '{': // a proxy's keep-alive
 			continue
 		}
@@ -142,18 +144,28 @@ func (r *reply) stream(body io.Reader) (last []byte, _ error) {
 			return nil, err
 		}
 	}
-	return nil, provider.Unfinished(nil)
+	return r.chatEnd()
+}
+
+// chatEnd goes by the finish reason. Some servers write no end marker, and some write one after a failure.
+func (r *reply) chatEnd() ([]byte, error) {
+	if r.Dialect != inquirium.Chat || r.finish == "" {
+		return nil, provider.Unfinished(nil)
+	}
+	return Event("", []byte(ChatEnd)), nil
 }
 
 // An event is what the lender reads of one, or of a whole reply.
 type event struct {
-	Type        string           `json:"type"`
-	Error       jsontext.Value   `json:"error"`
-	Choices     []jsontext.Value `json:"choices"`
-	Fingerprint string           `json:"system_fingerprint"`
-	Usage       counts           `json:"usage"`
-	Message     jsontext.Value   `json:"message"`
-	Response    jsontext.Value   `json:"response"`
+	Type    string         `json:"type"`
+	Error   jsontext.Value `json:"error"`
+	Choices []struct {
+		Finish string `json:"finish_reason"`
+	} `json:"choices"`
+	Fingerprint string         `json:"system_fingerprint"`
+	Usage       counts         `json:"usage"`
+	Message     jsontext.Value `json:"message"`
+	Response    jsontext.Value `json:"response"`
 
 	data []byte // as it goes on
 }
@@ -163,11 +175,15 @@ func (r *reply) read(data []byte) (e event, err error) {
 	if err := errors.Join(json.Unmarshal(data, &e, lenient), json.Unmarshal(data, &o, lenient)); err != nil || o == nil {
 		return e, inquirium.Fail(inquirium.Malformed, "the server's reply cannot be read: %v", err)
 	}
-	if e.Type == "error" || e.Type == "response.failed" || e.Error != nil && e.Error.Kind() != 'n' {
+	for _, choice := range e.Choices {
+		r.finish = cmp.Or(choice.Finish, r.finish)
+	}
+	if e.Type == "error" || r.finish == "error" || e.Type == "response.failed" || e.Error != nil && e.Error.Kind() != 'n' {
 		return e, r.server.StreamError(string(data), r.begun)
 	}
 	r.counts.update(e.Usage)
 	r.ollama = r.ollama || e.Fingerprint == "fp_ollama"
+	delete(o, "__verbose") // llama.cpp's, with its paths
 	r.rename(o)
 	for name, value := range map[string]jsontext.Value{"message": e.Message, "response": e.Response} {
 		var inner object
@@ -202,18 +218,22 @@ type counts struct {
 	CacheWrite int64 `json:"cache_creation_input_tokens"`
 	CacheRead  int64 `json:"cache_read_input_tokens"`
 	Output     int64 `json:"output_tokens"`
+	Total      int64 `json:"total_tokens"`
 }
 
 // update takes running totals, of which an event may leave any out.
 func (c *counts) update(next counts) {
 	c.Input, c.Output = max(c.Input, next.Input, next.Prompt), max(c.Output, next.Output, next.Completion)
-	c.CacheWrite, c.CacheRead = max(c.CacheWrite, next.CacheWrite), max(c.CacheRead, next.CacheRead)
+	c.CacheWrite, c.CacheRead, c.Total = max(c.CacheWrite, next.CacheWrite), max(c.CacheRead, next.CacheRead), max(c.Total, next.Total)
 }
 
 // usage is unknown where a server that counts nothing writes zeros.
-func (c counts) usage() inquirium.Usage {
-	if input := c.Input + c.CacheWrite + c.CacheRead; input > 0 && c.Output > 0 {
-		return inquirium.Usage{Known: true, Input: input, Output: c.Output}
+func (c counts) usage(d inquirium.Dialect) inquirium.Usage {
+	if d == inquirium.Messages { // the others' input includes what was cached
+		c.Input += c.CacheWrite + c.CacheRead
+	}
+	if usage := provider.UsageOf(c.Input, c.Output, c.Total); usage.Output > 0 {
+		return usage
 	}
 	return inquirium.Usage{}
 }
@@ -248,7 +268,8 @@ func Settle(ctx context.Context, usage inquirium.Usage, err error) (inquirium.Us
 	case p.Class() != inquirium.OutOfQuota:
 		return usage, ErrRejected.Because("%s: %s", ErrRejected.Message, complaint(p.Body))
 	}
-	return usage, inquirium.FailureOf(ctx, err)
+	failure := inquirium.FailureOf(ctx, err)
+	return usage, errors.Join(failure.Class.Refusal().After(failure.RetryAfter), failure)
 }
 
 // complaint returns the sentence in an error's body, or else the body.

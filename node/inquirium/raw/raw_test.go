@@ -22,6 +22,7 @@ func TestWhatWouldOutlastTheCallIsRefused(t *testing.T) {
 	for d, all := range map[inquirium.Dialect][]string{
 		chat: {
 			`"store":true`, `"n":2`, `"web_search_options":{}`, `"models":["dear"]`, `"tools":[{"type":"web_search"}]`,
+			`"tools":[{"googleSearch":{}}]`, part(`{"type":"file","file":{"file_data":"https://files.invalid/a.pdf"}}`),
 			`"messages":[{"role":"assistant","audio":{"id":"a"}}]`, part(`{"type":"file","file":{"file_id":"f"}}`),
 			part(`{"type":"image_url","image_url":{"url":"file:///etc/passwd"}}`), part(`{"type":"image_url","image_url":"http://router.invalid/"}`),
 			part(`{"type":"image_url","Image_URL":{"URL":"http://router.invalid/"}}`), part(`{"type":"video_url","video_url":{}}`),
@@ -50,7 +51,7 @@ func TestWhatWouldOutlastTheCallIsRefused(t *testing.T) {
 func TestWhatStaysWithinTheCallPasses(t *testing.T) {
 	for d, members := range map[inquirium.Dialect]string{
 		chat: `"store":false,"n":1,"tools":[{"type":"function","function":{"name":"get","parameters":{"type":"object","properties":{"url":{"type":"string"},"file_id":{}}}}}],
-			"messages":[{"role":"assistant","content":null,"audio":null,"tool_calls":[{"id":"1","type":"function","function":{"name":"get","arguments":"{}"}}]}]`,
+			"messages":[{"role":"assistant","content":null,"audio":null,"tool_calls":[{"id":"1","type":"function","function":{"name":"get","arguments":"{}","parsed_arguments":{"url":"https://a.invalid/"}}}]}]`,
 		responses: `"previous_response_id":null,"tools":[{"type":"custom","name":"patch","format":{"type":"grammar"}},{"type":"tool_search","execution":"client"}],
 			"input":[{"type":"reasoning","id":"r","encrypted_content":"x"},{"role":"assistant","content":[{"type":"output_text","text":"a","annotations":[{"type":"url_citation","url":"https://a.invalid/"}]}]}]`,
 		messages: `"tools":[{"type":"bash_20250124","name":"bash"},{"name":"get","input_schema":{"type":"object"}}],"context_management":{"edits":[{"type":"clear_thinking_20251015","keep":{"type":"thinking_turns"}}]},

@@ -153,6 +153,9 @@ func (r *Request) takeOwn() error {
 	return nil
 }
 
+// leastThinking is the smallest budget that the Messages API takes.
+const leastThinking = 1024
+
 // body returns the request as it goes to a server.
 func (r *Request) body(to Route, most int64) object {
 	o := maps.Clone(r.members)
@@ -175,7 +178,9 @@ func (r *Request) body(to Route, most int64) object {
 		// The API refuses to think for as long as the whole reply may be.
 		if json.Unmarshal(o["thinking"], &thinking) == nil && take(thinking, "budget_tokens", &budget) == nil && budget >= most {
 			thinking.set("budget_tokens", most-1)
-			o.set("thinking", thinking)
+			if o.set("thinking", thinking); most <= leastThinking {
+				delete(o, "thinking")
+			}
 		}
 	}
 	o.set(limit, most)

@@ -8,6 +8,7 @@ import (
 	"moot/attestation"
 	"moot/internal/store"
 	"moot/internal/text"
+	"moot/node/agent"
 	"moot/node/attachment"
 )
 
@@ -58,8 +59,11 @@ func (s *Attachments) checkLeaving(tx *store.Tx, rs roomState, l Letter, r routi
 	for _, who := range readers {
 		if who.node() != s.self {
 			others = append(others, s.namer(tx).name(addressOf(who.node(), "")))
+		} else if who.isAgent() && (!l.ForAgents || slices.Contains(r.to, who)) { // in a team, only its addressee reads it
+			others = append(others, s.o.Agents.LentModel(tx, agent.Name(who.agent())))
 		}
 	}
+	others = slices.DeleteFunc(others, func(name string) bool { return name == "" })
 	slices.Sort(others)
 	to := text.Line(strings.Join(slices.Compact(others), ", "), 200)
 	if err := attachment.CheckSecrets(slices.Concat(l.pasted, l.examined), l.AllowSecrets, to); err != nil && len(others) > 0 {

@@ -49,6 +49,7 @@ type Item struct {
 	Detail  string             `json:"detail,omitzero"` // the text to approve; never stored
 	Agent   string             `json:"agent,omitzero"`  // the local agent that asks, if one does
 	Peer    attestation.NodeID `json:"peer,omitzero"`   // who caused it, if not the owner
+	Room    attestation.RoomID `json:"room_id,omitzero" doc:"The standing room or team whose mail the agent is answering."`
 	Reads   bool               `json:"reads,omitzero" doc:"It only reads within the agent's folder, which can be allowed for the rest of its turn."`
 	Filed   time.Time          `json:"filed"`
 }

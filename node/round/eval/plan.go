@@ -109,11 +109,11 @@ func (e *evaluation) trialOf(q Question) (t round.Trial, err error) {
 			t.Question += "\n\nPut the answer, and nothing else, on the first line."
 		}
 	}
-	if err = cmp.Or(err, corpus.CheckText("question", t.Question)); err != nil || len(e.lineup.Lent) == 0 {
+	if err = cmp.Or(err, corpus.CheckText("question", t.Question)); err != nil || len(e.lineup.Readers) == 0 {
 		return t, err
 	}
 	asked := attachment.ExamineWords(round.QuestionName, corpus.WithChoices(t.Question, t.Method.Choices))
-	return t, attachment.CheckSecrets([]attachment.Report{asked}, nil, strings.Join(e.lineup.Lent, ", "))
+	return t, attachment.CheckSecrets([]attachment.Report{asked}, nil, strings.Join(e.lineup.Readers, ", "))
 }
 
 // identify reads this node's agents, and makes the setup's digest. That leaves out
@@ -145,7 +145,7 @@ func (e *evaluation) identify(tx *store.Tx) error {
 }
 
 func (e *evaluation) plan(tx *store.Tx) (Plan, error) {
-	p := Plan{Questions: len(e.questions), Method: e.method, Chair: string(e.chair), Lent: slices.Compact(slices.Sorted(slices.Values(e.lineup.Lent)))}
+	p := Plan{Questions: len(e.questions), Method: e.method, Chair: string(e.chair), Lent: slices.Compact(slices.Sorted(slices.Values(e.lineup.Readers)))}
 	for _, sp := range e.lineup.Panel {
 		p.Members = append(p.Members, sp.Label())
 	}

@@ -66,7 +66,7 @@ func checkHome(ctx context.Context, s corpus.Snapshot, node home.Home) error {
 
 func freeze(ctx context.Context, from Source) (s corpus.Snapshot, err error) {
 	var under string
-	if s.Dir, under, err = topOf(from.Dir); err != nil {
+	if s.Dir, under, err = Top(from.Dir); err != nil {
 		return s, err
 	}
 	g, err := git{top: s.Dir}.withoutFilters(ctx)

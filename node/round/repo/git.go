@@ -51,9 +51,9 @@ type git struct {
 	links map[string]bool
 }
 
-// topOf returns the repository around a directory, and the directory's path in it.
+// Top returns the repository around a directory, and the directory's path in it.
 // Git is not asked, since core.worktree can name any directory.
-func topOf(dir string) (top, under string, err error) {
+func Top(dir string) (top, under string, err error) {
 	resolved, err := filepath.EvalSymlinks(dir)
 	if info, statErr := os.Stat(resolved); err != nil || statErr != nil || !info.IsDir() || !filepath.IsAbs(dir) {
 		return "", "", ErrNone.Because("there is no directory %.200q", dir).Then("name the directory of a git repository")

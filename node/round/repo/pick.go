@@ -14,7 +14,7 @@ import (
 // Project returns the repository around a directory, if it is in one. A
 // repository of the user's whole home, such as of dotfiles, is no project.
 func Project(dir string) string {
-	top, _, err := topOf(dir)
+	top, _, err := Top(dir)
 	if user, _ := os.UserHomeDir(); err != nil || user != "" && home.Inside(user, top) {
 		return ""
 	}

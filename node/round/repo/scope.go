@@ -144,7 +144,7 @@ func (g git) lacks(ctx context.Context, otherwise *refusal.Refusal) error {
 
 // TreeOf returns the tree of a revision in the repository around a directory.
 func TreeOf(ctx context.Context, dir, revision string) (corpus.GitID, error) {
-	top, _, err := topOf(dir)
+	top, _, err := Top(dir)
 	if err != nil {
 		return "", err
 	}

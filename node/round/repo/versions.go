@@ -94,9 +94,6 @@ func Between(ctx context.Context, dir string, from, to corpus.GitID) (versions [
 	return versions, []byte(out), err
 }
 
-// Top returns the repository around a directory, and the directory's path in it.
-func Top(dir string) (top, under string, err error) { return topOf(dir) }
-
 // Copy writes a snapshot's files into a new folder.
 func Copy(ctx context.Context, s corpus.Snapshot, to string) error {
 	g, err := git{top: s.Dir, index: to + ".index"}.withoutFilters(ctx)

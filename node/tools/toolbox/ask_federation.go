@@ -3,13 +3,16 @@ package toolbox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"moot/attestation"
 	"moot/catalog"
+	"moot/internal/refusal"
 	"moot/internal/shape"
+	"moot/node/attachment"
 	"moot/node/corpus"
 	"moot/node/permit"
 	"moot/node/round"
@@ -25,7 +28,7 @@ func init() {
 // Asked is what Ask and AskFederation take. It is exported, as the next two are, since a schema leaves out any other that is embedded.
 type Asked struct {
 	Question string            `json:"question,omitzero" minLength:"1" doc:"With all that the panel needs to know. It sees nothing else but files and diff."`
-	Files    []string          `json:"files,omitzero" maxItems:"63" maxLength:"4096" doc:"Paths of the project's text files to send along."`
+	Files    []string          `json:"files,omitzero" maxItems:"63" maxLength:"4096" doc:"Paths of text files to send along, as they are in your owner's working tree."`
 	Diff     string            `json:"diff,omitzero" maxLength:"1024" doc:"Send a change along, by its git range: HEAD for uncommitted work, REV for all since it, or BASE..HEAD."`
 	Method   corpus.MethodName `json:"method,omitzero" enum:"panel,debate,vote,direct" doc:"panel (default): each answers alone, and one compares. debate: they also criticise each other. direct: one agent."`
 	Choices  []string          `json:"choices,omitzero" maxItems:"26" doc:"Put these to a vote."`
@@ -90,6 +93,8 @@ func (c caller) start(ctx context.Context, q Asked, req round.Request) (notes st
 		}
 	}
 	req.Question, req.Topic, req.Method, req.Choices, req.With = q.Question, catalog.Term(q.Topic), q.Method, q.Choices, q.Panel
-	_, err = c.Rounds.Start(ctx, req, files)
+	if _, err = c.Rounds.Start(ctx, req, files); errors.Is(err, attachment.ErrSecret) {
+		err = refusal.From(refusal.Attachment, err).Then("leave it out")
+	}
 	return notes, err
 }

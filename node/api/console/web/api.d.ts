@@ -83,7 +83,7 @@ declare namespace Api {
   namespace api { type Usage = { disk: Api.store.Space; goroutines: number; heap_bytes: number; tables: Array<Api.store.Tally> } }
   namespace api { type Withdrawal = { queued: boolean } }
   namespace approval { type Decision = { approved: boolean; item: Api.approval.Item } }
-  namespace approval { type Item = { agent?: string; detail?: string; filed: string; id: string; kind: string; peer?: string; reads?: boolean; subject: string; summary: string } }
+  namespace approval { type Item = { agent?: string; detail?: string; filed: string; id: string; kind: string; peer?: string; reads?: boolean; room_id?: string; subject: string; summary: string } }
   namespace attachment { type Part = { path: string; size: number } }
   namespace attachment { type Report = { digest: string; kind: "text" | "image" | "unreadable"; largest?: Array<Api.attachment.Part>; name: string; secrets?: Array<Api.attachment.Secret>; size: number; summary: string; tokens: number; warnings: Array<string> } }
   namespace attachment { type Secret = { file: string; line?: number; rule: string } }
@@ -251,7 +251,7 @@ declare namespace Api {
   namespace team { type Context = { used?: number; window?: number } }
   namespace team { type Line = { at: string; attachments?: Array<string>; delivery?: string; key?: string; kind: "input" | "reply" | "incoming" | "outgoing" | "notice" | "tool" | "patch"; peer?: string; seq: number; text: string } }
   namespace team { type Opening = { beside?: boolean; controller?: string; dir?: string; new?: boolean; team?: string } }
-  namespace team { type Team = { dir?: string; room_id: string; team: string; threads: Array<Api.team.Thread> } }
+  namespace team { type Team = { dir?: string; room_id: string; team: string; threads: Array<Api.team.Thread>; unused?: boolean } }
   namespace team { type Thread = { agent: string; binding: Api.role.Binding; context?: Api.team.Context; handle: string; patch?: string; reason?: string; role?: string; spent?: Api.corpus.Spent; state: "running" | "done" | "failed" } }
   namespace team { type Update = { cursor: number; lines: Array<Api.team.Line>; live?: string; more?: boolean } }
   namespace team { type Words = { allow_secrets?: Array<string>; attachments?: Array<Api.mailbox.Attachment>; idempotency_key: string; text: string } }
