@@ -100,7 +100,8 @@ func TestAReviewIsARoundAndItsFollowUpKnowsIt(t *testing.T) {
 	allClosed(t, k.Node)
 
 	_, id, _ := strings.Cut(lines[1].Text, ", finding ")
-	known := nodetest.Must(k.Node, api.DecideFinding.At(strings.Fields(id)[0]), review.Decision{Verdict: review.Accepted})
+	id, _, _ = strings.Cut(id, ":")
+	known := nodetest.Must(k.Node, api.DecideFinding.At(id), review.Decision{Verdict: review.Accepted})
 	if len(known.Raisers) != 1 || known.Raisers[0].Name() != "ana/lead" {
 		t.Errorf("the finding is to the credit of %+v", known.Raisers)
 	}
