@@ -74,8 +74,16 @@ func (o *outbox) expire(ln *lane) error {
 // (its passport, its clock, its version) rather than about a fact, and can be
 // put right, so it is never final.
 func (o *outbox) deliver(ctx context.Context, ln *lane, front []entry) error {
-	body, err := store.Read(o.db, func(tx *store.Tx) ([]byte, error) { return pack(tx, front) })
-	if err != nil {
+	var body []byte
+	var withdrawn []entry
+	err := o.db.View(func(tx *store.Tx) (err error) {
+		body, withdrawn, err = pack(tx, front)
+		return err
+	})
+	for _, e := range withdrawn {
+		o.dequeue(ln, e, true)
+	}
+	if err != nil || len(withdrawn) > 0 {
 		return err
 	}
 	if body, err = o.link.request(ctx, ln.to, carrier.Head{Route: front[0].Fact, Durable: true}, body); err != nil {
@@ -101,16 +109,19 @@ func (o *outbox) deliver(ctx context.Context, ln *lane, front []entry) error {
 	return nil
 }
 
-func pack(tx *store.Tx, front []entry) ([]byte, error) {
+func pack(tx *store.Tx, front []entry) (packed []byte, withdrawn []entry, err error) {
 	var b batch
 	for _, e := range front {
-		body, _, err := bodies.Get(tx, e.Row)
+		body, found, err := bodies.Get(tx, e.Row)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
+		} else if !found {
+			withdrawn = append(withdrawn, e)
 		}
 		b.Facts = append(b.Facts, batchFact{Fact: e.Fact, Key: e.Key, Body: string(body)})
 	}
-	return json.Marshal(b)
+	packed, err = json.Marshal(b)
+	return packed, withdrawn, err
 }
 
 // giveUp removes an entry and tells its Undelivered handler.
@@ -121,14 +132,14 @@ func (o *outbox) giveUp(ln *lane, e entry, cause *refusal.Refusal) error {
 		return discard(tx, e, Loss{Node: e.To, Fact: e.Fact, At: o.link.opts.Now(), Cause: cause})
 	}
 	err := o.db.Update(func(tx *store.Tx) error {
-		body, _, err := bodies.Get(tx, e.Row)
+		body, found, err := bodies.Get(tx, e.Row)
 		if err != nil {
 			return err
 		}
 		if err := drop(tx); err != nil {
 			return err
 		}
-		if handler := o.link.undelivered[e.Fact]; handler != nil {
+		if handler := o.link.undelivered[e.Fact]; handler != nil && found {
 			return handler(tx, e.To, body, cause)
 		}
 		return nil

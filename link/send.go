@@ -91,6 +91,21 @@ func Send[Req any](tx *store.Tx, l *Link, to attestation.NodeID, f Fact[Req], re
 	return l.outbox.put(tx, e, body)
 }
 
+// Withdraw takes back the facts of a lane that match. One that is on its way may still arrive.
+func Withdraw[Req any](tx *store.Tx, f Fact[Req], lane string, matches func(Req) bool) error {
+	return entries.Scan(tx, store.Range[string]{}, func(_ string, e entry) (bool, error) {
+		if e.Fact != string(f) || e.Lane != lane {
+			return true, nil
+		}
+		var req Req
+		body, found, err := bodies.Get(tx, e.Row)
+		if found && json.Unmarshal(body, &req) == nil && matches(req) {
+			err = bodies.Delete(tx, e.Row) // only the lane's sender takes an entry out
+		}
+		return true, err
+	})
+}
+
 func (o *outbox) put(tx *store.Tx, e entry, body []byte) error {
 	last, _, err := counters.Get(tx, "entry")
 	if err != nil {

@@ -38,6 +38,7 @@ import (
 	"moot/node/permit"
 	"moot/node/permit/approval"
 	"moot/node/permit/guardian"
+	"moot/node/permit/notify"
 	"moot/node/room"
 	"moot/node/round"
 	"moot/node/round/eval"
@@ -147,6 +148,7 @@ type node struct {
 	delivery   *delivery.Service
 	probe      *probe.Service
 	recovery   *recovery.Service
+	notify     func(context.Context) error
 }
 
 func (n *node) build() (err error) {
@@ -195,16 +197,16 @@ func (n *node) build() (err error) {
 	n.rooms = room.New(room.Options{DB: n.db, Link: f.Link, Relays: f.Relays, Directory: f.Directory, Identity: identity, Now: n.Now, Log: n.log})
 	n.probe = probe.New(probe.Options{DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Now: n.Now, Log: n.log})
 	n.mailbox = mailbox.New(mailbox.Options{
-		DB: n.db, Identity: identity, Link: f.Link, Directory: f.Directory, Rooms: n.rooms, Agents: n.agents, Inbox: n.inbox,
+		DB: n.db, Identity: identity, Link: f.Link, Directory: f.Directory, Relays: f.Relays, Rooms: n.rooms, Agents: n.agents, Inbox: n.inbox,
 		Quota: n.settings.Mail, Now: n.Now,
 	})
 	n.sensorium = sensorium.New(sensorium.Options{
-		DB: n.db, Home: n.Home, Identity: identity, Link: f.Link, Directory: f.Directory, Rooms: n.rooms, Standing: n.mailbox.Rooms, Now: n.Now,
+		DB: n.db, Home: n.Home, Identity: identity, Link: f.Link, Directory: f.Directory, Rooms: n.rooms, Standing: n.mailbox.Rooms, Inbox: n.inbox, Now: n.Now,
 	})
 	n.control = control.New(control.Options{Link: f.Link, Terminals: n.sensorium, Hub: n.db.Hub, Person: identity.Owner.Participant(), Now: n.Now})
 	n.patches = patch.New(n.db, n.Home, n.Now)
 	n.rounds = round.New(round.Options{
-		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Permit: gate.Permit, Inbox: n.inbox, Terminals: n.sensorium,
+		DB: n.db, Identity: identity, Federation: f, Rooms: n.rooms, Agents: n.agents, Permit: gate.Permit, Inbox: n.inbox, Terminals: n.sensorium, Mailbox: n.mailbox,
 		Patches: n.patches, Home: n.Home, Bridge: func(tools []inquirium.Tool) (inquirium.MCPServer, func()) { return n.toolbox.Carry(tools) },
 		Ask: n.settings.Ask, Provider: n.settings.Provider, Now: n.Now, Log: n.log,
 	})
@@ -228,7 +230,8 @@ func (n *node) build() (err error) {
 	n.delivery = delivery.New(delivery.Options{
 		DB: n.db, Agents: n.agents, Mailbox: n.mailbox, Teams: n.teams, Tools: n.toolbox, Permit: gate.Permit, Log: n.log,
 	})
-	return nil
+	n.notify, err = notify.New(notify.Options{DB: n.db, Inbox: n.inbox, Command: n.settings.Notify.Command, Dir: n.Home.Path(""), Log: n.log})
+	return err
 }
 
 // peerName returns a member's name, or the id of a node that is none any more.
@@ -267,6 +270,7 @@ func (n *node) serve(ctx context.Context, failed error, front func(context.Conte
 	run(n.recovery.After(n.mailbox.Run))
 	run(n.control.Run)
 	run(n.sensorium.Run)
+	run(n.notify)
 	run(n.keepHouse)
 	run(func(ctx context.Context) error {
 		// Mail that waited may have attachments to fetch from peers.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
+	"errors"
 	"log/slog"
 	"net"
 	"net/http"
@@ -163,6 +164,18 @@ func (p *Pool) Status() []Status {
 		}
 	}
 	return statuses
+}
+
+// Banned reports whether no relay serves this node, and one says that it is revoked.
+// A revoked node is cut off, so that may be all that it hears.
+func (p *Pool) Banned() (banned bool) {
+	for _, s := range p.Status() {
+		if s.Connected && s.URL.Node() != p.options.Key.Node() {
+			return false
+		}
+		banned = banned || errors.Is(s.Err, attestation.ErrRevoked)
+	}
+	return banned
 }
 
 // Refusals counts failed dials and lost connections.

@@ -42,13 +42,14 @@ export async function scratchFile(name, content) {
 }
 
 class Node {
-  constructor(name, home) {
-    Object.assign(this, { name, home });
+  constructor(name, home, proxy) {
+    Object.assign(this, { name, home, proxy });
   }
 
   async start() {
-    const args = ["up", "--foreground", "--json", "--name", this.name, "--listen", "127.0.0.1:0", "--home", this.home];
-    const child = spawn(binary, args, { stdio: ["ignore", "pipe", "ignore"] });
+    const args = ["up", "--foreground", "--json", "--name", this.name, "--home", this.home, ...(this.proxy ? ["--no-listen"] : ["--listen", "127.0.0.1:0"])];
+    const env = this.proxy && { ...process.env, HTTPS_PROXY: this.proxy, NO_PROXY: "", no_proxy: "" };
+    const child = spawn(binary, args, { env, stdio: ["ignore", "pipe", "ignore"] });
     const exited = once(child, "exit");
     this.stop = () => (child.kill(), exited);
     await Promise.race([once(child.stdout, "data"), exited]);
@@ -70,15 +71,18 @@ class Node {
   }
 }
 
+/** Starts a node. With a proxy, it listens nowhere and dials only through that. */
+export async function start(name, proxy) {
+  const node = new Node(name, await mkdtemp(join(scratch, "home-")), proxy);
+  // A busy machine may take longer over a bid than the default allows.
+  await writeFile(join(node.home, "config.toml"), `[ask]\nbid_window = "${patienceMS}ms"\n`, { mode: 0o600 });
+  nodes.push(node);
+  return node.start();
+}
+
 /** Starts a node of each name, in a federation whose root is the first. */
 export async function federation(...names) {
-  const started = await Promise.all(names.map(async (name) => {
-    const node = new Node(name, await mkdtemp(join(scratch, "home-")));
-    // A busy machine may take longer over a bid than the default allows.
-    await writeFile(join(node.home, "config.toml"), `[ask]\nbid_window = "${patienceMS}ms"\n`, { mode: 0o600 });
-    nodes.push(node);
-    return node.start();
-  }));
+  const started = await Promise.all(names.map((name) => start(name)));
   for (const node of started.slice(1)) await node.moot("join", (await started[0].moot("invite")).ticket);
   return started;
 }

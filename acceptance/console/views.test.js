@@ -75,7 +75,7 @@ test("mail is sent by keyboard, and its receipt changes", async (t) => {
   await blocked.getByText("bo/reviewer: delivered").waitFor();
 });
 
-test("a send whose answer is lost keeps the draft, and arrives once", async (t) => {
+test("a send whose answer is lost is kept, and arrives once", async (t) => {
   await ana.moot("room", "create", "lossy");
   const page = await open(t, ana, "rooms/lossy", { expected: refusals });
   await page.route(/\/messages$/, async (route) => {
@@ -86,10 +86,10 @@ test("a send whose answer is lost keeps the draft, and arrives once", async (t) 
   await input.fill("only once");
   await page.keyboard.press("Enter");
   await page.getByRole("alert").waitFor();
+  await page.getByText("Not sent: only once").waitFor();
+  const again = page.waitForResponse((response) => response.request().method() === "POST" && response.url().endsWith("/messages"));
   await page.reload();
-  assert.equal(await input.inputValue(), "only once");
-  await input.press("Enter");
-  await page.waitForFunction((area) => area.value === "", await input.elementHandle());
+  await again;
   const { entries } = await ana.moot("api", "GET", "/v1/rooms/lossy/messages");
   assert.equal(entries.filter((entry) => entry.text === "only once").length, 1);
 });

@@ -33,6 +33,12 @@ type Config struct {
 	Ask       Ask        `toml:"ask"`
 	Provider  Provider   `toml:"provider"`
 	Mail      Mail       `toml:"mail"`
+	Notify    Notify     `toml:"notify"`
+}
+
+// Notify says how the owner is told of what needs them.
+type Notify struct {
+	Command string `toml:"command"`
 }
 
 // API is the settings of the local API.

@@ -59,6 +59,11 @@ func (l Log[S, V]) At(tx *Tx, stream S, at Cursor) (value V, found bool, err err
 	return l.entries.Get(tx, entryKey(stream, at))
 }
 
+// Replace puts another value in an entry's place. The stream has not grown, so its topic is not announced.
+func (l Log[S, V]) Replace(tx *Tx, stream S, at Cursor, value V) error {
+	return l.entries.Put(tx, entryKey(stream, at), value)
+}
+
 // Drop removes an entry that a later one supersedes. Cursors are not reused.
 func (l Log[S, V]) Drop(tx *Tx, stream S, at Cursor) error {
 	return l.entries.Delete(tx, entryKey(stream, at))
@@ -78,13 +83,22 @@ func (l Log[S, V]) Remove(tx *Tx, stream S) error {
 
 // After returns up to limit entries that follow the cursor, oldest first.
 func (l Log[S, V]) After(tx *Tx, stream S, after Cursor, limit int) ([]Entry[V], error) {
-	prefix := string(stream) + "\x00"
 	var entries []Entry[V]
-	err := l.entries.Scan(tx, Range[string]{Prefix: prefix, From: entryKey(stream, after+1)},
-		func(key string, value V) (bool, error) {
-			at, err := strconv.ParseUint(key[len(prefix):], 16, 64)
-			entries = append(entries, Entry[V]{Cursor(at), value})
-			return len(entries) < limit, err
-		})
+	err := l.scan(tx, Range[string]{Prefix: string(stream) + "\x00", From: entryKey(stream, after+1)}, func(at Cursor, value V) bool {
+		entries = append(entries, Entry[V]{at, value})
+		return len(entries) < limit
+	})
 	return entries, err
+}
+
+// Sift visits the entries that pass a Range's Sieve, newest first, until visit returns false.
+func (l Log[S, V]) Sift(tx *Tx, stream S, sieve func(stored []byte) bool, visit func(Cursor, V) (more bool)) error {
+	return l.scan(tx, Range[string]{Prefix: string(stream) + "\x00", Reverse: true, Sieve: sieve}, visit)
+}
+
+func (l Log[S, V]) scan(tx *Tx, r Range[string], visit func(Cursor, V) bool) error {
+	return l.entries.Scan(tx, r, func(key string, value V) (bool, error) {
+		at, err := strconv.ParseUint(key[len(r.Prefix):], 16, 64)
+		return visit(Cursor(at), value), err
+	})
 }

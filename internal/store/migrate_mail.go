@@ -1,6 +1,7 @@
 package store
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -113,4 +114,30 @@ func codeReasons(db *DB) error {
 		}
 	}
 	return nil
+}
+
+// citeAttachments says which messages have each attachment. Format 1 could take none back.
+func citeAttachments(db *DB) error {
+	type message struct {
+		Room        string `json:"room"`
+		From        string `json:"from"`
+		Nonce       string `json:"nonce"`
+		Attachments []struct {
+			Digest string `json:"digest"`
+		} `json:"attachments"`
+	}
+	type record struct {
+		Message message `json:"message"`
+	}
+	cite := func(tx *Tx, _ string, m message) (err error) {
+		sum := sha256.Sum256([]byte(m.From + "\x00" + m.Nonce))
+		for _, a := range m.Attachments {
+			id := fmt.Sprintf("m-%x", sum[:16])
+			err = errors.Join(err, NewTable[string, string]("mail-citation").Put(tx, m.Room+" "+a.Digest+" "+id, id))
+		}
+		return err
+	}
+	return errors.Join(
+		rewrite(db, NewTable[string, record]("mail-ledger-entry"), func(tx *Tx, key string, r record) error { return cite(tx, key, r.Message) }),
+		rewrite(db, NewTable[string, message]("mail-bcc"), cite))
 }

@@ -3,7 +3,7 @@ package store
 import "github.com/go-json-experiment/json/jsontext"
 
 func toFormat2(db *DB) error {
-	for _, part := range []migration{dropDefaultReplyTokens, keyMailByAgent, placeMessages, dropTeamCopies, codeReasons} {
+	for _, part := range []migration{dropDefaultReplyTokens, keyMailByAgent, placeMessages, citeAttachments, dropTeamCopies, codeReasons} {
 		if err := part(db); err != nil {
 			return err
 		}

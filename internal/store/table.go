@@ -86,6 +86,8 @@ func (t Table[K, V]) Delete(tx *Tx, key K) error {
 type Range[K ~string] struct {
 	Prefix, From K
 	Reverse      bool
+	// Sieve, if set, passes over the rows whose JSON it refuses, which saves decoding them.
+	Sieve func(stored []byte) bool
 }
 
 // Scan calls visit on each row in the range until it returns false or fails.
@@ -99,7 +101,16 @@ func (t Table[K, V]) Scan(tx *Tx, r Range[K], visit func(K, V) (more bool, err e
 			start = append(start, 0xff)
 		}
 	}
+	wanted := true
+	sift := func(stored []byte) error { wanted = r.Sieve(stored); return nil }
 	for it.Seek(start); it.Valid(); it.Next() {
+		if r.Sieve != nil {
+			if err := it.Item().Value(sift); err != nil {
+				return err
+			} else if !wanted {
+				continue
+			}
+		}
 		value, err := t.decode(it.Item())
 		if err != nil {
 			return err

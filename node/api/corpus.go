@@ -4,6 +4,7 @@ import (
 	"moot/attestation"
 	"moot/node/attachment"
 	"moot/node/corpus"
+	"moot/node/mail/mailbox"
 	"moot/node/round"
 	"moot/node/round/repo"
 	"moot/node/round/review"
@@ -53,6 +54,7 @@ var (
 	Remark        = Endpoint[RemarkText, round.View]{post, inRound + "/remarks", "Add to the question; the chair revises its draft"}
 	CancelRound   = Endpoint[None, round.View]{post, inRound + "/cancel", "End a round that has no answer"}
 	GetBundle     = Endpoint[None, Bytes]{get, inRound + "/bundle", "Get the answer bundle"}
+	ShareAnswer   = Endpoint[round.Sharing, mailbox.Sent]{post, inRound + "/share", "Post the answer and its bundle to a standing room"}
 	GetTranscript = Endpoint[None, Bytes]{get, inRound + "/transcript", "Get the transcript, if the query declared one"}
 	GetRecords    = Endpoint[None, Records]{get, inRound + "/records", "Get every durable record of the round"}
 	GetLedger     = Endpoint[None, round.Ledger]{get, "/v1/corpus/ledger", "List contracts and receipts"}

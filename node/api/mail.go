@@ -17,6 +17,7 @@ var (
 	MoveRoom       = Endpoint[None, mailbox.Room]{post, inRoom + "/move", "Start a new epoch on another relay"}
 	Say            = Endpoint[mailbox.Letter, mailbox.Sent]{post, inRoom + "/messages", "Queue a message"}
 	ReadLog        = Endpoint[Reading, mailbox.Page]{get, inRoom + "/messages", "Read a page of the ledger"}
+	ReadAside      = Endpoint[None, mailbox.Aside]{get, inRoom + "/aside", "Read what is in no ledger: queued messages, and Bccs from and to the owner"}
 	UploadToRoom   = Endpoint[Bytes, mailbox.Attachment]{put, inRoom + "/attachments", "Upload an attachment for a message to come"}
 	GetAttachment  = Endpoint[None, Bytes]{get, inRoom + "/attachments/{digest}", "Fetch a message's attachment"}
 )
@@ -28,6 +29,7 @@ var (
 	DrainMail    = Endpoint[None, None]{post, "/v1/mail/drain", "Wait until no mail of a local agent is pending or claimed"}
 	GetReceipts  = Endpoint[None, Receipts]{get, "/v1/mail/{message}/receipts", "Show what became of a message"}
 	ListReceipts = Endpoint[MessageIDs, ReceiptsByMessage]{get, "/v1/mail/receipts", "Show what became of several messages"}
+	Retract      = Endpoint[None, mailbox.Retraction]{post, "/v1/mail/{message}/retract", "Remove a message from this node from every member's copy"}
 	RetryMail    = Endpoint[None, Receipts]{post, "/v1/mail/{message}/retry", "Hand a failed or blocked message over again"}
 )
 
@@ -35,6 +37,7 @@ var (
 type Rooms struct {
 	Rooms  []mailbox.Room `json:"rooms"`
 	Former []string       `json:"former" doc:"The rooms that it is out of but still has a copy of, as HOST/name."`
+	Left   []mailbox.Room `json:"left" doc:"Those rooms in full."`
 }
 
 // Reading selects a page of a ledger.

@@ -2,8 +2,10 @@ package api
 
 import (
 	"net/http"
+	"time"
 
 	"moot/attestation"
+	"moot/internal/search"
 	"moot/internal/store"
 	"moot/link"
 	"moot/node/api/broker"
@@ -28,6 +30,9 @@ var (
 	Shutdown     = Endpoint[None, None]{post, "/v1/shutdown", "Stop the node"}
 	Watch        = Endpoint[WatchQuery, broker.Batch]{get, "/v1/events", "Wait for topics to change after a cursor"}
 	GetInbox     = Endpoint[None, Inbox]{get, "/v1/inbox", "List what waits for the owner"}
+	MarkRead     = Endpoint[approval.Reading, None]{post, "/v1/inbox/read", "Mark notices as read"}
+	FollowNews   = Stream[NewsQuery, approval.Notice]{get, "/v1/inbox/news", "Follow what needs the owner, as it comes"}
+	Search       = Endpoint[SearchQuery, Results]{get, "/v1/search", "Find messages, questions, answers and findings"}
 	Approve      = Endpoint[None, approval.Decision]{post, "/v1/inbox/{item_id}/approve", "Approve an item"}
 	ApproveReads = Endpoint[None, approval.Decision]{post, "/v1/inbox/{item_id}/approve-reads", "Approve a read, and the turn's further reads within its folder"}
 	Deny         = Endpoint[None, approval.Decision]{post, "/v1/inbox/{item_id}/deny", "Deny an item"}
@@ -53,6 +58,8 @@ type Status struct {
 	PID     int    `json:"pid"`
 	API     string `json:"api"`
 	Version string `json:"version"`
+	Waiting int    `json:"waiting" doc:"Items in the inbox."`
+	Unread  int    `json:"unread"`
 
 	Disk     store.Space     `json:"disk"`
 	Refusals doctor.Refusals `json:"refusals"`
@@ -70,6 +77,25 @@ type WatchQuery struct {
 // Inbox is what waits for the owner.
 type Inbox struct {
 	Items []approval.Item `json:"items"`
+	approval.Unread
+}
+
+// NewsQuery says where the news begins.
+type NewsQuery struct {
+	After Count `json:"after,omitzero,string" doc:"The inbox's latest, or a notice's number. The last 1,000 are kept."`
+}
+
+// SearchQuery says what to find.
+type SearchQuery struct {
+	Text  string    `json:"text" maxLength:"1000" doc:"Words that must all be there, in any order and case."`
+	Room  string    `json:"room,omitzero" doc:"Only this room's messages."`
+	Since time.Time `json:"since,omitzero"`
+}
+
+// Results is what was found, newest first.
+type Results struct {
+	Results []search.Result `json:"results"`
+	More    bool            `json:"more,omitzero" doc:"There are older ones than these 50."`
 }
 
 // Members is the federation's members, this node included.

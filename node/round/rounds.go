@@ -68,7 +68,7 @@ func (s *Requester) change(tx *store.Tx, id corpus.QueryID, transition func(*cor
 	if err := transition(r); err != nil {
 		return err
 	}
-	if err := errors.Join(s.replaceQuestion(tx, asked, s.question(r)), scoreDraft(tx, listed.State, r)); err != nil {
+	if err := errors.Join(s.replaceQuestion(tx, asked, s.question(r)), scoreDraft(tx, listed.State, r), s.tellOutcome(tx, listed.State, r)); err != nil {
 		return err
 	}
 	for _, seat := range r.Panel {

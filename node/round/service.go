@@ -33,6 +33,7 @@ import (
 	"moot/node/agent"
 	"moot/node/corpus"
 	"moot/node/federation"
+	"moot/node/mail/mailbox"
 	"moot/node/permit/approval"
 	"moot/node/room"
 	"moot/node/round/patch"
@@ -52,6 +53,7 @@ type Options struct {
 	Home       home.Home
 	Inbox      *approval.Inbox
 	Terminals  *sensorium.Service
+	Mailbox    *mailbox.Parts
 	Ask        config.Ask
 	Provider   config.Provider
 	Now        attestation.Clock

@@ -269,6 +269,9 @@ func (s *Requester) Ask(ctx context.Context, req Request, show func(View) error)
 		if err != nil {
 			return false, err
 		}
-		return v.State.Final(), show(v)
+		if err := show(v); err != nil || !v.State.Final() {
+			return false, err
+		}
+		return true, s.db.Update(func(tx *store.Tx) error { return s.o.Inbox.MarkRead(tx, approval.Reading{Place: approval.Place(id)}) })
 	}, append(Topics(id), liveTopic(id))...)
 }

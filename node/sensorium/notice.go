@@ -2,6 +2,7 @@ package sensorium
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,25 +11,48 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"moot/attestation"
+	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/link"
+	"moot/node/permit/approval"
+	"moot/seeddir"
 )
 
 // FeedsTopic is announced when another node says that Feeds would now answer differently.
 const FeedsTopic wake.Topic = "feed"
 
-// A notice says nothing but "ask again", so it needs no check, and one that is
-// lost leaves only a list out of date.
-const noticeRoute link.Route[struct{}, struct{}] = "terminal-notice"
+// A notice says "ask again", and one that is lost leaves only a list out of date.
+const noticeRoute link.Route[notice, struct{}] = "terminal-notice"
 
-func (s *Service) serveNotice(context.Context, attestation.NodeID, struct{}) (struct{}, error) {
-	s.o.DB.Hub.Announce(FeedsTopic)
-	return struct{}{}, nil
+type notice struct {
+	Granted []string `json:"granted,omitzero" maxItems:"64" maxLength:"64"` // the terminals that are new to the list
 }
+
+func (s *Service) serveNotice(_ context.Context, from attestation.NodeID, n notice) (struct{}, error) {
+	s.o.DB.Hub.Announce(FeedsTopic)
+	if len(n.Granted) == 0 {
+		return struct{}{}, nil
+	}
+	return struct{}{}, s.o.DB.Update(func(tx *store.Tx) error {
+		near, err := s.neighbours(tx)
+		i := slices.IndexFunc(near, func(m seeddir.Member) bool { return m.Node == from })
+		for _, name := range n.Granted {
+			if i >= 0 && namePattern.MatchString(name) {
+				err = errors.Join(err, s.o.Inbox.Tell(tx, approval.Notice{
+					Kind: approval.Granted, Place: approval.Terminals, Terminal: near[i].Name + "/" + name, Summary: near[i].Name + " lets you see the terminal " + name,
+				}))
+			}
+		}
+		return err
+	})
+}
+
+// A listed is what a node's owner would find of a terminal in Feeds.
+type listed struct{ name, state string }
 
 // giveNotice tells each node whose owner's list of terminals has changed, until ctx ends.
 func (s *Service) giveNotice(ctx context.Context) {
-	var told map[attestation.NodeID][]string
+	var told map[attestation.NodeID][]listed
 	wake.Retry{Hub: s.o.DB.Hub, Topics: []wake.Topic{ListTopic}}.Keep(ctx, func() error {
 		lists := s.lists()
 		concerned := maps.Clone(lists)
@@ -37,10 +61,16 @@ func (s *Service) giveNotice(ctx context.Context) {
 		telling.SetLimit(maxAsked)
 		for node := range concerned {
 			if !slices.Equal(told[node], lists[node]) {
+				var n notice
+				for _, now := range lists[node] {
+					if !slices.Contains(n.Granted, now.name) && !slices.ContainsFunc(told[node], func(was listed) bool { return was.name == now.name }) {
+						n.Granted = append(n.Granted, now.name)
+					}
+				}
 				telling.Go(func() error {
 					limited, cancel := context.WithTimeout(ctx, listTimeout)
 					defer cancel()
-					_, err := link.Call(limited, s.o.Link, node, noticeRoute, struct{}{})
+					_, err := link.Call(limited, s.o.Link, node, noticeRoute, n)
 					return err
 				})
 			}
@@ -52,19 +82,19 @@ func (s *Service) giveNotice(ctx context.Context) {
 }
 
 // lists sums up what each other node's owner would find in Feeds.
-func (s *Service) lists() map[attestation.NodeID][]string {
-	lists := map[attestation.NodeID][]string{}
+func (s *Service) lists() map[attestation.NodeID][]listed {
+	lists := map[attestation.NodeID][]listed{}
 	for _, t := range s.all() {
 		t.mu.Lock()
 		for to, g := range t.grants {
 			if isAgent := strings.Contains(g.member, "/"); !isAgent && to.node != s.self {
-				lists[to.node] = append(lists[to.node], fmt.Sprint(t.descriptor.Interface, t.paused, t.exit() != nil))
+				lists[to.node] = append(lists[to.node], listed{t.name, fmt.Sprint(t.descriptor.Interface, t.paused, t.exit() != nil)})
 			}
 		}
 		t.mu.Unlock()
 	}
 	for _, list := range lists {
-		slices.Sort(list)
+		slices.SortFunc(list, func(a, b listed) int { return strings.Compare(a.name, b.name) })
 	}
 	return lists
 }

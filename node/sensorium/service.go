@@ -31,6 +31,7 @@ import (
 	"moot/internal/wake"
 	"moot/link"
 	"moot/node/mail/mailbox"
+	"moot/node/permit/approval"
 	"moot/node/room"
 	"moot/node/sensorium/record"
 	"moot/node/sensorium/workbench"
@@ -58,6 +59,7 @@ type Options struct {
 	Directory *seeddir.Directory
 	Rooms     *room.Service
 	Standing  *mailbox.Rooms
+	Inbox     *approval.Inbox
 	Now       attestation.Clock
 }
 

@@ -51,7 +51,7 @@ func newWorld(t *testing.T, relays int) *world {
 			DB: n.DB, Identity: n.Identity, Link: n.Link, Directory: n.Directory, Rooms: rooms, Agents: agents,
 			Inbox: approval.New(n.Clock.Now), Quota: config.Default().Mail, Now: n.Clock.Now,
 		})
-		s := New(Options{DB: n.DB, Identity: n.Identity, Link: n.Link, Directory: n.Directory, Rooms: rooms, Standing: mail.Rooms, Now: n.Clock.Now})
+		s := New(Options{DB: n.DB, Identity: n.Identity, Link: n.Link, Directory: n.Directory, Rooms: rooms, Standing: mail.Rooms, Inbox: approval.New(n.Clock.Now), Now: n.Clock.Now})
 		hosts[n.Name] = &host{s, n, agents, mail}
 		return func(ctx context.Context) error {
 			var parts errgroup.Group

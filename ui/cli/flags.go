@@ -55,6 +55,24 @@ func durationUpTo(ms *int64, most time.Duration) pflag.Value {
 	})
 }
 
+// sinceFlag takes a length of time back from now, or a day.
+func sinceFlag(f *pflag.FlagSet, since *time.Time) {
+	f.Var(parsed(func(s string) (err error) {
+		if *since, err = time.ParseInLocation(time.DateOnly, s, time.Local); err == nil {
+			return nil
+		}
+		ago, err := time.ParseDuration(s)
+		if days, inDays := strings.CutSuffix(s, "d"); inDays {
+			ago, err = time.ParseDuration(days + "h")
+			ago = 24 * min(ago, math.MaxInt64/24)
+		}
+		if *since = time.Now().Add(-ago); err != nil || ago <= 0 {
+			return errors.New("give a length of time, such as 30m, 12h or 7d, or a day, such as 2027-01-31")
+		}
+		return nil
+	}), "since", "only what is no older than `DURATION`, such as 12h or 7d, or than a day")
+}
+
 const microsPerDollar = 1e6
 
 // dollars stores an amount in millionths of a dollar, the unit of least too.

@@ -6,30 +6,112 @@ import (
 	"github.com/spf13/cobra"
 
 	"moot/node/api"
+	"moot/node/corpus"
 	"moot/node/permit/approval"
 )
 
 func init() { register(sectionAgents, inboxCommand, approveCommand, denyCommand) }
 
 func inboxCommand(s *session) *cobra.Command {
-	return operation(s, "inbox", "Show everything that waits for your decision", api.GetInbox, nil, func(inbox api.Inbox) {
-		if len(inbox.Items) == 0 {
-			s.hint("Nothing waits for you.")
-			return
+	var follow, read bool
+	cmd := s.command("inbox", "Show what waits for your decision, and what you have not read", func(ctx context.Context, _ []string) error {
+		inbox, err := call(ctx, s, api.GetInbox, api.None{})
+		if err != nil {
+			return err
 		}
-		for _, item := range inbox.Items {
-			s.out.heading("%s  %s  %s", item.ID, item.Kind, minute(item.Filed))
-			s.out.line("  %s", item.Summary)
-			if item.Detail != "" {
-				s.out.quote(item.Detail)
-			}
-			if item.Reads {
-				s.hint("To allow all of this turn's reads within its folder: moot approve %s --reads", item.ID)
-			}
+		if err := s.result(inbox, func() { s.printInbox(inbox, read) }); err != nil {
+			return err
+		}
+		if read && inbox.Count > 0 {
+			_, err = call(ctx, s, api.MarkRead, approval.Reading{UpTo: inbox.Latest})
+		}
+		if err == nil && follow {
+			err = s.followNews(ctx, inbox.Latest)
+		}
+		return err
+	})
+	cmd.Long = `Show what waits for your decision, and what you have not read: mentions, replies,
+rounds that have ended, hand-offs that failed and terminals that you may see.
+
+A notice is read once the room, the round or the terminal has been shown to you,
+here, in the workspace or in the console. To be told at your desktop, set
+[notify] command in config.toml.`
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing notices as they come; with --json, one on each further line")
+	cmd.Flags().BoolVar(&read, "read", false, "mark all the notices as read")
+	return cmd
+}
+
+func (s *session) printInbox(inbox api.Inbox, read bool) {
+	if len(inbox.Items)+inbox.Count == 0 {
+		s.hint("Nothing waits for you.")
+	}
+	if inbox.Count > 0 {
+		s.out.heading("%d unread", inbox.Count)
+		if earlier := inbox.Count - len(inbox.Notices); earlier > 0 {
+			s.out.faint("%s not listed; `moot room list` counts each room's.", count(earlier, "earlier notice"))
+		}
+		for _, n := range inbox.Notices {
+			s.printNotice(n)
+		}
+		if !read {
+			s.hint("To mark these as read without opening them: moot inbox --read")
+		}
+		if len(inbox.Items) > 0 {
 			s.out.blank()
 		}
+	}
+	for _, item := range inbox.Items {
+		s.out.heading("%s  %s  %s", item.ID, item.Kind, minute(item.Filed))
+		s.out.line("  %s", item.Summary)
+		if item.Detail != "" {
+			s.out.quote(item.Detail)
+		}
+		if item.Reads {
+			s.hint("To allow all of this turn's reads within its folder: moot approve %s --reads", item.ID)
+		}
+		s.out.blank()
+	}
+	if len(inbox.Items) > 0 {
 		s.hint("Decide with `moot approve ID` or `moot deny ID`.")
+	}
+}
+
+func (s *session) printNotice(n approval.Notice) {
+	var next string
+	switch {
+	case n.Item != "":
+		next = "inbox"
+	case n.Query != "":
+		next = "round show " + shortID(corpus.QueryID(n.Query))
+	case n.Terminal != "":
+		next = "term watch " + pasteable(n.Terminal)
+	default:
+		next = "room log " + pasteable(n.Room)
+	}
+	s.out.write(s.out.paint(dim, minute(n.At)) + oneLine("  %s", n.Summary) + s.out.paint(dim, oneLine("  (moot %s)", next)) + "\n")
+	if n.Text != "" {
+		s.out.quote(n.Text)
+	}
+}
+
+func (s *session) followNews(ctx context.Context, after uint64) error {
+	err := s.outlast(ctx, func() error {
+		return api.Follow(ctx, s.client, api.FollowNews, api.NewsQuery{After: api.Count(after)}, func(n approval.Notice) (bool, error) {
+			if after = n.Number; s.out.terminal && !s.json {
+				s.out.write("\a")
+			}
+			return true, s.result(n, func() { s.printNotice(n) })
+		})
 	})
+	if ctx.Err() != nil {
+		return nil // an interrupt is how following ends
+	}
+	return err
+}
+
+// markRead says that a place has been shown. What was asked for is done, so a failure is passed over.
+func (s *session) markRead(ctx context.Context, place approval.Place, upTo uint64) {
+	_, _ = call(ctx, s, api.MarkRead, approval.Reading{Place: place, UpTo: upTo})
 }
 
 func approveCommand(s *session) *cobra.Command {

@@ -20,9 +20,9 @@ func roomCommand(s *session) *cobra.Command {
 	list := operation(s, "list", "List the rooms that you or your agents are in", api.ListRooms, nil, func(all api.Rooms) {
 		var rows table
 		for _, r := range all.Rooms {
-			rows.add(r.Name, roomHost(r), len(r.Members), r.Last)
+			rows.add(r.Name, roomHost(r), len(r.Members), r.Last, r.Unread)
 		}
-		s.list(rows, "No rooms yet. Make one with `moot room create ROOM`.", "ROOM", "HOST", "MEMBERS", "ENTRIES")
+		s.list(rows, "No rooms yet. Make one with `moot room create ROOM`.", "ROOM", "HOST", "MEMBERS", "ENTRIES", "UNREAD")
 		if len(all.Former) > 0 {
 			s.hint("You are out of %s. `moot room log` still reads such a room, and `moot room delete` frees its space.", joined(all.Former))
 		}
@@ -42,8 +42,9 @@ func roomCommand(s *session) *cobra.Command {
 	move := operation(s, "move ROOM", "Start a new epoch on another relay", api.MoveRoom, nil, func(r mailbox.Room) {
 		s.out.done("%s is in epoch %d, on %s.", r.Name, r.Epoch, r.Relay)
 	})
+	retract := operation(s, "retract MESSAGE", "Remove a message of yours, with its attachments, from every member's copy", api.Retract, nil, s.printRetraction)
 	cmd := group("room", "Talk with people and agents in a room that lasts",
-		roomCreateCommand(s), list, showOne, add, remove, roomSetCommand(s), move, roomSayCommand(s), roomLogCommand(s), roomSaveCommand(s), roomDeleteCommand(s))
+		roomCreateCommand(s), list, showOne, add, remove, roomSetCommand(s), move, roomSayCommand(s), roomLogCommand(s), roomOpenCommand(s), retract, roomSaveCommand(s), roomDeleteCommand(s))
 	cmd.Long = `Talk with people and agents in a room that lasts.
 
 A MEMBER is a person (ana) or an agent (ana/reviewer, or just reviewer where
@@ -51,7 +52,7 @@ that is unambiguous). A ROOM is its name, or HOST/name where two share one.`
 	cmd.Example = `  moot room create design
   moot room add design reviewer
   moot room say design "@reviewer what is wrong with this?" --attach plan.md
-  moot room log design --follow`
+  moot room open design`
 	return cmd
 }
 
@@ -128,6 +129,7 @@ func (s *session) printRoom(r mailbox.Room) {
 		}
 		members.add(m.Name, kind, state, m.Display, joined(m.Tags))
 	}
+	s.warnOfRoom(r)
 	s.out.heading("Room %s", r.Name)
 	s.out.fields(about)
 	s.out.blank()
@@ -144,4 +146,9 @@ func (s *session) printAdded(r mailbox.Room, typed string) {
 		return
 	}
 	s.out.done("Added %s to %s.", typed, r.Name)
+}
+
+func (s *session) printRetraction(r mailbox.Retraction) {
+	s.out.done("Retracted %s.", r.Message)
+	s.progress.warn("%s", r.Beyond)
 }

@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -9,17 +12,23 @@ import (
 	"moot/internal/text"
 	"moot/node/api"
 	"moot/node/mail/mailbox"
+	"moot/node/permit/approval"
 )
 
 type logOptions struct {
-	last           api.Count
-	follow, events bool
+	last                api.Count
+	since               time.Time
+	follow, events, all bool
+	each                func(mailbox.Entry) // if set, is told of every message that is printed
 }
 
 func roomLogCommand(s *session) *cobra.Command {
 	var o logOptions
 	cmd := s.command("log ROOM", "Print a room's history", func(ctx context.Context, args []string) error {
-		err := s.printLog(ctx, args[0], o)
+		room, err := call(ctx, s, api.GetRoom.At(args[0]), api.None{})
+		if err == nil {
+			err = s.printLog(ctx, room, o)
+		}
 		if o.follow && ctx.Err() != nil {
 			return nil // an interrupt is how following ends
 		}
@@ -27,79 +36,124 @@ func roomLogCommand(s *session) *cobra.Command {
 	})
 	f := cmd.Flags()
 	f.Var(positive(&o.last), "last", "only the last `N` messages")
+	sinceFlag(f, &o.since)
 	f.BoolVarP(&o.follow, "follow", "f", false, "go on printing messages as they come, across restarts of the node")
 	f.BoolVar(&o.events, "events", false, "with --json, also print events such as a member joining")
+	f.BoolVar(&o.all, "all", false, "with --json, also print what is in no ledger: Bccs, and your messages that are queued")
 	return cmd
 }
 
-func (s *session) printLog(ctx context.Context, name string, o logOptions) error {
-	// By its id from here on: a second room of this name may appear while following.
-	room, err := call(ctx, s, api.GetRoom.At(name), api.None{})
-	if err != nil {
+// A logReader prints a room once, and says which notices that has made read.
+type logReader struct {
+	*session
+	logOptions
+	room     mailbox.Room
+	bccs     []mailbox.Entry            // yet to be printed
+	printed  map[mailbox.MessageID]bool // false for a Bcc from before the last messages
+	messages api.Count
+}
+
+// printLog goes by the room's id: a second room of its name may appear while following.
+func (s *session) printLog(ctx context.Context, room mailbox.Room, o logOptions) error {
+	s.warnOfRoom(room)
+	r := &logReader{session: s, logOptions: o, room: room, printed: map[mailbox.MessageID]bool{}}
+	reading := api.Reading{Paging: api.Paging{Last: o.last}}
+	if err := r.catchUp(ctx, &reading, true); err != nil {
 		return err
 	}
-	s.warnIfHostAway(room)
-	reading, messages := api.Reading{Paging: api.Paging{Last: o.last}}, api.Count(0)
-	for {
+	if len(r.printed) == 0 && !s.json && room.Notice == "" && o.since.IsZero() && o.each == nil {
+		s.hint("No messages yet. Send one with `moot room say %s TEXT`.", pasteable(room.Name))
+	}
+	if !o.follow {
+		return nil
+	}
+	topics := string(mailbox.LedgerTopic(room.ID) + "," + mailbox.AsideTopic(room.ID))
+	return s.outlast(ctx, func() error {
+		return s.client.OnChange(ctx, topics, func() (bool, error) { return true, r.catchUp(ctx, &reading, false) })
+	})
+}
+
+// catchUp prints what follows the reading, and moves that on.
+func (r *logReader) catchUp(ctx context.Context, reading *api.Reading, first bool) error {
+	id := string(r.room.ID)
+	inbox, err := call(ctx, r.session, api.GetInbox, api.None{})
+	var aside mailbox.Aside
+	if err == nil && (r.all || !r.json) {
+		aside, err = call(ctx, r.session, api.ReadAside.At(id), api.None{})
+	}
+	// One that has other addressees comes with the ledger.
+	r.bccs = slices.DeleteFunc(aside.Bccs, func(e mailbox.Entry) bool { return r.printed[e.Message] || !e.Private })
+	for more := true; more && err == nil; {
 		var page mailbox.Page
-		read := func() (err error) {
-			page, err = call(ctx, s, api.ReadLog.At(string(room.ID)), reading)
+		if page, err = call(ctx, r.session, api.ReadLog.At(id), *reading); err != nil {
 			return err
 		}
-		if o.follow {
-			err = s.outlast(ctx, read)
-		} else {
-			err = read()
+		if reading.Last > 0 && len(page.Entries) > 0 && page.Entries[0].Seq > 1 {
+			r.takeBccs(page.Entries[0].Sent, func(e mailbox.Entry) { r.printed[e.Message] = false })
 		}
-		if err != nil {
-			return err
+		for _, e := range page.Entries {
+			r.takeBccs(e.Sent, r.print)
+			r.print(e)
 		}
-		for _, entry := range page.Entries {
-			if err := s.printEntry(entry, o.events); err != nil {
-				return err
-			}
-			if entry.Event == "" {
-				messages++
-			}
-		}
-		if !o.follow && (len(page.Entries) == 0 || o.last > 0 && messages >= o.last) {
-			break
-		}
-		reading = api.Reading{Paging: api.Paging{After: api.Count(page.Next)}}
-		if o.follow {
-			reading.WaitMS = api.Count(longPoll.Milliseconds())
+		*reading = api.Reading{Paging: api.Paging{After: api.Count(page.Next)}}
+		more, err = len(page.Entries) > 0 && (r.follow || r.last == 0 || r.messages < r.last), r.out.err
+	}
+	for _, e := range slices.Concat(r.bccs, aside.Queued) {
+		if _, known := r.printed[e.Message]; !known && (first || !e.Queued) {
+			r.print(e)
 		}
 	}
-	if messages == 0 && !s.json && room.Trouble == "" {
-		s.hint("No messages yet. Send one with `moot room say %s TEXT`.", pasteable(name))
+	here := slices.DeleteFunc(inbox.Notices, func(n approval.Notice) bool { return n.RoomID != r.room.ID })
+	missed := slices.ContainsFunc(here, func(n approval.Notice) bool { return n.Message != "" && !r.printed[mailbox.MessageID(n.Message)] })
+	if whole := first && r.last == 0 && r.since.IsZero(); err == nil && inbox.Count > 0 && (whole || len(here) > 0 && !missed) {
+		r.markRead(ctx, approval.Place(id), inbox.Latest)
 	}
-	return nil
+	return cmp.Or(err, r.out.err)
 }
 
-// warnIfHostAway explains why a message that was queued is not in the log.
-func (s *session) warnIfHostAway(room mailbox.Room) {
-	if room.Trouble != "" && !s.json {
-		s.progress.warn("This node cannot catch up with the host, %s: %s. What you send waits, and is in the log once the host has it.",
-			room.Host, text.Line(room.Trouble, maxReason))
+func (r *logReader) takeBccs(before time.Time, take func(mailbox.Entry)) {
+	for ; len(r.bccs) > 0 && r.bccs[0].Sent.Before(before); r.bccs = r.bccs[1:] {
+		if _, known := r.printed[r.bccs[0].Message]; !known {
+			take(r.bccs[0])
+		}
 	}
 }
 
-func (s *session) printEntry(e mailbox.Entry, events bool) error {
+func (r *logReader) print(e mailbox.Entry) {
+	if e.Event == "" && e.Seq > 0 {
+		r.messages++
+	}
 	switch {
-	case s.json && e.Event != "" && !events:
-	case s.json:
-		return s.out.json(e)
+	case e.Sent.Before(r.since), r.json && e.Event != "" && !r.events:
+		return
+	case r.json:
+		_ = r.out.json(e) // the printer keeps its error
 	case e.Event != "":
-		s.out.faint("· %s  %s", minute(e.Sent), text.Line(e.Text, maxReason))
+		r.out.faint("· %s  %s", minute(e.Sent), text.Line(e.Text, maxReason))
+	case e.Queued:
+		r.printMessage(e, "  queued for the host")
 	default:
-		s.printMessage(e, "")
+		r.printMessage(e, "")
 	}
-	return s.out.err
+	if e.Event == "" {
+		if r.printed[e.Message] = true; r.each != nil {
+			r.each(e)
+		}
+	}
+}
+
+func (s *session) warnOfRoom(room mailbox.Room) {
+	if room.Notice != "" && !s.json {
+		s.progress.warn("%s", room.Notice)
+	}
 }
 
 // printMessage prints a message under a heading, which ends with note.
 func (s *session) printMessage(e mailbox.Entry, note string) {
 	s.out.write(s.out.paint(bold, oneLine("%s", addressing(e))) + s.out.paint(dim, oneLine("  %s  %s%s", minute(e.Sent), e.Message, note)) + "\n")
+	if e.Answers != nil {
+		s.out.faint("  ↳ %s: %s", e.Answers.From, text.Cut(e.Answers.Text, 60))
+	}
 	s.out.quote(e.Text)
 	for _, a := range e.Attachments {
 		s.out.faint("  %s", describeAttachment(a))
@@ -114,6 +168,9 @@ func addressing(e mailbox.Entry) string {
 	}
 	if len(e.Cc) > 0 {
 		line += " (cc " + joined(e.Cc) + ")"
+	}
+	if len(e.Bcc) > 0 {
+		line += " (bcc " + joined(e.Bcc) + ")"
 	}
 	return line
 }

@@ -42,9 +42,10 @@ func roomSayCommand(s *session) *cobra.Command {
 becomes of it. A TEXT of - is read from stdin. Put -- before any other that
 starts with a dash.
 
-@name and --to ask for a reply, while --cc and --bcc only inform. A mention in
-code or in a quote asks nobody. A message of yours that addresses nobody goes
-to the room's default responder, if it has one.
+@name and --to ask for a reply, @all asks everyone, and --reply-to asks that
+message's author. --cc and --bcc only inform. A mention in code or in a quote
+asks nobody. A message of yours that addresses nobody goes to the room's default
+responder, if it has one.
 
 People can save any attachment; you are told what agents get of it. One with a
 key or password is refused if the room reaches another member.`
@@ -76,7 +77,7 @@ func (s *session) say(ctx context.Context, room string, letter mailbox.Letter) e
 	err := show(ctx, s, api.Say.At(room), letter, func(sent mailbox.Sent) {
 		s.out.done("Queued %s.", sent.Message)
 		if r, err := call(ctx, s, api.GetRoom.At(room), api.None{}); err == nil {
-			s.warnIfHostAway(r)
+			s.warnOfRoom(r)
 		}
 		if len(sent.Receipts) == 0 {
 			s.hint("It addresses nobody. To ask for a reply, write @name or pass --to.")

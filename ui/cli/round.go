@@ -10,6 +10,8 @@ import (
 	"moot/internal/text"
 	"moot/node/api"
 	"moot/node/corpus"
+	"moot/node/mail/mailbox"
+	"moot/node/permit/approval"
 	"moot/node/round"
 	"moot/ui/asker"
 )
@@ -38,7 +40,13 @@ func roundCommand(s *session) *cobra.Command {
 	cancel := operation(s, "cancel QUERY", "End a round without an answer", api.CancelRound, nil, func(v round.View) {
 		s.out.done("Cancelled round %s.", shortID(v.Query))
 	})
-	return group("round", "Read, revise, publish or cancel a round", list, showOne, say, publishCommand(s), cancel)
+	var sharing round.Sharing
+	share := s.command("share QUERY ROOM", "Post an answer and its bundle to a standing room", func(ctx context.Context, args []string) error {
+		sharing.Room = args[1]
+		return show(ctx, s, api.ShareAnswer.At(args[0]), sharing, func(sent mailbox.Sent) { s.out.done("Queued %s for %s.", sent.Message, args[1]) })
+	})
+	allowSecretFlag(share.Flags(), &sharing.AllowSecrets)
+	return group("round", "Read, revise, publish, share or cancel a round", list, showOne, say, publishCommand(s), share, cancel)
 }
 
 // A roundReport is a view as `round show` prints it. In the command line's
@@ -60,6 +68,7 @@ func (s *session) showRound(ctx context.Context, query string, wait bool) error 
 	if err != nil {
 		return err
 	}
+	s.markRead(ctx, approval.Place(v.Query), 0)
 	report := roundReport{View: v, Discussion: v.Turns}
 	for _, seat := range v.Panel {
 		report.Turns += seat.Turns

@@ -10,6 +10,7 @@ import (
 	"moot/attestation"
 	"moot/node/api"
 	"moot/node/corpus"
+	"moot/node/permit/approval"
 	"moot/node/round"
 	"moot/ui/asker"
 )
@@ -30,6 +31,7 @@ func publishCommand(s *session) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		s.markRead(ctx, approval.Place(result.Query), 0)
 		return s.printRound(ctx, result)
 	})
 	cmd.Long = `Sign a round's draft, and write the answer bundle. On a terminal it shows the

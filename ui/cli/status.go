@@ -30,6 +30,7 @@ func (s *session) printStatus(status api.Status) {
 	about.add("api", status.API)
 	about.add("process", fmt.Sprintf("%d, moot %s", status.PID, status.Version))
 	about.add("passport", "valid until "+day(status.PassportExpires))
+	about.add("inbox", fmt.Sprintf("%d to decide, %d unread", status.Waiting, status.Unread))
 	about.add("outbox", fmt.Sprintf("%d waiting", status.Outbox))
 	about.add("store", fmt.Sprintf("%d MiB, with %d MiB free", status.Disk.Used>>20, status.Disk.Free>>20))
 	s.out.fields(about)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"moot/node/api"
+	"moot/node/permit/approval"
 	"moot/node/sensorium"
 )
 
@@ -50,6 +51,7 @@ func termListCommand(s *session) *cobra.Command {
 	var granted bool
 	cmd := s.command("list", "List the terminals that you share, or those that you may see", func(ctx context.Context, _ []string) error {
 		if granted {
+			s.markRead(ctx, approval.Terminals, 0)
 			return show(ctx, s, api.ListFeeds, api.None{}, s.printFeeds)
 		}
 		return show(ctx, s, api.ListTerminals, api.None{}, func(all api.Terminals) {

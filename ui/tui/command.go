@@ -31,6 +31,7 @@ const (
 	verbCost       verb = "cost"
 	verbAsk        verb = "ask"
 	verbInbox      verb = "inbox"
+	verbUnread     verb = "unread"
 	verbStop       verb = "stop"
 	verbQuit       verb = "quit"
 )
@@ -55,6 +56,7 @@ var builtIns = []builtIn{
 	{verbCost, "", "", "what this team has spent"},
 	{verbAsk, "", "QUESTION", "hold a round in the federation"},
 	{verbInbox, "", "", "decide what waits for your approval"},
+	{verbUnread, "", "", "read mentions, replies and other news"},
 	{verbStop, "", "", "interrupt this pane's agent"},
 	{verbQuit, "exit", "", "close the workspace; the team works on"},
 }

@@ -52,6 +52,8 @@ func (m *model) run(o order) tea.Cmd {
 		return m.ask(dialog.Team(m.env()))
 	case verbAsk:
 		return m.ask(dialog.Ask(m.env(), o.text))
+	case verbUnread:
+		return m.ask(dialog.Unread(m.env()))
 	case verbInbox:
 		return m.ask(dialog.Approvals(m.env()))
 	}

@@ -18,9 +18,9 @@ import (
 
 // A nodeState comes at first, after a reconnection, and with every change.
 type nodeState struct {
-	waiting int // items in the inbox
-	roles   []role.Role
-	agents  []agent.Agent
+	inbox  api.Inbox
+	roles  []role.Role
+	agents []agent.Agent
 }
 
 // followNode follows the inbox, the roles and the agents. It alone says whether the node is there.
@@ -30,7 +30,7 @@ func (m *model) followNode() tea.Cmd {
 		inbox, errInbox := api.Call(ctx, client, api.GetInbox, api.None{})
 		roster, errRoster := api.Call(ctx, client, api.GetRoster, api.None{})
 		all, errAgents := api.Call(ctx, client, api.ListAgents, api.None{})
-		return nodeState{len(inbox.Items), roster.Roles, all.Agents}, cmp.Or(errInbox, errRoster, errAgents)
+		return nodeState{inbox, roster.Roles, all.Agents}, cmp.Or(errInbox, errRoster, errAgents)
 	})
 	return async.Follow(m.runner, persistent(states), func(s nodeState, err error) tea.Cmd {
 		if err == nil {

@@ -48,8 +48,11 @@ func (m *model) footer() []segment {
 	if m.team.Dir != "" {
 		add(0, false, m.theme.Title, nil, shortDir(m.team.Dir, m.window.X/4))
 	}
-	if m.waiting > 0 {
-		add(0, false, m.theme.Warn+grid.Bold, command(verbInbox), "! "+english.Plural(m.waiting, "approval", "")+" (F8)")
+	if waiting := len(m.inbox.Items); waiting > 0 {
+		add(0, false, m.theme.Warn+grid.Bold, command(verbInbox), "! "+english.Plural(waiting, "approval", "")+" (F8)")
+	}
+	if m.inbox.Count > 0 {
+		add(0, false, m.theme.Accent, command(verbUnread), fmt.Sprintf("%d unread (/unread)", m.inbox.Count))
 	}
 	if n := len(slices.DeleteFunc(slices.Clone(m.team.Threads), func(t team.Thread) bool { return t.Patch == "" })); n > 0 {
 		add(0, false, m.theme.Accent, command(verbDiff), "± "+english.Plural(n, "patch", "")+" (/diff)")

@@ -16,6 +16,7 @@ import (
 	"moot/node/agent"
 	"moot/node/agent/role"
 	"moot/node/api"
+	"moot/node/permit/approval"
 	"moot/node/team"
 	"moot/ui/tui/async"
 	"moot/ui/tui/composer"
@@ -46,7 +47,8 @@ type model struct {
 	teamRunner *async.Runner
 	roles      []role.Role
 	clashes    []string
-	waiting    int
+	inbox      api.Inbox
+	heard      bool // of the inbox
 	away       bool
 
 	panes  map[team.Handle]*pane
@@ -172,7 +174,10 @@ func (m *model) learn(s nodeState) (cmd tea.Cmd) {
 	if m.away && (m.notice == nil || errors.Is(m.notice.cause, errAway)) {
 		cmd = m.tell("Connected to the node again.")
 	}
-	m.away, m.waiting, m.roles = false, s.waiting, s.roles
+	if m.heard && hasNews(m.inbox, s.inbox) {
+		cmd = tea.Batch(cmd, tea.Raw("\a"))
+	}
+	m.away, m.heard, m.inbox, m.roles = false, true, s.inbox, s.roles
 	if clashes := m.directory().clashes(); !slices.Equal(clashes, m.clashes) {
 		if m.clashes = clashes; len(clashes) > 0 {
 			m.notice = &notice{tone: warning, text: strings.Join(clashes, " ")}
@@ -185,6 +190,14 @@ func (m *model) learn(s nodeState) (cmd tea.Cmd) {
 		return tea.Batch(cmd, m.open())
 	}
 	return cmd
+}
+
+// hasNews reports whether something that needs the owner has come since the inbox was as before.
+func hasNews(before, now api.Inbox) bool {
+	return slices.ContainsFunc(now.Notices, func(n approval.Notice) bool { return n.Number > before.Latest }) ||
+		slices.ContainsFunc(now.Items, func(item approval.Item) bool {
+			return !slices.ContainsFunc(before.Items, func(old approval.Item) bool { return old.ID == item.ID })
+		})
 }
 
 func (m *model) directory() directory { return directory{m.roles, m.team.Threads} }

@@ -307,7 +307,15 @@ func watching(t *testing.T, u *user, k *teamtest.Kit) {
 	u.sees("! 1 approval").write(" y").drafts("parent", "kept y").click("1 approval").sees("Approval 1 of 1").answer("esc")
 	u.press("f8").sees("Approval 1 of 1")
 	nodetest.Must(k.Node, api.Deny.At(string(nodetest.Must(k.Node, api.GetInbox, api.None{}).Items[0].ID)), api.None{})
-	u.misses("! 1 approval")
+	u.misses("! 1 approval").answer("esc")
+
+	before := nodetest.Must(k.Node, api.GetInbox, api.None{})
+	nodetest.Must(bo, api.Say.At("ops"), mailbox.Letter{Text: "Thoughts @ana?"})
+	u.sees(fmt.Sprint(before.Count+1, " unread"))
+	if now := nodetest.Must(k.Node, api.GetInbox, api.None{}); !hasNews(before, now) || hasNews(now, now) {
+		t.Error("the bell does not ring once for a mention")
+	}
+	u.click(" unread").sees("bo wrote to you in ops", "Thoughts @ana?").answer("enter").misses(" unread")
 }
 
 func quitting(t *testing.T, u *user, k *teamtest.Kit) {

@@ -95,6 +95,7 @@ func (s server) routeRounds() {
 	step(s, api.Remark, func(_ context.Context, id corpus.QueryID, in api.RemarkText) error { return rounds.Remark(id, in.Text) })
 	step(s, api.CancelRound, plain(rounds.Cancel))
 	inRound(s, api.GetBundle, func(_ context.Context, id corpus.QueryID, _ api.None) (api.Bytes, error) { return rounds.Bundle(id) })
+	inRound(s, api.ShareAnswer, rounds.Share)
 	inRound(s, api.GetTranscript, func(_ context.Context, id corpus.QueryID, _ api.None) (api.Bytes, error) {
 		return rounds.Transcript(id)
 	})

@@ -29,10 +29,14 @@ func handleInRoom[In, Out any](s server, e api.Endpoint[In, Out], fn func(contex
 }
 
 func (s server) routeRooms() {
-	handle(s.mux, api.ListRooms, func(context.Context, none) (api.Rooms, error) {
-		rooms, err := store.Read(s.DB, s.Mailbox.Rooms.Rooms)
-		former, errFormer := store.Read(s.DB, s.Mailbox.Rooms.Former)
-		return api.Rooms{Rooms: rooms, Former: former}, errors.Join(err, errFormer)
+	read(s, api.ListRooms, func(tx *store.Tx, _ none) (all api.Rooms, err error) {
+		rooms, errRooms := s.Mailbox.Rooms.Rooms(tx)
+		all.Rooms = rooms
+		all.Left, err = s.Mailbox.Rooms.Former(tx)
+		for _, r := range all.Left {
+			all.Former = append(all.Former, r.Host+"/"+r.Name)
+		}
+		return all, errors.Join(errRooms, err)
 	})
 	forward(s.mux, api.CreateRoom, s.Mailbox.Admin.Create)
 	handleInRoom(s, api.GetRoom, func(_ context.Context, id attestation.RoomID, _ none) (mailbox.Room, error) {
@@ -57,6 +61,9 @@ func (s server) routeRooms() {
 		return s.Mailbox.Sender.Send(ctx, id, r.in)
 	})
 	handleInRoom(s, api.ReadLog, s.readLog)
+	handleInRoom(s, api.ReadAside, func(_ context.Context, id attestation.RoomID, _ none) (mailbox.Aside, error) {
+		return store.Read(s.DB, func(tx *store.Tx) (mailbox.Aside, error) { return s.Mailbox.Mailboxes.Aside(tx, id) })
+	})
 	handleInRoom(s, api.UploadToRoom, func(_ context.Context, id attestation.RoomID, r request[api.Bytes]) (mailbox.Attachment, error) {
 		return s.Mailbox.Attachments.Upload(id, r.in)
 	})
@@ -72,7 +79,9 @@ func (s server) readLog(ctx context.Context, id attestation.RoomID, r request[ap
 	ctx, cancel := context.WithTimeout(ctx, min(time.Duration(r.in.WaitMS)*time.Millisecond, maxLogWait))
 	defer cancel()
 	err = s.DB.Until(ctx, func(tx *store.Tx) (done bool, err error) {
-		page, err = s.Mailbox.Rooms.Log(tx, id, r.in.Window())
+		if page, err = s.Mailbox.Rooms.Log(tx, id, r.in.Window()); err == nil {
+			err = s.Mailbox.Rooms.Thread(tx, id, page.Entries)
+		}
 		return len(page.Entries) > 0, err
 	}, mailbox.LedgerTopic(id))
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -108,6 +117,9 @@ func (s server) routeMailboxes() {
 	handle(s.mux, api.RetryMail, func(ctx context.Context, r none) (api.Receipts, error) {
 		receipts, err := s.Mailbox.Sender.Retry(ctx, mailbox.MessageID(r.arg("message")))
 		return api.Receipts{Receipts: receipts}, err
+	})
+	write(s, api.Retract, func(tx *store.Tx, r none) (mailbox.Retraction, error) {
+		return s.Mailbox.Sender.Retract(tx, mailbox.MessageID(r.arg("message")))
 	})
 	handle(s.mux, api.WaitForMail, s.waitForMail)
 	handle(s.mux, api.DrainMail, func(ctx context.Context, _ none) (api.None, error) { return api.None{}, s.Delivery.Drain(ctx) })

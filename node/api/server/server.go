@@ -87,6 +87,7 @@ type none = request[api.None]
 func New(o Options) http.Handler {
 	s := server{o, &mux{token: o.Token, agents: o.Toolbox, forAgents: map[string]bool{}, pace: newPacer(o.Now), log: o.Log}}
 	s.routeNode()
+	s.routeInbox()
 	s.routeFederation()
 	s.routeAgents()
 	s.routeRoles()
@@ -131,7 +132,14 @@ func (s server) status() (api.Status, error) {
 	}
 	status, err := s.Federation.Status()
 	disk, errDisk := s.DB.Space()
-	return api.Status{Status: status, PID: os.Getpid(), API: s.URL, Version: s.Version, Disk: disk, Recovery: recovering, Refusals: s.Refusals()}, errors.Join(err, errDisk)
+	all := api.Status{Status: status, PID: os.Getpid(), API: s.URL, Version: s.Version, Disk: disk, Recovery: recovering, Refusals: s.Refusals()}
+	errInbox := s.DB.View(func(tx *store.Tx) (err error) {
+		if all.Waiting, err = s.Inbox.Waiting(tx); err == nil {
+			_, all.Unread, err = s.Inbox.Counts(tx)
+		}
+		return err
+	})
+	return all, errors.Join(err, errDisk, errInbox)
 }
 
 func (s server) routeNode() {
@@ -149,16 +157,4 @@ func (s server) routeNode() {
 		wait := time.Duration(cmp.Or(r.in.WaitMS, 30_000)) * time.Millisecond
 		return s.Broker.Watch(ctx, r.in.Cursor, wait, topics...)
 	})
-	handle(s.mux, api.GetInbox, func(context.Context, none) (api.Inbox, error) {
-		items, err := store.Read(s.DB, s.Inbox.List)
-		return api.Inbox{Items: items}, err
-	})
-	write(s, api.ApproveReads, func(tx *store.Tx, r none) (approval.Decision, error) {
-		return s.Inbox.ApproveReads(tx, approval.ID(r.arg("item_id")))
-	})
-	for e, approve := range map[api.Endpoint[api.None, approval.Decision]]bool{api.Approve: true, api.Deny: false} {
-		write(s, e, func(tx *store.Tx, r none) (approval.Decision, error) {
-			return s.Inbox.Decide(tx, approval.ID(r.arg("item_id")), approve)
-		})
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/api"
+	"moot/node/permit/approval"
 	"moot/node/sensorium"
 	"moot/node/sensorium/control"
 )
@@ -56,6 +57,9 @@ func (s server) routeFeeds() {
 		}
 		started := false
 		err = s.Sensorium.Watch(ctx, look, func(sight sensorium.Sight, err error) error {
+			if !started && r.in.As == "" { // the grant's notice has done its work, and failing to say so harms no watch
+				_ = s.DB.Update(func(tx *store.Tx) error { return s.Inbox.MarkRead(tx, approval.Reading{Place: approval.Terminals}) })
+			}
 			if started = true; err != nil {
 				return send(api.FeedUpdate{Refused: refusal.From(refusal.Sensorium, err)})
 			}

@@ -28,7 +28,9 @@ var (
 	chunks = store.NewTable[string, []byte]("mail-chunk")
 	// uncollected holds what a host has yet to fetch, so as to serve it while the sender is away.
 	uncollected = store.NewTable[string, chunkRequest]("mail-uncollected")
-	uploads     = store.NewAgenda[string]("mail-upload")
+	// citations says which messages have a blob, so that it goes with the last to be retracted.
+	citations = store.NewTable[string, MessageID]("mail-citation")
+	uploads   = store.NewAgenda[string]("mail-upload")
 )
 
 // A blob is what this node knows of an attachment in one room.
@@ -106,11 +108,24 @@ func (s *Attachments) share(tx *store.Tx, rs roomState, m message, bcc []address
 		if rs.Host == s.self && !m.Private && !b.Stored {
 			err = errors.Join(err, uncollected.Put(tx, key, chunkRequest{Room: rs.ID, Digest: a.Digest}))
 		}
-		if err := errors.Join(err, blobs.Put(tx, key, b)); err != nil {
+		if err := errors.Join(err, blobs.Put(tx, key, b), citations.Put(tx, key+" "+string(m.id()), m.id())); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// unshare removes a message's attachments, apart from those that another message has too.
+func (s *Attachments) unshare(tx *store.Tx, m message) (err error) {
+	for _, a := range m.Attachments {
+		key := blobKey(m.Room, a.Digest)
+		errDelete := citations.Delete(tx, key+" "+string(m.id()))
+		others, errList := citations.List(tx, key+" ")
+		if err = errors.Join(err, errDelete, errList); len(others) == 0 {
+			err = errors.Join(err, dropChunks(tx, key), blobs.Delete(tx, key), uncollected.Delete(tx, key))
+		}
+	}
+	return err
 }
 
 // Upload stores content for a message to come. Nobody can fetch it before then.
@@ -126,7 +141,10 @@ func (s *Attachments) Upload(id attestation.RoomID, content []byte) (Attachment,
 func (s *Attachments) keepBlob(id attestation.RoomID, digest attestation.Digest, payer attestation.NodeID, content []byte) error {
 	key := blobKey(id, digest)
 	if err := s.o.DB.Update(func(tx *store.Tx) error {
-		b, _, err := blobs.Get(tx, key)
+		b, wanted, err := blobs.Get(tx, key)
+		if err == nil && !wanted && payer != s.self {
+			return ErrUnknownAttachment // retracted while it was fetched
+		}
 		if err == nil && b.Written.IsZero() {
 			err = cmp.Or(checkNotDeleted(tx, id), s.charge(tx, id, payer, ofBytes(len(content))))
 		}
@@ -144,7 +162,10 @@ func (s *Attachments) keepBlob(id attestation.RoomID, digest attestation.Digest,
 		}
 	}
 	return s.o.DB.Update(func(tx *store.Tx) error {
-		b, _, err := blobs.Get(tx, key)
+		b, wanted, err := blobs.Get(tx, key)
+		if err == nil && !wanted {
+			return dropChunks(tx, key)
+		}
 		b.Size, b.Stored = len(content), true
 		return errors.Join(err, blobs.Put(tx, key, b))
 	})

@@ -6,6 +6,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/store"
+	"moot/node/permit/approval"
 )
 
 var (
@@ -39,6 +40,7 @@ func (s *Admin) Delete(ctx context.Context, id attestation.RoomID) (Room, error)
 			return was, err
 		}
 		return was, errors.Join(s.memberships.announceLeaving(tx, rs), s.ledger.closeRoom(tx, rs), s.o.Agents.ForgetRoom(tx, id),
+			s.o.Inbox.MarkRead(tx, approval.Reading{Place: approval.Place(id)}), fronts.Delete(tx, id),
 			roomStates.Delete(tx, id), deleted.Put(tx, id, struct{}{}), purges.Put(tx, id, id))
 	})
 	if err != nil {
@@ -82,6 +84,9 @@ func (s *Admin) purgeRoom(ctx context.Context, id attestation.RoomID) error {
 			_, found, err := dispatches.Get(tx, k.Message)
 			return !found, err
 		}),
+		queued.Purge(ctx, db, id, func(*store.Tx, signed) error { return nil }),
+		blinds.Purge(ctx, db, id, func(*store.Tx, envelope) error { return nil }),
+		purgeWhere(ctx, db, citations, prefix, always),
 		purgeWhere(ctx, db, awaited, prefix, always),
 		purgeWhere(ctx, db, consents, prefix, always),
 		purgeWhere(ctx, db, departures, prefix, always),

@@ -40,18 +40,20 @@ func (s *Sender) transmit(tx *store.Tx, rs roomState, p envelope) error {
 	case len(p.Bcc) == 0 && rs.Host == s.self:
 		return s.host.appendMessage(tx, rs, p.Message)
 	case len(p.Bcc) == 0:
-		return queue(tx, s.o.Link, rs.Host, rs.ID, envelopeFact, p)
+		return errors.Join(noteQueued(tx, p.Message), queue(tx, s.o.Link, rs.Host, rs.ID, envelopeFact, p))
 	case p.Bcc[0].node() == s.self:
 		return s.keepCopy(tx, rs, p)
 	}
-	// A lane of its own, since it waits for an addressee that is catching up.
-	return link.Send(tx, s.o.Link, p.Bcc[0].node(), envelopeFact, p, link.Post{Key: attestation.Nonce(), Lane: "mail-bcc/" + string(rs.ID)})
+	return link.Send(tx, s.o.Link, p.Bcc[0].node(), envelopeFact, p, link.Post{Key: attestation.Nonce(), Lane: bccLane(rs.ID)})
 }
+
+// bccLane is apart from the room's, since it waits for an addressee that is catching up.
+func bccLane(id attestation.RoomID) string { return "mail-bcc/" + string(id) }
 
 func (s *Sender) receiveEnvelope(tx *store.Tx, from attestation.NodeID, p envelope) error {
 	m := p.Message.Value
-	if m.From.node() != from {
-		return ErrRecord.Because("only its sender may send a message")
+	if m.From.node() != from || m.retracted() {
+		return ErrRecord.Because("only its sender may send a message, and only whole")
 	}
 	if err := p.Message.Verify(); err != nil {
 		return err
@@ -114,6 +116,9 @@ func (s *Sender) envelopeReturned(tx *store.Tx, to attestation.NodeID, p envelop
 	}
 	for _, who := range p.addressees() {
 		err = errors.Join(err, s.mailboxes.presume(tx, m.id(), who, Failed, refusal.From(refusal.Mail, cause).Code, reasonOf(cause)))
+	}
+	if len(p.Bcc) == 0 {
+		err = errors.Join(err, unqueue(tx, m.id()))
 	}
 	names := s.namer(tx)
 	return errors.Join(err, returns.Put(tx, p.key(), p), s.mailboxes.informFailure(tx, rs, m.id(), fmt.Sprintf(

@@ -63,6 +63,30 @@ type notice struct {
 	Closed   bool               `json:"closed,omitzero"`
 }
 
+// A trouble is why a ledger is not being followed.
+type trouble struct {
+	words   string
+	revoked bool
+}
+
+func (s *base) troubleOf(id attestation.RoomID) trouble {
+	held, _ := s.troubles.Load(id)
+	t, _ := held.(trouble)
+	return t
+}
+
+// checkStanding refuses a revoked node, whose messages to another's room would wait for ever.
+func (s *base) checkStanding(tx *store.Tx, rs roomState) error {
+	if rs.Host == s.self {
+		return nil
+	}
+	revoked, err := s.o.Directory.Revoked(tx, s.self)
+	if revoked || s.troubleOf(rs.ID).revoked || s.o.Relays != nil && s.o.Relays.Banned() {
+		return attestation.ErrRevoked.Because("this node's membership was revoked, so nothing that you write can reach the room")
+	}
+	return err
+}
+
 // A Follower keeps this node's copies of other hosts' ledgers whole.
 type Follower struct {
 	*base
@@ -106,11 +130,11 @@ func (s *Follower) follow(ctx context.Context, id attestation.RoomID) {
 	for ctx.Err() == nil {
 		// A failed join announces the room's topic itself, so only a success waits for it.
 		_ = retry.Run(ctx, func() error { // its failure is the trouble
-			err, trouble := s.catchUpAndJoin(ctx, id), ""
+			err, now := s.catchUpAndJoin(ctx, id), trouble{}
 			if err != nil {
-				trouble = refusal.From(refusal.Mail, err).Message
+				now = trouble{refusal.From(refusal.Mail, err).Message, errors.Is(err, attestation.ErrRevoked)}
 			}
-			if before, _ := s.troubles.Swap(id, trouble); before != trouble {
+			if before, _ := s.troubles.Swap(id, now); before != now {
 				s.o.DB.Hub.Announce(TroubleTopic)
 			}
 			return err
@@ -239,6 +263,9 @@ func (s *Follower) store(tx *store.Tx, id attestation.RoomID, p page) (uint64, e
 			if err := r.Message.Verify(); err != nil {
 				return 0, err
 			}
+		}
+		if rs.Host == s.self && r.Message.Value.retracted() && !r.Bound {
+			return 0, ErrRecord.Because("nothing shows that the retraction is by the message's sender")
 		}
 		if err := s.charge(tx, rs.ID, s.payer(rs, r), ofBytes(r.weight())); err != nil {
 			return 0, err

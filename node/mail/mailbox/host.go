@@ -130,7 +130,7 @@ func (p profile) equal(q profile) bool {
 func (s *roomHost) appendEvent(tx *store.Tx, rs *roomState, e event) error {
 	e.At = s.o.Now()
 	r := record{Event: &e}
-	if e.Kind != EventRemoved && e.Kind != EventHopLimit { // no quota keeps anyone in a room
+	if e.Kind != EventRemoved && e.Kind != EventHopLimit && e.Kind != EventRetracted { // no quota keeps anyone, or any text, in a room
 		if err := s.charge(tx, rs.ID, e.By, ofBytes(r.weight())); err != nil {
 			return err
 		}
@@ -312,7 +312,7 @@ func (s *roomHost) configure(tx *store.Tx, rs *roomState, by attestation.NodeID,
 
 // appendMessage puts a member's message in a hosted room's ledger, once.
 func (s *roomHost) appendMessage(tx *store.Tx, rs roomState, sent signed) error {
-	m, r := sent.Value, record{Message: sent}
+	m, r := sent.Value, record{Message: sent, Bound: true}
 	if _, again, err := posted.Get(tx, m.id()); again || err != nil {
 		return err
 	}

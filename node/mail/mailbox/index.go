@@ -71,7 +71,7 @@ func ContentOf(tx *store.Tx, id MessageID) (Content, error) {
 	at, _, errPosted := posted.Get(tx, id)
 	r, _, err := ledgers.At(tx, at.Room, store.Cursor(at.Seq))
 	m := r.Message.Value
-	return Content{m.Text, m.Attachments, m.Sent}, errors.Join(errPosted, err)
+	return Content{m.shown(), m.Attachments, m.Sent}, errors.Join(errPosted, err)
 }
 
 // SetIndex comes before any use of the parts.

@@ -12,6 +12,7 @@ import (
 	"moot/internal/text"
 	"moot/link"
 	"moot/node/agent"
+	"moot/node/permit/approval"
 )
 
 // An item is an Item as stored: its text is in the ledger, or among the copies.
@@ -88,8 +89,17 @@ func (s *Mailboxes) deliver(tx *store.Tx, rs roomState, at uint64, m message, wh
 		it.State, it.Code, it.Reason = Dropped, "", reasonLeft
 		return s.report(tx, it)
 	}
+	if m.retracted() {
+		it.State, it.Reason = Dropped, reasonRetracted
+		return s.report(tx, it)
+	}
 	if err := file(tx, &it); err != nil {
 		return err
+	}
+	if !who.isAgent() {
+		if err := s.noticeMessage(tx, rs, m, role); err != nil {
+			return err
+		}
 	}
 	switch {
 	case rs.stops(m, who, role):
@@ -142,7 +152,7 @@ func (s *Mailboxes) move(tx *store.Tx, it item, state State, code refusal.Code, 
 	if err := s.index.Update(tx, was, it.status()); err != nil || was == "" && state == Pending { // as the receipt already says
 		return err
 	}
-	return s.report(tx, it)
+	return errors.Join(s.report(tx, it), s.reportHandOff(tx, it))
 }
 
 // inform puts a note in the owner's mailbox.
@@ -151,7 +161,7 @@ func (s *Mailboxes) inform(tx *store.Tx, rs roomState, note Entry) error {
 	if err := file(tx, &it); err != nil {
 		return err
 	}
-	return items.Put(tx, it.id(), it)
+	return errors.Join(items.Put(tx, it.id(), it), s.tell(tx, rs, approval.Failed, note.ReplyTo, note.Text))
 }
 
 // informFailure tells the owner that something which was queued will not happen.

@@ -17,6 +17,8 @@ var (
 type place struct {
 	Room attestation.RoomID `json:"room"`
 	Seq  uint64             `json:"seq"`
+	// Retracted says that the ledger has the event. The record alone may be blank before that.
+	Retracted bool `json:"retracted,omitzero"`
 }
 
 func head(tx *store.Tx, id attestation.RoomID) (uint64, error) {
@@ -55,7 +57,7 @@ func (s *ledgerWriter) foldMessage(tx *store.Tx, rs roomState, seq uint64, m mes
 	case again || m.Private:
 		return ErrRecord.Because("the message is private, or in the ledger already")
 	}
-	if err := errors.Join(posted.Put(tx, m.id(), place{rs.ID, seq}), s.attachments.share(tx, rs, m, nil)); err != nil {
+	if err := errors.Join(posted.Put(tx, m.id(), place{Room: rs.ID, Seq: seq}), s.attachments.share(tx, rs, m, nil), s.notePosted(tx, rs, m)); err != nil {
 		return err
 	}
 	for i, who := range slices.Concat(m.To, m.Cc) {
@@ -76,7 +78,7 @@ func (s *ledgerWriter) foldMessage(tx *store.Tx, rs roomState, seq uint64, m mes
 			return err
 		}
 	}
-	return nil
+	return s.noticeReply(tx, rs, m)
 }
 
 func (s *ledgerWriter) foldEvent(tx *store.Tx, rs *roomState, seq uint64, e event) (err error) {
@@ -96,6 +98,12 @@ func (s *ledgerWriter) foldEvent(tx *store.Tx, rs *roomState, seq uint64, e even
 		return err
 	case e.Kind == EventRemoved:
 		return s.mailboxes.stopMail(tx, rs.ID, e.Member, seq)
+	case e.Kind == EventRetracted:
+		at, _, err := posted.Get(tx, e.Blank.Value.id())
+		if at.Retracted = true; at.Room == rs.ID {
+			err = posted.Put(tx, e.Blank.Value.id(), at)
+		}
+		return errors.Join(err, s.erase(tx, *rs, e.Blank))
 	case e.Kind == EventHopLimit && e.Member == addressOf(s.self, ""):
 		return s.mailboxes.inform(tx, *rs, s.namer(tx).entry(rs.ID, seq, record{Event: &e}))
 	case e.Label != "":

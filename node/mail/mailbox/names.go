@@ -83,7 +83,7 @@ func (n namer) entry(id attestation.RoomID, seq uint64, r record) Entry {
 	}
 	m := r.Message.Value
 	return Entry{
-		Message: m.id(), Seq: seq, From: n.name(m.From), Text: m.Text, To: n.names(m.To), Cc: n.names(m.Cc),
+		Message: m.id(), Seq: seq, From: n.name(m.From), Text: m.shown(), Retracted: m.retracted(), Private: m.Private, To: n.names(m.To), Cc: n.names(m.Cc),
 		ReplyTo: m.ReplyTo, Hops: m.Chain.Hops, Attachments: m.Attachments, Sent: m.Sent, Origin: n.originOf(m),
 	}
 }
@@ -106,6 +106,8 @@ func (n namer) tell(e event) string {
 		return who + " is out: " + text.Line(e.Reason, maxReason)
 	case e.Kind == EventRemoved:
 		return by + " removed " + who
+	case e.Kind == EventRetracted:
+		return by + " retracted a message"
 	case e.Kind == EventHopLimit:
 		return fmt.Sprintf("The agents reached the hop limit of %d after a message from %s, so the last hand-off was dropped. Write to one of them to go on.", e.Terms.Hops, who)
 	case e.Terms.Responder != "":

@@ -19,10 +19,12 @@ type origin struct {
 // reading a peer stays that peer's, or one hand-off would give the peer the owner's
 // budget and authority. A chain's origin would not do: it is the sender's own claim.
 func (n namer) originOf(m message) agent.Origin {
-	if m.From.node() != n.directory.Self() || !m.From.isAgent() {
-		return agent.FromNode(m.From.node(), n.directory.Self())
+	if m.From.node() == n.directory.Self() {
+		if sent, _, err := dispatches.Get(n.tx, m.id()); m.From.isAgent() || sent.Relayed || err != nil {
+			return agent.Origin(sent.origin)
+		}
 	}
-	return OriginOfSent(n.tx, m.id())
+	return agent.FromNode(m.From.node(), n.directory.Self())
 }
 
 // OriginOfSent says whose words an agent of this node had read when it sent a message.

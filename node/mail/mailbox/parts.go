@@ -25,6 +25,7 @@ import (
 	"moot/node/agent"
 	"moot/node/permit/approval"
 	"moot/node/room"
+	"moot/relay"
 	"moot/seeddir"
 )
 
@@ -38,6 +39,9 @@ const (
 	TroubleTopic wake.Topic = "mail-trouble" // a room's Trouble changed
 )
 
+// AsideTopic is announced when what a room has beside its ledger changes.
+func AsideTopic(id attestation.RoomID) wake.Topic { return "mail-aside/" + wake.Topic(id) }
+
 // LedgerTopic is announced when the room's ledger grows.
 func LedgerTopic(id attestation.RoomID) wake.Topic { return ledgers.Topic(id) }
 
@@ -47,6 +51,7 @@ type Options struct {
 	Identity  attestation.Identity
 	Link      *link.Link
 	Directory *seeddir.Directory
+	Relays    *relay.Pool
 	Rooms     *room.Service
 	Agents    *agent.Service
 	Inbox     *approval.Inbox
@@ -108,6 +113,10 @@ func New(o Options) *Parts {
 	link.Receive(o.Link, reportFact, mailboxes.receiveReport)
 	link.Receive(o.Link, retryFact, mailboxes.receiveRetry)
 	link.Undelivered(o.Link, retryFact, sender.retryReturned)
+	link.Receive(o.Link, handOffFact, mailboxes.receiveHandOff)
+	link.Receive(o.Link, retractionFact, sender.receiveRetraction)
+	link.Undelivered(o.Link, retractionFact, sender.retractionReturned)
+	o.Inbox.Quote = quote
 	o.Rooms.Hear(pageType, follower.hearPage)
 	o.Inbox.Register(KindHost, approval.Handler{Decide: host.decideHosting})
 	o.Inbox.Register(KindAgent, approval.Handler{Decide: memberships.decideInvitation})
@@ -159,5 +168,7 @@ const firstPause, longestPause = 150 * time.Millisecond, 20 * time.Second
 
 // queue sends a fact that is news each time, in the room's order.
 func queue[T any](tx *store.Tx, l *link.Link, to attestation.NodeID, id attestation.RoomID, fact link.Fact[T], value T) error {
-	return link.Send(tx, l, to, fact, value, link.Post{Key: attestation.Nonce(), Lane: "mail/" + string(id)})
+	return link.Send(tx, l, to, fact, value, link.Post{Key: attestation.Nonce(), Lane: roomLane(id)})
 }
+
+func roomLane(id attestation.RoomID) string { return "mail/" + string(id) }

@@ -7,11 +7,13 @@ import (
 	"log/slog"
 	"slices"
 	"testing"
+	"time"
 
 	"moot/acceptance/testkit"
 	"moot/attestation"
 	"moot/internal/config"
 	"moot/internal/home"
+	"moot/internal/search"
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/federation"
@@ -179,6 +181,20 @@ func TestAMemberChecksWhatItsHostSends(t *testing.T) {
 		t.Errorf("a display name that the host made up has the origin %+v: %v", r.Origin, err)
 	}
 
+	// Only the sender's node can blank a message, and a seal is good for that message's blank alone.
+	forged := genuine.Value
+	forged.Text, forged.Retracts, forged.Signature = "", contentOf(genuine), attestation.Signature{}
+	forged.From = addressOf(host.Node.Node(), "")
+	hosts, err := attestation.Sign(host.Node, forged)
+	testkit.Must(t, errors.Join(err, send(host.Node, record{Event: &event{Kind: EventRetracted, About: genuine.Value.id(), Blank: hosts}})))
+	if held, err := store.Read(s.o.DB, func(tx *store.Tx) (Content, error) { return ContentOf(tx, genuine.Value.id()) }); err != nil || held.Text != "yes" {
+		t.Errorf("after the host's retraction the message is %+v: %v", held, err)
+	}
+	whole, _ := sealedAfter(roomState{}, 1, "", record{Message: genuine, Bound: true})
+	if swapped, _ := sealedAfter(roomState{}, 1, "", record{Message: hosts, Bound: true}); slices.Equal(whole, swapped) {
+		t.Error("another's blank passes under a message's seal")
+	}
+
 	raw, err := attestation.With(sign(false).Raw(), "text", "no")
 	testkit.Must(t, err)
 	altered, err := attestation.Parse[message](raw)
@@ -194,7 +210,7 @@ func TestAMemberChecksWhatItsHostSends(t *testing.T) {
 }
 
 func BenchmarkRoom(b *testing.B) {
-	letter := Letter{Text: "The draft is in the shared folder; section two still needs its figures.", Cc: []string{"one"}}
+	letter := Letter{Text: "The draft is in the shared folder; section two still needs its figures.", As: "one", To: []string{"ana"}}
 	for _, size := range []int{1000, 100_000} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			s, id := alone(b)
@@ -215,6 +231,31 @@ func BenchmarkRoom(b *testing.B) {
 					}
 				}
 			})
+			for name, c := range map[string]struct {
+				words string
+				found int
+			}{"search-none": {"absent", 0}, "search-common": {"FIGURES draft", search.MaxResults + 1}, "search-structure": {"node room", 0}} {
+				b.Run(name, func(b *testing.B) {
+					for b.Loop() {
+						q, err := search.New(c.words, time.Time{})
+						testkit.Must(b, err)
+						found, err := store.Read(s.o.DB, func(tx *store.Tx) ([]search.Result, error) { return s.Rooms.Search(tx, q, "") })
+						if err != nil || len(found) != c.found {
+							b.Fatalf("%d results: %v", len(found), err)
+						}
+					}
+				})
+			}
+			for _, left := range []int{size, 0} {
+				b.Run(fmt.Sprint("unread-", left), func(b *testing.B) {
+					for b.Loop() {
+						if u, err := store.Read(s.o.DB, s.o.Inbox.Unread); err != nil || u.Count != left {
+							b.Fatalf("%d unread: %v", u.Count, err)
+						}
+					}
+				})
+				testkit.Must(b, s.o.DB.Update(func(tx *store.Tx) error { return s.o.Inbox.MarkRead(tx, approval.Reading{}) }))
+			}
 			b.Run("send", func(b *testing.B) {
 				for b.Loop() {
 					_, err := s.Sender.Send(b.Context(), id, letter)

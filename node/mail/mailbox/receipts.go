@@ -19,6 +19,8 @@ const (
 	// maxStrays bounds the receipts for names that lead to nobody, in one answer.
 	maxStrays  = 32
 	reasonLeft = "no longer in the room"
+
+	reasonRetracted = "retracted by its sender"
 )
 
 func reasonHops(rs roomState) string {
@@ -112,17 +114,15 @@ func (s *Mailboxes) presume(tx *store.Tx, id MessageID, who address, state State
 
 // Receipts says what became of a message: on its sender's node for every
 // addressee, Bcc included, and on an addressee's node for the members there.
+// The node that began its chain also knows where it failed.
 func (s *Mailboxes) Receipts(tx *store.Tx, id MessageID) ([]Receipt, error) {
 	list, names := []Receipt{}, s.namer(tx)
-	_, sent, err := dispatches.Get(tx, id)
-	if err != nil {
-		return nil, err
+	_, sent, errSent := dispatches.Get(tx, id)
+	reported, err := receipts.List(tx, string(id)+" ")
+	for _, r := range reported {
+		list = append(list, Receipt{cmp.Or(names.name(r.Member), r.Name), r.State, r.Code, r.Reason, r.Updated})
 	}
-	if sent {
-		held, err := receipts.List(tx, string(id)+" ")
-		for _, r := range held {
-			list = append(list, Receipt{cmp.Or(names.name(r.Member), r.Name), r.State, r.Code, r.Reason, r.Updated})
-		}
+	if err = errors.Join(err, errSent); sent || err != nil {
 		slices.SortFunc(list, func(a, b Receipt) int { return cmp.Compare(a.Member, b.Member) })
 		return list, err
 	}

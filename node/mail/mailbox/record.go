@@ -47,19 +47,31 @@ func (roomName) Schema(huma.Registry) *huma.Schema { return shape.Text(roomNameP
 
 // A message is what its sender's node signs. It says nothing of any Bcc.
 type message struct {
-	Room        attestation.RoomID    `json:"room"`
-	Nonce       string                `json:"nonce" maxLength:"64"`
-	From        address               `json:"from"`
-	Text        string                `json:"text" maxLength:"65536"`
-	To          []address             `json:"to,omitzero" maxItems:"256"`
-	Cc          []address             `json:"cc,omitzero" maxItems:"256"`
-	Private     bool                  `json:"private,omitzero"` // it is for no ledger, even if the host gets a copy
-	ReplyTo     MessageID             `json:"reply_to,omitzero" maxLength:"64"`
-	Chain       chain                 `json:"chain"`
-	Attachments []Attachment          `json:"attachments,omitzero" maxItems:"64"`
-	Sent        time.Time             `json:"sent"`
-	Seen        uint64                `json:"seen,omitzero"` // the sender's head of the ledger, which says whom its names meant
-	Signature   attestation.Signature `json:"signature,omitzero"`
+	Room        attestation.RoomID `json:"room"`
+	Nonce       string             `json:"nonce" maxLength:"64"`
+	From        address            `json:"from"`
+	Text        string             `json:"text" maxLength:"65536"`
+	To          []address          `json:"to,omitzero" maxItems:"256"`
+	Cc          []address          `json:"cc,omitzero" maxItems:"256"`
+	Private     bool               `json:"private,omitzero"` // it is for no ledger, even if the host gets a copy
+	ReplyTo     MessageID          `json:"reply_to,omitzero" maxLength:"64"`
+	Chain       chain              `json:"chain"`
+	Attachments []Attachment       `json:"attachments,omitzero" maxItems:"64"`
+	Sent        time.Time          `json:"sent"`
+	Seen        uint64             `json:"seen,omitzero"` // the sender's head of the ledger, which says whom its names meant
+	// Retracts is the digest of the message that this one replaces. It has the same id, and no text or attachments.
+	Retracts  attestation.Digest    `json:"retracts,omitzero"`
+	Signature attestation.Signature `json:"signature,omitzero"`
+}
+
+func (m message) retracted() bool { return m.Retracts != "" }
+
+// contentOf returns what a seal covers of a message. A retraction leaves it as it was.
+func contentOf(m signed) attestation.Digest {
+	if m.Value.retracted() {
+		return m.Value.Retracts
+	}
+	return attestation.DigestOf(m.Raw())
 }
 
 type signed = attestation.Signed[message]
@@ -92,12 +104,13 @@ const (
 	EventRemoved    = "removed"
 	EventConfigured = "configured"
 	EventHopLimit   = "hop-limit"
+	EventRetracted  = "retracted"
 	EventRefused    = "refused" // only in a mailbox: something that was queued will not arrive
 )
 
 // An event is the host's word on a change to the room.
 type event struct {
-	Kind   string             `json:"kind" enum:"created,invited,added,updated,removed,configured,hop-limit"`
+	Kind   string             `json:"kind" enum:"created,invited,added,updated,removed,configured,hop-limit,retracted"`
 	By     attestation.NodeID `json:"by"`
 	Member address            `json:"member,omitzero"` // for a hop limit, who began the chain
 	// Label is the name of the member's node, for when the directory no longer has it.
@@ -106,6 +119,7 @@ type event struct {
 	Terms   terms     `json:"terms,omitzero"`
 	About   MessageID `json:"about,omitzero" maxLength:"64"`
 	Reason  string    `json:"reason,omitzero" maxLength:"300"`
+	Blank   signed    `json:"blank,omitzero"` // to put in a retracted message's place
 	At      time.Time `json:"at"`
 }
 
@@ -127,8 +141,10 @@ type terms struct {
 type record struct {
 	Message signed `json:"message,omitzero"`
 	Event   *event `json:"event,omitzero"`
-	Era     int64  `json:"era,omitzero"`        // when the host had last recovered; see eras
-	Seal    string `json:"seal" maxLength:"86"` // the host's signature; see sealed
+	Era     int64  `json:"era,omitzero"` // when the host had last recovered; see eras
+	// Bound says that the seal covers the message's id too, which proves whose it was once it is retracted.
+	Bound bool   `json:"bound,omitzero"`
+	Seal  string `json:"seal" maxLength:"86"` // the host's signature; see sealed
 
 	sealedOver []byte // what verifyAhead found Seal to be a signature of
 }
@@ -141,7 +157,7 @@ func (record) Rules() []shape.Rule {
 // weight is at least what storing or sending the record takes, in bytes.
 func (r record) weight() int {
 	if r.Event != nil {
-		return 4096 + r.Event.Profile.weight()
+		return 4096 + r.Event.Profile.weight() + len(r.Event.Blank.Raw())
 	}
 	return len(r.Message.Raw()) + 256
 }

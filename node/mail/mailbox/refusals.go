@@ -50,6 +50,8 @@ var (
 		"another message was sent under that idempotency key", "use a new key for a new message")
 	ErrUnknownMessage = refusal.New(refusal.Mail, refusal.NotFound, "unknown-message",
 		"this node neither sent that message nor was sent it", "check the id; a message's receipts are on its sender's node")
+	ErrNotSender = refusal.New(refusal.Mail, refusal.Denied, "not-sender",
+		"only the node that sent a message can retract it", "ask its sender")
 	ErrUnknownAttachment = refusal.New(refusal.Mail, refusal.NotFound, "unknown-attachment",
 		"the room has no such attachment", "check the digest; upload an attachment before sending it")
 )

@@ -43,6 +43,8 @@ type Letter struct {
 
 	// Origin says whose words an agent had read when it wrote the letter.
 	Origin agent.Origin `json:"-"`
+	// Relayed marks a person's letter that passes on such words, as a panel's answer is.
+	Relayed bool `json:"-"`
 	// ForAgents is set where no person gets the letter, so a file that agents cannot read is refused.
 	ForAgents bool `json:"-"`
 	// Exact routes by the lists alone: no mention counts, nor the default responder.

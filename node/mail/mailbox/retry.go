@@ -18,7 +18,7 @@ type retry struct {
 }
 
 // Retry opens a message's failed and blocked items again: this node's, and if
-// the message was sent from here, the others'. What came back is sent again.
+// the message or its chain began here, the others'. What came back is sent again.
 func (s *Sender) Retry(_ context.Context, id MessageID) ([]Receipt, error) {
 	return store.Write(s.o.DB, func(tx *store.Tx) ([]Receipt, error) {
 		if err := errors.Join(s.resend(tx, id), s.mailboxes.retryHere(tx, id), s.retryElsewhere(tx, id)); err != nil {
@@ -100,7 +100,7 @@ func (s *Mailboxes) receiveRetry(tx *store.Tx, from attestation.NodeID, r retry)
 	switch {
 	case err != nil:
 		return err
-	case !found || it.Sender != from:
+	case !found || it.Sender != from && it.Chain.Origin.node() != from:
 		return ErrUnknownMessage
 	case r.Attempt <= it.Attempt: // its owner has retried it, and the reports are on their way
 		return nil

@@ -8,6 +8,8 @@ import (
 
 	"moot/attestation"
 	"moot/internal/store"
+	"moot/internal/text"
+	"moot/node/permit/approval"
 	"moot/node/room"
 )
 
@@ -63,13 +65,10 @@ func (s *Rooms) sortOut(tx *store.Tx, wanted func(roomState) bool) (in, left []r
 	return in, left, err
 }
 
-// Former returns, as HOST/name, the rooms that this node is out of but still has a copy of.
-func (s *Rooms) Former(tx *store.Tx) (former []string, _ error) {
+// Former returns the rooms that this node is out of but still has a copy of.
+func (s *Rooms) Former(tx *store.Tx) ([]Room, error) {
 	_, left, err := s.sortOut(tx, always)
-	for _, rs := range left {
-		former = append(former, s.namer(tx).node(rs.Host)+"/"+string(rs.Name))
-	}
-	return former, err
+	return s.views(tx, left, err)
 }
 
 // Room returns a room as this node knows it.
@@ -117,6 +116,10 @@ func (l namedMember) view() Member {
 // Rooms returns the rooms that this node hosts or has a member in, by name.
 func (s *Rooms) Rooms(tx *store.Tx) ([]Room, error) {
 	all, _, err := s.sortOut(tx, always)
+	return s.views(tx, all, err)
+}
+
+func (s *Rooms) views(tx *store.Tx, all []roomState, err error) ([]Room, error) {
 	rooms, names := make([]Room, len(all)), s.namer(tx)
 	for i := 0; err == nil && i < len(all); i++ {
 		rooms[i], err = s.view(names, all[i])
@@ -136,9 +139,12 @@ func (s *Rooms) view(names namer, rs roomState) (Room, error) {
 		}
 		r.Roster = append(r.Roster, l.view())
 	}
-	if trouble, found := s.troubles.Load(rs.ID); found {
-		r.Trouble, _ = trouble.(string)
+	unread, _, err := s.o.Inbox.Counts(names.tx)
+	if err != nil {
+		return r, err
 	}
+	r.Trouble, r.Unread, r.Manages = s.troubleOf(rs.ID).words, unread[approval.Place(rs.ID)], rs.managedBy(s.self)
+	r.Notice, r.ReadOnly = s.advise(names.tx, rs, r)
 	live, err := s.o.Rooms.View(names.tx, rs.ID)
 	if err != nil && !errors.Is(err, room.ErrUnknown) {
 		return r, err
@@ -146,6 +152,25 @@ func (s *Rooms) view(names namer, rs roomState) (Room, error) {
 	r.Epoch, r.Relay = live.Epoch, string(live.Relay)
 	r.Last, err = head(names.tx, rs.ID)
 	return r, err
+}
+
+// advise says what stands in the way of a room's talk, and whether that is for good.
+func (s *Rooms) advise(tx *store.Tx, rs roomState, r Room) (notice string, readOnly bool) {
+	switch standing := s.checkStanding(tx, rs); {
+	case errors.Is(standing, attestation.ErrRevoked):
+		return "This node is no longer a member of the federation: it was revoked, or has left. Nothing that you write can reach the room.", true
+	case rs.Closed:
+		return "The room is closed: " + r.Host + " has deleted it, or is no longer in the federation. Your copy stays readable.", true
+	case rs.Waiting:
+		return r.Host + " has yet to approve hosting this room, in their inbox.", false
+	case rs.splitFrom(rs.Host):
+		return "Nothing more can be written here: " + ErrDiverged.Message + ".", true
+	case rs.Host != s.self && !rs.reads(s.self) && checkArrived(tx, rs) == nil:
+		return "You are out of this room. Your copy stays readable.", true
+	case r.Trouble != "":
+		return "This node cannot catch up with the host, " + r.Host + ": " + text.Line(r.Trouble, maxReason) + ". What you send is queued until the host has it.", false
+	}
+	return "", false
 }
 
 func (s *Rooms) show(id attestation.RoomID) (Room, error) {

@@ -1,6 +1,7 @@
 package mailbox
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -93,13 +94,29 @@ func (r roster) meant(l Letter, mentioned, unknown []string, isNode func(string)
 	return names
 }
 
+// everyone addresses the whole room, unless a member has that name.
+const everyone = "all"
+
+// everyone leaves out agents where an agent writes, or each hop would multiply the calls.
+func (r roster) everyone(from address) (names []string) {
+	for _, l := range r {
+		if !l.Invited && (!from.isAgent() || !l.Address.isAgent()) {
+			names = append(names, l.name)
+		}
+	}
+	return names
+}
+
 // route decides who gets a letter. isNode knows the federation's members, in the room or not.
-func route(r roster, responder, from address, l Letter, isNode func(name string) bool) routing {
+func route(r roster, responder, from address, l Letter, answered message, isNode func(name string) bool) routing {
 	var out routing
 	taken := map[address]bool{from: true}
-	take := func(list *[]address, names []string) {
+	var take func(list *[]address, names []string)
+	take = func(list *[]address, names []string) {
 		for _, name := range names {
 			switch who, err := r.member(name); {
+			case errors.Is(err, ErrUnknownName) && strings.EqualFold(strings.TrimPrefix(name, "@"), everyone):
+				take(list, r.everyone(from))
 			case err != nil:
 				out.strays = append(out.strays, stray{name, err})
 			case !taken[who]:
@@ -109,7 +126,7 @@ func route(r roster, responder, from address, l Letter, isNode func(name string)
 	}
 	var mentioned, unknown []string
 	if !l.Exact {
-		mentioned, unknown = mention.Find(l.Text, r.spellings())
+		mentioned, unknown = mention.Find(l.Text, append(r.spellings(), everyone))
 	}
 	// Bcc comes before mentions, or "@bob, between us" would be in the ledger.
 	take(&out.to, l.To)
@@ -117,6 +134,15 @@ func route(r roster, responder, from address, l Letter, isNode func(name string)
 	take(&out.to, slices.Concat(mentioned, r.meant(l, mentioned, unknown, isNode)))
 	take(&out.cc, l.Cc)
 	out.private = len(l.Bcc) > 0 && len(out.to)+len(out.cc) == 0
+	// An agent's reply addresses nobody by itself, or two agents would answer each other up to the hop limit.
+	author := slices.IndexFunc(r, func(m namedMember) bool { return m.Address == answered.From && !m.Invited })
+	switch {
+	case author < 0 || l.Exact || from.isAgent() || out.private:
+	case answered.Private: // the ledger must not show who wrote in private
+		take(&out.bcc, []string{r[author].name})
+	default:
+		take(&out.to, []string{r[author].name})
+	}
 	unaddressed := !l.Exact && len(l.To)+len(l.Bcc)+len(out.to) == 0
 	if unaddressed && !from.isAgent() && responder != "" && !taken[responder] {
 		out.to = []address{responder}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -19,6 +20,7 @@ func TestRoute(t *testing.T) {
 		}
 		r = append(r, namedMember{membership{address(name), profile{Display: display}, name == "bob/late"}, strings.TrimSuffix(name, "/")})
 	}
+	slices.SortFunc(r, func(a, b namedMember) int { return strings.Compare(a.name, b.name) })
 	for _, c := range []struct {
 		name   string
 		from   address
@@ -48,9 +50,16 @@ func TestRoute(t *testing.T) {
 		{"a member outside the room", "ana/", Letter{Text: "ask @dora", To: []string{"one"}}, "[ana/one] [] [] false", ErrUnknownName},
 		{"decomposed accents", "ana/", Letter{Text: "hello", To: []string{"ZOE\u0308"}}, "[bob/scout] [] [] false", nil},
 		{"ambiguous", "bob/two", Letter{Text: "@twin"}, "[] [] [] false", ErrAmbiguousName},
+		{"everyone, from an agent", "bob/two", Letter{Text: "@ALL done"}, "[ana/ bob/] [] [] false", nil},
+		{"everyone, from a person", "ana/", Letter{Text: "@all", Bcc: []string{"bob"}}, "[ana/one ana/twin bob/scout bob/twin bob/two] [] [bob/] false", nil},
+		{"a reply", "ana/", Letter{Text: "yes", ReplyTo: "bob/two"}, "[bob/two] [] [] false", nil},
+		{"a reply to oneself", "ana/", Letter{Text: "and", ReplyTo: "ana/"}, "[ana/one] [] [] false", nil},
+		{"a reply by Bcc", "ana/", Letter{Text: "psst", ReplyTo: "bob/two", Bcc: []string{"bob"}}, "[] [] [bob/] true", nil},
+		{"an agent's reply", "ana/one", Letter{Text: "yes", ReplyTo: "bob/two"}, "[] [] [] false", nil},
+		{"a reply to one who has left", "ana/", Letter{Text: "yes", ReplyTo: "dora/"}, "[ana/one] [] [] false", nil},
 		{"not yet approved", "bob/two", Letter{Text: "@late"}, "[] [] [] false", ErrInvited},
 	} {
-		out := route(r, "ana/one", c.from, c.letter, func(name string) bool { return name == "ana" || name == "bob" || name == "dora" })
+		out := route(r, "ana/one", c.from, c.letter, message{From: address(c.letter.ReplyTo)}, func(name string) bool { return name == "ana" || name == "bob" || name == "dora" })
 		var stray error
 		if len(out.strays) > 0 {
 			stray = out.strays[0].cause

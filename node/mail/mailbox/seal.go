@@ -42,21 +42,30 @@ type stub struct {
 	Prior   string             `json:"prior,omitzero" pattern:"^[A-Za-z0-9_-]{86}$"`
 	Content attestation.Digest `json:"content"`
 	Era     int64              `json:"era,omitzero"`
+	Message MessageID          `json:"message,omitzero" pattern:"^m-[0-9a-f]{32}$"`
 	Seal    string             `json:"seal" maxLength:"86"`
 }
 
-func stubAfter(rs roomState, last uint64, priorSeal string, r record) (_ stub, err error) {
-	content := r.Message.Raw()
+func stubAfter(rs roomState, last uint64, priorSeal string, r record) (stub, error) {
+	st := stub{Name: rs.Name, Seq: last + 1, Prior: priorSeal, Era: r.Era, Seal: r.Seal}
 	if r.Event != nil {
-		content, err = json.Marshal(r.Event, json.Deterministic(true))
+		content, err := json.Marshal(r.Event, json.Deterministic(true))
+		st.Content = attestation.DigestOf(content)
+		return st, err
 	}
-	return stub{rs.Name, last + 1, priorSeal, attestation.DigestOf(content), r.Era, r.Seal}, err
+	if st.Content = contentOf(r.Message); r.Bound {
+		st.Message = r.Message.Value.id()
+	}
+	return st, nil
 }
 
 func (st stub) sealed(id attestation.RoomID) []byte {
 	message := fmt.Appendf(nil, "moot-ledger.v1\x00%s\x00%s\x00%d\x00%s\x00%s", id, st.Name, st.Seq, st.Prior, st.Content)
 	if st.Era != 0 {
 		message = fmt.Appendf(message, "\x00%d", st.Era)
+	}
+	if st.Message != "" {
+		message = fmt.Appendf(message, "\x00%s", st.Message)
 	}
 	return message
 }

@@ -36,6 +36,9 @@ var (
 type dispatch struct {
 	Room    attestation.RoomID `json:"room"`
 	Private bool               `json:"private,omitzero"`
+	Relayed bool               `json:"relayed,omitzero"` // a person's, but with the words of its origin
+	Queued  store.Cursor       `json:"queued,omitzero"`  // its place in queued
+	Blind   store.Cursor       `json:"blind,omitzero"`   // its place in blinds
 	origin
 }
 
@@ -99,7 +102,7 @@ func (s *Sender) mentionsStranger(id attestation.RoomID, l Letter) bool {
 		rs, err := load(tx, id)
 		return s.namer(tx).roster(rs).spellings(), err
 	})
-	_, unknown := mention.Find(l.Text, known)
+	_, unknown := mention.Find(l.Text, append(known, everyone))
 	return len(unknown) > 0
 }
 
@@ -165,7 +168,11 @@ func (s *Sender) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item
 	if err := s.checkSender(names, rs, from); err != nil {
 		return Sent{}, err
 	}
-	r := route(names.roster(rs), rs.Terms.Responder, from, l, names.isNode)
+	answered, err := findAnswered(tx, id, l.ReplyTo)
+	if err != nil {
+		return Sent{}, err
+	}
+	r := route(names.roster(rs), rs.Terms.Responder, from, l, answered, names.isNode)
 	if len(r.strays) > 0 && cause == nil {
 		return Sent{}, r.strays[0].cause
 	}
@@ -182,8 +189,8 @@ func (s *Sender) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item
 	if l.Returning {
 		m.Chain.Hops = max(m.Chain.Hops-1, 1)
 	}
-	if m.ReplyTo, err = replyTo(tx, m, l.ReplyTo); err != nil {
-		return Sent{}, err
+	if m.Private || !answered.Private { // a ledger must not show the id of a message that was only Bcc
+		m.ReplyTo = l.ReplyTo
 	}
 	if err := s.attachments.checkLeaving(tx, rs, l, r); err != nil {
 		return Sent{}, err
@@ -195,14 +202,14 @@ func (s *Sender) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item
 	if err := s.index.Add(tx, postingOf(m, l, cause)); err != nil {
 		return Sent{}, err
 	}
-	if err := s.dispatch(tx, rs, sealed, r, origin(l.Origin)); err != nil {
+	if err := s.dispatch(tx, rs, sealed, r, l); err != nil {
 		return Sent{}, err
 	}
 	return s.acknowledge(tx, m.id())
 }
 
 func (s *Sender) checkSender(names namer, rs roomState, from address) error {
-	if err := rs.checkOpen(); err != nil {
+	if err := cmp.Or(rs.checkOpen(), s.checkStanding(names.tx, rs)); err != nil {
 		return err
 	}
 	if from.isAgent() {
@@ -238,28 +245,25 @@ func (s *Sender) chain(tx *store.Tx, rs roomState, from address, cause *Item) (p
 	return chain{min(prior.Hops, maxHops) + 1, prior.Origin}, err
 }
 
-// replyTo checks what a message answers. A ledger must not show the id of a
-// message that was only Bcc.
-func replyTo(tx *store.Tx, m message, to MessageID) (MessageID, error) {
-	if to == "" {
-		return "", nil
+// findAnswered returns what a letter answers, if anything. Of a message from here it may know only the room.
+func findAnswered(tx *store.Tx, room attestation.RoomID, id MessageID) (message, error) {
+	if id == "" {
+		return message{}, nil
 	}
-	in, _, errPosted := posted.Get(tx, to)
-	sent, _, errSent := dispatches.Get(tx, to)
-	copied, _, errCopied := copies.Get(tx, to)
-	switch err := errors.Join(errPosted, errSent, errCopied); {
-	case err != nil:
-		return "", err
-	case in.Room != m.Room && sent.Room != m.Room && copied.Value.Room != m.Room:
-		return "", ErrUnknownMessage.Because("the room has no message %.80q to reply to", to).Then("take the id from `moot room log`")
-	case !m.Private && (sent.Private || copied.Value.Private):
-		return "", nil
+	held, found, err := findMessage(tx, id)
+	if err == nil && !found {
+		var sent dispatch
+		sent, _, err = dispatches.Get(tx, id)
+		held.Value = message{Room: sent.Room, Private: sent.Private}
 	}
-	return to, nil
+	if err == nil && held.Value.Room != room {
+		err = ErrUnknownMessage.Because("the room has no message %.80q to reply to", id).Then("take the id from `moot room log`")
+	}
+	return held.Value, err
 }
 
 // dispatch opens a message's receipts and sends it on its ways.
-func (s *Sender) dispatch(tx *store.Tx, rs roomState, sealed signed, r routing, words origin) error {
+func (s *Sender) dispatch(tx *store.Tx, rs roomState, sealed signed, r routing, l Letter) error {
 	m := sealed.Value
 	blind := map[attestation.NodeID][]address{}
 	for _, who := range r.bcc {
@@ -268,7 +272,13 @@ func (s *Sender) dispatch(tx *store.Tx, rs roomState, sealed signed, r routing, 
 	if len(blind)*len(sealed.Raw()) > maxCopyBytes {
 		return ErrTooLarge.Because("the message is too long to go by Bcc to %d nodes", len(blind)).Then("send it to fewer at a time, or as an attachment")
 	}
-	err := errors.Join(dispatches.Put(tx, m.id(), dispatch{rs.ID, m.Private, words}), s.attachments.share(tx, rs, m, r.bcc))
+	d := dispatch{Room: rs.ID, Private: m.Private, Relayed: l.Relayed, origin: origin(l.Origin)}
+	var err error
+	if len(r.bcc) > 0 {
+		tx.Announce(AsideTopic(rs.ID))
+		d.Blind, err = blinds.Append(tx, rs.ID, envelope{Message: sealed, Bcc: r.bcc})
+	}
+	err = errors.Join(err, dispatches.Put(tx, m.id(), d), s.attachments.share(tx, rs, m, r.bcc))
 	for _, who := range slices.Concat(r.to, r.cc, r.bcc) {
 		err = errors.Join(err, s.mailboxes.putReceipt(tx, receipt{Message: m.id(), Room: rs.ID, Member: who, State: Pending}))
 	}

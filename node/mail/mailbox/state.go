@@ -133,6 +133,8 @@ func (rs roomState) admit(m message) error {
 		return ErrRecord.Because("the message is for another room")
 	case !rs.has(m.From):
 		return ErrNotMember
+	case m.retracted() && (m.Text != "" || len(m.Attachments) > 0):
+		return ErrRecord.Because("the retraction has content")
 	case m.From.isAgent() != (m.Chain.Hops > 0):
 		return ErrRecord.Because("the hop count does not fit the sender")
 	case len(slices.Compact(addressees)) != len(m.To)+len(m.Cc)+1:

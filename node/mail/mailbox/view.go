@@ -27,6 +27,10 @@ type Room struct {
 	Responder string             `json:"responder,omitzero"`
 	Last      uint64             `json:"last" doc:"The number of the latest entry that this node has."`
 	Trouble   string             `json:"trouble,omitzero" doc:"Why this node cannot catch up with the host."`
+	Unread    int                `json:"unread" doc:"The owner's unread notices from it."`
+	Notice    string             `json:"notice,omitzero" doc:"What whoever reads or writes here should know first."`
+	ReadOnly  bool               `json:"read_only,omitzero" doc:"Nothing can be written from this node any more."`
+	Manages   bool               `json:"manages,omitzero" doc:"This node may add and remove anyone."`
 
 	Origin agent.Origin `json:"-"` // whose words are in the roster
 }
@@ -56,8 +60,19 @@ type Entry struct {
 	Hops        int          `json:"hops,omitzero" doc:"Agent-to-agent hops since a person's message."`
 	Attachments []Attachment `json:"attachments,omitzero"`
 	Sent        time.Time    `json:"sent"`
+	Private     bool         `json:"private,omitzero" doc:"It went by Bcc alone, so it is in no ledger."`
+	Retracted   bool         `json:"retracted,omitzero"`
+	Queued      bool         `json:"queued,omitzero" doc:"It is this node's, and has yet to come back from the host."`
+	Bcc         []string     `json:"bcc,omitzero" doc:"Only beside the ledger: those of whom this node knows."`
+	Answers     *Quote       `json:"answers,omitzero" doc:"The message of reply_to, in a room's log."`
 
 	Origin agent.Origin `json:"-"` // whose words it holds, and who pays for an answer
+}
+
+// A Quote is how a message begins.
+type Quote struct {
+	From string `json:"from"`
+	Text string `json:"text"`
 }
 
 // An Attachment is content that is fetched by its digest.

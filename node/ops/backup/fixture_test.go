@@ -95,6 +95,18 @@ func openHome(t *testing.T, path string) {
 			t.Errorf("after %v the attachment differs", later)
 		}
 	}
+
+	// A file goes with the last message that has it, also if that is from the stored home.
+	ana.SetClock(time.Until(fixtureTime.Add(2 * time.Hour)))
+	ana.Restart()
+	entries := nodetest.Must(ana, api.ReadLog.At("design"), api.Reading{}).Entries
+	old := entries[slices.IndexFunc(entries, func(e mailbox.Entry) bool { return len(e.Attachments) > 0 })]
+	file := api.GetAttachment.At("design", string(old.Attachments[0].Digest))
+	again := nodetest.Must(ana, api.Say.At("design"), mailbox.Letter{Text: "once more", Attachments: old.Attachments})
+	nodetest.Must(ana, api.Retract.At(string(again.Message)), none)
+	nodetest.Must(ana, file, none)
+	nodetest.Must(ana, api.Retract.At(string(old.Message)), none)
+	nodetest.Refused(ana, file, none, mailbox.ErrUnknownAttachment)
 }
 
 func get(t *testing.T, n *nodetest.Node, path string) jsontext.Value {

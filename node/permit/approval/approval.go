@@ -2,11 +2,14 @@
 // items of that kind, and is told the decision in the transaction that records
 // it. An item names exactly what is asked: if that changes, the domain
 // withdraws the item and files another, so an old approval cannot apply to it.
+// What needs the owner's eye and no decision is a notice, which is unread until
+// any front end has shown it.
 package approval
 
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"slices"
 	"time"
 
@@ -71,18 +74,21 @@ type Handler struct {
 }
 
 var (
-	waiting = store.NewTable[ID, Item]("inbox")
+	waiting = store.NewTable[ID, Item](string(Topic))
 	decided = store.NewTable[ID, Decision]("inbox-decided")
 )
 
 // An Inbox holds what waits for the owner.
 type Inbox struct {
+	// Quote returns how a message begins. Set it before the node serves.
+	Quote func(tx *store.Tx, message string) (string, error)
+
 	now      attestation.Clock
 	handlers map[Kind]Handler
 }
 
 // New returns an inbox with no kinds.
-func New(now attestation.Clock) *Inbox { return &Inbox{now, map[Kind]Handler{}} }
+func New(now attestation.Clock) *Inbox { return &Inbox{now: now, handlers: map[Kind]Handler{}} }
 
 // Register adds a kind. Call it before the node serves.
 func (in *Inbox) Register(kind Kind, handler Handler) { in.handlers[kind] = handler }
@@ -108,12 +114,18 @@ func (in *Inbox) File(tx *store.Tx, item Item) error {
 			return ErrFull
 		}
 	}
-	return waiting.Put(tx, item.ID, item)
+	return errors.Join(waiting.Put(tx, item.ID, item), in.Tell(tx, Notice{Kind: Asked, Item: item.ID, RoomID: item.Room}))
 }
 
 // Withdraw removes an item that no longer needs a decision.
 func (in *Inbox) Withdraw(tx *store.Tx, kind Kind, subject string) error {
 	return waiting.Delete(tx, IDOf(kind, subject))
+}
+
+// Waiting returns how many items wait.
+func (in *Inbox) Waiting(tx *store.Tx) (int, error) {
+	items, err := waiting.List(tx, "")
+	return len(items), err
 }
 
 // List returns what waits, oldest first.

@@ -55,7 +55,7 @@ func newWorld(t *testing.T, path link.Path) world {
 			DB: n.DB, Identity: n.Identity, Link: n.Link, Directory: n.Directory, Rooms: rooms, Agents: m.agents,
 			Inbox: approval.New(now), Quota: config.Default().Mail, Now: now,
 		})
-		m.terminals = sensorium.New(sensorium.Options{DB: n.DB, Identity: n.Identity, Link: n.Link, Directory: n.Directory, Rooms: rooms, Standing: m.mail.Rooms, Now: now})
+		m.terminals = sensorium.New(sensorium.Options{DB: n.DB, Identity: n.Identity, Link: n.Link, Directory: n.Directory, Rooms: rooms, Standing: m.mail.Rooms, Inbox: approval.New(now), Now: now})
 		m.Service = New(Options{Link: n.Link, Terminals: m.terminals, Hub: n.DB.Hub, Person: n.Identity.Owner.Participant(), Now: now})
 		members[n.Name] = m
 		return func(ctx context.Context) error {

@@ -34,7 +34,7 @@ declare namespace Api {
   namespace api { type DraftRef = { digest: string } }
   namespace api { type Evals = { evals: Array<Api.eval.Report> } }
   namespace api { type FeedUpdate = { ended?: boolean; refused?: Api.refusal.Refusal; sight?: Api.sensorium.Sight; wide?: Array<string> } }
-  namespace api { type Inbox = { items: Array<Api.approval.Item> } }
+  namespace api { type Inbox = { items: Array<Api.approval.Item>; latest: number; notices: Array<Api.approval.Notice>; unread: number } }
   namespace api { type Invites = { invites: Array<Api.round.InviteView> } }
   namespace api { type Layouts = { layouts: Array<Api.console.Element> } }
   namespace api { type Mail = { mail: Array<Api.mailbox.Item> } }
@@ -60,13 +60,14 @@ declare namespace Api {
   namespace api { type Relays = { relays: Array<Api.federation.RelayStatus> } }
   namespace api { type RemarkText = { text: string } }
   namespace api { type Renewed = { held?: "peers"; was?: "everyone" | "peers" } }
-  namespace api { type Rooms = { former: Array<string>; rooms: Array<Api.mailbox.Room> } }
+  namespace api { type Results = { more?: boolean; results: Array<Api.search.Result> } }
+  namespace api { type Rooms = { former: Array<string>; left: Array<Api.mailbox.Room>; rooms: Array<Api.mailbox.Room> } }
   namespace api { type Rounds = { rounds: Array<Api.round.Summary> } }
   namespace api { type Scores = { scores: Array<Api.score.Score> } }
   namespace api { type ServerGrants = { grants: Array<Api.toolsearch.Grant> } }
   namespace api { type Sessions = { sessions: Array<Api.agent.Session> } }
   namespace api { type ShownPatch = { added: number; agent: string; allowed?: Array<string>; applied?: string; change: Api.repo.Change; changes_tests?: Array<string>; created: string; digest?: string; exit?: number; files: Array<string>; id: string; original_tests?: "passed" | "failed" | "timed-out" | "not-run"; output?: string; query?: string; removed: number; replaced?: { [name: string]: number }; repository: string; summary?: string; task: string; test?: Api.corpus.Tests; tests: "passed" | "failed" | "timed-out" | "not-run"; took_ms?: number; unfinished?: boolean; why?: string } }
-  namespace api { type Status = { address?: string; api: string; directories: Array<Api.federation.DirectoryStatus>; disk: Api.store.Space; federation: string; name: string; node: string; outbox: number; passport_expires: string; peers: Array<Api.federation.Peer>; pid: number; recovery?: Api.recovery.Status; refusals: Api.doctor.Refusals; relays: Array<Api.federation.RelayStatus>; root: boolean; version: string } }
+  namespace api { type Status = { address?: string; api: string; directories: Array<Api.federation.DirectoryStatus>; disk: Api.store.Space; federation: string; name: string; node: string; outbox: number; passport_expires: string; peers: Array<Api.federation.Peer>; pid: number; recovery?: Api.recovery.Status; refusals: Api.doctor.Refusals; relays: Array<Api.federation.RelayStatus>; root: boolean; unread: number; version: string; waiting: number } }
   namespace api { type StoreFormat = { format: number } }
   namespace api { type StoreRows = { rows: Array<Api.store.Row> } }
   namespace api { type TeamFiles = { paths: Array<string> } }
@@ -84,6 +85,8 @@ declare namespace Api {
   namespace api { type Withdrawal = { queued: boolean } }
   namespace approval { type Decision = { approved: boolean; item: Api.approval.Item } }
   namespace approval { type Item = { agent?: string; detail?: string; filed: string; id: string; kind: string; peer?: string; reads?: boolean; room_id?: string; subject: string; summary: string } }
+  namespace approval { type Notice = { at: string; item?: string; kind: "approval" | "mention" | "reply" | "round" | "failure" | "terminal"; message?: string; number: number; place?: string; query?: string; room?: string; room_id?: string; summary: string; terminal?: string; text?: string } }
+  namespace approval { type Reading = { place?: string; up_to?: number } }
   namespace attachment { type Part = { path: string; size: number } }
   namespace attachment { type Report = { digest: string; kind: "text" | "image" | "unreadable"; largest?: Array<Api.attachment.Part>; name: string; secrets?: Array<Api.attachment.Secret>; size: number; summary: string; tokens: number; warnings: Array<string> } }
   namespace attachment { type Secret = { file: string; line?: number; rule: string } }
@@ -149,15 +152,18 @@ declare namespace Api {
   namespace guardian { type Models = { classifier: string; model: string } }
   namespace inquirium { type Config = { adapter?: string; command?: string; context?: number; credential?: string; dir?: string; effort?: string; env?: Array<string>; fast?: boolean; key_env?: string; model?: string; notes?: string; runtime?: string; session?: string; tools?: Api.inquirium.Tools; url?: string } }
   namespace inquirium { type Tools = { allow?: Array<string>; approval?: "manual" | "auto-review" | "full"; folder?: string; read_only?: Array<string>; unconfined?: boolean } }
+  namespace mailbox { type Aside = { bccs: Array<Api.mailbox.Entry>; queued: Array<Api.mailbox.Entry> } }
   namespace mailbox { type Attachment = { digest: string; name: string; size: number } }
-  namespace mailbox { type Entry = { attachments?: Array<Api.mailbox.Attachment>; cc?: Array<string>; event?: string; from: string; hops?: number; message: string; reply_to?: string; sent: string; seq: number; text: string; to?: Array<string> } }
-  namespace mailbox { type Item = { agent?: string; attachments?: Array<Api.mailbox.Attachment>; attempt: number; cc?: Array<string>; code?: string; cursor: number; event?: string; from: string; hops?: number; item: string; message: string; reason?: string; reply_to?: string; role: "to" | "cc" | "bcc"; room: string; room_id: string; sender_node: string; sent: string; seq: number; state: string; text: string; to?: Array<string> } }
+  namespace mailbox { type Entry = { answers?: Api.mailbox.Quote; attachments?: Array<Api.mailbox.Attachment>; bcc?: Array<string>; cc?: Array<string>; event?: string; from: string; hops?: number; message: string; private?: boolean; queued?: boolean; reply_to?: string; retracted?: boolean; sent: string; seq: number; text: string; to?: Array<string> } }
+  namespace mailbox { type Item = { agent?: string; answers?: Api.mailbox.Quote; attachments?: Array<Api.mailbox.Attachment>; attempt: number; bcc?: Array<string>; cc?: Array<string>; code?: string; cursor: number; event?: string; from: string; hops?: number; item: string; message: string; private?: boolean; queued?: boolean; reason?: string; reply_to?: string; retracted?: boolean; role: "to" | "cc" | "bcc"; room: string; room_id: string; sender_node: string; sent: string; seq: number; state: string; text: string; to?: Array<string> } }
   namespace mailbox { type Letter = { allow_secrets?: Array<string>; as?: string; attachments?: Array<Api.mailbox.Attachment>; bcc?: Array<string>; cc?: Array<string>; idempotency_key?: string; reply_to?: string; text: string; to?: Array<string> } }
   namespace mailbox { type Member = { agent: boolean; display?: string; enabled: boolean; invited?: boolean; name: string; node: string; participant: string; tags?: Array<string> } }
   namespace mailbox { type NewRoom = { hops?: number | null; on?: string; responder?: string | null; room: string } }
   namespace mailbox { type Page = { entries: Array<Api.mailbox.Entry>; next: number } }
+  namespace mailbox { type Quote = { from: string; text: string } }
   namespace mailbox { type Receipt = { code?: string; member: string; reason: string; state: "pending" | "claimed" | "delivered" | "failed" | "dropped" | "blocked"; updated: string } }
-  namespace mailbox { type Room = { epoch: number; hops: number; host: string; id: string; last: number; members: Array<string>; relay: string; responder?: string; room: string; roster: Array<Api.mailbox.Member>; trouble?: string; waiting?: boolean } }
+  namespace mailbox { type Retraction = { beyond: string; message: string; read_by: Array<string> } }
+  namespace mailbox { type Room = { epoch: number; hops: number; host: string; id: string; last: number; manages?: boolean; members: Array<string>; notice?: string; read_only?: boolean; relay: string; responder?: string; room: string; roster: Array<Api.mailbox.Member>; trouble?: string; unread: number; waiting?: boolean } }
   namespace mailbox { type Sent = { attachments?: Array<Api.attachment.Report>; message: string; receipts: Array<Api.mailbox.Receipt> } }
   namespace mailbox { type Settings = { hops?: number | null; responder?: string | null } }
   namespace patch { type Applied = { added: number; agent: string; allowed?: Array<string>; applied?: string; changed: Array<string>; changes_tests?: Array<string>; created: string; digest?: string; exit?: number; files: Array<string>; id: string; merged: Array<string>; original_tests?: "passed" | "failed" | "timed-out" | "not-run"; output?: string; query?: string; removed: number; replaced?: { [name: string]: number }; repository: string; summary?: string; task: string; test?: Api.corpus.Tests; tests: "passed" | "failed" | "timed-out" | "not-run"; took_ms?: number; unfinished?: boolean; why?: string } }
@@ -226,6 +232,7 @@ declare namespace Api {
   namespace round { type Reviewing = { fail_on?: "low" | "medium" | "high"; index?: string; range?: string; staged?: boolean } }
   namespace round { type RoleProposal = { participant: string; role: "implementer" | "reviewer" | "adversarial-critic" | "summarizer" } }
   namespace round { type Selection = { confirm?: boolean; consent?: Array<string> } }
+  namespace round { type Sharing = { allow_secrets?: Array<string>; idempotency_key?: string; room: string } }
   namespace round { type Skipped = { agent: string; provider: string; reason: string } }
   namespace round { type Summary = { created: string; query: string; question: string; state: string; topic: string } }
   namespace round { type TurnView = { choice?: string; digest?: string; overlay_id: string; overlay_status: "proposed" | "accepted" | "declined"; phase: string; speaker: string; text?: string; turn: number } }
@@ -236,6 +243,7 @@ declare namespace Api {
   namespace screen { type Screen = { cols: number; cursor: Api.screen.Cursor; lines: Array<Array<Api.screen.Span>>; modes?: number; rows: number } }
   namespace screen { type Span = { s?: Api.screen.Style; t: string } }
   namespace screen { type Style = { a?: number; b?: number; f?: number } }
+  namespace search { type Result = { at: string; from?: string; id: string; kind: "message" | "question" | "answer" | "finding"; query?: string; room?: string; room_id?: string; seq?: number; text: string } }
   namespace sensorium { type Feeds = { terminals: Array<Api.sensorium.Granted>; unanswered: Array<string> } }
   namespace sensorium { type Granted = { impact: "research" | "experimental" | "test" | "production" | "critical"; state: "live" | "paused" | "ended"; summary?: string; terminal: string } }
   namespace sensorium { type NewGrant = { control?: boolean; for_ms?: number; member: string } }
@@ -321,6 +329,7 @@ declare namespace Api {
     | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "satisfy"]; in: { [name: string]: never }; out: Api.round.View }
     | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "select"]; in: Api.round.Selection; out: Api.round.View }
     | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "settle"]; in: { [name: string]: never }; out: Api.round.View }
+    | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "share"]; in: Api.round.Sharing; out: Api.mailbox.Sent }
     | { method: "POST"; path: ["", "v1", "corpus", "rounds", string, "terminal", "grants"]; in: { [name: string]: never }; out: Api.round.View }
     | { method: "GET"; path: ["", "v1", "corpus", "rounds", string, "transcript"]; in: { [name: string]: never }; out: unknown }
     | { method: "POST"; path: ["", "v1", "corpus", "verify"]; in: Blob | ArrayBuffer; out: Api.bundle.Report }
@@ -362,6 +371,8 @@ declare namespace Api {
     | { method: "GET"; path: ["", "v1", "guardian"]; in: { [name: string]: never }; out: Api.guardian.Models }
     | { method: "POST"; path: ["", "v1", "guardian"]; in: Api.guardian.Change; out: Api.guardian.Models }
     | { method: "GET"; path: ["", "v1", "inbox"]; in: { [name: string]: never }; out: Api.api.Inbox }
+    | { method: "GET"; path: ["", "v1", "inbox", "news"]; in: { after?: string | number }; out: Api.approval.Notice }
+    | { method: "POST"; path: ["", "v1", "inbox", "read"]; in: Api.approval.Reading; out: Api.api.None }
     | { method: "POST"; path: ["", "v1", "inbox", string, "approve"]; in: { [name: string]: never }; out: Api.approval.Decision }
     | { method: "POST"; path: ["", "v1", "inbox", string, "approve-reads"]; in: { [name: string]: never }; out: Api.approval.Decision }
     | { method: "POST"; path: ["", "v1", "inbox", string, "deny"]; in: { [name: string]: never }; out: Api.approval.Decision }
@@ -370,6 +381,7 @@ declare namespace Api {
     | { method: "GET"; path: ["", "v1", "mail", "receipts"]; in: { messages: string | number }; out: Api.api.ReceiptsByMessage }
     | { method: "POST"; path: ["", "v1", "mail", "wait"]; in: Api.api.MailWait; out: Api.api.Mail }
     | { method: "GET"; path: ["", "v1", "mail", string, "receipts"]; in: { [name: string]: never }; out: Api.api.Receipts }
+    | { method: "POST"; path: ["", "v1", "mail", string, "retract"]; in: { [name: string]: never }; out: Api.mailbox.Retraction }
     | { method: "POST"; path: ["", "v1", "mail", string, "retry"]; in: { [name: string]: never }; out: Api.api.Receipts }
     | { method: "GET"; path: ["", "v1", "mcp", "grants"]; in: { [name: string]: never }; out: Api.api.ServerGrants }
     | { method: "POST"; path: ["", "v1", "mcp", "grants"]; in: Api.toolsearch.Grant; out: Api.toolsearch.Granted }
@@ -393,6 +405,7 @@ declare namespace Api {
     | { method: "POST"; path: ["", "v1", "rooms"]; in: Api.mailbox.NewRoom; out: Api.mailbox.Room }
     | { method: "DELETE"; path: ["", "v1", "rooms", string]; in: { [name: string]: never }; out: Api.mailbox.Room }
     | { method: "GET"; path: ["", "v1", "rooms", string]; in: { [name: string]: never }; out: Api.mailbox.Room }
+    | { method: "GET"; path: ["", "v1", "rooms", string, "aside"]; in: { [name: string]: never }; out: Api.mailbox.Aside }
     | { method: "PUT"; path: ["", "v1", "rooms", string, "attachments"]; in: Blob | ArrayBuffer; out: Api.mailbox.Attachment }
     | { method: "GET"; path: ["", "v1", "rooms", string, "attachments", string]; in: { [name: string]: never }; out: unknown }
     | { method: "DELETE"; path: ["", "v1", "rooms", string, "members"]; in: { name: string | number }; out: Api.mailbox.Room }
@@ -402,6 +415,7 @@ declare namespace Api {
     | { method: "POST"; path: ["", "v1", "rooms", string, "move"]; in: { [name: string]: never }; out: Api.mailbox.Room }
     | { method: "POST"; path: ["", "v1", "rooms", string, "settings"]; in: Api.mailbox.Settings; out: Api.mailbox.Room }
     | { method: "GET"; path: ["", "v1", "scores"]; in: { [name: string]: never }; out: Api.api.Scores }
+    | { method: "GET"; path: ["", "v1", "search"]; in: { room?: string | number; since?: string | number; text: string | number }; out: Api.api.Results }
     | { method: "POST"; path: ["", "v1", "shutdown"]; in: { [name: string]: never }; out: Api.api.None }
     | { method: "GET"; path: ["", "v1", "status"]; in: { [name: string]: never }; out: Api.api.Status }
     | { method: "GET"; path: ["", "v1", "store"]; in: { [name: string]: never }; out: Api.api.StoreFormat }

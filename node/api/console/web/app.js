@@ -1,11 +1,12 @@
 // The frame: navigation, the node's state, and the view that the address names.
 
 import { Refusal, connection, get, live, signOut } from "./lib/api.js";
+import { attend } from "./lib/attention.js";
 import { fill, h } from "./lib/dom.js";
 import { action, empty, problem, prose } from "./lib/ui.js";
 
 /** @type {Record<string, string>} */
-const views = { rounds: "Rounds", rooms: "Rooms", inbox: "Inbox", agents: "Agents", terminals: "Terminals", federation: "Federation" };
+const views = { rounds: "Rounds", rooms: "Rooms", inbox: "Inbox", agents: "Agents", terminals: "Terminals", federation: "Federation", search: "Search" };
 
 const waiting = h("span", { class: "count" });
 const links = Object.entries(views).map(([name, title]) => h("a", { href: `#/${name}` }, title, name === "inbox" && waiting));
@@ -13,6 +14,9 @@ const nodeName = h("span", { class: "node-name" });
 const away = h("div", { class: "away", role: "status" });
 const trouble = h("div", { class: "trouble" });
 const main = h("main", { tabindex: -1 });
+
+let title = document.title;
+const entitle = () => (document.title = (waiting.textContent && `(${waiting.textContent}) `) + title);
 
 const session = new AbortController();
 let view = new AbortController();
@@ -41,7 +45,8 @@ async function route() {
   fill(trouble);
   try {
     if (!Object.hasOwn(views, name)) return void fill(main, empty("There is no such page", "Pick one above."));
-    document.title = `${views[name]} · moot`;
+    title = `${views[name]} · moot`;
+    entitle();
     const { mount } = await load(name);
     if (signal.aborted) return;
     const focused = main.contains(document.activeElement);
@@ -79,6 +84,6 @@ connection.addEventListener("signed-out", () => {
 });
 
 live(session.signal, ["root", "member"], async () => fill(nodeName, (await get("/v1/status")).name));
-live(session.signal, ["inbox"], async () => fill(waiting, (await get("/v1/inbox")).items.length || ""));
+attend(session.signal, (count) => (fill(waiting, count || ""), session.signal.aborted || entitle()));
 addEventListener("hashchange", route, { signal: session.signal });
 route();

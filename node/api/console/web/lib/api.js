@@ -193,6 +193,25 @@ async function watch() {
 }
 
 /**
+ * Yields now, and after each change of the broker's topics, in view or not.
+ * @param {AbortSignal} signal
+ * @param {string} topics
+ */
+export async function* changes(signal, topics) {
+  for (let cursor, failures = 0; !signal.aborted; ) {
+    try {
+      /** @type {Api.broker.Batch} */
+      const batch = await call("GET", "/v1/events", { topics, cursor, wait_ms: watchMS }, signal);
+      if (!cursor || batch.changed.length) yield;
+      [cursor, failures] = [batch.cursor, 0];
+    } catch {
+      cursor = undefined;
+      if (!signal.aborted) await backOff(failures++);
+    }
+  }
+}
+
+/**
  * Follows a stream of JSON lines until the signal ends or each returns false, and
  * opens it again whenever it breaks off. The promise fails if the node refuses for good.
  * @template {string} Path

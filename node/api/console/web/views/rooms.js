@@ -11,10 +11,11 @@ const link = (id) => `#/rooms/${encodeURIComponent(id)}`;
 
 /**
  * @param {HTMLElement} root
- * @param {string[]} args a room's id, its name, or its host and name
+ * @param {string[]} args a room's id, its name, or its host and name; then perhaps "at" and an entry's number
  * @param {AbortSignal} signal
  */
 export function mount(root, args, signal) {
+  const sought = args.length > 2 && args.at(-2) === "at" ? Number(args.splice(-2)[1]) || 0 : 0;
   const wanted = args.join("/");
   const name = nameField("Name of a new room", "new-room");
   const create = action("Create", async () => {
@@ -27,19 +28,21 @@ export function mount(root, args, signal) {
 
   /** @type {ReturnType<typeof chat> | undefined} */
   let open;
-  live(signal, ["mail-room", "mail-purge", "mail-trouble", "room", "member"], async () => {
-    const [{ rooms }, status] = await Promise.all([get("/v1/rooms"), get("/v1/status")]);
+  live(signal, ["mail-room", "mail-purge", "mail-trouble", "room", "member", "relay", "inbox"], async () => {
+    const [{ rooms, left }, status] = await Promise.all([get("/v1/rooms"), get("/v1/status")]);
+    rooms.push(...left);
     const named = rooms.filter((r) => (open ? r.id === open.id : [r.id, r.room, `${r.host}/${r.room}`].includes(wanted)));
     const room = named.length === 1 ? named[0] : undefined;
     keyed(list, rooms, (r) => r.id, (r) =>
-      pick(link(r.id), r === room, r.room, `on ${r.host} · ${r.members.length} ${r.members.length === 1 ? "member" : "members"}`, r.waiting && badge("waiting", "warn")));
+      pick(link(r.id), r === room, r.room, `on ${r.host} · ${r.members.length} ${r.members.length === 1 ? "member" : "members"}`,
+        r.unread ? badge(`${r.unread} unread`, "accent") : r.waiting ? badge("waiting", "warn") : r.read_only && badge("read only")));
     if (room) {
-      (open ??= chat(pane, room, status.name, signal)).update(room, status.peers);
+      (open ??= chat(pane, room, status.name, sought, signal)).update(room, status.peers);
       return;
     }
     open?.close();
     open = undefined;
-    if (wanted) fill(pane, empty("This node is in no such room", ["It may have been closed, or you were removed. ", h("a", { href: "#/rooms" }, "See your rooms"), "."]));
+    if (wanted) fill(pane, empty("This node is in no such room", ["It may have been deleted here. ", h("a", { href: "#/rooms" }, "See your rooms"), "."]));
     else if (rooms.length) fill(pane, empty("Pick a room", "Its history, and what became of each message, will show here."));
     else fill(pane, empty("No rooms yet", "A room keeps a conversation between people and agents. Type a name and press Create, then add its members."));
   });

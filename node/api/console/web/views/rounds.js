@@ -3,6 +3,7 @@
 
 import { get, live } from "../lib/api.js";
 import { fill, h, keyed } from "../lib/dom.js";
+import { reading } from "../lib/read.js";
 import { when } from "../lib/ui.js";
 import { askForm } from "./rounds/ask.js";
 import { patchesPage } from "./rounds/patches.js";
@@ -22,6 +23,7 @@ const pages = new Map([["verify", verifyPage], ["scores", scoresPage], ["patches
 export function mount(root, [id, followUp], signal) {
   const asking = !id || Boolean(followUp);
   const pane = asking ? askForm(id, signal) : pages.get(id)?.(signal) ?? roundPage(id, signal);
+  if (id) reading(signal, (notice) => Boolean(notice.query?.replace("query:", "").startsWith(id)));
   fill(root, h("div", { class: "split rounds" }, pane, sidebar(id, signal)));
 }
 

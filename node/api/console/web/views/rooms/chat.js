@@ -1,16 +1,22 @@
 // One room: who is in it, its history, and the place to write.
 
-import { get, post } from "../../lib/api.js";
+import { del, get, post } from "../../lib/api.js";
 import { form, nameField } from "../../lib/controls.js";
 import { fill, h, keyed } from "../../lib/dom.js";
+import { reading } from "../../lib/read.js";
 import { action, badge } from "../../lib/ui.js";
 import { composer } from "./composer.js";
 import { history } from "./history.js";
 
-/** @param {Api.mailbox.Member} member */
-function seat({ name, display, agent, enabled, invited }) {
+/** @type {Api.mailbox.Member} */
+const everyone = { name: "all", display: "everyone in the room", agent: false, enabled: true, node: "", participant: "" };
+
+/** @type {(room: string, member: Api.mailbox.Member, removable: boolean) => HTMLElement} */
+function seat(room, { name, display, agent, enabled, invited }, removable) {
+  const remove = action("×", () => confirm(`Remove ${name} from the room?`) && del(`/v1/rooms/${encodeURIComponent(room)}/members`, { name }), "quiet");
+  remove.ariaLabel = remove.title = `Remove ${name}`;
   return h("li", { class: "row" }, h("strong", null, name), display && h("bdi", { class: "faint" }, display),
-    agent && badge("agent"), invited ? badge("its owner has yet to approve", "warn") : !enabled && badge("disabled", "warn"));
+    agent && badge("agent"), invited ? badge("its owner has yet to approve", "warn") : !enabled && badge("disabled", "warn"), removable && remove);
 }
 
 /**
@@ -18,13 +24,24 @@ function seat({ name, display, agent, enabled, invited }) {
  * @param {HTMLElement} pane
  * @param {Api.mailbox.Room} room
  * @param {string} self this node's name
+ * @param {number} sought the number of an entry to show, or 0 for the end
  * @param {AbortSignal} signal
  */
-export function chat(pane, room, self, signal) {
+export function chat(pane, room, self, sought, signal) {
   const id = encodeURIComponent(room.id);
   const closed = new AbortController();
-  const log = history(room, self, AbortSignal.any([signal, closed.signal]));
-  const writing = composer(room.id, () => room.roster.filter((m) => !m.invited && m.name !== self), log.queued);
+  const shown = AbortSignal.any([signal, closed.signal]);
+  const aftermath = h("p", { class: "room-notice", role: "status" });
+  const log = history(room, {
+    room: room.id, self, reply: (entry) => writing.reply(entry, self),
+    retracted({ message, beyond }) {
+      fill(aftermath, "Retracted. ", beyond, " ", h("button", { type: "button", class: "quiet", onclick: () => fill(aftermath) }, "Close"));
+      log.retracted(message);
+    },
+  }, sought, shown);
+  /** @type {ReturnType<typeof composer>} */
+  const writing = composer(room.id, () => [...room.roster.filter((m) => !m.invited && m.name !== self), everyone], log.toEnd, shown);
+  if (!sought) reading(shown, (notice) => notice.room_id === room.id);
   /** @type {string[]} */
   let people = [];
 
@@ -39,15 +56,16 @@ export function chat(pane, room, self, signal) {
     await post(`/v1/rooms/${id}/members`, { name: newcomer.value.trim() });
     newcomer.value = "";
   });
+  const adding = form(newcomer, add);
   const roster = h("ul", { "aria-label": "Members" });
-  const members = h("div", { class: "room-members stack", hidden: room.roster.length > 1 }, roster, form(newcomer, add), choices);
+  const members = h("div", { class: "room-members stack", hidden: room.roster.length > 1 }, roster, adding, choices);
   const toggle = h("button", { type: "button", "aria-expanded": String(!members.hidden) });
   toggle.addEventListener("click", () => (toggle.ariaExpanded = String(!(members.hidden = !members.hidden))));
   const place = h("small", { class: "grow" });
   const notice = h("p", { class: "room-notice", role: "status" });
   fill(pane,
     h("header", { class: "row" }, h("a", { class: "to-picks", href: "#/rooms" }, "‹ Rooms"), h("h2", null, room.room), place, toggle),
-    members, notice, log.element, writing);
+    members, notice, aftermath, log.element, writing.element);
 
   return {
     id: room.id,
@@ -58,10 +76,10 @@ export function chat(pane, room, self, signal) {
       people = peers.map((peer) => peer.name);
       fill(place, `on ${room.host}`, room.epoch > 0 && ` · epoch ${room.epoch}`);
       fill(toggle, `Members · ${room.members.length}`);
-      keyed(roster, room.roster, (m) => m.name, seat);
-      const news = room.waiting ? `${room.host} has yet to approve hosting this room, in their inbox.`
-        : room.trouble ? `This history may be behind its host, ${room.host}: ${room.trouble}. What you send is queued.` : "";
-      if (notice.textContent !== news) fill(notice, news);
+      const seats = room.roster.map((member) => ({ member, removable: !room.read_only && (Boolean(room.manages) || member.name.split("/")[0] === self) }));
+      keyed(roster, seats, ({ member }) => member.name, ({ member, removable }) => seat(room.id, member, removable));
+      pane.classList.toggle("read-only", (writing.element.hidden = adding.hidden = Boolean(room.read_only)));
+      if (notice.textContent !== (room.notice ?? "")) fill(notice, room.notice);
     },
   };
 }

@@ -1,51 +1,122 @@
-// Where a message is written. The draft is kept for the tab's life, and so is the
-// key of the last try: a text whose answer was lost is sent again as the same message.
+// Where a message is written. The draft is kept for the tab's life, with whom it is for and its files.
 
-import { post } from "../../lib/api.js";
-import { h } from "../../lib/dom.js";
-import { action } from "../../lib/ui.js";
+import { put } from "../../lib/api.js";
+import { nameField } from "../../lib/controls.js";
+import { fill, h } from "../../lib/dom.js";
+import { action, problem } from "../../lib/ui.js";
+import { checkSize, picker, read } from "../rounds/files.js";
 import { mentions } from "./mentions.js";
+import { keep, outboxOf, recall } from "./outbox.js";
 
-/** @typedef {{ text: string, tried?: { text: string, key: string } }} Draft */
+/**
+ * @typedef {object} Draft
+ * @property {string} text
+ * @property {string} bcc names, as typed
+ * @property {{ message: string, words: string }} [answers]
+ * @property {{ file: Api.mailbox.Attachment, says: string, secrets: string[] }[]} files uploaded
+ * @property {string[]} allowed the secrets that may leave
+ */
 
-/** Every room's, also when the browser's storage is full. @type {Map<string, Draft>} */
-const drafts = new Map();
+/** @type {Draft} */
+const blank = { text: "", bcc: "", files: [], allowed: [] };
 
-/** @type {(room: string) => Draft} */
-const draftOf = (room) => drafts.get(room) ?? JSON.parse(sessionStorage.getItem(`draft ${room}`) ?? '{"text":""}');
+/** The page's own next steps, in place of flags and commands. @type {Record<string, string>} */
+const nextSteps = {
+  "holds-secret": "press Edit, and take it out; or, if they may have a file's secret, tick its box",
+  "unknown-name": "press Edit, and type @ to see the names; an @word in backticks addresses nobody",
+};
 
-/** @type {(room: string, draft: Draft) => void} */
-function keep(room, draft) {
-  drafts.set(room, draft);
-  try {
-    sessionStorage.setItem(`draft ${room}`, JSON.stringify(draft));
-  } catch {
-    sessionStorage.removeItem(`draft ${room}`); // an older draft must not come back
-  }
-}
+/** @param {any} refused */
+const onPage = (refused) => ({ message: refused.message, next: nextSteps[refused.code] ?? refused.next });
 
 /**
  * @param {string} room its id
  * @param {() => Api.mailbox.Member[]} members those who can be mentioned
- * @param {(sent: Api.mailbox.Sent, text: string) => void} onSent
+ * @param {() => void} onSent
+ * @param {AbortSignal} signal
  */
-export function composer(room, members, onSent) {
-  const input = h("textarea", { class: "grow", rows: 1, "aria-label": "Message", "data-room": room, placeholder: "Write, or @ to ask someone" });
-  input.value = draftOf(room).text;
-  input.addEventListener("input", () => keep(room, { ...draftOf(room), text: input.value }));
+export function composer(room, members, onSent, signal) {
+  const draft = () => ({ ...blank, ...recall(`draft ${room}`, blank) });
+  /** @param {Partial<Draft>} part */
+  const note = (part) => keep(`draft ${room}`, { ...draft(), ...part });
+  /** @param {Partial<Draft>} part */
+  const change = (part) => (note(part), draw());
 
-  const send = action("Send", async () => {
-    const { text, tried } = draftOf(room);
-    if (!text.trim()) return;
-    const key = tried?.text === text ? tried.key : crypto.randomUUID();
-    keep(room, { text, tried: { text, key } });
-    const sent = await post(`/v1/rooms/${encodeURIComponent(room)}/messages`, { text, idempotency_key: key });
-    // What was typed meanwhile stays, even if the room was left and opened again.
-    const now = draftOf(room).text;
-    keep(room, { text: now.startsWith(text) ? now.slice(text.length) : now });
-    for (const area of document.querySelectorAll("textarea")) if (area.dataset.room === room) area.value = draftOf(room).text;
-    onSent(sent, text);
-  }, "primary");
+  const input = h("textarea", { class: "grow", rows: 1, "aria-label": "Message", placeholder: "Write, or @ to ask someone" });
+  input.addEventListener("input", () => note({ text: input.value }));
+  const bcc = nameField("Bcc", "names, with commas between");
+  const bccRow = h("label", { class: "row" }, h("strong", null, "Bcc"), bcc, h("small", null, "With no other addressee, it stays out of the history."));
+  bcc.addEventListener("input", () => note({ bcc: bcc.value }));
+  const blind = h("button", { type: "button", onclick: () => ((bccRow.hidden = false), bcc.focus()) }, "Bcc");
+  const [extras, trouble, unsent] = [h("div", { class: "stack" }), h("div"), h("div", { class: "stack unsent" })];
+
+  /** @type {(label: string, name: string, remove: () => void) => HTMLElement} */
+  const chip = (label, name, remove) => h("button", { type: "button", class: "chip", "aria-label": name, onclick: remove }, label, h("span", { class: "faint" }, "×"));
+
+  function draw() {
+    const now = draft();
+    [input.value, bcc.value, bccRow.hidden] = [now.text, now.bcc, !now.bcc];
+    fill(extras, now.answers && h("div", { class: "row" }, chip(`Reply to ${now.answers.words}`, "Do not reply", () => change({ answers: undefined }))),
+      now.files.map(({ file, says, secrets }, i) => h("div", { class: "row" },
+        chip(file.name, `Remove ${file.name}`, () => change({ files: draft().files.toSpliced(i, 1) })), h("small", { class: "grow" }, says),
+        secrets.map((secret) => h("label", { class: "row" },
+          h("input", {
+            type: "checkbox", checked: now.allowed.includes(secret),
+            onchange: (event) => note({ allowed: [...draft().allowed.filter((other) => other !== secret), ...(event.target.checked ? [secret] : [])] }),
+          }), `Let other members have the secret in ${secret}`)))));
+  }
+
+  /** @type {Promise<unknown>} */
+  let uploaded = Promise.resolve();
+  /** @param {File} picked */
+  async function upload(picked) {
+    checkSize([picked], "a message's files", "send a smaller one");
+    const { content } = await read(picked);
+    const report = await put(`/v1/attachments/${encodeURIComponent(picked.name)}/examine`, content);
+    const file = { ...(await put(`/v1/rooms/${encodeURIComponent(room)}/attachments`, content)), name: picked.name };
+    change({ files: [...draft().files, { file, says: [report.summary, ...report.warnings].join("; "), secrets: [...new Set((report.secrets ?? []).map((s) => s.file))] }] });
+  }
+  const attach = picker("Attach", true, (files) => {
+    fill(trouble);
+    for (const file of files) uploaded = uploaded.then(() => upload(file)).catch((error) => fill(trouble, problem(error)));
+  });
+
+  const outbox = outboxOf(room);
+  /** The drafts behind the letters, for Edit. @type {Map<string, Draft>} */
+  const written = new Map();
+  async function send() {
+    await uploaded;
+    const now = draft();
+    if (!now.text.trim() && !now.files.length) return;
+    const idempotency_key = crypto.randomUUID();
+    written.set(idempotency_key, now);
+    outbox.add({
+      idempotency_key, text: now.text, reply_to: now.answers?.message, bcc: now.bcc.split(",").map((name) => name.trim()).filter(Boolean),
+      attachments: now.files.map(({ file }) => file), allow_secrets: now.allowed,
+    });
+    // Bcc stays, or the second line of a private word would go to everyone.
+    change({ ...blank, answers: undefined, bcc: now.bcc });
+    onSent();
+  }
+
+  function edit() {
+    const letter = outbox.takeBack();
+    const was = written.get(letter.idempotency_key) ?? {
+      ...blank, text: letter.text, bcc: (letter.bcc ?? []).join(", "), files: (letter.attachments ?? []).map((file) => ({ file, says: "", secrets: [] })),
+    };
+    const now = draft();
+    change({ ...was, text: [was.text, now.text].filter(Boolean).join("\n"), files: [...was.files, ...now.files], bcc: was.bcc || now.bcc });
+    input.focus();
+  }
+
+  function drawUnsent() {
+    if (!outbox.letters.length) written.clear();
+    fill(unsent, outbox.letters.map((letter, i) => i === 0 && outbox.failure
+      ? [h("div", { class: "row" }, h("span", { class: "grow" }, h("strong", null, "Not sent: "), letter.text.slice(0, 200)),
+        action("Send again", () => outbox.flush()), action("Edit", edit)), problem(onPage(outbox.failure))]
+      : h("small", null, outbox.failure ? "Waiting: " : "Sending: ", letter.text.slice(0, 200))));
+  }
+  outbox.addEventListener("change", drawUnsent, { signal });
 
   const choices = mentions(input, members);
   input.addEventListener("keydown", (event) => {
@@ -53,7 +124,18 @@ export function composer(room, members, onSent) {
     if (matchMedia("(pointer: coarse)").matches) return;
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.defaultPrevented) return;
     event.preventDefault();
-    send.click();
+    send();
   });
-  return h("div", { class: "room-composer stack" }, choices, h("div", { class: "row" }, input, send));
+  draw();
+  drawUnsent();
+  return {
+    element: h("div", { class: "room-composer stack" }, choices, unsent, trouble, extras, bccRow,
+      h("div", { class: "row" }, input, h("div", { class: "row" }, attach, blind, h("button", { type: "button", class: "primary", onclick: send }, "Send")))),
+    /** A reply to a private word stays private. @type {(entry: Api.mailbox.Entry, self: string) => void} */
+    reply(entry, self) {
+      const others = entry.from === self ? (entry.bcc ?? []).join(", ") : entry.from;
+      change({ answers: { message: entry.message, words: `${entry.from}: ${entry.text.slice(0, 60)}` }, bcc: entry.private ? others : draft().bcc });
+      input.focus();
+    },
+  };
 }

@@ -12,31 +12,29 @@ const keptEntries = 300;
 const receiptsPerRequest = 200;
 
 /**
- * What was sent from this page and is in no ledger yet, as while a host is away,
- * each with the number after which it will be found.
- * @type {Map<string, (Api.mailbox.Entry & { after: number })[]>}
- */
-const outboxes = new Map();
-
-/**
  * @param {Api.mailbox.Room} room
- * @param {string} self this node's name
+ * @param {Omit<import("./message.js").Scene, "reveal">} scene
+ * @param {number} sought the number of an entry to show, or 0 for the end
  * @param {AbortSignal} signal
  */
-export function history(room, self, signal) {
+export function history(room, scene, sought, signal) {
   const id = encodeURIComponent(room.id);
   /** @type {Api.mailbox.Entry[]} */
   let entries = [];
   /** @type {Map<string, Api.mailbox.Receipt[]>} */
   const receipts = new Map();
+  /** @type {Api.mailbox.Aside} */
+  let aside = { queued: [], bccs: [] };
   // Entries are numbered without gaps, so a page is a range of numbers.
-  const outbox = () => outboxes.get(room.id) ?? [];
-  let next = Math.min(Math.max(0, room.last - pageEntries), ...outbox().map((entry) => entry.after));
-  let atEnd = true;
+  let next = Math.max(0, Math.min(room.last - pageEntries, sought ? sought - pageEntries / 2 : Infinity));
+  /** Far back in a long history, the page stops before this number. */
+  const until = room.last - next > keptEntries ? next + pageEntries + 1 : undefined;
+  let atEnd = !sought;
 
   const list = h("ol");
   const earlier = action("Show earlier messages", readEarlier, "quiet");
-  const content = h("div", null, earlier, h("div", { role: "log", "aria-label": "Messages" }, list));
+  const later = h("a", { class: "button quiet", href: `#/rooms/${id}`, hidden: !until }, "Go to the latest messages");
+  const content = h("div", null, earlier, h("div", { role: "log", "aria-label": "Messages" }, list), later);
   const element = h("div", { class: "room-history", tabindex: 0, role: "group", "aria-label": "History" }, content);
   earlier.hidden = true;
 
@@ -60,19 +58,39 @@ export function history(room, self, signal) {
   resized.observe(element);
   signal.addEventListener("abort", () => resized.disconnect());
 
-  const shown = () => [...entries, ...outbox()];
-
-  /** Takes out of the outbox what the ledger has. */
-  function settle() {
+  /** Puts what is beside the ledger among its entries. */
+  function shown() {
+    const bccs = new Map(aside.bccs.map((entry) => [entry.message, entry.bcc]));
     const numbered = new Set(entries.map((entry) => entry.message));
-    outboxes.set(room.id, outbox().filter((entry) => !numbered.has(entry.message)));
+    const all = [...entries, ...(until ? [] : aside.queued.filter((entry) => !numbered.has(entry.message)))];
+    for (const bcc of aside.bccs.filter((entry) => entry.private)) {
+      const at = all.findIndex((entry) => Date.parse(entry.sent) > Date.parse(bcc.sent));
+      if (at > 0 || (at === 0 ? entries[0]?.seq === 1 : !until)) all.splice(at < 0 ? all.length : at, 0, bcc);
+    }
+    return all.map((entry) => ({ ...entry, bcc: bccs.get(entry.message) }));
+  }
+
+  /** @param {string} which a selector */
+  function reveal(which) {
+    const row = list.querySelector(which);
+    if (!(row instanceof HTMLElement)) return false;
+    [atEnd, held] = [false, undefined];
+    row.focus({ preventScroll: true });
+    row.scrollIntoView({ block: "center" });
+    return true;
+  }
+
+  /** @param {string} wanted a message's id */
+  async function revealMessage(wanted) {
+    for (let left = keptEntries / pageEntries; !reveal(`[data-message="${CSS.escape(wanted)}"]`) && left > 0 && entries[0]?.seq > 1; left--) await readEarlier();
   }
 
   function draw() {
     earlier.hidden = (entries[0]?.seq ?? 1) <= 1;
-    const rows = shown().map((entry) => ({ entry, receipts: (receipts.get(entry.message) ?? []).filter((r) => r.member !== self) }));
-    keyed(list, rows, (row) => row.entry.message, (row, old) => message(room.id, row.entry, row.receipts, self, old));
+    const rows = shown().map((entry) => ({ entry, receipts: (receipts.get(entry.message) ?? []).filter((r) => r.member !== scene.self) }));
+    keyed(list, rows, (row) => row.entry.message, (row, old) => message({ ...scene, reveal: revealMessage }, row.entry, row.receipts, old));
     follow();
+    if (sought && reveal(`[data-seq="${sought}"]`)) sought = 0;
   }
 
   /**
@@ -97,15 +115,15 @@ export function history(room, self, signal) {
     if (entries[0].seq !== first) return;
     [atEnd, held] = [false, element.scrollHeight - element.scrollTop];
     entries = [...found, ...entries];
-    settle();
     if (entries[0].seq === 1) element.focus({ preventScroll: true }); // the button goes
     draw();
     refreshReceipts();
   }
 
   // Only delivery is for good: a retry or the addressee's own word can change any other state.
+  // Of another's hand-off, a receipt comes only when it fails.
   const refreshReceipts = live(signal, ["mail-receipt", "mail-item"], async () => {
-    const open = shown().filter((e) => !e.event && (receipts.get(e.message)?.some((r) => r.state !== "delivered") ?? true)).map((e) => e.message);
+    const open = shown().filter((e) => !e.event && (receipts.get(e.message)?.some((r) => r.state !== "delivered") !== false || (e.hops && e.to))).map((e) => e.message);
     for (let i = 0; i < open.length; i += receiptsPerRequest) {
       const { messages } = await get("/v1/mail/receipts", { messages: open.slice(i, i + receiptsPerRequest).join(",") });
       for (const sent of messages) receipts.set(sent.message, sent.receipts);
@@ -113,29 +131,34 @@ export function history(room, self, signal) {
     if (open.length) draw();
   });
 
-  live(signal, [`mail-ledger/${room.id}`], async () => {
-    for await (const page of pages(next)) {
+  /** Reads again what a retraction has changed: the message, and the replies that quote it. @param {(entry: Api.mailbox.Entry) => boolean} stale */
+  async function reread(stale) {
+    for (const { seq } of entries.filter(stale)) {
+      const { entries: [now] } = await get(`/v1/rooms/${id}/messages`, { after: String(seq - 1), before: String(seq + 1) });
+      entries = entries.map((entry) => (entry.seq === seq ? now : entry));
+    }
+  }
+
+  // What is beside the ledger comes first, or a message that moved from there in between would be in neither.
+  live(signal, [`mail-ledger/${room.id}`, `mail-aside/${room.id}`], async () => {
+    const beside = await get(`/v1/rooms/${id}/aside`);
+    for await (const page of pages(next, until)) {
       next = page.next;
       held = undefined;
+      const gone = new Set(page.entries.filter((entry) => entry.event === "retracted").map((entry) => entry.reply_to));
+      await reread((entry) => gone.has(entry.message) || (!entry.event && gone.has(entry.reply_to)));
       entries.push(...page.entries);
-      settle();
-      if (atEnd) for (const gone of entries.splice(0, entries.length - keptEntries)) receipts.delete(gone.message);
-      draw();
-      refreshReceipts();
+      if (atEnd) for (const old of entries.splice(0, entries.length - keptEntries)) receipts.delete(old.message);
     }
+    aside = beside;
+    draw();
+    refreshReceipts();
   });
 
   return {
     element,
-    /** Shows a message that the node has taken. @type {(sent: Api.mailbox.Sent, text: string) => void} */
-    queued(sent, text) {
-      const others = outbox().filter((entry) => entry.message !== sent.message);
-      outboxes.set(room.id, [...others, { message: sent.message, seq: 0, after: next, from: self, text, sent: new Date().toISOString() }]);
-      settle();
-      if (!receipts.has(sent.message)) receipts.set(sent.message, sent.receipts);
-      atEnd = true;
-      draw();
-      refreshReceipts();
-    },
+    toEnd: () => (until ? later.click() : ((atEnd = true), follow())),
+    /** Shows a retraction from here at once, also while the host is away. @param {string} gone its id */
+    retracted: (gone) => reread((entry) => entry.message === gone || (!entry.event && entry.reply_to === gone)).then(draw),
   };
 }

@@ -1,0 +1,139 @@
+package mailbox
+
+import (
+	"errors"
+	"slices"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/internal/text"
+)
+
+// An Aside lists at most so many queued messages, and so many Bccs from here.
+const maxAside = 256
+
+const quoteChars = 200
+
+var (
+	// queued holds this node's messages that have yet to come back from their host. They
+	// do so in order, so it is read from fronts on, and steps over no deleted rows.
+	queued = store.NewLog[attestation.RoomID, signed]("mail-queued")
+	fronts = store.NewTable[attestation.RoomID, store.Cursor]("mail-queued-front")
+	// blinds holds this node's messages that had a Bcc, with all who got one.
+	blinds = store.NewLog[attestation.RoomID, envelope]("mail-blind")
+)
+
+// An Aside is what the owner has of a room beside its ledger.
+type Aside struct {
+	Queued []Entry `json:"queued" doc:"From this node, in the order that they will be posted."`
+	Bccs   []Entry `json:"bccs" doc:"The latest from and to the owner, oldest first. One that had other addressees is in the ledger too."`
+}
+
+func noteQueued(tx *store.Tx, m signed) error {
+	d, _, errGet := dispatches.Get(tx, m.Value.id())
+	at, err := queued.Append(tx, m.Value.Room, m)
+	d.Queued = at
+	tx.Announce(AsideTopic(d.Room))
+	return errors.Join(errGet, err, dispatches.Put(tx, m.Value.id(), d))
+}
+
+func unqueue(tx *store.Tx, id MessageID) error {
+	d, _, err := dispatches.Get(tx, id)
+	if d.Queued == 0 {
+		return err
+	}
+	tx.Announce(AsideTopic(d.Room))
+	return queued.Drop(tx, d.Room, d.Queued)
+}
+
+// notePosted ends the wait of a message from this node.
+func (s *base) notePosted(tx *store.Tx, rs roomState, m message) error {
+	if m.From.node() != s.self || rs.Host == s.self {
+		return nil
+	}
+	d, _, err := dispatches.Get(tx, m.id())
+	if d.Queued == 0 {
+		return err
+	}
+	return errors.Join(unqueue(tx, m.id()), fronts.Put(tx, rs.ID, d.Queued))
+}
+
+// findMessage returns a message, wherever this node keeps it.
+func findMessage(tx *store.Tx, id MessageID) (signed, bool, error) {
+	if at, found, err := posted.Get(tx, id); found || err != nil {
+		r, _, errRecord := ledgers.At(tx, at.Room, store.Cursor(at.Seq))
+		return r.Message, found, errors.Join(err, errRecord)
+	}
+	if m, found, err := copies.Get(tx, id); found || err != nil {
+		return m, found, err
+	}
+	d, sent, err := dispatches.Get(tx, id)
+	if !sent {
+		return signed{}, false, err
+	}
+	if m, found, err := queued.At(tx, d.Room, d.Queued); found || err != nil {
+		return m, found, err
+	}
+	if p, found, err := blinds.At(tx, d.Room, d.Blind); found || err != nil {
+		return p.Message, found, err
+	}
+	back, err := returns.List(tx, string(id)+" ")
+	if len(back) == 0 {
+		return signed{}, false, err
+	}
+	return back[0].Message, true, err
+}
+
+// quote returns how a message begins, or nothing if it is gone.
+func quote(tx *store.Tx, id string) (string, error) {
+	m, _, err := findMessage(tx, MessageID(id))
+	return text.Line(m.Value.shown(), quoteChars), err
+}
+
+// Thread gives each reply the start of what it answers.
+func (s *Rooms) Thread(tx *store.Tx, id attestation.RoomID, entries []Entry) error {
+	return thread(s.namer(tx), id, entries)
+}
+
+func thread(names namer, id attestation.RoomID, entries []Entry) error {
+	for i, e := range entries {
+		if e.ReplyTo == "" || e.Event != "" {
+			continue
+		}
+		m, _, err := findMessage(names.tx, e.ReplyTo)
+		if err != nil {
+			return err
+		}
+		if m.Value.Room == id {
+			entries[i].Answers = &Quote{names.name(m.Value.From), text.Line(m.Value.shown(), quoteChars)}
+		}
+	}
+	return nil
+}
+
+// Aside returns what the owner has of a room beside its ledger.
+func (s *Mailboxes) Aside(tx *store.Tx, id attestation.RoomID) (a Aside, _ error) {
+	names, owner := s.namer(tx), addressOf(s.self, "")
+	front, _, errFront := fronts.Get(tx, id)
+	waiting, errWaiting := queued.After(tx, id, front, maxAside)
+	sent, errSent := blinds.Page(tx, id, store.Window{Last: maxAside})
+	got, errGot := s.Items(tx, "", RecentBccs(id))
+	for _, m := range waiting {
+		e := names.entry(id, 0, record{Message: m.Value})
+		e.Queued = true
+		a.Queued = append(a.Queued, e)
+	}
+	for _, p := range sent {
+		if p.Value.Message.Value.From == owner {
+			e := names.entry(id, 0, record{Message: p.Value.Message})
+			e.Bcc = names.names(p.Value.Bcc)
+			a.Bccs = append(a.Bccs, e)
+		}
+	}
+	for _, it := range got {
+		it.Bcc = []string{names.name(owner)}
+		a.Bccs = append(a.Bccs, it.Entry)
+	}
+	slices.SortStableFunc(a.Bccs, func(a, b Entry) int { return a.Sent.Compare(b.Sent) })
+	return a, errors.Join(errFront, errWaiting, errSent, errGot, thread(names, id, a.Queued), thread(names, id, a.Bccs))
+}

@@ -1,0 +1,205 @@
+package mailbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"moot/attestation"
+	"moot/internal/store"
+	"moot/link"
+)
+
+// A blank is a message without its text and attachments, signed by its sender. It
+// keeps the digest that the ledger's seal covers, and proves itself, so anyone may carry it.
+var retractionFact = link.Fact[blank]("mail/retraction")
+
+type blank struct {
+	Message signed `json:"message"`
+}
+
+// A Retraction says that a message is being removed, and what that cannot reach.
+type Retraction struct {
+	Message MessageID `json:"message"`
+	ReadBy  []string  `json:"read_by" doc:"The agents that it was handed to, as far as their receipts have come."`
+	Beyond  string    `json:"beyond" doc:"What no retraction reaches, in words."`
+}
+
+func (m message) shown() string {
+	if m.retracted() {
+		return "[retracted]"
+	}
+	return m.Text
+}
+
+// Retract removes a message that was sent from this node: here at once, and from
+// every other copy as soon as its node can be reached. It bears a repeat.
+func (s *Sender) Retract(tx *store.Tx, id MessageID) (Retraction, error) {
+	tx.Urgent()
+	held, found, err := findMessage(tx, id)
+	m := held.Value
+	switch {
+	case err != nil:
+		return Retraction{}, err
+	case !found:
+		return Retraction{}, ErrUnknownMessage.Because("this node has no copy of a message %.80q", id).Then("take the id from `moot room log`")
+	case m.From.node() != s.self:
+		return Retraction{}, ErrNotSender
+	}
+	rs, err := load(tx, m.Room)
+	told, errReceipts := receipts.List(tx, string(id)+" ")
+	if err := cmp.Or(err, errReceipts); err != nil {
+		return Retraction{}, err
+	}
+	if !m.retracted() {
+		m.Text, m.Attachments, m.Retracts, m.Signature = "", nil, contentOf(held), attestation.Signature{}
+		if held, err = attestation.Sign(s.o.Identity.Node, m); err != nil {
+			return Retraction{}, err
+		}
+	}
+	this := func(p envelope) bool { return p.Message.Value.id() == id }
+	err = errors.Join(link.Withdraw(tx, envelopeFact, roomLane(rs.ID), this), link.Withdraw(tx, envelopeFact, bccLane(rs.ID), this))
+	var direct []attestation.NodeID // the nodes that no ledger will tell
+	for _, r := range told {
+		if r.Member != "" && !slices.Contains(m.To, r.Member) && !slices.Contains(m.Cc, r.Member) {
+			direct = append(direct, r.Member.node())
+		}
+		err = errors.Join(err, s.mailboxes.presume(tx, id, r.Member, Dropped, "", reasonRetracted))
+	}
+	switch {
+	case m.Private:
+	case rs.Closed:
+		for _, member := range rs.LastMembers {
+			direct = append(direct, member.Address.node())
+		}
+	case rs.Host == s.self:
+		err = errors.Join(err, s.host.retract(tx, rs, held))
+	default:
+		err = errors.Join(err, queue(tx, s.o.Link, rs.Host, rs.ID, retractionFact, blank{held}))
+	}
+	return s.describeRetraction(tx, rs, m, told), errors.Join(err, s.sendBlank(tx, direct, held), s.host.ledger.erase(tx, rs, held))
+}
+
+func (s *Sender) describeRetraction(tx *store.Tx, rs roomState, m message, told []receipt) Retraction {
+	r, names := Retraction{Message: m.id()}, s.namer(tx)
+	for _, got := range told {
+		if got.Member.isAgent() && slices.Contains(m.To, got.Member) && slices.Contains([]State{Claimed, Delivered, Failed}, got.State) {
+			r.ReadBy = append(r.ReadBy, names.name(got.Member))
+		}
+	}
+	if len(r.ReadBy) > 0 {
+		r.Beyond = "It was handed to " + strings.Join(r.ReadBy, ", ") + ". "
+	}
+	r.Beyond += "Nothing can take it from models that have read it, also as history, or from replies that quote it, saved files, earlier backups and revoked members. If it held a secret, change that."
+	if rs.Host != s.self && !m.Private && !rs.Closed {
+		r.Beyond += fmt.Sprintf(" The other copies lose it once the host, %s, has heard.", names.node(rs.Host))
+	}
+	return r
+}
+
+// sendBlank follows any Bcc of the message, in its lane.
+func (s *base) sendBlank(tx *store.Tx, nodes []attestation.NodeID, m signed) (err error) {
+	slices.Sort(nodes)
+	for _, node := range slices.Compact(nodes) {
+		gone, errGone := s.isGone(tx, node)
+		if err = errors.Join(err, errGone); !gone && node != s.self {
+			err = errors.Join(err, link.Send(tx, s.o.Link, node, retractionFact, blank{m}, link.Post{Key: attestation.Nonce(), Lane: bccLane(m.Value.Room)}))
+		}
+	}
+	return err
+}
+
+// retract has the ledger tell the members, and tells those itself who left with a copy.
+// A message that never arrived needs nothing.
+func (s *roomHost) retract(tx *store.Tx, rs roomState, m signed) error {
+	at, _, errPosted := posted.Get(tx, m.Value.id())
+	r, _, err := ledgers.At(tx, rs.ID, store.Cursor(at.Seq))
+	if err := cmp.Or(errPosted, err); err != nil || at.Room != rs.ID || at.Retracted || contentOf(r.Message) != m.Value.Retracts {
+		return err
+	}
+	var left []attestation.NodeID
+	prefix := string(rs.ID) + " "
+	err = departures.Scan(tx, store.Range[string]{Prefix: prefix}, func(key string, seq uint64) (bool, error) {
+		if node := address(key[len(prefix):]).node(); seq > at.Seq && !rs.reads(node) {
+			left = append(left, node)
+		}
+		return true, nil
+	})
+	return errors.Join(err, s.sendBlank(tx, left, m), s.appendEvent(tx, &rs, event{Kind: EventRetracted, By: m.Value.From.node(), About: m.Value.id(), Blank: m}))
+}
+
+func (s *Sender) receiveRetraction(tx *store.Tx, _ attestation.NodeID, b blank) error {
+	rs, found, err := roomStates.Get(tx, b.Message.Value.Room)
+	if err := cmp.Or(err, checkBlank(b.Message)); err != nil || !found {
+		return err
+	}
+	if rs.Host == s.self && !rs.Closed {
+		// A host that runs on an old copy of its home must not take the message for one that never came.
+		if err := cmp.Or(checkSeen(tx, rs, b.Message.Value.From.node(), b.Message.Value.Seen), s.host.retract(tx, rs, b.Message)); err != nil {
+			return err
+		}
+	}
+	return s.host.ledger.erase(tx, rs, b.Message)
+}
+
+func (s *Sender) retractionReturned(tx *store.Tx, to attestation.NodeID, b blank, cause error) error {
+	m := b.Message.Value
+	rs, err := load(tx, m.Room)
+	if err != nil || m.From.node() != s.self {
+		return err
+	}
+	return s.mailboxes.informFailure(tx, rs, m.id(), fmt.Sprintf(
+		"A retraction did not reach %s: %s. To send it again, run `moot room retract %s`.", s.namer(tx).node(to), reasonOf(cause), m.id()))
+}
+
+func checkBlank(m signed) error {
+	if !m.Value.retracted() || m.Value.Text != "" || len(m.Value.Attachments) > 0 {
+		return ErrRecord.Because("the retraction is none, or has content")
+	}
+	return m.Verify()
+}
+
+// erase puts a blank wherever this node has its message, and ends the mail that it caused.
+func (s *ledgerWriter) erase(tx *store.Tx, rs roomState, m signed) error {
+	id := m.Value.id()
+	held, found, errFind := findMessage(tx, id)
+	if err := cmp.Or(checkBlank(m), errFind); err != nil || !found || held.Value.Room != rs.ID || contentOf(held) != m.Value.Retracts {
+		return err
+	}
+	tx.Announce(AsideTopic(rs.ID), LedgerTopic(rs.ID))
+	err := errors.Join(s.attachments.unshare(tx, held.Value), s.replace(tx, rs.ID, m), s.o.Inbox.Forget(tx, string(id)))
+	mail, errItems := itemsOf(tx, id)
+	for _, it := range mail {
+		if it.State.open() || it.State.retryable() {
+			err = errors.Join(err, s.mailboxes.move(tx, it, Dropped, "", reasonRetracted))
+		}
+	}
+	return errors.Join(err, errItems)
+}
+
+func (s *ledgerWriter) replace(tx *store.Tx, room attestation.RoomID, m signed) error {
+	id := m.Value.id()
+	at, inLedger, errPosted := posted.Get(tx, id)
+	bcc, copied, errCopied := copies.Get(tx, id)
+	d, _, errSent := dispatches.Get(tx, id)
+	back, errBack := returns.List(tx, string(id)+" ")
+	err := errors.Join(errPosted, errCopied, errSent, errBack, unqueue(tx, id))
+	if inLedger {
+		r, _, errRecord := ledgers.At(tx, room, store.Cursor(at.Seq))
+		r.Message = m
+		err = errors.Join(err, errRecord, ledgers.Replace(tx, room, store.Cursor(at.Seq), r))
+	}
+	if copied {
+		err = errors.Join(err, s.attachments.unshare(tx, bcc.Value), copies.Put(tx, id, m))
+	}
+	if p, blind, errBlind := blinds.At(tx, room, d.Blind); blind || errBlind != nil {
+		p.Message = m
+		err = errors.Join(err, errBlind, blinds.Replace(tx, room, d.Blind, p))
+	}
+	for _, p := range back {
+		err = errors.Join(err, returns.Delete(tx, p.key()))
+	}
+	return err
+}
