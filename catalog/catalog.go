@@ -77,6 +77,7 @@ type Terms struct {
 	Manual      bool                      `json:"manual"`      // the owner takes each step, through the API
 	ModelClass  string                    `json:"model_class"`
 	Raw         string                    `json:"raw,omitzero" doc:"Set if the model is lent to members' gateways too: the route below /v1 that its server speaks best."`
+	Disabled    bool                      `json:"disabled,omitzero" doc:"Its owner has disabled the agent, which declines until it is enabled."`
 }
 
 // A Listing is an active offer.
@@ -86,9 +87,9 @@ type Listing struct {
 	Provider string             `json:"provider"` // the member's name
 	Node     attestation.NodeID `json:"node"`
 	Expires  time.Time          `json:"expires"`
-	// Queued is set by Publish when no directory has the offer yet.
+	// Queued is set by Publish and OwnOffers when no directory has the offer yet.
 	Queued bool   `json:"queued,omitzero"`
-	Notice string `json:"notice,omitzero" doc:"For the owner who has just published it: that the agent's subscription may not allow this. Given once."`
+	Notice string `json:"notice,omitzero" doc:"For the owner who has just published it: that it is wider than the one withdrawn or, once, that the agent's subscription may not allow this."`
 }
 
 // OpenTo reports whether the provider consents to serve a node.
@@ -98,7 +99,7 @@ func (l Listing) OpenTo(node attestation.NodeID) bool {
 
 func (o Offer) listing() Listing {
 	a := o.Annotations
-	terms := Terms{a.Agent, a.Participant, o.Topics, o.Price, a.To, a.Review, !o.AutoAccept, o.ModelClass, a.Raw}
+	terms := Terms{a.Agent, a.Participant, o.Topics, o.Price, a.To, a.Review, !o.AutoAccept, o.ModelClass, a.Raw, a.Disabled}
 	return Listing{Terms: terms, ID: o.ID, Node: attestation.NodeID(o.Node), Expires: o.Expires}
 }
 

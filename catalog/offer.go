@@ -71,6 +71,7 @@ type Annotations struct {
 	Passport    attestation.PassportID    `json:"moot/passport,omitzero"` // ends the offer with the membership it was made in
 	Review      bool                      `json:"moot/review,omitzero"`
 	Raw         string                    `json:"moot/raw,omitzero" pattern:"^[a-z/]+$" maxLength:"32"`
+	Disabled    bool                      `json:"moot/disabled,omitzero"`
 }
 
 // Rules implements shape.Ruled.

@@ -17,7 +17,7 @@ var ErrNoOffer = refusal.New(refusal.Catalog, refusal.NotFound, "no-offer",
 
 // ErrRawUnseen refuses terms that contradict each other.
 var ErrRawUnseen = refusal.New(refusal.Catalog, refusal.Conflict, "raw-unreviewed",
-	"a raw call waits for nobody, so an offer cannot be both raw and reviewed or manual", "pass --raw=false, or withdraw the offer and publish it with --raw alone")
+	"a raw call waits for nobody, so an offer cannot be both raw and reviewed or manual", "do not lend its model (--raw=false), or drop the other term (--lift review,manual)")
 
 // What an offer says of its capacity. The agent's budget is what binds.
 const (
@@ -25,12 +25,22 @@ const (
 	maxDepth   = 256
 )
 
+// A Restriction is a term that narrows an offer.
+type Restriction string
+
+// The restrictions.
+const (
+	Audience Restriction = "to"
+	Review   Restriction = "review"
+	Manual   Restriction = "manual"
+)
+
 // Publish adds topics to an agent's one offer, or General if it would have
-// none, and sets its price and Raw. To, Review and Manual are kept unless given anew, so
-// that adding a topic never widens consent; withdrawing the offer lifts them.
+// none, and sets its price and Raw. To, Review and Manual are kept unless given anew or
+// lifted, so that adding a topic never widens consent; withdrawing the offer lifts them all.
 //
 // It returns once a directory has the offer, or with Queued set.
-func (c *Catalog) Publish(ctx context.Context, terms Terms) (Listing, error) {
+func (c *Catalog) Publish(ctx context.Context, terms Terms, lift ...Restriction) (Listing, error) {
 	var listing Listing
 	batch, err := store.Write(c.db, func(tx *store.Tx) (seeddir.Batch, error) {
 		last, found, err := c.offers.Get(tx, c.self, terms.Agent)
@@ -38,7 +48,7 @@ func (c *Catalog) Publish(ctx context.Context, terms Terms) (Listing, error) {
 			return seeddir.Batch{}, err
 		}
 		if found && last.Value.Status != statusWithdrawn {
-			terms = terms.onTopOf(last.Value.listing().Terms)
+			terms = terms.OnTopOf(last.Value.listing().Terms, lift)
 		}
 		if terms.Raw != "" && (terms.Review || terms.Manual) {
 			return seeddir.Batch{}, ErrRawUnseen
@@ -58,10 +68,12 @@ func (c *Catalog) Publish(ctx context.Context, terms Terms) (Listing, error) {
 	return listing, err
 }
 
-func (t Terms) onTopOf(earlier Terms) Terms {
+// OnTopOf returns the terms with the topics of earlier ones, and with their restrictions but for those lifted.
+func (t Terms) OnTopOf(earlier Terms, lift []Restriction) Terms {
 	t.Topics = slices.Concat(earlier.Topics, t.Topics)
-	t.Review, t.Manual = t.Review || earlier.Review, t.Manual || earlier.Manual
-	if len(t.To) == 0 {
+	t.Review = t.Review || earlier.Review && !slices.Contains(lift, Review)
+	t.Manual = t.Manual || earlier.Manual && !slices.Contains(lift, Manual)
+	if len(t.To) == 0 && !slices.Contains(lift, Audience) {
 		t.To = earlier.To
 	}
 	return t
@@ -71,6 +83,30 @@ func (t Terms) onTopOf(earlier Terms) Terms {
 // It returns once a directory has heard, or reports that the news is queued.
 // Either way this node stops serving at once.
 func (c *Catalog) Withdraw(ctx context.Context, agent string, topic Term) (queued bool, err error) {
+	return c.amend(ctx, agent, func(_ *store.Tx, terms *Terms) (bool, error) {
+		if topic != "" && !slices.Contains(terms.Topics, topic) {
+			return false, ErrNoOffer.Because("agent %.64q is not offered on %.64q", agent, topic)
+		}
+		if topic == "" || len(terms.Topics) == 1 {
+			return false, nil
+		}
+		terms.Topics = slices.DeleteFunc(terms.Topics, func(t Term) bool { return t == topic })
+		return true, nil
+	})
+}
+
+// MarkDisabled has an agent's offer say whether the agent is disabled. It asks
+// that in the transaction that revises the offer, so the last mark is the true one.
+func (c *Catalog) MarkDisabled(ctx context.Context, agent string, disabled func(*store.Tx) (bool, error)) error {
+	_, err := c.amend(ctx, agent, func(tx *store.Tx, terms *Terms) (_ bool, err error) {
+		terms.Disabled, err = disabled(tx)
+		return true, err
+	})
+	return err
+}
+
+// amend publishes an active offer as edit leaves it, or withdraws it.
+func (c *Catalog) amend(ctx context.Context, agent string, edit func(*store.Tx, *Terms) (stands bool, err error)) (queued bool, err error) {
 	batch, err := store.Write(c.db, func(tx *store.Tx) (batch seeddir.Batch, err error) {
 		last, found, err := c.offers.Get(tx, c.self, agent)
 		if err != nil {
@@ -80,11 +116,10 @@ func (c *Catalog) Withdraw(ctx context.Context, agent string, topic Term) (queue
 			return batch, ErrNoOffer.Because("agent %.64q has no offer", agent)
 		}
 		terms, status := last.Value.listing().Terms, statusWithdrawn
-		if topic != "" && !slices.Contains(terms.Topics, topic) {
-			return batch, ErrNoOffer.Because("agent %.64q is not offered on %.64q", agent, topic)
-		}
-		if topic != "" && len(terms.Topics) > 1 {
-			terms.Topics, status = slices.DeleteFunc(terms.Topics, func(t Term) bool { return t == topic }), statusActive
+		if stands, err := edit(tx, &terms); err != nil {
+			return batch, err
+		} else if stands {
+			status = statusActive
 		}
 		batch, _, err = c.revise(tx, last.Value, terms, status)
 		return batch, err
@@ -139,7 +174,7 @@ func (c *Catalog) revise(tx *store.Tx, last Offer, terms Terms, status string) (
 		Topics:   slices.Compact(slices.Sorted(slices.Values(terms.Topics))),
 		Taxonomy: taxonomy.Value.Digest, TaxonomyIssuer: string(taxonomy.Value.Issuer), ModelClass: cmp.Or(terms.ModelClass, "local-llm"),
 		Annotations: Annotations{
-			Agent: terms.Agent, Participant: terms.Participant, Review: terms.Review, Raw: terms.Raw,
+			Agent: terms.Agent, Participant: terms.Participant, Review: terms.Review, Raw: terms.Raw, Disabled: terms.Disabled,
 			To: slices.Compact(slices.Sorted(slices.Values(terms.To))), Passport: self.Provider.Value.ID,
 		},
 	})

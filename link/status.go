@@ -5,8 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"moot/attestation"
 	"moot/internal/refusal"
+	"moot/internal/store"
 )
 
 // OutboxStatus shows what has not been delivered.
@@ -59,4 +62,27 @@ func (o *outbox) backlogs() (all []Backlog) {
 	}
 	slices.SortFunc(all, func(a, b Backlog) int { return cmp.Or(a.Oldest.Compare(b.Oldest), cmp.Compare(a.Node, b.Node)) })
 	return all
+}
+
+// Waiting returns the facts of one kind that wait in a lane for a peer, oldest first.
+func Waiting[Req any](tx *store.Tx, l *Link, to attestation.NodeID, f Fact[Req], laneName string) ([]Req, error) {
+	var queue []entry
+	l.outbox.wake(to, func(ln *lane) {
+		if ln.name == laneName {
+			queue = slices.Clone(ln.queue)
+		}
+	})
+	var waiting []Req
+	for _, e := range queue {
+		body, found, err := bodies.Get(tx, e.Row)
+		if found && e.Fact == string(f) {
+			var req Req
+			err = json.Unmarshal(body, &req)
+			waiting = append(waiting, req)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return waiting, nil
 }

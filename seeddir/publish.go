@@ -3,6 +3,7 @@ package seeddir
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -24,6 +25,8 @@ const (
 	publishFact link.Fact[Batch]            = "directory/publish"
 	pushRoute   link.Route[Batch, struct{}] = "directory/push"
 )
+
+const publishLane = "directory"
 
 // publishFor is how long the outbox keeps a record for an absent directory.
 // Whatever still matters by then has been renewed.
@@ -57,7 +60,7 @@ func (d *Directory) Publish(tx *store.Tx, record Record) (Batch, error) {
 }
 
 func (d *Directory) post(tx *store.Tx, to []attestation.NodeID, batch Batch, keep time.Duration) error {
-	post := link.Post{Key: attestation.Nonce(), Lane: "directory", Expires: d.now().Add(keep)}
+	post := link.Post{Key: attestation.Nonce(), Lane: publishLane, Expires: d.now().Add(keep)}
 	for _, node := range to {
 		if err := link.Send(tx, d.link, node, publishFact, batch, post); err != nil {
 			return err
@@ -86,6 +89,24 @@ func (d *Directory) Deliver(ctx context.Context, batch Batch) (held bool, refuse
 		return true, nil
 	}
 	return false, refused
+}
+
+// Unheard returns a test for the records that still wait in the outbox for every directory.
+func (d *Directory) Unheard(tx *store.Tx) (func(Record) bool, error) {
+	directories, serving, err := d.others(tx)
+	if err != nil {
+		return nil, err
+	}
+	waiting := make([][]Batch, len(directories))
+	for i, node := range directories {
+		if waiting[i], err = link.Waiting(tx, d.link, node, publishFact, publishLane); err != nil {
+			return nil, err
+		}
+	}
+	return func(record Record) bool {
+		carries := func(b Batch) bool { return slices.Contains(b.Records, record) }
+		return !serving && !slices.ContainsFunc(waiting, func(queue []Batch) bool { return !slices.ContainsFunc(queue, carries) })
+	}, nil
 }
 
 // Push hands a batch to each of the nodes and returns their answers, in order.

@@ -145,6 +145,7 @@ func (list accounts) charge(tx *store.Tx, amount Amount) error {
 type PeerSpend struct {
 	Peer  attestation.NodeID `json:"peer"`
 	Spent Amount             `json:"spent"`
+	Used  Amount             `json:"used" doc:"Spent, without what is reserved."`
 }
 
 func spentOn(tx *store.Tx, name Name, day string) (total Amount, peers []PeerSpend, err error) {
@@ -153,7 +154,7 @@ func spentOn(tx *store.Tx, name Name, day string) (total Amount, peers []PeerSpe
 		if key == prefix {
 			total = spent
 		} else {
-			peers = append(peers, PeerSpend{attestation.NodeID(key[len(prefix):]), spent})
+			peers = append(peers, PeerSpend{Peer: attestation.NodeID(key[len(prefix):]), Spent: spent})
 		}
 		return true, nil
 	})

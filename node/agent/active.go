@@ -5,18 +5,20 @@ import (
 	"slices"
 
 	"moot/attestation"
+	"moot/internal/store"
 	"moot/internal/wake"
 )
 
 // An active is what the service knows of a job in progress. Service.mu guards
-// hasSlot, reserved and workspace.
+// hasSlot, reserved, held and workspace.
 type active struct {
 	payers    []Name  // the agent, then those who pay with it
 	step      stepKey // zero outside a round
 	session   string  // what no other job may use meanwhile, if anything
 	hasSlot   bool
-	asker     attestation.NodeID // who pays
-	reserved  bool               // it has set a part of the budget aside
+	asker     attestation.NodeID    // who pays
+	reserved  bool                  // it has set a part of the budget aside
+	held      map[accountKey]Amount // what the accounts count as spent until it is settled
 	workspace string
 	cancel    context.CancelCauseFunc
 }
@@ -79,6 +81,31 @@ func (s *Service) reserving(a *active, does bool) (others bool) {
 	return slices.ContainsFunc(s.jobs, func(other *active) bool {
 		return other != a && other.reserved && other.asker == a.asker && other.payers[len(other.payers)-1] == a.payers[len(a.payers)-1]
 	})
+}
+
+// holding notes what a job has reserved in these accounts, once tx commits.
+func (s *Service) holding(tx *store.Tx, a *active, list accounts, amount Amount) {
+	held := map[accountKey]Amount{}
+	for _, account := range list {
+		held[account.key] = amount
+	}
+	tx.OnCommit(func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		a.held = held
+	})
+}
+
+// split tells apart what an account has used and what calls in flight have reserved in it.
+func (s *Service) split(key accountKey, spent Amount) (used, reserved Amount) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, a := range s.jobs {
+		reserved = reserved.plus(a.held[key])
+	}
+	used = spent.minus(reserved)
+	// A call may have begun since spent was read.
+	return Amount{Calls: max(used.Calls, 0), Tokens: max(used.Tokens, 0), Cost: max(used.Cost, 0), TimeMS: max(used.TimeMS, 0)}, reserved
 }
 
 func (s *Service) delist(a *active) {

@@ -15,6 +15,8 @@ type Report struct {
 	Agent
 	Day          string       `json:"day" doc:"The UTC day that the spend is for."`
 	Spent        Amount       `json:"spent" doc:"With its children's spend, and what is reserved for calls in flight."`
+	Used         Amount       `json:"used" doc:"Spent, without what is reserved."`
+	Reserved     Amount       `json:"reserved" doc:"The most that the calls in flight may use."`
 	Peers        []PeerSpend  `json:"peers"`
 	Held         Hold         `json:"held,omitzero" enum:"everyone,peers" doc:"For whom the day's budget counts as spent, because the node was restored from a backup."`
 	Sessions     []Session    `json:"sessions"`
@@ -61,6 +63,10 @@ func (s *Service) Show(tx *store.Tx, name Name) (Report, error) {
 		}
 	}
 	report.Spent, report.Peers, err = spentOn(tx, name, report.Day)
+	report.Used, report.Reserved = s.split(dayKey(name, report.Day, ""), report.Spent)
+	for i, p := range report.Peers {
+		report.Peers[i].Used, _ = s.split(dayKey(name, report.Day, p.Peer), p.Spent)
+	}
 	return report, err
 }
 

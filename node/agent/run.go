@@ -162,6 +162,7 @@ func (r *run) reserve(tx *store.Tx) error {
 		return err
 	}
 	r.s.reserving(r.active, true)
+	r.s.holding(tx, r.active, r.accounts, r.reserved.Amount)
 	if r.certain, err = r.foretold(tx); err != nil {
 		return err
 	}
@@ -270,6 +271,7 @@ func (r *run) settle(ctx context.Context, outcome Outcome, failure error) error 
 		if r.terms.free {
 			event.Kind = EventTested
 		}
+		r.s.holding(tx, r.active, nil, Amount{})
 		return errors.Join(err, r.accounts.charge(tx, event.Spent.minus(r.reserved.Amount)), r.s.traceLiving(tx, name, r.worker, event))
 	}); err != nil {
 		return err

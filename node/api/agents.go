@@ -16,7 +16,7 @@ var (
 	TraceAgent   = Endpoint[Paging, Trace]{get, "/v1/agents/{name}/trace", "Show what an agent did, without content"}
 	EnableAgent  = Endpoint[None, agent.Agent]{post, "/v1/agents/{name}/resume", "Let a suspended agent work again"}
 	DisableAgent = Endpoint[None, agent.Agent]{post, "/v1/agents/{name}/suspend", "Cancel an agent's calls and refuse new ones"}
-	StopAgent    = Endpoint[None, agent.Agent]{post, "/v1/agents/{name}/stop", "End an agent for good, keeping its trace"}
+	StopAgent    = Endpoint[None, agent.Agent]{post, "/v1/agents/{name}/stop", "End an agent and its offer for good, keeping its trace"}
 	TestAgent    = Endpoint[None, agent.Conformance]{post, "/v1/agents/{name}/test", "Make one real call, outside the budget; a failure is a refusal"}
 	RebindAgent  = Endpoint[agent.Rebinding, Sessions]{post, "/v1/agents/{name}/rebind", "Replace sessions that a harness has lost"}
 	ReloginAgent = Endpoint[None, agent.Conformance]{post, "/v1/agents/{name}/relogin", "Move an agent to the login that the node has now, and test it"}
@@ -36,6 +36,7 @@ var (
 // The catalog.
 var (
 	ListOffers    = Endpoint[TopicQuery, Offers]{get, "/v1/catalog/offers", "List the active offers"}
+	ListOwnOffers = Endpoint[None, OwnOffers]{get, "/v1/catalog/own-offers", "List this node's offers, with those withdrawn lately and whether a directory has heard"}
 	PublishOffer  = Endpoint[NewOffer, catalog.Listing]{post, "/v1/catalog/offers", "Offer an agent, or add topics to its offer"}
 	WithdrawOffer = Endpoint[TopicQuery, Withdrawal]{del, "/v1/catalog/offers/{agent}", "Withdraw an agent's offer, or one of its topics"}
 	ListTopics    = Endpoint[None, Topics]{get, "/v1/catalog/topics", "List the federation's topics"}
@@ -99,6 +100,11 @@ type Offers struct {
 	Offers []catalog.Listing `json:"offers"`
 }
 
+// OwnOffers is the last word on each agent that this node has offered.
+type OwnOffers struct {
+	Offers []catalog.OwnOffer `json:"offers"`
+}
+
 // NewOffer is standing consent for an agent to work for others, within its budget.
 type NewOffer struct {
 	Agent  agent.Name `json:"agent"`
@@ -108,6 +114,9 @@ type NewOffer struct {
 	Review bool       `json:"review,omitzero" doc:"The owner approves each turn."`
 	Manual bool       `json:"manual,omitzero" doc:"The owner's script joins, decides and sends, through this API."`
 	Raw    *bool      `json:"raw,omitzero" doc:"Lend its model to members' gateways too, with their own prompts. Without it the offer stays as it is, which at first is not."`
+
+	Lift   []catalog.Restriction `json:"lift,omitzero" maxItems:"3" enum:"to,review,manual" doc:"What the offer no longer keeps: its audience, its review, or that it is manual."`
+	Resume bool                  `json:"resume,omitzero" doc:"If the offer was withdrawn, go on from its terms as if it stood."`
 }
 
 // Withdrawal is the result of withdrawing an offer.

@@ -35,7 +35,7 @@ func agentCommand(s *session) *cobra.Command {
 		agentTestCommand(s), agentWatchCommand(s), agentRebindCommand(s), agentReloginCommand(s), agentChairCommand(s), agentRenewCommand(s),
 		change("enable NAME", "Let a disabled agent work again", api.EnableAgent),
 		change("disable NAME", "Cancel an agent's calls, and refuse new ones", api.DisableAgent),
-		change("stop NAME", "End an agent for good, keeping its trace", api.StopAgent),
+		change("stop NAME", "End an agent and its offer for good, keeping its trace", api.StopAgent),
 		remove)
 }
 
@@ -112,9 +112,12 @@ func (s *session) printAgent(r agent.Report, peers map[attestation.NodeID]string
 	row := func(label string, a agent.Amount) {
 		budget.add(label, humanize.Comma(a.Calls), humanize.Comma(a.Tokens), formatDollars(a.Cost), millis(a.TimeMS))
 	}
-	row("spent today", r.Spent)
+	row("spent today", r.Used)
 	for _, peer := range r.Peers {
-		row("  for "+cmp.Or(peers[peer.Peer], string(peer.Peer)), peer.Spent)
+		row("  for "+cmp.Or(peers[peer.Peer], string(peer.Peer)), peer.Used)
+	}
+	if r.Reserved != (agent.Amount{}) {
+		row("reserved now", r.Reserved)
 	}
 	row("per day", p.Budget.Day)
 	row("per peer", p.Budget.Peer)

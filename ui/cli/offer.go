@@ -21,6 +21,7 @@ func offerPublishCommand(s *session) *cobra.Command {
 		offer   api.NewOffer
 		credits int64
 		raw     bool
+		lift    []string
 		cmd     *cobra.Command
 	)
 	cmd = s.command("publish", "Offer an agent, or add topics to its offer", func(ctx context.Context, _ []string) error {
@@ -29,6 +30,9 @@ func offerPublishCommand(s *session) *cobra.Command {
 		}
 		if cmd.Flags().Changed("raw") {
 			offer.Raw = &raw
+		}
+		for _, term := range lift {
+			offer.Lift = append(offer.Lift, catalog.Restriction(term))
 		}
 		return showTesting(ctx, s, offer.Agent, api.PublishOffer, offer, func(l catalog.Listing) {
 			s.out.done("%s is offered on %s: %s, %s.", speaker(l.Provider, l.Agent), joined(l.Topics), price(l.Price), offerTerms(l))
@@ -57,6 +61,8 @@ func offerPublishCommand(s *session) *cobra.Command {
 	f.BoolVar(&offer.Review, "review", false, "approve each turn yourself before it is sent")
 	f.BoolVar(&offer.Manual, "manual", false, "take each of the provider's steps yourself, through the API")
 	f.BoolVar(&raw, "raw", false, "also lend its model to members' gateways, without its instructions; --raw=false ends that")
+	f.StringSliceVar(&lift, "lift", nil, "drop a `TERM` that the offer has: to, review or manual")
+	f.BoolVar(&offer.Resume, "resume", false, "if the offer was withdrawn, go on from the terms that it had")
 	require(cmd, "agent")
 	return cmd
 }
@@ -74,6 +80,9 @@ func offerTerms(l catalog.Listing) string {
 	}
 	if l.Raw != "" {
 		terms = append(terms, "raw")
+	}
+	if l.Disabled {
+		terms = append(terms, "disabled")
 	}
 	return joined(terms)
 }

@@ -146,11 +146,17 @@ func (s server) routeAgents() {
 	for endpoint, change := range map[api.Endpoint[api.None, agent.Agent]]func(*store.Tx, agent.Name) error{
 		api.EnableAgent: s.Agents.Resume, api.DisableAgent: s.Agents.Suspend, api.StopAgent: s.Agents.Stop,
 	} {
-		write(s, endpoint, func(tx *store.Tx, r none) (agent.Agent, error) {
-			if err := change(tx, agentIn(r)); err != nil {
-				return agent.Agent{}, err
+		handle(s.mux, endpoint, func(ctx context.Context, r none) (agent.Agent, error) {
+			a, err := store.Write(s.DB, func(tx *store.Tx) (agent.Agent, error) {
+				if err := change(tx, agentIn(r)); err != nil {
+					return agent.Agent{}, err
+				}
+				return s.Agents.Get(tx, agentIn(r))
+			})
+			if err != nil {
+				return a, err
 			}
-			return s.Agents.Get(tx, agentIn(r))
+			return a, s.alignOffers(ctx, a)
 		})
 	}
 }
