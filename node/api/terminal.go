@@ -26,9 +26,10 @@ var (
 
 // Terminals that others have granted.
 var (
-	ListFeeds = Endpoint[None, sensorium.Feeds]{get, "/v1/feeds", "List the terminals that the owner may see, asking the members of their rooms"}
-	ReadFeed  = Endpoint[Viewing, sensorium.Sight]{get, inFeed, "Read a granted terminal's current screen"}
-	WatchFeed = Stream[Viewing, FeedUpdate]{get, inFeed + "/watch", "Follow a granted terminal's screen"}
+	ListFeeds      = Endpoint[None, sensorium.Feeds]{get, "/v1/feeds", "List the terminals that the owner may see, asking the members of their rooms"}
+	ReadFeed       = Endpoint[Viewing, sensorium.Sight]{get, inFeed, "Read a granted terminal's current screen"}
+	ReadScrollback = Endpoint[None, sensorium.Sight]{get, inFeed + "/scrollback", "Read the screen, with the lines that have left it since scrollback was granted"}
+	WatchFeed      = Stream[Viewing, FeedUpdate]{get, inFeed + "/watch", "Follow a granted terminal's screen"}
 )
 
 // Terminals is this node's shared terminals.

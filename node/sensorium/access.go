@@ -14,6 +14,7 @@ import (
 	"moot/internal/store"
 	"moot/node/mail/mailbox"
 	"moot/node/room"
+	"moot/node/sensorium/workbench"
 )
 
 const (
@@ -38,6 +39,9 @@ type grant struct {
 	control bool
 	expires time.Time
 	stretch uint64 // see Controlled
+
+	scrollback bool
+	since      workbench.Mark // where its scrollback starts
 
 	looks  int       // held now
 	linger time.Time // it counts as watching until then
@@ -131,12 +135,14 @@ func (s *Service) Grant(ctx context.Context, name string, n NewGrant) (Terminal,
 	if _ = s.o.DB.Until(waiting, seated, mailbox.RoomTopic, room.Topic(t.room)); err != nil {
 		return Terminal{}, err
 	}
-	if n.Control && strings.Contains(member.Name, "/") {
+	if isAgent := strings.Contains(member.Name, "/"); isAgent && n.Control {
 		return Terminal{}, ErrAgentControl
+	} else if isAgent && n.Scrollback {
+		return Terminal{}, ErrTerms.Because("an agent reads only the screen").Then("grant it without scrollback")
 	}
 	expires := s.o.Now().Add(cmp.Or(time.Duration(n.ForMS)*time.Millisecond, DefaultGrant))
 	return t.change(func(t *terminal) error {
-		return t.grant(grantee{t.room, member.Node, member.Participant}, member.Name, n.Control, expires)
+		return t.grant(grantee{t.room, member.Node, member.Participant}, grant{member: member.Name, control: n.Control, scrollback: n.Scrollback, expires: expires})
 	})
 }
 
@@ -147,17 +153,17 @@ func (s *Service) GrantSeat(name string, id attestation.RoomID, seat room.Occupa
 		until = most
 	}
 	return s.change(name, func(t *terminal) error {
-		return t.grant(grantee{id, seat.Node, seat.Participant}, seat.Name, false, until)
+		return t.grant(grantee{id, seat.Node, seat.Participant}, grant{member: seat.Name, expires: until})
 	})
 }
 
-func (t *terminal) grant(to grantee, member string, control bool, expires time.Time) error {
+func (t *terminal) grant(to grantee, terms grant) error {
 	r, err := store.Read(t.s.o.DB, func(tx *store.Tx) (standing, error) { return t.s.standing(tx, to.room, to.node) })
 	if err != nil {
 		return err
 	}
-	if !r.admits(t.s.self, to, expires, t.s.o.Now()) {
-		return ErrNotMember.Because("%s and this node are not both in the room", member)
+	if !r.admits(t.s.self, to, terms.expires, t.s.o.Now()) {
+		return ErrNotMember.Because("%s and this node are not both in the room", terms.member)
 	}
 	if t.feeds[to.room] == nil {
 		if !t.s.feeds.TryAcquire(1) {
@@ -169,7 +175,8 @@ func (t *terminal) grant(to grantee, member string, control bool, expires time.T
 	if !g.control {
 		t.interrupt(g)
 	}
-	g.member, g.control, g.expires = member, control, expires
+	t.grantScrollback(g, terms.scrollback)
+	g.member, g.control, g.expires = terms.member, terms.control, terms.expires
 	t.grants[to] = g
 	return nil
 }

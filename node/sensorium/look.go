@@ -32,6 +32,8 @@ type lookRequest struct {
 	Known position                  `json:"known,omitzero"` // of Room, for the owner to catch up with
 	Watch bool                      `json:"watch,omitzero"` // hand over the key
 	After string                    `json:"after,omitzero" maxLength:"256"`
+
+	Scrollback bool `json:"scrollback,omitzero"` // send it, or refuse
 }
 
 // A lookReply has no update and no key while the terminal is paused.
@@ -45,6 +47,10 @@ type lookReply struct {
 	Audience   uint32               `json:"audience,omitzero"`
 	Key        *seal.Key            `json:"key,omitzero"`
 	Revision   string               `json:"revision" maxLength:"256"` // for After: hold the look while this stands
+
+	// Each viewer has its own scrollback, so it never goes by the feed, whose key they share.
+	Scrollback bool     `json:"scrollback,omitzero"` // it is granted
+	Scrolled   []string `json:"scrolled,omitzero" maxItems:"1000"`
 }
 
 func (s *Service) serveLook(ctx context.Context, from attestation.NodeID, req lookRequest) (lookReply, error) {
@@ -85,7 +91,7 @@ func (t *terminal) admit(from attestation.NodeID, req lookRequest) (*grant, *fee
 		return nil, nil, err
 	}
 	if from == t.s.self && req.As == t.s.owner && !t.stopped {
-		return &grant{}, nil, nil
+		return &grant{scrollback: t.scrollback}, nil, nil
 	}
 	to, g := t.granted(grantee{req.Room, from, req.As})
 	if g == nil {
@@ -101,7 +107,10 @@ func (t *terminal) answer(from attestation.NodeID, req lookRequest) (lookReply, 
 	if err != nil {
 		return lookReply{}, err
 	}
-	reply := lookReply{Descriptor: t.descriptor, Status: t.status(t.carries(from, f)), Ended: t.exit() != nil}
+	if req.Scrollback && !g.scrollback {
+		return lookReply{}, ErrNoScrollback
+	}
+	reply := lookReply{Descriptor: t.descriptor, Status: t.status(t.carries(from, f)), Ended: t.exit() != nil, Scrollback: g.scrollback}
 	var view room.Projection
 	if f != nil {
 		view, reply.Room = f.standing.view, f.keys.Room
@@ -109,6 +118,9 @@ func (t *terminal) answer(from attestation.NodeID, req lookRequest) (lookReply, 
 	if !t.paused {
 		t.capture()
 		reply.Update = new(t.update(view))
+		if req.Scrollback {
+			reply.Scrolled = t.source.Scrollback(g.since)
+		}
 	}
 	if from == t.s.self {
 		reply.Typists = slices.Clone(t.typists)
@@ -117,7 +129,7 @@ func (t *terminal) answer(from attestation.NodeID, req lookRequest) (lookReply, 
 			reply.Audience, reply.Key = f.keys.Number, &key
 		}
 	}
-	reply.Revision = t.revision(from, f)
+	reply.Revision = t.revision(from, g, f)
 	g.linger = t.s.o.Now().Add(lingerFor)
 	t.nudged.Raise() // for the owner to be shown
 	return reply, nil
@@ -130,8 +142,8 @@ func (t *terminal) carries(to attestation.NodeID, f *feed) bool {
 
 // revision changes with whatever a viewer cannot learn from the relay. For one
 // on this node, which has no need of a relay, that includes the screen.
-func (t *terminal) revision(to attestation.NodeID, f *feed) string {
-	revision := fmt.Sprint(t.descriptor.Interface, t.paused, t.exit() != nil, t.carries(to, f))
+func (t *terminal) revision(to attestation.NodeID, g *grant, f *feed) string {
+	revision := fmt.Sprint(t.descriptor.Interface, t.paused, t.exit() != nil, t.carries(to, f), g.scrollback)
 	if to == t.s.self {
 		return fmt.Sprint(revision, t.picture.sequence)
 	}
@@ -190,9 +202,9 @@ func (t *terminal) hold(ctx context.Context, from attestation.NodeID, req lookRe
 func (t *terminal) stands(from attestation.NodeID, req lookRequest) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	_, f, err := t.admit(from, req)
+	g, f, err := t.admit(from, req)
 	if err == nil && from == t.s.self && !t.paused {
 		t.capture()
 	}
-	return err == nil && t.revision(from, f) == req.After
+	return err == nil && t.revision(from, g, f) == req.After
 }

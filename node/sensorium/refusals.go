@@ -45,6 +45,8 @@ var (
 		"this grant is being watched 16 times already", "close one of them")
 	ErrNoControl = refusal.New(refusal.Sensorium, refusal.Denied, "interface/invoke-forbidden",
 		"you may see this terminal, but not control it", "ask its owner for `moot term grant NAME MEMBER --control`")
+	ErrNoScrollback = refusal.New(refusal.Sensorium, refusal.Denied, "no-scrollback",
+		"this terminal's scrollback has not been granted", "its owner can run `moot term grant NAME MEMBER --scrollback`")
 	ErrEnded = refusal.New(refusal.Sensorium, refusal.Conflict, "interface/source-ended",
 		"the terminal's program has ended", "have its owner share a new one")
 )

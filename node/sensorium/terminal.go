@@ -34,6 +34,8 @@ type terminal struct {
 	withdrawn  *Withdrawal
 	paused     bool
 	stopped    bool
+	scrollback bool // someone holds a grant for it, as of the last settle
+	recording  bool // and the source is adding to it
 	holder     string
 	stretches  uint64
 	typists    []attestation.NodeID // all that have sent input, which the program may show at any later time
@@ -104,6 +106,7 @@ func (t *terminal) change(edit func(*terminal) error) (Terminal, error) {
 // settle ends the grants that the rooms' facts or the clock no longer allow,
 // and brings keys in line with the rest. It precedes every use of a grant.
 func (t *terminal) settle() error {
+	defer t.settleScrollback() // also if the facts cannot be read: a pause must hold
 	now := t.s.o.Now()
 	for id, f := range t.feeds {
 		var nodes []attestation.NodeID
@@ -163,7 +166,7 @@ func (t *terminal) viewers() []Viewer {
 	now, viewers := t.s.o.Now(), []Viewer{}
 	for to, g := range t.grants {
 		viewers = append(viewers, Viewer{
-			Member: g.member, Participant: to.who, Node: to.node, Room: to.room, Control: g.control,
+			Member: g.member, Participant: to.who, Node: to.node, Room: to.room, Control: g.control, Scrollback: g.scrollback,
 			Watching: !t.paused && (g.looks > 0 || now.Before(g.linger)), Expires: g.expires,
 		})
 	}

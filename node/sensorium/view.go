@@ -73,15 +73,17 @@ type Viewer struct {
 	Node        attestation.NodeID        `json:"node"`
 	Room        attestation.RoomID        `json:"room_id"`
 	Control     bool                      `json:"control"`
+	Scrollback  bool                      `json:"scrollback,omitzero"`
 	Watching    bool                      `json:"watching" doc:"The screen is being sent to it now."`
 	Expires     time.Time                 `json:"expires"`
 }
 
 // NewGrant lets a member of the terminal's room see it, for a time.
 type NewGrant struct {
-	Member  string `json:"member"`
-	Control bool   `json:"control,omitzero" doc:"Also grant asking for control."`
-	ForMS   int64  `json:"for_ms,omitzero" minimum:"1" maximum:"86400000" doc:"The default is an hour."`
+	Member     string `json:"member"`
+	Control    bool   `json:"control,omitzero" doc:"Also grant asking for control."`
+	Scrollback bool   `json:"scrollback,omitzero" doc:"Also grant the lines that leave the top of the screen from now on."`
+	ForMS      int64  `json:"for_ms,omitzero" minimum:"1" maximum:"86400000" doc:"The default is an hour."`
 }
 
 // A Sight is a terminal as a viewer is allowed to see it now.
@@ -99,6 +101,8 @@ type Sight struct {
 	Captured   time.Time          `json:"captured"`
 	Tier       record.Tier        `json:"tier"`
 	Ended      bool               `json:"ended,omitzero" doc:"The program has ended, and this is its last screen."`
+	Scrollback bool               `json:"scrollback,omitzero" doc:"The viewer may read scrollback too."`
+	Scrolled   []string           `json:"scrolled,omitzero" doc:"In a read of the scrollback: its lines, oldest first."`
 
 	// Typists are the nodes that have sent input to one of this node's own terminals.
 	Typists []attestation.NodeID `json:"-"`

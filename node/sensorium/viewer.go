@@ -25,6 +25,8 @@ type Look struct {
 	Terminal string // OWNER/NAME
 	As       attestation.ParticipantID
 	Room     attestation.RoomID // whose grant to use; any, if empty
+
+	Scrollback bool // for a Read: with the lines that have left the screen
 }
 
 // A viewer is one Read or Watch.
@@ -41,7 +43,7 @@ func (s *Service) viewer(ctx context.Context, look Look) (*viewer, error) {
 		return nil, ErrAddress.Because("%.80q is not of the form OWNER/NAME", look.Terminal)
 	}
 	member, err := s.o.Directory.Find(ctx, owner)
-	return &viewer{s: s, owner: member, request: lookRequest{Name: name, As: look.As, Room: look.Room}}, err
+	return &viewer{s: s, owner: member, request: lookRequest{Name: name, As: look.As, Room: look.Room, Scrollback: look.Scrollback}}, err
 }
 
 // Read returns the screen as the owner's node has it now, or is refused.
@@ -109,7 +111,10 @@ func (v *viewer) see(reply lookReply, u *update, known position) (Sight, error) 
 	if err := checkOrder(v.last, next, known); err != nil {
 		return Sight{}, err
 	}
-	v.last, sight.Typists = next, reply.Typists
+	v.last, sight.Typists, sight.Scrollback = next, reply.Typists, reply.Scrollback
+	if v.request.Scrollback {
+		sight.Scrolled = cleanLines(reply.Scrolled)
+	}
 	sight.Terminal, sight.Owner, sight.Room, sight.Ended = v.owner.Name+"/"+v.request.Name, v.owner.Node, reply.Room, reply.Ended
 	return sight, nil
 }

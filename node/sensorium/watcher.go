@@ -58,14 +58,15 @@ type watcher struct {
 
 // shown is what a watcher was last told, so that it is not told twice.
 type shown struct {
-	id      InterfaceID
-	digest  attestation.Digest
-	ended   bool
-	refused refusal.Code
+	id         InterfaceID
+	digest     attestation.Digest
+	ended      bool
+	scrollback bool
+	refused    refusal.Code
 }
 
 func (w *watcher) show(sight Sight, err error) {
-	next := shown{id: sight.Interface, digest: sight.Digest, ended: sight.Ended}
+	next := shown{id: sight.Interface, digest: sight.Digest, ended: sight.Ended, scrollback: sight.Scrollback}
 	if err != nil {
 		next.refused = refusal.From(refusal.Sensorium, err).Code
 	}

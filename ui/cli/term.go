@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -99,10 +100,14 @@ func termGrantCommand(s *session) *cobra.Command {
 				may = "see and type into"
 			}
 			s.out.done("%s may %s %s for %s.", args[1], may, t.Name, cmp.Or(millis(grant.ForMS), sensorium.DefaultGrant))
+			if grant.Scrollback {
+				s.hint("They can also read what scrolls by under this grant, except while it is paused.")
+			}
 			s.hint("End it sooner with `moot term revoke %s %s`.", t.Name, pasteable(args[1]))
 		})
 	})
 	cmd.Flags().BoolVar(&grant.Control, "control", false, "also let them type, under a lease that your next keystroke ends")
+	cmd.Flags().BoolVar(&grant.Scrollback, "scrollback", false, "also let them read the lines that scroll by from now on")
 	cmd.Flags().Var(durationUpTo(&grant.ForMS, sensorium.MaxGrant), "for", "end the grant after `D`, at most 24h (default 1h)")
 	return cmd
 }
@@ -125,7 +130,10 @@ func termWhoCommand(s *session) *cobra.Command {
 		for _, v := range t.Viewers {
 			may, now := "see", "away"
 			if v.Control {
-				may = "see, control"
+				may += ", control"
+			}
+			if v.Scrollback {
+				may += ", scrollback"
 			}
 			if v.Member == t.Holder {
 				now = "in control"
@@ -156,19 +164,28 @@ CLASS is research, experimental, test, production or critical.`
 }
 
 func termReadCommand(s *session) *cobra.Command {
-	var viewing api.Viewing
+	var (
+		viewing    api.Viewing
+		scrollback bool
+	)
 	cmd := s.command("read OWNER/NAME", "Print the current screen of a terminal that you were granted", func(ctx context.Context, args []string) error {
 		owner, name, err := splitTerminal(args[0])
 		if err != nil {
 			return err
 		}
-		return show(ctx, s, api.ReadFeed.At(owner, name), viewing, func(sight sensorium.Sight) {
-			s.out.bare(strings.TrimRight(strings.Join(sight.Rows, "\n"), "\n"))
+		printSight := func(sight sensorium.Sight) {
+			s.out.bare(strings.TrimRight(strings.Join(slices.Concat(sight.Scrolled, sight.Rows), "\n"), "\n"))
 			if sight.Ended {
 				s.hint("The program has ended; this was its last screen.")
 			}
-		})
+		}
+		if scrollback {
+			return show(ctx, s, api.ReadScrollback.At(owner, name), api.None{}, printSight)
+		}
+		return show(ctx, s, api.ReadFeed.At(owner, name), viewing, printSight)
 	})
 	cmd.Flags().StringVar(&viewing.As, "as", "", "use the grant of your `AGENT`")
+	cmd.Flags().BoolVar(&scrollback, "scrollback", false, "first print the lines that have scrolled by, if you were granted them")
+	exclude(cmd, "as", "scrollback")
 	return cmd
 }

@@ -203,6 +203,9 @@ func (v *viewing) status(w *window) paint.Status {
 	if s := v.sight.Screen; s.Rows > w.rows || s.Cols > w.cols {
 		parts = append(parts, fmt.Sprintf("part of %d×%d", s.Cols, s.Rows))
 	}
+	if v.sight.Scrollback {
+		parts = append(parts, "scrollback: term read --scrollback")
+	}
 	if v.sight.Summary != "" {
 		parts = append(parts, v.sight.Summary)
 	}

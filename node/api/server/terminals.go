@@ -50,6 +50,9 @@ func (s server) routeFeeds() {
 		}
 		return s.Sensorium.Read(ctx, look)
 	})
+	handle(s.mux, api.ReadScrollback, func(ctx context.Context, r none) (sensorium.Sight, error) {
+		return s.Sensorium.Read(ctx, sensorium.Look{Terminal: feedIn(r), As: s.Sensorium.Owner(), Scrollback: true})
+	})
 	stream(s.mux, api.WatchFeed, func(ctx context.Context, r request[api.Viewing], send func(api.FeedUpdate) error) error {
 		look, err := s.look(r)
 		if err != nil {

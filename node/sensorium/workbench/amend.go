@@ -32,6 +32,8 @@ func (e *emulator) sequence(codes []byte) {
 		e.answer([]byte("\x1b[0n"))
 	case string(codes) == "\x1b[3J": // erases the scrollback, not the screen
 		e.vt.ClearScrollback()
+		e.scrollback.erase()
+		e.unviewed = nil
 	case string(codes) == "\x1b[1J": // stops at the cursor, not at the end of its line
 		for y := range e.vt.CursorPosition().Y {
 			for x := range e.vt.Width() {

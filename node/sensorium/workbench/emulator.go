@@ -15,7 +15,7 @@ import (
 	"moot/node/sensorium/workbench/screen"
 )
 
-// maxScrolled bounds the lines that wait for the owner's own scrollback.
+// maxScrolled bounds the lines that wait for the owner's own scrollback, and those kept for viewers.
 const maxScrolled = 1000
 
 // An emulator turns output into a picture. It is for one goroutine at a time.
@@ -25,6 +25,9 @@ type emulator struct {
 	listener sync.WaitGroup
 	splitter splitter
 	state
+
+	unviewed   [][]screen.Span // lines that left the top, for the next view
+	scrollback scrollback
 }
 
 // state is what the library does not keep for us.
@@ -135,12 +138,9 @@ func (e *emulator) screen() screen.Screen {
 }
 
 func (e *emulator) view() View {
-	v := View{Screen: e.screen(), Alternate: e.vt.IsAltScreen(), Bell: e.bell, CursorShape: e.cursorShape}
-	for _, line := range e.vt.Scrollback().Lines() {
-		v.Scrolled = append(v.Scrolled, spans(len(line), line.At))
-	}
-	e.vt.ClearScrollback()
-	e.bell = false
+	e.collect()
+	v := View{Screen: e.screen(), Scrolled: e.unviewed, Alternate: e.vt.IsAltScreen(), Bell: e.bell, CursorShape: e.cursorShape}
+	e.unviewed, e.bell = nil, false
 	return v
 }
 

@@ -86,6 +86,29 @@ func TestFloodIsNotKept(t *testing.T) {
 	}
 }
 
+func TestScrollbackIsBoundedAndCostsTheOwnerNothing(t *testing.T) {
+	e := emulate(t, 2, 400)
+	terminal := &Terminal{emulator: e}
+	terminal.Record(true)
+	e.write([]byte(strings.Repeat("y\r\n", 2*maxScrolled)))
+	mark := terminal.Mark()
+	e.write([]byte("a\r\nb\r\n"))
+	if all, late := terminal.Scrollback(0), terminal.Scrollback(mark); len(all) != maxScrolled || !slices.Equal(late, []string{"y", "a"}) {
+		t.Errorf("kept %d lines, and %q after the mark", len(all), late)
+	}
+	if owners := len(e.view().Scrolled); owners != maxScrolled {
+		t.Errorf("the owner gets %d lines", owners)
+	}
+	e.write([]byte(strings.Repeat(strings.Repeat("x", 399)+"\r\n", 400)))
+	if size := len(strings.Join(terminal.Scrollback(mark), "")); size > maxScrollbackBytes || size < maxScrollbackBytes-400 {
+		t.Errorf("kept %d bytes", size)
+	}
+	e.write([]byte("\x1b[3J"))
+	if kept := terminal.Scrollback(0); len(kept) > 0 {
+		t.Errorf("%d lines outlive their erasing", len(kept))
+	}
+}
+
 func TestFloodOnTheAlternateScreenIsNotKept(t *testing.T) {
 	heap := func() int64 {
 		var stats runtime.MemStats

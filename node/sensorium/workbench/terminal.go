@@ -1,7 +1,7 @@
 // Package workbench runs a program on a pseudo-terminal, and keeps the picture
 // that its output draws.
 //
-//	program → pseudo-terminal → emulator → Screen, for viewers
+//	program → pseudo-terminal → emulator → Screen and Scrollback, for viewers
 //	   ↑                           │     → Console, for the owner
 //	   └── Write, and answers ─────┘
 //
