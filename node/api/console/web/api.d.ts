@@ -12,13 +12,13 @@ declare namespace Api {
   namespace agent { type Live = { agent?: string; binding?: string; call?: number; ended?: boolean; failure?: string; gap?: boolean; peer?: string; progress?: string; purpose?: string; text?: string } }
   namespace agent { type Model = { agent: string; effort?: string; fast?: boolean; model?: string } }
   namespace agent { type Origin = { known?: boolean; payer?: string; peers?: Array<string> } }
-  namespace agent { type PeerSpend = { peer: string; spent: Api.agent.Amount } }
+  namespace agent { type PeerSpend = { peer: string; spent: Api.agent.Amount; used: Api.agent.Amount } }
   namespace agent { type Place = { ledger?: number; mailbox?: number } }
   namespace agent { type Price = { input_micros?: number; output_micros?: number } }
   namespace agent { type Profile = { budget?: Api.agent.Budget; classifier?: boolean; display?: string; grants?: Array<string>; instructions?: string; name: string; parent?: string; price?: Api.agent.Price; runtime?: Api.inquirium.Config; tags?: Array<string> } }
   namespace agent { type Rebinding = { room?: string; session?: string } }
   namespace agent { type Renewal = { peers?: boolean } }
-  namespace agent { type Report = { added: string; borrows?: Api.agent.Model; day: string; held?: "everyone" | "peers"; last_failure?: Api.agent.Failure; participant: string; peers: Array<Api.agent.PeerSpend>; profile: Api.agent.Profile; ready: boolean; sessions: Array<Api.agent.Session>; spent: Api.agent.Amount; state: "running" | "suspended" | "stopped"; test?: Api.agent.Conformance; without_tools?: boolean } }
+  namespace agent { type Report = { added: string; borrows?: Api.agent.Model; day: string; held?: "everyone" | "peers"; last_failure?: Api.agent.Failure; participant: string; peers: Array<Api.agent.PeerSpend>; profile: Api.agent.Profile; ready: boolean; reserved: Api.agent.Amount; sessions: Array<Api.agent.Session>; spent: Api.agent.Amount; state: "running" | "suspended" | "stopped"; test?: Api.agent.Conformance; used: Api.agent.Amount; without_tools?: boolean } }
   namespace agent { type Ruling = { allowed: boolean; by: string; cause?: string; fallback?: string } }
   namespace agent { type Seen = { digest?: string; generation: string; impact: string; interface: string; owner: string; source: string } }
   namespace agent { type Session = { expires?: string; id?: string; lost?: boolean; origin?: Api.agent.Origin; room?: string; seen?: Api.agent.Place; workspace: string } }
@@ -46,9 +46,10 @@ declare namespace Api {
   namespace api { type Models = { models: Array<Api.role.Choice> } }
   namespace api { type NewAgent = { budget?: Api.agent.Budget; classifier?: boolean; display?: string; grants?: Array<string>; instructions?: string; name: string; parent?: string; price?: Api.agent.Price; replace?: boolean; runtime?: Api.inquirium.Config; tags?: Array<string> } }
   namespace api { type NewImpact = { impact: "research" | "experimental" | "test" | "production" | "critical"; reason?: string } }
-  namespace api { type NewOffer = { agent: string; manual?: boolean; price?: number | null; raw?: boolean | null; review?: boolean; to?: Array<string>; topics?: Array<string> } }
+  namespace api { type NewOffer = { agent: string; lift?: Array<"to" | "review" | "manual">; manual?: boolean; price?: number | null; raw?: boolean | null; resume?: boolean; review?: boolean; to?: Array<string>; topics?: Array<string> } }
   namespace api { type None = { [name: string]: unknown } }
   namespace api { type Offers = { offers: Array<Api.catalog.Listing> } }
+  namespace api { type OwnOffers = { offers: Array<Api.catalog.OwnOffer> } }
   namespace api { type Patches = { patches: Array<Api.patch.Kept> } }
   namespace api { type Pong = { clock_offset_ms: number; name: string; node: string; path: string; rtt_ms: number; version: string } }
   namespace api { type QueryRef = { query_id: string } }
@@ -96,8 +97,9 @@ declare namespace Api {
   namespace bundle { type Report = { agreement?: Api.corpus.Agreement; answer: string; approval: string; base?: string; chair?: string; choice?: string; commit_checked?: boolean; does_not_prove: Array<string>; federation: string; fix?: Api.corpus.Fixed; method: string; missing_turns: Array<Api.bundle.MissingTurn>; panel: Array<Api.corpus.Panelist>; pinned: boolean; proves: Array<string>; published: string; query: string; question: string; requester: Api.bundle.Requester; review?: Api.corpus.Reviewed; transcript_checked: boolean; tree?: string; turns: Array<Api.bundle.Turn> } }
   namespace bundle { type Requester = { name: string; node: string; participant: string } }
   namespace bundle { type Turn = { digest: string; participant: string; saw: Array<string>; speaker: string; turn: number } }
-  namespace catalog { type Listing = { agent: string; expires: string; id: string; manual: boolean; model_class: string; node: string; notice?: string; participant: string; price: number; provider: string; queued?: boolean; raw?: string; review: boolean; to?: Array<string>; topics: Array<string> } }
+  namespace catalog { type Listing = { agent: string; disabled?: boolean; expires: string; id: string; manual: boolean; model_class: string; node: string; notice?: string; participant: string; price: number; provider: string; queued?: boolean; raw?: string; review: boolean; to?: Array<string>; topics: Array<string> } }
   namespace catalog { type NewTopic = { labels?: Array<string>; parent?: string; term: string } }
+  namespace catalog { type OwnOffer = { agent: string; audience?: Array<string>; disabled?: boolean; expires: string; id: string; manual: boolean; model_class: string; node: string; notice?: string; participant: string; price: number; provider: string; queued?: boolean; raw?: string; review: boolean; to?: Array<string>; topics: Array<string>; withdrawn?: boolean } }
   namespace catalog { type Topic = { labels: Array<string>; parent: string | null; term: string; weight?: number } }
   namespace console { type Element = { children?: Array<Api.console.Element>; href?: string; start?: number; tag?: string; text?: string } }
   namespace console { type Login = { expires: string; url: string } }
@@ -246,11 +248,11 @@ declare namespace Api {
   namespace search { type Result = { at: string; from?: string; id: string; kind: "message" | "question" | "answer" | "finding"; query?: string; room?: string; room_id?: string; seq?: number; text: string } }
   namespace sensorium { type Feeds = { terminals: Array<Api.sensorium.Granted>; unanswered: Array<string> } }
   namespace sensorium { type Granted = { impact: "research" | "experimental" | "test" | "production" | "critical"; state: "live" | "paused" | "ended"; summary?: string; terminal: string } }
-  namespace sensorium { type NewGrant = { control?: boolean; for_ms?: number; member: string } }
+  namespace sensorium { type NewGrant = { control?: boolean; for_ms?: number; member: string; scrollback?: boolean } }
   namespace sensorium { type NewTerminal = { cols?: number; command: Array<string>; dir: string; env?: Array<string>; impact?: "research" | "experimental" | "test" | "production" | "critical"; isolate?: boolean; name: string; read_only?: Array<string>; room?: string; rows?: number; summary?: string } }
-  namespace sensorium { type Sight = { captured: string; digest: string; ended?: boolean; generation: string; impact: string; interface: string; owner: string; room_id?: string; rows: Array<string>; screen: Api.screen.Screen; summary?: string; terminal: string; tier: "Public" | "Community" | "Personal" } }
+  namespace sensorium { type Sight = { captured: string; digest: string; ended?: boolean; generation: string; impact: string; interface: string; owner: string; room_id?: string; rows: Array<string>; screen: Api.screen.Screen; scrollback?: boolean; scrolled?: Array<string>; summary?: string; terminal: string; tier: "Public" | "Community" | "Personal" } }
   namespace sensorium { type Terminal = { descriptor: Api.record.Descriptor; exit?: number | null; generation: string; holder?: string; impact: string; interface: string; isolated: boolean; name: string; paused: boolean; room?: string; status: Api.record.Status; viewers: Array<Api.sensorium.Viewer>; withdrawn?: Api.sensorium.Withdrawal } }
-  namespace sensorium { type Viewer = { control: boolean; expires: string; member: string; node: string; participant: string; room_id: string; watching: boolean } }
+  namespace sensorium { type Viewer = { control: boolean; expires: string; member: string; node: string; participant: string; room_id: string; scrollback?: boolean; watching: boolean } }
   namespace sensorium { type Withdrawal = { reason?: string; status: Api.record.Status } }
   namespace store { type Row = { expires?: number; key: string; value: string } }
   namespace store { type Space = { free_bytes: number; reserve_bytes: number; used_bytes: number } }
@@ -293,6 +295,7 @@ declare namespace Api {
     | { method: "GET"; path: ["", "v1", "catalog", "offers"]; in: { topic?: string | number }; out: Api.api.Offers }
     | { method: "POST"; path: ["", "v1", "catalog", "offers"]; in: Api.api.NewOffer; out: Api.catalog.Listing }
     | { method: "DELETE"; path: ["", "v1", "catalog", "offers", string]; in: { topic?: string | number }; out: Api.api.Withdrawal }
+    | { method: "GET"; path: ["", "v1", "catalog", "own-offers"]; in: { [name: string]: never }; out: Api.api.OwnOffers }
     | { method: "GET"; path: ["", "v1", "catalog", "topics"]; in: { [name: string]: never }; out: Api.api.Topics }
     | { method: "POST"; path: ["", "v1", "catalog", "topics"]; in: Api.catalog.NewTopic; out: Api.api.Topics }
     | { method: "GET"; path: ["", "v1", "consents"]; in: { [name: string]: never }; out: Api.api.Consents }
@@ -363,6 +366,7 @@ declare namespace Api {
     | { method: "DELETE"; path: ["", "v1", "feeds", string, string, "control"]; in: { lease: string | number; to?: string | number }; out: Api.api.None }
     | { method: "POST"; path: ["", "v1", "feeds", string, string, "control"]; in: Api.control.Claim; out: Api.control.Hold }
     | { method: "POST"; path: ["", "v1", "feeds", string, string, "input"]; in: Api.control.Input; out: Api.record.Receipt }
+    | { method: "GET"; path: ["", "v1", "feeds", string, string, "scrollback"]; in: { [name: string]: never }; out: Api.sensorium.Sight }
     | { method: "GET"; path: ["", "v1", "feeds", string, string, "watch"]; in: { as?: string | number }; out: Api.api.FeedUpdate }
     | { method: "GET"; path: ["", "v1", "findings", "dismissed"]; in: { [name: string]: never }; out: Api.api.Dismissals }
     | { method: "POST"; path: ["", "v1", "findings", string, "verdict"]; in: Api.review.Decision; out: Api.review.Known }

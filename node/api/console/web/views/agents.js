@@ -20,18 +20,18 @@ const units = [
 ];
 
 /** @param {Api.agent.Amount} [amount] */
-const inWords = (amount) => units.map(([unit, , format]) => format(amount?.[unit] ?? 0) + (unit === "calls" || unit === "tokens" ? ` ${unit}` : "")).join(" · ");
+const inWords = (amount) => units.map(([unit, , format]) => format(amount?.[unit] ?? 0) + (unit === "calls" || unit === "tokens" ? ` ${amount?.[unit] === 1 ? unit.slice(0, -1) : unit}` : "")).join(" · ");
 
 /** @param {Api.agent.Report} report */
-function stateOf({ state, spent, profile, held }) {
+function stateOf({ state, used, profile, held }) {
   if (state !== "running") return state === "suspended" ? badge("disabled", "warn") : badge("stopped", "bad");
-  return held === "everyone" || units.some(([unit]) => (spent[unit] ?? 0) >= (profile.budget?.day?.[unit] ?? Infinity)) ? badge("budget spent", "bad") : badge("enabled", "good");
+  return held === "everyone" || units.some(([unit]) => (used[unit] ?? 0) >= (profile.budget?.day?.[unit] ?? Infinity)) ? badge("budget spent", "bad") : badge("enabled", "good");
 }
 
 /** @param {Api.agent.Report} report */
-function meters({ spent, profile }) {
+function meters({ used: today, profile }) {
   return units.map(([unit, label, format]) => {
-    const used = spent[unit] ?? 0, most = profile.budget?.day?.[unit] ?? 0;
+    const used = today[unit] ?? 0, most = profile.budget?.day?.[unit] ?? 0;
     return h("label", null, h("small", null, `${label} today`),
       h("span", null, h("strong", null, format(used)), h("small", null, ` of ${format(most)}`)),
       h("progress", { value: used, max: most, class: used >= most ? "bad" : used >= 0.8 * most && "warn" }));
@@ -41,7 +41,7 @@ function meters({ spent, profile }) {
 /** The node's advice names a command, where this page has a form. @param {string} advice */
 const limitOnPage = (advice) => capital(advice.replace(/with `moot agent set [^`]*`/, "under Settings"));
 
-/** An offer is null if there is none, and missing until that is known. @typedef {{ report: Api.agent.Report, offer?: Api.catalog.Listing | null, names: Record<string, string>, commands: Api.profile.Profile[] }} Facts */
+/** An offer is null if there is none, and missing until that is known. @typedef {{ report: Api.agent.Report, offer?: Api.catalog.OwnOffer | null, names: Record<string, string>, commands: Api.profile.Profile[] }} Facts */
 
 /** How each card takes new facts. It is never made anew, or a form would lose what is typed in it. @type {WeakMap<Element, (facts: Facts) => void>} */
 const updates = new WeakMap();
@@ -72,7 +72,8 @@ function card(name) {
     fill(today, meters(report));
     /** @type {[string, Api.agent.Amount | undefined][]} */
     const rows = [["Limit per round", profile.budget?.round], ["Per member and day", profile.budget?.peer]];
-    for (const { peer, spent } of report.peers) rows.push([`Today for ${names[peer] ?? "a former member"}`, spent]);
+    for (const { peer, used } of report.peers) rows.push([`Today for ${names[peer] ?? "a former member"}`, used]);
+    if (report.reserved.calls) rows.push(["Reserved for running calls", report.reserved]);
     fill(limits, rows.map(([label, amount]) => [h("dt", null, label), h("dd", null, inWords(amount))]));
     toolless.hidden = !report.without_tools;
     fill(failure, failed && ["Last failure, ", when(failed.at), `: ${failed.detail || failed.reason}`, failed.limit && `\n${limitOnPage(failed.limit)}`]).hidden = !failed;
@@ -83,7 +84,7 @@ function card(name) {
     settings.element.hidden = report.state === "stopped";
     risk.hidden = profile.runtime?.runtime !== "lingtai";
     editor.element.hidden = offer === undefined || Boolean(profile.classifier);
-    editor.update(offer ?? undefined, names);
+    editor.update(offer ?? undefined, report.state === "stopped");
   });
   return element;
 }
@@ -105,7 +106,7 @@ export function mount(root, _args, signal) {
 
   /** @type {Api.agent.Report[] | undefined} */
   let reports;
-  /** @type {Api.catalog.Listing[] | undefined} */
+  /** @type {Api.catalog.OwnOffer[] | undefined} */
   let offers;
   /** @type {Record<string, string>} */
   let names = {};
@@ -146,10 +147,10 @@ export function mount(root, _args, signal) {
     ({ profiles } = await get("/v1/profiles"));
     draw();
   });
-  // These two ask the directory, so the rest does not wait for them.
-  live(signal, ["offer"], async () => {
-    ({ offers } = await get("/v1/catalog/offers"));
+  live(signal, ["offer", "member", "link-outbox"], async () => {
+    ({ offers } = await get("/v1/catalog/own-offers"));
     draw();
   });
+  // This asks the directory, so the rest does not wait for it.
   live(signal, ["taxonomy"], async () => fill(topics, (await get("/v1/catalog/topics")).topics.map(({ term }) => h("option", { value: term }))));
 }

@@ -32,10 +32,15 @@ function table(title, heads, nextStep, keyOf, cells) {
     /** @param {Row[]} rows */
     show(rows) {
       [grid.hidden, none.hidden] = [!rows.length, rows.length > 0];
+      const focused = document.activeElement; // a cell that moves to a new row loses it
       keyed(body, rows, keyOf, (row) => h("tr", null, cells(row).map((cell) => h("td", null, cell))));
+      if (focused instanceof HTMLElement && body.contains(focused)) focused.focus({ preventScroll: true });
     },
   };
 }
+
+/** @param {string} url */
+const place = (url) => h("span", { class: "address" }, address(url));
 
 /** @param {string} name */
 function pinger(name) {
@@ -45,7 +50,7 @@ function pinger(name) {
     fill(time, `${(await post(`/v1/federation/members/${name}/ping`)).rtt_ms.toFixed(1)} ms`);
   });
   button.ariaLabel = `Ping ${name}`;
-  return h("div", { class: "row" }, button, time);
+  return h("div", null, h("div", { class: "row" }, button, time));
 }
 
 /**
@@ -59,13 +64,15 @@ export function mount(root, _args, signal) {
   const news = h("ol", { role: "log", "aria-label": "Changes" });
   const rooms = table("Rooms", ["Room", "Epoch", "Relay", "State"], "This node is in no open room. Create one in Rooms.",
     (/** @type {{ room: Api.api.MappedRoom, host: string }} */ row) => row.room.id,
-    ({ room, host }) => [[roomName(room), h("small", null, `on ${host}`, room.nodes.length > 1 && ` · ${room.nodes.length} nodes`)], room.epoch || "–", room.relay ? address(room.relay) : "–", mark(roomState(room), room.epoch ? room.trouble : undefined)]);
+    ({ room, host }) => [[roomName(room), h("small", null, `on ${host}`, room.nodes.length > 1 && ` · ${room.nodes.length} nodes`)], room.epoch || "–", room.relay ? place(room.relay) : "–", mark(roomState(room), room.epoch ? room.trouble : undefined)]);
   const relays = table("Relays", ["Relay", "State"], "None yet. Host one with `moot up --listen HOST:PORT`, or run `moot relay serve` on a server.",
     (/** @type {Api.federation.RelayStatus} */ relay) => relay.url,
-    (relay) => [[address(relay.url), relay.host && h("small", null, `on ${relay.host}`)], mark(relayState(relay), relay.error)]);
+    (relay) => [[place(relay.url), relay.host && h("small", null, `on ${relay.host}`)], mark(relayState(relay), relay.error)]);
+  /** A ping may change its member's path, and so its row, which must not take the time with it. @type {Record<string, HTMLElement>} */
+  const pingers = {};
   const members = table("Other members", ["Member", "Path", "Version", "Round trip"], "Nobody else yet. On the root, `moot invite` prints a ticket for `moot join`.",
     (/** @type {Api.federation.Peer} */ peer) => peer.node,
-    (peer) => [[peer.name, peer.root && h("small", null, "root")], badge(PATHS[peer.path].toLowerCase(), tones[peer.path]), peer.version ?? "–", pinger(peer.name)]);
+    (peer) => [[peer.name, peer.root && h("small", null, "root")], badge(PATHS[peer.path].toLowerCase(), tones[peer.path]), peer.version ?? "–", pingers[peer.node] ??= pinger(peer.name)]);
   const legend = h("div", { class: "row map-legend" },
     h("span", { class: "direct" }, "direct"), h("span", { class: "relay" }, "through a relay"), h("span", { class: "down" }, "unreachable"),
     h("span", null, "No path: away, or not spoken to lately."));

@@ -4,7 +4,9 @@ import { get, live, stream } from "../lib/api.js";
 import { pick } from "../lib/controls.js";
 import { fill, h, keyed } from "../lib/dom.js";
 import { badge, capital, empty } from "../lib/ui.js";
+import { grantsEditor } from "./terminals/grants.js";
 import { screenPane } from "./terminals/screen.js";
+import { scrollbackPane } from "./terminals/scrollback.js";
 
 /** @type {Record<string, string>} */
 const tones = { live: "good", paused: "warn", interrupted: "warn", production: "warn", critical: "bad" };
@@ -24,14 +26,16 @@ function viewer(pane, owner, name, signal) {
   const state = h("span", { class: "row" });
   const summary = h("bdi", { class: "faint" });
   const why = h("div", { role: "status" });
-  const audience = h("small");
-  fill(pane, h("header", { class: "row" }, h("a", { class: "to-picks", href: "#/terminals" }, "‹ Terminals"), h("h2", null, `${owner}/${name}`), state, summary), why, screen.element, audience);
+  const scrollback = scrollbackPane(owner, name, signal);
+  const grants = grantsEditor(name);
+  fill(pane, h("header", { class: "row" }, h("a", { class: "to-picks", href: "#/terminals" }, "‹ Terminals"), h("h2", null, `${owner}/${name}`), state, summary), why, scrollback.element, screen.element, grants.element);
 
   let outline = "";
   /** @param {Api.api.FeedUpdate} update */
   function show({ sight, wide, refused, ended }) {
     // A screen left up beside a refusal would look current.
     screen.draw(sight?.screen, wide);
+    scrollback.follow(sight);
     const word = sight?.ended || ended ? "ended" : sight ? "live" : refused?.code === "interface/not-published" ? "paused" : "interrupted";
     const next = JSON.stringify([word, sight?.impact, sight?.summary, refused]);
     if (next !== outline) {
@@ -49,8 +53,7 @@ function viewer(pane, owner, name, signal) {
   let watching = false;
   /** @type {(listed: boolean, own?: Api.sensorium.Terminal) => void} */
   return (listed, own) => {
-    const viewers = own?.viewers.map((v) => v.member + (v.member === own.holder ? " (typing)" : v.watching ? " (watching)" : ""));
-    fill(audience, own && [own.exit !== undefined && `Exit status ${own.exit}. `, viewers?.length ? `Granted to ${viewers.join(", ")}.` : "Nobody else can see it."]);
+    grants.update(own);
     // After its end, a new grant or a new program of that name starts the watch again.
     if (watching || (outline && !listed)) return;
     watching = true;

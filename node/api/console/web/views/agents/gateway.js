@@ -6,7 +6,7 @@ import { action, badge, problem } from "../../lib/ui.js";
 
 /** @param {AbortSignal} signal */
 export function gatewayCard(signal) {
-  const element = h("section", { class: "card stack", "aria-label": "Gateway" });
+  const element = h("section", { class: "card stack gateway", "aria-label": "Gateway" });
   let shown = "";
   live(signal, ["gateway", "offer", "agent"], async () => {
     const g = await get("/v1/gateway");
@@ -17,7 +17,7 @@ export function gatewayCard(signal) {
       h("div", { class: "row" }, h("h2", { class: "grow" }, "Gateway"),
         g.on ? [action("Copy key", () => navigator.clipboard.writeText(g.key)), set("New key", { rotate: true }), set("Turn off", { off: true }, "danger")] : set("Turn on", {}, "primary")),
       g.problem && problem({ message: g.problem }),
-      g.on ? h("p", null, "Point a client of OpenAI's API at ", h("code", null, g.url), ", or one of Anthropic's at the same without /v1.")
+      g.on ? h("p", null, "Point a client of OpenAI's API at ", h("code", { class: "address" }, g.url), ", or one of Anthropic's at the same without /v1.")
         : h("p", null, "Use these models from any client of OpenAI's or Anthropic's API on this machine."),
       h("div", { class: "row" }, g.models.map((model) => badge(model.name, model.own ? undefined : "accent"))));
   });
