@@ -50,6 +50,7 @@ var (
 var (
 	Ask           = Stream[round.Request, round.View]{post, "/v1/corpus/ask", "Start a driven round and follow it until it closes; repeat the request to resume following"}
 	ListRounds    = Endpoint[None, Rounds]{get, "/v1/corpus/rounds", "List this node's rounds"}
+	ListPanelists = Endpoint[None, round.Pool]{get, "/v1/corpus/panelists", "List whom a round could have on its panel, and as its chair"}
 	GetRound      = Endpoint[None, round.View]{get, inRound, "Show a round"}
 	Remark        = Endpoint[RemarkText, round.View]{post, inRound + "/remarks", "Add to the question; the chair revises its draft"}
 	CancelRound   = Endpoint[None, round.View]{post, inRound + "/cancel", "End a round that has no answer"}
@@ -94,7 +95,8 @@ type TurnRef struct {
 
 // RemarkText is what the requester adds to a round.
 type RemarkText struct {
-	Text string `json:"text"`
+	Text  string `json:"text"`
+	Chair string `json:"chair,omitzero" maxLength:"64" doc:"Another local agent, which chairs from here on."`
 }
 
 // Rounds is this node's rounds, oldest first.

@@ -199,7 +199,7 @@ func (r *Round) Choose(consent []BidID, now time.Time) ([]Candidate, error) {
 	case !now.Before(r.Query.Deadline):
 		return nil, ErrNoBids.Because("the round's deadline passed before a panel was selected").Then("ask again")
 	case counter != nil:
-		return nil, ErrNoBids.Because("every bid is outside the price allowed: %s", r.reasons()).
+		return nil, ErrNoBids.Because("every bid is outside the price allowed: %s", r.reasons()).About("max_price").
 			Then("ask again with --max-price %d", counter.Price)
 	default:
 		var causes []refusal.Code

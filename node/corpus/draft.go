@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -39,6 +40,8 @@ type Draft struct {
 	Digest   attestation.Digest `json:"digest"`
 	Remarks  int                `json:"remarks"` // how many the chair had been given
 	Shown    bool               `json:"shown,omitzero"`
+	// Chair is who chaired when it was written, if the round has had another since.
+	Chair string `json:"chair,omitzero"`
 	// Accepted is the room's high-water mark when the draft was accepted.
 	Accepted uint64 `json:"accepted,omitzero"`
 }
@@ -48,9 +51,12 @@ func (r *Round) DraftIsCurrent() bool {
 	return r.Draft.Revision > 0 && r.Draft.Remarks == len(r.InputsOf(InputRemark))
 }
 
-// Remark adds the requester's words. Later turns see them, and the chair
-// revises its draft. Saying the last remark again only retries a failed chair.
-func (r *Round) Remark(label, text string) error {
+// DraftedBy names the chair under which the draft was written.
+func (r *Round) DraftedBy() string { return cmp.Or(r.Draft.Chair, r.Terms.Chair) }
+
+// Remark adds the requester's words. Later turns see them, and the chair revises its draft, unless
+// another is named for that. Saying the last remark again to the same chair only retries one that failed.
+func (r *Round) Remark(label, text, chair string) error {
 	if err := r.changeable(); err != nil {
 		return err
 	}
@@ -66,14 +72,32 @@ func (r *Round) Remark(label, text string) error {
 	if r.Fix != nil {
 		return ErrMethod.Because("a patch is chosen by the tests, so nobody could take a remark in").Then("run `moot fix` again, with more in its task")
 	}
+	replaced := chair != "" && chair != r.Terms.Chair
+	if replaced {
+		if err := r.replaceChair(chair); err != nil {
+			return err
+		}
+	}
 	remarks := r.InputsOf(InputRemark)
-	if len(remarks) == 0 || r.Texts[remarks[len(remarks)-1].Digest] != text {
+	if len(remarks) == 0 || r.Texts[remarks[len(remarks)-1].Digest] != text || replaced && r.DraftIsCurrent() {
 		if len(remarks) == MaxRemarks {
-			return ErrLimit.Because("a round takes at most %d remarks", MaxRemarks).Then("publish, then follow up with `moot ask --continue`")
+			return ErrLimit.Because("a round takes at most %d remarks", MaxRemarks).About("text").Then("publish, then follow up with `moot ask --continue`")
 		}
 		r.AddText(InputRemark, label, text)
 	}
 	r.Chairing.Failure = nil
+	return nil
+}
+
+func (r *Round) replaceChair(chair string) error {
+	switch state := r.State(); {
+	case state != StateDraft && state != StateStalled:
+		return early("change the chair", "wait for the draft")
+	case r.Terms.Terminal != nil:
+		return ErrConflict.Because("the terminal was granted to the chair %s, so the round keeps it", r.Terms.Chair).
+			About("chair").Then("ask again with the other chair")
+	}
+	r.Draft.Chair, r.Terms.Chair = r.DraftedBy(), chair
 	return nil
 }
 
@@ -277,8 +301,10 @@ func (r *Round) Publish(key *attestation.Key, requester string, refs []string, a
 		answer.Bid = r.Panel[0].Bid.Value.ID
 	}
 	ext := &answer.Extensions
-	if r.Query.Method().Chaired() && r.Fix == nil || r.Chairing.Spent.Calls > 0 {
-		ext.Chair = requester + "/" + r.Terms.Chair
+	// A chair that failed to revise a lone panelist's reply has no part in it.
+	verbatim := r.Query.Method().Alone() && r.Draft.Revision == 1 && r.Draft.Digest == r.Turns[0].Digest.Value.Content
+	if r.Query.Method().Chaired() && r.Fix == nil || r.Chairing.Spent.Calls > 0 && !verbatim {
+		ext.Chair = requester + "/" + r.DraftedBy()
 	}
 	if r.Comparison.Stated {
 		ext.Contradictions = new(len(r.Comparison.Contradictions))
@@ -295,7 +321,13 @@ func (r *Round) Publish(key *attestation.Key, requester string, refs []string, a
 			ext.Missing = append(ext.Missing, MissingTurn{turn.Overlay.Turn, turn.Speaker(), r.Seat(turn.Speaker()).Out.String()})
 		}
 	}
-	inputs := slices.Clone(r.Inputs)
+	remarks := 0
+	inputs := slices.DeleteFunc(slices.Clone(r.Inputs), func(in Input) bool { // but for remarks that came after the draft
+		if in.Kind == InputRemark {
+			remarks++
+		}
+		return in.Kind == InputRemark && remarks > r.Draft.Remarks
+	})
 	for _, turn := range r.Turns {
 		inputs = append(inputs, turn.Inputs...)
 	}

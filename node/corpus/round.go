@@ -63,7 +63,7 @@ const (
 	StateSelecting    State = "selecting"
 	StateConfirming   State = "confirming" // the requester has yet to confirm who gets the attachments or the screen
 	StateDeliberating State = "deliberating"
-	StateStalled      State = "stalled" // the chair failed; the turns are kept
+	StateStalled      State = "stalled" // the chair failed, and there is no draft to decide on; the turns are kept
 	StateDraft        State = "draft"
 	StatePublished    State = "published"
 	StateSettled      State = "settled"
@@ -181,9 +181,9 @@ func (r *Round) State() State {
 		return StateSettled
 	case !r.Answer.IsZero():
 		return StatePublished
-	case r.Chairing.Failure != nil:
+	case r.Chairing.Failure != nil && (r.Draft.Revision == 0 || r.Terms.Beforehand):
 		return StateStalled
-	case r.DraftIsCurrent():
+	case r.DraftIsCurrent(), r.Chairing.Failure != nil: // a revision that fails leaves the earlier draft standing
 		return StateDraft
 	case !r.Selected.IsZero():
 		return StateDeliberating

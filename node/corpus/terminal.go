@@ -1,6 +1,11 @@
 package corpus
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+
+	"moot/internal/text"
+)
 
 // A Terminal is the publication of a requester's terminal that a round shows.
 // It is fixed when the round is made, so that a terminal which has been shared
@@ -12,11 +17,22 @@ type Terminal struct {
 	Impact     string `json:"impact" enum:"research,experimental,test,production,critical"`
 }
 
+// Filenames lists the attachments among inputs, on one line.
+func Filenames(inputs []Input) string {
+	var names []string
+	for _, in := range inputs {
+		if in.Kind == InputAttachment {
+			names = append(names, cmp.Or(text.Line(in.Label, 256), "file"))
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
 // Confidential names what only a confirmed panel may get, or is empty.
 func (r *Round) Confidential() string {
 	var parts []string
-	if len(r.InputsOf(InputAttachment)) > 0 {
-		parts = append(parts, "the attachments")
+	if names := Filenames(r.Inputs); names != "" {
+		parts = append(parts, "the attached "+names)
 	}
 	if s := r.Terms.Snapshot; s != nil {
 		parts = append(parts, "the files of the repository "+s.Name())

@@ -24,6 +24,8 @@ type Turn struct {
 	Size   int                            `json:"size,omitzero"`
 	Heard  time.Time                      `json:"heard,omitzero"`
 	Spent  *Spent                         `json:"spent,omitzero"`
+	// InReview is set once its panelist has written it, and the owner there is asked whether it may be sent.
+	InReview bool `json:"in_review,omitzero"`
 	// Text is kept only if the query declared a transcript.
 	Text string `json:"text,omitzero"`
 }

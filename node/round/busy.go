@@ -62,6 +62,6 @@ func (s bidder) busy(tx *store.Tx, q corpus.Query, name string) (*corpus.Decline
 	if err != nil || wait == 0 || wait+call <= firstPhaseTime(q) {
 		return nil, err
 	}
-	why := fmt.Sprintf("the agent is busy for about %s; ask again then, or with a longer --timeout", max(wait.Round(time.Second), time.Second))
+	why := fmt.Sprintf("the agent is busy for about %s; ask again then, or allow the round more time", max(wait.Round(time.Second), time.Second))
 	return &corpus.Decline{Reason: corpus.DeclineNoCapacity, Why: why}, nil
 }

@@ -102,7 +102,7 @@ func (s finder) ownSpeakers(tx *store.Tx, req Request) (speakers, writers []corp
 	for _, a := range agents {
 		sp := corpus.Speaker{Provider: self.Name, Agent: string(a.Profile.Name), Node: s.self, Participant: a.Participant}
 		switch {
-		case a.State != agent.Running || a.Profile.Speaks() != nil:
+		case !speaks(a):
 		case (req.Review != nil || req.Fix != nil) && len(with) == 0 && !s.agents.HasModel(a.Profile): // it would count towards a quorum, and decline
 		case a.Profile.Writes() && !isNamed(with, sp.Agent) && !isNamed(with, sp.Name()):
 			writers = append(writers, sp)

@@ -31,7 +31,7 @@ func chairBinding(r *corpus.Round) agent.BindingID {
 }
 
 // Draft makes the answer from the turns, unless the draft is current. A chair
-// that fails leaves the round stalled, with its turns kept.
+// that fails leaves the turns as they are, and an earlier draft too.
 func (s *Requester) Draft(ctx context.Context, id corpus.QueryID) error {
 	done := func(r *corpus.Round) bool { return r.DraftIsCurrent() || !r.Answer.IsZero() }
 	if r, err := s.round(id); err != nil || done(r) {
@@ -128,7 +128,11 @@ func stalled(r *corpus.Round, failure error) *refusal.Refusal {
 	if unfit := attachment.Explain(r.Attachments, cause.Code, cause.Message); unfit != nil {
 		cause = cause.Because("%s", unfit.Message).Then("%s", unfit.Next)
 	}
-	return cause.Because("the chair %s made no draft: %s", r.Terms.Chair, cause.Message).
+	missing := "draft"
+	if r.Draft.Revision > 0 {
+		missing = "revision"
+	}
+	return cause.Because("the chair %s made no %s: %s", r.Terms.Chair, missing, cause.Message).
 		Then("%s; the turns are kept, and `moot round say %s \"try again\"` calls the chair once more", cause.Next, r.Query.ID)
 }
 

@@ -94,21 +94,31 @@ func (s *Requester) noteLenders(tx *store.Tx, r *corpus.Round, req Request) erro
 			names = append(names, c.Agent)
 		}
 	}
-	r.Terms.Lent = map[string]corpus.Speaker{}
 	for _, name := range names {
-		a, err := s.o.Agents.Get(tx, agent.Name(name))
-		if err != nil {
+		if lent, err := s.noteLender(tx, r, name); err != nil {
 			return err
-		}
-		l, err := s.o.Agents.LenderOf(tx, a.Profile)
-		if err != nil {
-			return err
-		} else if l.Provider == "" || l.Node == s.self {
+		} else if !lent {
 			continue
 		}
-		r.Terms.Lent[name] = corpus.Speaker{Provider: l.Provider, Agent: l.Agent, Node: l.Node}
 		named := name == req.Chair || slices.ContainsFunc(req.With, func(typed string) bool { return path.Base(panelistName(typed)) == name })
 		r.Confirmed = r.Confirmed && (req.Yes || named)
 	}
 	return nil
+}
+
+// noteLender records whose model one of the node's agents runs on, if that is another member's.
+func (s *Requester) noteLender(tx *store.Tx, r *corpus.Round, name string) (lent bool, _ error) {
+	a, err := s.o.Agents.Get(tx, agent.Name(name))
+	if err != nil {
+		return false, err
+	}
+	l, err := s.o.Agents.LenderOf(tx, a.Profile)
+	if err != nil || l.Provider == "" || l.Node == s.self {
+		return false, err
+	}
+	if r.Terms.Lent == nil {
+		r.Terms.Lent = map[string]corpus.Speaker{}
+	}
+	r.Terms.Lent[name] = corpus.Speaker{Provider: l.Provider, Agent: l.Agent, Node: l.Node}
+	return true, nil
 }

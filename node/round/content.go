@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -96,6 +97,25 @@ func (s *Requester) content(ctx context.Context, r *corpus.Round, input corpus.I
 		return content, nil
 	}
 	return nil, cmp.Or(ctx.Err(), err, error(ErrContentLost))
+}
+
+// seekTurns gets back from the panel the turns that a restart took out of memory, so that
+// a draft can be read against them. The round's view says which have not come.
+func (s *Requester) seekTurns(ctx context.Context, id corpus.QueryID) {
+	defer s.memory.markSought(id)
+	r, err := s.round(id)
+	if err != nil || !s.o.Now().Before(r.Query.Expires()) { // the driver reports an error
+		return
+	}
+	var all sync.WaitGroup
+	for _, turn := range r.Turns {
+		if turn.Spoken() {
+			all.Go(func() {
+				_, _ = s.content(ctx, r, corpus.Input{Kind: corpus.InputTurn, Label: "a turn", Digest: turn.Digest.Value.Content, Size: turn.Size})
+			})
+		}
+	}
+	all.Wait()
 }
 
 func (s *Requester) getBack(ctx context.Context, r *corpus.Round, input corpus.Input) error {

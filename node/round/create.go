@@ -37,7 +37,7 @@ type Request struct {
 	Review       *Reviewing        `json:"review,omitzero" doc:"Review a change in the repository around repo."`
 	Fix          *Fixing           `json:"fix,omitzero" doc:"Have the panel make patches to the repository around repo. The question is the task."`
 	Terminal     string            `json:"terminal,omitzero" maxLength:"64" doc:"One of this node's shared terminals, whose screen each call is shown."`
-	Continue     string            `json:"continue,omitzero" doc:"A published round to follow up, with its panel and its answer."`
+	Continue     string            `json:"continue,omitzero" doc:"A published round to follow up, with its answer and, unless others are given, its panel, prices and chair."`
 	BidWindowMS  int64             `json:"bid_window_ms,omitzero" minimum:"1" maximum:"900000"`
 	TimeoutMS    int64             `json:"timeout_ms,omitzero" minimum:"1" maximum:"43200000"`
 	Transcript   bool              `json:"transcript,omitzero" doc:"Keep the turns' text. Providers are told."`
@@ -55,8 +55,9 @@ type Request struct {
 	// Delegate is a participant in a team, and the whole panel.
 	Delegate agent.Name `json:"-"`
 
-	trial  bool
-	frozen *frozen
+	trial   bool
+	chaired bool // even if the panel is one
+	frozen  *frozen
 }
 
 // QuestionName, among a request's AllowSecrets, lets every secret in its question go.
@@ -138,11 +139,15 @@ func (s *Requester) plan(ctx context.Context, req Request) (r *corpus.Round, err
 		return nil, err
 	}
 	r.Terms.Terminal = terminal
-	if len(r.Outsiders(r.Candidates)) == 0 || slices.Contains(req.AllowSecrets, QuestionName) {
-		return r, nil
+	return r, checkQuestion(r, r.Candidates)
+}
+
+// checkQuestion keeps a secret from other members, since a diff may be pasted into the question.
+func checkQuestion(r *corpus.Round, readers []corpus.Candidate) error {
+	if len(r.Outsiders(readers)) == 0 || slices.Contains(r.Terms.AllowSecrets, QuestionName) {
+		return nil
 	}
-	// A diff may be pasted into the question, which every candidate reads.
-	return r, r.CheckSecrets([]attachment.Report{attachment.ExamineWords(QuestionName, r.Query.Asked())}, r.Candidates)
+	return r.CheckSecrets([]attachment.Report{attachment.ExamineWords(QuestionName, r.Query.Asked())}, readers)
 }
 
 func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
@@ -169,7 +174,7 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 		r.Terms.Behind, r.Terms.Unknown = o.Peers, !o.Known
 	}
 	if req.Continue != "" {
-		if err := follow(tx, r, &req); err != nil {
+		if err := s.followUp(tx, r, &req); err != nil {
 			return nil, err
 		}
 	}
@@ -254,7 +259,7 @@ func (s *Requester) method(req Request, seats int) (corpus.Method, error) {
 		usual = corpus.MethodFix
 	case len(req.Choices) > 0:
 		usual = corpus.MethodVote
-	case req.Verbatim, req.Drive && req.Chair == "" && seats == 1:
+	case req.Verbatim, req.Drive && req.Chair == "" && !req.chaired && seats == 1:
 		usual = corpus.MethodDirect
 	case !req.Drive:
 		usual = corpus.MethodDebate
@@ -262,9 +267,9 @@ func (s *Requester) method(req Request, seats int) (corpus.Method, error) {
 	return corpus.NewMethod(cmp.Or(req.Method, usual), req.Choices)
 }
 
-// follow makes r a follow-up: it has the earlier answer, and the earlier panel
-// and topic unless the request names others.
-func follow(tx *store.Tx, r *corpus.Round, req *Request) error {
+// followUp makes r a follow-up: it has the earlier answer and, unless the request
+// names others, the earlier topic, the chair, and the panel at what it was paid.
+func (s *Requester) followUp(tx *store.Tx, r *corpus.Round, req *Request) error {
 	earlier, err := loadRound(tx, corpus.QueryID(req.Continue))
 	if err != nil {
 		return err
@@ -277,9 +282,16 @@ func follow(tx *store.Tx, r *corpus.Round, req *Request) error {
 	r.Terms.Behind, r.Terms.Unknown = told.Peers, !told.Known
 	req.Topic = cmp.Or(req.Topic, earlier.Query.Topic)
 	if len(req.With) == 0 {
+		price := s.o.Ask.MaxPrice
 		for _, seat := range earlier.Panel {
-			req.With = append(req.With, seat.Name())
+			req.With, price = append(req.With, seat.Name()), max(price, seat.Bid.Value.Offer.Price)
 		}
+		req.MaxPrice = cmp.Or(req.MaxPrice, &price)
+	}
+	chair, chaired := earlier.DraftedBy(), earlier.Query.Method().Chaired() && earlier.Fix == nil
+	if req.Chair == "" && (chaired || earlier.Draft.Revision > 1) && s.o.Agents.Available(tx, agent.Name(chair), "") == nil {
+		// The built-in chair would only quote a lone reply.
+		r.Terms.Chair, req.chaired = chair, chaired && len(earlier.Panel) == 1 && agent.Name(chair) != agent.Chair
 	}
 	return nil
 }

@@ -34,6 +34,7 @@ const asleepAfter = 3 * heartbeat
 func (s *Requester) driveRound(id corpus.QueryID) {
 	s.drivers.spawn(string(id), s.memory.hold(id, s.self), func(ctx context.Context) {
 		d := &roundDriver{Requester: s, id: id, testing: map[attestation.ParticipantID]bool{}, away: map[attestation.NodeID]bool{}, woke: s.o.Now().Add(-s.drivers.age())}
+		s.drivers.all.Go(func() { s.seekTurns(ctx, id) }) // the driver is counted there too
 		s.drive(ctx, "drive round "+string(id), d.topics, d.next, func(step Step) error { return d.do(ctx, step) }, d.giveUp)
 	})
 }

@@ -184,6 +184,10 @@ func TestAReviewedTurnLeavesOnlyWithApproval(t *testing.T) {
 		if v := nodetest.Must(a, api.GetRound.At(id), none); item.Kind != round.KindTurn || item.Detail != "a careful view" || v.Panel[0].Turns != 0 {
 			t.Fatalf("%+v\n%+v", item, v)
 		}
+		v := nodetest.Await(a, api.GetRound.At(id), "word of the review", func(v round.View) bool { return v.Turns[0].Standing == round.TurnInReview })
+		if item.Question != v.Question || !item.Lapses.Equal(v.Turns[0].Due) {
+			t.Fatalf("%+v\n%+v", item, v.Turns)
+		}
 		return id, item
 	}
 	id, item := waiting()

@@ -137,6 +137,25 @@ func (s *Provider) turnText(tx *store.Tx, subject string) (string, error) {
 	return string(content), nil
 }
 
+// turnQuestion returns all that the requester said for a turn, with the names of the files.
+func (s *Provider) turnQuestion(tx *store.Tx, subject string) (string, error) {
+	key, overlay := split[engagementKey, corpus.OverlayID](subject)
+	e, err := loadEngagement(tx, key)
+	if err != nil {
+		return "", err
+	}
+	parts, inputs := []string{e.Query.Asked()}, e.Duty(overlay).Inputs
+	if names := corpus.Filenames(inputs); names != "" {
+		parts = append(parts, "Attached: "+names)
+	}
+	for _, in := range inputs {
+		if content, held := s.memory.get(e.Query.ID, in.Digest); held && in.Kind == corpus.InputRemark {
+			parts = append(parts, "Remark: "+strings.ToValidUTF8(string(content), "\uFFFD"))
+		}
+	}
+	return strings.Join(parts, "\n\n"), nil
+}
+
 func (s *Provider) decideTurn(tx *store.Tx, subject string, approved bool) error {
 	key, overlay := split[engagementKey, corpus.OverlayID](subject)
 	return engage(tx, key, func(e *corpus.Engagement) error {

@@ -42,6 +42,7 @@ type holding struct {
 	// guarded by the memory's mutex
 	holders int
 	size    int
+	sought  bool // the turns from before a restart have been looked for
 	items   map[attestation.Digest][]byte
 	heard   map[attestation.ParticipantID]int         // turns taken from each speaker
 	files   map[attestation.ParticipantID]*repo.Files // as each sees them; under "" as they were frozen
@@ -115,6 +116,23 @@ func (s *memory) forget(query corpus.QueryID) {
 	if h := s.open[query]; h != nil {
 		s.empty(h)
 	}
+}
+
+// markSought records that whichever turns are not held by now are gone.
+func (s *memory) markSought(query corpus.QueryID) {
+	defer s.hub.Announce(memoryTopic(query))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if h := s.open[query]; h != nil {
+		h.sought = true
+	}
+}
+
+func (s *memory) seeking(query corpus.QueryID) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h := s.open[query]
+	return h != nil && !h.sought
 }
 
 // put keeps content if the round's content is held, and drops it otherwise.

@@ -214,7 +214,7 @@ func (f Facts) late(seat *corpus.Seat, now time.Time) corpus.Absence {
 	case f.Away[seat.Node]:
 		why = corpus.Absence{Outcome: corpus.OutcomeAway, Reason: "its node could not be reached"}
 	case turn != nil && turn.Overlay.Status == corpus.Accepted && now.Before(turn.Overlay.Expires):
-		why = corpus.Absence{Outcome: corpus.OutcomeLate, Reason: "the others had answered long before; a higher --quorum waits for more answers"}
+		why = corpus.Absence{Outcome: corpus.OutcomeLate, Reason: "the others had answered long before; a higher quorum waits for more answers"}
 	case !f.Ready[seat.Participant]:
 		why.Reason = "it did not get ready in the room in time"
 	case seat.Assignment.Status == corpus.Proposed:

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"moot/attestation"
+	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/corpus"
@@ -257,14 +258,25 @@ func (s *Requester) hear(heard room.Heard, speech corpus.Speech) error {
 	})
 }
 
-// Remark adds the requester's words to an open round.
-func (s *Requester) Remark(id corpus.QueryID, text string) error {
+// Remark adds the requester's words to an open round. A chair, if one is named, takes
+// the round over, and to name it confirms the member who lends its model.
+func (s *Requester) Remark(id corpus.QueryID, text, chair string) error {
 	return s.update(id, func(tx *store.Tx, r *corpus.Round) error {
 		self, err := s.o.Federation.Directory.Member(tx, s.self)
 		if err != nil {
 			return err
 		}
-		return r.Remark(self.Name, text)
+		if err := r.Remark(self.Name, text, chair); err != nil || chair == "" {
+			return err
+		}
+		if err := s.o.Agents.Available(tx, agent.Name(chair), ""); err != nil {
+			return refusal.From(refusal.Agent, err).About("chair")
+		}
+		if lent, err := s.noteLender(tx, r, chair); err != nil || !lent {
+			return err
+		}
+		lender := []corpus.Candidate{{Speaker: r.Terms.Lent[chair]}}
+		return cmp.Or(checkQuestion(r, lender), r.CheckSecrets(r.Attachments, lender))
 	})
 }
 

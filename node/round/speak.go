@@ -66,9 +66,12 @@ func (s *Provider) propose(tx *store.Tx, e *corpus.Engagement, duty *corpus.Duty
 	if duty.Effect = string(effect.ID); err != nil || !e.Review {
 		return err
 	}
+	if err := post(tx, s.link, e.Query.Node, e.Query, inReviewFact, inReview{e.Query.ID, e.Participant, duty.Overlay.Turn}); err != nil {
+		return err
+	}
 	return s.o.Inbox.File(tx, approval.Item{
-		Kind: KindTurn, Subject: turnSubject(e, duty), Agent: e.Agent, Peer: s.peerOf(e.Query),
-		Summary: fmt.Sprintf("%s would send turn %d in %s's round: %s", e.Agent, duty.Overlay.Turn, e.Requester, text.Line(e.Query.Text(), 120)),
+		Kind: KindTurn, Subject: turnSubject(e, duty), Agent: e.Agent, Peer: s.peerOf(e.Query), Lapses: duty.Overlay.Expires,
+		Summary: fmt.Sprintf("%s would send turn %d in %s's round", e.Agent, duty.Overlay.Turn, e.Requester),
 	})
 }
 

@@ -39,6 +39,9 @@ type View struct {
 	Epoch    uint64             `json:"epoch,omitzero"`
 	Relay    string             `json:"relay,omitzero"`
 
+	ChairQuotes bool     `json:"chair_quotes,omitzero" doc:"The chair has no model. It quotes the turns, and cannot follow a remark."`
+	Remarks     []Remark `json:"remarks,omitzero"`
+
 	Transcript bool `json:"transcript,omitzero" doc:"The turns' text is kept."`
 
 	Attachments []attachment.Report `json:"attachments" doc:"What each became, once it is uploaded."`
@@ -65,10 +68,18 @@ type View struct {
 
 	Unsupplied []attestation.Digest `json:"unsupplied,omitzero" doc:"Attachments to upload."`
 	Confirm    []string             `json:"confirm,omitzero" doc:"Who would get the attachments, the repository and the screen."`
+	Shared     string               `json:"shared,omitzero" doc:"With confirm: what they would get, in words."`
 	Inbox      approval.ID          `json:"inbox,omitzero" doc:"The inbox item that the round waits on."`
 	Failure    *refusal.Refusal     `json:"failure,omitzero" doc:"Why the round failed or stalled."`
+	Unrevised  *refusal.Refusal     `json:"unrevised,omitzero" doc:"Why the chair made no revision, so that the earlier draft stands."`
 
 	Origin agent.Origin `json:"-"` // of its answer and its reasons
+}
+
+// A Remark is what the requester added to the question.
+type Remark struct {
+	Text    string `json:"text"`
+	Drafted bool   `json:"drafted,omitzero" doc:"The draft was written after it."`
 }
 
 // A Result says how far a panel agreed, and what it took.
@@ -156,7 +167,25 @@ type TurnView struct {
 	OverlayStatus corpus.ProposalStatus `json:"overlay_status"`
 	Digest        attestation.Digest    `json:"digest,omitzero" doc:"Set once the turn has come."`
 	Text          string                `json:"text,omitzero" doc:"Until the round closes, unless it keeps a transcript."`
+	Standing      Standing              `json:"standing" enum:"working,in-review,away,missed,here,fetching,gone,not-kept"`
+	Due           time.Time             `json:"due,omitzero" doc:"Of a turn in review: when it lapses."`
 }
+
+// A Standing says where a turn's text is.
+type Standing string
+
+// The standings of a turn that has not come, then of one that has.
+const (
+	TurnWorking  Standing = "working"
+	TurnInReview Standing = "in-review" // written; its agent's owner has yet to approve it
+	TurnAway     Standing = "away"      // its node cannot be reached
+	TurnMissed   Standing = "missed"
+
+	TurnHere     Standing = "here"
+	TurnFetching Standing = "fetching" // from the panel, after a restart
+	TurnGone     Standing = "gone"     // from memory, by a restart or with time
+	TurnNotKept  Standing = "not-kept" // the round has closed without a transcript
+)
 
 func summary(r *corpus.Round) Summary {
 	return Summary{r.Query.ID, r.State(), r.Query.Text(), r.Query.Topic, r.Query.Created}
@@ -174,6 +203,8 @@ func (s *Requester) View(id corpus.QueryID) (View, error) {
 			return View{}, err
 		}
 		v := s.view(r, projection)
+		chair, _ := s.o.Agents.Get(tx, agent.Name(r.Terms.Chair)) // one that is gone fails when it is called
+		v.ChairQuotes = chair.Profile.Name != "" && s.quotes(chair.Profile)
 		if v.Review, err = reviewView(tx, r); err == nil {
 			v.Fix, err = fixView(tx, r)
 		}
@@ -197,7 +228,12 @@ func (s *Requester) view(r *corpus.Round, projection room.Projection) View {
 	case corpus.StateStalled:
 		v.Failure = r.Chairing.Failure
 	case corpus.StateConfirming:
-		v.Confirm = proposedPanel(r)
+		v.Confirm, v.Shared = proposedPanel(r), r.Confidential()
+	case corpus.StateDraft:
+		v.Unrevised = r.Chairing.Failure
+	}
+	for i, remark := range r.InputsOf(corpus.InputRemark) {
+		v.Remarks = append(v.Remarks, Remark{r.Texts[remark.Digest], i < r.Draft.Remarks})
 	}
 	if !r.Closed() && r.Draft.Revision == 0 {
 		v.Unsupplied = s.unsupplied(r)
@@ -222,7 +258,7 @@ func (s *Requester) view(r *corpus.Round, projection room.Projection) View {
 			Ready: isReady(projection, seat.Participant), Settlement: seat.Deal.State(),
 			Assignment: seat.Assignment.ID, Role: seat.Assignment.Role, RoleStatus: seat.Assignment.Status,
 		}
-		p.Away = !r.Closed() && r.Awaited(seat) && s.link.Peer(seat.Node).Absent && s.online()
+		p.Away = s.away(r, seat)
 		if r.Policy.Room != "" && method.Chaired() {
 			p.Alias = r.Alias(seat.Participant)
 		}
@@ -232,11 +268,37 @@ func (s *Requester) view(r *corpus.Round, projection room.Projection) View {
 		v.Panel = append(v.Panel, p)
 	}
 	for _, turn := range r.Turns {
-		text, _ := s.held(r, turn.Digest.Value.Content)
-		v.Turns = append(v.Turns, TurnView{
-			turn.Overlay.Turn, r.Seat(turn.Speaker()).Label(), turn.Phase, turn.Choice(), turn.Overlay.ID, turn.Overlay.Status,
-			turn.Digest.Value.Content, string(text),
-		})
+		v.Turns = append(v.Turns, s.turnView(r, turn))
+	}
+	return v
+}
+
+func (s *Requester) away(r *corpus.Round, seat *corpus.Seat) bool {
+	return !r.Closed() && r.Awaited(seat) && s.link.Peer(seat.Node).Absent && s.online()
+}
+
+func (s *Requester) turnView(r *corpus.Round, turn corpus.Turn) TurnView {
+	seat, seeking := r.Seat(turn.Speaker()), s.memory.seeking(r.Query.ID) // first, or a turn that just came would look gone
+	text, held := s.held(r, turn.Digest.Value.Content)
+	v := TurnView{
+		Turn: turn.Overlay.Turn, Speaker: seat.Label(), Phase: turn.Phase, Choice: turn.Choice(), Overlay: turn.Overlay.ID,
+		OverlayStatus: turn.Overlay.Status, Digest: turn.Digest.Value.Content, Text: string(text), Standing: TurnWorking,
+	}
+	switch spoken := turn.Spoken(); {
+	case held:
+		v.Standing = TurnHere
+	case spoken && r.Closed():
+		v.Standing = TurnNotKept
+	case spoken && seeking:
+		v.Standing = TurnFetching
+	case spoken:
+		v.Standing = TurnGone
+	case seat.Out != nil || r.Closed():
+		v.Standing = TurnMissed
+	case s.away(r, seat):
+		v.Standing = TurnAway
+	case turn.InReview:
+		v.Standing, v.Due = TurnInReview, turn.Overlay.Expires
 	}
 	return v
 }

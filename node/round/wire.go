@@ -31,6 +31,7 @@ var (
 	// From a provider.
 	roleDecidedFact    = link.Fact[corpus.Assignment]("corpus/role-decided")
 	overlayDecidedFact = link.Fact[corpus.Overlay]("corpus/overlay-decided")
+	inReviewFact       = link.Fact[inReview]("corpus/in-review")
 	excuseFact         = link.Fact[excuse]("corpus/excuse")
 	receiptFact        = link.Fact[attestation.Signed[corpus.Receipt]]("corpus/receipt")
 )
@@ -83,6 +84,13 @@ type ending struct {
 	Why *corpus.Absence `json:"why,omitzero"`
 }
 
+// inReview says that a turn is written, and waits for its owner's approval.
+type inReview struct {
+	Query       corpus.QueryID            `json:"query"`
+	Participant attestation.ParticipantID `json:"participant"`
+	Turn        int                       `json:"turn" minimum:"1"`
+}
+
 type excuse struct {
 	Query       corpus.QueryID            `json:"query"`
 	Participant attestation.ParticipantID `json:"participant"`
@@ -128,7 +136,7 @@ func (s *Service) listen() {
 }
 
 func (s *Provider) listen() {
-	s.o.Inbox.Register(KindTurn, approval.Handler{Detail: s.turnText, Decide: s.decideTurn})
+	s.o.Inbox.Register(KindTurn, approval.Handler{Detail: s.turnText, Question: s.turnQuestion, Decide: s.decideTurn})
 	link.Handle(s.link, queryRoute, s.bidder.bid)
 	link.Receive(s.link, inviteFact, func(tx *store.Tx, from attestation.NodeID, m invitation) error {
 		key := keyOf(m.Invite.Value.Query, participantOf(m.Invite.Value.Subject))
@@ -171,6 +179,15 @@ func (s *Requester) listen() {
 	link.Receive(s.link, overlayDecidedFact, func(tx *store.Tx, from attestation.NodeID, o corpus.Overlay) error {
 		return s.change(tx, o.Query, func(r *corpus.Round) error {
 			_, err := r.OverlayDecided(from, o)
+			return err
+		})
+	})
+	link.Receive(s.link, inReviewFact, func(tx *store.Tx, from attestation.NodeID, m inReview) error {
+		return s.change(tx, m.Query, func(r *corpus.Round) error {
+			seat, err := r.SeatFrom(from, m.Participant)
+			if err == nil && owes(r, seat, m.Turn) {
+				r.Pending(seat).InReview = true
+			}
 			return err
 		})
 	})

@@ -114,6 +114,10 @@ func (n *Narrator) Turns(v round.View) (events []Event) {
 	}
 	for _, turn := range v.Turns {
 		switch {
+		case turn.Standing == round.TurnInReview && n.news("in review", turn.Turn):
+			events = append(events, Event{Step, "waiting", fmt.Sprintf("%s has written its turn, which awaits its owner's review until %s", turn.Speaker, turn.Due.Local().Format("15:04"))})
+		case turn.Standing == round.TurnGone && n.news("turn", turn.Turn):
+			events = append(events, Event{Step, "gone", fmt.Sprintf("the text of turn %d, by %s, was held in memory only", turn.Turn, turn.Speaker)})
 		case turn.Text == "" || !n.news("turn", turn.Turn):
 		case v.Fix != nil: // its words come with its patch
 			events = append(events, Event{Step, "done", turn.Speaker})

@@ -174,8 +174,19 @@ func (s *session) printRound(ctx context.Context, r roundResult) error {
 
 func (s *session) hintDraft(v round.View, files roundFiles) {
 	s.hint("  publish it:  moot round publish %s%s", shortID(v.Query), option("--out", files.bundle))
-	if v.Review == nil && v.Fix == nil {
+	switch {
+	case v.Review != nil || v.Fix != nil || len(v.Choices) > 0:
+	case v.ChairQuotes:
+		s.hint("  revise it:   moot round say %s \"what to change\" --chair AGENT", shortID(v.Query))
+	default:
 		s.hint("  revise it:   moot round say %s \"what to change\"", shortID(v.Query))
+	}
+}
+
+// warnUnrevised says under a draft why it is not the revision that was asked for.
+func warnUnrevised(p *printer, v round.View) {
+	if why := v.Unrevised; why != nil {
+		p.warn("This is the earlier draft: %s; %s", why.Message, why.Next)
 	}
 }
 
@@ -200,6 +211,7 @@ func (s *session) askToPublish(ctx context.Context, t *terminal, v round.View) (
 	s.draft(ctx, t.printer, v)
 	t.blank()
 	t.narrate(asker.Outcome(v))
+	warnUnrevised(t.printer, v)
 	t.blank()
 	if _, err := call(ctx, s, api.MarkShown.At(string(v.Query)), api.DraftRef{Digest: v.Digest}); err != nil {
 		return false, err

@@ -78,7 +78,7 @@ for another member, whatever --yes says.`
 	f.StringVar(&req.Repo, "repo", "", "let the panel list, read and search the files under `DIR`, which is in a git repository")
 	allowSecretFlag(f, &req.AllowSecrets)
 	f.StringVar(&req.Terminal, "term", "", "show the panel and the chair your shared terminal `NAME`, for this round")
-	f.StringVar(&req.Continue, "continue", "", "follow up the round `QUERY`, with its panel and its answer")
+	f.StringVar(&req.Continue, "continue", "", "follow up the round `QUERY`, with its answer, panel, prices and chair")
 	o.panelFlags(cmd)
 	return cmd
 }

@@ -63,6 +63,13 @@ func (s *session) printInbox(inbox api.Inbox, read bool) {
 	for _, item := range inbox.Items {
 		s.out.heading("%s  %s  %s", item.ID, item.Kind, minute(item.Filed))
 		s.out.line("  %s", item.Summary)
+		if !item.Lapses.IsZero() {
+			s.out.line("  It lapses at %s.", minute(item.Lapses))
+		}
+		if item.Question != "" {
+			s.out.quote(item.Question)
+			s.out.line("  The reply:")
+		}
 		if item.Detail != "" {
 			s.out.quote(item.Detail)
 		}

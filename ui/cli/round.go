@@ -31,12 +31,17 @@ func roundCommand(s *session) *cobra.Command {
 		return s.showRound(ctx, args[0], wait)
 	})
 	showOne.Flags().BoolVar(&wait, "wait", false, "first wait while the panel or the chair is at work")
+	var chair string
 	say := s.command("say QUERY TEXT", "Add a remark, and have the chair revise its draft", func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.Remark.At(args[0]), api.RemarkText{Text: args[1]}, func(v round.View) {
+		return show(ctx, s, api.Remark.At(args[0]), api.RemarkText{Text: args[1], Chair: chair}, func(v round.View) {
 			s.out.done("Added your remark.")
+			if v.ChairQuotes {
+				s.progress.warn("The chair has no model and only quotes the panel, so it cannot follow a remark. Name another with --chair AGENT.")
+			}
 			s.hint("Next: read the revised draft with `moot round show %s --wait`.", shortID(v.Query))
 		})
 	})
+	say.Flags().StringVar(&chair, "chair", "", "have your `AGENT` chair from here on")
 	cancel := operation(s, "cancel QUERY", "End a round without an answer", api.CancelRound, nil, func(v round.View) {
 		s.out.done("Cancelled round %s.", shortID(v.Query))
 	})
@@ -116,6 +121,15 @@ func (s *session) printView(ctx context.Context, r roundReport) {
 	for i, choice := range v.Choices {
 		s.out.quote(string(corpus.LetterOf(i)) + ". " + choice)
 	}
+	for _, remark := range v.Remarks {
+		s.out.blank()
+		if remark.Drafted || v.Revision == 0 {
+			s.out.heading("Your remark")
+		} else {
+			s.out.heading("Your remark, which is not in the draft")
+		}
+		s.out.quote(remark.Text)
+	}
 	s.out.narrate(new(asker.Narrator).Turns(v))
 	if v.Answer != "" {
 		s.out.blank()
@@ -137,8 +151,9 @@ func (s *session) printView(ctx context.Context, r roundReport) {
 		s.out.warn("%s; %s", v.Failure.Message, v.Failure.Next)
 	case v.State == corpus.StateConfirming:
 		s.progress.blank()
-		s.hint("Your attachments, repository or terminal would go to %s. To allow that: moot approve %s", joined(v.Confirm), v.Inbox)
+		s.hint("To send %s to %s: moot approve %s", v.Shared, joined(v.Confirm), v.Inbox)
 	case v.State == corpus.StateDraft:
+		warnUnrevised(s.out, v)
 		s.progress.blank()
 		s.hintDraft(v, roundFiles{})
 	}

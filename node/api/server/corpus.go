@@ -92,7 +92,10 @@ func (s server) routeRounds() {
 		return api.Rounds{Rounds: all}, err
 	})
 	inRound(s, api.GetRound, func(_ context.Context, id corpus.QueryID, _ api.None) (round.View, error) { return rounds.View(id) })
-	step(s, api.Remark, func(_ context.Context, id corpus.QueryID, in api.RemarkText) error { return rounds.Remark(id, in.Text) })
+	step(s, api.Remark, func(_ context.Context, id corpus.QueryID, in api.RemarkText) error {
+		return rounds.Remark(id, in.Text, in.Chair)
+	})
+	read(s, api.ListPanelists, func(tx *store.Tx, _ none) (round.Pool, error) { return rounds.Pool(tx) })
 	step(s, api.CancelRound, plain(rounds.Cancel))
 	inRound(s, api.GetBundle, func(_ context.Context, id corpus.QueryID, _ api.None) (api.Bytes, error) { return rounds.Bundle(id) })
 	inRound(s, api.ShareAnswer, rounds.Share)

@@ -55,6 +55,9 @@ type Item struct {
 	Room    attestation.RoomID `json:"room_id,omitzero" doc:"The standing room or team whose mail the agent is answering."`
 	Reads   bool               `json:"reads,omitzero" doc:"It only reads within the agent's folder, which can be allowed for the rest of its turn."`
 	Filed   time.Time          `json:"filed"`
+
+	Question string    `json:"question,omitzero" doc:"All that a peer asked, to which detail is the reply."` // never stored
+	Lapses   time.Time `json:"lapses,omitzero" doc:"When a decision comes too late."`
 }
 
 // A Decision is what the owner said.
@@ -67,6 +70,8 @@ type Decision struct {
 type Handler struct {
 	// Detail, if set, returns the text that the owner should read first.
 	Detail func(tx *store.Tx, subject string) (string, error)
+	// Question, if set, returns what that text replies to.
+	Question func(tx *store.Tx, subject string) (string, error)
 	// Decide applies the decision. If it fails, the item goes on waiting.
 	Decide func(tx *store.Tx, subject string, approved bool) error
 	// AllowReads extends the approval that follows it to the turn's further reads.
@@ -135,10 +140,15 @@ func (in *Inbox) List(tx *store.Tx) ([]Item, error) {
 		return nil, err
 	}
 	for i, item := range items {
-		if detail := in.handlers[item.Kind].Detail; detail != nil {
-			if items[i].Detail, err = detail(tx, item.Subject); err != nil {
-				return nil, err
-			}
+		handler := in.handlers[item.Kind]
+		if handler.Detail != nil {
+			items[i].Detail, err = handler.Detail(tx, item.Subject)
+		}
+		if handler.Question != nil && err == nil {
+			items[i].Question, err = handler.Question(tx, item.Subject)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	slices.SortStableFunc(items, func(a, b Item) int { return a.Filed.Compare(b.Filed) })

@@ -212,6 +212,8 @@ func (a *asking) standing(width int) []grid.Row {
 		return a.refusal(width, asker.WhyNoAnswer(v))
 	case a.revised():
 		return say(width, "The draft was revised while you read it.", a.Warn)
+	case a.decidable() && v.Unrevised != nil:
+		return append(say(width, v.Unrevised.Message, a.Warn), say(width, "Sign and publish the earlier draft?", a.Accent)...)
 	case a.decidable():
 		return say(width, fmt.Sprintf("Draft %d. Sign and publish this answer?", a.draft.revision), a.Accent)
 	case v.State == corpus.StateDraft:
