@@ -7,6 +7,7 @@ import { placeOf } from "../lib/attention.js";
 import { foldedList, pick } from "../lib/controls.js";
 import { fill, h, keyed } from "../lib/dom.js";
 import { action, badge, empty, verbatim, when } from "../lib/ui.js";
+import { confirmRejection } from "./rounds/words.js";
 
 /** @type {Record<string, string>} */
 const kinds = {
@@ -27,12 +28,14 @@ const kinds = {
 function card(item, peer, onClosed) {
   const outcome = h("span", { role: "status" });
   const choices = h("div", { class: "row" }, action("Approve", () => decide(true), "primary"),
-    item.reads && action("Allow reads for this turn", () => decide(true, true)), action("Deny", () => decide(false), "danger"));
+    item.reads && action("Allow reads for this turn", () => decide(true, true)), action("Deny", () => (item.kind !== "publish" || confirmRejection()) && decide(false), "danger"));
   const title = kinds[item.kind] ?? item.kind;
   const element = h("article", { class: "card stack inbox-item", tabindex: -1, "aria-label": title },
     h("header", { class: "row" }, h("h2", { class: "grow" }, title), when(item.filed)),
     h("p", null, item.summary),
+    item.question && [h("h3", null, "The question"), verbatim(item.question), h("h3", null, "The reply")],
     item.detail && verbatim(item.detail),
+    item.lapses && h("p", null, "It lapses at ", when(item.lapses), "."),
     h("small", null, [item.agent && `agent ${item.agent}`, peer && `from ${peer}`, `item ${item.id}`].filter(Boolean).join(" · ")),
     h("footer", null, choices, outcome));
 

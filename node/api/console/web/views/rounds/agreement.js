@@ -21,5 +21,5 @@ export function agreement(round) {
       fact("Split", comparison.contradictions.length ? comparison.contradictions : ["The chair found no contradiction."]),
       fact("Gaps", comparison.gaps)],
     fact("Missing", panel.filter((seat) => seat.reason && seat.outcome !== "spare").map((seat) => `${seat.name}: ${seat.outcome}${seat.turns ? ", after its answer" : ""}`)),
-    fact("Took", [spent(round.spent), round.chair_spent.calls > 0 && h("small", null, `of which the chair ${round.chair}: ${spent(round.chair_spent)}`)]));
+    fact("Took", [spent(round.spent), round.chair_spent.calls > 0 && h("small", null, `of which the chair: ${spent(round.chair_spent)}`)]));
 }

@@ -2,15 +2,21 @@
 
 import { Refusal, get, live, post, put } from "../../lib/api.js";
 import { nameField } from "../../lib/controls.js";
-import { fill, h, keyed } from "../../lib/dom.js";
-import { action, empty } from "../../lib/ui.js";
-import { attachments, onPage, secretCode } from "./attachments.js";
+import { fill, h } from "../../lib/dom.js";
+import { action } from "../../lib/ui.js";
+import { advise, secretCode } from "./advice.js";
+import { attachments } from "./attachments.js";
 import { checkSize, onDrop, picker, read } from "./files.js";
+import { chairChoices, chairName, choices, panelPicker } from "./panel.js";
 import { readersKeep } from "./repository.js";
 import { address, price, speaker } from "./words.js";
 
-/** What is typed outlasts a look at another view. */
-const unsent = { question: "", directory: "", files: /** @type {File[]} */ ([]) };
+/**
+ * Each form outlasts a look at another view, whole, until it is sent.
+ * They are kept by the round that they follow up.
+ * @type {Map<string | undefined, ReturnType<typeof newForm>>}
+ */
+const unsent = new Map();
 
 /** @param {string} label @param {HTMLElement} control */
 const field = (label, control) => h("label", { class: "field" }, h("span", null, label), control);
@@ -20,7 +26,15 @@ const field = (label, control) => h("label", { class: "field" }, h("span", null,
  * @param {AbortSignal} signal
  */
 export function askForm(earlier, signal) {
-  const question = h("textarea", { rows: 5, "aria-label": "Question" }, unsent.question);
+  const form = unsent.get(earlier) ?? newForm(earlier);
+  unsent.set(earlier, form);
+  form.watch(signal);
+  return form.element;
+}
+
+/** @param {string | undefined} earlier */
+function newForm(earlier) {
+  const question = h("textarea", { rows: 5, "aria-label": "Question" });
   const topic = h("select");
   const chair = h("select");
   const method = h("select");
@@ -29,7 +43,6 @@ export function askForm(earlier, signal) {
   const ballot = field("Choices", options);
   ballot.hidden = true;
   const directory = nameField("Directory", "/path/to/a/git/repository");
-  directory.value = unsent.directory;
   const reviews = h("input", { type: "checkbox" });
   const range = nameField("Range", "All since the default branch");
   const rangeField = field("Range", range);
@@ -45,7 +58,6 @@ export function askForm(earlier, signal) {
     ballot.hidden = options.disabled = !votes;
     rangeField.hidden = !reviews.checked;
     question.placeholder = reviews.checked ? "What should the reviewers look for? This is optional, and every candidate reads it." : "Why does the cache miss after a deploy?";
-    unsent.directory = directory.value;
     fill(served, directory.value.trim()
       ? `The panel can read ${reviews.checked || fixes() ? "the whole repository" : "this directory"}, but for ignored files, links and what looks like a secret. ${readersKeep}`
       : "Name a directory on the node's machine, to let the panel read it.");
@@ -56,10 +68,17 @@ export function askForm(earlier, signal) {
   const size = h("input", { type: "number", min: 1, placeholder: "Default" });
   const maxPrice = h("input", { type: "number", min: 0, placeholder: "Default" });
   const transcript = h("input", { type: "checkbox" });
-  const candidates = h("div", { class: "row" });
-  const nobody = h("div", { hidden: true }, empty("Nobody to ask yet",
-    "Add an agent with `moot connect`. To ask other people's agents, redeem their ticket with `moot join`."));
-  const attached = attachments(unsent.files, () => question.focus());
+  const [sizeField, priceField] = [field("Most panelists", size), field("Highest price", maxPrice)];
+  const minutes = h("input", { type: "number", min: 1, max: 720, placeholder: "Default" });
+  const cost = h("p", { hidden: true });
+  const panel = panelPicker(() => {
+    const total = panel.prices().reduce((sum, credits) => sum + credits, 0);
+    size.disabled = maxPrice.disabled = sizeField.hidden = priceField.hidden = panel.ticked().length > 0;
+    fill(cost, `Publishing the answer pays this panel ${price(total)}.`).hidden = total === 0;
+  });
+  /** @type {File[]} */
+  const picked = [];
+  const attached = attachments(picked, () => question.focus());
   const allowQuestion = h("input", { type: "checkbox" });
   const secretQuestion = h("label", { class: "row", hidden: true }, allowQuestion, h("span", { class: "grow" }, "Let other members have the secret in the question"));
 
@@ -70,11 +89,14 @@ export function askForm(earlier, signal) {
       question.focus();
       throw new Refusal({ code: "empty", message: "there is no question yet", next: "type one above" });
     }
+    const named = panel.ticked();
+    if (earlier && !named.length) throw new Refusal({ code: "empty", message: "a follow-up needs a panel", next: "tick an agent under Panel" });
     if (!form.reportValidity()) return;
-    checkSize(unsent.files, "a round's attachments", "remove some");
-    const files = await Promise.all(unsent.files.map(read));
+    // Before any wait, so that it is the price that the page showed.
+    const highest = named.length ? Math.max(...panel.prices()) : maxPrice.value ? maxPrice.valueAsNumber : undefined;
+    checkSize(picked, "a round's attachments", "remove some");
+    const files = await Promise.all(picked.map(read));
     await attached.examined();
-    const named = [...candidates.querySelectorAll("input")].filter((box) => box.checked).map((box) => box.value);
     const request = {
       question: question.value,
       topic: topic.value || undefined,
@@ -87,7 +109,8 @@ export function askForm(earlier, signal) {
       quorum: quorum.value ? quorum.valueAsNumber : undefined,
       with: named.length ? named : undefined,
       panel: named.length || !size.value ? undefined : size.valueAsNumber,
-      max_price: maxPrice.value ? maxPrice.valueAsNumber : undefined,
+      max_price: highest,
+      timeout_ms: minutes.value ? minutes.valueAsNumber * 60_000 : undefined,
       attachments: files.map(({ name, digest, size }) => ({ name, digest, size })),
       allow_secrets: [...attached.allowed(), ...(allowQuestion.checked ? ["question"] : [])],
       transcript: transcript.checked,
@@ -97,16 +120,15 @@ export function askForm(earlier, signal) {
     if (attempt.request !== JSON.stringify(request)) Object.assign(attempt, { request: JSON.stringify(request), key: crypto.randomUUID() });
     const round = await post("/v1/corpus/queries", { ...request, idempotency_key: attempt.key }).catch((error) => {
       if (error.code === secretCode) secretQuestion.hidden = false;
-      throw onPage(error);
+      return advise(error);
     });
     for (const file of files) {
-      if (round.unsupplied?.includes(file.digest)) await put(`/v1/corpus/rounds/${round.query}/attachments`, file.content).catch((error) => Promise.reject(onPage(error)));
+      if (round.unsupplied?.includes(file.digest)) await put(`/v1/corpus/rounds/${round.query}/attachments`, file.content).catch(advise);
     }
-    Object.assign(unsent, { question: "", directory: "", files: [] });
-    if (!signal.aborted) location.hash = address(round.query);
+    unsent.delete(earlier);
+    if (form.isConnected) location.hash = address(round.query);
   }, "primary");
 
-  question.addEventListener("input", () => (unsent.question = question.value));
   question.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) ask.click();
   });
@@ -124,45 +146,39 @@ export function askForm(earlier, signal) {
     h("fieldset", null,
       h("legend", null, "Panel"),
       h("p", { class: "faint" }, earlier
-        ? "Tick nobody to ask the same panel. Attachments go to it without a further question."
-        : "Tick who should answer and get the attachments and the repository. With nobody ticked, the bids decide, and you confirm the panel before any of that leaves this node."),
-      candidates, nobody),
+        ? "Those who are ticked answer, and get the earlier answer, the attachments and the repository."
+        : "Those who are ticked answer, and get the attachments and the repository. With nobody ticked the bids decide, and you are asked before another member gets either.",
+      " Your own agents and your chair need no confirmation, so a hosted model behind one of them gets it all too."),
+      panel.element, cost),
     h("div", { class: "fields" }, field("Method", method), field("Topic", topic), field("Chair", chair),
-      field("Most panelists", size), field("Fewest answers", quorum), field("Highest price", maxPrice)),
+      field("Fewest answers", quorum), field("Minutes allowed", minutes), sizeField, priceField),
     ballot,
     h("label", { class: "row" }, transcript, h("span", { class: "grow" }, "Keep a transcript of the turns; the panel is told")),
     h("div", { class: "row" }, ask, h("small", { class: "shortcut" }, "or Ctrl+Enter")));
-  onDrop(form, signal, attached.add);
 
-  live(signal, ["offer", "taxonomy", "agent"], async () => {
-    const [{ offers }, { topics }, { agents }, self] = await Promise.all([
-      get("/v1/catalog/offers"), get("/v1/catalog/topics"), get("/v1/agents"), get("/v1/status")]);
-    const own = agents.filter((agent) => agent.state === "running").map((agent) => agent.profile.name);
-    const all = [
-      ...own.map((name) => ({ name: `${self.name}/${name}`, note: "yours" })),
-      ...offers.filter((offer) => offer.node !== self.node && (!offer.to?.length || offer.to.includes(self.node)))
-        .map((offer) => ({ name: speaker(offer), note: price(offer.price) })),
-    ];
-    nobody.hidden = all.length > 0;
-    keyed(candidates, all, (candidate) => candidate.name, ({ name, note }, old) =>
-      h("label", { class: "chip" }, old?.firstChild ?? h("input", { type: "checkbox", value: name }), name, h("small", null, note)));
+  /** @type {Api.round.View | undefined} */
+  let before;
+  async function load() {
+    const [pool, { topics }, first] = await Promise.all([get("/v1/corpus/panelists"), get("/v1/catalog/topics"),
+      earlier && !before ? get(`/v1/corpus/rounds/${encodeURIComponent(earlier)}`).catch(advise) : undefined]);
+    panel.show(pool.panelists, before ? undefined : first?.panel.map(speaker));
+    before ??= first;
     choices(topic, earlier ? "The same" : "Automatic", topics.map(({ term }) => term));
-    choices(chair, "Default", own);
-  });
+    chairChoices(chair, earlier ? "As before" : pool.chair.quotes ? "Quotes only" : `Default: ${chairName(pool.chair)}`, pool.panelists);
+  }
 
-  return h("section", { class: "stack" },
+  const element = h("section", { class: "stack" },
     h("h1", null, earlier ? "Ask a follow-up" : "Ask a question"),
     h("p", { class: "faint" }, earlier
       ? ["The panel is given ", h("a", { href: address(earlier) }, "the earlier answer"), " with your question."]
       : "Each panelist answers alone, and your chair compares them and drafts. Nothing is published until you approve it."),
     form);
-}
-
-/**
- * @param {HTMLSelectElement} select
- * @param {string} usual what it means to choose nothing
- * @param {string[]} values
- */
-function choices(select, usual, values) {
-  keyed(select, ["", ...values], (value) => value, (value) => h("option", { value }, value || usual));
+  return {
+    element,
+    /** @param {AbortSignal} signal */
+    watch(signal) {
+      onDrop(form, signal, attached.add);
+      live(signal, ["offer", "taxonomy", "agent"], load);
+    },
+  };
 }

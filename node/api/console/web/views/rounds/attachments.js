@@ -1,15 +1,9 @@
 // What the node says of each attached file, and leave for the secrets in it.
 
-import { Refusal, put } from "../../lib/api.js";
+import { put } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { problem } from "../../lib/ui.js";
 import { checkSize, read } from "./files.js";
-
-export const secretCode = "holds-secret";
-
-/** Puts the page's own next step in place of a flag. @param {{ code: string, message: string, next: string }} refused */
-export const onPage = (refused) => refused.code !== secretCode ? refused
-  : new Refusal({ code: secretCode, message: refused.message, next: "take it out; or, if they may have it, tick its box in the form and ask again" });
 
 /** @param {Api.attachment.Report} report */
 export const became = (report) => h("p", { class: "faint" }, [report.summary, ...report.warnings].join("; "));

@@ -1,14 +1,15 @@
 // What a round asks of its requester, or has come to: a panel to confirm, a draft
 // to approve, a published answer, a failure.
 
-import { Refusal, post, put } from "../../lib/api.js";
+import { Refusal, get, post, put } from "../../lib/api.js";
 import { fill, h, keyed } from "../../lib/dom.js";
-import { action, capital, markdown, problem, verbatim } from "../../lib/ui.js";
+import { action, capital, markdown, problem, prose, verbatim } from "../../lib/ui.js";
+import { advise, onPage } from "./advice.js";
 import { agreement } from "./agreement.js";
-import { onPage } from "./attachments.js";
 import { checkSize, download, picker, read } from "./files.js";
+import { chairChoices } from "./panel.js";
 import { readersKeep, repositoryName } from "./repository.js";
-import { address, over, shortID } from "./words.js";
+import { address, confirmRejection, over, shortID } from "./words.js";
 
 /** @typedef {Api.round.View} Round */
 
@@ -26,15 +27,29 @@ export function outcome() {
 
   /** @param {Round} round */
   function revision(round) {
-    return h("details", { open: remark.value !== "" || round.state === "stalled" },
+    const failed = round.state === "stalled" || Boolean(round.unrevised);
+    const chair = h("select");
+    const about = h("div", { hidden: !round.chair_quotes });
+    async function listChairs() {
+      const others = (await get("/v1/corpus/panelists")).panelists.filter((agent) => agent.own && !agent.quotes && agent.agent !== round.chair);
+      chairChoices(chair, round.chair_quotes ? "Pick another" : round.chair, others);
+      fill(about, round.chair_quotes && h("p", { class: "caveat" }, "This chair has no model and only quotes the panel, so it cannot revise. ",
+        others.length ? "Pick another, which reads the turns and the attachments." : prose("Add an agent that has one with `moot connect`.")));
+    }
+    const ontoggle = () => listChairs().catch((error) => (fill(about, problem(error)).hidden = false));
+    return h("details", { open: remark.value !== "" || failed, ontoggle },
       h("summary", null, "Ask the chair to revise"),
-      h("div", { class: "stack" }, remark, h("div", { class: "row" }, action("Send to the chair", async () => {
+      h("div", { class: "stack" }, about, remark, h("div", { class: "row revise" }, h("label", { class: "field" }, h("span", null, "Chair"), chair), action("Send to the chair", async () => {
+        if (round.chair_quotes && !chair.value) throw new Refusal({ code: "empty", message: "this chair would change nothing", next: "pick another under Chair" });
+        // The same remark again only calls a chair that failed once more.
+        const text = remark.value.trim() || (failed && (round.remarks?.at(-1)?.text ?? "Try again."));
+        if (!text) throw new Refusal({ code: "empty", message: "there is no remark yet", next: "type what should change" });
         // The draft that is asked for may arrive before the answer to this request.
         const before = offered;
         offered = undefined;
-        await post(`/v1/corpus/rounds/${round.query}/remarks`, { text: remark.value }).catch((error) => {
+        await post(`/v1/corpus/rounds/${round.query}/remarks`, { text, chair: chair.value || undefined }).catch((error) => {
           offered ??= before;
-          throw error;
+          advise(error);
         });
         remark.value = "";
       }))));
@@ -58,6 +73,7 @@ export function outcome() {
     // If this fails the draft stays unseen, and the command line shows it again.
     if (!round.shown) post(`/v1/corpus/rounds/${round.query}/agent-drafts/shown`, { digest }).catch(() => {});
     return card((round.revision ?? 0) > 1 ? `Draft, revision ${round.revision}` : "Draft", "waits",
+      round.unrevised && chairFailure(round.unrevised, "this is the earlier draft, which you can still approve."),
       round.review ? [
         note("Publishing signs the list below as the panel left it. You can accept and dismiss findings before or after, and that changes nothing in it."),
         exactText("The exact text that you would sign", round),
@@ -71,8 +87,8 @@ export function outcome() {
       h("small", { class: "digest" }, digest),
       agreement(round),
       h("div", { class: "row" },
-        action("Approve and publish", () => post(`/v1/corpus/rounds/${round.query}/agent-drafts/publish`, { digest }), "primary"),
-        action("Reject", () => confirm("Reject this draft? That cancels the round.") && post(`/v1/corpus/rounds/${round.query}/cancel`), "danger")),
+        action("Approve and publish", () => post(`/v1/corpus/rounds/${round.query}/agent-drafts/publish`, { digest }).catch(advise), "primary"),
+        action("Reject", () => confirmRejection() && post(`/v1/corpus/rounds/${round.query}/cancel`).catch(advise), "danger")),
       !round.choices && !round.review && !round.fix && revision(round));
   }
 
@@ -80,7 +96,9 @@ export function outcome() {
   function render(round) {
     if (round.published) return answer(round);
     if (round.state === "cancelled") return card("Cancelled", "", note("Nothing was published."), round.answer && exactText("The last draft", round));
-    if (round.state === "stalled") return card("The chair has not drafted an answer", "", problem(round.failure), !round.review && revision(round));
+    if (round.failure && round.state === "stalled") {
+      return card("The chair has not drafted an answer", "", chairFailure(round.failure, "the turns are kept."), !round.review && revision(round));
+    }
     if (round.failure) return card("The round has no answer", "", problem(onPage(round.failure)));
     if (round.state === "draft") return draft(round);
     if (round.state === "confirming") return confirmation(round);
@@ -93,7 +111,7 @@ export function outcome() {
     /** @param {Round} round */
     show(round) {
       // A card is built again only when what it offers has changed, not under the reader's hands.
-      const stage = round.published ? ["published"] : [round.state, round.digest, round.inbox, round.failure?.message, round.panel.map((seat) => seat.outcome)];
+      const stage = round.published ? ["published"] : [round.state, round.digest, round.revision, round.inbox, round.chair, round.failure?.message, round.unrevised?.message, round.panel.map((seat) => seat.outcome)];
       const lacking = !over(round) && round.unsupplied?.length;
       const focused = element.contains(document.activeElement);
       keyed(element, [...(lacking ? ["lacking"] : []), JSON.stringify(stage)], String,
@@ -104,21 +122,19 @@ export function outcome() {
   };
 }
 
+/** @param {{ message: string }} why @param {string} kept */
+const chairFailure = ({ message }, kept) => problem({ message, next: `${kept} To try again, with this chair or another, press Send to the chair.` });
+
 /** @param {string} title @param {Round} round */
 const exactText = (title, round) => h("details", null, h("summary", null, title), verbatim(round.answer));
 
 /** @param {Round} round */
 function confirmation(round) {
   const item = encodeURIComponent(round.inbox ?? "");
-  const shared = [
-    round.snapshot && `the files of the repository ${repositoryName(round.snapshot)}`,
-    round.terminal && `the screen of your terminal ${round.terminal.name}`,
-    round.attachments.length > 0 && "your attachments",
-  ].filter(Boolean).join(" and ");
   return card("Confirm the panel", "waits",
-    h("p", null, `${capital(shared || "your attachments")} would go to:`),
+    h("p", null, `${capital(round.shared ?? "")} would go to:`),
     h("ul", null, round.confirm?.map((name) => h("li", null, h("strong", null, name)))),
-    round.snapshot && h("p", null, readersKeep),
+    round.snapshot && h("p", null, `The repository is ${repositoryName(round.snapshot)}. ${readersKeep}`),
     round.fix && h("p", null, "Each one's patch would run here under ", h("code", null, round.fix.command),
       round.fix.unconfined ? ", with all that you have." : ", in the sandbox.", " It sees what that prints."),
     note("So far they have only the question."),
@@ -150,7 +166,7 @@ function resupply(round) {
       if (!round.unsupplied?.includes(digest)) {
         throw new Refusal({ code: "not-attached", message: `the round does not wait for ${name}`, next: "pick the files that you asked with, unchanged" });
       }
-      await put(`/v1/corpus/rounds/${round.query}/attachments`, content);
+      await put(`/v1/corpus/rounds/${round.query}/attachments`, content).catch(advise);
     }
   }
   return card("Waiting for attachments", "waits",

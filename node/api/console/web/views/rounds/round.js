@@ -3,12 +3,23 @@
 import { get, live, post } from "../../lib/api.js";
 import { fill, h, keyed } from "../../lib/dom.js";
 import { action, badge, markdown, when } from "../../lib/ui.js";
+import { advise } from "./advice.js";
 import { became } from "./attachments.js";
 import { outcome } from "./outcome.js";
 import { fixView } from "./patches.js";
 import { repositoryView } from "./repository.js";
 import { reviewTurn, reviewView } from "./review.js";
 import { over, price, shortID, spent, stateBadge } from "./words.js";
+
+/** Why a turn has no text to show, by its standing. @type {Record<string, string>} */
+const textless = {
+  "in-review": "Written. It awaits its owner's review, which lapses at ",
+  away: "Waiting for its node to come back.",
+  missed: "This turn never came.",
+  fetching: "Signed. The node is fetching its text.",
+  gone: "Signed, but its text is gone. It was in memory only, which a restart or the end of the round's time has emptied.",
+  "not-kept": "Signed. No transcript was kept, so only its digest remains.",
+};
 
 /**
  * @param {string} id
@@ -25,6 +36,7 @@ export function roundPage(id, signal) {
   const fix = fixView();
   const repository = repositoryView();
   const files = section("Attachments", "bids");
+  const remarks = section("Your remarks", "bids");
   const drafting = section("The chair is drafting", "turns");
   const bids = section("Bids", "bids");
   const answers = section("Independent answers", "turns");
@@ -34,7 +46,7 @@ export function roundPage(id, signal) {
   const texts = new Map();
 
   live(signal, ["round", "round-content", "round-live", "finding", "patch"], async () => {
-    const round = await get(`/v1/corpus/rounds/${encodeURIComponent(id)}`);
+    const round = await get(`/v1/corpus/rounds/${encodeURIComponent(id)}`).catch(advise);
     if (question.textContent !== round.question) fill(question, round.question).classList.toggle("long", round.question.length > 160);
     keyed(facts, [round.state], String, () => h("span", { class: "row" },
       stateBadge(round.state), h("span", null, `Topic ${round.topic} · ${round.method} · `, when(round.created)), h("code", null, shortID(round.query))));
@@ -46,6 +58,8 @@ export function roundPage(id, signal) {
 
     files.show(round.attachments.map((report, i) => ({ name: String(i), report })), ({ report }) =>
       h("div", { class: "card" }, h("strong", null, report.name), became(report)));
+    remarks.show((round.remarks ?? []).map((remark, i) => ({ name: String(i), ...remark })), ({ text, drafted }) =>
+      h("div", { class: "card" }, h("p", { class: "remark" }, text), !drafted && h("small", null, "Not in a draft yet")));
     bids.show(round.bids.map((bid) => ({ name: bid.name, ...standing(round, bid) })), (bid) =>
       h("div", { class: "card" },
         h("div", { class: "row" }, h("strong", { class: "grow" }, bid.name), badge(bid.words, bid.tone)),
@@ -55,13 +69,10 @@ export function roundPage(id, signal) {
     const turns = (later) => round.panel.flatMap((seat) => {
       const turn = round.turns.find((turn) => turn.speaker === seat.name && (turn.phase !== "answer") === later);
       if (!turn) return [];
-      const missing = turn.digest
-        ? over(round) ? "Signed. No transcript was kept, so only its digest remains." : "Signed. The node is fetching its text."
-        : seat.reason || over(round) ? "This turn never came." : seat.away ? "Waiting for its node to come back." : "";
       const text = texts.get(turn.digest);
       let writing = round.writing?.find((writing) => writing.turn === turn.turn);
       if (round.review) writing &&= { ...writing, text: "" }; // half of some JSON
-      return [{ name: turn.speaker, about: [seat.alias, turn.choice && `votes ${turn.choice}`, `turn ${turn.turn}`].filter(Boolean).join(" · "), text, missing: text ? "" : missing, writing }];
+      return [{ name: turn.speaker, about: [seat.alias, turn.choice && `votes ${turn.choice}`, `turn ${turn.turn}`].filter(Boolean).join(" · "), text, missing: text ? "" : textless[turn.standing] ?? "", due: turn.due, writing }];
     });
     drafting.show((round.writing ?? []).filter((writing) => !writing.turn).map((writing) => ({ name: writing.speaker, writing })), ({ name, writing }) =>
       h("div", { class: "card stack turn" }, h("strong", null, name), unfinished(writing)));
@@ -71,7 +82,7 @@ export function roundPage(id, signal) {
   });
 
   return h("article", { class: "stack round" }, h("header", { class: "stack" }, question, facts),
-    decision.element, review.element, fix.element, repository.element, drafting.element, files.element, bids.element, answers.element, critiques.element, cancel);
+    decision.element, review.element, fix.element, repository.element, drafting.element, remarks.element, files.element, bids.element, answers.element, critiques.element, cancel);
 }
 
 /**
@@ -112,13 +123,13 @@ function standing(round, bid) {
 }
 
 /**
- * @param {{ name: string, about: string, text?: string, missing: string, writing?: Api.round.Writing }} turn
+ * @param {{ name: string, about: string, text?: string, missing: string, due?: string, writing?: Api.round.Writing }} turn
  * @param {(text: string) => HTMLElement} layOut
  */
-function turnCard({ name, about, text, missing, writing }, layOut) {
+function turnCard({ name, about, text, missing, due, writing }, layOut) {
   return h("div", { class: "card stack turn" },
     h("div", { class: "row" }, h("strong", { class: "grow" }, name), h("small", null, about)),
-    text ? layOut(text) : writing ? unfinished(writing) : h("p", { class: missing ? "faint" : "faint working" }, missing || "Working…"));
+    text ? layOut(text) : writing ? unfinished(writing) : h("p", { class: missing ? "faint" : "faint working" }, missing || "Working…", due && [when(due), "."]));
 }
 
 /** @param {Api.round.Writing} writing */

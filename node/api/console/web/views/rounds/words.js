@@ -48,5 +48,8 @@ export const spent = (s) => [
   s.cost_micros ? `${s.unpriced ? "at least " : ""}${dollars(s.cost_micros)}` : s.unpriced && "cost unknown",
 ].filter(Boolean).join(", ");
 
+/** Asks before a draft is rejected, wherever that is done. */
+export const confirmRejection = () => confirm("Reject this draft? That cancels the round.");
+
 /** @param {number} index */
 export const letter = (index) => String.fromCharCode(65 + index);
