@@ -42,7 +42,7 @@ func TestALentModelChairsAndCountsAsItsLender(t *testing.T) {
 	p.model.play(nil)
 
 	ask := func(req round.Request, attached string) (last round.View, _ error) {
-		req.Key, req.Question, req.Quorum = attestation.Nonce(), "Which is it?", 2
+		req.Key, req.Question, req.Quorum = attestation.Nonce(), "Which is it?", len(req.With)
 		req.Attachments = []round.Attachment{{Name: "notes.txt", Digest: attestation.DigestOf(attached), Size: len(attached)}}
 		err := api.Follow(testkit.Context(t), p.ana.Client, api.Ask, req, func(v round.View) (_ bool, err error) {
 			if last = v; len(v.Unsupplied) > 0 {
@@ -56,6 +56,11 @@ func TestALentModelChairsAndCountsAsItsLender(t *testing.T) {
 	if v, err := ask(own, "token = ghp_"+"J4n8Qw2Zr7Lk0Vx5Bt9Hs3Md6Pc1Yf8Ga2Ue\n"); err == nil && v.Failure == nil || len(p.model.got()) > 0 {
 		t.Fatalf("a secret was bound for the chair's lender: %+v", v)
 	}
+	// After a lone panelist the chair has read nothing, until it is to revise.
+	lone, err := ask(round.Request{With: []string{"one"}}, "token = ghp_"+"J4n8Qw2Zr7Lk0Vx5Bt9Hs3Md6Pc1Yf8Ga2Ue\n")
+	testkit.Must(t, err)
+	nodetest.Refused(p.ana, api.Remark.At(string(lone.Query)), api.RemarkText{Text: "Shorter."}, corpus.ErrUnconfirmed)
+	nodetest.Refused(p.ana, api.Remark.At(string(lone.Query)), api.RemarkText{Text: "Shorter.", Chair: "big"}, attachment.ErrSecret)
 	if v, err := ask(own, "Some notes."); err != nil || v.Answer != "Hello" || p.model.got()[0].path != "/v1/messages" {
 		t.Fatalf("%v: %+v, after %+v", err, v, p.model.got())
 	}

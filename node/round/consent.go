@@ -106,6 +106,29 @@ func (s *Requester) noteLenders(tx *store.Tx, r *corpus.Round, req Request) erro
 	return nil
 }
 
+// checkChair holds a chair that comes into a round with a remark to what one that was
+// there from the start is held to. That is one that is named, or any after a lone panelist.
+func (s *Requester) checkChair(tx *store.Tx, r *corpus.Round, named bool) error {
+	chair := r.Terms.Chair
+	seated := slices.ContainsFunc(r.Panel, func(seat corpus.Seat) bool { return seat.Node == s.self && seat.Agent == chair })
+	if named {
+		if err := s.o.Agents.Available(tx, agent.Name(chair), ""); err != nil {
+			return refusal.From(refusal.Agent, err).About("chair")
+		}
+	} else if seated || r.Query.Method().Chaired() || r.Chairing.Spent.Calls > 0 {
+		return nil
+	}
+	if lent, err := s.noteLender(tx, r, chair); err != nil || !lent {
+		return err
+	}
+	lender := []corpus.Candidate{{Speaker: r.Terms.Lent[chair]}}
+	if !named && r.Confidential() != "" {
+		return corpus.ErrUnconfirmed.Because("%s would go to %s, whose model the chair runs on", r.Confidential(), lender[0].Name()).
+			Then("allow that with `moot round say --chair %s`, or name another chair", chair)
+	}
+	return cmp.Or(checkQuestion(r, lender), r.CheckSecrets(r.Attachments, lender))
+}
+
 // noteLender records whose model one of the node's agents runs on, if that is another member's.
 func (s *Requester) noteLender(tx *store.Tx, r *corpus.Round, name string) (lent bool, _ error) {
 	a, err := s.o.Agents.Get(tx, agent.Name(name))

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"moot/attestation"
-	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/node/agent"
 	"moot/node/corpus"
@@ -266,17 +265,10 @@ func (s *Requester) Remark(id corpus.QueryID, text, chair string) error {
 		if err != nil {
 			return err
 		}
-		if err := r.Remark(self.Name, text, chair); err != nil || chair == "" {
+		if err := r.Remark(self.Name, text, chair); err != nil {
 			return err
 		}
-		if err := s.o.Agents.Available(tx, agent.Name(chair), ""); err != nil {
-			return refusal.From(refusal.Agent, err).About("chair")
-		}
-		if lent, err := s.noteLender(tx, r, chair); err != nil || !lent {
-			return err
-		}
-		lender := []corpus.Candidate{{Speaker: r.Terms.Lent[chair]}}
-		return cmp.Or(checkQuestion(r, lender), r.CheckSecrets(r.Attachments, lender))
+		return s.checkChair(tx, r, chair != "")
 	})
 }
 

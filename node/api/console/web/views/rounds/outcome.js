@@ -7,7 +7,7 @@ import { action, capital, markdown, problem, prose, verbatim } from "../../lib/u
 import { advise, onPage } from "./advice.js";
 import { agreement } from "./agreement.js";
 import { checkSize, download, picker, read } from "./files.js";
-import { chairChoices } from "./panel.js";
+import { chairChoices, chairName } from "./panel.js";
 import { readersKeep, repositoryName } from "./repository.js";
 import { address, confirmRejection, over, shortID } from "./words.js";
 
@@ -31,8 +31,9 @@ export function outcome() {
     const chair = h("select");
     const about = h("div", { hidden: !round.chair_quotes });
     async function listChairs() {
-      const others = (await get("/v1/corpus/panelists")).panelists.filter((agent) => agent.own && !agent.quotes && agent.agent !== round.chair);
-      chairChoices(chair, round.chair_quotes ? "Pick another" : round.chair, others);
+      const able = (await get("/v1/corpus/panelists")).panelists.filter((agent) => agent.own && !agent.quotes);
+      const [present, others] = [able.find(({ agent }) => agent === round.chair), able.filter(({ agent }) => agent !== round.chair)];
+      chairChoices(chair, round.chair_quotes ? "Pick another" : present ? chairName(present) : round.chair, others);
       fill(about, round.chair_quotes && h("p", { class: "caveat" }, "This chair has no model and only quotes the panel, so it cannot revise. ",
         others.length ? "Pick another, which reads the turns and the attachments." : prose("Add an agent that has one with `moot connect`.")));
     }
@@ -47,7 +48,7 @@ export function outcome() {
         // The draft that is asked for may arrive before the answer to this request.
         const before = offered;
         offered = undefined;
-        await post(`/v1/corpus/rounds/${round.query}/remarks`, { text, chair: chair.value || undefined }).catch((error) => {
+        await post(`/v1/corpus/rounds/${round.query}/remarks`, { text, chair: chair.value || round.chair }).catch((error) => {
           offered ??= before;
           advise(error);
         });
