@@ -59,7 +59,7 @@ declare namespace Api {
   namespace api { type Recovering = { finish?: boolean } }
   namespace api { type RelayURL = { url: string } }
   namespace api { type Relays = { relays: Array<Api.federation.RelayStatus> } }
-  namespace api { type RemarkText = { text: string } }
+  namespace api { type RemarkText = { chair?: string; text: string } }
   namespace api { type Renewed = { held?: "peers"; was?: "everyone" | "peers" } }
   namespace api { type Results = { more?: boolean; results: Array<Api.search.Result> } }
   namespace api { type Rooms = { former: Array<string>; left: Array<Api.mailbox.Room>; rooms: Array<Api.mailbox.Room> } }
@@ -85,7 +85,7 @@ declare namespace Api {
   namespace api { type Usage = { disk: Api.store.Space; goroutines: number; heap_bytes: number; tables: Array<Api.store.Tally> } }
   namespace api { type Withdrawal = { queued: boolean } }
   namespace approval { type Decision = { approved: boolean; item: Api.approval.Item } }
-  namespace approval { type Item = { agent?: string; detail?: string; filed: string; id: string; kind: string; peer?: string; reads?: boolean; room_id?: string; subject: string; summary: string } }
+  namespace approval { type Item = { agent?: string; detail?: string; filed: string; id: string; kind: string; lapses?: string; peer?: string; question?: string; reads?: boolean; room_id?: string; subject: string; summary: string } }
   namespace approval { type Notice = { at: string; item?: string; kind: "approval" | "mention" | "reply" | "round" | "failure" | "terminal"; message?: string; number: number; place?: string; query?: string; room?: string; room_id?: string; summary: string; terminal?: string; text?: string } }
   namespace approval { type Reading = { place?: string; up_to?: number } }
   namespace attachment { type Part = { path: string; size: number } }
@@ -215,6 +215,7 @@ declare namespace Api {
   namespace role { type Roster = { roles: Array<Api.role.Role>; sets: Array<Api.role.Set> } }
   namespace role { type Set = { current: boolean; name: string } }
   namespace round { type Attachment = { digest: string; name: string; size: number } }
+  namespace round { type Available = { agent: string; lender?: string; name: string; own?: boolean; price: number; quotes?: boolean } }
   namespace round { type BidView = { agent: string; bid_id?: string; code?: string; name: string; own?: boolean; price: number; provider: string; reason?: string; state: string } }
   namespace round { type Comparison = { agreed: Array<string>; contradictions: Array<string>; gaps: Array<string> } }
   namespace round { type Consent = { agent: string; given: string; id: string; node: string; place: string } }
@@ -228,7 +229,9 @@ declare namespace Api {
   namespace round { type OverlayProposal = { assignment_id: string; kind: "task-guidance" | "review-criteria" | "adversarial-check" | "summary-criteria"; phase?: string; text: string } }
   namespace round { type PanelistView = { agent: string; alias?: string; assignment_id?: string; away?: boolean; invite_id?: string; name: string; outcome: string; participant: string; price: number; provider: string; ready: boolean; reason?: string; role?: "implementer" | "reviewer" | "adversarial-critic" | "summarizer"; role_status?: "proposed" | "accepted" | "declined"; settlement?: string; spent: Api.corpus.Spent; turns: number } }
   namespace round { type PatchView = { added: number; agent: string; applied?: boolean; changes_tests?: Array<string>; digest?: string; dropped?: boolean; exit?: number; files: Array<string>; id: string; original_tests?: "passed" | "failed" | "timed-out" | "not-run"; output?: string; removed: number; summary?: string; tests: "passed" | "failed" | "timed-out" | "not-run"; took_ms?: number; unfinished?: boolean; why?: string } }
+  namespace round { type Pool = { chair: Api.round.Available; panelists: Array<Api.round.Available> } }
   namespace round { type Record = { record: { [name: string]: unknown }; schema: string } }
+  namespace round { type Remark = { drafted?: boolean; text: string } }
   namespace round { type Request = { allow_secrets?: Array<string>; attachments?: Array<Api.round.Attachment>; bid_window_ms?: number; chair?: string; choices?: Array<string>; continue?: string; drive?: boolean; fix?: Api.round.Fixing; idempotency_key: string; max_price?: number | null; method?: string; min_price?: number; panel?: number; question?: string; quorum?: number; repo?: string; review?: Api.round.Reviewing; terminal?: string; timeout_ms?: number; topic?: string; transcript?: boolean; verbatim?: boolean; with?: Array<string>; yes?: boolean } }
   namespace round { type ReviewView = { amended?: boolean; caveats: Array<string>; dropped: Array<Api.round.FindingView>; fail_on?: "low" | "medium" | "high"; failing: number; files: Array<string>; findings: Array<Api.round.FindingView>; fixed: Array<Api.finding.Finding>; incomplete: Array<string>; unraised: Array<Api.finding.Finding> } }
   namespace round { type Reviewing = { fail_on?: "low" | "medium" | "high"; index?: string; range?: string; staged?: boolean } }
@@ -237,8 +240,8 @@ declare namespace Api {
   namespace round { type Sharing = { allow_secrets?: Array<string>; idempotency_key?: string; room: string } }
   namespace round { type Skipped = { agent: string; provider: string; reason: string } }
   namespace round { type Summary = { created: string; query: string; question: string; state: string; topic: string } }
-  namespace round { type TurnView = { choice?: string; digest?: string; overlay_id: string; overlay_status: "proposed" | "accepted" | "declined"; phase: string; speaker: string; text?: string; turn: number } }
-  namespace round { type View = { accepted?: boolean; agreement?: Api.corpus.Agreement; answer: string; attachments: Array<Api.attachment.Report>; bids: Array<Api.round.BidView>; calls: number; chair: string; chair_spent: Api.corpus.Spent; choice?: string; choices?: Array<string>; comparison?: Api.round.Comparison; confirm?: Array<string>; created: string; digest?: string; epoch?: number; failure?: Api.refusal.Refusal; fix?: Api.round.FixView; inbox?: string; method: string; panel: Array<Api.round.PanelistView>; phase?: string; phases: Array<Api.corpus.Phase>; published?: boolean; query: string; question: string; reads: Array<Api.corpus.Read>; relay?: string; review?: Api.round.ReviewView; revision?: number; room?: string; shown?: boolean; skipped: Array<Api.round.Skipped>; snapshot?: Api.corpus.Snapshot; spent: Api.corpus.Spent; state: string; terminal?: Api.corpus.Terminal; topic: string; transcript?: boolean; turns: Array<Api.round.TurnView>; unsupplied?: Array<string>; writing?: Array<Api.round.Writing> } }
+  namespace round { type TurnView = { choice?: string; digest?: string; due?: string; overlay_id: string; overlay_status: "proposed" | "accepted" | "declined"; phase: string; speaker: string; standing: "working" | "in-review" | "away" | "missed" | "here" | "fetching" | "gone" | "not-kept"; text?: string; turn: number } }
+  namespace round { type View = { accepted?: boolean; agreement?: Api.corpus.Agreement; answer: string; attachments: Array<Api.attachment.Report>; bids: Array<Api.round.BidView>; calls: number; chair: string; chair_quotes?: boolean; chair_spent: Api.corpus.Spent; choice?: string; choices?: Array<string>; comparison?: Api.round.Comparison; confirm?: Array<string>; created: string; digest?: string; epoch?: number; failure?: Api.refusal.Refusal; fix?: Api.round.FixView; inbox?: string; method: string; panel: Array<Api.round.PanelistView>; phase?: string; phases: Array<Api.corpus.Phase>; published?: boolean; query: string; question: string; reads: Array<Api.corpus.Read>; relay?: string; remarks?: Array<Api.round.Remark>; review?: Api.round.ReviewView; revision?: number; room?: string; shared?: string; shown?: boolean; skipped: Array<Api.round.Skipped>; snapshot?: Api.corpus.Snapshot; spent: Api.corpus.Spent; state: string; terminal?: Api.corpus.Terminal; topic: string; transcript?: boolean; turns: Array<Api.round.TurnView>; unrevised?: Api.refusal.Refusal; unsupplied?: Array<string>; writing?: Array<Api.round.Writing> } }
   namespace round { type Writing = { progress?: string; speaker: string; text?: string; turn?: number; written?: number } }
   namespace score { type Score = { agent: string; dismissed: number; findings_accepted: number; findings_dismissed: number; published: number; questions: number; right: number; score: number } }
   namespace screen { type Cursor = { col: number; hidden?: boolean; row: number } }
@@ -304,6 +307,7 @@ declare namespace Api {
     | { method: "POST"; path: ["", "v1", "console", "markdown"]; in: Api.api.Texts; out: Api.api.Layouts }
     | { method: "POST"; path: ["", "v1", "corpus", "ask"]; in: Api.round.Request; out: Api.round.View }
     | { method: "GET"; path: ["", "v1", "corpus", "ledger"]; in: { [name: string]: never }; out: Api.round.Ledger }
+    | { method: "GET"; path: ["", "v1", "corpus", "panelists"]; in: { [name: string]: never }; out: Api.round.Pool }
     | { method: "POST"; path: ["", "v1", "corpus", "queries"]; in: Api.round.Request; out: Api.round.View }
     | { method: "POST"; path: ["", "v1", "corpus", "queries", "dispatch"]; in: Api.api.QueryRef; out: Api.round.View }
     | { method: "GET"; path: ["", "v1", "corpus", "room-invites"]; in: { [name: string]: never }; out: Api.api.Invites }
