@@ -8,7 +8,7 @@ OLLAMA := .tools/conda/ollama-0.24.0
 LLAMA := .tools/conda/llama.cpp-9222
 MODELS := .tools/models/SmolLM2-135M-Instruct .tools/models/SmolLM2-360M-Instruct
 
-.PHONY: build demo dist docs test test-tools test-console console-types test-dist test-race test-hardening test-harnesses test-hosts test-servers quality simulate simulate-guards chaos soak fuzz fixture bench bench-far lint
+.PHONY: build demo dist docs downloads harnesses test test-tools test-console console-types test-dist test-race test-hardening test-harnesses test-hosts test-servers quality simulate simulate-guards chaos soak fuzz fixture bench bench-far lint
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
@@ -101,8 +101,10 @@ $(PYTHON_ENV): acceptance/harnesses/requirements.txt
 	cp $< $@
 
 # Needs npm, Node 22 or micromamba, and Python 3.11 with venv.
-test-harnesses: build $(PYTHON_ENV)
+harnesses:
 	acceptance/harnesses/install.sh .tools/harnesses
+
+test-harnesses: build $(PYTHON_ENV) harnesses
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot CGO_ENABLED=0 go test -tags harnesses -count=1 -parallel 2 -v ./acceptance/harnesses
 
 # Needs micromamba.
@@ -170,6 +172,9 @@ CONSOLE_TOOLS := acceptance/console/node_modules
 $(CONSOLE_TOOLS): acceptance/console/package.json
 	npm install --prefix acceptance/console --no-package-lock --no-audit --no-fund --ignore-scripts
 	touch $@
+
+# All that the other targets would fetch, apart from `make quality`.
+downloads: $(CONSOLE_TOOLS) $(PYTHON_ENV) $(OLLAMA) $(LLAMA) $(MODELS) harnesses
 
 test-console: build $(CONSOLE_TOOLS)
 	MOOT_TEST_BINARY=$(CURDIR)/bin/moot node --test --test-concurrency=2 --test-reporter=spec acceptance/console/*.test.js
