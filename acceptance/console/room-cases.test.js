@@ -103,6 +103,7 @@ test("a member that only the relay reaches is a member like any other", async (t
   await room(hub, "distant", dee);
   const page = await open(t, dee, "rooms/distant");
   await page.locator("input[type=file]").setInputFiles(await scratchFile("notes.txt", "From behind a proxy.\n"));
+  await page.getByRole("button", { name: "Remove notes.txt" }).waitFor();
   await say(page, "@hub from afar");
   await row(page, "from afar").getByText("hub: delivered").waitFor();
   const { message, attachments } = await hub.moot("room", "log", "distant");
@@ -145,7 +146,10 @@ test("a Bcc is shown to its sender and its recipient, and to nobody else", async
   await row(sender, "between us").getByText("bo: delivered").waitFor();
   await row(sender, "understood").getByText("bcc ana").waitFor();
   await look(sender, "room-bcc");
-  assert.deepEqual(await texts(cy, "blind"), []);
+  const third = await open(t, cy, "rooms/blind");
+  await bo.moot("room", "say", "blind", "for all");
+  await row(third, "for all").waitFor();
+  assert.deepEqual([await texts(cy, "blind"), (await cy.moot("api", "GET", "/v1/rooms/blind/aside")).bccs], [["for all"], []]);
 });
 
 test("whoever began a chain of hand-offs sees where it failed", async (t) => {

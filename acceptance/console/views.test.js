@@ -81,13 +81,14 @@ test("a send whose answer is lost is kept, and arrives once", async (t) => {
   await page.route(/\/messages$/, async (route) => {
     await route.fetch();
     await route.abort();
-  }, { times: 1 });
+  });
   const input = page.getByRole("textbox", { name: "Message" });
   await input.fill("only once");
   await page.keyboard.press("Enter");
-  await page.getByRole("alert").waitFor();
-  await page.getByText("Not sent: only once").waitFor();
+  await page.getByText("Perhaps not sent: only once").waitFor();
   const again = page.waitForResponse((response) => response.request().method() === "POST" && response.url().endsWith("/messages"));
+  await page.unroute(/\/messages$/);
+  page.on("dialog", (dialog) => dialog.accept());
   await page.reload();
   await again;
   const { entries } = await ana.moot("api", "GET", "/v1/rooms/lossy/messages");

@@ -129,15 +129,26 @@ func citeAttachments(db *DB) error {
 	type record struct {
 		Message message `json:"message"`
 	}
+	citations := NewTable[string, string]("mail-citation")
 	cite := func(tx *Tx, _ string, m message) (err error) {
 		sum := sha256.Sum256([]byte(m.From + "\x00" + m.Nonce))
 		for _, a := range m.Attachments {
 			id := fmt.Sprintf("m-%x", sum[:16])
-			err = errors.Join(err, NewTable[string, string]("mail-citation").Put(tx, m.Room+" "+a.Digest+" "+id, id))
+			err = errors.Join(err, citations.Put(tx, m.Room+" "+a.Digest+" "+id, id))
 		}
 		return err
 	}
+	type blob struct {
+		Readers []string `json:"readers"`
+	}
 	return errors.Join(
 		rewrite(db, NewTable[string, record]("mail-ledger-entry"), func(tx *Tx, key string, r record) error { return cite(tx, key, r.Message) }),
-		rewrite(db, NewTable[string, message]("mail-bcc"), cite))
+		rewrite(db, NewTable[string, message]("mail-bcc"), cite),
+		// The sender of a Bcc kept only its file.
+		rewrite(db, NewTable[string, blob]("mail-blob"), func(tx *Tx, key string, b blob) error {
+			if cited, err := citations.List(tx, key+" "); err != nil || len(cited) > 0 || len(b.Readers) == 0 {
+				return err
+			}
+			return citations.Put(tx, key+" unknown", "unknown")
+		}))
 }

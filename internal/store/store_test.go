@@ -50,7 +50,7 @@ func TestScanRanges(t *testing.T) {
 	db := testkit.Store(t)
 	put(t, db, counts, map[string]int{"a/1": 1, "a/2": 2, "a/ż": 3, "b/1": 4})
 	put(t, db, counters, map[string]int{"a/1": 9})
-	for r, want := range map[store.Range[string]]string{
+	for r, want := range map[*store.Range[string]]string{
 		{}:                            "a/1 a/2 a/ż b/1",
 		{Reverse: true}:               "b/1 a/ż a/2 a/1",
 		{Prefix: "a/"}:                "a/1 a/2 a/ż",
@@ -58,10 +58,11 @@ func TestScanRanges(t *testing.T) {
 		{Prefix: "a/", From: "a/2"}:   "a/2 a/ż",
 		{Prefix: "a/", From: "a/2", Reverse: true}: "a/2 a/1",
 		{Prefix: "c/"}: "",
+		{Sieve: func(stored []byte) bool { return string(stored) == "2" }}: "a/2",
 	} {
 		var keys []string
 		testkit.Must(t, db.View(func(tx *store.Tx) error {
-			return counts.Scan(tx, r, func(key string, _ int) (bool, error) {
+			return counts.Scan(tx, *r, func(key string, _ int) (bool, error) {
 				keys = append(keys, key)
 				return true, nil
 			})

@@ -169,6 +169,9 @@ func (r *Round) CloseBids(candidates []Candidate, chair attestation.ParticipantI
 		}
 		if c.Node != r.Query.Node && c.Bid.Value.Offer.Participant != "" && (c.Participant == chair || c.Participant == r.Query.Requester || slices.ContainsFunc(candidates, holds)) {
 			candidates[i] = Candidate{Speaker: c.Speaker}.Missed(CandidateRejected, ErrBidBinding.Because("the bid names a key that is another's"))
+		} else if most, limited := r.Terms.Prices[c.Name()]; limited && c.State == CandidateBidReceived && c.Bid.Value.Offer.Price > most {
+			candidates[i].State = CandidateCountered
+			candidates[i].Reason = fmt.Sprintf("countered: its price is now %d, and was %d", c.Bid.Value.Offer.Price, most)
 		}
 	}
 	r.Candidates, r.BidsClosed = candidates, now

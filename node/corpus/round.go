@@ -98,6 +98,8 @@ type Terms struct {
 	Credited Speaker `json:"credited,omitzero"`
 	// Lent has the requester's agents whose models are other members', with the offers that they run on.
 	Lent map[string]Speaker `json:"lent,omitempty"`
+	// Prices are the most that some agents may ask, by name, within the query's limit.
+	Prices map[string]int64 `json:"prices,omitempty"`
 	// Place is where a program asked from. The owner's word on its panel holds for later rounds from there.
 	Place string `json:"place,omitzero"`
 	// Quiet is for a draft that a program reads. It is not put in the inbox, and lapses with its room.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -107,15 +106,23 @@ func (s *Requester) seekTurns(ctx context.Context, id corpus.QueryID) {
 	if err != nil || !s.o.Now().Before(r.Query.Expires()) { // the driver reports an error
 		return
 	}
-	var all sync.WaitGroup
-	for _, turn := range r.Turns {
-		if turn.Spoken() {
-			all.Go(func() {
-				_, _ = s.content(ctx, r, corpus.Input{Kind: corpus.InputTurn, Label: "a turn", Digest: turn.Digest.Value.Content, Size: turn.Size})
-			})
-		}
+	later := wake.Retry{
+		Hub: s.db.Hub, First: recoveryWait, Limit: 5 * time.Minute,
+		GiveUp: func(error, time.Duration) bool { return !s.o.Now().Before(r.Query.Expires()) },
 	}
-	all.Wait()
+	_ = later.Run(ctx, func() error { // a panelist's node may be back after the first look
+		defer s.memory.markSought(id)
+		var all errgroup.Group
+		for _, turn := range r.Turns {
+			if turn.Spoken() {
+				all.Go(func() error {
+					_, err := s.content(ctx, r, corpus.Input{Kind: corpus.InputTurn, Label: "a turn", Digest: turn.Digest.Value.Content, Size: turn.Size})
+					return err
+				})
+			}
+		}
+		return all.Wait()
+	})
 }
 
 func (s *Requester) getBack(ctx context.Context, r *corpus.Round, input corpus.Input) error {

@@ -30,6 +30,7 @@ type Request struct {
 	With         []string          `json:"with,omitzero" maxItems:"64" doc:"The panel by name: NODE/AGENT, NODE or AGENT. Naming it confirms it. A name that is repeated gets a seat each time."`
 	MinPrice     int64             `json:"min_price,omitzero" minimum:"0"`
 	MaxPrice     *int64            `json:"max_price,omitzero" minimum:"0" maximum:"1000000000000"`
+	Prices       map[string]int64  `json:"prices,omitzero" maxProperties:"64" doc:"The most that some agents may ask, by NODE/AGENT, within max_price."`
 	Chair        string            `json:"chair,omitzero" doc:"The local agent that drafts the answer."`
 	Attachments  []Attachment      `json:"attachments,omitzero" doc:"Declared here, then uploaded to the round. A driven round sends nothing until all have come."`
 	AllowSecrets []string          `json:"allow_secrets,omitzero" maxItems:"256" maxLength:"256" doc:"Files whose secrets may go to other members, as their reports name them, or \"question\"."`
@@ -161,7 +162,7 @@ func (s *Requester) newRound(tx *store.Tx, req Request) (*corpus.Round, error) {
 		Terms: corpus.Terms{
 			Panel: cmp.Or(req.Panel, defaults.Panel), Chair: cmp.Or(req.Chair, defaults.Chair, string(usualChair.Agent)),
 			BidWindow: cmp.Or(req.BidWindowMS, defaults.BidWindow.Milliseconds()), Manual: !req.Drive, Beforehand: req.Yes,
-			Quorum: req.Quorum, Trial: req.trial, AllowSecrets: req.AllowSecrets, Place: req.Place, Quiet: req.Quiet,
+			Quorum: req.Quorum, Trial: req.trial, AllowSecrets: req.AllowSecrets, Place: req.Place, Quiet: req.Quiet, Prices: req.Prices,
 		},
 	}
 	for _, a := range req.Attachments {
@@ -282,17 +283,26 @@ func (s *Requester) followUp(tx *store.Tx, r *corpus.Round, req *Request) error 
 	r.Terms.Behind, r.Terms.Unknown = told.Peers, !told.Known
 	req.Topic = cmp.Or(req.Topic, earlier.Query.Topic)
 	if len(req.With) == 0 {
-		price := s.o.Ask.MaxPrice
+		highest, prices := s.o.Ask.MaxPrice, map[string]int64{}
 		for _, seat := range earlier.Panel {
-			req.With, price = append(req.With, seat.Name()), max(price, seat.Bid.Value.Offer.Price)
+			prices[seat.Name()] = max(s.o.Ask.MaxPrice, seat.Bid.Value.Offer.Price)
+			req.With, highest = append(req.With, seat.Name()), max(highest, prices[seat.Name()])
 		}
-		req.MaxPrice = cmp.Or(req.MaxPrice, &price)
+		if req.MaxPrice == nil {
+			req.MaxPrice, r.Terms.Prices = &highest, prices
+		}
 	}
 	chair, chaired := earlier.DraftedBy(), earlier.Query.Method().Chaired() && earlier.Fix == nil
-	if req.Chair == "" && (chaired || earlier.Draft.Revision > 1) && s.o.Agents.Available(tx, agent.Name(chair), "") == nil {
-		// The built-in chair would only quote a lone reply.
-		r.Terms.Chair, req.chaired = chair, chaired && len(earlier.Panel) == 1 && agent.Name(chair) != agent.Chair
+	if req.Chair != "" || !chaired && earlier.Draft.Revision == 1 {
+		return nil
 	}
+	if err := s.o.Agents.Available(tx, agent.Name(chair), ""); errors.Is(err, agent.ErrUnknown) {
+		return nil
+	} else if err != nil { // it may have been chosen for what it keeps private
+		return refusal.From(refusal.Agent, err).About("chair")
+	}
+	// The built-in chair would only quote a lone reply.
+	r.Terms.Chair, req.chaired = chair, chaired && len(earlier.Panel) == 1 && agent.Name(chair) != agent.Chair
 	return nil
 }
 

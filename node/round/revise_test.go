@@ -55,9 +55,11 @@ func TestAFollowUpKeepsThePricesAndTheChair(t *testing.T) {
 	a, price := nodes[0], int64(5)
 	nodes[1].Lend(api.NewOffer{Agent: "dear", Price: &price}, "echo a view")
 	a.AddCommand("editor", "echo the draft")
-	id := start(a, round.Request{With: []string{"b/dear"}, Chair: "editor", MaxPrice: &price})
+	nodes[1].Lend(api.NewOffer{Agent: "free"}, "echo another view")
+	id := start(a, round.Request{With: []string{"b/dear", "b/free"}, Chair: "editor", MaxPrice: &price})
 	awaitState(t, a, id, corpus.StateDraft)
-	if v := awaitState(t, a, start(a, round.Request{Continue: id}), corpus.StateDraft); v.Panel[0].Price != price || v.Answer != "the draft" {
+	nodetest.Must(nodes[1], api.PublishOffer, api.NewOffer{Agent: "free", Price: &price})
+	if v := awaitState(t, a, start(a, round.Request{Continue: id}), corpus.StateDraft); len(v.Panel) != 1 || v.Panel[0].Name != "b/dear" || v.Panel[0].Price != price || v.Answer != "the draft" {
 		t.Errorf("%+v", v)
 	}
 	// A limit that is given holds.

@@ -99,6 +99,16 @@ func (s *Service) Start(ctx context.Context) error {
 	if err := errors.Join(s.buildIndex(ctx), s.Requester.dropTrials(ctx)); err != nil {
 		return err
 	}
+	// Store format 1 has no item for a draft whose revision failed.
+	if err := openRounds.Purge(ctx, s.db, "", func(tx *store.Tx, id corpus.QueryID, _ bool) (bool, error) {
+		r, err := loadRound(tx, id)
+		if err != nil || r.State() != corpus.StateDraft || r.Chairing.Failure == nil {
+			return false, err
+		}
+		return false, s.Requester.replaceQuestion(tx, approval.Item{}, s.Requester.question(r))
+	}); err != nil {
+		return err
+	}
 	return s.db.View(func(tx *store.Tx) error {
 		return errors.Join(
 			openRounds.Scan(tx, store.Range[corpus.QueryID]{}, func(id corpus.QueryID, _ bool) (bool, error) {

@@ -219,6 +219,9 @@ func (s *Requester) view(r *corpus.Round, projection room.Projection) View {
 		Accepted: r.Draft.Accepted != 0, Published: !r.Answer.IsZero(), Failure: r.Failure, Transcript: r.Query.Extensions.Transcript,
 		Snapshot: r.Terms.Snapshot, Reads: r.Reads, Attachments: r.Attachments, Origin: viewOrigin(r), Result: resultOf(r), Writing: s.writings(r),
 	}
+	if v.Published {
+		v.Chair = r.DraftedBy()
+	}
 	method := r.Query.Method()
 	v.Method, v.Choices, v.Phases = method.Name, method.Choices, method.Phases
 	if phase, _, ok := r.Upcoming(s.o.Now()); ok && v.State == corpus.StateDeliberating {

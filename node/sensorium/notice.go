@@ -2,7 +2,6 @@ package sensorium
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"moot/attestation"
 	"moot/internal/store"
+	"moot/internal/text"
 	"moot/internal/wake"
 	"moot/link"
 	"moot/node/permit/approval"
@@ -36,14 +36,13 @@ func (s *Service) serveNotice(_ context.Context, from attestation.NodeID, n noti
 	return struct{}{}, s.o.DB.Update(func(tx *store.Tx) error {
 		near, err := s.neighbours(tx)
 		i := slices.IndexFunc(near, func(m seeddir.Member) bool { return m.Node == from })
-		for _, name := range n.Granted {
-			if i >= 0 && namePattern.MatchString(name) {
-				err = errors.Join(err, s.o.Inbox.Tell(tx, approval.Notice{
-					Kind: approval.Granted, Place: approval.Terminals, Terminal: near[i].Name + "/" + name, Summary: near[i].Name + " lets you see the terminal " + name,
-				}))
-			}
+		if i < 0 || slices.ContainsFunc(n.Granted, func(name string) bool { return !namePattern.MatchString(name) }) {
+			return err
 		}
-		return err
+		return s.o.Inbox.Tell(tx, approval.Notice{
+			Kind: approval.Granted, Place: approval.Terminals, Terminal: near[i].Name + "/" + n.Granted[0],
+			Summary: near[i].Name + " lets you see the terminal " + text.Line(strings.Join(n.Granted, ", "), 200),
+		})
 	})
 }
 

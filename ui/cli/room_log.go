@@ -104,8 +104,10 @@ func (r *logReader) catchUp(ctx context.Context, reading *api.Reading, first boo
 		}
 	}
 	here := slices.DeleteFunc(inbox.Notices, func(n approval.Notice) bool { return n.RoomID != r.room.ID })
-	missed := slices.ContainsFunc(here, func(n approval.Notice) bool { return n.Message != "" && !r.printed[mailbox.MessageID(n.Message)] })
-	if whole := first && r.last == 0 && r.since.IsZero(); err == nil && inbox.Count > 0 && (whole || len(here) > 0 && !missed) {
+	missed := slices.ContainsFunc(here, func(n approval.Notice) bool {
+		return n.Kind != approval.Failed && !r.printed[mailbox.MessageID(n.Message)]
+	})
+	if whole := first && r.last == 0 && r.since.IsZero() && (r.all || !r.json); err == nil && inbox.Count > 0 && (whole || len(here) > 0 && !missed) {
 		r.markRead(ctx, approval.Place(id), inbox.Latest)
 	}
 	return cmp.Or(err, r.out.err)

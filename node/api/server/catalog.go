@@ -104,18 +104,19 @@ func (s server) alignOffers(ctx context.Context, changed agent.Agent) error {
 	if err != nil {
 		return err
 	}
-	for _, a := range append(children, changed) {
+	var first error
+	for _, a := range append([]agent.Agent{changed}, children...) {
 		if name := a.Profile.Name; a.State == agent.Stopped {
 			_, err = s.Federation.Catalog.Withdraw(ctx, string(name), "")
 		} else {
 			err = s.Federation.Catalog.MarkDisabled(ctx, string(name), func(tx *store.Tx) (bool, error) { return s.isDisabled(tx, name) })
 		}
-		if err != nil && !errors.Is(err, catalog.ErrNoOffer) {
+		if first == nil && err != nil && !errors.Is(err, catalog.ErrNoOffer) {
 			failed := refusal.From(refusal.Catalog, err)
-			return failed.Because("agent %s is %s, but other members have not been told: %s", changed.Profile.Name, changed.State, failed.Message)
+			first = failed.Because("agent %s is %s, but other members have not been told of %s: %s", changed.Profile.Name, changed.State, a.Profile.Name, failed.Message)
 		}
 	}
-	return nil
+	return first
 }
 
 // terms turns the names in an offer into keys, and takes what it leaves unsaid from the last one.
@@ -163,9 +164,11 @@ func (s server) terms(tx *store.Tx, offer api.NewOffer, last catalog.OwnOffer) (
 		}
 		terms.To = append(terms.To, member.Node)
 	}
-	if last.Withdrawn { // Publish does this for one that stands
-		terms = terms.OnTopOf(earlier, offer.Lift)
+	// Publish adds to an offer that stands. Its restrictions must hold even if it is withdrawn meanwhile.
+	if !last.Withdrawn {
+		earlier.Topics = nil
 	}
+	terms = terms.OnTopOf(earlier, offer.Lift)
 	terms.Disabled, err = s.isDisabled(tx, offer.Agent)
 	return terms, err
 }

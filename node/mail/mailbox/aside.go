@@ -68,8 +68,8 @@ func findMessage(tx *store.Tx, id MessageID) (signed, bool, error) {
 		return m, found, err
 	}
 	d, sent, err := dispatches.Get(tx, id)
-	if !sent {
-		return signed{}, false, err
+	if !sent || !d.Blank.IsZero() {
+		return d.Blank, sent, err
 	}
 	if m, found, err := queued.At(tx, d.Room, d.Queued); found || err != nil {
 		return m, found, err

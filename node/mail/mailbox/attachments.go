@@ -123,9 +123,33 @@ func (s *Attachments) unshare(tx *store.Tx, m message) (err error) {
 		others, errList := citations.List(tx, key+" ")
 		if err = errors.Join(err, errDelete, errList); len(others) == 0 {
 			err = errors.Join(err, dropChunks(tx, key), blobs.Delete(tx, key), uncollected.Delete(tx, key))
+		} else {
+			err = errors.Join(err, narrow(tx, key, others))
 		}
 	}
 	return err
+}
+
+// narrow leaves a blob to those who got the messages that still have it.
+func narrow(tx *store.Tx, key string, messages []MessageID) error {
+	b, _, err := blobs.Get(tx, key)
+	var readers []attestation.NodeID
+	for _, id := range messages {
+		m, found, errFind := findMessage(tx, id)
+		d, _, errSent := dispatches.Get(tx, id)
+		p, _, errBlind := blinds.At(tx, d.Room, d.Blind)
+		if err := errors.Join(err, errFind, errSent, errBlind); err != nil || found && !m.Value.Private {
+			return err
+		} else if !found { // a Bcc of store format 1, whose sender kept no copy
+			readers = append(readers, b.Readers...)
+		}
+		for _, who := range p.Bcc {
+			readers = append(readers, who.node())
+		}
+	}
+	slices.Sort(readers)
+	b.Public, b.Readers = false, slices.Compact(readers)
+	return errors.Join(blobs.Put(tx, key, b), uncollected.Delete(tx, key))
 }
 
 // Upload stores content for a message to come. Nobody can fetch it before then.
@@ -177,6 +201,9 @@ func (s *Attachments) Prune(ctx context.Context) error {
 	return uploads.Prune(ctx, s.o.DB, now, func(tx *store.Tx, key string) error {
 		b, _, err := blobs.Get(tx, key)
 		if err != nil || b.Public || len(b.Readers) > 0 || now.Sub(b.Written) < orphanAfter {
+			return err
+		}
+		if cited, err := citations.List(tx, key+" "); err != nil || len(cited) > 0 {
 			return err
 		}
 		return errors.Join(dropChunks(tx, key), blobs.Delete(tx, key))

@@ -77,7 +77,7 @@ func (s *Mailboxes) reportHandOff(tx *store.Tx, it item) error {
 	h := handOff{it.Room, it.Seq, report{it.Message, addressOf(s.self, it.Agent), it.State, it.Code, it.Reason, it.Attempt}}
 	rs, _, err := roomStates.Get(tx, it.Room)
 	switch {
-	case err != nil || !rs.has(it.Chain.Origin) || it.Chain.Origin.isAgent():
+	case err != nil || !rs.has(it.Chain.Origin) || !rs.reads(s.self) || it.Chain.Origin.isAgent():
 		return err
 	case to == s.self:
 		return s.receiveHandOff(tx, s.self, h)
@@ -98,7 +98,7 @@ func (s *Mailboxes) receiveHandOff(tx *store.Tx, from attestation.NodeID, h hand
 		return err
 	case last < h.Seq && rs.reads(s.self):
 		return ErrBehind
-	case news.Member.node() != from || m.id() != news.Message || m.Chain.Origin != addressOf(s.self, "") || !slices.Contains(m.To, news.Member):
+	case news.Member.node() != from || !rs.reads(from) || m.id() != news.Message || m.Chain.Origin != addressOf(s.self, "") || !slices.Contains(m.To, news.Member):
 		return ErrRecord.Because("the hand-off is not that node's, or its chain did not begin here")
 	}
 	if m.From.node() != s.self && from != s.self { // or the receipt or the item is here already

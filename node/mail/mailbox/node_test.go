@@ -247,7 +247,9 @@ func blindCopies(root, ana, bob member) {
 	if got := nodetest.Must(root.Node, api.GetAttachment.At(root.room, string(file.Digest)), api.None{}); string(got) != "for root alone" {
 		root.t.Errorf("the attachment is %q", got)
 	}
-	root.say(mailbox.Letter{Text: "noted", ReplyTo: secret})
+	root.awaitReceipts(root.say(mailbox.Letter{Text: "only for you", ReplyTo: secret}), "bob delivered")
+	bob.refused(mailbox.Letter{Text: "and also", ReplyTo: secret}, mailbox.ErrUnknownName)
+	root.say(mailbox.Letter{Text: "noted", ReplyTo: secret, Cc: []string{"ana"}})
 	ana.awaitTexts("@ana in the open", "noted")
 	if log := fmt.Sprint(nodetest.Must(ana.Node, api.ReadLog.At(ana.room), api.Reading{Paging: api.Paging{Last: 2}})); strings.Contains(log, string(secret)) || strings.Count(log, "root") != 1 {
 		ana.t.Errorf("the ledger shows a Bcc: %s", log)

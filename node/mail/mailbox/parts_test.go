@@ -190,6 +190,12 @@ func TestAMemberChecksWhatItsHostSends(t *testing.T) {
 	if held, err := store.Read(s.o.DB, func(tx *store.Tx) (Content, error) { return ContentOf(tx, genuine.Value.id()) }); err != nil || held.Text != "yes" {
 		t.Errorf("after the host's retraction the message is %+v: %v", held, err)
 	}
+	unfit := blankOf(genuine)
+	unfit.Private = true
+	wedge, errWedge := attestation.Sign(bob, unfit)
+	if fit, err := attestation.Sign(bob, blankOf(genuine)); errors.Join(err, errWedge) != nil || !replaces(fit, genuine) || replaces(wedge, genuine) {
+		t.Error("a blank may differ from its message in more than its content, or not at all")
+	}
 	whole, _ := sealedAfter(roomState{}, 1, "", record{Message: genuine, Bound: true})
 	if swapped, _ := sealedAfter(roomState{}, 1, "", record{Message: hosts, Bound: true}); slices.Equal(whole, swapped) {
 		t.Error("another's blank passes under a message's seal")

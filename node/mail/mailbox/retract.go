@@ -1,6 +1,7 @@
 package mailbox
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -34,6 +35,21 @@ func (m message) shown() string {
 	return m.Text
 }
 
+func blankOf(whole signed) message {
+	m := whole.Value
+	m.Text, m.Attachments, m.Retracts, m.Signature = "", nil, contentOf(whole), attestation.Signature{}
+	return m
+}
+
+// replaces reports whether a blank differs from a message in nothing but its content. No seal covers
+// the rest of a blank, so one that no member would admit could otherwise stop a ledger for good.
+func replaces(blank, held signed) bool {
+	const digestBytes = 128
+	want, errWant := attestation.DigestJSON(blankOf(held))
+	got, errGot := attestation.DigestJSON(blankOf(blank))
+	return errWant == nil && errGot == nil && got == want && len(blank.Raw()) <= len(held.Raw())+digestBytes
+}
+
 // Retract removes a message that was sent from this node: here at once, and from
 // every other copy as soon as its node can be reached. It bears a repeat.
 func (s *Sender) Retract(tx *store.Tx, id MessageID) (Retraction, error) {
@@ -54,8 +70,7 @@ func (s *Sender) Retract(tx *store.Tx, id MessageID) (Retraction, error) {
 		return Retraction{}, err
 	}
 	if !m.retracted() {
-		m.Text, m.Attachments, m.Retracts, m.Signature = "", nil, contentOf(held), attestation.Signature{}
-		if held, err = attestation.Sign(s.o.Identity.Node, m); err != nil {
+		if held, err = attestation.Sign(s.o.Identity.Node, blankOf(held)); err != nil {
 			return Retraction{}, err
 		}
 	}
@@ -71,9 +86,8 @@ func (s *Sender) Retract(tx *store.Tx, id MessageID) (Retraction, error) {
 	switch {
 	case m.Private:
 	case rs.Closed:
-		for _, member := range rs.LastMembers {
-			direct = append(direct, member.Address.node())
-		}
+		holders, errHolders := holdersOf(tx, rs, id)
+		direct, err = append(direct, holders...), errors.Join(err, errHolders)
 	case rs.Host == s.self:
 		err = errors.Join(err, s.host.retract(tx, rs, held))
 	default:
@@ -99,6 +113,27 @@ func (s *Sender) describeRetraction(tx *store.Tx, rs roomState, m message, told 
 	return r
 }
 
+// holdersOf returns the nodes that may have a message of the ledger, for when no host will tell them.
+func holdersOf(tx *store.Tx, rs roomState, id MessageID) (nodes []attestation.NodeID, _ error) {
+	for _, member := range slices.Concat(rs.Members, rs.LastMembers) {
+		if !member.Invited && member.Address.node() != rs.Host {
+			nodes = append(nodes, member.Address.node())
+		}
+	}
+	at, inLedger, err := posted.Get(tx, id)
+	if !inLedger {
+		return nodes, err
+	}
+	removal := func(stored []byte) bool { return bytes.Contains(stored, []byte(`"kind":"removed"`)) }
+	err = ledgers.Sift(tx, rs.ID, removal, func(seq store.Cursor, r record) bool {
+		if r.Event != nil && uint64(seq) > at.Seq {
+			nodes = append(nodes, r.Event.Member.node())
+		}
+		return uint64(seq) > at.Seq
+	})
+	return nodes, err
+}
+
 // sendBlank follows any Bcc of the message, in its lane.
 func (s *base) sendBlank(tx *store.Tx, nodes []attestation.NodeID, m signed) (err error) {
 	slices.Sort(nodes)
@@ -116,7 +151,7 @@ func (s *base) sendBlank(tx *store.Tx, nodes []attestation.NodeID, m signed) (er
 func (s *roomHost) retract(tx *store.Tx, rs roomState, m signed) error {
 	at, _, errPosted := posted.Get(tx, m.Value.id())
 	r, _, err := ledgers.At(tx, rs.ID, store.Cursor(at.Seq))
-	if err := cmp.Or(errPosted, err); err != nil || at.Room != rs.ID || at.Retracted || contentOf(r.Message) != m.Value.Retracts {
+	if err := cmp.Or(errPosted, err); err != nil || at.Room != rs.ID || at.Retracted || !replaces(m, r.Message) {
 		return err
 	}
 	var left []attestation.NodeID
@@ -132,6 +167,9 @@ func (s *roomHost) retract(tx *store.Tx, rs roomState, m signed) error {
 
 func (s *Sender) receiveRetraction(tx *store.Tx, _ attestation.NodeID, b blank) error {
 	rs, found, err := roomStates.Get(tx, b.Message.Value.Room)
+	if id := b.Message.Value.Room; err == nil && id.Authority() == s.o.Identity.Owner.Participant() {
+		err = checkNotDeleted(tx, id) // so that the sender tells the members itself
+	}
 	if err := cmp.Or(err, checkBlank(b.Message)); err != nil || !found {
 		return err
 	}
@@ -150,6 +188,14 @@ func (s *Sender) retractionReturned(tx *store.Tx, to attestation.NodeID, b blank
 	if err != nil || m.From.node() != s.self {
 		return err
 	}
+	if to == rs.Host && !m.Private {
+		holders, err := holdersOf(tx, rs, m.id())
+		if err = errors.Join(err, s.sendBlank(tx, holders, b.Message)); err != nil || errors.Is(cause, ErrDeleted) {
+			return err
+		}
+	} else if errors.Is(cause, ErrDeleted) {
+		return nil
+	}
 	return s.mailboxes.informFailure(tx, rs, m.id(), fmt.Sprintf(
 		"A retraction did not reach %s: %s. To send it again, run `moot room retract %s`.", s.namer(tx).node(to), reasonOf(cause), m.id()))
 }
@@ -165,7 +211,7 @@ func checkBlank(m signed) error {
 func (s *ledgerWriter) erase(tx *store.Tx, rs roomState, m signed) error {
 	id := m.Value.id()
 	held, found, errFind := findMessage(tx, id)
-	if err := cmp.Or(checkBlank(m), errFind); err != nil || !found || held.Value.Room != rs.ID || contentOf(held) != m.Value.Retracts {
+	if err := cmp.Or(checkBlank(m), errFind); err != nil || !found || held.Value.Room != rs.ID || !replaces(m, held) {
 		return err
 	}
 	tx.Announce(AsideTopic(rs.ID), LedgerTopic(rs.ID))
@@ -183,9 +229,13 @@ func (s *ledgerWriter) replace(tx *store.Tx, room attestation.RoomID, m signed) 
 	id := m.Value.id()
 	at, inLedger, errPosted := posted.Get(tx, id)
 	bcc, copied, errCopied := copies.Get(tx, id)
-	d, _, errSent := dispatches.Get(tx, id)
+	d, sent, errSent := dispatches.Get(tx, id)
 	back, errBack := returns.List(tx, string(id)+" ")
 	err := errors.Join(errPosted, errCopied, errSent, errBack, unqueue(tx, id))
+	if sent {
+		d.Blank = m
+		err = errors.Join(err, dispatches.Put(tx, id, d))
+	}
 	if inLedger {
 		r, _, errRecord := ledgers.At(tx, room, store.Cursor(at.Seq))
 		r.Message = m

@@ -137,6 +137,7 @@ func TestARetractionReachesEveryCopy(t *testing.T) {
 	if q := queued(); len(q) != 2 || q[0].Text != "queued-secret" || !q[0].Queued {
 		t.Errorf("queued are %+v", q)
 	}
+	bob.retract(early)
 	if bob.retract(early); bob.holds("queued-secret") || len(queued()) != 1 {
 		t.Error("a message that was retracted still waits")
 	}
@@ -145,4 +146,24 @@ func TestARetractionReachesEveryCopy(t *testing.T) {
 	if texts := ana.texts(); !slices.Equal(texts[len(texts)-2:], []string{"@cy the ledger goes on", "then this"}) {
 		t.Errorf("the host has %q", texts)
 	}
+
+	// A file that went by Bcc is for its addressee alone again.
+	plan := bob.upload("for cy")
+	bob.say(mailbox.Letter{Text: "yours", Bcc: []string{"cy"}, Attachments: plan})
+	slip := bob.say(mailbox.Letter{Text: "public-slip @eve", Attachments: plan})
+	bob.awaitReceipts(slip, "eve delivered")
+	bob.retract(slip)
+	eve.awaitGone("public-slip")
+	nodetest.Refused(eve.Node, api.GetAttachment.At(eve.room, string(plan[0].Digest)), api.None{}, mailbox.ErrUnknownAttachment)
+	nodetest.Must(cy.Node, api.GetAttachment.At(cy.room, string(plan[0].Digest)), api.None{})
+
+	// The sender tells the members itself where the host has deleted the room.
+	last := bob.say(mailbox.Letter{Text: "final-secret @cy"})
+	bob.awaitReceipts(last, "cy delivered")
+	ana.Stop()
+	bob.retract(last)
+	bob.Stop()
+	nodetest.Must(ana.Start(), api.DeleteRoom.At(ana.room), api.None{})
+	bob.Start()
+	cy.awaitGone("final-secret")
 }

@@ -100,7 +100,7 @@ func (s *Mailboxes) receiveRetry(tx *store.Tx, from attestation.NodeID, r retry)
 	switch {
 	case err != nil:
 		return err
-	case !found || it.Sender != from && it.Chain.Origin.node() != from:
+	case !found || it.Sender != from && (it.Role != To || it.Chain.Origin.node() != from):
 		return ErrUnknownMessage
 	case r.Attempt <= it.Attempt: // its owner has retried it, and the reports are on their way
 		return nil

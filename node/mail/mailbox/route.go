@@ -137,13 +137,18 @@ func route(r roster, responder, from address, l Letter, answered message, isNode
 	// An agent's reply addresses nobody by itself, or two agents would answer each other up to the hop limit.
 	author := slices.IndexFunc(r, func(m namedMember) bool { return m.Address == answered.From && !m.Invited })
 	switch {
-	case author < 0 || l.Exact || from.isAgent() || out.private:
-	case answered.Private: // the ledger must not show who wrote in private
-		take(&out.bcc, []string{r[author].name})
-	default:
+	case l.Exact || from.isAgent() || out.private:
+	case answered.Private:
+		if author >= 0 {
+			take(&out.bcc, []string{r[author].name})
+		}
+		if out.private = len(out.to)+len(out.cc) == 0; out.private && len(out.bcc) == 0 {
+			out.strays = append(out.strays, stray{"", ErrUnknownName.Because("the reply is to a private message, and nobody is named to get it").Then("name them in Bcc")})
+		}
+	case author >= 0:
 		take(&out.to, []string{r[author].name})
 	}
-	unaddressed := !l.Exact && len(l.To)+len(l.Bcc)+len(out.to) == 0
+	unaddressed := !l.Exact && !out.private && len(l.To)+len(l.Bcc)+len(out.to) == 0
 	if unaddressed && !from.isAgent() && responder != "" && !taken[responder] {
 		out.to = []address{responder}
 	}

@@ -9,6 +9,10 @@ import (
 	"moot/internal/store"
 )
 
+// lateAtMost is how many matches in a row may be too old before a ledger is left. One that was
+// queued for long stands among newer ones.
+const lateAtMost = 1000
+
 // storedText returns a stored message's text, still escaped. Every message has the same
 // members and much the same ids, so a word among those would have each one decoded.
 func storedText(stored []byte) []byte {
@@ -42,12 +46,14 @@ func (s *Rooms) Search(tx *store.Tx, q *search.Query, only attestation.RoomID) (
 	all, err := roomStates.List(tx, only)
 	for _, rs := range all {
 		rooms[rs.ID] = rs.Name
-		hits := 0
+		hits, old := 0, 0
 		err = errors.Join(err, ledgers.Sift(tx, rs.ID, sieve, func(at store.Cursor, r record) bool {
 			if add(r.Message.Value, uint64(at)) {
-				hits++
+				hits, old = hits+1, 0
+			} else if r.Message.Value.Sent.Before(q.Since) {
+				old++
 			}
-			return hits < enough
+			return hits < enough && old < lateAtMost
 		}), queued.Sift(tx, rs.ID, sieve, func(_ store.Cursor, m signed) bool {
 			add(m.Value, 0)
 			return true

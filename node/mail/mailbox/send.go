@@ -39,6 +39,7 @@ type dispatch struct {
 	Relayed bool               `json:"relayed,omitzero"` // a person's, but with the words of its origin
 	Queued  store.Cursor       `json:"queued,omitzero"`  // its place in queued
 	Blind   store.Cursor       `json:"blind,omitzero"`   // its place in blinds
+	Blank   signed             `json:"blank,omitzero"`   // once it is retracted, to send again
 	origin
 }
 

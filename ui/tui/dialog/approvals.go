@@ -132,7 +132,11 @@ func (q *queue) rows(width int) []grid.Row {
 	about := grid.Span{Text: oneLine(fmt.Sprintf("· %s · %s", q.shown.Kind, q.shown.Filed.Local().Format(time.TimeOnly))), Style: q.Faint}
 	rows := slices.Concat(grid.Wrap(width, span(q.who(), q.Peer), grid.Span{Text: " "}, about), say(width, q.shown.Summary, ""))
 	if q.shown.Question != "" {
-		rows = slices.Concat(rows, q.verbatim(width, q.shown.Question), say(width, "The reply, which lapses at "+q.shown.Lapses.Local().Format(time.TimeOnly)+":", q.Faint))
+		reply := "The reply:"
+		if !q.shown.Lapses.IsZero() {
+			reply = "The reply, which lapses at " + q.shown.Lapses.Local().Format(time.TimeOnly) + ":"
+		}
+		rows = slices.Concat(rows, q.verbatim(width, q.shown.Question), say(width, reply, q.Faint))
 	}
 	if q.shown.Detail != "" {
 		rows = append(rows, q.detail(width, q.shown.Detail)...)

@@ -4,16 +4,14 @@ import { get, live, post } from "./api.js";
 
 /**
  * @param {AbortSignal} signal
- * @param {(notice: Api.approval.Notice) => boolean} here
- * @returns {() => unknown} looks again, for when `here` would answer differently
+ * @param {(notices: Api.approval.Notice[]) => string | undefined} placeAmong
  */
-export function reading(signal, here) {
+export function reading(signal, placeAmong) {
   const again = live(signal, ["inbox"], async () => {
     if (document.hidden || !document.hasFocus()) return;
-    const { notices, latest } = await get("/v1/inbox");
-    const place = notices.find(here)?.place;
-    if (place && !signal.aborted) await post("/v1/inbox/read", { place, up_to: latest });
+    const { unread, notices, latest } = await get("/v1/inbox");
+    const place = placeAmong(notices);
+    if (unread && place && !signal.aborted) await post("/v1/inbox/read", { place, up_to: latest });
   });
   addEventListener("focus", again, { signal });
-  return again;
 }

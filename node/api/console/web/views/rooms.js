@@ -5,6 +5,7 @@ import { form, nameField, pick } from "../lib/controls.js";
 import { fill, h, keyed } from "../lib/dom.js";
 import { action, badge, empty } from "../lib/ui.js";
 import { chat } from "./rooms/chat.js";
+import { outboxOf } from "./rooms/outbox.js";
 
 /** @param {string} id */
 const link = (id) => `#/rooms/${encodeURIComponent(id)}`;
@@ -33,9 +34,9 @@ export function mount(root, args, signal) {
     rooms.push(...left);
     const named = rooms.filter((r) => (open ? r.id === open.id : [r.id, r.room, `${r.host}/${r.room}`].includes(wanted)));
     const room = named.length === 1 ? named[0] : undefined;
-    keyed(list, rooms, (r) => r.id, (r) =>
-      pick(link(r.id), r === room, r.room, `on ${r.host} · ${r.members.length} ${r.members.length === 1 ? "member" : "members"}`,
-        r.unread ? badge(`${r.unread} unread`, "accent") : r.waiting ? badge("waiting", "warn") : r.read_only && badge("read only")));
+    keyed(list, rooms.map((r) => ({ ...r, current: r === room, unsent: Boolean(outboxOf(r.id).failure) })), (r) => r.id, (r) =>
+      pick(link(r.id), r.current, r.room, `on ${r.host} · ${r.members.length} ${r.members.length === 1 ? "member" : "members"}`,
+        r.unsent ? badge("not sent", "bad") : r.unread ? badge(`${r.unread} unread`, "accent") : r.waiting ? badge("waiting", "warn") : r.read_only && badge("read only")));
     if (room) {
       (open ??= chat(pane, room, status.name, sought, signal)).update(room, status.peers);
       return;

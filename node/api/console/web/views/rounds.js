@@ -23,7 +23,7 @@ const pages = new Map([["verify", verifyPage], ["scores", scoresPage], ["patches
 export function mount(root, [id, followUp], signal) {
   const asking = !id || Boolean(followUp);
   const pane = asking ? askForm(id, signal) : pages.get(id)?.(signal) ?? roundPage(id, signal);
-  if (id) reading(signal, (notice) => Boolean(notice.query?.replace("query:", "").startsWith(id)));
+  if (id) reading(signal, (notices) => notices.find(({ query }) => query?.replace("query:", "").startsWith(id))?.place);
   fill(root, h("div", { class: "split rounds" }, pane, sidebar(id, signal)));
 }
 

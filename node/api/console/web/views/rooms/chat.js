@@ -41,7 +41,7 @@ export function chat(pane, room, self, sought, signal) {
   }, sought, shown);
   /** @type {ReturnType<typeof composer>} */
   const writing = composer(room.id, () => [...room.roster.filter((m) => !m.invited && m.name !== self), everyone], log.toEnd, shown);
-  if (!sought) reading(shown, (notice) => notice.room_id === room.id);
+  if (log.reachesEnd) reading(shown, () => room.id);
   /** @type {string[]} */
   let people = [];
 
@@ -65,7 +65,7 @@ export function chat(pane, room, self, sought, signal) {
   const notice = h("p", { class: "room-notice", role: "status" });
   fill(pane,
     h("header", { class: "row" }, h("a", { class: "to-picks", href: "#/rooms" }, "‹ Rooms"), h("h2", null, room.room), place, toggle),
-    members, notice, aftermath, log.element, writing.element);
+    members, notice, aftermath, log.element, writing.unsent, writing.element);
 
   return {
     id: room.id,

@@ -1,6 +1,6 @@
 // Where a message is written. The draft is kept for the tab's life, with whom it is for and its files.
 
-import { put } from "../../lib/api.js";
+import { isLost, put } from "../../lib/api.js";
 import { nameField } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { action, problem } from "../../lib/ui.js";
@@ -48,7 +48,7 @@ export function composer(room, members, onSent, signal) {
   const bccRow = h("label", { class: "row" }, h("strong", null, "Bcc"), bcc, h("small", null, "With no other addressee, it stays out of the history."));
   bcc.addEventListener("input", () => note({ bcc: bcc.value }));
   const blind = h("button", { type: "button", onclick: () => ((bccRow.hidden = false), bcc.focus()) }, "Bcc");
-  const [extras, trouble, unsent] = [h("div", { class: "stack" }), h("div"), h("div", { class: "stack unsent" })];
+  const [busy, extras, trouble, unsent] = [h("div", { class: "faint", role: "status" }), h("div", { class: "stack" }), h("div"), h("div", { class: "stack room-unsent" })];
 
   /** @type {(label: string, name: string, remove: () => void) => HTMLElement} */
   const chip = (label, name, remove) => h("button", { type: "button", class: "chip", "aria-label": name, onclick: remove }, label, h("span", { class: "faint" }, "×"));
@@ -66,32 +66,40 @@ export function composer(room, members, onSent, signal) {
           }), `Let other members have the secret in ${secret}`)))));
   }
 
-  /** @type {Promise<unknown>} */
-  let uploaded = Promise.resolve();
+  let uploads = 0;
   /** @param {File} picked */
   async function upload(picked) {
     checkSize([picked], "a message's files", "send a smaller one");
     const { content } = await read(picked);
     const report = await put(`/v1/attachments/${encodeURIComponent(picked.name)}/examine`, content);
     const file = { ...(await put(`/v1/rooms/${encodeURIComponent(room)}/attachments`, content)), name: picked.name };
+    if (signal.aborted) return; // or it would go unseen with a later message
     change({ files: [...draft().files, { file, says: [report.summary, ...report.warnings].join("; "), secrets: [...new Set((report.secrets ?? []).map((s) => s.file))] }] });
   }
-  const attach = picker("Attach", true, (files) => {
+  const attach = picker("Attach", true, async (files) => {
     fill(trouble);
-    for (const file of files) uploaded = uploaded.then(() => upload(file)).catch((error) => fill(trouble, problem(error)));
+    uploads += files.length;
+    for (const file of files) {
+      fill(busy, `Adding ${file.name}. Send when it is listed.`);
+      await upload(file).catch((error) => fill(trouble, problem(error)));
+      if (--uploads === 0) fill(busy);
+    }
   });
 
   const outbox = outboxOf(room);
   /** The drafts behind the letters, for Edit. @type {Map<string, Draft>} */
   const written = new Map();
-  async function send() {
-    await uploaded;
+  function send() {
     const now = draft();
-    if (!now.text.trim() && !now.files.length) return;
+    const bcc = now.bcc.split(",").map((name) => name.trim()).filter(Boolean);
+    if (uploads || (!now.text.trim() && !now.files.length)) return;
+    // The node decides what is a mention. This asks too often, and never too seldom.
+    const mayMention = bcc.reduce((text, name) => text.replaceAll(`@${name} `, ""), now.text).includes("@");
+    if (bcc.length && mayMention && !confirm("If this mentions someone who is not in Bcc, it goes into the history, for the whole room. Send it?")) return;
     const idempotency_key = crypto.randomUUID();
     written.set(idempotency_key, now);
     outbox.add({
-      idempotency_key, text: now.text, reply_to: now.answers?.message, bcc: now.bcc.split(",").map((name) => name.trim()).filter(Boolean),
+      idempotency_key, text: now.text, reply_to: now.answers?.message, bcc,
       attachments: now.files.map(({ file }) => file), allow_secrets: now.allowed,
     });
     // Bcc stays, or the second line of a private word would go to everyone.
@@ -100,20 +108,23 @@ export function composer(room, members, onSent, signal) {
   }
 
   function edit() {
-    const letter = outbox.takeBack();
-    const was = written.get(letter.idempotency_key) ?? {
-      ...blank, text: letter.text, bcc: (letter.bcc ?? []).join(", "), files: (letter.attachments ?? []).map((file) => ({ file, says: "", secrets: [] })),
-    };
-    const now = draft();
-    change({ ...was, text: [was.text, now.text].filter(Boolean).join("\n"), files: [...was.files, ...now.files], bcc: was.bcc || now.bcc });
+    const [[letter], now] = [outbox.letters, draft()];
+    // Two drafts are never joined, since they may be for different people.
+    if (now.text.trim() || now.files.length) throw { message: "there is another draft below", next: "cut its text and remove its files, then press Edit" };
+    change(written.get(letter.idempotency_key) ?? {
+      text: letter.text, bcc: (letter.bcc ?? []).join(", "), allowed: letter.allow_secrets ?? [],
+      answers: letter.reply_to ? { message: letter.reply_to, words: "an earlier message" } : undefined,
+      files: (letter.attachments ?? []).map((file) => ({ file, says: "", secrets: [] })),
+    });
+    outbox.takeBack();
     input.focus();
   }
 
   function drawUnsent() {
     if (!outbox.letters.length) written.clear();
     fill(unsent, outbox.letters.map((letter, i) => i === 0 && outbox.failure
-      ? [h("div", { class: "row" }, h("span", { class: "grow" }, h("strong", null, "Not sent: "), letter.text.slice(0, 200)),
-        action("Send again", () => outbox.flush()), action("Edit", edit)), problem(onPage(outbox.failure))]
+      ? [h("div", { class: "row" }, h("span", { class: "grow" }, h("strong", null, isLost(outbox.failure) ? "Perhaps not sent: " : "Not sent: "), letter.text),
+        action("Send again", () => outbox.flush()), !isLost(outbox.failure) && action("Edit", edit)), problem(onPage(outbox.failure))]
       : h("small", null, outbox.failure ? "Waiting: " : "Sending: ", letter.text.slice(0, 200))));
   }
   outbox.addEventListener("change", drawUnsent, { signal });
@@ -129,7 +140,8 @@ export function composer(room, members, onSent, signal) {
   draw();
   drawUnsent();
   return {
-    element: h("div", { class: "room-composer stack" }, choices, unsent, trouble, extras, bccRow,
+    unsent,
+    element: h("div", { class: "room-composer stack" }, choices, trouble, busy, extras, bccRow,
       h("div", { class: "row" }, input, h("div", { class: "row" }, attach, blind, h("button", { type: "button", class: "primary", onclick: send }, "Send")))),
     /** A reply to a private word stays private. @type {(entry: Api.mailbox.Entry, self: string) => void} */
     reply(entry, self) {

@@ -143,11 +143,11 @@ export function history(room, scene, sought, signal) {
   live(signal, [`mail-ledger/${room.id}`, `mail-aside/${room.id}`], async () => {
     const beside = await get(`/v1/rooms/${id}/aside`);
     for await (const page of pages(next, until)) {
-      next = page.next;
       held = undefined;
       const gone = new Set(page.entries.filter((entry) => entry.event === "retracted").map((entry) => entry.reply_to));
       await reread((entry) => gone.has(entry.message) || (!entry.event && gone.has(entry.reply_to)));
       entries.push(...page.entries);
+      next = page.next;
       if (atEnd) for (const old of entries.splice(0, entries.length - keptEntries)) receipts.delete(old.message);
     }
     aside = beside;
@@ -157,6 +157,7 @@ export function history(room, scene, sought, signal) {
 
   return {
     element,
+    reachesEnd: !until,
     toEnd: () => (until ? later.click() : ((atEnd = true), follow())),
     /** Shows a retraction from here at once, also while the host is away. @param {string} gone its id */
     retracted: (gone) => reread((entry) => entry.message === gone || (!entry.event && entry.reply_to === gone)).then(draw),

@@ -1,7 +1,7 @@
 // What was written in this tab and the node has yet to take. Letters go one after another, each
 // under its own key, and outlast a reload: one whose answer was lost is sent again as the same message.
 
-import { post } from "../../lib/api.js";
+import { connection, isLost, post } from "../../lib/api.js";
 
 /** @typedef {Api.mailbox.Letter & { idempotency_key: string }} Letter */
 
@@ -31,6 +31,7 @@ class Outbox extends EventTarget {
   constructor(room) {
     super();
     this.room = room;
+    connection.addEventListener("back", () => isLost(this.failure) && this.flush());
     this.flush();
   }
 
@@ -52,11 +53,9 @@ class Outbox extends EventTarget {
 
   /** Gives up the first letter, which has failed, and goes on with the rest. */
   takeBack() {
-    const [first, ...rest] = this.letters;
     this.failure = undefined;
-    this.letters = rest;
+    this.letters = this.letters.slice(1);
     this.flush();
-    return first;
   }
 
   async flush() {
@@ -84,3 +83,5 @@ export function outboxOf(room) {
   outboxes.set(room, outbox);
   return outbox;
 }
+
+addEventListener("beforeunload", (event) => [...outboxes.values()].some((outbox) => outbox.letters.length) && event.preventDefault());

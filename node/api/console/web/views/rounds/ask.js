@@ -94,6 +94,7 @@ function newForm(earlier) {
     if (!form.reportValidity()) return;
     // Before any wait, so that it is the price that the page showed.
     const highest = named.length ? Math.max(...panel.prices()) : maxPrice.value ? maxPrice.valueAsNumber : undefined;
+    const prices = named.length ? Object.fromEntries(panel.prices().map((credits, i) => [named[i], credits])) : undefined;
     checkSize(picked, "a round's attachments", "remove some");
     const files = await Promise.all(picked.map(read));
     await attached.examined();
@@ -110,6 +111,7 @@ function newForm(earlier) {
       with: named.length ? named : undefined,
       panel: named.length || !size.value ? undefined : size.valueAsNumber,
       max_price: highest,
+      prices,
       timeout_ms: minutes.value ? minutes.valueAsNumber * 60_000 : undefined,
       attachments: files.map(({ name, digest, size }) => ({ name, digest, size })),
       allow_secrets: [...attached.allowed(), ...(allowQuestion.checked ? ["question"] : [])],

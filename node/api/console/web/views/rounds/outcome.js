@@ -48,7 +48,13 @@ export function outcome() {
         // The draft that is asked for may arrive before the answer to this request.
         const before = offered;
         offered = undefined;
-        await post(`/v1/corpus/rounds/${round.query}/remarks`, { text, chair: chair.value || round.chair }).catch((error) => {
+        /** To name a chair is to let it have the attachments. @param {string | undefined} named */
+        const send = (named) => post(`/v1/corpus/rounds/${round.query}/remarks`, { text, chair: named });
+        await send(chair.value || undefined).catch((error) => {
+          if (error.code !== "panel-unconfirmed") throw error;
+          if (confirm(`Send it? ${error.message}.`)) return send(round.chair);
+          throw new Refusal({ code: "declined", message: "nothing was sent", next: "pick another under Chair" });
+        }).catch((error) => {
           offered ??= before;
           advise(error);
         });
