@@ -189,7 +189,7 @@ func (r *Round) Choose(consent []BidID, now time.Time) ([]Candidate, error) {
 		seated := func(other Candidate) bool { return other.Participant == c.Participant }
 		switch {
 		case !bid.current(now) || slices.ContainsFunc(chosen, seated):
-		case bid.Decision == BidAccept || slices.Contains(consent, bid.ID):
+		case bid.Decision == BidAccept && c.State != CandidateCountered || slices.Contains(consent, bid.ID):
 			chosen = append(chosen, c)
 		case counter == nil || bid.Offer.Price < counter.Price:
 			counter = &bid.Offer

@@ -55,6 +55,7 @@ func (s *roomHost) say(ctx context.Context, id attestation.RoomID, p page) error
 	if len(p.Records) > 0 && p.Records[0].weight() > frameBytes {
 		p.Records = nil
 	}
+	p.Said = s.o.Now()
 	content, err := json.Marshal(p)
 	if err != nil {
 		return err

@@ -27,6 +27,8 @@ const (
 	pageRecords = 256
 	pageBytes   = 512 << 10
 	frameBytes  = 128 << 10
+
+	freshFor = 3 * time.Second
 )
 
 var (
@@ -43,9 +45,10 @@ type pageRequest struct {
 }
 
 type page struct {
-	After   uint64   `json:"after"`
-	Records []record `json:"records" maxItems:"256"`
-	Head    uint64   `json:"head"`
+	After   uint64    `json:"after"`
+	Records []record  `json:"records" maxItems:"256"`
+	Head    uint64    `json:"head"`
+	Said    time.Time `json:"said,omitzero"` // in a frame
 	// Rejoin tells a member that the room's facts, as it has them, are not the host's.
 	// They only say who is on which relay, so it can drop them and fetch them anew.
 	Rejoin bool `json:"rejoin,omitzero"`
@@ -104,7 +107,7 @@ func (s *Follower) hearPage(_ context.Context, heard room.Heard) error {
 	}
 	p, err := shape.Decode[page]([]byte(heard.Content))
 	var last uint64
-	if err == nil {
+	if err == nil && s.isFresh(heard, p) {
 		last, err = s.storePage(heard.Room, p)
 	}
 	// A head alone is how a host begins, and it may have begun on an old copy.
@@ -112,6 +115,13 @@ func (s *Follower) hearPage(_ context.Context, heard room.Heard) error {
 		s.nudge.Announce(wake.Topic(heard.Room))
 	}
 	return err
+}
+
+// isFresh is false of a frame that was kept for this node while it was away. That may hold
+// what has since been retracted, so the host is asked instead.
+func (s *Follower) isFresh(heard room.Heard, p page) bool {
+	_, following := s.troubles.Load(heard.Room)
+	return following && s.o.Now().Add(s.o.Link.Peer(heard.Node).ClockOffset).Sub(p.Said) < freshFor
 }
 
 // follow keeps this node's copy of a ledger whole, whatever frames it misses.
