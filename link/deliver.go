@@ -36,7 +36,15 @@ func (o *outbox) drain(ctx context.Context, ln *lane) {
 			if empty = len(front) == 0; empty {
 				return nil
 			}
-			return o.deliver(ctx, ln, front)
+			attempt, abort := context.WithCancel(ctx)
+			defer abort()
+			o.mu.Lock()
+			ln.abort = abort
+			o.mu.Unlock()
+			if err := o.deliver(attempt, ln, front); attempt.Err() == nil || ctx.Err() != nil {
+				return err
+			}
+			return nil
 		})
 	}
 }

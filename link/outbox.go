@@ -49,6 +49,7 @@ type lane struct {
 	soonest  time.Time // no entry expires earlier
 	cause    *refusal.Refusal
 	draining bool
+	abort    context.CancelFunc // ends the attempt that is under way
 }
 
 func loadOutbox(l *Link) (*outbox, error) {

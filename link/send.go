@@ -91,16 +91,23 @@ func Send[Req any](tx *store.Tx, l *Link, to attestation.NodeID, f Fact[Req], re
 	return l.outbox.put(tx, e, body)
 }
 
-// Withdraw takes back the facts of a lane that match. One that is on its way may still arrive.
-func Withdraw[Req any](tx *store.Tx, f Fact[Req], lane string, matches func(Req) bool) error {
+// Withdraw takes back the facts of a lane that match. One that has just left may still arrive.
+func Withdraw[Req any](tx *store.Tx, l *Link, f Fact[Req], laneName string, matches func(Req) bool) error {
 	return entries.Scan(tx, store.Range[string]{}, func(_ string, e entry) (bool, error) {
-		if e.Fact != string(f) || e.Lane != lane {
+		if e.Fact != string(f) || e.Lane != laneName {
 			return true, nil
 		}
 		var req Req
 		body, found, err := bodies.Get(tx, e.Row)
 		if found && json.Unmarshal(body, &req) == nil && matches(req) {
 			err = bodies.Delete(tx, e.Row) // only the lane's sender takes an entry out
+			tx.OnCommit(func() {
+				l.outbox.wake(e.To, func(ln *lane) {
+					if ln.name == laneName && ln.abort != nil {
+						ln.abort() // it may be waiting for the peer, with the fact in hand
+					}
+				})
+			})
 		}
 		return true, err
 	})

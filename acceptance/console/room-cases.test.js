@@ -127,7 +127,7 @@ test("three quick lines over a slow link are three messages, and a refused one c
   assert.deepEqual(await texts(ana, "quick"), ["one", "two", "three"]);
 
   await say(page, "@nobody four");
-  await page.getByRole("alert").getByText("nobody").waitFor();
+  await page.getByRole("alert").getByText("type @ to see the names").waitFor();
   await look(page, "room-not-sent");
   await page.getByRole("button", { name: "Edit" }).click();
   assert.equal(await page.getByRole("textbox", { name: "Message" }).inputValue(), "@nobody four");

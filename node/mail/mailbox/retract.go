@@ -75,7 +75,7 @@ func (s *Sender) Retract(tx *store.Tx, id MessageID) (Retraction, error) {
 		}
 	}
 	this := func(p envelope) bool { return p.Message.Value.id() == id }
-	err = errors.Join(link.Withdraw(tx, envelopeFact, roomLane(rs.ID), this), link.Withdraw(tx, envelopeFact, bccLane(rs.ID), this))
+	err = errors.Join(link.Withdraw(tx, s.o.Link, envelopeFact, roomLane(rs.ID), this), link.Withdraw(tx, s.o.Link, envelopeFact, bccLane(rs.ID), this))
 	var direct []attestation.NodeID // the nodes that no ledger will tell
 	for _, r := range told {
 		if r.Member != "" && !slices.Contains(m.To, r.Member) && !slices.Contains(m.Cc, r.Member) {
