@@ -120,8 +120,8 @@ func (s *Follower) hearPage(_ context.Context, heard room.Heard) error {
 // isFresh is false of a frame that was kept for this node while it was away. That may hold
 // what has since been retracted, so the host is asked instead.
 func (s *Follower) isFresh(heard room.Heard, p page) bool {
-	_, following := s.troubles.Load(heard.Room)
-	return following && s.o.Now().Add(s.o.Link.Peer(heard.Node).ClockOffset).Sub(p.Said) < freshFor
+	last, _ := s.troubles.Load(heard.Room)
+	return last == trouble{} && s.o.Now().Add(s.o.Link.Peer(heard.Node).ClockOffset).Sub(p.Said) < freshFor
 }
 
 // follow keeps this node's copy of a ledger whole, whatever frames it misses.
