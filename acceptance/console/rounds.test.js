@@ -70,6 +70,14 @@ test("ask, watch, approve and verify", async (t) => {
   const bundle = await readFile(await download.path(), "utf8");
   assert.equal((await cy.moot("verify", await download.path())).answer, draft);
 
+  await ana.moot("room", "create", "answers");
+  await page.getByText("Post it to a room").click();
+  await page.getByRole("combobox", { name: "Room" }).selectOption({ label: "ana/answers" });
+  await page.getByRole("button", { name: "Post", exact: true }).click();
+  await page.getByRole("link", { name: "ana/answers" }).waitFor();
+  const posted = await ana.moot("room", "log", "answers");
+  assert.deepEqual([posted.text.endsWith(draft), posted.attachments[0].size], [true, Buffer.byteLength(bundle)]);
+
   await page.getByRole("link", { name: "Verify", exact: true }).click();
   const drop = await page.evaluateHandle((content) => {
     const transfer = new DataTransfer();

@@ -9,6 +9,7 @@ import { agreement } from "./agreement.js";
 import { checkSize, download, picker, read } from "./files.js";
 import { chairChoices, chairName } from "./panel.js";
 import { readersKeep, repositoryName } from "./repository.js";
+import { sharing } from "./share.js";
 import { address, confirmRejection, over, shortID } from "./words.js";
 
 /** @typedef {Api.round.View} Round */
@@ -160,7 +161,8 @@ function answer(round) {
     h("div", { class: "row" },
       action("Download the bundle", () => download(`/v1/corpus/rounds/${round.query}/bundle`, `moot-answer-${id}.json`), "primary"),
       round.transcript && action("Download the transcript", () => download(`/v1/corpus/rounds/${round.query}/transcript`, `moot-transcript-${id}.json`)),
-      h("a", { class: "button", href: `${address(round.query)}/continue` }, "Ask a follow-up")));
+      h("a", { class: "button", href: `${address(round.query)}/continue` }, "Ask a follow-up")),
+    sharing(round.query));
 }
 
 /** Attachments are in memory only, so a restart may lose them. @param {Round} round */
