@@ -13,7 +13,7 @@ export function sharing(query) {
     if (!room.value) throw new Refusal({ code: "empty", message: "you are in no room", next: "create one in Rooms" });
     /** @param {string[]} allow_secrets */
     const share = (allow_secrets) => post(`/v1/corpus/rounds/${query}/share`, { room: room.value, idempotency_key: key, allow_secrets });
-    const sent = await share([]).catch((error) => (error.code === "holds-secret" ? confirm(`Post it? ${error.message}.`) && share(["answer"]) : Promise.reject(error)));
+    const sent = await share([]).catch((error) => (error.code === "holds-secret" ? (confirm(`Post it? ${error.message}.`) ? share(["answer"]) : undefined) : Promise.reject(error)));
     fill(outcome, sent && ["Sent to ", h("a", { href: `#/rooms/${encodeURIComponent(room.value)}` }, room.selectedOptions[0].text), "."]);
   });
   const ontoggle = () => get("/v1/rooms").then(
