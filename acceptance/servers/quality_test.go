@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -70,6 +71,8 @@ func remembering(t *testing.T, server, dir, settings string) string {
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body) // the server refuses one that is cut short
+		body = random.ReplaceAll(body, []byte("${1}${2}7e57"))
+		r.ContentLength = int64(len(body))
 		file := filepath.Join(dir, fmt.Sprintf("%x", sha256.Sum256([]byte(settings+r.URL.Path+string(body)))))
 		if known, _ := os.ReadFile(file); whole(known) {
 			w.Header().Set("Content-Type", "text/event-stream")
@@ -86,6 +89,9 @@ func remembering(t *testing.T, server, dir, settings string) string {
 	t.Cleanup(front.Close)
 	return front.URL
 }
+
+// random matches what would make each run's prompt another: a fence's mark, and an address that Python prints.
+var random = regexp.MustCompile(`(\\"\\"\\" )[0-9a-f]{16}|(0x|\.\.\.)[0-9a-f]{8,16}`)
 
 func whole(events []byte) bool { return bytes.HasSuffix(events, []byte("data: [DONE]\n\n")) }
 
