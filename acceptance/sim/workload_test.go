@@ -71,7 +71,9 @@ func (w *world) ask(key string) {
 		return
 	}
 	if w.oneIn(8) {
-		w.act(busy, func() { m.own("remark", func(p *process) error { return p.Rounds.Requester.Remark(id, "Be brief.", "") }) })
+		w.act(busy, func() {
+			m.own("remark", func(p *process) error { return p.Rounds.Requester.Remark(id, "Be brief.", "") })
+		})
 	}
 	if w.oneIn(12) {
 		w.act(busy, func() { m.own("cancel", func(p *process) error { return p.Rounds.Requester.Cancel(id) }) })

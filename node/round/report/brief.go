@@ -48,11 +48,12 @@ func Brief(v round.View) string {
 		list("Not raised again, though unchanged", f)
 	}
 	for _, f := range r.Dropped {
-		if f.Status == finding.Dismissed {
+		switch f.Status {
+		case finding.Dismissed:
 			list("Dismissed", f.Finding)
-		} else if f.Status == finding.Unanchored {
+		case finding.Unanchored:
 			list("Dropped, as its quotation is not in that file", f.Finding)
-		} else {
+		default:
 			list("Dropped, as another reviewer refuted it", f.Finding)
 		}
 	}
