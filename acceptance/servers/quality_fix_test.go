@@ -67,7 +67,7 @@ func fix(t *testing.T, node home.Home, dir, name string, panel []string) (f roun
 	// Pytest's last line has its time, which would make each run's prompt another.
 	tests := "PYTHONPATH=" + packages + " python3 -m pytest -qqx --tb=short python_testcases/test_" + name + ".py"
 	cmd := exec.CommandContext(t.Context(), clustertest.Binary(t), "fix", "Mend the bug in python_programs/"+name+".py", "--home", string(node),
-		"--with", strings.Join(panel, ","), "--quorum", fmt.Sprint(len(panel)), "--timeout", corpus.MaxDuration.String(), "--yes", "--json",
+		"--with", strings.Join(panel, ","), "--timeout", corpus.MaxDuration.String(), "--yes", "--json",
 		"--test", tests, "--read", packages, "--test-timeout", "30s", "--test-memory", "512")
 	var progress bytes.Buffer
 	cmd.Dir, cmd.Stderr = dir, &progress
