@@ -1,7 +1,6 @@
 package store
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -131,9 +130,8 @@ func citeAttachments(db *DB) error {
 	}
 	citations := NewTable[string, string]("mail-citation")
 	cite := func(tx *Tx, _ string, m message) (err error) {
-		sum := sha256.Sum256([]byte(m.From + "\x00" + m.Nonce))
 		for _, a := range m.Attachments {
-			id := fmt.Sprintf("m-%x", sum[:16])
+			id := messageID(m.From, m.Nonce)
 			err = errors.Join(err, citations.Put(tx, m.Room+" "+a.Digest+" "+id, id))
 		}
 		return err

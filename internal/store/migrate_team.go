@@ -28,8 +28,7 @@ func placeMessages(db *DB) error {
 		}
 		room, at, _ := strings.Cut(key, "\x00")
 		seq, err := strconv.ParseUint(at, 16, 64)
-		id := sha256.Sum256([]byte(r.Message.From + "\x00" + r.Message.Nonce))
-		return errors.Join(err, NewTable[string, place]("mail-posted").Put(tx, fmt.Sprintf("m-%x", id[:16]), place{room, seq}))
+		return errors.Join(err, NewTable[string, place]("mail-posted").Put(tx, messageID(r.Message.From, r.Message.Nonce), place{room, seq}))
 	})
 }
 
@@ -68,4 +67,10 @@ func dropTeamCopies(db *DB) error {
 		return errors.Join(err, lines.Put(tx, key, line{Text: b.Text, At: l.At, Rest: l.Rest}))
 	})
 	return errors.Join(err, dropTable(db, "team-body"), dropTable(db, "team-handed"))
+}
+
+// messageID names a message as format 1 did.
+func messageID(from, nonce string) string {
+	sum := sha256.Sum256([]byte(from + "\x00" + nonce))
+	return fmt.Sprintf("m-%x", sum[:16])
 }

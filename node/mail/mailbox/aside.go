@@ -39,8 +39,12 @@ func noteQueued(tx *store.Tx, m signed) error {
 
 func unqueue(tx *store.Tx, id MessageID) error {
 	d, _, err := dispatches.Get(tx, id)
+	return errors.Join(err, d.unqueue(tx))
+}
+
+func (d dispatch) unqueue(tx *store.Tx) error {
 	if d.Queued == 0 {
-		return err
+		return nil
 	}
 	tx.Announce(AsideTopic(d.Room))
 	return queued.Drop(tx, d.Room, d.Queued)
@@ -55,7 +59,7 @@ func (s *base) notePosted(tx *store.Tx, rs roomState, m message) error {
 	if d.Queued == 0 {
 		return err
 	}
-	return errors.Join(unqueue(tx, m.id()), fronts.Put(tx, rs.ID, d.Queued))
+	return errors.Join(d.unqueue(tx), fronts.Put(tx, rs.ID, d.Queued))
 }
 
 // findMessage returns a message, wherever this node keeps it.

@@ -231,7 +231,7 @@ func (s *ledgerWriter) replace(tx *store.Tx, room attestation.RoomID, m signed) 
 	bcc, copied, errCopied := copies.Get(tx, id)
 	d, sent, errSent := dispatches.Get(tx, id)
 	back, errBack := returns.List(tx, string(id)+" ")
-	err := errors.Join(errPosted, errCopied, errSent, errBack, unqueue(tx, id))
+	err := errors.Join(errPosted, errCopied, errSent, errBack, d.unqueue(tx))
 	if sent {
 		d.Blank = m
 		err = errors.Join(err, dispatches.Put(tx, id, d))

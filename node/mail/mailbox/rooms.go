@@ -68,7 +68,10 @@ func (s *Rooms) sortOut(tx *store.Tx, wanted func(roomState) bool) (in, left []r
 // Former returns the rooms that this node is out of but still has a copy of.
 func (s *Rooms) Former(tx *store.Tx) ([]Room, error) {
 	_, left, err := s.sortOut(tx, always)
-	return s.views(tx, left, err)
+	if err != nil {
+		return nil, err
+	}
+	return s.views(tx, left)
 }
 
 // Room returns a room as this node knows it.
@@ -116,10 +119,13 @@ func (l namedMember) view() Member {
 // Rooms returns the rooms that this node hosts or has a member in, by name.
 func (s *Rooms) Rooms(tx *store.Tx) ([]Room, error) {
 	all, _, err := s.sortOut(tx, always)
-	return s.views(tx, all, err)
+	if err != nil {
+		return nil, err
+	}
+	return s.views(tx, all)
 }
 
-func (s *Rooms) views(tx *store.Tx, all []roomState, err error) ([]Room, error) {
+func (s *Rooms) views(tx *store.Tx, all []roomState) (_ []Room, err error) {
 	rooms, names := make([]Room, len(all)), s.namer(tx)
 	for i := 0; err == nil && i < len(all); i++ {
 		rooms[i], err = s.view(names, all[i])
