@@ -17,7 +17,6 @@ import (
 	"moot/node/federation"
 	"moot/node/inquirium/notes"
 	"moot/node/round"
-	"moot/seeddir"
 )
 
 func init() {
@@ -79,9 +78,9 @@ func (s *story011) hostDirectory() {
 	call(s.stage, s.A, api.AddDirectory, api.MemberName{Name: s.B.Name})
 	for _, n := range []*cluster.Node{s.A, s.C} {
 		endorsed := slices.ContainsFunc(bare(s.stage, n, api.GetStatus).Directories, func(d federation.DirectoryStatus) bool {
-			return d.Node == s.B.Status.Node && d.Trust == seeddir.Endorsed
+			return d.Node == s.B.Status.Node && d.Trust == attestation.Endorsed
 		})
-		s.check(endorsed, "%s does not see b as a %s directory", n.Name, seeddir.Endorsed)
+		s.check(endorsed, "%s does not see b as a %s directory", n.Name, attestation.Endorsed)
 	}
 }
 

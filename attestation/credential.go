@@ -1,27 +1,33 @@
 package attestation
 
 import (
+	"cmp"
+	"errors"
 	"time"
 
 	"moot/internal/shape"
 )
 
-// A Pass is the public part of a ticket. It lets its holder reach the root
+// A Pass is the public part of a ticket. It lets its holder reach the keeper that made it
 // through a relay, and does not reveal the secret that redeems the ticket.
 type Pass struct {
-	Federation ParticipantID `json:"signer/ref"`
-	Root       NodeID        `json:"root"`
-	Relays     []string      `json:"relays" minItems:"1" maxItems:"16"`
-	Secret     Digest        `json:"secret/digest"`
-	Issued     time.Time     `json:"issued-at"`
-	Expires    time.Time     `json:"expires-at"`
-	Signature  Signature     `json:"signature"`
+	Issuer    ParticipantID `json:"signer/ref"`
+	For       ParticipantID `json:"federation,omitzero"` // see Keepers.Naming
+	Root      NodeID        `json:"root"`
+	Relays    []string      `json:"relays" minItems:"1" maxItems:"16"`
+	Secret    Digest        `json:"secret/digest"`
+	Issued    time.Time     `json:"issued-at"`
+	Expires   time.Time     `json:"expires-at"`
+	Signature Signature     `json:"signature"`
 }
 
 // Signing implements Record.
 func (p Pass) Signing() Signing {
-	return Signing{Schema: "moot-pass.v1", Signer: string(p.Federation)}
+	return Signing{Schema: "moot-pass.v1", Signer: string(p.Issuer)}
 }
+
+// Federation returns the federation that the pass leads to.
+func (p Pass) Federation() ParticipantID { return cmp.Or(p.For, p.Issuer) }
 
 // A Credential is what a node shows to a relay or a peer after proving its key.
 type Credential struct {
@@ -39,43 +45,53 @@ type Standing int
 
 // The standings, from least to most.
 const (
-	Applicant Standing = iota + 1 // holds a ticket: reaches the root, to join
-	Lapsed                        // holds an expired passport: reaches the root, to renew
+	Applicant Standing = iota + 1 // holds a ticket: reaches its keeper, to join
+	Lapsed                        // holds an expired passport, or a removed keeper's: reaches the keepers, to renew
 	Member                        // holds a valid passport
 )
 
 // Admission is what a credential proved.
 type Admission struct {
 	Standing Standing
-	Root     NodeID    // the root's node, which every standing may reach
+	Issuer   ParticipantID
+	Root     NodeID    // the issuer's node, by the issuer's word
+	Orphan   bool      // the issuer is a keeper no more, so the passport proves no membership
 	Until    time.Time // when the standing ends, Skew included; zero for Lapsed
 }
 
 // Admit judges the credential of a node that has proved its key. The caller
 // checks revocation.
-func (c Credential) Admit(federation ParticipantID, node NodeID, now time.Time) (Admission, error) {
+func (c Credential) Admit(keepers Keepers, node NodeID, now time.Time) (Admission, error) {
 	if c.Passport.IsZero() {
 		pass := c.Pass.Value
-		if c.Pass.IsZero() || pass.Federation != federation {
+		if c.Pass.IsZero() || pass.Federation() != keepers.Federation {
 			return Admission{}, ErrStranger
 		}
-		if err := c.Pass.Verify(); err != nil {
+		if err := cmp.Or(c.Pass.Verify(), keepers.Check("ticket", pass.Federation(), pass.Issuer), CheckLifetime("ticket", pass.Issued, pass.Expires, now)); err != nil {
 			return Admission{}, err
 		}
-		if err := CheckLifetime("ticket", pass.Issued, pass.Expires, now); err != nil {
-			return Admission{}, err
-		}
-		return Admission{Applicant, pass.Root, pass.Expires.Add(Skew)}, nil
-	}
-	if err := CheckPassport(c.Passport, federation, node, CapabilityMember); err != nil {
-		return Admission{}, err
+		return Admission{Standing: Applicant, Issuer: pass.Issuer, Root: pass.Root, Until: pass.Expires.Add(Skew)}, nil
 	}
 	passport := c.Passport.Value
-	if passport.Lapsed(now) {
-		return Admission{Standing: Lapsed, Root: passport.IssuerNode}, nil
+	issued := keepers.Check("passport", passport.Federation(), passport.Issuer)
+	admission := Admission{Standing: Lapsed, Issuer: passport.Issuer, Root: passport.IssuerNode, Orphan: errors.Is(issued, ErrFormerKeeper)}
+	switch {
+	case issued != nil && !admission.Orphan:
+		return Admission{}, issued
+	case passport.Node != node:
+		return Admission{}, ErrStranger.Because("the passport belongs to another node")
+	case passport.Capability != CapabilityMember:
+		return Admission{}, ErrStranger.Because("the passport is not a %s passport", CapabilityMember)
+	}
+	if err := c.Passport.Verify(); err != nil {
+		return Admission{}, err
+	}
+	if admission.Orphan || passport.Lapsed(now) {
+		return admission, nil
 	}
 	if err := passport.CheckLifetime(now); err != nil {
 		return Admission{}, err
 	}
-	return Admission{Member, passport.IssuerNode, passport.Expires.Add(Skew)}, nil
+	admission.Standing, admission.Until = Member, passport.Expires.Add(Skew)
+	return admission, nil
 }

@@ -50,7 +50,7 @@ func TestAdmit(t *testing.T) {
 	}
 	withPass := func(issuer *attestation.Key) attestation.Credential {
 		return attestation.Credential{Pass: signAs(t, attestation.Pass{
-			Federation: issuer.Participant(), Root: root.Node(), Relays: []string{"relay"},
+			Issuer: issuer.Participant(), Root: root.Node(), Relays: []string{"relay"},
 			Secret: attestation.DigestOf("secret"), Issued: noon, Expires: expiry,
 		})}
 	}
@@ -81,7 +81,7 @@ func TestAdmit(t *testing.T) {
 		"ticket extended":        {attestation.Credential{Pass: postdated(t, applicant.Pass, "expires-at")}, noon, 0, attestation.ErrSignature},
 		"nothing":                {attestation.Credential{}, noon, 0, attestation.ErrStranger},
 	} {
-		got, err := c.shown.Admit(root.Participant(), node.Node(), c.now)
+		got, err := c.shown.Admit(attestation.Founded(root.Participant()), node.Node(), c.now)
 		if !errors.Is(err, c.err) || got.Standing != c.want || (err == nil && got.Root != root.Node()) {
 			t.Errorf("%s: got %+v, %v; want standing %d, %v", name, got, err, c.want, c.err)
 		}
@@ -106,7 +106,7 @@ func TestOnlyTheRootOrTheNodeItselfRevokes(t *testing.T) {
 		"of another capability": {revocation("issuer", root.Participant(), attestation.CapabilityProvider), attestation.ErrStranger},
 		"changed":               {postdated(t, byItself, "revoked_at"), attestation.ErrSignature},
 	} {
-		if err := attestation.CheckRevocation(c.revocation, root.Participant()); !errors.Is(err, c.want) {
+		if err := attestation.CheckRevocation(c.revocation, attestation.Founded(root.Participant())); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
 	}

@@ -1,6 +1,6 @@
 // Package attestation holds what every other part trusts: keys and their ids,
 // canonical JSON, digests and signatures, and the credentials built from them
-// (passports, revocations, join passes, membership attestations).
+// (root records, passports, revocations, join passes, membership attestations).
 //
 // A good signature proves a key, never authority. Check a record's shape
 // (shape.Decode), then its signature (Signed.Verify), then who the signer is.
@@ -27,7 +27,7 @@ import (
 type (
 	// NodeID names a node or a relay.
 	NodeID string
-	// ParticipantID names a person or an agent. A federation's id is its root's.
+	// ParticipantID names a person or an agent. A federation's id is its founder's.
 	ParticipantID string
 	// NymID names a pseudonym; taxonomies are issued by one.
 	NymID string
@@ -140,7 +140,7 @@ func (k *Key) UnmarshalJSON(raw []byte) error {
 // An Identity is the keys that a home is created with.
 type Identity struct {
 	Node  *Key `json:"node"`  // authenticates connections; signs bids, invites and answers
-	Owner *Key `json:"owner"` // the person; signs questions, offers, room facts and, on a root, passports
+	Owner *Key `json:"owner"` // the person; signs questions, offers, room facts and, on a keeper, passports
 	Nym   *Key `json:"nym"`   // issues the taxonomy of a federation that this node founds
 }
 

@@ -27,7 +27,7 @@ func NewRoomID(authority ParticipantID) RoomID {
 // Authority returns the participant whose key is in the id.
 func (id RoomID) Authority() ParticipantID {
 	key, _, _ := strings.Cut(strings.TrimPrefix(string(id), "room:"), ":")
-	return ParticipantID("participant:" + didKey + key)
+	return participantOfKey(key)
 }
 
 // A Subject is someone who can be in a room.

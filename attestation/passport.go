@@ -1,6 +1,7 @@
 package attestation
 
 import (
+	"cmp"
 	"time"
 
 	"moot/internal/refusal"
@@ -10,7 +11,7 @@ import (
 // A Capability is what a passport allows.
 type Capability string
 
-// The capabilities that a root grants.
+// The capabilities that a keeper grants.
 const (
 	CapabilityMember   Capability = "federation-member"
 	CapabilityProvider Capability = "corpus-provider"
@@ -19,15 +20,15 @@ const (
 // PassportLifetime is how long a passport lasts before it is renewed.
 const PassportLifetime = 30 * 24 * time.Hour
 
-// ErrStranger refuses a credential that the federation's root did not issue
+// ErrStranger refuses a credential that the federation did not issue
 // to the node that shows it.
 var ErrStranger = refusal.New(refusal.Federation, refusal.Denied, "not-a-member",
-	"the node is not a member of this federation", "ask the federation's root for a ticket, then run `moot join`")
+	"the node is not a member of this federation", "ask one of its keepers for a ticket, then run `moot join`")
 
 // PassportID names a passport.
 type PassportID string
 
-// A Passport is the root's statement that a node has a capability.
+// A Passport is a keeper's statement that a node has a capability.
 type Passport struct {
 	_             struct{}      `additionalProperties:"true"`
 	Schema        string        `json:"schema" enum:"capability-passport.v1"`
@@ -70,7 +71,12 @@ type Scope struct {
 	_      struct{}      `additionalProperties:"true"`
 	Name   string        `json:"moot/name,omitzero"`
 	Owner  ParticipantID `json:"moot/owner,omitzero"`
-	Serial uint64        `json:"moot/serial,omitzero"` // rises with each renewal, whatever the clock does
+	Serial uint64        `json:"moot/serial,omitzero"`     // rises with each renewal, whatever the clock does
+	For    ParticipantID `json:"moot/federation,omitzero"` // see Keepers.Naming
+	// Since is when the name was given, in Unix milliseconds. Of two members with one
+	// name the earlier keeps it, and the other has it as Asked.
+	Since int64  `json:"moot/since,omitzero"`
+	Asked string `json:"moot/asked,omitzero"`
 
 	// The format has these; moot sets none of them.
 	Accounts []string       `json:"account_namespaces,omitzero" minItems:"1" minLength:"1"`
@@ -83,20 +89,8 @@ func (p Passport) Signing() Signing {
 	return Signing{Schema: "capability-passport.v1", Signer: string(p.Issuer), Input: Plain, Delegated: p.Delegation != nil}
 }
 
-// CheckPassport checks that the federation's root signed passport for this
-// node and capability. It judges neither lifetime nor revocation.
-func CheckPassport(passport Signed[Passport], federation ParticipantID, node NodeID, capability Capability) error {
-	p := passport.Value
-	switch {
-	case p.Issuer != federation:
-		return ErrStranger.Because("the passport was issued by another federation")
-	case p.Node != node:
-		return ErrStranger.Because("the passport belongs to another node")
-	case p.Capability != capability:
-		return ErrStranger.Because("the passport is not a %s passport", capability)
-	}
-	return passport.Verify()
-}
+// Federation returns the federation that the passport was issued for.
+func (p Passport) Federation() ParticipantID { return cmp.Or(p.Scope.For, p.Issuer) }
 
 // Lapsed reports whether the passport has expired, allowing for Skew.
 func (p Passport) Lapsed(now time.Time) bool { return p.Expires != nil && now.Sub(*p.Expires) > Skew }

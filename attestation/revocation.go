@@ -1,6 +1,7 @@
 package attestation
 
 import (
+	"cmp"
 	"time"
 
 	"moot/internal/refusal"
@@ -10,6 +11,10 @@ import (
 // ErrRevoked refuses a node whose key is banned.
 var ErrRevoked = refusal.New(refusal.Federation, refusal.Denied, "revoked",
 	"the node's membership was revoked", "a revoked key stays banned; join with a new home and a new ticket")
+
+// ErrIsKeeper refuses to end the membership of a keeper.
+var ErrIsKeeper = refusal.New(refusal.Federation, refusal.Conflict, "is-a-keeper",
+	"the member is a keeper", "first remove it as one, with `moot keeper remove NAME`")
 
 // A Revocation ends a passport. Revoking a member passport bans the node key.
 type Revocation struct {
@@ -23,6 +28,7 @@ type Revocation struct {
 	Revoked     time.Time     `json:"revoked_at"`
 	SignedBy    string        `json:"signed_by" enum:"issuer,subject"`
 	Issuer      ParticipantID `json:"issuer/participant_id,omitzero"`
+	For         ParticipantID `json:"moot/federation,omitzero"` // see Keepers.Naming
 	Reason      string        `json:"reason,omitzero" minLength:"1"`
 	Delegation  *Delegation   `json:"issuer_delegation,omitzero"`
 	Annotations shape.Object  `json:"policy_annotations,omitzero"`
@@ -47,15 +53,20 @@ func (r Revocation) Signing() Signing {
 	return Signing{Schema: "capability-passport-revocation.v1", Signer: signer, Input: Plain, Delegated: r.Delegation != nil}
 }
 
-// CheckRevocation checks that the federation's root, or the node itself,
-// signed the revocation of a membership.
-func CheckRevocation(revocation Signed[Revocation], federation ParticipantID) error {
+// CheckRevocation checks that a present keeper, or the node itself, signed the
+// revocation of a membership. No keeper can ban another: that takes the threshold.
+func CheckRevocation(revocation Signed[Revocation], keepers Keepers) error {
 	r := revocation.Value
 	if r.Capability != CapabilityMember {
 		return ErrStranger.Because("the revocation is not of a membership")
 	}
-	if r.SignedBy == "issuer" && r.Issuer != federation {
-		return ErrStranger.Because("the revocation was issued by another federation")
+	if r.SignedBy == "issuer" {
+		if err := keepers.Check("revocation", cmp.Or(r.For, r.Issuer), r.Issuer); err != nil {
+			return err
+		}
+		if keepers.HasNode(r.Node) {
+			return ErrIsKeeper
+		}
 	}
 	return revocation.Verify()
 }

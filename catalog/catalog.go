@@ -61,7 +61,7 @@ type Catalog struct {
 // New adds the catalog's records to the directory. Call it before the link runs.
 func New(o Options) *Catalog {
 	c := &Catalog{db: o.DB, directory: o.Directory, identity: o.Identity, self: o.Identity.Node.Node(), now: o.Now}
-	c.taxonomies = seeddir.Carry(o.Directory, seeddir.Kind[Taxonomy]{Topic: TaxonomyTopic, MaxBytes: 128 << 10, Judge: c.judgeTaxonomy})
+	c.taxonomies = seeddir.Carry(o.Directory, seeddir.Kind[Taxonomy]{Topic: TaxonomyTopic, MaxBytes: 128 << 10, Judge: c.judgeTaxonomy, ByKeeper: seeddir.Always[Taxonomy]})
 	c.offers = seeddir.Carry(o.Directory, seeddir.Kind[Offer]{Topic: OfferTopic, MaxBytes: maxOfferBytes, Quota: MaxOffers, Judge: c.judgeOffer})
 	return c
 }

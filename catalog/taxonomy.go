@@ -24,7 +24,7 @@ func (Term) Schema(huma.Registry) *huma.Schema {
 
 // ErrTaxonomy refuses a taxonomy that contradicts itself.
 var ErrTaxonomy = refusal.New(refusal.Catalog, refusal.Invalid, "bad-taxonomy",
-	"the taxonomy is not a tree of unique terms", "get it again from the federation's root")
+	"the taxonomy is not a tree of unique terms", "get it again from a keeper")
 
 // A Taxonomy is a signed tree of topics.
 type Taxonomy struct {
@@ -54,7 +54,7 @@ type Topic struct {
 	Weight float64  `json:"weight,omitzero" minimum:"0"`
 }
 
-// An ExtensionPolicy says who may add topics. In moot only the root does.
+// An ExtensionPolicy says who may add topics. In moot only keepers do.
 type ExtensionPolicy struct {
 	Subtrees bool   `json:"allow-federation-subtrees,omitzero"`
 	Override string `json:"override,omitzero" enum:"issuer-only,federation-scoped,none"`

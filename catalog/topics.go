@@ -19,16 +19,16 @@ import (
 // Refusals of topics.
 var (
 	ErrTopic = refusal.New(refusal.Catalog, refusal.NotFound, "unknown-topic",
-		"the federation has no such topic", "see `moot topic list`; the root adds one with `moot topic add`")
+		"the federation has no such topic", "see `moot topic list`; a keeper adds one with `moot topic add`")
 	ErrTerm = refusal.New(refusal.Catalog, refusal.Invalid, "bad-topic",
 		"that cannot name a topic", "use up to 64 letters, digits and : . _ + / -, starting with a letter or digit")
 	ErrTopicExists = refusal.New(refusal.Catalog, refusal.Conflict, "topic-exists",
 		"the federation has that topic already", "see `moot topic list`")
 	ErrNotCurator = refusal.New(refusal.Catalog, refusal.Denied, "not-root",
-		"only the federation's root changes its topics", "run `moot topic add` on the root")
+		"only a keeper changes the federation's topics", "run `moot topic add` on one that `moot keeper list` names")
 )
 
-// A taxonomy stands until the root supersedes it; the format wants an end.
+// A taxonomy stands until a keeper supersedes it; the format wants an end.
 const taxonomyYears = 100
 
 var newTerm = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9:._+/-]{0,63}$`)
@@ -86,12 +86,12 @@ func (c *Catalog) Trusts(tx *store.Tx, digest attestation.Digest) (bool, error) 
 
 func (c *Catalog) judgeTaxonomy(tx *store.Tx, taxonomy attestation.Signed[Taxonomy]) (seeddir.Claim, error) {
 	t := taxonomy.Value
-	root, err := c.directory.Root(tx)
+	federation, err := c.directory.Federation(tx)
 	if err != nil {
 		return seeddir.Claim{}, err
 	}
-	if t.Federation != root.Value.Federation || !slices.Contains(root.Value.EndorsementRefs, string(t.Issuer)) {
-		return seeddir.Claim{}, ErrNotCurator.Because("the root does not endorse the taxonomy's issuer")
+	if t.Federation != string(federation) {
+		return seeddir.Claim{}, ErrNotCurator.Because("the taxonomy is another federation's")
 	}
 	version, err := strconv.ParseUint(t.Revision, 10, 64)
 	if err != nil {
@@ -139,13 +139,13 @@ func (c *Catalog) AddTopic(ctx context.Context, add NewTopic) error {
 			}
 		}
 	}
+	c.directory.Refresh(ctx) // another keeper may have added one
 	batch, err := store.Write(c.db, func(tx *store.Tx) (seeddir.Batch, error) {
 		last, err := c.taxonomy(tx)
-		switch {
+		_, errCurator := c.curator(tx)
+		switch err := cmp.Or(err, errCurator); {
 		case err != nil:
 			return seeddir.Batch{}, err
-		case last.Value.Issuer != c.identity.Nym.Nym():
-			return seeddir.Batch{}, ErrNotCurator
 		case last.Value.Has(topic.Term):
 			return seeddir.Batch{}, ErrTopicExists.Because("%s is a topic already", topic.Term)
 		}
@@ -161,11 +161,40 @@ func (c *Catalog) AddTopic(ctx context.Context, add NewTopic) error {
 	return err
 }
 
+// Inherit issues the same topics again, if their issuer is a keeper no more.
+func (c *Catalog) Inherit(tx *store.Tx) error {
+	custody, err := c.directory.Custody(tx, c.taxonomies.Ref("", ""))
+	if err != nil || !custody.Orphan {
+		return err
+	}
+	last, err := c.taxonomy(tx)
+	if err == nil {
+		_, err = c.issue(tx, last.Value, last.Value.Topics)
+	}
+	return err
+}
+
+// curator returns the key that this node issues a taxonomy with: a founder's pseudonym, or a keeper's own.
+func (c *Catalog) curator(tx *store.Tx) (*attestation.Key, error) {
+	keepers, err := c.directory.Keepers(tx)
+	for _, key := range []*attestation.Key{c.identity.Nym, c.identity.Owner} {
+		if keepers.Counts(string(key.Nym())) {
+			return key, nil
+		}
+	}
+	return nil, cmp.Or[error](err, ErrNotCurator)
+}
+
 // issue signs and publishes the taxonomy that follows last, which may be zero.
 func (c *Catalog) issue(tx *store.Tx, last Taxonomy, topics []Topic) (seeddir.Batch, error) {
-	now, nym := c.now(), c.identity.Nym
+	now := c.now()
+	federation, errFederation := c.directory.Federation(tx)
+	nym, err := c.curator(tx)
+	if err := cmp.Or(errFederation, err); err != nil {
+		return seeddir.Batch{}, err
+	}
 	t := Taxonomy{
-		Version: 1, ID: "moot.topics", Federation: string(c.identity.Owner.Participant()), Scheme: "sequence",
+		Version: 1, ID: "moot.topics", Federation: string(federation), Scheme: "sequence",
 		Issuer: nym.Nym(), From: now, Until: now.AddDate(taxonomyYears, 0, 0), Topics: topics,
 	}
 	if last.Digest != "" {
@@ -177,7 +206,6 @@ func (c *Catalog) issue(tx *store.Tx, last Taxonomy, topics []Topic) (seeddir.Ba
 		t.Extensions.Earlier = append(slices.Clone(last.Extensions.Earlier), last.Digest)
 	}
 	t.Revision = strconv.Itoa(len(t.Extensions.Earlier) + 1)
-	var err error
 	if t.Digest, err = attestation.DigestJSON(t, "digest", "signature"); err != nil {
 		return seeddir.Batch{}, err
 	}

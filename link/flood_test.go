@@ -87,7 +87,7 @@ func TestGuestsGetLittleAndATicketsKeysShareIt(t *testing.T) {
 	root.freeze()
 	root.start()
 	pass, err := attestation.Sign(w.root, attestation.Pass{
-		Federation: w.root.Participant(), Root: root.id, Relays: []string{string(w.relays[0].url)},
+		Issuer: w.root.Participant(), Root: root.id, Relays: []string{string(w.relays[0].url)},
 		Secret: attestation.DigestOf("secret"), Issued: now, Expires: now.Add(time.Hour),
 	})
 	testkit.Must(t, err)

@@ -169,7 +169,7 @@ func (w *world) node() *node {
 			Credential: func() attestation.Credential { return credential },
 			Member:     func(attestation.NodeID) bool { return true },
 			Admit: func(peer attestation.NodeID, shown attestation.Credential, _ string) error {
-				_, err := shown.Admit(w.root.Participant(), peer, time.Now())
+				_, err := shown.Admit(attestation.Founded(w.root.Participant()), peer, time.Now())
 				return err
 			},
 		},

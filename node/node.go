@@ -165,10 +165,11 @@ func (n *node) build() (err error) {
 	if err != nil {
 		return err
 	}
+	n.inbox = approval.New(n.Now)
 	n.federation, err = federation.New(federation.Options{
 		DB: n.db, Identity: identity, Name: cmp.Or(n.settings.Name, defaultName(n.Home)),
 		Listen: n.settings.Listen, PublicURL: n.settings.PublicURL, Version: n.Version, Now: n.Now, Log: n.log,
-		Network: n.network, RecallRoutes: recovery.Routes, Unsure: stamp.Suspect,
+		Network: n.network, RecallRoutes: recovery.Routes, Unsure: stamp.Suspect, Inbox: keeperInbox{n.inbox},
 	})
 	if err != nil {
 		return err
@@ -181,12 +182,12 @@ func (n *node) build() (err error) {
 			_ = f.Run(ended)
 		}
 	}()
+	n.inbox.Register(kindKeepers, approval.Handler{Decide: f.DecideProposal})
 	borrower := gateway.NewBorrower(n.db, f)
 	n.agents, err = agent.New(agent.Options{DB: n.db, Runtimes: n.runtimes, Home: n.Home, Lenders: borrower, Now: n.Now, Log: n.log})
 	if err != nil {
 		return err
 	}
-	n.inbox = approval.New(n.Now)
 	n.roles = role.New(role.Options{DB: n.db, Agents: n.agents, Catalog: f.Catalog, Self: identity.Node.Node()})
 	n.guardian = guardian.New(guardian.Options{DB: n.db, Agents: n.agents, Roles: n.roles})
 	gate := permit.New(permit.Options{DB: n.db, Self: identity.Node.Node(), Agents: n.agents, Guardian: n.guardian, Inbox: n.inbox, PeerName: n.peerName, Log: n.log})

@@ -32,7 +32,7 @@ func (w *world) bare() *socket {
 // admitted returns a member's socket that reads only when the test does.
 func (w *world) admitted(key *attestation.Key) *socket {
 	s := w.bare()
-	_, _, err := s.prove(nodeKey(w.key.Public()), key, w.passport(key), w.now)
+	_, _, err := w.prove(s, key, w.passport(key))
 	testkit.Must(w.t, err)
 	s.writer.Wait() // so that the test may write to the WebSocket itself
 	return s
@@ -138,8 +138,8 @@ func TestStandingEndsUnlessRenewed(t *testing.T) {
 }
 
 func TestRevocationBansForGood(t *testing.T) {
-	bans := BanDir(filepath.Join(t.TempDir(), "bans"))
-	w := newWorld(t, ServerOptions{Bans: bans})
+	bans := StoreDir(filepath.Join(t.TempDir(), "bans"))
+	w := newWorld(t, ServerOptions{Store: bans})
 	ana, bob := w.member(), w.member()
 	ana.Revoke(w.revocation(ana.key, bob.id))
 	ana.wantReach(bob)
@@ -151,7 +151,7 @@ func TestRevocationBansForGood(t *testing.T) {
 	ana.wantAbsent(bob)
 
 	testkit.Must(t, w.server.Close())
-	w.start(ServerOptions{Bans: bans})
+	w.start(ServerOptions{Store: bans})
 	wantError(t, w.peer(bob.key, w.passport(bob.key), PoolOptions{}).failure(w.url), attestation.ErrRevoked)
 	w.wantRefusals(attestation.ErrRevoked, 1)
 
@@ -162,8 +162,8 @@ func TestRevocationBansForGood(t *testing.T) {
 	wantEqual(t, w.server.Stats().Bans, 1)
 
 	testkit.Must(t, os.WriteFile(filepath.Join(string(bans), "damaged.json"), []byte("{"), 0o600))
-	_, err := NewServer(ServerOptions{Key: w.key, Federation: w.root.Owner.Participant(), Bans: bans})
-	wantError(t, err, ErrBanStore)
+	_, err := NewServer(ServerOptions{Key: w.key, Federation: w.root.Owner.Participant(), Store: bans})
+	wantError(t, err, ErrStore)
 }
 
 func TestSecondConnectionReplacesTheFirst(t *testing.T) {
@@ -276,7 +276,7 @@ func TestStrangersAreBoundedInBytesAndTime(t *testing.T) {
 
 	w.start(ServerOptions{silenceTime: 20 * time.Millisecond})
 	s = w.bare()
-	if _, _, err = s.prove(nodeKey(w.key.Public()), w.root.Node, w.passport(w.root.Node), w.now); err == nil {
+	if _, _, err = w.prove(s, w.root.Node, w.passport(w.root.Node)); err == nil {
 		_, err = s.read()
 	}
 	wantError(t, err, ErrDisconnected)

@@ -193,6 +193,8 @@ func (c *Conn) handle(k kind, payload fields) error {
 		}
 	case kindDrain:
 		c.onDrain()
+	case kindChain:
+		return c.pool.hearChain(payload)
 	case kindClose:
 		return decodeRefusal(payload)
 	default:

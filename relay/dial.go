@@ -65,7 +65,7 @@ func (p *Pool) dial(ctx context.Context, u URL) (c *Conn, retryAfter time.Durati
 		c = newConn(p, u, ws)
 		c.origin = p.originOf(u, ws.LocalAddr(), response.Header)
 		ws.SetReadLimit(maxMessageBytes)
-		if c.early, c.clock, err = c.socket.prove(relay, p.options.Key, p.options.Credential(), p.options.Now); err == nil && keep() {
+		if c.early, c.clock, err = c.socket.prove(relay, p); err == nil && keep() {
 			return c, 0, nil
 		}
 		c.socket.close()

@@ -59,7 +59,7 @@ func TestOnlyFailuresCountAgainstAnAddress(t *testing.T) {
 			}
 			return ErrTooOften
 		}
-		_, _, err := s.prove(nodeKey(w.key.Public()), key, credential(key), w.now)
+		_, _, err := w.prove(s, key, credential(key))
 		return err
 	}
 	stolen := func(*attestation.Key) attestation.Credential { return w.passport(w.root.Node) }

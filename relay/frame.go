@@ -36,6 +36,7 @@ const (
 	kindRevoke    kind = 0x09 // node:  key[32], revocation JSON
 	kindDrain     kind = 0x0a // relay: empty
 	kindStay      kind = 0x0b // node:  empty
+	kindChain     kind = 0x0c // both:  root records JSON; from a relay, empty asks for them
 
 	kindPacket  kind = 0x10 // both:  the other node's key[32], payload
 	kindAbsent  kind = 0x11 // relay: key[32]
@@ -77,6 +78,7 @@ var layouts = [256]struct {
 	kindRevoke:    {true, keyBytes, maxRecordBytes},
 	kindDrain:     {true, 0, 0},
 	kindStay:      {true, 0, 0},
+	kindChain:     {true, 0, attestation.MaxChainBytes},
 	kindPacket:    {true, keyBytes, MaxPacketBytes},
 	kindAbsent:    {true, keyBytes, 0},
 	kindPresent:   {true, keyBytes, 0},

@@ -16,7 +16,7 @@ import (
 
 // Version is the version of the protocol. The start of the hello and the close
 // frame are the same in every version, so a mismatch can always be explained.
-const Version = 1
+const Version = 2
 
 const helloBytes = 2 + keyBytes + nonceBytes + 8
 
@@ -107,8 +107,9 @@ func checkVersion(node uint16) error {
 
 // prove is the node's half of the handshake. It returns the frames that came
 // in the same message as the welcome, and the relay's time.
-func (s *socket) prove(relay nodeKey, key *attestation.Key, credential attestation.Credential, now attestation.Clock) ([]byte, reading, error) {
-	shown, err := encodeCredential(credential)
+func (s *socket) prove(relay nodeKey, p *Pool) ([]byte, reading, error) {
+	key, now := p.options.Key, p.options.Now
+	shown, err := encodeCredential(p.options.Credential())
 	if err != nil {
 		return nil, reading{}, err
 	}
@@ -124,7 +125,7 @@ func (s *socket) prove(relay nodeKey, key *attestation.Key, credential attestati
 		return nil, reading{}, ErrWrongKey
 	}
 	s.send(kindProof, ed25519.Sign(key.Private(), transcript(nodeLabel, relay, hello, theirs)), shown)
-	_, early, err := s.expect(kindWelcome)
+	early, err := s.awaitWelcome(p)
 	if errors.Is(err, attestation.ErrClock) {
 		// The relay's wording is from where it stands; our user stands here.
 		if skew := attestation.CheckClock("the relay", timeIn(theirs), timeIn(ours)); skew != nil {
@@ -132,6 +133,36 @@ func (s *socket) prove(relay nodeKey, key *attestation.Key, credential attestati
 		}
 	}
 	return early, reading{timeIn(theirs), time.Now()}, err
+}
+
+// awaitWelcome exchanges root records meanwhile, and returns the frames after the welcome.
+func (s *socket) awaitWelcome(p *Pool) (rest []byte, err error) {
+	for err == nil {
+		if len(rest) == 0 {
+			m, err := s.read()
+			if err != nil {
+				return nil, err
+			}
+			rest = bytes.Clone(m.b)
+			m.release()
+		}
+		var k kind
+		var payload fields
+		switch k, payload, rest, err = cutFrame(rest); {
+		case err != nil:
+		case k == kindWelcome:
+			return rest, nil
+		case k == kindClose:
+			err = decodeRefusal(payload)
+		case k != kindChain:
+			err = ErrProtocol.Because("the handshake needs a frame of kind %#x, not %#x", kindWelcome, k)
+		case len(payload) == 0:
+			s.send(kindChain, p.ownChain())
+		default:
+			err = p.hearChain(payload)
+		}
+	}
+	return nil, err
 }
 
 func encodeCredential(credential attestation.Credential) ([]byte, error) {

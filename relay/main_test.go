@@ -82,7 +82,7 @@ func (w *world) passport(key *attestation.Key) attestation.Credential {
 
 func (w *world) pass() attestation.Credential {
 	return attestation.Credential{Pass: sign(w.t, w.root.Owner, attestation.Pass{
-		Federation: w.root.Owner.Participant(), Root: w.root.Node.Node(), Relays: []string{string(w.url)},
+		Issuer: w.root.Owner.Participant(), Root: w.root.Node.Node(), Relays: []string{string(w.url)},
 		Secret: attestation.DigestOf(attestation.Nonce()), Issued: w.now(), Expires: w.now().Add(time.Hour),
 	})}
 }
@@ -228,4 +228,9 @@ func wantEnd(t testing.TB, c *Conn, want error) {
 	t.Helper()
 	receive(t, c.Done())
 	wantError(t, c.Err(), want)
+}
+
+// prove takes a bare socket through a node's half of the handshake.
+func (w *world) prove(s *socket, key *attestation.Key, shown attestation.Credential) ([]byte, reading, error) {
+	return s.prove(nodeKey(w.key.Public()), &Pool{options: PoolOptions{Key: key, Now: w.now, Credential: func() attestation.Credential { return shown }}})
 }

@@ -29,6 +29,10 @@ type PoolOptions struct {
 	Now        attestation.Clock
 	Log        *slog.Logger
 	Hub        *wake.Hub
+	// Chain returns the federation's root records, which relays are shown. It must take no lock.
+	Chain func() attestation.Signed[attestation.Chain]
+	// Learn gets a relay's root records, unverified, where they differ. The connection waits for it.
+	Learn func(attestation.Signed[attestation.Chain])
 	// RootCAs replaces the system's roots, for relays behind a certificate.
 	RootCAs *x509.CertPool
 	// Hosted is the HOST:PORT of the relay that runs under Key, if one does. It is
@@ -68,7 +72,7 @@ type Pool struct {
 
 	mu          sync.Mutex
 	urls        []URL
-	keepers     []*keeper
+	holders     []*holder
 	credentials int // counts calls of Reauthenticate
 	revocations map[ban][]byte
 }
@@ -121,29 +125,29 @@ func (p *Pool) Set(urls []URL) {
 			byRelay[u.Node()] = append(byRelay[u.Node()], u)
 		}
 	}
-	var keepers []*keeper
+	var holders []*holder
 	for _, u := range p.urls {
 		if own := byRelay[u.Node()]; own[0] == u {
-			k := p.keeperOf(u)
+			k := p.holderOf(u)
 			if k == nil {
-				k = p.startKeeper(u.Node())
+				k = p.startHolder(u.Node())
 			}
 			k.setURLs(own)
-			keepers = append(keepers, k)
+			holders = append(holders, k)
 		}
 	}
-	for _, k := range p.keepers {
+	for _, k := range p.holders {
 		if byRelay[k.relay] == nil {
 			k.stop()
 		}
 	}
-	p.keepers = keepers
+	p.holders = holders
 }
 
-// keeperOf needs mu held.
-func (p *Pool) keeperOf(u URL) *keeper {
+// holderOf needs mu held.
+func (p *Pool) holderOf(u URL) *holder {
 	relay := u.Node()
-	for _, k := range p.keepers {
+	for _, k := range p.holders {
 		if k.relay == relay {
 			return k
 		}
@@ -157,7 +161,7 @@ func (p *Pool) Status() []Status {
 	defer p.mu.Unlock()
 	statuses := make([]Status, len(p.urls))
 	for i, u := range p.urls {
-		k := p.keeperOf(u)
+		k := p.holderOf(u)
 		statuses[i] = Status{URL: u, Connected: k.live() != nil, Err: k.errs[u]}
 		if k.conn != nil {
 			statuses[i].Err = k.conn.Err()
@@ -185,7 +189,7 @@ func (p *Pool) Refusals() refusal.Counts { return p.refusals.Counts() }
 func (p *Pool) Conn(u URL) *Conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if k := p.keeperOf(u); k != nil {
+	if k := p.holderOf(u); k != nil {
 		return k.live()
 	}
 	return nil
@@ -196,7 +200,7 @@ func (p *Pool) Conns() []*Conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var conns []*Conn
-	for _, k := range p.keepers {
+	for _, k := range p.holders {
 		if c := k.live(); c != nil {
 			conns = append(conns, c)
 		}
@@ -209,12 +213,12 @@ func (p *Pool) Conns() []*Conn {
 func (p *Pool) Retry() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, k := range p.keepers {
+	for _, k := range p.holders {
 		k.hurry()
 	}
 }
 
-// Reauthenticate shows the current credential to every relay, ahead of anything
+// Reauthenticate shows the current chain and credential to every relay, ahead of anything
 // sent later. A relay that refuses it closes the connection. It calls
 // PoolOptions.Credential, so the caller must hold no lock that Credential takes.
 func (p *Pool) Reauthenticate() {
@@ -234,9 +238,10 @@ func (p *Pool) show(conns ...*Conn) {
 			c.fail(err)
 			continue
 		}
+		p.sendChain(c)
 		c.socket.send(kindShow, shown)
 		p.mu.Lock()
-		p.sendRevocations(c) // an applicant's were refused
+		p.sendRevocations(c) // an applicant's were refused, and a new keeper's may have been
 		p.mu.Unlock()
 	}
 }
@@ -254,10 +259,16 @@ func (p *Pool) Revoke(revocation attestation.Signed[attestation.Revocation]) {
 		return
 	}
 	p.revocations[b] = revocation.Raw()
-	for _, k := range p.keepers {
+	for _, k := range p.holders {
 		if k.conn != nil {
 			k.conn.socket.send(kindRevoke, b.key[:], revocation.Raw())
 		}
+	}
+}
+
+func (p *Pool) sendChain(c *Conn) {
+	if chain := p.ownChain(); chain != nil {
+		c.socket.send(kindChain, chain)
 	}
 }
 

@@ -36,7 +36,7 @@ var (
 	ErrDisconnected = refusal.New(refusal.Relay, refusal.Unavailable, "relay-disconnected",
 		"the connection to the relay has ended", "wait for the node to reconnect; `moot status` shows its relays")
 	ErrStanding = refusal.New(refusal.Relay, refusal.Denied, "members-only",
-		"without a valid passport a node reaches only the root", "finish `moot join`, or bring the root online to renew the passport")
+		"without a valid passport a node reaches only the keepers", "finish `moot join`, or bring a keeper online to renew the passport")
 )
 
 // Refusals that keep a node out of a room or end its channel.

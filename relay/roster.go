@@ -16,17 +16,17 @@ const (
 	// maxAwaited bounds the absent peers that a session is told about when they come.
 	maxAwaited = 1024
 	// maxSelfBans bounds revocations signed by their subject, since anyone can
-	// make a key and revoke it. The root's are not counted.
+	// make a key and revoke it. The keepers' are not counted.
 	maxSelfBans = 4096
 
 	// Each admission costs signature checks, and starts a connection's rates afresh.
 	admissionsPerSecond, admissionBurst = 1, 64
-	// Each new key of a ticket also costs the root a route and QUIC handshakes.
+	// Each new key of a ticket also costs a keeper a route and QUIC handshakes.
 	ticketAdmissionsPerSecond = 0.25
 )
 
-// A ban is a revoked key and the root that revoked it. A key that revoked
-// itself has left, and only the passport that it gave up is shut out: the root
+// A ban is a revoked key and the keeper that revoked it, and holds while that is one. A key that revoked
+// itself has left, and only the passport that it gave up is shut out: a keeper
 // may admit it again with another.
 type ban struct {
 	key      nodeKey
@@ -45,19 +45,21 @@ type roster struct {
 	byKey    *throttle.Buckets[nodeKey]
 	byTicket *throttle.Buckets[attestation.Digest]
 
-	mu         sync.RWMutex
-	federation attestation.ParticipantID
-	sessions   map[nodeKey]*session
-	tickets    map[attestation.Digest]int
-	waiters    map[nodeKey]map[*session]struct{}
-	bans       map[ban]struct{}
-	selfBans   int
-	leaves     map[nodeKey]ban // the one that would end each session
+	mu          sync.RWMutex
+	chain       attestation.Signed[attestation.Chain] // zero until the keepers first change
+	keepers     *attestation.Keepers                  // replaced, never changed
+	keeperNodes []nodeKey
+	sessions    map[nodeKey]*session
+	tickets     map[attestation.Digest]int
+	waiters     map[nodeKey]map[*session]struct{}
+	bans        map[ban]struct{}
+	selfBans    int
+	leaves      map[nodeKey]ban // the one that would end each session
 }
 
 func newRoster(federation attestation.ParticipantID, capacity int) *roster {
 	return &roster{
-		capacity: capacity, federation: federation,
+		capacity: capacity, keepers: new(attestation.Founded(federation)),
 		byKey:    throttle.New[nodeKey](admissionsPerSecond, admissionBurst),
 		byTicket: throttle.New[attestation.Digest](ticketAdmissionsPerSecond, maxPerTicket),
 		sessions: map[nodeKey]*session{}, tickets: map[attestation.Digest]int{},
@@ -66,10 +68,10 @@ func newRoster(federation attestation.ParticipantID, capacity int) *roster {
 	}
 }
 
-func (r *roster) serves() attestation.ParticipantID {
+func (r *roster) serves() *attestation.Keepers {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.federation
+	return r.keepers
 }
 
 func (r *roster) count() (sessions, bans int) {
@@ -81,8 +83,8 @@ func (r *roster) count() (sessions, bans int) {
 // admit judges a session's first or next credential, and returns the session
 // that it replaces, if any.
 func (r *roster) admit(s *session, shown attestation.Credential, now time.Time) (replaced *session, err error) {
-	federation := r.serves()
-	admission, err := shown.Admit(federation, s.key.node(), now)
+	keepers := r.serves()
+	admission, err := shown.Admit(*keepers, s.key.node(), now)
 	if err != nil {
 		return nil, err
 	}
@@ -93,6 +95,8 @@ func (r *roster) admit(s *session, shown attestation.Credential, now time.Time) 
 	var ticket attestation.Digest
 	if admission.Standing == attestation.Applicant {
 		ticket = shown.Pass.Value.Secret
+	} else if admission.Orphan {
+		ticket = attestation.DigestOf(admission.Issuer) // a stolen key makes any number of these
 	}
 
 	r.mu.Lock()
@@ -101,13 +105,15 @@ func (r *roster) admit(s *session, shown attestation.Credential, now time.Time) 
 	own := leave(s.key, shown.Passport.Value.ID)
 	_, left := r.bans[own]
 	switch {
-	case r.isBanned(s.key), left && ticket == "":
+	case r.isBanned(s.key), left && admission.Standing != attestation.Applicant:
 		return nil, attestation.ErrRevoked
-	case r.federation != federation, !first && current != s:
+	case r.keepers.Federation != keepers.Federation, !first && current != s:
 		return nil, ErrDisconnected // dropped while its signature was being checked
+	case r.keepers.HasOwner(admission.Issuer) == admission.Orphan:
+		return nil, ErrDisconnected // or its issuer was removed meanwhile
 	case current == nil && len(r.sessions) >= r.capacity:
 		return nil, ErrFull.Because("the relay has its limit of %d connections", r.capacity)
-	case r.tickets[ticket] >= maxPerTicket && (current == nil || current.ticket != ticket):
+	case r.tickets[ticket] >= maxPerTicket && (first || !admission.Orphan) && (current == nil || current.ticket != ticket):
 		return nil, ErrFull.Because("%d nodes are connected with this ticket already", maxPerTicket)
 	}
 	if first {
@@ -118,11 +124,18 @@ func (r *roster) admit(s *session, shown attestation.Credential, now time.Time) 
 			r.forget(replaced)
 		}
 		r.sessions[s.key] = s
+		if !r.chain.IsZero() {
+			s.send(kindChain, r.chain.Raw())
+		}
 		s.send(kindWelcome) // under the lock, so that no packet overtakes it
 	}
 	r.setTicket(s, ticket)
 	r.leaves[s.key] = own
-	s.standing.Store(&standing{admission.Standing, root, admission.Until})
+	reached := r.keeperNodes
+	if admission.Standing == attestation.Applicant || r.chain.IsZero() {
+		reached = []nodeKey{root}
+	}
+	s.standing.Store(&standing{admission.Standing, admission.Issuer, reached, admission.Until})
 	for waiter := range r.waiters[s.key] {
 		r.introduce(waiter, s, now)
 	}
@@ -176,7 +189,7 @@ func (r *roster) ban(b ban) (added bool, banned *session, err error) {
 	}
 	if b.by == "" {
 		if r.selfBans >= maxSelfBans {
-			return false, nil, ErrFull.Because("the relay holds its limit of revocations that the root did not sign")
+			return false, nil, ErrFull.Because("the relay holds its limit of revocations that no keeper signed")
 		}
 		r.selfBans++
 	}
@@ -198,7 +211,8 @@ func (r *roster) banned(key nodeKey) bool {
 func (r *roster) reset(federation attestation.ParticipantID) []*session {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.federation = federation
+	r.chain = attestation.Signed[attestation.Chain]{}
+	r.setKeepers(attestation.Founded(federation))
 	sessions := slices.Collect(maps.Values(r.sessions))
 	for _, s := range sessions {
 		r.forget(s)
@@ -217,8 +231,10 @@ func (r *roster) remove(s *session) {
 // The methods below need mu held.
 
 func (r *roster) isBanned(key nodeKey) bool {
-	_, byRoot := r.bans[ban{key: key, by: r.federation}]
-	return byRoot
+	return !slices.Contains(r.keeperNodes, key) && slices.ContainsFunc(r.keepers.Present, func(k attestation.Keeper) bool {
+		_, banned := r.bans[ban{key: key, by: k.Owner}]
+		return banned
+	})
 }
 
 func (r *roster) forget(s *session) {

@@ -26,8 +26,8 @@ type ServerOptions struct {
 	Federation attestation.ParticipantID
 	Now        attestation.Clock
 	Log        *slog.Logger
-	// Bans keeps revocations across restarts.
-	Bans BanStore
+	// Store keeps revocations and root records across restarts.
+	Store Store
 	// Certificate is shown to clients that ask for one of its names.
 	Certificate *tls.Certificate
 	// MaxConnections bounds admitted nodes; the default is 16,384.
@@ -56,7 +56,7 @@ type Stats struct {
 
 // A Server is a relay.
 //
-// Locks are taken in this order: roster or rooms, room, session, socket.
+// Locks are taken in this order: following, roster or rooms, room, session, socket.
 type Server struct {
 	options  ServerOptions
 	tls      *tls.Config
@@ -68,6 +68,9 @@ type Server struct {
 	crew     crew
 	refusals refusal.Tally
 	draining atomic.Bool
+
+	asked     chan struct{} // a place for each stranger that is asked for its chain
+	following sync.Mutex    // keeps chains in order on their way to the Store
 
 	packets, packetsDropped, published, delivered, gaps atomic.Uint64
 
@@ -83,7 +86,7 @@ var upgrader = websocket.Upgrader{
 	WriteBufferPool: &writeBuffers,
 }
 
-// NewServer returns a relay that has loaded its bans.
+// NewServer returns a relay that has loaded its Store.
 func NewServer(o ServerOptions) (*Server, error) {
 	if _, err := attestation.PublicKey(o.Federation); err != nil {
 		return nil, err
@@ -101,11 +104,12 @@ func NewServer(o ServerOptions) (*Server, error) {
 		options: o,
 		tls:     config,
 		door:    newDoor(),
+		asked:   make(chan struct{}, maxAsked),
 		lobby:   newLobby(cmp.Or(o.admissionTime, admissionTime)),
 		roster:  newRoster(o.Federation, cmp.Or(o.MaxConnections, 16384)),
 		rooms:   newRooms(cmp.Or(o.MaxReplayBytes, 256<<20), cmp.Or(o.emptyRoomTime, evictionTime)),
 	}
-	if err := s.loadBans(); err != nil {
+	if err := cmp.Or(s.loadChain(), s.loadBans()); err != nil {
 		return nil, err
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())

@@ -27,9 +27,10 @@ const (
 
 // A standing is what a session's last credential proved.
 type standing struct {
-	level attestation.Standing
-	root  nodeKey
-	until time.Time
+	level   attestation.Standing
+	issuer  attestation.ParticipantID
+	keepers []nodeKey // whom it reaches below Member
+	until   time.Time
 }
 
 // at returns the level in force: a member lapses, and an applicant becomes
@@ -82,7 +83,16 @@ func (s *session) admit() (err error) {
 	if s.key, shown, err = s.challenge(s.server.options.Key, s.server.options.Now); err != nil {
 		return err
 	}
-	replaced, err := s.server.roster.admit(s, shown, s.server.options.Now())
+	roster := s.server.roster
+	replaced, err := roster.admit(s, shown, s.server.options.Now())
+	if errors.Is(err, attestation.ErrUnknownKeeper) && !shown.Passport.IsZero() {
+		if err = s.askForChain(); err == nil {
+			replaced, err = roster.admit(s, shown, s.server.options.Now())
+		}
+	}
+	if chain := roster.heldChain(); !chain.IsZero() && (errors.Is(err, attestation.ErrRevoked) || errors.Is(err, attestation.ErrFormerKeeper)) {
+		s.send(kindChain, chain.Raw()) // so that a removed keeper, and whoever holds its ticket, can see for themselves
+	}
 	if err != nil {
 		return err
 	}
@@ -183,6 +193,8 @@ func (s *session) handle(k kind, payload fields, now time.Time) error {
 		s.send(kindPong, payload)
 	case kindShow:
 		return aside(s.onShow, payload, now)
+	case kindChain:
+		return aside(s.onChain, payload, now)
 	case kindRevoke:
 		if err := aside(s.onRevoke, payload, now); err != nil {
 			s.server.refusals.Add(refusal.Relay, err)
@@ -225,13 +237,13 @@ func (s *session) reaches(peer *session, now time.Time) bool {
 	}
 	ours, theirs := s.standing.Load(), peer.standing.Load()
 	least := min(ours.at(now), theirs.at(now))
-	return least == attestation.Member || least > 0 && (ours.root == peer.key || theirs.root == s.key)
+	return least == attestation.Member || least > 0 && (slices.Contains(ours.keepers, peer.key) || slices.Contains(theirs.keepers, s.key))
 }
 
 func (s *session) forward(key nodeKey, payload []byte, now time.Time) {
 	switch to := s.server.roster.route(s, key, now); {
 	case to == nil:
-		if !s.isMember(now) && key != s.standing.Load().root {
+		if !s.isMember(now) && !slices.Contains(s.standing.Load().keepers, key) {
 			s.server.refusals.Add(refusal.Relay, ErrStanding)
 		}
 	case to.offer(s.key, kindPacket, s.key, payload):

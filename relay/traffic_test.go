@@ -23,7 +23,7 @@ func TestAFloodIsReadAtItsSendersRateWhileOthersAreServed(t *testing.T) {
 		"ticket holder": {func(*attestation.Key) attestation.Credential { return w.pass() }, guestPrice},
 	} {
 		key, s := attestation.NewKey(), w.bare()
-		_, _, err := s.prove(nodeKey(w.key.Public()), key, c.shown(key), w.now)
+		_, _, err := w.prove(s, key, c.shown(key))
 		testkit.Must(t, err)
 		s.writer.Wait()
 		var flood []byte

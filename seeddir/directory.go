@@ -19,6 +19,7 @@ package seeddir
 import (
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"moot/attestation"
@@ -35,6 +36,7 @@ const (
 	RevocationTopic    wake.Topic = "revocation"
 	AdvertisementTopic wake.Topic = "advertisement"
 	RelayTopic         wake.Topic = "relay-announcement"
+	HandoverTopic      wake.Topic = "directory-handover"
 )
 
 // ErrNoCopy refuses to read a directory that was never founded or joined.
@@ -75,12 +77,14 @@ type Directory struct {
 
 	// Fixed once the link runs.
 	kinds          map[string]kind
-	roots          Reader[Root]
+	roots          Reader[attestation.Root]
+	chains         Reader[attestation.Chain]
 	passports      Reader[attestation.Passport]
 	revocations    Reader[attestation.Revocation]
 	advertisements Reader[Advertisement]
 	announcements  Reader[Announcement]
 
+	decoded atomic.Pointer[decodedChain]
 	away    sync.Map // attestation.NodeID → error: directories whose last poll failed
 	unsaved sync.Map // attestation.NodeID → ban: those that the disk had no room for
 }
@@ -88,11 +92,15 @@ type Directory struct {
 // New registers the directory's routes on the link.
 func New(o Options) *Directory {
 	d := &Directory{db: o.DB, link: o.Link, now: o.Now, log: o.Log, kinds: map[string]kind{}}
-	d.roots = Carry(d, Kind[Root]{Topic: RootTopic, MaxBytes: 16 << 10, Judge: d.judgeRoot})
-	d.passports = Carry(d, Kind[attestation.Passport]{Topic: MemberTopic, MaxBytes: 4 << 10, Judge: d.judgePassport})
-	d.revocations = Carry(d, Kind[attestation.Revocation]{Topic: RevocationTopic, MaxBytes: 4 << 10, Judge: d.judgeRevocation, Stored: d.storedRevocation})
+	d.roots = Carry(d, Kind[attestation.Root]{Topic: RootTopic, MaxBytes: 16 << 10, Judge: d.judgeRoot})
+	d.chains = Carry(d, Kind[attestation.Chain]{Topic: RootTopic, MaxBytes: attestation.MaxChainBytes, Judge: d.judgeChain, Stored: d.storedChain})
+	d.passports = Carry(d, Kind[attestation.Passport]{Topic: MemberTopic, MaxBytes: 4 << 10, Judge: d.judgePassport, ByKeeper: Always[attestation.Passport]})
+	d.revocations = Carry(d, Kind[attestation.Revocation]{
+		Topic: RevocationTopic, MaxBytes: 4 << 10, Judge: d.judgeRevocation, Stored: d.storedRevocation,
+		ByKeeper: func(r attestation.Revocation) bool { return r.SignedBy == "issuer" },
+	})
 	d.advertisements = Carry(d, Kind[Advertisement]{Topic: AdvertisementTopic, MaxBytes: 4 << 10, Quota: 1, Judge: d.judgeAdvertisement})
-	d.announcements = Carry(d, Kind[Announcement]{Topic: RelayTopic, MaxBytes: 32 << 10, Judge: d.judgeAnnouncement})
+	d.announcements = Carry(d, Kind[Announcement]{Topic: RelayTopic, MaxBytes: 32 << 10, Judge: d.judgeAnnouncement, ByKeeper: Always[Announcement]})
 	link.Handle(o.Link, feedRoute, d.serveFeed)
 	link.Handle(o.Link, pushRoute, d.servePush)
 	link.ReceivePrepared(o.Link, publishFact, func(b Batch) []verified { return d.verifyAll(b.Records, offered) }, d.receive)
@@ -139,48 +147,6 @@ func (d *Directory) Switch(tx *store.Tx, federation attestation.ParticipantID, k
 		tx.Announce(k.topic)
 	}
 	return replicas.Put(tx, inUse, next)
-}
-
-// MaxDirectories bounds the directories of a federation: every node follows each.
-const MaxDirectories = 8
-
-// Root returns the federation's signed root.
-func (d *Directory) Root(tx *store.Tx) (attestation.Signed[Root], error) {
-	root, found, err := d.roots.Get(tx, "", "")
-	if err == nil && !found {
-		err = ErrNoCopy
-	}
-	return root, err
-}
-
-func (d *Directory) judgeRoot(tx *store.Tx, root attestation.Signed[Root]) (Claim, error) {
-	federation, err := d.Federation(tx)
-	if err != nil {
-		return Claim{}, err
-	}
-	if len(root.Value.Directories) > MaxDirectories {
-		return Claim{}, ErrQuota.Because("a federation has at most %d directories", MaxDirectories).Then("make do with those it has")
-	}
-	return Claim{Version: root.Value.Version}, CheckRoot(root, federation)
-}
-
-// Sources returns the directories that the root lists, without those revoked since.
-func (d *Directory) Sources(tx *store.Tx) ([]Source, error) {
-	root, err := d.Root(tx)
-	if err != nil {
-		return nil, err
-	}
-	var sources []Source
-	for _, source := range root.Value.Directories {
-		revoked, err := d.Revoked(tx, source.Node)
-		if err != nil {
-			return nil, err
-		}
-		if source.Enabled && !revoked {
-			sources = append(sources, source)
-		}
-	}
-	return sources, nil
 }
 
 // others returns the directories but this node, and whether this node is one.

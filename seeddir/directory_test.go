@@ -128,9 +128,9 @@ func TestRefusals(t *testing.T) {
 	testkit.Must(t, put(ana, w.passport(root, zed, "m", 2), w.note(zed, "a", 2, "kept")))
 	forged := w.note(zed, "a", 3, "true")
 	forged.Body = strings.Replace(forged.Body, "true", "fake", 1)
-	otherRoot, err := seeddir.SignRoot(bob.Identity.Owner, bob.Identity.Nym.Nym(), 1<<50, nil, w.Clock.Now())
+	otherRoot, err := attestation.SignRoot(bob.Identity.Owner, bob.Identity.Nym.Nym(), 1<<50, nil, w.Clock.Now())
 	testkit.Must(t, err)
-	announcement, err := attestation.Sign(bob.Identity.Owner, seeddir.Announcement{Federation: bob.Identity.Owner.Participant(), Sequence: 1 << 50})
+	announcement, err := attestation.Sign(bob.Identity.Owner, seeddir.Announcement{Issuer: bob.Identity.Owner.Participant(), Sequence: 1 << 50})
 	testkit.Must(t, err)
 	ban, err := attestation.Sign(bob.Identity.Owner, attestation.Revocation{
 		Schema: "capability-passport-revocation.v1", ID: "passport-revocation:test", Passport: "passport:capability:any",
@@ -189,12 +189,14 @@ func TestQuotaAndSweep(t *testing.T) {
 }
 
 func TestRecordsMatchUpstream(t *testing.T) {
-	ana := start(t, "ana").Nodes[0]
+	ana := start(t, "ana", "bo").Nodes[0]
+	_, err := ana.Propose(testkit.Context(t), attestation.AddKeeper, "bo")
+	testkit.Must(t, err)
 	testkit.Must(t, ana.DB.View(func(tx *store.Tx) error {
-		root, err1 := ana.Directory.Root(tx)
+		chain, err1 := ana.Directory.Chain(tx)
 		self, err2 := ana.Directory.Owner(tx, ana.ID())
 		advertisement, _, err3 := ana.Directory.Advertisement(tx, ana.Node)
-		for _, r := range []seeddir.Record{seeddir.Pack(root), seeddir.Pack(self.Passport), seeddir.Pack(self.Provider), seeddir.Pack(advertisement)} {
+		for _, r := range []seeddir.Record{seeddir.Pack(chain.Value.Roots[0]), seeddir.Pack(chain.Value.Head()), seeddir.Pack(self.Passport), seeddir.Pack(self.Provider), seeddir.Pack(advertisement)} {
 			upstream.Validate(t, r.Schema, []byte(r.Body))
 		}
 		return errors.Join(err1, err2, err3)

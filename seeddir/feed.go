@@ -16,6 +16,8 @@ import (
 type bookmark struct {
 	Log   logID        `json:"log" maxLength:"64"`
 	After store.Cursor `json:"after"`
+	// Settled is set at the log's end, if the directory has no orphans of that removal.
+	Settled attestation.Digest `json:"settled,omitzero"`
 }
 
 type feedRequest struct {
@@ -52,7 +54,7 @@ func (d *Directory) serveFeed(ctx context.Context, from attestation.NodeID, req 
 		}
 		p, err = pageFrom(tx, req.From)
 		return !req.Wait || p.Next != req.From, err
-	}, slots.Topic(), replicas.Topic())
+	}, slots.Topic(), replicas.Topic(), HandoverTopic)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return p, nil
 	}
@@ -79,7 +81,11 @@ func pageFrom(tx *store.Tx, from bookmark) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	p := page{Next: bookmark{name, head}}
+	h, err := handoverOf(tx)
+	if err != nil {
+		return page{}, err
+	}
+	p := page{Next: bookmark{name, head, h.Settled}}
 	size, considered := 0, map[Ref]bool{}
 	for i, e := range following {
 		// What an entry needs, the follower has, unless it now stands later in the log.
@@ -96,6 +102,9 @@ func pageFrom(tx *store.Tx, from bookmark) (page, error) {
 		}
 		if size >= pageBytes || i+1 == pageEntries {
 			p.Next.After, p.More = e.Cursor, e.Cursor < head
+			if p.More {
+				p.Next.Settled = ""
+			}
 			break
 		}
 	}

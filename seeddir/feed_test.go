@@ -21,12 +21,12 @@ func TestFeedSendsOnlyWhatChanged(t *testing.T) {
 	d := New(Options{DB: db, Link: l, Now: attestation.SystemClock})
 
 	announce := func(sequence uint64) {
-		signed, err := attestation.Sign(owner, Announcement{Federation: owner.Participant(), Sequence: sequence})
+		signed, err := attestation.Sign(owner, Announcement{Issuer: owner.Participant(), Sequence: sequence})
 		testkit.Must(t, err)
 		testkit.Must(t, db.Update(d.Putting(Pack(signed))))
 	}
 	found := func() {
-		root, err := SignRoot(owner, owner.Nym(), 1, nil, d.now())
+		root, err := attestation.SignRoot(owner, owner.Nym(), 1, nil, d.now())
 		testkit.Must(t, err)
 		testkit.Must(t, db.Update(func(tx *store.Tx) error { return d.Switch(tx, owner.Participant(), false) }))
 		testkit.Must(t, db.Update(d.Putting(Pack(root))))
@@ -47,7 +47,7 @@ func TestFeedSendsOnlyWhatChanged(t *testing.T) {
 	announce(2)
 	announce(3)
 	at = read("after two revisions", at, 1)
-	read("from beyond the end, as after a restore", bookmark{at.Log, at.After + 1}, 2)
+	read("from beyond the end, as after a restore", bookmark{Log: at.Log, After: at.After + 1}, 2)
 
 	found()
 	for sequence := range uint64(9) {

@@ -1,6 +1,7 @@
 package seeddir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,7 +19,13 @@ import (
 )
 
 // bookmarks holds, for each of our copies, how far it has read each directory.
-var bookmarks = store.NewTable[logID, map[attestation.NodeID]bookmark]("directory-bookmark")
+var bookmarks = store.NewTable[logID, map[attestation.NodeID]mark]("directory-bookmark")
+
+// A mark is a bookmark in one reading of the feeds. In a later one it counts as the start.
+type mark struct {
+	bookmark
+	Reading uint64 `json:"reading,omitzero"`
+}
 
 // A follower whose poll failed tries again when a relay or a peer appears, or
 // else after a pause that grows between these bounds.
@@ -43,10 +50,11 @@ func (d *Directory) Run(ctx context.Context) error {
 	return nil
 }
 
-// followAll follows the present directories until they, or the copy, change.
+// followAll follows the present directories until they, the copy or the reading change.
 func (d *Directory) followAll(ctx context.Context) error {
 	log, directories, err := d.followed()
-	if err != nil {
+	began, errBegan := store.Read(d.db, handoverOf)
+	if err := cmp.Or(err, errBegan); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
@@ -59,8 +67,9 @@ func (d *Directory) followAll(ctx context.Context) error {
 	}
 	return d.db.Hub.Until(ctx, func() (bool, error) {
 		nowLog, nowDirectories, err := d.followed()
-		return nowLog != log || !slices.Equal(nowDirectories, directories), err
-	}, RootTopic, RevocationTopic)
+		now, errNow := store.Read(d.db, handoverOf)
+		return nowLog != log || !slices.Equal(nowDirectories, directories) || now.Readings != began.Readings, cmp.Or(err, errNow)
+	}, RootTopic, RevocationTopic, HandoverTopic)
 }
 
 func (d *Directory) followed() (log logID, directories []attestation.NodeID, err error) {
@@ -112,15 +121,18 @@ const (
 // poll fetches and stores one page.
 func (d *Directory) poll(ctx context.Context, node attestation.NodeID, last outcome) (outcome, error) {
 	var log logID
-	var from bookmark
+	var from mark
 	if err := d.db.View(func(tx *store.Tx) error {
 		r, err := current(tx)
 		if err != nil {
 			return err
 		}
 		marks, _, err := bookmarks.Get(tx, r.Log)
-		log, from = r.Log, marks[node]
-		return err
+		h, errHandover := handoverOf(tx)
+		if log, from = r.Log, marks[node]; from.Reading != h.Readings {
+			from = mark{Reading: h.Readings}
+		}
+		return cmp.Or(err, errHandover)
 	}); err != nil {
 		return noAnswer, err
 	}
@@ -130,11 +142,11 @@ func (d *Directory) poll(ctx context.Context, node attestation.NodeID, last outc
 	if last == noNews {
 		call = link.CallQuietly
 	}
-	p, err := call(ctx, d.link, node, feedRoute, feedRequest{from, wait})
+	p, err := call(ctx, d.link, node, feedRoute, feedRequest{from.bookmark, wait})
 	if err != nil {
 		return noAnswer, err
 	}
-	if d.away.Delete(node); p.Next == from {
+	if d.away.Delete(node); p.Next == from.bookmark {
 		if wait {
 			return noNews, nil
 		}
@@ -149,10 +161,22 @@ func (d *Directory) poll(ctx context.Context, node attestation.NodeID, last outc
 			d.log.Debug("skipped a directory's record", "node", node, "schema", p.Records[i].Schema, "err", cause)
 		}
 	}
-	if err := d.db.Update(func(tx *store.Tx) error { return advance(tx, log, node, from, p.Next) }); err != nil {
+	if p.Next.Settled != "" && p.Next.Settled != from.Settled {
+		if err := d.settleAfter(ctx, node, p.Next.Settled, from); err != nil {
+			return noAnswer, err
+		}
+	}
+	h, err := store.Write(d.db, func(tx *store.Tx) (handover, error) {
+		h, err := handoverOf(tx)
+		if err != nil || h.Readings != from.Reading {
+			return h, err
+		}
+		return h, advance(tx, log, node, from, mark{p.Next, from.Reading})
+	})
+	if err != nil {
 		return noAnswer, err
 	}
-	if p.More {
+	if p.More || h.Readings != from.Reading {
 		return morePages, nil
 	}
 	return caughtUp, nil
@@ -160,7 +184,7 @@ func (d *Directory) poll(ctx context.Context, node attestation.NodeID, last outc
 
 // advance moves a bookmark, unless the copy was switched or a poll running
 // beside this one has read further.
-func advance(tx *store.Tx, log logID, node attestation.NodeID, from, to bookmark) error {
+func advance(tx *store.Tx, log logID, node attestation.NodeID, from, to mark) error {
 	r, err := current(tx)
 	if err != nil || r.Log != log {
 		return err
@@ -169,11 +193,11 @@ func advance(tx *store.Tx, log logID, node attestation.NodeID, from, to bookmark
 	if err != nil {
 		return err
 	}
-	if at := marks[node]; at != from && at.Log == to.Log && at.After >= to.After {
+	if at := marks[node]; at != from && at.Reading == to.Reading && at.Log == to.Log && at.After >= to.After {
 		return nil
 	}
 	if !found {
-		marks = map[attestation.NodeID]bookmark{}
+		marks = map[attestation.NodeID]mark{}
 	}
 	marks[node] = to
 	return bookmarks.Put(tx, log, marks)

@@ -1,6 +1,7 @@
 package seeddir
 
 import (
+	"strings"
 	"time"
 
 	"moot/attestation"
@@ -8,11 +9,16 @@ import (
 	"moot/internal/wake"
 )
 
-// A Ref names a slot: "node/schema/key". The root's own records have no node.
+// A Ref names a slot: "node/schema/key". The federation's own records have no node.
 type Ref string
 
 func refOf(node attestation.NodeID, schema, key string) Ref {
 	return Ref(string(node) + "/" + schema + "/" + key)
+}
+
+func (r Ref) node() attestation.NodeID {
+	node, _, _ := strings.Cut(string(r), "/")
+	return attestation.NodeID(node)
 }
 
 // A Claim is where a good record belongs.
@@ -20,6 +26,7 @@ type Claim struct {
 	Node    attestation.NodeID // the member it is about
 	Key     string             // among that member's records of this kind
 	Version uint64             // the highest holds the slot
+	Wins    bool               // it takes the slot whatever the versions
 	Forget  time.Time          // when the record may be dropped; zero for never
 	Needs   []Ref              // the records it was judged by, in the order they must arrive
 	Index   []string           // the names under which Find reaches it; local to this copy
@@ -29,7 +36,7 @@ type Claim struct {
 // A Kind describes one schema that the directory carries.
 type Kind[T attestation.Record] struct {
 	Topic    wake.Topic // announced when a record comes or goes
-	MaxBytes int        // of one record; at most 128 KiB
+	MaxBytes int        // of one record; at most 256 KiB
 	Quota    int        // slots per member, of a kind that members write at will; it is then paced too
 	// Judge decides whether the signer may say this. Shape and signature are
 	// checked before. It leaves lifetimes to readers: a record refused for a
@@ -37,7 +44,12 @@ type Kind[T attestation.Record] struct {
 	Judge func(*store.Tx, attestation.Signed[T]) (Claim, error)
 	// Stored, if set, runs in the transaction that stores a new record.
 	Stored func(*store.Tx, attestation.Signed[T]) error
+	// ByKeeper, if set, picks the records that only a present keeper may sign.
+	ByKeeper func(T) bool
 }
+
+// Always is the ByKeeper of a kind that only keepers sign.
+func Always[T any](T) bool { return true }
 
 // kind is a Kind without its type.
 type kind struct {
@@ -45,6 +57,7 @@ type kind struct {
 	maxBytes int
 	quota    int
 	verify   func(Record) verified
+	keeperOf func(Record) string // its signer, if that must be a keeper
 }
 
 // An origin says whether a record may still be turned away for its author's pace.
@@ -59,6 +72,7 @@ const (
 type verified struct {
 	Record
 	origin  origin
+	keeper  string
 	refused error
 	judge   func(*store.Tx) (Claim, error)
 	stored  func(*store.Tx) error
@@ -71,17 +85,27 @@ type Reader[T attestation.Record] struct{ schema string }
 func Carry[T attestation.Record](d *Directory, k Kind[T]) Reader[T] {
 	var zero T
 	schema := zero.Signing().Schema
+	keeperOf := func(value T) string {
+		if k.ByKeeper == nil || !k.ByKeeper(value) {
+			return ""
+		}
+		return value.Signing().Signer
+	}
 	d.kinds[schema] = kind{k.Topic, k.MaxBytes, k.Quota, func(record Record) verified {
 		signed, err := attestation.Parse[T]([]byte(record.Body))
 		if err != nil {
 			return verified{refused: err}
 		}
 		attestation.VerifyAhead(&signed) // a Judge may verify it again
-		v := verified{refused: signed.Verify(), judge: func(tx *store.Tx) (Claim, error) { return k.Judge(tx, signed) }}
+		v := verified{refused: signed.Verify(), keeper: keeperOf(signed.Value), judge: func(tx *store.Tx) (Claim, error) { return k.Judge(tx, signed) }}
 		if k.Stored != nil {
 			v.stored = func(tx *store.Tx) error { return k.Stored(tx, signed) }
 		}
 		return v
+	}, func(record Record) string {
+		var signed attestation.Signed[T]
+		_ = signed.UnmarshalJSON([]byte(record.Body)) // it was parsed before it was stored
+		return keeperOf(signed.Value)
 	}}
 	return Reader[T]{schema}
 }

@@ -117,6 +117,9 @@ func (d *Directory) admit(tx *store.Tx, v verified) (Claim, error) {
 	if v.refused != nil {
 		return Claim{}, v.refused
 	}
+	if err := d.checkKeeper(tx, v); err != nil {
+		return Claim{}, err
+	}
 	claim, err := v.judge(tx)
 	if err != nil {
 		return Claim{}, err
@@ -126,12 +129,18 @@ func (d *Directory) admit(tx *store.Tx, v verified) (Claim, error) {
 		Digest: attestation.DigestOf(v.Body), Forget: claim.Forget, Index: claim.Index,
 	}
 	log, held, found, err := slotAt(tx, s.Ref)
+	if found && v.keeper != "" && held.Version >= s.Version && held.Digest != s.Digest {
+		// Keepers share these slots. No version of a removed one stands, and a tie needs a rule.
+		var custody Custody
+		custody, err = d.Custody(tx, s.Ref)
+		claim.Wins = custody.Orphan || held.Version == s.Version && s.Digest < held.Digest
+	}
 	switch {
 	case err != nil:
 		return Claim{}, err
 	case found && held.Digest == s.Digest:
 		return claim, nil
-	case found && held.Version >= s.Version:
+	case found && held.Version >= s.Version && !claim.Wins:
 		return Claim{}, ErrStale.Because("the directory holds version %d of this %s", held.Version, v.Schema)
 	case found:
 		err = d.drop(tx, log, held)
@@ -151,6 +160,22 @@ func (d *Directory) admit(tx *store.Tx, v verified) (Claim, error) {
 		err = v.stored(tx)
 	}
 	return claim, err
+}
+
+// checkKeeper's refusal is final. A record whose signer this copy comes to know
+// as a keeper is fetched again then.
+func (d *Directory) checkKeeper(tx *store.Tx, v verified) error {
+	if v.keeper == "" {
+		return nil
+	}
+	keepers, err := d.Keepers(tx)
+	if err != nil || keepers.Counts(v.keeper) {
+		return err
+	}
+	if slices.Contains(keepers.Former, attestation.ParticipantID(v.keeper)) {
+		return attestation.ErrFormerKeeper.Because("the %s was signed by a keeper that has since been removed", v.Schema)
+	}
+	return attestation.ErrStranger.Because("the %s was signed by no keeper of this federation", v.Schema)
 }
 
 // Each new record travels to every node, so a member may offer only so many.

@@ -3,6 +3,7 @@ package seeddir
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 
 	"moot/attestation"
@@ -28,7 +29,7 @@ func CheckName(name string) error {
 	return nil
 }
 
-// A Member is a node that the root has admitted. Its passports may have
+// A Member is a node that a keeper has admitted. Its passports may have
 // lapsed. Provider is zero while we know the member only by what it showed us.
 type Member struct {
 	Name     string                                   `json:"name"`
@@ -69,7 +70,7 @@ func (d *Directory) judgePassport(tx *store.Tx, passport attestation.Signed[atte
 	if err != nil {
 		return Claim{}, err
 	}
-	if p.Issuer != federation {
+	if p.Federation() != federation {
 		return Claim{}, attestation.ErrStranger.Because("the passport was issued by another federation")
 	}
 	if p.Expires == nil || p.Scope.Owner == "" || CheckName(p.Scope.Name) != nil {
@@ -95,12 +96,15 @@ func (d *Directory) judgePassport(tx *store.Tx, passport attestation.Signed[atte
 
 // Recognize records a member passport that a peer showed, if it is news to
 // this copy, and refuses one whose membership is over. The caller has checked
-// that the root signed it for that peer.
+// that a present keeper signed it for that peer.
 func (d *Directory) Recognize(shown attestation.Signed[attestation.Passport]) error {
 	p := shown.Value
 	news, err := store.Read(d.db, func(tx *store.Tx) (bool, error) {
 		held, found, err := d.Passport(tx, p.Node, attestation.CapabilityMember)
 		if err != nil || !found || held.Value.Scope.Serial < p.Scope.Serial {
+			return true, err
+		}
+		if keepers, err := d.Keepers(tx); err != nil || !keepers.HasOwner(held.Value.Issuer) {
 			return true, err
 		}
 		if held.Value.ID != p.ID {
@@ -143,17 +147,16 @@ func (d *Directory) memberOf(tx *store.Tx, passport attestation.Signed[attestati
 
 // Named returns the member with a name.
 func (d *Directory) Named(tx *store.Tx, name string) (Member, error) {
-	return d.latest(tx, "name "+name+" ", ErrUnknown.Because("no member is named %.40q", name))
+	return d.first(tx, "name "+name+" ", ErrUnknown.Because("no member is named %.40q", name))
 }
 
 // Owner returns the member whose owner has a key.
 func (d *Directory) Owner(tx *store.Tx, owner attestation.ParticipantID) (Member, error) {
-	return d.latest(tx, "owner "+string(owner)+" ", ErrUnknown.Because("no member is owned by %.80s", owner))
+	return d.first(tx, "owner "+string(owner)+" ", ErrUnknown.Because("no member is owned by %.80s", owner))
 }
 
-// latest picks among members that share a name, as they do here when a
-// replacement shows its passport before the revocation of the old key arrives.
-func (d *Directory) latest(tx *store.Tx, prefix string, unknown error) (Member, error) {
+// first picks among members that share a name, until a keeper has renamed the others.
+func (d *Directory) first(tx *store.Tx, prefix string, unknown error) (Member, error) {
 	members, err := d.members(tx, prefix)
 	if err != nil {
 		return Member{}, err
@@ -161,13 +164,7 @@ func (d *Directory) latest(tx *store.Tx, prefix string, unknown error) (Member, 
 	if len(members) == 0 {
 		return Member{}, unknown
 	}
-	best := members[0]
-	for _, m := range members[1:] {
-		if m.Passport.Value.Scope.Serial > best.Passport.Value.Scope.Serial {
-			best = m
-		}
-	}
-	return best, nil
+	return slices.MinFunc(members, byClaim), nil
 }
 
 // Members returns every member, by name.

@@ -1,6 +1,7 @@
 package seeddir
 
 import (
+	"cmp"
 	"time"
 
 	"moot/attestation"
@@ -14,32 +15,38 @@ const MaxRelays = 16
 // The priorities of relays; the lowest is preferred.
 const (
 	Standalone = iota
-	RootHosted
+	KeeperHosted
 	MemberHosted
 )
 
-// An Announcement is the root's list of the federation's relays, and so the
+// MaxRemoved is how many removed relays an Announcement remembers.
+const MaxRemoved = 128
+
+// An Announcement is a keeper's list of the federation's relays, and so the
 // attestation of their addresses. The highest Sequence wins.
 type Announcement struct {
-	Federation attestation.ParticipantID `json:"signer/ref"`
-	Sequence   uint64                    `json:"sequence/no"`
-	Issued     time.Time                 `json:"issued-at"`
-	Relays     []Announced               `json:"relays" maxItems:"16"`
-	Signature  attestation.Signature     `json:"signature"`
+	Issuer   attestation.ParticipantID `json:"signer/ref"`
+	For      attestation.ParticipantID `json:"federation,omitzero"` // see attestation.Keepers.Naming
+	Sequence uint64                    `json:"sequence/no"`
+	Issued   time.Time                 `json:"issued-at"`
+	Relays   []Announced               `json:"relays" maxItems:"16"`
+	// Removed lists the hosted relays that no keeper announces again by itself.
+	Removed   []attestation.NodeID  `json:"removed,omitzero" maxItems:"128"`
+	Signature attestation.Signature `json:"signature"`
 }
 
 // Announced is one relay in an Announcement.
 type Announced struct {
 	URL      relay.URL `json:"url"`
 	Priority int       `json:"priority" minimum:"0" maximum:"2"`
-	// Advertisement is the digest of the one that the root went by. A
+	// Advertisement is the digest of the one that the keeper went by. A
 	// standalone relay advertises by printing its URL, so it is that of the URL.
 	Advertisement attestation.Digest `json:"advertisement"`
 }
 
 // Signing implements attestation.Record.
 func (a Announcement) Signing() attestation.Signing {
-	return attestation.Signing{Schema: "moot-relay-announcement.v1", Signer: string(a.Federation)}
+	return attestation.Signing{Schema: "moot-relay-announcement.v1", Signer: string(a.Issuer)}
 }
 
 // A Relay is an announced relay, with the evidence that an endpoint fact cites.
@@ -56,8 +63,8 @@ func (d *Directory) judgeAnnouncement(tx *store.Tx, announcement attestation.Sig
 	if err != nil {
 		return Claim{}, err
 	}
-	if a.Federation != federation {
-		return Claim{}, attestation.ErrStranger.Because("only the root announces relays")
+	if cmp.Or(a.For, a.Issuer) != federation {
+		return Claim{}, attestation.ErrStranger.Because("the relays were announced for another federation")
 	}
 	for _, announced := range a.Relays {
 		if _, err := relay.ParseURL(string(announced.URL)); err != nil {
@@ -67,7 +74,10 @@ func (d *Directory) judgeAnnouncement(tx *store.Tx, announcement attestation.Sig
 	return Claim{Version: a.Sequence}, nil
 }
 
-// Announcement returns the root's latest announcement, which is zero if it has made none.
+// AnnouncementRef names the slot of the announcement.
+func (d *Directory) AnnouncementRef() Ref { return d.announcements.Ref("", "") }
+
+// Announcement returns the latest announcement, which is zero if there is none.
 func (d *Directory) Announcement(tx *store.Tx) (attestation.Signed[Announcement], error) {
 	announcement, _, err := d.announcements.Get(tx, "", "")
 	return announcement, err
@@ -115,7 +125,7 @@ func (d *Directory) judgeAdvertisement(tx *store.Tx, advertisement attestation.S
 	if err != nil {
 		return Claim{}, err
 	}
-	if a.Federation != string(member.Passport.Value.Issuer) {
+	if a.Federation != string(member.Passport.Value.Federation()) {
 		return Claim{}, attestation.ErrStranger.Because("the advertisement is for another federation")
 	}
 	claim := Claim{Node: a.Node, Version: a.Sequence, Needs: []Ref{d.PassportRef(a.Node, attestation.CapabilityMember)}}

@@ -9,8 +9,8 @@ import (
 	"moot/internal/store"
 )
 
-// A member has two slots for revocations. The root's bans the key for good.
-// The member's own ends one membership, and goes when the root grants another.
+// A member has two slots for revocations. A keeper's bans the key for good.
+// The member's own ends one membership, and goes when a keeper grants another.
 const (
 	banKey   = "ban"
 	leaveKey = "leave"
@@ -28,11 +28,11 @@ var errLeft = attestation.ErrRevoked.Because("the node has left the federation")
 
 func (d *Directory) judgeRevocation(tx *store.Tx, revocation attestation.Signed[attestation.Revocation]) (Claim, error) {
 	r := revocation.Value
-	federation, err := d.Federation(tx)
+	keepers, err := d.Keepers(tx)
 	if err != nil {
 		return Claim{}, err
 	}
-	if err := attestation.CheckRevocation(revocation, federation); err != nil {
+	if err := attestation.CheckRevocation(revocation, keepers); err != nil {
 		return Claim{}, err
 	}
 	claim := Claim{Node: r.Node, Key: banKey, Version: 1, Index: []string{""}, Clears: true}
@@ -73,7 +73,7 @@ func (d *Directory) checkStanding(tx *store.Tx, node attestation.NodeID) error {
 	return d.refuseIf(tx, node, leaveKey, errLeft)
 }
 
-// Revoked reports whether the root has banned a node, or the node has left.
+// Revoked reports whether a keeper has banned a node, or the node has left.
 func (d *Directory) Revoked(tx *store.Tx, node attestation.NodeID) (bool, error) {
 	err := d.checkStanding(tx, node)
 	if errors.Is(err, attestation.ErrRevoked) {

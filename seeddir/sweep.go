@@ -2,6 +2,7 @@ package seeddir
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"moot/internal/store"
@@ -28,7 +29,7 @@ func (d *Directory) sweep(ctx context.Context) error {
 			return err
 		}
 		if err := d.db.Update(func(tx *store.Tx) error {
-			if err := bookmarks.Delete(tx, log); err != nil {
+			if err := errors.Join(bookmarks.Delete(tx, log), handovers.Delete(tx, log), rivals.Delete(tx, log)); err != nil {
 				return err
 			}
 			return discarded.Delete(tx, log)

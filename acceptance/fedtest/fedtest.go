@@ -156,7 +156,7 @@ func (n *Node) Start() {
 	t := n.cluster.t
 	t.Helper()
 	f, err := federation.New(federation.Options{
-		DB: n.DB, Identity: n.Identity, Name: n.Name, Listen: n.Listen, Version: "test", Now: n.Clock.Now, Log: n.Log,
+		DB: n.DB, Identity: n.Identity, Name: n.Name, Listen: n.Listen, Version: "test", Now: n.Clock.Now, Log: n.Log, Inbox: noInbox{},
 	})
 	testkit.Must(t, err)
 	n.Federation, n.Listen = f, f.Address()
@@ -199,6 +199,13 @@ func (n *Node) status() federation.Status {
 	testkit.Must(n.cluster.t, err)
 	return status
 }
+
+// noInbox has no owner behind it. A keeper agrees to a change by proposing it too.
+type noInbox struct{}
+
+func (noInbox) Ask(*store.Tx, string, attestation.NodeID, string) error { return nil }
+func (noInbox) Withdraw(*store.Tx, string) error                        { return nil }
+func (noInbox) Tell(*store.Tx, string) error                            { return nil }
 
 // A Relay is a standalone relay. Each start replaces its Server.
 type Relay struct {

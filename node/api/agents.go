@@ -124,7 +124,7 @@ type Withdrawal struct {
 	Queued bool `json:"queued" doc:"No directory has heard yet. This node has stopped serving all the same."`
 }
 
-// Topics is the root's signed taxonomy.
+// Topics is the federation's signed taxonomy.
 type Topics struct {
 	Digest attestation.Digest `json:"digest"`
 	Topics []catalog.Topic    `json:"topics"`

@@ -40,16 +40,19 @@ var (
 
 // The federation.
 var (
-	Invite       = Endpoint[federation.InviteRequest, federation.Invitation]{post, "/v1/federation/tickets", "Issue a one-time ticket (root only)"}
+	Invite       = Endpoint[federation.InviteRequest, federation.Invitation]{post, "/v1/federation/tickets", "Issue a one-time ticket (keepers only)"}
 	Join         = Endpoint[federation.JoinRequest, Status]{post, "/v1/federation/join", "Redeem a ticket"}
 	Leave        = Endpoint[None, federation.Departure]{post, "/v1/federation/leave", "Leave the federation"}
 	ListMembers  = Endpoint[None, Members]{get, "/v1/federation/members", "List the members"}
 	Ping         = Endpoint[None, Pong]{post, "/v1/federation/members/{name}/ping", "Time a request to a member"}
-	RevokeMember = Endpoint[None, federation.Revoked]{post, "/v1/federation/members/{name}/revoke", "Ban a member's key (root only)"}
+	RevokeMember = Endpoint[None, federation.Revoked]{post, "/v1/federation/members/{name}/revoke", "Ban a member's key (keepers only)"}
 	ListRelays   = Endpoint[None, Relays]{get, "/v1/federation/relays", "List the announced relays"}
-	AddRelay     = Endpoint[RelayURL, Relays]{post, "/v1/federation/relays", "Announce a relay (root only)"}
-	RemoveRelay  = Endpoint[RelayURL, Relays]{del, "/v1/federation/relays", "Stop announcing a relay (root only)"}
-	AddDirectory = Endpoint[MemberName, Directories]{post, "/v1/federation/directories", "Have a member serve the directory (root only)"}
+	AddRelay     = Endpoint[RelayURL, Relays]{post, "/v1/federation/relays", "Announce a relay (keepers only)"}
+	RemoveRelay  = Endpoint[RelayURL, Relays]{del, "/v1/federation/relays", "Stop announcing a relay (keepers only)"}
+	ListKeepers  = Endpoint[None, federation.Keeping]{get, "/v1/federation/keepers", "List the keepers, and the changes that wait for them"}
+	AddKeeper    = Endpoint[MemberName, federation.Keeping]{post, "/v1/federation/keepers", "Propose a member as a keeper (keepers only)"}
+	RemoveKeeper = Endpoint[None, federation.Keeping]{del, "/v1/federation/keepers/{name}", "Propose a keeper's removal (keepers only)"}
+	AddDirectory = Endpoint[MemberName, Directories]{post, "/v1/federation/directories", "Have a member serve the directory (keepers only)"}
 )
 
 // Status is the node's place in its federation, and how to reach its process.

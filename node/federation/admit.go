@@ -11,9 +11,9 @@ import (
 // member's can be retried, so what it has queued arrives after its renewal.
 var (
 	ErrApplicant = refusal.New(refusal.Federation, refusal.Denied, "join-only",
-		"a ticket reaches only the root, and only to join", "finish `moot join` first")
+		"a ticket reaches only its keeper, and only to join", "finish `moot join` first")
 	ErrLapsed = refusal.New(refusal.Federation, refusal.Unavailable, "passport-lapsed",
-		"the passport has expired and is good only for renewal", "bring the root online; the node then renews it by itself")
+		"the passport has expired, or its keeper was removed, so it is good only for renewal", "bring a keeper online; the node then renews it by itself")
 )
 
 func (f *Federation) credential() attestation.Credential {
@@ -30,24 +30,40 @@ func (f *Federation) isMember(peer attestation.NodeID) bool {
 // admit decides whether a peer that has proved its key may use a route.
 func (f *Federation) admit(peer attestation.NodeID, shown attestation.Credential, route string) error {
 	f.noticeClock()
-	admission, err := shown.Admit(f.ID(), peer, f.opts.Now())
+	keepers, err := store.Read(f.db, f.Directory.Keepers)
+	if err != nil {
+		return err
+	}
+	admission, err := shown.Admit(keepers, peer, f.opts.Now())
 	if err != nil {
 		return err
 	}
 	if admission.Standing == attestation.Applicant {
-		if !f.IsRoot() || route != string(joinRoute) {
+		if !keepers.HasOwner(f.owner) || route != string(joinRoute) {
 			return ErrApplicant
 		}
-		return f.checkRecovered(peer, route)
+		return f.checkRecovered(keepers, peer, route)
 	}
-	if err := f.checkRemembered(peer); err != nil {
+	if err := f.recognize(shown.Passport, admission); err != nil {
 		return err
 	}
-	if err := f.Directory.Recognize(shown.Passport); err != nil {
-		return err
-	}
-	if admission.Standing == attestation.Lapsed && (!f.IsRoot() || route != string(renewRoute)) {
+	if admission.Standing == attestation.Lapsed && (!keepers.HasOwner(f.owner) || route != string(renewRoute)) {
 		return ErrLapsed
 	}
-	return f.checkRecovered(peer, route)
+	return f.checkRecovered(keepers, peer, route)
+}
+
+// recognize takes a passport's word for a membership, unless its issuer has been removed.
+func (f *Federation) recognize(passport attestation.Signed[attestation.Passport], admission attestation.Admission) error {
+	if !admission.Orphan {
+		if err := f.checkRemembered(passport.Value); err != nil {
+			return err
+		}
+		return f.Directory.Recognize(passport)
+	}
+	revoked, err := store.Read(f.db, func(tx *store.Tx) (bool, error) { return f.Directory.Revoked(tx, passport.Value.Node) })
+	if revoked {
+		return attestation.ErrRevoked
+	}
+	return err
 }

@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"bytes"
 	"context"
 	"time"
 
@@ -14,12 +15,12 @@ import (
 func (f *Federation) keepAligned(ctx context.Context) error {
 	wake.Retry{
 		What: "apply the directory's relays", Hub: f.db.Hub, First: store.Recheck, Limit: store.Recheck,
-		Topics: []wake.Topic{seeddir.MemberTopic, seeddir.RevocationTopic, seeddir.AdvertisementTopic, seeddir.RelayTopic},
+		Topics: []wake.Topic{seeddir.RootTopic, seeddir.MemberTopic, seeddir.RevocationTopic, seeddir.AdvertisementTopic, seeddir.RelayTopic},
 	}.Keep(ctx, f.align)
 	return nil
 }
 
-// align brings the passport that we show, the hosted relay and the pool in line with the directory.
+// align brings the passport and root records that we show, the hosted relay and the pool in line with the directory.
 func (f *Federation) align() error {
 	if err := f.db.Update(f.announce); err != nil {
 		return err
@@ -27,9 +28,13 @@ func (f *Federation) align() error {
 	f.aligning.Lock()
 	defer f.aligning.Unlock()
 	var passport attestation.Signed[attestation.Passport]
+	var chain seeddir.Chain
 	var urls []relay.URL
 	if err := f.db.View(func(tx *store.Tx) (err error) {
 		if passport, _, err = f.Directory.Passport(tx, f.self, attestation.CapabilityMember); err != nil {
+			return err
+		}
+		if chain, err = f.Directory.Chain(tx); err != nil {
 			return err
 		}
 		urls, err = f.reachableAt(tx)
@@ -37,15 +42,20 @@ func (f *Federation) align() error {
 	}); err != nil {
 		return err
 	}
+	changed := !bytes.Equal(f.chain.Swap(&chain).Raw(), chain.Raw())
 	if shown := f.passport.Load().Value; !passport.IsZero() && passport.Value.Signature != shown.Signature {
+		changed = true
 		f.passport.Store(&passport)
-		if passport.Value.Issuer != shown.Issuer {
+		if passport.Value.Federation() != shown.Federation() {
 			f.Relays.Set(nil)
 			if f.host != nil {
-				f.host.relay.SetFederation(passport.Value.Issuer)
+				f.host.relay.SetFederation(passport.Value.Federation())
 			}
 		}
+	}
+	if changed {
 		f.Relays.Reauthenticate()
+		f.stirred.Raise() // the passport may be a removed keeper's now
 	}
 	f.Relays.Set(append(urls, f.ticketed...))
 	return nil

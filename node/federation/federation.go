@@ -1,11 +1,11 @@
 // Package federation makes a node a member: it owns the node's place in one
 // federation and assembles what that takes, from the hosted relay up to the catalog.
 //
-// A fresh node founds a federation of one and is its root. To join another:
+// A fresh node founds a federation of one and is its keeper. To join another:
 //
-//	root:    Invite ─▶ ticket ─ ─ (by hand) ─ ─▶ Join
-//	joiner:  pass ─▶ relay ─▶ root: secret and application
-//	root:    signed root, passports, relay announcement ─▶ joiner, which syncs the rest
+//	keeper:  Invite ─▶ ticket ─ ─ (by hand) ─ ─▶ Join
+//	joiner:  pass ─▶ relay ─▶ keeper: secret and application
+//	keeper:  root records, passports, relay announcement ─▶ joiner, which syncs the rest
 //
 // The directory is the only state. Commands write records to it, and loops
 // bring the carrier in line with what it holds: which relays to dial, which
@@ -26,17 +26,12 @@ import (
 
 	"moot/attestation"
 	"moot/catalog"
-	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/link"
 	"moot/relay"
 	"moot/seeddir"
 )
-
-// ErrNotRoot refuses on a member what only the root does.
-var ErrNotRoot = refusal.New(refusal.Federation, refusal.Denied, "not-root",
-	"only the federation's root does that", "run the command on the root")
 
 // Options configures a Federation.
 type Options struct {
@@ -51,6 +46,7 @@ type Options struct {
 	Version   string
 	Now       attestation.Clock
 	Log       *slog.Logger
+	Inbox     Inbox
 	// Network replaces the machine's, for a node that does not listen.
 	Network Network
 	// RecallRoutes are served to members even while the node recovers.
@@ -80,16 +76,20 @@ type Federation struct {
 	Directory *seeddir.Directory
 	Catalog   *catalog.Catalog
 
-	opts Options
-	db   *store.DB
-	self attestation.NodeID
-	host *host // nil unless the node listens
+	opts  Options
+	db    *store.DB
+	self  attestation.NodeID
+	owner attestation.ParticipantID
+	host  *host // nil unless the node listens
 
 	started  chan struct{} // closed once Run has begun to dial
 	moving   sync.Mutex    // held by a Join or a Leave
 	passport atomic.Pointer[attestation.Signed[attestation.Passport]]
+	chain    atomic.Pointer[seeddir.Chain]
 	keptUp   atomic.Int64 // the clock at the last upkeep, in Unix seconds
-	jumped   wake.Signal  // the clock has moved far since
+	stirred  wake.Signal  // the clock has moved far since, or the passport or the keepers have changed
+
+	announced atomic.Pointer[seeddir.Announcement] // the last that this keeper made by itself
 
 	wasRestored atomic.Bool
 	recovering  atomic.Bool
@@ -110,8 +110,8 @@ func New(o Options) (_ *Federation, err error) {
 	}
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	f := &Federation{
-		opts: o, db: o.DB, self: o.Identity.Node.Node(),
-		started: make(chan struct{}), jumped: wake.NewSignal(),
+		opts: o, db: o.DB, self: o.Identity.Node.Node(), owner: o.Identity.Owner.Participant(),
+		started: make(chan struct{}), stirred: wake.NewSignal(),
 	}
 	linkOptions := link.Options{
 		Key: o.Identity.Node, DB: o.DB, Version: o.Version, Now: o.Now, Log: o.Log,
@@ -130,7 +130,7 @@ func New(o Options) (_ *Federation, err error) {
 	}
 	f.Relays = relay.NewPool(relay.PoolOptions{
 		Key: o.Identity.Node, Credential: f.credential, Now: o.Now, Log: o.Log, Hub: o.DB.Hub, Hosted: f.Address(),
-		Dial: o.Network.DialRelay,
+		Dial: o.Network.DialRelay, Chain: f.shownChain, Learn: f.learnChain,
 	})
 	linkOptions.Relays = f.Relays
 	if f.Link, err = link.New(linkOptions); err != nil {
@@ -140,32 +140,38 @@ func New(o Options) (_ *Federation, err error) {
 	f.Catalog = catalog.New(catalog.Options{DB: o.DB, Directory: f.Directory, Identity: o.Identity, Now: o.Now})
 	link.Handle(f.Link, joinRoute, f.serveJoin)
 	link.Handle(f.Link, renewRoute, f.serveRenewal)
+	link.Receive(f.Link, proposalFact, f.receiveProposal)
 
 	passport, err := store.Write(o.DB, f.open)
 	if err != nil {
 		return nil, err
 	}
+	chain, err := store.Read(o.DB, f.Directory.Chain)
+	if err != nil {
+		return nil, err
+	}
+	f.chain.Store(&chain)
 	f.passport.Store(&passport)
 	if f.host != nil {
 		f.host.relay, err = relay.NewServer(relay.ServerOptions{
-			Key: o.Identity.Node, Federation: f.ID(), Now: o.Now, Log: o.Log, Bans: directoryBans{f},
+			Key: o.Identity.Node, Federation: f.ID(), Now: o.Now, Log: o.Log, Store: relayStore{f},
 		})
 	}
 	return f, err
 }
 
 // open readies the directory for this start, and returns the node's passport.
-// A root that slept renews its own here, before any relay sees it.
+// A keeper that slept renews its own here, before any relay sees it.
 func (f *Federation) open(tx *store.Tx) (none attestation.Signed[attestation.Passport], err error) {
 	tx.Urgent()
 	if err := f.loadRestored(tx); err != nil {
 		return none, err
 	}
 	f.unsure.Store(f.opts.Unsure && !f.recovering.Load())
-	root, err := f.rooted(tx)
+	keeper, err := f.keeps(tx)
 	if errors.Is(err, seeddir.ErrNoCopy) {
 		err = f.found(tx)
-	} else if root {
+	} else if keeper {
 		err = f.renewOwn(tx)
 	}
 	if err == nil {
@@ -177,11 +183,8 @@ func (f *Federation) open(tx *store.Tx) (none attestation.Signed[attestation.Pas
 	if err != nil {
 		return none, err
 	}
-	passport, _, err := f.Directory.Passport(tx, f.self, attestation.CapabilityMember)
-	if passport.IsZero() && err == nil {
-		passport, _, err = lastPassport.Get(tx, "own")
-	}
-	return passport, err
+	passport, err := f.ownPassport(tx)
+	return passport, cmp.Or(err, lastPassport.Put(tx, "own", passport))
 }
 
 // Run serves until ctx ends. Register handlers on Link first.
@@ -201,6 +204,7 @@ func (f *Federation) Run(ctx context.Context) error {
 		group.Go(func() error { return f.Directory.Run(ctx) })
 		group.Go(func() error { return f.keepAligned(ctx) })
 		group.Go(func() error { return f.enforceRevocations(ctx) })
+		group.Go(func() error { return f.keepRecords(ctx) })
 		f.keepUp(ctx)
 		return nil
 	})
@@ -239,38 +243,8 @@ func (f *Federation) Address() string {
 	return f.host.tcp.Addr().String()
 }
 
-// ID returns the federation's id, which is its root's participant key.
-func (f *Federation) ID() attestation.ParticipantID { return f.passport.Load().Value.Issuer }
+// ID returns the federation's id, which is its founder's participant key.
+func (f *Federation) ID() attestation.ParticipantID { return f.passport.Load().Value.Federation() }
 
 // Name returns the node's name in the federation.
 func (f *Federation) Name() string { return f.passport.Load().Value.Scope.Name }
-
-// IsRoot reports whether this node is the federation's root.
-func (f *Federation) IsRoot() bool { return f.ID() == f.opts.Identity.Owner.Participant() }
-
-// asRoot runs a change that only the root may make.
-func (f *Federation) asRoot(command string, change func(*store.Tx) error) error {
-	return f.db.Update(func(tx *store.Tx) error {
-		if err := f.checkRoot(tx, command); err != nil {
-			return err
-		}
-		return change(tx)
-	})
-}
-
-// rooted is IsRoot as of a transaction.
-func (f *Federation) rooted(tx *store.Tx) (bool, error) {
-	federation, err := f.Directory.Federation(tx)
-	return federation == f.opts.Identity.Owner.Participant(), err
-}
-
-func (f *Federation) checkRoot(tx *store.Tx, command string) error {
-	if root, err := f.rooted(tx); root || err != nil {
-		return err
-	}
-	refused := ErrNotRoot.Because("only the federation's root can run `moot %s`", command)
-	if root, err := f.Directory.Owner(tx, f.ID()); err == nil {
-		return refused.Then("run it on %s", root.Name)
-	}
-	return refused
-}

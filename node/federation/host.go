@@ -111,18 +111,21 @@ func (h *host) publicUDP() string { return net.JoinHostPort(h.url.Hostname(), h.
 
 func (h *host) release() { _, _ = h.tcp.Close(), h.udp.Close() }
 
-// directoryBans gives the hosted relay the directory's revocations from its
-// first connection on, and the directory those that members tell the relay.
-type directoryBans struct{ f *Federation }
+// relayStore gives the hosted relay the directory's revocations and root records from
+// its first connection on, and the directory those that members tell the relay.
+type relayStore struct{ f *Federation }
 
-func (b directoryBans) Load() ([]attestation.Signed[attestation.Revocation], error) {
+func (b relayStore) Load() ([]attestation.Signed[attestation.Revocation], error) {
 	return store.Read(b.f.db, b.f.Directory.Revocations)
 }
 
-func (b directoryBans) Add(revocation attestation.Signed[attestation.Revocation]) error {
-	err := b.f.db.Update(b.f.Directory.Putting(seeddir.Pack(revocation)))
-	if refusal.Final(err) {
-		return nil // of a membership that is long over, or of another federation
-	}
-	return err
+func (b relayStore) Add(revocation attestation.Signed[attestation.Revocation]) error {
+	return unlessRefused(b.f.db.Update(b.f.Directory.Putting(seeddir.Pack(revocation)))) // as one of a membership that is long over is
+}
+
+func (b relayStore) Chain() (seeddir.Chain, error) { return store.Read(b.f.db, b.f.Directory.Chain) }
+
+func (b relayStore) KeepChain(chain seeddir.Chain) error {
+	b.f.learnChain(chain)
+	return nil
 }

@@ -16,11 +16,11 @@ var (
 		"the federation has no relay, so nobody could reach it",
 		"listen with `moot up --listen HOST:PORT`, or start `moot relay serve` on a server and run `moot relay add URL`")
 	ErrTicketUsed = refusal.New(refusal.Federation, refusal.Conflict, "ticket-used",
-		"the ticket has been used", "ask the root for another with `moot invite`")
+		"the ticket has been used", "ask a keeper for another with `moot invite`")
 	ErrTicketExpired = refusal.New(refusal.Federation, refusal.Denied, "ticket-expired",
-		"the ticket has expired", "ask the root for another with `moot invite`; if this one is fresh, check this machine's clock")
+		"the ticket has expired", "ask a keeper for another with `moot invite`; if this one is fresh, check this machine's clock")
 	ErrTicketUnknown = refusal.New(refusal.Federation, refusal.Denied, "ticket-unknown",
-		"the root has no record of this ticket", "ask the root for another with `moot invite`")
+		"the keeper has no record of this ticket", "ask a keeper for another with `moot invite`")
 	ErrNameTaken = refusal.New(refusal.Federation, refusal.Conflict, "name-taken",
 		"a member has that name", "the ticket is still good: run `moot join TICKET --name NAME` with another name")
 )
@@ -31,7 +31,7 @@ const (
 	secretBytes    = 16
 )
 
-// An invitation is the root's side of a ticket.
+// An invitation is the keeper's side of a ticket.
 type invitation struct {
 	Expires  time.Time          `json:"expires"`
 	Name     string             `json:"name,omitzero"` // of the member to replace
@@ -63,7 +63,7 @@ func (f *Federation) Invite(req InviteRequest) (result Invitation, err error) {
 	now := f.opts.Now().UTC().Truncate(time.Second)
 	t := ticket{secret: attestation.Random(secretBytes)}
 	result.Expires = now.Add(ticketLifetime)
-	err = f.asRoot("invite", func(tx *store.Tx) error {
+	err = f.asKeeper("invite", func(tx *store.Tx) error {
 		kept := invitation{Expires: result.Expires}
 		if req.Replace != "" {
 			member, err := f.other(tx, req.Replace)
@@ -88,8 +88,12 @@ func (f *Federation) Invite(req InviteRequest) (result Invitation, err error) {
 			}
 		}
 		result.Loopback = len(beyond) == 0
+		keepers, err := f.Directory.Keepers(tx)
+		if err != nil {
+			return err
+		}
 		if t.pass, err = attestation.Sign(f.opts.Identity.Owner, attestation.Pass{
-			Federation: f.opts.Identity.Owner.Participant(), Root: f.self, Secret: attestation.DigestOf(t.secret),
+			Issuer: f.owner, For: keepers.Naming(f.owner), Root: f.self, Secret: attestation.DigestOf(t.secret),
 			Relays: slices.Concat(beyond, loopback)[:min(len(relays), ticketRelays)], Issued: now, Expires: result.Expires,
 		}); err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,13 +20,15 @@ import (
 // Refusals to change federation.
 var (
 	ErrHasMembers = refusal.New(refusal.Federation, refusal.Conflict, "root-has-members",
-		"this node is the root of a federation that has members", "revoke them with `moot member revoke NAME` first, or use another --home")
+		"this node is a keeper of a federation that has members", "revoke them with `moot member revoke NAME` first, or use another --home")
 	ErrMember = refusal.New(refusal.Federation, refusal.Conflict, "already-a-member",
 		"this node is a member of another federation", "run `moot leave` first, or use another --home")
 	ErrOwnFederation = refusal.New(refusal.Federation, refusal.Conflict, "own-federation",
-		"this node is the root of its own federation", "give the ticket to the node that is to join")
+		"this node is the keeper of its own federation", "give the ticket to the node that is to join")
 	ErrRootAway = refusal.New(refusal.Federation, refusal.Unavailable, "root-away",
-		"the federation's root does not answer", "start the root with `moot up`, then run the same command again")
+		"the federation's keeper does not answer", "start it with `moot up`, then run the same command again")
+	ErrFounder = refusal.New(refusal.Federation, refusal.Conflict, "founder",
+		"this node founded the federation, whose id is its owner's key, so it can have no other", "have a keeper run `moot member revoke` with its name, and use another --home")
 	ErrMoving = refusal.New(refusal.Federation, refusal.Unavailable, "join-in-progress",
 		"another join or leave is under way", "wait for it, then see `moot status`")
 )
@@ -58,19 +61,21 @@ func (f *Federation) Join(ctx context.Context, req JoinRequest) (Status, error) 
 		return Status{}, ErrMoving
 	}
 	defer f.moving.Unlock()
-	switch same := t.pass.Value.Federation == f.ID(); {
-	case same && f.IsRoot():
+	switch same := t.pass.Value.Federation() == f.ID(); {
+	case same && t.pass.Value.Root == f.self:
 		err = ErrOwnFederation.Because("this node issued the ticket")
 	case same:
 		f.dialAlso(t.relays())
 		err = cmp.Or(f.align(), reach(ctx, f.Relays, f.db.Hub, func() error { return f.fetchPapers(ctx) }))
 		if errors.Is(err, ErrRecovering) {
-			// The root needs us at that relay, and announces it only afterwards.
+			// The keeper needs us at that relay, and announces it only afterwards.
 			return f.Status()
 		}
 		defer f.dialAlso(nil)
-	case !f.IsRoot():
+	case f.ID() != f.owner:
 		err = ErrMember
+	case !f.IsKeeper():
+		err = ErrFounder
 	default:
 		err = f.enter(ctx, t, cmp.Or(req.Name, f.opts.Name))
 	}
@@ -111,16 +116,16 @@ func (f *Federation) enter(ctx context.Context, t ticket, name string) error {
 	if late := f.opts.Now().Sub(pass.Expires); late > 0 {
 		return ErrTicketExpired.Because("the ticket expired %s ago by this machine's clock", late.Round(time.Second))
 	}
-	p, err := f.apply(ctx, t, name)
+	p, heard, err := f.apply(ctx, t, name)
 	if err != nil {
 		return err
 	}
-	file := f.filing(p)
+	file := f.filing(p, heard...)
 	if err := f.db.Update(func(tx *store.Tx) error {
 		if err := f.checkAlone(tx); err != nil {
 			return err // one of our own tickets was redeemed meanwhile
 		}
-		if err := f.Directory.Switch(tx, pass.Federation, true); err != nil {
+		if err := f.Directory.Switch(tx, pass.Federation(), true); err != nil {
 			return err
 		}
 		if err := file(tx); err != nil {
@@ -133,20 +138,27 @@ func (f *Federation) enter(ctx context.Context, t ticket, name string) error {
 	return f.align()
 }
 
-// apply reaches the root over a pool and a link of its own, so that the node
-// goes on serving, and a refusal changes nothing.
-func (f *Federation) apply(ctx context.Context, t ticket, name string) (p papers, err error) {
+// apply reaches the keeper over a pool and a link of its own, so that the node
+// goes on serving, and a refusal changes nothing. It also returns the root records
+// that relays showed: a removed keeper would keep the latest to itself.
+func (f *Federation) apply(ctx context.Context, t ticket, name string) (p papers, _ []seeddir.Chain, err error) {
 	owner := f.opts.Identity.Owner
 	credential := func() attestation.Credential { return attestation.Credential{Pass: t.pass} }
 	hub := new(wake.Hub)
-	pool := f.trialPool(credential, hub)
+	var hearing sync.Mutex
+	var heard []seeddir.Chain
+	pool := f.trialPool(credential, func(chain seeddir.Chain) {
+		hearing.Lock()
+		defer hearing.Unlock()
+		heard = append(heard[max(0, len(heard)-seeddir.MaxRelays):], chain)
+	}, hub)
 	defer pool.Close()
 	l, err := link.New(link.Options{
 		Key: f.opts.Identity.Node, Version: f.opts.Version, Now: f.opts.Now, Log: f.opts.Log, Relays: pool, Credential: credential,
 		Carrier: f.opts.Network.carrier(),
 	})
 	if err != nil {
-		return p, err
+		return p, nil, err
 	}
 	ctx, stop := context.WithTimeout(ctx, redeemWait)
 	var running sync.WaitGroup
@@ -161,7 +173,12 @@ func (f *Federation) apply(ctx context.Context, t ticket, name string) (p papers
 		}
 		return err
 	})
-	return p, explainAddress(err, t.relays()[0])
+	others, cancel := context.WithTimeout(ctx, otherRelayWait)
+	defer cancel()
+	_ = hub.Until(others, func() (bool, error) { return err != nil || settled(pool.Status()), nil }, relay.Topic) // or time is up
+	hearing.Lock()
+	defer hearing.Unlock()
+	return p, slices.Clone(heard), explainAddress(err, t.relays()[0])
 }
 
 // explainAddress points out a ticket whose best relay is not for everyone to reach.
@@ -169,11 +186,11 @@ func explainAddress(err error, best relay.URL) error {
 	switch r, ok := errors.AsType[*refusal.Refusal](err); {
 	case !ok || !r.Is(relay.ErrUnreachable):
 	case best.Loopback():
-		return r.Then("the ticket works only on the root's machine, while the root runs; for another machine, " +
-			"restart the root with `moot up --listen HOST:PORT` or add a relay, and invite again")
+		return r.Then("the ticket works only on its keeper's machine, while that runs; for another machine, " +
+			"restart the keeper with `moot up --listen HOST:PORT` or add a relay, and invite again")
 	case best.Private():
 		return r.Then("the ticket works only inside the relay's own network, while the relay runs; from outside, " +
-			"restart the root or relay with `--public-url wss://HOST:PORT`, and invite again")
+			"restart the keeper or relay with `--public-url wss://HOST:PORT`, and invite again")
 	}
 	return err
 }
@@ -182,8 +199,23 @@ func explainAddress(err error, best relay.URL) error {
 type Departure struct {
 	Left       attestation.ParticipantID `json:"left"`
 	Federation attestation.ParticipantID `json:"federation"` // the node's own
-	// Confirmed is false if no member could be told. The root should then revoke the name.
+	// Confirmed is false if no member could be told. A keeper should then revoke the name.
 	Confirmed bool `json:"confirmed"`
+}
+
+func (f *Federation) checkMayLeave(tx *store.Tx) error {
+	keepers, err := f.Directory.Keepers(tx)
+	switch keeper, founder := keepers.HasOwner(f.owner), keepers.Federation == f.owner; {
+	case err != nil:
+		return err
+	case founder && (!keeper || len(keepers.Present) > 1):
+		return ErrFounder
+	case founder:
+		return cmp.Or[error](f.checkAlone(tx), ErrOwnFederation.Then("there is nothing to leave"))
+	case keeper && f.checkAlone(tx) != nil:
+		return attestation.ErrIsKeeper.Because("this node is a keeper").Then("first run `moot keeper remove %s`", f.Name())
+	}
+	return nil
 }
 
 // Leave revokes the node's own passport and founds a federation of one again.
@@ -193,11 +225,11 @@ func (f *Federation) Leave(ctx context.Context) (Departure, error) {
 		return Departure{}, ErrMoving
 	}
 	defer f.moving.Unlock()
-	if f.IsRoot() {
-		return Departure{}, cmp.Or[error](f.db.View(f.checkAlone), ErrOwnFederation.Then("there is nothing to leave"))
+	if err := f.db.View(f.checkMayLeave); err != nil {
+		return Departure{}, err
 	}
 	passport := f.passport.Load().Value
-	revocation, err := attestation.Sign(f.opts.Identity.Node, f.revocationOf(passport, "subject"))
+	revocation, err := attestation.Sign(f.opts.Identity.Node, f.revocationOf(f.self, passport.ID, "subject"))
 	if err != nil {
 		return Departure{}, err
 	}
@@ -214,7 +246,7 @@ func (f *Federation) Leave(ctx context.Context) (Departure, error) {
 	}); err != nil {
 		return Departure{}, err
 	}
-	departure := Departure{Left: passport.Issuer, Federation: f.opts.Identity.Owner.Participant()}
+	departure := Departure{Left: passport.Federation(), Federation: f.opts.Identity.Owner.Participant()}
 	for _, a := range answers {
 		f.Link.Drop(a.member.Node)
 		departure.Confirmed = departure.Confirmed || a.err == nil || errors.Is(a.err, attestation.ErrRevoked)

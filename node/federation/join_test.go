@@ -105,7 +105,7 @@ func TestJoin(t *testing.T) {
 	equal(t, "federation", s.Federation, ana.Identity.Owner.Participant())
 	equal(t, "first relay", s.Relays[0].Connected && s.Relays[0].Host == "ana", true)
 	equal(t, "peer", s.Peers[0].Name+" "+s.Peers[0].Version, "ana test")
-	equal(t, "trust", s.Directories[0].Trust, seeddir.Endorsed)
+	equal(t, "trust", s.Directories[0].Trust, attestation.Endorsed)
 	equal(t, "bob's offers stay behind", offers(t, bob), "ana/sage")
 
 	offer(t, bob, "critic")
@@ -128,7 +128,7 @@ func TestJoinRefusals(t *testing.T) {
 	refused(t, join(t, twin, ticket[:len(ticket)-9], ""), federation.ErrTicket, "cut short")
 	refused(t, join(t, twin, ticket, ""), federation.ErrNameTaken, "--name")
 	refused(t, join(t, twin, ticket, "Ana/2"), seeddir.ErrName)
-	equal(t, "a refusal leaves it a root", twin.IsRoot(), true)
+	equal(t, "a refusal leaves it a root", twin.IsKeeper(), true)
 	testkit.Must(t, join(t, twin, ticket, "bob"))
 	equal(t, "members", names(t, ana), "ana bob")
 	refused(t, join(t, cid, ticket, ""), federation.ErrTicketUsed, "moot invite")

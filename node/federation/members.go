@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -14,26 +15,40 @@ import (
 	"moot/seeddir"
 )
 
-// ErrSelf refuses to revoke or replace the root.
+// ErrSelf refuses a keeper that would revoke or replace itself.
 var ErrSelf = refusal.New(refusal.Federation, refusal.Conflict, "root-itself",
-	"the root cannot be revoked or replaced", "name another member; see `moot member list`")
+	"a keeper cannot revoke or replace itself", "name another member; see `moot member list`")
 
 const relayConfirmWait = 2 * time.Second
 
-// other returns a member that is not this node.
+// other returns a member that this keeper may ban.
 func (f *Federation) other(tx *store.Tx, name string) (seeddir.Member, error) {
 	member, err := f.Directory.Named(tx, name)
-	if err == nil && member.Node == f.self {
-		err = ErrSelf
+	keepers, errKeepers := f.Directory.Keepers(tx)
+	switch err := cmp.Or(err, errKeepers); {
+	case err != nil:
+		return member, err
+	case member.Node == f.self:
+		return member, ErrSelf
+	case keepers.HasNode(member.Node):
+		return member, attestation.ErrIsKeeper.Because("%s is a keeper", name).Then("first run `moot keeper remove %s`, and have enough keepers approve", name)
 	}
-	return member, err
+	return member, nil
 }
 
-func (f *Federation) revocationOf(passport attestation.Passport, signedBy string) attestation.Revocation {
+func (f *Federation) revocationOf(node attestation.NodeID, passport attestation.PassportID, signedBy string) attestation.Revocation {
 	return attestation.Revocation{
-		Schema: "capability-passport-revocation.v1", ID: "passport-revocation:" + attestation.Nonce(), Passport: passport.ID,
-		Node: passport.Node, Capability: attestation.CapabilityMember, Revoked: f.opts.Now(), SignedBy: signedBy,
+		Schema: "capability-passport-revocation.v1", ID: "passport-revocation:" + attestation.Nonce(), Passport: passport,
+		Node: node, Capability: attestation.CapabilityMember, Revoked: f.opts.Now(), SignedBy: signedBy,
 	}
+}
+
+func (f *Federation) signBan(tx *store.Tx, node attestation.NodeID, passport attestation.PassportID) (attestation.Signed[attestation.Revocation], error) {
+	keepers, errKeepers := f.Directory.Keepers(tx)
+	r := f.revocationOf(node, passport, "issuer")
+	r.Issuer, r.For = f.owner, keepers.Naming(f.owner)
+	revocation, err := attestation.Sign(f.opts.Identity.Owner, r)
+	return revocation, cmp.Or(errKeepers, err)
 }
 
 // ban revokes a node's key for good. It returns zero if that was done before.
@@ -42,9 +57,7 @@ func (f *Federation) ban(tx *store.Tx, node attestation.NodeID) (none attestatio
 	if !found {
 		return none, err
 	}
-	r := f.revocationOf(passport.Value, "issuer")
-	r.Issuer = passport.Value.Issuer
-	revocation, err := attestation.Sign(f.opts.Identity.Owner, r)
+	revocation, err := f.signBan(tx, node, passport.Value.ID)
 	if err != nil {
 		return none, err
 	}
@@ -55,8 +68,9 @@ func (f *Federation) ban(tx *store.Tx, node attestation.NodeID) (none attestatio
 		return revocation, nil // readers skip its relay
 	}
 	// Its relay goes too, even if it was added by hand.
-	return revocation, f.reannounce(tx, func(relays []seeddir.Announced) ([]seeddir.Announced, error) {
-		return slices.DeleteFunc(relays, hasKey(node)), nil
+	return revocation, f.reannounce(tx, func(next *seeddir.Announcement) error {
+		next.Relays = slices.DeleteFunc(next.Relays, hasKey(node))
+		return nil
 	})
 }
 
@@ -70,8 +84,11 @@ type Revoked struct {
 
 // Revoke bans a member's key, and tells every member and relay that answers.
 func (f *Federation) Revoke(ctx context.Context, name string) (Revoked, error) {
+	if f.db.View(func(tx *store.Tx) error { _, err := f.other(tx, name); return err }) != nil {
+		f.Directory.Refresh(ctx) // another keeper may have just admitted it, or removed it as a keeper
+	}
 	var revocation attestation.Signed[attestation.Revocation]
-	if err := f.asRoot("member revoke", func(tx *store.Tx) error {
+	if err := f.asKeeper("member revoke", func(tx *store.Tx) error {
 		member, err := f.other(tx, name)
 		if err == nil {
 			revocation, err = f.ban(tx, member.Node)
@@ -126,47 +143,26 @@ type answer struct {
 	err    error // nil if it holds the record, or a later one
 }
 
-// tell hands a record to every other member now, ahead of the feed.
+// tell hands a record to every other member now, ahead of the feed, and behind
+// the root records that make its signer a keeper.
 func (f *Federation) tell(ctx context.Context, record seeddir.Record) ([]answer, error) {
 	members, err := store.Read(f.db, f.Directory.Members)
 	if err != nil {
 		return nil, err
 	}
 	members = slices.DeleteFunc(members, func(m seeddir.Member) bool { return m.Node == f.self })
+	batch := seeddir.Batch{Records: []seeddir.Record{record}}
+	if chain := f.shownChain(); len(chain.Value.Roots) > 1 {
+		batch.Records = slices.Compact([]seeddir.Record{seeddir.PackChain(chain), record})
+	}
 	nodes, answers := make([]attestation.NodeID, len(members)), make([]answer, len(members))
 	for i, m := range members {
 		nodes[i], answers[i].member = m.Node, m
 	}
-	for i, err := range f.Directory.Push(ctx, nodes, seeddir.Batch{Records: []seeddir.Record{record}}) {
+	for i, err := range f.Directory.Push(ctx, nodes, batch) {
 		if !errors.Is(err, seeddir.ErrStale) {
 			answers[i].err = err
 		}
 	}
 	return answers, nil
-}
-
-// AddDirectory has a member serve the directory too. It holds a full copy already.
-func (f *Federation) AddDirectory(ctx context.Context, name string) error {
-	var root attestation.Signed[seeddir.Root]
-	if err := f.asRoot("directory add", func(tx *store.Tx) error {
-		member, err := f.Directory.Named(tx, name)
-		if err != nil {
-			return err
-		}
-		if root, err = f.Directory.Root(tx); err != nil {
-			return err
-		}
-		sources, err := f.Directory.Sources(tx)
-		if err != nil || slices.ContainsFunc(sources, func(s seeddir.Source) bool { return s.Node == member.Node }) {
-			return err
-		}
-		if err = f.publishRoot(tx, root.Value.Version, append(sources, seeddir.Endorse(member.Node))); err == nil {
-			root, err = f.Directory.Root(tx)
-		}
-		return err
-	}); err != nil {
-		return err
-	}
-	_, err := f.tell(ctx, seeddir.Pack(root))
-	return err
 }

@@ -156,7 +156,7 @@ func TestWorkGoesOnWhileTheRootIsAway(t *testing.T) {
 	testkit.Eventually(t, "the queued offer", func() bool { return offers(t, bob) == "cid/early" })
 
 	c.Settle()
-	testkit.Must(t, ana.AddDirectory(testkit.Context(t), "bob"))
+	propose(t, attestation.AddDirectory, "bob", ana)
 	ana.Stop()
 	equal(t, "queued with a second directory", offer(t, cid, "late").Queued, false)
 	offer(t, bob, "own")

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"moot/attestation"
+	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/link"
 	"moot/seeddir"
@@ -14,7 +16,7 @@ import (
 // papers are what a member needs in order to reach the directory, and so
 // cannot get from it.
 type papers struct {
-	Root     attestation.Signed[seeddir.Root]         `json:"root"`
+	Chain    seeddir.Chain                            `json:"chain"`
 	Passport attestation.Signed[attestation.Passport] `json:"passport"`
 	Provider attestation.Signed[attestation.Passport] `json:"provider"`
 	Relays   attestation.Signed[seeddir.Announcement] `json:"relays,omitzero"`
@@ -22,20 +24,32 @@ type papers struct {
 
 const renewRoute link.Route[struct{}, papers] = "federation/renew"
 
+// ErrOrphan refuses to renew a passport that only a removed keeper vouches for.
+var ErrOrphan = refusal.New(refusal.Federation, refusal.Denied, "admitted-by-removed-keeper",
+	"the passport is from a keeper that was removed, and the others had not heard of this member", "run `moot leave`, and join with a new ticket")
+
 // lastPassport outlives the directory's, which a ban removes: a banned node
 // must still know where it stands, in order to say so and to leave.
 var lastPassport = store.NewTable[string, attestation.Signed[attestation.Passport]]("federation-passport")
 
-// found makes this node the root of its own federation, as it was when it
+func (f *Federation) ownPassport(tx *store.Tx) (attestation.Signed[attestation.Passport], error) {
+	passport, found, err := f.Directory.Passport(tx, f.self, attestation.CapabilityMember)
+	if !found && err == nil {
+		passport, _, err = lastPassport.Get(tx, "own")
+	}
+	return passport, err
+}
+
+// found makes this node the keeper of its own federation, as it was when it
 // last had one. Keeping that copy keeps its bans.
 func (f *Federation) found(tx *store.Tx) error {
 	owner := f.opts.Identity.Owner
 	if err := f.Directory.Switch(tx, owner.Participant(), false); err != nil {
 		return err
 	}
-	_, err := f.Directory.Root(tx)
+	_, err := f.Directory.Chain(tx)
 	if errors.Is(err, seeddir.ErrNoCopy) {
-		if err = f.publishRoot(tx, 0, []seeddir.Source{seeddir.Endorse(f.self)}); err == nil {
+		if err = f.publishRoot(tx); err == nil {
 			err = f.Catalog.Found(tx)
 		}
 	}
@@ -45,9 +59,9 @@ func (f *Federation) found(tx *store.Tx) error {
 	return f.issue(tx, f.self, newMembership(), attestation.Scope{Name: f.opts.Name, Owner: owner.Participant()})
 }
 
-func (f *Federation) publishRoot(tx *store.Tx, last uint64, directories []seeddir.Source) error {
+func (f *Federation) publishRoot(tx *store.Tx) error {
 	now, identity := f.opts.Now(), f.opts.Identity
-	root, err := seeddir.SignRoot(identity.Owner, identity.Nym.Nym(), seeddir.NextVersion(last, now), directories, now)
+	root, err := attestation.SignRoot(identity.Owner, identity.Nym.Nym(), seeddir.NextVersion(0, now), []attestation.Source{attestation.Endorse(f.self)}, now)
 	if err == nil {
 		_, err = f.Directory.Publish(tx, seeddir.Pack(root))
 	}
@@ -56,18 +70,34 @@ func (f *Federation) publishRoot(tx *store.Tx, last uint64, directories []seeddi
 
 func newMembership() seeddir.Membership { return seeddir.Membership(attestation.Nonce()) }
 
-// issue gives a node both its passports.
+// issue gives a node passports that begin now.
 func (f *Federation) issue(tx *store.Tx, node attestation.NodeID, membership seeddir.Membership, scope attestation.Scope) error {
-	last, _, err := f.Directory.Passport(tx, node, attestation.CapabilityMember)
+	last, _, errLast := f.Directory.Passport(tx, node, attestation.CapabilityMember)
+	custody, err := f.Directory.Custody(tx, f.Directory.PassportRef(node, attestation.CapabilityMember))
+	if err := cmp.Or(errLast, err); err != nil {
+		return err
+	}
+	now := f.opts.Now()
+	if scope.Serial = seeddir.NextVersion(last.Value.Scope.Serial, now); custody.Orphan {
+		scope.Serial = seeddir.NextVersion(0, now)
+	}
+	return f.signPassports(tx, attestation.Passport{
+		ID: membership.Passport(attestation.CapabilityMember), Node: node, Scope: scope, Issued: now, Expires: new(now.Add(attestation.PassportLifetime)),
+	})
+}
+
+// signPassports publishes both passports of a member, with the node, scope and dates of like.
+func (f *Federation) signPassports(tx *store.Tx, like attestation.Passport) error {
+	keepers, err := f.Directory.Keepers(tx)
 	if err != nil {
 		return err
 	}
-	now, owner := f.opts.Now(), f.opts.Identity.Owner
-	scope.Serial = seeddir.NextVersion(last.Value.Scope.Serial, now)
+	was := like.Scope
+	scope := attestation.Scope{Name: was.Name, Owner: was.Owner, Serial: was.Serial, For: keepers.Naming(f.owner), Since: was.Since, Asked: was.Asked}
 	for _, capability := range []attestation.Capability{attestation.CapabilityMember, attestation.CapabilityProvider} {
-		passport, err := attestation.Sign(owner, attestation.Passport{
-			Schema: "capability-passport.v1", ID: membership.Passport(capability), Node: node, Capability: capability, Scope: scope,
-			Issued: now, Expires: new(now.Add(attestation.PassportLifetime)), Issuer: owner.Participant(), IssuerNode: f.self,
+		passport, err := attestation.Sign(f.opts.Identity.Owner, attestation.Passport{
+			Schema: "capability-passport.v1", ID: seeddir.MembershipOf(like.ID).Passport(capability), Node: like.Node, Capability: capability, Scope: scope,
+			Issued: like.Issued, Expires: like.Expires, Issuer: f.owner, IssuerNode: f.self,
 		})
 		if err != nil {
 			return err
@@ -83,36 +113,57 @@ func (f *Federation) due(p attestation.Passport) bool {
 	return seeddir.Due(p.Issued, *p.Expires, f.opts.Now())
 }
 
-// renew reissues a member's passports if they are due.
-func (f *Federation) renew(tx *store.Tx, member seeddir.Member) error {
-	p := member.Passport.Value
-	if !f.due(p) && !member.Provider.IsZero() {
-		return nil
-	}
-	return f.issue(tx, p.Node, seeddir.MembershipOf(p.ID), p.Scope)
-}
-
-// renewOwn renews the root's passports. While it is alone, it also takes a new name.
-func (f *Federation) renewOwn(tx *store.Tx) error {
-	self, err := f.Directory.Member(tx, f.self)
-	if err != nil {
+// renew issues a member's passports again if they are due. One from a removed keeper
+// proves nothing, so it must be among those that this keeper inherits.
+func (f *Federation) renew(tx *store.Tx, node attestation.NodeID) error {
+	if err := f.inheritPassport(tx, node); unlessRefused(err) != nil {
 		return err
 	}
-	if p := self.Passport.Value; self.Name != f.opts.Name && f.checkAlone(tx) == nil {
-		p.Scope.Name = f.opts.Name
-		return f.issue(tx, f.self, seeddir.MembershipOf(p.ID), p.Scope)
+	member, errMember := f.Directory.Member(tx, node)
+	custody, errCustody := f.Directory.Custody(tx, f.Directory.PassportRef(node, attestation.CapabilityMember))
+	settled, err := f.Directory.Settled(tx)
+	stranger := custody.Orphan || errors.Is(errMember, seeddir.ErrUnknown)
+	switch p := member.Passport.Value; {
+	case errCustody != nil || err != nil:
+		return cmp.Or(errCustody, err)
+	case stranger && settled:
+		return ErrOrphan
+	case stranger:
+		return ErrLapsed.Because("the keeper has yet to hear which members stay after the last removal of a keeper")
+	case errMember != nil || !f.due(p) && !member.Provider.IsZero():
+		return errMember
+	default:
+		return f.issue(tx, node, seeddir.MembershipOf(p.ID), p.Scope)
 	}
-	return f.renew(tx, self)
+}
+
+// renewOwn renews a keeper's passports, which need nobody else's word. While it is alone, it also takes a new name.
+func (f *Federation) renewOwn(tx *store.Tx) error {
+	own, errOwn := f.ownPassport(tx)
+	keepers, errKeepers := f.Directory.Keepers(tx)
+	self, err := f.Directory.Member(tx, f.self)
+	if err := cmp.Or(errOwn, errKeepers, unlessRefused(err)); err != nil {
+		return err
+	}
+	p, membership := own.Value, seeddir.MembershipOf(own.Value.ID)
+	switch {
+	case errors.Is(err, attestation.ErrRevoked):
+		return nil
+	case p.Scope.Name != f.opts.Name && keepers.Federation == f.owner && f.checkAlone(tx) == nil:
+		p.Scope.Name = f.opts.Name
+	case !f.due(p) && !self.Provider.IsZero() && keepers.HasOwner(p.Issuer) && p.Scope.Owner == f.owner:
+		return nil
+	}
+	p.Scope.Owner = f.owner
+	return f.issue(tx, f.self, membership, p.Scope)
 }
 
 func (f *Federation) serveRenewal(_ context.Context, from attestation.NodeID, _ struct{}) (p papers, err error) {
-	err = f.db.Update(func(tx *store.Tx) error {
-		if root, err := f.rooted(tx); !root {
-			return cmp.Or[error](err, ErrNotRoot)
-		}
-		member, err := f.Directory.Member(tx, from)
-		if err == nil {
-			err = f.renew(tx, member)
+	err = f.asKeeper("join", func(tx *store.Tx) error {
+		if from == f.self {
+			err = f.renewOwn(tx)
+		} else {
+			err = f.renew(tx, from)
 		}
 		if err == nil {
 			p, err = f.papersOf(tx, from)
@@ -128,23 +179,32 @@ func (f *Federation) papersOf(tx *store.Tx, node attestation.NodeID) (papers, er
 		return papers{}, err
 	}
 	p := papers{Passport: member.Passport, Provider: member.Provider}
-	if p.Root, err = f.Directory.Root(tx); err == nil {
-		p.Relays, err = f.Directory.Announcement(tx)
+	if p.Chain, err = f.Directory.Chain(tx); err != nil {
+		return p, err
 	}
+	if custody, err := f.Directory.Custody(tx, f.Directory.AnnouncementRef()); err != nil || custody.Orphan {
+		return p, err // the next is on its way
+	}
+	p.Relays, err = f.Directory.Announcement(tx)
 	return p, err
 }
 
-// filing verifies our papers now. What it returns stores them, the root first:
-// it vouches for the rest.
-func (f *Federation) filing(p papers) func(*store.Tx) error {
+// filing verifies our papers now. What it returns stores them, the root records
+// first, and any later ones that were heard: they vouch for the rest.
+func (f *Federation) filing(p papers, heard ...seeddir.Chain) func(*store.Tx) error {
 	d := f.Directory
-	puts := []func(*store.Tx) error{d.Putting(seeddir.Pack(p.Root)), d.Putting(seeddir.Pack(p.Passport)), d.Putting(seeddir.Pack(p.Provider))}
+	puts := []func(*store.Tx) error{d.Putting(seeddir.PackChain(p.Chain))}
+	for _, chain := range heard {
+		put := d.Putting(seeddir.PackChain(chain))
+		puts = append(puts, func(tx *store.Tx) error { return unlessRefused(put(tx)) })
+	}
+	puts = append(puts, d.Putting(seeddir.Pack(p.Passport)), d.Putting(seeddir.Pack(p.Provider)))
 	if !p.Relays.IsZero() {
 		puts = append(puts, d.Putting(seeddir.Pack(p.Relays)))
 	}
 	return func(tx *store.Tx) error {
-		if v := p.Passport.Value; v.Node != f.self || v.Capability != attestation.CapabilityMember || v.Scope.Owner != f.opts.Identity.Owner.Participant() {
-			return attestation.ErrStranger.Because("the root sent a passport that is not this node's")
+		if v := p.Passport.Value; v.Node != f.self || v.Capability != attestation.CapabilityMember || v.Scope.Owner != f.owner {
+			return attestation.ErrStranger.Because("the keeper sent a passport that is not this node's")
 		}
 		for _, put := range puts {
 			if err := put(tx); err != nil && !errors.Is(err, seeddir.ErrStale) {
@@ -155,15 +215,41 @@ func (f *Federation) filing(p papers) func(*store.Tx) error {
 	}
 }
 
-// fetchPapers asks the root, which may be this node, for current papers.
+// fetchPapers asks the keepers in turn for current papers: this node if it is
+// one, and last those that were away.
 func (f *Federation) fetchPapers(ctx context.Context) error {
-	p, err := link.Call(ctx, f.Link, f.passport.Load().Value.IssuerNode, renewRoute, struct{}{})
+	keepers, err := store.Read(f.db, f.Directory.Keepers)
+	if err != nil {
+		return err
+	}
+	if keepers.HasOwner(f.owner) {
+		return f.fetchFrom(ctx, f.self)
+	}
+	away := func(k attestation.Keeper) bool { return f.Directory.Away(k.Node) != nil }
+	present := slices.DeleteFunc(slices.Clone(keepers.Present), away)
+	absent := slices.DeleteFunc(slices.Clone(keepers.Present), func(k attestation.Keeper) bool { return slices.Contains(present, k) })
+	for _, k := range append(present, absent...) {
+		failed := f.fetchFrom(ctx, k.Node)
+		if failed == nil {
+			return nil
+		}
+		if err == nil || link.Unanswered(err) { // a keeper's refusal says more
+			err = failed
+		}
+	}
+	return err
+}
+
+func (f *Federation) fetchFrom(ctx context.Context, keeper attestation.NodeID) error {
+	ctx, cancel := context.WithTimeout(ctx, renewalWait)
+	defer cancel()
+	p, err := link.Call(ctx, f.Link, keeper, renewRoute, struct{}{})
 	if err != nil {
 		return err
 	}
 	file := f.filing(p)
 	if err := f.db.Update(func(tx *store.Tx) error {
-		if federation, err := f.Directory.Federation(tx); err != nil || federation != p.Passport.Value.Issuer {
+		if federation, err := f.Directory.Federation(tx); err != nil || federation != p.Passport.Value.Federation() {
 			return err // we have moved meanwhile
 		}
 		return file(tx)

@@ -10,11 +10,15 @@ import (
 	"moot/internal/wake"
 	"moot/link"
 	"moot/relay"
+	"moot/seeddir"
 )
 
 // trialPool serves one command. Its failures go to whoever gave that, not to the log.
-func (f *Federation) trialPool(credential func() attestation.Credential, hub *wake.Hub) *relay.Pool {
-	return relay.NewPool(relay.PoolOptions{Key: f.opts.Identity.Node, Credential: credential, Now: f.opts.Now, Hub: hub, Dial: f.opts.Network.DialRelay})
+func (f *Federation) trialPool(credential func() attestation.Credential, learn func(seeddir.Chain), hub *wake.Hub) *relay.Pool {
+	return relay.NewPool(relay.PoolOptions{
+		Key: f.opts.Identity.Node, Credential: credential, Now: f.opts.Now, Hub: hub, Dial: f.opts.Network.DialRelay,
+		Chain: f.shownChain, Learn: learn,
+	})
 }
 
 // settled reports whether no relay's first dial is still under way.

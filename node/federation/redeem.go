@@ -41,10 +41,10 @@ func (f *Federation) serveJoin(_ context.Context, from attestation.NodeID, req j
 		return p, err
 	}
 	// Worded for the applicant, who reads it.
-	if err := attestation.CheckClock("the root", f.opts.Now(), a.Issued); err != nil {
+	if err := attestation.CheckClock("the keeper", f.opts.Now(), a.Issued); err != nil {
 		return p, err
 	}
-	err = f.asRoot("invite", func(tx *store.Tx) error {
+	err = f.asKeeper("invite", func(tx *store.Tx) error {
 		if err := f.redeem(tx, attestation.DigestOf(req.Secret), a); err != nil {
 			return err
 		}
@@ -70,8 +70,15 @@ func (f *Federation) redeem(tx *store.Tx, secret attestation.Digest, a applicati
 	case f.opts.Now().After(kept.Expires):
 		return ErrTicketExpired
 	}
+	scope := attestation.Scope{Owner: a.Owner, Since: f.opts.Now().UnixMilli()}
 	if kept.Replaces != "" {
-		a.Name = kept.Name
+		old, found, err := f.Directory.Passport(tx, kept.Replaces, attestation.CapabilityMember)
+		if err != nil {
+			return err
+		}
+		if a.Name = kept.Name; found {
+			scope.Since = old.Value.Scope.Since - 1
+		}
 	}
 	if err := seeddir.CheckName(a.Name); err != nil {
 		return err
@@ -86,8 +93,8 @@ func (f *Federation) redeem(tx *store.Tx, secret attestation.Digest, a applicati
 	} else if err != nil && !errors.Is(err, seeddir.ErrUnknown) {
 		return err
 	}
-	kept.Redeemed = newMembership()
-	if err := f.issue(tx, a.Node, kept.Redeemed, attestation.Scope{Name: a.Name, Owner: a.Owner}); err != nil {
+	kept.Redeemed, scope.Name = newMembership(), a.Name
+	if err := f.issue(tx, a.Node, kept.Redeemed, scope); err != nil {
 		return err
 	}
 	tx.OnCommit(func() { f.opts.Log.Info("member joined", "name", a.Name, "node", a.Node) })

@@ -23,16 +23,16 @@ var (
 	ErrUnknownRelay = refusal.New(refusal.Federation, refusal.NotFound, "unknown-relay",
 		"the federation has no such relay", "see `moot relay list`")
 	ErrLastRelay = refusal.New(refusal.Federation, refusal.Conflict, "last-relay",
-		"without this relay no member could reach the root again", "add another with `moot relay add URL` first")
+		"without this relay no member could reach a keeper again", "add another with `moot relay add URL` first")
 )
 
 const (
-	// MaxMemberRelays is enough standbys for rounds to go on while the root is away.
+	// MaxMemberRelays is enough standbys for rounds to go on while the keepers are away.
 	MaxMemberRelays       = 3
 	advertisementLifetime = 7 * 24 * time.Hour
 )
 
-// removedRelays keeps a hosted relay from being announced again by itself.
+// removedRelays is where store format 1 kept an announcement's Removed. The next one takes them over.
 var removedRelays = store.NewTable[attestation.NodeID, bool]("federation-removed-relay")
 
 // advertise publishes where the hosted relay is, or that there is none any more.
@@ -72,68 +72,98 @@ func (f *Federation) advertise(tx *store.Tx) error {
 	return err
 }
 
-// announce keeps the root's announcement in step with the advertisements.
+// announce keeps the announcement in step with the advertisements and the keepers.
 func (f *Federation) announce(tx *store.Tx) error {
 	tx.Urgent() // the node starts with it
-	if root, err := f.rooted(tx); !root || f.Recovering() {
+	if keeper, err := f.keeps(tx); !keeper || f.Recovering() {
 		return err
 	}
-	return f.reannounce(tx, func(relays []seeddir.Announced) ([]seeddir.Announced, error) { return relays, nil })
+	return f.reannounce(tx, nil)
 }
 
-// reannounce edits the announced relays, redoes the hosted ones among them,
-// and publishes the result if it differs.
-func (f *Federation) reannounce(tx *store.Tx, edit func([]seeddir.Announced) ([]seeddir.Announced, error)) error {
-	// After a long sleep the root's own advertisement has run out. Members who
+// repeatAfter keeps two keepers that see advertisements differently from answering each other without end.
+const repeatAfter = time.Minute
+
+// reannounce applies the owner's edit, if any, to the announcement, redoes the
+// hosted relays in it, and publishes the result if it differs.
+func (f *Federation) reannounce(tx *store.Tx, edit func(*seeddir.Announcement) error) error {
+	// After a long sleep the keeper's own advertisement has run out. Members who
 	// heard of a list without its relay might have no way left to hear the next.
 	if err := f.advertise(tx); err != nil {
 		return err
 	}
-	last, err := f.Directory.Announcement(tx)
-	if err != nil {
-		return err
+	signed, errLast := f.Directory.Announcement(tx)
+	custody, errCustody := f.Directory.Custody(tx, f.Directory.AnnouncementRef())
+	keepers, err := f.Directory.Keepers(tx)
+	last, now := signed.Value, f.opts.Now()
+	next := seeddir.Announcement{Issuer: f.owner, For: keepers.Naming(f.owner), Issued: now, Relays: slices.Clone(last.Relays), Removed: slices.Clone(last.Removed)}
+	if err = cmp.Or(errLast, errCustody, err, takeRemoved(tx, &next)); err == nil && edit != nil {
+		err = edit(&next)
 	}
-	relays, err := edit(slices.Clone(last.Value.Relays))
 	if err == nil {
-		relays, err = f.withHosted(tx, relays)
+		next.Removed = next.Removed[max(0, len(next.Removed)-seeddir.MaxRemoved):]
+		next.Relays, err = f.withHosted(tx, keepers, next.Relays, next.Removed)
 	}
-	if err != nil || slices.Equal(relays, last.Value.Relays) {
+	same := func(a *seeddir.Announcement) bool {
+		return slices.Equal(a.Relays, next.Relays) && slices.Equal(a.Removed, next.Removed)
+	}
+	switch own := f.announced.Load(); {
+	case err != nil || same(&last) && !custody.Orphan:
 		return err
+	case custody.Orphan && (edit != nil || custody.Inherited):
+		next.Sequence = seeddir.NextVersion(0, now)
+	case custody.Orphan:
+		next.Sequence = 1 // its list may be a thief's, so any other keeper's comes first
+	case edit != nil || len(keepers.Present) == 1:
+		next.Sequence = seeddir.NextVersion(last.Sequence, now)
+	case own != nil && same(own) && now.Sub(own.Issued).Abs() < repeatAfter:
+		return nil
+	default:
+		next.Sequence = last.Sequence + 1 // so a keeper that has slept undoes no other's edit
+		tx.OnCommit(func() { f.announced.Store(&next) })
 	}
-	now, owner := f.opts.Now(), f.opts.Identity.Owner
-	next, err := attestation.Sign(owner, seeddir.Announcement{
-		Federation: owner.Participant(), Sequence: seeddir.NextVersion(last.Value.Sequence, now), Issued: now, Relays: relays,
-	})
-	if err == nil {
-		_, err = f.Directory.Publish(tx, seeddir.Pack(next))
+	if signed, err = attestation.Sign(f.opts.Identity.Owner, next); err == nil {
+		_, err = f.Directory.Publish(tx, seeddir.Pack(signed))
 	}
 	return err
 }
 
-// withHosted returns the standalone relays, the root's own and a few members'.
-// Those that were announced keep their places, so that rooms need not move.
-func (f *Federation) withHosted(tx *store.Tx, earlier []seeddir.Announced) ([]seeddir.Announced, error) {
+func takeRemoved(tx *store.Tx, next *seeddir.Announcement) error {
+	known := len(next.Removed)
+	err := removedRelays.Scan(tx, store.Range[attestation.NodeID]{}, func(node attestation.NodeID, _ bool) (bool, error) {
+		next.Removed = append(next.Removed, node)
+		return true, nil
+	})
+	for _, node := range next.Removed[known:] {
+		err = errors.Join(err, removedRelays.Delete(tx, node))
+	}
+	return err
+}
+
+// withHosted returns the standalone relays, the keepers' and a few members'.
+// Those that were announced keep their places, so that rooms need not move. The
+// result does not depend on which keeper asks.
+func (f *Federation) withHosted(tx *store.Tx, keepers attestation.Keepers, earlier []seeddir.Announced, removed []attestation.NodeID) ([]seeddir.Announced, error) {
 	relays := slices.DeleteFunc(slices.Clone(earlier), func(r seeddir.Announced) bool { return r.Priority != seeddir.Standalone })
 	limit, loopback := seeddir.MaxRelays, true
-	stands := func(a seeddir.Advertisement) bool { return a.Live(f.opts.Now()) }
+	unwithdrawn := func(a seeddir.Advertisement) bool { return a.Expires.After(a.Advertised) }
+	stands := unwithdrawn // a keeper that has slept must not take the others' for gone
 	consider := func(advertisement attestation.Signed[seeddir.Advertisement]) (more bool, err error) {
 		a := advertisement.Value
 		url, ok := a.Relay()
-		removed, _, err := removedRelays.Get(tx, a.Node)
-		if !ok || removed || len(relays) >= limit || !stands(a) || slices.ContainsFunc(relays, hasKey(a.Node)) {
-			return len(relays) < limit, err
+		if !ok || slices.Contains(removed, a.Node) || len(relays) >= limit || !stands(a) || slices.ContainsFunc(relays, hasKey(a.Node)) ||
+			a.Node != keepers.Present[0].Node && !dialable(url, loopback) {
+			return len(relays) < limit, nil
 		}
 		r := seeddir.Announced{URL: url, Priority: seeddir.MemberHosted, Advertisement: advertisement.Digest()}
-		if a.Node == f.self {
-			r.Priority = seeddir.RootHosted
-		} else if !dialable(url, loopback) {
-			return true, err
+		if keepers.HasNode(a.Node) {
+			r.Priority = seeddir.KeeperHosted
 		}
 		if i := slices.IndexFunc(earlier, func(e seeddir.Announced) bool { return e.URL == url }); i >= 0 {
-			r = earlier[i] // a renewed advertisement is no news
+			r.Advertisement = earlier[i].Advertisement // a renewed one is no news
 		}
 		relays = append(relays, r)
-		return len(relays) < limit, err
+		return len(relays) < limit, nil
 	}
 	considerNode := func(node attestation.NodeID) error {
 		advertisement, found, err := f.Directory.Advertisement(tx, node)
@@ -142,11 +172,15 @@ func (f *Federation) withHosted(tx *store.Tx, earlier []seeddir.Announced) ([]se
 		}
 		return err
 	}
-	if err := considerNode(f.self); err != nil {
-		return nil, err
+	for i, k := range keepers.Present {
+		if err := considerNode(k.Node); err != nil {
+			return nil, err
+		}
+		if i == 0 {
+			loopback = !slices.ContainsFunc(relays, func(r seeddir.Announced) bool { return !r.URL.Loopback() })
+		}
 	}
-	limit = min(limit, len(relays)+MaxMemberRelays)
-	loopback = !slices.ContainsFunc(relays, func(r seeddir.Announced) bool { return !r.URL.Loopback() })
+	limit, stands = min(limit, len(relays)+MaxMemberRelays), func(a seeddir.Advertisement) bool { return a.Live(f.opts.Now()) }
 	for _, r := range earlier {
 		if err := considerNode(r.URL.Node()); err != nil {
 			return nil, err
@@ -155,7 +189,7 @@ func (f *Federation) withHosted(tx *store.Tx, earlier []seeddir.Announced) ([]se
 	err := f.Directory.Hosts(tx, loopback, consider)
 	if len(relays) == 0 {
 		// The last relays stay until they are withdrawn: their hosts need one to renew.
-		stands = func(a seeddir.Advertisement) bool { return a.Expires.After(a.Advertised) }
+		stands = unwithdrawn
 		for _, r := range earlier {
 			err = errors.Join(err, considerNode(r.URL.Node()))
 		}
@@ -184,22 +218,23 @@ func (f *Federation) AddRelay(ctx context.Context, text string) error {
 	if err != nil {
 		return err
 	}
-	if err := f.db.View(func(tx *store.Tx) error { return f.checkRoot(tx, "relay add") }); err != nil {
+	if err := f.db.View(func(tx *store.Tx) error { return f.checkKeeper(tx, "relay add") }); err != nil {
 		return err
 	}
 	if err := f.probe(ctx, url); err != nil {
 		return err
 	}
-	if err := f.changeRelays(ctx, "relay add", func(tx *store.Tx, relays []seeddir.Announced) ([]seeddir.Announced, error) {
-		if slices.ContainsFunc(relays, func(r seeddir.Announced) bool { return r.URL == url && r.Priority == seeddir.Standalone }) {
-			return relays, nil
+	if err := f.changeRelays(ctx, "relay add", func(_ *store.Tx, next *seeddir.Announcement) error {
+		if slices.ContainsFunc(next.Relays, func(r seeddir.Announced) bool { return r.URL == url && r.Priority == seeddir.Standalone }) {
+			return nil
 		}
-		relays = slices.DeleteFunc(relays, hasKey(url.Node()))
+		relays := slices.DeleteFunc(next.Relays, hasKey(url.Node()))
 		if len(relays) == seeddir.MaxRelays && relays[len(relays)-1].Priority != seeddir.MemberHosted {
-			return nil, ErrRelayLimit
+			return ErrRelayLimit
 		}
-		added := seeddir.Announced{URL: url, Priority: seeddir.Standalone, Advertisement: attestation.DigestOf(url)}
-		return append(relays, added), removedRelays.Delete(tx, url.Node())
+		next.Relays = append(relays, seeddir.Announced{URL: url, Priority: seeddir.Standalone, Advertisement: attestation.DigestOf(url)})
+		next.Removed = slices.DeleteFunc(next.Removed, func(node attestation.NodeID) bool { return node == url.Node() })
+		return nil
 	}); err != nil {
 		return err
 	}
@@ -211,7 +246,7 @@ func (f *Federation) probe(ctx context.Context, url relay.URL) error {
 		return nil
 	}
 	hub := new(wake.Hub)
-	pool := f.trialPool(f.credential, hub)
+	pool := f.trialPool(f.credential, nil, hub)
 	defer pool.Close()
 	pool.Set([]relay.URL{url})
 	err := reach(ctx, pool, hub, func() error { return nil })
@@ -228,23 +263,25 @@ func (f *Federation) RemoveRelay(ctx context.Context, text string) error {
 	if err != nil {
 		return err
 	}
-	return f.changeRelays(ctx, "relay remove", func(tx *store.Tx, relays []seeddir.Announced) ([]seeddir.Announced, error) {
-		if !slices.ContainsFunc(relays, hasKey(url.Node())) {
-			return nil, ErrUnknownRelay
+	return f.changeRelays(ctx, "relay remove", func(tx *store.Tx, next *seeddir.Announcement) error {
+		if !slices.ContainsFunc(next.Relays, hasKey(url.Node())) {
+			return ErrUnknownRelay
 		}
-		if len(relays) == 1 && f.checkAlone(tx) != nil {
-			return nil, ErrLastRelay
+		if len(next.Relays) == 1 && f.checkAlone(tx) != nil {
+			return ErrLastRelay
 		}
-		return slices.DeleteFunc(relays, hasKey(url.Node())), removedRelays.Put(tx, url.Node(), true)
+		next.Relays, next.Removed = slices.DeleteFunc(next.Relays, hasKey(url.Node())), append(next.Removed, url.Node())
+		return nil
 	})
 }
 
 // changeRelays tells the reachable members before it returns. Otherwise a
 // relay added and another removed in quick succession could strand them.
-func (f *Federation) changeRelays(ctx context.Context, command string, edit func(*store.Tx, []seeddir.Announced) ([]seeddir.Announced, error)) error {
+func (f *Federation) changeRelays(ctx context.Context, command string, edit func(*store.Tx, *seeddir.Announcement) error) error {
+	f.Directory.Refresh(ctx) // another keeper may have changed them
 	var announcement attestation.Signed[seeddir.Announcement]
-	if err := f.asRoot(command, func(tx *store.Tx) error {
-		err := f.reannounce(tx, func(relays []seeddir.Announced) ([]seeddir.Announced, error) { return edit(tx, relays) })
+	if err := f.asKeeper(command, func(tx *store.Tx) error {
+		err := f.reannounce(tx, func(next *seeddir.Announcement) error { return edit(tx, next) })
 		if err == nil {
 			announcement, err = f.Directory.Announcement(tx)
 		}

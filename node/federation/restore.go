@@ -18,7 +18,7 @@ var (
 	ErrRecovering = refusal.New(refusal.Federation, refusal.Unavailable, "recovering",
 		"the node started from a backup or a copy of its home, and is recovering what happened since", "its owner sees whom it waits for with `moot recover`")
 	ErrForgotten = refusal.New(refusal.Federation, refusal.Denied, "membership-lost",
-		"the root was restored from a backup, and has no record of this membership", "run `moot leave`, and join with a new ticket")
+		"the keeper was restored from a backup, and has no record of this membership", "run `moot leave`, and join with a new ticket")
 )
 
 // KnockTopic is announced when a recovering node turns a member away, which
@@ -88,8 +88,12 @@ func (f *Federation) Secluded(tx *store.Tx) (bool, error) {
 
 // reachableAt returns the announced relays. A recovering node announces
 // nothing, and may be on another machine by now, so its own comes first.
-func (f *Federation) reachableAt(tx *store.Tx) (urls []relay.URL, err error) {
-	if f.Recovering() && f.host != nil && f.IsRoot() {
+func (f *Federation) reachableAt(tx *store.Tx) (urls []relay.URL, _ error) {
+	keeper, err := f.keeps(tx)
+	if err != nil {
+		return nil, err
+	}
+	if f.Recovering() && f.host != nil && keeper {
 		urls = append(urls, f.host.url)
 	}
 	relays, err := f.Directory.Relays(tx)
@@ -101,13 +105,13 @@ func (f *Federation) reachableAt(tx *store.Tx) (urls []relay.URL, err error) {
 	return urls, err
 }
 
-// checkRemembered keeps a root that has recovered from taking a passport's word
-// for a membership. If it lost the one, it may have lost its revocation too.
-func (f *Federation) checkRemembered(peer attestation.NodeID) error {
-	if !f.wasRestored.Load() || f.Recovering() || !f.IsRoot() {
+// checkRemembered keeps a keeper that has recovered from taking its own passport's
+// word for a membership. If it lost the one, it may have lost its revocation too.
+func (f *Federation) checkRemembered(shown attestation.Passport) error {
+	if !f.wasRestored.Load() || f.Recovering() || shown.Issuer != f.owner {
 		return nil
 	}
-	_, err := store.Read(f.db, func(tx *store.Tx) (seeddir.Member, error) { return f.Directory.Member(tx, peer) })
+	_, err := store.Read(f.db, func(tx *store.Tx) (seeddir.Member, error) { return f.Directory.Member(tx, shown.Node) })
 	if errors.Is(err, seeddir.ErrUnknown) {
 		return ErrForgotten
 	}
@@ -116,10 +120,10 @@ func (f *Federation) checkRemembered(peer attestation.NodeID) error {
 
 // checkRecovered turns a member away while this node recovers: it may have been
 // revoked since the backup. So that two restored nodes need not wait for each
-// other, a peer may take back what is its own, and the root its directory.
-func (f *Federation) checkRecovered(peer attestation.NodeID, route string) error {
+// other, a peer may take back what is its own, and a keeper the directory.
+func (f *Federation) checkRecovered(keepers attestation.Keepers, peer attestation.NodeID, route string) error {
 	if !f.Recovering() || slices.Contains(f.opts.RecallRoutes, route) ||
-		route == seeddir.FeedRoute && peer == f.passport.Load().Value.IssuerNode {
+		route == seeddir.FeedRoute && keepers.HasNode(peer) {
 		return nil
 	}
 	f.db.Hub.Announce(KnockTopic)

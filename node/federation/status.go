@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"time"
 
 	"moot/attestation"
@@ -8,7 +9,6 @@ import (
 	"moot/internal/store"
 	"moot/link"
 	"moot/relay"
-	"moot/seeddir"
 )
 
 // Status is a node's place in its federation. Taking it contacts nobody.
@@ -16,7 +16,7 @@ type Status struct {
 	Name            string                    `json:"name"`
 	Node            attestation.NodeID        `json:"node"`
 	Federation      attestation.ParticipantID `json:"federation"`
-	Root            bool                      `json:"root"`
+	Root            bool                      `json:"root" doc:"This node is a keeper."`
 	Address         string                    `json:"address,omitzero"`
 	PassportExpires time.Time                 `json:"passport_expires"`
 	Relays          []RelayStatus             `json:"relays"`
@@ -37,7 +37,7 @@ type RelayStatus struct {
 type Peer struct {
 	Name            string             `json:"name"`
 	Node            attestation.NodeID `json:"node"`
-	Root            bool               `json:"root"`
+	Root            bool               `json:"root" doc:"It is a keeper."`
 	Path            link.Path          `json:"path"`
 	Version         string             `json:"version,omitzero"`  // once we have heard from it
 	Mismatch        *refusal.Refusal   `json:"mismatch,omitzero"` // it speaks another protocol
@@ -46,29 +46,30 @@ type Peer struct {
 
 // DirectoryStatus is one of the nodes that serve the directory.
 type DirectoryStatus struct {
-	Name  string             `json:"name"`
-	Node  attestation.NodeID `json:"node"`
-	Trust seeddir.TrustLevel `json:"trust"`
-	Error *refusal.Refusal   `json:"error,omitzero"` // why the last poll failed
+	Name  string                 `json:"name"`
+	Node  attestation.NodeID     `json:"node"`
+	Trust attestation.TrustLevel `json:"trust"`
+	Error *refusal.Refusal       `json:"error,omitzero"` // why the last poll failed
 }
 
 // Members returns every member, this node included, by name.
 func (f *Federation) Members() ([]Peer, error) { return store.Read(f.db, f.members) }
 
 func (f *Federation) members(tx *store.Tx) ([]Peer, error) {
+	keepers, errKeepers := f.Directory.Keepers(tx)
 	members, err := f.Directory.Members(tx)
 	peers := make([]Peer, len(members))
 	for i, m := range members {
 		seen, p := f.Link.Peer(m.Node), m.Passport.Value
-		peers[i] = Peer{m.Name, m.Node, m.Node == p.IssuerNode, seen.Path, seen.Version, refusalOf(refusal.Link, seen.Mismatch()), *p.Expires}
+		peers[i] = Peer{m.Name, m.Node, keepers.HasNode(m.Node), seen.Path, seen.Version, refusalOf(refusal.Link, seen.Mismatch()), *p.Expires}
 	}
-	return peers, err
+	return peers, cmp.Or(errKeepers, err)
 }
 
 // Status reports on the node.
 func (f *Federation) Status() (Status, error) {
 	p := f.passport.Load().Value
-	s := Status{Name: p.Scope.Name, Node: f.self, Federation: p.Issuer, Root: p.IssuerNode == f.self, Address: f.Address(), PassportExpires: *p.Expires}
+	s := Status{Name: p.Scope.Name, Node: f.self, Federation: p.Federation(), Root: f.IsKeeper(), Address: f.Address(), PassportExpires: *p.Expires}
 	names := map[attestation.NodeID]string{}
 	err := f.db.View(func(tx *store.Tx) error {
 		members, err := f.members(tx)

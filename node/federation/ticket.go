@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"crypto/ed25519"
 	"encoding/base32"
 	"encoding/base64"
 	"encoding/binary"
@@ -28,7 +29,7 @@ const (
 
 var ticketEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
 
-// A ticket is a pass, which relays see, and the secret that only the root does.
+// A ticket is a pass, which relays see, and the secret that only its keeper does.
 type ticket struct {
 	pass   attestation.Signed[attestation.Pass]
 	secret []byte
@@ -37,27 +38,31 @@ type ticket struct {
 // packedTicket holds what it takes to rebuild the signed pass. As text it is
 // the prefix, then in base32 this array in CBOR and its CRC-32.
 type packedTicket struct {
-	_                struct{} `cbor:",toarray"`
-	Federation, Root [32]byte
-	Secret           []byte
-	Issued, Expires  int64 // Unix seconds
-	Relays           []packedRelay
-	Signature        []byte
+	_               struct{} `cbor:",toarray"`
+	Federation      [32]byte
+	Keeper          []byte // its node's key, and unless it is the founder its owner's
+	Secret          []byte
+	Issued, Expires int64 // Unix seconds
+	Relays          []packedRelay
+	Signature       []byte
 }
 
 type packedRelay struct {
 	_       struct{} `cbor:",toarray"`
 	Address string   // without the scheme
-	Key     []byte   // empty for the root's
+	Key     []byte   // empty for the keeper's
 }
 
 func (t ticket) text() (string, error) {
 	pass := t.pass.Value
 	packed := packedTicket{Secret: t.secret, Issued: pass.Issued.Unix(), Expires: pass.Expires.Unix()}
 	// The pass was made here, so its keys and its signature decode.
-	federation, _ := attestation.PublicKey(pass.Federation)
+	federation, _ := attestation.PublicKey(pass.Federation())
 	root, _ := attestation.PublicKey(pass.Root)
-	packed.Federation, packed.Root = [32]byte(federation), [32]byte(root)
+	if packed.Federation, packed.Keeper = [32]byte(federation), root; pass.For != "" {
+		issuer, _ := attestation.PublicKey(pass.Issuer)
+		packed.Keeper = append(packed.Keeper, issuer...)
+	}
 	packed.Signature, _ = base64.RawURLEncoding.DecodeString(pass.Signature.Value)
 	for _, url := range pass.Relays {
 		address, key, _ := strings.Cut(strings.TrimPrefix(url, "wss://"), "#")
@@ -120,7 +125,7 @@ func readTicket(digits string) (ticket, error) {
 	}
 	var packed packedTicket
 	if err := cbor.Unmarshal(contents, &packed); err != nil {
-		return ticket{}, ErrTicket.Because("the ticket's contents cannot be read").Then("run the same version of moot as the root")
+		return ticket{}, ErrTicket.Because("the ticket's contents cannot be read").Then("run the same version of moot as its keeper")
 	}
 	return packed.unpack()
 }
@@ -130,11 +135,15 @@ func (t ticket) equal(other ticket) bool {
 }
 
 func (p packedTicket) unpack() (ticket, error) {
+	node := p.Keeper[:min(len(p.Keeper), ed25519.PublicKeySize)]
 	pass := attestation.Pass{
-		Federation: attestation.ParticipantOf(p.Federation[:]),
-		Root:       attestation.NodeOf(p.Root[:]), Secret: attestation.DigestOf(p.Secret),
+		Issuer: attestation.ParticipantOf(p.Federation[:]),
+		Root:   attestation.NodeOf(node), Secret: attestation.DigestOf(p.Secret),
 		Issued: time.Unix(p.Issued, 0).UTC(), Expires: time.Unix(p.Expires, 0).UTC(),
 		Signature: attestation.Signature{Alg: attestation.AlgEd25519, Value: base64.RawURLEncoding.EncodeToString(p.Signature)},
+	}
+	if issuer := p.Keeper[len(node):]; len(issuer) > 0 {
+		pass.For, pass.Issuer = pass.Issuer, attestation.ParticipantOf(issuer)
 	}
 	for _, r := range p.Relays {
 		node := pass.Root
@@ -153,7 +162,7 @@ func (p packedTicket) unpack() (ticket, error) {
 		t.pass, err = attestation.Parse[attestation.Pass](raw)
 	}
 	if err != nil || t.pass.Verify() != nil {
-		return ticket{}, ErrTicket.Because("the ticket was not signed as it stands by its federation")
+		return ticket{}, ErrTicket.Because("the ticket was not signed as it stands by its keeper")
 	}
 	return t, nil
 }

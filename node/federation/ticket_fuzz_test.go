@@ -24,7 +24,7 @@ func fixedTicket(t testing.TB) (ticket, string) {
 	}
 	secret, issued := []byte("sixteen byte key"), time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 	pass := attestation.Pass{
-		Federation: owner.Participant(), Root: root.Node(), Secret: attestation.DigestOf(secret), Issued: issued, Expires: issued.Add(time.Hour),
+		Issuer: owner.Participant(), Root: root.Node(), Secret: attestation.DigestOf(secret), Issued: issued, Expires: issued.Add(time.Hour),
 	}
 	for i, key := range []*attestation.Key{&root, &other} {
 		url, err := relay.MakeURL([]string{"[::1]:4433", "wss://relay.test/moot"}[i], key.Node())
@@ -59,7 +59,7 @@ func FuzzTickets(f *testing.F) {
 		switch {
 		case err != nil && !errors.Is(err, ErrTicket):
 			t.Fatalf("%v is not the refusal of a ticket", err)
-		case err == nil && got.pass.Value.Federation == issued.pass.Value.Federation && !got.equal(issued):
+		case err == nil && got.pass.Value.Federation() == issued.pass.Value.Federation() && !got.equal(issued):
 			t.Fatalf("accepted %s, which was never signed", got.pass.Raw())
 		case err == nil:
 			written, err := got.text()

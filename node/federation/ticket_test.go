@@ -85,7 +85,7 @@ func TestALostReplyDoesNotCostTheTicket(t *testing.T) {
 	t.Parallel()
 	ana, bob := running(t, "ana"), running(t, "bob")
 	text, parsed := invite(t, ana)
-	lost, err := bob.apply(testkit.Context(t), parsed, "bob")
+	lost, _, err := bob.apply(testkit.Context(t), parsed, "bob")
 	testkit.Must(t, err)
 	_, err = bob.Join(testkit.Context(t), JoinRequest{Ticket: text})
 	testkit.Must(t, err)
@@ -100,7 +100,7 @@ func TestATicketHolderCanOnlyJoin(t *testing.T) {
 	_, parsed := invite(t, ana)
 	credential := func() attestation.Credential { return attestation.Credential{Pass: parsed.pass} }
 	hub := new(wake.Hub)
-	pool := bob.trialPool(credential, hub)
+	pool := bob.trialPool(credential, nil, hub)
 	defer pool.Close()
 	l, err := link.New(link.Options{Key: bob.opts.Identity.Node, Relays: pool, Credential: credential})
 	testkit.Must(t, err)

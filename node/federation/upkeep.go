@@ -24,14 +24,14 @@ const (
 
 func (f *Federation) noticeClock() {
 	if f.opts.Now().Sub(time.Unix(f.keptUp.Load(), 0)).Abs() > upkeepEvery {
-		f.jumped.Raise()
+		f.stirred.Raise()
 	}
 }
 
 func (f *Federation) keepUp(ctx context.Context) {
 	wake.Retry{
 		What: "renew the passport, advertisement and offers", Hub: f.db.Hub, First: firstRetry, Limit: upkeepEvery, Every: upkeepEvery,
-		Topics: []wake.Topic{relay.Topic, link.Topic}, Signal: f.jumped, Pace: rate.NewLimiter(2, 8),
+		Topics: []wake.Topic{relay.Topic, link.Topic}, Signal: f.stirred, Pace: rate.NewLimiter(2, 8),
 		Adjust: func(err error, pause time.Duration) (time.Duration, wake.Signal) {
 			if errors.Is(err, store.ErrFull) {
 				pause = min(pause, renewalWait) // nothing announces space
@@ -45,9 +45,7 @@ func (f *Federation) keepUp(ctx context.Context) {
 func (f *Federation) upkeep(ctx context.Context) error {
 	f.keptUp.Store(f.opts.Now().Unix())
 	var renewal error
-	if f.due(f.passport.Load().Value) {
-		ctx, cancel := context.WithTimeout(ctx, renewalWait)
-		defer cancel()
+	if p := f.passport.Load().Value; f.due(p) || !f.shownChain().Value.Keepers().HasOwner(p.Issuer) {
 		renewal = f.fetchPapers(ctx)
 	}
 	if f.Recovering() {

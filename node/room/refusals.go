@@ -52,7 +52,7 @@ var (
 		"no relay is there to carry the room, so only seats on this node can take part",
 		"see which relays answer with `moot status`, or add one with `moot relay add`")
 	ErrUnannounced = refusal.New(refusal.Room, refusal.Denied, "unannounced-relay",
-		"the room's relay is not one that the federation announces", "have the root add it with `moot relay add`")
+		"the room's relay is not one that the federation announces", "have a keeper add it with `moot relay add`")
 	ErrSilent = refusal.New(refusal.Room, refusal.Unavailable, "no-heartbeat",
 		"the authority's heartbeats do not come through the room's relay",
 		"check that the authority's node is up; the room resumes by itself")

@@ -6,6 +6,7 @@ import (
 	"moot/link"
 	"moot/node/corpus"
 	"moot/node/corpus/bundle"
+	"slices"
 )
 
 // MarkShown records that the requester has been shown the draft with this digest.
@@ -53,16 +54,20 @@ func (s *Requester) publish(tx *store.Tx, r *corpus.Round, digest attestation.Di
 	r.KeepPassports(self.Passport)
 	parts := bundle.Parts{Query: r.Query}
 	parts.Bids, parts.Turns, parts.Passports = r.Evidence()
-	if parts.Root, err = s.o.Federation.Directory.Root(tx); err != nil {
+	approval := corpus.ApprovalShown
+	if r.Terms.Beforehand {
+		approval = corpus.ApprovalBeforehand
+	}
+	chain, err := s.o.Federation.Directory.Chain(tx)
+	if err != nil {
+		return err
+	}
+	if parts.Chain, parts.Passports, err = s.standing(tx, chain.Value, parts.Passports); err != nil {
 		return err
 	}
 	evidence, err := bundle.Gather(parts)
 	if err != nil {
 		return err
-	}
-	approval := corpus.ApprovalShown
-	if r.Terms.Beforehand {
-		approval = corpus.ApprovalBeforehand
 	}
 	if err := r.Publish(s.o.Identity.Node, self.Name, evidence.Refs(), approval, s.o.Now()); err != nil {
 		return err
@@ -76,6 +81,28 @@ func (s *Requester) publish(tx *store.Tx, r *corpus.Round, digest attestation.Di
 		return err
 	}
 	return bundles.Put(tx, r.Query.ID, string(file))
+}
+
+// standing deals with a keeper's removal during the round. A passport of its gives way to
+// the one that another keeper has signed in its place. Where there is none, as for a
+// member that has since been revoked, the bundle holds the root as it was before.
+func (s *Requester) standing(tx *store.Tx, chain attestation.Chain, kept []attestation.Signed[attestation.Passport]) (attestation.Chain, []attestation.Signed[attestation.Passport], error) {
+	for keepers, passports := chain.Keepers(), slices.Clone(kept); len(chain.Roots) > 1; chain, keepers = chain.Before(), chain.Before().Keepers() {
+		for i, passport := range kept {
+			p := passport.Value
+			held, _, err := s.o.Federation.Directory.Passport(tx, p.Node, p.Capability)
+			if err != nil {
+				return chain, nil, err
+			}
+			if passports[i] = passport; !keepers.HasOwner(p.Issuer) && held.Value.ID == p.ID && held.Value.Issued.Equal(p.Issued) {
+				passports[i] = held
+			}
+		}
+		if !slices.ContainsFunc(passports, func(p attestation.Signed[attestation.Passport]) bool { return !keepers.HasOwner(p.Value.Issuer) }) {
+			return chain, passports, nil
+		}
+	}
+	return chain, kept, nil
 }
 
 // Bundle returns the published answer with its evidence, as a file.

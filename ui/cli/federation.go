@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 )
 
 func init() {
-	register(sectionFederation, inviteCommand, joinCommand, leaveCommand, memberCommand, pingCommand, relayCommand, directoryCommand)
+	register(sectionFederation, inviteCommand, joinCommand, leaveCommand, memberCommand, keeperCommand, pingCommand, relayCommand, directoryCommand)
 }
 
 // maxTicketInput leaves room for a ticket in a pasted message.
@@ -60,7 +61,7 @@ func joinCommand(s *session) *cobra.Command {
 			s.hint("Next: see who can help with `moot offer list`, or offer an agent with `moot offer publish`.")
 		})
 	})
-	cmd.Long = "Join a federation with a ticket from its root. Your agents and history stay;\nyour offers do not come along. With - the ticket is read from stdin."
+	cmd.Long = "Join a federation with a ticket from a keeper. Your agents and history stay;\nyour offers do not come along. With - the ticket is read from stdin."
 	cmd.Example = "  moot join - --name ana < ticket.txt"
 	cmd.Flags().StringVar(&req.Name, "name", "", "join under this `NAME` instead of the node's own")
 	return cmd
@@ -70,7 +71,7 @@ func leaveCommand(s *session) *cobra.Command {
 	return operation(s, "leave", "Leave the federation; coming back takes a new ticket", api.Leave, nil, func(left federation.Departure) {
 		s.out.done("Left the federation. This node is on its own again.")
 		if !left.Confirmed {
-			s.progress.warn("No member could be told. Ask the root to run `moot member revoke` with your name.")
+			s.progress.warn("No member could be told. Ask a keeper to run `moot member revoke` with your name.")
 		}
 	})
 }
@@ -83,7 +84,7 @@ func memberCommand(s *session) *cobra.Command {
 		}
 		s.out.table(rows, "NAME", "PATH", "VERSION", "VALID UNTIL", "NODE")
 	})
-	revoke := operation(s, "revoke NAME", "Ban a member's key for good (root only)", api.RevokeMember, nil, func(revoked federation.Revoked) {
+	revoke := operation(s, "revoke NAME", "Ban a member's key for good (keepers only)", api.RevokeMember, nil, func(revoked federation.Revoked) {
 		s.out.done("Revoked %s.", revoked.Name)
 		if len(revoked.Unconfirmed) > 0 {
 			s.out.warn("Not yet confirmed by %s.", joined(revoked.Unconfirmed))
@@ -113,21 +114,24 @@ func relayCommand(s *session) *cobra.Command {
 			})
 		})
 	}
-	add := change("add URL", "Announce a relay to all members (root only)", "Announced", api.AddRelay)
+	add := change("add URL", "Announce a relay to all members (keepers only)", "Announced", api.AddRelay)
 	list := operation(s, "list", "List the announced relays", api.ListRelays, nil, func(all api.Relays) { s.printRelays(all.Relays) })
-	remove := change("remove URL", "Stop announcing a relay (root only)", "Removed", api.RemoveRelay)
+	remove := change("remove URL", "Stop announcing a relay (keepers only)", "Removed", api.RemoveRelay)
 	return group("relay", "Run and announce relays, which connect nodes behind NATs", relayServeCommand(s), add, list, remove)
 }
 
 func directoryCommand(s *session) *cobra.Command {
-	add := s.command("add NAME", "Have a member serve the directory too (root only)", func(ctx context.Context, args []string) error {
+	add := s.command("add NAME", "Have a member serve the directory too (keepers only)", func(ctx context.Context, args []string) error {
 		return show(ctx, s, api.AddDirectory, api.MemberName{Name: args[0]}, func(all api.Directories) {
 			var names []string
 			for _, directory := range all.Directories {
 				names = append(names, directory.Name)
 			}
 			s.out.done("The directory is served by %s.", joined(names))
+			if !slices.Contains(names, args[0]) {
+				s.hint("Adding %s is proposed. Other keepers approve it in their inboxes.", args[0])
+			}
 		})
 	})
-	return group("directory", "Keep the directory available while the root is away", add)
+	return group("directory", "Keep the directory available while the keepers are away", add)
 }

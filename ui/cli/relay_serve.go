@@ -164,7 +164,7 @@ func (f relayFlags) open(h home.Home) (_ *relaySite, err error) {
 	if site.options.Key, err = home.Keep(h, relayKeyFile, attestation.NewKey); err != nil {
 		return nil, err
 	}
-	site.options.Bans = relay.BanDir(h.Path(relayBansDir, attestation.Bare(site.options.Federation)))
+	site.options.Store = relay.StoreDir(h.Path(relayBansDir, attestation.Bare(site.options.Federation)))
 	site.url, err = relay.MakeURL(address, site.options.Key.Node())
 	return site, err
 }
@@ -202,7 +202,7 @@ func (s *session) serveRelay(ctx context.Context, flags relayFlags, keepLog bool
 	}
 	if err := s.result(ready, func() {
 		if s.out.line("%s", ready.URL); !keepLog {
-			s.hint("The relay is ready. On the federation's root, run `moot relay add` with this URL.")
+			s.hint("The relay is ready. On a keeper, run `moot relay add` with this URL.")
 		}
 	}); err != nil {
 		return errors.Join(err, server.Close())

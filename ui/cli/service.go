@@ -191,7 +191,7 @@ func (s *session) installService(ctx context.Context, m service.Manager, u servi
 		s.out.done("The service %s is running, from %s.", u.Name, result.Path)
 		if u.Relay {
 			s.out.line("%s", result.URL)
-			s.hint("On the federation's root, run `moot relay add` with this URL.")
+			s.hint("On a keeper, run `moot relay add` with this URL.")
 		} else {
 			s.warnOfWithheld(u)
 			s.hint("It does not see this shell's API keys; store those with `moot connect`.")

@@ -20,7 +20,7 @@ func statusCommand(s *session) *cobra.Command {
 func (s *session) printStatus(status api.Status) {
 	role := "a member of its federation"
 	if status.Root {
-		role = "the root of its federation"
+		role = "a keeper of its federation"
 	}
 	s.out.marked(green, "●", "%s is up, %s", status.Name, role)
 	var about table
@@ -68,7 +68,7 @@ func (s *session) printStatus(status api.Status) {
 
 func memberName(member federation.Peer) string {
 	if member.Root {
-		return member.Name + " (root)"
+		return member.Name + " (keeper)"
 	}
 	return member.Name
 }

@@ -48,7 +48,7 @@ func (s server) topics() (api.Topics, error) {
 }
 
 func (s server) publishOffer(ctx context.Context, offer api.NewOffer) (catalog.Listing, error) {
-	s.Federation.Directory.Refresh(ctx) // the root may just have added the topic
+	s.Federation.Directory.Refresh(ctx) // a keeper may just have added the topic
 	var last catalog.OwnOffer
 	terms, err := store.Read(s.DB, func(tx *store.Tx) (catalog.Terms, error) {
 		own, err := s.Federation.Catalog.OwnOffers(tx)

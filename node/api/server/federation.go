@@ -57,8 +57,18 @@ func (s server) routeFederation() {
 	handle(s.mux, api.RemoveRelay, func(ctx context.Context, r request[api.RelayURL]) (api.Relays, error) {
 		return s.relays(f.RemoveRelay(ctx, r.in.URL))
 	})
+	handle(s.mux, api.ListKeepers, func(ctx context.Context, _ none) (federation.Keeping, error) {
+		f.Directory.Refresh(ctx)
+		return f.Keeping()
+	})
+	handle(s.mux, api.AddKeeper, func(ctx context.Context, r request[api.MemberName]) (federation.Keeping, error) {
+		return f.Propose(ctx, attestation.AddKeeper, r.in.Name)
+	})
+	handle(s.mux, api.RemoveKeeper, func(ctx context.Context, r none) (federation.Keeping, error) {
+		return f.Propose(ctx, attestation.RemoveKeeper, r.arg("name"))
+	})
 	handle(s.mux, api.AddDirectory, func(ctx context.Context, r request[api.MemberName]) (api.Directories, error) {
-		if err := f.AddDirectory(ctx, r.in.Name); err != nil {
+		if _, err := f.Propose(ctx, attestation.AddDirectory, r.in.Name); err != nil {
 			return api.Directories{}, err
 		}
 		status, err := f.Status()

@@ -22,7 +22,6 @@ import (
 	"moot/internal/shape"
 	"moot/internal/text"
 	"moot/node/corpus"
-	"moot/seeddir"
 )
 
 // Schema names the format of a bundle.
@@ -96,7 +95,7 @@ func (e Evidence) Refs() []string {
 
 // Parts are the records of a round that go into its evidence.
 type Parts struct {
-	Root attestation.Signed[seeddir.Root]
+	attestation.Chain
 	// Passports must cover each moment at which a node signed: a member
 	// passport for every node, and a provider passport for each bid from
 	// another node. Repeated and zero ones are left out.
@@ -106,14 +105,17 @@ type Parts struct {
 	Turns     []attestation.Signed[corpus.TurnDigest]
 }
 
-// Gather lays the parts out as evidence: root, passports, query, bids, then
+// Gather lays the parts out as evidence: root records, passports, query, bids, then
 // the turns by number. It judges nothing; Verify does.
 func Gather(parts Parts) (Evidence, error) {
 	query, err := json.Marshal(parts.Query)
 	if err != nil {
 		return nil, err
 	}
-	evidence := Evidence{{rootSchema, parts.Root.Raw()}}
+	var evidence Evidence
+	for _, root := range parts.Roots {
+		evidence = append(evidence, Entry{rootSchema, root.Raw()})
+	}
 	seen := map[attestation.Digest]bool{}
 	for _, passport := range parts.Passports {
 		if digest := passport.Digest(); !passport.IsZero() && !seen[digest] {
@@ -144,7 +146,7 @@ func (e Evidence) parts() (Parts, error) {
 		var err error
 		switch entry.Schema {
 		case rootSchema:
-			parts.Root, err = attestation.Parse[seeddir.Root](entry.Record)
+			parts.Roots, err = appendParsed(parts.Roots, entry.Record)
 		case passportSchema:
 			parts.Passports, err = appendParsed(parts.Passports, entry.Record)
 		case querySchema:
@@ -159,8 +161,8 @@ func (e Evidence) parts() (Parts, error) {
 			return Parts{}, cause.Because("evidence[%d], a %s: %s", i, entry.Schema, cause.Message)
 		}
 	}
-	if count[rootSchema] != 1 || count[querySchema] != 1 {
-		return Parts{}, ErrUnsupported.Because("the evidence must hold one federation root and one query")
+	if count[rootSchema] == 0 || count[querySchema] != 1 {
+		return Parts{}, ErrUnsupported.Because("the evidence must hold the federation's root and one query")
 	}
 	parts.Turns = byNumber(parts.Turns)
 	return parts, nil

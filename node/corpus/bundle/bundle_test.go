@@ -186,7 +186,7 @@ func TestAPublisherCannotMisrepresentTheRound(t *testing.T) {
 		change func(*round)
 		want   string
 	}{
-		{"edited root", after(func(p *bundle.Parts) { p.Root = edited(t, p.Root, "issued_at") }), "root.v1 was not signed"},
+		{"edited root", after(func(p *bundle.Parts) { p.Roots[0] = edited(t, p.Roots[0], "issued_at") }), "root.v1 was not signed"},
 		{"edited passport", after(func(p *bundle.Parts) { p.Passports[1] = edited(t, p.Passports[1], "issued_at") }), "passport.v1 was not signed"},
 		{"edited question", after(func(p *bundle.Parts) { p.Query.Question = edited(t, p.Query.Question, "created-at") }), "envelope.v1 was not signed"},
 		{"edited bid", after(func(p *bundle.Parts) { p.Bids[1] = edited(t, p.Bids[1], "created-at") }), "bid.v1 was not signed"},
@@ -244,14 +244,46 @@ func TestAPublisherCannotMisrepresentTheRound(t *testing.T) {
 	}
 }
 
-func TestEvidenceNeedsOneRootAndOneQuery(t *testing.T) {
+func TestEvidenceNeedsARootAndOneQuery(t *testing.T) {
 	r := newRound()
 	evidence, err := bundle.Gather(r.parts(t))
 	testkit.Must(t, err)
-	for _, changed := range []bundle.Evidence{nil, evidence[1:], slices.Concat(evidence, evidence[:1])} {
+	for _, changed := range []bundle.Evidence{nil, evidence[1:], evidence[:4]} {
 		if _, err := bundle.Verify(r.publishWith(t, changed), bundle.Options{}); !errors.Is(err, bundle.ErrUnsupported) {
 			t.Errorf("with %d entries: got %v", len(changed), err)
 		}
+	}
+}
+
+func TestOnlyPresentKeepersVouchInABundle(t *testing.T) {
+	r := newRound()
+	founder, bo := r.keys[attestation.Bare(r.root)], r.key()
+	change := func(chain attestation.Chain, kind attestation.ChangeKind, who attestation.Keeper, signer *attestation.Key) attestation.Chain {
+		draft, err := chain.Draft(attestation.Change{Kind: kind, Node: who.Node, Owner: who.Owner})
+		testkit.Must(t, err)
+		signature, err := draft.Sign(signer)
+		testkit.Must(t, err)
+		next, err := draft.Append(signature)
+		testkit.Must(t, err)
+		return next.Value
+	}
+	verify := func(adder *attestation.Key) error {
+		r.gathered = func(p *bundle.Parts) {
+			p.Chain = change(p.Chain, attestation.AddKeeper, attestation.Keeper{Owner: bo.Participant(), Node: bo.Node()}, adder)
+			p.Chain = change(p.Chain, attestation.RemoveKeeper, p.Keepers().Present[0], bo)
+		}
+		_, err := bundle.Verify(r.publish(t), bundle.Options{Federation: r.root})
+		return err
+	}
+	if err := verify(founder); !errors.Is(err, bundle.ErrUnsupported) {
+		t.Errorf("the removed founder's passports: %v", err)
+	}
+	for i := range r.passports {
+		r.passports[i].Issuer, r.passports[i].Scope.For = bo.Participant(), r.root
+	}
+	testkit.Must(t, verify(founder))
+	if err := verify(bo); !errors.Is(err, attestation.ErrChain) {
+		t.Errorf("a keeper that made itself one: %v", err)
 	}
 }
 

@@ -15,23 +15,24 @@ type Report struct {
 	Answer   string            `json:"answer"`
 	Method   corpus.MethodName `json:"method"`
 	corpus.Count
-	Base       corpus.GitID              `json:"base,omitzero"`
-	Tree       corpus.GitID              `json:"tree,omitzero"`
-	SameCode   bool                      `json:"commit_checked,omitzero"`
-	Review     *corpus.Reviewed          `json:"review,omitzero"`
-	Fix        *corpus.Fixed             `json:"fix,omitzero"`
-	Published  time.Time                 `json:"published"`
-	Federation attestation.ParticipantID `json:"federation"`
-	Pinned     bool                      `json:"pinned"`
-	Requester  Requester                 `json:"requester"`
-	Chair      string                    `json:"chair,omitzero"`
-	Panel      []corpus.Panelist         `json:"panel"`
-	Turns      []Turn                    `json:"turns"`
-	Missing    []MissingTurn             `json:"missing_turns"`
-	Approval   corpus.Approval           `json:"approval"`
-	Transcript bool                      `json:"transcript_checked"`
-	Proves     []string                  `json:"proves"`
-	Unproven   []string                  `json:"does_not_prove"`
+	Base        corpus.GitID              `json:"base,omitzero"`
+	Tree        corpus.GitID              `json:"tree,omitzero"`
+	SameCode    bool                      `json:"commit_checked,omitzero"`
+	Review      *corpus.Reviewed          `json:"review,omitzero"`
+	Fix         *corpus.Fixed             `json:"fix,omitzero"`
+	Published   time.Time                 `json:"published"`
+	Federation  attestation.ParticipantID `json:"federation"`
+	RootChanges int                       `json:"root_changes"` // that the bundle knows of
+	Pinned      bool                      `json:"pinned"`
+	Requester   Requester                 `json:"requester"`
+	Chair       string                    `json:"chair,omitzero"`
+	Panel       []corpus.Panelist         `json:"panel"`
+	Turns       []Turn                    `json:"turns"`
+	Missing     []MissingTurn             `json:"missing_turns"`
+	Approval    corpus.Approval           `json:"approval"`
+	Transcript  bool                      `json:"transcript_checked"`
+	Proves      []string                  `json:"proves"`
+	Unproven    []string                  `json:"does_not_prove"`
 }
 
 // Requester is who asked and published.
@@ -67,7 +68,7 @@ func (c claim) report(options Options) (Report, error) {
 	extensions := c.answer.Extensions
 	r := Report{
 		Query: c.Query.ID, Question: c.Query.Question.Value.Text, Answer: c.answer.Text, Published: c.answer.Created,
-		Federation: c.federation(), Pinned: options.Federation != "",
+		Federation: c.Federation(), RootChanges: len(c.Roots) - 1, Pinned: options.Federation != "",
 		Requester: Requester{requester.Name, c.Query.Node, c.Query.Requester},
 		Chair:     extensions.Chair, Panel: extensions.Panel, Approval: extensions.Approval,
 		Transcript: options.Transcript != nil, Method: c.Query.Method().Name, Count: extensions.Count,
@@ -90,7 +91,7 @@ func (r Report) proves() []string {
 	sentences := []string{
 		"The requester signed this question, and their node signed this answer and all of its evidence.",
 		"Each panelist's node bid for this query and signed a digest of each of its turns, with the question, the panel and what its speaker saw.",
-		"Every node held a passport from the federation's root at the time it gives for signing.",
+		"Every node held a passport from a keeper of the federation at the time it gives for signing.",
 	}
 	if r.Choice != "" {
 		sentences = append(sentences, "Each panelist's node signed its choice, and counting them again gives this result.")
@@ -99,7 +100,7 @@ func (r Report) proves() []string {
 		sentences = append(sentences, "The commit that you named has exactly the tree that the requester signed with the question.")
 	}
 	if r.Pinned {
-		sentences = append(sentences, "That root is the one you named.")
+		sentences = append(sentences, "That federation is the one you named.")
 	}
 	if r.Transcript {
 		sentences = append(sentences, "The transcript holds every signed turn, word for word.")
@@ -111,7 +112,7 @@ func (r Report) unproven() []string {
 	sentences := []string{
 		"That the answer is true, or a faithful summary of the turns.",
 		"That a turn which nobody else read was not left out or called missing.",
-		"That the signers' clocks were right, or that no member had been revoked.",
+		"That the signers' clocks were right, that no member had been revoked, or that no keeper had been removed by a later root record than it holds.",
 	}
 	if r.Tree != "" {
 		sentences = append(sentences, "That the panel was shown this tree faithfully: that is the requester's word.")

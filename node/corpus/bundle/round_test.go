@@ -9,7 +9,6 @@ import (
 	"moot/catalog"
 	"moot/node/corpus"
 	"moot/node/corpus/bundle"
-	"moot/seeddir"
 )
 
 var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -144,14 +143,14 @@ func sign[T attestation.Record](t testing.TB, r *round, records ...T) []attestat
 
 func (r *round) parts(t testing.TB) bundle.Parts {
 	t.Helper()
-	root, err := seeddir.SignRoot(r.keys[attestation.Bare(r.root)], r.key().Nym(), 1, nil, noon)
+	root, err := attestation.SignRoot(r.keys[attestation.Bare(r.root)], r.key().Nym(), 1, []attestation.Source{attestation.Endorse(r.key().Node())}, noon)
 	testkit.Must(t, err)
 	query := r.query
 	query.Question = sign(t, r, r.question)[0]
 	query.Key, err = query.DeriveKey()
 	testkit.Must(t, err)
 	parts := bundle.Parts{
-		Root: root, Passports: sign(t, r, r.passports...), Query: query, Bids: sign(t, r, r.bids...), Turns: sign(t, r, r.turns...),
+		Chain: attestation.Chain{Roots: []attestation.Signed[attestation.Root]{root}}, Passports: sign(t, r, r.passports...), Query: query, Bids: sign(t, r, r.bids...), Turns: sign(t, r, r.turns...),
 	}
 	if r.gathered != nil {
 		r.gathered(&parts)

@@ -7,7 +7,6 @@ import (
 	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/node/corpus"
-	"moot/seeddir"
 )
 
 // Refusals of a bundle whose shape is right.
@@ -52,8 +51,8 @@ func Verify(raw []byte, options Options) (Report, error) {
 		return Report{}, err
 	}
 	c := claim{parts, bundle.Answer.Value}
-	if options.Federation != "" && options.Federation != c.federation() {
-		return Report{}, ErrOtherFederation.Because("the bundle comes from federation %.100q", c.federation())
+	if options.Federation != "" && options.Federation != c.Federation() {
+		return Report{}, ErrOtherFederation.Because("the bundle comes from federation %.100q", c.Federation())
 	}
 	for _, check := range []func() error{c.checkRoot, c.checkQuery, c.checkPanel, c.checkTurns, c.checkOrder, c.checkCount, c.checkReview, c.checkFix} {
 		if err := check(); err != nil {
@@ -83,18 +82,16 @@ type claim struct {
 	answer corpus.Answer
 }
 
-func (c claim) federation() attestation.ParticipantID {
-	return attestation.ParticipantID(c.Root.Value.Federation)
-}
-
-// checkRoot checks that the federation's key signed the root and every passport.
+// checkRoot checks that the root records follow from the federation's key, and that
+// keepers of the last one signed every passport.
 func (c claim) checkRoot() error {
-	if err := seeddir.CheckRoot(c.Root, c.federation()); err != nil {
+	if err := c.Check(); err != nil {
 		return err
 	}
+	keepers := c.Keepers()
 	for _, passport := range c.Passports {
-		if passport.Value.Issuer != c.federation() {
-			return ErrUnsupported.Because("a passport was issued by another federation")
+		if err := keepers.Check("passport", passport.Value.Federation(), passport.Value.Issuer); err != nil {
+			return ErrUnsupported.Because("%s", refusal.From(refusal.Record, err).Message)
 		}
 		if err := passport.Verify(); err != nil {
 			return err
@@ -126,7 +123,7 @@ func (c claim) checkQuery() error {
 		return err
 	case requester.Owner != query.Requester:
 		return ErrUnsupported.Because("the question was not signed by the owner of the requester's node")
-	case question.Federation != "" && question.Federation != c.federation():
+	case question.Federation != "" && question.Federation != c.Federation():
 		return ErrUnsupported.Because("the question was asked in another federation")
 	case c.answer.Query != query.ID || c.answer.Correlation != query.Correlation:
 		return ErrUnsupported.Because("the answer is to another query")

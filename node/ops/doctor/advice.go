@@ -66,7 +66,7 @@ func refusedBid(c corpus.Candidate) *refusal.Refusal {
 		return r.Then("ask again with --max-price %d", c.Bid.Value.Offer.Price)
 	case c.Code == refusal.Code(corpus.DeclineTopicMismatch):
 		r.Layer = refusal.Catalog
-		return r.Then("ask with a --topic from `moot offer list`; if the taxonomy differs, bring the root online so that both nodes fetch it")
+		return r.Then("ask with a --topic from `moot offer list`; if the taxonomy differs, bring a keeper online so that both nodes fetch it")
 	case c.Code == refusal.Code(corpus.DeclineNoCapacity):
 		return r.Then("publish or cancel some of the rounds in `moot round list`")
 	}

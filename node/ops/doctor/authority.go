@@ -14,7 +14,6 @@ import (
 	"moot/node/mail/mailbox"
 	"moot/node/room"
 	"moot/node/round"
-	"moot/seeddir"
 )
 
 // A Node is the parts that the domains of this package read.
@@ -32,9 +31,9 @@ type Node struct {
 const renewalMargin = 7 * 24 * time.Hour
 
 var (
-	errRenewal       = cause(refusal.Federation, "renewal-overdue", "bring the root online; the passport then renews by itself")
+	errRenewal       = cause(refusal.Federation, "renewal-overdue", "bring a keeper online; the passport then renews by itself")
 	errDirectoryAway = cause(refusal.Directory, "directory-away", "rounds go on from this node's copy, but new offers and revocations wait until a directory is back")
-	errUnendorsed    = cause(refusal.Directory, "unendorsed-directory", "have the root endorse one with `moot directory add NAME`")
+	errUnendorsed    = cause(refusal.Directory, "unendorsed-directory", "have a keeper endorse one with `moot directory add NAME`")
 )
 
 type authorityFacts struct {
@@ -69,8 +68,8 @@ func checkPassport(f authorityFacts) []Finding {
 	until := f.PassportExpires.Format(time.DateOnly)
 	switch left := f.PassportExpires.Sub(f.now); {
 	case f.revoked || slices.ContainsFunc(f.Relays, banned):
-		return one(Fail, attestation.ErrRevoked.Because("the root has revoked this node").
-			Then("its key is banned for good: ask the root for a ticket, and join from a new --home"))
+		return one(Fail, attestation.ErrRevoked.Because("a keeper has revoked this node").
+			Then("its key is banned for good: ask a keeper for a ticket, and join from a new --home"))
 	case left < -attestation.Skew:
 		return one(Fail, federation.ErrLapsed.Because("this node's passport ran out on %s", until).
 			Then("check this machine's clock, and %s", errRenewal.Next))
@@ -81,7 +80,7 @@ func checkPassport(f authorityFacts) []Finding {
 }
 
 func checkDirectories(f authorityFacts) (all []Finding) {
-	if !slices.ContainsFunc(f.Directories, func(d federation.DirectoryStatus) bool { return d.Trust == seeddir.Endorsed }) {
+	if !slices.ContainsFunc(f.Directories, func(d federation.DirectoryStatus) bool { return d.Trust == attestation.Endorsed }) {
 		return one(Fail, errUnendorsed.Because("the federation's root endorses no directory, so no offer can be found"))
 	}
 	for _, d := range f.Directories {

@@ -34,7 +34,7 @@ const (
 var (
 	errDrift    = cause(refusal.Record, "clock-drift", "turn on time synchronisation on both machines; at two minutes they refuse each other")
 	errStuck    = cause(refusal.Link, "outbox-waiting", "they are sent by themselves once that member is back")
-	errNoRelays = cause(refusal.Relay, "no-relay", "on the root, run `moot up --listen HOST:PORT`, or `moot relay serve` and `moot relay add URL`")
+	errNoRelays = cause(refusal.Relay, "no-relay", "on a keeper, run `moot up --listen HOST:PORT`, or `moot relay serve` and `moot relay add URL`")
 	errCounted  = cause(refusal.Node, "refusals-counted", "nothing, unless a member cannot get in: then have them run `moot doctor`")
 )
 

@@ -73,7 +73,7 @@ func TestAuthorityChecks(t *testing.T) {
 	type F = authorityFacts
 	table(t, authorityChecks, func() F {
 		return F{now: noon, Status: federation.Status{
-			PassportExpires: noon.Add(attestation.PassportLifetime), Directories: []federation.DirectoryStatus{{Trust: seeddir.Endorsed}},
+			PassportExpires: noon.Add(attestation.PassportLifetime), Directories: []federation.DirectoryStatus{{Trust: attestation.Endorsed}},
 		}}
 	}, map[string]row[F]{
 		"revoked":    {func(f *F) { f.revoked = true }, "fail passport federation/revoked", ""},

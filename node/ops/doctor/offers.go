@@ -18,8 +18,8 @@ import (
 )
 
 var (
-	errTaxonomy = cause(refusal.Catalog, "untrusted-taxonomy", "check this machine's clock, and bring the root online so that its taxonomy can be fetched")
-	errPassport = cause(refusal.Federation, "provider-passport", "have that member and the root online together; the passport then renews by itself")
+	errTaxonomy = cause(refusal.Catalog, "untrusted-taxonomy", "check this machine's clock, and bring a keeper online so that its taxonomy can be fetched")
+	errPassport = cause(refusal.Federation, "provider-passport", "have that member and a keeper online together; the passport then renews by itself")
 )
 
 type offerFacts struct {
@@ -110,7 +110,7 @@ func checkTaxonomy(f offerFacts) []Finding {
 		return one(Fail, errTaxonomy.Because("the taxonomy %s has expired, so providers decline queries that name it", f.taxonomy))
 	case f.topic != "" && !f.known:
 		return one(Fail, round.ErrUnknownTopic.Because("the federation has no topic %q", f.topic).
-			Then("pick one from `moot topic list`, or have the root run `moot topic add`"))
+			Then("pick one from `moot topic list`, or have a keeper run `moot topic add`"))
 	}
 	return fine("%s", f.taxonomy)
 }

@@ -95,7 +95,7 @@ func (s *Service) Failover(ctx context.Context, plan Plan, flowing func(relay.UR
 	}
 	if n := survey.workingRelays(); n < 2 {
 		return Failover{}, ErrRelays.Because("a room needs two relays to move between, and this node reaches %d", n).
-			Then("on a server run `moot relay serve --federation %s --listen HOST:PORT`, and on the root `moot relay add URL`", s.o.Federation.ID())
+			Then("on a server run `moot relay serve --federation %s --listen HOST:PORT`, and on a keeper `moot relay add URL`", s.o.Federation.ID())
 	}
 	d := &drill{Service: s, cue: cue{Room: attestation.NewRoomID(s.o.Identity.Owner.Participant())}}
 	defer d.dismiss(context.WithoutCancel(ctx))

@@ -45,7 +45,7 @@ const (
 var (
 	ErrRelays = refusal.New(refusal.Node, refusal.Conflict, "no-standby-relay",
 		"a room needs a second relay to move to",
-		"start one with `moot relay serve`, and have the root announce it with `moot relay add URL`")
+		"start one with `moot relay serve`, and have a keeper announce it with `moot relay add URL`")
 	ErrAlone = refusal.New(refusal.Node, refusal.Conflict, "nobody-to-drill-with",
 		"no other member takes part, so nothing would pass through a relay",
 		"see who answers with `moot drill federation`, or bring someone in with `moot invite`")

@@ -56,7 +56,7 @@ var formats = map[string]format{
 	"room-membership-attestation.v1":    signed[attestation.Membership](),
 	"moot-pass.v1":                      signed[attestation.Pass](),
 
-	"federation-root.v1":         signed[seeddir.Root](),
+	"federation-root.v1":         signed[attestation.Root](),
 	"node-advertisement.v1":      signed[seeddir.Advertisement](),
 	"moot-relay-announcement.v1": signed[seeddir.Announcement](),
 

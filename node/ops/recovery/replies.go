@@ -13,23 +13,23 @@ import (
 // Replies are what each other member has given back so far. The list loses those
 // whose revocation has come back, and gains those who joined since the backup.
 type replies struct {
-	root     bool // this node is
+	keeper   bool // this node is one
 	secluded bool // no other machine could reach it
 	peers    []peer
 }
 
 type peer struct {
-	name string
-	node attestation.NodeID
-	root bool
+	name   string
+	node   attestation.NodeID
+	keeper bool
 	heard
 }
 
 // unlistened returns those whose directory is still wanted. A member needs only
-// the root's, which holds every ban; the root needs everybody's, since it cannot
+// the keepers', which hold every ban; a keeper needs everybody's, since it cannot
 // tell who was told of its last one.
 func (r replies) unlistened() []peer {
-	return slices.DeleteFunc(slices.Clone(r.peers), func(p peer) bool { return p.Directory || !r.root && !p.root })
+	return slices.DeleteFunc(slices.Clone(r.peers), func(p peer) bool { return p.Directory || !r.keeper && !p.keeper })
 }
 
 // unrecalled returns those whose rooms are still wanted. Any member may be the
@@ -49,13 +49,13 @@ const (
 
 // verdict returns what keeps the node from resuming, or nothing.
 //
-// A root does not take one member's word that nobody was revoked. That member
+// A keeper does not take one ordinary member's word that nobody was revoked. That member
 // may be the one, and hide both its ban and those who joined since and know.
 func (r replies) verdict() Obstacle {
 	switch {
 	case len(r.unlistened())+len(r.unrecalled()) > 0:
 		return Away
-	case !r.root, len(r.peers) >= 2, len(r.peers) == 0 && r.secluded:
+	case !r.keeper, len(r.peers) >= 2, len(r.peers) == 1 && r.peers[0].keeper, len(r.peers) == 0 && r.secluded:
 		return ""
 	}
 	return NoWitness
@@ -67,14 +67,18 @@ func (s *Service) replies(tx *store.Tx) (r replies, err error) {
 	if err != nil {
 		return r, err
 	}
+	keepers, err := f.Directory.Keepers(tx)
+	if err != nil {
+		return r, err
+	}
 	for _, m := range slices.DeleteFunc(members, func(m seeddir.Member) bool { return m.Node == f.Link.Self() }) {
 		h, _, err := answers.Get(tx, m.Node)
 		if err != nil {
 			return r, err
 		}
-		r.peers = append(r.peers, peer{m.Name, m.Node, m.Owner == f.ID(), h})
+		r.peers = append(r.peers, peer{m.Name, m.Node, keepers.HasNode(m.Node), h})
 	}
-	r.root = f.IsRoot()
+	r.keeper = keepers.HasNode(f.Link.Self())
 	r.secluded, err = f.Secluded(tx)
 	return r, err
 }

@@ -34,19 +34,23 @@ const (
 	Finished  Reason = "round"
 	Failed    Reason = "failure"
 	Granted   Reason = "terminal"
+	Keepers   Reason = "keepers"
 )
 
-// A Place is what is read as a whole: a standing room's id, a round's, or Terminals.
+// A Place is what is read as a whole: a standing room's id, a round's, or one of those below.
 type Place string
 
-// Terminals is the place of all terminal grants.
-const Terminals Place = "terminals"
+// The places of all terminal grants, and of all news of the keepers.
+const (
+	Terminals  Place = "terminals"
+	Federation Place = "federation"
+)
 
 // A Notice tells the owner of something that needs them. Its names and texts
 // come from peers: make them inert before showing them.
 type Notice struct {
 	Number  uint64    `json:"number" doc:"Rises with each notice."`
-	Kind    Reason    `json:"kind" enum:"approval,mention,reply,round,failure,terminal"`
+	Kind    Reason    `json:"kind" enum:"approval,mention,reply,round,failure,terminal,keepers"`
 	Summary string    `json:"summary"`
 	Text    string    `json:"text,omitzero" doc:"How the message begins."` // never stored
 	At      time.Time `json:"at"`

@@ -86,7 +86,7 @@ declare namespace Api {
   namespace api { type Withdrawal = { queued: boolean } }
   namespace approval { type Decision = { approved: boolean; item: Api.approval.Item } }
   namespace approval { type Item = { agent?: string; detail?: string; filed: string; id: string; kind: string; lapses?: string; peer?: string; question?: string; reads?: boolean; room_id?: string; subject: string; summary: string } }
-  namespace approval { type Notice = { at: string; item?: string; kind: "approval" | "mention" | "reply" | "round" | "failure" | "terminal"; message?: string; number: number; place?: string; query?: string; room?: string; room_id?: string; summary: string; terminal?: string; text?: string } }
+  namespace approval { type Notice = { at: string; item?: string; kind: "approval" | "mention" | "reply" | "round" | "failure" | "terminal" | "keepers"; message?: string; number: number; place?: string; query?: string; room?: string; room_id?: string; summary: string; terminal?: string; text?: string } }
   namespace approval { type Reading = { place?: string; up_to?: number } }
   namespace attachment { type Part = { path: string; size: number } }
   namespace attachment { type Report = { digest: string; kind: "text" | "image" | "unreadable"; largest?: Array<Api.attachment.Part>; name: string; secrets?: Array<Api.attachment.Secret>; size: number; summary: string; tokens: number; warnings: Array<string> } }
@@ -94,7 +94,7 @@ declare namespace Api {
   namespace attestation { type Subject = { id: string; kind: "nym" | "participant" | "node" | "routing-subject" | "organization" } }
   namespace broker { type Batch = { changed: Array<string>; cursor: string } }
   namespace bundle { type MissingTurn = { reason: string; speaker: string; turn: number } }
-  namespace bundle { type Report = { agreement?: Api.corpus.Agreement; answer: string; approval: string; base?: string; chair?: string; choice?: string; commit_checked?: boolean; does_not_prove: Array<string>; federation: string; fix?: Api.corpus.Fixed; method: string; missing_turns: Array<Api.bundle.MissingTurn>; panel: Array<Api.corpus.Panelist>; pinned: boolean; proves: Array<string>; published: string; query: string; question: string; requester: Api.bundle.Requester; review?: Api.corpus.Reviewed; transcript_checked: boolean; tree?: string; turns: Array<Api.bundle.Turn> } }
+  namespace bundle { type Report = { agreement?: Api.corpus.Agreement; answer: string; approval: string; base?: string; chair?: string; choice?: string; commit_checked?: boolean; does_not_prove: Array<string>; federation: string; fix?: Api.corpus.Fixed; method: string; missing_turns: Array<Api.bundle.MissingTurn>; panel: Array<Api.corpus.Panelist>; pinned: boolean; proves: Array<string>; published: string; query: string; question: string; requester: Api.bundle.Requester; review?: Api.corpus.Reviewed; root_changes: number; transcript_checked: boolean; tree?: string; turns: Array<Api.bundle.Turn> } }
   namespace bundle { type Requester = { name: string; node: string; participant: string } }
   namespace bundle { type Turn = { digest: string; participant: string; saw: Array<string>; speaker: string; turn: number } }
   namespace catalog { type Listing = { agent: string; disabled?: boolean; expires: string; id: string; manual: boolean; model_class: string; node: string; notice?: string; participant: string; price: number; provider: string; queued?: boolean; raw?: string; review: boolean; to?: Array<string>; topics: Array<string> } }
@@ -140,7 +140,9 @@ declare namespace Api {
   namespace federation { type Invitation = { expires: string; loopback: boolean; ticket: string } }
   namespace federation { type InviteRequest = { replace?: string } }
   namespace federation { type JoinRequest = { name?: string; ticket: string } }
+  namespace federation { type Keeping = { conflicts: Array<string>; keepers: Array<string>; pending: Array<Api.federation.Pending>; threshold: number } }
   namespace federation { type Peer = { mismatch?: Api.refusal.Refusal; name: string; node: string; passport_expires: string; path: string; root: boolean; version?: string } }
+  namespace federation { type Pending = { approved: Array<string>; change: "add" | "remove" | "directory"; name: string; summary: string; waiting: Array<string> } }
   namespace federation { type RelayStatus = { connected: boolean; error?: Api.refusal.Refusal; host?: string; url: string } }
   namespace federation { type Revoked = { name: string; node: string; unconfirmed: Array<string>; unconfirmed_relays: Array<string> } }
   namespace finding { type Check = { by: string; reason?: string } }
@@ -356,6 +358,9 @@ declare namespace Api {
     | { method: "GET"; path: ["", "v1", "events"]; in: { cursor?: string | number; topics: string | number; wait_ms?: string | number }; out: Api.broker.Batch }
     | { method: "POST"; path: ["", "v1", "federation", "directories"]; in: Api.api.MemberName; out: Api.api.Directories }
     | { method: "POST"; path: ["", "v1", "federation", "join"]; in: Api.federation.JoinRequest; out: Api.api.Status }
+    | { method: "GET"; path: ["", "v1", "federation", "keepers"]; in: { [name: string]: never }; out: Api.federation.Keeping }
+    | { method: "POST"; path: ["", "v1", "federation", "keepers"]; in: Api.api.MemberName; out: Api.federation.Keeping }
+    | { method: "DELETE"; path: ["", "v1", "federation", "keepers", string]; in: { [name: string]: never }; out: Api.federation.Keeping }
     | { method: "POST"; path: ["", "v1", "federation", "leave"]; in: { [name: string]: never }; out: Api.federation.Departure }
     | { method: "GET"; path: ["", "v1", "federation", "map"]; in: { [name: string]: never }; out: Api.api.Map }
     | { method: "GET"; path: ["", "v1", "federation", "members"]; in: { [name: string]: never }; out: Api.api.Members }

@@ -2,9 +2,10 @@
 
 import { get, live, changes } from "./api.js";
 
-/** @param {{ query?: string, terminal?: string, room_id?: string, item?: string }} notice */
-export function placeOf({ query, terminal, room_id, item }) {
+/** @param {{ query?: string, terminal?: string, room_id?: string, item?: string, place?: string }} notice */
+export function placeOf({ query, terminal, room_id, item, place }) {
   if (item) return "#/inbox";
+  if (place === "federation") return "#/federation";
   if (query) return `#/rounds/${query.replace("query:", "")}`;
   return terminal ? `#/terminals/${terminal}` : `#/rooms/${encodeURIComponent(room_id ?? "")}`;
 }

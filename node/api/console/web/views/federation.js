@@ -4,6 +4,7 @@ import { get, live, post } from "../lib/api.js";
 import { fill, h, keyed } from "../lib/dom.js";
 import { action, badge, prose } from "../lib/ui.js";
 import { address, changes, nodeName, PATHS, relayState, roomName, roomState } from "./federation/facts.js";
+import { keepersCard } from "./federation/keepers.js";
 import { picture } from "./federation/picture.js";
 
 const keptChanges = 12;
@@ -70,9 +71,9 @@ export function mount(root, _args, signal) {
     (relay) => [[place(relay.url), relay.host && h("small", null, `on ${relay.host}`)], mark(relayState(relay), relay.error)]);
   /** A ping may change its member's path, and so its row, which must not take the time with it. @type {Record<string, HTMLElement>} */
   const pingers = {};
-  const members = table("Other members", ["Member", "Path", "Version", "Round trip"], "Nobody else yet. On the root, `moot invite` prints a ticket for `moot join`.",
+  const members = table("Other members", ["Member", "Path", "Version", "Round trip"], "Nobody else yet. On a keeper, `moot invite` prints a ticket for `moot join`.",
     (/** @type {Api.federation.Peer} */ peer) => peer.node,
-    (peer) => [[peer.name, peer.root && h("small", null, "root")], badge(PATHS[peer.path].toLowerCase(), tones[peer.path]), peer.version ?? "–", pingers[peer.node] ??= pinger(peer.name)]);
+    (peer) => [[peer.name, peer.root && h("small", null, "keeper")], badge(PATHS[peer.path].toLowerCase(), tones[peer.path]), peer.version ?? "–", pingers[peer.node] ??= pinger(peer.name)]);
   const legend = h("div", { class: "row map-legend" },
     h("span", { class: "direct" }, "direct"), h("span", { class: "relay" }, "through a relay"), h("span", { class: "down" }, "unreachable"),
     h("span", null, "No path: away, or not spoken to lately."));
@@ -80,7 +81,7 @@ export function mount(root, _args, signal) {
     h("section", { class: "card stack" }, canvas, legend),
     h("section", { class: "card map-changes" }, h("h2", null, "Changes"), news,
       h("p", { class: "faint" }, prose("None since you opened this page. When a relay fails, its rooms slide to another; `moot room move ROOM` shows how."))),
-    h("div", { class: "map-tables" }, h("div", { class: "stack" }, rooms.element, relays.element), members.element))));
+    h("div", { class: "map-tables" }, h("div", { class: "stack" }, rooms.element, relays.element), h("div", { class: "stack" }, members.element, keepersCard(signal))))));
 
   /** @type {Api.api.Map | undefined} */
   let map;

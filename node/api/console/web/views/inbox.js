@@ -16,6 +16,7 @@ const kinds = {
   turn: "Send a turn",
   permission: "Use a tool",
   workbench: "Run or read on this machine",
+  keepers: "Change the keepers",
   "room-agent": "Lend an agent to a room",
   "room-host": "Host a room",
 };

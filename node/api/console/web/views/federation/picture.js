@@ -91,7 +91,7 @@ class Sheet {
     }
     peers.forEach((peer, i) => this.shapes.append(
       s("g", { class: `map-node ${path}`, transform: `translate(${x(i)} ${first + Math.floor(i / cols) * (CHIP + CHIP_GAP)})` },
-        s("title", {}, `${peer.name}${peer.root ? " (root)" : ""}: ${PATHS[path]}`),
+        s("title", {}, `${peer.name}${peer.root ? " (keeper)" : ""}: ${PATHS[path]}`),
         s("rect", { width: size, height: CHIP, rx: CHIP / 2 }),
         s("circle", { cx: 14, cy: CHIP / 2, r: 4 }),
         s("text", { x: 24, y: CHIP / 2 }, fit(peer.name, size - 32)))));
@@ -105,7 +105,7 @@ class Sheet {
     this.shapes.append(s("g", { class: "map-self", transform: `translate(${this.width / 2} ${this.y})` },
       s("rect", { x: -width / 2, width, height, rx: height / 2 }),
       s("text", { class: "map-title", y: 19 }, fit(map.name, (width - 32) / 1.2)),
-      s("text", { class: "map-note", y: 37 }, map.root ? "this node · root" : "this node")));
+      s("text", { class: "map-note", y: 37 }, map.root ? "this node · keeper" : "this node")));
     this.y += height;
   }
 

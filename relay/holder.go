@@ -23,8 +23,8 @@ const (
 	maxWarnings = 128
 )
 
-// A keeper is the goroutine that keeps a pool connected to one relay.
-type keeper struct {
+// A holder is the goroutine that keeps a pool connected to one relay.
+type holder struct {
 	pool    *Pool
 	relay   attestation.NodeID
 	stop    context.CancelFunc
@@ -39,11 +39,11 @@ type keeper struct {
 	errs map[URL]error
 }
 
-// startKeeper, setURLs, live and hurry need pool.mu held.
+// startHolder, setURLs, live and hurry need pool.mu held.
 
-func (p *Pool) startKeeper(relay attestation.NodeID) *keeper {
+func (p *Pool) startHolder(relay attestation.NodeID) *holder {
 	ctx, stop := context.WithCancel(p.ctx)
-	k := &keeper{
+	k := &holder{
 		pool: p, relay: relay, stop: stop, hurried: wake.NewSignal(),
 		warned: map[refusal.Code]bool{}, errs: map[URL]error{},
 	}
@@ -51,7 +51,7 @@ func (p *Pool) startKeeper(relay attestation.NodeID) *keeper {
 	return k
 }
 
-func (k *keeper) setURLs(urls []URL) {
+func (k *holder) setURLs(urls []URL) {
 	if k.urls != nil && !slices.Equal(k.urls, urls) {
 		clear(k.errs)
 		if k.conn != nil && !slices.Contains(urls, k.conn.url) {
@@ -62,14 +62,14 @@ func (k *keeper) setURLs(urls []URL) {
 	k.urls = urls
 }
 
-func (k *keeper) live() *Conn {
+func (k *holder) live() *Conn {
 	if k.conn == nil || k.conn.Err() != nil {
 		return nil
 	}
 	return k.conn
 }
 
-func (k *keeper) hurry() {
+func (k *holder) hurry() {
 	if k.live() == nil {
 		k.hurried.Raise()
 	}
@@ -84,12 +84,12 @@ func redial(ctx context.Context, hurried wake.Signal, attempt func(context.Conte
 			return nil
 		}
 		wake.Sleep(ctx, refusal.Spread(retryAfter), nil)
-		return ErrUnreachable // the keeper has the cause for each URL
+		return ErrUnreachable // the holder has the cause for each URL
 	})
 }
 
 // attempt tries each URL, and holds the first connection until it ends.
-func (k *keeper) attempt(ctx context.Context) (lasted, retryAfter time.Duration) {
+func (k *holder) attempt(ctx context.Context) (lasted, retryAfter time.Duration) {
 	p := k.pool
 	p.mu.Lock()
 	urls, credentials := k.urls, p.credentials
@@ -113,11 +113,12 @@ func (k *keeper) attempt(ctx context.Context) (lasted, retryAfter time.Duration)
 }
 
 // hold hands c out, and pings until it ends.
-func (k *keeper) hold(ctx context.Context, c *Conn, credentials int) {
+func (k *holder) hold(ctx context.Context, c *Conn, credentials int) {
 	p := k.pool
 	p.mu.Lock()
 	k.conn = c
 	clear(k.errs)
+	p.sendChain(c)
 	p.sendRevocations(c)
 	stale := credentials != p.credentials
 	if !slices.Contains(k.urls, c.url) {
@@ -148,7 +149,7 @@ func (k *keeper) hold(ctx context.Context, c *Conn, credentials int) {
 }
 
 // lost records why u is not connected, and warns once for each cause.
-func (k *keeper) lost(ctx context.Context, u URL, err error) {
+func (k *holder) lost(ctx context.Context, u URL, err error) {
 	p := k.pool
 	if ctx.Err() == nil {
 		p.refusals.Add(refusal.Relay, err)

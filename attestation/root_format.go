@@ -1,22 +1,21 @@
-package seeddir
+package attestation
 
 import (
 	"regexp"
 	"time"
 
-	"moot/attestation"
 	"moot/internal/shape"
 )
 
 // The parts of a Root in this file belong to the format. moot checks their
-// shape, but neither issues them nor acts on them.
+// shape, but acts only on the custody policy, which lists the keepers.
 
 // A SeedPeer is a node to dial first.
 type SeedPeer struct {
-	Node        attestation.NodeID `json:"node_id"`
-	URL         string             `json:"endpoint_url" format:"uri"`
-	Certificate string             `json:"tls_certificate_sha256,omitzero" pattern:"^sha256:[A-Za-z0-9_-]{43}$"`
-	Route       string             `json:"tls_advisory_route_id,omitzero" minLength:"1"`
+	Node        NodeID `json:"node_id"`
+	URL         string `json:"endpoint_url" format:"uri"`
+	Certificate string `json:"tls_certificate_sha256,omitzero" pattern:"^sha256:[A-Za-z0-9_-]{43}$"`
+	Route       string `json:"tls_advisory_route_id,omitzero" minLength:"1"`
 }
 
 // A CustodyPolicy says who signs for an organisation.
@@ -28,11 +27,11 @@ type CustodyPolicy struct {
 
 // A CustodyRule lists an organisation's signers and how many must agree.
 type CustodyRule struct {
-	Purpose      string                      `json:"purpose" enum:"federation-root"`
-	Mode         string                      `json:"mode" enum:"any-authorized,threshold"`
-	MinSigners   int                         `json:"threshold/min_signers,omitzero" minimum:"1"`
-	Participants []attestation.ParticipantID `json:"authorized/participant_ids,omitzero"`
-	Keys         []string                    `json:"authorized/key_publics,omitzero" pattern:"^z[1-9A-HJ-NP-Za-km-z]+$"`
+	Purpose      string          `json:"purpose" enum:"federation-root"`
+	Mode         string          `json:"mode" enum:"any-authorized,threshold"`
+	MinSigners   int             `json:"threshold/min_signers,omitzero" minimum:"1"`
+	Participants []ParticipantID `json:"authorized/participant_ids,omitzero"`
+	Keys         []string        `json:"authorized/key_publics,omitzero" pattern:"^z[1-9A-HJ-NP-Za-km-z]+$"`
 }
 
 // Rules implements shape.Ruled.
@@ -49,7 +48,7 @@ type Endorsement struct {
 	Schema        string                 `json:"schema" enum:"federation-service-endorsement.v1"`
 	ID            string                 `json:"endorsement_id" pattern:"^federation-service-endorsement:"`
 	Federation    string                 `json:"federation_id" minLength:"1"`
-	Node          attestation.NodeID     `json:"node_id"`
+	Node          NodeID                 `json:"node_id"`
 	Capability    string                 `json:"capability_id" minLength:"1"`
 	Endorser      string                 `json:"endorser_subject_ref" pattern:"^(participant|org):did:key:z[1-9A-HJ-NP-Za-km-z]+$"`
 	Issued        time.Time              `json:"issued_at"`
@@ -65,7 +64,7 @@ type EndorsementRevocation struct {
 	ID          string                 `json:"revocation_id" minLength:"1"`
 	Endorsement string                 `json:"endorsement_id" minLength:"1"`
 	Federation  string                 `json:"federation_id" minLength:"1"`
-	Node        attestation.NodeID     `json:"node_id"`
+	Node        NodeID                 `json:"node_id"`
 	Capability  string                 `json:"capability_id" minLength:"1"`
 	Revoker     string                 `json:"revoker_subject_ref" pattern:"^(participant|org):did:key:z[1-9A-HJ-NP-Za-km-z]+$"`
 	Revoked     time.Time              `json:"revoked_at"`
