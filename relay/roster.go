@@ -113,14 +113,17 @@ func (r *roster) admit(s *session, shown attestation.Credential, now time.Time) 
 		return nil, ErrDisconnected // or its issuer was removed meanwhile
 	case current == nil && len(r.sessions) >= r.capacity:
 		return nil, ErrFull.Because("the relay has its limit of %d connections", r.capacity)
-	case r.tickets[ticket] >= maxPerTicket && (first || !admission.Orphan) && (current == nil || current.ticket != ticket):
+	case r.tickets[ticket] >= maxPerTicket && !admission.Orphan && (current == nil || current.ticket != ticket):
 		return nil, ErrFull.Because("%d nodes are connected with this ticket already", maxPerTicket)
 	}
 	if first {
 		if err := r.pace(s.key, ticket); err != nil {
 			return nil, err
 		}
-		if replaced = current; replaced != nil {
+		if admission.Orphan {
+			r.makeRoom(ticket)
+		}
+		if replaced = r.sessions[s.key]; replaced != nil {
 			r.forget(replaced)
 		}
 		r.sessions[s.key] = s
@@ -243,6 +246,19 @@ func (r *roster) forget(s *session) {
 	r.setTicket(s, "")
 	for key := range s.awaited {
 		r.stopAwaiting(s, key)
+	}
+}
+
+// makeRoom keeps those who stay on a removed keeper's passport from shutting out one who only needs to renew it.
+func (r *roster) makeRoom(ticket attestation.Digest) {
+	for _, s := range r.sessions {
+		if r.tickets[ticket] < maxPerTicket {
+			return
+		}
+		if s.ticket == ticket {
+			r.forget(s)
+			s.refuse(ErrFull.Because("the relay takes %d nodes at a time whose passports are a removed keeper's", maxPerTicket))
+		}
 	}
 }
 

@@ -131,7 +131,8 @@ type Rival struct {
 
 var rivals = store.NewTable[logID, Rival]("directory-rival")
 
-// noteRival remembers the loser of two chains, if they part.
+// noteRival remembers the loser of two chains, if they part. If that is the one held, and
+// was made in good faith, this node vouches for what its keepers have signed meanwhile.
 func (d *Directory) noteRival(tx *store.Tx, held, offered attestation.Chain, yields bool) error {
 	at := held.Common(offered)
 	if at == 0 || at == len(held.Roots) || at == len(offered.Roots) {
@@ -151,6 +152,9 @@ func (d *Directory) noteRival(tx *store.Tx, held, offered attestation.Chain, yie
 		}
 	}
 	r, err := current(tx)
+	if kept := winner.Keepers(); yields && err == nil && !slices.ContainsFunc(rival.Signers, func(signer attestation.ParticipantID) bool { return !kept.HasOwner(signer) }) && kept.Removal == held.Keepers().Removal {
+		err = Vouch(tx, "")
+	}
 	return cmp.Or(err, rivals.Put(tx, r.Log, rival))
 }
 

@@ -11,9 +11,9 @@ import (
 	"moot/link"
 )
 
-// A bookmark is a position in one directory's log. It means nothing in
+// A Bookmark is a position in one directory's log. It means nothing in
 // another, so a follower of a replaced log starts over.
-type bookmark struct {
+type Bookmark struct {
 	Log   logID        `json:"log" maxLength:"64"`
 	After store.Cursor `json:"after"`
 	// Settled is set at the log's end, if the directory has no orphans of that removal.
@@ -21,13 +21,13 @@ type bookmark struct {
 }
 
 type feedRequest struct {
-	From bookmark `json:"from"`
+	From Bookmark `json:"from"`
 	Wait bool     `json:"wait"` // hold the request until there is news
 }
 
 type page struct {
 	Records []Record `json:"records" maxItems:"1024"`
-	Next    bookmark `json:"next"`
+	Next    Bookmark `json:"next"`
 	More    bool     `json:"more"`
 }
 
@@ -61,7 +61,7 @@ func (d *Directory) serveFeed(ctx context.Context, from attestation.NodeID, req 
 	return p, err
 }
 
-func pageFrom(tx *store.Tx, from bookmark) (page, error) {
+func pageFrom(tx *store.Tx, from Bookmark) (page, error) {
 	r, err := current(tx)
 	if err != nil {
 		return page{}, err
@@ -75,7 +75,7 @@ func pageFrom(tx *store.Tx, from bookmark) (page, error) {
 		return page{}, err
 	}
 	if from.Log != name || from.After > head {
-		from = bookmark{Log: name}
+		from = Bookmark{Log: name}
 	}
 	following, err := entries.After(tx, r.Log, from.After, pageEntries)
 	if err != nil {
@@ -85,7 +85,7 @@ func pageFrom(tx *store.Tx, from bookmark) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	p := page{Next: bookmark{name, head, h.Settled}}
+	p := page{Next: Bookmark{name, head, h.Settled}}
 	size, considered := 0, map[Ref]bool{}
 	for i, e := range following {
 		// What an entry needs, the follower has, unless it now stands later in the log.

@@ -31,7 +31,7 @@ func TestFeedSendsOnlyWhatChanged(t *testing.T) {
 		testkit.Must(t, db.Update(func(tx *store.Tx) error { return d.Switch(tx, owner.Participant(), false) }))
 		testkit.Must(t, db.Update(d.Putting(Pack(root))))
 	}
-	read := func(what string, from bookmark, want int) bookmark {
+	read := func(what string, from Bookmark, want int) Bookmark {
 		t.Helper()
 		p, err := store.Read(db, func(tx *store.Tx) (page, error) { return pageFrom(tx, from) })
 		if err != nil || len(p.Records) != want || p.More {
@@ -42,12 +42,12 @@ func TestFeedSendsOnlyWhatChanged(t *testing.T) {
 
 	found()
 	announce(1)
-	at := read("from the start", bookmark{}, 2)
+	at := read("from the start", Bookmark{}, 2)
 	read("up to date", at, 0)
 	announce(2)
 	announce(3)
 	at = read("after two revisions", at, 1)
-	read("from beyond the end, as after a restore", bookmark{Log: at.Log, After: at.After + 1}, 2)
+	read("from beyond the end, as after a restore", Bookmark{Log: at.Log, After: at.After + 1}, 2)
 
 	found()
 	for sequence := range uint64(9) {

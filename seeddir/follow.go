@@ -23,7 +23,7 @@ var bookmarks = store.NewTable[logID, map[attestation.NodeID]mark]("directory-bo
 
 // A mark is a bookmark in one reading of the feeds. In a later one it counts as the start.
 type mark struct {
-	bookmark
+	Bookmark
 	Reading uint64 `json:"reading,omitzero"`
 }
 
@@ -142,11 +142,11 @@ func (d *Directory) poll(ctx context.Context, node attestation.NodeID, last outc
 	if last == noNews {
 		call = link.CallQuietly
 	}
-	p, err := call(ctx, d.link, node, feedRoute, feedRequest{from.bookmark, wait})
+	p, err := call(ctx, d.link, node, feedRoute, feedRequest{from.Bookmark, wait})
 	if err != nil {
 		return noAnswer, err
 	}
-	if d.away.Delete(node); p.Next == from.bookmark {
+	if d.away.Delete(node); p.Next == from.Bookmark {
 		if wait {
 			return noNews, nil
 		}

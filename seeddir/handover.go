@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"moot/attestation"
 	"moot/internal/store"
@@ -26,6 +27,7 @@ type handover struct {
 	Vouched  store.Cursor              `json:"vouched,omitzero"`
 	Enacted  attestation.Digest        `json:"enacted,omitzero"` // the last removal that this node published
 	Settled  attestation.Digest        `json:"settled,omitzero"`
+	Dropped  bool                      `json:"dropped,omitzero"`  // an orphan, since it last settled
 	Readings uint64                    `json:"readings,omitzero"` // rises when every feed is to be read from its start
 }
 
@@ -49,6 +51,41 @@ func Vouch(tx *store.Tx, leaving attestation.ParticipantID) error {
 	r, errCopy := current(tx)
 	last, err := entries.Head(tx, r.Log)
 	return cmp.Or(errCopy, err, changeHandover(tx, func(h *handover) { h.Leaving, h.Vouched = leaving, last }))
+}
+
+// askedAround bounds the members whose copies AskAround reads.
+const askedAround = 16
+
+// AskAround reads the copies of some members that answer promptly, the latest heard
+// from first. They may hold what a keeper that is lost told no other keeper.
+func (d *Directory) AskAround(ctx context.Context) {
+	members, _ := store.Read(d.db, d.Members) // what follows reports a store that has failed
+	_, directories, _ := d.followed()
+	var nodes []attestation.NodeID
+	for _, m := range members {
+		if m.Node != d.Self() && !slices.Contains(directories, m.Node) {
+			nodes = append(nodes, m.Node)
+		}
+	}
+	slices.SortFunc(nodes, func(a, b attestation.NodeID) int { return d.link.Peer(b).Seen.Compare(d.link.Peer(a).Seen) })
+	d.each(ctx, nodes[:min(len(nodes), askedAround)], d.Sync)
+}
+
+// End returns how far this node's feed goes.
+func End(tx *store.Tx) (Bookmark, error) {
+	r, errCopy := current(tx)
+	name, errName := r.feedName(tx)
+	last, err := entries.Head(tx, r.Log)
+	return Bookmark{Log: name, After: last}, cmp.Or(errCopy, errName, err)
+}
+
+// HasRead reports whether this copy has read a directory's feed that far.
+func HasRead(tx *store.Tx, directory attestation.NodeID, end Bookmark) (bool, error) {
+	r, errCopy := current(tx)
+	h, errHandover := handoverOf(tx)
+	marks, _, err := bookmarks.Get(tx, r.Log)
+	at := marks[directory]
+	return at.Log == end.Log && at.After >= end.After && at.Reading == h.Readings, cmp.Or(errCopy, errHandover, err)
 }
 
 // Enacted notes that this node has published a removal.
@@ -168,7 +205,8 @@ func (d *Directory) settleAfter(ctx context.Context, keeper attestation.NodeID, 
 			return err
 		}
 		return changeHandover(tx, func(h *handover) {
-			if h.Settled = removal; len(orphans) > 0 {
+			if h.Settled = removal; h.Dropped {
+				h.Dropped = false
 				h.Readings++ // a false ban has kept its member's records out
 			}
 		})
@@ -179,6 +217,9 @@ func (d *Directory) dropOrphan(tx *store.Tx, ref Ref) error {
 	c, errCustody := d.Custody(tx, ref)
 	log, held, _, err := slotAt(tx, ref)
 	if err := cmp.Or(errCustody, err); err != nil || !c.Orphan {
+		return err
+	}
+	if err := changeHandover(tx, func(h *handover) { h.Dropped = true }); err != nil {
 		return err
 	}
 	d.log.Warn("dropped a record that only a removed keeper vouched for", "record", ref)

@@ -129,7 +129,7 @@ func (d *Directory) admit(tx *store.Tx, v verified) (Claim, error) {
 		Digest: attestation.DigestOf(v.Body), Forget: claim.Forget, Index: claim.Index,
 	}
 	log, held, found, err := slotAt(tx, s.Ref)
-	if found && v.keeper != "" && held.Version >= s.Version && held.Digest != s.Digest {
+	if found && v.keeper != "" && !claim.Wins && held.Version >= s.Version && held.Digest != s.Digest {
 		// Keepers share these slots. No version of a removed one stands, and a tie needs a rule.
 		var custody Custody
 		custody, err = d.Custody(tx, s.Ref)

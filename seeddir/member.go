@@ -1,6 +1,7 @@
 package seeddir
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"slices"
@@ -77,9 +78,9 @@ func (d *Directory) judgePassport(tx *store.Tx, passport attestation.Signed[atte
 		return Claim{}, attestation.ErrStranger.Because("the passport lacks an expiry, an owner or a name")
 	}
 	claim := Claim{Node: p.Node, Key: string(p.Capability), Version: p.Scope.Serial}
-	held, _, err := d.Passport(tx, p.Node, attestation.CapabilityMember)
-	if err != nil {
-		return Claim{}, err
+	held, _, errHeld := d.Passport(tx, p.Node, attestation.CapabilityMember)
+	if claim.Wins, err = d.outranks(tx, p); cmp.Or(errHeld, err) != nil {
+		return Claim{}, cmp.Or(errHeld, err)
 	}
 	same := MembershipOf(held.Value.ID) == MembershipOf(p.ID)
 	if p.Capability != attestation.CapabilityMember {
@@ -94,6 +95,23 @@ func (d *Directory) judgePassport(tx *store.Tx, passport attestation.Signed[atte
 	return claim, d.checkBan(tx, p.Node)
 }
 
+// outranks puts a keeper's own word on itself above any other's, so that no
+// single keeper can shut another out. It refuses a passport that would replace it.
+func (d *Directory) outranks(tx *store.Tx, p attestation.Passport) (bool, error) {
+	keepers, err := d.Keepers(tx)
+	if err != nil || !keepers.HasNode(p.Node) {
+		return false, err
+	}
+	held, _, err := d.Passport(tx, p.Node, p.Capability)
+	own := func(p attestation.Passport) bool {
+		return slices.Contains(keepers.Present, attestation.Keeper{Owner: p.Issuer, Node: p.Node})
+	}
+	if err == nil && own(held.Value) && !own(p) {
+		err = ErrStale.Because("the directory holds the keeper's own passport")
+	}
+	return own(p) && !own(held.Value), err
+}
+
 // Recognize records a member passport that a peer showed, if it is news to
 // this copy, and refuses one whose membership is over. The caller has checked
 // that a present keeper signed it for that peer.
@@ -104,7 +122,7 @@ func (d *Directory) Recognize(shown attestation.Signed[attestation.Passport]) er
 		if err != nil || !found || held.Value.Scope.Serial < p.Scope.Serial {
 			return true, err
 		}
-		if keepers, err := d.Keepers(tx); err != nil || !keepers.HasOwner(held.Value.Issuer) {
+		if keepers, err := d.Keepers(tx); err != nil || !keepers.HasOwner(held.Value.Issuer) || keepers.HasNode(p.Node) && held.Value.Issuer != p.Issuer {
 			return true, err
 		}
 		if held.Value.ID != p.ID {

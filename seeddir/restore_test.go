@@ -15,7 +15,7 @@ func TestAFollowerReadsARestoredLogFromItsStart(t *testing.T) {
 			testkit.Must(t, err)
 		}
 		// The follower's two entries may be others than the two that stand there now.
-		mark := bookmark{Log: "log", After: 2}
+		mark := Bookmark{Log: "log", After: 2}
 		for _, want := range []int{1, 3, 3} {
 			p, err := pageFrom(tx, mark)
 			if testkit.Must(t, err); len(p.Records) != want {

@@ -31,7 +31,7 @@ func (f *Federation) align() error {
 	var chain seeddir.Chain
 	var urls []relay.URL
 	if err := f.db.View(func(tx *store.Tx) (err error) {
-		if passport, _, err = f.Directory.Passport(tx, f.self, attestation.CapabilityMember); err != nil {
+		if passport, err = f.ownPassport(tx); err != nil {
 			return err
 		}
 		if chain, err = f.Directory.Chain(tx); err != nil {
@@ -43,7 +43,7 @@ func (f *Federation) align() error {
 		return err
 	}
 	changed := !bytes.Equal(f.chain.Swap(&chain).Raw(), chain.Raw())
-	if shown := f.passport.Load().Value; !passport.IsZero() && passport.Value.Signature != shown.Signature {
+	if shown := f.passport.Load().Value; passport.Value.Signature != shown.Signature {
 		changed = true
 		f.passport.Store(&passport)
 		if passport.Value.Federation() != shown.Federation() {

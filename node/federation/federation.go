@@ -184,7 +184,7 @@ func (f *Federation) open(tx *store.Tx) (none attestation.Signed[attestation.Pas
 		return none, err
 	}
 	passport, err := f.ownPassport(tx)
-	return passport, cmp.Or(err, lastPassport.Put(tx, "own", passport))
+	return passport, cmp.Or(err, keepOwn(tx, passport))
 }
 
 // Run serves until ctx ends. Register handlers on Link first.

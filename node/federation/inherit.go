@@ -67,9 +67,7 @@ func (f *Federation) inherit() error {
 	if err != nil || removal == "" {
 		return err
 	}
-	return f.db.Update(func(tx *store.Tx) error {
-		return cmp.Or(f.Catalog.Inherit(tx), f.announce(tx), seeddir.Settle(tx, removal))
-	})
+	return f.db.Update(func(tx *store.Tx) error { return seeddir.Settle(tx, removal) })
 }
 
 // unlessRefused passes over a record that has been overtaken, or whose member has left.

@@ -207,6 +207,59 @@ func TestASleeperCatchesUpAndForgetsWhatAThiefToldIt(t *testing.T) {
 	}
 }
 
+func TestOneKeeperCannotShutAnotherOut(t *testing.T) {
+	t.Parallel()
+	c, ana, bo, cy := threeKeepers(t, fedtest.Options{Relays: 1})
+	for _, victim := range []*fedtest.Node{bo, cy} {
+		member, err := store.Read(ana.DB, func(tx *store.Tx) (seeddir.Member, error) { return ana.Directory.Member(tx, victim.Node) })
+		testkit.Must(t, err)
+		p := member.Passport.Value
+		p.Scope.Serial, p.Issued, p.Expires = 1<<53, c.Clock.Now().Add(-2*time.Hour), new(c.Clock.Now().Add(-time.Hour))
+		spoilt, err := attestation.Sign(ana.Identity.Owner, p)
+		testkit.Must(t, err)
+		for _, n := range []*fedtest.Node{bo, cy} {
+			if err := n.DB.Update(n.Directory.Putting(seeddir.Pack(spoilt))); !errors.Is(err, seeddir.ErrStale) {
+				testkit.Must(t, err)
+			}
+		}
+	}
+	bo.Restart()
+	propose(t, attestation.RemoveKeeper, "ana", bo, cy)
+	awaitKeepers(t, "bo cy", bo, cy)
+	awaitPing(t, bo, cy)
+}
+
+func TestAKeeperThatSleptInheritsWhatItMissed(t *testing.T) {
+	t.Parallel()
+	for _, how := range []string{"handed over", "lost"} {
+		t.Run(how, func(t *testing.T) {
+			t.Parallel()
+			c := fedtest.Start(t, fedtest.Options{Relays: 1}, "ana", "bo", "cy", "mal")
+			ana, bo, cy := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+			propose(t, attestation.AddKeeper, "bo", ana)
+			bo.Stop()
+			dee := c.Found("dee")
+			testkit.Must(t, admit(t, ana, dee))
+			dee.Stop()
+			_, err := ana.Revoke(testkit.Context(t), "mal")
+			testkit.Must(t, err)
+			awaitMembers(t, "ana bo cy dee", cy)
+			if how == "lost" {
+				ana.Stop()
+				bo.Start()
+				propose(t, attestation.RemoveKeeper, "ana", bo)
+			} else {
+				propose(t, attestation.RemoveKeeper, "ana", ana)
+				bo.Start()
+			}
+			awaitKeepers(t, "bo", bo, cy)
+			dee.Start()
+			awaitPing(t, dee, bo)
+			awaitMembers(t, "ana bo cy dee", bo, cy, dee)
+		})
+	}
+}
+
 func TestKeepersThatActApartComeToAgree(t *testing.T) {
 	t.Parallel()
 	c := fedtest.Start(t, fedtest.Options{}, "ana", "bo", "cy", "dee")

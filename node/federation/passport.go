@@ -32,12 +32,26 @@ var ErrOrphan = refusal.New(refusal.Federation, refusal.Denied, "admitted-by-rem
 // must still know where it stands, in order to say so and to leave.
 var lastPassport = store.NewTable[string, attestation.Signed[attestation.Passport]]("federation-passport")
 
+// ownPassport returns the passport to show. One from a keeper whose version of the root lost
+// to a rival is worth nothing, but the first of this membership still reaches the keepers.
 func (f *Federation) ownPassport(tx *store.Tx) (attestation.Signed[attestation.Passport], error) {
-	passport, found, err := f.Directory.Passport(tx, f.self, attestation.CapabilityMember)
-	if !found && err == nil {
+	passport, found, errHeld := f.Directory.Passport(tx, f.self, attestation.CapabilityMember)
+	keepers, err := f.Directory.Keepers(tx)
+	if err = cmp.Or(errHeld, err); !found && err == nil {
 		passport, _, err = lastPassport.Get(tx, "own")
 	}
+	if p := passport.Value; err == nil && errors.Is(keepers.Check("passport", p.Federation(), p.Issuer), attestation.ErrUnknownKeeper) {
+		passport, _, err = lastPassport.Get(tx, "first")
+	}
 	return passport, err
+}
+
+func keepOwn(tx *store.Tx, passport attestation.Signed[attestation.Passport]) error {
+	first, _, err := lastPassport.Get(tx, "first")
+	if err == nil && first.Value.ID != passport.Value.ID {
+		err = lastPassport.Put(tx, "first", passport)
+	}
+	return cmp.Or(err, lastPassport.Put(tx, "own", passport))
 }
 
 // found makes this node the keeper of its own federation, as it was when it
@@ -56,7 +70,11 @@ func (f *Federation) found(tx *store.Tx) error {
 	if err != nil {
 		return err
 	}
-	return f.issue(tx, f.self, newMembership(), attestation.Scope{Name: f.opts.Name, Owner: owner.Participant()})
+	if err := f.issue(tx, f.self, newMembership(), attestation.Scope{Name: f.opts.Name, Owner: f.owner}); err != nil {
+		return err
+	}
+	passport, err := f.ownPassport(tx)
+	return cmp.Or(err, keepOwn(tx, passport))
 }
 
 func (f *Federation) publishRoot(tx *store.Tx) error {
@@ -78,7 +96,7 @@ func (f *Federation) issue(tx *store.Tx, node attestation.NodeID, membership see
 		return err
 	}
 	now := f.opts.Now()
-	if scope.Serial = seeddir.NextVersion(last.Value.Scope.Serial, now); custody.Orphan {
+	if scope.Serial = seeddir.NextVersion(last.Value.Scope.Serial, now); custody.Orphan || node == f.self && last.Value.Issuer != f.owner {
 		scope.Serial = seeddir.NextVersion(0, now)
 	}
 	return f.signPassports(tx, attestation.Passport{
@@ -211,7 +229,7 @@ func (f *Federation) filing(p papers, heard ...seeddir.Chain) func(*store.Tx) er
 				return err
 			}
 		}
-		return lastPassport.Put(tx, "own", p.Passport)
+		return keepOwn(tx, p.Passport)
 	}
 }
 

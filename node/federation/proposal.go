@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"moot/attestation"
 	"moot/internal/refusal"
@@ -15,7 +16,7 @@ import (
 )
 
 var errChainBehind = refusal.New(refusal.Federation, refusal.Unavailable, "catching-up",
-	"this node has yet to hear of the keepers or the member that the change is about", "wait: it is sent again")
+	"this node has yet to hear of all that the proposer knows", "wait: it is sent again").After(200 * time.Millisecond)
 
 // An Inbox is where a keeper's owner is asked and told.
 type Inbox interface {
@@ -32,7 +33,9 @@ type proposal struct {
 	After      attestation.Digest          `json:"after"` // the version that it follows
 	Change     attestation.Change          `json:"change"`
 	Signatures []attestation.RootSignature `json:"signatures" minItems:"1" maxItems:"5"`
-	Declined   bool                        `json:"declined,omitzero"` // by the sender
+	// Knows is how far the sender's directory goes. Whoever completes a removal must hold all that.
+	Knows    seeddir.Bookmark `json:"knows,omitzero"`
+	Declined bool             `json:"declined,omitzero"` // by the sender
 }
 
 const proposalFact link.Fact[proposal] = "federation/proposal"
@@ -62,7 +65,9 @@ func (p proposal) removes(node attestation.NodeID) bool {
 // Propose signs a change about a member. It takes effect at once if this keeper
 // suffices, or completes the threshold. Otherwise the others are asked.
 func (f *Federation) Propose(ctx context.Context, kind attestation.ChangeKind, name string) (Keeping, error) {
-	f.Directory.Refresh(ctx)
+	if f.Directory.Refresh(ctx); kind == attestation.RemoveKeeper && f.IsKeeper() {
+		f.Directory.AskAround(ctx)
+	}
 	p, err := store.Write(f.db, func(tx *store.Tx) (proposal, error) {
 		p, err := f.proposalFor(tx, kind, name)
 		if err == nil {
@@ -171,17 +176,19 @@ func (f *Federation) sign(tx *store.Tx, p proposal) error {
 	if err == nil {
 		_, err = f.Directory.Publish(tx, seeddir.PackChain(chain))
 	}
-	if err == nil && p.Change.Kind == attestation.RemoveKeeper {
-		err = seeddir.Enacted(tx, draft.Digest())
+	if err != nil || p.Change.Kind != attestation.RemoveKeeper {
+		return err
 	}
-	return cmp.Or(err, f.renewOwn(tx))
+	// What a newcomer needs goes with the removal. The rest may be too much for one transaction.
+	return cmp.Or(seeddir.Enacted(tx, draft.Digest()), f.renewOwn(tx), unlessRefused(f.Catalog.Inherit(tx)), f.announce(tx))
 }
 
 func (f *Federation) circulate(tx *store.Tx, keepers attestation.Keepers, p proposal) (err error) {
+	p.Knows, err = seeddir.End(tx)
 	for _, k := range keepers.Present {
 		if k.Node != f.self {
-			// A lane for each change, since one may wait for its member to be known there.
-			post := link.Post{Key: attestation.Nonce(), Lane: "proposal/" + string(p.Change.Node)}
+			// A lane for each change, since one that follows a version which lost waits in vain.
+			post := link.Post{Key: attestation.Nonce(), Lane: "proposal/" + string(p.After) + string(p.Change.Node)}
 			err = errors.Join(err, link.Send(tx, f.Link, k.Node, proposalFact, p, post))
 		}
 	}
@@ -200,6 +207,9 @@ func (f *Federation) receiveProposal(tx *store.Tx, from attestation.NodeID, offe
 		return nil
 	case !keepers.HasNode(from) || !keepers.HasNode(f.self):
 		return ErrNotRoot.Because("only keepers agree on changes")
+	}
+	if read, err := seeddir.HasRead(tx, from, offered.Knows); !read && !offered.Declined {
+		return cmp.Or[error](err, errChainBehind)
 	}
 	p := proposal{After: offered.After, Change: offered.Change}
 	draft, err := f.draft(tx, &p)
@@ -228,19 +238,22 @@ func (f *Federation) receiveProposal(tx *store.Tx, from attestation.NodeID, offe
 	return proposals.Put(tx, draft.Digest(), p)
 }
 
-// checkCandidate keeps a member's name from lending itself to another's key.
+// checkCandidate keeps a member's name from lending itself to another's key, and a
+// directory that serves from going unseen.
 func (f *Federation) checkCandidate(tx *store.Tx, change attestation.Change) error {
+	for _, node := range change.Retire {
+		if revoked, err := f.Directory.Revoked(tx, node); !revoked {
+			return cmp.Or[error](err, attestation.ErrChange.Because("the change would drop a directory that is a member"))
+		}
+	}
 	if change.Kind == attestation.RemoveKeeper {
 		return nil
 	}
-	switch member, err := f.Directory.Member(tx, change.Node); {
-	case errors.Is(err, seeddir.ErrUnknown):
-		return errChainBehind
-	case err == nil && member.Owner != change.Owner:
+	member, err := f.Directory.Member(tx, change.Node)
+	if err == nil && member.Owner != change.Owner {
 		return attestation.ErrChange.Because("the key that is proposed is not that member's")
-	default:
-		return err
 	}
+	return err
 }
 
 var consequences = map[attestation.ChangeKind]string{

@@ -37,8 +37,8 @@ var removedRelays = store.NewTable[attestation.NodeID, bool]("federation-removed
 
 // advertise publishes where the hosted relay is, or that there is none any more.
 func (f *Federation) advertise(tx *store.Tx) error {
-	if revoked, err := f.Directory.Revoked(tx, f.self); revoked || err != nil || f.Recovering() {
-		return err
+	if _, err := f.Directory.Member(tx, f.self); err != nil || f.Recovering() {
+		return unlessRefused(err)
 	}
 	signed, _, err := f.Directory.Advertisement(tx, f.self)
 	if err != nil {
@@ -94,10 +94,11 @@ func (f *Federation) reannounce(tx *store.Tx, edit func(*seeddir.Announcement) e
 	}
 	signed, errLast := f.Directory.Announcement(tx)
 	custody, errCustody := f.Directory.Custody(tx, f.Directory.AnnouncementRef())
+	settling, errSettling := f.Directory.Settling(tx)
 	keepers, err := f.Directory.Keepers(tx)
 	last, now := signed.Value, f.opts.Now()
 	next := seeddir.Announcement{Issuer: f.owner, For: keepers.Naming(f.owner), Issued: now, Relays: slices.Clone(last.Relays), Removed: slices.Clone(last.Removed)}
-	if err = cmp.Or(errLast, errCustody, err, takeRemoved(tx, &next)); err == nil && edit != nil {
+	if err = cmp.Or(errLast, errCustody, errSettling, err, takeRemoved(tx, &next)); err == nil && edit != nil {
 		err = edit(&next)
 	}
 	if err == nil {
@@ -110,10 +111,10 @@ func (f *Federation) reannounce(tx *store.Tx, edit func(*seeddir.Announcement) e
 	switch own := f.announced.Load(); {
 	case err != nil || same(&last) && !custody.Orphan:
 		return err
-	case custody.Orphan && (edit != nil || custody.Inherited):
+	case custody.Orphan && (edit != nil || settling != ""):
 		next.Sequence = seeddir.NextVersion(0, now)
 	case custody.Orphan:
-		next.Sequence = 1 // its list may be a thief's, so any other keeper's comes first
+		next.Sequence = 1 // its list may be old or a thief's, so any other keeper's comes first
 	case edit != nil || len(keepers.Present) == 1:
 		next.Sequence = seeddir.NextVersion(last.Sequence, now)
 	case own != nil && same(own) && now.Sub(own.Issued).Abs() < repeatAfter:

@@ -7,10 +7,12 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"moot/attestation"
 	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/link"
 	"moot/relay"
+	"moot/seeddir"
 )
 
 // Timers stand still while a machine sleeps, so none is set for the day that
@@ -45,7 +47,13 @@ func (f *Federation) keepUp(ctx context.Context) {
 func (f *Federation) upkeep(ctx context.Context) error {
 	f.keptUp.Store(f.opts.Now().Unix())
 	var renewal error
-	if p := f.passport.Load().Value; f.due(p) || !f.shownChain().Value.Keepers().HasOwner(p.Issuer) {
+	custody, err := store.Read(f.db, func(tx *store.Tx) (seeddir.Custody, error) {
+		return f.Directory.Custody(tx, f.Directory.PassportRef(f.self, attestation.CapabilityMember))
+	})
+	if err != nil {
+		return err
+	}
+	if p := f.passport.Load().Value; f.due(p) || custody.Orphan || !f.shownChain().Value.Keepers().HasOwner(p.Issuer) {
 		renewal = f.fetchPapers(ctx)
 	}
 	if f.Recovering() {

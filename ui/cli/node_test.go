@@ -205,7 +205,7 @@ func TestInviteJoinLeave(t *testing.T) {
 
 	saved := "\ufeff" + get[federation.Invitation](root, "ticket", "invite").Ticket + "\r\n"
 	contains(t, bo.piping(saved).must("join", "-", "--name", "cy").Stdout, "Joined as cy")
-	contains(t, root.must("member", "list").Stdout, "root (root)", "ana", "cy")
+	contains(t, root.must("member", "list").Stdout, "root (keeper)", "ana", "cy")
 	contains(t, ana.must("ping", "cy").Stdout, "pong from cy")
 	contains(t, root.must("directory", "add", "ana").Stdout, "ana")
 	contains(t, bo.must("leave").Stdout, "Left")
