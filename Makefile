@@ -8,7 +8,7 @@ OLLAMA := .tools/conda/ollama-0.24.0
 LLAMA := .tools/conda/llama.cpp-9222
 MODELS := .tools/models/SmolLM2-135M-Instruct .tools/models/SmolLM2-360M-Instruct
 
-.PHONY: build demo dist docs downloads harnesses test test-tools test-console console-types test-dist test-race test-hardening test-harnesses test-hosts test-servers quality simulate simulate-guards chaos soak fuzz fixture bench bench-far lint
+.PHONY: build demo dist docs downloads harnesses test test-tools test-console console-types test-dist compile-race test-race test-hardening test-harnesses test-hosts test-servers quality simulate simulate-guards chaos soak fuzz fixture bench bench-far lint
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/moot ./cmd/moot
@@ -68,8 +68,13 @@ simulate-guards:
 # These packages are pure, or do their work in other processes. The gate's own table
 # takes minutes there; Guardian's and ToolSearch's tests run the gate instead.
 NO_RACES := /acceptance|/permit$$|/sandbox|/choice|/finding|/round/re(po|view)|/ui/cli|/ops/records|/bundle|/packaging|/tui/(composer|grid|markdown|theme|transcript)
+RACED = $$(go list ./... | grep -vE '$(NO_RACES)')
 test-race: build
-	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -race -vet=off -count=1 $$(go list ./... | grep -vE '$(NO_RACES)')
+	MOOT_TEST_BINARY=$(CURDIR)/bin/moot go test -race -vet=off -count=1 $(RACED)
+
+# Fills the build cache for test-race.
+compile-race:
+	go list -race -test -deps -export $(RACED) >/dev/null
 
 # The packages that have tests under this tag.
 HARDENING = $(sort $(dir $(shell grep -rl '^//go:build.*hardening' acceptance)))
@@ -185,9 +190,9 @@ console-types:
 lint: $(LINT) $(CONSOLE_TOOLS)
 	$(CONSOLE_TOOLS)/.bin/tsc -p node/api/console/web
 	CGO_ENABLED=0 go vet ./...
-	CGO_ENABLED=0 $(LINT) run ./...
+	CGO_ENABLED=0 GOGC=300 $(LINT) run ./...
 	cd acceptance/bench && CGO_ENABLED=0 GOOS=linux $(CURDIR)/$(LINT) run ./...
-	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -gcflags='moot/...=-N -l -dwarf=false' ./...
 
 $(LINT):
 	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
