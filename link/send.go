@@ -91,25 +91,45 @@ func Send[Req any](tx *store.Tx, l *Link, to attestation.NodeID, f Fact[Req], re
 	return l.outbox.put(tx, e, body)
 }
 
-// Withdraw takes back the facts of a lane that match. One that has just left may still arrive.
+// Withdraw takes back the facts of a lane that match, oldest first for each peer. It sees
+// none that tx itself has sent, and one that has just left may still arrive.
 func Withdraw[Req any](tx *store.Tx, l *Link, f Fact[Req], laneName string, matches func(Req) bool) error {
-	return entries.Scan(tx, store.Range[string]{}, func(_ string, e entry) (bool, error) {
-		if e.Fact != string(f) || e.Lane != laneName {
-			return true, nil
+	for _, e := range l.outbox.queued(laneName) {
+		if e.Fact != string(f) {
+			continue
 		}
 		var req Req
 		body, found, err := bodies.Get(tx, e.Row)
 		if found && json.Unmarshal(body, &req) == nil && matches(req) {
 			err = bodies.Delete(tx, e.Row) // only the lane's sender takes an entry out
-			tx.OnCommit(func() {
-				l.outbox.wake(e.To, func(ln *lane) {
-					if ln.name == laneName && ln.abort != nil {
-						ln.abort() // it may be waiting for the peer, with the fact in hand
-					}
-				})
-			})
+			tx.OnCommit(func() { l.outbox.interrupt(e.To, laneName) })
 		}
-		return true, err
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// queued returns the entries in every peer's lane of a name.
+func (o *outbox) queued(laneName string) (all []entry) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, b := range o.peers {
+		if ln := b.lanes[laneName]; ln != nil {
+			all = append(all, ln.queue...)
+		}
+	}
+	return all
+}
+
+// interrupt has a lane's sender look again. It may be waiting for the peer, with a withdrawn fact in hand.
+func (o *outbox) interrupt(to attestation.NodeID, laneName string) {
+	o.wake(to, func(ln *lane) {
+		if ln.name == laneName && ln.abort != nil {
+			ln.abort()
+			ln.retry.Raise()
+		}
 	})
 }
 

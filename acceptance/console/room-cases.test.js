@@ -209,3 +209,41 @@ test("a revoked member is told so", async (t) => {
   assert.ok(await page.getByRole("textbox", { name: "Message" }).isHidden());
   await look(page, "room-revoked");
 });
+
+test("a room is given a standby, transferred, and adopted when its host is lost", async (t) => {
+  await room(ana, "moving", bo);
+  const approve = async (node, kind) => {
+    const inbox = await open(t, node, "inbox", { expected: refusals }); // its node is stopped later
+    await inbox.getByText(kind, { exact: true }).waitFor();
+    await inbox.getByRole("button", { name: "Approve" }).click();
+  };
+  const page = await open(t, ana, "rooms/moving", { expected: refusals });
+  await say(page, "before the move");
+  await page.getByRole("button", { name: /^Members/ }).click();
+  const hosting = page.getByRole("group", { name: "Hosting" });
+  const ask = async (name, button) => {
+    await hosting.getByLabel("Member whose node is asked").fill(name);
+    await hosting.getByRole("button", { name: button }).click();
+  };
+  await ask("cy", "Ask to take over");
+  await page.getByText("moving to cy").waitFor();
+  await approve(cy, "Take over a room");
+  await hosting.getByText("Host: cy. Standby: none.").waitFor();
+  await hosting.getByRole("button", { name: "Adopt" }).waitFor();
+  await ask("ana", "Ask to stand by");
+  await hosting.getByText("ana is asked to stand by").waitFor();
+  await approve(ana, "Stand by for a room");
+  await hosting.getByText("Standby: ana.").waitFor();
+  await look(page, "room-hosting");
+
+  page.on("dialog", (dialog) => dialog.accept());
+  await hosting.getByRole("button", { name: "Adopt" }).click();
+  await hosting.getByText("still answers").waitFor();
+  await cy.stop();
+  await say(page, "while it is lost");
+  await hosting.getByRole("button", { name: "Adopt" }).click();
+  await hosting.getByText("Host: ana.").waitFor();
+  await row(page, "while it is lost").getByText("posted").waitFor();
+  assert.deepEqual(await texts(ana, "moving"), ["before the move", "while it is lost"]);
+  await cy.start();
+});

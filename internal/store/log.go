@@ -69,6 +69,18 @@ func (l Log[S, V]) Drop(tx *Tx, stream S, at Cursor) error {
 	return l.entries.Delete(tx, entryKey(stream, at))
 }
 
+// Pop removes the last entry, whose cursor the next one takes.
+func (l Log[S, V]) Pop(tx *Tx, stream S) error {
+	head, err := l.Head(tx, stream)
+	if err != nil || head == 0 {
+		return err
+	}
+	if err := l.Drop(tx, stream, head); err != nil {
+		return err
+	}
+	return l.heads.Put(tx, stream, head-1)
+}
+
 // Remove deletes a whole stream, whose name is then as good as new.
 func (l Log[S, V]) Remove(tx *Tx, stream S) error {
 	head, err := l.Head(tx, stream)

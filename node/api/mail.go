@@ -15,6 +15,10 @@ var (
 	AddToRoom      = Endpoint[MemberName, mailbox.Room]{post, inRoom + "/members", "Add a person or an agent"}
 	RemoveFromRoom = Endpoint[MemberName, mailbox.Room]{del, inRoom + "/members", "Remove a person or an agent"}
 	MoveRoom       = Endpoint[None, mailbox.Room]{post, inRoom + "/move", "Start a new epoch on another relay"}
+	TransferRoom   = Endpoint[MemberName, mailbox.Room]{post, inRoom + "/transfer", "Ask a member's node to host the room from now on; naming its host takes that back"}
+	SetStandby     = Endpoint[MemberName, mailbox.Room]{post, inRoom + "/standby", "Ask a member's node to be the room's standby"}
+	ClearStandby   = Endpoint[None, mailbox.Room]{del, inRoom + "/standby", "Leave the room without a standby"}
+	AdoptRoom      = Endpoint[None, mailbox.Room]{post, inRoom + "/adopt", "Host a room whose host is lost"}
 	Say            = Endpoint[mailbox.Letter, mailbox.Sent]{post, inRoom + "/messages", "Queue a message"}
 	ReadLog        = Endpoint[Reading, mailbox.Page]{get, inRoom + "/messages", "Read a page of the ledger"}
 	ReadAside      = Endpoint[None, mailbox.Aside]{get, inRoom + "/aside", "Read what is in no ledger: queued messages, and Bccs from and to the owner"}

@@ -26,7 +26,7 @@ const (
 	patience = 2 * time.Second
 )
 
-// A grantee is one participant, on one node, in one room.
+// A grantee is one participant, on one node, in one room's channel. So a grant ends when the room gets another host.
 type grantee struct {
 	room attestation.RoomID
 	node attestation.NodeID
@@ -49,6 +49,7 @@ type grant struct {
 
 // A standing is the facts that decide who is in a room.
 type standing struct {
+	id   attestation.RoomID // a standing room keeps it, whereas its channel is another under each host
 	view room.Projection
 	// present is a standing room's roster. There a node has one seat for all of
 	// its members; in a round's room, where this is nil, each has its own.
@@ -94,7 +95,10 @@ func (s *Service) standing(tx *store.Tx, id attestation.RoomID, nodes ...attesta
 	if r.host, err = s.o.Rooms.Host(tx, id); err != nil {
 		return r, err
 	}
-	if r.present, err = s.o.Standing.Present(tx, id); errors.Is(err, mailbox.ErrUnknownRoom) {
+	if r.id, err = mailbox.RoomOf(tx, id); err != nil {
+		return r, err
+	}
+	if r.present, err = s.o.Standing.Present(tx, r.id); errors.Is(err, mailbox.ErrUnknownRoom) {
 		r.present = nil
 	} else if err != nil {
 		return r, err
@@ -121,18 +125,22 @@ func (s *Service) Grant(ctx context.Context, name string, n NewGrant) (Terminal,
 		return Terminal{}, ErrTerms
 	}
 	var member mailbox.Member
+	var channel attestation.RoomID
 	seated := func(tx *store.Tx) (bool, error) {
 		if member, err = s.o.Standing.Member(tx, t.room, n.Member); err != nil {
 			return false, nil
 		}
-		r, err := s.standing(tx, t.room, member.Node)
+		if channel, err = mailbox.ChannelOf(tx, t.room); err != nil {
+			return false, nil
+		}
+		r, err := s.standing(tx, channel, member.Node)
 		return r.holds(member.Node, member.Participant, attestation.GrantObserve), err
 	}
 	// The member may have been added a moment ago, on another node. If the wait
 	// is in vain, err or the check below says why.
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if _ = s.o.DB.Until(waiting, seated, mailbox.RoomTopic, room.Topic(t.room)); err != nil {
+	if _ = s.o.DB.Until(waiting, seated, mailbox.RoomTopic, room.AnyTopic); err != nil {
 		return Terminal{}, err
 	}
 	if isAgent := strings.Contains(member.Name, "/"); isAgent && n.Control {
@@ -142,7 +150,7 @@ func (s *Service) Grant(ctx context.Context, name string, n NewGrant) (Terminal,
 	}
 	expires := s.o.Now().Add(cmp.Or(time.Duration(n.ForMS)*time.Millisecond, DefaultGrant))
 	return t.change(func(t *terminal) error {
-		return t.grant(grantee{t.room, member.Node, member.Participant}, grant{member: member.Name, control: n.Control, scrollback: n.Scrollback, expires: expires})
+		return t.grant(grantee{channel, member.Node, member.Participant}, grant{member: member.Name, control: n.Control, scrollback: n.Scrollback, expires: expires})
 	})
 }
 
@@ -170,6 +178,7 @@ func (t *terminal) grant(to grantee, terms grant) error {
 			return ErrTooMany
 		}
 		t.feeds[to.room] = newFeed(to.room, t.s.self)
+		t.feeds[to.room].standing = r
 	}
 	g := cmp.Or(t.grants[to], &grant{})
 	if !g.control {

@@ -51,6 +51,8 @@ type lookReply struct {
 	// Each viewer has its own scrollback, so it never goes by the feed, whose key they share.
 	Scrollback bool     `json:"scrollback,omitzero"` // it is granted
 	Scrolled   []string `json:"scrolled,omitzero" maxItems:"1000"`
+
+	standing attestation.RoomID // on the viewer's node: the room whose channel Room is
 }
 
 func (s *Service) serveLook(ctx context.Context, from attestation.NodeID, req lookRequest) (lookReply, error) {

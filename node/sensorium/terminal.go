@@ -166,7 +166,7 @@ func (t *terminal) viewers() []Viewer {
 	now, viewers := t.s.o.Now(), []Viewer{}
 	for to, g := range t.grants {
 		viewers = append(viewers, Viewer{
-			Member: g.member, Participant: to.who, Node: to.node, Room: to.room, Control: g.control, Scrollback: g.scrollback,
+			Member: g.member, Participant: to.who, Node: to.node, Room: t.feeds[to.room].standing.id, Channel: to.room, Control: g.control, Scrollback: g.scrollback,
 			Watching: !t.paused && (g.looks > 0 || now.Before(g.linger)), Expires: g.expires,
 		})
 	}

@@ -76,6 +76,8 @@ type Viewer struct {
 	Scrollback  bool                      `json:"scrollback,omitzero"`
 	Watching    bool                      `json:"watching" doc:"The screen is being sent to it now."`
 	Expires     time.Time                 `json:"expires"`
+
+	Channel attestation.RoomID `json:"-"` // Room's, on the relay
 }
 
 // NewGrant lets a member of the terminal's room see it, for a time.
@@ -106,4 +108,6 @@ type Sight struct {
 
 	// Typists are the nodes that have sent input to one of this node's own terminals.
 	Typists []attestation.NodeID `json:"-"`
+	// Channel is Room's, on the relay.
+	Channel attestation.RoomID `json:"-"`
 }

@@ -9,6 +9,7 @@ import (
 	"moot/attestation"
 	"moot/internal/store"
 	"moot/link"
+	"moot/node/mail/mailbox"
 	"moot/node/room"
 	"moot/seeddir"
 )
@@ -43,6 +44,9 @@ func (s *Service) viewer(ctx context.Context, look Look) (*viewer, error) {
 		return nil, ErrAddress.Because("%.80q is not of the form OWNER/NAME", look.Terminal)
 	}
 	member, err := s.o.Directory.Find(ctx, owner)
+	if err == nil && look.Room != "" {
+		look.Room, err = store.Read(s.o.DB, func(tx *store.Tx) (attestation.RoomID, error) { return mailbox.ChannelOf(tx, look.Room) })
+	}
 	return &viewer{s: s, owner: member, request: lookRequest{Name: name, As: look.As, Room: look.Room, Scrollback: look.Scrollback}}, err
 }
 
@@ -83,6 +87,9 @@ func (v *viewer) ask(ctx context.Context, request lookRequest) (lookReply, error
 	if err == nil && request.Room != "" && reply.Room != request.Room && v.remote() {
 		err = ErrSchema.Because("the owner's node answered for another room")
 	}
+	if err == nil {
+		reply.standing, err = store.Read(v.s.o.DB, func(tx *store.Tx) (attestation.RoomID, error) { return mailbox.RoomOf(tx, reply.Room) })
+	}
 	return reply, err
 }
 
@@ -115,6 +122,7 @@ func (v *viewer) see(reply lookReply, u *update, known position) (Sight, error) 
 	if v.request.Scrollback {
 		sight.Scrolled = cleanLines(reply.Scrolled)
 	}
-	sight.Terminal, sight.Owner, sight.Room, sight.Ended = v.owner.Name+"/"+v.request.Name, v.owner.Node, reply.Room, reply.Ended
+	sight.Terminal, sight.Owner, sight.Channel, sight.Ended = v.owner.Name+"/"+v.request.Name, v.owner.Node, reply.Room, reply.Ended
+	sight.Room = reply.standing
 	return sight, nil
 }

@@ -23,8 +23,19 @@ func roomCommand(s *session) *cobra.Command {
 			rows.add(r.Name, roomHost(r), len(r.Members), r.Last, r.Unread)
 		}
 		s.list(rows, "No rooms yet. Make one with `moot room create ROOM`.", "ROOM", "HOST", "MEMBERS", "ENTRIES", "UNREAD")
-		if len(all.Former) > 0 {
-			s.hint("You are out of %s. `moot room log` still reads such a room, and `moot room delete` frees its space.", joined(all.Former))
+		var out []string
+		for _, r := range all.Left {
+			switch name := r.Host + "/" + r.Name; {
+			case !r.Adoptable:
+				out = append(out, name)
+			case r.MovingTo != "":
+				s.hint("%s has lost its host, and is moving to %s. See `moot inbox`.", name, r.MovingTo)
+			default:
+				s.hint("%s has lost its host. To go on with it, run `moot room adopt %[1]s`.", name)
+			}
+		}
+		if len(out) > 0 {
+			s.hint("You are out of %s. `moot room log` still reads such a room, and `moot room delete` frees its space.", joined(out))
 		}
 	})
 	showOne := operation(s, "show ROOM", "Show a room's members and settings", api.GetRoom, nil, s.printRoom)
@@ -44,7 +55,8 @@ func roomCommand(s *session) *cobra.Command {
 	})
 	retract := operation(s, "retract MESSAGE", "Remove a message of yours, with its attachments, from every member's copy", api.Retract, nil, s.printRetraction)
 	cmd := group("room", "Talk with people and agents in a room that lasts",
-		roomCreateCommand(s), list, showOne, add, remove, roomSetCommand(s), move, roomSayCommand(s), roomLogCommand(s), roomOpenCommand(s), retract, roomSaveCommand(s), roomDeleteCommand(s))
+		roomCreateCommand(s), list, showOne, add, remove, roomSetCommand(s), move,
+		roomTransferCommand(s), roomStandbyCommand(s), roomAdoptCommand(s), roomSayCommand(s), roomLogCommand(s), roomOpenCommand(s), retract, roomSaveCommand(s), roomDeleteCommand(s))
 	cmd.Long = `Talk with people and agents in a room that lasts.
 
 A MEMBER is a person (ana) or an agent (ana/reviewer, or just reviewer where
@@ -107,10 +119,20 @@ func roomHost(r mailbox.Room) string {
 	return r.Host
 }
 
+func roomStandby(r mailbox.Room) string {
+	if r.StandbyAsked != "" {
+		return cmp.Or(r.Standby, "none") + " (" + r.StandbyAsked + " has yet to approve)"
+	}
+	return cmp.Or(r.Standby, "none")
+}
+
 func (s *session) printRoom(r mailbox.Room) {
 	var about, members table
 	about.add("id", r.ID)
 	about.add("host", roomHost(r))
+	about.addIf("moving to", r.MovingTo)
+	about.addIf("yet to follow", joined(r.YetToFollow))
+	about.add("standby", roomStandby(r))
 	about.add("relay", cmp.Or(r.Relay, "none"))
 	about.add("epoch", r.Epoch)
 	about.add("hop limit", r.Hops)

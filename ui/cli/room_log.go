@@ -39,7 +39,7 @@ func roomLogCommand(s *session) *cobra.Command {
 	sinceFlag(f, &o.since)
 	f.BoolVarP(&o.follow, "follow", "f", false, "go on printing messages as they come, across restarts of the node")
 	f.BoolVar(&o.events, "events", false, "with --json, also print events such as a member joining")
-	f.BoolVar(&o.all, "all", false, "with --json, also print what is in no ledger: Bccs, and your messages that are queued")
+	f.BoolVar(&o.all, "all", false, "with --json, also print what is in no ledger: Bccs, and messages that are queued, set aside or given back")
 	return cmd
 }
 
@@ -51,6 +51,7 @@ type logReader struct {
 	bccs     []mailbox.Entry            // yet to be printed
 	printed  map[mailbox.MessageID]bool // false for a Bcc from before the last messages
 	messages api.Count
+	cuts     int // how often the ledger had been cut back, as of the last page
 }
 
 // printLog goes by the room's id: a second room of its name may appear while following.
@@ -88,18 +89,26 @@ func (r *logReader) catchUp(ctx context.Context, reading *api.Reading, first boo
 		if page, err = call(ctx, r.session, api.ReadLog.At(id), *reading); err != nil {
 			return err
 		}
+		if cuts := page.Cuts[min(r.cuts, len(page.Cuts)):]; len(cuts) > 0 {
+			if r.cuts = len(page.Cuts); api.Count(slices.Min(cuts)) < reading.After { // other entries have those numbers now
+				reading.After = api.Count(slices.Min(cuts))
+				continue
+			}
+		}
 		if reading.Last > 0 && len(page.Entries) > 0 && page.Entries[0].Seq > 1 {
 			r.takeBccs(page.Entries[0].Sent, func(e mailbox.Entry) { r.printed[e.Message] = false })
 		}
 		for _, e := range page.Entries {
 			r.takeBccs(e.Sent, r.print)
-			r.print(e)
+			if !r.printed[e.Message] || r.cuts == 0 {
+				r.print(e)
+			}
 		}
 		*reading = api.Reading{Paging: api.Paging{After: api.Count(page.Next)}}
 		more, err = len(page.Entries) > 0 && (r.follow || r.last == 0 || r.messages < r.last), r.out.err
 	}
-	for _, e := range slices.Concat(r.bccs, aside.Queued) {
-		if _, known := r.printed[e.Message]; !known && (first || !e.Queued) {
+	for _, e := range slices.Concat(r.bccs, aside.Unposted, aside.Queued) {
+		if _, known := r.printed[e.Message]; !known && (first || !e.Queued && !e.Unposted) {
 			r.print(e)
 		}
 	}
@@ -134,6 +143,8 @@ func (r *logReader) print(e mailbox.Entry) {
 		r.out.faint("· %s  %s", minute(e.Sent), text.Line(e.Text, maxReason))
 	case e.Queued:
 		r.printMessage(e, "  queued for the host")
+	case e.Unposted:
+		r.printMessage(e, "  not in the room's history")
 	default:
 		r.printMessage(e, "")
 	}

@@ -128,3 +128,40 @@ func TestRoomsAndMail(t *testing.T) {
 		}
 	})
 }
+
+func TestARoomGetsAnotherHost(t *testing.T) {
+	t.Parallel()
+	users := members(t, "ana", "bob")
+	ana, bob := users[0], users[1]
+	approve := func(u user) {
+		var inbox api.Inbox
+		testkit.Eventually(t, "a request", func() bool {
+			inbox = get[api.Inbox](u, "items", "inbox")
+			return len(inbox.Items) == 1
+		})
+		u.must("approve", string(inbox.Items[0].ID))
+	}
+	await := func(u user, line string) {
+		testkit.Eventually(t, line, func() bool { return regexp.MustCompile(line).MatchString(u.Run(t, "room", "show", "ops").Stdout) })
+	}
+	ana.must("room", "create", "ops")
+	refusalOf(t, ana.Run(t, "room", "transfer", "ops", "--json"), 2, "usage")
+	refusalOf(t, ana.Run(t, "room", "standby", "ops", "--json"), 2, "usage")
+	refusalOf(t, ana.Run(t, "room", "standby", "ops", "bob", "--clear", "--json"), 2, "usage")
+	contains(t, ana.must("room", "transfer", "ops", "--to", "bob").Stdout, "Asked bob to take over ops")
+	await(ana, "moving to +bob")
+	approve(bob)
+	await(ana, "host +bob")
+	await(bob, "host +bob")
+	contains(t, ana.refused("host-answers", "room", "adopt", "ops").Next, "room transfer")
+
+	if r := get[mailbox.Room](bob, "room host standby_asked", "room", "standby", "ops", "ana"); r.StandbyAsked != "ana" {
+		t.Errorf("asked: %+v", r)
+	}
+	approve(ana)
+	await(ana, "standby +ana")
+	bob.must("down")
+	contains(t, ana.must("room", "adopt", "ops").Stdout, "ana now hosts ops")
+	await(ana, "yet to follow +bob")
+	contains(t, ana.must("room", "standby", "ops", "--clear").Stdout, "no standby")
+}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"moot/link"
 	"moot/node/api"
 	"moot/node/federation"
+	"moot/node/mail/mailbox"
 )
 
 const pingWait = 10 * time.Second
@@ -104,9 +106,9 @@ func (s server) mappedRooms(tx *store.Tx) ([]api.MappedRoom, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := map[attestation.RoomID]string{}
+	byChannel := map[attestation.RoomID]mailbox.Room{}
 	for _, r := range standing {
-		names[r.ID] = r.Name
+		byChannel[r.Channel] = r
 	}
 	views, err := s.Rooms.Attended(tx)
 	if err != nil {
@@ -127,7 +129,7 @@ func (s server) mappedRooms(tx *store.Tx) ([]api.MappedRoom, error) {
 		slices.Sort(nodes)
 		session := s.Rooms.Status(view.Room)
 		rooms[i] = api.MappedRoom{
-			ID: view.Room, Name: names[view.Room], Host: host, Nodes: slices.Compact(nodes),
+			ID: cmp.Or(byChannel[view.Room].ID, view.Room), Name: byChannel[view.Room].Name, Host: host, Nodes: slices.Compact(nodes),
 			Epoch: view.Epoch, Relay: view.Relay, Live: session.Live, Trouble: session.Trouble,
 		}
 	}

@@ -57,6 +57,18 @@ func (s server) routeRooms() {
 	handleInRoom(s, api.MoveRoom, func(ctx context.Context, id attestation.RoomID, _ none) (mailbox.Room, error) {
 		return s.Mailbox.Admin.Move(ctx, id)
 	})
+	handleInRoom(s, api.TransferRoom, func(ctx context.Context, id attestation.RoomID, r request[api.MemberName]) (mailbox.Room, error) {
+		return s.Mailbox.Admin.Transfer(ctx, id, r.in.Name)
+	})
+	handleInRoom(s, api.SetStandby, func(ctx context.Context, id attestation.RoomID, r request[api.MemberName]) (mailbox.Room, error) {
+		return s.Mailbox.Admin.SetStandby(ctx, id, r.in.Name)
+	})
+	handleInRoom(s, api.ClearStandby, func(ctx context.Context, id attestation.RoomID, _ none) (mailbox.Room, error) {
+		return s.Mailbox.Admin.ClearStandby(ctx, id)
+	})
+	handleInRoom(s, api.AdoptRoom, func(ctx context.Context, id attestation.RoomID, _ none) (mailbox.Room, error) {
+		return s.Mailbox.Admin.Adopt(ctx, id)
+	})
 	handleInRoom(s, api.Say, func(ctx context.Context, id attestation.RoomID, r request[mailbox.Letter]) (mailbox.Sent, error) {
 		return s.Mailbox.Sender.Send(ctx, id, r.in)
 	})

@@ -1,6 +1,7 @@
 package mailbox
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 
@@ -11,6 +12,9 @@ import (
 
 // An Aside lists at most so many queued messages, and so many Bccs from here.
 const maxAside = 256
+
+// maxUnposted is higher, since those have no other way to be listed.
+const maxUnposted = 1000
 
 const quoteChars = 200
 
@@ -25,8 +29,9 @@ var (
 
 // An Aside is what the owner has of a room beside its ledger.
 type Aside struct {
-	Queued []Entry `json:"queued" doc:"From this node, in the order that they will be posted."`
-	Bccs   []Entry `json:"bccs" doc:"The latest from and to the owner, oldest first. One that had other addressees is in the ledger too."`
+	Queued   []Entry `json:"queued" doc:"From this node, in the order that they will be posted."`
+	Unposted []Entry `json:"unposted,omitzero" doc:"What the ledger lacks and may never get: messages that were set aside when the room moved, and this node's that were given back."`
+	Bccs     []Entry `json:"bccs" doc:"The latest from and to the owner, oldest first. One that had other addressees is in the ledger too."`
 }
 
 func noteQueued(tx *store.Tx, m signed) error {
@@ -67,6 +72,9 @@ func findMessage(tx *store.Tx, id MessageID) (signed, bool, error) {
 	if at, found, err := posted.Get(tx, id); found || err != nil {
 		r, _, errRecord := ledgers.At(tx, at.Room, store.Cursor(at.Seq))
 		return r.Message, found, errors.Join(err, errRecord)
+	}
+	if c, key, err := findInTail(tx, id); key != "" || err != nil {
+		return c.Message, true, err
 	}
 	if m, found, err := copies.Get(tx, id); found || err != nil {
 		return m, found, err
@@ -139,5 +147,24 @@ func (s *Mailboxes) Aside(tx *store.Tx, id attestation.RoomID) (a Aside, _ error
 		a.Bccs = append(a.Bccs, it.Entry)
 	}
 	slices.SortStableFunc(a.Bccs, func(a, b Entry) int { return a.Sent.Compare(b.Sent) })
-	return a, errors.Join(errFront, errWaiting, errSent, errGot, thread(names, id, a.Queued), thread(names, id, a.Bccs))
+	errUnposted := eachUnposted(tx, id, func(m signed) bool {
+		e := names.entry(id, 0, record{Message: m})
+		listed := func(other Entry) bool { return other.Message == e.Message }
+		if e.Unposted = true; !e.Retracted && !slices.ContainsFunc(a.Unposted, listed) && !slices.ContainsFunc(a.Queued, listed) {
+			a.Unposted = append(a.Unposted, e)
+		}
+		return len(a.Unposted) < maxUnposted
+	})
+	slices.SortStableFunc(a.Unposted, func(a, b Entry) int { return a.Sent.Compare(b.Sent) })
+	return a, errors.Join(errFront, errWaiting, errSent, errGot, errUnposted, thread(names, id, a.Queued), thread(names, id, a.Bccs), thread(names, id, a.Unposted))
+}
+
+// eachUnposted visits a room's messages that were given back or set aside, until visit returns false.
+func eachUnposted(tx *store.Tx, id attestation.RoomID, visit func(signed) (more bool)) error {
+	inRoom := func(stored []byte) bool { return bytes.Contains(stored, []byte(id)) }
+	return errors.Join(
+		returns.Scan(tx, store.Range[string]{Sieve: inRoom}, func(_ string, p envelope) (bool, error) {
+			return len(p.Bcc) > 0 || p.Message.Value.Room != id || visit(p.Message), nil
+		}),
+		tails.Scan(tx, store.Range[string]{Prefix: string(id) + " "}, func(_ string, c carried) (bool, error) { return visit(c.Message), nil }))
 }

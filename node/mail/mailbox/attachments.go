@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"moot/attestation"
-	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/link"
 	"moot/node/attachment"
@@ -26,7 +25,7 @@ var (
 
 	blobs  = store.NewTable[string, blob]("mail-blob")
 	chunks = store.NewTable[string, []byte]("mail-chunk")
-	// uncollected holds what a host has yet to fetch, so as to serve it while the sender is away.
+	// uncollected holds what a host or its standby has yet to fetch, so as to serve it while the sender is away.
 	uncollected = store.NewTable[string, chunkRequest]("mail-uncollected")
 	// citations says which messages have a blob, so that it goes with the last to be retracted.
 	citations = store.NewTable[string, MessageID]("mail-citation")
@@ -105,7 +104,7 @@ func (s *Attachments) share(tx *store.Tx, rs roomState, m message, bcc []address
 				b.Readers = append(b.Readers, who.node())
 			}
 		}
-		if rs.Host == s.self && !m.Private && !b.Stored {
+		if (rs.Host == s.self || rs.Standby == s.self) && !m.Private && !b.Stored {
 			err = errors.Join(err, uncollected.Put(tx, key, chunkRequest{Room: rs.ID, Digest: a.Digest}))
 		}
 		if err := errors.Join(err, blobs.Put(tx, key, b), citations.Put(tx, key+" "+string(m.id()), m.id())); err != nil {
@@ -219,42 +218,63 @@ func dropChunks(tx *store.Tx, key string) (err error) {
 }
 
 // Attachment returns an attachment of a message that this node has, fetching it
-// from the host or the sender if need be.
+// from the host, the sender or another member if need be.
 func (s *Attachments) Attachment(ctx context.Context, id attestation.RoomID, digest attestation.Digest) ([]byte, error) {
-	content, err := s.obtain(ctx, id, digest)
+	content, err := s.obtain(ctx, id, digest, newHunt())
 	if content != nil && errors.Is(err, store.ErrFull) {
 		err = nil // as past a quota
 	}
 	return content, err
 }
 
-func (s *Attachments) obtain(ctx context.Context, id attestation.RoomID, digest attestation.Digest) ([]byte, error) {
-	rs, err := store.Read(s.o.DB, func(tx *store.Tx) (roomState, error) { return load(tx, id) })
-	if err != nil {
-		return nil, err
-	}
-	b, content, err := s.stored(blobKey(id, digest))
-	if err != nil || b.Stored {
-		return content, err
-	}
-	sources := []attestation.NodeID{b.Sender}
+// sources returns whom to ask for a blob, in order.
+func (s *Attachments) sources(tx *store.Tx, rs roomState, b blob) (nodes []attestation.NodeID, _ error) {
+	all := []attestation.NodeID{b.Sender}
 	if b.Public {
-		sources = slices.Compact([]attestation.NodeID{rs.Host, b.Sender})
+		all = append([]attestation.NodeID{rs.Host, b.Sender, rs.Standby}, rs.nodes()...)
 	}
-	err = ErrUnknownAttachment
-	for _, source := range sources {
-		if source == "" || source == s.self {
+	for _, node := range all {
+		if node == "" || node == s.self || slices.Contains(nodes, node) {
 			continue
 		}
-		if content, err = s.fetch(ctx, source, chunkRequest{Room: id, Digest: digest}, b.Size); err != nil {
-			continue
+		if revoked, err := s.o.Directory.Revoked(tx, node); err != nil {
+			return nil, err
+		} else if !revoked {
+			nodes = append(nodes, node)
 		}
-		if err = s.keepBlob(id, digest, b.Sender, content); errors.Is(err, ErrQuota) {
-			err = nil // it can be read all the same, and is fetched each time
+	}
+	return nodes, nil
+}
+
+func (s *Attachments) obtain(ctx context.Context, id attestation.RoomID, digest attestation.Digest, h *hunt) ([]byte, error) {
+	key := blobKey(id, digest)
+	b, content, errStored := s.stored(key)
+	sources, err := store.Read(s.o.DB, func(tx *store.Tx) ([]attestation.NodeID, error) {
+		rs, err := load(tx, id)
+		if err != nil || b.Stored {
+			return nil, err
 		}
+		return s.sources(tx, rs, b)
+	})
+	if err := cmp.Or(err, errStored); err != nil || b.Stored {
 		return content, err
 	}
-	return nil, err
+	var cause error // the sender's word, or else the first
+	for _, source := range sources {
+		content, err := h.try(key, source, func() ([]byte, error) {
+			return s.fetch(ctx, source, chunkRequest{Room: id, Digest: digest}, b.Size)
+		})
+		if err == nil {
+			if err = s.keepBlob(id, digest, b.Sender, content); errors.Is(err, ErrQuota) {
+				err = nil // it can be read all the same, and is fetched each time
+			}
+			return content, err
+		}
+		if cause == nil || source == b.Sender {
+			cause = err
+		}
+	}
+	return nil, cmp.Or(cause, error(ErrUnknownAttachment))
 }
 
 func (s *Attachments) fetch(ctx context.Context, source attestation.NodeID, req chunkRequest, size int) ([]byte, error) {
@@ -291,33 +311,4 @@ func (s *Attachments) serveChunk(_ context.Context, from attestation.NodeID, req
 		data, _, err := chunks.Get(tx, chunkKey(key, req.Index))
 		return chunk{data}, err
 	})
-}
-
-// collect fetches the attachments of hosted rooms. It gives one up only when
-// its sender refuses it or is no member any more.
-func (s *Attachments) collect(ctx context.Context) error {
-	due, err := store.Read(s.o.DB, func(tx *store.Tx) ([]chunkRequest, error) { return uncollected.List(tx, "") })
-	away := map[attestation.NodeID]bool{}
-	for _, req := range due {
-		key := blobKey(req.Room, req.Digest)
-		var b blob
-		var gone bool
-		failed := s.o.DB.View(func(tx *store.Tx) (err error) {
-			if b, _, err = blobs.Get(tx, key); err == nil {
-				gone, err = s.o.Directory.Revoked(tx, b.Sender)
-			}
-			return err
-		})
-		if away[b.Sender] {
-			continue
-		}
-		if failed == nil && !gone {
-			_, failed = s.obtain(ctx, req.Room, req.Digest)
-		}
-		if failed == nil || refusal.Final(failed) {
-			failed = s.o.DB.Update(func(tx *store.Tx) error { return uncollected.Delete(tx, key) })
-		}
-		away[b.Sender], err = failed != nil, errors.Join(err, failed)
-	}
-	return err
 }

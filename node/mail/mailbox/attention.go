@@ -91,14 +91,14 @@ func (s *Mailboxes) reportHandOff(tx *store.Tx, it item) error {
 
 func (s *Mailboxes) receiveHandOff(tx *store.Tx, from attestation.NodeID, h handOff) error {
 	rs, last, err := loadWithHead(tx, h.Room)
-	r, _, errRecord := ledgers.At(tx, h.Room, store.Cursor(h.Seq))
-	m, news := r.Message.Value, h.Report
+	held, found, errRecord := findMessage(tx, h.Report.Message) // its number is another if the room has moved since
+	m, news := held.Value, h.Report
 	switch err := cmp.Or(err, errRecord); {
 	case err != nil:
 		return err
-	case last < h.Seq && rs.reads(s.self):
+	case !found && last < h.Seq && rs.reads(s.self):
 		return ErrBehind
-	case news.Member.node() != from || !rs.reads(from) || m.id() != news.Message || m.Chain.Origin != addressOf(s.self, "") || !slices.Contains(m.To, news.Member):
+	case news.Member.node() != from || !rs.reads(from) || m.Room != rs.ID || m.Private || m.Chain.Origin != addressOf(s.self, "") || !slices.Contains(m.To, news.Member):
 		return ErrRecord.Because("the hand-off is not that node's, or its chain did not begin here")
 	}
 	if m.From.node() != s.self && from != s.self { // or the receipt or the item is here already

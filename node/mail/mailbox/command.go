@@ -32,6 +32,7 @@ type Admin struct {
 	follower    *Follower
 	memberships *memberships
 	rooms       *Rooms
+	successions *successions
 }
 
 // ready returns a room that takes orders, and its roster.
@@ -77,10 +78,11 @@ func (s *Admin) call(ctx context.Context, host attestation.NodeID, o order) (ord
 // command gives the host an order, and returns the room as that left it.
 func (s *Admin) command(ctx context.Context, rs roomState, o order) (_ Room, err error) {
 	o.Room = rs.ID
-	if o.Seen, err = store.Read(s.o.DB, func(tx *store.Tx) (uint64, error) { return head(tx, rs.ID) }); err != nil {
-		return Room{}, err
+	done, err := s.give(ctx, o)
+	if errors.Is(err, ErrMoved) { // and this node may be about to hear where to
+		s.follower.Refresh(ctx, rs.ID)
+		done, err = s.give(ctx, o)
 	}
-	done, err := s.call(ctx, rs.Host, o)
 	if err != nil {
 		return Room{}, err
 	}
@@ -89,10 +91,33 @@ func (s *Admin) command(ctx context.Context, rs roomState, o order) (_ Room, err
 	// The order stands, even if this copy is slow to show it.
 	_ = s.follower.catchUp(ctx, rs.ID)
 	_ = s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) {
-		view, _ := s.o.Rooms.View(tx, rs.ID)
-		return view.Epoch >= done.Epoch, nil
-	}, room.Topic(rs.ID))
+		channel, err := ChannelOf(tx, rs.ID)
+		view, _ := s.o.Rooms.View(tx, channel)
+		return view.Epoch >= done.Epoch, err
+	}, room.AnyTopic)
 	return s.rooms.show(rs.ID)
+}
+
+func (s *Admin) give(ctx context.Context, o order) (orderResult, error) {
+	s.awaitBacklog(ctx, o.Room)
+	rs, last, err := s.read(o.Room)
+	if err := cmp.Or(err, rs.checkOpen()); err != nil {
+		return orderResult{}, err
+	}
+	if o.Seen = last; rs.Cutting {
+		return orderResult{}, ErrMoved
+	}
+	return s.call(ctx, rs.Host, o)
+}
+
+// awaitBacklog gives what waited for a room's new host a moment to go first.
+func (s *Admin) awaitBacklog(ctx context.Context, id attestation.RoomID) {
+	ctx, cancel := context.WithTimeout(ctx, grace)
+	defer cancel()
+	_ = s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) { // it goes on by itself
+		_, found, err := backlogs.Get(tx, id)
+		return !found, err
+	}, backlogs.Row(id))
 }
 
 // Configure sets a room's hop limit or default responder.

@@ -1,6 +1,7 @@
 package mailbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -53,14 +54,23 @@ func (s *memberships) decideInvitation(tx *store.Tx, key string, approved bool) 
 	if err := errors.Join(err, invitations.Delete(tx, key)); err != nil {
 		return err
 	}
-	host, err := s.o.Directory.Owner(tx, inv.Room.Authority())
+	rs, _, errRoom := roomStates.Get(tx, inv.Room)
+	last, errHead := head(tx, inv.Room)
+	host, err := s.hostOf(tx, inv)
+	// A node that is in the room knows best who hosts it by now.
+	moved := (rs.reads(s.self) || rs.Host == s.self) && (rs.Host != host || rs.Orphaned)
+	if moved {
+		host, inv.Seq, err = rs.Host, min(inv.Seq, last), nil
+	}
 	switch {
+	case cmp.Or(errRoom, errHead) != nil:
+		return cmp.Or(errRoom, errHead)
 	case err != nil && !approved:
 		return nil // nobody is left to tell
 	case err != nil:
 		return err
 	case !approved:
-		return s.submit(tx, host.Node, order{Room: inv.Room, Op: opRemove, Member: inv.Agent})
+		return s.submit(tx, host, order{Room: inv.Room, Op: opRemove, Member: inv.Agent})
 	}
 	p, err := s.profileOf(tx, inv.Agent.agent())
 	if err != nil {
@@ -69,17 +79,36 @@ func (s *memberships) decideInvitation(tx *store.Tx, key string, approved bool) 
 	if err := consents.Put(tx, key, consent{inv.Room, inv.Agent, inv.Seq, p}); err != nil {
 		return err
 	}
-	if host.Node != s.self {
-		if err := s.follower.expect(tx, roomState{ID: inv.Room, Name: inv.Name, Host: host.Node}, inv.Seq+1); err != nil {
+	if host != s.self && (rs.Host == "" || rs.Host == host) && !moved {
+		if err := s.follower.expect(tx, inv.Line.newCopy(inv.Room, inv.Name, host), inv.Seq+1); err != nil {
 			return err
 		}
 	}
-	return s.submit(tx, host.Node, order{Room: inv.Room, Op: opAccept, Member: inv.Agent, Profile: p})
+	return s.submit(tx, host, order{Room: inv.Room, Op: opAccept, Member: inv.Agent, Profile: p})
+}
+
+// hostOf returns who sent an invitation, if that is still a member.
+func (s *memberships) hostOf(tx *store.Tx, inv invitation) (attestation.NodeID, error) {
+	if inv.Host == "" { // stored before rooms could move
+		first, err := s.o.Directory.Owner(tx, inv.Room.Authority())
+		return first.Node, err
+	}
+	_, err := s.o.Directory.Member(tx, inv.Host)
+	return inv.Host, err
 }
 
 // submit gives a host an order that nobody waits for.
-func (s *memberships) submit(tx *store.Tx, host attestation.NodeID, o order) (err error) {
-	if host == s.self {
+func (s *memberships) submit(tx *store.Tx, host attestation.NodeID, o order) error {
+	rs, _, err := roomStates.Get(tx, o.Room)
+	if err == nil && rs.Host == host {
+		if held, err := editBacklog(tx, o.Room, func(bl *backlog) { bl.Orders = append(bl.Orders, o) }); held || err != nil {
+			return err
+		}
+	}
+	switch {
+	case err != nil:
+		return err
+	case host == s.self:
 		return s.host.applyOrder(tx, s.self, o)
 	}
 	if o.Seen, err = head(tx, o.Room); err != nil {
@@ -88,10 +117,12 @@ func (s *memberships) submit(tx *store.Tx, host attestation.NodeID, o order) (er
 	return queue(tx, s.o.Link, host, o.Room, orderFact, o)
 }
 
-func (s *memberships) orderReturned(tx *store.Tx, _ attestation.NodeID, o order, cause error) error {
+func (s *memberships) orderReturned(tx *store.Tx, to attestation.NodeID, o order, cause error) error {
 	switch o.Op {
 	case opCreate:
 		return s.follower.giveUpRoom(tx, o.Room, reasonOf(cause))
+	case opAgree: // as when the room is full
+		return errors.Join(s.forgetRequest(tx, requestKey(o.Room, o.Duty)), sendAboutMove(tx, s.base, to, o.Room, orderFact, order{Room: o.Room, Op: opRefuse, Duty: o.Duty}))
 	case opAccept:
 		rs, err := load(tx, o.Room)
 		if err != nil {
@@ -136,13 +167,14 @@ func (s *base) present(tx *store.Tx, rs roomState, who address, at uint64) (bool
 // announceLeaving tells the others that this node is done with a room.
 func (s *memberships) announceLeaving(tx *store.Tx, rs roomState) (err error) {
 	switch {
-	case rs.Closed:
+	case rs.Closed, rs.Host == s.self && !rs.writtenBy(s.self):
 		return nil
 	case rs.Host == s.self:
+		err = errors.Join(s.host.sendRequest(tx, rs, dutyHost, true), s.host.sendRequest(tx, rs, dutyStandby, true))
 		told := map[attestation.NodeID]bool{s.self: true}
 		for _, held := range rs.Members {
 			if node := held.Address.node(); held.Invited {
-				err = errors.Join(err, s.inviter.invite(tx, invitation{Room: rs.ID, Name: rs.Name, Agent: held.Address, By: s.self, Withdrawn: true}))
+				err = errors.Join(err, s.inviter.invite(tx, rs.withdrawal(held.Address, s.self)))
 			} else if !told[node] {
 				told[node] = true
 				err = errors.Join(err, queue(tx, s.o.Link, node, rs.ID, noticeFact, notice{Room: rs.ID, Name: rs.Name, Closed: true}))
@@ -157,8 +189,7 @@ func (s *memberships) announceLeaving(tx *store.Tx, rs roomState) (err error) {
 	}
 	asked, errAsked := invitations.List(tx, string(rs.ID)+" ")
 	for _, inv := range asked {
-		inv.Withdrawn = true
-		err = errors.Join(err, s.inviter.askOwner(tx, rs.Host, inv), s.withdraw(tx, rs, inv.Agent))
+		err = errors.Join(err, s.inviter.forget(tx, memberKey(rs.ID, inv.Agent)), s.withdraw(tx, rs, inv.Agent))
 	}
 	return errors.Join(err, errAsked, s.withdraw(tx, rs, addressOf(s.self, "")))
 }

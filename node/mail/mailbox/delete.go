@@ -1,6 +1,7 @@
 package mailbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -12,10 +13,25 @@ import (
 var (
 	// deleted holds the rooms that the owner deleted, for good. Were the node to
 	// read such a ledger anew, its agents would be handed the old mail again.
-	deleted = store.NewTable[attestation.RoomID, struct{}]("mail-deleted")
+	deleted = store.NewTable[attestation.RoomID, deletion]("mail-deleted")
 	// purges holds those whose rows are still to be removed.
 	purges = store.NewTable[attestation.RoomID, attestation.RoomID](string(PurgeTopic))
 )
+
+type deletion struct {
+	Guest bool `json:"guest,omitzero"` // the node was not the host, so the room goes on
+}
+
+// absence says why a node that is taken for a room's host has no such room.
+func absence(tx *store.Tx, id attestation.RoomID, ifItsOwn error) error {
+	switch d, found, err := deleted.Get(tx, id); {
+	case !found:
+		return cmp.Or(err, error(ErrUnknownRoom))
+	case d.Guest:
+		return ErrMoved
+	}
+	return ifItsOwn
+}
 
 func checkNotDeleted(tx *store.Tx, id attestation.RoomID) error {
 	_, found, err := deleted.Get(tx, id)
@@ -39,9 +55,10 @@ func (s *Admin) Delete(ctx context.Context, id attestation.RoomID) (Room, error)
 		if err != nil {
 			return was, err
 		}
-		return was, errors.Join(s.memberships.announceLeaving(tx, rs), s.ledger.closeRoom(tx, rs), s.o.Agents.ForgetRoom(tx, id),
+		return was, errors.Join(backlogs.Delete(tx, id), s.reconsider(tx, id), s.forgetRequest(tx, requestKey(id, dutyHost)), s.forgetRequest(tx, requestKey(id, dutyStandby)),
+			s.memberships.announceLeaving(tx, rs), s.ledger.closeRoom(tx, rs), s.o.Agents.ForgetRoom(tx, id),
 			s.o.Inbox.MarkRead(tx, approval.Reading{Place: approval.Place(id)}), fronts.Delete(tx, id),
-			roomStates.Delete(tx, id), deleted.Put(tx, id, struct{}{}), purges.Put(tx, id, id))
+			roomStates.Delete(tx, id), deleted.Put(tx, id, deletion{Guest: !rs.writtenBy(s.self)}), purges.Put(tx, id, id))
 	})
 	if err != nil {
 		return was, err
@@ -86,6 +103,12 @@ func (s *Admin) purgeRoom(ctx context.Context, id attestation.RoomID) error {
 		}),
 		queued.Purge(ctx, db, id, func(*store.Tx, signed) error { return nil }),
 		blinds.Purge(ctx, db, id, func(*store.Tx, envelope) error { return nil }),
+		tails.Purge(ctx, db, prefix, func(tx *store.Tx, _ string, c carried) (bool, error) {
+			return true, tailKeys.Delete(tx, c.Message.Value.id())
+		}),
+		purgeWhere(ctx, db, unheard, prefix, always),
+		purgeWhere(ctx, db, pledges, prefix, always),
+		purgeWhere(ctx, db, claims, prefix, always),
 		purgeWhere(ctx, db, citations, prefix, always),
 		purgeWhere(ctx, db, awaited, prefix, always),
 		purgeWhere(ctx, db, consents, prefix, always),

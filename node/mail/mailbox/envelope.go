@@ -36,7 +36,12 @@ func (p envelope) key() string {
 }
 
 func (s *Sender) transmit(tx *store.Tx, rs roomState, p envelope) error {
+	_, heldBack, err := backlogs.Get(tx, rs.ID)
 	switch {
+	case err != nil:
+		return err
+	case len(p.Bcc) == 0 && heldBack:
+		return noteQueued(tx, p.Message)
 	case len(p.Bcc) == 0 && rs.Host == s.self:
 		return s.host.appendMessage(tx, rs, p.Message)
 	case len(p.Bcc) == 0:
@@ -114,13 +119,25 @@ func (s *Sender) envelopeReturned(tx *store.Tx, to attestation.NodeID, p envelop
 	if err != nil {
 		return err
 	}
+	if _, in, err := posted.Get(tx, m.id()); err != nil || in && len(p.Bcc) == 0 { // another member carried it there
+		return errors.Join(err, unqueue(tx, m.id()))
+	}
 	for _, who := range p.addressees() {
-		err = errors.Join(err, s.mailboxes.presume(tx, m.id(), who, Failed, refusal.From(refusal.Mail, cause).Code, reasonOf(cause)))
+		r, found, errGet := getReceipt(tx, m.id(), who)
+		// Closing a room drops every open receipt, and of this one more is known.
+		if err = errors.Join(err, errGet); found && (r.State.open() || r.Presumed && rs.Closed) {
+			r.State, r.Code, r.Reason, r.Presumed = Failed, refusal.From(refusal.Mail, cause).Code, reasonOf(cause), true
+			err = errors.Join(err, s.mailboxes.putReceipt(tx, r))
+		}
 	}
 	if len(p.Bcc) == 0 {
 		err = errors.Join(err, unqueue(tx, m.id()))
 	}
-	names := s.namer(tx)
+	names, advice := s.namer(tx), fmt.Sprintf("To send it again, run `moot mail retry %s`.", m.id())
+	if rs.Closed {
+		advice = fmt.Sprintf("Its text is in `moot room log %s`.", rs.Name)
+	}
+	tx.Announce(AsideTopic(rs.ID))
 	return errors.Join(err, returns.Put(tx, p.key(), p), s.mailboxes.informFailure(tx, rs, m.id(), fmt.Sprintf(
-		"A message from %s did not reach %s: %s. To send it again, run `moot mail retry %s`.", names.name(m.From), names.node(to), reasonOf(cause), m.id())))
+		"A message from %s did not reach %s: %s. %s", names.name(m.From), names.node(to), reasonOf(cause), advice)))
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -34,14 +35,16 @@ const (
 var (
 	pageRoute  = link.Route[pageRequest, page]("mail/page")
 	noticeFact = link.Fact[notice]("mail/notice")
-	// departures holds, on the host, the record that took a node's last member out.
+	// departures holds the record that took a node's last member out.
 	departures = store.NewTable[string, uint64]("mail-departure")
 )
 
 type pageRequest struct {
-	Room  attestation.RoomID `json:"room"`
-	After uint64             `json:"after"`
-	Tip   tip                `json:"tip,omitzero"` // from a member
+	Room   attestation.RoomID `json:"room"`
+	After  uint64             `json:"after"`
+	Tip    tip                `json:"tip,omitzero"`    // from a member, to its host
+	Pledge signedPledge       `json:"pledge,omitzero"` // to a successor
+	One    bool               `json:"one,omitzero"`    // only one record
 }
 
 type page struct {
@@ -51,12 +54,17 @@ type page struct {
 	Said    time.Time `json:"said,omitzero"` // in a frame
 	// Rejoin tells a member that the room's facts, as it has them, are not the host's.
 	// They only say who is on which relay, so it can drop them and fetch them anew.
-	Rejoin bool `json:"rejoin,omitzero"`
+	Rejoin bool   `json:"rejoin,omitzero"`
+	Term   string `json:"term,omitzero" maxLength:"86"` // the latest in the sender's copy
+	Moved  bool   `json:"moved,omitzero"`               // the sender follows another host
+
+	host   attestation.NodeID // whom it came from, as the host
+	fellow bool               // it came from a member instead
 }
 
 // A notice tells a node what the room's frames cannot, since it does not get
 // them yet or any more: that it is in, that it is out, or that there will be no
-// room, or is none any more.
+// room, or is none any more, or that the room has moved.
 type notice struct {
 	Room     attestation.RoomID `json:"room"`
 	Name     roomName           `json:"name"`
@@ -64,6 +72,14 @@ type notice struct {
 	Declined bool               `json:"declined,omitzero"`
 	Out      bool               `json:"out,omitzero"`
 	Closed   bool               `json:"closed,omitzero"`
+	// Moved has the node ask where the sender stands. A successor adds the rest, for one that never heard of the room.
+	Moved bool               `json:"moved,omitzero"`
+	Line  lineage            `json:"line,omitzero"`
+	Host  attestation.NodeID `json:"host,omitzero"` // in a list for a restored node
+}
+
+func (rs roomState) notice(head uint64) notice {
+	return notice{Room: rs.ID, Name: rs.Name, Head: head, Line: rs.lineage()}
 }
 
 // A trouble is why a ledger is not being followed.
@@ -105,28 +121,32 @@ func (s *Follower) hearPage(_ context.Context, heard room.Heard) error {
 	if heard.Authority {
 		return nil
 	}
+	id, err := store.Read(s.o.DB, func(tx *store.Tx) (attestation.RoomID, error) { return RoomOf(tx, heard.Room) })
+	if err != nil {
+		return err
+	}
 	p, err := shape.Decode[page]([]byte(heard.Content))
 	var last uint64
-	if err == nil && s.isFresh(heard, p) {
-		last, err = s.storePage(heard.Room, p)
+	if p.host = heard.Node; err == nil && s.isFresh(id, p) {
+		last, err = s.storePage(id, p)
 	}
 	// A head alone is how a host begins, and it may have begun on an old copy.
 	if err != nil || last < p.Head || len(p.Records) == 0 {
-		s.nudge.Announce(wake.Topic(heard.Room))
+		s.nudge.Announce(wake.Topic(id))
 	}
 	return err
 }
 
 // isFresh is false of a frame that was kept for this node while it was away. That may hold
 // what has since been retracted, so the host is asked instead.
-func (s *Follower) isFresh(heard room.Heard, p page) bool {
-	last, _ := s.troubles.Load(heard.Room)
-	return last == trouble{} && s.o.Now().Add(s.o.Link.Peer(heard.Node).ClockOffset).Sub(p.Said) < freshFor
+func (s *Follower) isFresh(id attestation.RoomID, p page) bool {
+	last, _ := s.troubles.Load(id)
+	return last == trouble{} && s.o.Now().Add(s.o.Link.Peer(p.host).ClockOffset).Sub(p.Said) < freshFor
 }
 
 // follow keeps this node's copy of a ledger whole, whatever frames it misses.
-func (s *Follower) follow(ctx context.Context, id attestation.RoomID) {
-	session, cancel := s.o.DB.Hub.Subscribe(room.Topic(id))
+func (s *Follower) follow(ctx context.Context, id, channel attestation.RoomID) {
+	session, cancel := s.o.DB.Hub.Subscribe(room.Topic(channel))
 	defer cancel()
 	nudged, cancelNudges := s.nudge.Subscribe(wake.Topic(id))
 	defer cancelNudges()
@@ -163,15 +183,17 @@ func (s *Follower) catchUpAndJoin(ctx context.Context, id attestation.RoomID) er
 	if err := s.catchUp(ctx, id); err != nil {
 		return err
 	}
+	var channel attestation.RoomID
 	due, err := store.Read(s.o.DB, func(tx *store.Tx) (bool, error) {
 		rs, _, err := roomStates.Get(tx, id)
-		view, _ := s.o.Rooms.View(tx, id) // empty until the first join
-		return rs.reads(s.self) && !view.Members[s.o.Identity.Owner.Participant()].Joined, err
+		channel = rs.channel()
+		view, _ := s.o.Rooms.View(tx, channel) // empty until the first join
+		return channel != "" && rs.Host != s.self && rs.reads(s.self) && !view.Members[s.o.Identity.Owner.Participant()].Joined, err
 	})
 	if !due {
 		return err
 	}
-	return s.o.Rooms.Join(ctx, id, s.o.Identity.Owner)
+	return s.o.Rooms.Join(ctx, channel, s.o.Identity.Owner)
 }
 
 // Refresh catches up with a host that answers promptly. Its absence is no
@@ -184,52 +206,76 @@ func (s *Follower) Refresh(ctx context.Context, id attestation.RoomID) {
 
 // catchUp fetches what this node lacks of a ledger that it may read.
 func (s *Follower) catchUp(ctx context.Context, id attestation.RoomID) error {
-	var rs roomState
-	var last uint64
-	err := s.o.DB.View(func(tx *store.Tx) (err error) {
-		if rs, _, err = roomStates.Get(tx, id); err == nil {
-			last, err = head(tx, id)
-		}
-		return err
-	})
-	switch {
-	case err != nil || rs.Closed || rs.Host == s.self || !rs.reads(s.self) && last >= rs.Wanted:
-		return err
-	case rs.splitFrom(rs.Host):
-		return ErrDiverged
+	rs, last, err := s.read(id)
+	if errors.Is(err, ErrUnknownRoom) || err == nil && !rs.reads(s.self) && last >= rs.Wanted {
+		return nil
 	}
-	for {
-		p, err := s.fetch(ctx, rs, last)
-		if err != nil {
-			return err
-		}
-		if len(p.Records) > 0 && p.After != last {
-			return ErrRecord.Because("the host sent another page than was asked for")
-		}
-		if p.Head < last && rs.reads(s.self) {
+	for more := true; more && err == nil; {
+		switch {
+		case rs.Closed || rs.Host == s.self:
+			return nil
+		case rs.Cutting:
+			return ErrMoved
+		case rs.splitFrom(rs.Host):
 			return ErrDiverged
 		}
-		if last, err = s.storePage(id, p); err != nil {
-			return err
-		}
-		if last >= p.Head || len(p.Records) == 0 {
-			return s.caughtUp(id)
-		}
+		rs, last, more, err = s.advance(ctx, rs, last)
 	}
+	return err
+}
+
+// advance stores the host's next page, and returns the room after it.
+func (s *Follower) advance(ctx context.Context, before roomState, after uint64) (rs roomState, last uint64, more bool, _ error) {
+	p, err := s.fetch(ctx, before, after)
+	switch {
+	case err != nil:
+		return rs, 0, false, err
+	case len(p.Records) > 0 && p.After != after:
+		return rs, 0, false, ErrRecord.Because("the host sent another page than was asked for")
+	case p.Head < after && before.reads(s.self):
+		err = ErrDiverged
+	default:
+		p.host = before.Host
+		_, err = s.storePage(before.ID, p)
+	}
+	rs, last, errRead := s.read(before.ID)
+	switch {
+	case errRead != nil:
+		return rs, last, false, errRead
+	case rs.Host != before.Host, err == nil && last < p.Head && len(p.Records) > 0:
+		return rs, last, true, nil
+	case err != nil && !errors.Is(err, ErrDiverged) && !errors.Is(err, ErrMoved):
+	case (p.Moved || p.Term != rs.term().Seal) && (rs.reads(s.self) || last < rs.Wanted):
+		err = cmp.Or(s.suspect(rs.ID, rs.Host), error(ErrMoved))
+	case err == nil:
+		err = s.caughtUp(rs.ID)
+	}
+	return rs, last, false, err
 }
 
 // fetch shows the host how this copy ends, and returns the page that follows.
 func (s *Follower) fetch(ctx context.Context, rs roomState, last uint64) (page, error) {
-	end, err := store.Read(s.o.DB, func(tx *store.Tx) (tip, error) { return s.tipAt(tx, rs, last) })
+	req := pageRequest{Room: rs.ID, After: last}
+	err := s.o.DB.View(func(tx *store.Tx) (err error) {
+		req.Tip, err = s.tipAt(tx, rs, last)
+		return err
+	})
+	if t := rs.term(); err == nil && t.Host == rs.Host {
+		req.Pledge, err = attestation.Sign(s.o.Identity.Node, pledge{Room: rs.ID, Term: t.Seal, Node: s.self})
+	}
 	if err != nil {
 		return page{}, err
 	}
-	p, err := link.Call(ctx, s.o.Link, rs.Host, pageRoute, pageRequest{rs.ID, last, end})
+	p, err := link.Call(ctx, s.o.Link, rs.Host, pageRoute, req)
 	switch {
 	case errors.Is(err, ErrDiverged):
 		err = cmp.Or(s.o.DB.Update(func(tx *store.Tx) error { return s.splitOff(tx, rs.ID) }), error(ErrDiverged))
+	case errors.Is(err, ErrDeleted):
+		err = cmp.Or(s.o.DB.Update(func(tx *store.Tx) error {
+			return s.receiveNotice(tx, rs.Host, notice{Room: rs.ID, Name: rs.Name, Closed: true})
+		}), err)
 	case err == nil && p.Rejoin:
-		err = s.o.DB.Update(func(tx *store.Tx) error { return s.o.Rooms.Forget(tx, rs.ID) })
+		err = s.o.DB.Update(func(tx *store.Tx) error { return s.o.Rooms.Forget(tx, rs.channel()) })
 	}
 	return p, err
 }
@@ -252,7 +298,7 @@ func (s *Follower) storePage(id attestation.RoomID, p page) (uint64, error) {
 	}
 	// The page may be too much for one transaction, or be good up to a point.
 	for i := range p.Records {
-		if last, err = s.storePage(id, page{After: p.After + uint64(i), Records: p.Records[i : i+1]}); err != nil {
+		if last, err = s.storePage(id, page{After: p.After + uint64(i), Records: p.Records[i : i+1], host: p.host, fellow: p.fellow}); err != nil {
 			break
 		}
 	}
@@ -261,26 +307,32 @@ func (s *Follower) storePage(id attestation.RoomID, p page) (uint64, error) {
 
 func (s *Follower) store(tx *store.Tx, id attestation.RoomID, p page) (uint64, error) {
 	rs, last, err := loadWithHead(tx, id)
-	if err != nil || rs.Closed || p.After > last || last-p.After >= uint64(len(p.Records)) {
+	if err != nil || p.After > last || last-p.After >= uint64(len(p.Records)) {
 		return last, err
+	}
+	if rs.Cutting || rs.Closed && (!rs.Orphaned || !p.fellow) || rs.Host != cmp.Or(p.host, rs.Host) {
+		return last, nil
 	}
 	for _, r := range p.Records[last-p.After:] {
 		// verifyAhead must have found the host to put the record next in this ledger.
 		if message, err := sealed(tx, rs, r); err != nil || !bytes.Equal(message, r.sealedOver) {
 			return 0, cmp.Or(err, error(ErrDiverged))
 		}
+		if rs.needsConsent(last+1, r) {
+			return 0, ErrMoved
+		}
 		if r.Event == nil {
 			if err := r.Message.Verify(); err != nil {
 				return 0, err
 			}
 		}
-		if rs.Host == s.self && r.Message.Value.retracted() && !r.Bound {
+		if p.fellow && r.Message.Value.retracted() && !r.Bound {
 			return 0, ErrRecord.Because("nothing shows that the retraction is by the message's sender")
 		}
 		if err := s.charge(tx, rs.ID, s.payer(rs, r), ofBytes(r.weight())); err != nil {
 			return 0, err
 		}
-		if last, err = s.appendFetched(tx, &rs, r); err != nil {
+		if last, err = s.ledger.extend(tx, &rs, r); err != nil {
 			return 0, err
 		}
 	}
@@ -288,30 +340,41 @@ func (s *Follower) store(tx *store.Tx, id attestation.RoomID, p page) (uint64, e
 }
 
 func (s *Follower) receiveNotice(tx *store.Tx, from attestation.NodeID, n notice) error {
-	if err := s.checkHost(tx, from, n.Room); err != nil {
-		return err
-	}
-	switch rs, found, err := roomStates.Get(tx, n.Room); {
+	rs, found, errRoom := roomStates.Get(tx, n.Room)
+	last, err := head(tx, n.Room)
+	ends := n.Declined || n.Out || n.Closed
+	switch err := cmp.Or(errRoom, err); {
 	case err != nil:
 		return err
+	case from == s.self:
+		return room.ErrNotAuthority
+	case ends && rs.Host != from, !found && n.Head == 0:
+		return nil
 	case n.Declined:
 		return s.giveUpRoom(tx, n.Room, "its owner declined")
-	case (n.Out || n.Closed) && (!found || rs.Closed):
+	case ends && rs.Closed && (!rs.Orphaned || n.Out):
 		return nil
 	case n.Closed:
-		return errors.Join(s.ledger.closeRoom(tx, rs), s.mailboxes.informFailure(tx, rs, "", fmt.Sprintf(
+		rs.Deleted = true
+		return errors.Join(s.ledger.endRoom(tx, rs), s.mailboxes.informFailure(tx, rs, "", fmt.Sprintf(
 			"%s has deleted the room %s. Your copy stays readable until you run `moot room delete`.", s.namer(tx).node(from), rs.Name)))
+	case !found, last == 0 && rs.Accepted > 0 && rs.Host != from && n.Head > 0: // so far there was only another's word
+		fresh := n.Line.newCopy(n.Room, n.Name, from)
+		if err := s.checkLineage(tx, from, n.Room, n.Line); err != nil {
+			return err
+		}
+		if found {
+			err = roomStates.Put(tx, n.Room, fresh)
+		}
+		return errors.Join(err, s.expect(tx, fresh, n.Head))
+	case rs.Host == from && !n.Moved:
+		return s.expect(tx, rs, n.Head)
+	case !n.Moved && !rs.writtenBy(s.self) && slices.Contains(rs.Declined, n.Line.Term): // added again, so the owner is asked again
+		rs.Declined = slices.DeleteFunc(rs.Declined, func(term string) bool { return term == n.Line.Term })
+		err = roomStates.Put(tx, rs.ID, rs)
 	}
-	return s.expect(tx, roomState{ID: n.Room, Name: n.Name, Host: from}, n.Head)
-}
-
-// checkHost refuses a node whose owner's key is not the one in the room's id.
-func (s *base) checkHost(tx *store.Tx, node attestation.NodeID, id attestation.RoomID) error {
-	member, err := s.o.Directory.Member(tx, node)
-	if err == nil && (member.Owner != id.Authority() || node == s.self) {
-		err = room.ErrNotAuthority
-	}
-	return err
+	tx.OnCommit(func() { s.nudge.Announce(wake.Topic(rs.ID)) })
+	return errors.Join(err, s.examineSoon(tx, claim{Room: rs.ID, Node: from}))
 }
 
 // expect notes that a ledger reaches a number, and takes the room on if it is new.
@@ -323,12 +386,11 @@ func (s *Follower) expect(tx *store.Tx, fresh roomState, seq uint64) error {
 	if err != nil {
 		return err
 	}
-	if rs.Closed {
-		rs.Closed, rs.Members, rs.LastMembers = false, rs.LastMembers, nil
-	}
+	before := rs
+	rs = rs.reopened()
 	rs.Wanted = max(rs.Wanted, seq)
 	tx.OnCommit(func() { s.nudge.Announce(wake.Topic(rs.ID)) })
-	return roomStates.Put(tx, rs.ID, rs)
+	return s.keep(tx, before, &rs)
 }
 
 // giveUpRoom forgets a room that its host will not open.
@@ -360,18 +422,4 @@ func (s *Follower) payer(rs roomState, r record) attestation.NodeID {
 		return s.self // some events pass any quota, and none may hold up a recovery
 	}
 	return r.Message.Value.From.node()
-}
-
-// appendFetched appends a record that came from another node. If that is this node's
-// own, it notes a departure again, so that one who was away still learns of it.
-func (s *Follower) appendFetched(tx *store.Tx, rs *roomState, r record) (uint64, error) {
-	before := *rs
-	seq, err := s.ledger.extend(tx, rs, r)
-	if err != nil || rs.Host != s.self || r.Event == nil {
-		return seq, err
-	}
-	if node := r.Event.Member.node(); before.reads(node) && !rs.reads(node) {
-		err = departures.Put(tx, memberKey(rs.ID, addressOf(node, "")), seq)
-	}
-	return seq, err
 }

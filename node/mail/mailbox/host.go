@@ -36,18 +36,26 @@ const (
 	opRemove    op = "remove"
 	opConfigure op = "configure"
 	opMove      op = "move"
+	opAsk       op = "ask" // Member's node to take on Duty; without a Member, to have no standby
+	opAgree     op = "agree"
+	opRefuse    op = "refuse"
+	opTake      op = "take"    // the next host has all of the room
+	opDecline   op = "decline" // to follow this host
+	opYield     op = "yield"   // the sender wrote too, and has given way
 )
 
 // An order asks a host to change a room. Each bears a repeat.
 type order struct {
 	Room      attestation.RoomID `json:"room"`
-	Op        op                 `json:"op" enum:"create,add,accept,update,remove,configure,move"`
+	Op        op                 `json:"op" enum:"create,add,accept,update,remove,configure,move,ask,agree,refuse,take,decline,yield"`
 	Name      roomName           `json:"name,omitzero"`
 	Member    address            `json:"member,omitzero"`
 	Profile   profile            `json:"profile,omitzero"` // of the sender's own agent
 	Hops      *int               `json:"hops,omitzero" minimum:"0" maximum:"1000"`
 	Responder bool               `json:"responder,omitzero"` // Member, or nobody, is to be the responder
-	Seen      uint64             `json:"seen,omitzero"`      // the sender's head of the ledger
+	Duty      duty               `json:"duty,omitzero" enum:"host,standby"`
+	Lapsed    bool               `json:"lapsed,omitzero"` // the removal was in a tail
+	Seen      uint64             `json:"seen,omitzero"`   // the sender's head of the ledger
 }
 
 type orderResult struct {
@@ -65,8 +73,11 @@ type roomHost struct {
 // hosted loads a room that lives on this node.
 func (s *roomHost) hosted(tx *store.Tx, id attestation.RoomID) (roomState, error) {
 	rs, err := load(tx, id)
-	if err == nil && rs.Host != s.self {
-		err = ErrUnknownRoom
+	switch {
+	case errors.Is(err, ErrUnknownRoom):
+		err = absence(tx, id, ErrUnknownRoom)
+	case err == nil && !rs.writtenBy(s.self):
+		err = ErrMoved // so what was sent waits until its sender knows where to
 	}
 	return rs, err
 }
@@ -75,7 +86,11 @@ func (s *roomHost) serveOrder(ctx context.Context, from attestation.NodeID, o or
 	if err := s.o.DB.Update(func(tx *store.Tx) error { return s.applyOrder(tx, from, o) }); err != nil || o.Op != opMove {
 		return orderResult{}, err
 	}
-	endpoint, err := s.o.Rooms.Move(ctx, o.Room)
+	channel, err := store.Read(s.o.DB, func(tx *store.Tx) (attestation.RoomID, error) { return ChannelOf(tx, o.Room) })
+	if err != nil {
+		return orderResult{}, err
+	}
+	endpoint, err := s.o.Rooms.Move(ctx, channel)
 	return orderResult{endpoint.Epoch}, err
 }
 
@@ -88,6 +103,7 @@ func (rs roomState) permits(from attestation.NodeID, o order) error {
 			return ErrNotMember.Because("the agent is neither in the room nor invited to it")
 		}
 	case rs.managedBy(from), own && o.Op == opRemove:
+	case o.Op == opYield && rs.reads(from):
 	case own && o.Op == opAdd && rs.has(addressOf(from, "")):
 	case !rs.reads(from):
 		return ErrUnknownRoom
@@ -102,8 +118,20 @@ func (s *roomHost) applyOrder(tx *store.Tx, from attestation.NodeID, o order) er
 		return s.propose(tx, from, o)
 	}
 	rs, err := s.hosted(tx, o.Room)
-	if err != nil {
+	switch {
+	case errors.Is(err, ErrMoved) && (o.Op == opAgree || o.Op == opRefuse || o.Op == opDecline):
+		return nil // these were for this node alone
+	case err != nil:
 		return err
+	case o.Op == opAgree, o.Op == opRefuse, o.Op == opTake:
+		if err := checkSeen(tx, rs, from, o.Seen); err != nil {
+			return err
+		}
+		return s.hearAnswer(tx, &rs, from, o)
+	case o.Op == opDecline:
+		return s.removeNode(tx, &rs, from, "its owner does not follow the room to this host")
+	case o.Lapsed && rs.reads(from) && rs.permits(from, o) != nil:
+		return s.tellLapsed(tx, rs, from, o.Member)
 	}
 	if err := cmp.Or(rs.permits(from, o), checkSeen(tx, rs, from, o.Seen)); err != nil {
 		return err
@@ -118,6 +146,10 @@ func (s *roomHost) applyOrder(tx *store.Tx, from attestation.NodeID, o order) er
 		return s.removeMember(tx, &rs, from, held, "")
 	case o.Op == opConfigure:
 		return s.configure(tx, &rs, from, o)
+	case o.Op == opAsk:
+		return s.ask(tx, &rs, from, o)
+	case o.Op == opYield && from != s.self:
+		return s.appendEvent(tx, &rs, event{Kind: EventYielded, By: from})
 	}
 	return nil
 }
@@ -130,7 +162,7 @@ func (p profile) equal(q profile) bool {
 func (s *roomHost) appendEvent(tx *store.Tx, rs *roomState, e event) error {
 	e.At = s.o.Now()
 	r := record{Event: &e}
-	if e.Kind != EventRemoved && e.Kind != EventHopLimit && e.Kind != EventRetracted { // no quota keeps anyone, or any text, in a room
+	if !slices.Contains([]string{EventRemoved, EventHopLimit, EventRetracted, EventDeclined}, e.Kind) { // no quota keeps anyone, or any text, in a room
 		if err := s.charge(tx, rs.ID, e.By, ofBytes(r.weight())); err != nil {
 			return err
 		}
@@ -167,7 +199,9 @@ func (s *roomHost) propose(tx *store.Tx, from attestation.NodeID, o order) error
 
 func checkUnused(tx *store.Tx, rs roomState) error {
 	all, err := roomStates.List(tx, "")
-	if slices.ContainsFunc(all, func(other roomState) bool { return other.Host == rs.Host && other.Name == rs.Name && !other.Closed }) {
+	if slices.ContainsFunc(all, func(other roomState) bool {
+		return other.Host == rs.Host && other.Name == rs.Name && other.ID != rs.ID && !other.Closed
+	}) {
 		return ErrExists.Because("there is already a room %s on that node", rs.Name)
 	}
 	return err
@@ -227,7 +261,9 @@ func (s *roomHost) addMember(tx *store.Tx, rs *roomState, by attestation.NodeID,
 	case err != nil:
 		return err
 	case invite:
-		return s.inviter.invite(tx, invitation{Room: rs.ID, Name: rs.Name, Agent: who, By: by, Seq: seq})
+		inv := rs.invitation(who, by)
+		inv.Seq = seq
+		return s.inviter.invite(tx, inv)
 	case !arrives:
 		return nil
 	}
@@ -236,12 +272,14 @@ func (s *roomHost) addMember(tx *store.Tx, rs *roomState, by attestation.NodeID,
 
 // grant gives a node its place on the room's relay, and tells it so.
 func (s *roomHost) grant(tx *store.Tx, rs roomState, owner seeddir.Member, seq uint64) error {
+	return errors.Join(s.giveSeat(tx, rs, owner), queue(tx, s.o.Link, owner.Node, rs.ID, noticeFact, rs.notice(seq)))
+}
+
+func (s *roomHost) giveSeat(tx *store.Tx, rs roomState, owner seeddir.Member) error {
 	// A node has one seat on the relay, whoever its members are, and never speaks.
 	// Actuate only lets them be granted control of a terminal, by its owner.
 	grants := []attestation.Grant{attestation.GrantObserve, attestation.GrantActuate}
-	return errors.Join(
-		s.o.Rooms.Grant(tx, rs.ID, room.Occupant{Participant: owner.Owner, Node: owner.Node, Name: owner.Name, Grants: grants}),
-		queue(tx, s.o.Link, owner.Node, rs.ID, noticeFact, notice{Room: rs.ID, Name: rs.Name, Head: seq}))
+	return s.o.Rooms.Grant(tx, rs.channel(), room.Occupant{Participant: owner.Owner, Node: owner.Node, Name: owner.Name, Grants: grants})
 }
 
 // removeMember takes a member out, and its node off the relay if it was the last there.
@@ -255,31 +293,34 @@ func (s *roomHost) removeMember(tx *store.Tx, rs *roomState, by attestation.Node
 	case err != nil:
 		return err
 	case held.Invited && !gone:
-		return s.inviter.invite(tx, invitation{Room: rs.ID, Name: rs.Name, Agent: held.Address, By: by, Withdrawn: true})
+		return s.inviter.invite(tx, rs.withdrawal(held.Address, by))
 	case held.Invited || node == s.self || rs.reads(node):
 		return nil
 	}
-	view, err := s.o.Rooms.View(tx, rs.ID)
+	view, err := s.o.Rooms.View(tx, rs.channel())
 	for participant, member := range view.Members {
 		if member.Node == node {
-			err = s.o.Rooms.Revoke(tx, rs.ID, participant)
+			err = s.o.Rooms.Revoke(tx, rs.channel(), participant)
 		}
 	}
-	if err != nil || gone {
+	seq, errHead := head(tx, rs.ID)
+	if err := errors.Join(err, errHead, s.endRequestsTo(tx, rs, node, cmp.Or(reason, "it is no longer in the room"))); err != nil || gone {
 		return err
 	}
-	seq, err := head(tx, rs.ID)
-	return errors.Join(err, departures.Put(tx, memberKey(rs.ID, addressOf(node, "")), seq),
-		queue(tx, s.o.Link, node, rs.ID, noticeFact, notice{Room: rs.ID, Name: rs.Name, Head: seq, Out: true}))
+	return queue(tx, s.o.Link, node, rs.ID, noticeFact, notice{Room: rs.ID, Name: rs.Name, Head: seq, Out: true})
 }
 
 // noticeReturned takes out the members of a node that will not be in the room.
 func (s *roomHost) noticeReturned(tx *store.Tx, to attestation.NodeID, n notice, cause error) error {
-	rs, err := s.hosted(tx, n.Room)
-	if err != nil || !errors.Is(cause, ErrQuota) && !errors.Is(cause, ErrDeleted) {
-		return err
+	rs, _, err := roomStates.Get(tx, n.Room)
+	switch {
+	case !rs.writtenBy(s.self):
+	case errors.Is(cause, ErrQuota), errors.Is(cause, ErrDeleted):
+		return s.removeNode(tx, &rs, to, reasonOf(cause))
+	case errors.Is(cause, link.ErrExpired) && n.Moved && n.Head > 0 && rs.reads(to): // it has no other way to find the room again
+		return sendAboutMove(tx, s.base, to, rs.ID, noticeFact, n)
 	}
-	return s.removeNode(tx, &rs, to, reasonOf(cause))
+	return err
 }
 
 func (s *roomHost) removeNode(tx *store.Tx, rs *roomState, node attestation.NodeID, reason string) error {
@@ -316,6 +357,9 @@ func (s *roomHost) appendMessage(tx *store.Tx, rs roomState, sent signed) error 
 	if _, again, err := posted.Get(tx, m.id()); again || err != nil {
 		return err
 	}
+	if _, retracted, err := unheard.Get(tx, blankKey(sent)); retracted || err != nil {
+		return err
+	}
 	if err := s.charge(tx, rs.ID, m.From.node(), ofBytes(r.weight())); err != nil {
 		return err
 	}
@@ -329,8 +373,8 @@ func (s *roomHost) appendMessage(tx *store.Tx, rs roomState, sent signed) error 
 }
 
 func (s *roomHost) invitationReturned(tx *store.Tx, _ attestation.NodeID, inv invitation, cause error) error {
-	rs, err := s.hosted(tx, inv.Room)
-	if held, _ := rs.membership(inv.Agent); err == nil && held.Invited && !inv.Withdrawn {
+	rs, _, err := roomStates.Get(tx, inv.Room)
+	if held, _ := rs.membership(inv.Agent); rs.writtenBy(s.self) && held.Invited && !inv.Withdrawn {
 		return s.removeMember(tx, &rs, s.self, held, reasonOf(cause))
 	}
 	return err

@@ -1,15 +1,18 @@
 package mailbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"moot/attestation"
 	"moot/internal/store"
 	"moot/link"
 	"moot/node/agent"
 	"moot/node/permit/approval"
+	"moot/node/room"
 )
 
 // KindAgent is the inbox's kind for an invitation to one of the owner's agents.
@@ -36,7 +39,23 @@ type invitation struct {
 	By        attestation.NodeID `json:"by"`
 	Seq       uint64             `json:"seq"`
 	Withdrawn bool               `json:"withdrawn,omitzero"`
+	Line      lineage            `json:"line,omitzero"`
+	Again     bool               `json:"again,omitzero"` // from a successor
+	Host      attestation.NodeID `json:"host,omitzero"`  // who sent it, as its receiver notes
 }
+
+func (rs roomState) invitation(who address, by attestation.NodeID) invitation {
+	return invitation{Room: rs.ID, Name: rs.Name, Agent: who, By: by, Line: rs.lineage()}
+}
+
+func (rs roomState) withdrawal(who address, by attestation.NodeID) invitation {
+	inv := rs.invitation(who, by)
+	inv.Withdrawn = true
+	return inv
+}
+
+// invitationLane is apart from the room's, since a full inbox makes it wait.
+func invitationLane(id attestation.RoomID) string { return "mail-invitation/" + string(id) }
 
 // An inviter takes an invitation to the inbox of the agent's owner.
 type inviter struct{ *base }
@@ -52,18 +71,48 @@ func (s *inviter) invite(tx *store.Tx, inv invitation) error {
 	if inv.Agent.node() == s.self {
 		return s.askOwner(tx, s.self, inv)
 	}
-	// A lane of its own, since a full inbox makes it wait.
-	return link.Send(tx, s.o.Link, inv.Agent.node(), invitationFact, inv, link.Post{Key: attestation.Nonce(), Lane: "mail-invitation/" + string(inv.Room)})
+	return link.Send(tx, s.o.Link, inv.Agent.node(), invitationFact, inv, link.Post{Key: attestation.Nonce(), Lane: invitationLane(inv.Room)})
 }
 
 func (s *inviter) receiveInvitation(tx *store.Tx, from attestation.NodeID, inv invitation) error {
-	if err := s.checkHost(tx, from, inv.Room); err != nil {
+	key := memberKey(inv.Room, inv.Agent)
+	held, _, errHeld := invitations.Get(tx, key)
+	_, allowed, errConsent := consents.Get(tx, key)
+	rs, _, errRoom := roomStates.Get(tx, inv.Room)
+	switch err := cmp.Or(errHeld, errConsent, errRoom); {
+	case err != nil:
+		return err
+	case inv.Agent.node() != s.self:
+		return ErrRecord.Because("the invitation is for another node")
+	case inv.Withdrawn && held.Host == from:
+		return s.forget(tx, key)
+	case inv.Again && allowed && rs.reads(s.self):
+		return nil // the backlog has the answer
+	}
+	if current, err := s.checkInviter(tx, from, inv.Room, inv.Line); !current {
 		return err
 	}
-	if inv.Agent.node() != s.self {
-		return ErrRecord.Because("the invitation is for another node")
-	}
 	return s.askOwner(tx, from, inv)
+}
+
+// checkInviter reports whether a node may ask the owner something as a room's host. The word
+// of an earlier host is passed over, and that of a later one waits until this node follows it.
+func (s *base) checkInviter(tx *store.Tx, from attestation.NodeID, id attestation.RoomID, l lineage) (current bool, _ error) {
+	rs, known, err := roomStates.Get(tx, id)
+	switch {
+	case err != nil || from == s.self:
+		return false, cmp.Or(err, error(room.ErrNotAuthority))
+	case known && rs.Host == from:
+		return true, nil
+	case !rs.reads(s.self) && rs.Host != s.self:
+		err := s.checkLineage(tx, from, id, l)
+		return err == nil, err
+	case slices.Contains(rs.Declined, l.Term):
+		return false, ErrClosed.Because("its owner declined to follow the room to this host")
+	case l.Start < rs.term().Seq && slices.Contains(rs.hosts(), from):
+		return false, nil
+	}
+	return false, ErrMoved
 }
 
 func (s *inviter) forget(tx *store.Tx, key string) error {
@@ -90,6 +139,7 @@ func (s *inviter) askOwner(tx *store.Tx, host attestation.NodeID, inv invitation
 		risk = "; " + agent.IndependentRisk
 	}
 	names := s.namer(tx)
+	inv.Host = host
 	return errors.Join(invitations.Put(tx, key, inv), s.o.Inbox.File(tx, approval.Item{
 		Kind: KindAgent, Subject: key, Peer: host,
 		Summary: fmt.Sprintf("%s invites your agent %s to the room %s/%s: it would answer the room's members, within its budget%s",

@@ -230,6 +230,11 @@ func (it item) entry(names namer) (Entry, error) {
 		r.Message, _, err = copies.Get(names.tx, it.Message)
 	default:
 		r, _, err = ledgers.At(names.tx, it.Room, store.Cursor(it.Seq))
+		if err == nil && r.Message.Value.id() != it.Message { // it was in a tail
+			at, _, errPosted := posted.Get(names.tx, it.Message)
+			m, _, errFind := findMessage(names.tx, it.Message)
+			r, it.Seq, err = record{Message: m}, at.Seq, errors.Join(errPosted, errFind)
+		}
 	}
 	return names.entry(it.Room, it.Seq, r), err
 }

@@ -97,12 +97,17 @@ func requeue(tx *store.Tx, it item, was State) error {
 }
 
 // Lanes returns the lanes that have open mail, apart from any that is about to be dropped.
+// In a room that has lost its host, nothing is next until it has another.
 func (s *Mailboxes) Lanes(tx *store.Tx) (live []Lane, _ error) {
 	all, _, err := lanes.Get(tx, lanesRow)
 	for _, l := range all {
 		holder, errHolder := s.holderOf(tx, l.Agent)
 		_, ending, errEnding := leftovers.Get(tx, memberKey(l.Room, addressOf(s.self, l.Agent)))
-		if err = errors.Join(err, errHolder, errEnding); l.Holder == holder && holder != "" && !ending {
+		rs, _, errRoom := roomStates.Get(tx, l.Room)
+		if rs.Orphaned {
+			l.Next, l.Cursor, ending = "", 0, ending || len(l.Claimed) == 0
+		}
+		if err = errors.Join(err, errHolder, errEnding, errRoom); l.Holder == holder && holder != "" && !ending {
 			live = append(live, l)
 		}
 	}

@@ -37,12 +37,20 @@ type ledgerWriter struct {
 // one way into a ledger, on the host and elsewhere. The caller has verified a
 // message's signature.
 func (s *ledgerWriter) extend(tx *store.Tx, rs *roomState, r record) (uint64, error) {
+	if r.Event == nil { // a retraction may have overtaken it
+		blank, retracted, err := unheard.Get(tx, blankKey(r.Message))
+		if err != nil {
+			return 0, err
+		} else if retracted && replaces(blank, r.Message) {
+			r.Message = blank
+		}
+	}
 	at, err := ledgers.Append(tx, rs.ID, r)
 	if err != nil {
 		return 0, err
 	}
 	if r.Event != nil {
-		return uint64(at), s.foldEvent(tx, rs, uint64(at), *r.Event)
+		return uint64(at), s.foldEvent(tx, rs, uint64(at), r)
 	}
 	return uint64(at), s.foldMessage(tx, *rs, uint64(at), r.Message.Value)
 }
@@ -57,7 +65,8 @@ func (s *ledgerWriter) foldMessage(tx *store.Tx, rs roomState, seq uint64, m mes
 	case again || m.Private:
 		return ErrRecord.Because("the message is private, or in the ledger already")
 	}
-	if err := errors.Join(posted.Put(tx, m.id(), place{Room: rs.ID, Seq: seq}), s.attachments.share(tx, rs, m, nil), s.notePosted(tx, rs, m)); err != nil {
+	seen, err := leaveTail(tx, m)
+	if err := errors.Join(err, posted.Put(tx, m.id(), place{Room: rs.ID, Seq: seq}), s.attachments.share(tx, rs, m, nil), s.notePosted(tx, rs, m)); err != nil {
 		return err
 	}
 	for i, who := range slices.Concat(m.To, m.Cc) {
@@ -78,14 +87,21 @@ func (s *ledgerWriter) foldMessage(tx *store.Tx, rs roomState, seq uint64, m mes
 			return err
 		}
 	}
+	if seen {
+		return nil
+	}
 	return s.noticeReply(tx, rs, m)
 }
 
-func (s *ledgerWriter) foldEvent(tx *store.Tx, rs *roomState, seq uint64, e event) (err error) {
-	if *rs, err = rs.after(e); err != nil {
+func (s *ledgerWriter) foldEvent(tx *store.Tx, rs *roomState, seq uint64, r record) (err error) {
+	before, e := *rs, *r.Event
+	if *rs, err = rs.fold(seq, r); err != nil {
 		return err
 	}
-	if err := roomStates.Put(tx, rs.ID, *rs); err != nil {
+	if node := e.Member.node(); before.reads(node) && !rs.reads(node) {
+		err = departures.Put(tx, nodeKey(rs.ID, node), seq)
+	}
+	if err := errors.Join(err, s.keep(tx, before, rs)); err != nil {
 		return err
 	}
 	given, found, err := consents.Get(tx, memberKey(rs.ID, e.Member))
@@ -101,11 +117,13 @@ func (s *ledgerWriter) foldEvent(tx *store.Tx, rs *roomState, seq uint64, e even
 	case e.Kind == EventRetracted:
 		at, _, err := posted.Get(tx, e.Blank.Value.id())
 		if at.Retracted = true; at.Room == rs.ID {
-			err = posted.Put(tx, e.Blank.Value.id(), at)
+			err = errors.Join(posted.Put(tx, e.Blank.Value.id(), at), unheard.Delete(tx, blankKey(e.Blank)))
 		}
 		return errors.Join(err, s.erase(tx, *rs, e.Blank))
 	case e.Kind == EventHopLimit && e.Member == addressOf(s.self, ""):
 		return s.mailboxes.inform(tx, *rs, s.namer(tx).entry(rs.ID, seq, record{Event: &e}))
+	case e.Kind == EventDeclined && before.Asked[e.Duty].By == s.self && e.By != s.self:
+		return s.mailboxes.inform(tx, *rs, s.namer(tx).entry(rs.ID, seq, r))
 	case e.Label != "":
 		if _, known, err := labels.Get(tx, e.Member.node()); known || err != nil {
 			return err
@@ -135,12 +153,27 @@ func read(tx *store.Tx, id attestation.RoomID, after, until uint64, count, bytes
 // closeRoom ends a room on this node without a record in its ledger, which stays
 // readable. Only its host's taking this node in again undoes that.
 func (s *ledgerWriter) closeRoom(tx *store.Tx, rs roomState) (err error) {
-	if rs.Closed {
+	if rs.Closed && !rs.Orphaned {
 		return nil
 	}
 	for _, held := range rs.Members {
 		err = errors.Join(err, s.mailboxes.stopMail(tx, rs.ID, held.Address, latest))
 	}
-	rs.Closed, rs.Waiting, rs.Members, rs.LastMembers = true, false, nil, rs.Members
-	return errors.Join(err, s.o.Rooms.Forget(tx, rs.ID), roomStates.Put(tx, rs.ID, rs))
+	before := rs
+	rs.Closed, rs.Orphaned, rs.Waiting, rs.Members, rs.LastMembers = true, false, false, nil, rs.Members
+	return errors.Join(err, s.keep(tx, before, &rs))
+}
+
+// endRoom is closeRoom, and has what is queued for the room given back.
+func (s *ledgerWriter) endRoom(tx *store.Tx, rs roomState) error {
+	err := s.closeRoom(tx, rs)
+	rs.Closed = true
+	return errors.Join(err, s.holdBack(tx, rs))
+}
+
+// orphan closes a room until it has a host again. Consents, open mail and what is queued all wait.
+func (s *ledgerWriter) orphan(tx *store.Tx, before roomState) error {
+	rs := before.reopened()
+	rs.Closed, rs.Orphaned, rs.Waiting = true, true, false
+	return errors.Join(s.holdBack(tx, rs), s.keep(tx, before, &rs))
 }

@@ -108,6 +108,20 @@ func (n namer) tell(e event) string {
 		return by + " removed " + who
 	case e.Kind == EventRetracted:
 		return by + " retracted a message"
+	case e.Kind == EventAsked:
+		return fmt.Sprintf("%s asked %s to be the room's %s", by, who, e.Duty)
+	case e.Kind == EventDeclined:
+		return fmt.Sprintf("%s will not be the room's %s: %s", who, e.Duty, text.Line(e.Reason, maxReason))
+	case e.Kind == EventStandby && who == "":
+		return by + " left the room without a standby"
+	case e.Kind == EventStandby:
+		return who + " is the room's standby"
+	case e.Kind == EventHanded:
+		return by + " handed the room over to " + who
+	case e.Kind == EventSucceeded:
+		return by + " hosts the room from here on"
+	case e.Kind == EventYielded:
+		return by + " had hosted the room too, and has given way; the messages that it held follow"
 	case e.Kind == EventHopLimit:
 		return fmt.Sprintf("The agents reached the hop limit of %d after a message from %s, so the last hand-off was dropped. Write to one of them to go on.", e.Terms.Hops, who)
 	case e.Terms.Responder != "":

@@ -42,7 +42,16 @@ func (n namer) originOfEvent(id attestation.RoomID, e event) agent.Origin {
 	if err != nil {
 		return agent.Origin{}
 	}
-	return agent.FromNode(c.Host, n.directory.Self()).With(agent.FromNode(e.By, n.directory.Self()))
+	return n.originOfHosts(c).With(agent.FromNode(e.By, n.directory.Self()))
+}
+
+// originOfHosts is that of words which any of a room's hosts may have written.
+func (n namer) originOfHosts(rs roomState) agent.Origin {
+	all := agent.FromOwner()
+	for _, host := range rs.hosts() {
+		all = all.With(agent.FromNode(host, n.directory.Self()))
+	}
+	return all
 }
 
 // originOfRoster says whose words the display names and tags are. The host writes
@@ -55,7 +64,7 @@ func (n namer) originOfRoster(rs roomState) agent.Origin {
 		}
 		given, _, _ := consents.Get(n.tx, memberKey(rs.ID, m.Address)) // without it, they count as the host's
 		if m.Profile.Display != given.Told.Display || !slices.Equal(m.Profile.Tags, given.Told.Tags) {
-			all = all.With(agent.FromNode(m.Address.node(), self), agent.FromNode(rs.Host, self))
+			all = all.With(agent.FromNode(m.Address.node(), self), n.originOfHosts(rs))
 		}
 	}
 	return all

@@ -9,13 +9,21 @@
 //	sender ◀──────────── receipt, by outbox ────────────────────────────────── addressee
 //	sender ───────────── Bcc copy, by outbox ────────────────────────────────▶ addressee
 //
+// A room outlives its host. The ledger names each successor (term.go), which was asked (transfer.go) or
+// has adopted it (adopt.go). A node that hears of another host examines the claim (claims.go, branch.go) and
+// judges it (dispute.go). To follow, it sets aside what only it has (tail.go), and sends that again (backlog.go).
+//
 // Members are keys, not names: a name is looked up when it is typed or shown.
 package mailbox
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"moot/attestation"
 	"moot/internal/config"
@@ -36,7 +44,7 @@ const (
 	LaneTopic    wake.Topic = "mail-lane"    // the front of a lane changed
 	ReceiptTopic wake.Topic = "mail-receipt" // a receipt of a message sent from here changed
 	PurgeTopic   wake.Topic = "mail-purge"   // a room was deleted, or its last rows have gone
-	TroubleTopic wake.Topic = "mail-trouble" // a room's Trouble changed
+	TroubleTopic wake.Topic = "mail-trouble" // a room's Trouble changed, or how far its move has come
 )
 
 // AsideTopic is announced when what a room has beside its ledger changes.
@@ -80,6 +88,7 @@ type Parts struct {
 	*base
 	host        *roomHost
 	memberships *memberships
+	successions *successions
 }
 
 // New builds each part from those before it. It registers their routes and inbox
@@ -91,9 +100,10 @@ func New(o Options) *Parts {
 	host := &roomHost{b, ledger, inviter, make(chan Proof, 1)}
 	follower := &Follower{base: b, mailboxes: mailboxes, ledger: ledger}
 	memberships := &memberships{b, mailboxes, ledger, inviter, host, follower}
-	admin := &Admin{b, mailboxes, ledger, inviter, host, follower, memberships, rooms}
 	sender := &Sender{b, mailboxes, attachments, host, follower}
-	recovery := &Recovery{b, mailboxes, host, follower, memberships}
+	successions := &successions{b, mailboxes, attachments, ledger, host, follower, memberships, sender}
+	admin := &Admin{b, mailboxes, ledger, inviter, host, follower, memberships, rooms, successions}
+	recovery := &Recovery{b, mailboxes, host, follower, memberships, successions}
 
 	link.Handle(o.Link, orderRoute, host.serveOrder)
 	link.Handle(o.Link, agentRoute, inviter.serveAgent)
@@ -102,6 +112,10 @@ func New(o Options) *Parts {
 	link.Handle(o.Link, SharedRoute, recovery.serveShared)
 	link.Handle(o.Link, RecallRoute, recovery.serveRecall)
 	link.Handle(o.Link, TipRoute, recovery.serveTip)
+	link.Handle(o.Link, stanceRoute, b.serveStance)
+	link.Receive(o.Link, requestFact, successions.receiveRequest)
+	link.Undelivered(o.Link, requestFact, host.requestReturned)
+	link.Receive(o.Link, carryFact, host.receiveCarried)
 	link.Receive(o.Link, orderFact, host.applyOrder)
 	link.Undelivered(o.Link, orderFact, memberships.orderReturned)
 	link.Receive(o.Link, invitationFact, inviter.receiveInvitation)
@@ -120,47 +134,104 @@ func New(o Options) *Parts {
 	o.Rooms.Hear(pageType, follower.hearPage)
 	o.Inbox.Register(KindHost, approval.Handler{Decide: host.decideHosting})
 	o.Inbox.Register(KindAgent, approval.Handler{Decide: memberships.decideInvitation})
-	return &Parts{rooms, admin, sender, mailboxes, attachments, follower, recovery, b, host, memberships}
+	o.Inbox.Register(KindTransfer, approval.Handler{Decide: successions.decideRequest})
+	o.Inbox.Register(KindStandby, approval.Handler{Decide: successions.decideRequest})
+	o.Inbox.Register(KindAdopt, approval.Handler{Decide: successions.decideClaim})
+	return &Parts{rooms, admin, sender, mailboxes, attachments, follower, recovery, b, host, memberships, successions}
 }
 
 // Run keeps every room's ledger flowing, and its roster current, until ctx ends.
 func (s *Parts) Run(ctx context.Context) error {
+	tasks, ctx := errgroup.WithContext(ctx)
+	keep := func(what string, job func() error, topics ...wake.Topic) {
+		tasks.Go(func() error {
+			s.retry(what, topics...).Keep(ctx, job)
+			return nil
+		})
+	}
+	files, db := newHunt(), s.o.DB
+	keep("bring rosters up to date", s.memberships.reconcile, agent.ListTopic, seeddir.RevocationTopic)
+	keep("collect attachments", func() error { return s.Attachments.collect(ctx, files) }, uncollected.Topic())
+	keep("purge deleted rooms", func() error { return s.Admin.purge(ctx) }, PurgeTopic, leftovers.Topic())
+	tasks.Go(func() error { return attend(ctx, db, roomStates, s.role, s.runRoom) })
+	tasks.Go(func() error {
+		return attend(ctx, db, claims, func(c claim) string { return c.Round }, s.successions.settle)
+	})
+	tasks.Go(func() error {
+		return attend(ctx, db, backlogs, func(bl backlog) string { return bl.Round }, s.successions.clear)
+	})
+	tasks.Go(func() error {
+		return attend(ctx, db, requests, func(held heldRequest) string { return fmt.Sprint(held) }, s.successions.attendRequest)
+	})
+	return tasks.Wait()
+}
+
+func (s *base) retry(what string, topics ...wake.Topic) wake.Retry {
+	return wake.Retry{What: what, Hub: s.o.DB.Hub, First: firstPause, Limit: longestPause, Topics: topics}
+}
+
+// role changes whenever runRoom would do something else.
+func (s *Parts) role(rs roomState) string {
+	return fmt.Sprint(rs.Host, rs.channel(), rs.Closed, rs.Cutting, rs.Standby == s.self)
+}
+
+func (s *Parts) runRoom(ctx context.Context, rs roomState) {
+	if rs.Closed {
+		return
+	}
+	hosting := rs.writtenBy(s.self)
+	if hosting && len(rs.Line) > 0 || rs.Standby == s.self {
+		_ = s.retry("take on room "+string(rs.ID)).Run(ctx, func() error { // it fails only when ctx ends
+			return errors.Join(s.successions.seat(rs.ID), s.Attachments.collectAll(ctx, rs.ID))
+		})
+	}
+	if hosting {
+		s.host.announce(ctx, rs.ID, rs.channel())
+	} else if rs.Host != s.self {
+		s.Follower.follow(ctx, rs.ID, rs.channel())
+	}
+}
+
+// attend runs a job for each row of a table, and anew whenever the row's stamp changes, until ctx ends.
+func attend[K ~string, V any](ctx context.Context, db *store.DB, table store.Table[K, V], stamp func(V) string, run func(context.Context, V)) error {
+	type job struct {
+		stamp  string
+		cancel context.CancelFunc
+		done   chan struct{}
+	}
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	keep := func(what string, job func() error, topics ...wake.Topic) {
-		tasks.Go(func() {
-			wake.Retry{What: what, Hub: s.o.DB.Hub, First: firstPause, Limit: longestPause, Topics: topics}.Keep(ctx, job)
-		})
-	}
-	keep("bring rosters up to date", s.memberships.reconcile, agent.ListTopic, seeddir.RevocationTopic)
-	keep("collect attachments", func() error { return s.Attachments.collect(ctx) }, uncollected.Topic())
-	keep("purge deleted rooms", func() error { return s.Admin.purge(ctx) }, PurgeTopic, leftovers.Topic())
-	attended := map[attestation.RoomID]context.CancelFunc{}
-	return s.o.DB.Until(ctx, func(tx *store.Tx) (bool, error) {
-		all, err := roomStates.List(tx, "")
-		open := map[attestation.RoomID]bool{}
-		for _, rs := range all {
-			if open[rs.ID] = !rs.Closed; rs.Closed || attended[rs.ID] != nil {
-				continue
-			}
-			run := s.Follower.follow
-			if rs.Host == s.self {
-				run = s.host.announce
+	jobs := map[K]job{}
+	return db.Until(ctx, func(tx *store.Tx) (bool, error) {
+		present := map[K]bool{}
+		err := table.Scan(tx, store.Range[K]{}, func(key K, row V) (bool, error) {
+			earlier, running := jobs[key]
+			if present[key] = true; running && earlier.stamp == stamp(row) {
+				return true, nil
 			}
 			ctx, cancel := context.WithCancel(ctx)
-			attended[rs.ID] = cancel
-			tasks.Go(func() { run(ctx, rs.ID) })
-		}
-		for id, cancel := range attended {
-			if !open[id] {
-				cancel()
-				delete(attended, id)
+			next := job{stamp(row), cancel, make(chan struct{})}
+			jobs[key] = next
+			tasks.Go(func() {
+				defer close(next.done)
+				if running {
+					earlier.cancel()
+					<-earlier.done
+				}
+				run(ctx, row)
+			})
+			return true, nil
+		})
+		for key, j := range jobs {
+			if !present[key] {
+				j.cancel()
+				delete(jobs, key)
 			}
 		}
 		return false, err
-	}, RoomTopic)
+	}, table.Topic())
 }
 
 // The pauses between attempts at background work.

@@ -1,6 +1,7 @@
 package mailbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -45,18 +46,22 @@ type Recovery struct {
 	host        *roomHost
 	follower    *Follower
 	memberships *memberships
+	successions *successions
 }
 
-// serveShared lists the rooms that the peer hosts, and those here that it is in.
+// serveShared lists the rooms that the peer hosts, has hosted or is in.
 func (s *Recovery) serveShared(_ context.Context, from attestation.NodeID, req sharedRequest) (shared sharedRooms, err error) {
 	err = s.o.DB.View(func(tx *store.Tx) error {
 		return roomStates.Scan(tx, store.Range[attestation.RoomID]{From: req.After}, func(id attestation.RoomID, rs roomState) (bool, error) {
-			if id == req.After || rs.Host != from && (rs.Host != s.self || !rs.reads(from)) {
+			if id == req.After || !rs.reads(from) && !slices.Contains(rs.hosts(), from) {
 				return true, nil
 			}
-			last, err := head(tx, id)
-			if last > 0 {
-				shared.Rooms = append(shared.Rooms, notice{Room: id, Name: rs.Name, Head: last, Closed: rs.Closed})
+			_, last, err := readable(tx, id, from)
+			if n := rs.notice(last); last > 0 {
+				n.Host, n.Out, n.Closed = rs.Host, !rs.reads(from), rs.Closed && !rs.Orphaned
+				shared.Rooms = append(shared.Rooms, n)
+			} else if errors.Is(err, ErrUnknownRoom) {
+				err = nil
 			}
 			return len(shared.Rooms) < sharedPerPage, err
 		})
@@ -66,10 +71,11 @@ func (s *Recovery) serveShared(_ context.Context, from attestation.NodeID, req s
 
 func (s *Recovery) serveRecall(_ context.Context, from attestation.NodeID, req pageRequest) (page, error) {
 	return store.Read(s.o.DB, func(tx *store.Tx) (p page, err error) {
-		if rs, _, err := roomStates.Get(tx, req.Room); err != nil || rs.Host != from {
-			return p, errors.Join(ErrUnknownRoom, err)
+		rs, until, err := readable(tx, req.Room, from)
+		if err != nil || rs.Host != from {
+			return p, cmp.Or(err, error(ErrUnknownRoom))
 		}
-		return req.answer(tx, latest)
+		return req.answer(tx, until)
 	})
 }
 
@@ -108,16 +114,19 @@ func (s *Recovery) Recall(ctx context.Context, peer attestation.NodeID) error {
 			return err
 		}
 		for _, n := range shared.Rooms {
-			if req.After = n.Room; n.Room.Authority() == s.o.Identity.Owner.Participant() {
+			switch req.After = n.Room; {
+			case n.Host == s.self:
 				err = s.recallHosted(ctx, peer, n)
-			} else {
+			case n.Host == peer && !n.Out:
 				err = s.rejoin(ctx, peer, n)
+			default:
+				err = s.overhear(ctx, peer, n)
 			}
 			if ctx.Err() != nil {
 				return err
 			}
 			// A copy with another history has nothing to give. It is named once the rooms run.
-			if spoilt == nil && !errors.Is(err, ErrDeleted) && !errors.Is(err, ErrDiverged) {
+			if spoilt == nil && !errors.Is(err, ErrDeleted) && !errors.Is(err, ErrDiverged) && (n.Host == s.self || !errors.Is(err, ErrMoved)) {
 				spoilt = err
 			}
 		}
@@ -138,52 +147,73 @@ func (s *Recovery) rejoin(ctx context.Context, host attestation.NodeID, n notice
 	}); err != nil {
 		return err
 	}
+	s.successions.examineNow(ctx, n.Room, host) // if the room has moved since the backup
 	return s.follower.catchUp(ctx, n.Room)
 }
 
-func (s *Recovery) recallHosted(ctx context.Context, peer attestation.NodeID, n notice) error {
-	last, err := store.Read(s.o.DB, func(tx *store.Tx) (uint64, error) { return head(tx, n.Room) })
-	if last == 0 && n.Closed {
-		return err // made and deleted since the backup
-	}
-	for err == nil && last < n.Head {
-		var p page
-		if p, err = link.Call(ctx, s.o.Link, peer, RecallRoute, pageRequest{Room: n.Room, After: last}); err != nil {
-			return err
-		}
-		if p.After != last || len(p.Records) == 0 {
-			return ErrRecord.Because("the member sent another page than was asked for")
-		}
-		if last == 0 {
-			if err := s.recreate(n, page{Records: p.Records[:1]}); err != nil {
-				return err
-			}
-		}
-		last, err = s.follower.storePage(n.Room, p)
-	}
-	if err != nil || last == 0 {
+// overhear takes a member's word that a room has another host than the backup knew, so that
+// a node which has handed it over does not write again while that one is away.
+func (s *Recovery) overhear(ctx context.Context, peer attestation.NodeID, n notice) error {
+	rs, _, err := s.read(n.Room)
+	if errors.Is(err, ErrUnknownRoom) || rs.Host == n.Host {
+		return nil
+	} else if err != nil {
 		return err
 	}
-	return s.o.Rooms.Recall(ctx, peer, specOf(n.Room))
+	if rs.Host == s.self {
+		_ = s.successions.pull(ctx, source{peer, pageRoute}, n.Room, n.Head) // it ends at an adopter's first record
+	}
+	if err := s.suspect(n.Room, n.Host); err != nil {
+		return err
+	}
+	s.successions.examineNow(ctx, n.Room, n.Host)
+	return nil
 }
 
-// recreate takes on a room that was made after the backup. The seal of its first
-// record proves that this node made it, under that name.
-func (s *Recovery) recreate(n notice, first page) error {
-	rs := roomState{ID: n.Room, Name: n.Name, Host: s.self}
-	if err := s.o.DB.View(func(tx *store.Tx) error { return verifyAhead(tx, rs, 0, first) }); err != nil {
+func (s *Recovery) recallHosted(ctx context.Context, peer attestation.NodeID, n notice) error {
+	src := source{peer, RecallRoute}
+	rs, last, err := s.read(n.Room)
+	if errors.Is(err, ErrUnknownRoom) {
+		rs, err = n.Line.newCopy(n.Room, n.Name, s.self), nil
+	}
+	if err != nil || last == 0 && n.Closed { // made and deleted since the backup
 		return err
 	}
-	return s.o.DB.Update(func(tx *store.Tx) error {
-		if _, known, err := roomStates.Get(tx, rs.ID); known || err != nil {
+	if last == 0 || n.Line.Term != rs.term().Seal {
+		// Only its own seals show that this node made the room since, under that name, or took it over.
+		b, err := s.successions.compare(ctx, src, rs, last, n.Head, max(n.Line.Start, 1))
+		if err != nil || b.end.sealer() != s.self || len(b.mine) > 0 { // the peer is behind
 			return err
 		}
-		if err := errors.Join(checkNotDeleted(tx, rs.ID), roomStates.Put(tx, rs.ID, rs), doubted.Put(tx, rs.ID, struct{}{}),
-			proposals.Delete(tx, rs.ID), s.o.Inbox.Withdraw(tx, KindHost, string(rs.ID))); err != nil {
+		if last == 0 {
+			err = s.recreate(rs, n)
+		} else {
+			err = s.successions.takeBranch(ctx, src, b, n.Head)
+		}
+		if err != nil {
 			return err
 		}
-		_, err := s.follower.store(tx, rs.ID, first)
+	} else if rs.Host != s.self {
+		return nil // it has given way, and the peer has yet to hear
+	}
+	if err := s.successions.pull(ctx, src, n.Room, n.Head); err != nil {
 		return err
+	}
+	if rs, _, err = s.read(n.Room); err != nil || !rs.writtenBy(s.self) {
+		return err
+	}
+	return s.o.Rooms.Recall(ctx, peer, specOf(rs.channel()))
+}
+
+// recreate takes on a room of which the backup has no record.
+func (s *Recovery) recreate(rs roomState, n notice) error {
+	return s.o.DB.Update(func(tx *store.Tx) error {
+		if last, err := head(tx, rs.ID); last > 0 || err != nil {
+			return err
+		}
+		rs.First, rs.Host, rs.Accepted, rs.Waiting = rs.first(), s.self, max(n.Line.Start, 1), false
+		return errors.Join(checkNotDeleted(tx, rs.ID), s.checkLineage(tx, s.self, rs.ID, n.Line), roomStates.Put(tx, rs.ID, rs), s.holdBack(tx, rs),
+			doubted.Put(tx, rs.ID, struct{}{}), proposals.Delete(tx, rs.ID), s.o.Inbox.Withdraw(tx, KindHost, string(rs.ID)))
 	})
 }
 
@@ -194,15 +224,19 @@ func inDoubt(tx *store.Tx, id attestation.RoomID) (bool, error) {
 
 // Resume readies the hosted rooms for new records, once no more will be recalled.
 func (s *Recovery) Resume() error {
-	if err := s.o.DB.Update(s.beginEra); err != nil {
+	if err := s.o.DB.Update(func(tx *store.Tx) error { return beginEra(tx, s.o.Now()) }); err != nil {
 		return err
 	}
 	all, err := store.Read(s.o.DB, func(tx *store.Tx) ([]roomState, error) { return roomStates.List(tx, "") })
 	for _, rs := range all {
-		if err == nil && rs.Host == s.self && !rs.Closed {
+		if err == nil && rs.writtenBy(s.self) {
 			err = s.o.DB.Update(func(tx *store.Tx) error {
 				// The revoked go now: a room hands its key to its seats as soon as it runs.
-				return errors.Join(s.matchRelay(tx, rs), s.memberships.reconcileNodes(tx, rs.ID))
+				err := errors.Join(s.matchRelay(tx, rs), s.memberships.reconcileNodes(tx, rs.ID))
+				if len(rs.Line) > 0 { // some may have yet to hear
+					err = errors.Join(err, s.prompt(tx, rs, rs.nodes()...))
+				}
+				return err
 			})
 		}
 	}
@@ -213,10 +247,10 @@ func (s *Recovery) Resume() error {
 // together, but they reach members by different ways, so either may have come
 // back without its last changes. Whoever one of them has removed stays out.
 func (s *Recovery) matchRelay(tx *store.Tx, rs roomState) error {
-	if err := errors.Join(doubted.Delete(tx, rs.ID), s.o.Rooms.Open(tx, specOf(rs.ID))); err != nil {
+	if err := errors.Join(doubted.Delete(tx, rs.ID), s.o.Rooms.Open(tx, specOf(rs.channel()))); err != nil {
 		return err
 	}
-	view, err := s.o.Rooms.View(tx, rs.ID)
+	view, err := s.o.Rooms.View(tx, rs.channel())
 	if err != nil {
 		return err
 	}
@@ -224,7 +258,7 @@ func (s *Recovery) matchRelay(tx *store.Tx, rs roomState) error {
 	listed := []attestation.NodeID{s.self}
 	for who, member := range view.Members {
 		if listed = append(listed, member.Node); !rs.reads(member.Node) {
-			err = errors.Join(err, s.o.Rooms.Revoke(tx, rs.ID, who))
+			err = errors.Join(err, s.o.Rooms.Revoke(tx, rs.channel(), who))
 		}
 	}
 	for _, held := range rs.Members {

@@ -23,14 +23,22 @@ func (s *memberships) reconcile() error {
 
 func (s *memberships) reconcileNodes(tx *store.Tx, id attestation.RoomID) error {
 	rs, found, err := roomStates.Get(tx, id)
-	if !found || rs.Closed {
+	switch {
+	case found && rs.Host != s.self:
+		return s.reconcileHost(tx, rs)
+	case !rs.writtenBy(s.self):
 		return err
 	}
-	if rs.Host != s.self {
-		if gone, err := s.isGone(tx, rs.Host); !gone {
-			return err
+	for _, d := range []duty{dutyHost, dutyStandby} {
+		if node := rs.Asked[d].Node; node != "" {
+			gone, err := s.isGone(tx, node)
+			if gone {
+				err = s.host.endRequest(tx, &rs, node, d, "it is no longer in the federation")
+			}
+			if err != nil {
+				return err
+			}
 		}
-		return s.ledger.closeRoom(tx, rs)
 	}
 	for _, held := range rs.Members {
 		node := held.Address.node()
@@ -41,6 +49,24 @@ func (s *memberships) reconcileNodes(tx *store.Tx, id attestation.RoomID) error 
 		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// reconcileHost closes a room whose host is gone. If that was revoked or has left, a member can
+// adopt the room. If this node has left, the room is another federation's.
+func (s *memberships) reconcileHost(tx *store.Tx, rs roomState) error {
+	gone, errGone := s.isGone(tx, rs.Host)
+	if !gone || rs.Deleted {
+		return errGone
+	}
+	switch revoked, err := s.o.Directory.Revoked(tx, rs.Host); {
+	case err != nil:
+		return err
+	case revoked && !rs.Orphaned:
+		return s.ledger.orphan(tx, rs)
+	case !revoked && (!rs.Closed || rs.Orphaned):
+		return s.ledger.endRoom(tx, rs)
 	}
 	return nil
 }

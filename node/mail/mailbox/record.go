@@ -105,22 +105,30 @@ const (
 	EventConfigured = "configured"
 	EventHopLimit   = "hop-limit"
 	EventRetracted  = "retracted"
-	EventRefused    = "refused" // only in a mailbox: something that was queued will not arrive
+	EventAsked      = "asked"    // a node, to be the host or the standby
+	EventDeclined   = "declined" // nothing comes of that
+	EventStandby    = "standby"
+	EventHanded     = "handed-over" // a host's last record, which names the next
+	EventSucceeded  = "succeeded"   // a host's first record, which it seals itself
+	EventYielded    = "yielded"     // a node that wrote too has given way
+	EventRefused    = "refused"     // only in a mailbox: something that was queued will not arrive
 )
 
 // An event is the host's word on a change to the room.
 type event struct {
-	Kind   string             `json:"kind" enum:"created,invited,added,updated,removed,configured,hop-limit,retracted"`
+	Kind   string             `json:"kind" enum:"created,invited,added,updated,removed,configured,hop-limit,retracted,asked,declined,standby,handed-over,succeeded,yielded"`
 	By     attestation.NodeID `json:"by"`
 	Member address            `json:"member,omitzero"` // for a hop limit, who began the chain
 	// Label is the name of the member's node, for when the directory no longer has it.
-	Label   string    `json:"label,omitzero" pattern:"^[a-z0-9][a-z0-9-]{0,31}$"`
-	Profile profile   `json:"profile,omitzero"`
-	Terms   terms     `json:"terms,omitzero"`
-	About   MessageID `json:"about,omitzero" maxLength:"64"`
-	Reason  string    `json:"reason,omitzero" maxLength:"300"`
-	Blank   signed    `json:"blank,omitzero"` // to put in a retracted message's place
-	At      time.Time `json:"at"`
+	Label   string             `json:"label,omitzero" pattern:"^[a-z0-9][a-z0-9-]{0,31}$"`
+	Profile profile            `json:"profile,omitzero"`
+	Terms   terms              `json:"terms,omitzero"`
+	About   MessageID          `json:"about,omitzero" maxLength:"64"`
+	Reason  string             `json:"reason,omitzero" maxLength:"300"`
+	Blank   signed             `json:"blank,omitzero"` // to put in a retracted message's place
+	Duty    duty               `json:"duty,omitzero" enum:"host,standby"`
+	Channel attestation.RoomID `json:"channel,omitzero"` // a successor's, on the relay
+	At      time.Time          `json:"at"`
 }
 
 // A profile is what a room knows of a member.

@@ -30,6 +30,16 @@ var (
 		"this node has yet to catch up with the room", "check that the room's host is up, and try again")
 	ErrRecord = refusal.New(refusal.Mail, refusal.Invalid, "bad-record",
 		"the record does not belong in the room", "run the same version of moot on both nodes")
+	ErrMoved = refusal.New(refusal.Mail, refusal.Unavailable, "room-moving",
+		"the room is passing to another host", "try again; if `moot inbox` asks whether to follow it, decide that first")
+	ErrHostAnswers = refusal.New(refusal.Mail, refusal.Conflict, "host-answers",
+		"the room's host still answers", "have its owner run `moot room transfer`; if its machine was stolen, revoke it first")
+	ErrAdopted = refusal.New(refusal.Mail, refusal.Conflict, "room-adopted",
+		"another member hosts the room now", "follow it, or decline to, in `moot inbox`")
+	ErrIsHost = refusal.New(refusal.Mail, refusal.Conflict, "already-host",
+		"that node is the room's host", "name another member")
+	ErrNotAsked = refusal.New(refusal.Mail, refusal.Denied, "not-asked",
+		"the node was not asked to host the room", "have its host run `moot room transfer`")
 	ErrQuota = refusal.New(refusal.Mail, refusal.Denied, "over-quota",
 		"the node holds all that it takes from one peer", "ask its owner to free some with `moot room delete`, or to raise the limit under [mail] in config.toml")
 )

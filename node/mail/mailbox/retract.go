@@ -19,7 +19,14 @@ var retractionFact = link.Fact[blank]("mail/retraction")
 
 type blank struct {
 	Message signed `json:"message"`
+	Seen    uint64 `json:"seen,omitzero"` // only to the host: the sender's head of the ledger
 }
+
+// unheard holds the blanks that a room's ledger has no event for. Each new host is sent them, and
+// their messages cannot come back by way of somebody's tail.
+var unheard = store.NewTable[string, signed]("mail-unheard")
+
+func blankKey(m signed) string { return string(m.Value.Room) + " " + string(m.Value.id()) }
 
 // A Retraction says that a message is being removed, and what that cannot reach.
 type Retraction struct {
@@ -64,7 +71,7 @@ func (s *Sender) Retract(tx *store.Tx, id MessageID) (Retraction, error) {
 	case m.From.node() != s.self:
 		return Retraction{}, ErrNotSender
 	}
-	rs, err := load(tx, m.Room)
+	rs, last, err := loadWithHead(tx, m.Room)
 	told, errReceipts := receipts.List(tx, string(id)+" ")
 	if err := cmp.Or(err, errReceipts); err != nil {
 		return Retraction{}, err
@@ -83,15 +90,17 @@ func (s *Sender) Retract(tx *store.Tx, id MessageID) (Retraction, error) {
 		}
 		err = errors.Join(err, s.mailboxes.presume(tx, id, r.Member, Dropped, "", reasonRetracted))
 	}
-	switch {
+	heldBack, errBacklog := editBacklog(tx, rs.ID, func(bl *backlog) { bl.Blank = "" })
+	switch err = errors.Join(err, errBacklog); {
 	case m.Private:
 	case rs.Closed:
 		holders, errHolders := holdersOf(tx, rs, id)
 		direct, err = append(direct, holders...), errors.Join(err, errHolders)
+	case heldBack:
 	case rs.Host == s.self:
 		err = errors.Join(err, s.host.retract(tx, rs, held))
 	default:
-		err = errors.Join(err, queue(tx, s.o.Link, rs.Host, rs.ID, retractionFact, blank{held}))
+		err = errors.Join(err, queue(tx, s.o.Link, rs.Host, rs.ID, retractionFact, blank{held, last}))
 	}
 	return s.describeRetraction(tx, rs, m, told), errors.Join(err, s.sendBlank(tx, direct, held), s.host.ledger.erase(tx, rs, held))
 }
@@ -140,7 +149,7 @@ func (s *base) sendBlank(tx *store.Tx, nodes []attestation.NodeID, m signed) (er
 	for _, node := range slices.Compact(nodes) {
 		gone, errGone := s.isGone(tx, node)
 		if err = errors.Join(err, errGone); !gone && node != s.self {
-			err = errors.Join(err, link.Send(tx, s.o.Link, node, retractionFact, blank{m}, link.Post{Key: attestation.Nonce(), Lane: bccLane(m.Value.Room)}))
+			err = errors.Join(err, link.Send(tx, s.o.Link, node, retractionFact, blank{Message: m}, link.Post{Key: attestation.Nonce(), Lane: bccLane(m.Value.Room)}))
 		}
 	}
 	return err
@@ -165,21 +174,37 @@ func (s *roomHost) retract(tx *store.Tx, rs roomState, m signed) error {
 	return errors.Join(err, s.sendBlank(tx, left, m), s.appendEvent(tx, &rs, event{Kind: EventRetracted, By: m.Value.From.node(), About: m.Value.id(), Blank: m}))
 }
 
-func (s *Sender) receiveRetraction(tx *store.Tx, _ attestation.NodeID, b blank) error {
+func (s *Sender) receiveRetraction(tx *store.Tx, from attestation.NodeID, b blank) error {
 	rs, found, err := roomStates.Get(tx, b.Message.Value.Room)
-	if id := b.Message.Value.Room; err == nil && id.Authority() == s.o.Identity.Owner.Participant() {
-		err = checkNotDeleted(tx, id) // so that the sender tells the members itself
+	if err == nil && b.Seen > 0 {
+		err = checkNotDeleted(tx, b.Message.Value.Room) // so that the sender tells the members itself
 	}
 	if err := cmp.Or(err, checkBlank(b.Message)); err != nil || !found {
 		return err
 	}
-	if rs.Host == s.self && !rs.Closed {
+	if rs.writtenBy(s.self) {
 		// A host that runs on an old copy of its home must not take the message for one that never came.
-		if err := cmp.Or(checkSeen(tx, rs, b.Message.Value.From.node(), b.Message.Value.Seen), s.host.retract(tx, rs, b.Message)); err != nil {
+		if err := cmp.Or(checkSeen(tx, rs, from, b.Seen), s.host.retract(tx, rs, b.Message), s.host.forestall(tx, rs, from, b)); err != nil {
 			return err
 		}
 	}
 	return s.host.ledger.erase(tx, rs, b.Message)
+}
+
+// forestall keeps the blank of a message that has not come, since a member may have it in a tail.
+func (s *roomHost) forestall(tx *store.Tx, rs roomState, from attestation.NodeID, b blank) error {
+	m := b.Message
+	_, arrived, errPosted := posted.Get(tx, m.Value.id())
+	_, kept, err := unheard.Get(tx, blankKey(m))
+	if err := cmp.Or(errPosted, err); err != nil || arrived || kept || m.Value.Private || !rs.reads(from) {
+		return err
+	}
+	if err := s.charge(tx, rs.ID, from, ofBytes(len(m.Raw()))); errors.Is(err, ErrQuota) {
+		return nil // its sender sends it again to each new host
+	} else if err != nil {
+		return err
+	}
+	return unheard.Put(tx, blankKey(m), m)
 }
 
 func (s *Sender) retractionReturned(tx *store.Tx, to attestation.NodeID, b blank, cause error) error {
@@ -235,6 +260,13 @@ func (s *ledgerWriter) replace(tx *store.Tx, room attestation.RoomID, m signed) 
 	if sent {
 		d.Blank = m
 		err = errors.Join(err, dispatches.Put(tx, id, d))
+	}
+	if !at.Retracted && !m.Value.Private {
+		err = errors.Join(err, unheard.Put(tx, blankKey(m), m))
+	}
+	if c, key, errTail := findInTail(tx, id); key != "" || errTail != nil {
+		c.Message = m
+		err = errors.Join(err, cmp.Or(errTail, tails.Put(tx, key, c)))
 	}
 	if inLedger {
 		r, _, errRecord := ledgers.At(tx, room, store.Cursor(at.Seq))

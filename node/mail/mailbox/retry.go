@@ -34,10 +34,11 @@ func (s *Sender) resend(tx *store.Tx, id MessageID) error {
 		return err
 	}
 	for _, p := range back {
-		rs, err := load(tx, p.Message.Value.Room)
+		rs, last, err := loadWithHead(tx, p.Message.Value.Room)
 		if err := cmp.Or(err, rs.checkOpen()); err != nil {
 			return err
 		}
+		p.Seen = min(p.Seen, last) // a tail may have been set aside since
 		for _, who := range p.addressees() {
 			r, _, err := getReceipt(tx, id, who)
 			if r.Presumed && r.State == Failed {

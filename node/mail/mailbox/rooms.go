@@ -23,7 +23,7 @@ const (
 type Rooms struct{ *base }
 
 // Find returns the room that a name, HOST/name or an id stands for. A room that
-// this node has left is found only if no other has the name.
+// this node has left is found only if no other has the name, and so is one by an earlier host's.
 func (s *Rooms) Find(tx *store.Tx, typed string) (attestation.RoomID, error) {
 	if rs, found, err := roomStates.Get(tx, attestation.RoomID(typed)); found || err != nil {
 		return rs.ID, err
@@ -36,6 +36,14 @@ func (s *Rooms) Find(tx *store.Tx, typed string) (attestation.RoomID, error) {
 	named, left, err := s.sortOut(tx, func(rs roomState) bool { return string(rs.Name) == name && (!qualified || names.node(rs.Host) == host) })
 	if len(named) == 0 {
 		named = left
+	}
+	if len(named) == 0 && qualified && err == nil {
+		named, left, err = s.sortOut(tx, func(rs roomState) bool {
+			return string(rs.Name) == name && slices.ContainsFunc(rs.hosts(), func(node attestation.NodeID) bool { return names.node(node) == host })
+		})
+		if len(named) == 0 {
+			named = left
+		}
 	}
 	switch {
 	case err != nil:
@@ -140,6 +148,9 @@ func (s *Rooms) view(names namer, rs roomState) (Room, error) {
 		Members: []string{}, Roster: []Member{}, Hops: rs.Terms.Hops, Responder: names.name(rs.Terms.Responder),
 	}
 	for _, l := range names.roster(rs) {
+		if rs.Closed {
+			break
+		}
 		if !l.Invited {
 			r.Members = append(r.Members, l.name)
 		}
@@ -150,8 +161,15 @@ func (s *Rooms) view(names namer, rs roomState) (Room, error) {
 		return r, err
 	}
 	r.Trouble, r.Unread, r.Manages = s.troubleOf(rs.ID).words, unread[approval.Place(rs.ID)], rs.managedBy(s.self)
-	r.Notice, r.ReadOnly = s.advise(names.tx, rs, r)
-	live, err := s.o.Rooms.View(names.tx, rs.ID)
+	asked, err := s.describeMove(names, rs, &r)
+	if err != nil {
+		return r, err
+	}
+	if r.Notice, r.ReadOnly = s.advise(names.tx, rs, r); asked {
+		r.Notice = r.MovingTo + " has taken the room over. Whether this node follows waits in `moot inbox`."
+	}
+	r.Channel = rs.channel()
+	live, err := s.o.Rooms.View(names.tx, r.Channel)
 	if err != nil && !errors.Is(err, room.ErrUnknown) {
 		return r, err
 	}
@@ -165,6 +183,12 @@ func (s *Rooms) advise(tx *store.Tx, rs roomState, r Room) (notice string, readO
 	switch standing := s.checkStanding(tx, rs); {
 	case errors.Is(standing, attestation.ErrRevoked):
 		return "This node is no longer a member of the federation: it was revoked, or has left. Nothing that you write can reach the room.", true
+	case rs.Orphaned && r.Adoptable:
+		why := r.Host + " is no longer in the federation"
+		if gone, _ := s.isGone(tx, rs.Host); !gone {
+			why = "it has gone on without this node, and " + r.Host + " is not hosting it"
+		}
+		return "The room is closed: " + why + ". Your copy stays readable. To host it here, run `moot room adopt " + r.Name + "`.", true
 	case rs.Closed:
 		return "The room is closed: " + r.Host + " has deleted it, or is no longer in the federation. Your copy stays readable.", true
 	case rs.Waiting:
@@ -173,8 +197,10 @@ func (s *Rooms) advise(tx *store.Tx, rs roomState, r Room) (notice string, readO
 		return "Nothing more can be written here: " + ErrDiverged.Message + ".", true
 	case rs.Host != s.self && !rs.reads(s.self) && checkArrived(tx, rs) == nil:
 		return "You are out of this room. Your copy stays readable.", true
+	case rs.Host == s.self && !rs.writtenBy(s.self):
+		return "The room is passing to this node. If that does not end, run `moot room adopt " + r.Name + "`.", false
 	case r.Trouble != "":
-		return "This node cannot catch up with the host, " + r.Host + ": " + text.Line(r.Trouble, maxReason) + ". What you send is queued until the host has it.", false
+		return "This node cannot catch up with the host, " + r.Host + ": " + text.Line(r.Trouble, maxReason) + ". What you send is queued until the host has it. If it is lost for good, run `moot room adopt " + r.Name + "`.", false
 	}
 	return "", false
 }
@@ -185,9 +211,12 @@ func (s *Rooms) show(id attestation.RoomID) (Room, error) {
 
 // Log returns a page of the ledger. An empty page is its end. Last counts only messages.
 func (s *Rooms) Log(tx *store.Tx, id attestation.RoomID, q store.Window) (Page, error) {
-	_, last, err := loadWithHead(tx, id)
+	rs, last, err := loadWithHead(tx, id)
 	if err != nil {
 		return Page{}, err
+	}
+	if rs.Cutting {
+		last = rs.cutAt()
 	}
 	if q.Before > 0 {
 		last = min(last, q.Before-1)
@@ -206,7 +235,7 @@ func (s *Rooms) Log(tx *store.Tx, id attestation.RoomID, q store.Window) (Page, 
 		}
 	}
 	records, err := read(tx, id, after, last, logEntries, logBytes)
-	page, names := Page{Entries: []Entry{}, Next: after}, s.namer(tx)
+	page, names := Page{Entries: []Entry{}, Next: after, Cuts: rs.Cuts}, s.namer(tx)
 	for _, r := range records {
 		page.Next++
 		page.Entries = append(page.Entries, names.entry(id, page.Next, r))

@@ -71,17 +71,35 @@ func (st stub) sealed(id attestation.RoomID) []byte {
 }
 
 // verifyAhead checks the signatures of what a page has past the record last, so that
-// storing it does not hold the write lock for that. It stops at a bad seal, as storing will.
+// storing it does not hold the write lock for that.
 func verifyAhead(tx *store.Tx, rs roomState, last uint64, p page) error {
 	prior, _, err := ledgers.At(tx, rs.ID, store.Cursor(last))
-	for ; err == nil && last-p.After < uint64(len(p.Records)); last++ {
-		r := &p.Records[last-p.After]
-		var message []byte
-		if message, err = sealedAfter(rs, last, prior.Seal, *r); err != nil || attestation.VerifyBytes(rs.Host, message, r.Seal) != nil {
-			break
-		}
-		attestation.VerifyAhead(&r.Message)
-		r.sealedOver, prior = message, *r
+	if err != nil || last-p.After >= uint64(len(p.Records)) {
+		return err
 	}
-	return err
+	fresh := p.Records[last-p.After:]
+	verifySeals(rs, last, prior.Seal, fresh)
+	for i := 0; i < len(fresh) && fresh[i].sealedOver != nil; i++ {
+		attestation.VerifyAhead(&fresh[i].Message)
+	}
+	return nil
+}
+
+// verifySeals marks the records that follow last, each under the seal of the host of its time.
+// It stops at a bad seal, as storing will. Whether a successor may be one is for fold to say.
+func verifySeals(rs roomState, last uint64, priorSeal string, records []record) {
+	host := rs.sealer()
+	for i := range records {
+		r := &records[i]
+		if r.Event != nil && r.Event.Kind == EventSucceeded {
+			host = r.Event.By
+		}
+		message, err := sealedAfter(rs, last+uint64(i), priorSeal, *r)
+		if err != nil || attestation.VerifyBytes(host, message, r.Seal) != nil {
+			return
+		}
+		if r.sealedOver, priorSeal = message, r.Seal; r.Event != nil && r.Event.Kind == EventHanded {
+			host = r.Event.Member.node()
+		}
+	}
 }

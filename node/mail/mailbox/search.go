@@ -62,6 +62,9 @@ func (s *Rooms) Search(tx *store.Tx, q *search.Query, only attestation.RoomID) (
 				add(p.Message.Value, 0)
 			}
 			return true
+		}), eachUnposted(tx, rs.ID, func(m signed) bool {
+			add(m.Value, 0)
+			return true
 		}))
 	}
 	errCopies := copies.Scan(tx, store.Range[MessageID]{Sieve: sieve}, func(id MessageID, m signed) (bool, error) {

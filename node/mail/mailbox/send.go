@@ -166,6 +166,9 @@ func (s *Sender) post(tx *store.Tx, id attestation.RoomID, l Letter, cause *Item
 		return Sent{}, err
 	}
 	from, names := addressOf(s.self, l.As), s.namer(tx)
+	if cause != nil && rs.Orphaned {
+		rs = rs.reopened() // an answer that was under way waits for the next host
+	}
 	if err := s.checkSender(names, rs, from); err != nil {
 		return Sent{}, err
 	}

@@ -1,8 +1,10 @@
 package mailbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"moot/attestation"
 	"moot/internal/store"
@@ -35,7 +37,7 @@ func (s *Follower) splitOff(tx *store.Tx, id attestation.RoomID) error {
 	for _, held := range rs.Members {
 		err = errors.Join(err, s.mailboxes.stopMail(tx, id, held.Address, latest))
 	}
-	return errors.Join(err, roomStates.Put(tx, id, rs), s.o.Rooms.Forget(tx, id), s.mailboxes.informFailure(tx, rs, "", fmt.Sprintf(
+	return errors.Join(err, roomStates.Put(tx, id, rs), s.o.Rooms.Forget(tx, rs.channel()), s.mailboxes.informFailure(tx, rs, "", fmt.Sprintf(
 		"The room %s has split: its host %s lost entries that this node has, and went on. Compare `moot room log` on both nodes, and create a new room.",
 		rs.Name, s.namer(tx).node(rs.Host))))
 }
@@ -53,6 +55,10 @@ type Health struct {
 	Hosted   bool     // by this node
 	Split    []string // the members whose copies have another history than this node's
 	Unposted int      // messages from this node that are not in the ledger yet
+	Standby  string
+	// Candidate could be the standby. It is set of a room that this node hosts with other owners' nodes in it, and that has none.
+	Candidate string
+	Asked     bool // Candidate has been, and has yet to approve
 }
 
 // Health reports on the rooms that are not closed. It counts unposted messages only where
@@ -66,6 +72,12 @@ func (s *Rooms) Health(tx *store.Tx, away func(attestation.NodeID) bool) ([]Heal
 			continue
 		}
 		h := Health{Name: string(rs.Name), Host: rs.Host, HostName: names.node(rs.Host), Hosted: rs.Host == s.self}
+		others := slices.DeleteFunc(rs.nodes(), func(node attestation.NodeID) bool { return node == s.self })
+		if asked := rs.Asked[dutyStandby].Node; rs.Standby != "" {
+			h.Standby = names.node(rs.Standby)
+		} else if h.Hosted && len(others) > 0 {
+			h.Candidate, h.Asked = names.node(cmp.Or(asked, others[0])), asked != ""
+		}
 		for _, node := range rs.Split {
 			h.Split = append(h.Split, names.node(node))
 		}

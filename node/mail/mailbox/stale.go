@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"moot/attestation"
 	"moot/internal/refusal"
@@ -19,8 +20,10 @@ var ErrHostBehind = refusal.New(refusal.Mail, refusal.Unavailable, "host-behind"
 // A tip is how a member's copy of a room ends. A host that signed it and does not
 // have it runs on an old copy of its home.
 type tip struct {
-	Record *stub     `json:"record,omitzero"`
-	Facts  *room.Tip `json:"facts,omitzero"`
+	Record *stub              `json:"record,omitzero"`
+	Facts  *room.Tip          `json:"facts,omitzero"`
+	Term   string             `json:"term,omitzero" maxLength:"86"`
+	Host   attestation.NodeID `json:"host,omitzero"` // to an earlier host: who has the room now
 }
 
 type tipRequest struct {
@@ -50,12 +53,12 @@ const (
 // Accept notes that a recovery begins on the strength of a proof.
 func (p Proof) Accept(tx *store.Tx) error { return eras.Put(tx, provenEra, p.era) }
 
-func (s *Recovery) beginEra(tx *store.Tx) error {
+func beginEra(tx *store.Tx, now time.Time) error {
 	past, err := eras.List(tx, "")
 	if err != nil {
 		return err
 	}
-	return eras.Put(tx, thisEra, slices.Max(append(past, s.o.Now().UnixMilli()))+1)
+	return eras.Put(tx, thisEra, slices.Max(append(past, now.UnixMilli()))+1)
 }
 
 // tipAt returns the tip of this node's copy, whose ledger ends at last.
@@ -66,8 +69,8 @@ func (s *base) tipAt(tx *store.Tx, rs roomState, last uint64) (t tip, err error)
 	prior, _, errPrior := ledgers.At(tx, rs.ID, store.Cursor(last-1))
 	r, _, errLast := ledgers.At(tx, rs.ID, store.Cursor(last))
 	st, errStub := stubAfter(rs, last-1, prior.Seal, r)
-	t.Record = &st
-	t.Facts, err = s.o.Rooms.Tip(tx, rs.ID)
+	t.Record, t.Term = &st, rs.term().Seal
+	t.Facts, err = s.o.Rooms.Tip(tx, rs.channel())
 	return t, errors.Join(errPrior, errLast, errStub, err)
 }
 
@@ -82,7 +85,7 @@ func (s *roomHost) compare(tx *store.Tx, from attestation.NodeID, id attestation
 	rs, known, errRoom := roomStates.Get(tx, id)
 	era, _, errEra := eras.Get(tx, thisEra)
 	_, gone, errGone := deleted.Get(tx, id)
-	if err := errors.Join(errRoom, errEra, errGone); err != nil || t.Record == nil || gone || known && (rs.Host != s.self || rs.Closed) {
+	if err := errors.Join(errRoom, errEra, errGone); err != nil || t.Record == nil || gone || rs.Closed {
 		return d, err
 	}
 	shown := *t.Record
@@ -90,17 +93,19 @@ func (s *roomHost) compare(tx *store.Tx, from attestation.NodeID, id attestation
 	if err != nil {
 		return d, err
 	}
+	// A member in another term is on its way to another host's ledger, or should be.
+	same := rs.writtenBy(s.self) && t.Term == rs.term().Seal
 	if own.Seal != shown.Seal && attestation.VerifyBytes(s.self, shown.sealed(id), shown.Seal) == nil {
-		if d.ledger = true; shown.Era >= era {
+		if d.ledger = same || !known; shown.Era >= era {
 			d.proof = &Proof{from, string(shown.Name), shown.Era}
 		}
 		return d, nil
 	}
 	// Only a standing room keeps its facts, so only there does a missing one prove anything.
-	if t.Facts == nil || !rs.reads(from) {
+	if t.Facts == nil || !same || !rs.reads(from) {
 		return d, nil
 	}
-	agrees, lost, err := s.o.Rooms.Compare(tx, id, *t.Facts)
+	agrees, lost, err := s.o.Rooms.Compare(tx, rs.channel(), *t.Facts)
 	if d.facts = !agrees; !lost.IsZero() && lost.UnixMilli() >= era {
 		d.proof = &Proof{from, string(rs.Name), lost.UnixMilli()}
 	}
@@ -148,8 +153,18 @@ func (s *Recovery) Proofs() <-chan Proof { return s.host.proofs }
 func (s *Recovery) serveTip(_ context.Context, from attestation.NodeID, req tipRequest) (tip, error) {
 	return store.Read(s.o.DB, func(tx *store.Tx) (tip, error) {
 		rs, _, err := roomStates.Get(tx, req.Room)
-		if err != nil || rs.Host != from {
+		if err != nil || !slices.Contains(rs.hosts(), from) {
 			return tip{}, err
+		}
+		for _, t := range slices.Backward(rs.Line) {
+			if t.Before == from && rs.Host != from {
+				seq := t.Seq // its last record
+				if !t.Handed {
+					seq--
+				}
+				end, err := s.tipAt(tx, rs, seq)
+				return tip{Record: end.Record, Term: t.Seal, Host: rs.Host}, err
+			}
 		}
 		last, err := head(tx, rs.ID)
 		if err != nil {
@@ -183,6 +198,12 @@ func (s *Recovery) Question(ctx context.Context, guest attestation.NodeID, rooms
 		d, err := store.Read(s.o.DB, func(tx *store.Tx) (difference, error) { return s.host.compare(tx, guest, id, t) })
 		if err != nil || d.proof != nil {
 			return d.proof, err
+		}
+		if t.Host != "" {
+			if err := s.suspect(id, t.Host); err != nil {
+				return nil, err
+			}
+			s.successions.examineNow(ctx, id, t.Host)
 		}
 	}
 	return nil, nil

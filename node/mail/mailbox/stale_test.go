@@ -40,7 +40,7 @@ func TestOnlyItsOwnSealMakesAHostRecoverAndOnlyOnce(t *testing.T) {
 	testkit.Must(t, errors.Join(s.o.DB.Update((<-s.Recovery.Proofs()).Accept), s.Recovery.Resume()))
 	show("the same after the recovery", lost, ErrDiverged)
 	testkit.Must(t, s.o.DB.Update(func(tx *store.Tx) error {
-		return errors.Join(roomStates.Delete(tx, id), deleted.Put(tx, id, struct{}{}), eras.Delete(tx, thisEra))
+		return errors.Join(roomStates.Delete(tx, id), deleted.Put(tx, id, deletion{}), eras.Delete(tx, thisEra))
 	}))
 	show("a record of a deleted room", lost, nil)
 }

@@ -2,6 +2,7 @@ package mailbox
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"moot/attestation"
@@ -12,14 +13,27 @@ import (
 type roomState struct {
 	ID      attestation.RoomID `json:"id"`
 	Name    roomName           `json:"name"`
-	Host    attestation.NodeID `json:"host"`
+	Host    attestation.NodeID `json:"host"` // the one writer that this node accepts
 	Creator attestation.NodeID `json:"creator,omitzero"`
 	Terms   terms              `json:"terms"`
 	Members []membership       `json:"seats"`
 
-	Waiting bool   `json:"waiting,omitzero"` // for the host's owner
-	Closed  bool   `json:"closed,omitzero"`  // the host deleted it, or is no fellow member any more
-	Wanted  uint64 `json:"wanted,omitzero"`  // the ledger is known to reach this far
+	First   attestation.NodeID   `json:"first,omitzero"` // the first host, if that may be another than Host
+	Line    []term               `json:"line,omitzero"`  // those after it
+	Standby attestation.NodeID   `json:"standby,omitzero"`
+	Asked   map[duty]nomination  `json:"asked,omitzero"`
+	Yielded []attestation.NodeID `json:"yielded,omitzero"` // hosted it too, in records that they gave up
+
+	Accepted uint64   `json:"accepted,omitzero"` // where Host's term begins, until this copy has come so far
+	Declined []string `json:"declined,omitzero"` // the terms that the owner will not follow
+	Cuts     []uint64 `json:"cuts,omitzero"`     // each record after which a tail was set aside
+	Cutting  bool     `json:"cutting,omitzero"`  // the last is still being
+
+	Waiting  bool   `json:"waiting,omitzero"`  // for the host's owner
+	Closed   bool   `json:"closed,omitzero"`   // it has no host that this node follows
+	Orphaned bool   `json:"orphaned,omitzero"` // but may get one, so its members and their mail are kept
+	Deleted  bool   `json:"deleted,omitzero"`  // by its host
+	Wanted   uint64 `json:"wanted,omitzero"`   // the ledger is known to reach this far
 
 	LastMembers []membership `json:"last_seats,omitzero"` // of a closed room, to go on from should it open again
 	// Split lists the nodes whose copies have another history: on a member, the host.
@@ -47,6 +61,32 @@ func loadWithHead(tx *store.Tx, id attestation.RoomID) (roomState, uint64, error
 	rs, err := load(tx, id)
 	last, errHead := head(tx, id)
 	return rs, last, cmp.Or(err, errHead)
+}
+
+func (s *base) read(id attestation.RoomID) (rs roomState, last uint64, err error) {
+	err = s.o.DB.View(func(tx *store.Tx) (err error) {
+		rs, last, err = loadWithHead(tx, id)
+		return err
+	})
+	return rs, last, err
+}
+
+func (rs roomState) reopened() roomState {
+	if rs.Closed && !rs.Orphaned {
+		rs.Members, rs.LastMembers = rs.LastMembers, nil
+	}
+	rs.Closed, rs.Orphaned, rs.Deleted = false, false, false
+	return rs
+}
+
+// nodes returns those that have a member in the room.
+func (rs roomState) nodes() (nodes []attestation.NodeID) {
+	for _, held := range rs.Members {
+		if node := held.Address.node(); !held.Invited && !slices.Contains(nodes, node) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
 }
 
 func (rs roomState) index(who address) int {
@@ -81,6 +121,8 @@ func (rs roomState) splitFrom(node attestation.NodeID) bool { return slices.Cont
 
 func (rs roomState) checkOpen() error {
 	switch {
+	case rs.Orphaned:
+		return ErrClosed.Because("the room has lost its host").Then("if someone has adopted it, approve that in `moot inbox`; otherwise run `moot room adopt %s`", rs.Name)
 	case rs.Closed:
 		return ErrClosed
 	case rs.Waiting:
@@ -119,8 +161,28 @@ func (rs roomState) after(e event) (roomState, error) {
 		if rs.Terms.Responder == e.Member {
 			rs.Terms.Responder = ""
 		}
+		if !rs.reads(rs.Standby) {
+			rs.Standby = ""
+		}
+	case EventAsked:
+		rs.Asked = rs.askedFor(e.Duty, nomination{e.Member.node(), e.By})
+	case EventDeclined:
+		rs.Asked = rs.askedFor(e.Duty, nomination{})
+	case EventStandby:
+		rs.Standby, rs.Asked = e.Member.node(), rs.askedFor(dutyStandby, nomination{})
+	case EventYielded:
+		if rs.reads(e.By) && !slices.Contains(rs.Yielded, e.By) && len(rs.Yielded) < maxTerms {
+			rs.Yielded = append(slices.Clone(rs.Yielded), e.By)
+		}
 	}
 	return rs, nil
+}
+
+func (rs roomState) askedFor(d duty, n nomination) map[duty]nomination {
+	all := map[duty]nomination{}
+	maps.Copy(all, rs.Asked)
+	all[d] = n
+	return all
 }
 
 // admit refuses a message that its sender could not have routed so. An

@@ -15,22 +15,28 @@ type MessageID string
 // A Room is a standing room as this node knows it. Names and texts in it and in
 // the other views come from peers: make them inert before showing them.
 type Room struct {
-	Name      string             `json:"room"`
-	ID        attestation.RoomID `json:"id"`
-	Host      string             `json:"host" doc:"The member whose node is the room's authority."`
-	Waiting   bool               `json:"waiting,omitzero" doc:"The host's owner has yet to approve hosting it."`
-	Epoch     uint64             `json:"epoch"`
-	Relay     string             `json:"relay"`
-	Members   []string           `json:"members" doc:"Those who are in the room: ana, ana/reviewer."`
-	Roster    []Member           `json:"roster" doc:"The members in full, with those whose owner has yet to approve."`
-	Hops      int                `json:"hops"`
-	Responder string             `json:"responder,omitzero"`
-	Last      uint64             `json:"last" doc:"The number of the latest entry that this node has."`
-	Trouble   string             `json:"trouble,omitzero" doc:"Why this node cannot catch up with the host."`
-	Unread    int                `json:"unread" doc:"The owner's unread notices from it."`
-	Notice    string             `json:"notice,omitzero" doc:"What whoever reads or writes here should know first."`
-	ReadOnly  bool               `json:"read_only,omitzero" doc:"Nothing can be written from this node any more."`
-	Manages   bool               `json:"manages,omitzero" doc:"This node may add and remove anyone."`
+	Name         string             `json:"room"`
+	ID           attestation.RoomID `json:"id"`
+	Host         string             `json:"host" doc:"The member whose node is the room's authority."`
+	Waiting      bool               `json:"waiting,omitzero" doc:"The host's owner has yet to approve hosting it."`
+	Standby      string             `json:"standby,omitzero" doc:"The member whom everyone follows without a question, should it adopt the room."`
+	StandbyAsked string             `json:"standby_asked,omitzero" doc:"Who is asked to be that, and has yet to approve."`
+	MovingTo     string             `json:"moving_to,omitzero" doc:"Who is asked to take the room over; or who has adopted it, while this node has yet to follow."`
+	YetToFollow  []string           `json:"yet_to_follow,omitzero" doc:"On a host that took the room over: the members whose nodes have not come along so far."`
+	Adoptable    bool               `json:"adoptable,omitzero" doc:"This node could adopt the room, were its host lost."`
+	Channel      attestation.RoomID `json:"channel,omitzero" doc:"Its id on the relay, which is another under each host."`
+	Epoch        uint64             `json:"epoch"`
+	Relay        string             `json:"relay"`
+	Members      []string           `json:"members" doc:"Those who are in the room: ana, ana/reviewer."`
+	Roster       []Member           `json:"roster" doc:"The members in full, with those whose owner has yet to approve."`
+	Hops         int                `json:"hops"`
+	Responder    string             `json:"responder,omitzero"`
+	Last         uint64             `json:"last" doc:"The number of the latest entry that this node has."`
+	Trouble      string             `json:"trouble,omitzero" doc:"Why this node cannot catch up with the host."`
+	Unread       int                `json:"unread" doc:"The owner's unread notices from it."`
+	Notice       string             `json:"notice,omitzero" doc:"What whoever reads or writes here should know first."`
+	ReadOnly     bool               `json:"read_only,omitzero" doc:"Nothing can be written from this node any more."`
+	Manages      bool               `json:"manages,omitzero" doc:"This node may add and remove anyone."`
 
 	Origin agent.Origin `json:"-"` // whose words are in the roster
 }
@@ -63,6 +69,7 @@ type Entry struct {
 	Private     bool         `json:"private,omitzero" doc:"It went by Bcc alone, so it is in no ledger."`
 	Retracted   bool         `json:"retracted,omitzero"`
 	Queued      bool         `json:"queued,omitzero" doc:"It is this node's, and has yet to come back from the host."`
+	Unposted    bool         `json:"unposted,omitzero" doc:"It was set aside or given back, and is not in the ledger."`
 	Bcc         []string     `json:"bcc,omitzero" doc:"Only beside the ledger: those of whom this node knows."`
 	Answers     *Quote       `json:"answers,omitzero" doc:"The message of reply_to, in a room's log."`
 
@@ -84,8 +91,9 @@ type Attachment struct {
 
 // A Page is part of a ledger, oldest first.
 type Page struct {
-	Entries []Entry `json:"entries"`
-	Next    uint64  `json:"next" doc:"The value of after that reads on."`
+	Entries []Entry  `json:"entries"`
+	Next    uint64   `json:"next" doc:"The value of after that reads on."`
+	Cuts    []uint64 `json:"cuts,omitzero" doc:"Each time that this node gave up entries for a new host's, the last one that it kept. When the list grows, read on from there."`
 }
 
 // A State is what has become of a message for one addressee.

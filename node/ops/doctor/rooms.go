@@ -40,7 +40,7 @@ func checkRooms(f carrierFacts) (all []Finding) {
 				Then("have %s run `moot recover`; they are then sent by themselves", r.HostName)))
 		case r.Unposted > 0:
 			all = append(all, found(Fail, errHostAway.Because("the host of the room %s cannot be reached, and messages wait for it (%d in all)", name, r.Unposted).
-				Then("have %s run `moot up` and `moot doctor`; they are then sent by themselves. If that node is gone for good, go on in a new room", r.HostName)))
+				Then("have %s run `moot up` and `moot doctor`; they are then sent by themselves. If that node is gone for good, run `moot room adopt %s`", r.HostName, name)))
 		}
 	}
 	return all

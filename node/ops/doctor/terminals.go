@@ -32,7 +32,7 @@ func (n Node) Terminals(terminals *sensorium.Service, controls *control.Service)
 			if f.other, f.unseen = req.Term, err; err != nil {
 				return f, nil
 			}
-			if sight.Owner != n.Federation.Link.Self() && !n.Rooms.Status(sight.Room).Live {
+			if sight.Owner != n.Federation.Link.Self() && !n.Rooms.Status(sight.Channel).Live {
 				f.unseen = errOffRelay.Because("it can be read but not watched, since this node is not on the room's relay")
 			}
 			f.untyped = controls.Check(ctx, req.Term)
@@ -49,7 +49,7 @@ func (n Node) Terminals(terminals *sensorium.Service, controls *control.Service)
 		for _, t := range own {
 			o := ownTerminal{Terminal: t}
 			for _, v := range t.Viewers {
-				o.offRelay = o.offRelay || !n.Rooms.Status(v.Room).Live
+				o.offRelay = o.offRelay || !n.Rooms.Status(v.Channel).Live
 			}
 			f.own = append(f.own, o)
 		}

@@ -156,18 +156,18 @@ declare namespace Api {
   namespace guardian { type Models = { classifier: string; model: string } }
   namespace inquirium { type Config = { adapter?: string; command?: string; context?: number; credential?: string; dir?: string; effort?: string; env?: Array<string>; fast?: boolean; key_env?: string; model?: string; notes?: string; runtime?: string; session?: string; tools?: Api.inquirium.Tools; url?: string } }
   namespace inquirium { type Tools = { allow?: Array<string>; approval?: "manual" | "auto-review" | "full"; folder?: string; read_only?: Array<string>; unconfined?: boolean } }
-  namespace mailbox { type Aside = { bccs: Array<Api.mailbox.Entry>; queued: Array<Api.mailbox.Entry> } }
+  namespace mailbox { type Aside = { bccs: Array<Api.mailbox.Entry>; queued: Array<Api.mailbox.Entry>; unposted?: Array<Api.mailbox.Entry> } }
   namespace mailbox { type Attachment = { digest: string; name: string; size: number } }
-  namespace mailbox { type Entry = { answers?: Api.mailbox.Quote; attachments?: Array<Api.mailbox.Attachment>; bcc?: Array<string>; cc?: Array<string>; event?: string; from: string; hops?: number; message: string; private?: boolean; queued?: boolean; reply_to?: string; retracted?: boolean; sent: string; seq: number; text: string; to?: Array<string> } }
-  namespace mailbox { type Item = { agent?: string; answers?: Api.mailbox.Quote; attachments?: Array<Api.mailbox.Attachment>; attempt: number; bcc?: Array<string>; cc?: Array<string>; code?: string; cursor: number; event?: string; from: string; hops?: number; item: string; message: string; private?: boolean; queued?: boolean; reason?: string; reply_to?: string; retracted?: boolean; role: "to" | "cc" | "bcc"; room: string; room_id: string; sender_node: string; sent: string; seq: number; state: string; text: string; to?: Array<string> } }
+  namespace mailbox { type Entry = { answers?: Api.mailbox.Quote; attachments?: Array<Api.mailbox.Attachment>; bcc?: Array<string>; cc?: Array<string>; event?: string; from: string; hops?: number; message: string; private?: boolean; queued?: boolean; reply_to?: string; retracted?: boolean; sent: string; seq: number; text: string; to?: Array<string>; unposted?: boolean } }
+  namespace mailbox { type Item = { agent?: string; answers?: Api.mailbox.Quote; attachments?: Array<Api.mailbox.Attachment>; attempt: number; bcc?: Array<string>; cc?: Array<string>; code?: string; cursor: number; event?: string; from: string; hops?: number; item: string; message: string; private?: boolean; queued?: boolean; reason?: string; reply_to?: string; retracted?: boolean; role: "to" | "cc" | "bcc"; room: string; room_id: string; sender_node: string; sent: string; seq: number; state: string; text: string; to?: Array<string>; unposted?: boolean } }
   namespace mailbox { type Letter = { allow_secrets?: Array<string>; as?: string; attachments?: Array<Api.mailbox.Attachment>; bcc?: Array<string>; cc?: Array<string>; idempotency_key?: string; reply_to?: string; text: string; to?: Array<string> } }
   namespace mailbox { type Member = { agent: boolean; display?: string; enabled: boolean; invited?: boolean; name: string; node: string; participant: string; tags?: Array<string> } }
   namespace mailbox { type NewRoom = { hops?: number | null; on?: string; responder?: string | null; room: string } }
-  namespace mailbox { type Page = { entries: Array<Api.mailbox.Entry>; next: number } }
+  namespace mailbox { type Page = { cuts?: Array<number>; entries: Array<Api.mailbox.Entry>; next: number } }
   namespace mailbox { type Quote = { from: string; text: string } }
   namespace mailbox { type Receipt = { code?: string; member: string; reason: string; state: "pending" | "claimed" | "delivered" | "failed" | "dropped" | "blocked"; updated: string } }
   namespace mailbox { type Retraction = { beyond: string; message: string; read_by: Array<string> } }
-  namespace mailbox { type Room = { epoch: number; hops: number; host: string; id: string; last: number; manages?: boolean; members: Array<string>; notice?: string; read_only?: boolean; relay: string; responder?: string; room: string; roster: Array<Api.mailbox.Member>; trouble?: string; unread: number; waiting?: boolean } }
+  namespace mailbox { type Room = { adoptable?: boolean; channel?: string; epoch: number; hops: number; host: string; id: string; last: number; manages?: boolean; members: Array<string>; moving_to?: string; notice?: string; read_only?: boolean; relay: string; responder?: string; room: string; roster: Array<Api.mailbox.Member>; standby?: string; standby_asked?: string; trouble?: string; unread: number; waiting?: boolean; yet_to_follow?: Array<string> } }
   namespace mailbox { type Sent = { attachments?: Array<Api.attachment.Report>; message: string; receipts: Array<Api.mailbox.Receipt> } }
   namespace mailbox { type Settings = { hops?: number | null; responder?: string | null } }
   namespace patch { type Applied = { added: number; agent: string; allowed?: Array<string>; applied?: string; changed: Array<string>; changes_tests?: Array<string>; created: string; digest?: string; exit?: number; files: Array<string>; id: string; merged: Array<string>; original_tests?: "passed" | "failed" | "timed-out" | "not-run"; output?: string; query?: string; removed: number; replaced?: { [name: string]: number }; repository: string; summary?: string; task: string; test?: Api.corpus.Tests; tests: "passed" | "failed" | "timed-out" | "not-run"; took_ms?: number; unfinished?: boolean; why?: string } }
@@ -418,6 +418,7 @@ declare namespace Api {
     | { method: "POST"; path: ["", "v1", "rooms"]; in: Api.mailbox.NewRoom; out: Api.mailbox.Room }
     | { method: "DELETE"; path: ["", "v1", "rooms", string]; in: { [name: string]: never }; out: Api.mailbox.Room }
     | { method: "GET"; path: ["", "v1", "rooms", string]; in: { [name: string]: never }; out: Api.mailbox.Room }
+    | { method: "POST"; path: ["", "v1", "rooms", string, "adopt"]; in: { [name: string]: never }; out: Api.mailbox.Room }
     | { method: "GET"; path: ["", "v1", "rooms", string, "aside"]; in: { [name: string]: never }; out: Api.mailbox.Aside }
     | { method: "PUT"; path: ["", "v1", "rooms", string, "attachments"]; in: Blob | ArrayBuffer; out: Api.mailbox.Attachment }
     | { method: "GET"; path: ["", "v1", "rooms", string, "attachments", string]; in: { [name: string]: never }; out: unknown }
@@ -427,6 +428,9 @@ declare namespace Api {
     | { method: "POST"; path: ["", "v1", "rooms", string, "messages"]; in: Api.mailbox.Letter; out: Api.mailbox.Sent }
     | { method: "POST"; path: ["", "v1", "rooms", string, "move"]; in: { [name: string]: never }; out: Api.mailbox.Room }
     | { method: "POST"; path: ["", "v1", "rooms", string, "settings"]; in: Api.mailbox.Settings; out: Api.mailbox.Room }
+    | { method: "DELETE"; path: ["", "v1", "rooms", string, "standby"]; in: { [name: string]: never }; out: Api.mailbox.Room }
+    | { method: "POST"; path: ["", "v1", "rooms", string, "standby"]; in: Api.api.MemberName; out: Api.mailbox.Room }
+    | { method: "POST"; path: ["", "v1", "rooms", string, "transfer"]; in: Api.api.MemberName; out: Api.mailbox.Room }
     | { method: "GET"; path: ["", "v1", "scores"]; in: { [name: string]: never }; out: Api.api.Scores }
     | { method: "GET"; path: ["", "v1", "search"]; in: { room?: string | number; since?: string | number; text: string | number }; out: Api.api.Results }
     | { method: "POST"; path: ["", "v1", "shutdown"]; in: { [name: string]: never }; out: Api.api.None }

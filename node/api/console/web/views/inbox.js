@@ -19,6 +19,9 @@ const kinds = {
   keepers: "Change the keepers",
   "room-agent": "Lend an agent to a room",
   "room-host": "Host a room",
+  "room-transfer": "Take over a room",
+  "room-standby": "Stand by for a room",
+  "room-adopt": "Follow a room to a new host",
 };
 
 /**

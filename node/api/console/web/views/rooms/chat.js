@@ -4,9 +4,10 @@ import { del, get, post } from "../../lib/api.js";
 import { form, nameField } from "../../lib/controls.js";
 import { fill, h, keyed } from "../../lib/dom.js";
 import { reading } from "../../lib/read.js";
-import { action, badge } from "../../lib/ui.js";
+import { action, badge, prose } from "../../lib/ui.js";
 import { composer } from "./composer.js";
 import { history } from "./history.js";
+import { hosting } from "./hosting.js";
 
 /** @type {Api.mailbox.Member} */
 const everyone = { name: "all", display: "everyone in the room", agent: false, enabled: true, node: "", participant: "" };
@@ -58,7 +59,8 @@ export function chat(pane, room, self, sought, signal) {
   });
   const adding = form(newcomer, add);
   const roster = h("ul", { "aria-label": "Members" });
-  const members = h("div", { class: "room-members stack", hidden: room.roster.length > 1 }, roster, adding, choices);
+  const hosts = hosting(room.id, self);
+  const members = h("div", { class: "room-members stack", hidden: room.roster.length > 1 }, roster, adding, choices, hosts.element);
   const toggle = h("button", { type: "button", "aria-expanded": String(!members.hidden) });
   toggle.addEventListener("click", () => (toggle.ariaExpanded = String(!(members.hidden = !members.hidden))));
   const place = h("small", { class: "grow" });
@@ -74,12 +76,13 @@ export function chat(pane, room, self, sought, signal) {
     update(now, peers) {
       room = now;
       people = peers.map((peer) => peer.name);
-      fill(place, `on ${room.host}`, room.epoch > 0 && ` · epoch ${room.epoch}`);
+      fill(place, `on ${room.host}`, room.moving_to && ` · moving to ${room.moving_to}`, room.epoch > 0 && ` · epoch ${room.epoch}`);
+      hosts.update(room, people);
       fill(toggle, `Members · ${room.members.length}`);
       const seats = room.roster.map((member) => ({ member, removable: !room.read_only && (Boolean(room.manages) || member.name.split("/")[0] === self) }));
       keyed(roster, seats, ({ member }) => member.name, ({ member, removable }) => seat(room.id, member, removable));
       pane.classList.toggle("read-only", (writing.element.hidden = adding.hidden = Boolean(room.read_only)));
-      if (notice.textContent !== (room.notice ?? "")) fill(notice, room.notice);
+      if (notice.textContent !== (room.notice ?? "").replaceAll("`", "")) fill(notice, room.notice && prose(room.notice));
     },
   };
 }

@@ -30,6 +30,8 @@ export function history(room, scene, sought, signal) {
   /** Far back in a long history, the page stops before this number. */
   const until = room.last - next > keptEntries ? next + pageEntries + 1 : undefined;
   let atEnd = !sought;
+  /** How often the ledger had been cut back for another host's, as of the last page. @type {number | undefined} */
+  let cuts;
 
   const list = h("ol");
   const earlier = action("Show earlier messages", readEarlier, "quiet");
@@ -62,7 +64,7 @@ export function history(room, scene, sought, signal) {
   function shown() {
     const bccs = new Map(aside.bccs.map((entry) => [entry.message, entry.bcc]));
     const numbered = new Set(entries.map((entry) => entry.message));
-    const all = [...entries, ...(until ? [] : aside.queued.filter((entry) => !numbered.has(entry.message)))];
+    const all = [...entries, ...(until ? [] : [...(aside.unposted ?? []), ...aside.queued].filter((entry) => !numbered.has(entry.message)))];
     for (const bcc of aside.bccs.filter((entry) => entry.private)) {
       const at = all.findIndex((entry) => Date.parse(entry.sent) > Date.parse(bcc.sent));
       if (at > 0 || (at === 0 ? entries[0]?.seq === 1 : !until)) all.splice(at < 0 ? all.length : at, 0, bcc);
@@ -101,6 +103,12 @@ export function history(room, scene, sought, signal) {
   async function* pages(after, before) {
     while (!signal.aborted && after + 1 !== before) {
       const page = await get(`/v1/rooms/${id}/messages`, { after: String(after), before: before?.toString() });
+      const kept = Math.min(...(page.cuts ?? []).slice(cuts ?? Infinity));
+      cuts = page.cuts?.length ?? 0;
+      if (kept < next) { // other entries have those numbers now
+        [entries, next, after] = [entries.filter((entry) => entry.seq <= kept), kept, Math.min(after, kept)];
+        continue;
+      }
       if (!page.entries.length) return;
       yield page;
       after = page.next;

@@ -42,6 +42,7 @@ function draw({ room, self, reply, reveal, retracted }, entry) {
       h("div", { class: "row byline" }, h("strong", null, entry.from),
         entry.to && h("small", null, `to ${entry.to.join(", ")}`), entry.cc && h("small", null, `cc ${entry.cc.join(", ")}`),
         entry.bcc && badge(`bcc ${entry.bcc.join(", ")}`, "accent"), when(entry.sent), entry.queued && badge("queued for the host", "warn"),
+        entry.unposted && badge("not in the room's history", "bad"),
         !entry.retracted && h("span", { class: "acts" },
           h("button", { type: "button", class: "quiet answer", onclick: () => reply(entry) }, "Reply"), entry.from.split("/")[0] === self && retract)),
       entry.retracted ? h("p", { class: "faint" }, entry.text) : markdown(entry.text),

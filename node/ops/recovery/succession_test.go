@@ -1,0 +1,50 @@
+package recovery_test
+
+import (
+	"slices"
+	"testing"
+
+	"moot/acceptance/nodetest"
+	"moot/acceptance/testkit"
+	"moot/node/api"
+)
+
+func approveOne(n *nodetest.Node) {
+	inbox := nodetest.Await(n, api.GetInbox, "a request", func(in api.Inbox) bool { return len(in.Items) == 1 })
+	nodetest.Must(n, api.Approve.At(string(inbox.Items[0].ID)), none)
+}
+
+func TestBackupsFromBeforeARoomMovedFindItsNewHost(t *testing.T) {
+	t.Parallel()
+	nodes := team(t, "ana", "bob", "cy")
+	ana, bob, cy := nodes[1], nodes[2], nodes[3]
+	all := nodes[1:]
+	gather(t, ana, "ops", bob, cy)
+	calls := scribe(t, ana, "ops")
+	say(t, ana, "ops", "before", all...)
+	restores := []func(){save(t, ana), save(t, bob), save(t, cy)}
+
+	ana.Stop()
+	nodetest.Must(bob, api.AdoptRoom.At("ops"), none)
+	approveOne(cy)
+	say(t, cy, "ops", "@scribe after", bob)
+	ana.Start()
+	hear(t, "ops", "noted", 1, all...)
+
+	// The former host, the successor and a member each come back as they were before.
+	for i, n := range all {
+		restores[i]()
+		n.Start()
+		nodetest.Await(n, api.GetStatus, "the recovery", func(s api.Status) bool { return s.Recovery == nil })
+		if r := nodetest.Must(n, api.GetRoom.At("ops"), none); r.Host != "bob" {
+			t.Fatalf("%s goes on with %s as the host", n.Name, r.Host)
+		}
+		say(t, n, "ops", "back: "+n.Name, all...)
+	}
+	testkit.Eventually(t, "one ledger", func() bool {
+		return slices.Equal(logOf(ana, "ops"), logOf(bob, "ops")) && slices.Equal(logOf(cy, "ops"), logOf(bob, "ops"))
+	})
+	if calls() != 1 {
+		t.Errorf("the agent was called %d times", calls())
+	}
+}
