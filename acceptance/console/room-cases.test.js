@@ -225,10 +225,10 @@ test("a room is given a standby, transferred, and adopted when its host is lost"
     await hosting.getByLabel("Member whose node is asked").fill(name);
     await hosting.getByRole("button", { name: button }).click();
   };
-  await ask("cy", "Ask to take over");
-  await page.getByText("moving to cy").waitFor();
-  await approve(cy, "Take over a room");
-  await hosting.getByText("Host: cy. Standby: none.").waitFor();
+  await ask("bo", "Ask to take over");
+  await page.getByText("moving to bo").waitFor();
+  await approve(bo, "Take over a room");
+  await hosting.getByText("Host: bo. Standby: none.").waitFor();
   await hosting.getByRole("button", { name: "Adopt" }).waitFor();
   await ask("ana", "Ask to stand by");
   await hosting.getByText("ana is asked to stand by").waitFor();
@@ -239,11 +239,11 @@ test("a room is given a standby, transferred, and adopted when its host is lost"
   page.on("dialog", (dialog) => dialog.accept());
   await hosting.getByRole("button", { name: "Adopt" }).click();
   await hosting.getByText("still answers").waitFor();
-  await cy.stop();
+  await bo.stop();
   await say(page, "while it is lost");
   await hosting.getByRole("button", { name: "Adopt" }).click();
   await hosting.getByText("Host: ana.").waitFor();
   await row(page, "while it is lost").getByText("posted").waitFor();
   assert.deepEqual(await texts(ana, "moving"), ["before the move", "while it is lost"]);
-  await cy.start();
+  await bo.start();
 });
