@@ -371,10 +371,12 @@ func (s *Follower) receiveNotice(tx *store.Tx, from attestation.NodeID, n notice
 		return s.expect(tx, rs, n.Head)
 	case !n.Moved && !rs.writtenBy(s.self) && slices.Contains(rs.Declined, n.Line.Term): // added again, so the owner is asked again
 		rs.Declined = slices.DeleteFunc(rs.Declined, func(term string) bool { return term == n.Line.Term })
-		err = roomStates.Put(tx, rs.ID, rs)
+		if err := roomStates.Put(tx, rs.ID, rs); err != nil {
+			return err
+		}
 	}
 	tx.OnCommit(func() { s.nudge.Announce(wake.Topic(rs.ID)) })
-	return errors.Join(err, s.examineSoon(tx, claim{Room: rs.ID, Node: from}))
+	return s.examineSoon(tx, claim{Room: rs.ID, Node: from})
 }
 
 // expect notes that a ledger reaches a number, and takes the room on if it is new.
