@@ -10,6 +10,9 @@ import (
 // report, not a refusal of the call.
 var Diagnose = Endpoint[doctor.Request, doctor.Report]{get, "/v1/doctor", "Check the node from authority toward the carrier; pings the members"}
 
+// DiagnoseLoss is the part of Diagnose that names single points of loss.
+var DiagnoseLoss = Endpoint[None, doctor.Report]{get, "/v1/doctor/loss", "Check what the loss of one machine would take with it; contacts nobody"}
+
 // Drills on the node's own federation. No agent and no content is involved.
 var (
 	DrillFederation = Endpoint[None, probe.Survey]{post, "/v1/drills/federation", "Ask every member and relay for an answer"}

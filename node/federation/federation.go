@@ -89,7 +89,8 @@ type Federation struct {
 	keptUp   atomic.Int64 // the clock at the last upkeep, in Unix seconds
 	stirred  wake.Signal  // the clock has moved far since, or the passport or the keepers have changed
 
-	announced atomic.Pointer[seeddir.Announcement] // the last that this keeper made by itself
+	disowned  atomic.Pointer[attestation.Signed[attestation.Passport]] // the passport that a keeper refused with ErrOrphan
+	announced atomic.Pointer[seeddir.Announcement]                     // the last that this keeper made by itself
 
 	wasRestored atomic.Bool
 	recovering  atomic.Bool

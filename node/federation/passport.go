@@ -28,6 +28,9 @@ const renewRoute link.Route[struct{}, papers] = "federation/renew"
 var ErrOrphan = refusal.New(refusal.Federation, refusal.Denied, "admitted-by-removed-keeper",
 	"the passport is from a keeper that was removed, and the others had not heard of this member", "run `moot leave`, and join with a new ticket")
 
+// Disowned reports whether a keeper has refused this node's present passport with ErrOrphan.
+func (f *Federation) Disowned() bool { return f.disowned.Load() == f.passport.Load() }
+
 // lastPassport outlives the directory's, which a ban removes: a banned node
 // must still know where it stands, in order to say so and to leave.
 var lastPassport = store.NewTable[string, attestation.Signed[attestation.Passport]]("federation-passport")
@@ -261,7 +264,11 @@ func (f *Federation) fetchPapers(ctx context.Context) error {
 func (f *Federation) fetchFrom(ctx context.Context, keeper attestation.NodeID) error {
 	ctx, cancel := context.WithTimeout(ctx, renewalWait)
 	defer cancel()
+	shown := f.passport.Load()
 	p, err := link.Call(ctx, f.Link, keeper, renewRoute, struct{}{})
+	if errors.Is(err, ErrOrphan) {
+		f.disowned.Store(shown)
+	}
 	if err != nil {
 		return err
 	}

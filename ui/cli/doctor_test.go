@@ -17,7 +17,7 @@ func TestDoctor(t *testing.T) {
 		t.Error("the doctor made a home")
 	}
 	u.must("up")
-	contains(t, u.must("doctor").Stdout, "moot agent add", "Nothing is broken")
+	contains(t, u.must("doctor").Stdout, "moot agent add", "moot backup FILE", "Nothing is broken")
 	get[doctor.Report](u, "ok checks.check checks.layer checks.verdict checks.message", "doctor")
 	get[struct{}](u, "refusals", "status")
 	u.refused("unknown-topic", "doctor", "--topic", "cooking")

@@ -6,6 +6,7 @@ import (
 	"runtime/metrics"
 
 	"moot/node/api"
+	"moot/node/ops/doctor"
 	"moot/node/ops/probe"
 	"moot/relay"
 )
@@ -20,6 +21,9 @@ func (s server) routeChecks() {
 		return show(probe.Event{Result: &result})
 	})
 	forward(s.mux, api.Diagnose, s.Doctor.Run)
+	handle(s.mux, api.DiagnoseLoss, func(ctx context.Context, _ none) (doctor.Report, error) {
+		return doctor.Doctor{s.Loss}.Run(ctx, doctor.Request{})
+	})
 	handle(s.mux, api.GetUsage, func(ctx context.Context, _ none) (u api.Usage, err error) {
 		heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(heap)

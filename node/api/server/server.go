@@ -67,6 +67,7 @@ type Options struct {
 	Inbox      *approval.Inbox
 	Broker     *broker.Broker
 	Doctor     doctor.Doctor
+	Loss       doctor.Domain
 	Refusals   func() doctor.Refusals
 
 	Joined   func(name string) error // the node now has this name

@@ -23,6 +23,7 @@ import (
 	"moot/node/api"
 	"moot/node/mail/mailbox"
 	"moot/node/ops/backup"
+	"moot/node/ops/doctor"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -68,6 +69,10 @@ func item(t *testing.T, value any) []byte {
 	return raw
 }
 
+func backedUp(n *nodetest.Node) bool {
+	return slices.ContainsFunc(nodetest.Must(n, api.DiagnoseLoss, none).Checks, func(f doctor.Finding) bool { return f.Check == "backup" && f.Verdict == doctor.OK })
+}
+
 func TestBackupAndRestore(t *testing.T) {
 	t.Parallel()
 	const apiKey = "sk-not-a-real-key"
@@ -84,9 +89,17 @@ func TestBackupAndRestore(t *testing.T) {
 		return err
 	}
 	running, stopped := filepath.Join(dir, "running"), filepath.Join(dir, "stopped")
-	testkit.Must(t, save(ctx, running, key))
+	if save(ctx, dir, key) == nil || backedUp(ana) {
+		t.Error("a backup that failed counts")
+	}
+	if testkit.Must(t, save(ctx, running, key)); !backedUp(ana) {
+		t.Error("the running node does not know of its backup")
+	}
 	ana.Stop()
-	testkit.Must(t, save(ctx, stopped, key))
+	testkit.Must(t, os.Remove(ana.Home.Path("last-backup.json")))
+	if testkit.Must(t, save(ctx, stopped, key)); backup.Last(ana.Home, id).IsZero() || !backup.Last(ana.Home, "another").IsZero() {
+		t.Error("the stopped node's backup is not noted, or as another's")
+	}
 	good := read(t, running)
 
 	for _, path := range []string{running, stopped} {
@@ -107,6 +120,9 @@ func TestBackupAndRestore(t *testing.T) {
 			stored, _ := credential.In(again.Home).Get("openai")
 			if status.Node != id || status.Name != "ana" || stored != apiKey || !bytes.Equal(read(t, again.Home.Config()), config) {
 				t.Errorf("the node is %s, %s, with another key or config", status.Name, status.Node)
+			}
+			if !backedUp(again) {
+				t.Error("the restored node knows of no backup")
 			}
 			if !bytes.Equal(nodetest.Must(again, api.GetAttachment.At("notes", string(attached.Digest)), none), content) {
 				t.Error("the attachment differs")

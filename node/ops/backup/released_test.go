@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -79,6 +80,43 @@ func TestAReleasedHomeAndItsBackupOpenWhole(t *testing.T) {
 			carryOn(t, k, then)
 			converse(t, ana, ana, "@scribe once more", "noted")
 		})
+	}
+}
+
+func TestAReleasedFederationOutlivesItsFounder(t *testing.T) {
+	t.Parallel()
+	var then shown
+	raw, err := fs.ReadFile(unzipped(t, released+"shown.zip"), "home.json")
+	testkit.Must(t, errors.Join(err, json.Unmarshal(raw, &then)))
+	ana, cy, dee := nodetest.New(t, "ana", ""), nodetest.New(t, "cy", ""), nodetest.New(t, "dee", "")
+	testkit.Must(t, errors.Join(os.Remove(ana.Home.Config()), os.CopyFS(string(ana.Home), unzipped(t, released+"home.zip"))))
+	identity, err := ana.Home.Identity()
+	testkit.Must(t, err)
+	id := identity.Owner.Participant()
+	for _, n := range []*nodetest.Node{ana, cy, dee} {
+		n.Flags.Listen = new("127.0.0.1:0")
+		n.SetClock(time.Until(then.Stopped.Add(time.Minute)))
+		n.Start()
+	}
+	status := nodetest.Must(ana, api.Recover, api.Recovering{Finish: true})
+	if k := nodetest.Must(ana, api.ListKeepers, none); status.Federation != id || !slices.Equal(k.Keepers, []string{"ana"}) || k.Threshold != 1 {
+		t.Fatalf("the federation is %s, with %+v", status.Federation, k)
+	}
+
+	ana.Admit(cy)
+	nodetest.Must(ana, api.AddKeeper, api.MemberName{Name: "cy"})
+	nodetest.Must(cy, api.RemoveKeeper.At("ana"), none)
+	nodetest.Await(ana, api.GetStatus, "the founder to hear of it", func(s api.Status) bool { return !s.Root })
+	kept := nodetest.Must(ana, api.GetBundle.At(string(then.Query)), none)
+	if report, err := bundle.Verify(kept, bundle.Options{Federation: id}); err != nil || report.RootChanges != 0 || attestation.DigestOf(kept) != then.Bundle {
+		t.Errorf("the earlier bundle differs, or does not verify: %v", err)
+	}
+	ana.Stop()
+	nodetest.Must(cy, api.RevokeMember.At("ana"), none)
+	cy.Admit(dee)
+	// The release admitted bo, who has been away throughout.
+	if s := nodetest.Must(dee, api.GetStatus, none); s.Federation != id || len(s.Peers) != 2 || s.Peers[0].Name != "bo" || !s.Peers[1].Root {
+		t.Errorf("the newcomer is in %s, with %+v", s.Federation, s.Peers)
 	}
 }
 

@@ -94,7 +94,7 @@ func (a *archive) unpack(ctx context.Context, h home.Home) error {
 			return err
 		}
 	}
-	if err := errors.Join(home.WriteFile(h.Path(identityFile), a.Identity), home.WriteFile(h.Config(), a.Config)); err != nil {
+	if err := errors.Join(home.WriteFile(h.Path(identityFile), a.Identity), home.WriteFile(h.Config(), a.Config), remember(h, a.Summary)); err != nil {
 		return err
 	}
 	if err := store.Load(h.Path(storeDir), a.Format, whileAlive(ctx, a.rows)); errors.Is(err, store.ErrFormat) {
@@ -118,7 +118,7 @@ func Complete(h home.Home) error {
 	if _, err := os.Lstat(h.Path(builtDir)); err != nil {
 		return nil
 	}
-	for _, name := range entries {
+	for _, name := range append(entries, lastFile) {
 		if err := store.Move(h.Path(builtDir, name), h.Path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return home.ErrUnusable.Because("cannot finish the restore: %v", err)
 		}

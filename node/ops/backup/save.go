@@ -77,6 +77,9 @@ func Save(ctx context.Context, h home.Home, running Dump, path string, key Key, 
 	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == file.Name() {
 		err = unwritable(path, failed)
 	}
+	if err == nil {
+		_ = remember(h, m.Summary) // a home on a full disk has its backup all the same
+	}
 	return m.Summary, err
 }
 

@@ -32,14 +32,17 @@ const renewalMargin = 7 * 24 * time.Hour
 
 var (
 	errRenewal       = cause(refusal.Federation, "renewal-overdue", "bring a keeper online; the passport then renews by itself")
+	errConflict      = cause(refusal.Federation, "keepers-conflict", "it is settled; if no keeper meant this, look through `moot keeper list` and `moot member list`")
 	errDirectoryAway = cause(refusal.Directory, "directory-away", "rounds go on from this node's copy, but new offers and revocations wait until a directory is back")
 	errUnendorsed    = cause(refusal.Directory, "unendorsed-directory", "have a keeper endorse one with `moot directory add NAME`")
 )
 
 type authorityFacts struct {
 	federation.Status
-	now     time.Time
-	revoked bool // by this node's copy of the directory
+	now       time.Time
+	revoked   bool // by this node's copy of the directory
+	disowned  bool
+	conflicts []string
 }
 
 // Authority examines the node's right to take part, and its sources of trust.
@@ -49,7 +52,11 @@ func (n Node) Authority() Domain {
 		if f.Status, err = n.Federation.Status(); err != nil {
 			return f, err
 		}
-		f.now = n.Now()
+		keeping, err := n.Federation.Keeping()
+		if err != nil {
+			return f, err
+		}
+		f.now, f.disowned, f.conflicts = n.Now(), n.Federation.Disowned(), keeping.Conflicts
 		f.revoked, err = store.Read(n.DB, func(tx *store.Tx) (bool, error) { return n.Federation.Directory.Revoked(tx, f.Node) })
 		return f, err
 	}, authorityChecks)
@@ -57,6 +64,7 @@ func (n Node) Authority() Domain {
 
 var authorityChecks = []Check[authorityFacts]{
 	{"passport", refusal.Federation, checkPassport},
+	{"keepers", refusal.Federation, checkKeepers},
 	{"directory", refusal.Directory, checkDirectories},
 }
 
@@ -70,6 +78,8 @@ func checkPassport(f authorityFacts) []Finding {
 	case f.revoked || slices.ContainsFunc(f.Relays, banned):
 		return one(Fail, attestation.ErrRevoked.Because("a keeper has revoked this node").
 			Then("its key is banned for good: ask a keeper for a ticket, and join from a new --home"))
+	case f.disowned:
+		return one(Fail, federation.ErrOrphan)
 	case left < -attestation.Skew:
 		return one(Fail, federation.ErrLapsed.Because("this node's passport ran out on %s", until).
 			Then("check this machine's clock, and %s", errRenewal.Next))
@@ -77,6 +87,13 @@ func checkPassport(f authorityFacts) []Finding {
 		return one(Note, errRenewal.Because("this node's passport ends on %s and has not been renewed", until))
 	}
 	return fine("%s is a member until %s", f.Name, until)
+}
+
+func checkKeepers(f authorityFacts) (all []Finding) {
+	for _, conflict := range f.conflicts {
+		all = append(all, found(Note, errConflict.Because("%s", conflict)))
+	}
+	return all
 }
 
 func checkDirectories(f authorityFacts) (all []Finding) {

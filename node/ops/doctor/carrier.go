@@ -59,6 +59,7 @@ type carrierFacts struct {
 	relays   []relayState
 	outbox   link.OutboxStatus
 	rooms    []mailbox.Health
+	former   []mailbox.Room
 	refusals Refusals
 }
 
@@ -107,6 +108,9 @@ func (n Node) gatherCarrier(ctx context.Context, _ Request) (f carrierFacts, err
 	}
 	f.now, f.refusals = n.Now(), n.Refusals()
 	if f.outbox, err = fed.Link.Outbox(); err != nil {
+		return f, err
+	}
+	if f.former, err = store.Read(n.DB, n.Standing.Former); err != nil {
 		return f, err
 	}
 	f.rooms, err = store.Read(n.DB, func(tx *store.Tx) ([]mailbox.Health, error) { return n.Standing.Health(tx, f.awaits) })

@@ -16,6 +16,7 @@ import (
 	"moot/node/agent"
 	"moot/node/corpus"
 	"moot/node/federation"
+	"moot/node/mail/mailbox"
 	"moot/node/room"
 	"moot/node/round"
 	"moot/relay"
@@ -79,6 +80,8 @@ func TestAuthorityChecks(t *testing.T) {
 		"revoked":    {func(f *F) { f.revoked = true }, "fail passport federation/revoked", ""},
 		"lapsed":     {func(f *F) { f.PassportExpires = noon.Add(-time.Hour) }, "fail passport federation/passport-lapsed", ""},
 		"overdue":    {func(f *F) { f.PassportExpires = noon.Add(time.Hour) }, "note passport federation/renewal-overdue", ""},
+		"disowned":   {func(f *F) { f.disowned = true }, "fail passport federation/admitted-by-removed-keeper", "new ticket"},
+		"conflict":   {func(f *F) { f.conflicts = []string{"Two members were given the name sam."} }, "note keepers federation/keepers-conflict", "sam"},
 		"unendorsed": {func(f *F) { f.Directories[0].Trust = "personal" }, "fail directory directory/unendorsed-directory", ""},
 		"away":       {func(f *F) { f.Directories[0].Error = link.ErrUnreachable }, "note directory directory/directory-away", ""},
 	})
@@ -208,6 +211,45 @@ func TestCarrierChecks(t *testing.T) {
 		"standby":         {spare("wss://two.test:1#j", relay.ErrUnreachable), "note relays relay/relay-unreachable", ""},
 		"only loopback":   {spare("wss://127.0.0.1:1#j", relay.ErrUnreachable), "fail relays relay/relay-unreachable", ""},
 		"wrong key":       {spare("wss://two.test:1#j", relay.ErrWrongKey), "fail relays relay/wrong-relay-key", ""},
+		"host away":       {func(f *F) { f.rooms = []mailbox.Health{{Name: "ops", HostName: "cy", Unposted: 1, Standby: "bob"}} }, "fail rooms mail/host-away", "bob, run `moot room adopt cy/ops`"},
+		"host lost":       {func(f *F) { f.former = []mailbox.Room{{Name: "ops", Host: "cy", Adoptable: true}, {Name: "left"}} }, "note rooms mail/host-lost", "it, run `moot room adopt cy/ops`"},
 		"counted":         {func(f *F) { f.refusals.Rooms = refusal.Counts{{Layer: refusal.Room, Code: "stale-epoch", Count: 3}} }, "note refusals node/refusals-counted", "3 × room: stale-epoch"},
+	})
+}
+
+func TestLossChecks(t *testing.T) {
+	type F = lossFacts
+	relays := func(urls ...relay.URL) func(*F) {
+		return func(f *F) {
+			f.Relays = nil
+			for _, url := range urls {
+				f.Relays = append(f.Relays, federation.RelayStatus{URL: url})
+			}
+		}
+	}
+	onlyKeeper := func(f *F) { f.Peers[0].Root, f.Peers[1].Root = false, false }
+	const oneKeeper, oneRelay = "note spare-keeper federation/one-keeper", "note spare-relay relay/one-relay"
+	table(t, lossChecks, func() F {
+		later := noon.Add(time.Hour)
+		return F{now: noon, backedUp: noon.Add(-backupAge), rooms: []mailbox.Health{{Name: "ops", HostName: "ana"}}, Status: federation.Status{
+			Name: "ana", Root: true, Federation: "participant:x",
+			Peers:  []federation.Peer{{Name: "bo", Root: true, PassportExpires: later}, {Name: "cy", Root: true, PassportExpires: later}},
+			Relays: []federation.RelayStatus{{URL: "wss://one.test:1#k", Host: "ana"}, {URL: "wss://two.test:1#j"}},
+		}}
+	}, map[string]row[F]{
+		"alone":           {func(f *F) { f.Peers, f.Relays, f.backedUp = nil, f.Relays[:1], time.Time{} }, "note backup node/no-backup", "moot backup FILE"},
+		"old backup":      {func(f *F) { f.backedUp = noon.AddDate(0, 0, -45) }, "note backup node/old-backup", "45 days"},
+		"one keeper":      {onlyKeeper, oneKeeper, "\nrun `moot keeper add NAME`"},
+		"on a member":     {func(f *F) { f.Root, f.Peers[0].Root = false, false }, oneKeeper, "have a keeper run"},
+		"two keepers":     {func(f *F) { f.Peers[1].Root = false }, "note spare-keeper federation/two-keepers", "not its theft"},
+		"two members":     {func(f *F) { f.Peers = f.Peers[:1] }, "note spare-keeper federation/two-keepers", "moot invite"},
+		"a keeper away":   {func(f *F) { f.Peers[1].PassportExpires = noon.Add(-time.Hour) }, "note spare-keeper federation/keeper-away", "keeper remove cy"},
+		"one relay":       {relays("wss://one.test:1#k"), oneRelay, "--federation participant:x"},
+		"on one machine":  {relays("wss://one.test:1#k", "wss://one.test:2#j"), oneRelay, "every relay is on one.test"},
+		"and on loopback": {relays("wss://one.test:1#k", "wss://127.0.0.1:2#j"), oneRelay, "other machines reach"},
+		"all on loopback": {relays("wss://localhost:1#k", "wss://127.0.0.1:2#j"), oneRelay, "loopback"},
+		"one hub":         {func(f *F) { onlyKeeper(f); f.Relays = f.Relays[:1] }, oneKeeper + "; " + oneRelay, "with the only keeper"},
+		"no standby":      {func(f *F) { f.rooms[0].Candidate = "bo" }, "note standby mail/no-standby", "`moot room standby ana/ops bo`"},
+		"one is asked":    {func(f *F) { f.rooms[0].Candidate, f.rooms[0].Asked = "bo", true }, "note standby mail/no-standby", "moot inbox"},
 	})
 }

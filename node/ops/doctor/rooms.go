@@ -11,7 +11,10 @@ import (
 	"moot/node/mail/mailbox"
 )
 
-var errHostAway = cause(refusal.Mail, "host-away", "")
+var (
+	errHostAway = cause(refusal.Mail, "host-away", "")
+	errHostLost = cause(refusal.Mail, "host-lost", "")
+)
 
 const adviseSplit = "compare `moot room log %s` on both nodes, and go on in a new room; `moot room delete %[1]s` then clears this"
 
@@ -40,8 +43,22 @@ func checkRooms(f carrierFacts) (all []Finding) {
 				Then("have %s run `moot recover`; they are then sent by themselves", r.HostName)))
 		case r.Unposted > 0:
 			all = append(all, found(Fail, errHostAway.Because("the host of the room %s cannot be reached, and messages wait for it (%d in all)", name, r.Unposted).
-				Then("have %s run `moot up` and `moot doctor`; they are then sent by themselves. If that node is gone for good, run `moot room adopt %s`", r.HostName, name)))
+				Then("have %s run `moot up` and `moot doctor`; they are then sent by themselves. If that node is gone for good, %s", r.HostName, f.adopt(name, r.Standby))))
+		}
+	}
+	for _, r := range f.former {
+		if name := r.Host + "/" + r.Name; r.Adoptable {
+			all = append(all, found(Note, errHostLost.Because("the room %s has lost its host", name).
+				Then("to go on with it, %s; otherwise `moot room delete %s`", f.adopt(name, r.Standby), name)))
 		}
 	}
 	return all
+}
+
+// adopt prefers the standby, whom the others follow unasked.
+func (f carrierFacts) adopt(room, standby string) string {
+	if slices.ContainsFunc(f.peers, func(p peer) bool { return p.name == standby }) {
+		return "have its standby, " + standby + ", run `moot room adopt " + room + "`"
+	}
+	return "run `moot room adopt " + room + "`"
 }
