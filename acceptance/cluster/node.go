@@ -68,9 +68,9 @@ func Each(ctx context.Context, nodes []*Node, do func(context.Context, *Node) er
 }
 
 // awaited is the broker's topics for the state that callers wait on.
-const awaited = "round,round-content,engagement,inbox,relay"
+const awaited = "round,round-content,engagement,inbox,relay,root,mail-room,mail-ledger"
 
-// Await reads an endpoint about rounds, invites, relays or the inbox until its
+// Await reads an endpoint about rounds, invites, relays, keepers, rooms or the inbox until its
 // answer is as wanted. In between it waits on the node's broker. On failure it
 // returns the last answer too.
 func Await[Out any](ctx context.Context, n *Node, e api.Endpoint[api.None, Out], wanted func(Out) bool) (out Out, err error) {

@@ -49,10 +49,21 @@ type Trio struct {
 	A, B, C *Node
 	Relay   *Relay
 	Profile Profile
+
+	cluster *Cluster
 }
 
 // Nodes returns a, b and c.
 func (t Trio) Nodes() []*Node { return []*Node{t.A, t.B, t.C} }
+
+// StartGuest starts a further node, which only dials out and has joined nothing.
+func (t Trio) StartGuest(ctx context.Context, name string) (*Node, error) {
+	nodes, err := t.cluster.StartNodes(ctx, Spec{Name: name})
+	if err != nil {
+		return nil, err
+	}
+	return nodes[0], nil
+}
 
 // StartTrio starts a trio and joins it into one federation.
 func (c *Cluster) StartTrio(ctx context.Context, profile Profile) (Trio, error) {
@@ -61,7 +72,7 @@ func (c *Cluster) StartTrio(ctx context.Context, profile Profile) (Trio, error) 
 	if err != nil {
 		return Trio{}, err
 	}
-	t := Trio{A: nodes[0], B: nodes[1], C: nodes[2], Profile: profile}
+	t := Trio{A: nodes[0], B: nodes[1], C: nodes[2], Profile: profile, cluster: c}
 	if t.Relay, err = c.StartRelay(ctx, t.A, Spec{Name: "relay", Host: hosts[0]}); err != nil {
 		return Trio{}, err
 	}

@@ -40,6 +40,10 @@ var sandbox = []string{"unshare", "--mount", "--net", "--pid", "--mount-proc", "
 func sandboxed() bool { return os.Getenv(sandboxVariable) != "" }
 
 func TestMain(m *testing.M) {
+	if offset := os.Getenv(clockVariable); offset != "" {
+		fmt.Fprintln(os.Stderr, "the node ended:", runWithClock(offset))
+		os.Exit(1)
+	}
 	// Without the right to make a sandbox, each test says so.
 	if probe := exec.Command(sandbox[0], slices.Concat(sandbox[1:], []string{"true"})...); !sandboxed() && probe.Run() == nil {
 		env := slices.DeleteFunc(os.Environ(), func(entry string) bool {

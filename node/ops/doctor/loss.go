@@ -111,7 +111,8 @@ func checkSpareRelay(f lossFacts) []Finding {
 	if len(f.Peers) == 0 || len(f.Relays) == 0 { // the latter is for checkRelays
 		return fine("no other member depends on a relay")
 	}
-	next := fmt.Sprintf("on another machine, run `moot relay serve --federation %s --listen 0.0.0.0:4433`; then %s `moot relay add URL`", f.Federation, f.onAKeeper())
+	next := fmt.Sprintf("on another machine, run `moot relay serve --federation %s --listen 0.0.0.0:4433 --public-url wss://HOST:4433`; then %s `moot relay add URL`",
+		f.Federation, f.onAKeeper())
 	relays := slices.DeleteFunc(slices.Clone(f.Relays), func(r federation.RelayStatus) bool { return r.URL.Loopback() })
 	if len(relays) == 0 {
 		return one(Note, errOneRelay.Because("every relay is on loopback, so members can meet only on one machine").Then("%s", next))

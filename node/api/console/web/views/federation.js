@@ -82,7 +82,7 @@ export function mount(root, _args, signal) {
     h("section", { class: "card stack" }, canvas, legend),
     h("section", { class: "card map-changes" }, h("h2", null, "Changes"), news,
       h("p", { class: "faint" }, prose("None since you opened this page. When a relay fails, its rooms slide to another; `moot room move ROOM` shows how."))),
-    h("div", { class: "map-tables" }, h("div", { class: "stack" }, rooms.element, relays.element, lossCard(signal)), h("div", { class: "stack" }, members.element, keepersCard(signal))))));
+    h("div", { class: "map-tables" }, h("div", { class: "stack" }, rooms.element, relays.element), h("div", { class: "stack" }, members.element, keepersCard(signal), lossCard(signal))))));
 
   /** @type {Api.api.Map | undefined} */
   let map;

@@ -41,5 +41,5 @@ export function keepersCard(signal) {
     fill(candidates, others.map((name) => h("option", { selected: name === picked }, name)));
     adding.hidden = !status.root || !others.length;
   });
-  return h("section", { class: "card stack", "aria-label": "Keepers" }, h("h2", null, "Keepers"), list, adding);
+  return h("section", { class: "card stack map-keepers", "aria-label": "Keepers" }, h("h2", null, "Keepers"), list, adding);
 }
