@@ -146,14 +146,17 @@ func takeRemoved(tx *store.Tx, next *seeddir.Announcement) error {
 // result does not depend on which keeper asks.
 func (f *Federation) withHosted(tx *store.Tx, keepers attestation.Keepers, earlier []seeddir.Announced, removed []attestation.NodeID) ([]seeddir.Announced, error) {
 	relays := slices.DeleteFunc(slices.Clone(earlier), func(r seeddir.Announced) bool { return r.Priority != seeddir.Standalone })
-	limit, loopback := seeddir.MaxRelays, true
+	limit, loopback := seeddir.MaxRelays, false
+	founder := func(node attestation.NodeID) bool {
+		return slices.Contains(keepers.Present, attestation.Keeper{Node: node, Owner: keepers.Federation})
+	}
 	unwithdrawn := func(a seeddir.Advertisement) bool { return a.Expires.After(a.Advertised) }
 	stands := unwithdrawn // a keeper that has slept must not take the others' for gone
 	consider := func(advertisement attestation.Signed[seeddir.Advertisement]) (more bool, err error) {
 		a := advertisement.Value
 		url, ok := a.Relay()
 		if !ok || slices.Contains(removed, a.Node) || len(relays) >= limit || !stands(a) || slices.ContainsFunc(relays, hasKey(a.Node)) ||
-			a.Node != keepers.Present[0].Node && !dialable(url, loopback) {
+			!founder(a.Node) && !dialable(url, loopback) {
 			return len(relays) < limit, nil
 		}
 		r := seeddir.Announced{URL: url, Priority: seeddir.MemberHosted, Advertisement: advertisement.Digest()}
@@ -173,13 +176,13 @@ func (f *Federation) withHosted(tx *store.Tx, keepers attestation.Keepers, earli
 		}
 		return err
 	}
-	for i, k := range keepers.Present {
-		if err := considerNode(k.Node); err != nil {
-			return nil, err
+	for range 2 { // first without loopback, to see whether there is anything else
+		for _, k := range keepers.Present {
+			if err := considerNode(k.Node); err != nil {
+				return nil, err
+			}
 		}
-		if i == 0 {
-			loopback = !slices.ContainsFunc(relays, func(r seeddir.Announced) bool { return !r.URL.Loopback() })
-		}
+		loopback = !slices.ContainsFunc(relays, func(r seeddir.Announced) bool { return !r.URL.Loopback() })
 	}
 	limit, stands = min(limit, len(relays)+MaxMemberRelays), func(a seeddir.Advertisement) bool { return a.Live(f.opts.Now()) }
 	for _, r := range earlier {
