@@ -108,8 +108,8 @@ func TestAFederationOutlivesItsFounder(t *testing.T) {
 	upAt(-fortyDays, ana, bo, cy, sleeper)
 	id := ana.status().Federation
 	ana.admit(bo, cy, sleeper)
-	ana.moot("keeper", "add", "bo")
 	ana.moot("keeper", "add", "cy")
+	ana.moot("keeper", "add", "bo")
 	ana.moot("room", "create", "design")
 	ana.moot("room", "add", "design", "cy")
 	ana.moot("room", "add", "design", "dee")
@@ -145,6 +145,9 @@ func TestAFederationOutlivesItsFounder(t *testing.T) {
 	sleeper.up().awaitKeepers("bo", "cy", "eve")
 	sleeper.awaitPing("eve")
 	awaitMessages(said, sleeper)
+	if relays := sleeper.status().Relays; len(relays) != 1 {
+		t.Errorf("want bo's relay, and none on a laptop's loopback; got %+v", relays)
+	}
 
 	t.Log("the thief admits an accomplice where nobody can tell the node of its removal, and then goes online")
 	accomplice := thief.router.plug("mal", "192.168.1.3")

@@ -276,7 +276,8 @@ func checkRelays(f carrierFacts) (all []Finding) {
 		case down && r.proxy != "":
 			next = "check that it runs, and that the proxy " + r.proxy + " lets this node through; HTTPS_PROXY and NO_PROXY are read at `moot up`"
 		case down:
-			next = "check that it runs, and that no firewall is in the way; behind a proxy, set HTTPS_PROXY before `moot up`"
+			next = "check that it runs, and that no firewall is in the way; behind a proxy, set HTTPS_PROXY before `moot up`. " +
+				"If it is gone for good, a keeper runs `moot relay add URL` with another, and gives the members a ticket for `moot join`"
 		}
 		refused = refused.Because("%s: %s", r.name(), refused.Message)
 		all = append(all, found(failIf(!spare || !refused.Retryable()), refused.Then("%s", next)))

@@ -213,6 +213,7 @@ func TestCarrierChecks(t *testing.T) {
 		"wrong key":       {spare("wss://two.test:1#j", relay.ErrWrongKey), "fail relays relay/wrong-relay-key", ""},
 		"host away":       {func(f *F) { f.rooms = []mailbox.Health{{Name: "ops", HostName: "cy", Unposted: 1, Standby: "bob"}} }, "fail rooms mail/host-away", "bob, run `moot room adopt cy/ops`"},
 		"host lost":       {func(f *F) { f.former = []mailbox.Room{{Name: "ops", Host: "cy", Adoptable: true}, {Name: "left"}} }, "note rooms mail/host-lost", "it, run `moot room adopt cy/ops`"},
+		"adopted":         {func(f *F) { f.former = []mailbox.Room{{Name: "ops", Host: "cy", Adoptable: true, MovingTo: "bob"}} }, "note rooms mail/host-lost", "moot inbox"},
 		"counted":         {func(f *F) { f.refusals.Rooms = refusal.Counts{{Layer: refusal.Room, Code: "stale-epoch", Count: 3}} }, "note refusals node/refusals-counted", "3 × room: stale-epoch"},
 	})
 }

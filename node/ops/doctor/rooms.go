@@ -47,9 +47,14 @@ func checkRooms(f carrierFacts) (all []Finding) {
 		}
 	}
 	for _, r := range f.former {
-		if name := r.Host + "/" + r.Name; r.Adoptable {
+		name := r.Host + "/" + r.Name
+		switch {
+		case r.Adoptable && r.MovingTo != "":
+			all = append(all, found(Note, errHostLost.Because("the room %s has lost its host, and %s has adopted it", name, r.MovingTo).
+				Then("to follow, approve that in `moot inbox`")))
+		case r.Adoptable:
 			all = append(all, found(Note, errHostLost.Because("the room %s has lost its host", name).
-				Then("to go on with it, %s; otherwise `moot room delete %s`", f.adopt(name, r.Standby), name)))
+				Then("to go on with it, %s; to drop it, `moot room delete %s`", f.adopt(name, r.Standby), name)))
 		}
 	}
 	return all
