@@ -349,6 +349,7 @@ declare namespace Api {
     | { method: "GET"; path: ["", "v1", "default-chair"]; in: { [name: string]: never }; out: Api.agent.Chairing }
     | { method: "POST"; path: ["", "v1", "default-chair"]; in: Api.api.DefaultChair; out: Api.api.DefaultChair }
     | { method: "GET"; path: ["", "v1", "doctor"]; in: { query?: string | number; term?: string | number; topic?: string | number }; out: Api.doctor.Report }
+    | { method: "GET"; path: ["", "v1", "doctor", "loss"]; in: { [name: string]: never }; out: Api.doctor.Report }
     | { method: "POST"; path: ["", "v1", "drills", "federation"]; in: { [name: string]: never }; out: Api.probe.Survey }
     | { method: "POST"; path: ["", "v1", "drills", "relay-failover"]; in: Api.probe.Plan; out: Api.probe.Event }
     | { method: "GET"; path: ["", "v1", "evals"]; in: { [name: string]: never }; out: Api.api.Evals }
