@@ -14,6 +14,9 @@ func TestEveryStoryPasses(t *testing.T) {
 	t.Parallel()
 	for _, story := range acceptance.Stories() {
 		for profile, flags := range map[cluster.Profile][]string{cluster.MultiAddress: nil, cluster.SingleAddress: {"--single-address"}} {
+			if story.Name == "succession" && profile == cluster.MultiAddress {
+				continue // it is played across namespaces too
+			}
 			t.Run(story.Name+"/"+string(profile), func(t *testing.T) {
 				t.Parallel()
 				args := append([]string{"drill", story.Name, "--json"}, flags...)

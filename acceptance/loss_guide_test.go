@@ -65,12 +65,13 @@ func TestTheGuideToALostMachine(t *testing.T) {
 		pasted: map[string]string{"URL": team.Relays[1].URL, "OLD_URL": team.Relays[0].URL},
 		copied: map[string]*regexp.Regexp{"ID": regexp.MustCompile(`(?m)^(\S+)  room-standby`), "TICKET": regexp.MustCompile(`(?m)^(moot\S{100,})$`)},
 	}.follow(t, "docs/guides/a-machine-is-lost-or-stolen.md", "the only keeper is ana", "moot room standby ana/design bo", "knows of no backup",
-		"ana is a keeper no more", "bo now hosts design", "before the loss")
+		"Revoked ana", "bo now hosts design", "before the loss")
 
 	// All that is left meets on the new relay, and the spare machine is eve.
-	if pong := clustertest.Call(t, cy, api.Ping.At("eve"), none); pong.Node != spare[0].Status.Node {
-		t.Errorf("eve is %s", pong.Node)
-	}
+	testkit.Eventually(t, "cy to reach the new eve", func() bool {
+		pong, err := api.Call(testkit.Context(t), cy.Client, api.Ping.At("eve"), none)
+		return err == nil && pong.Node == spare[0].Status.Node
+	})
 	o.say(cy, "after it")
 	o.requireLog(bo, "ana: before the loss", "cy: after it")
 }
