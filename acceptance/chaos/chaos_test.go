@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,12 +15,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"moot/acceptance/cluster"
 	"moot/acceptance/cluster/clustertest"
 	"moot/acceptance/testkit"
 	"moot/node/api"
-	"moot/node/corpus"
-	"moot/node/mail/mailbox"
 )
 
 func TestMain(m *testing.M) { clustertest.Main(m) }
@@ -45,13 +41,9 @@ func TestNothingAcknowledgedIsLostUnderKillsAndPartitions(t *testing.T) {
 	}{{"behind-nats", (*world).behindNATs}, {"listening", (*world).listening}} {
 		t.Run(layout.name, func(t *testing.T) {
 			t.Parallel()
-			w := &world{
-				t: t, ctx: t.Context(), cluster: clustertest.New(t),
-				random: rand.New(rand.NewPCG(uint64(seed), uint64(i))), stirred: make(chan struct{}, 1),
-			}
-			t.Cleanup(w.traffic.Wait)
+			w := newWorld(t, rand.New(rand.NewPCG(uint64(seed), uint64(i))))
 			layout.start(w)
-			f := newNemesis(w)
+			f := newNemesis(w, rand.New(rand.NewPCG(uint64(seed), uint64(i)+2)))
 			began := time.Now()
 			f.rage((kills + i) / 2)
 			healed := time.Now()
@@ -66,19 +58,13 @@ func TestNothingAcknowledgedIsLostUnderKillsAndPartitions(t *testing.T) {
 // settle lets the healed nodes finish their work, and returns a history that
 // has passed the check or failed the test.
 func (f *nemesis) settle() (h history) {
-	f.traffic.Wait()
-	// A room that had halted on some node would not follow this move there.
-	for _, host := range f.nodes {
-		testkit.Eventually(f.t, "a last move of room "+host.Name, func() bool { return f.move(host.Name) })
+	// Work that was held up may be done one piece after another, so it has twice the time.
+	overdue := time.AfterFunc(2*testkit.Patience, f.giveUp)
+	if f.traffic.Wait(); overdue.Stop() {
+		f.workCalmly()
+	} else {
+		f.t.Error("the owners' work did not end once the faults had")
 	}
-	root := f.nodes[0]
-	testkit.Eventually(f.t, "the root to reach the others", func() bool {
-		return !slices.ContainsFunc(f.nodes[1:], func(n *cluster.Node) bool {
-			_, err := api.Call(f.ctx, root.Client, api.Ping.At(n.Name), none)
-			return err != nil
-		})
-	})
-	f.ask(root, question{Mark: f.mark(), Calm: true})
 	// Work that has yet to arrive looks like loss, so only what stays wrong counts.
 	var violations []string
 	dwindle(f.backlog)
@@ -91,6 +77,24 @@ func (f *nemesis) settle() (h history) {
 		f.t.Errorf("%d violations:\n%s", len(violations), strings.Join(violations, "\n"))
 	}
 	return h
+}
+
+// workCalmly does what no fault can be blamed for any more.
+func (w *world) workCalmly() {
+	// A room that had halted on some node would not follow this move there.
+	for _, name := range names {
+		testkit.Eventually(w.t, "a last move of room "+name, func() bool { return w.move(w.owner(name)) })
+	}
+	founder := w.owner(names[0])
+	for _, name := range names[1:] {
+		testkit.Eventually(w.t, "the founder to reach "+name, func() bool {
+			_, err := api.Call(founder.ctx, founder.Client, api.Ping.At(name), none)
+			return err == nil
+		})
+	}
+	for _, method := range methods {
+		w.ask(founder, question{Mark: w.mark(), Method: method, Calm: true})
+	}
 }
 
 // dwindle waits for a count to reach zero, for as long as it keeps falling. It
@@ -119,29 +123,18 @@ func (w *world) checkLogs() {
 	}
 }
 
+// longRun is the number of kills in one layout from which every kind of event must have happened.
+const longRun = 50
+
 // report says how much the run has shown, and keeps its history under -artifacts.
 func (f *nemesis) report(h history) {
-	var acked, uncertain, answered int
-	for _, m := range h.Messages {
-		if m.acked() {
-			acked++
-		}
-	}
-	for _, n := range h.Nodes {
-		for _, receipts := range n.Receipts {
-			if slices.ContainsFunc(receipts, func(r mailbox.Receipt) bool { return r.State == mailbox.Failed }) {
-				uncertain++
-			}
-		}
-		for _, r := range n.Rounds {
-			if r.State == corpus.StateSatisfied {
-				answered++
-			}
-		}
-	}
 	f.t.Logf("%d kills, %d more during a start, %d partitions", f.kills, f.killsAtStart, f.partitions)
-	f.t.Logf("%d messages (%d acknowledged, %d uncertain), %d rounds (%d answered), %d directory facts, %d moves, %d model calls",
-		len(h.Messages), acked, uncertain, len(h.Questions), answered, len(h.Topics)+len(h.Repricings), len(h.Moves), len(h.Calls))
+	for _, line := range tally(h) {
+		f.t.Log(line)
+	}
+	if missed := missing(h); f.kills >= longRun && len(missed) > 0 {
+		f.t.Errorf("the run had no %s", strings.Join(missed, ", and no "))
+	}
 	saved, err := json.Marshal(h)
 	testkit.Must(f.t, err)
 	testkit.Must(f.t, os.WriteFile(filepath.Join(f.t.ArtifactDir(), "history.json"), saved, 0o600))

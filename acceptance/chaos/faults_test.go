@@ -5,6 +5,7 @@ package chaos_test
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -26,10 +27,13 @@ type victim struct {
 // outcome depends on their length.
 type nemesis struct {
 	*world
-	victims []*victim
+	random  *rand.Rand // apart from the traffic's, since its draws depend on who hosts a room
+	victims []*victim  // the nodes first
+	backups map[string]saved
 	step    int
 	repairs []repair
 
+	adoptionDue, restoreDue         bool
 	kills, killsAtStart, partitions int
 }
 
@@ -38,8 +42,8 @@ type repair struct {
 	do   func()
 }
 
-func newNemesis(w *world) *nemesis {
-	f := &nemesis{world: w}
+func newNemesis(w *world, random *rand.Rand) *nemesis {
+	f := &nemesis{world: w, random: random, backups: map[string]saved{}}
 	for _, n := range w.nodes {
 		f.victims = append(f.victims, &victim{Process: n.Process, restart: n.Restart})
 	}
@@ -55,9 +59,14 @@ func (f *nemesis) rage(kills int) {
 		if f.step%4 == 1 {
 			f.partition()
 		}
+		strike := f.aim()
+		f.reshuffle(f.step)
 		f.burst()
+		if f.step%11 == 0 {
+			f.backUp()
+		}
 		f.awaitMoment()
-		f.kill()
+		strike()
 		f.repair(f.step)
 		time.Sleep(f.upTo(time.Second))
 	}
@@ -101,19 +110,34 @@ func (f *nemesis) living() []*victim {
 	return slices.DeleteFunc(slices.Clone(f.victims), func(v *victim) bool { return v.dead })
 }
 
-// kill leaves most victims dead for a moment, and some across the next kills.
-func (f *nemesis) kill() {
-	v := pick(f.random, f.living())
+// aim returns the step's kill. A restore or an adoption stays due until the nodes that it needs are up.
+func (f *nemesis) aim() (strike func()) {
+	f.restoreDue = f.restoreDue || f.step%11 == 3
+	f.adoptionDue = f.adoptionDue || f.step%7 == 4
+	if f.restoreDue {
+		if strike = f.aimAtHome(); strike != nil {
+			f.restoreDue = false
+			return strike
+		}
+	}
+	if f.adoptionDue {
+		if strike = f.aimAtHost(); strike != nil {
+			f.adoptionDue = false
+			return strike
+		}
+	}
+	return func() { // most victims stay dead for a moment, and some across the next kills
+		v := pick(f.random, f.living())
+		f.kill(v)
+		f.later(pick(f.random, []int{0, 0, 0, 0, 0, 0, 1, 2}), func() { f.revive(v) })
+	}
+}
+
+func (f *nemesis) kill(v *victim) {
 	v.Kill()
 	v.dead, v.frozen = true, false
 	v.kills++
 	f.kills++
-	f.later(pick(f.random, []int{0, 0, 0, 0, 0, 0, 1, 2}), func() {
-		if f.random.IntN(5) == 0 {
-			f.killAtStart(v)
-		}
-		f.revive(v)
-	})
 }
 
 // killAtStart kills a process while it opens its store or resumes its work.
@@ -129,8 +153,11 @@ func (f *nemesis) killAtStart(v *victim) {
 	f.killsAtStart++
 }
 
-// revive requires a process to start at the first try.
+// revive requires a process to start at the first try, also if its last start was cut short.
 func (f *nemesis) revive(v *victim) {
+	if f.random.IntN(5) == 0 {
+		f.killAtStart(v)
+	}
 	testkit.Eventually(f.t, v.Name+"'s port", func() bool {
 		err := v.restart(testkit.Context(f.t))
 		if err != nil && !portTaken(err) {
@@ -176,4 +203,11 @@ func (f *nemesis) freeze(v *victim, steps int) {
 			v.frozen = false
 		}
 	})
+}
+
+func (f *nemesis) victim(node string) *victim { return f.victims[slices.Index(names, node)] }
+
+// fit reports whether a node answers its owner, and has recovered from its last restore.
+func (f *nemesis) fit(node string) bool {
+	return !f.victim(node).dead && !f.victim(node).frozen && f.owner(node).isFunded()
 }

@@ -7,22 +7,24 @@
 //	          ops      states   calls  ═ history ─▶ check ─▶ violations
 //
 // The checker is a pure function and is always tested. The run itself needs the
-// build tag hardening. A seed fixes the traffic and the faults, but not how the
-// kernel schedules the processes, so the evidence of a failure is its history.
+// build tag hardening. A seed fixes the traffic and the faults' dice, but not how
+// the kernel schedules the processes, so the evidence of a failure is its history.
 package chaos_test
 
 import (
 	"math"
 	"time"
 
+	"moot/attestation"
 	"moot/node/agent"
 	"moot/node/corpus"
 	"moot/node/inquirium"
 	"moot/node/mail/mailbox"
+	"moot/node/permit/approval"
 	"moot/node/round"
 )
 
-// Each node has these two agents, and hosts a room of its own name.
+// Each node has these two agents, and creates a room of its own name.
 const (
 	worker agent.Name = "worker" // answers mail, and sits on others' panels
 	editor agent.Name = "editor" // chairs its owner's rounds
@@ -72,10 +74,14 @@ type glimpse struct {
 	Entries []entry
 }
 
+// methods are those that questions use, in turn.
+var methods = []corpus.MethodName{corpus.MethodPanel, corpus.MethodVote, corpus.MethodDebate, corpus.MethodDirect}
+
 type question struct {
 	op
-	Mark mark
-	Calm bool // asked after the last fault had healed
+	Mark   mark
+	Method corpus.MethodName
+	Calm   bool // asked after the last fault had healed
 }
 
 type topic struct {
@@ -90,8 +96,40 @@ type repricing struct {
 
 type move struct {
 	op
-	Room  string
-	Epoch uint64
+	Room    string
+	Channel attestation.RoomID // epochs count anew under each host
+	Epoch   uint64
+}
+
+// A keeperChange ends when all whom it concerns show it.
+type keeperChange struct {
+	op
+	Adds    bool
+	Keepers []string // after it
+}
+
+// A transfer asks a node to host a room.
+type transfer struct {
+	op
+	Room, To string
+}
+
+// An adoption takes a room from a host that is down.
+type adoption struct {
+	op
+	Room string
+	// The adopter's first record comes after From, and no later than Until.
+	From, Until uint64
+	Settled     tick // from then on, all nodes followed one host again
+}
+
+// A restore replaces a node's home with a backup. It starts when the old home is
+// lost, and ends when the node has recovered and its owner has renewed its budgets.
+type restore struct {
+	op
+	Backup tick    // when that was begun
+	Kept   state   // what the node held just before
+	Others []state // what the other nodes held when the home was lost
 }
 
 // A reading is a worker's count of calls, as its node showed it during the run.
@@ -107,9 +145,12 @@ type call struct {
 	Agent   agent.Name
 	Purpose inquirium.Purpose
 	Mark    mark
+	Tick    tick
 	At      time.Time
 	Tokens  int64 // as the model reported them
 }
+
+func (c call) op() op { return op{c.Node, c.Tick, c.Tick} }
 
 type entry struct {
 	Seq        uint64
@@ -117,15 +158,27 @@ type entry struct {
 	From, Text string
 }
 
+// An event is a record of a ledger that is no message.
+type event struct {
+	Seq            uint64
+	Kind, By, Text string
+}
+
 type roomState struct {
-	Ledger  []entry
-	Epoch   uint64
-	Trouble string
+	Ledger           []entry
+	Events           []event
+	Queued, Unposted []entry  // beside the ledger
+	Cuts             []uint64 // the records after which the node gave up its copy for another host's
+	Host, MovingTo   string
+	Channel          attestation.RoomID
+	Epoch            uint64
+	Trouble          string
 }
 
 type roundState struct {
 	round.View
-	Unverified string // why its bundle was refused
+	Unverified  string // why its bundle was refused
+	RootChanges int    // that its bundle holds
 }
 
 type deal struct {
@@ -142,29 +195,49 @@ type spend struct {
 	agent.Amount
 }
 
-// A state is what one node holds at the end.
+// A state is what one node holds.
 type state struct {
-	Kills    int
-	Outbox   int
-	Rooms    map[string]roomState
-	Blind    []mark // its owner's blind copies
-	Receipts map[mark][]mailbox.Receipt
-	Topics   []string
-	Prices   map[string]int64 // by provider
-	Rounds   []roundState
-	Deals    []deal
-	Spent    map[agent.Name]spend
+	Federation       attestation.ParticipantID
+	Keepers, Members []string
+	Undecided        int                 // proposals and items in the inbox
+	Returned         []mailbox.MessageID // of which its owner was told that they did not arrive
+	Kills            int
+	Outbox           int
+	Rooms            map[string]roomState
+	Blind            []mark // its owner's blind copies
+	Receipts         map[mark][]mailbox.Receipt
+	Topics           []string
+	Prices           map[string]int64 // by provider
+	Rounds           []roundState
+	Deals            []deal
+	Spent            map[agent.Name]spend
 }
 
 // A history is all that the checker knows.
 type history struct {
-	Messages   []message
-	Glimpses   []glimpse
-	Questions  []question
-	Topics     []topic
-	Repricings []repricing
-	Moves      []move
-	Readings   []reading
-	Calls      []call
-	Nodes      map[string]state
+	Federation    attestation.ParticipantID // as founded
+	Founder       string
+	Messages      []message
+	Glimpses      []glimpse
+	Questions     []question
+	Topics        []topic
+	Repricings    []repricing
+	Moves         []move
+	KeeperChanges []keeperChange
+	Transfers     []transfer
+	Adoptions     []adoption
+	Restores      []restore
+	Approvals     []approval.Kind
+	Readings      []reading
+	Calls         []call
+	Nodes         map[string]state
+}
+
+func (h history) question(m mark) question {
+	for _, q := range h.Questions {
+		if q.Mark == m {
+			return q
+		}
+	}
+	return question{}
 }
