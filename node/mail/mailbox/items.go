@@ -107,7 +107,7 @@ func (s *Mailboxes) deliver(tx *store.Tx, rs roomState, at uint64, m message, wh
 	case role != To || !who.isAgent():
 		return s.move(tx, it, Delivered, "", "")
 	}
-	if doubt, err := inDoubt(tx, rs.ID); doubt || err != nil {
+	if doubt, err := mayHaveHandled(tx, m); doubt || err != nil {
 		return errors.Join(err, s.move(tx, it, Failed, CodeUncertain, reasonRestored))
 	}
 	return s.ask(tx, it)

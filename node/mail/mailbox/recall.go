@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"moot/attestation"
 	"moot/internal/store"
@@ -31,12 +32,17 @@ const (
 // handed to its agents already, in the time that its backup lacks.
 var doubted = store.NewTable[attestation.RoomID, struct{}]("mail-doubted")
 
+// doubtedUntil holds for each node, by its own clock, when the restored node heard from it. What it
+// sent before may have been handed over too, though no ledger that came back has it yet.
+var doubtedUntil = store.NewTable[attestation.NodeID, time.Time]("mail-doubted-until")
+
 type sharedRequest struct {
 	After attestation.RoomID `json:"after,omitzero"`
 }
 
 type sharedRooms struct {
-	Rooms []notice `json:"rooms" maxItems:"1024"`
+	Rooms []notice  `json:"rooms" maxItems:"1024"`
+	Now   time.Time `json:"now"`
 }
 
 // Recovery brings the rooms of a restored node up to date, and helps a peer to do so.
@@ -51,6 +57,7 @@ type Recovery struct {
 
 // serveShared lists the rooms that the peer hosts, has hosted or is in.
 func (s *Recovery) serveShared(_ context.Context, from attestation.NodeID, req sharedRequest) (shared sharedRooms, err error) {
+	shared.Now = s.o.Now()
 	err = s.o.DB.View(func(tx *store.Tx) error {
 		return roomStates.Scan(tx, store.Range[attestation.RoomID]{From: req.After}, func(id attestation.RoomID, rs roomState) (bool, error) {
 			if id == req.After || !rs.reads(from) && !slices.Contains(rs.hosts(), from) {
@@ -66,7 +73,24 @@ func (s *Recovery) serveShared(_ context.Context, from attestation.NodeID, req s
 			return len(shared.Rooms) < sharedPerPage, err
 		})
 	})
+	for _, n := range shared.Rooms {
+		if err == nil && n.Host == from && !n.Out {
+			err = s.o.DB.Update(func(tx *store.Tx) error { return s.sendAgain(tx, n.Room) })
+		}
+	}
 	return shared, err
+}
+
+// sendAgain has a restored host sent all that has not come back from it, since it may have
+// taken a message and lost it. It takes nothing until it has this answer, so the order holds.
+func (s *Recovery) sendAgain(tx *store.Tx, id attestation.RoomID) error {
+	rs, errRoom := load(tx, id)
+	waiting, errQueued := queued.After(tx, id, 0, 1)
+	setAside, _, err := rowAfter(tx, tails, id, "")
+	if err := cmp.Or(errRoom, errQueued, err); err != nil || rs.Closed || len(waiting) == 0 && setAside == "" {
+		return err
+	}
+	return s.holdBack(tx, rs)
 }
 
 func (s *Recovery) serveRecall(_ context.Context, from attestation.NodeID, req pageRequest) (page, error) {
@@ -86,6 +110,7 @@ func (s *Recovery) Doubt(ctx context.Context) error {
 		return s.mailboxes.Mark(tx, id, Failed, CodeUncertain, reasonRestored)
 	}
 	return errors.Join(
+		s.doubtUntil(s.self, s.o.Now()),
 		roomStates.Purge(ctx, s.o.DB, "", func(tx *store.Tx, id attestation.RoomID, _ roomState) (bool, error) {
 			return false, doubted.Put(tx, id, struct{}{})
 		}),
@@ -104,12 +129,22 @@ func (s *Recovery) Doubt(ctx context.Context) error {
 		}))
 }
 
+func (s *Recovery) doubtUntil(sender attestation.NodeID, at time.Time) error {
+	if latest := s.o.Now().Add(attestation.Skew); at.After(latest) {
+		at = latest
+	}
+	return s.o.DB.Update(func(tx *store.Tx) error { return doubtedUntil.Put(tx, sender, at) })
+}
+
 // Recall takes back what a peer has of the rooms that this node hosts, and
 // catches up with those that the peer hosts. It comes before Run.
 func (s *Recovery) Recall(ctx context.Context, peer attestation.NodeID) error {
 	var spoilt error // one room does not hold up the rest
 	for req, asked := (sharedRequest{}), 0; asked < maxShared; asked += sharedPerPage {
 		shared, err := link.Call(ctx, s.o.Link, peer, SharedRoute, req)
+		if err == nil {
+			err = s.doubtUntil(peer, shared.Now)
+		}
 		if err != nil {
 			return err
 		}
@@ -220,6 +255,13 @@ func (s *Recovery) recreate(rs roomState, n notice) error {
 func inDoubt(tx *store.Tx, id attestation.RoomID) (bool, error) {
 	_, doubt, err := doubted.Get(tx, id)
 	return doubt, err
+}
+
+// mayHaveHandled reports whether this node's agents may have had a message in the time that its backup lacks.
+func mayHaveHandled(tx *store.Tx, m message) (bool, error) {
+	doubt, errRoom := inDoubt(tx, m.Room)
+	until, _, err := doubtedUntil.Get(tx, m.From.node())
+	return doubt || m.Sent.Before(until), errors.Join(errRoom, err)
 }
 
 // Resume readies the hosted rooms for new records, once no more will be recalled.
