@@ -91,6 +91,11 @@ func (s *roomHost) serveOrder(ctx context.Context, from attestation.NodeID, o or
 		return orderResult{}, err
 	}
 	endpoint, err := s.o.Rooms.Move(ctx, channel)
+	if err != nil {
+		if rs, _, _ := s.read(o.Room); rs.Host != "" && !rs.Closed && rs.channel() != channel { // it passed to another host meanwhile
+			err = ErrMoved
+		}
+	}
 	return orderResult{endpoint.Epoch}, err
 }
 
