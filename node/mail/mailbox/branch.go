@@ -149,7 +149,8 @@ func (s *successions) switchTo(tx *store.Tx, b branch) error {
 	if err != nil {
 		return err
 	}
-	if before.term().Seal != b.against || before.Cutting || last < b.fork {
+	// A copy that had not parted, and has grown since, may have grown by the branch's own records.
+	if before.term().Seal != b.against || before.Cutting || last < b.fork || b.fork == b.last && last > b.last {
 		return ErrMoved
 	}
 	rs, hosted := b.at, before.writtenBy(s.self)

@@ -173,6 +173,9 @@ func (s *Recovery) Recall(ctx context.Context, peer attestation.NodeID) error {
 }
 
 func (s *Recovery) rejoin(ctx context.Context, host attestation.NodeID, n notice) error {
+	if err := s.recallFormer(ctx, host, n); err != nil {
+		return err
+	}
 	if err := s.o.DB.Update(func(tx *store.Tx) error {
 		_, known, err := roomStates.Get(tx, n.Room)
 		if err == nil && !known {
@@ -195,13 +198,24 @@ func (s *Recovery) overhear(ctx context.Context, peer attestation.NodeID, n noti
 	} else if err != nil {
 		return err
 	}
-	if rs.Host == s.self {
-		_ = s.successions.pull(ctx, source{peer, pageRoute}, n.Room, n.Head) // it ends at an adopter's first record
-	}
-	if err := s.suspect(n.Room, n.Host); err != nil {
+	if err := cmp.Or(s.recallFormer(ctx, peer, n), s.suspect(n.Room, n.Host)); err != nil {
 		return err
 	}
 	s.successions.examineNow(ctx, n.Room, n.Host)
+	return nil
+}
+
+// recallFormer takes back what this node sealed of a room that has another host by the peer's word.
+// It may write again before that is settled, and must then give out no number twice.
+func (s *Recovery) recallFormer(ctx context.Context, peer attestation.NodeID, n notice) error {
+	rs, _, err := roomStates.Read(s.o.DB, n.Room)
+	if err != nil || rs.Host != s.self {
+		return err
+	}
+	// It ends in a refusal at an adopter's first record, or where the copies part.
+	if err := s.successions.pull(ctx, source{peer, pageRoute}, n.Room, n.Head); link.Unanswered(err) {
+		return err
+	}
 	return nil
 }
 

@@ -48,3 +48,24 @@ func TestBackupsFromBeforeARoomMovedFindItsNewHost(t *testing.T) {
 		t.Errorf("the agent was called %d times", calls())
 	}
 }
+
+func TestARestoredHostTakesItsOwnRecordsBackFromAnAdopter(t *testing.T) {
+	t.Parallel()
+	nodes := team(t, "ana", "bob")
+	ana, bob := nodes[1], nodes[2]
+	gather(t, ana, "ops", bob)
+	restore := save(t, ana)
+	say(t, ana, "ops", "since the backup", bob)
+	restore()
+	nodetest.Must(bob, api.AdoptRoom.At("ops"), none)
+
+	// Nobody has followed Bob, so Ana writes on until her owner decides.
+	ana.Start()
+	nodetest.Must(ana, api.Recover, api.Recovering{})
+	if log := logOf(ana, "ops"); count(log, "since the backup") != 1 {
+		t.Fatalf("Ana would give a number out again, after %q", log)
+	}
+	say(t, ana, "ops", "back", ana)
+	approveOne(ana)
+	hear(t, "ops", "back", 1, ana, bob)
+}
