@@ -30,8 +30,8 @@ func without(all []string, name string) []string {
 	return slices.DeleteFunc(slices.Clone(all), func(other string) bool { return other == name })
 }
 
-// A world is three nodes and their relays. Each node sends, hosts a room, asks
-// and provides, so that every kill is of a sender and of an authority at once.
+// A world is three nodes and their relays. Each node sends, creates a room, asks
+// and provides, so that most kills are of a sender and of an authority at once.
 type world struct {
 	t       *testing.T
 	cluster *cluster.Cluster
