@@ -74,20 +74,17 @@ func (s *Recovery) serveShared(_ context.Context, from attestation.NodeID, req s
 		})
 	})
 	for _, n := range shared.Rooms {
-		if err == nil && n.Host == from && !n.Out {
-			err = s.o.DB.Update(func(tx *store.Tx) error { return s.sendAgain(tx, n.Room) })
+		if err == nil && n.Host == from {
+			err = s.o.DB.Update(func(tx *store.Tx) error { return s.sendAgain(tx, n.Room, from) })
 		}
 	}
 	return shared, err
 }
 
-// sendAgain has a restored host sent all that has not come back from it, since it may have
-// taken a message and lost it. It takes nothing until it has this answer, so the order holds.
-func (s *Recovery) sendAgain(tx *store.Tx, id attestation.RoomID) error {
-	rs, errRoom := load(tx, id)
-	waiting, errQueued := queued.After(tx, id, 0, 1)
-	setAside, _, err := rowAfter(tx, tails, id, "")
-	if err := cmp.Or(errRoom, errQueued, err); err != nil || rs.Closed || len(waiting) == 0 && setAside == "" {
+// sendAgain is for a host that recovers: it may have acknowledged messages and retractions that no member got back from it.
+func (s *Recovery) sendAgain(tx *store.Tx, id attestation.RoomID, host attestation.NodeID) error {
+	rs, _, err := roomStates.Get(tx, id)
+	if err != nil || !rs.writtenBy(host) || !rs.reads(s.self) {
 		return err
 	}
 	return s.holdBack(tx, rs)
