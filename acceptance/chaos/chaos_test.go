@@ -124,7 +124,7 @@ func (w *world) checkLogs() {
 }
 
 // longRun is the number of kills in one layout from which every kind of event must have happened.
-const longRun = 50
+const longRun = 150
 
 // report says how much the run has shown, and keeps its history under -artifacts.
 func (f *nemesis) report(h history) {

@@ -62,7 +62,7 @@ func (f *nemesis) rage(kills int) {
 		strike := f.aim()
 		f.reshuffle(f.step)
 		f.burst()
-		if f.step%11 == 0 {
+		if f.step%4 == 0 {
 			f.backUp()
 		}
 		f.awaitMoment()
