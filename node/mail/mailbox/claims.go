@@ -154,6 +154,9 @@ func (e *examination) attempt(ctx context.Context) error {
 	case c.Node == rs.Host && theirs.Line.Term == rs.term().Seal:
 		return e.end(func(tx *store.Tx) error { return e.reopen(tx, c) })
 	case !hosting && slices.Contains(rs.Declined, theirs.Line.Term):
+		if c.Named && !rs.Closed { // the host that it kept to has given way, and takes nothing any more
+			return e.end(func(tx *store.Tx) error { return e.strand(tx, rs) })
+		}
 		return e.end(nil)
 	}
 	d := dispute{rs: rs, self: e.self, node: c.Node, term: theirs.Line.Term, declined: theirs.Declined, last: last}

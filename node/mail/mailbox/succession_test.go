@@ -379,3 +379,15 @@ func TestARoomIsAdoptedAfterItsHostWasRevoked(t *testing.T) {
 	nodetest.Must(dee.Node, api.RetryMail.At(string(stranded)), api.None{})
 	converge("bob", all[1:], "one", "two", "@bob never")
 }
+
+func TestAMemberThatDeclinedIsOutOnceItsHostGivesWay(t *testing.T) {
+	_, all := hostedRoom(t, "bob", "cy")
+	ana, bob, cy := all[0], all[1], all[2]
+	ana.Stop()
+	bob.adopt()
+	cy.answer(mailbox.KindAdopt, "bob now hosts", false)
+	ana.Start()
+	cy.awaitRoom("its host's return", func(r mailbox.Room) bool { return !r.ReadOnly })
+	ana.answer(mailbox.KindAdopt, "bob adopted your room", true)
+	cy.awaitRoom("the end", func(r mailbox.Room) bool { return r.ReadOnly })
+}
