@@ -25,7 +25,8 @@ import (
 type handover struct {
 	Leaving  attestation.ParticipantID `json:"leaving,omitzero"`
 	Vouched  store.Cursor              `json:"vouched,omitzero"`
-	Enacted  attestation.Digest        `json:"enacted,omitzero"` // the last removal that this node published
+	BackedUp store.Cursor              `json:"backed_up,omitzero"` // how far the copy went in the backup that it came from
+	Enacted  attestation.Digest        `json:"enacted,omitzero"`   // the last removal that this node published
 	Settled  attestation.Digest        `json:"settled,omitzero"`
 	Dropped  bool                      `json:"dropped,omitzero"`  // an orphan, since it last settled
 	Readings uint64                    `json:"readings,omitzero"` // rises when every feed is to be read from its start
@@ -91,6 +92,21 @@ func HasRead(tx *store.Tx, directory attestation.NodeID, end Bookmark) (bool, er
 // Enacted notes that this node has published a removal.
 func Enacted(tx *store.Tx, removal attestation.Digest) error {
 	return changeHandover(tx, func(h *handover) { h.Enacted = removal })
+}
+
+// TakeUpRemoval has a keeper that has recovered settle the last removal, if it signed that and nobody
+// has. It may have published it in the time that its backup lacks, and then no other keeper will.
+func (d *Directory) TakeUpRemoval(tx *store.Tx, owner attestation.ParticipantID) error {
+	chain, errChain := d.Chain(tx)
+	keepers, errKeepers := d.Keepers(tx)
+	settled, err := d.Settled(tx)
+	signed := slices.ContainsFunc(chain.Value.Roots, func(root attestation.Signed[attestation.Root]) bool {
+		return root.Value.SignedBy(owner) && attestation.RootDigest(root) == keepers.Removal
+	})
+	if err := cmp.Or(errChain, errKeepers, err); err != nil || settled || !signed || !keepers.HasOwner(owner) {
+		return err
+	}
+	return changeHandover(tx, func(h *handover) { h.Enacted, h.Vouched = keepers.Removal, max(h.Vouched, h.BackedUp) })
 }
 
 // Settling returns the last removal, if it is this node's to settle and has yet to be.

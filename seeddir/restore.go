@@ -21,7 +21,8 @@ func Restored(tx *store.Tx) error {
 	if err != nil {
 		return err
 	}
-	return aliases.Put(tx, r.Log, logID(attestation.Nonce()[:16]))
+	last, err := entries.Head(tx, r.Log)
+	return cmp.Or(err, changeHandover(tx, func(h *handover) { h.BackedUp = last }), aliases.Put(tx, r.Log, logID(attestation.Nonce()[:16])))
 }
 
 func (r replica) feedName(tx *store.Tx) (logID, error) {
