@@ -10,6 +10,7 @@ import (
 	"moot/node/federation"
 	"moot/node/inquirium"
 	"moot/node/mail/mailbox"
+	"moot/node/ops/recovery"
 	"moot/node/permit/approval"
 	"moot/node/room"
 	"moot/node/round"
@@ -31,10 +32,12 @@ type Services struct {
 	Rooms      *room.Service
 	Rounds     *round.Service
 	Mailbox    *mailbox.Parts
+	Recovery   *recovery.Service
 }
 
 // Embed is Run in other surroundings and without the API, as the simulation
-// needs it. wired gets the services before any of them runs.
+// needs it. wired gets the services before any of them runs. After
+// recovery.ErrRestart it is for the caller to start the node again.
 func Embed(ctx context.Context, o Options, s Surroundings, wired func(Services)) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -45,7 +48,7 @@ func Embed(ctx context.Context, o Options, s Surroundings, wired func(Services))
 	if err := n.build(); err != nil {
 		return err
 	}
-	wired(Services{Federation: n.federation, Agents: n.agents, Inbox: n.inbox, Rooms: n.rooms, Rounds: n.rounds, Mailbox: n.mailbox})
+	wired(Services{Federation: n.federation, Agents: n.agents, Inbox: n.inbox, Rooms: n.rooms, Rounds: n.rounds, Mailbox: n.mailbox, Recovery: n.recovery})
 	return n.serve(ctx, nil, func(ctx context.Context) error {
 		err := n.federation.Ready(ctx)
 		if err == nil && n.Ready != nil {

@@ -3,6 +3,7 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -35,13 +36,12 @@ func (w *world) linger() {
 }
 
 func (w *world) anyMachine() *machine {
-	return w.machines[pick(w, root, authority, authority, outcast)]
+	return w.machines[pick(w, append([]string{authority}, w.nodes...)...)]
 }
 
 func (m *machine) restart() {
 	m.linger()
-	m.record(m.name, fault, "restart", "", 0)
-	m.start()
+	m.revive()
 }
 
 func (w *world) crashNode() {
@@ -104,34 +104,41 @@ func (w *world) crashRelay() {
 }
 
 func (w *world) isolate() {
-	all := slices.Concat(nodeNames, relayNames)
-	one := pick(w, all...)
+	w.split(w.linger, pick(w, slices.Concat(w.nodes, relayNames)...))
+}
+
+// split cuts some machines off from all the others.
+func (w *world) split(during func(), side ...string) {
 	var paths []path
-	for _, other := range all {
-		paths = append(paths, path{one, other}, path{other, one})
+	for _, other := range slices.Concat(nodeNames, relayNames) {
+		for _, one := range side {
+			if !slices.Contains(side, other) {
+				paths = append(paths, path{one, other}, path{other, one})
+			}
+		}
 	}
-	w.partition(one, "everyone", paths...)
+	w.partition(during, side[0], fmt.Sprint("all but ", side), paths...)
 }
 
 func (w *world) cutPath() {
-	one, other := pick(w, nodeNames...), pick(w, slices.Concat(nodeNames, relayNames)...)
+	one, other := pick(w, w.nodes...), pick(w, slices.Concat(w.nodes, relayNames)...)
 	out, back := path{one, other}, path{other, one}
 	switch w.rand.IntN(3) {
 	case 0:
-		w.partition(one, "to "+other, out)
+		w.partition(w.linger, one, "to "+other, out)
 	case 1:
-		w.partition(one, "from "+other, back)
+		w.partition(w.linger, one, "from "+other, back)
 	default:
-		w.partition(one, other, out, back)
+		w.partition(w.linger, one, other, out, back)
 	}
 }
 
-func (w *world) partition(one, others string, paths ...path) {
+func (w *world) partition(during func(), one, others string, paths ...path) {
 	w.record(one, fault, "partition", others, 0)
 	for _, way := range paths {
 		w.net.cuts[way]++
 	}
-	w.linger()
+	during()
 	for _, way := range paths {
 		w.net.cuts[way]--
 	}

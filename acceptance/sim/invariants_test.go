@@ -3,9 +3,11 @@
 package sim
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
 	"strings"
+
+	"moot/node/mail/mailbox"
 )
 
 // The invariants are pure functions of a history. run/guards.go names them.
@@ -19,6 +21,13 @@ var invariants = []struct {
 	{"budgets-hold", budgetsHold},
 	{"revocation-holds", revocationHolds},
 	{"ledgers-agree", ledgersAgree},
+	{"one-writer", oneWriter},
+	{"follows-by-consent", followsByConsent},
+	{"nothing-lost", nothingLost},
+	{"threshold-met", thresholdMet},
+	{"roots-rise", rootsRise},
+	{"removal-holds", removalHolds},
+	{"members-agree", membersAgree},
 	{"finishes", finishes},
 }
 
@@ -36,7 +45,6 @@ func agree(h history, k kind, key func(event) string) error {
 
 func subject(e event) string  { return e.subject }
 func numbered(e event) string { return fmt.Sprint(e.subject, " #", e.n) }
-func number(e event) string   { return fmt.Sprint("#", e.n) }
 
 func oneAnswer(h history) error {
 	for e := range h.of(closed) {
@@ -71,9 +79,16 @@ func noTurnTwice(h history) error {
 }
 
 func epochsRise(h history) error {
+	h = h.remembered()
 	latest := map[[2]string]int64{}
-	for e := range h.of(epoch) {
+	for _, e := range h {
 		at := [2]string{e.node, e.subject}
+		if e.kind == forgot {
+			delete(latest, at)
+		}
+		if e.kind != epoch {
+			continue
+		}
 		if e.n < latest[at] {
 			return fmt.Errorf("%s went from epoch %d back to %d in %s", e.node, latest[at], e.n, e.subject)
 		}
@@ -86,7 +101,13 @@ func epochsRise(h history) error {
 func budgetsHold(h history) error {
 	type account struct{ node, day, unit string }
 	used := map[account]int64{}
-	for e := range h.of(called) {
+	for _, e := range h {
+		if e.kind == renewed { // its owner has agreed to spend again what the backup lacks
+			maps.DeleteFunc(used, func(a account, _ int64) bool { return a.node == e.node })
+		}
+		if e.kind != called {
+			continue
+		}
 		used[account{e.node, e.value, "calls"}]++
 		used[account{e.node, e.value, "tokens"}] += e.n
 		for limit := range h.of(budget) {
@@ -96,7 +117,7 @@ func budgetsHold(h history) error {
 		}
 	}
 	for e := range h.of(charged) {
-		if n := used[account{e.node, e.value, "calls"}]; e.n < n {
+		if n := used[account{e.node, e.value, "calls"}]; e.n < n && !h.did(e.node, restored) {
 			return fmt.Errorf("%s made %d calls on %s, and charged %d", e.node, n, e.value, e.n)
 		}
 	}
@@ -107,7 +128,7 @@ func budgetsHold(h history) error {
 // outcast out. What is written later never reaches it in the clear, and what
 // the authority seals later is under no key that it was ever handed.
 func revocationHolds(h history) error {
-	out, found := h.first(shutOut, always)
+	out, found := h.remembered().first(shutOut, always)
 	if !found {
 		return nil
 	}
@@ -119,40 +140,6 @@ func revocationHolds(h history) error {
 			return fmt.Errorf("%s was shut out at %s, and read %s, written at %s", outcast, out.at, e.subject, e.at)
 		case e.kind == sealed && e.node == authority && h.has(handed, theirs):
 			return fmt.Errorf("%s was shut out at %s, and holds the key of a frame sealed at %s", outcast, out.at, e.at)
-		}
-	}
-	return nil
-}
-
-func ledgersAgree(h history) error {
-	return cmp.Or(agree(h, fact, numbered), agree(h, entry, number), headsAgree(h), lettersOnceInOrder(h), dealsAgree(h))
-}
-
-func headsAgree(h history) error {
-	hosted, _ := h.first(head, func(e event) bool { return e.node == authority })
-	if e, differs := h.first(head, func(e event) bool { return e.n != hosted.n }); differs {
-		return fmt.Errorf("%s ends with %d entries, and the host with %d", e.node, e.n, hosted.n)
-	}
-	return nil
-}
-
-// lettersOnceInOrder excuses the outcast's letters from arriving, and no others.
-func lettersOnceInOrder(h history) error {
-	place, latest := map[string]int64{}, map[string]int64{}
-	for e := range h.of(entry) {
-		if n, seen := place[e.subject]; seen && n != e.n && e.subject != "" {
-			return fmt.Errorf("%s is entry %d and entry %d", e.subject, n, e.n)
-		}
-		place[e.subject] = e.n
-	}
-	for e := range h.of(accepted) {
-		switch n, arrived := place[e.subject]; {
-		case !arrived && (e.node != outcast || !h.has(shutOut, always)):
-			return fmt.Errorf("%s accepted %s, which is in no ledger", e.node, e.subject)
-		case arrived && n < latest[e.node]:
-			return fmt.Errorf("%s overtook an earlier letter from %s", e.subject, e.node)
-		case arrived:
-			latest[e.node] = n
 		}
 	}
 	return nil
@@ -204,20 +191,61 @@ func after(name string, k kind, first func(event) bool, then kind, second func(e
 	}}
 }
 
+func satisfied(method string) milestone {
+	return after("a round of the method "+method+" is satisfied", asked, ending(method), closed, func(a, e event) bool {
+		return e.subject == a.subject && e.value == "satisfied"
+	})
+}
+
+func on(node string) func(event) bool { return func(e event) bool { return e.node == node } }
+
+func anything(_, _ event) bool { return true }
+
+// refetches holds of what a restored node stores again.
+func refetches(back, e event) bool { return e.node == back.node }
+
 var milestones = []milestone{
 	some("a request is lost", exchange, ending("request lost")),
 	some("a reply is lost", exchange, ending("reply lost")),
 	some("a request arrives twice", exchange, ending("duplicate")),
 	some("a request is overtaken", exchange, ending("overtook")),
 	some("a node crashes at a commit", fault, about("crash at commit")),
-	some("a round is satisfied", closed, ending("satisfied")),
+	satisfied("panel"), satisfied("debate"), satisfied("vote"), satisfied("direct"),
+	some("panelists argue a contradiction", called, func(e event) bool { return strings.HasPrefix(e.subject, "argue") }),
 	some("a turn is interrupted", absence, ending("interrupted")),
 	some("a budget refuses a call", absence, ending("budget")),
 	some("a contract is settled", deal, ending(" settled ")),
 	some("a member follows a failover", epoch, func(e event) bool { return e.node != authority && e.n > 2 }),
 	some("an agent answers mail", called, func(e event) bool { return strings.HasPrefix(e.subject, "mail") }),
 	after("an answer follows its requester's restart", fault,
-		func(e event) bool { return e.subject == "restart" && e.node == authority }, answer, func(_, _ event) bool { return true }),
+		func(e event) bool { return e.subject == "restart" && e.node == authority }, answer, anything),
 	after("a letter is written after a revocation", shutOut, always, accepted, func(_, e event) bool { return e.node != outcast }),
 	after("a frame is sealed after a revocation", shutOut, always, sealed, func(_, e event) bool { return e.node == authority }),
+	some("a letter is retracted", entry, ending(mailbox.EventRetracted)),
+
+	after("a restored host takes entries back", restored, on(authority), entry, refetches),
+	after("a restored member catches up", restored, func(e event) bool { return e.node != authority }, entry, refetches),
+	after("a restored keeper takes a change back", restored, always, version, refetches),
+
+	some("a room is handed over", entry, ending(mailbox.EventHanded)),
+	after("a standby adopts a room", approved, about(string(mailbox.KindStandby)), entry, func(a, e event) bool { return e.subject == a.node }),
+	after("a room outlives its host", gone, on(authority), head, anything),
+	some("a host returns with a tail", cut, on(authority)),
+	some("a member sets a tail aside", cut, func(e event) bool { return e.node != authority }),
+	after("two members adopt a room", entry, func(e event) bool { return e.subject == e.node }, entry, func(a, e event) bool {
+		return e.subject == e.node && e.node != a.node && e.n <= a.n
+	}),
+	some("an owner declines to follow", denied, about(string(mailbox.KindAdopt))),
+	some("a letter is given back", unposted, always),
+
+	some("a proposal is denied", denied, func(e event) bool { return e.subject == "+"+bystander || e.subject == "-"+authority }),
+	after("a version of the root loses to a rival", chain, always, chain, func(a, e event) bool { return e.node == a.node && e.n == a.n && e.value != a.value }),
+	after("a lost keeper is removed", gone, about("lost"), former, func(a, e event) bool { return e.value == a.node }),
+	after("a member drops what a thief signed", gone, about("stolen"), logged, func(_, e event) bool { return strings.Contains(e.subject, "only a removed keeper") }),
+	after("a sleeper wakes to two changes", fault, about("sleeps"), former, func(a, e event) bool { return e.node == a.node && len(listed(e.value)) == 2 }),
+	after("a newcomer outlasts the keeper that admitted it", passport, func(e event) bool { return e.subject == newcomer && e.value != "" }, roll,
+		func(a, e event) bool {
+			return strings.Contains(e.value, newcomer) && !strings.Contains(e.subject, issuer(a))
+		}),
+	after("passports are renewed without the founder", fault, about("weeks pass"), roll, func(_, e event) bool { return !strings.Contains(e.subject, root) }),
 }

@@ -4,6 +4,9 @@ package sim
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -11,7 +14,6 @@ import (
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
 
-	"moot/attestation"
 	"moot/internal/config"
 	"moot/internal/refusal"
 	"moot/internal/store"
@@ -22,6 +24,7 @@ import (
 	"moot/node/inquirium"
 	"moot/node/inquirium/notes"
 	"moot/node/mail/mailbox"
+	"moot/node/ops/recovery"
 )
 
 // A disk is the rows that a store had committed at some moment.
@@ -58,12 +61,50 @@ type machine struct {
 	name    string
 	disk    disk
 	skew    time.Duration
+	off     bool                // its owner does not start it, for now
+	lost    bool                // or ever
+	lives   int                 // how often it was restored
 	letters []mailbox.MessageID // that it has accepted from its owner
+	ledger  []string            // the standing room's, as last observed
 	process *process            // nil while it is down
-	started chan struct{}       // closed and replaced whenever a process gets ready
+	started chan struct{}       // closed and replaced whenever a process gets ready, or none will
 }
 
-func (m *machine) now() time.Time { return attestation.SystemClock().Add(m.skew) }
+func (m *machine) now() time.Time { return m.world.now().Add(m.skew) }
+
+func (m *machine) stir() {
+	close(m.started)
+	m.started = make(chan struct{})
+}
+
+// switchOff keeps a machine down, whatever the faults do.
+func (m *machine) switchOff(why string) {
+	m.record(m.name, fault, why, "", 0)
+	if m.off = true; m.process != nil {
+		m.process.crash()
+	}
+}
+
+func (m *machine) switchOn() {
+	m.off = false
+	m.revive()
+}
+
+// revive starts a node that is down and should not be.
+func (m *machine) revive() {
+	if m.process == nil && !m.off && m.ctx.Err() == nil {
+		m.record(m.name, fault, "restart", "", 0)
+		m.start()
+	}
+}
+
+// lose destroys a machine with its disk.
+func (m *machine) lose() {
+	m.record(m.name, gone, "lost", "", 0)
+	m.lost = true
+	m.switchOff("lost")
+	m.stir()
+}
 
 // A process is one run of a node. Once it is dead it goes on for a moment to
 // shut down, but nothing that it does reaches the disk, the network, a model
@@ -79,7 +120,7 @@ type process struct {
 	serve   carrier.Handler
 	users   sync.WaitGroup // of the store, from outside the node
 	seen    sightings
-	entries uint64 // of the standing room, as far as observed
+	root    []byte // the latest root record that was observed
 	// doom, if set, is called at each announcement of the store.
 	doom     func()
 	thinking chan struct{} // tells whoever listens that the model was called
@@ -96,14 +137,18 @@ func (m *machine) start() {
 			Home: m.homes[m.name], Version: "sim", Log: p, Now: m.now,
 			Ready: func() {
 				p.ready = true
-				close(m.started)
-				m.started = make(chan struct{})
+				m.stir()
 			},
 		}, node.Surroundings{
 			Settings: settings, DB: p.db, Runtimes: inquirium.Drivers{notes.Driver(), p.model()},
 			Network: federation.Network{Carrier: func() link.Carrier { return peerCarrier{p} }, DialRelay: p.dial},
 		}, p.observe)
-		if !p.dead() {
+		switch {
+		case p.dead():
+		case errors.Is(err, recovery.ErrRestart):
+			p.crash()
+			m.revive()
+		default:
 			m.t.Errorf("%s stopped by itself: %v", m.name, err)
 			p.kill()
 		}
@@ -142,16 +187,28 @@ func (p *process) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
+// whileRecovering is what the API lets an owner do on a node that recovers. The rest waits.
+var whileRecovering = []string{"recover", "invite", "join", "revoke"}
+
 // own does something as the node's owner would: when the node is up, and again
 // if it crashed before it answered or said "not now". It reports success.
 func (m *machine) own(what string, do func(*process) error) bool {
-	for m.ctx.Err() == nil {
+	for m.ctx.Err() == nil && !m.lost {
 		p := m.process
 		if p == nil || !p.ready {
 			select {
 			case <-m.started:
 			case <-m.ctx.Done():
 			}
+			continue
+		}
+		if !slices.Contains(whileRecovering, what) && p.Federation.Recovering() {
+			if m.revoked() { // nobody will answer it
+				return false
+			}
+			soon, cancel := context.WithTimeout(p.life, busy)
+			_ = p.Federation.AwaitRecovery(soon) // the next turn of the loop tells
+			cancel()
 			continue
 		}
 		p.users.Add(1)
@@ -169,6 +226,18 @@ func (m *machine) own(what string, do func(*process) error) bool {
 		}
 	}
 	return false
+}
+
+// try is own for an owner who does not insist.
+func (m *machine) try(what string, do func(*process) error) (done bool) {
+	m.own(what, func(p *process) error {
+		err := do(p)
+		if done = err == nil; !done {
+			p.record(refused, what, string(refusal.From(refusal.Node, err).Code), 0)
+		}
+		return nil
+	})
+	return done && !m.lost
 }
 
 // The one agent of each node, and its runtime.
@@ -194,5 +263,12 @@ func (p *process) Generate(ctx context.Context, call inquirium.Call) (inquirium.
 	if !sleep(ctx, m.between(50*time.Millisecond, 1500*time.Millisecond)) {
 		return inquirium.Reply{}, ctx.Err()
 	}
-	return inquirium.Reply{Text: m.secret(m.name), Usage: usage}, nil
+	text := m.secret(m.name)
+	switch {
+	case call.Purpose == inquirium.Choose:
+		text = fmt.Sprintf("%s. The answer is (%s)", text, pick(m.world, "A", "A", "B"))
+	case call.Purpose == inquirium.Compare && m.oneIn(2):
+		text = "Contradictions:\n- Panelist 1 and Panelist 2 differ.\nAnswer:\n" + text
+	}
+	return inquirium.Reply{Text: text, Usage: usage}, nil
 }

@@ -16,11 +16,12 @@ import (
 	"moot/relay"
 )
 
-// A relayHost is the machine of a standalone relay. Its bans outlast a crash.
+// A relayHost is the machine of a standalone relay. Its bans and root records outlast a crash.
 type relayHost struct {
 	*world
 	name     string
 	bans     []attestation.Signed[attestation.Revocation]
+	chain    attestation.Signed[attestation.Chain]
 	listener *listener // nil while it is down
 }
 
@@ -31,8 +32,15 @@ func (h *relayHost) Add(ban attestation.Signed[attestation.Revocation]) error {
 	return nil
 }
 
+func (h *relayHost) Chain() (attestation.Signed[attestation.Chain], error) { return h.chain, nil }
+
+func (h *relayHost) KeepChain(chain attestation.Signed[attestation.Chain]) error {
+	h.chain = chain
+	return nil
+}
+
 func (h *relayHost) start() {
-	server := must(relay.NewServer(relay.ServerOptions{Key: h.relayKeys[h.name], Federation: h.identities[root].Owner.Participant(), Bans: h}))
+	server := must(relay.NewServer(relay.ServerOptions{Key: h.relayKeys[h.name], Federation: h.federationID(), Now: h.now, Store: h}))
 	l := &listener{arrivals: make(chan net.Conn)}
 	l.life, l.die = context.WithCancel(h.ctx)
 	h.listener = l

@@ -62,29 +62,47 @@ func inBubble(t *testing.T, seed uint64, fn func(*testing.T)) {
 	})
 }
 
-// simulate plays one seed: rounds if three divides it, since they cost
-// more, and otherwise mail.
-func simulate(t *testing.T, seed uint64, rounds, mail *template) (h history) {
-	from, play := mail, (*world).playMail
-	if seed%3 == 0 {
-		from, play = rounds, (*world).playRounds
+// A scenario is what the owners do in a seed, and where they start.
+type scenario struct {
+	from *template
+	play func(*world)
+}
+
+// scenarios returns those that the seeds take in turn. The first seeds show each kind, and the dear ones are few.
+func scenarios(t *testing.T) []scenario {
+	from := makeTemplates(t)
+	rounds, mail, restore := scenario{from.offers, (*world).playRounds}, scenario{from.room, (*world).playMail}, scenario{from.room, (*world).playRestore}
+	succession, removal := scenario{from.room, (*world).playSuccession}, scenario{from.threeKeepers, (*world).playRemoval}
+	return []scenario{
+		mail, rounds, removal, succession, restore, {from.twoKeepers, (*world).playRivals}, mail, rounds, mail, rounds,
+		mail, rounds, removal, succession, restore, {from.largerRoom, (*world).playSuccession}, mail, rounds, mail, rounds,
 	}
+}
+
+func simulate(t *testing.T, seed uint64, all []scenario) (h history) {
+	s := all[seed%uint64(len(all))]
 	inBubble(t, seed, func(t *testing.T) {
-		w := newWorld(t, seed, from)
+		w := newWorld(t, seed, s.from)
 		// The bubble begins at midnight, as the templates' did. Some seeds run into the next.
 		time.Sleep(pick(w, time.Hour, time.Hour, 24*time.Hour-busy/2))
+		if w.keeping() && w.oneIn(4) {
+			time.Sleep(pick(w, pastDue, pastExpiry))
+		}
 		if w.oneIn(2) {
-			for _, name := range nodeNames {
+			for _, name := range w.nodes {
 				w.machines[name].skew = w.between(-55*time.Second, 55*time.Second).Truncate(time.Millisecond)
 				w.history = append(w.history, event{node: name, kind: fault, subject: "skew", value: w.machines[name].skew.String()})
 			}
 		}
 		w.start()
 		defer w.stop()
-		w.setBudgets()
-		play(w)
+		s.play(w)
 		w.suffer()
-		w.settle()
+		if w.settle() && w.keeping() && w.oneIn(6) {
+			w.skipAhead()
+			w.settle()
+		}
+		w.recordEnd()
 		h = slices.Clip(w.history)
 	})
 	return h
@@ -94,12 +112,12 @@ func simulate(t *testing.T, seed uint64, rounds, mail *template) (h history) {
 const enough = 300
 
 func TestSeeds(t *testing.T) {
-	rounds, mail := templates(t)
+	all := scenarios(t)
 	reached := make([]int, len(milestones))
 	var events int
 	var simulated time.Duration
 	for seed := *first; seed < *first+*seeds; seed++ {
-		h := simulate(t, seed, rounds, mail)
+		h := simulate(t, seed, all)
 		if *show {
 			fmt.Print(h)
 		}
@@ -128,10 +146,10 @@ func TestSeeds(t *testing.T) {
 
 // The second run has a process of its own, and no seeds before it.
 func TestASeedReplaysExactly(t *testing.T) {
-	rounds, mail := templates(t)
-	count := min(max(3, *seeds/20), *seeds, 100)
+	all := scenarios(t)
+	count := min(max(6, *seeds/100), *seeds, 100)
 	for seed := *first + count - 1; seed+1 > *first; seed-- {
-		here := simulate(t, seed, rounds, mail).String()
+		here := simulate(t, seed, all).String()
 		there, _ := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestSeeds$", "-history", "-seeds=1", fmt.Sprint("-first=", seed)).Output() // a violation is for TestSeeds to report
 		lines := strings.Split(string(there), "\n")
 		for i, line := range strings.Split(strings.TrimSuffix(here, "\n"), "\n") {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -15,16 +16,19 @@ import (
 	"moot/relay"
 )
 
-// The nodes. The authority asks every round and hosts the standing room, so a
-// revocation has to travel from the root to reach it.
+// The nodes. The authority asks every round and is the standing room's first host,
+// so a revocation has to travel from the root to reach it. It is also the keeper that stays.
 const (
 	root      = "ana"
 	authority = "bob"
 	outcast   = "cyn"
+	bystander = "dee" // a fourth member, where three are too few
+	newcomer  = "eve"
+	phantom   = "mal" // never runs: only a thief signs for it
 )
 
 var (
-	nodeNames  = []string{root, authority, outcast}
+	nodeNames  = []string{root, authority, outcast, bystander, newcomer, phantom}
 	relayNames = []string{"relay1", "relay2"}
 )
 
@@ -34,19 +38,22 @@ type world struct {
 	t     *testing.T
 	rand  *rand.Rand
 	began time.Time
+	ahead time.Duration   // of virtual time, every clock
 	ctx   context.Context // ends with the world
 	end   context.CancelFunc
 	tasks sync.WaitGroup
 
-	machines map[string]*machine
-	relays   map[string]*relayHost
-	net      network
-	history  history
-	secrets  int
-	errands  int // that owners have not finished
-	queries  []corpus.QueryID
-	rooms    []attestation.RoomID // that any node has stored
-	banned   bool                 // the root has revoked the outcast
+	machines    map[string]*machine
+	relays      map[string]*relayHost
+	net         network
+	history     history
+	secrets     int
+	errands     int // that owners have not finished
+	queries     []corpus.QueryID
+	rooms       []attestation.RoomID // that any node has stored
+	host        *process             // of the standing room, when the end was last looked for
+	banned      bool                 // the root has revoked the outcast
+	changesHost bool                 // the standing room may get another
 }
 
 func newWorld(t *testing.T, seed uint64, from *template) *world {
@@ -59,7 +66,7 @@ func newWorld(t *testing.T, seed uint64, from *template) *world {
 	}
 	w.ctx, w.end = context.WithCancel(context.Background())
 	for _, name := range nodeNames {
-		w.machines[name] = &machine{world: w, name: name, disk: from.disks[name], started: make(chan struct{})}
+		w.machines[name] = &machine{world: w, name: name, disk: from.disks[name], off: !slices.Contains(from.nodes, name), started: make(chan struct{})}
 	}
 	for _, name := range relayNames {
 		w.relays[name] = &relayHost{world: w, name: name}
@@ -72,7 +79,7 @@ func (w *world) start() {
 	for _, name := range relayNames {
 		w.relays[name].start()
 	}
-	for _, name := range nodeNames {
+	for _, name := range w.nodes {
 		w.machines[name].start()
 	}
 }
@@ -90,6 +97,8 @@ func (w *world) stop() {
 	w.end()
 	w.tasks.Wait()
 }
+
+func (w *world) now() time.Time { return attestation.SystemClock().Add(w.ahead) }
 
 func (w *world) record(node string, k kind, subject, value string, n int64) {
 	w.history = append(w.history, event{time.Since(w.began), node, k, subject, value, n})
@@ -118,6 +127,15 @@ func (w *world) machineOf(id attestation.NodeID) *machine {
 		}
 	}
 	panic("no machine is " + id)
+}
+
+func (w *world) ownerOf(id attestation.ParticipantID) string {
+	for _, name := range nodeNames {
+		if w.identities[name].Owner.Participant() == id {
+			return name
+		}
+	}
+	panic("no owner is " + id)
 }
 
 func (w *world) relayAt(url relay.URL) *relayHost {
