@@ -362,8 +362,10 @@ func (s *roomHost) appendMessage(tx *store.Tx, rs roomState, sent signed) error 
 	if _, again, err := posted.Get(tx, m.id()); again || err != nil {
 		return err
 	}
-	if _, retracted, err := unheard.Get(tx, blankKey(sent)); retracted || err != nil {
+	if blank, retracted, err := unheard.Get(tx, blankKey(sent)); err != nil {
 		return err
+	} else if retracted { // its sender may have been restored from before that, and would keep it queued
+		return s.sendBlank(tx, []attestation.NodeID{m.From.node()}, blank)
 	}
 	if err := s.charge(tx, rs.ID, m.From.node(), ofBytes(r.weight())); err != nil {
 		return err
