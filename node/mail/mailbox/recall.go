@@ -282,6 +282,9 @@ func (s *Recovery) Resume() error {
 	}
 	all, err := store.Read(s.o.DB, func(tx *store.Tx) ([]roomState, error) { return roomStates.List(tx, "") })
 	for _, rs := range all {
+		if err == nil && rs.Host == s.self && rs.vacant() && !rs.Closed {
+			err = s.o.DB.Update(func(tx *store.Tx) error { return s.agreeAgain(tx, rs) })
+		}
 		if err == nil && rs.writtenBy(s.self) {
 			err = s.o.DB.Update(func(tx *store.Tx) error {
 				// The revoked go now: a room hands its key to its seats as soon as it runs.
@@ -294,6 +297,13 @@ func (s *Recovery) Resume() error {
 		}
 	}
 	return err
+}
+
+// agreeAgain has this node take up a room that was handed to it. That took its owner's approval, which the backup may lack.
+func (s *Recovery) agreeAgain(tx *store.Tx, rs roomState) error {
+	key, t := requestKey(rs.ID, dutyHost), rs.term()
+	agreed := heldRequest{Request: request{Room: rs.ID, Name: rs.Name, Line: rs.lineage(), Duty: dutyHost, By: t.Before, Seq: t.Seq}, Host: t.Before, Approved: true}
+	return errors.Join(s.forgetRequest(tx, key), requests.Put(tx, key, agreed))
 }
 
 // matchRelay makes a roster and the seats on the relay agree. The host wrote them
