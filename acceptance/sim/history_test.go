@@ -109,7 +109,8 @@ func (h history) did(node string, k kind) bool {
 	return h.has(k, func(e event) bool { return e.node == node })
 }
 
-// remembered leaves out what a node stored between a backup and its restore.
+// remembered leaves out what a node stored between a backup and its restore, and the room
+// facts of a revoked node, which a restored host does not ask for them.
 func (h history) remembered() history {
 	back, found := h.first(restored, always)
 	if !found {
@@ -118,7 +119,9 @@ func (h history) remembered() history {
 	taken, _ := h.first(backup, always)
 	stored := []kind{accepted, retracted, epoch, fact, forgot, entry, shutOut, chain, former, passport, ban}
 	from, to := slices.Index(h, taken), slices.Index(h, back)
-	forgotten := func(e event) bool { return e.node == back.node && slices.Contains(stored, e.kind) }
+	forgotten := func(e event) bool {
+		return e.node == back.node && slices.Contains(stored, e.kind) || back.node == authority && (e.kind == fact || e.kind == epoch) && h.did(e.node, gone)
+	}
 	return slices.Concat(h[:from], slices.DeleteFunc(slices.Clone(h[from:to]), forgotten), h[to:])
 }
 

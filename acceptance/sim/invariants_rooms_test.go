@@ -156,7 +156,8 @@ func retractionsHold(h history) error {
 }
 
 // nothingLost is about each letter that a node which survives has accepted or stored. It ends in the
-// ledger. Only if that node or its sender is out of the room may it instead stay readable there.
+// ledger. Only if that node or its sender is out of the room, or the sender has declined
+// a successor and so was given it back, may it instead stay readable there.
 func nothingLost(h history) error {
 	entries, found := h.lastLedger()
 	if !found {
@@ -173,7 +174,8 @@ func nothingLost(h history) error {
 		sender, _ := h.first(wrote, about(e.subject))
 		shown := h.has(unposted, func(u event) bool { return u.node == e.node && same(u) }) ||
 			!h.did(e.node, head) && h.has(entry, func(kept event) bool { return kept.node == e.node && same(kept) })
-		if !shown || h.did(e.node, head) && h.did(sender.node, head) {
+		declined := h.has(denied, func(d event) bool { return d.node == sender.node })
+		if !shown || h.did(e.node, head) && h.did(sender.node, head) && !declined {
 			return fmt.Errorf("%s had %s %s from %s, which is not in the ledger; still readable: %t", e.node, e.subject, e.id(), sender.node, shown)
 		}
 	}

@@ -64,6 +64,7 @@ type machine struct {
 	off     bool                // its owner does not start it, for now
 	lost    bool                // or ever
 	lives   int                 // how often it was restored
+	writing bool                // its owner is sending letters
 	letters []mailbox.MessageID // that it has accepted from its owner
 	ledger  []string            // the standing room's, as last observed
 	process *process            // nil while it is down

@@ -163,6 +163,9 @@ func (w *world) correspond() {
 
 // write sends a few letters, one after the other, and some of them to agents.
 func (w *world) write(m *machine) {
+	w.await(func() bool { return !m.writing })
+	m.writing = true
+	defer func() { m.writing = false }()
 	for i := range 1 + w.rand.IntN(3) {
 		text := w.secret(m.name)
 		l := mailbox.Letter{Key: text, Text: text}
