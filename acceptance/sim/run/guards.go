@@ -25,7 +25,7 @@ var guards = []guard{
 	{"ledgers-agree", "receipts do not outlast a partition", edit{"node/round/provider.go",
 		`+ " receipt"})`, `+ " receipt", Expires: e.Query.Created.Add(1e9)})`}},
 	{"no-turn-twice", "a restored node hands over what came since its backup", edit{"node/mail/mailbox/items.go",
-		"inDoubt(tx, rs.ID); doubt || err != nil {", "inDoubt(tx, rs.ID); doubt && err != nil {"}},
+		"mayHaveHandled(tx, m); doubt || err != nil {", "mayHaveHandled(tx, m); doubt && err != nil {"}},
 	{"no-turn-twice", "a letter that is sent again is handed over again", edit{"node/mail/mailbox/items.go",
 		"items.Get(tx, it.id()); again || err != nil {", "items.Get(tx, it.id()); again && err != nil {"}},
 	{"one-writer", "a host that has given way goes on writing", edit{"node/mail/mailbox/host.go",

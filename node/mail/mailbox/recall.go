@@ -285,6 +285,9 @@ func (s *Recovery) Resume() error {
 		if err == nil && rs.Host == s.self && rs.vacant() && !rs.Closed {
 			err = s.o.DB.Update(func(tx *store.Tx) error { return s.agreeAgain(tx, rs) })
 		}
+		if err == nil && rs.Host != s.self {
+			err = s.o.DB.Update(func(tx *store.Tx) error { return s.sendQueuedAgain(tx, rs) })
+		}
 		if err == nil && rs.writtenBy(s.self) {
 			err = s.o.DB.Update(func(tx *store.Tx) error {
 				// The revoked go now: a room hands its key to its seats as soon as it runs.
@@ -297,6 +300,16 @@ func (s *Recovery) Resume() error {
 		}
 	}
 	return err
+}
+
+// sendQueuedAgain is for what the backup had queued and the ledger lacks. The host passes over a fact that
+// it has had before, so it would not say that the message has since been retracted.
+func (s *Recovery) sendQueuedAgain(tx *store.Tx, rs roomState) error {
+	waiting, err := queued.After(tx, rs.ID, 0, 1)
+	if len(waiting) == 0 {
+		return err
+	}
+	return s.sendAgain(tx, rs.ID, rs.Host)
 }
 
 // agreeAgain has this node take up a room that was handed to it. That took its owner's approval, which the backup may lack.
