@@ -100,7 +100,7 @@ func (r *logReader) catchUp(ctx context.Context, reading *api.Reading, first boo
 		}
 		for _, e := range page.Entries {
 			r.takeBccs(e.Sent, r.print)
-			if !r.printed[e.Message] || r.cuts == 0 {
+			if !r.printed[e.Message] || r.cuts == 0 || e.Event != "" {
 				r.print(e)
 			}
 		}

@@ -180,7 +180,8 @@ func (s *successions) gather(ctx context.Context, id attestation.RoomID, a answe
 		return s.pull(ctx, src, id, a.Head)
 	}
 	b, err := s.compare(ctx, src, rs, last, a.Head, a.Head)
-	if err != nil || len(b.mine) > 0 || len(b.theirs) == 0 || !b.end.reads(s.self) {
+	ownWord := slices.ContainsFunc(b.theirs, func(t term) bool { return t.Host == a.node }) // anyone can seal a term of its own
+	if err != nil || ownWord || len(b.mine) > 0 || len(b.theirs) == 0 || !b.end.reads(s.self) {
 		return err
 	}
 	return s.takeBranch(ctx, src, b, a.Head)

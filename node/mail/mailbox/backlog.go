@@ -201,21 +201,30 @@ func (s *successions) next(tx *store.Tx, rs roomState, last uint64, bl *backlog)
 		return s.orderErrand(tx, rs, last, &bl.First), nil
 	}
 	if key, c, err := rowAfter(tx, tails, rs.ID, bl.Tail); key != "" || err != nil {
+		if bl.removeFirst(rs.unwanted(c.Message.Value)) {
+			return s.next(tx, rs, last, bl)
+		}
 		bl.Tail = key
 		_, back, errBack := returns.Get(tx, envelope{Message: c.Message}.key())
 		switch m := c.Message.Value; {
 		case back || m.retracted():
-			return errand{name: key, send: func() error { return nil }}, cmp.Or(err, errBack)
+			return errand{name: key, send: func() error { return nil }, returned: func(error) error { return nil }}, cmp.Or(err, errBack)
 		case m.From.node() == s.self:
 			return s.messageErrand(tx, rs, last, c.Message), cmp.Or(err, errBack)
 		}
 		return errand{name: key, returned: func(error) error { return nil }, send: func() error {
+			if err := s.checkReaders(tx, rs, c.Message.Value); err != nil {
+				return err
+			}
 			return toHost(tx, s.base, rs, carryFact, c, s.host.receiveCarried)
 		}}, cmp.Or(err, errBack)
 	}
 	if next, err := queued.After(tx, rs.ID, bl.Queued, 1); err != nil {
 		return errand{}, err
 	} else if len(next) > 0 {
+		if bl.removeFirst(rs.unwanted(next[0].Value.Value)) {
+			return s.next(tx, rs, last, bl)
+		}
 		bl.Queued = next[0].Cursor
 		return s.messageErrand(tx, rs, last, next[0].Value), nil
 	}
@@ -250,8 +259,13 @@ func (s *successions) messageErrand(tx *store.Tx, rs roomState, last uint64, m s
 		return errors.Join(unqueue(tx, m.Value.id()), s.sender.receiveEnvelope(tx, from, p))
 	}
 	return errand{
-		name:     string(m.Value.id()),
-		send:     func() error { return toHost(tx, s.base, rs, envelopeFact, p, enter) },
+		name: string(m.Value.id()),
+		send: func() error {
+			if err := s.checkReaders(tx, rs, m.Value); err != nil {
+				return err
+			}
+			return toHost(tx, s.base, rs, envelopeFact, p, enter)
+		},
 		returned: func(cause error) error { return s.sender.envelopeReturned(tx, rs.Host, p, cause) },
 	}
 }

@@ -161,8 +161,16 @@ func (s *successions) switchTo(tx *store.Tx, b branch) error {
 	if rs.Cutting = last > b.fork; rs.Cutting {
 		rs.Cuts = append(slices.Clone(rs.Cuts), b.fork)
 	}
+	if !before.reopened().reads(s.self) && !hosted {
+		rs.Trusted = b.end.term().Seq
+	}
+	lapses, err := s.lapses(tx, before, rs, b.fork)
+	rs.Lapses = slices.Concat(before.Lapses[max(0, len(before.Lapses)-MaxMembers):], lapses)
+	if hosted || rs.Cutting && slices.Contains(before.hosts(), s.self) {
+		err = errors.Join(err, beginEra(tx, s.o.Now())) // what it sets aside must not pass for a sign of an old copy of its home
+	}
 	if hosted {
-		err = s.stepDown(tx, before)
+		err = errors.Join(err, s.stepDown(tx, before))
 	}
 	if err := errors.Join(err, s.holdBack(tx, rs), s.keep(tx, before, &rs), s.reconsider(tx, rs.ID), s.noteLapsed(tx, before, rs, b.fork, last)); err != nil {
 		return err
@@ -187,7 +195,6 @@ func entries(n uint64) string {
 // stepDown takes back what this node has yet to say as the host, and has its members look again.
 func (s *successions) stepDown(tx *store.Tx, rs roomState) error {
 	return errors.Join(
-		beginEra(tx, s.o.Now()), // what it sets aside must not pass for a sign of an old copy of its home
 		link.Withdraw(tx, s.o.Link, noticeFact, roomLane(rs.ID), always), link.Withdraw(tx, s.o.Link, noticeFact, moveLane(rs.ID), always),
 		link.Withdraw(tx, s.o.Link, invitationFact, invitationLane(rs.ID), always), link.Withdraw(tx, s.o.Link, requestFact, invitationLane(rs.ID), always),
 		s.prompt(tx, rs, rs.nodes()...))

@@ -240,7 +240,7 @@ func (e *examination) verify(ctx context.Context, d *dispute, theirs stance) err
 			}
 			gone, errGone := e.isGone(tx, node)
 			d.forgotten, err = d.forgotten || node == e.self, errors.Join(err, errGone)
-			d.backed = d.backed || node != e.self && rs.reads(node) && !gone
+			d.backed = d.backed || node != e.self && rs.reads(node) && !gone && !p.Value.Newcomer
 		}
 		return err
 	})

@@ -45,6 +45,8 @@ func (s *Attachments) collect(ctx context.Context, h *hunt) error {
 	clear(h.away)
 	for _, req := range due {
 		key := blobKey(req.Room, req.Digest)
+		rs, _, _ := roomStates.Read(s.o.DB, req.Room) // obtain reports a failure
+		delete(h.refused[key], rs.Host)               // which may have been fetching it still
 		h.unsure = nil
 		_, failed := s.obtain(ctx, req.Room, req.Digest, h)
 		if failed != nil && h.unsure != nil {

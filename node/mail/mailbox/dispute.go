@@ -53,12 +53,16 @@ func (d dispute) asHost() verdict {
 	switch {
 	case declinedHere && d.declined:
 		return ignore
+	case prevails && !displaced && !declinedHere && !d.at.reads(d.node) && !d.rs.reads(d.node):
+		return askOwner // it came in after this copy ends, so it cannot read this one to give way
 	case declinedHere, prevails && !d.declined:
 		return press
 	case displaced && (len(d.mine) == 0 || d.mine[0].Handed || d.pledged): // it gave the room up
 		return ignore
+	case displaced && d.at.reads(d.node) && !d.rs.reads(d.node): // it has been taken out since
+		return ignore
 	case displaced:
-		return followIf(len(d.mine) == 1)
+		return followIf(len(d.mine) == 1 && !d.followed)
 	case prevails:
 		return followIf(d.backed && !d.followed)
 	case len(d.mine) > 0:

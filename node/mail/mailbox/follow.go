@@ -261,7 +261,7 @@ func (s *Follower) fetch(ctx context.Context, rs roomState, last uint64) (page, 
 		return err
 	})
 	if t := rs.term(); err == nil && t.Host == rs.Host {
-		req.Pledge, err = attestation.Sign(s.o.Identity.Node, pledge{Room: rs.ID, Term: t.Seal, Node: s.self})
+		req.Pledge, err = attestation.Sign(s.o.Identity.Node, pledge{Room: rs.ID, Term: t.Seal, Node: s.self, Newcomer: t.Seq <= rs.Trusted})
 	}
 	if err != nil {
 		return page{}, err

@@ -63,7 +63,7 @@ func (s *memberships) reconcileHost(tx *store.Tx, rs roomState) error {
 	switch revoked, err := s.o.Directory.Revoked(tx, rs.Host); {
 	case err != nil:
 		return err
-	case revoked && !rs.Orphaned:
+	case revoked && !rs.Closed:
 		return s.ledger.orphan(tx, rs)
 	case !revoked && (!rs.Closed || rs.Orphaned):
 		return s.ledger.endRoom(tx, rs)

@@ -171,6 +171,10 @@ func (s *roomHost) retract(tx *store.Tx, rs roomState, m signed) error {
 		}
 		return true, nil
 	})
+	if len(rs.Line) > 0 { // store format 1 had departures only on the host of their time
+		holders, errHolders := holdersOf(tx, rs, m.Value.id())
+		left, err = append(left, slices.DeleteFunc(holders, rs.reads)...), errors.Join(err, errHolders)
+	}
 	return errors.Join(err, s.sendBlank(tx, left, m), s.appendEvent(tx, &rs, event{Kind: EventRetracted, By: m.Value.From.node(), About: m.Value.id(), Blank: m}))
 }
 

@@ -25,6 +25,7 @@ type pledge struct {
 	Room      attestation.RoomID    `json:"room"`
 	Term      string                `json:"term" maxLength:"86"`
 	Node      attestation.NodeID    `json:"node"`
+	Newcomer  bool                  `json:"newcomer,omitzero"` // it knew no earlier host, so it chose nothing
 	Signature attestation.Signature `json:"signature,omitzero"`
 }
 

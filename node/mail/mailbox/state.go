@@ -27,7 +27,9 @@ type roomState struct {
 	Accepted uint64   `json:"accepted,omitzero"` // where Host's term begins, until this copy has come so far
 	Declined []string `json:"declined,omitzero"` // the terms that the owner will not follow
 	Cuts     []uint64 `json:"cuts,omitzero"`     // each record after which a tail was set aside
-	Cutting  bool     `json:"cutting,omitzero"`  // the last is still being
+	Lapses   []lapse  `json:"lapses,omitzero"`   // the removals in those tails
+	Trusted  uint64   `json:"trusted,omitzero"`  // the terms up to this record were taken on a host's word, by a node that was not in the room
+	Cutting  bool     `json:"cutting,omitzero"`  // the last tail is still being set aside
 
 	Waiting  bool   `json:"waiting,omitzero"`  // for the host's owner
 	Closed   bool   `json:"closed,omitzero"`   // it has no host that this node follows

@@ -305,6 +305,34 @@ func TestAReturningHostDecidesIfNobodyHasFollowed(t *testing.T) {
 	converge("bob", all[:2], "one", "meanwhile")
 }
 
+func TestWhatWasWrittenAfterARemovalNeverReachesTheRemoved(t *testing.T) {
+	_, all := hostedRoom(t, "bob", "cy", "eve")
+	ana, bob, cy, eve := all[0], all[1], all[2], all[3]
+	ana.nameStandby(bob)
+	converge("ana", all)
+	bob.Stop()
+	eve.Stop()
+	ana.say(mailbox.Letter{Text: "before"})
+	ana.remove("eve")
+	ana.say(mailbox.Letter{Text: "between us"})
+	cy.awaitTexts("before", "between us")
+	ana.Stop()
+	cy.Stop()
+	bob.Start()
+	eve.Start()
+	bob.adopt()
+	converge("bob", []member{bob, eve})
+
+	// Cy may not remove her, so it keeps the message back. Ana may.
+	cy.Start()
+	bob.awaitNote("cy says that another host took eve out")
+	bob.awaitTexts("before")
+	ana.Start()
+	converge("bob", all[:3], "before", "between us")
+	eve.awaitRoom("her removal", func(r mailbox.Room) bool { return r.ReadOnly })
+	eve.awaitTexts("before")
+}
+
 func TestRivalsAreSettledByTheRule(t *testing.T) {
 	_, all := hostedRoom(t, "bob", "cy", "dee")
 	ana, bob, cy, dee := all[0], all[1], all[2], all[3]

@@ -200,7 +200,7 @@ func (rs roomState) lineage() lineage { return lineage{rs.first(), rs.term().Seq
 
 // newCopy returns the state of a room before its first record, on a node that takes host's word for now.
 func (l lineage) newCopy(id attestation.RoomID, name roomName, host attestation.NodeID) roomState {
-	return roomState{ID: id, Name: name, Host: host, First: cmp.Or(l.First, host), Accepted: l.Start}
+	return roomState{ID: id, Name: name, Host: host, First: cmp.Or(l.First, host), Accepted: l.Start, Trusted: l.Start}
 }
 
 // checkLineage refuses a first host whose owner's key is not the one in the room's id. Of one that is no

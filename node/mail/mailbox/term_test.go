@@ -57,10 +57,13 @@ func TestWhoGivesWay(t *testing.T) {
 		"one that wins stays":           {func(d *dispute) { adopter(d); d.theirs[0].Seq = 8 }, press},
 		"whatever the loser says":       {func(d *dispute) { adopter(d); d.theirs[0].Seq, d.declined = 8, true }, askOwner},
 		"an adopter goes back":          {func(d *dispute) { adopter(d); d.theirs, d.declined = nil, true }, follow},
+		"with followers it is asked":    {func(d *dispute) { adopter(d); d.theirs, d.declined, d.followed = nil, true, true }, askOwner},
+		"not to one that it removed":    {func(d *dispute) { adopter(d); d.theirs, d.declined, d.rs.Members = nil, true, in("me") }, ignore},
+		"a rival that it never had":     {func(d *dispute) { adopter(d); d.theirs[0].Seq, d.rs.Members, d.at.Members = 8, in("me"), in("me") }, askOwner},
 		"not to a host that followed":   {func(d *dispute) { adopter(d); d.theirs, d.declined, d.pledged = nil, true, true }, ignore},
 	} {
 		d := dispute{rs: roomState{ID: "r", Host: "ana", Members: in("ana", "bob", "me")}, self: "me", node: "bob", term: "t", last: 12}
-		d.fork, d.theirs = 9, append([]term{}, better...)
+		d.fork, d.at, d.theirs = 9, d.rs, append([]term{}, better...)
 		if c.edit(&d); d.judge() != c.want {
 			t.Errorf("%s: got verdict %d, want %d", name, d.judge(), c.want)
 		}

@@ -1,0 +1,71 @@
+package mailbox
+
+import (
+	"slices"
+	"time"
+
+	"moot/attestation"
+	"moot/internal/store"
+)
+
+// A lapse is a node's removal that was set aside with a tail. What was written
+// once it was out must not reach it, although the host still has it in the room.
+type lapse struct {
+	Node  attestation.NodeID `json:"node"`
+	Seq   uint64             `json:"seq"`
+	Until time.Time          `json:"until"` // later messages count their Seen in another ledger
+}
+
+// lapses returns the nodes that someone took out in the records that before has past the fork.
+func (s *base) lapses(tx *store.Tx, before, atFork roomState, fork uint64) (all []lapse, _ error) {
+	for _, node := range atFork.nodes() {
+		if before.reopened().reads(node) {
+			continue
+		}
+		seq, _, err := departures.Get(tx, nodeKey(before.ID, node)) // store format 1 had it only on the host
+		if err != nil {
+			return nil, err
+		}
+		r, _, err := ledgers.At(tx, before.ID, store.Cursor(seq))
+		if err != nil {
+			return nil, err
+		}
+		if r.Event == nil || r.Event.Reason == "" && r.Event.By != node {
+			all = append(all, lapse{node, max(seq, fork+1), s.o.Now().Add(attestation.Skew)})
+		}
+	}
+	return all, nil
+}
+
+// unwanted returns the nodes in the room that a message's sender knew to be out.
+func (rs roomState) unwanted(m message) (nodes []attestation.NodeID) {
+	for _, l := range rs.Lapses {
+		if m.Seen >= l.Seq && m.Sent.Before(l.Until) && rs.reads(l.Node) {
+			nodes = append(nodes, l.Node)
+		}
+	}
+	return nodes
+}
+
+// removeFirst moves those nodes' removals ahead of a message, and reports whether there were any.
+func (bl *backlog) removeFirst(nodes []attestation.NodeID) bool {
+	had := len(bl.First)
+	bl.Orders = slices.DeleteFunc(bl.Orders, func(o order) bool {
+		due := o.Lapsed && slices.Contains(nodes, o.Member.node())
+		if due {
+			bl.First = append(bl.First, o)
+		}
+		return due
+	})
+	return len(bl.First) > had
+}
+
+// checkReaders refuses a message that would reach such a node, which this one may not remove.
+func (s *base) checkReaders(tx *store.Tx, rs roomState, m message) error {
+	for _, node := range rs.unwanted(m) {
+		if node != s.self && !rs.managedBy(s.self) {
+			return ErrNotManager.Because("it was written after %s was taken out, who is in the room under its new host", s.namer(tx).node(node))
+		}
+	}
+	return nil
+}
