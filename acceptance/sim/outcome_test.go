@@ -168,9 +168,13 @@ func (p *process) unfinishedRooms() string {
 			return "does not follow the standing room's host"
 		}
 	}
+	// A host that nobody has followed needs no relay.
+	company := func(name string) bool {
+		return name != w.host.machine.name && !w.machines[name].lost && w.host.seats(name)
+	}
 	for _, id := range w.rooms {
 		switch ours, hosts := p.Rooms.Status(id), w.host.Rooms.Status(id); {
-		case id == channel && (!ours.Live || ours.HighWater != hosts.HighWater):
+		case id == channel && (!ours.Live && slices.ContainsFunc(w.nodes, company) || ours.HighWater != hosts.HighWater):
 			return fmt.Sprint("is not live and up to date in the standing room: ", ours.Trouble)
 		case id != channel && ours.Running:
 			return "is still in a room that is over for it"
