@@ -186,7 +186,7 @@ func (c *checker) checkBlindCopies(name string) {
 		}
 		holds := func(s state) bool { return slices.Contains(s.Blind, m.Mark) }
 		owed := c.owed(m.op, holds)
-		if c.restoredSince(name, m.Start) && c.lacks(name, m.Start, holds) {
+		if c.restoredSince(name, m.Start) && c.lacks(name, m.Start, holds) && c.restoredSince(m.Node, m.Start) { // or its sender gives it back
 			owed.End = never
 		}
 		c.once(owed, held[m.Mark], fmt.Sprintf("%s's blind copy of %s", name, m.Mark))

@@ -97,7 +97,8 @@ func restored() history {
 		message{by("bo", 210), "ana", "m8", "", "", []mailbox.MessageID{"i8"}},
 		message{by("bo", 220), "ana", "m9", "", "", []mailbox.MessageID{"i9"}},
 		message{by("ana", 230), "ana", "m11", "bo", "bo", []mailbox.MessageID{"i11"}})
-	h.Nodes["ana"].Receipts["m11"] = []mailbox.Receipt{{Member: "bo/worker", State: mailbox.Delivered}}
+	h.Nodes["ana"].Receipts["m11"] = []mailbox.Receipt{{Member: "bo/worker", State: mailbox.Delivered}, {Member: "bo", State: mailbox.Delivered}}
+	onNode("bo", func(s *state) { s.Blind = []mark{"m3", "m11"} })(&h)
 	h.Calls = append(h.Calls, call{"bo", worker, inquirium.Mail, "m11", 232, h.Calls[0].At, 30})
 	h.Questions = append(h.Questions, question{by("bo", 240), "m10", corpus.MethodVote, false})
 	h.Repricings = append(h.Repricings, repricing{by("bo", 250), 11})
@@ -250,6 +251,7 @@ func TestTheCheckerCatchesADoctoredHistory(t *testing.T) {
 		"lost: bo's price of 11":            surviving(func(s *state) { s.Prices["bo"] = 11 }),
 		"lost: epoch 1 of room bo":          surviving(func(s *state) { s.Rooms["bo"] = roomState{Channel: "first", Epoch: 1} }),
 		"lost: the round of m10":            func(h *history) { h.Restores[0].Backup = 245 },
+		"lost: bo's blind copy of m11":      onNode("bo", func(s *state) { s.Blind = []mark{"m3"} }),
 		"lost: bo's blind copy of m3":       onNode("bo", func(s *state) { s.Blind = nil }),
 		"diverged: ana paid":                onNode("bo", func(s *state) { s.Deals = nil }),
 		"uncharged: bo/worker":              spending(2, 40),

@@ -111,6 +111,7 @@ func New(o Options) *Parts {
 	link.Handle(o.Link, chunkRoute, attachments.serveChunk)
 	link.Handle(o.Link, SharedRoute, recovery.serveShared)
 	link.Handle(o.Link, RecallRoute, recovery.serveRecall)
+	link.Handle(o.Link, BccRoute, recovery.serveBccs)
 	link.Handle(o.Link, TipRoute, recovery.serveTip)
 	link.Handle(o.Link, stanceRoute, b.serveStance)
 	link.Receive(o.Link, requestFact, successions.receiveRequest)

@@ -58,8 +58,12 @@ type Recovery struct {
 // serveShared lists the rooms that the peer hosts, has hosted or is in.
 func (s *Recovery) serveShared(_ context.Context, from attestation.NodeID, req sharedRequest) (shared sharedRooms, err error) {
 	shared.Now = s.o.Now()
+	var asking []attestation.RoomID
 	err = s.o.DB.View(func(tx *store.Tx) error {
 		return roomStates.Scan(tx, store.Range[attestation.RoomID]{From: req.After}, func(id attestation.RoomID, rs roomState) (bool, error) {
+			if rs.Asked[dutyHost].Node == from || rs.Asked[dutyStandby].Node == from {
+				asking = append(asking, id)
+			}
 			if id == req.After || !rs.reads(from) && !slices.Contains(rs.hosts(), from) {
 				return true, nil
 			}
@@ -78,7 +82,23 @@ func (s *Recovery) serveShared(_ context.Context, from attestation.NodeID, req s
 			err = s.o.DB.Update(func(tx *store.Tx) error { return s.sendAgain(tx, n.Room, from) })
 		}
 	}
+	for _, id := range asking {
+		if err == nil {
+			err = s.o.DB.Update(func(tx *store.Tx) error { return s.askAgain(tx, id, from) })
+		}
+	}
 	return shared, err
+}
+
+// askAgain repeats the requests that a node which recovers may have lost, or its answers to them.
+func (s *Recovery) askAgain(tx *store.Tx, id attestation.RoomID, node attestation.NodeID) error {
+	rs, _, err := roomStates.Get(tx, id)
+	for _, d := range []duty{dutyHost, dutyStandby} {
+		if err == nil && rs.writtenBy(s.self) && rs.Asked[d].Node == node {
+			err = s.host.sendRequest(tx, rs, d, false)
+		}
+	}
+	return err
 }
 
 // sendAgain is for a host that recovers: it may have acknowledged messages and retractions that no member got back from it.

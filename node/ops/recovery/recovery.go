@@ -8,7 +8,7 @@
 //
 //	void     rounds and hand-overs that were open in the backup, and the day's budgets
 //	listen   to each member's directory: revocations, members, offers, relays
-//	recall   from each member that is still one: its rooms' facts and ledgers
+//	recall   from each member that is still one: its rooms' facts and ledgers, then its Bccs
 //	resume   once verdict allows it, or the owner says so
 //
 // All that comes back is signed, so a peer can withhold but not invent.
@@ -47,7 +47,7 @@ import (
 
 // Routes are the requests of a recovering node that another answers even while
 // it recovers itself.
-var Routes = []string{string(mailbox.SharedRoute), string(mailbox.RecallRoute), string(mailbox.TipRoute), string(room.RecallRoute)}
+var Routes = []string{string(mailbox.SharedRoute), string(mailbox.RecallRoute), string(mailbox.BccRoute), string(mailbox.TipRoute), string(room.RecallRoute)}
 
 // Topic is announced when the Status changes.
 const Topic wake.Topic = "recovery"
@@ -63,6 +63,7 @@ type progress struct {
 type heard struct {
 	Directory bool `json:"directory,omitzero"`
 	Rooms     bool `json:"rooms,omitzero"`
+	Bccs      bool `json:"bccs,omitzero"`
 }
 
 var (
@@ -257,12 +258,18 @@ func (s *Service) try(ctx context.Context, ordered bool) (complete bool, err err
 	if r.verdict() != "" && !ordered {
 		return false, nil
 	}
+	if r, err = s.ask(ctx, question{replies.withBccs, s.o.Mailbox.RecallBccs, func(h *heard) { h.Bccs = true }, time.Hour}); err != nil {
+		return false, err
+	}
+	if len(r.withBccs()) > 0 && !ordered {
+		return false, nil
+	}
 	return len(r.unlistened()) == 0, s.resume(r)
 }
 
 const concurrentPeers = 16
 
-// A question is one of the two that peers are asked.
+// A question is one of the three that peers are asked.
 type question struct {
 	of   func(replies) []peer
 	call func(context.Context, attestation.NodeID) error

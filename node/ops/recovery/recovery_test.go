@@ -296,9 +296,15 @@ func TestARestoredMemberFindsItsRoomsAndAnswersNothingTwice(t *testing.T) {
 	gather(t, bob, "his", root)
 	say(t, root, "his", "kept by a member", root, bob)
 	bob.Lend(api.NewOffer{Agent: "newer"}, "echo a view")
+	nodetest.Must(root, api.Say.At("new"), mailbox.Letter{Text: "between us", Bcc: []string{"bob"}})
+	hasBcc := func(a mailbox.Aside) bool { return len(a.Bccs) == 1 && a.Bccs[0].Text == "between us" }
+	nodetest.Await(bob, api.ReadAside.At("new"), "the Bcc", hasBcc)
 
 	restoreBob()
 	nodetest.Must(bob.Start(), api.Recover, api.Recovering{})
+	if a := nodetest.Must(bob, api.ReadAside.At("new"), none); !hasBcc(a) {
+		t.Errorf("beside the ledger: %+v", a)
+	}
 	hear(t, "his", "kept by a member", 1, bob)
 	for _, room := range []string{"old", "new", "his"} {
 		say(t, bob, room, "back again", root, bob)
