@@ -17,7 +17,6 @@ import (
 	"moot/internal/config"
 	"moot/internal/refusal"
 	"moot/internal/store"
-	"moot/link"
 	"moot/link/carrier"
 	"moot/node"
 	"moot/node/federation"
@@ -142,7 +141,7 @@ func (m *machine) start() {
 			},
 		}, node.Surroundings{
 			Settings: settings, DB: p.db, Runtimes: inquirium.Drivers{notes.Driver(), p.model()},
-			Network: federation.Network{Carrier: func() link.Carrier { return peerCarrier{p} }, DialRelay: p.dial},
+			Network: federation.Network{Carrier: p.carriers(), DialRelay: p.dial},
 		}, p.observe)
 		switch {
 		case p.dead():

@@ -55,10 +55,22 @@ func (w *world) travel(way path) bool {
 
 // A peerCarrier stands in for HTTP/3. Each request travels by itself, so they
 // overtake each other, and may arrive after their sender has given up or died.
-type peerCarrier struct{ p *process }
+type peerCarrier struct {
+	p      *process
+	serves bool
+}
+
+// carriers makes a process's carriers. The first is the node's. The others only make a join's call.
+func (p *process) carriers() func() link.Carrier {
+	made := 0
+	return func() link.Carrier {
+		made++
+		return peerCarrier{p, made == 1}
+	}
+}
 
 func (c peerCarrier) Serve(ctx context.Context, handler carrier.Handler) error {
-	if c.p.serve == nil { // or this is the link that only makes a join's call
+	if c.serves {
 		c.p.serve = handler
 	}
 	<-ctx.Done()
