@@ -152,7 +152,7 @@ func (d *Directory) noteRival(tx *store.Tx, held, offered attestation.Chain, yie
 		}
 	}
 	r, err := current(tx)
-	if kept := winner.Keepers(); yields && err == nil && !slices.ContainsFunc(rival.Signers, func(signer attestation.ParticipantID) bool { return !kept.HasOwner(signer) }) && kept.Removal == held.Keepers().Removal {
+	if kept := winner.Keepers(); yields && err == nil && kept.HasNode(d.Self()) && !slices.ContainsFunc(rival.Signers, func(signer attestation.ParticipantID) bool { return !kept.HasOwner(signer) }) && kept.Removal == held.Keepers().Removal {
 		err = Vouch(tx, "")
 	}
 	return cmp.Or(err, rivals.Put(tx, r.Log, rival))

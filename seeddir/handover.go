@@ -119,9 +119,9 @@ func (d *Directory) Settling(tx *store.Tx) (attestation.Digest, error) {
 	return h.Enacted, cmp.Or(errKeepers, err)
 }
 
-// Settle notes that the copy has no orphan left of a removal.
-func Settle(tx *store.Tx, removal attestation.Digest) error {
-	return changeHandover(tx, func(h *handover) { h.Settled = removal })
+// Settle ends a removal that this node has published, once it has inherited all that it vouched for.
+func (d *Directory) Settle(ctx context.Context, removal attestation.Digest) error {
+	return d.settle(ctx, removal, func(attestation.Keepers, handover) bool { return true })
 }
 
 // Settled reports whether the copy holds all that was inherited from removed keepers.
@@ -180,12 +180,19 @@ func (d *Directory) InheritsPassport(tx *store.Tx, node attestation.NodeID) (boo
 	return member.Inherited || !member.Orphan && provider.Inherited, errors.Join(errMember, err)
 }
 
-// settleAfter drops the orphans that a settled keeper's feed has not replaced.
+// settleAfter is for a copy that has read a settled keeper's feed to its end.
 func (d *Directory) settleAfter(ctx context.Context, keeper attestation.NodeID, removal attestation.Digest, read mark) error {
+	return d.settle(ctx, removal, func(keepers attestation.Keepers, h handover) bool {
+		return keepers.HasNode(keeper) && h.Readings == read.Reading
+	})
+}
+
+// settle drops the orphans that nobody has signed anew, for as long as may holds.
+func (d *Directory) settle(ctx context.Context, removal attestation.Digest, may func(attestation.Keepers, handover) bool) error {
 	due := func(tx *store.Tx) (bool, error) {
 		keepers, errKeepers := d.Keepers(tx)
 		h, err := handoverOf(tx)
-		return keepers.Removal == removal && keepers.HasNode(keeper) && h.Settled != removal && h.Readings == read.Reading, cmp.Or(errKeepers, err)
+		return keepers.Removal == removal && h.Settled != removal && may(keepers, h), cmp.Or(errKeepers, err)
 	}
 	var orphans []Ref
 	if err := d.db.View(func(tx *store.Tx) error {

@@ -28,7 +28,7 @@ func (f *Federation) keepRecords(ctx context.Context) error {
 		keep("give each member a name of its own", f.renameNamesakes, seeddir.RootTopic, seeddir.MemberTopic)
 	}()
 	keep("follow a change of keepers", func() error {
-		return errors.Join(f.db.Update(f.reviewChange), f.inherit())
+		return errors.Join(f.db.Update(f.reviewChange), f.inherit(ctx))
 	}, seeddir.RootTopic, seeddir.HandoverTopic)
 	<-renamed
 	return nil
@@ -36,7 +36,7 @@ func (f *Federation) keepRecords(ctx context.Context) error {
 
 // inherit signs anew what this keeper has vouched for. It begins before the removal
 // is complete, so that members have their next passports when the old ones end.
-func (f *Federation) inherit() error {
+func (f *Federation) inherit(ctx context.Context) error {
 	var nodes []attestation.NodeID
 	var bans []attestation.Revocation
 	var removal attestation.Digest
@@ -67,7 +67,7 @@ func (f *Federation) inherit() error {
 	if err != nil || removal == "" {
 		return err
 	}
-	return f.db.Update(func(tx *store.Tx) error { return seeddir.Settle(tx, removal) })
+	return f.Directory.Settle(ctx, removal)
 }
 
 // unlessRefused passes over a record that has been overtaken, or whose member has left.

@@ -76,7 +76,7 @@ func (f *Federation) Propose(ctx context.Context, kind attestation.ChangeKind, n
 		return p, err
 	})
 	if err == nil && p.After != "" {
-		if err = f.inherit(); err == nil {
+		if err = f.inherit(ctx); err == nil {
 			err = f.db.Update(func(tx *store.Tx) error { return f.sign(tx, p) })
 		}
 	}
@@ -85,7 +85,7 @@ func (f *Federation) Propose(ctx context.Context, kind attestation.ChangeKind, n
 	}
 	chain, err := store.Read(f.db, f.Directory.Chain)
 	if err == nil && p.After != "" && attestation.RootDigest(chain.Value.Head()) != p.After {
-		if err = cmp.Or(f.inherit(), f.align()); err == nil {
+		if err = cmp.Or(f.inherit(ctx), f.align()); err == nil {
 			_, err = f.tell(ctx, seeddir.PackChain(chain))
 		}
 	}
@@ -183,16 +183,30 @@ func (f *Federation) sign(tx *store.Tx, p proposal) error {
 	return cmp.Or(seeddir.Enacted(tx, draft.Digest()), f.renewOwn(tx), unlessRefused(f.Catalog.Inherit(tx)), f.announce(tx))
 }
 
+// circulate sends a proposal to the other keepers, in place of what is still queued of it.
 func (f *Federation) circulate(tx *store.Tx, keepers attestation.Keepers, p proposal) (err error) {
+	// A lane for each version, since a proposal that follows one which lost waits in vain.
+	post := link.Post{Key: attestation.Nonce(), Lane: "proposal/" + string(p.After) + string(p.Change.Node) + string(p.Change.Kind)}
 	p.Knows, err = seeddir.End(tx)
+	err = errors.Join(err, link.Withdraw(tx, f.Link, proposalFact, post.Lane, func(proposal) bool { return true }))
 	for _, k := range keepers.Present {
 		if k.Node != f.self {
-			// A lane for each change, since one that follows a version which lost waits in vain.
-			post := link.Post{Key: attestation.Nonce(), Lane: "proposal/" + string(p.After) + string(p.Change.Node)}
 			err = errors.Join(err, link.Send(tx, f.Link, k.Node, proposalFact, p, post))
 		}
 	}
 	return err
+}
+
+// circulateAgain is for a keeper that has recovered. What its backup had queued names a feed that is no more.
+func (f *Federation) circulateAgain(tx *store.Tx) error {
+	keepers, errKeepers := f.Directory.Keepers(tx)
+	open, err := proposals.List(tx, "")
+	for _, p := range open {
+		if p.signedBy(f.owner) {
+			err = errors.Join(err, f.circulate(tx, keepers, p))
+		}
+	}
+	return errors.Join(errKeepers, err)
 }
 
 func (f *Federation) receiveProposal(tx *store.Tx, from attestation.NodeID, offered proposal) error {

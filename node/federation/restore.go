@@ -77,7 +77,7 @@ func (f *Federation) AwaitRecovery(ctx context.Context) error {
 func (f *Federation) Recovered(tx *store.Tx) error {
 	tx.OnCommit(func() { f.recovering.Store(false) })
 	tx.Announce(relay.Topic, seeddir.RelayTopic) // for keepUp and keepAligned
-	return errors.Join(f.Directory.TakeUpRemoval(tx, f.owner), restored.Put(tx, "recovering", false))
+	return errors.Join(f.Directory.TakeUpRemoval(tx, f.owner), f.circulateAgain(tx), restored.Put(tx, "recovering", false))
 }
 
 // Secluded reports whether no other machine could have reached this node.
