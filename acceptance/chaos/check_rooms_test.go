@@ -64,7 +64,7 @@ func (c *checker) checkHosts(room string, held roomState) {
 		}
 	}
 	c.require(held.Host == host && held.Channel != "", "stuck: room %s is with %s, and %s wrote it last", room, held.Host, host)
-	// The request or its approval does not come back to a restored node.
+	// A restored host has lost the approval, and the run does not approve a second time for a restored heir.
 	c.require(held.MovingTo == "" || asked(held.MovingTo, func(t transfer) bool { return c.restoredSince(host, t.Start) || c.restoredSince(t.To, t.Start) }),
 		"stuck: room %s is still moving to %s", room, held.MovingTo)
 }
@@ -174,7 +174,7 @@ func (c *checker) checkAnswer(m message, replies []entry) {
 	}
 }
 
-// checkBlindCopies allows a restored addressee to have only those of its backup, since no peer gives them back.
+// checkBlindCopies excuses a copy that a restored addressee lacks only if its sender was restored too.
 func (c *checker) checkBlindCopies(name string) {
 	held := map[mark]int{}
 	for _, m := range c.Nodes[name].Blind {

@@ -174,7 +174,7 @@ func nothingLost(h history) error {
 		sender, _ := h.first(wrote, about(e.subject))
 		shown := h.has(unposted, func(u event) bool { return u.node == e.node && same(u) }) ||
 			!h.did(e.node, head) && h.has(entry, func(kept event) bool { return kept.node == e.node && same(kept) })
-		declined := h.has(denied, func(d event) bool { return d.node == sender.node })
+		declined := h.has(denied, func(d event) bool { return d.node == sender.node && d.subject == string(mailbox.KindAdopt) })
 		if !shown || h.did(e.node, head) && h.did(sender.node, head) && !declined {
 			return fmt.Errorf("%s had %s %s from %s, which is not in the ledger; still readable: %t", e.node, e.subject, e.id(), sender.node, shown)
 		}

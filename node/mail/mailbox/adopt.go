@@ -180,7 +180,7 @@ func (s *successions) gather(ctx context.Context, id attestation.RoomID, a answe
 		return s.pull(ctx, src, id, a.Head)
 	}
 	b, err := s.compare(ctx, src, rs, last, a.Head, a.Head)
-	ownWord := slices.ContainsFunc(b.theirs, func(t term) bool { return t.Host == a.node }) // anyone can seal a term of its own
+	ownWord := slices.ContainsFunc(b.theirs, func(t term) bool { return t.Host == a.node && !t.Handed }) // anyone can seal a term of its own
 	if err != nil || ownWord || len(b.mine) > 0 || len(b.theirs) == 0 || !b.end.reads(s.self) {
 		return err
 	}

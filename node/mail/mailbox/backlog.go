@@ -21,6 +21,7 @@ type backlog struct {
 
 	Drained  bool `json:"drained,omitzero"`   // the outbox has nothing more for an earlier host
 	GiveBack bool `json:"give_back,omitzero"` // the queued messages are for no host
+	Stranded bool `json:"stranded,omitzero"`  // nor is any later one, while the room stays closed
 	Checked  bool `json:"checked,omitzero"`   // the roster has been held against the owner's consents
 
 	First  []order      `json:"first,omitzero"` // what the messages depend on
@@ -28,6 +29,8 @@ type backlog struct {
 	Queued store.Cursor `json:"queued,omitzero"`
 	Blank  string       `json:"blank,omitzero"`
 	Orders []order      `json:"orders,omitzero"`
+
+	Excluded []attestation.NodeID `json:"excluded,omitzero"` // the nodes whose removal has gone ahead
 }
 
 var backlogs = store.NewTable[attestation.RoomID, backlog]("mail-backlog")
@@ -157,6 +160,8 @@ func (s *successions) step(tx *store.Tx, id attestation.RoomID, was errand, refu
 	return true, errors.Join(err, backlogs.Put(tx, id, bl))
 }
 
+var errStranded = ErrClosed.Because("the room has gone on without this node")
+
 // giveBack returns the next queued message to its sender, and reports whether there was one.
 func (s *successions) giveBack(tx *store.Tx, rs roomState, bl *backlog) (bool, error) {
 	next, err := queued.After(tx, rs.ID, bl.Queued, 1)
@@ -165,7 +170,7 @@ func (s *successions) giveBack(tx *store.Tx, rs roomState, bl *backlog) (bool, e
 	}
 	cause, p := error(ErrClosed), envelope{Message: next[0].Value, Seen: next[0].Value.Value.Seen}
 	if bl.Queued = next[0].Cursor; rs.Orphaned {
-		cause = ErrClosed.Because("the room has gone on without this node")
+		cause = errStranded
 	}
 	return true, s.sender.envelopeReturned(tx, rs.Host, p, cause)
 }
@@ -198,10 +203,13 @@ func (s *successions) checkAgents(tx *store.Tx, rs roomState, bl *backlog) error
 // next takes the next errand off a backlog. At the end it has no name.
 func (s *successions) next(tx *store.Tx, rs roomState, last uint64, bl *backlog) (errand, error) {
 	if len(bl.First) > 0 {
+		if o := bl.First[0]; o.Op == opExclude {
+			bl.Excluded = append(bl.Excluded, o.Member.node())
+		}
 		return s.orderErrand(tx, rs, last, &bl.First), nil
 	}
 	if key, c, err := rowAfter(tx, tails, rs.ID, bl.Tail); key != "" || err != nil {
-		if bl.removeFirst(rs.unwanted(c.Message.Value)) {
+		if bl.excludeFirst(rs, s.self, c.Message.Value) {
 			return s.next(tx, rs, last, bl)
 		}
 		bl.Tail = key
@@ -210,10 +218,10 @@ func (s *successions) next(tx *store.Tx, rs roomState, last uint64, bl *backlog)
 		case back || m.retracted():
 			return errand{name: key, send: func() error { return nil }, returned: func(error) error { return nil }}, cmp.Or(err, errBack)
 		case m.From.node() == s.self:
-			return s.messageErrand(tx, rs, last, c.Message), cmp.Or(err, errBack)
+			return s.messageErrand(tx, rs, last, bl, c.Message), cmp.Or(err, errBack)
 		}
 		return errand{name: key, returned: func(error) error { return nil }, send: func() error {
-			if err := s.checkReaders(tx, rs, c.Message.Value); err != nil {
+			if err := s.checkReaders(tx, rs, bl, c.Message.Value); err != nil {
 				return err
 			}
 			return toHost(tx, s.base, rs, carryFact, c, s.host.receiveCarried)
@@ -222,11 +230,11 @@ func (s *successions) next(tx *store.Tx, rs roomState, last uint64, bl *backlog)
 	if next, err := queued.After(tx, rs.ID, bl.Queued, 1); err != nil {
 		return errand{}, err
 	} else if len(next) > 0 {
-		if bl.removeFirst(rs.unwanted(next[0].Value.Value)) {
+		if bl.excludeFirst(rs, s.self, next[0].Value.Value) {
 			return s.next(tx, rs, last, bl)
 		}
 		bl.Queued = next[0].Cursor
-		return s.messageErrand(tx, rs, last, next[0].Value), nil
+		return s.messageErrand(tx, rs, last, bl, next[0].Value), nil
 	}
 	if key, m, err := rowAfter(tx, unheard, rs.ID, bl.Blank); key != "" || err != nil {
 		bl.Blank = key
@@ -253,7 +261,7 @@ func (s *successions) orderErrand(tx *store.Tx, rs roomState, last uint64, order
 	}
 }
 
-func (s *successions) messageErrand(tx *store.Tx, rs roomState, last uint64, m signed) errand {
+func (s *successions) messageErrand(tx *store.Tx, rs roomState, last uint64, bl *backlog, m signed) errand {
 	p := envelope{Message: m, Seen: last}
 	enter := func(tx *store.Tx, from attestation.NodeID, p envelope) error {
 		return errors.Join(unqueue(tx, m.Value.id()), s.sender.receiveEnvelope(tx, from, p))
@@ -261,7 +269,7 @@ func (s *successions) messageErrand(tx *store.Tx, rs roomState, last uint64, m s
 	return errand{
 		name: string(m.Value.id()),
 		send: func() error {
-			if err := s.checkReaders(tx, rs, m.Value); err != nil {
+			if err := s.checkReaders(tx, rs, bl, m.Value); err != nil {
 				return err
 			}
 			return toHost(tx, s.base, rs, envelopeFact, p, enter)
@@ -287,4 +295,22 @@ func rowAfter[V any](tx *store.Tx, table store.Table[string, V], id attestation.
 		return key == "", nil
 	})
 	return key, value, err
+}
+
+// sendAgain is for a host that has recovered: it may have acknowledged messages and retractions that no member got back from it.
+func (s *base) sendAgain(tx *store.Tx, id attestation.RoomID, host attestation.NodeID) error {
+	rs, _, err := roomStates.Get(tx, id)
+	if err != nil || !rs.writtenBy(host) || !rs.reads(s.self) {
+		return err
+	}
+	return s.holdBack(tx, rs)
+}
+
+// sendQueuedAgain is sendAgain, if a message is queued that the ledger lacks.
+func (s *base) sendQueuedAgain(tx *store.Tx, rs roomState) error {
+	waiting, err := queued.After(tx, rs.ID, 0, 1)
+	if len(waiting) == 0 {
+		return err
+	}
+	return s.sendAgain(tx, rs.ID, rs.Host)
 }

@@ -170,6 +170,7 @@ func (s *successions) switchTo(tx *store.Tx, b branch) error {
 		err = errors.Join(err, beginEra(tx, s.o.Now())) // what it sets aside must not pass for a sign of an old copy of its home
 	}
 	if hosted {
+		rs.Declined = nil // those were declined so as to keep the room here
 		err = errors.Join(err, s.stepDown(tx, before))
 	}
 	if err := errors.Join(err, s.holdBack(tx, rs), s.keep(tx, before, &rs), s.reconsider(tx, rs.ID), s.noteLapsed(tx, before, rs, b.fork, last)); err != nil {

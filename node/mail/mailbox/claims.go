@@ -155,7 +155,13 @@ func (e *examination) attempt(ctx context.Context) error {
 		return e.end(func(tx *store.Tx) error { return e.reopen(tx, c) })
 	case !hosting && slices.Contains(rs.Declined, theirs.Line.Term):
 		if c.Named && !rs.Closed { // the host that it kept to has given way, and takes nothing any more
-			return e.end(func(tx *store.Tx) error { return e.strand(tx, rs) })
+			return e.end(func(tx *store.Tx) error {
+				now, err := load(tx, c.Room)
+				if err != nil || now.Closed || now.Host != rs.Host {
+					return err
+				}
+				return e.strand(tx, now)
+			})
 		}
 		return e.end(nil)
 	}
@@ -314,7 +320,7 @@ func (s *successions) decline(tx *store.Tx, c claim) error {
 // strand closes a room that goes on without this node, and gives back what is queued for it.
 func (s *successions) strand(tx *store.Tx, rs roomState) error {
 	err := s.ledger.orphan(tx, rs)
-	_, errEdit := editBacklog(tx, rs.ID, func(bl *backlog) { bl.GiveBack = true })
+	_, errEdit := editBacklog(tx, rs.ID, func(bl *backlog) { bl.GiveBack, bl.Stranded = true, true })
 	return errors.Join(err, errEdit)
 }
 

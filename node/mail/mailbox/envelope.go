@@ -36,10 +36,15 @@ func (p envelope) key() string {
 }
 
 func (s *Sender) transmit(tx *store.Tx, rs roomState, p envelope) error {
-	_, heldBack, err := backlogs.Get(tx, rs.ID)
+	bl, heldBack, err := backlogs.Get(tx, rs.ID)
+	if err == nil && bl.Stranded {
+		rs, err = load(tx, rs.ID) // an agent's answer is routed as if the room were open
+	}
 	switch {
 	case err != nil:
 		return err
+	case len(p.Bcc) == 0 && bl.Stranded && rs.Orphaned:
+		return s.envelopeReturned(tx, rs.Host, p, errStranded)
 	case len(p.Bcc) == 0 && heldBack:
 		return noteQueued(tx, p.Message)
 	case len(p.Bcc) == 0 && rs.Host == s.self:

@@ -313,6 +313,10 @@ func (s *Follower) store(tx *store.Tx, id attestation.RoomID, p page) (uint64, e
 	if rs.Cutting || rs.Closed && (!rs.Orphaned || !p.fellow) || rs.Host != cmp.Or(p.host, rs.Host) {
 		return last, nil
 	}
+	prior, _, err := ledgers.At(tx, id, store.Cursor(last))
+	if err != nil {
+		return 0, err
+	}
 	for _, r := range p.Records[last-p.After:] {
 		// verifyAhead must have found the host to put the record next in this ledger.
 		if message, err := sealed(tx, rs, r); err != nil || !bytes.Equal(message, r.sealedOver) {
@@ -335,6 +339,9 @@ func (s *Follower) store(tx *store.Tx, id attestation.RoomID, p page) (uint64, e
 		if last, err = s.ledger.extend(tx, &rs, r); err != nil {
 			return 0, err
 		}
+	}
+	if rs.Host != s.self && p.Records[len(p.Records)-1].Era > prior.Era { // the host has recovered, perhaps without hearing this node
+		return last, s.sendQueuedAgain(tx, rs)
 	}
 	return last, nil
 }

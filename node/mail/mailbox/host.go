@@ -41,13 +41,14 @@ const (
 	opRefuse    op = "refuse"
 	opTake      op = "take"    // the next host has all of the room
 	opDecline   op = "decline" // to follow this host
+	opExclude   op = "exclude" // all members of Member's node
 	opYield     op = "yield"   // the sender wrote too, and has given way
 )
 
 // An order asks a host to change a room. Each bears a repeat.
 type order struct {
 	Room      attestation.RoomID `json:"room"`
-	Op        op                 `json:"op" enum:"create,add,accept,update,remove,configure,move,ask,agree,refuse,take,decline,yield"`
+	Op        op                 `json:"op" enum:"create,add,accept,update,remove,configure,move,ask,agree,refuse,take,decline,exclude,yield"`
 	Name      roomName           `json:"name,omitzero"`
 	Member    address            `json:"member,omitzero"`
 	Profile   profile            `json:"profile,omitzero"` // of the sender's own agent
@@ -149,6 +150,8 @@ func (s *roomHost) applyOrder(tx *store.Tx, from attestation.NodeID, o order) er
 		return s.appendEvent(tx, &rs, event{Kind: EventUpdated, By: from, Member: o.Member, Profile: o.Profile})
 	case o.Op == opRemove && listed:
 		return s.removeMember(tx, &rs, from, held, "")
+	case o.Op == opExclude:
+		return s.exclude(tx, &rs, from, o.Member.node())
 	case o.Op == opConfigure:
 		return s.configure(tx, &rs, from, o)
 	case o.Op == opAsk:

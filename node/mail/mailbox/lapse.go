@@ -47,25 +47,36 @@ func (rs roomState) unwanted(m message) (nodes []attestation.NodeID) {
 	return nodes
 }
 
-// removeFirst moves those nodes' removals ahead of a message, and reports whether there were any.
-func (bl *backlog) removeFirst(nodes []attestation.NodeID) bool {
+// excludeFirst puts the removal of those nodes ahead of a message, and reports whether there
+// was any. It does so only while their removals are still to be sent, and this node may order them.
+func (bl *backlog) excludeFirst(rs roomState, self attestation.NodeID, m message) bool {
 	had := len(bl.First)
-	bl.Orders = slices.DeleteFunc(bl.Orders, func(o order) bool {
-		due := o.Lapsed && slices.Contains(nodes, o.Member.node())
-		if due {
-			bl.First = append(bl.First, o)
+	for _, node := range rs.unwanted(m) {
+		lapsed := func(o order) bool { return o.Lapsed && o.Member.node() == node }
+		if node != self && rs.managedBy(self) && slices.ContainsFunc(bl.Orders, lapsed) {
+			bl.Orders = slices.DeleteFunc(bl.Orders, lapsed)
+			bl.First = append(bl.First, order{Room: rs.ID, Op: opExclude, Member: addressOf(node, ""), Lapsed: true})
 		}
-		return due
-	})
+	}
 	return len(bl.First) > had
 }
 
-// checkReaders refuses a message that would reach such a node, which this one may not remove.
-func (s *base) checkReaders(tx *store.Tx, rs roomState, m message) error {
+// checkReaders refuses a message that would reach such a node.
+func (s *base) checkReaders(tx *store.Tx, rs roomState, bl *backlog, m message) error {
 	for _, node := range rs.unwanted(m) {
-		if node != s.self && !rs.managedBy(s.self) {
+		if node != s.self && !slices.Contains(bl.Excluded, node) {
 			return ErrNotManager.Because("it was written after %s was taken out, who is in the room under its new host", s.namer(tx).node(node))
 		}
 	}
 	return nil
+}
+
+// exclude takes out every member of a node, also those that it has added since.
+func (s *roomHost) exclude(tx *store.Tx, rs *roomState, by, node attestation.NodeID) (err error) {
+	for _, held := range rs.Members {
+		if err == nil && held.Address.node() == node {
+			err = s.removeMember(tx, rs, by, held, "")
+		}
+	}
+	return err
 }

@@ -101,15 +101,6 @@ func (s *Recovery) askAgain(tx *store.Tx, id attestation.RoomID, node attestatio
 	return err
 }
 
-// sendAgain is for a host that recovers: it may have acknowledged messages and retractions that no member got back from it.
-func (s *Recovery) sendAgain(tx *store.Tx, id attestation.RoomID, host attestation.NodeID) error {
-	rs, _, err := roomStates.Get(tx, id)
-	if err != nil || !rs.writtenBy(host) || !rs.reads(s.self) {
-		return err
-	}
-	return s.holdBack(tx, rs)
-}
-
 func (s *Recovery) serveRecall(_ context.Context, from attestation.NodeID, req pageRequest) (page, error) {
 	return store.Read(s.o.DB, func(tx *store.Tx) (p page, err error) {
 		rs, until, err := readable(tx, req.Room, from)
@@ -127,6 +118,7 @@ func (s *Recovery) Doubt(ctx context.Context) error {
 		return s.mailboxes.Mark(tx, id, Failed, CodeUncertain, reasonRestored)
 	}
 	return errors.Join(
+		purgeWhere(ctx, s.o.DB, doubtedUntil, "", always),
 		s.doubtUntil(s.self, s.o.Now()),
 		roomStates.Purge(ctx, s.o.DB, "", func(tx *store.Tx, id attestation.RoomID, _ roomState) (bool, error) {
 			return false, doubted.Put(tx, id, struct{}{})
@@ -302,10 +294,16 @@ func (s *Recovery) Resume() error {
 	}
 	all, err := store.Read(s.o.DB, func(tx *store.Tx) ([]roomState, error) { return roomStates.List(tx, "") })
 	for _, rs := range all {
+		for _, node := range rs.nodes() {
+			if _, heard, errHeard := doubtedUntil.Read(s.o.DB, node); err == nil && !heard {
+				err = cmp.Or(errHeard, s.doubtUntil(node, s.o.Now()))
+			}
+		}
 		if err == nil && rs.Host == s.self && rs.vacant() && !rs.Closed {
 			err = s.o.DB.Update(func(tx *store.Tx) error { return s.agreeAgain(tx, rs) })
 		}
 		if err == nil && rs.Host != s.self {
+			// The host passes over a fact that it has had before, so it would not say that the message has since been retracted.
 			err = s.o.DB.Update(func(tx *store.Tx) error { return s.sendQueuedAgain(tx, rs) })
 		}
 		if err == nil && rs.writtenBy(s.self) {
@@ -320,16 +318,6 @@ func (s *Recovery) Resume() error {
 		}
 	}
 	return err
-}
-
-// sendQueuedAgain is for what the backup had queued and the ledger lacks. The host passes over a fact that
-// it has had before, so it would not say that the message has since been retracted.
-func (s *Recovery) sendQueuedAgain(tx *store.Tx, rs roomState) error {
-	waiting, err := queued.After(tx, rs.ID, 0, 1)
-	if len(waiting) == 0 {
-		return err
-	}
-	return s.sendAgain(tx, rs.ID, rs.Host)
 }
 
 // agreeAgain has this node take up a room that was handed to it. That took its owner's approval, which the backup may lack.

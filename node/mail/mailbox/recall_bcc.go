@@ -11,8 +11,11 @@ import (
 	"moot/link"
 )
 
-// BccRoute gives a restored node back the Bccs that a peer has sent it. They are in no ledger.
+// BccRoute gives a restored node back the Bccs that a peer has sent it, and their retractions. They are in no ledger.
 const BccRoute link.Route[bccRequest, bccPage] = "mail/recall-bcc"
+
+// maxBccPages ends the pages of a peer that never comes to an end.
+const maxBccPages = 1024
 
 type bccRequest struct {
 	Room  attestation.RoomID `json:"room"`
@@ -38,9 +41,9 @@ func (s *Recovery) serveBccs(_ context.Context, from attestation.NodeID, req bcc
 			theirs := slices.DeleteFunc(sent[i].Value.Bcc, func(who address) bool {
 				r, _, errReceipt := getReceipt(tx, m.Value.id(), who)
 				err = errors.Join(err, errReceipt)
-				return who.node() != from || r.State == Dropped || r.State == Failed && r.Code != CodeUncertain // it was given back
+				return who.node() != from || !m.Value.retracted() && (r.State == Dropped || r.State == Failed && r.Code != CodeUncertain) // it was given back
 			})
-			if len(theirs) > 0 && !m.Value.retracted() {
+			if len(theirs) > 0 {
 				p.Copies, left = append(p.Copies, envelope{m, theirs, m.Value.Seen}), left-len(m.Raw())
 			}
 		}
@@ -52,7 +55,8 @@ func (s *Recovery) serveBccs(_ context.Context, from attestation.NodeID, req bcc
 func (s *Recovery) RecallBccs(ctx context.Context, peer attestation.NodeID) error {
 	all, err := store.Read(s.o.DB, func(tx *store.Tx) ([]roomState, error) { return roomStates.List(tx, "") })
 	for _, rs := range all {
-		for req, more := (bccRequest{Room: rs.ID}), rs.reads(peer); more && err == nil; {
+		req, more := bccRequest{Room: rs.ID}, rs.reads(peer)
+		for pages := 0; more && err == nil && pages < maxBccPages; pages++ {
 			var p bccPage
 			p, err = link.Call(ctx, s.o.Link, peer, BccRoute, req)
 			for i := 0; err == nil && i < len(p.Copies); i++ {
@@ -69,7 +73,12 @@ func (s *Recovery) takeBcc(from attestation.NodeID, p envelope) error {
 		return ErrRecord.Because("the copy is for nobody")
 	}
 	attestation.VerifyAhead(&p)
-	err := s.o.DB.Update(func(tx *store.Tx) error { return s.successions.sender.receiveEnvelope(tx, from, p) })
+	err := s.o.DB.Update(func(tx *store.Tx) error {
+		if p.Message.Value.retracted() {
+			return s.successions.sender.receiveRetraction(tx, from, blank{Message: p.Message})
+		}
+		return s.successions.sender.receiveEnvelope(tx, from, p)
+	})
 	if refusal.Final(err) || errors.Is(err, ErrBehind) {
 		return nil // its sender or its addressee is out of the room by now
 	}

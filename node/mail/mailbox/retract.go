@@ -133,12 +133,20 @@ func holdersOf(tx *store.Tx, rs roomState, id MessageID) (nodes []attestation.No
 	if !inLedger {
 		return nodes, err
 	}
-	removal := func(stored []byte) bool { return bytes.Contains(stored, []byte(`"kind":"removed"`)) }
-	err = ledgers.Sift(tx, rs.ID, removal, func(seq store.Cursor, r record) bool {
-		if r.Event != nil && uint64(seq) > at.Seq {
-			nodes = append(nodes, r.Event.Member.node())
+	comesOrGoes := func(stored []byte) bool {
+		return bytes.Contains(stored, []byte(`"kind":"removed"`)) || bytes.Contains(stored, []byte(`"kind":"added"`))
+	}
+	left := map[attestation.NodeID]bool{} // or was only invited, unless an earlier record adds it
+	err = ledgers.Sift(tx, rs.ID, comesOrGoes, func(seq store.Cursor, r record) bool {
+		switch e := r.Event; {
+		case e == nil:
+		case e.Kind == EventRemoved && uint64(seq) > at.Seq:
+			left[e.Member.node()] = true
+		case e.Kind == EventAdded && left[e.Member.node()]:
+			nodes = append(nodes, e.Member.node())
+			delete(left, e.Member.node())
 		}
-		return uint64(seq) > at.Seq
+		return uint64(seq) > at.Seq || len(left) > 0
 	})
 	return nodes, err
 }

@@ -327,6 +327,8 @@ func TestWhatWasWrittenAfterARemovalNeverReachesTheRemoved(t *testing.T) {
 	cy.Start()
 	bob.awaitNote("cy says that another host took eve out")
 	bob.awaitTexts("before")
+	eve.addAgent("spy", "")
+	eve.add("spy")
 	ana.Start()
 	converge("bob", all[:3], "before", "between us")
 	eve.awaitRoom("her removal", func(r mailbox.Room) bool { return r.ReadOnly })

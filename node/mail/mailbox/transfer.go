@@ -218,6 +218,9 @@ func (s *successions) receiveRequest(tx *store.Tx, from attestation.NodeID, r re
 	if current, err := s.checkInviter(tx, from, r.Room, r.Line); !current {
 		return err
 	}
+	if held.Approved && held.Host == from && held.Request.By == r.By { // asked again, after this node was restored
+		return sendAboutMove(tx, s.base, from, r.Room, orderFact, order{Room: r.Room, Op: opAgree, Duty: r.Duty})
+	}
 	if err := cmp.Or(checkNotDeleted(tx, r.Room), s.checkNameFree(tx, r.Room, r.Name), s.forgetRequest(tx, key)); err != nil {
 		return err
 	}

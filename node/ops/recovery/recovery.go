@@ -8,8 +8,8 @@
 //
 //	void     rounds and hand-overs that were open in the backup, and the day's budgets
 //	listen   to each member's directory: revocations, members, offers, relays
-//	recall   from each member that is still one: its rooms' facts and ledgers, then its Bccs
-//	resume   once verdict allows it, or the owner says so
+//	recall   from each member that is still one: its rooms' facts and ledgers
+//	resume   once verdict allows it, or the owner says so; then take back the Bccs
 //
 // All that comes back is signed, so a peer can withhold but not invent.
 //
@@ -246,7 +246,7 @@ func (s *Service) try(ctx context.Context, ordered bool) (complete bool, err err
 	}
 	// Once rooms run it is too late for their facts, but never for a revocation.
 	if !f.Recovering() {
-		return len(r.unlistened()) == 0, nil
+		return s.recallBccs(ctx)
 	}
 	// Rooms wait for the directories, so that a revoked member has no say in them.
 	if len(r.unlistened()) > 0 && !ordered {
@@ -258,13 +258,16 @@ func (s *Service) try(ctx context.Context, ordered bool) (complete bool, err err
 	if r.verdict() != "" && !ordered {
 		return false, nil
 	}
-	if r, err = s.ask(ctx, question{replies.withBccs, s.o.Mailbox.RecallBccs, func(h *heard) { h.Bccs = true }, time.Hour}); err != nil {
+	if err := s.resume(r); err != nil {
 		return false, err
 	}
-	if len(r.withBccs()) > 0 && !ordered {
-		return false, nil
-	}
-	return len(r.unlistened()) == 0, s.resume(r)
+	return s.recallBccs(ctx)
+}
+
+// recallBccs holds nothing up, since a Bcc takes no number in a ledger.
+func (s *Service) recallBccs(ctx context.Context) (complete bool, _ error) {
+	r, err := s.ask(ctx, question{replies.withBccs, s.o.Mailbox.RecallBccs, func(h *heard) { h.Bccs = true }, time.Minute})
+	return len(r.unlistened())+len(r.withBccs()) == 0, err
 }
 
 const concurrentPeers = 16

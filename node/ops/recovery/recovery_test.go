@@ -302,9 +302,7 @@ func TestARestoredMemberFindsItsRoomsAndAnswersNothingTwice(t *testing.T) {
 
 	restoreBob()
 	nodetest.Must(bob.Start(), api.Recover, api.Recovering{})
-	if a := nodetest.Must(bob, api.ReadAside.At("new"), none); !hasBcc(a) {
-		t.Errorf("beside the ledger: %+v", a)
-	}
+	nodetest.Await(bob, api.ReadAside.At("new"), "the Bcc to come back", hasBcc)
 	hear(t, "his", "kept by a member", 1, bob)
 	for _, room := range []string{"old", "new", "his"} {
 		say(t, bob, room, "back again", root, bob)

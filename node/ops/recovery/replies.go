@@ -38,9 +38,9 @@ func (r replies) unrecalled() []peer {
 	return slices.DeleteFunc(slices.Clone(r.peers), func(p peer) bool { return p.Rooms })
 }
 
-// withBccs returns those that have given their rooms, but not yet the Bccs that they sent here.
+// withBccs returns those that have answered, but have yet to give the Bccs that they sent here.
 func (r replies) withBccs() []peer {
-	return slices.DeleteFunc(slices.Clone(r.peers), func(p peer) bool { return !p.Rooms || p.Bccs })
+	return slices.DeleteFunc(slices.Clone(r.peers), func(p peer) bool { return !p.Rooms && !p.Directory || p.Bccs })
 }
 
 // An Obstacle is why a recovery cannot end by itself.
@@ -128,9 +128,6 @@ func (s *Service) Status(tx *store.Tx) (*Status, error) {
 	status, waiting := &Status{Backup: p.Taken, Obstacle: NoWitness, Found: p.Found}, r.unlistened()
 	if len(waiting) == 0 {
 		waiting = r.unrecalled()
-	}
-	if len(waiting) == 0 && r.verdict() == "" {
-		waiting = r.withBccs()
 	}
 	for _, p := range waiting {
 		status.Obstacle, status.Waiting = Away, append(status.Waiting, s.awaited(p.name, p.node))
