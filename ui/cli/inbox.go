@@ -92,6 +92,8 @@ func (s *session) printNotice(n approval.Notice) {
 		next = "round show " + shortID(corpus.QueryID(n.Query))
 	case n.Terminal != "":
 		next = "term watch " + pasteable(n.Terminal)
+	case n.Place == approval.Federation:
+		next = "keeper list"
 	default:
 		next = "room log " + pasteable(n.Room)
 	}

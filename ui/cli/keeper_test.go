@@ -44,6 +44,7 @@ func TestKeepersApproveInTheirInboxes(t *testing.T) {
 	testkit.Eventually(t, "bo to be told", func() bool {
 		return slices.ContainsFunc(get[api.Inbox](bo, "notices", "inbox").Notices, func(n approval.Notice) bool { return n.Summary == "ana declined to remove ana as a keeper" })
 	})
+	contains(t, bo.must("inbox").Stdout, "ana declined to remove ana as a keeper  (moot keeper list)")
 	if k := keepers(cy); len(k.Keepers) != 3 {
 		t.Fatalf("one of three changed the keepers: %+v", k)
 	}

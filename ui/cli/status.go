@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"moot/attestation"
 	"moot/internal/refusal"
 	"moot/node/api"
 	"moot/node/federation"
@@ -104,7 +105,8 @@ func relayWarnings(relays []federation.RelayStatus) (warnings []string) {
 		which := r.URL.Address()
 		if r.Host != "" {
 			away := r.Error.Is(relay.ErrUnreachable) || r.Error.Is(relay.ErrDisconnected)
-			if served && !r.Error.Is(relay.ErrVersion) && (away || r.URL.Loopback() || r.URL.Private()) {
+			ours := r.Error.Is(relay.ErrVersion) || r.Error.Is(attestation.ErrRevoked) // to mend, wherever the relay is
+			if served && !ours && (away || r.URL.Loopback() || r.URL.Private()) {
 				continue
 			}
 			which += ", on " + r.Host

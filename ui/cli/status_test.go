@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"moot/attestation"
 	"moot/node/federation"
 	"moot/relay"
 )
@@ -21,6 +22,7 @@ func TestRelayWarningsAreFewAndNameTheRelay(t *testing.T) {
 		"the first dial is under way": {[]status{{URL: public}}, ""},
 		"no other relay serves":       {[]status{{URL: public, Host: "hub", Error: relay.ErrUnreachable}}, "wss://relay.test:443, on hub: "},
 		"a bad certificate":           {[]status{serving, {URL: public, Host: "hub", Error: relay.ErrWrongKey}}, "wss://relay.test:443, on hub: "},
+		"this node is revoked":        {[]status{serving, {URL: private, Host: "bo", Error: attestation.ErrRevoked}}, "wss://192.168.1.2:4433, on bo: "},
 		"a standalone relay is down":  {[]status{serving, {URL: public, Error: relay.ErrUnreachable}}, "wss://relay.test:443: "},
 	} {
 		got := relayWarnings(c.relays)
