@@ -31,6 +31,9 @@ var (
 // A taxonomy stands until a keeper supersedes it; the format wants an end.
 const taxonomyYears = 100
 
+// maxTopics is the format's limit.
+const maxTopics = 4096
+
 var newTerm = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9:._+/-]{0,63}$`)
 
 type decodedTaxonomy struct {
@@ -152,12 +155,60 @@ func (c *Catalog) AddTopic(ctx context.Context, add NewTopic) error {
 		if err := last.check(*topic.Parent); err != nil {
 			return seeddir.Batch{}, err
 		}
-		return c.issue(tx, last.Value, append(slices.Clone(last.Value.Topics), topic))
+		batch, err := c.issue(tx, last.Value, append(slices.Clone(last.Value.Topics), topic))
+		if err != nil {
+			return batch, err
+		}
+		return batch, c.noteAdded(tx, topic)
 	})
 	if err != nil {
 		return err
 	}
 	_, err = c.directory.Deliver(ctx, batch)
+	return err
+}
+
+// An addition is a topic that this node added, and the taxonomy that first had it.
+type addition struct {
+	Topic Topic              `json:"topic"`
+	In    attestation.Digest `json:"in"`
+}
+
+// additions holds them by federation, in order.
+var additions = store.NewLog[string, addition]("catalog-addition")
+
+func (c *Catalog) noteAdded(tx *store.Tx, topic Topic) error {
+	now, err := c.taxonomy(tx)
+	if err == nil {
+		_, err = additions.Append(tx, now.Value.Federation, addition{topic, now.Value.Digest})
+	}
+	return err
+}
+
+// KeepAdded adds again the topics that this keeper added in a taxonomy which lost to another
+// keeper's. One whose parent was lost too waits for the keeper that added that.
+func (c *Catalog) KeepAdded(tx *store.Tx) error {
+	held, err := c.taxonomy(tx)
+	_, errCurator := c.curator(tx)
+	if err := cmp.Or(err, errCurator); refusal.Final(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	added, err := additions.After(tx, held.Value.Federation, 0, maxTopics)
+	next := held.Value
+	next.Topics, next.Extensions.Earlier = slices.Clone(next.Topics), slices.Clone(next.Extensions.Earlier)
+	for _, entry := range added {
+		if a := entry.Value; !next.Has(a.Topic.Term) && next.Has(*a.Topic.Parent) {
+			next.Topics = append(next.Topics, a.Topic)
+			if !held.covers(a.In) {
+				next.Extensions.Earlier = append(next.Extensions.Earlier, a.In) // so that offers made under it stand
+			}
+		}
+	}
+	if err == nil && len(next.Topics) > len(held.Value.Topics) {
+		_, err = c.issue(tx, next, next.Topics)
+	}
 	return err
 }
 

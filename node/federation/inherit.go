@@ -5,16 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"moot/attestation"
+	"moot/catalog"
 	"moot/internal/refusal"
 	"moot/internal/store"
 	"moot/internal/wake"
 	"moot/seeddir"
 )
 
-// keepRecords does what falls to a keeper when the root changes, or members clash.
+// keepRecords does what falls to a keeper when the root changes, or members or topics clash.
 func (f *Federation) keepRecords(ctx context.Context) error {
 	if f.AwaitRecovery(ctx) != nil {
 		return nil // ctx has ended
@@ -22,15 +24,17 @@ func (f *Federation) keepRecords(ctx context.Context) error {
 	keep := func(what string, job func() error, topics ...wake.Topic) {
 		wake.Retry{What: what, Hub: f.db.Hub, First: store.Recheck, Limit: time.Minute, Topics: topics}.Keep(ctx, job)
 	}
-	renamed := make(chan struct{})
-	go func() {
-		defer close(renamed)
+	var beside sync.WaitGroup
+	beside.Go(func() {
 		keep("give each member a name of its own", f.renameNamesakes, seeddir.RootTopic, seeddir.MemberTopic)
-	}()
+	})
+	beside.Go(func() {
+		keep("keep the topics that were added here", func() error { return unlessRefused(f.db.Update(f.Catalog.KeepAdded)) }, catalog.TaxonomyTopic)
+	})
 	keep("follow a change of keepers", func() error {
 		return errors.Join(f.db.Update(f.reviewChange), f.inherit(ctx))
 	}, seeddir.RootTopic, seeddir.HandoverTopic)
-	<-renamed
+	beside.Wait()
 	return nil
 }
 

@@ -277,6 +277,7 @@ func TestKeepersThatActApartComeToAgree(t *testing.T) {
 		alone.keeper.Start()
 		testkit.Must(t, admit(t, alone.keeper, alone.guest))
 		propose(t, attestation.AddKeeper, alone.adds, alone.keeper)
+		testkit.Must(t, alone.keeper.Catalog.AddTopic(testkit.Context(t), catalog.NewTopic{Term: catalog.Term("for-" + alone.adds)}))
 		alone.keeper.Stop()
 		alone.guest.Stop()
 	}
@@ -291,6 +292,12 @@ func TestKeepersThatActApartComeToAgree(t *testing.T) {
 	equal(t, "the earlier name", first.Federation.Name(), "sam")
 	testkit.Eventually(t, "both to be shown", func() bool { return len(keeping(t, ana).Conflicts) == 2 || len(keeping(t, bo).Conflicts) == 2 })
 	awaitPing(t, first, second)
+	for _, n := range all {
+		testkit.Eventually(t, "both topics", func() bool {
+			topics, err := store.Read(n.DB, n.Catalog.Taxonomy)
+			return err == nil && topics.Value.Has("for-cy") && topics.Value.Has("for-dee")
+		})
+	}
 }
 
 func TestAKeeperStepsDownAndAnothersEditOfTheRelaysStands(t *testing.T) {
