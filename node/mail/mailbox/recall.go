@@ -195,7 +195,11 @@ func (s *Recovery) rejoin(ctx context.Context, host attestation.NodeID, n notice
 		return err
 	}
 	s.successions.examineNow(ctx, n.Room, host) // if the room has moved since the backup
-	return s.follower.catchUp(ctx, n.Room)
+	err := s.follower.catchUp(ctx, n.Room)
+	if rs, _, _ := s.read(n.Room); rs.Host == s.self { // it was handed here since the backup, and has gone back
+		return s.overhear(ctx, host, n)
+	}
+	return err
 }
 
 // overhear takes a member's word that a room has another host than the backup knew, so that

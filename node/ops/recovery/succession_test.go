@@ -7,6 +7,7 @@ import (
 	"moot/acceptance/nodetest"
 	"moot/acceptance/testkit"
 	"moot/node/api"
+	"moot/node/mail/mailbox"
 )
 
 func approveOne(n *nodetest.Node) {
@@ -68,4 +69,24 @@ func TestARestoredHostTakesItsOwnRecordsBackFromAnAdopter(t *testing.T) {
 	say(t, ana, "ops", "back", ana)
 	approveOne(ana)
 	hear(t, "ops", "back", 1, ana, bob)
+}
+
+// In Bob's backup Ana is the host, as she is again now, and all of his own term is missing.
+func TestARestoredHeirDoesNotTakeUpARoomTwice(t *testing.T) {
+	t.Parallel()
+	nodes := team(t, "ana", "bob")
+	ana, bob := nodes[1], nodes[2]
+	gather(t, ana, "ops", bob)
+	restore := save(t, bob)
+	nodetest.Must(ana, api.TransferRoom.At("ops"), api.MemberName{Name: "bob"})
+	approveOne(bob)
+	nodetest.Await(ana, api.GetRoom.At("ops"), "the hand-over", func(r mailbox.Room) bool { return r.Host == "bob" && r.Channel != "" })
+	say(t, bob, "ops", "in his term", ana)
+	restore()
+	nodetest.Must(ana, api.AdoptRoom.At("ops"), none)
+
+	nodetest.Must(bob.Start(), api.Recover, api.Recovering{})
+	if log := logOf(bob, "ops"); count(log, "in his term") != 1 {
+		t.Fatalf("Bob would give a number out again, after %q", log)
+	}
 }
