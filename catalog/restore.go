@@ -1,12 +1,15 @@
 package catalog
 
 import (
+	"moot/internal/refusal"
 	"moot/internal/store"
+	"moot/seeddir"
 )
 
 // Restored withdraws the offers that a node restored from a backup cannot stand
 // by: those of agents that it no longer has, and those that have run out. Had
 // one of these stood, it would have been renewed; its withdrawal may be forgotten.
+// The rest are sent again as they are, since the outbox that had them for some directory is lost.
 func (c *Catalog) Restored(tx *store.Tx, has func(Terms) (bool, error)) error {
 	own, err := c.offers.Of(tx, c.self)
 	if err != nil {
@@ -17,6 +20,10 @@ func (c *Catalog) Restored(tx *store.Tx, has func(Terms) (bool, error)) error {
 		stands, err := has(terms)
 		if err == nil && o.Status == statusActive && (!stands || !c.now().Before(o.Expires)) {
 			_, _, err = c.revise(tx, o, terms, statusWithdrawn)
+		} else if err == nil {
+			if _, err = c.directory.Publish(tx, seeddir.Pack(offer)); refusal.Final(err) {
+				err = nil // it rests on what is gone, and Renew replaces it
+			}
 		}
 		if err != nil {
 			return err

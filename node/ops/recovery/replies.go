@@ -22,14 +22,16 @@ type peer struct {
 	name   string
 	node   attestation.NodeID
 	keeper bool
+	former bool // keeper
 	heard
 }
 
 // unlistened returns those whose directory is still wanted. A member needs only
-// the keepers', which hold every ban; a keeper needs everybody's, since it cannot
-// tell who was told of its last one.
+// the keepers', which hold every ban, and those of former ones, which may be all
+// that got its last offers. A keeper needs everybody's, since it cannot
+// tell who was told of its last ban.
 func (r replies) unlistened() []peer {
-	return slices.DeleteFunc(slices.Clone(r.peers), func(p peer) bool { return p.Directory || !r.keeper && !p.keeper })
+	return slices.DeleteFunc(slices.Clone(r.peers), func(p peer) bool { return p.Directory || !r.keeper && !p.keeper && !p.former })
 }
 
 // unrecalled returns those whose rooms are still wanted. Any member may be the
@@ -81,7 +83,7 @@ func (s *Service) replies(tx *store.Tx) (r replies, err error) {
 		if err != nil {
 			return r, err
 		}
-		r.peers = append(r.peers, peer{m.Name, m.Node, keepers.HasNode(m.Node), h})
+		r.peers = append(r.peers, peer{m.Name, m.Node, keepers.HasNode(m.Node), slices.Contains(keepers.Former, m.Owner), h})
 	}
 	r.keeper = keepers.HasNode(f.Link.Self())
 	r.secluded, err = f.Secluded(tx)

@@ -7,6 +7,7 @@ import (
 	"moot/acceptance/nodetest"
 	"moot/acceptance/testkit"
 	"moot/node/api"
+	"moot/node/federation"
 	"moot/node/mail/mailbox"
 )
 
@@ -89,4 +90,31 @@ func TestARestoredHeirDoesNotTakeUpARoomTwice(t *testing.T) {
 	if log := logOf(bob, "ops"); count(log, "in his term") != 1 {
 		t.Fatalf("Bob would give a number out again, after %q", log)
 	}
+}
+
+func TestARestoredMemberGetsBackAnOfferThatOnlyARemovedKeeperHeld(t *testing.T) {
+	t.Parallel()
+	nodes := team(t, "ana", "bob")
+	root, ana, bob := nodes[0], nodes[1], nodes[2]
+	nodetest.Must(root, api.AddKeeper, api.MemberName{Name: "ana"})
+	awaitKeepers := func(n *nodetest.Node, count int) {
+		nodetest.Await(n, api.ListKeepers, "the keepers", func(k federation.Keeping) bool { return len(k.Keepers) == count })
+	}
+	awaitKeepers(ana, 2)
+	bob.Lend(api.NewOffer{Agent: "lent"}, "echo a view")
+	restore := save(t, bob)
+	ana.Stop()
+	nodetest.Must(bob, api.WithdrawOffer.At("lent"), api.TopicQuery{})
+	restore()
+	root.Stop()
+	nodetest.Must(ana.Start(), api.RemoveKeeper.At("root"), none)
+	awaitKeepers(root.Start(), 1)
+	if offers := nodetest.Must(ana, api.ListOffers, api.TopicQuery{}).Offers; len(offers) != 1 {
+		t.Fatalf("Ana was not to hear of the withdrawal, and has %v", offers)
+	}
+
+	nodetest.Must(bob.Start(), api.Recover, api.Recovering{})
+	testkit.Eventually(t, "the withdrawal to reach the keeper", func() bool {
+		return len(nodetest.Must(ana, api.ListOffers, api.TopicQuery{}).Offers) == 0
+	})
 }
