@@ -86,7 +86,7 @@ test("ask, watch, approve and verify", async (t) => {
   }, bundle);
   await page.dispatchEvent(".drop", "drop", { dataTransfer: drop });
   await page.getByText("<b class=planted>.json verifies").waitFor();
-  await page.getByText("That root is the one you named.").waitFor();
+  await page.getByText("That federation is the one you named.").waitFor();
   await look(page, "rounds-verify");
 
   await choose(page, "Choose a file", await scratchFile("changed.json", bundle.replace("Warm the cache", "Drop the cache")));
