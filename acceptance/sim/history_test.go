@@ -64,6 +64,7 @@ const (
 	deal     kind = "deal"     // a contract; payee, price, state and receipt
 	charged  kind = "charged"  // -; the node's day; calls charged
 	stuck    kind = "stuck"    // what had not finished long after the faults
+	drew     kind = "drew"     // -; -; how many choices the runtime made, which shows any other order of goroutines
 )
 
 type event struct {

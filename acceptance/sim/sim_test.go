@@ -103,6 +103,7 @@ func simulate(t *testing.T, seed uint64, all []scenario) (h history) {
 			w.settle()
 		}
 		w.recordEnd()
+		w.record("", drew, "", "", int64(simulation.draws))
 		h = slices.Clip(w.history)
 	})
 	return h

@@ -13,6 +13,11 @@ var pins = []edit{
 	{"rand.go", "func legacy_fastrand() uint32 {\n\treturn uint32(rand())", "func legacy_fastrand() uint32 {\n\treturn cheaprand()"},
 	// Maps hash alike in every process.
 	{"rand.go", "globalRand.state.Init(*seed)", "globalRand.state.Init([32]byte{})"},
+	// Addresses are not fixed, so all of the heap's hash alike: a map of pointers or
+	// channels, such as a context's children, is then ordered by what was done to it.
+	// That takes the hash functions that are written in Go.
+	{"alg.go", "\tuseAeshash = true\n", "\tfor i := range hashkey { hashkey[i] = uintptr(bootstrapRand()) }\n"},
+	{"hash64.go", "seed uintptr) uintptr {\n\ta := r8(p)\n", "seed uintptr) uintptr {\n\ta := simkey(r8(p))\n"},
 	// The seed chooses among ready cases, among timers of one instant, and
 	// whether a goroutine that wakes goes first or last.
 	{"select.go", "cheaprandn(uint32(norder + 1))", "simdraw(gp) % uint32(norder+1)"},
@@ -31,7 +36,7 @@ const (
 	pinFile   = "zz_simulation.go"
 	pinSource = `package runtime
 
-import _ "unsafe"
+import "unsafe"
 
 //go:linkname simulation
 var simulation struct{ seed, draws uint64 }
@@ -42,6 +47,17 @@ func simmix(x uint64) uint64 {
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
 	x = (x ^ x>>27) * 0x94d049bb133111eb
 	return x ^ x>>31
+}
+
+// The heap lies within 64 GiB of the first thing that was put on it.
+//
+//go:linkname simkey
+//go:nosplit
+func simkey(word uintptr) uintptr {
+	if word-uintptr(unsafe.Pointer(allp[0]))+1<<36 < 1<<37 {
+		return 0
+	}
+	return word
 }
 
 //go:linkname simdraw
