@@ -249,6 +249,7 @@ func TestLossChecks(t *testing.T) {
 		"on one machine":  {relays("wss://one.test:1#k", "wss://one.test:2#j"), oneRelay, "every relay is on one.test"},
 		"and on loopback": {relays("wss://one.test:1#k", "wss://127.0.0.1:2#j"), oneRelay, "other machines reach"},
 		"all on loopback": {relays("wss://localhost:1#k", "wss://127.0.0.1:2#j"), oneRelay, "loopback"},
+		"a dead spare":    {func(f *F) { f.Relays[0].Connected, f.Relays[1].Error = true, relay.ErrUnreachable }, oneRelay, "the only relay that answers is on one.test"},
 		"one hub":         {func(f *F) { onlyKeeper(f); f.Relays = f.Relays[:1] }, oneKeeper + "; " + oneRelay, "with the only keeper"},
 		"no standby":      {func(f *F) { f.rooms[0].Candidate = "bo" }, "note standby mail/no-standby", "`moot room standby ana/ops bo`"},
 		"one is asked":    {func(f *F) { f.rooms[0].Candidate, f.rooms[0].Asked = "bo", true }, "note standby mail/no-standby", "moot inbox"},

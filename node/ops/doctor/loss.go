@@ -117,6 +117,11 @@ func checkSpareRelay(f lossFacts) []Finding {
 	if len(relays) == 0 {
 		return one(Note, errOneRelay.Because("every relay is on loopback, so members can meet only on one machine").Then("%s", next))
 	}
+	reachable := len(relays)
+	// If none answers, it may be this node that is cut off.
+	if slices.ContainsFunc(relays, func(r federation.RelayStatus) bool { return r.Connected }) {
+		relays = slices.DeleteFunc(relays, func(r federation.RelayStatus) bool { return !r.Connected && r.Error != nil })
+	}
 	machine := relays[0].URL.Hostname()
 	if slices.ContainsFunc(relays, func(r federation.RelayStatus) bool { return r.URL.Hostname() != machine }) {
 		return fine("the relays are on more than one machine")
@@ -125,7 +130,10 @@ func checkSpareRelay(f lossFacts) []Finding {
 	if len(relays) > 1 {
 		what = "every relay"
 	}
-	if len(relays) < len(f.Relays) {
+	if len(relays) < reachable {
+		what += " that answers"
+		next = "bring back those that `moot relay list` shows as down; or, " + next
+	} else if reachable < len(f.Relays) {
 		what += " that other machines reach"
 	}
 	if keepers, _ := f.keepers(); len(keepers) == 1 && slices.ContainsFunc(relays, func(r federation.RelayStatus) bool { return r.Host == keepers[0] }) {
