@@ -21,9 +21,8 @@ func (c *Catalog) Restored(tx *store.Tx, has func(Terms) (bool, error)) error {
 		if err == nil && o.Status == statusActive && (!stands || !c.now().Before(o.Expires)) {
 			_, _, err = c.revise(tx, o, terms, statusWithdrawn)
 		} else if err == nil {
-			if _, err = c.directory.Publish(tx, seeddir.Pack(offer)); refusal.Final(err) {
-				err = nil // it rests on what is gone, and Renew replaces it
-			}
+			_, err = c.directory.Publish(tx, seeddir.Pack(offer))
+			err = refusal.UnlessFinal(err) // it rests on what is gone, and Renew replaces it
 		}
 		if err != nil {
 			return err

@@ -144,9 +144,8 @@ func (c *Catalog) AddTopic(ctx context.Context, add NewTopic) error {
 	}
 	c.directory.Refresh(ctx) // another keeper may have added one
 	batch, err := store.Write(c.db, func(tx *store.Tx) (seeddir.Batch, error) {
-		last, err := c.taxonomy(tx)
-		_, errCurator := c.curator(tx)
-		switch err := cmp.Or(err, errCurator); {
+		last, err := c.editable(tx)
+		switch {
 		case err != nil:
 			return seeddir.Batch{}, err
 		case last.Value.Has(topic.Term):
@@ -188,11 +187,8 @@ func (c *Catalog) noteAdded(tx *store.Tx, topic Topic) error {
 // KeepAdded adds again the topics that this keeper added in a taxonomy which lost to another
 // keeper's. One whose parent was lost too waits for the keeper that added that.
 func (c *Catalog) KeepAdded(tx *store.Tx) error {
-	held, err := c.taxonomy(tx)
-	_, errCurator := c.curator(tx)
-	if err := cmp.Or(err, errCurator); refusal.Final(err) {
-		return nil
-	} else if err != nil {
+	held, err := c.editable(tx)
+	if err != nil {
 		return err
 	}
 	added, err := additions.After(tx, held.Value.Federation, 0, maxTopics)
@@ -223,6 +219,13 @@ func (c *Catalog) Inherit(tx *store.Tx) error {
 		_, err = c.issue(tx, last.Value, last.Value.Topics)
 	}
 	return err
+}
+
+// editable returns the taxonomy, on a keeper.
+func (c *Catalog) editable(tx *store.Tx) (*decodedTaxonomy, error) {
+	t, errTaxonomy := c.taxonomy(tx)
+	_, err := c.curator(tx)
+	return t, cmp.Or(errTaxonomy, err)
 }
 
 // curator returns the key that this node issues a taxonomy with: a founder's pseudonym, or a keeper's own.

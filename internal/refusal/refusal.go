@@ -179,3 +179,11 @@ func Final(err error) bool {
 	r, ok := errors.AsType[*Refusal](err)
 	return ok && !r.Retryable()
 }
+
+// UnlessFinal drops a final refusal, for work that may turn out not to apply.
+func UnlessFinal(err error) error {
+	if Final(err) {
+		return nil
+	}
+	return err
+}

@@ -120,7 +120,7 @@ func (b relayStore) Load() ([]attestation.Signed[attestation.Revocation], error)
 }
 
 func (b relayStore) Add(revocation attestation.Signed[attestation.Revocation]) error {
-	return unlessRefused(b.f.db.Update(b.f.Directory.Putting(seeddir.Pack(revocation)))) // as one of a membership that is long over is
+	return refusal.UnlessFinal(b.f.db.Update(b.f.Directory.Putting(seeddir.Pack(revocation)))) // as one of a membership that is long over is
 }
 
 func (b relayStore) Chain() (seeddir.Chain, error) { return store.Read(b.f.db, b.f.Directory.Chain) }

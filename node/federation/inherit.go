@@ -29,7 +29,7 @@ func (f *Federation) keepRecords(ctx context.Context) error {
 		keep("give each member a name of its own", f.renameNamesakes, seeddir.RootTopic, seeddir.MemberTopic)
 	})
 	beside.Go(func() {
-		keep("keep the topics that were added here", func() error { return unlessRefused(f.db.Update(f.Catalog.KeepAdded)) }, catalog.TaxonomyTopic)
+		keep("keep the topics that were added here", func() error { return refusal.UnlessFinal(f.db.Update(f.Catalog.KeepAdded)) }, catalog.TaxonomyTopic)
 	})
 	keep("follow a change of keepers", func() error {
 		return errors.Join(f.db.Update(f.reviewChange), f.inherit(ctx))
@@ -40,6 +40,7 @@ func (f *Federation) keepRecords(ctx context.Context) error {
 
 // inherit signs anew what this keeper has vouched for. It begins before the removal
 // is complete, so that members have their next passports when the old ones end.
+// It passes over a record that has been overtaken, or whose member has left.
 func (f *Federation) inherit(ctx context.Context) error {
 	var nodes []attestation.NodeID
 	var bans []attestation.Revocation
@@ -62,24 +63,16 @@ func (f *Federation) inherit(ctx context.Context) error {
 			if err == nil {
 				_, err = f.Directory.Publish(tx, seeddir.Pack(revocation))
 			}
-			return unlessRefused(err)
+			return refusal.UnlessFinal(err)
 		}))
 	}
 	for _, node := range nodes {
-		err = cmp.Or(err, f.db.Update(func(tx *store.Tx) error { return unlessRefused(f.inheritPassport(tx, node)) }))
+		err = cmp.Or(err, f.db.Update(func(tx *store.Tx) error { return refusal.UnlessFinal(f.inheritPassport(tx, node)) }))
 	}
 	if err != nil || removal == "" {
 		return err
 	}
 	return f.Directory.Settle(ctx, removal)
-}
-
-// unlessRefused passes over a record that has been overtaken, or whose member has left.
-func unlessRefused(err error) error {
-	if refusal.Final(err) {
-		return nil
-	}
-	return err
 }
 
 func (f *Federation) inheritPassport(tx *store.Tx, node attestation.NodeID) error {
@@ -118,7 +111,7 @@ func (f *Federation) renameNamesakes() error {
 			key, _ := attestation.PublicKey(p.Node) // a passport's shape has been checked
 			p.Scope.Asked, p.Scope.Name = p.Scope.Name, fmt.Sprintf("%.25s-%.3x", p.Scope.Name, []byte(key))
 			tx.OnCommit(func() { f.opts.Log.Warn("two members had one name", "name", p.Scope.Asked, "later", p.Scope.Name) })
-			return unlessRefused(f.reissue(tx, p))
+			return refusal.UnlessFinal(f.reissue(tx, p))
 		}))
 	}
 	return err

@@ -41,15 +41,16 @@ type Pending struct {
 func (f *Federation) Keeping() (Keeping, error) {
 	return store.Read(f.db, func(tx *store.Tx) (Keeping, error) {
 		chain, errChain := f.Directory.Chain(tx)
+		keepers, errKeepers := f.Directory.Keepers(tx)
 		open, errOpen := proposals.List(tx, "")
 		conflicts, err := f.conflicts(tx)
-		if err := cmp.Or(errChain, errOpen, err); err != nil {
+		if err := cmp.Or(errChain, errKeepers, errOpen, err); err != nil {
 			return Keeping{}, err
 		}
-		keepers := chain.Value.Keepers()
+		head := attestation.RootDigest(chain.Value.Head())
 		k := Keeping{Keepers: f.names(tx, keepers.Present), Threshold: keepers.Threshold(), Conflicts: conflicts}
 		for _, p := range open {
-			if p.After != attestation.RootDigest(chain.Value.Head()) {
+			if p.After != head {
 				continue
 			}
 			approved := slices.DeleteFunc(slices.Clone(keepers.Present), func(k attestation.Keeper) bool { return !p.signedBy(k.Owner) })
@@ -138,7 +139,7 @@ func (f *Federation) shownChain() seeddir.Chain { return *f.chain.Load() }
 
 // learnChain takes a relay's root records, if they are later than ours.
 func (f *Federation) learnChain(chain seeddir.Chain) {
-	if err := unlessRefused(f.db.Update(f.Directory.Putting(seeddir.PackChain(chain)))); err != nil {
+	if err := refusal.UnlessFinal(f.db.Update(f.Directory.Putting(seeddir.PackChain(chain)))); err != nil {
 		f.opts.Log.Warn("a relay's root records were not stored", "err", err)
 	}
 }

@@ -137,7 +137,7 @@ func (f *Federation) due(p attestation.Passport) bool {
 // renew issues a member's passports again if they are due. One from a removed keeper
 // proves nothing, so it must be among those that this keeper inherits.
 func (f *Federation) renew(tx *store.Tx, node attestation.NodeID) error {
-	if err := f.inheritPassport(tx, node); unlessRefused(err) != nil {
+	if err := f.inheritPassport(tx, node); refusal.UnlessFinal(err) != nil {
 		return err
 	}
 	member, errMember := f.Directory.Member(tx, node)
@@ -163,7 +163,7 @@ func (f *Federation) renewOwn(tx *store.Tx) error {
 	own, errOwn := f.ownPassport(tx)
 	keepers, errKeepers := f.Directory.Keepers(tx)
 	self, err := f.Directory.Member(tx, f.self)
-	if err := cmp.Or(errOwn, errKeepers, unlessRefused(err)); err != nil {
+	if err := cmp.Or(errOwn, errKeepers, refusal.UnlessFinal(err)); err != nil {
 		return err
 	}
 	p, membership := own.Value, seeddir.MembershipOf(own.Value.ID)
@@ -217,7 +217,7 @@ func (f *Federation) filing(p papers, heard ...seeddir.Chain) func(*store.Tx) er
 	puts := []func(*store.Tx) error{d.Putting(seeddir.PackChain(p.Chain))}
 	for _, chain := range heard {
 		put := d.Putting(seeddir.PackChain(chain))
-		puts = append(puts, func(tx *store.Tx) error { return unlessRefused(put(tx)) })
+		puts = append(puts, func(tx *store.Tx) error { return refusal.UnlessFinal(put(tx)) })
 	}
 	puts = append(puts, d.Putting(seeddir.Pack(p.Passport)), d.Putting(seeddir.Pack(p.Provider)))
 	if !p.Relays.IsZero() {

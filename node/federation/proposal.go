@@ -180,7 +180,7 @@ func (f *Federation) sign(tx *store.Tx, p proposal) error {
 		return err
 	}
 	// What a newcomer needs goes with the removal. The rest may be too much for one transaction.
-	return cmp.Or(seeddir.Enacted(tx, draft.Digest()), f.renewOwn(tx), unlessRefused(f.Catalog.Inherit(tx)), f.announce(tx))
+	return cmp.Or(seeddir.Enacted(tx, draft.Digest()), f.renewOwn(tx), refusal.UnlessFinal(f.Catalog.Inherit(tx)), f.announce(tx))
 }
 
 // circulate sends a proposal to the other keepers, in place of what is still queued of it.

@@ -38,7 +38,7 @@ var removedRelays = store.NewTable[attestation.NodeID, bool]("federation-removed
 // advertise publishes where the hosted relay is, or that there is none any more.
 func (f *Federation) advertise(tx *store.Tx) error {
 	if _, err := f.Directory.Member(tx, f.self); err != nil || f.Recovering() {
-		return unlessRefused(err)
+		return refusal.UnlessFinal(err)
 	}
 	signed, _, err := f.Directory.Advertisement(tx, f.self)
 	if err != nil {

@@ -156,10 +156,7 @@ func (s *Requester) beginDraft(tx *store.Tx, r *corpus.Round) error {
 		Attestation: policy, Grants: []agent.Capability{agent.CapInfer, agent.CapDraft}, Expires: s.o.Now().Add(s.chairTime(r)),
 		Observation: s.chairObservation(r),
 	})
-	if refusal.Final(err) { // a chair that was removed or disabled; callChair reports it
-		return nil
-	}
-	return err
+	return refusal.UnlessFinal(err) // callChair reports a chair that was removed or disabled
 }
 
 func (s *Requester) chairTime(r *corpus.Round) time.Duration {

@@ -177,8 +177,5 @@ func (s *Service) ModelOf(tx *store.Tx, name agent.Name) (Binding, error) {
 			return spelt(m.Agent, config), nil
 		}
 	}
-	if refusal.Final(err) {
-		err = nil
-	}
-	return bindingOf(m), err
+	return bindingOf(m), refusal.UnlessFinal(err)
 }

@@ -64,10 +64,8 @@ func (n Node) gatherOffers(tx *store.Tx, f *offerFacts) (err error) {
 		return err
 	}
 	taxonomy, err := offers.Taxonomy(tx)
-	if refusal.Final(err) {
-		return nil // there is none, which is a finding
-	} else if err != nil {
-		return err
+	if err != nil {
+		return refusal.UnlessFinal(err) // that there is none is a finding
 	}
 	f.taxonomy, f.known = taxonomy.Value.Digest, taxonomy.Value.Has(f.topic)
 	if f.trusted, err = offers.Trusts(tx, f.taxonomy); err != nil {
