@@ -36,6 +36,10 @@ var doubted = store.NewTable[attestation.RoomID, struct{}]("mail-doubted")
 // sent before may have been handed over too, though no ledger that came back has it yet.
 var doubtedUntil = store.NewTable[attestation.NodeID, time.Time]("mail-doubted-until")
 
+// passedOver holds for each peer the rooms that have had several hosts, and of which this node took
+// back none of its own records, since it did not know itself as their host when that peer answered.
+var passedOver = store.NewTable[attestation.NodeID, []attestation.RoomID]("mail-passed-over")
+
 type sharedRequest struct {
 	After attestation.RoomID `json:"after,omitzero"`
 }
@@ -119,6 +123,7 @@ func (s *Recovery) Doubt(ctx context.Context) error {
 	}
 	return errors.Join(
 		purgeWhere(ctx, s.o.DB, doubtedUntil, "", always),
+		purgeWhere(ctx, s.o.DB, passedOver, "", always),
 		s.doubtUntil(s.self, s.o.Now()),
 		roomStates.Purge(ctx, s.o.DB, "", func(tx *store.Tx, id attestation.RoomID, _ roomState) (bool, error) {
 			return false, doubted.Put(tx, id, struct{}{})
@@ -149,6 +154,7 @@ func (s *Recovery) doubtUntil(sender attestation.NodeID, at time.Time) error {
 // catches up with those that the peer hosts. It comes before Run.
 func (s *Recovery) Recall(ctx context.Context, peer attestation.NodeID) error {
 	var spoilt error // one room does not hold up the rest
+	var passed []attestation.RoomID
 	for req, asked := (sharedRequest{}), 0; asked < maxShared; asked += sharedPerPage {
 		shared, err := link.Call(ctx, s.o.Link, peer, SharedRoute, req)
 		if err == nil {
@@ -158,6 +164,9 @@ func (s *Recovery) Recall(ctx context.Context, peer attestation.NodeID) error {
 			return err
 		}
 		for _, n := range shared.Rooms {
+			if rs, _, _ := s.read(n.Room); n.Line.Start > 0 && n.Host != s.self && rs.Host != s.self {
+				passed = append(passed, n.Room)
+			}
 			switch req.After = n.Room; {
 			case n.Host == s.self:
 				err = s.recallHosted(ctx, peer, n)
@@ -178,7 +187,22 @@ func (s *Recovery) Recall(ctx context.Context, peer attestation.NodeID) error {
 			break
 		}
 	}
-	return spoilt
+	if spoilt != nil {
+		return spoilt
+	}
+	return s.o.DB.Update(func(tx *store.Tx) error { return passedOver.Put(tx, peer, passed) })
+}
+
+// Outdated reports whether a peer must be asked again. Another's copy has since shown
+// that this node hosted a room, and this one's may have more of what it sealed there.
+func (s *Recovery) Outdated(tx *store.Tx, peer attestation.NodeID) (bool, error) {
+	passed, _, err := passedOver.Get(tx, peer)
+	for _, id := range passed {
+		if rs, _, err := roomStates.Get(tx, id); err != nil || rs.Host == s.self {
+			return err == nil, err
+		}
+	}
+	return false, err
 }
 
 func (s *Recovery) rejoin(ctx context.Context, host attestation.NodeID, n notice) error {

@@ -252,8 +252,10 @@ func (s *Service) try(ctx context.Context, ordered bool) (complete bool, err err
 	if len(r.unlistened()) > 0 && !ordered {
 		return false, nil
 	}
-	if r, err = s.ask(ctx, question{replies.unrecalled, s.o.Mailbox.Recall, func(h *heard) { h.Rooms = true }, time.Hour}); err != nil {
-		return false, err
+	for _, of := range []func(replies) []peer{replies.unrecalled, replies.outdated} {
+		if r, err = s.ask(ctx, question{of, s.o.Mailbox.Recall, func(h *heard) { h.Rooms = true }, time.Hour}); err != nil {
+			return false, err
+		}
 	}
 	if r.verdict() != "" && !ordered {
 		return false, nil

@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -23,6 +24,7 @@ type peer struct {
 	node   attestation.NodeID
 	keeper bool
 	former bool // keeper
+	again  bool // its rooms are wanted once more
 	heard
 }
 
@@ -37,7 +39,12 @@ func (r replies) unlistened() []peer {
 // unrecalled returns those whose rooms are still wanted. Any member may be the
 // only one that knows of a room made since the backup.
 func (r replies) unrecalled() []peer {
-	return slices.DeleteFunc(slices.Clone(r.peers), func(p peer) bool { return p.Rooms })
+	return slices.DeleteFunc(slices.Clone(r.peers), func(p peer) bool { return p.Rooms && !p.again })
+}
+
+// outdated returns those whose rooms were heard of before this node knew what to take back of them.
+func (r replies) outdated() []peer {
+	return slices.DeleteFunc(slices.Clone(r.peers), func(p peer) bool { return !p.again })
 }
 
 // withBccs returns those that have answered, but have yet to give the Bccs that they sent here.
@@ -79,11 +86,12 @@ func (s *Service) replies(tx *store.Tx) (r replies, err error) {
 		return r, err
 	}
 	for _, m := range slices.DeleteFunc(members, func(m seeddir.Member) bool { return m.Node == f.Link.Self() }) {
-		h, _, err := answers.Get(tx, m.Node)
-		if err != nil {
+		h, _, errHeard := answers.Get(tx, m.Node)
+		again, err := s.o.Mailbox.Outdated(tx, m.Node)
+		if err := cmp.Or(errHeard, err); err != nil {
 			return r, err
 		}
-		r.peers = append(r.peers, peer{m.Name, m.Node, keepers.HasNode(m.Node), slices.Contains(keepers.Former, m.Owner), h})
+		r.peers = append(r.peers, peer{m.Name, m.Node, keepers.HasNode(m.Node), slices.Contains(keepers.Former, m.Owner), again, h})
 	}
 	r.keeper = keepers.HasNode(f.Link.Self())
 	r.secluded, err = f.Secluded(tx)

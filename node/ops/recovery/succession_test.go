@@ -92,6 +92,36 @@ func TestARestoredHeirDoesNotTakeUpARoomTwice(t *testing.T) {
 	}
 }
 
+// Bob answers while Ana knows of no such room. Only Cy's shorter copy shows that she has hosted it.
+func TestARestoredHostAsksAgainWhoAnsweredBeforeItKnewThat(t *testing.T) {
+	t.Parallel()
+	nodes := team(t, "ana", "bob", "cy", "dee")
+	ana, bob, cy, dee := nodes[1], nodes[2], nodes[3], nodes[4]
+	restore := save(t, ana)
+	gather(t, ana, "ops", bob, cy, dee)
+	cy.Stop()
+	say(t, ana, "ops", "while Cy slept", bob)
+	nodetest.Must(ana, api.TransferRoom.At("ops"), api.MemberName{Name: "dee"})
+	approveOne(dee)
+	nodetest.Await(bob, api.GetRoom.At("ops"), "the hand-over", func(r mailbox.Room) bool { return r.Host == "dee" })
+	dee.Stop()
+	restore()
+
+	awaitAnswer := func(name string) {
+		nodetest.Await(ana, api.GetStatus, name+"'s answer", func(s api.Status) bool {
+			return slices.Contains(s.Recovery.Heard, name)
+		})
+	}
+	ana.Start()
+	awaitAnswer("bob")
+	cy.Start()
+	awaitAnswer("cy")
+	nodetest.Must(ana, api.Recover, api.Recovering{Finish: true})
+	if r, log := nodetest.Must(ana, api.GetRoom.At("ops"), none), logOf(ana, "ops"); r.Host != "dee" || count(log, "while Cy slept") != 1 {
+		t.Fatalf("Ana goes on with %s as the host, after %q", r.Host, log)
+	}
+}
+
 func TestARestoredMemberGetsBackAnOfferThatOnlyARemovedKeeperHeld(t *testing.T) {
 	t.Parallel()
 	nodes := team(t, "ana", "bob")
