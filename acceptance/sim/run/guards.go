@@ -33,7 +33,7 @@ var guards = []guard{
 	{"follows-by-consent", "a member follows any adopter", edit{"node/mail/mailbox/dispute.go",
 		"return followIf(d.rightful() && (len(d.mine) == 0 || d.yielded))", "return follow"}},
 	{"nothing-lost", "a tail is set aside and not sent again", edit{"node/mail/mailbox/backlog.go",
-		"case back || m.retracted():", "case true:"}},
+		"case back || m.retracted():", "case back || true:"}},
 	{"nothing-lost", "a restored host is not sent again what it had acknowledged", edit{"node/mail/mailbox/recall.go",
 		"if err == nil && n.Host == from {", "if false {"}},
 	{"threshold-met", "a keeper signs the last that a change lacks without its owner", edit{"node/federation/proposal.go",
