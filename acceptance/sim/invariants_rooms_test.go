@@ -135,14 +135,28 @@ func lettersOnceInOrder(h history) error {
 			place[name] = e.n
 		}
 	}
+	for e := range h.of(unposted) {
+		if n, arrived := place[e.value]; arrived && h.did(e.node, head) {
+			return fmt.Errorf("%s shows entry %d beside the ledger too", e.node, n)
+		}
+	}
 	for e := range h.remembered().of(accepted) {
 		if n, arrived := place[e.value]; arrived && n < latest[e.node] {
 			return fmt.Errorf("%s overtook an earlier letter from %s", e.subject, e.node)
-		} else if arrived {
+		} else if arrived && !h.givenBack(e) {
 			latest[e.node] = n
 		}
 	}
 	return nil
+}
+
+// givenBack reports whether a letter was still queued when its sender declined a successor. Later ones
+// do not wait for it, though a host that had stored it may yet carry it into the ledger.
+func (h history) givenBack(sent event) bool {
+	return h.has(denied, func(d event) bool {
+		return d.node == sent.node && d.subject == string(mailbox.KindAdopt) && d.at >= sent.at &&
+			!h.has(entry, func(e event) bool { return e.node == sent.node && e.id() == sent.id() && e.at <= d.at })
+	})
 }
 
 // retractionsHold is about senders that are in the room to the end.

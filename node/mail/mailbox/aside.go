@@ -55,10 +55,20 @@ func (d dispatch) unqueue(tx *store.Tx) error {
 	return queued.Drop(tx, d.Room, d.Queued)
 }
 
-// notePosted ends the wait of a message from this node.
+// notePosted ends the wait of a message from this node. It may be one that was given back,
+// if a former host had stored it.
 func (s *base) notePosted(tx *store.Tx, rs roomState, m message) error {
-	if m.From.node() != s.self || rs.Host == s.self {
+	if m.From.node() != s.self {
 		return nil
+	}
+	key := string(m.id()) + " "
+	_, back, err := returns.Get(tx, key)
+	if back {
+		tx.Announce(AsideTopic(rs.ID))
+		err = returns.Delete(tx, key)
+	}
+	if err != nil || rs.Host == s.self {
+		return err
 	}
 	d, _, err := dispatches.Get(tx, m.id())
 	if d.Queued == 0 {

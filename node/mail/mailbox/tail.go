@@ -108,7 +108,7 @@ func leaveTail(tx *store.Tx, m message) (bool, error) {
 		return false, err
 	}
 	tx.Announce(AsideTopic(m.Room))
-	return true, errors.Join(tails.Delete(tx, key), tailKeys.Delete(tx, m.id()), returns.Delete(tx, string(m.id())+" "))
+	return true, errors.Join(tails.Delete(tx, key), tailKeys.Delete(tx, m.id()))
 }
 
 // receiveCarried enters another's message from a member's tail. Only what a host of this room has
